@@ -1,0 +1,136 @@
+//! The command line. Only this folder prints, or decides the exit status.
+
+mod compare;
+mod explain;
+mod launch;
+mod opt;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+use crate::error::{Error, Result};
+use crate::report::LoopReport;
+use crate::{Options, Stage};
+
+/// A loop optimizer for C: the same results, tiled, vectorized and threaded.
+#[derive(Parser)]
+#[command(
+    version,
+    args_override_self = true,
+    arg_required_else_help = true,
+    override_usage = "loopwright [OPTIONS] COMPILER ARGS...\n       loopwright <COMMAND> [OPTIONS] FILE.c... [-- FLAGS]",
+    after_help = "In front of a compiler it optimizes a whole build:  CC=\"loopwright gcc\" make\n\
+                  LOOPWRIGHT_FLAGS holds options for builds whose command lines cannot be edited."
+)]
+struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+struct Common {
+    /// The host compiler [default: $CC, or else cc]
+    #[arg(long, global = true, value_name = "COMPILER")]
+    cc: Option<String>,
+    /// What to generate code for
+    #[arg(long, global = true, value_enum, default_value_t = Target::Cpu)]
+    target: Target,
+    /// Allow floating-point reductions to be reordered
+    #[arg(long, global = true)]
+    reassociate: bool,
+    /// SIMD and cache work only: link no OpenMP runtime
+    #[arg(long, global = true)]
+    no_threads: bool,
+    /// Work on this function only
+    #[arg(long, global = true, value_name = "NAME")]
+    function: Option<String>,
+    /// Print the IR after a stage, on standard error
+    #[arg(long, global = true, value_name = "STAGE")]
+    dump: Option<Stage>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Target {
+    Cpu,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build a program with and without loopwright, run both, and compare their output and speed
+    Compare(compare::Arguments),
+    /// Write a file's optimized source
+    Opt(opt::Arguments),
+    /// Say of each loop whether it is parallel, why, and what was done
+    Explain(explain::Arguments),
+    #[command(external_subcommand)]
+    Launch(Vec<OsString>),
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    // A panic becomes an error, which is reported once and in our words.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let Cli { common, command } = Cli::parse_from(arguments());
+    let mut options = Options {
+        threads: !common.no_threads,
+        reassociate: common.reassociate,
+        function: common.function,
+        dump: common.dump,
+        ..Options::default()
+    };
+    options.compiler = common.cc.unwrap_or(options.compiler);
+    let status = match command {
+        Command::Compare(arguments) => compare::run(arguments, options),
+        Command::Opt(arguments) => opt::run(arguments, options),
+        Command::Explain(arguments) => explain::run(arguments, options),
+        Command::Launch(command) => launch::run(&command, &options),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| match error {
+        Error::Compiler { status, .. } => {
+            eprintln!("{error}");
+            status
+        }
+        _ => {
+            eprintln!("loopwright: error: {error}");
+            1
+        }
+    }))
+}
+
+/// The process's arguments, after those of `LOOPWRIGHT_FLAGS`.
+fn arguments() -> Vec<OsString> {
+    let Some(standing) = shlex::split(&std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default()) else {
+        Cli::command()
+            .error(clap::error::ErrorKind::InvalidValue, "LOOPWRIGHT_FLAGS has an unclosed quote")
+            .exit()
+    };
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    arguments.splice(1..1, standing.into_iter().map(OsString::from));
+    arguments
+}
+
+/// A misspelt `--function` should not pass for a file with nothing to optimize.
+fn require_function(options: &Options, found: &[LoopReport]) -> Result<()> {
+    match &options.function {
+        Some(name) if found.is_empty() => {
+            Err(Error::Refused(format!("there is no function `{name}` with a loop")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a result to standard output. A reader that has seen enough is no error.
+fn print(result: &[u8]) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(result).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::in_file("standard output")(error)),
+        _ => Ok(()),
+    }
+}

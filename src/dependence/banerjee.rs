@@ -1,0 +1,45 @@
+//! Banerjee's test: two subscripts never meet if their difference keeps one sign over the loops' bounds.
+
+use std::fmt;
+
+use super::equation::{Equation, is_modest};
+
+/// The bounds of the difference, where they are numbers.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Working {
+    pub least: Option<i64>,
+    pub greatest: Option<i64>,
+}
+
+pub fn disprove(equation: &Equation) -> Option<Working> {
+    let (least, greatest) = (extreme(equation, -1), extreme(equation, 1));
+    (least.is_some_and(|it| it > 0) || greatest.is_some_and(|it| it < 0))
+        .then_some(Working { least, greatest })
+}
+
+/// Moves each counter, innermost first, to the bound that pushes the difference toward `sign`.
+/// Sizes cancel on the way, or else there is no bound.
+fn extreme(equation: &Equation, sign: i64) -> Option<i64> {
+    let mut difference = equation.difference.clone();
+    for unknown in equation.unknowns.iter().rev() {
+        let slope = difference.slope(unknown.counter)?;
+        if slope != 0 {
+            let toward_end = slope.signum() * sign == unknown.step.signum();
+            let bound = if toward_end { unknown.end.as_ref()? } else { &unknown.start };
+            difference = difference.replace(unknown.counter, Some(bound).filter(|it| is_modest(it, slope))?);
+        }
+    }
+    difference.as_constant()
+}
+
+impl fmt::Display for Working {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "within the bounds, the subscripts differ by ")?;
+        match (self.least, self.greatest) {
+            (Some(least), Some(greatest)) => write!(f, "{least} to {greatest}")?,
+            (Some(least), None) => write!(f, "at least {least}")?,
+            (None, greatest) => write!(f, "at most {}", greatest.unwrap_or_default())?,
+        }
+        write!(f, ", never by 0")
+    }
+}

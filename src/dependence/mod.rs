@@ -1,0 +1,189 @@
+//! Which iterations touch the same memory, in three tiers: GCD, Banerjee, then exact.
+
+mod banerjee;
+mod equation;
+mod gcd;
+#[cfg(test)]
+mod tests;
+mod verdict;
+mod witness;
+
+use std::collections::BTreeMap;
+
+use crate::ir::{Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId};
+use crate::isl::{self, Map};
+use crate::polyhedra::{Solver, primed, priming};
+use equation::Equation;
+pub use verdict::{Finding, Verdict, examine};
+pub use witness::Witness;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Flow,
+    Anti,
+    Output,
+}
+
+#[derive(Debug, Clone)]
+pub struct End {
+    pub statement: StatementId,
+    pub reference: Reference,
+}
+
+/// The iterations of `sink` that touch what earlier iterations of `source` touched.
+#[derive(Clone)]
+pub struct Dependence {
+    pub kind: Kind,
+    pub source: End,
+    pub sink: End,
+    /// Over the source's counters and the primed counters of the sink.
+    pub condition: Condition,
+    pub pairs: Map,
+}
+
+/// Two references to one array that never meet.
+#[derive(Debug, Clone)]
+pub struct Independence {
+    pub ends: [End; 2],
+    pub proof: Proof,
+}
+
+#[derive(Debug, Clone)]
+pub enum Proof {
+    Gcd(gcd::Working),
+    Banerjee(banerjee::Working),
+    Exact,
+}
+
+pub struct Analysis {
+    pub statements: Arena<Statement>,
+    pub dependences: Vec<Dependence>,
+    pub independences: Vec<Independence>,
+    /// All the dependences from one statement to another, together.
+    pub order: BTreeMap<(StatementId, StatementId), Map>,
+}
+
+pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
+    let statements = nest.statements();
+    let ends: Vec<_> = statements
+        .iter()
+        .flat_map(|(statement, it)| {
+            it.references().into_iter().map(move |reference| End { statement, reference })
+        })
+        .collect();
+    let mut analysis =
+        Analysis { statements, dependences: vec![], independences: vec![], order: BTreeMap::new() };
+    for (index, first) in ends.iter().enumerate() {
+        for (offset, second) in ends[index..].iter().enumerate() {
+            let (a, b) = (&first.reference, &second.reference);
+            if a.access.array == b.access.array && (a.writes || b.writes) {
+                analysis.test(first, second, offset == 0, solver)?;
+            }
+        }
+    }
+    for pairs in analysis.order.values_mut() {
+        *pairs = pairs.coalesce()?;
+    }
+    Ok(analysis)
+}
+
+impl Analysis {
+    fn test(&mut self, first: &End, second: &End, identical: bool, solver: &Solver) -> isl::Result<()> {
+        let mut proof = self.quick_proof(first, second);
+        if proof.is_none() {
+            let forward = self.add_exact(first, second, solver)?;
+            let backward = !identical && self.add_exact(second, first, solver)?;
+            proof = (!forward && !backward).then_some(Proof::Exact);
+        }
+        // That a reference never meets itself in another iteration is too plain to mention.
+        let worth_telling =
+            first.reference.access != second.reference.access || first.statement != second.statement;
+        let ends = [first.clone(), second.clone()];
+        self.independences.extend(proof.filter(|_| worth_telling).map(|proof| Independence { ends, proof }));
+        Ok(())
+    }
+
+    fn quick_proof(&self, first: &End, second: &End) -> Option<Proof> {
+        // By convention the write's coefficients come first.
+        let (first, second) = if first.reference.writes { (first, second) } else { (second, first) };
+        let loops = [&self.statements[first.statement].loops[..], &self.statements[second.statement].loops];
+        let equations = Equation::between(&first.reference.access, &second.reference.access, loops);
+        let by_gcd = equations.iter().find_map(gcd::disprove).map(Proof::Gcd);
+        by_gcd.or_else(|| equations.iter().find_map(banerjee::disprove).map(Proof::Banerjee))
+    }
+
+    /// Tells whether there is a dependence in this direction.
+    fn add_exact(&mut self, source: &End, sink: &End, solver: &Solver) -> isl::Result<bool> {
+        let (from, to) = (&self.statements[source.statement], &self.statements[sink.statement]);
+        let sink_counters = to.counters();
+        let prime = priming(&sink_counters);
+        // A subscript that is not affine may equal any other.
+        let subscripts = source.reference.access.subscripts.iter().zip(&sink.reference.access.subscripts);
+        let same_cell = subscripts
+            .filter_map(|(a, b)| Some(Condition::equal(a.as_index()?, b.as_index()?.substitute(&prime))));
+        let (early, late) = common_times(from, to);
+        let in_order = Condition::any([
+            Condition::precedes(&early, &late),
+            Condition::same(&early, &late) & (source.statement < sink.statement).into(),
+        ]);
+        let both_run = source.reference.domain.clone() & sink.reference.domain.substitute(&prime);
+        let condition = both_run & Condition::all(same_cell) & in_order;
+        let twins: Vec<_> = sink_counters.iter().copied().map(primed).collect();
+        let pairs = solver.relation(&from.counters(), &twins, &condition)?;
+        if pairs.is_empty()? {
+            return Ok(false);
+        }
+        let key = (source.statement, sink.statement);
+        let all = self.order.get(&key).map_or(Ok(pairs.clone()), |known| known.union(&pairs))?;
+        self.order.insert(key, all);
+        let kind = match (source.reference.writes, sink.reference.writes) {
+            (true, true) => Kind::Output,
+            (true, false) => Kind::Flow,
+            (false, _) => Kind::Anti,
+        };
+        self.dependences.push(Dependence {
+            kind,
+            source: source.clone(),
+            sink: sink.clone(),
+            condition,
+            pairs,
+        });
+        Ok(true)
+    }
+}
+
+impl Analysis {
+    pub fn show(&self, nest: &Nest) -> String {
+        let end =
+            |end: &End| format!("S{} {}", end.statement.index() + 1, nest.show_access(&end.reference.access));
+        self.dependences
+            .iter()
+            .map(|it| format!("{}: {} -> {}\n", it.kind.name(), end(&it.source), end(&it.sink)))
+            .collect()
+    }
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Flow => "flow",
+            Self::Anti => "anti",
+            Self::Output => "output",
+        }
+    }
+}
+
+impl Dependence {
+    /// Whether it exists whatever the data, rather than only perhaps.
+    pub fn is_proved(&self) -> bool {
+        [&self.source, &self.sink].iter().all(|end| end.reference.access.indices().is_some())
+    }
+}
+
+/// The progress of the loops around both statements, in an iteration of each.
+fn common_times(source: &Statement, sink: &Statement) -> (Vec<Affine>, Vec<Affine>) {
+    let early: Vec<_> = source.loops[..source.common_depth(sink)].iter().map(Loop::time).collect();
+    let counters = sink.counters();
+    let late = early.iter().map(|time| time.substitute(&priming(&counters))).collect();
+    (early, late)
+}

@@ -1,0 +1,77 @@
+//! Builds a program with and without the optimizer, and runs both.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use super::launch;
+use crate::Options;
+use crate::error::{Error, Result};
+use crate::toolchain::{CommandLine, Compiler};
+
+/// The user's flags follow these, and so override them. Fused multiply-adds differ between any two builds.
+const DEFAULT_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
+
+/// A program is run again, up to three times in all, until it has taken this long.
+const ENOUGH: Duration = Duration::from_secs(1);
+
+pub struct Comparison {
+    pub flags: Vec<OsString>,
+    pub original: Run,
+    pub optimized: Run,
+    pub dump: String,
+}
+
+pub struct Run {
+    pub output: Vec<u8>,
+    pub status: ExitStatus,
+    pub best_time: Duration,
+}
+
+pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> Result<Comparison> {
+    for file in files {
+        std::fs::metadata(file).map_err(Error::in_file(file))?;
+    }
+    let compiler = Compiler::named(&options.compiler)?;
+    let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
+    // One path for both, since a program may print its own name.
+    let [program, original, optimized] =
+        ["program", "original", "optimized"].map(|name| folder.path().join(name));
+    let flags: Vec<_> = DEFAULT_FLAGS.iter().map(OsString::from).chain(options.flags.clone()).collect();
+    let sources = files.iter().map(|file| Path::new(".").join(file)).zip(files).map(|(safe, file)| {
+        if file.as_os_str().as_encoded_bytes().starts_with(b"-") { safe.into() } else { file.into() }
+    });
+    let build: Vec<OsString> =
+        sources.chain(flags.clone()).chain(["-lm".into(), "-o".into(), program.clone().into()]).collect();
+
+    compiler.output(&build, None)?;
+    std::fs::rename(&program, &original).map_err(Error::in_file(&program))?;
+    if CommandLine::parse(&build).product().is_none() {
+        return Err(Error::Refused("with these flags the compiler builds no program".into()));
+    }
+    let launched = launch(&[compiler.words(), &build, &["-w".into()]].concat(), options)?;
+    if let Some(failure) = launched.failure {
+        return Err(failure);
+    }
+    std::fs::rename(&program, &optimized).map_err(Error::in_file(&program))?;
+    let [original, optimized] = [original, optimized].map(|built| {
+        std::fs::rename(built, &program).map_err(Error::in_file(&program))?;
+        measure(&program, arguments)
+    });
+    Ok(Comparison { flags, original: original?, optimized: optimized?, dump: launched.dump })
+}
+
+fn measure(program: &Path, arguments: &[OsString]) -> Result<Run> {
+    let (began, mut best_time) = (Instant::now(), Duration::MAX);
+    for round in 1.. {
+        let start = Instant::now();
+        let done = Command::new(program).args(arguments).stdin(Stdio::null()).stderr(Stdio::null()).output();
+        let done = done.map_err(|source| Error::Launch { program: program.display().to_string(), source })?;
+        best_time = best_time.min(start.elapsed());
+        if round == 3 || began.elapsed() > ENOUGH {
+            return Ok(Run { output: done.stdout, status: done.status, best_time });
+        }
+    }
+    unreachable!("the third round returns")
+}

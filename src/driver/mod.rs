@@ -1,0 +1,113 @@
+//! Joins the host compiler to the optimizer, once for each way of using it.
+
+mod compare;
+mod describe;
+mod launch;
+mod source;
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use crate::Options;
+use crate::error::{Error, Result};
+use crate::frontend::{Macros, Preprocessed};
+use crate::machine::Cpu;
+use crate::pipeline::{self, Region};
+use crate::plan::Goal;
+use crate::target::cpu::{self, Caption, Generator, Wrapper};
+use crate::toolchain::CommandLine;
+pub use compare::{Comparison, compare};
+pub use launch::launch;
+pub use source::{Optimized, explain_file, optimize, optimize_file};
+
+/// Parsers recurse as deeply as the source nests. Only the pages that are touched take memory.
+const STACK_BYTES: usize = 512 << 20;
+
+/// Runs the optimizer on a stack of its own, and turns a panic into an error.
+fn isolated<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(|error| Error::Internal(error.to_string()))?.join().unwrap_or_else(|panic| {
+            let message =
+                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Error::Internal(message.unwrap_or("a panic").into()))
+        })
+    })
+}
+
+fn settings(
+    macros: &Macros,
+    line: &CommandLine,
+    options: &Options,
+    threads: bool,
+) -> Result<pipeline::Settings> {
+    let cpu = Cpu::from_macros(&|name| macros.has(name));
+    let cpu =
+        cpu.ok_or_else(|| Error::Refused("the compiler's target is not Linux on x86-64 or AArch64".into()))?;
+    Ok(pipeline::Settings {
+        goal: Goal { cpu, threads },
+        signed_overflow_wraps: line.wraps_signed_overflow(),
+        function: options.function.clone(),
+        dump: options.dump,
+    })
+}
+
+/// The code for a file's optimized regions.
+struct Generated {
+    prelude: String,
+    /// One for each region.
+    wrappers: Vec<Wrapper>,
+    uses_threads: bool,
+}
+
+fn generate(source: &Preprocessed, regions: &[&Region], cpu: &Cpu) -> Generated {
+    let macros = &source.macros;
+    let settings = cpu::Settings {
+        cpu: cpu.clone(),
+        c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
+        math_sets_errno: !macros.has("__NO_MATH_ERRNO__"),
+    };
+    let text = String::from_utf8_lossy(&source.text);
+    let mut generator = Generator::new(settings, &|word| {
+        text.contains(word) || macros.names().any(|name| name.contains(word))
+    });
+    let wrap = |region: &&Region| {
+        let (analysed, optimized) = region.optimized().expect("the region was optimized");
+        let line = source.line(region.sites[0].at());
+        let caption = Caption {
+            file: line.file.to_string(),
+            line: line.number,
+            steps: optimized.steps.iter().join(" "),
+        };
+        generator.add(&optimized.program, &analysed.requirements, &caption)
+    };
+    let wrappers = regions.iter().map(wrap).collect();
+    Generated { prelude: generator.prelude(), wrappers, uses_threads: generator.uses_threads }
+}
+
+/// A stretch of a text, and what to put in its place.
+type Edit = (Range<usize>, String);
+
+fn wrapping(span: &Range<usize>, before: &str, after: &str) -> [Edit; 2] {
+    [(span.start..span.start, before.into()), (span.end..span.end, after.into())]
+}
+
+/// The edits must not overlap. Those at one place keep their order.
+fn edited(text: &[u8], edits: impl IntoIterator<Item = Edit>) -> Vec<u8> {
+    let (mut result, mut done) = (Vec::new(), 0);
+    for (span, replacement) in edits.into_iter().sorted_by_key(|(span, _)| span.start) {
+        result.extend(text[done..span.start].iter().chain(replacement.as_bytes()));
+        done = span.end;
+    }
+    result.extend(&text[done..]);
+    result
+}
+
+fn dumps(regions: &[Region], source: &Preprocessed) -> String {
+    let dump = |region: &Region| {
+        let (line, dump) = (source.line(region.sites[0].at()), &region.outcome.as_ref().ok()?.dump);
+        (!dump.is_empty()).then(|| format!("{}:{}:\n{dump}", line.file, line.number))
+    };
+    regions.iter().filter_map(dump).collect()
+}

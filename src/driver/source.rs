@@ -1,0 +1,179 @@
+//! Rewrites the file that the user wrote, for `opt` and the library. `explain` reads it the same way.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::describe::describe;
+use super::{dumps, edited, generate, isolated, settings, wrapping};
+use crate::error::{Error, Result};
+use crate::frontend::{Aligner, Preprocessed, Unit};
+use crate::pipeline::{self, Region};
+use crate::toolchain::{CommandLine, Compiler, Input};
+use crate::{Options, Report};
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+
+/// A file after optimization.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Optimized {
+    /// The whole file, to be compiled with the same flags.
+    pub source: Vec<u8>,
+    /// Whether it needs `-fopenmp` to run on threads.
+    pub uses_threads: bool,
+    /// What was found out about each loop.
+    pub report: Report,
+    /// What the user should know before building it.
+    pub warnings: Vec<String>,
+    /// The IR that [`Options::dump`] asked for.
+    pub dump: String,
+}
+
+/// Optimizes C source. Its `#include "…"` lines are looked up from the current directory.
+///
+/// # Errors
+/// If the host compiler is missing or refuses the source.
+pub fn optimize(source: &[u8], options: &Options) -> Result<Optimized> {
+    isolated(|| File::new(source, None, options)?.process(true))
+}
+
+/// Optimizes a C file, which it does not change.
+///
+/// # Errors
+/// If the file cannot be read, or the host compiler is missing or refuses it.
+pub fn optimize_file(path: &Path, options: &Options) -> Result<Optimized> {
+    isolated(|| {
+        File::new(&std::fs::read(path).map_err(Error::in_file(path))?, Some(path), options)?.process(true)
+    })
+}
+
+/// Like [`optimize_file`], but leaves the source as it is.
+pub fn explain_file(path: &Path, options: &Options) -> Result<Optimized> {
+    isolated(|| {
+        File::new(&std::fs::read(path).map_err(Error::in_file(path))?, Some(path), options)?.process(false)
+    })
+}
+
+struct File<'a> {
+    text: &'a [u8],
+    path: Option<&'a Path>,
+    options: &'a Options,
+    compiler: Compiler,
+    line: CommandLine,
+}
+
+impl<'a> File<'a> {
+    fn new(text: &'a [u8], path: Option<&'a Path>, options: &'a Options) -> Result<Self> {
+        let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        Ok(Self {
+            text,
+            path,
+            options,
+            compiler: Compiler::named(&options.compiler)?,
+            line: CommandLine::parse(&options.flags),
+        })
+    }
+
+    fn process(&self, rewrite: bool) -> Result<Optimized> {
+        let input = self.path.map_or(Input::Text(self.text), Input::File);
+        self.compiler.check_syntax(&self.line, input)?;
+        let source = Preprocessed::read(&self.compiler.preprocess(&self.line, input)?);
+        let settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
+        let unit = Unit::parse(&source);
+        let (sites, aligner) = (unit.sites(), Aligner::new(&unit, self.text));
+        let regions = pipeline::run(&unit, &sites, &settings);
+        let mut result = Optimized {
+            source: self.text.to_vec(),
+            uses_threads: false,
+            report: Report::new(regions.iter().flat_map(|region| describe(region, &aligner)).collect()),
+            warnings: vec![],
+            dump: dumps(&regions, &source),
+        };
+        if rewrite {
+            let optimized = regions.iter().filter(|region| region.optimized().is_some()).collect_vec();
+            self.rewrite(&mut result, &source, &aligner, &optimized, &settings)?;
+        }
+        Ok(result)
+    }
+
+    fn rewrite(
+        &self,
+        result: &mut Optimized,
+        source: &Preprocessed,
+        aligner: &Aligner,
+        regions: &[&Region],
+        settings: &pipeline::Settings,
+    ) -> Result<()> {
+        let spans = self.written_spans(source, aligner, regions)?;
+        let (mut kept, mut places) = (Vec::new(), Vec::new());
+        for (region, span) in regions.iter().zip(spans) {
+            let Some(span) = span else {
+                let at = aligner.locate(region.sites[0].at());
+                let why = "it is written in a macro or a header, which only the launcher can rewrite";
+                result.warnings.push(format!("{}:{}: the loop stays as it is: {why}", at.file, at.line));
+                for report in result
+                    .report
+                    .loops
+                    .iter_mut()
+                    .filter(|it| (&it.file, it.place.line) == (&at.file, at.line))
+                {
+                    report.unchanged =
+                        report.applied.drain(..).next().map(|_| why.into()).or(report.unchanged.take());
+                }
+                continue;
+            };
+            kept.push(*region);
+            places.push(span);
+        }
+        if kept.is_empty() {
+            return Ok(());
+        }
+        let generated = generate(source, &kept, &settings.goal.cpu);
+        let dormant = source.pragmas.iter().any(|pragma| pragma.text.starts_with("omp"))
+            && !source.macros.has("_OPENMP");
+        if generated.uses_threads && dormant {
+            let advice =
+                "which the output needs for threads, will also wake the file's own `#pragma omp` lines";
+            result
+                .warnings
+                .push(format!("{}: -fopenmp, {advice}; the launcher keeps them dormant", source.main_file));
+        }
+        let prelude = format!("{}{}", generated.prelude, source.line_directive());
+        let wraps = places
+            .iter()
+            .zip(&generated.wrappers)
+            .flat_map(|(span, it)| wrapping(span, &it.before, it.after));
+        result.source = edited(self.text, [(0..0, prelude)].into_iter().chain(wraps));
+        result.uses_threads = generated.uses_threads;
+        Ok(())
+    }
+
+    /// Where each region stands in the user's text. Marks put there must come out of the preprocessor at its ends.
+    fn written_spans(
+        &self,
+        source: &Preprocessed,
+        aligner: &Aligner,
+        regions: &[&Region],
+    ) -> Result<Vec<Option<std::ops::Range<usize>>>> {
+        let spans = regions.iter().map(|region| aligner.source_span(&region.span())).collect_vec();
+        let (mut marks, mut edits) = (Vec::new(), vec![(0..0, source.line_directive())]);
+        for (nth, (region, span)) in regions.iter().zip(&spans).enumerate() {
+            let [start, end] = ["start", "end"].map(|end| format!("__loopwright_{end}{nth}"));
+            edits.extend(
+                span.iter().flat_map(|span| wrapping(span, &format!(" {start} "), &format!(" {end} "))),
+            );
+            marks.extend([(start, region.span().start), (end, region.span().end)]);
+        }
+        let text = edited(self.text, edits);
+        let folder = self.path.and_then(Path::parent).unwrap_or(Path::new(""));
+        let probed = self.compiler.preprocess(&self.line.including_from(folder), Input::Text(&text));
+        let confirmed = probed
+            .map_or(vec![false; marks.len()], |probed| aligner.confirm(&Preprocessed::read(&probed), &marks));
+        Ok(spans
+            .into_iter()
+            .zip(confirmed.chunks(2))
+            .map(|(span, ends)| span.filter(|_| ends == [true, true]))
+            .collect())
+    }
+}

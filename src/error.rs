@@ -1,0 +1,48 @@
+//! What can keep a command from giving its result.
+
+use std::io;
+use std::path::PathBuf;
+
+/// Why a file was not optimized. A loop that cannot be optimized is no error: the report says why.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A program, most likely the host compiler, could not be started.
+    #[error("cannot run `{program}`: {source}")]
+    Launch {
+        /// Its name.
+        program: String,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// The host compiler refused the file.
+    #[error("{}", message.trim_end())]
+    Compiler {
+        /// What it printed.
+        message: String,
+        /// Its exit status.
+        status: u8,
+    },
+    /// The request cannot be met as it was put.
+    #[error("{0}")]
+    Refused(String),
+    /// A fault in Loopwright itself.
+    #[error("internal error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub(crate) fn in_file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::File { path: path.into(), source }
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;

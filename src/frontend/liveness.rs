@@ -1,0 +1,123 @@
+//! Whether the code after a nest may read the value that the nest leaves in a scalar.
+
+use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId, StorageDuration};
+
+use super::syntax::bytes;
+use super::{Site, Unit};
+
+/// What first becomes of a variable's value when a statement runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    MayBeRead,
+    Overwritten,
+    Untouched,
+}
+
+impl Unit<'_> {
+    pub(super) fn is_live_after(&self, decl: DeclId, site: &Site) -> bool {
+        let variable = &self.tree[decl];
+        if variable.duration != StorageDuration::Automatic
+            || variable.cleanup.is_some()
+            || self.mentions.has_address_taken(decl)
+        {
+            return true;
+        }
+        let function = self.extent(site.ancestors[0]);
+        let tokens = &self.tokens[self.token_index(function.start)..self.token_index(function.end)];
+        if tokens.iter().any(|token| self.spelling(token) == b"goto") {
+            return self.mentions.is_read(decl, function.start..site.span.start)
+                || self.mentions.is_read(decl, site.span.end..function.end)
+                || self.fate(site.statement, decl) == Fate::MayBeRead;
+        }
+        let mut inner = site.statement;
+        for (depth, &outer) in site.ancestors.iter().enumerate().rev() {
+            match self.tree[outer] {
+                Stmt::Block(list) => {
+                    let later = self.tree[list].iter().skip_while(|&&stmt| stmt != inner).skip(1);
+                    // A `break` or `continue` could pass by the statement that overwrites it.
+                    let breakable = site.ancestors[..depth].iter().any(|&it| self.is_breakable(it));
+                    match self.first_fate(later.copied(), decl) {
+                        Fate::MayBeRead => return true,
+                        Fate::Overwritten if !breakable => return false,
+                        _ => {}
+                    }
+                }
+                _ if self.is_breakable(outer) && self.fate_of_repeating(outer, decl) == Fate::MayBeRead => {
+                    return true;
+                }
+                _ => {}
+            }
+            inner = outer;
+        }
+        false
+    }
+
+    fn is_breakable(&self, stmt: StmtId) -> bool {
+        matches!(
+            self.tree[stmt],
+            Stmt::For { .. } | Stmt::While { .. } | Stmt::DoWhile { .. } | Stmt::Switch { .. }
+        )
+    }
+
+    fn first_fate(&self, stmts: impl Iterator<Item = StmtId>, decl: DeclId) -> Fate {
+        stmts
+            .map(|stmt| self.fate(stmt, decl))
+            .find(|fate| *fate != Fate::Untouched)
+            .unwrap_or(Fate::Untouched)
+    }
+
+    fn fate(&self, stmt: StmtId, decl: DeclId) -> Fate {
+        let read_in = |span| self.mentions.is_read(decl, span);
+        match self.tree[stmt] {
+            Stmt::Block(list) => self.first_fate(self.tree[list].iter().copied(), decl),
+            Stmt::For { init, .. } => match self.first_fate(init.into_iter(), decl) {
+                Fate::Untouched => self.fate_of_repeating(stmt, decl),
+                decided => decided,
+            },
+            Stmt::While { .. } | Stmt::DoWhile { .. } => self.fate_of_repeating(stmt, decl),
+            Stmt::If { then, otherwise, .. } => {
+                let arms = [self.fate(then, decl), self.first_fate(otherwise.into_iter(), decl)];
+                if read_in(self.extent(stmt).start..self.extent(then).start)
+                    || arms.contains(&Fate::MayBeRead)
+                {
+                    Fate::MayBeRead
+                } else if arms == [Fate::Overwritten; 2] {
+                    Fate::Overwritten
+                } else {
+                    Fate::Untouched
+                }
+            }
+            Stmt::Expr(expr) if read_in(bytes(self.tree.expr_span(expr))) => Fate::MayBeRead,
+            Stmt::Expr(expr) if self.overwrites(expr, decl) => Fate::Overwritten,
+            _ if read_in(self.extent(stmt)) => Fate::MayBeRead,
+            _ => Fate::Untouched,
+        }
+    }
+
+    /// The fate in another turn of a loop, which need not come, or anywhere in a `switch`.
+    fn fate_of_repeating(&self, stmt: StmtId, decl: DeclId) -> Fate {
+        let whole = self.extent(stmt);
+        let read = match self.tree[stmt] {
+            Stmt::For { body, .. } | Stmt::While { body, .. } | Stmt::DoWhile { body, .. } => {
+                self.mentions.is_read(decl, whole.start..self.extent(body).start)
+                    || self.mentions.is_read(decl, self.extent(body).end..whole.end)
+                    || self.fate(body, decl) == Fate::MayBeRead
+            }
+            _ => self.mentions.is_read(decl, whole),
+        };
+        if read { Fate::MayBeRead } else { Fate::Untouched }
+    }
+
+    fn overwrites(&self, expr: ExprId, decl: DeclId) -> bool {
+        match self.tree[expr].kind {
+            ExprKind::Convert { kind: Conversion::Void | Conversion::Arithmetic, operand } => {
+                self.overwrites(operand, decl)
+            }
+            ExprKind::Comma { lhs, rhs } => self.overwrites(lhs, decl) || self.overwrites(rhs, decl),
+            ExprKind::Assign { op: None, lhs, rhs, .. } => {
+                self.tree[lhs].kind == ExprKind::Decl(decl) || self.overwrites(rhs, decl)
+            }
+            _ => false,
+        }
+    }
+}

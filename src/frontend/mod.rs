@@ -1,0 +1,18 @@
+//! From the host preprocessor's output to the IR. Only this folder names the rucc crates.
+//!
+//! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
+
+mod align;
+mod expression;
+mod liveness;
+mod mentions;
+mod place;
+mod preprocessed;
+mod sites;
+mod syntax;
+mod translate;
+
+pub use align::Aligner;
+pub use preprocessed::{Macros, Preprocessed};
+pub use sites::Site;
+pub use syntax::Unit;

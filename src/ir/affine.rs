@@ -1,0 +1,266 @@
+//! Quasi-affine expressions over unbounded integers: bounds, subscripts and schedules.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Add, Mul, Neg, Sub};
+
+use super::{Condition, VarId};
+
+/// A constant plus a sum of multiples of atoms. Equal sums compare equal.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Affine {
+    terms: BTreeMap<Atom, i64>,
+    constant: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Atom {
+    Var(VarId),
+    /// Division by a positive constant, rounding down.
+    Floor(Box<Affine>, i64),
+    Min(Vec<Affine>),
+    Max(Vec<Affine>),
+    Select(Box<(Condition, Affine, Affine)>),
+}
+
+/// How a value changes as one variable grows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Trend {
+    Constant,
+    Rising,
+    Falling,
+    Mixed,
+}
+
+impl Trend {
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Constant, trend) | (trend, Self::Constant) => trend,
+            (a, b) if a == b => a,
+            _ => Self::Mixed,
+        }
+    }
+
+    fn times(self, factor: i64) -> Self {
+        match self {
+            Self::Rising if factor < 0 => Self::Falling,
+            Self::Falling if factor < 0 => Self::Rising,
+            same => same,
+        }
+    }
+}
+
+impl Affine {
+    pub fn terms(&self) -> impl Iterator<Item = (&Atom, i64)> {
+        self.terms.iter().map(|(atom, &factor)| (atom, factor))
+    }
+
+    pub fn constant(&self) -> i64 {
+        self.constant
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    /// The single atom that this is, if it is no more than that.
+    pub fn as_atom(&self) -> Option<&Atom> {
+        let (atom, factor) = self.terms().next()?;
+        (self.terms.len() == 1 && factor == 1 && self.constant == 0).then_some(atom)
+    }
+
+    /// Whether it is a plain sum of variables.
+    pub fn is_linear(&self) -> bool {
+        self.terms.keys().all(|atom| matches!(atom, Atom::Var(_)))
+    }
+
+    /// The factor of `var`, or None where it also occurs inside another atom.
+    pub fn slope(&self, var: VarId) -> Option<i64> {
+        let plain = Atom::Var(var);
+        let hidden = self.terms.keys().any(|atom| *atom != plain && atom.trend(var) != Trend::Constant);
+        (!hidden).then(|| self.terms.get(&plain).copied().unwrap_or(0))
+    }
+
+    pub fn trend(&self, var: VarId) -> Trend {
+        self.terms().fold(Trend::Constant, |trend, (atom, factor)| trend.and(atom.trend(var).times(factor)))
+    }
+
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.trend(var) != Trend::Constant
+    }
+
+    pub fn vars(&self) -> BTreeSet<VarId> {
+        let of_atom = |atom: &Atom| match atom {
+            Atom::Var(var) => BTreeSet::from([*var]),
+            Atom::Floor(dividend, _) => dividend.vars(),
+            Atom::Min(values) | Atom::Max(values) => values.iter().flat_map(Affine::vars).collect(),
+            Atom::Select(select) => &(&select.0.vars() | &select.1.vars()) | &select.2.vars(),
+        };
+        self.terms.keys().flat_map(of_atom).collect()
+    }
+
+    pub fn has_select(&self) -> bool {
+        self.terms.keys().any(|atom| match atom {
+            Atom::Var(_) => false,
+            Atom::Floor(dividend, _) => dividend.has_select(),
+            Atom::Min(values) | Atom::Max(values) => values.iter().any(Affine::has_select),
+            Atom::Select(_) => true,
+        })
+    }
+
+    pub fn floor(self, divisor: i64) -> Self {
+        if self.terms.values().any(|factor| factor % divisor != 0) {
+            return Atom::Floor(Box::new(self), divisor).into();
+        }
+        let terms = self.terms.into_iter().map(|(atom, factor)| (atom, factor / divisor)).collect();
+        Self { terms, constant: self.constant.div_euclid(divisor) }
+    }
+
+    pub fn modulo(self, divisor: i64) -> Self {
+        self.clone() - self.floor(divisor) * divisor
+    }
+
+    pub fn least(values: impl IntoIterator<Item = Self>) -> Self {
+        Self::extreme(values.into_iter().flat_map(|value| value.upper_limits()), -1, Atom::Min)
+    }
+
+    pub fn greatest(values: impl IntoIterator<Item = Self>) -> Self {
+        Self::extreme(values.into_iter().flat_map(|value| value.lower_limits()), 1, Atom::Max)
+    }
+
+    /// Keeps, of values that differ by a constant, the one furthest in the direction of `sign`.
+    fn extreme(values: impl Iterator<Item = Self>, sign: i64, atom: fn(Vec<Self>) -> Atom) -> Self {
+        let mut best = BTreeMap::new();
+        for Self { terms, constant } in values {
+            let kept = best.entry(terms).or_insert(constant);
+            *kept = sign * (sign * *kept).max(sign * constant);
+        }
+        let mut values: Vec<_> = best.into_iter().map(|(terms, constant)| Self { terms, constant }).collect();
+        if values.len() == 1 { values.remove(0) } else { atom(values).into() }
+    }
+
+    /// The values of which this is the minimum.
+    pub fn upper_limits(&self) -> Vec<Self> {
+        let spread = self.terms().find_map(|(atom, factor)| match atom {
+            Atom::Min(values) if factor > 0 => Some((atom, factor, values)),
+            Atom::Max(values) if factor < 0 => Some((atom, factor, values)),
+            _ => None,
+        });
+        let Some((atom, factor, values)) = spread else { return vec![self.clone()] };
+        let rest = self.clone() - Self::from(atom.clone()) * factor;
+        values.iter().flat_map(|value| (rest.clone() + value.clone() * factor).upper_limits()).collect()
+    }
+
+    /// The values of which this is the maximum.
+    pub fn lower_limits(&self) -> Vec<Self> {
+        (-self.clone()).upper_limits().into_iter().map(Neg::neg).collect()
+    }
+
+    pub fn select(condition: Condition, then: Self, otherwise: Self) -> Self {
+        match condition.as_constant() {
+            Some(true) => then,
+            Some(false) => otherwise,
+            None => Atom::Select(Box::new((condition, then, otherwise))).into(),
+        }
+    }
+
+    /// Replaces, all at once, the variables for which `value` answers.
+    pub fn substitute(&self, value: &dyn Fn(VarId) -> Option<Self>) -> Self {
+        let each = |values: &[Self]| values.iter().map(|it| it.substitute(value)).collect::<Vec<_>>();
+        self.terms().fold(self.constant.into(), |sum: Self, (atom, factor)| {
+            let replaced = match atom {
+                Atom::Var(var) => value(*var).unwrap_or_else(|| (*var).into()),
+                Atom::Floor(dividend, divisor) => dividend.substitute(value).floor(*divisor),
+                Atom::Min(values) => Self::least(each(values)),
+                Atom::Max(values) => Self::greatest(each(values)),
+                Atom::Select(it) => {
+                    Self::select(it.0.substitute(value), it.1.substitute(value), it.2.substitute(value))
+                }
+            };
+            sum + replaced * factor
+        })
+    }
+
+    pub fn replace(&self, var: VarId, value: &Self) -> Self {
+        self.substitute(&|other| (other == var).then(|| value.clone()))
+    }
+}
+
+impl Atom {
+    fn trend(&self, var: VarId) -> Trend {
+        match self {
+            Self::Var(own) if *own == var => Trend::Rising,
+            Self::Floor(dividend, _) => dividend.trend(var),
+            Self::Min(values) | Self::Max(values) => {
+                values.iter().fold(Trend::Constant, |trend, value| trend.and(value.trend(var)))
+            }
+            Self::Select(it) if it.0.mentions(var) || it.1.mentions(var) || it.2.mentions(var) => {
+                Trend::Mixed
+            }
+            Self::Var(_) | Self::Select(_) => Trend::Constant,
+        }
+    }
+}
+
+impl From<i64> for Affine {
+    fn from(constant: i64) -> Self {
+        Self { terms: BTreeMap::new(), constant }
+    }
+}
+
+impl From<Atom> for Affine {
+    fn from(atom: Atom) -> Self {
+        Self { terms: BTreeMap::from([(atom, 1)]), constant: 0 }
+    }
+}
+
+impl From<VarId> for Affine {
+    fn from(var: VarId) -> Self {
+        Atom::Var(var).into()
+    }
+}
+
+impl From<&Affine> for Affine {
+    fn from(value: &Affine) -> Self {
+        value.clone()
+    }
+}
+
+impl<T: Into<Affine>> Add<T> for Affine {
+    type Output = Self;
+
+    fn add(mut self, other: T) -> Self {
+        let other = other.into();
+        for (atom, factor) in other.terms {
+            *self.terms.entry(atom).or_default() += factor;
+        }
+        self.terms.retain(|_, factor| *factor != 0);
+        self.constant += other.constant;
+        self
+    }
+}
+
+impl<T: Into<Affine>> Sub<T> for Affine {
+    type Output = Self;
+
+    fn sub(self, other: T) -> Self {
+        self + -other.into()
+    }
+}
+
+impl Mul<i64> for Affine {
+    type Output = Self;
+
+    fn mul(self, by: i64) -> Self {
+        let terms =
+            self.terms.into_iter().filter(|_| by != 0).map(|(atom, factor)| (atom, factor * by)).collect();
+        Self { terms, constant: self.constant * by }
+    }
+}
+
+impl Neg for Affine {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self * -1
+    }
+}

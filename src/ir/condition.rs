@@ -1,0 +1,136 @@
+//! Boolean combinations of affine constraints: iteration domains, branches and assumptions.
+
+use std::collections::BTreeSet;
+use std::ops::{BitAnd, Not};
+
+use itertools::Itertools;
+
+use super::{Affine, VarId};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Condition {
+    NonNegative(Affine),
+    Zero(Affine),
+    All(Vec<Condition>),
+    Any(Vec<Condition>),
+}
+
+impl Condition {
+    pub const TRUE: Self = Self::All(Vec::new());
+    pub const FALSE: Self = Self::Any(Vec::new());
+
+    pub fn at_most(low: impl Into<Affine>, high: impl Into<Affine>) -> Self {
+        Self::all((high.into() - low).upper_limits().into_iter().map(|slack| match slack.as_constant() {
+            Some(value) => (value >= 0).into(),
+            None => Self::NonNegative(slack),
+        }))
+    }
+
+    pub fn less(low: impl Into<Affine>, high: impl Into<Affine>) -> Self {
+        Self::at_most(low.into() + 1, high)
+    }
+
+    pub fn equal(left: impl Into<Affine>, right: impl Into<Affine>) -> Self {
+        let difference = left.into() - right;
+        difference.as_constant().map_or(Self::Zero(difference), |value| (value == 0).into())
+    }
+
+    pub fn between(low: impl Into<Affine>, value: &Affine, high: impl Into<Affine>) -> Self {
+        Self::at_most(low, value) & Self::at_most(value, high)
+    }
+
+    /// `first` comes before `second` in dictionary order.
+    pub fn precedes(first: &[Affine], second: &[Affine]) -> Self {
+        Self::any((0..first.len().min(second.len())).map(|level| {
+            Self::same(&first[..level], &second[..level]) & Self::less(&first[level], &second[level])
+        }))
+    }
+
+    /// The two agree for as far as both go.
+    pub fn same(first: &[Affine], second: &[Affine]) -> Self {
+        Self::all(first.iter().zip(second).map(|(a, b)| Self::equal(a, b)))
+    }
+
+    pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts = parts.into_iter().flat_map(|part| part.conjuncts().to_vec());
+        Self::join(parts.unique().collect(), Self::FALSE, Self::All)
+    }
+
+    pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
+        let parts =
+            parts.into_iter().flat_map(|part| if let Self::Any(inner) = part { inner } else { vec![part] });
+        Self::join(parts.unique().collect(), Self::TRUE, Self::Any)
+    }
+
+    fn join(mut parts: Vec<Self>, decisive: Self, combine: fn(Vec<Self>) -> Self) -> Self {
+        match parts.len() {
+            _ if parts.contains(&decisive) => decisive,
+            1 => parts.remove(0),
+            _ => combine(parts),
+        }
+    }
+
+    pub fn conjuncts(&self) -> &[Self] {
+        if let Self::All(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
+
+    pub fn as_constant(&self) -> Option<bool> {
+        (*self == Self::TRUE || *self == Self::FALSE).then(|| *self == Self::TRUE)
+    }
+
+    /// Every expression that is compared with zero.
+    pub fn values(&self) -> Vec<&Affine> {
+        match self {
+            Self::NonNegative(value) | Self::Zero(value) => vec![value],
+            Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::values).collect(),
+        }
+    }
+
+    pub fn vars(&self) -> BTreeSet<VarId> {
+        self.values().into_iter().flat_map(Affine::vars).collect()
+    }
+
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.values().iter().any(|value| value.mentions(var))
+    }
+
+    pub fn substitute(&self, value: &dyn Fn(VarId) -> Option<Affine>) -> Self {
+        match self {
+            Self::NonNegative(slack) => Self::at_most(0, slack.substitute(value)),
+            Self::Zero(difference) => Self::equal(difference.substitute(value), 0),
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.substitute(value))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.substitute(value))),
+        }
+    }
+
+    pub fn replace(&self, var: VarId, value: &Affine) -> Self {
+        self.substitute(&|other| (other == var).then(|| value.clone()))
+    }
+}
+
+impl From<bool> for Condition {
+    fn from(holds: bool) -> Self {
+        if holds { Self::TRUE } else { Self::FALSE }
+    }
+}
+
+impl BitAnd for Condition {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self::all([self, other])
+    }
+}
+
+impl Not for Condition {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::NonNegative(value) => Self::less(value, 0),
+            Self::Zero(value) => Self::any([Self::less(&value, 0), Self::less(0, value)]),
+            Self::All(parts) => Self::any(parts.into_iter().map(Not::not)),
+            Self::Any(parts) => Self::all(parts.into_iter().map(Not::not)),
+        }
+    }
+}

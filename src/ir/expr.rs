@@ -1,0 +1,264 @@
+//! Typed expressions without side effects. Every conversion is explicit.
+
+use super::{Affine, ArrayId, Condition, MathFunction, Position, Type, VarId};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum ExprKind {
+    Integer(i128),
+    Real(Real),
+    /// A variable that the nest does not assign. In canonical form a counter is an `Index` instead.
+    Var(VarId),
+    Index(Affine),
+    /// One where the condition holds, else zero.
+    Test(Condition),
+    Load(Access),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<[Expr; 2]>),
+    Cast(Box<Expr>),
+    /// `?:`, which evaluates only the arm that it takes.
+    Select(Box<[Expr; 3]>),
+    Call(MathFunction, Vec<Expr>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Real {
+    /// The bits of an `f64` that holds the value exactly.
+    Narrow(u64),
+    /// The hexadecimal spelling of a finite value that is wider than that.
+    Wide(String),
+}
+
+/// One element of an array. Two accesses are equal wherever they were written.
+#[derive(Debug, Clone, Eq)]
+pub struct Access {
+    pub array: ArrayId,
+    pub subscripts: Vec<Expr>,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum UnaryOp {
+    Negate,
+    Not,
+    Complement,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Multiply,
+    Divide,
+    Remainder,
+    Add,
+    Subtract,
+    ShiftLeft,
+    ShiftRight,
+    Less,
+    Greater,
+    AtMost,
+    AtLeast,
+    Equal,
+    Unequal,
+    BitAnd,
+    BitXor,
+    BitOr,
+    And,
+    Or,
+}
+
+impl UnaryOp {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Negate => "-",
+            Self::Not => "!",
+            Self::Complement => "~",
+        }
+    }
+}
+
+impl BinaryOp {
+    /// The spelling in C, and how tightly it binds there.
+    pub fn syntax(self) -> (&'static str, u8) {
+        match self {
+            Self::Multiply => ("*", 10),
+            Self::Divide => ("/", 10),
+            Self::Remainder => ("%", 10),
+            Self::Add => ("+", 9),
+            Self::Subtract => ("-", 9),
+            Self::ShiftLeft => ("<<", 8),
+            Self::ShiftRight => (">>", 8),
+            Self::Less => ("<", 7),
+            Self::Greater => (">", 7),
+            Self::AtMost => ("<=", 7),
+            Self::AtLeast => (">=", 7),
+            Self::Equal => ("==", 6),
+            Self::Unequal => ("!=", 6),
+            Self::BitAnd => ("&", 5),
+            Self::BitXor => ("^", 4),
+            Self::BitOr => ("|", 3),
+            Self::And => ("&&", 2),
+            Self::Or => ("||", 1),
+        }
+    }
+
+    pub fn is_comparison(self) -> bool {
+        matches!(
+            self,
+            Self::Less | Self::Greater | Self::AtMost | Self::AtLeast | Self::Equal | Self::Unequal
+        )
+    }
+
+    pub fn is_logical(self) -> bool {
+        matches!(self, Self::And | Self::Or)
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::ShiftLeft | Self::ShiftRight)
+    }
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, ty: Type) -> Self {
+        Self { kind, ty }
+    }
+
+    pub fn integer(value: i128, ty: Type) -> Self {
+        Self::new(ExprKind::Integer(value), ty)
+    }
+
+    pub fn index(value: impl Into<Affine>) -> Self {
+        Self::new(ExprKind::Index(value.into()), Type::LONG)
+    }
+
+    pub fn test(condition: Condition) -> Self {
+        Self::new(ExprKind::Test(condition), Type::INT)
+    }
+
+    pub fn binary(op: BinaryOp, left: Self, right: Self) -> Self {
+        let ty = if op.is_comparison() || op.is_logical() { Type::INT } else { left.ty };
+        Self::new(ExprKind::Binary(op, Box::new([left, right])), ty)
+    }
+
+    pub fn select(condition: Self, then: Self, otherwise: Self) -> Self {
+        let ty = then.ty;
+        Self::new(ExprKind::Select(Box::new([condition, then, otherwise])), ty)
+    }
+
+    pub fn negated(self) -> Self {
+        Self::new(ExprKind::Unary(UnaryOp::Not, Box::new(self)), Type::INT)
+    }
+
+    pub fn cast(self, ty: Type) -> Self {
+        match self.kind {
+            _ if self.ty == ty => self,
+            ExprKind::Integer(value) if ty.is_index() && (ty.range().0..=ty.range().1).contains(&value) => {
+                Self::integer(value, ty)
+            }
+            _ => Self::new(ExprKind::Cast(Box::new(self)), ty),
+        }
+    }
+
+    pub fn as_index(&self) -> Option<&Affine> {
+        if let ExprKind::Index(value) = &self.kind { Some(value) } else { None }
+    }
+
+    pub fn as_test(&self) -> Option<&Condition> {
+        if let ExprKind::Test(condition) = &self.kind { Some(condition) } else { None }
+    }
+
+    pub fn as_load(&self) -> Option<&Access> {
+        if let ExprKind::Load(access) = &self.kind { Some(access) } else { None }
+    }
+
+    pub fn operands(&self) -> &[Self] {
+        use ExprKind::*;
+        match &self.kind {
+            Integer(_) | Real(_) | Var(_) | Index(_) | Test(_) => &[],
+            Load(Access { subscripts: operands, .. }) | Call(_, operands) => operands,
+            Unary(_, operand) | Cast(operand) => std::slice::from_ref(operand),
+            Binary(_, operands) => &operands[..],
+            Select(operands) => &operands[..],
+        }
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Self] {
+        use ExprKind::*;
+        match &mut self.kind {
+            Integer(_) | Real(_) | Var(_) | Index(_) | Test(_) => &mut [],
+            Load(Access { subscripts: operands, .. }) | Call(_, operands) => operands,
+            Unary(_, operand) | Cast(operand) => std::slice::from_mut(operand),
+            Binary(_, operands) => &mut operands[..],
+            Select(operands) => &mut operands[..],
+        }
+    }
+
+    /// This expression and all inside it, outermost first and left to right.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.operands().iter().rev());
+            Some(next)
+        })
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = &Access> {
+        self.parts().filter_map(Self::as_load)
+    }
+
+    /// Calls `change` on every part, innermost first.
+    pub fn rewrite(&mut self, change: &mut dyn FnMut(&mut Self)) {
+        self.operands_mut().iter_mut().for_each(|operand| operand.rewrite(change));
+        change(self);
+    }
+
+    /// Replaces variables inside the affine parts.
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        self.rewrite(&mut |part| match &mut part.kind {
+            ExprKind::Index(index) => *index = index.substitute(value),
+            ExprKind::Test(condition) => *condition = condition.substitute(value),
+            _ => {}
+        });
+    }
+
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.parts().any(|part| match &part.kind {
+            ExprKind::Var(own) => *own == var,
+            ExprKind::Index(index) => index.mentions(var),
+            ExprKind::Test(condition) => condition.mentions(var),
+            _ => false,
+        })
+    }
+}
+
+impl Access {
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        self.subscripts.iter_mut().for_each(|subscript| subscript.substitute(value));
+    }
+
+    /// The subscripts, if all are affine.
+    pub fn indices(&self) -> Option<Vec<Affine>> {
+        self.subscripts.iter().map(|subscript| subscript.as_index().cloned()).collect()
+    }
+
+    pub fn mentions(&self, var: VarId) -> bool {
+        self.subscripts.iter().any(|subscript| subscript.mentions(var))
+    }
+}
+
+impl PartialEq for Access {
+    fn eq(&self, other: &Self) -> bool {
+        self.array == other.array && self.subscripts == other.subscripts
+    }
+}
+
+impl std::hash::Hash for Access {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.array, &self.subscripts).hash(state);
+    }
+}

@@ -1,0 +1,99 @@
+//! The library functions whose only effects are their result, `errno` and the exception flags.
+
+use super::Type;
+
+/// What a function may store in `errno`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Errno {
+    Never,
+    Domain,
+    Range,
+    Either,
+}
+
+impl Errno {
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Never, errno) | (errno, Self::Never) => errno,
+            (a, b) if a == b => a,
+            _ => Self::Either,
+        }
+    }
+}
+
+/// A function of `<math.h>` by the name of its `double` form, or `abs`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MathFunction {
+    pub name: &'static str,
+    pub errno: Errno,
+}
+
+// `lgamma` is missing because it writes `signgam`; `frexp` and `modf` write through a pointer.
+const FAMILIES: [(Errno, &[&str]); 4] = [
+    (
+        Errno::Never,
+        &["fabs", "copysign", "fmin", "fmax", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "cbrt"],
+    ),
+    (Errno::Domain, &["sqrt", "sin", "cos", "acos", "asin", "acosh", "fmod", "remainder"]),
+    (
+        Errno::Range,
+        &[
+            "exp",
+            "exp2",
+            "expm1",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asinh",
+            "atan",
+            "atan2",
+            "hypot",
+            "erf",
+            "erfc",
+            "fdim",
+            "ldexp",
+            "scalbn",
+            "nextafter",
+            "logb",
+        ],
+    ),
+    (
+        Errno::Either,
+        &[
+            "log", "log2", "log10", "log1p", "pow", "tan", "atanh", "tgamma", "fma", "lround", "llround",
+            "lrint", "llrint", "ilogb",
+        ],
+    ),
+];
+
+impl MathFunction {
+    pub const ABS: Self = Self { name: "abs", errno: Errno::Never };
+    pub const FABS: Self = Self { name: "fabs", errno: Errno::Never };
+    pub const COPYSIGN: Self = Self { name: "copysign", errno: Errno::Never };
+    pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
+
+    /// The function that C calls `name`, if its first argument has the type that goes with that name.
+    pub fn find(name: &str, argument: Type) -> Option<Self> {
+        let mut known =
+            FAMILIES.iter().flat_map(|&(errno, names)| names.iter().map(move |&name| Self { name, errno }));
+        known.find(|function| function.spelling(argument).is_some_and(|spelling| spelling == name))
+    }
+
+    /// Whether it takes an instruction or two, in SIMD lanes as well.
+    pub fn is_cheap(self) -> bool {
+        [Self::ABS, Self::FABS, Self::COPYSIGN].contains(&self)
+    }
+
+    /// The name in C of the form whose first argument has this type.
+    pub fn spelling(self, argument: Type) -> Option<String> {
+        let (prefix, suffix) = match (self == Self::ABS, argument.name) {
+            (true, "int") | (false, "double") => ("", ""),
+            (true, "long") => ("l", ""),
+            (true, "long long") => ("ll", ""),
+            (false, "float") => ("", "f"),
+            (false, "long double") => ("", "l"),
+            _ => return None,
+        };
+        Some(format!("{prefix}{}{suffix}", self.name))
+    }
+}

@@ -1,0 +1,39 @@
+//! The typed loop IR, with its printer, verifier and reference interpreter.
+//!
+//! The front end builds a [`Nest`] that mirrors the C. `normalize` then brings it to canonical form,
+//! in which loop bounds, branches and most subscripts are [`Affine`].
+
+mod affine;
+mod arena;
+mod condition;
+mod expr;
+#[cfg(test)]
+pub mod interpret;
+mod math;
+mod nest;
+mod print;
+mod refusal;
+mod statement;
+mod types;
+mod verify;
+mod work;
+
+pub use affine::{Affine, Atom, Trend};
+pub use arena::{Arena, Id};
+pub use condition::Condition;
+pub use expr::{Access, BinaryOp, Expr, ExprKind, Real, UnaryOp};
+pub use math::{Errno, MathFunction};
+pub use nest::{
+    Array, ArrayId, ArrayKind, Assign, Assumption, Loop, Nest, Node, Origin, Position, Var, VarId, VarKind,
+    remove_assignments, walk, walk_mut,
+};
+pub use refusal::{Reason, Refusal};
+pub use statement::{Reference, Statement, StatementId};
+pub use types::{Class, Type};
+pub use verify::{Form, verify};
+pub use work::Work;
+
+/// Run-time sizes are assumed below 2 to this power, and coefficients are kept below
+/// [`MAX_COEFFICIENT`], so that generated index arithmetic stays far inside 64 bits.
+pub const SIZE_BITS: u32 = 38;
+pub const MAX_COEFFICIENT: i64 = 1 << 20;

@@ -1,0 +1,52 @@
+//! Why a loop stays as it was written.
+
+use super::Position;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    pub reason: Reason,
+    /// The construct that stands in the way.
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Reason {
+    #[error("it is not a `for` loop that steps one integer counter by a constant")]
+    NotCounted,
+    #[error("the counter `{0}` is assigned in the body, or used outside its loop")]
+    CounterDisturbed(String),
+    #[error("a bound is not a sum of multiples of counters and of sizes that stay fixed")]
+    BoundNotAffine,
+    #[error("`{0}` leaves the normal flow of the loop")]
+    Jump(&'static str),
+    #[error("it calls `{0}`, which may have side effects")]
+    Call(String),
+    #[error("`{0}` is volatile or atomic, so its accesses keep their order")]
+    Volatile(String),
+    #[error("an assignment or increment is nested inside an expression")]
+    NestedSideEffect,
+    #[error("the pointer `{0}` is set inside the loop")]
+    PointerChanges(String),
+    #[error("it uses {0}, which is not supported")]
+    Unsupported(&'static str),
+    #[error("a loop runs under a condition that depends on data")]
+    LoopUnderCondition,
+    #[error("`#pragma {0}` governs it")]
+    Pragma(String),
+    #[error("part of its function could not be read as C")]
+    Unreadable,
+    #[error("`{0}` has a subscript that is not affine, so an overlap with `{1}` cannot be ruled out")]
+    UnboundedOverlap(String, String),
+    #[error("it would have to assume that {0}, which is never so")]
+    NeverHolds(String),
+    #[error("it has more than {limit} {what}")]
+    TooLarge { what: &'static str, limit: usize },
+    #[error("{0}")]
+    Solver(String),
+}
+
+impl Reason {
+    pub fn at(self, at: Position) -> Refusal {
+        Refusal { reason: self, at }
+    }
+}

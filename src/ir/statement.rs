@@ -1,0 +1,142 @@
+//! A canonical nest seen as a list of statements, each with the set of its iterations.
+
+use super::{Access, Arena, Assign, BinaryOp, Condition, Expr, ExprKind, Id, Loop, Nest, Node, VarId};
+
+pub type StatementId = Id<Statement>;
+
+#[derive(Debug, Clone)]
+pub struct Statement {
+    pub assign: Assign,
+    /// The loops around it, outermost first and without their bodies.
+    pub loops: Vec<Loop>,
+    pub domain: Condition,
+}
+
+/// One read or write by a statement.
+#[derive(Debug, Clone)]
+pub struct Reference {
+    pub access: Access,
+    pub writes: bool,
+    /// The iterations in which it may happen.
+    pub domain: Condition,
+    /// Whether it happens in all of those, whatever the data.
+    pub certain: bool,
+}
+
+impl Nest {
+    /// The assignments in source order.
+    pub fn statements(&self) -> Arena<Statement> {
+        fn collect(block: &[Node], loops: &[Loop], domain: &Condition, found: &mut Arena<Statement>) {
+            for node in block {
+                match node {
+                    Node::Loop(it) => {
+                        let header = Loop {
+                            body: vec![],
+                            start: it.start.clone(),
+                            condition: it.condition.clone(),
+                            ..*it
+                        };
+                        collect(
+                            &it.body,
+                            &[loops, &[header]].concat(),
+                            &(domain.clone() & it.iterations()),
+                            found,
+                        );
+                    }
+                    Node::If { condition, then, otherwise, .. } => {
+                        let test = condition.as_test().expect("the branch is canonical");
+                        collect(then, loops, &(domain.clone() & test.clone()), found);
+                        collect(otherwise, loops, &(domain.clone() & !test.clone()), found);
+                    }
+                    Node::Assign(assign) => {
+                        found.add(Statement {
+                            assign: assign.clone(),
+                            loops: loops.to_vec(),
+                            domain: domain.clone(),
+                        });
+                    }
+                }
+            }
+        }
+        let mut found = Arena::default();
+        collect(&self.body, &[], &Condition::TRUE, &mut found);
+        found
+    }
+}
+
+impl Statement {
+    pub fn counters(&self) -> Vec<VarId> {
+        self.loops.iter().map(|it| it.counter).collect()
+    }
+
+    /// How many loops are around both statements.
+    pub fn common_depth(&self, other: &Self) -> usize {
+        self.loops.iter().zip(&other.loops).take_while(|(a, b)| a.counter == b.counter).count()
+    }
+
+    pub fn references(&self) -> Vec<Reference> {
+        self.assign.references(&self.domain)
+    }
+}
+
+impl Assign {
+    /// The reads from left to right, then the write, if it runs throughout `domain`.
+    pub fn references(&self, domain: &Condition) -> Vec<Reference> {
+        let Self { guard, target, value } = self;
+        let mut found = Vec::new();
+        let mut path = Path { domain: domain.clone(), certain: true };
+        if let Some(guard) = guard {
+            path.read(guard, &mut found);
+            path = path.given(guard, true);
+        }
+        for input in target.subscripts.iter().chain([value]) {
+            path.read(input, &mut found);
+        }
+        found.push(path.reference(target, true));
+        found
+    }
+}
+
+/// What is known where a part of a statement is evaluated.
+#[derive(Clone)]
+struct Path {
+    domain: Condition,
+    certain: bool,
+}
+
+impl Path {
+    fn reference(&self, access: &Access, writes: bool) -> Reference {
+        Reference { access: access.clone(), writes, domain: self.domain.clone(), certain: self.certain }
+    }
+
+    fn given(&self, condition: &Expr, outcome: bool) -> Self {
+        match &condition.kind {
+            ExprKind::Test(test) => {
+                let known = if outcome { test.clone() } else { !test.clone() };
+                Self { domain: self.domain.clone() & known, certain: self.certain }
+            }
+            ExprKind::Binary(op, sides) if op.is_logical() && outcome == (*op == BinaryOp::And) => {
+                self.given(&sides[0], outcome).given(&sides[1], outcome)
+            }
+            _ => Self { domain: self.domain.clone(), certain: false },
+        }
+    }
+
+    fn read(&self, expr: &Expr, found: &mut Vec<Reference>) {
+        match &expr.kind {
+            ExprKind::Select(parts) => {
+                self.read(&parts[0], found);
+                self.given(&parts[0], true).read(&parts[1], found);
+                self.given(&parts[0], false).read(&parts[2], found);
+            }
+            ExprKind::Binary(op, sides) if op.is_logical() => {
+                self.read(&sides[0], found);
+                self.given(&sides[0], *op == BinaryOp::And).read(&sides[1], found);
+            }
+            _ => {
+                found.extend(expr.as_load().map(|access| self.reference(access, false)));
+                expr.operands().iter().for_each(|operand| self.read(operand, found));
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! An estimate of the operations that statements perform, as a function of the sizes.
+
+use std::collections::BTreeMap;
+
+use super::{Affine, Assign, BinaryOp, Expr, ExprKind, Statement, VarId};
+
+/// Stands in for a count that the bounds do not give.
+const UNKNOWN_TRIPS: i64 = 16;
+
+/// A sum of terms, each the product of some trip counts and the operations of one iteration.
+#[derive(Debug, Clone, Default)]
+pub struct Work(pub BTreeMap<Vec<Affine>, i64>);
+
+impl Work {
+    /// A loop whose bounds move with outer counters is measured in the middle of those.
+    pub fn of<'a>(statements: impl IntoIterator<Item = &'a Statement>) -> Self {
+        let mut work = Self::default();
+        for statement in statements {
+            let mut middles = BTreeMap::<VarId, Affine>::new();
+            let mut trips = Vec::new();
+            for it in &statement.loops {
+                let midway = |value: &Affine| value.substitute(&|var| middles.get(&var).cloned());
+                trips.push(it.trips().map_or(UNKNOWN_TRIPS.into(), |count| midway(&count)));
+                let start = it.bounds().0;
+                let middle = midway(&(it.limit().unwrap_or_else(|| start.clone()) + start)).floor(2);
+                middles.insert(it.counter, middle);
+            }
+            *work.0.entry(trips).or_default() += statement.assign.operations();
+        }
+        work
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        self.0.iter().try_fold(0i64, |sum, (trips, &operations)| {
+            let times =
+                |product: i64, count: &Affine| Some(product.saturating_mul(count.as_constant()?.max(0)));
+            Some(sum.saturating_add(trips.iter().try_fold(operations, times)?))
+        })
+    }
+}
+
+impl Assign {
+    /// What one run costs, where an addition or a load costs 1.
+    pub fn operations(&self) -> i64 {
+        let cost = |part: &Expr| match &part.kind {
+            ExprKind::Call(function, _) if function.is_cheap() => 1,
+            ExprKind::Call(function, _) if function.name == "sqrt" => 10,
+            ExprKind::Call(..) => 30,
+            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _) => 8,
+            ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Select(_) | ExprKind::Load(_) => 1,
+            _ => 0,
+        };
+        1 + self.inputs().flat_map(Expr::parts).map(cost).sum::<i64>()
+    }
+}

@@ -1,0 +1,18 @@
+//! A safe wrapper of the parts of isl that we call. It knows nothing of C or of loops.
+//!
+//! Every object holds its [`Context`] alive. Methods borrow their arguments: where isl takes
+//! ownership, the wrapper hands it a new reference. Any call may fail once the context is over its
+//! quota of operations.
+#![allow(unsafe_code)]
+
+#[macro_use]
+mod binding;
+mod ast;
+mod context;
+mod scheduler;
+mod sets;
+
+pub use ast::{AstExpr, AstNode, Operator};
+pub use context::{Context, Error, Result};
+pub use scheduler::outermost_band;
+pub use sets::{Dim, Map, Set};

@@ -1,0 +1,107 @@
+//! isl's scheduler, asked for one band of permutable loops.
+
+use std::ffi::{CString, c_char, c_void};
+
+use super::binding::Given;
+use super::sets::{UnionMap, UnionSet};
+use super::{Dim, Error, Map, Result, Set};
+
+const NODE_BAND: u32 = 0;
+
+object!(Constraints, isl_schedule_constraints_copy, isl_schedule_constraints_free);
+object!(Schedule, isl_schedule_copy, isl_schedule_free);
+object!(Node, isl_schedule_node_copy, isl_schedule_node_free);
+object!(Functions, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_free);
+
+methods!(UnionSet {
+    fn constraints(take self) -> Constraints = isl_schedule_constraints_on_domain;
+});
+
+methods!(UnionMap {
+    fn union(take self, take other: UnionMap) -> UnionMap = isl_union_map_union;
+    fn domain(take self) -> UnionSet = isl_union_map_domain;
+    fn restrict(take self, take domain: UnionSet) -> UnionMap = isl_union_map_intersect_domain;
+    fn only_map(take self) -> Map = isl_map_from_union_map;
+});
+
+methods!(Map {
+    fn domain(take self) -> Set = isl_map_domain;
+    fn unnamed(take self, plain dim: Dim) -> Map = isl_map_reset_tuple_id;
+});
+
+methods!(Constraints {
+    fn with_validity(take self, take pairs: UnionMap) -> Constraints = isl_schedule_constraints_set_validity;
+    fn with_proximity(take self, take pairs: UnionMap) -> Constraints = isl_schedule_constraints_set_proximity;
+    fn solve(take self) -> Schedule = isl_schedule_constraints_compute_schedule;
+});
+
+methods!(Schedule {
+    fn root(keep self) -> Node = isl_schedule_get_root;
+});
+
+methods!(Node {
+    fn kind(keep self) -> u32 = isl_schedule_node_get_type;
+    fn child(take self, plain index: u32) -> Node = isl_schedule_node_child;
+    fn is_permutable(keep self) -> bool = isl_schedule_node_band_get_permutable;
+    fn functions(keep self) -> Functions = isl_schedule_node_band_get_partial_schedule;
+});
+
+methods!(Functions {
+    fn to_map(take self) -> UnionMap = isl_union_map_from_multi_union_pw_aff;
+});
+
+impl Map {
+    /// The map with its two tuples named. An empty name leaves a tuple as it is.
+    pub(super) fn named(&self, input: &str, output: &str) -> Result<Map> {
+        unsafe extern "C" {
+            fn isl_map_set_tuple_name(map: *mut c_void, dim: Dim, name: *const c_char) -> *mut c_void;
+        }
+        let function = "isl_map_set_tuple_name";
+        let mut map = self.clone();
+        for (dim, name) in
+            [(Dim::In, input), (Dim::Out, output)].into_iter().filter(|(_, name)| !name.is_empty())
+        {
+            let name = CString::new(name).map_err(|_| Error::Failed(function))?;
+            // SAFETY: isl takes the new reference and copies the name.
+            map = unsafe {
+                Map::accept(isl_map_set_tuple_name(map.share(), dim, name.as_ptr()), &self.context, function)
+            }?;
+        }
+        Ok(map)
+    }
+}
+
+/// Schedules the points of `domains` so that each `(from, to, pairs)` of `order` runs forward, and
+/// near together. Gives, for each domain, its map to the outermost band if that is permutable.
+pub fn outermost_band(domains: &[Set], order: &[(usize, usize, Map)]) -> Result<Option<Vec<Map>>> {
+    let Some(first) = domains.first() else { return Ok(None) };
+    let name = |index: usize| format!("S{index}");
+    let nothing = UnionMap::parse(&first.context, "{ }")?;
+    let (mut points, mut validity, mut proximity) = (nothing.clone(), nothing.clone(), nothing);
+    let mut named = Vec::new();
+    for (index, domain) in domains.iter().enumerate() {
+        let identity = domain.identity()?.named(&name(index), "")?;
+        points = points.union(&identity.to_union()?)?;
+        named.push(identity.domain()?.to_union()?);
+    }
+    for (from, to, pairs) in order {
+        let pairs = pairs.named(&name(*from), &name(*to))?;
+        validity = validity.union(&pairs.to_union()?)?;
+        // Only a point's first successor can be near it.
+        proximity = proximity.union(&pairs.lexmin()?.to_union()?)?;
+    }
+    let constraints = points.domain()?.constraints()?.with_validity(&validity)?.with_proximity(&proximity)?;
+    let band = constraints.solve()?.root()?.child(0)?;
+    if band.kind()? != NODE_BAND || !band.is_permutable()? {
+        return Ok(None);
+    }
+    let functions = band.functions()?.to_map()?;
+    // The whole space of each domain, so that its constraints do not rewrite the functions.
+    let maps =
+        named.iter().map(|domain| functions.restrict(&domain.universe()?)?.only_map()?.unnamed(Dim::In));
+    maps.collect::<Result<_>>().map(Some)
+}
+
+methods!(UnionSet {
+    fn universe(take self) -> UnionSet = isl_union_set_universe;
+});

@@ -1,0 +1,37 @@
+//! A loop optimizer for C: the same results, tiled, vectorized and threaded.
+//!
+//! [`optimize`] takes C source and gives it back with its loops rewritten, and a [`Report`] on each
+//! loop. It runs the host compiler to preprocess the source.
+//!
+//! ```
+//! let source = "void scale(int n, double *x) { for (int i = 0; i < n; i++) x[i] *= 3; }";
+//! let result = loopwright::optimize(source.as_bytes(), &loopwright::Options::default())?;
+//! assert_eq!(result.report.loops[0].verdict, loopwright::report::Verdict::Parallel);
+//! assert!(result.report.loops[0].applied.contains(&"vectorize(i)".to_owned()));
+//! # Ok::<(), loopwright::Error>(())
+//! ```
+
+#[doc(hidden)]
+pub mod cli;
+mod dependence;
+mod driver;
+mod error;
+mod frontend;
+mod ir;
+mod isl;
+mod lower;
+mod machine;
+mod normalize;
+mod options;
+mod pipeline;
+mod plan;
+mod polyhedra;
+pub mod report;
+mod target;
+mod toolchain;
+mod transform;
+
+pub use driver::{Optimized, optimize, optimize_file};
+pub use error::Error;
+pub use options::{Options, Stage};
+pub use report::Report;

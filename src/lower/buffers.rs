@@ -1,0 +1,132 @@
+//! Gives storage to private scalars and to packed copies, and readdresses their accesses.
+
+use std::collections::BTreeMap;
+
+use super::Buffer;
+use super::scan::{Item, Outline};
+use crate::dependence::Analysis;
+use crate::ir::{Access, Affine, ArrayId, Assign, Atom, Condition, Expr, Nest, Statement, VarId};
+use crate::isl;
+use crate::polyhedra::{Range, Solver, axes};
+use crate::transform::{Cell, Leaf, LoopId, Schedule, Storage, packed_reads, storage};
+
+#[derive(Default)]
+pub struct Buffers {
+    pub shapes: BTreeMap<ArrayId, Buffer>,
+    /// The subscripts of each private array, in its own counters and the loops' [`axes`].
+    subscripts: BTreeMap<ArrayId, Vec<Affine>>,
+    scopes: BTreeMap<Option<LoopId>, Vec<ArrayId>>,
+    copies: BTreeMap<LoopId, Vec<Outline>>,
+}
+
+impl Buffers {
+    pub fn for_privates(
+        nest: &Nest,
+        analysis: &Analysis,
+        schedule: &Schedule,
+        solver: &Solver,
+    ) -> isl::Result<Self> {
+        let mut buffers = Self::default();
+        for (array, declared) in nest.arrays.iter() {
+            let (scope, cells, on_heap) = match storage(schedule, nest, &analysis.statements, array) {
+                Some(Storage::Local { scope, cells }) => (scope, cells, false),
+                Some(Storage::Heap { cells }) => (None, cells, true),
+                None => continue,
+            };
+            let (mut extents, mut subscripts) = (Vec::new(), Vec::new());
+            for (cell, &counter) in cells.into_iter().zip(declared.private_counters().unwrap_or_default()) {
+                let (extent, subscript) = match cell {
+                    Cell::Fixed => continue,
+                    Cell::InBlock { level, row, size } => (size.into(), offset_in_block(row, level, size)),
+                    Cell::Whole => {
+                        let Range { first, last, .. } = span(counter, array, analysis, solver)?;
+                        (last - &first + 1, Affine::from(counter) - first)
+                    }
+                };
+                extents.push(extent);
+                subscripts.push(subscript);
+            }
+            buffers.shapes.insert(array, Buffer { extents, on_heap });
+            buffers.subscripts.insert(array, subscripts);
+            buffers.scopes.entry(scope).or_default().push(array);
+        }
+        Ok(buffers)
+    }
+
+    pub fn declared_in(&self, scope: Option<LoopId>) -> Vec<ArrayId> {
+        self.scopes.get(&scope).cloned().unwrap_or_default()
+    }
+
+    /// The loops that fill the packed copies of `id`.
+    pub fn take_copies(&mut self, id: LoopId) -> Vec<Outline> {
+        self.copies.remove(&id).unwrap_or_default()
+    }
+
+    pub fn address_privates(&self, item: &mut Item) {
+        item.assign.rewrite_accesses(&mut |access| {
+            if let Some(subscripts) = self.subscripts.get(&access.array) {
+                access.subscripts = subscripts.iter().map(Expr::index).collect();
+            }
+        });
+    }
+
+    /// Redirects the reads that the loops around `item` pack, and notes the copies that this takes.
+    pub fn pack_reads(
+        &mut self,
+        item: &mut Item,
+        leaf: &Leaf,
+        statement: &Statement,
+        path: &[LoopId],
+        schedule: &Schedule,
+        nest: &mut Nest,
+    ) {
+        let (Some(&innermost), Some(row)) = (path.last(), leaf.rows.last()) else { return };
+        for (depth, &id) in path.iter().enumerate() {
+            for &array in &schedule.headers[id].marks.packed {
+                let Some((reads, size)) = packed_reads(leaf, statement, array, depth) else { continue };
+                let block = Affine::from(Atom::Floor(Box::new(row.clone()), size));
+                let level = leaf.rows.iter().position(|own| *own == block).expect("a packed loop is tiled");
+                for read in reads {
+                    let (name, element) =
+                        (format!("{}_packed", nest.arrays[array].name), nest.arrays[array].element);
+                    let buffer = nest.add_private(name, element, vec![]);
+                    self.shapes.insert(buffer, Buffer { extents: vec![size.into()], on_heap: false });
+                    self.scopes.entry(Some(id)).or_default().push(buffer);
+                    let subscripts = vec![Expr::index(offset_in_block(row.clone(), level, size))];
+                    let copy = Access { array: buffer, subscripts, at: read.at };
+                    item.assign.rewrite_accesses(&mut |access| {
+                        if *access == read {
+                            *access = copy.clone();
+                        }
+                    });
+                    let (counters, hidden) =
+                        item.counters.iter().partition(|&&counter| read.mentions(counter));
+                    let rows = [&leaf.rows[..=depth], std::slice::from_ref(row)].concat();
+                    let assign = Assign::new(copy, nest.load(read));
+                    let fill = Item { assign, stamp: vec![], counters, hidden, rows, ..item.clone() };
+                    self.copies
+                        .entry(id)
+                        .or_default()
+                        .push(Outline::Loop(innermost, vec![Outline::Item(Box::new(fill))]));
+                }
+            }
+        }
+    }
+}
+
+fn offset_in_block(row: Affine, level: usize, size: i64) -> Affine {
+    row - Affine::from(axes(level + 1)[level]) * size
+}
+
+/// The values of `counter` for which `array` is used.
+fn span(counter: VarId, array: ArrayId, analysis: &Analysis, solver: &Solver) -> isl::Result<Range> {
+    let mut taken = solver.set(&[counter], &Condition::FALSE)?;
+    for statement in analysis.statements.values() {
+        if statement.assign.accesses().any(|access| access.array == array) {
+            let others: Vec<_> = statement.counters().into_iter().filter(|&other| other != counter).collect();
+            taken = taken.union(&solver.projection(&[counter], &others, &statement.domain)?)?;
+        }
+    }
+    let range = solver.cover(&taken.coalesce()?, &solver.parameters(&[], &Condition::TRUE)?)?;
+    Ok(range.unwrap_or(Range { first: 0.into(), last: 0.into(), step: 1 }))
+}

@@ -1,0 +1,18 @@
+//! From a schedule to one tree of plain loops, with the parallel, vector and jammed ones marked.
+
+mod buffers;
+mod kept;
+mod scan;
+mod tree;
+
+use crate::dependence::Analysis;
+use crate::ir::Nest;
+use crate::isl;
+use crate::polyhedra::Solver;
+use crate::transform::Schedule;
+pub use tree::{Buffer, Code, Kept, Loop, Program, Stamp};
+
+/// `schedule` has passed the checker.
+pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Solver) -> isl::Result<Program> {
+    scan::Scanner::new(nest.clone(), analysis, schedule, solver)?.run()
+}

@@ -1,0 +1,230 @@
+//! Generates the loops of a schedule one at a time, with the outer ones as parameters.
+//!
+//! Each loop of the schedule becomes at most one loop of code, whose range covers all statements
+//! inside. Whatever that leaves open, a statement tests for itself. So the code stays as small as the
+//! schedule, and has the shape that the checker approved.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::buffers::Buffers;
+use super::kept::{Surroundings, keep_in_registers};
+use super::{Code, Kept, Loop, Program, Stamp};
+use crate::dependence::Analysis;
+use crate::ir::{Affine, Assign, Condition, Nest, StatementId, VarId, Work};
+use crate::isl::{self, Set};
+use crate::polyhedra::{Solver, axes};
+use crate::transform::{Leaf, LoopId, Schedule, Tree};
+
+/// A statement or a copy into a buffer, ready to be placed.
+#[derive(Clone)]
+pub struct Item {
+    /// In terms of `counters`, and of the loops' variables.
+    pub assign: Assign,
+    pub stamp: Stamp,
+    pub statement: StatementId,
+    pub counters: Vec<VarId>,
+    /// Variables that `domain` and `rows` mention but that `assign` does not.
+    pub hidden: Vec<VarId>,
+    pub domain: Condition,
+    pub rows: Vec<Affine>,
+}
+
+pub enum Outline {
+    Loop(LoopId, Vec<Outline>),
+    Item(Box<Item>),
+}
+
+impl Outline {
+    pub fn items(outlines: &[Self]) -> Vec<&Item> {
+        outlines
+            .iter()
+            .flat_map(|outline| match outline {
+                Self::Loop(_, body) => Self::items(body),
+                Self::Item(item) => vec![&**item],
+            })
+            .collect()
+    }
+}
+
+/// What holds at one place in the generated code.
+#[derive(Clone)]
+struct Place {
+    /// The value of each loop around it: its variable, or the only value that it takes.
+    loops: Vec<Affine>,
+    surroundings: Surroundings,
+    known: Set,
+}
+
+pub struct Scanner<'a> {
+    nest: Nest,
+    analysis: &'a Analysis,
+    schedule: &'a Schedule,
+    solver: &'a Solver,
+    buffers: Buffers,
+    variables: BTreeMap<LoopId, VarId>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(
+        nest: Nest,
+        analysis: &'a Analysis,
+        schedule: &'a Schedule,
+        solver: &'a Solver,
+    ) -> isl::Result<Self> {
+        let buffers = Buffers::for_privates(&nest, analysis, schedule, solver)?;
+        Ok(Self { nest, analysis, schedule, solver, buffers, variables: BTreeMap::new() })
+    }
+
+    pub fn run(mut self) -> isl::Result<Program> {
+        let outline = self.outline(&self.schedule.body, &[]);
+        let start = Place {
+            loops: vec![],
+            surroundings: Surroundings::outermost(),
+            known: self.solver.parameters(&[], &Condition::TRUE)?,
+        };
+        let body = self.block(&outline, &start)?;
+        let work = Work::of(self.analysis.statements.values());
+        Ok(Program {
+            nest: self.nest,
+            work,
+            locals: self.buffers.declared_in(None),
+            buffers: self.buffers.shapes,
+            body,
+        })
+    }
+
+    fn outline(&mut self, trees: &[Tree], path: &[LoopId]) -> Vec<Outline> {
+        let mut outlines = Vec::new();
+        for tree in trees {
+            outlines.push(match tree {
+                Tree::Loop(id, body) => {
+                    let mut inside = self.outline(body, &[path, &[*id]].concat());
+                    inside.splice(0..0, self.buffers.take_copies(*id));
+                    Outline::Loop(*id, inside)
+                }
+                Tree::Leaf(leaf) => Outline::Item(Box::new(self.item(leaf, path))),
+            });
+        }
+        outlines
+    }
+
+    fn item(&mut self, leaf: &Leaf, path: &[LoopId]) -> Item {
+        let statement = &self.analysis.statements[leaf.statement];
+        // A loop's place among its siblings is the number of the first statement inside it.
+        let first_inside =
+            |counter| self.analysis.statements.values().position(|it| it.counters().contains(&counter));
+        let places = statement
+            .loops
+            .iter()
+            .flat_map(|it| [(first_inside(it.counter).unwrap_or(0) as i64).into(), it.time()]);
+        let mut item = Item {
+            assign: statement.assign.clone(),
+            stamp: places.chain([(leaf.statement.index() as i64).into()]).collect(),
+            statement: leaf.statement,
+            counters: statement.counters(),
+            hidden: vec![],
+            domain: leaf.domain(&self.analysis.statements),
+            rows: leaf.rows.clone(),
+        };
+        self.buffers.address_privates(&mut item);
+        self.buffers.pack_reads(&mut item, leaf, statement, path, self.schedule, &mut self.nest);
+        item
+    }
+
+    fn block(&mut self, outlines: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {
+        let mut codes = Vec::new();
+        for outline in outlines {
+            codes.extend(match outline {
+                Outline::Loop(id, body) => self.scan_loop(*id, body, place)?,
+                Outline::Item(item) => self.scan_item(item, place)?,
+            });
+        }
+        Ok(merge_tests(codes))
+    }
+
+    fn scan_loop(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {
+        let (solver, header, items) = (self.solver, &self.schedule.headers[id], Outline::items(body));
+        let depth = place.loops.len();
+        let falls = items.iter().all(|item| {
+            item.rows[depth].is_linear() && item.rows[depth].terms().all(|(_, factor)| factor < 0)
+        });
+        let name = format!("{}{}", if falls { "minus_" } else { "" }, header.name.replace('.', "_"));
+        let counter = *self.variables.entry(id).or_insert_with(|| self.nest.add_counter(name));
+
+        let mut inner = place.clone();
+        inner.loops.push(counter.into());
+        let mut taken = solver.set(&[counter], &Condition::FALSE)?;
+        for item in &items {
+            let placed = item.domain.clone() & Condition::same(&inner.loops, &item.rows);
+            taken = taken.union(&solver.projection(
+                &[counter],
+                &[&item.counters[..], &item.hidden].concat(),
+                &placed,
+            )?)?;
+        }
+        let taken = taken.intersect_parameters(&place.known)?.coalesce()?;
+        // Skips the loop where it would do nothing, so that what is inside need not ask again.
+        let useful = taken.parameters()?.hull()?;
+        let Some(range) = solver.cover(&taken, &useful.intersect(&place.known)?)? else { return Ok(vec![]) };
+
+        let regular = !range.first.has_select() && !range.last.has_select();
+        let inside = if regular { range.contains(&counter.into()) } else { Condition::TRUE };
+        // The test need only be right where the range is not empty.
+        let given = place.known.intersect(&solver.parameters(&[counter], &inside)?)?;
+        let test = solver.test(&useful, if given.disjuncts()? == 1 { &given } else { &place.known })?;
+        inner.known = place.known.intersect(&useful)?;
+        if range.first == range.last && regular {
+            inner.loops[depth] = range.first;
+            return Ok(guarded(test, self.scoped(id, body, &inner)?));
+        }
+        inner.known = inner.known.intersect(&solver.parameters(&[], &inside)?)?;
+        if inner.known.disjuncts()? > 1 {
+            inner.known = inner.known.hull()?;
+        }
+        inner.surroundings.enter(counter, &header.marks, inside);
+        let statements = items.iter().map(|item| item.statement).unique();
+        let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]));
+        let (marks, body) = (header.marks.clone(), self.scoped(id, body, &inner)?);
+        let mut made = Loop { counter, range, marks, work, kept: Kept::default(), body };
+        keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
+        Ok(guarded(test, vec![Code::Loop(made)]))
+    }
+
+    fn scoped(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {
+        let (locals, body) = (self.buffers.declared_in(Some(id)), self.block(body, place)?);
+        Ok(if locals.is_empty() { body } else { vec![Code::Scope { locals, body }] })
+    }
+
+    fn scan_item(&self, item: &Item, place: &Place) -> isl::Result<Vec<Code>> {
+        let placed = item.domain.clone() & Condition::same(&place.loops, &item.rows);
+        let here = self.solver.projection(&item.counters, &item.hidden, &placed)?;
+        let mut codes = Vec::new();
+        for point in self.solver.points(&here, &place.known)? {
+            let levels = axes(place.loops.len());
+            let known = item.counters.iter().zip(&point.coordinates).chain(levels.iter().zip(&place.loops));
+            let value = |var| known.clone().find(|(own, _)| **own == var).map(|(_, value)| value.clone());
+            let mut assign = item.assign.clone();
+            assign.substitute(&value);
+            let stamp = item.stamp.iter().map(|part| part.substitute(&value)).collect();
+            codes.extend(guarded(point.exists, vec![Code::Assign(assign, stamp)]));
+        }
+        Ok(codes)
+    }
+}
+
+fn guarded(test: Condition, body: Vec<Code>) -> Vec<Code> {
+    if test == Condition::TRUE || body.is_empty() { body } else { vec![Code::If(test, body)] }
+}
+
+fn merge_tests(codes: Vec<Code>) -> Vec<Code> {
+    let mut merged = Vec::new();
+    for code in codes {
+        match (merged.last_mut(), code) {
+            (Some(Code::If(first, body)), Code::If(second, more)) if *first == second => body.extend(more),
+            (_, code) => merged.push(code),
+        }
+    }
+    merged
+}

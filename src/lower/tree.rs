@@ -1,0 +1,161 @@
+//! The loop tree that the targets print.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::ir::{Access, Affine, ArrayId, Assign, Condition, Nest, VarId, Work};
+use crate::polyhedra::Range;
+use crate::transform::Marks;
+
+pub struct Program {
+    /// The canonical nest, with the counters and buffers of `body` added to its tables.
+    pub nest: Nest,
+    pub work: Work,
+    /// The storage of each private array.
+    pub buffers: BTreeMap<ArrayId, Buffer>,
+    /// The buffers to declare before `body`.
+    pub locals: Vec<ArrayId>,
+    pub body: Vec<Code>,
+}
+
+/// Storage for a private array. Accesses to it have one subscript for each extent, counted from zero.
+#[derive(Debug, Clone)]
+pub struct Buffer {
+    /// Constants, unless it is on the heap.
+    pub extents: Vec<Affine>,
+    pub on_heap: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Code {
+    Loop(Loop),
+    If(Condition, Vec<Code>),
+    /// `locals` live for one run of `body`.
+    Scope {
+        locals: Vec<ArrayId>,
+        body: Vec<Code>,
+    },
+    Assign(Assign, Stamp),
+}
+
+/// When an assignment ran in the original program: the later, the greater in dictionary order.
+pub type Stamp = Vec<Affine>;
+
+#[derive(Debug, Clone)]
+pub struct Loop {
+    pub counter: VarId,
+    pub range: Range,
+    pub marks: Marks,
+    /// Of the statements inside, over all runs of the loop.
+    pub work: Work,
+    pub kept: Kept,
+    pub body: Vec<Code>,
+}
+
+/// Elements that every iteration of a loop touches, and only by this spelling. They may stay in
+/// registers for the whole loop, also across the lanes and jammed iterations of the loops around it.
+#[derive(Debug, Clone, Default)]
+pub struct Kept {
+    pub accesses: Vec<Access>,
+    /// The ranges of inner loops. If one is empty, the loop touches nothing.
+    pub inner: Vec<Range>,
+}
+
+impl Loop {
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        for range in self.kept.inner.iter_mut().chain([&mut self.range]) {
+            (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
+        }
+        self.kept.accesses.iter_mut().for_each(|access| access.substitute(value));
+        self.body.iter_mut().for_each(|code| code.substitute(value));
+    }
+}
+
+impl Code {
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        match self {
+            Self::Loop(it) => it.substitute(value),
+            Self::If(condition, body) => {
+                *condition = condition.substitute(value);
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
+            Self::Scope { body, .. } => body.iter_mut().for_each(|code| code.substitute(value)),
+            Self::Assign(assign, stamp) => {
+                assign.substitute(value);
+                stamp.iter_mut().for_each(|part| *part = part.substitute(value));
+            }
+        }
+    }
+
+    /// Whether which statements run, here or further in, depends on `var`.
+    pub fn is_steered_by(&self, var: VarId) -> bool {
+        Self::walk(std::slice::from_ref(self)).any(|code| match code {
+            Self::Loop(it) => it.range.mentions(var),
+            Self::If(condition, _) => condition.mentions(var),
+            Self::Scope { .. } | Self::Assign(..) => false,
+        })
+    }
+
+    pub fn body(&self) -> &[Code] {
+        match self {
+            Self::Loop(Loop { body, .. }) | Self::If(_, body) | Self::Scope { body, .. } => body,
+            Self::Assign(..) => &[],
+        }
+    }
+
+    /// Every node of `block` at any depth, in order.
+    pub fn walk(block: &[Code]) -> impl Iterator<Item = &Code> {
+        let mut pending: Vec<_> = block.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.body().iter().rev());
+            Some(next)
+        })
+    }
+
+    pub fn assignments(block: &[Code]) -> impl Iterator<Item = &Assign> {
+        Self::walk(block)
+            .filter_map(|code| if let Self::Assign(assign, _) = code { Some(assign) } else { None })
+    }
+
+    pub fn loops(block: &[Code]) -> impl Iterator<Item = &Loop> {
+        Self::walk(block).filter_map(|code| if let Self::Loop(it) = code { Some(it) } else { None })
+    }
+}
+
+impl Program {
+    fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
+        let (indent, names) = ("  ".repeat(depth), self.nest.names());
+        for code in block {
+            match code {
+                Code::Loop(Loop { counter, range: Range { first, last, step }, kept, .. }) => {
+                    write!(
+                        f,
+                        "{indent}for {} = {} to {} by {step}",
+                        names(*counter),
+                        first.show(&names),
+                        last.show(&names)
+                    )?;
+                    kept.accesses
+                        .iter()
+                        .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
+                }
+                Code::If(condition, _) => write!(f, "{indent}if {}", condition.show(&names))?,
+                Code::Scope { locals, .. } => {
+                    write!(f, "{indent}with")?;
+                    locals.iter().try_for_each(|&local| write!(f, " {}", self.nest.arrays[local].name))?;
+                }
+                Code::Assign(assign, _) => write!(f, "{indent}{}", self.nest.show_assign(assign))?,
+            }
+            writeln!(f)?;
+            self.write_block(f, code.body(), depth + 1)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_block(f, &self.body, 0)
+    }
+}

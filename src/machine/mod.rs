@@ -1,0 +1,58 @@
+//! Descriptions of the machines that we generate code for.
+
+use crate::ir::Type;
+
+/// The instruction sets that the CPU target has run-time support for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InstructionSet {
+    Sse2,
+    Avx2,
+    Avx512,
+    Neon,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cpu {
+    pub instructions: InstructionSet,
+    pub vector_bytes: usize,
+    pub vector_registers: usize,
+    /// Of one core, in bytes. These are the least that processors with these instructions commonly have.
+    pub level1_cache: usize,
+    pub level2_cache: usize,
+}
+
+impl Cpu {
+    /// The machine that the host compiler targets, by the macros that it defines.
+    pub fn from_macros(defined: &dyn Fn(&str) -> bool) -> Option<Self> {
+        let all = |names: &[&str]| {
+            defined("__LP64__") && defined("__linux__") && names.iter().all(|name| defined(name))
+        };
+        let (instructions, vector_bytes, vector_registers, level2_kib) =
+            if all(&["__AVX512F__", "__AVX512DQ__", "__AVX512BW__", "__AVX512VL__"]) {
+                (InstructionSet::Avx512, 64, 32, 1024)
+            } else if all(&["__AVX2__"]) {
+                (InstructionSet::Avx2, 32, 16, 512)
+            } else if all(&["__SSE2_MATH__"]) {
+                (InstructionSet::Sse2, 16, 16, 512)
+            } else if all(&["__AARCH64EL__", "__ARM_NEON"]) {
+                (InstructionSet::Neon, 16, 32, 512)
+            } else {
+                return None;
+            };
+        Some(Self {
+            instructions,
+            vector_bytes,
+            vector_registers,
+            level1_cache: 32 << 10,
+            level2_cache: level2_kib << 10,
+        })
+    }
+
+    /// The lanes of a vector in code that computes in these types, if all of them have vectors.
+    pub fn lanes(&self, types: impl IntoIterator<Item = Type>) -> Option<usize> {
+        let size =
+            |ty: Type| (ty.is_index() || [Type::FLOAT, Type::DOUBLE].contains(&ty)).then_some(ty.bytes);
+        let widest = types.into_iter().try_fold(Type::INT.bytes, |widest, ty| Some(widest.max(size(ty)?)))?;
+        Some(self.vector_bytes / usize::from(widest))
+    }
+}

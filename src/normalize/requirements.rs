@@ -1,0 +1,107 @@
+//! Turns a nest's assumptions into tests on its inputs, for the run-time guard.
+
+use itertools::Itertools;
+
+use super::counters::{CounterResult, final_counters};
+use super::overlap::{Region, disjoint_regions};
+use crate::ir::{
+    Affine, Assumption, Class, Condition, Nest, Node, Reason, Reference, Refusal, SIZE_BITS, VarId, VarKind,
+    walk,
+};
+use crate::isl::{self, Set};
+use crate::polyhedra::Solver;
+
+#[derive(Debug, Clone, Default)]
+pub struct Requirements {
+    /// The 64-bit sizes, which must be within [`SIZE_BITS`] before anything else is computed.
+    pub wide_sizes: Vec<(VarId, Condition)>,
+    /// Each with what it means in the user's terms.
+    pub conditions: Vec<(Condition, String)>,
+    pub disjoint: Vec<(Region, Region)>,
+    pub counter_results: Vec<CounterResult>,
+}
+
+pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requirements, Refusal>> {
+    let references: Vec<_> =
+        nest.statements().values().flat_map(|statement| statement.references()).collect();
+    assume_rows_are_kept(nest, &references);
+    let sizes = sizes(nest);
+    let known = solver.parameters(&[], &Condition::all(sizes.iter().map(|&size| range_of(nest, size))))?;
+
+    let mut conditions = Vec::new();
+    for assumption in std::mem::take(&mut nest.assumptions)
+        .into_iter()
+        .unique_by(|it| (it.within.clone(), it.holds.clone()))
+    {
+        let reached = sizes_where(nest, solver, &assumption.within)?.intersect(&known)?;
+        let broken = sizes_where(nest, solver, &(assumption.within.clone() & !assumption.holds.clone()))?;
+        if broken.is_disjoint(&known)? {
+            continue;
+        }
+        if reached.is_subset(&broken)? {
+            return Ok(Err(Reason::NeverHolds(assumption.description).at(assumption.at)));
+        }
+        conditions.push((!solver.test(&broken, &known)?, assumption.description.clone()));
+        nest.assumptions.push(assumption);
+    }
+    let disjoint = match disjoint_regions(nest, &references, solver, &known)? {
+        Ok(pairs) => pairs,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+    let counter_results = final_counters(nest, solver)?;
+    let wide_sizes = sizes
+        .into_iter()
+        .filter(|&size| nest.vars[size].ty.bytes == 8)
+        .map(|size| (size, range_of(nest, size)))
+        .collect();
+    let conditions = conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect();
+    Ok(Ok(Requirements { wide_sizes, conditions, disjoint, counter_results }))
+}
+
+/// Dependence analysis takes two elements with different subscripts to be different.
+fn assume_rows_are_kept(nest: &mut Nest, references: &[Reference]) {
+    for Reference { access, domain, .. } in references {
+        let array = &nest.arrays[access.array];
+        for (subscript, extent) in access.subscripts.iter().skip(1).zip(&array.extents) {
+            let Some(index) = subscript.as_index() else { continue };
+            let description = format!("{} stays within a row of {}", index.show(&nest.names()), array.name);
+            let holds = Condition::between(0, index, extent.clone() - 1);
+            nest.assumptions.push(Assumption { within: domain.clone(), holds, description, at: access.at });
+        }
+    }
+}
+
+/// The variables other than counters that take part in affine arithmetic.
+fn sizes(nest: &Nest) -> Vec<VarId> {
+    let derived = nest
+        .vars
+        .values()
+        .filter_map(|var| if let VarKind::Derived(it) = &var.kind { Some(it) } else { None });
+    let parts = walk(&nest.body).flat_map(Node::inputs).chain(derived).flat_map(|input| input.parts());
+    let in_code =
+        parts.flat_map(|part| part.as_index().map(Affine::vars).or(part.as_test().map(Condition::vars)));
+    let in_extents = nest.arrays.values().flat_map(|array| &array.extents).map(Affine::vars);
+    let assumed = nest.assumptions.iter().map(|assumption| assumption.holds.vars());
+    in_code
+        .chain(in_extents)
+        .chain(assumed)
+        .flatten()
+        .filter(|&var| !nest.is_counter(var))
+        .sorted()
+        .dedup()
+        .collect()
+}
+
+fn range_of(nest: &Nest, size: VarId) -> Condition {
+    let ty = nest.vars[size].ty;
+    let (least, greatest) = match ty.bytes {
+        8 => (if ty.class == Class::Unsigned { 0 } else { -(1 << SIZE_BITS) }, 1 << SIZE_BITS),
+        _ => ty.range(),
+    };
+    Condition::between(least as i64, &size.into(), greatest as i64)
+}
+
+/// The sizes for which some iteration satisfies the condition.
+fn sizes_where(nest: &Nest, solver: &Solver, condition: &Condition) -> isl::Result<Set> {
+    solver.parameters(&nest.counters_in(condition), condition)
+}

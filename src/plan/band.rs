@@ -1,0 +1,119 @@
+//! A perfect nest: orders its loops by stride, and finds the ones for threads, lanes and jamming.
+
+use itertools::Itertools;
+
+use super::stride::Stride;
+use super::{Declined, Outcome, Planner, ensure};
+use crate::ir::{Affine, Condition};
+use crate::transform::{Leaf, LoopId, Step};
+
+/// The elements of a row that one thread takes, where threads must share every row.
+const STRIP: i64 = 512;
+const TRANSPOSED_TILE: i64 = 32;
+
+impl Planner<'_> {
+    pub fn plan_band(&mut self, id: LoopId) -> Outcome {
+        let band =
+            self.perfect_band(id).filter(|band| !band.iter().any(|&it| self.is_short(it))).ok_or(Declined)?;
+        let hot = self.hot_leaves(id);
+        let band = self.order_by_stride(&band, &hot);
+        let (&inner, outer) = band.split_last().ok_or(Declined)?;
+        let &next = outer.last().ok_or(Declined)?;
+        let hot = self.hot_leaves(inner);
+        let recurs = self.carries(inner)?;
+        // A recurrence along each row is for lanes across the rows, where that pays.
+        if recurs && !self.carries(next)? {
+            let _ = outer.iter().any(|&id| id != next && self.thread(id).is_ok());
+            return self.plan_outer(next);
+        }
+        if self.is_tiled(inner) || self.attempt(band[0], |this| this.tile_transposed(&band, &hot)).is_err() {
+            let shared = outer.iter().any(|&id| self.thread(id).is_ok());
+            if !shared && !self.is_tiled(inner) {
+                let _ = self.attempt(band[0], |this| this.share_columns(&band));
+            }
+        }
+        let accumulates =
+            |leaf: &Leaf| self.stride(leaf, &self.statement(leaf).assign.target, next) == Stride::Still;
+        let reuses = hot.iter().all(accumulates);
+        self.plan_loop(inner);
+        let scalar =
+            self.children(Some(next)).iter().all(|&it| self.schedule.headers[it].marks.vectors.is_none());
+        if recurs && scalar {
+            let _ = self.attempt(next, |this| this.interleave_rows(next));
+        } else if reuses {
+            let _ = self.attempt(next, |this| this.apply(Step::Jam(this.name(next), 4)));
+        }
+        Ok(())
+    }
+
+    /// Moves the loop with the shortest strides innermost, if that is legal. Gives the new order.
+    fn order_by_stride(&mut self, band: &[LoopId], hot: &[Leaf]) -> Vec<LoopId> {
+        let price = |stride| match stride {
+            Stride::Still => 0,
+            Stride::Forward | Stride::Backward => 1,
+            Stride::Skipping => 3,
+            Stride::Far => 8,
+        };
+        // Standing still is cheap only for a read: a write that does so chains the iterations.
+        let cost = |id: LoopId| {
+            let strides = hot.iter().map(|leaf| self.strides(leaf, id));
+            strides
+                .map(|all| {
+                    all.iter().copied().map(price).sum::<i32>()
+                        + 4 * i32::from(all.last() == Some(&Stride::Still))
+                })
+                .sum::<i32>()
+        };
+        let advances = |id: &LoopId| {
+            hot.iter().flat_map(|leaf| self.strides(leaf, *id)).any(|stride| stride != Stride::Still)
+        };
+        let best = band.iter().rev().copied().filter(advances).min_by_key(|&id| cost(id));
+        let order = band.iter().copied().filter(|&id| Some(id) != best).chain(best).collect_vec();
+        if self.attempt(band[0], |this| this.permute(&order)).is_ok() { order } else { band.to_vec() }
+    }
+
+    /// Where one access runs along rows and another along columns, square tiles serve both.
+    fn tile_transposed(&mut self, band: &[LoopId], hot: &[Leaf]) -> Outcome {
+        let (&inner, outer) = band.split_last().ok_or(Declined)?;
+        let crosses = |across: LoopId| {
+            hot.iter().any(|leaf| {
+                self.strides(leaf, inner)
+                    .into_iter()
+                    .zip(self.strides(leaf, across))
+                    .contains(&(Stride::Far, Stride::Forward))
+            })
+        };
+        let across = outer.iter().copied().rfind(|&id| crosses(id)).ok_or(Declined)?;
+        let blocks = self.tile(&[(across, TRANSPOSED_TILE), (inner, TRANSPOSED_TILE)])?;
+        let candidates =
+            self.schedule.around(blocks[1]).into_iter().filter(|id| outer.contains(id)).chain(blocks);
+        let _ = candidates.collect_vec().into_iter().any(|id| self.thread(id).is_ok());
+        Ok(())
+    }
+
+    /// Only the innermost loop is free, so each thread takes a strip of it through all of the others.
+    fn share_columns(&mut self, band: &[LoopId]) -> Outcome {
+        let &inner = band.last().ok_or(Declined)?;
+        ensure(self.has_threads_for(band[0]) && self.is_free(band, band.len() - 1)?)?;
+        let strips = self.tile(&[(inner, STRIP)])?[0];
+        self.permute(&[&[strips], band].concat())?;
+        self.thread(strips)
+    }
+
+    /// Runs the recurrences of several rows at once, each far enough behind the row before it.
+    fn interleave_rows(&mut self, rows: LoopId) -> Outcome {
+        if let [_, inner] = self.schedule.band(rows)[..] {
+            let collides = |factor: i64| {
+                self.has_gap(rows, 2, |gap: &[Affine]| {
+                    Condition::less(0, &gap[0]) & Condition::at_most(gap[0].clone() * factor + &gap[1], 0)
+                })
+            };
+            if let Some(factor @ 1..) =
+                (0..4).find(|&factor| collides(factor).is_ok_and(|collides| !collides))
+            {
+                self.apply(Step::Skew { inner: self.name(inner), outer: self.name(rows), factor })?;
+            }
+        }
+        self.apply(Step::Jam(self.name(rows), self.chains(rows)))
+    }
+}

@@ -1,0 +1,55 @@
+//! Fuses neighbouring nests that sweep the same array alike, so that it is fetched only once.
+
+use std::collections::BTreeSet;
+
+use super::{Declined, Outcome, Planner, ensure};
+use crate::ir::{Nest, Node, walk};
+use crate::transform::{LoopId, Step};
+
+impl Planner<'_> {
+    pub fn fuse_inside(&mut self, parent: Option<LoopId>) {
+        let mut loops = self.children(parent).into_iter();
+        let Some(mut first) = loops.next() else { return };
+        for second in loops {
+            let statements: Vec<_> =
+                [first, second].iter().flat_map(|&id| self.leaves(id)).map(|leaf| leaf.statement).collect();
+            if self.attempt_on(&statements, |this| this.fuse(first, second)).is_err() {
+                first = second;
+            }
+        }
+    }
+
+    fn fuse(&mut self, first: LoopId, second: LoopId) -> Outcome {
+        let (upper, lower) = self.perfect_band(first).zip(self.perfect_band(second)).ok_or(Declined)?;
+        let [above, below] = [first, second].map(|id| self.leaves(id));
+        ensure(
+            above.iter().chain(&below).all(|leaf| self.run_alike(leaf, &above[0])) && !self.is_tiled(first),
+        )?;
+        let arrays = |leaves: &[_]| {
+            leaves
+                .iter()
+                .flat_map(|leaf| self.memory_accesses(leaf))
+                .map(|it| it.array)
+                .collect::<BTreeSet<_>>()
+        };
+        ensure(!arrays(&above).is_disjoint(&arrays(&below)))?;
+        for (&kept, merged) in upper.iter().zip(lower) {
+            self.apply(Step::Fuse(self.name(kept), self.name(merged)))?;
+        }
+        (0..upper.len()).try_for_each(|level| ensure(self.is_free(&upper, level)?))
+    }
+}
+
+/// A quick test, on nests as they were written, of whether analysing two together might fuse them.
+pub fn may_fuse(first: &Nest, second: &Nest) -> bool {
+    let shape = |nest: &Nest| {
+        let perfect = nest
+            .loops()
+            .all(|it| it.body.len() == 1 || !walk(&it.body).any(|node| matches!(node, Node::Loop(_))));
+        perfect.then(|| nest.loops().map(|it| it.step).collect::<Vec<_>>())
+    };
+    let arrays = |nest: &Nest| {
+        nest.arrays.values().filter(|it| it.is_memory()).map(|it| it.name.clone()).collect::<BTreeSet<_>>()
+    };
+    shape(first).is_some() && shape(first) == shape(second) && !arrays(first).is_disjoint(&arrays(second))
+}

@@ -1,0 +1,180 @@
+//! Chooses the steps for a nest, from the outermost loop inward.
+//!
+//! Each strategy recognises a shape from accesses and dependences, tries its steps, and is rolled
+//! back if the checker objects. So a mistake here costs speed, and never a result.
+
+mod band;
+mod contraction;
+mod fusion;
+mod innermost;
+mod outer;
+mod queries;
+mod separate;
+mod stride;
+mod wavefront;
+
+use crate::dependence::Analysis;
+use crate::ir::{Nest, StatementId};
+use crate::isl;
+use crate::machine::Cpu;
+use crate::polyhedra::Solver;
+use crate::transform::{Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check};
+
+pub use fusion::may_fuse;
+
+/// What the plan is for.
+#[derive(Debug, Clone)]
+pub struct Goal {
+    pub cpu: Cpu,
+    pub threads: bool,
+}
+
+pub struct Plan {
+    pub schedule: Schedule,
+    pub steps: Vec<Step>,
+}
+
+/// None if nothing would run faster. Once the solver's budget is spent, the remaining loops stay as they are.
+pub fn plan(nest: &Nest, analysis: &Analysis, goal: &Goal, solver: &Solver) -> Option<Plan> {
+    let schedule = Schedule::original(nest, &analysis.statements);
+    let mut planner = Planner { nest, analysis, goal, solver, schedule, steps: vec![] };
+    planner.plan_inside(None);
+    let Planner { schedule, steps, .. } = planner;
+    let gains = |step: &Step| {
+        !matches!(step, Step::Distribute(..) | Step::Split(..) | Step::Peel(..) | Step::Shift { .. })
+    };
+    steps.iter().any(gains).then_some(Plan { schedule, steps })
+}
+
+struct Planner<'a> {
+    nest: &'a Nest,
+    analysis: &'a Analysis,
+    goal: &'a Goal,
+    solver: &'a Solver,
+    schedule: Schedule,
+    steps: Vec<Step>,
+}
+
+/// A strategy does not apply.
+struct Declined;
+
+type Outcome<T = ()> = Result<T, Declined>;
+
+impl From<StepError> for Declined {
+    fn from(_: StepError) -> Self {
+        Self
+    }
+}
+
+impl From<isl::Error> for Declined {
+    fn from(_: isl::Error) -> Self {
+        Self
+    }
+}
+
+fn ensure(holds: bool) -> Outcome {
+    if holds { Ok(()) } else { Err(Declined) }
+}
+
+impl Planner<'_> {
+    fn plan_inside(&mut self, parent: Option<LoopId>) {
+        self.fuse_inside(parent);
+        self.children(parent).into_iter().for_each(|id| self.plan_loop(id));
+    }
+
+    /// Takes the first strategy that applies. They go from the greatest gain to the most general.
+    fn plan_loop(&mut self, id: LoopId) {
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 7] = [
+            Self::plan_innermost,
+            Self::plan_contraction,
+            Self::plan_components,
+            Self::plan_wavefront,
+            Self::plan_around_pivot,
+            Self::plan_band,
+            Self::plan_outer,
+        ];
+        if !strategies.into_iter().any(|strategy| self.attempt(id, |this| strategy(this, id)).is_ok()) {
+            self.plan_inside(Some(id));
+        }
+    }
+
+    /// Keeps what `change` does to the statements in `id` only if it succeeds and is legal.
+    fn attempt<T>(&mut self, id: LoopId, change: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        let statements: Vec<_> = self.leaves(id).iter().map(|leaf| leaf.statement).collect();
+        self.attempt_on(&statements, change)
+    }
+
+    fn attempt_on<T>(
+        &mut self,
+        statements: &[StatementId],
+        change: impl FnOnce(&mut Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let (schedule, steps) = (self.schedule.clone(), self.steps.len());
+        let outcome = change(self).and_then(|result| {
+            let legal = self.steps.len() == steps
+                || check(&self.schedule, Some(statements), self.analysis, self.solver).is_ok();
+            ensure(legal).map(|()| result)
+        });
+        if outcome.is_err() {
+            self.schedule = schedule;
+            self.steps.truncate(steps);
+        }
+        outcome
+    }
+
+    fn apply(&mut self, step: Step) -> Outcome {
+        let context = Context { nest: self.nest, statements: &self.analysis.statements, solver: self.solver };
+        self.schedule.apply(&step, context)?;
+        self.steps.push(step);
+        Ok(())
+    }
+
+    /// Applies a step that replaces `id`, and gives the loops that take its place.
+    fn replace(&mut self, id: LoopId, step: impl FnOnce(LoopName) -> Step) -> Outcome<Vec<LoopId>> {
+        let parent = self.schedule.parent(id);
+        let before = self.children(parent);
+        self.apply(step(self.name(id)))?;
+        Ok(self.children(parent).into_iter().filter(|new| !before.contains(new)).collect())
+    }
+
+    /// Tiles loops of one band, and gives the loops over blocks in the same order.
+    fn tile(&mut self, sizes: &[(LoopId, i64)]) -> Outcome<Vec<LoopId>> {
+        let top = sizes.iter().map(|&(id, _)| self.schedule.depth(id)).min().ok_or(Declined)?;
+        self.apply(match sizes {
+            &[(id, size)] => Step::Strip(self.name(id), size),
+            _ => Step::Tile(sizes.iter().map(|&(id, size)| (self.name(id), size)).collect()),
+        })?;
+        Ok(self.schedule.around(sizes[0].0)[top..top + sizes.len()].to_vec())
+    }
+
+    /// Brings adjacent loops of one band into the given order.
+    fn permute(&mut self, order: &[LoopId]) -> Outcome {
+        for (place, &wanted) in order.iter().enumerate() {
+            let outermost =
+                order[place..].iter().copied().min_by_key(|&id| self.schedule.depth(id)).ok_or(Declined)?;
+            if outermost != wanted {
+                self.apply(Step::Interchange(self.name(outermost), self.name(wanted)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a loop on threads, if there are any to spare and it carries no dependence.
+    fn thread(&mut self, id: LoopId) -> Outcome {
+        ensure(self.has_threads_for(id) && !self.is_short(id) && !self.carries(id)?)?;
+        self.apply(Step::Parallel(self.name(id)))
+    }
+
+    fn has_threads_for(&self, id: LoopId) -> bool {
+        self.goal.threads
+            && !self.schedule.around(id).iter().any(|&outer| self.schedule.headers[outer].marks.parallel)
+    }
+
+    fn name(&self, id: LoopId) -> LoopName {
+        self.schedule.name_of(id)
+    }
+
+    fn children(&self, parent: Option<LoopId>) -> Vec<LoopId> {
+        self.schedule.inside(parent).iter().filter_map(Tree::as_loop).collect()
+    }
+}

@@ -1,0 +1,163 @@
+//! What the planner asks about a loop of the schedule as it stands.
+
+use itertools::Itertools;
+
+use super::{Outcome, Planner};
+use crate::ir::{Affine, Condition, Statement};
+use crate::isl::Set;
+use crate::polyhedra::{axes, values};
+use crate::transform::{Leaf, LoopId, leaves};
+
+/// A loop known to have no more iterations than this is left for the host to unroll.
+const SHORT: i64 = 7;
+
+/// The dependences from one leaf to another within one iteration of all loops around a given one.
+pub struct Edge {
+    /// Places among the leaves of that loop.
+    pub source: usize,
+    pub sink: usize,
+    /// `{ time(sink) - time(source) }`, from that loop inward.
+    pub gaps: Set,
+}
+
+impl<'a> Planner<'a> {
+    pub fn leaves(&self, id: LoopId) -> Vec<Leaf> {
+        leaves(self.schedule.inside(id)).into_iter().cloned().collect()
+    }
+
+    pub fn statement(&self, leaf: &Leaf) -> &'a Statement {
+        &self.analysis.statements[leaf.statement]
+    }
+
+    /// The loops from `id` down to the leaf.
+    pub fn path(&self, id: LoopId, leaf: &Leaf) -> Vec<LoopId> {
+        let path =
+            self.schedule.placed_leaves().into_iter().find(|(_, own)| own.name == leaf.name).map(|it| it.0);
+        path.unwrap_or_default().into_iter().skip_while(|&outer| outer != id).collect()
+    }
+
+    /// The leaves that run most often: those inside the most loops that are not short.
+    pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
+        let is_long = |it: &&crate::ir::Loop| {
+            it.trips().and_then(|it| it.as_constant()).is_none_or(|trips| trips > SHORT)
+        };
+        let rank = |leaf: &Leaf| {
+            (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())
+        };
+        self.leaves(id).into_iter().max_set_by_key(rank)
+    }
+
+    /// Of the hot leaves, the first with the most operations.
+    pub fn hottest(&self, id: LoopId) -> Leaf {
+        let hottest =
+            self.hot_leaves(id).into_iter().min_by_key(|leaf| -self.statement(leaf).assign.operations());
+        hottest.expect("a loop has a leaf")
+    }
+
+    pub fn is_innermost(&self, id: LoopId) -> bool {
+        self.children(Some(id)).is_empty()
+    }
+
+    /// The loops from `id` inward, if they are nested perfectly all the way.
+    pub fn perfect_band(&self, id: LoopId) -> Option<Vec<LoopId>> {
+        Some(self.schedule.band(id)).filter(|band| band.last().is_some_and(|&last| self.is_innermost(last)))
+    }
+
+    pub fn is_tiled(&self, id: LoopId) -> bool {
+        self.leaves(id).iter().any(|leaf| !leaf.rows.iter().all(Affine::is_linear))
+    }
+
+    /// The number of iterations, if it is a constant and the loop is one that the user wrote.
+    pub fn trips(&self, id: LoopId) -> Option<i64> {
+        let depth = self.schedule.depth(id);
+        let of_leaf = |leaf: &Leaf| {
+            let counter = leaf.rows[depth]
+                .vars()
+                .into_iter()
+                .exactly_one()
+                .ok()
+                .filter(|_| leaf.rows[depth].is_linear())?;
+            self.statement(leaf).loops.iter().find(|it| it.counter == counter)?.trips()?.as_constant()
+        };
+        self.leaves(id).iter().try_fold(0, |most, leaf| Some(of_leaf(leaf)?.max(most)))
+    }
+
+    pub fn is_short(&self, id: LoopId) -> bool {
+        self.trips(id).is_some_and(|trips| trips <= SHORT)
+    }
+
+    /// The lanes of a vector for all that is inside the loop.
+    pub fn lanes(&self, id: LoopId) -> Option<usize> {
+        self.goal.cpu.lanes(self.leaves(id).iter().flat_map(|leaf| self.statement(leaf).assign.types()))
+    }
+
+    /// Whether two leaves run in the same iterations of the loops around them.
+    pub fn run_alike(&self, first: &Leaf, second: &Leaf) -> bool {
+        let anonymous = |leaf: &Leaf| {
+            let counters = self.statement(leaf).counters();
+            let names = axes(counters.len());
+            let rename = |var| counters.iter().position(|&own| own == var).map(|place| names[place].into());
+            let rows = leaf.rows.iter().map(|row| row.substitute(&rename)).collect_vec();
+            (rows, leaf.domain(&self.analysis.statements).substitute(&rename))
+        };
+        anonymous(first) == anonymous(second)
+    }
+
+    /// The dependences inside `id`, measured along the first `levels` loops of its band.
+    pub fn edges(&self, id: LoopId, levels: usize) -> Outcome<Vec<Edge>> {
+        let (depth, leaves) = (self.schedule.depth(id), self.leaves(id));
+        let time = |leaf: &Leaf| {
+            let domain = leaf.domain(&self.analysis.statements);
+            self.solver.function(&self.statement(leaf).counters(), &leaf.rows[..depth + levels], &domain)
+        };
+        let times: Vec<_> = leaves.iter().map(time).try_collect()?;
+        let gap = axes(depth + levels);
+        let together = self.solver.set(&gap, &Condition::same(&values(&gap), &vec![0.into(); depth]))?;
+        let mut edges = Vec::new();
+        for ((source, from), (sink, to)) in
+            leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
+        {
+            let Some(pairs) = self.analysis.order.get(&(from.statement, to.statement)) else { continue };
+            let gaps = pairs
+                .apply_domain(&times[source])?
+                .apply_range(&times[sink])?
+                .deltas()?
+                .intersect(&together)?;
+            if !gaps.is_empty()? {
+                edges.push(Edge {
+                    source,
+                    sink,
+                    gaps: gaps.project_out(crate::isl::Dim::Out, 0, depth as u32)?,
+                });
+            }
+        }
+        Ok(edges)
+    }
+
+    /// Whether some dependence inside `id` has gaps along the first `levels` loops of its band that pass the test.
+    pub fn has_gap(&self, id: LoopId, levels: usize, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
+        let condition = test(&values(&axes(levels)));
+        for edge in self.edges(id, levels)? {
+            if self.solver.admits(&edge.gaps, &condition)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn carries(&self, id: LoopId) -> Outcome<bool> {
+        self.has_gap(id, 1, |gap| Condition::less(0, &gap[0]))
+    }
+
+    /// Whether no dependence inside `band` crosses iterations of its loop at `level`.
+    pub fn is_free(&self, band: &[LoopId], level: usize) -> Outcome<bool> {
+        Ok(!self.has_gap(band[0], level + 1, |gap| !Condition::equal(&gap[level], 0))?)
+    }
+
+    /// Whether the loops of `band` may be tiled and put in any order.
+    pub fn is_permutable(&self, band: &[LoopId]) -> Outcome<bool> {
+        Ok(!self.has_gap(band[0], band.len(), |gaps| {
+            Condition::any(gaps.iter().map(|gap| Condition::less(gap, 0)))
+        })?)
+    }
+}

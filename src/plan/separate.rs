@@ -1,0 +1,160 @@
+//! Takes a loop apart, by statements or by iterations, so that the parts carry fewer dependences.
+
+use itertools::Itertools;
+use petgraph::graphmap::DiGraphMap;
+
+use super::stride::Stride;
+use super::{Declined, Outcome, Planner, ensure};
+use crate::ir::{Affine, Condition};
+use crate::polyhedra::axes;
+use crate::transform::{Leaf, LoopId, Step, Sum};
+
+/// The dependences among the leaves of one loop, by their places. An edge is true if the loop carries it.
+type Graph = DiGraphMap<usize, bool>;
+
+/// Whether statements that share a private scalar may be parted, which takes memory to expand it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Temporaries {
+    Keep,
+    Expand,
+}
+
+impl Planner<'_> {
+    /// Distributes a loop if that frees some of its work from the dependences of the rest.
+    pub fn plan_components(&mut self, id: LoopId) -> Outcome {
+        let (leaves, innermost) = (self.leaves(id), self.is_innermost(id));
+        ensure(leaves.len() > 1 && (innermost || self.carries(id)?))?;
+        let graph = self.graph(id, Temporaries::Keep)?;
+        let is_free = |group: &[usize]| {
+            !graph.all_edges().any(|(a, b, &carried)| carried && group.contains(&a) && group.contains(&b))
+        };
+        let alike = |group: &[usize]| group.iter().all(|&at| self.run_alike(&leaves[at], &leaves[group[0]]));
+        let groups = components(&graph, |group, next| {
+            let both = [group, next].concat();
+            match innermost {
+                // Several recurrences in one loop hide each other's latency.
+                true => alike(&both) && (is_free(&both) || !is_free(group) && !is_free(next)),
+                false => is_free(&both),
+            }
+        });
+        let freed = groups
+            .iter()
+            .filter(|group| is_free(group))
+            .flatten()
+            .map(|&at| leaves[at].clone())
+            .collect_vec();
+        let pays = !innermost
+            || !alike(&graph.nodes().collect_vec())
+            || 2.0 * self.scalar_cost(&freed) >= self.scalar_cost(&leaves);
+        ensure(groups.len() > 1 && pays)?;
+        self.distribute(id, &groups)?.into_iter().for_each(|copy| self.plan_loop(copy));
+        Ok(())
+    }
+
+    /// Distributes `id` so that the leaf has a copy with as few others as can be. Gives that copy, and the others.
+    pub fn isolate(&mut self, id: LoopId, leaf: &Leaf) -> Outcome<(LoopId, Vec<LoopId>)> {
+        let place = self.leaves(id).iter().position(|own| own.name == leaf.name).ok_or(Declined)?;
+        let graph = self.graph(id, Temporaries::Expand)?;
+        let groups = components(&graph, |group, next| !group.contains(&place) && !next.contains(&place));
+        let own = groups.iter().position(|group| group.contains(&place)).ok_or(Declined)?;
+        let mut copies = if groups.len() > 1 { self.distribute(id, &groups)? } else { vec![id] };
+        Ok((copies.remove(own), copies))
+    }
+
+    fn distribute(&mut self, id: LoopId, groups: &[Vec<usize>]) -> Outcome<Vec<LoopId>> {
+        let leaves = self.leaves(id);
+        let names = groups
+            .iter()
+            .map(|group| group.iter().sorted().map(|&at| leaves[at].name.clone()).collect())
+            .collect();
+        self.replace(id, |name| Step::Distribute(name, names))
+    }
+
+    fn graph(&self, id: LoopId, temporaries: Temporaries) -> Outcome<Graph> {
+        let (leaves, mut graph) = (self.leaves(id), Graph::new());
+        (0..leaves.len()).for_each(|place| _ = graph.add_node(place));
+        let privates = |place: usize| {
+            let arrays = self.statement(&leaves[place]).assign.accesses().map(|access| access.array);
+            arrays.filter(|&array| self.nest.arrays[array].private_counters().is_some()).collect_vec()
+        };
+        for [a, b] in (0..leaves.len()).array_combinations().filter(|_| temporaries == Temporaries::Keep) {
+            if privates(a).iter().any(|array| privates(b).contains(array)) {
+                graph.extend([(a, b, false), (b, a, false)]);
+            }
+        }
+        for edge in self.edges(id, 1)? {
+            graph.add_edge(
+                edge.source,
+                edge.sink,
+                self.solver.admits(&edge.gaps, &Condition::less(0, axes(1)[0]))?,
+            );
+        }
+        Ok(graph)
+    }
+
+    /// Where all iterations read an element that one of them writes, splits the loop around that one.
+    pub fn plan_around_pivot(&mut self, id: LoopId) -> Outcome {
+        let leaf = self.hottest(id);
+        let pivot = self.pivot(id, &leaf).filter(|_| leaf.filter.conjuncts().len() < 4).ok_or(Declined)?;
+        ensure(self.carries(id)?)?;
+        let names = self.nest.names();
+        let mut parts = self.replace(id, |name| Step::Split(name, Sum::new(&pivot, &names)))?;
+        let rest = parts.pop().ok_or(Declined)?;
+        let mut rest =
+            self.replace(rest, |name| Step::Split(name, Sum::new(&(pivot.clone() + 1), &names)))?;
+        ensure(rest.len() == 2)?;
+        let single = rest.remove(0);
+        parts.extend(rest);
+        for &part in &parts {
+            ensure(!self.carries(part)?)?;
+        }
+        parts.into_iter().for_each(|part| self.plan_loop(part));
+        self.plan_inside(Some(single));
+        Ok(())
+    }
+
+    /// The value of the loop at which the leaf writes what a read that stands still along it reads.
+    fn pivot(&self, id: LoopId, leaf: &Leaf) -> Option<Affine> {
+        let (assign, depth) = (&self.statement(leaf).assign, self.schedule.depth(id));
+        let written = assign.target.indices()?;
+        let (dimension, offset) = written
+            .iter()
+            .enumerate()
+            .find_map(|(at, index)| Some((at, (index.clone() - &leaf.rows[depth]).as_constant()?)))?;
+        let mut reads = assign.loads().filter(|read| read.array == assign.target.array);
+        let pivot = reads
+            .find(|read| self.stride(leaf, read, id) == Stride::Still)?
+            .indices()?
+            .swap_remove(dimension)
+            - offset;
+        let outer = pivot
+            .vars()
+            .into_iter()
+            .all(|var| !self.nest.is_counter(var) || leaf.rows[..depth].contains(&var.into()));
+        outer.then_some(pivot)
+    }
+}
+
+/// The strongly connected components in an order that keeps the dependences, merged where `joins` allows.
+fn components(graph: &Graph, joins: impl Fn(&[usize], &[usize]) -> bool) -> Vec<Vec<usize>> {
+    let mut pending = petgraph::algo::tarjan_scc(graph);
+    pending.sort_by_key(|component| component.iter().min().copied());
+    let mut groups = Vec::<Vec<usize>>::new();
+    while !pending.is_empty() {
+        let feeds = |a: &[usize], b: &[usize]| {
+            a.iter().cartesian_product(b).any(|(&a, &b)| graph.contains_edge(a, b))
+        };
+        let ready = pending
+            .iter()
+            .positions(|next| pending.iter().all(|other| other == next || !feeds(other, next)))
+            .collect_vec();
+        match groups
+            .last_mut()
+            .and_then(|group| Some((*ready.iter().find(|&&at| joins(group, &pending[at]))?, group)))
+        {
+            Some((at, group)) => group.extend(pending.remove(at)),
+            None => groups.push(pending.remove(ready[0])),
+        }
+    }
+    groups
+}

@@ -1,0 +1,115 @@
+//! How accesses move along a loop of the schedule, and what that costs in SIMD lanes.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Planner;
+use crate::ir::{Access, Affine, Expr, ExprKind, MathFunction, VarId};
+use crate::transform::{Leaf, LoopId};
+
+/// What an element costs that is moved to or from a lane of its own, where an addition costs 1.
+const SINGLE_LANE: f64 = 3.0;
+const LIBRARY_CALL: f64 = 30.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stride {
+    Still,
+    Forward,
+    Backward,
+    /// Within one row, skipping elements.
+    Skipping,
+    /// From row to row, or in no pattern.
+    Far,
+}
+
+impl Planner<'_> {
+    pub fn stride(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Stride {
+        let Some(direction) = self.direction(leaf, self.schedule.depth(along)) else { return Stride::Still };
+        let moves = direction.iter().filter(|(_, by)| **by != 0).collect_vec();
+        let change = |subscript: &Expr| match subscript.as_index() {
+            Some(index) => moves.iter().map(|&(&counter, by)| Some(index.slope(counter)? * by)).sum(),
+            None => moves.iter().all(|&(&counter, _)| !subscript.mentions(counter)).then_some(0),
+        };
+        let changes: Option<Vec<i64>> = access.subscripts.iter().map(change).collect();
+        match changes.as_deref() {
+            Some(all) if all.iter().all(|&change| change == 0) => Stride::Still,
+            Some([outer @ .., last]) if outer.iter().all(|&change| change == 0) => match last {
+                1 => Stride::Forward,
+                -1 => Stride::Backward,
+                _ => Stride::Skipping,
+            },
+            _ => Stride::Far,
+        }
+    }
+
+    /// How the counters change in one step of the loop at `level`, if the leaf extends along it.
+    fn direction(&self, leaf: &Leaf, level: usize) -> Option<BTreeMap<VarId, i64>> {
+        let loops = &self.statement(leaf).loops;
+        let rows = leaf.rows.iter().enumerate().filter(|(_, row)| row.is_linear()).collect_vec();
+        let mut changes = BTreeMap::<VarId, i64>::new();
+        let missing = |row: &Affine, at: usize, changes: &BTreeMap<VarId, i64>| {
+            i64::from(at == level)
+                - changes.iter().map(|(&counter, by)| row.slope(counter).unwrap_or(0) * by).sum::<i64>()
+        };
+        while changes.len() < loops.len() {
+            let (counter, by) = rows.iter().find_map(|&(at, row)| {
+                let open = loops
+                    .iter()
+                    .map(|it| it.counter)
+                    .filter(|it| row.mentions(*it) && !changes.contains_key(it));
+                let counter = open.exactly_one().ok()?;
+                Some((counter, missing(row, at, &changes) / row.slope(counter)?))
+            })?;
+            changes.insert(counter, by);
+        }
+        let consistent = rows.iter().all(|&(at, row)| missing(row, at, &changes) == 0);
+        let step = loops.iter().filter(|it| changes[&it.counter] != 0).map(|it| it.step.abs()).max()?;
+        consistent.then(|| changes.into_iter().map(|(counter, by)| (counter, by * step)).collect())
+    }
+
+    /// The strides of the leaf's distinct reads and of its write, in the program's own memory.
+    pub fn strides(&self, leaf: &Leaf, along: LoopId) -> Vec<Stride> {
+        self.memory_accesses(leaf).into_iter().map(|access| self.stride(leaf, access, along)).collect()
+    }
+
+    pub fn memory_accesses(&self, leaf: &Leaf) -> Vec<&Access> {
+        let assign = &self.statement(leaf).assign;
+        let all = assign.loads().unique().chain([&assign.target]);
+        all.filter(|access| self.nest.arrays[access.array].is_memory()).collect()
+    }
+
+    pub fn scalar_cost(&self, leaves: &[Leaf]) -> f64 {
+        leaves.iter().map(|leaf| self.statement(leaf).assign.operations() as f64).sum()
+    }
+
+    /// The cost of one iteration if `along` runs in lanes. What does not move along `inner` is loaded only once.
+    pub fn vector_cost(&self, leaves: &[Leaf], along: LoopId, inner: Option<LoopId>) -> f64 {
+        let Some(lanes) = self.lanes(along).filter(|_| !self.is_short(along)) else { return f64::INFINITY };
+        let singly = |leaf: &Leaf| {
+            let moving = |access: &&Access| {
+                inner.is_none_or(|inner| self.stride(leaf, access, inner) != Stride::Still)
+            };
+            let scattered = |access: &&Access| {
+                !matches!(self.stride(leaf, access, along), Stride::Still | Stride::Forward)
+            };
+            let calls = self.statement(leaf).assign.inputs().flat_map(Expr::parts).filter(|part| {
+                matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap() && function != MathFunction::SQRT)
+            });
+            let accesses = self.memory_accesses(leaf).into_iter().filter(moving).filter(scattered);
+            accesses.count() as f64 * SINGLE_LANE + calls.count() as f64 * (LIBRARY_CALL + SINGLE_LANE)
+        };
+        self.scalar_cost(leaves) / lanes as f64 + leaves.iter().map(singly).sum::<f64>()
+    }
+
+    /// Whether lanes along `along` would clearly beat `rival`.
+    pub fn pays_to_vectorize(
+        &self,
+        leaves: &[Leaf],
+        along: LoopId,
+        inner: Option<LoopId>,
+        rival: f64,
+    ) -> bool {
+        self.vector_cost(leaves, along, inner) < 0.6 * rival
+    }
+}

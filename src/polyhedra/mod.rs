@@ -1,0 +1,113 @@
+//! The bridge between the IR's conditions and isl's sets, in both directions.
+//!
+//! A set is written as a [`Condition`] and a list of the variables that are its dimensions. Every
+//! other variable in the condition is a parameter.
+
+mod read;
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::ir::{Affine, Condition, VarId};
+use crate::isl::{self, Dim, Map, Set};
+pub use read::Range;
+
+/// The operations that isl may spend on one stage of one nest: about two seconds.
+const QUOTA: u64 = 6_000_000;
+
+// Variables beyond any that a nest declares.
+const PRIMED: usize = 1 << 24;
+const AXES: usize = 1 << 25;
+
+/// The twin of a variable, for the second of two iterations.
+pub fn primed(var: VarId) -> VarId {
+    VarId::new(var.index() + PRIMED)
+}
+
+/// A substitution that turns `counters` into their twins.
+pub fn priming(counters: &[VarId]) -> impl Fn(VarId) -> Option<Affine> {
+    |var| counters.contains(&var).then(|| primed(var).into())
+}
+
+/// Variables for the dimensions of a set that has no counters of its own, such as one of distances.
+pub fn axes(count: usize) -> Vec<VarId> {
+    (AXES..AXES + count).map(VarId::new).collect()
+}
+
+pub fn values(vars: &[VarId]) -> Vec<Affine> {
+    vars.iter().map(|&var| var.into()).collect()
+}
+
+fn name(var: VarId) -> String {
+    format!("v{}", var.index())
+}
+
+fn tuple(vars: &[VarId]) -> String {
+    format!("[{}]", vars.iter().copied().map(name).join(", "))
+}
+
+#[derive(Clone)]
+pub struct Solver {
+    context: isl::Context,
+}
+
+impl Solver {
+    pub fn new() -> Self {
+        Self::with_quota(QUOTA)
+    }
+
+    pub fn with_quota(quota: u64) -> Self {
+        Self { context: isl::Context::new(quota) }
+    }
+
+    /// Begins a stage with a whole budget.
+    pub fn renew(&self) {
+        self.context.renew();
+    }
+
+    fn describe(space: &str, bound: &[VarId], condition: &Condition) -> String {
+        let parameters = &condition.vars() - &bound.iter().copied().collect::<BTreeSet<_>>();
+        format!("{} -> {{ {space} : {} }}", tuple(&Vec::from_iter(parameters)), condition.show(&name))
+    }
+
+    pub fn set(&self, dimensions: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        Set::parse(&self.context, &Self::describe(&tuple(dimensions), dimensions, condition))
+    }
+
+    /// The values of `dimensions` for which some values of `hidden` satisfy the condition.
+    pub fn projection(
+        &self,
+        dimensions: &[VarId],
+        hidden: &[VarId],
+        condition: &Condition,
+    ) -> isl::Result<Set> {
+        let whole = self.set(&[dimensions, hidden].concat(), condition)?;
+        whole.project_out(Dim::Out, dimensions.len() as u32, hidden.len() as u32)
+    }
+
+    /// The values of the parameters for which some values of `hidden` satisfy the condition.
+    pub fn parameters(&self, hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        self.set(hidden, condition)?.parameters()
+    }
+
+    pub fn relation(&self, from: &[VarId], to: &[VarId], condition: &Condition) -> isl::Result<Map> {
+        let space = format!("{} -> {}", tuple(from), tuple(to));
+        Map::parse(&self.context, &Self::describe(&space, &[from, to].concat(), condition))
+    }
+
+    /// `{ from -> results : domain }`.
+    pub fn function(&self, from: &[VarId], results: &[Affine], domain: &Condition) -> isl::Result<Map> {
+        let to = axes(results.len());
+        self.relation(from, &to, &(domain.clone() & Condition::same(&values(&to), results)))
+    }
+
+    pub fn is_satisfiable(&self, condition: &Condition) -> isl::Result<bool> {
+        Ok(!self.parameters(&[], condition)?.is_empty()?)
+    }
+
+    /// Whether some point of `set`, with its dimensions named by [`axes`], satisfies the condition.
+    pub fn admits(&self, set: &Set, condition: &Condition) -> isl::Result<bool> {
+        Ok(!set.is_disjoint(&self.set(&axes(set.dimensions(Dim::Out)? as usize), condition)?)?)
+    }
+}

@@ -1,0 +1,134 @@
+//! The state of generating one nest, and the names that it gives.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::Settings;
+use super::frame::{Replica, Replication};
+use super::support::Support;
+use crate::ir::{Access, Affine, ArrayId, Errno, Nest, Type, VarId};
+use crate::lower::{Code, Program};
+use crate::target::c::{Expr, Function, Stmt, Variable};
+
+pub struct Emitter<'a> {
+    pub program: &'a Program,
+    /// The program's tables, with the variables that generation adds.
+    pub nest: Nest,
+    pub name: String,
+    pub settings: &'a Settings,
+    pub support: &'a mut Support,
+    pub functions: Vec<Function>,
+    /// The variables of the function that is being generated, which a task may need handed to it.
+    pub visible: Vec<Visible>,
+    /// How many copies each private array in scope has.
+    pub replications: BTreeMap<ArrayId, Replication>,
+    /// The scalars that the current function reaches through a pointer.
+    pub indirect: BTreeSet<ArrayId>,
+    /// The variables that stand in for kept elements.
+    pub registers: HashMap<(Access, Replica), String>,
+    /// The trip counts of the sequential loops around the current code.
+    pub outer_trips: Vec<Affine>,
+    /// The record of `errno`, where calls could leave different values and so their order matters.
+    pub errors: Option<String>,
+    vars: BTreeMap<VarId, String>,
+    arrays: BTreeMap<ArrayId, String>,
+    taken: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+pub enum Visible {
+    /// A variable that can be passed as it is.
+    Value(Variable),
+    Scalar(ArrayId),
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(program: &'a Program, name: String, settings: &'a Settings, support: &'a mut Support) -> Self {
+        let mut emitter = Self {
+            program,
+            nest: program.nest.clone(),
+            name,
+            settings,
+            support,
+            functions: vec![],
+            visible: vec![],
+            replications: BTreeMap::new(),
+            indirect: BTreeSet::new(),
+            registers: HashMap::new(),
+            outer_trips: vec![],
+            errors: None,
+            vars: BTreeMap::new(),
+            arrays: BTreeMap::new(),
+            taken: BTreeSet::new(),
+        };
+        // The user's own names get first pick.
+        for (id, _) in program.nest.vars.iter().filter(|(id, _)| !program.nest.is_counter(*id)) {
+            emitter.var_name(id);
+        }
+        for (id, _) in program.nest.arrays.iter().filter(|(_, array)| array.is_memory()) {
+            emitter.array_name(id);
+        }
+        let errno =
+            Code::assignments(&program.body).fold(Errno::Never, |errno, assign| errno.or(assign.errno()));
+        emitter.errors =
+            (errno == Errno::Either && settings.math_sets_errno).then(|| emitter.fresh("errors"));
+        emitter
+    }
+
+    /// An identifier like `wish` that is not in use.
+    pub fn fresh(&mut self, wish: &str) -> String {
+        let words = wish
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .filter(|word| !word.is_empty());
+        let mut base = words.collect::<Vec<_>>().join("_");
+        if !base.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
+            base.insert(0, 'v');
+        }
+        let mut names = [base.clone()].into_iter().chain((2..).map(|nth| format!("{base}_{nth}")));
+        names.find(|name| self.taken.insert(name.clone())).expect("names do not run out")
+    }
+
+    /// Runs `generate`, then frees the names that it took, since their scope has ended.
+    pub fn scoped<T>(&mut self, generate: impl FnOnce(&mut Self) -> T) -> T {
+        let outside = (self.taken.clone(), self.vars.clone(), self.arrays.clone(), self.visible.clone());
+        let result = generate(self);
+        (self.taken, self.vars, self.arrays, self.visible) = outside;
+        result
+    }
+
+    pub fn var_name(&mut self, var: VarId) -> String {
+        if !self.vars.contains_key(&var) {
+            let name = self.fresh(&self.nest.vars[var].name.clone());
+            self.vars.insert(var, name);
+        }
+        self.vars[&var].clone()
+    }
+
+    pub fn array_name(&mut self, array: ArrayId) -> String {
+        if !self.arrays.contains_key(&array) {
+            let name = self.fresh(&self.nest.arrays[array].name.clone());
+            self.arrays.insert(array, name);
+        }
+        self.arrays[&array].clone()
+    }
+
+    /// The type that a variable has in our functions. Index arithmetic is all in `long`.
+    pub fn var_type(&self, var: VarId) -> Type {
+        let ty = self.nest.vars[var].ty;
+        if ty.is_index() { Type::LONG } else { ty }
+    }
+
+    /// `value`, through a new variable unless it is a plain sum.
+    pub fn settle(&mut self, wish: &str, value: Affine, out: &mut Vec<Stmt>) -> Affine {
+        if value.is_linear() {
+            return value;
+        }
+        let (value, var) = (self.affine(&value), self.nest.add_counter(wish));
+        out.push(Stmt::define("const long", self.var_name(var), value));
+        var.into()
+    }
+
+    /// A call of a function in `runtime/`.
+    pub fn helper(&self, name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+        Expr::call(self.support.name(name), arguments)
+    }
+}

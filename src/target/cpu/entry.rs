@@ -1,0 +1,264 @@
+//! The functions through which the user's code reaches a nest, and the call that it makes.
+//!
+//! The entry is inlined, and turns small problems away at the price of a few instructions. It calls
+//! the checked function, which tests the rest of the guard and then calls the fast one.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::emitter::{Emitter, Visible};
+use super::frame::Frame;
+use super::{Caption, Wrapper};
+use crate::ir::{ArrayId, ArrayKind, BinaryOp, Type, VarKind};
+use crate::lower::Code;
+use crate::normalize::Requirements;
+use crate::target::c::{Expr, Function, Stmt, Variable, mentioned};
+
+/// A value that passes from the user's code through the entry to the nest.
+pub struct Handover {
+    /// In the user's code.
+    pub argument: Expr,
+    pub in_entry: Variable,
+    /// What the entry passes on.
+    pub onward: Expr,
+    pub in_nest: Variable,
+    /// A constant that is true if the host compiler reads the types as we did.
+    pub as_read: Option<Expr>,
+}
+
+/// What the entry does with the scalars that outlive the nest.
+#[derive(Default)]
+struct Copies {
+    before: Vec<Stmt>,
+    after: Vec<Stmt>,
+}
+
+impl Emitter<'_> {
+    pub fn entry(&mut self, requirements: &Requirements, caption: &Caption) -> Wrapper {
+        let place = Expr::string(&format!("{}:{}", caption.file, caption.line));
+        let mut handovers = self.inputs();
+        let (mut copies, mut inside) = (Copies::default(), Copies::default());
+        handovers.extend(self.arrays(&mut copies, &mut inside));
+        handovers.extend(self.counter_results(requirements, &mut copies));
+        let heap = self.heap_buffers();
+        let derived = self
+            .nest
+            .vars
+            .iter()
+            .filter(|(_, var)| matches!(var.kind, VarKind::Derived(_)))
+            .map(|it| it.0)
+            .collect_vec();
+        let derived = derived.into_iter().map(|var| Variable::new("long", self.var_name(var))).collect_vec();
+
+        let shared =
+            handovers.iter().map(|it| it.in_nest.clone()).chain(derived.clone()).chain(heap).collect_vec();
+        self.visible.extend(shared.iter().cloned().map(Visible::Value));
+        let fast = self.scoped(|this| this.fast_function(shared, inside, caption));
+
+        let checks = self.checks(requirements, &place, fast, &mut handovers);
+        let offered = handovers.iter().map(|it| (it.in_nest.clone(), it.onward.clone()));
+        let offered = offered.chain(derived.into_iter().map(|it| (it.clone(), Expr::Word(it.name))));
+        let used = mentioned(&checks);
+        let (mut parameters, arguments): (Vec<_>, Vec<_>) =
+            offered.filter(|(it, _)| used.contains(&it.name)).unzip();
+        // Until the checks have passed, the pointers may well overlap.
+        parameters.iter_mut().for_each(|parameter| parameter.ty = parameter.ty.replace("__restrict", ""));
+        let checked = format!("{}_checked", self.name);
+        let (comment, head) = ("Runs it if that is safe.".into(), "__attribute__((__noinline__)) static int");
+        self.functions.push(Function { comment, head, name: checked.clone(), parameters, body: checks });
+
+        let declined =
+            Stmt::when(Expr::call(checked, arguments).prefixed("!"), vec![Stmt::Return(Expr::number(0))]);
+        let sizes = self.size_checks(requirements, &place);
+        let body = [sizes, copies.before, vec![declined], copies.after, vec![Stmt::Return(Expr::number(1))]]
+            .concat();
+        let used = mentioned(&body);
+        handovers.retain(|it| used.contains(&it.in_entry.name));
+        self.functions.push(Function {
+            comment: "Gives 0 if the loop must run as it was written.".into(),
+            head: "static __inline__ int",
+            name: self.name.clone(),
+            parameters: handovers.iter().map(|it| it.in_entry.clone()).collect(),
+            body,
+        });
+        let call = Expr::call(&self.name, handovers.iter().map(|it| it.argument.clone()));
+        let as_read = Expr::join(BinaryOp::And, handovers.into_iter().filter_map(|it| it.as_read));
+        Wrapper {
+            before: format!("{{ (void)sizeof(char[{as_read} ? 1 : -1]); if (!{call}) {{ "),
+            after: " } }",
+        }
+    }
+
+    /// Defines the function that holds the transformed loops, and gives the call of it.
+    fn fast_function(&mut self, offered: Vec<Variable>, scalars: Copies, caption: &Caption) -> Stmt {
+        let (program, frame) = (self.program, Frame::default());
+        let (mut body, mut after) = (scalars.before, scalars.after);
+        if let Some(errors) = self.errors.clone() {
+            let (ty, record) = (self.support.name("errors"), self.fresh("record"));
+            body.push(Stmt::define(&ty, &record, self.helper("errors_begin", [])));
+            body.push(Stmt::define(format!("{ty} *"), &errors, Expr::Word(record).prefixed("&")));
+            after.push(Stmt::Evaluate(self.helper("errors_end", [Expr::word(&errors)])));
+            self.visible.push(Visible::Value(Variable::new(format!("{ty} *"), errors)));
+        }
+        for &local in program.locals.iter().filter(|local| !program.buffers[local].on_heap) {
+            body.push(self.declare(local, &frame));
+        }
+        body.extend(self.block(&program.body, &frame).into_iter().chain(after));
+        let used = mentioned(&body);
+        let parameters = offered.into_iter().filter(|it| used.contains(&it.name)).collect_vec();
+        let name = format!("{}_fast", self.name);
+        let call = Expr::call(&name, parameters.iter().map(|it| Expr::word(&it.name)));
+        let comment = format!("The nest at line {}, after {}.", caption.line, caption.steps);
+        self.functions.push(Function {
+            comment,
+            head: "__attribute__((__noinline__)) static void",
+            name,
+            parameters,
+            body,
+        });
+        Stmt::Evaluate(call)
+    }
+
+    fn inputs(&mut self) -> Vec<Handover> {
+        let mut handovers = Vec::new();
+        for (id, var) in self.program.nest.vars.iter() {
+            let VarKind::Input(origin) = &var.kind else { continue };
+            let (ty, name, value) = (self.var_type(id), self.var_name(id), Expr::word(&origin.text));
+            let argument =
+                if ty == var.ty || var.ty == Type::INT { value.clone() } else { value.clone().cast(ty.name) };
+            handovers.push(Handover::plain(argument, Variable::new(ty.name, name), has_type(value, var.ty)));
+        }
+        handovers
+    }
+
+    fn arrays(&mut self, copies: &mut Copies, inside: &mut Copies) -> Vec<Handover> {
+        let program = self.program;
+        let used: BTreeSet<_> =
+            Code::assignments(&program.body).flat_map(|it| it.accesses()).map(|it| it.array).collect();
+        let mut handovers = Vec::new();
+        for id in used {
+            let (array, ty) = (&program.nest.arrays[id], program.nest.arrays[id].element.name);
+            handovers.push(match &array.kind {
+                ArrayKind::Object(origin) | ArrayKind::Pointer { origin, .. } => {
+                    self.memory(id, Expr::word(&origin.text))
+                }
+                ArrayKind::Scalar { origin, live: false } => {
+                    let value = Expr::word(&origin.text);
+                    let (name, start) = (self.array_name(id), self.fresh(&format!("{}_in", array.name)));
+                    inside.before.push(Stmt::define(ty, name, Expr::word(&start)));
+                    self.visible.push(Visible::Scalar(id));
+                    Handover::plain(value.clone(), Variable::new(ty, start), has_type(value, array.element))
+                }
+                ArrayKind::Scalar { origin, live: true } => {
+                    // Through a copy, so that the user's variable can stay in a register.
+                    let (name, pointer) = (self.array_name(id), self.fresh(&format!("{}_at", array.name)));
+                    let (own, theirs) = (Expr::word(&name), Expr::word(&pointer).prefixed("*"));
+                    for copies in [&mut *copies, &mut *inside] {
+                        copies.before.push(Stmt::define(ty, &name, theirs.clone()));
+                        copies.after.push(Stmt::Assign(theirs.clone(), own.clone()));
+                    }
+                    if origin.addressable {
+                        // Other threads may be reading it, if the original would not have stored to it.
+                        let sides = [
+                            Expr::word(&pointer),
+                            own.clone().prefixed("&"),
+                            Expr::call("sizeof", [own.clone()]),
+                        ];
+                        let store = Vec::from_iter(copies.after.pop());
+                        copies.after.push(Stmt::when(Expr::call("__builtin_memcmp", sides), store));
+                    }
+                    self.visible.push(Visible::Scalar(id));
+                    Handover {
+                        onward: own.prefixed("&"),
+                        ..Handover::address(&origin.text, array.element, pointer)
+                    }
+                }
+                ArrayKind::Private { .. } => continue,
+            });
+        }
+        handovers
+    }
+
+    fn memory(&mut self, id: ArrayId, argument: Expr) -> Handover {
+        let (array, name) = (&self.program.nest.arrays[id], self.array_name(id));
+        let written = Code::assignments(&self.program.body).any(|assign| assign.target.array == id);
+        let pointer = format!("{}{} *", if written { "" } else { "const " }, array.element.name);
+        let first = |whole: Expr| whole.index(Expr::number(0));
+        let (mut row, mut as_read) = (first(argument.clone()), Vec::new());
+        // A row that holds a VLA has no constant size.
+        let fixed_from = array
+            .extents
+            .iter()
+            .rposition(|extent| extent.as_constant().is_none())
+            .map_or(0, |last| last + 1);
+        for (dimension, extent) in array.extents.iter().enumerate() {
+            let [whole, part] = [row.clone(), first(row.clone())].map(|it| Expr::call("sizeof", [it]));
+            if dimension >= fixed_from {
+                as_read.push(
+                    whole.binary(BinaryOp::Equal, self.affine(extent).binary(BinaryOp::Multiply, part)),
+                );
+            }
+            row = first(row);
+        }
+        as_read.push(has_type(row, array.element));
+        Handover {
+            argument,
+            in_entry: Variable::new("const void *", &name),
+            onward: Expr::word(&name).cast(&pointer),
+            in_nest: Variable::new(format!("{pointer}__restrict"), name),
+            as_read: Some(Expr::join(BinaryOp::And, as_read)),
+        }
+    }
+
+    fn counter_results(&mut self, requirements: &Requirements, copies: &mut Copies) -> Vec<Handover> {
+        let mut handovers = Vec::new();
+        for results in requirements.counter_results.chunk_by(|a, b| a.scalar == b.scalar) {
+            let scalar = &self.program.nest.arrays[results[0].scalar];
+            let ArrayKind::Scalar { origin, .. } = &scalar.kind else { continue };
+            let pointer = self.fresh(&format!("{}_at", scalar.name));
+            for result in results {
+                let store = Stmt::Assign(
+                    Expr::word(&pointer).prefixed("*"),
+                    self.affine(&result.value).cast(scalar.element.name),
+                );
+                copies.after.extend(self.guarded(&result.when, vec![store]));
+            }
+            handovers.push(Handover::address(&origin.text, scalar.element, pointer));
+        }
+        handovers
+    }
+
+    fn heap_buffers(&mut self) -> Vec<Variable> {
+        let on_heap = self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap);
+        on_heap
+            .map(|(&id, _)| {
+                Variable::new(
+                    format!("{} *__restrict", self.nest.arrays[id].element.name),
+                    self.array_name(id),
+                )
+            })
+            .collect()
+    }
+}
+
+impl Handover {
+    pub fn plain(argument: Expr, variable: Variable, as_read: impl Into<Option<Expr>>) -> Self {
+        Self {
+            argument,
+            onward: Expr::word(&variable.name),
+            in_entry: variable.clone(),
+            in_nest: variable,
+            as_read: as_read.into(),
+        }
+    }
+
+    fn address(text: &str, ty: Type, pointer: String) -> Self {
+        let pointer = Variable::new(format!("{} *", ty.name), pointer);
+        Self::plain(Expr::word(text).prefixed("&").cast(&pointer.ty), pointer, has_type(Expr::word(text), ty))
+    }
+}
+
+fn has_type(value: Expr, ty: Type) -> Expr {
+    Expr::call("__builtin_types_compatible_p", [Expr::call("__typeof__", [value]), Expr::word(ty.name)])
+}

@@ -1,0 +1,266 @@
+//! Loops and branches, for all the iterations of a [`Frame`] at once.
+//!
+//! Iterations stay together as far as they agree on the way. Where a bound or a test differs among
+//! them they part: first into single vectors, then into single lanes or rows, which take turns.
+
+use itertools::Itertools;
+
+use super::emitter::{Emitter, Visible};
+use super::frame::{Frame, Lanes, Replica, Rows};
+use crate::ir::{self, Affine, ArrayId, Assign, BinaryOp, Condition, Errno, Trend, VarId};
+use crate::lower::{Code, Loop};
+use crate::polyhedra::Range;
+use crate::target::c::{Expr, Stmt, Variable};
+
+impl Emitter<'_> {
+    pub fn block(&mut self, block: &[Code], frame: &Frame) -> Vec<Stmt> {
+        let mut out = Vec::new();
+        for run in block.chunk_by(|a, b| matches!((a, b), (Code::Assign(..), Code::Assign(..)))) {
+            out.extend(match &run[0] {
+                Code::Assign(..) => self.assignments(run, frame),
+                Code::Loop(it) => self.scoped(|this| this.any_loop(it, frame)),
+                Code::If(condition, body) => self.branch(condition, body, frame),
+                Code::Scope { locals, body } => self.scoped(|this| {
+                    let declarations = locals.iter().map(|&local| this.declare(local, frame)).collect_vec();
+                    vec![Stmt::Block([declarations, this.block(body, frame)].concat())]
+                }),
+            });
+        }
+        out
+    }
+
+    /// Row by row, so that the temporaries of only one row are alive at a time.
+    fn assignments(&mut self, run: &[Code], frame: &Frame) -> Vec<Stmt> {
+        let mut out = Vec::new();
+        for row in frame.instances() {
+            for (code, instance) in run.iter().cartesian_product(&row) {
+                let Code::Assign(assign, stamp) = code else { continue };
+                let assign = instance.shifted(assign);
+                out.extend(match instance.frame.lanes {
+                    Some(lanes) => self.vector_assign(&assign, lanes, &instance.frame),
+                    None => {
+                        let stamp = stamp.iter().map(|part| part.substitute(&instance.shift())).collect();
+                        self.scalar_assign(&assign, &stamp, &instance.frame)
+                    }
+                });
+            }
+        }
+        out
+    }
+
+    /// A private array on the stack.
+    pub fn declare(&mut self, array: ArrayId, frame: &Frame) -> Stmt {
+        let (copies, element, name) =
+            (frame.replication(), self.nest.arrays[array].element, self.array_name(array));
+        let extents = &self.program.buffers[&array].extents;
+        let count = extents.iter().filter_map(Affine::as_constant).product::<i64>()
+            * (copies.rows * copies.vectors) as i64;
+        let ty = copies.width.map_or(element.name.into(), |width| self.support.vector(element, width));
+        self.replications.insert(array, copies);
+        if extents.is_empty() {
+            self.visible.push(Visible::Scalar(array));
+            return Stmt::Declare(
+                Variable { ty, name, extents: Vec::from_iter((count > 1).then_some(count)) },
+                None,
+            );
+        }
+        self.visible.push(Visible::Value(Variable::new(format!("{ty} *__restrict"), &name)));
+        Stmt::Declare(
+            Variable { ty: format!("__attribute__((__aligned__(64))) {ty}"), name, extents: vec![count] },
+            None,
+        )
+    }
+
+    fn branch(&mut self, condition: &Condition, body: &[Code], frame: &Frame) -> Vec<Stmt> {
+        if !frame.varies(|counter| condition.mentions(counter)) {
+            let body = self.block(body, frame);
+            return self.guarded(condition, body);
+        }
+        let alternates =
+            |lanes: Lanes| condition.values().iter().any(|value| value.trend(lanes.counter) == Trend::Mixed);
+        if frame.lanes.is_some_and(alternates) && body.iter().all(|code| matches!(code, Code::Assign(..))) {
+            return self.block(&body.iter().map(|code| masked(code, condition)).collect_vec(), frame);
+        }
+        let apart = self.part(
+            &Code::If(condition.clone(), body.to_vec()),
+            &|counter| condition.mentions(counter),
+            frame,
+        );
+        let apart = self.guarded(&!frame.throughout(&!condition.clone()), apart);
+        match frame.throughout(condition) {
+            all if all == Condition::FALSE => apart,
+            all => vec![Stmt::If(self.condition(&all), self.block(body, frame), apart)],
+        }
+    }
+
+    /// Runs `code` in turn for smaller groups of iterations, along a counter that it `depends` on.
+    fn part(&mut self, code: &Code, depends: &dyn Fn(VarId) -> bool, frame: &Frame) -> Vec<Stmt> {
+        let mut inner = frame.clone();
+        let (name, counter, step, count, replica): (_, _, _, _, fn(&mut Replica) -> &mut Affine) =
+            match (frame.rows, frame.lanes) {
+                // Rows may depend on earlier rows in any lane, so they part first.
+                (Some(Rows { counter, step, count }), lanes) if depends(counter) || lanes.is_none() => {
+                    inner.rows = None;
+                    ("row", counter, step, count, |replica| &mut replica.row)
+                }
+                (_, Some(lanes)) if lanes.vectors > 1 => {
+                    inner.lanes = Some(Lanes { vectors: 1, ..lanes });
+                    ("vector", lanes.counter, lanes.step * lanes.width as i64, lanes.vectors, |replica| {
+                        &mut replica.vector
+                    })
+                }
+                (_, Some(lanes)) => {
+                    inner.lanes = None;
+                    ("lane", lanes.counter, lanes.step, lanes.width, |replica| &mut replica.lane)
+                }
+                (_, None) => unreachable!("only a blocked frame varies"),
+            };
+        self.scoped(|this| {
+            let turn = this.nest.add_counter(name);
+            *replica(&mut inner.replica) = turn.into();
+            let mut code = code.clone();
+            code.substitute(&|var| (var == counter).then(|| Affine::from(turn) * step + counter));
+            let range = Range { first: 0.into(), last: (count as i64 - 1).into(), step: 1 };
+            this.var_name(turn);
+            let body = this.block(&[code], &inner);
+            vec![this.header(turn, Some(&range.first), &range.last, 1, body)]
+        })
+    }
+
+    fn any_loop(&mut self, it: &Loop, frame: &Frame) -> Vec<Stmt> {
+        if it.marks.parallel {
+            return self.parallel_loop(it);
+        }
+        if frame.varies(|counter| it.range.mentions(counter)) {
+            return self.ragged_loop(it, frame);
+        }
+        let mut out = Vec::new();
+        // Tasks are handed only the variables of the nest and its counters.
+        let has_tasks = Code::loops(&it.body).any(|inner| inner.marks.parallel);
+        let last = self.settle(
+            &format!("{}_last", self.nest.vars[it.counter].name),
+            it.range.last.clone(),
+            &mut out,
+        );
+        let range = Range { last, ..it.range.clone() };
+        if has_tasks {
+            let name = self.var_name(it.counter);
+            self.visible.push(Visible::Value(Variable::new("long", name)));
+        }
+        self.outer_trips.push((range.last.clone() - &range.first).floor(range.step) + 1);
+        out.extend(self.with_registers(it, &range, frame, |this| this.iterate(it, &range, frame)));
+        self.outer_trips.pop();
+        if let [Stmt::For { .. } | Stmt::If(..)] = out[..] { out } else { vec![Stmt::Block(out)] }
+    }
+
+    /// The iterations that all share run together, between those that only some have.
+    fn ragged_loop(&mut self, it: &Loop, frame: &Frame) -> Vec<Stmt> {
+        let Range { first, last, step } = it.range.clone();
+        let depends = |counter| it.range.mentions(counter);
+        let piece = |first, last| Loop { range: Range { first, last, step }, ..it.clone() };
+        let Some((shared_first, shared_last)) =
+            frame.greatest(&first).zip(frame.least(&last)).filter(|_| step == 1)
+        else {
+            return self.part(&Code::Loop(it.clone()), &depends, frame);
+        };
+        let mut out = Vec::new();
+        let mut fix = |this: &mut Self, end: &str, value: &Affine| {
+            let (value, var) = (
+                this.affine(value),
+                this.nest.add_counter(format!("{}_{end}", this.nest.vars[it.counter].name)),
+            );
+            out.push(Stmt::define("const long", this.var_name(var), value));
+            Affine::from(var)
+        };
+        let from = fix(self, "from", &shared_first);
+        let to = fix(self, "to", &Affine::greatest([shared_last, from.clone() - 1]));
+        if frame.varies(|counter| first.mentions(counter)) {
+            let before = piece(first.clone(), Affine::least([last.clone(), from.clone() - 1]));
+            out.extend(self.part(&Code::Loop(before), &depends, frame));
+        }
+        out.extend(self.block(&[Code::Loop(piece(from, to.clone()))], frame));
+        if frame.varies(|counter| last.mentions(counter)) {
+            out.extend(self.part(&Code::Loop(piece(to + 1, last.clone())), &depends, frame));
+        }
+        vec![Stmt::Block(out)]
+    }
+
+    /// A loop whose range is the same throughout `frame`: whole blocks of iterations, then the rest.
+    fn iterate(&mut self, it: &Loop, range: &Range, frame: &Frame) -> Vec<Stmt> {
+        let (counter, step, name) = (it.counter, range.step, self.var_name(it.counter));
+        let mut stages = Vec::new();
+        let mut partial = None;
+        if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(&it.body)) {
+            let lanes = Lanes { counter, step, width, vectors, filled: None };
+            let stage =
+                |lanes: Lanes| (lanes.width * lanes.vectors, Frame { lanes: Some(lanes), ..frame.clone() });
+            stages.push(stage(lanes));
+            if !it.body.iter().any(|code| code.is_steered_by(counter)) {
+                partial = Some(Lanes { vectors: 1, ..lanes });
+            } else if vectors > 1 {
+                stages.push(stage(Lanes { vectors: 1, ..lanes }));
+            }
+        } else if let Some(count) = it.marks.jam.filter(|&count| count > 1) {
+            stages.push((count, Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() }));
+        } else {
+            let body = self.block(&it.body, frame);
+            return vec![self.header(counter, Some(&range.first), &range.last, step, body)];
+        }
+        let mut out = vec![Stmt::define("long", name, self.affine(&range.first))];
+        for (count, inner) in stages {
+            let (body, advance) = (self.block(&it.body, &inner), count as i64 * step);
+            out.push(self.header(counter, None, &(range.last.clone() - (advance - step)), advance, body));
+        }
+        let Some(lanes) = partial else {
+            let body = self.block(&it.body, frame);
+            out.push(self.header(counter, None, &range.last, step, body));
+            return out;
+        };
+        let left =
+            Affine::least([(range.last.clone() - counter).floor(step) + 1, (lanes.width as i64).into()]);
+        let filled = self.nest.add_counter("filled");
+        let mut body = vec![Stmt::define("const long", self.var_name(filled), self.affine(&left))];
+        body.extend(self.block(
+            &it.body,
+            &Frame { lanes: Some(Lanes { filled: Some(filled), ..lanes }), ..frame.clone() },
+        ));
+        out.push(self.header(counter, None, &range.last, lanes.width as i64 * step, body));
+        out
+    }
+
+    fn header(
+        &mut self,
+        counter: VarId,
+        first: Option<&Affine>,
+        last: &Affine,
+        step: i64,
+        body: Vec<Stmt>,
+    ) -> Stmt {
+        let (counter, start) = (self.var_name(counter), first.map(|first| self.affine(first)));
+        let condition = match last.constant() {
+            -1 if last.as_constant().is_none() => {
+                Expr::word(&counter).binary(BinaryOp::Less, self.affine(&(last.clone() + 1)))
+            }
+            _ => Expr::word(&counter).binary(BinaryOp::AtMost, self.affine(last)),
+        };
+        Stmt::For { counter, start, condition, step: Expr::number(step), body, pragma: None }
+    }
+
+    /// The lanes of a vector for this code, or None if it has to stay scalar.
+    pub fn lanes_for(&self, body: &[Code]) -> Option<usize> {
+        let ordered =
+            self.errors.is_some() && Code::assignments(body).any(|assign| assign.errno() != Errno::Never);
+        self.settings.cpu.lanes(Code::assignments(body).flat_map(Assign::types)).filter(|_| !ordered)
+    }
+}
+
+fn masked(code: &Code, condition: &Condition) -> Code {
+    let mut code = code.clone();
+    if let Code::Assign(assign, _) = &mut code {
+        let test = ir::Expr::test(condition.clone());
+        assign.guard = Some(
+            assign.guard.take().map_or(test.clone(), |guard| ir::Expr::binary(BinaryOp::And, test, guard)),
+        );
+    }
+    code
+}

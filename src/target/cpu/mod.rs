@@ -1,0 +1,104 @@
+//! The CPU target: C with explicit vectors and OpenMP.
+//!
+//! Each nest becomes functions above the user's text, and a call before the loop as it was written:
+//! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
+
+mod emitter;
+mod entry;
+mod frame;
+mod guard;
+mod loops;
+mod masks;
+mod registers;
+mod scalar;
+mod support;
+mod threads;
+mod vector;
+
+use super::c::{Function, Printer};
+use crate::lower::{Code, Program};
+use crate::machine::Cpu;
+use crate::normalize::Requirements;
+use emitter::Emitter;
+use support::Support;
+
+/// What the user's compiler and flags mean for the generated code.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub cpu: Cpu,
+    pub c89: bool,
+    pub math_sets_errno: bool,
+}
+
+/// Where a nest was written, and what was done to it.
+pub struct Caption {
+    pub file: String,
+    pub line: u32,
+    pub steps: String,
+}
+
+/// The text to put around a nest as it was written. Neither part has a line break.
+#[derive(Debug, Clone)]
+pub struct Wrapper {
+    pub before: String,
+    pub after: &'static str,
+}
+
+/// The generated code of one file.
+pub struct Generator {
+    settings: Settings,
+    support: Support,
+    functions: Vec<Function>,
+    nests: usize,
+    pub uses_threads: bool,
+}
+
+const QUIET: [&str; 16] = [
+    "pragmas",
+    "unknown-warning-option",
+    "unknown-pragmas",
+    "cast-qual",
+    "cast-align",
+    "conversion",
+    "sign-conversion",
+    "double-promotion",
+    "float-equal",
+    "shadow",
+    "declaration-after-statement",
+    "unused-variable",
+    "unused-parameter",
+    "maybe-uninitialized",
+    "uninitialized",
+    "array-bounds",
+];
+
+impl Generator {
+    /// `occurs` tells whether some text is anywhere in the user's program.
+    pub fn new(settings: Settings, occurs: &dyn Fn(&str) -> bool) -> Self {
+        let support = Support::new(settings.cpu.clone(), occurs);
+        Self { settings, support, functions: vec![], nests: 0, uses_threads: false }
+    }
+
+    pub fn add(&mut self, program: &Program, requirements: &Requirements, caption: &Caption) -> Wrapper {
+        self.nests += 1;
+        self.uses_threads |= Code::loops(&program.body).any(|it| it.marks.parallel);
+        let name = self.support.name(&format!("nest{}", self.nests));
+        let mut emitter = Emitter::new(program, name, &self.settings, &mut self.support);
+        let wrapper = emitter.entry(requirements, caption);
+        self.functions.append(&mut emitter.functions);
+        wrapper
+    }
+
+    /// All that goes above the user's text.
+    pub fn prelude(&self) -> String {
+        let mut printer = Printer::new(self.settings.c89);
+        self.functions.iter().for_each(|function| printer.function(function));
+        let ignored: String =
+            QUIET.iter().map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n")).collect();
+        let support = self.support.definitions(&printer.text);
+        format!(
+            "#pragma GCC diagnostic push\n{ignored}\n{support}{}#pragma GCC diagnostic pop\n",
+            printer.text
+        )
+    }
+}

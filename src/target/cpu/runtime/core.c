@@ -1,0 +1,103 @@
+/* Run-time support that every nest may use. A paragraph is emitted only if the nest needs a name
+ * that it defines. It goes above the user's own text, so it uses no header and no macro. */
+
+enum { lw_relaxed = 0, lw_acquire = 2, lw_release = 3 };
+
+extern char *lw_getenv(const char *) __asm__("getenv");
+
+extern int lw_dprintf(int, const char *, ...) __asm__("dprintf");
+
+extern int *lw_errno(void) __asm__("__errno_location") __attribute__((__const__));
+
+static int lw_tracing, lw_forced;
+static int lw_is_set(const char *name) {
+  const char *value = lw_getenv(name);
+  return value && value[0] && !(value[0] == '0' && !value[1]);
+}
+__attribute__((__constructor__)) static void lw_read_environment(void) {
+  lw_tracing = lw_is_set("LOOPWRIGHT_TRACE");
+  lw_forced = lw_is_set("LOOPWRIGHT_FORCE");
+}
+
+/* Says which version of a nest ran, the first time that it does. */
+__attribute__((__noinline__, __cold__)) static void
+lw_trace(char *said, const char *place, const char *outcome) {
+  int saved = *lw_errno();
+  if (!__atomic_test_and_set(said, lw_relaxed))
+    lw_dprintf(2, "%s: ran %s\n", place, outcome);
+  *lw_errno() = saved;
+}
+
+static __inline__ int lw_log(char *said, const char *place, const char *outcome) {
+  if (lw_tracing)
+    lw_trace(said, place, outcome);
+  return 0;
+}
+
+static __inline__ long lw_min(long a, long b) { return a < b ? a : b; }
+
+static __inline__ long lw_max(long a, long b) { return a > b ? a : b; }
+
+static __inline__ long lw_floor(long a, long b) { return a / b - (a % b < 0); }
+
+/* A product that stops at 2^55, which no guard accepts as a size. */
+static __inline__ long lw_times(long a, long b) {
+  long product;
+  return __builtin_mul_overflow(a, b, &product) ? 1L << 55 : lw_min(product, 1L << 55);
+}
+
+/* `work` for each of `trips` iterations. */
+static __inline__ long lw_repeat(long work, long trips) { return lw_times(work, lw_max(trips, 0)); }
+
+/* The bytes that a nest may touch of one array. */
+typedef struct {
+  long begin, end;
+} lw_span;
+
+static __inline__ lw_span lw_rows(const void *base, long first, long last, long row_bytes) {
+  lw_span span;
+  span.begin = (long)((unsigned long)base + (unsigned long)first * (unsigned long)row_bytes);
+  span.end = (long)((unsigned long)base + (unsigned long)(last + 1) * (unsigned long)row_bytes);
+  return span;
+}
+
+static __inline__ int lw_overlap(lw_span a, lw_span b) { return a.begin < b.end && b.begin < a.end; }
+
+/* Scratch memory, or null. Either way `errno` stays. */
+static void *lw_allocate(long bytes) {
+  int saved = *lw_errno();
+  void *memory = bytes < 1L << 55 ? __builtin_malloc((unsigned long)bytes + 1) : 0;
+  *lw_errno() = saved;
+  return memory;
+}
+
+/* Of the errors that library calls reported, the one that the original order would have left. */
+typedef struct {
+  long stamp[24];
+  int value;
+  char busy;
+} lw_errors;
+
+static __inline__ lw_errors lw_errors_begin(void) {
+  lw_errors errors = {{-1}, 0, 0};
+  errors.value = *lw_errno();
+  *lw_errno() = 0;
+  return errors;
+}
+
+__attribute__((__noinline__)) static void lw_errors_note(lw_errors *errors, const long *stamp, int length) {
+  int level = 0;
+  while (__atomic_test_and_set(&errors->busy, lw_acquire))
+    continue;
+  while (level < length && stamp[level] == errors->stamp[level])
+    level++;
+  if (level < length && stamp[level] > errors->stamp[level]) {
+    for (; level < length; level++)
+      errors->stamp[level] = stamp[level];
+    errors->value = *lw_errno();
+  }
+  __atomic_clear(&errors->busy, lw_release);
+  *lw_errno() = 0;
+}
+
+static __inline__ void lw_errors_end(const lw_errors *errors) { *lw_errno() = errors->value; }

@@ -1,0 +1,30 @@
+/* The vector operations that need special instructions, lane by lane for where there are none. */
+
+static __inline__ lw_VECTOR lw_VECTOR_load_if(const ELEMENT *from, lw_MASK mask, lw_VECTOR rest) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    if (mask[lane])
+      rest[lane] = from[lane];
+  return rest;
+}
+
+static __inline__ void lw_VECTOR_store_if(ELEMENT *to, lw_MASK mask, lw_VECTOR value) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    if (mask[lane])
+      to[lane] = value[lane];
+}
+
+static __inline__ int lw_VECTOR_any(lw_VECTOR mask) {
+  int lane, any = 0;
+  for (lane = 0; lane < LANES; lane++)
+    any |= (int)mask[lane];
+  return any;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = SQUARE_ROOT(x[lane]);
+  return x;
+}

@@ -1,0 +1,54 @@
+/* The operations on one vector type. The words in capitals are filled in for each type; MASK is the
+ * signed integer vector of the same shape, whose lanes are 0 or -1. */
+
+typedef ELEMENT lw_VECTOR __attribute__((__vector_size__(BYTES), __aligned__(sizeof(ELEMENT))));
+
+static __inline__ lw_VECTOR lw_VECTOR_splat(ELEMENT x) {
+  lw_VECTOR all = {REPEATED};
+  return all;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_lanes(void) {
+  lw_VECTOR numbers = {ASCENDING};
+  return numbers;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_select(lw_MASK mask, lw_VECTOR yes, lw_VECTOR no) {
+  return (lw_VECTOR)((mask & (lw_MASK)yes) | (~mask & (lw_MASK)no));
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_keep(lw_MASK mask, lw_VECTOR value) {
+  return (lw_VECTOR)(mask & (lw_MASK)value);
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_abs(lw_VECTOR x) {
+  return lw_VECTOR_select((lw_MASK)(x < 0), -x, x);
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_fabs(lw_VECTOR x) {
+  return (lw_VECTOR)((lw_MASK)x & lw_MASK_splat(GREATEST));
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_copysign(lw_VECTOR size, lw_VECTOR sign) {
+  return lw_VECTOR_select(lw_MASK_splat(GREATEST), size, sign);
+}
+
+static __inline__ lw_MASK lw_VECTOR_first(long count) {
+  return (lw_MASK)(lw_MASK_lanes() < lw_MASK_splat((SIGNED)count));
+}
+
+/* The spare lanes repeat the last element, so that they compute nothing that the loop does not. */
+static __inline__ lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count) {
+  return lw_VECTOR_load_if(from, lw_VECTOR_first(count), lw_VECTOR_splat(from[count - 1]));
+}
+
+/* Only a lane that gives NaN can have set `errno`. */
+static __inline__ lw_VECTOR lw_VECTOR_sqrt(lw_VECTOR x) {
+  lw_VECTOR root = lw_VECTOR_root(x);
+  int lane;
+  if (__builtin_expect(lw_MASK_any((lw_MASK)(root != root)), 0))
+    for (lane = 0; lane < LANES; lane++)
+      if (__builtin_isless(x[lane], (ELEMENT)0))
+        *lw_errno() = 33; /* EDOM */
+  return root;
+}

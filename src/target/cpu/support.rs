@@ -1,0 +1,131 @@
+//! The run-time support code: picks from `runtime/` the definitions that generated code uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use crate::ir::Type;
+use crate::machine::{Cpu, InstructionSet};
+use crate::target::c::identifiers;
+
+/// How the files in `runtime/` begin each name.
+const PREFIX: &str = "lw_";
+
+pub struct Support {
+    cpu: Cpu,
+    prefix: String,
+    vectors: BTreeSet<(Type, usize)>,
+}
+
+impl Support {
+    /// `occurs` tells whether some text is anywhere in the user's program.
+    pub fn new(cpu: Cpu, occurs: &dyn Fn(&str) -> bool) -> Self {
+        let mut prefixes = [PREFIX.to_owned()].into_iter().chain((1..).map(|nth| format!("lw{nth}_")));
+        let prefix = prefixes.find(|prefix| !occurs(prefix)).expect("prefixes do not run out");
+        Self { cpu, prefix, vectors: BTreeSet::new() }
+    }
+
+    /// A name at file scope that cannot be one of the user's.
+    pub fn name(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    /// The name of a vector type. Those of its operations begin with it.
+    pub fn vector(&mut self, element: Type, lanes: usize) -> String {
+        self.vectors.extend([(element, lanes), (Type::signed(element.bytes), lanes)]);
+        self.name(&vector_name(element, lanes))
+    }
+
+    /// The definitions that `code` needs, each after those that it needs in turn.
+    pub fn definitions(&self, code: &str) -> String {
+        let state = match self.cpu.instructions {
+            InstructionSet::Neon => include_str!("runtime/arm_state.c"),
+            _ => include_str!("runtime/x86_state.c"),
+        };
+        let fixed =
+            [include_str!("runtime/core.c"), state, include_str!("runtime/threads.c")].map(String::from);
+        let typed = self.vectors.iter().flat_map(|&(element, lanes)| self.vector_files(element, lanes));
+        let files =
+            fixed.into_iter().chain(typed).map(|file| file.replace(PREFIX, &self.prefix)).collect_vec();
+        let mut paragraphs = BTreeMap::new();
+        // The first paragraph of a file describes it.
+        for paragraph in files.iter().flat_map(|file| file.trim_end().split("\n\n").skip(1)) {
+            for name in defined_names(paragraph).filter(|name| name.starts_with(&self.prefix)) {
+                paragraphs.entry(name).or_insert(paragraph);
+            }
+        }
+        let mut picker = Picker { paragraphs, begun: BTreeSet::new(), text: String::new() };
+        picker.add_needs_of(code);
+        picker.text
+    }
+
+    /// Where two of them define a name, the first counts.
+    fn vector_files(&self, element: Type, lanes: usize) -> Vec<String> {
+        let (size, mask) = (usize::from(element.bytes), Type::signed(element.bytes));
+        let special = match self.cpu.instructions {
+            _ if size * lanes < 16 => "",
+            InstructionSet::Avx512 => include_str!("runtime/avx512.c"),
+            InstructionSet::Avx2 if size >= 4 => include_str!("runtime/avx2.c"),
+            InstructionSet::Avx2 => "",
+            InstructionSet::Sse2 => include_str!("runtime/sse2.c"),
+            InstructionSet::Neon => include_str!("runtime/neon.c"),
+        };
+        let by_size = |choices: [&str; 4]| choices[size.ilog2() as usize].to_owned();
+        let words = [
+            ("VECTOR", vector_name(element, lanes)),
+            ("MASK", vector_name(mask, lanes)),
+            ("ELEMENT", element.name.into()),
+            ("SIGNED", mask.name.into()),
+            ("GREATEST", mask.range().1.to_string()),
+            ("LANES", lanes.to_string()),
+            ("BYTES", (size * lanes).to_string()),
+            ("BITS", (size * 8).to_string()),
+            ("REPEATED", vec!["x"; lanes].join(", ")),
+            ("ASCENDING", (0..lanes).join(", ")),
+            ("WIDTH", by_size(["b", "w", "d", "q"])),
+            ("PACKED", by_size(["", "", "ps", "pd"])),
+            ("ARRANGEMENT", by_size(["", "", "4s", "2d"])),
+            ("SQUARE_ROOT", by_size(["", "", "__builtin_sqrtf", "__builtin_sqrt"])),
+        ];
+        let fill =
+            |file: &str| words.iter().fold(file.to_owned(), |text, (word, value)| text.replace(word, value));
+        [special, include_str!("runtime/lanes.c"), include_str!("runtime/vector.c")].map(fill).into()
+    }
+}
+
+fn vector_name(element: Type, lanes: usize) -> String {
+    format!("{}{lanes}", element.name.replace("unsigned ", "u").replace("signed ", "s").replace(' ', "_"))
+}
+
+/// The names that a paragraph declares: on its unindented lines, those that no other name follows.
+fn defined_names(paragraph: &str) -> impl Iterator<Item = &str> {
+    let heads = paragraph.lines().filter(|line| !line.starts_with([' ', '/']));
+    heads.flat_map(|line| {
+        let line = line
+            .strip_prefix("__attribute__")
+            .map_or(line, |rest| rest.split_once("))").map_or(rest, |it| it.1));
+        let head = line.split(['(', ';']).next().unwrap_or(line);
+        let head = head.strip_suffix(" __attribute__").unwrap_or(head);
+        head.split(',').filter_map(|declarator| identifiers(declarator.split('=').next()?).last())
+    })
+}
+
+struct Picker<'a> {
+    paragraphs: BTreeMap<&'a str, &'a str>,
+    begun: BTreeSet<&'a str>,
+    text: String,
+}
+
+impl Picker<'_> {
+    fn add_needs_of(&mut self, code: &str) {
+        for name in identifiers(code) {
+            if let Some(&paragraph) = self.paragraphs.get(name)
+                && self.begun.insert(paragraph)
+            {
+                self.add_needs_of(paragraph);
+                self.text += paragraph;
+                self.text += "\n\n";
+            }
+        }
+    }
+}

@@ -1,0 +1,356 @@
+//! One assignment for all lanes of one vector: its values, loads and stores.
+//!
+//! Under a mask, an operation sees zeros in the idle lanes (and ones as divisors), so that those
+//! lanes cannot trap, overflow or raise a floating-point exception.
+
+use std::collections::HashMap;
+
+use super::emitter::Emitter;
+use super::frame::{Frame, Lanes};
+use super::masks::Mask;
+use super::scalar::builtin;
+use crate::ir::{
+    self, Access, Affine, Assign, BinaryOp, Class, ExprKind, MathFunction, Type, UnaryOp, VarId,
+};
+use crate::target::c::{Expr, Stmt};
+
+pub struct Vectorizer<'e, 'a> {
+    pub emitter: &'e mut Emitter<'a>,
+    pub lanes: Lanes,
+    pub frame: &'e Frame,
+    /// The statements that must run first.
+    pub out: Vec<Stmt>,
+    /// The variables that hold values which were computed in all lanes.
+    pub known: HashMap<ir::Expr, Expr>,
+}
+
+impl Emitter<'_> {
+    pub fn vector_assign(&mut self, assign: &Assign, lanes: Lanes, frame: &Frame) -> Vec<Stmt> {
+        self.scoped(|emitter| {
+            let mut this = Vectorizer::new(emitter, lanes, frame);
+            let mask = assign.guard.as_ref().map(|guard| this.truth(guard, None));
+            let value = this.value(&assign.value, mask.as_ref());
+            this.store(&assign.target, value, mask.as_ref());
+            if matches!(this.out[0], Stmt::Declare(..)) { vec![Stmt::Block(this.out)] } else { this.out }
+        })
+    }
+
+    /// The load of an element's vector, and the statements that store `variable` back to it.
+    pub fn vector_transfers(
+        &mut self,
+        access: &Access,
+        variable: Expr,
+        lanes: Lanes,
+        frame: &Frame,
+    ) -> (Expr, Vec<Stmt>) {
+        let mut this = Vectorizer::new(self, lanes, frame);
+        let load = this.load(access, None);
+        this.store(access, variable, None);
+        (load, this.out)
+    }
+
+    /// Whether the lanes of `counter` reach different elements.
+    pub fn varies_at(&self, access: &Access, counter: VarId) -> bool {
+        self.holds_vectors(access)
+            || access.subscripts.iter().any(|subscript| self.varies(subscript, counter))
+    }
+
+    pub fn varies(&self, expr: &ir::Expr, counter: VarId) -> bool {
+        expr.mentions(counter) || expr.loads().any(|access| self.holds_vectors(access))
+    }
+}
+
+impl<'e, 'a> Vectorizer<'e, 'a> {
+    fn new(emitter: &'e mut Emitter<'a>, lanes: Lanes, frame: &'e Frame) -> Self {
+        Self { emitter, lanes, frame, out: vec![], known: HashMap::new() }
+    }
+
+    pub fn type_name(&mut self, element: Type) -> String {
+        self.emitter.support.vector(element, self.lanes.width)
+    }
+
+    /// A call of an operation in `runtime/`.
+    pub fn operation(
+        &mut self,
+        element: Type,
+        name: &str,
+        arguments: impl IntoIterator<Item = Expr>,
+    ) -> Expr {
+        Expr::call(format!("{}_{name}", self.type_name(element)), arguments)
+    }
+
+    /// `value` as a variable, so that it can be used again.
+    pub fn named(&mut self, value: Expr, element: Type, wish: &str) -> Expr {
+        if matches!(value, Expr::Word(_)) {
+            return value;
+        }
+        let (ty, name) = (self.type_name(element), self.emitter.fresh(wish));
+        self.out.push(Stmt::define(ty, &name, value));
+        Expr::Word(name)
+    }
+
+    pub fn varies(&self, expr: &ir::Expr) -> bool {
+        self.emitter.varies(expr, self.lanes.counter)
+    }
+
+    /// The value in each lane of `mask`, and anything in the others.
+    pub fn value(&mut self, expr: &ir::Expr, mask: Option<&Mask>) -> Expr {
+        if let Some(known) = self.known.get(expr) {
+            return known.clone();
+        }
+        if !self.varies(expr) {
+            let value = self.uniform(expr, mask);
+            return self.operation(expr.ty, "splat", [value]);
+        }
+        match &expr.kind {
+            ExprKind::Load(access) => self.load(access, mask),
+            ExprKind::Index(index) => self.index(index, expr.ty),
+            ExprKind::Unary(op, operand) if *op != UnaryOp::Not => {
+                self.operand(operand, mask).prefixed(op.symbol())
+            }
+            ExprKind::Binary(op, sides) if !op.is_comparison() && !op.is_logical() => {
+                self.arithmetic(*op, sides, mask)
+            }
+            ExprKind::Cast(operand) => {
+                let value = self.operand(operand, mask);
+                self.convert(value, operand.ty, expr.ty)
+            }
+            ExprKind::Select(parts) => self.select(parts, mask),
+            ExprKind::Call(function, arguments) => self.call(*function, arguments, expr.ty, mask),
+            _ => {
+                let truth = self.truth(expr, mask);
+                let ones = self.mask_for(&truth, Type::INT).prefixed("-");
+                self.convert(ones, Type::INT, expr.ty)
+            }
+        }
+    }
+
+    /// A scalar that is the same in all lanes. It is evaluated only if one of them needs it.
+    pub fn uniform(&mut self, expr: &ir::Expr, mask: Option<&Mask>) -> Expr {
+        let value = self.emitter.scalar(expr, self.frame);
+        let harmless = |part: &ir::Expr| match &part.kind {
+            ExprKind::Load(access) => access.subscripts.is_empty(),
+            ExprKind::Cast(operand) => {
+                matches!(operand.kind, ExprKind::Integer(_)) || !part.ty.is_float() && !operand.ty.is_float()
+            }
+            ExprKind::Unary(..) => part.ty.is_float(),
+            _ => part.operands().is_empty(),
+        };
+        match mask.filter(|_| !expr.parts().all(harmless)) {
+            Some(mask) => Expr::select(self.any(mask), value, Expr::number(0)),
+            None => value,
+        }
+    }
+
+    /// The value in each lane of `mask`, and a harmless one in the others.
+    pub fn operand(&mut self, expr: &ir::Expr, mask: Option<&Mask>) -> Expr {
+        let value = self.value(expr, mask);
+        let computed = matches!(expr.kind, ExprKind::Binary(..) | ExprKind::Cast(_));
+        match mask.filter(|_| !computed || !self.varies(expr) || self.known.contains_key(expr)) {
+            Some(mask) => {
+                let mask = self.mask_for(mask, expr.ty);
+                self.operation(expr.ty, "keep", [mask, value])
+            }
+            None => value,
+        }
+    }
+
+    fn arithmetic(&mut self, op: BinaryOp, [left, right]: &[ir::Expr; 2], mask: Option<&Mask>) -> Expr {
+        let divides = matches!(op, BinaryOp::Divide | BinaryOp::Remainder);
+        let first = self.operand(left, mask);
+        let second = match mask {
+            // The host turns these into shifts and multiplications.
+            _ if (divides || op.is_shift()) && matches!(right.kind, ExprKind::Integer(1..)) => {
+                self.uniform(right, None)
+            }
+            None if op.is_shift() && !self.varies(right) => self.uniform(right, None).cast(left.ty.name),
+            Some(mask) if divides => {
+                let (divisor, one) =
+                    (self.value(right, Some(mask)), self.operation(right.ty, "splat", [Expr::number(1)]));
+                let mask = self.mask_for(mask, right.ty);
+                self.operation(right.ty, "select", [mask, divisor, one])
+            }
+            _ => {
+                let second = self.operand(right, mask);
+                self.convert(second, right.ty, left.ty)
+            }
+        };
+        first.binary(op, second)
+    }
+
+    /// Goes by single steps in size, for which the host has instructions.
+    pub fn convert(&mut self, value: Expr, from: Type, to: Type) -> Expr {
+        let resized =
+            |bytes| if from.class == Class::Unsigned { Type::unsigned(bytes) } else { Type::signed(bytes) };
+        let next = match (from.is_float(), to.is_float()) {
+            _ if from == to => return value,
+            (false, false) if to.bytes > 2 * from.bytes => resized(2 * from.bytes),
+            (false, false) if from.bytes > 2 * to.bytes => resized(from.bytes / 2),
+            (false, true) if from.bytes < 4 => return self.convert_through(Type::INT, value, from, to),
+            (true, false) if to.bytes < 4 => Type::INT,
+            _ => to,
+        };
+        let converted = Expr::call("__builtin_convertvector", [value, Expr::Word(self.type_name(next))]);
+        self.convert(converted, next, to)
+    }
+
+    fn convert_through(&mut self, middle: Type, value: Expr, from: Type, to: Type) -> Expr {
+        let halfway = self.convert(value, from, middle);
+        self.convert(halfway, middle, to)
+    }
+
+    fn call(
+        &mut self,
+        function: MathFunction,
+        arguments: &[ir::Expr],
+        ty: Type,
+        mask: Option<&Mask>,
+    ) -> Expr {
+        if function.is_cheap() || function == MathFunction::SQRT {
+            let name = if function.is_cheap() || self.emitter.settings.math_sets_errno {
+                function.name
+            } else {
+                "root"
+            };
+            let values: Vec<_> = arguments.iter().map(|it| self.operand(it, mask)).collect();
+            return self.operation(ty, name, values);
+        }
+        let mut values = Vec::new();
+        for argument in arguments {
+            let value = self.value(argument, mask);
+            values.push(self.named(value, argument.ty, "argument"));
+        }
+        self.by_lane(ty, mask, |_, lane| {
+            Expr::call(
+                builtin(function, arguments[0].ty),
+                values.iter().map(|it| it.clone().index(Expr::number(lane))),
+            )
+        })
+    }
+
+    /// A vector put together from scalars, which are evaluated only in the lanes of `mask`.
+    pub fn by_lane(
+        &mut self,
+        ty: Type,
+        mask: Option<&Mask>,
+        mut scalar: impl FnMut(&mut Self, i64) -> Expr,
+    ) -> Expr {
+        let elements = (0..self.lanes.width as i64).map(|lane| match mask {
+            Some(mask) => Expr::select(mask.lane(lane), scalar(self, lane), Expr::number(0)),
+            None => scalar(self, lane),
+        });
+        let elements = elements.collect();
+        Expr::Compound(self.type_name(ty), elements)
+    }
+
+    /// `expr` as one lane sees it.
+    pub fn in_lane(&mut self, expr: &ir::Expr, lane: i64) -> Expr {
+        let Lanes { counter, step, filled, .. } = self.lanes;
+        let lane = match filled {
+            Some(filled) if lane > 0 => Affine::least([lane.into(), Affine::from(filled) - 1]),
+            _ => lane.into(),
+        };
+        let (mut expr, mut frame) = (expr.clone(), Frame { lanes: None, ..self.frame.clone() });
+        expr.substitute(&|var| (var == counter).then(|| lane.clone() * step + counter));
+        frame.replica.lane = lane;
+        // Spelled like this, the first lane would be taken for the whole of a kept vector.
+        let registers = std::mem::take(&mut self.emitter.registers);
+        let value = self.emitter.scalar(&expr, &frame);
+        self.emitter.registers = registers;
+        value
+    }
+
+    /// The number of each lane, or in a spare lane that of the last one in use.
+    pub fn lane_numbers(&mut self, ty: Type) -> Expr {
+        let numbers = self.operation(ty, "lanes", []);
+        let Some(filled) = self.lanes.filled else { return numbers };
+        let last = self.emitter.affine(&(Affine::from(filled) - 1)).cast(ty.name);
+        let (used, last) = (self.used_lanes(filled, ty), self.operation(ty, "splat", [last]));
+        self.operation(ty, "select", [used, numbers, last])
+    }
+
+    fn used_lanes(&mut self, filled: VarId, ty: Type) -> Expr {
+        let filled = Expr::Word(self.emitter.var_name(filled));
+        self.operation(ty, "first", [filled])
+    }
+
+    fn index(&mut self, index: &Affine, ty: Type) -> Expr {
+        let whole = ir::Expr::new(ExprKind::Index(index.clone()), ty);
+        let Some(slope) = index.slope(self.lanes.counter) else {
+            return self.by_lane(ty, None, |this, lane| this.in_lane(&whole, lane));
+        };
+        // Unsigned, since an idle lane may pass the end of the type.
+        let wrapping = Type::unsigned(ty.bytes);
+        let [first, stride] = [self.emitter.affine(index), Expr::number(slope * self.lanes.step)]
+            .map(|it| it.cast(wrapping.name));
+        let offsets = self.lane_numbers(wrapping).binary(BinaryOp::Multiply, stride);
+        self.operation(wrapping, "splat", [first]).binary(BinaryOp::Add, offsets).cast(self.type_name(ty))
+    }
+
+    /// The vector variable that holds the element, if one does.
+    fn variable(&mut self, access: &Access) -> Option<Expr> {
+        let private = self.emitter.holds_vectors(access).then(|| self.emitter.stored(access, self.frame));
+        self.emitter.register(access, self.frame).or(private)
+    }
+
+    /// The address of the first lane's element, if those of the others follow it.
+    fn run_of(&mut self, access: &Access) -> Option<Expr> {
+        let (last, outer) = access.subscripts.split_last()?;
+        let follows = last.as_index()?.slope(self.lanes.counter)? * self.lanes.step == 1;
+        let plain = follows && !outer.iter().any(|subscript| self.varies(subscript));
+        plain.then(|| self.emitter.stored(access, self.frame).prefixed("&"))
+    }
+
+    fn load(&mut self, access: &Access, mask: Option<&Mask>) -> Expr {
+        if let Some(variable) = self.variable(access) {
+            return variable;
+        }
+        let whole = self.emitter.nest.load(access.clone());
+        // Working out the address may itself read memory, which only an active lane may do.
+        let Some(address) = self.run_of(access).filter(|_| mask.is_none() || access.indices().is_some())
+        else {
+            return self.by_lane(whole.ty, mask, |this, lane| this.in_lane(&whole, lane));
+        };
+        match (mask, self.lanes.filled) {
+            (None, None) => address.cast(format!("const {} *", self.type_name(whole.ty))).prefixed("*"),
+            (None, Some(filled)) => {
+                let filled = Expr::Word(self.emitter.var_name(filled));
+                self.operation(whole.ty, "load_part", [address, filled])
+            }
+            (Some(mask), None) => {
+                let (mask, zero) =
+                    (self.mask_for(mask, whole.ty), self.operation(whole.ty, "splat", [Expr::number(0)]));
+                self.operation(whole.ty, "load_if", [address, mask, zero])
+            }
+            (Some(_), Some(_)) => self.by_lane(whole.ty, mask, |this, lane| this.in_lane(&whole, lane)),
+        }
+    }
+
+    fn store(&mut self, access: &Access, value: Expr, mask: Option<&Mask>) {
+        let whole = self.emitter.nest.load(access.clone());
+        let shaped = mask.map(|mask| self.mask_for(mask, whole.ty));
+        if let Some(variable) = self.variable(access) {
+            let value = shaped.map_or(value.clone(), |mask| {
+                self.operation(whole.ty, "select", [mask, value, variable.clone()])
+            });
+            return self.out.push(Stmt::Assign(variable, value));
+        }
+        let Some(address) = self.run_of(access).filter(|_| mask.is_none() || access.indices().is_some())
+        else {
+            let value = self.named(value, whole.ty, "value");
+            for lane in 0..self.lanes.width as i64 {
+                let store = Stmt::Assign(self.in_lane(&whole, lane), value.clone().index(Expr::number(lane)));
+                self.out.push(mask.map_or(store.clone(), |mask| Stmt::when(mask.lane(lane), vec![store])));
+            }
+            return;
+        };
+        let used = self.lanes.filled.map(|filled| self.used_lanes(filled, whole.ty));
+        let store = match shaped.into_iter().chain(used).reduce(|a, b| a.binary(BinaryOp::BitAnd, b)) {
+            Some(mask) => Stmt::Evaluate(self.operation(whole.ty, "store_if", [address, mask, value])),
+            None => {
+                Stmt::Assign(address.cast(format!("{} *", self.type_name(whole.ty))).prefixed("*"), value)
+            }
+        };
+        self.out.push(store);
+    }
+}

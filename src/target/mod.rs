@@ -1,0 +1,4 @@
+//! From the loop tree to text.
+
+mod c;
+pub mod cpu;

@@ -1,0 +1,198 @@
+//! Runs the host compiler.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Output, Stdio};
+
+use super::command_line::{CommandLine, Product, Role};
+use crate::error::{Error, Result};
+
+/// Programs that take the real compiler as their first argument.
+const WRAPPERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
+
+#[derive(Debug, Clone)]
+pub struct Compiler {
+    words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    File(&'a Path),
+    Text(&'a [u8]),
+}
+
+impl Compiler {
+    /// From a value such as that of `$CC`. If that is the launcher, the compiler behind it is meant.
+    pub fn named(command: &str) -> Result<Self> {
+        let words = shlex::split(command).unwrap_or_default();
+        let launches = |word: &String| Path::new(word).file_name().is_some_and(|name| name == "loopwright");
+        let start = words.iter().position(launches).map_or(0, |at| at + 1);
+        let words: Vec<_> =
+            words[start..].iter().skip_while(|word| word.starts_with('-')).map(OsString::from).collect();
+        if words.is_empty() {
+            Err(Error::Refused(format!("`{command}` names no compiler")))
+        } else {
+            Ok(Self { words })
+        }
+    }
+
+    /// Splits a whole command into the compiler and its arguments.
+    pub fn from_command(command: &[OsString]) -> (Self, &[OsString]) {
+        let wraps = |word: &&OsString| {
+            Path::new(word).file_name().is_some_and(|name| WRAPPERS.iter().any(|it| name == *it))
+        };
+        let (words, arguments) =
+            command.split_at((command.iter().take_while(wraps).count() + 1).min(command.len()));
+        (Self { words: words.to_vec() }, arguments)
+    }
+
+    pub fn words(&self) -> &[OsString] {
+        &self.words
+    }
+
+    /// Runs it on the user's terminal, and gives its exit status.
+    pub fn run(&self, arguments: &[OsString], input: Option<&[u8]>) -> Result<u8> {
+        Ok(exit_status(self.execute(arguments, input, Stdio::inherit)?.status))
+    }
+
+    /// Runs it silently, and gives its standard output.
+    pub fn output(&self, arguments: &[OsString], input: Option<&[u8]>) -> Result<Vec<u8>> {
+        let Output { status, stdout, stderr } =
+            self.execute(arguments, Some(input.unwrap_or_default()), Stdio::piped)?;
+        match exit_status(status) {
+            0 => Ok(stdout),
+            status => Err(Error::Compiler { message: String::from_utf8_lossy(&stderr).into(), status }),
+        }
+    }
+
+    fn execute(
+        &self,
+        arguments: &[OsString],
+        input: Option<&[u8]>,
+        streams: fn() -> Stdio,
+    ) -> Result<Output> {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).args(arguments).stdout(streams()).stderr(streams());
+        let started = command.stdin(input.map_or_else(Stdio::inherit, |_| Stdio::piped())).spawn();
+        let finished = started.and_then(|mut child| {
+            std::thread::scope(|scope| {
+                let pipe = child.stdin.take().zip(input.filter(|bytes| !bytes.is_empty()));
+                // A compiler that stops reading early says why itself.
+                pipe.map(|(mut pipe, bytes)| scope.spawn(move || pipe.write_all(bytes)));
+                child.wait_with_output()
+            })
+        });
+        finished.map_err(|source| Error::Launch { program: self.words[0].to_string_lossy().into(), source })
+    }
+
+    fn on_source(&self, line: &CommandLine, flags: &[&str], input: Input) -> Result<Vec<u8>> {
+        let (name, text) = match input {
+            Input::File(path) if path.as_os_str().as_encoded_bytes().starts_with(b"-") => {
+                (Path::new(".").join(path), None)
+            }
+            Input::File(path) => (path.to_owned(), None),
+            Input::Text(text) => ("-".into(), Some(text)),
+        };
+        let mut arguments = line.words(&[Role::General, Role::Preprocessor]);
+        arguments.extend(flags.iter().chain(&["-x", "c"]).map(OsString::from).chain([name.into()]));
+        self.output(&arguments, text)
+    }
+
+    pub fn check_syntax(&self, line: &CommandLine, input: Input) -> Result<()> {
+        self.on_source(line, &["-fsyntax-only"], input).map(drop)
+    }
+
+    /// The preprocessed text, with the definitions of macros kept.
+    pub fn preprocess(&self, line: &CommandLine, input: Input) -> Result<Vec<u8>> {
+        self.on_source(line, &["-E", "-dD", "-w"], input)
+    }
+
+    /// Compiles preprocessed text to assembly if that is the product, and otherwise to an object.
+    pub fn compile(
+        &self,
+        line: &CommandLine,
+        text: &[u8],
+        openmp: bool,
+        product: Product,
+        output: &Path,
+    ) -> Result<()> {
+        let source = output.with_extension("i");
+        std::fs::write(&source, text).map_err(Error::in_file(&source))?;
+        let stage = if product == Product::Assembly { "-S" } else { "-c" };
+        let flags = ["-w", stage, "-o"].into_iter().map(OsString::from).chain([output.into(), source.into()]);
+        let arguments: Vec<_> = line
+            .words(&[Role::General])
+            .into_iter()
+            .chain(openmp.then(|| "-fopenmp".into()))
+            .chain(flags)
+            .collect();
+        self.output(&arguments, None).map(drop)
+    }
+
+    /// Repeats a command that links, with `objects` in the places of some of its sources.
+    pub fn link(
+        &self,
+        line: &CommandLine,
+        objects: &[(usize, PathBuf)],
+        runtime: &[OsString],
+        input: &[u8],
+        output: &Path,
+    ) -> Result<()> {
+        let mut arguments = Vec::new();
+        for (place, argument) in line.arguments.iter().enumerate() {
+            match objects.iter().find(|(own, _)| *own == place) {
+                Some((_, object)) if argument.language == "none" => arguments.push(object.into()),
+                Some((_, object)) => {
+                    arguments.extend(["-xnone".into(), object.into(), "-x".into(), argument.language.clone()])
+                }
+                None if matches!(argument.role, Role::Output | Role::Dependencies) => {}
+                None => arguments.extend(argument.words.clone()),
+            }
+        }
+        arguments.extend(runtime.iter().cloned().chain(["-w".into(), "-o".into(), output.into()]));
+        self.output(&arguments, Some(input)).map(drop)
+    }
+
+    /// Whether the OpenMP runtime that this compiler's code calls is installed.
+    pub fn has_runtime(&self, line: &CommandLine, is_clang: bool) -> bool {
+        self.library(line, if is_clang { "omp" } else { "gomp" }).is_some()
+    }
+
+    /// What to add to a link so that an OpenMP runtime comes in, but only if some object calls it.
+    pub fn runtime_arguments(&self, line: &CommandLine) -> Vec<OsString> {
+        let settled = |option: &str| {
+            option == "-fopenmp"
+                || option.starts_with("-fopenmp=")
+                || matches!(option, "-nostdlib" | "-nodefaultlibs")
+        };
+        if line.options().any(settled) {
+            return vec![];
+        }
+        let libraries: Vec<_> =
+            ["gomp", "omp"].into_iter().filter_map(|name| self.library(line, name)).collect();
+        let paths = libraries.iter().flat_map(|path| ["-Xlinker".into(), path.into()]);
+        let wrapped = ["-Wl,--push-state,--as-needed".into()]
+            .into_iter()
+            .chain(paths)
+            .chain(["-Wl,--pop-state".into()]);
+        wrapped.filter(|_| !libraries.is_empty()).collect()
+    }
+
+    fn library(&self, line: &CommandLine, name: &str) -> Option<PathBuf> {
+        let extension = if line.has("-static") || line.has("-static-pie") { "a" } else { "so" };
+        let question =
+            [line.words(&[Role::General]), vec![format!("-print-file-name=lib{name}.{extension}").into()]]
+                .concat();
+        let answer =
+            PathBuf::from(OsString::from_vec(self.output(&question, None).ok()?.trim_ascii().to_vec()));
+        answer.is_absolute().then_some(answer)
+    }
+}
+
+/// As a shell would report it.
+fn exit_status(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).map_or(1, |code| code as u8)
+}

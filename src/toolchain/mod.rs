@@ -1,0 +1,9 @@
+//! The host compiler: its command line, and running it.
+
+mod command_line;
+mod compiler;
+mod files;
+
+pub use command_line::{CommandLine, Product};
+pub use compiler::{Compiler, Input};
+pub use files::{replace_file, write_whole};

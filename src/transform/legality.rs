@@ -1,0 +1,190 @@
+//! The legality checker. It sees a finished schedule and the dependences, and nothing of how the
+//! schedule was made. No schedule is emitted unless it passes.
+
+use itertools::Itertools;
+
+use super::{Leaf, LoopId, Marks, Schedule, packed_reads};
+use crate::dependence::{Analysis, Kind};
+use crate::ir::{Affine, Condition, StatementId};
+use crate::isl::{self, Map, Set};
+use crate::polyhedra::{Solver, axes, values};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("{0} would not run each of its iterations exactly once")]
+    Coverage(String),
+    #[error("{sink} would run before an iteration of {source_name} that it depends on")]
+    Order { source_name: String, sink: String },
+    #[error("`{along}` carries a dependence from {source_name} to {sink}, so it cannot be {how}")]
+    Carried { along: String, source_name: String, sink: String, how: &'static str },
+    #[error("the loops around {0} are marked in a way that cannot be combined")]
+    Marks(String),
+    #[error(transparent)]
+    Solver(#[from] isl::Error),
+}
+
+type Result = std::result::Result<(), Violation>;
+
+/// Checks the order of all statements, or `only` of some among themselves.
+pub fn check(
+    schedule: &Schedule,
+    only: Option<&[StatementId]>,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> Result {
+    let checker = Checker { schedule, analysis, solver };
+    let mut placed = schedule.placed_leaves();
+    match only {
+        Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
+        None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
+    }
+    for (first, (source_path, source)) in placed.iter().enumerate() {
+        checker.alone(source_path, source)?;
+        for (second, (sink_path, sink)) in placed.iter().enumerate() {
+            let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
+            checker.pair(&Pair { source, sink, loops: &source_path[..common], in_order: first <= second })?;
+        }
+    }
+    Ok(())
+}
+
+struct Checker<'a> {
+    schedule: &'a Schedule,
+    analysis: &'a Analysis,
+    solver: &'a Solver,
+}
+
+struct Pair<'a> {
+    source: &'a Leaf,
+    sink: &'a Leaf,
+    /// The loops around both.
+    loops: &'a [LoopId],
+    /// Whether the sink does not stand before the source in the tree.
+    in_order: bool,
+}
+
+impl Checker<'_> {
+    /// The pieces of each statement are disjoint, and together they are the whole.
+    fn coverage(&self, leaves: &[&Leaf]) -> Result {
+        for (id, statement) in self.analysis.statements.iter() {
+            let filters = leaves
+                .iter()
+                .filter(|leaf| leaf.statement == id)
+                .map(|leaf| leaf.filter.clone())
+                .collect_vec();
+            let twice = filters.iter().array_combinations().map(|[a, b]| a.clone() & b.clone());
+            for fault in
+                twice.chain([!Condition::any(filters.clone())]).filter(|fault| *fault != Condition::FALSE)
+            {
+                if self.solver.is_satisfiable(&(statement.domain.clone() & fault))? {
+                    return Err(Violation::Coverage(format!("S{}", id.index() + 1)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each iteration has a time of its own, and threads hold at most one vector loop and one jammed loop.
+    fn alone(&self, path: &[LoopId], leaf: &Leaf) -> Result {
+        if path.len() != leaf.rows.len() || !self.time(leaf, path.len())?.is_injective()? {
+            return Err(Violation::Coverage(leaf.name.clone()));
+        }
+        let marks = path.iter().map(|&id| &self.schedule.headers[id].marks).collect_vec();
+        let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
+        let [threads, lanes, jams] =
+            [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];
+        let sound = [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)
+            && (lanes.is_empty() || lanes != jams)
+            && threads.iter().all(|outer| lanes.iter().chain(&jams).all(|inner| outer <= inner))
+            // Jammed iterations would all pack before the first of them had written.
+            && levels(|it| !it.packed.is_empty()).iter().all(|pack| jams.iter().all(|jam| pack < jam));
+        if sound { Ok(()) } else { Err(Violation::Marks(leaf.name.clone())) }
+    }
+
+    fn time(&self, leaf: &Leaf, depth: usize) -> isl::Result<Map> {
+        let statements = &self.analysis.statements;
+        self.solver.function(
+            &statements[leaf.statement].counters(),
+            &leaf.rows[..depth],
+            &leaf.domain(statements),
+        )
+    }
+
+    /// `{ time(sink) - time(source) }` in the loops around both.
+    fn distances(&self, pair: &Pair, dependences: &Map) -> isl::Result<Set> {
+        let depth = pair.loops.len();
+        dependences
+            .apply_domain(&self.time(pair.source, depth)?)?
+            .apply_range(&self.time(pair.sink, depth)?)?
+            .deltas()
+    }
+
+    fn pair(&self, pair: &Pair) -> Result {
+        let Some(dependences) = self.analysis.order.get(&(pair.source.statement, pair.sink.statement)) else {
+            return Ok(());
+        };
+        let distances = self.distances(pair, dependences)?;
+        let (gap, zero) = (values(&axes(pair.loops.len())), vec![Affine::default(); pair.loops.len()]);
+        let backward = |gap: &[Affine]| {
+            Condition::any([
+                Condition::precedes(gap, &zero),
+                Condition::same(gap, &zero) & (!pair.in_order).into(),
+            ])
+        };
+        let (source_name, sink) = (pair.source.name.clone(), pair.sink.name.clone());
+        if self.solver.admits(&distances, &backward(&gap))? {
+            return Err(Violation::Order { source_name, sink });
+        }
+        let header = |level: usize| &self.schedule.headers[pair.loops[level]];
+        for level in 0..gap.len() {
+            let marks = &header(level).marks;
+            let carried = Condition::same(&gap[..level], &zero) & Condition::less(0, &gap[level]);
+            // Jamming orders by the inner loops first, and lanes erase the order of a loop among those.
+            let unlaned = (level + 1..gap.len()).filter(|&inner| header(inner).marks.vectors.is_none());
+            let overtaken = Condition::any([
+                backward(&gap[level + 1..]),
+                backward(&unlaned.map(|it| gap[it].clone()).collect_vec()),
+            ]);
+            let faults = [
+                (marks.parallel, "parallel", carried.clone()),
+                (marks.vectors.is_some(), "vectorized", carried.clone()),
+                (marks.jam.is_some(), "jammed", carried & overtaken),
+            ];
+            for (_, how, fault) in faults.into_iter().filter(|(marked, ..)| *marked) {
+                if self.solver.admits(&distances, &fault)? {
+                    return Err(Violation::Carried {
+                        along: header(level).name.clone(),
+                        source_name,
+                        sink,
+                        how,
+                    });
+                }
+            }
+            if self.packs_too_early(pair, level, &Condition::same(&gap[..=level], &zero))? {
+                return Err(Violation::Order { source_name, sink });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether an iteration of the loop at `level` would pack a value that it has yet to write.
+    fn packs_too_early(&self, pair: &Pair, level: usize, same_iteration: &Condition) -> isl::Result<bool> {
+        let reader = &self.analysis.statements[pair.sink.statement];
+        let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
+        let reads = arrays
+            .iter()
+            .filter_map(|&array| packed_reads(pair.sink, reader, array, level))
+            .flat_map(|it| it.0)
+            .collect_vec();
+        for dependence in &self.analysis.dependences {
+            let feeds = dependence.kind == Kind::Flow
+                && (dependence.source.statement, dependence.sink.statement)
+                    == (pair.source.statement, pair.sink.statement)
+                && reads.contains(&dependence.sink.reference.access);
+            if feeds && self.solver.admits(&self.distances(pair, &dependence.pairs)?, same_iteration)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,23 @@
+//! Schedules, the steps that change them, and the checker that has the last word.
+//!
+//! A step checks only that it makes sense where it is applied. Whether the result keeps the
+//! program's meaning is for [`check`] alone to say.
+
+mod affine;
+mod annotate;
+mod distribute;
+mod fuse;
+mod interchange;
+mod legality;
+mod schedule;
+mod skew;
+mod split;
+mod step;
+mod storage;
+mod tile;
+
+pub use annotate::packed_reads;
+pub use legality::{Violation, check};
+pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
+pub use step::{Context, LoopName, Step, StepError, Sum};
+pub use storage::{Cell, Storage, storage};
