@@ -5,7 +5,7 @@ use std::ops::{BitAnd, Not};
 
 use itertools::Itertools;
 
-use super::{Affine, VarId};
+use super::{Affine, Atom, MAX_COEFFICIENT, VarId};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Condition {
@@ -22,8 +22,26 @@ impl Condition {
     pub fn at_most(low: impl Into<Affine>, high: impl Into<Affine>) -> Self {
         Self::all((high.into() - low).upper_limits().into_iter().map(|slack| match slack.as_constant() {
             Some(value) => (value >= 0).into(),
-            None => Self::NonNegative(slack),
+            None => Self::non_negative(slack),
         }))
+    }
+
+    /// Multiplies out a lone division: `x + floor(y / d) >= 0` just if `d*x + y >= 0`.
+    fn non_negative(slack: Affine) -> Self {
+        let lone = slack.terms().filter(|(atom, _)| !matches!(atom, Atom::Var(_))).exactly_one().ok();
+        let Some((atom @ Atom::Floor(dividend, divisor @ ..=MAX_COEFFICIENT), sign @ (1 | -1))) = lone else {
+            return Self::NonNegative(slack);
+        };
+        let rest = slack.clone() - Affine::from(atom.clone()) * sign;
+        if rest.constant().abs() > MAX_COEFFICIENT
+            || rest.terms().any(|(_, factor)| factor.abs() > MAX_COEFFICIENT / divisor)
+        {
+            return Self::NonNegative(slack);
+        }
+        Self::at_most(
+            0,
+            rest * *divisor + (**dividend).clone() * sign + if sign < 0 { divisor - 1 } else { 0 },
+        )
     }
 
     pub fn less(low: impl Into<Affine>, high: impl Into<Affine>) -> Self {
@@ -94,13 +112,21 @@ impl Condition {
         self.values().iter().any(|value| value.mentions(var))
     }
 
-    pub fn substitute(&self, value: &dyn Fn(VarId) -> Option<Affine>) -> Self {
+    pub fn is_linear(&self) -> bool {
+        self.values().into_iter().all(Affine::is_linear)
+    }
+
+    pub fn map_values(&self, change: &dyn Fn(&Affine) -> Affine) -> Self {
         match self {
-            Self::NonNegative(slack) => Self::at_most(0, slack.substitute(value)),
-            Self::Zero(difference) => Self::equal(difference.substitute(value), 0),
-            Self::All(parts) => Self::all(parts.iter().map(|part| part.substitute(value))),
-            Self::Any(parts) => Self::any(parts.iter().map(|part| part.substitute(value))),
+            Self::NonNegative(slack) => Self::at_most(0, change(slack)),
+            Self::Zero(difference) => Self::equal(change(difference), 0),
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.map_values(change))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.map_values(change))),
         }
+    }
+
+    pub fn substitute(&self, value: &dyn Fn(VarId) -> Option<Affine>) -> Self {
+        self.map_values(&|own| own.substitute(value))
     }
 
     pub fn replace(&self, var: VarId, value: &Affine) -> Self {

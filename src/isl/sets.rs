@@ -8,6 +8,7 @@ use super::{Error, Result};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum Dim {
+    Parameter = 1,
     In = 2,
     Out = 3,
 }
@@ -28,6 +29,8 @@ methods!(Set {
     /// The values of the parameters for which the set has a point.
     pub fn parameters(take self) -> Set = isl_set_params;
     pub fn project_out(take self, plain dim: Dim, plain first: u32, plain count: u32) -> Set = isl_set_project_out;
+    /// Like `project_out`, but over the rationals: cheaper, and it may keep more points.
+    pub fn remove(take self, plain dim: Dim, plain first: u32, plain count: u32) -> Set = isl_set_remove_dims;
     /// Drops the constraints that `context` implies.
     pub fn gist(take self, take context: Set) -> Set = isl_set_gist;
     pub fn coalesce(take self) -> Set = isl_set_coalesce;

@@ -13,8 +13,8 @@ use super::kept::{Surroundings, keep_in_registers};
 use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
 use crate::ir::{Affine, Assign, Condition, Nest, StatementId, VarId, Work};
-use crate::isl::{self, Set};
-use crate::polyhedra::{Solver, axes};
+use crate::isl::{self, Dim, Set};
+use crate::polyhedra::{Range, Solver, axes};
 use crate::transform::{Leaf, LoopId, Schedule, Tree};
 
 /// A statement or a copy into a buffer, ready to be placed.
@@ -155,41 +155,66 @@ impl<'a> Scanner<'a> {
 
         let mut inner = place.clone();
         inner.loops.push(counter.into());
-        let mut taken = solver.set(&[counter], &Condition::FALSE)?;
-        for item in &items {
-            let placed = item.domain.clone() & Condition::same(&inner.loops, &item.rows);
-            taken = taken.union(&solver.projection(
-                &[counter],
-                &[&item.counters[..], &item.hidden].concat(),
-                &placed,
-            )?)?;
-        }
-        let taken = taken.intersect_parameters(&place.known)?.coalesce()?;
-        // Skips the loop where it would do nothing, so that what is inside need not ask again.
-        let useful = taken.parameters()?.hull()?;
-        let Some(range) = solver.cover(&taken, &useful.intersect(&place.known)?)? else { return Ok(vec![]) };
+        let Some((range, useful)) = self.range(counter, &items, &inner.loops, &place.known)? else {
+            return Ok(vec![]);
+        };
 
         let regular = !range.first.has_select() && !range.last.has_select();
         let inside = if regular { range.contains(&counter.into()) } else { Condition::TRUE };
         // The test need only be right where the range is not empty.
-        let given = place.known.intersect(&solver.parameters(&[counter], &inside)?)?;
-        let test = solver.test(&useful, if given.disjuncts()? == 1 { &given } else { &place.known })?;
+        let plain = Condition::all(inside.conjuncts().iter().filter(|part| part.is_linear()).cloned());
+        let given = place.known.intersect(&solver.shadow(&[], &[counter], &plain)?.parameters()?)?;
+        let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
         if range.first == range.last && regular {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
         }
-        inner.known = inner.known.intersect(&solver.parameters(&[], &inside)?)?;
-        if inner.known.disjuncts()? > 1 {
-            inner.known = inner.known.hull()?;
-        }
-        inner.surroundings.enter(counter, &header.marks, inside);
+        // Disjunctions would multiply from one loop to the next.
+        let convex =
+            inside.conjuncts().iter().filter(|part| part.is_linear() || matches!(part, Condition::Zero(_)));
+        let convex = Condition::all(convex.cloned());
+        inner.known = inner.known.intersect(&solver.parameters(&[], &convex)?)?;
+        inner.surroundings.enter(counter, &header.marks, convex);
         let statements = items.iter().map(|item| item.statement).unique();
         let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]));
         let (marks, body) = (header.marks.clone(), self.scoped(id, body, &inner)?);
         let mut made = Loop { counter, range, marks, work, kept: Kept::default(), body };
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
+    }
+
+    /// A range that covers the items along the last of `loops`, and a superset of where it has any of them.
+    /// The loop is skipped elsewhere, so that what is inside need not ask again.
+    fn range(
+        &self,
+        counter: VarId,
+        items: &[&Item],
+        loops: &[Affine],
+        known: &Set,
+    ) -> isl::Result<Option<(Range, Set)>> {
+        let (solver, depth) = (self.solver, loops.len() - 1);
+        let among_tiles = items.iter().any(|item| item.rows[depth..].iter().any(|row| !row.is_linear()));
+        let placements = items.iter().map(|item| {
+            (
+                [&item.counters[..], &item.hidden].concat(),
+                item.domain.clone() & Condition::same(loops, &item.rows),
+            )
+        });
+        let (mut parts, mut all) = (Vec::new(), solver.set(&[counter], &Condition::FALSE)?);
+        for (hidden, placed) in placements.unique() {
+            let project = if among_tiles { Solver::shadow } else { Solver::projection };
+            parts.push(project(solver, &[counter], &hidden, &placed)?.intersect_parameters(known)?);
+            all = all.union(&parts[parts.len() - 1])?;
+        }
+        let useful =
+            if among_tiles { all.remove(Dim::Out, 0, 1)? } else { all.clone() }.parameters()?.hull()?;
+        if !among_tiles && parts.len() > 1 && all.coalesce()?.disjuncts()? == 1 {
+            parts = vec![all.coalesce()?];
+        }
+        let known = useful.intersect(known)?;
+        let ranges: Vec<_> = parts.iter().map(|part| solver.cover(part, &known)).try_collect()?;
+        Ok(ranges.into_iter().flatten().reduce(Range::covering).map(|range| (range, useful)))
     }
 
     fn scoped(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {

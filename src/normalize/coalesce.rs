@@ -39,7 +39,7 @@ fn find_home(nest: &Nest, private: ArrayId, solver: &Solver) -> isl::Result<Opti
             && nest.arrays[home.array].is_memory()
             && nest.arrays[home.array].element == nest.arrays[private].element
             && counters.last().is_some_and(|&innermost| home.mentions(innermost))
-            && last.assign.guard.is_none()
+            && lifetime.iter().all(|it| it.assign.guard.is_none())
             && last.counters() == counters
             && lifetime[0].domain == last.domain;
     let Some(cell) = home.indices().filter(|_| suitable) else { return Ok(None) };

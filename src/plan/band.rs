@@ -21,6 +21,17 @@ impl Planner<'_> {
         let &next = outer.last().ok_or(Declined)?;
         let hot = self.hot_leaves(inner);
         let recurs = self.carries(inner)?;
+        let split = |this: &mut Self| {
+            let _ = outer.iter().any(|&id| this.thread(id).is_ok());
+            this.plan_around_pivot(inner)
+        };
+        if recurs && !self.carries(band[0])? && self.attempt(band[0], split).is_ok() {
+            return Ok(());
+        }
+        if recurs && band[0] == id && band.len() > 2 && self.carries(id)? {
+            // Taken one iteration of this loop at a time, the others may come apart.
+            return Err(Declined);
+        }
         // A recurrence along each row is for lanes across the rows, where that pays.
         if recurs && !self.carries(next)? {
             let _ = outer.iter().any(|&id| id != next && self.thread(id).is_ok());
@@ -34,7 +45,7 @@ impl Planner<'_> {
         }
         let accumulates =
             |leaf: &Leaf| self.stride(leaf, &self.statement(leaf).assign.target, next) == Stride::Still;
-        let reuses = hot.iter().all(accumulates);
+        let reuses = self.hot_leaves(inner).iter().all(accumulates);
         self.plan_loop(inner);
         let scalar =
             self.children(Some(next)).iter().all(|&it| self.schedule.headers[it].marks.vectors.is_none());

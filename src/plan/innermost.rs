@@ -4,13 +4,16 @@ use itertools::Itertools;
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::ExprKind;
+use crate::ir::{Condition, ExprKind};
 use crate::transform::{LoopId, Step};
 
 impl Planner<'_> {
     pub fn plan_innermost(&mut self, id: LoopId) -> Outcome {
         ensure(self.is_innermost(id))?;
         let leaves = self.leaves(id);
+        if leaves.iter().all(|leaf| self.direction(leaf, self.schedule.depth(id)).is_none()) {
+            return Ok(());
+        }
         let alike = leaves.iter().all(|leaf| self.run_alike(leaf, &leaves[0]));
         let carries = self.carries(id)?;
         if carries || !alike {
@@ -52,9 +55,10 @@ impl Planner<'_> {
         ensure(leaves.len() > 1 && leaves.iter().all(|leaf| self.run_alike(leaf, &leaves[0])))?;
         let mut shifts = vec![0; leaves.len()];
         for edge in self.edges(id, 1)?.iter().sorted_by_key(|edge| edge.sink) {
-            let (least, greatest) = edge.gaps.range(0)?;
-            let gap = least.filter(|&gap| Some(gap) == greatest && gap <= 8).ok_or(Declined)?;
-            shifts[edge.sink] = shifts[edge.source] - gap;
+            if edge.admits(|_| Condition::TRUE)? {
+                shifts[edge.sink] =
+                    shifts[edge.source] - edge.distance().filter(|&gap| gap <= 8).ok_or(Declined)?;
+            }
         }
         for (leaf, &by) in leaves.iter().zip(&shifts).filter(|(_, by)| **by != 0) {
             self.apply(Step::Shift { statement: leaf.name.clone(), along: self.name(id), by })?;

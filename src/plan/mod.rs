@@ -8,6 +8,7 @@ mod contraction;
 mod fusion;
 mod innermost;
 mod outer;
+mod permutable;
 mod queries;
 mod separate;
 mod stride;
@@ -88,8 +89,8 @@ impl Planner<'_> {
             Self::plan_innermost,
             Self::plan_contraction,
             Self::plan_components,
-            Self::plan_wavefront,
             Self::plan_around_pivot,
+            Self::plan_wavefront,
             Self::plan_band,
             Self::plan_outer,
         ];

@@ -4,20 +4,42 @@ use itertools::Itertools;
 
 use super::{Outcome, Planner};
 use crate::ir::{Affine, Condition, Statement};
-use crate::isl::Set;
-use crate::polyhedra::{axes, values};
+
+use crate::polyhedra::{Gaps, axes};
 use crate::transform::{Leaf, LoopId, leaves};
 
 /// A loop known to have no more iterations than this is left for the host to unroll.
 const SHORT: i64 = 7;
 
-/// The dependences from one leaf to another within one iteration of all loops around a given one.
+/// The dependences from one leaf to another within one iteration of all loops around a given one, if any.
 pub struct Edge {
     /// Places among the leaves of that loop.
     pub source: usize,
     pub sink: usize,
-    /// `{ time(sink) - time(source) }`, from that loop inward.
-    pub gaps: Set,
+    gaps: Gaps,
+    depth: usize,
+}
+
+impl Edge {
+    /// Whether some have gaps, from that loop inward, that pass the test.
+    pub fn admits(&self, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
+        Ok(self.gaps.admit(|gaps| self.together(gaps) & test(&gaps[self.depth..]))?)
+    }
+
+    pub fn is_carried(&self) -> Outcome<bool> {
+        self.admits(|gaps| Condition::less(0, &gaps[0]))
+    }
+
+    /// The gap along that loop, if all have the same.
+    pub fn distance(&self) -> Option<i64> {
+        let (least, greatest) =
+            self.gaps.range(|gaps| self.together(gaps), |gaps| gaps[self.depth].clone()).ok()?;
+        least.filter(|_| least == greatest)
+    }
+
+    fn together(&self, gaps: &[Affine]) -> Condition {
+        Condition::same(gaps, &vec![0.into(); self.depth])
+    }
 }
 
 impl<'a> Planner<'a> {
@@ -106,39 +128,21 @@ impl<'a> Planner<'a> {
     /// The dependences inside `id`, measured along the first `levels` loops of its band.
     pub fn edges(&self, id: LoopId, levels: usize) -> Outcome<Vec<Edge>> {
         let (depth, leaves) = (self.schedule.depth(id), self.leaves(id));
-        let time = |leaf: &Leaf| {
-            let domain = leaf.domain(&self.analysis.statements);
-            self.solver.function(&self.statement(leaf).counters(), &leaf.rows[..depth + levels], &domain)
-        };
-        let times: Vec<_> = leaves.iter().map(time).try_collect()?;
-        let gap = axes(depth + levels);
-        let together = self.solver.set(&gap, &Condition::same(&values(&gap), &vec![0.into(); depth]))?;
         let mut edges = Vec::new();
         for ((source, from), (sink, to)) in
             leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
         {
             let Some(pairs) = self.analysis.order.get(&(from.statement, to.statement)) else { continue };
-            let gaps = pairs
-                .apply_domain(&times[source])?
-                .apply_range(&times[sink])?
-                .deltas()?
-                .intersect(&together)?;
-            if !gaps.is_empty()? {
-                edges.push(Edge {
-                    source,
-                    sink,
-                    gaps: gaps.project_out(crate::isl::Dim::Out, 0, depth as u32)?,
-                });
-            }
+            let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + levels));
+            edges.push(Edge { source, sink, gaps: Gaps::new(self.solver, pairs, ends)?, depth });
         }
         Ok(edges)
     }
 
     /// Whether some dependence inside `id` has gaps along the first `levels` loops of its band that pass the test.
     pub fn has_gap(&self, id: LoopId, levels: usize, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
-        let condition = test(&values(&axes(levels)));
         for edge in self.edges(id, levels)? {
-            if self.solver.admits(&edge.gaps, &condition)? {
+            if edge.admits(&test)? {
                 return Ok(true);
             }
         }

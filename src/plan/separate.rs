@@ -6,7 +6,7 @@ use petgraph::graphmap::DiGraphMap;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::{Affine, Condition};
-use crate::polyhedra::axes;
+
 use crate::transform::{Leaf, LoopId, Step, Sum};
 
 /// The dependences among the leaves of one loop, by their places. An edge is true if the loop carries it.
@@ -83,11 +83,10 @@ impl Planner<'_> {
             }
         }
         for edge in self.edges(id, 1)? {
-            graph.add_edge(
-                edge.source,
-                edge.sink,
-                self.solver.admits(&edge.gaps, &Condition::less(0, axes(1)[0]))?,
-            );
+            let carried = edge.is_carried()?;
+            if carried || edge.admits(|_| Condition::TRUE)? {
+                graph.add_edge(edge.source, edge.sink, carried);
+            }
         }
         Ok(graph)
     }

@@ -44,7 +44,7 @@ impl Planner<'_> {
     }
 
     /// How the counters change in one step of the loop at `level`, if the leaf extends along it.
-    fn direction(&self, leaf: &Leaf, level: usize) -> Option<BTreeMap<VarId, i64>> {
+    pub fn direction(&self, leaf: &Leaf, level: usize) -> Option<BTreeMap<VarId, i64>> {
         let loops = &self.statement(leaf).loops;
         let rows = leaf.rows.iter().enumerate().filter(|(_, row)| row.is_linear()).collect_vec();
         let mut changes = BTreeMap::<VarId, i64>::new();

@@ -7,13 +7,9 @@ use itertools::Itertools;
 use super::contraction::BLOCK_ROWS;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, Condition, VarId};
-use crate::isl;
-use crate::polyhedra::{axes, values};
-use crate::transform::{Leaf, LoopId, Step, Sum};
+use crate::ir::{Affine, VarId};
 
-/// isl's scheduler is slow on more.
-const MAX_STATEMENTS: usize = 24;
+use crate::transform::{LoopId, Step, Sum};
 
 impl Planner<'_> {
     pub fn plan_wavefront(&mut self, id: LoopId) -> Outcome {
@@ -74,13 +70,12 @@ impl Planner<'_> {
         let order = band
             .iter()
             .copied()
-            .sorted_by_key(|id| [Stride::Forward, Stride::Still].map(|it| stride(id) == it))
-            .collect_vec();
-        let (reduction, mut spatial): (Vec<_>, Vec<_>) =
-            order.into_iter().partition(|id| stride(id) == Stride::Still);
-        ensure(reduction.len() == 1 && (1..=2).contains(&spatial.len()))?;
-        spatial.extend(reduction);
-        let order = spatial;
+            .sorted_by_key(|id| [Stride::Still, Stride::Forward].map(|it| stride(id) == it));
+        let order = order.collect_vec();
+        ensure(
+            order.iter().filter(|id| stride(id) == Stride::Still).count() == 1
+                && (2..=3).contains(&order.len()),
+        )?;
         self.permute(&order)?;
         let size = if order.len() == 3 { BLOCK_ROWS } else { 128 };
         let blocks = self.tile(&order.iter().map(|&id| (id, size)).collect_vec())?;
@@ -103,73 +98,5 @@ impl Planner<'_> {
             self.thread(second)?;
         }
         Ok(())
-    }
-
-    /// Turns `id` and all inside it into one perfect nest of permutable loops.
-    fn make_permutable(&mut self, id: LoopId) -> Outcome<Vec<LoopId>> {
-        if let Some(band) = self.perfect_band(id)
-            && self.is_permutable(&band)?
-        {
-            return Ok(band);
-        }
-        let (leaves, depth) = (self.leaves(id), self.schedule.depth(id));
-        ensure(leaves.len() <= MAX_STATEMENTS)?;
-        let hottest = self.hottest(id);
-        let rows = self.scheduled_rows(&leaves, depth)?;
-        let own = &rows[leaves.iter().position(|leaf| *leaf == hottest).ok_or(Declined)?];
-        ensure(own.len() == hottest.rows.len() - depth)?;
-
-        // Each new loop is named after the innermost counter that it brings in.
-        let mut unnamed = self.statement(&hottest).counters()[depth..].to_vec();
-        let mut loops = Vec::new();
-        for row in own {
-            let counter =
-                unnamed.remove(unnamed.iter().rposition(|&counter| row.mentions(counter)).ok_or(Declined)?);
-            loops.push(self.nest.vars[counter].name.clone());
-        }
-        let names = self.nest.names();
-        let sums = |rows: &[Affine]| rows.iter().map(|row| Sum::new(row, &names)).collect();
-        let statements =
-            leaves.iter().zip(&rows).map(|(leaf, rows)| (leaf.name.clone(), sums(rows))).collect();
-        let new = self
-            .attempt(id, |this| this.replace(id, |replaces| Step::Affine { replaces, loops, statements }))?;
-        Ok(self.schedule.band(new[0]))
-    }
-
-    /// What isl's scheduler finds for the leaves, within one iteration of the `depth` loops around them.
-    fn scheduled_rows(&self, leaves: &[Leaf], depth: usize) -> Outcome<Vec<Vec<Affine>>> {
-        let statements = &self.analysis.statements;
-        let inner = |leaf: &Leaf| self.statement(leaf).counters()[depth..].to_vec();
-        let outer = self.statement(&leaves[0]).counters();
-        ensure(leaves.iter().all(|leaf| self.statement(leaf).counters().get(..depth) == outer.get(..depth)))?;
-        // The outer counters become parameters.
-        let narrow = |leaf: &Leaf| {
-            let (all, twins) = (self.statement(leaf).counters(), axes(self.statement(leaf).loops.len()));
-            let pinned = Condition::same(&values(&twins), &values(&all));
-            self.solver.relation(&twins, &inner(leaf), &(pinned & leaf.domain(statements)))
-        };
-        let narrowed: Vec<_> = leaves.iter().map(narrow).try_collect()?;
-        let domains: Vec<_> = leaves
-            .iter()
-            .map(|leaf| self.solver.set(&inner(leaf), &leaf.domain(statements)))
-            .try_collect()?;
-        let mut order = Vec::new();
-        for ((source, from), (sink, to)) in
-            leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
-        {
-            if let Some(pairs) = self.analysis.order.get(&(from.statement, to.statement)) {
-                order.push((
-                    source,
-                    sink,
-                    pairs.apply_domain(&narrowed[source])?.apply_range(&narrowed[sink])?,
-                ));
-            }
-        }
-        let band = isl::outermost_band(&domains, &order)?.ok_or(Declined)?;
-        Ok(band
-            .iter()
-            .zip(leaves)
-            .map(|(function, leaf)| self.solver.results(function, &inner(leaf)))
-            .try_collect()?)
     }
 }

@@ -3,14 +3,16 @@
 //! A set is written as a [`Condition`] and a list of the variables that are its dimensions. Every
 //! other variable in the condition is a parameter.
 
+mod gaps;
 mod read;
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::ir::{Affine, Condition, VarId};
+use crate::ir::{Affine, Atom, Condition, VarId};
 use crate::isl::{self, Dim, Map, Set};
+pub use gaps::{Gaps, Timing};
 pub use read::Range;
 
 /// The operations that isl may spend on one stage of one nest: about two seconds.
@@ -84,6 +86,30 @@ impl Solver {
     ) -> isl::Result<Set> {
         let whole = self.set(&[dimensions, hidden].concat(), condition)?;
         whole.project_out(Dim::Out, dimensions.len() as u32, hidden.len() as u32)
+    }
+
+    /// A superset of the [projection](Self::projection), which is cheap to find and to describe even among tiles.
+    pub fn shadow(&self, dimensions: &[VarId], hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        let terms = condition.values().into_iter().flat_map(Affine::terms);
+        let floors =
+            terms.map(|(atom, _)| atom).filter(|atom| matches!(atom, Atom::Floor(..))).unique().collect_vec();
+        let quotients = axes(floors.len()).into_iter().map(primed).collect_vec();
+        let named = condition.map_values(&|value| {
+            value.terms().fold(value.constant().into(), |sum: Affine, (atom, factor)| {
+                sum + floors
+                    .iter()
+                    .position(|own| *own == atom)
+                    .map_or(atom.clone().into(), |at| Affine::from(quotients[at]))
+                    * factor
+            })
+        });
+        let definitions = floors.iter().zip(&quotients).filter_map(|(atom, &quotient)| {
+            let Atom::Floor(dividend, size) = atom else { return None };
+            Some(Condition::between(0, &((**dividend).clone() - Affine::from(quotient) * *size), size - 1))
+        });
+        let whole =
+            self.set(&[dimensions, &quotients, hidden].concat(), &(named & Condition::all(definitions)))?;
+        whole.remove(Dim::Out, dimensions.len() as u32, (quotients.len() + hidden.len()) as u32)
     }
 
     /// The values of the parameters for which some values of `hidden` satisfy the condition.

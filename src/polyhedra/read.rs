@@ -29,6 +29,15 @@ impl Range {
         self.first.mentions(var) || self.last.mentions(var)
     }
 
+    pub fn covering(self, other: Self) -> Self {
+        let step = if (&self.first, self.step) == (&other.first, other.step) { self.step } else { 1 };
+        Self {
+            first: Affine::least([self.first, other.first]),
+            last: Affine::greatest([self.last, other.last]),
+            step,
+        }
+    }
+
     pub fn is_entered(&self) -> Condition {
         Condition::at_most(&self.first, &self.last)
     }
@@ -48,12 +57,7 @@ impl Solver {
             ranges.push(range(node)?);
             Ok(())
         })?;
-        let Some(mut whole) = ranges.pop() else { return Ok(None) };
-        for range in ranges {
-            let first = Affine::least([whole.first, range.first]);
-            whole = Range { first, last: Affine::greatest([whole.last, range.last]), step: 1 };
-        }
-        Ok(Some(whole))
+        Ok(ranges.into_iter().reduce(Range::covering))
     }
 
     /// The cases of a set that has at most one point for each value of the parameters in `known`.

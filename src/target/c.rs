@@ -229,6 +229,11 @@ impl Printer {
         let _ = writeln!(self.text, "{:indent$}{text}", "", indent = 2 * self.depth);
     }
 
+    /// In preprocessed text, a directive must begin its line.
+    fn pragma(&mut self, text: &str) {
+        let _ = writeln!(self.text, "#pragma {text}");
+    }
+
     fn indented(&mut self, body: &[Stmt]) {
         self.depth += 1;
         self.block(if let [Stmt::Block(inner)] = body { inner } else { body });
@@ -252,7 +257,7 @@ impl Printer {
             Stmt::Assign(target, value) => self.line(format_args!("{target} = {value};")),
             Stmt::Evaluate(value) => self.line(format_args!("{value};")),
             Stmt::Return(value) => self.line(format_args!("return {value};")),
-            Stmt::Pragma(text) => self.line(format_args!("#pragma {text}")),
+            Stmt::Pragma(text) => self.pragma(text),
             Stmt::Block(body) => self.braces("", body, "}"),
             Stmt::If(condition, then, otherwise) if otherwise.is_empty() => {
                 self.braces(&format!("if ({condition}) "), then, "}")
@@ -267,7 +272,7 @@ impl Printer {
                 if declared_apart {
                     self.line(format_args!("{{ long {counter};"));
                 }
-                pragma.iter().for_each(|text| self.line(format_args!("#pragma {text}")));
+                pragma.iter().for_each(|text| self.pragma(text));
                 let ty = if declared_apart { "" } else { "long " };
                 let start = start.as_ref().map_or(String::new(), |start| format!("{ty}{counter} = {start}"));
                 let step = if *step == Expr::number(1) { "++".into() } else { format!(" += {step}") };

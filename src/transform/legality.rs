@@ -6,8 +6,8 @@ use itertools::Itertools;
 use super::{Leaf, LoopId, Marks, Schedule, packed_reads};
 use crate::dependence::{Analysis, Kind};
 use crate::ir::{Affine, Condition, StatementId};
-use crate::isl::{self, Map, Set};
-use crate::polyhedra::{Solver, axes, values};
+use crate::isl::{self, Map};
+use crate::polyhedra::{Gaps, Solver};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -86,7 +86,7 @@ impl Checker<'_> {
 
     /// Each iteration has a time of its own, and threads hold at most one vector loop and one jammed loop.
     fn alone(&self, path: &[LoopId], leaf: &Leaf) -> Result {
-        if path.len() != leaf.rows.len() || !self.time(leaf, path.len())?.is_injective()? {
+        if path.len() != leaf.rows.len() || !self.time(leaf)?.is_injective()? {
             return Err(Violation::Coverage(leaf.name.clone()));
         }
         let marks = path.iter().map(|&id| &self.schedule.headers[id].marks).collect_vec();
@@ -101,30 +101,25 @@ impl Checker<'_> {
         if sound { Ok(()) } else { Err(Violation::Marks(leaf.name.clone())) }
     }
 
-    fn time(&self, leaf: &Leaf, depth: usize) -> isl::Result<Map> {
-        let statements = &self.analysis.statements;
-        self.solver.function(
-            &statements[leaf.statement].counters(),
-            &leaf.rows[..depth],
-            &leaf.domain(statements),
-        )
+    /// Without the loops over tiles, which the others determine.
+    fn time(&self, leaf: &Leaf) -> isl::Result<Map> {
+        let statement = &self.analysis.statements[leaf.statement];
+        let rows = leaf.rows.iter().filter(|row| row.is_linear()).cloned().collect_vec();
+        self.solver.function(&statement.counters(), &rows, &statement.domain)
     }
 
-    /// `{ time(sink) - time(source) }` in the loops around both.
-    fn distances(&self, pair: &Pair, dependences: &Map) -> isl::Result<Set> {
-        let depth = pair.loops.len();
-        dependences
-            .apply_domain(&self.time(pair.source, depth)?)?
-            .apply_range(&self.time(pair.sink, depth)?)?
-            .deltas()
+    /// `time(sink) - time(source)` in the loops around both.
+    fn gaps(&self, pair: &Pair, dependences: &Map) -> isl::Result<Gaps> {
+        let ends =
+            [pair.source, pair.sink].map(|leaf| leaf.timing(&self.analysis.statements, pair.loops.len()));
+        Gaps::new(self.solver, dependences, ends)
     }
 
     fn pair(&self, pair: &Pair) -> Result {
         let Some(dependences) = self.analysis.order.get(&(pair.source.statement, pair.sink.statement)) else {
             return Ok(());
         };
-        let distances = self.distances(pair, dependences)?;
-        let (gap, zero) = (values(&axes(pair.loops.len())), vec![Affine::default(); pair.loops.len()]);
+        let (gaps, zero) = (self.gaps(pair, dependences)?, vec![Affine::default(); pair.loops.len()]);
         let backward = |gap: &[Affine]| {
             Condition::any([
                 Condition::precedes(gap, &zero),
@@ -132,43 +127,35 @@ impl Checker<'_> {
             ])
         };
         let (source_name, sink) = (pair.source.name.clone(), pair.sink.name.clone());
-        if self.solver.admits(&distances, &backward(&gap))? {
+        if gaps.admit(backward)? {
             return Err(Violation::Order { source_name, sink });
         }
         let header = |level: usize| &self.schedule.headers[pair.loops[level]];
-        for level in 0..gap.len() {
+        for level in 0..pair.loops.len() {
             let marks = &header(level).marks;
-            let carried = Condition::same(&gap[..level], &zero) & Condition::less(0, &gap[level]);
+            let carried =
+                |gap: &[Affine]| Condition::same(&gap[..level], &zero) & Condition::less(0, &gap[level]);
             // Jamming orders by the inner loops first, and lanes erase the order of a loop among those.
-            let unlaned = (level + 1..gap.len()).filter(|&inner| header(inner).marks.vectors.is_none());
-            let overtaken = Condition::any([
-                backward(&gap[level + 1..]),
-                backward(&unlaned.map(|it| gap[it].clone()).collect_vec()),
-            ]);
-            let faults = [
-                (marks.parallel, "parallel", carried.clone()),
-                (marks.vectors.is_some(), "vectorized", carried.clone()),
-                (marks.jam.is_some(), "jammed", carried & overtaken),
-            ];
-            for (_, how, fault) in faults.into_iter().filter(|(marked, ..)| *marked) {
-                if self.solver.admits(&distances, &fault)? {
-                    return Err(Violation::Carried {
-                        along: header(level).name.clone(),
-                        source_name,
-                        sink,
-                        how,
-                    });
-                }
-            }
-            if self.packs_too_early(pair, level, &Condition::same(&gap[..=level], &zero))? {
-                return Err(Violation::Order { source_name, sink });
-            }
+            let overtaken = |gap: &[Affine]| {
+                let unlaned = (level + 1..gap.len()).filter(|&inner| header(inner).marks.vectors.is_none());
+                let unlaned = unlaned.map(|inner| gap[inner].clone()).collect_vec();
+                carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
+            };
+            let how = match marks {
+                Marks { parallel: true, .. } if gaps.admit(carried)? => "parallel",
+                Marks { vectors: Some(_), .. } if gaps.admit(carried)? => "vectorized",
+                Marks { jam: Some(_), .. } if gaps.admit(overtaken)? => "jammed",
+                _ if self.packs_too_early(pair, level)? => "packed",
+                _ => continue,
+            };
+            return Err(Violation::Carried { along: header(level).name.clone(), source_name, sink, how });
         }
         Ok(())
     }
 
     /// Whether an iteration of the loop at `level` would pack a value that it has yet to write.
-    fn packs_too_early(&self, pair: &Pair, level: usize, same_iteration: &Condition) -> isl::Result<bool> {
+    fn packs_too_early(&self, pair: &Pair, level: usize) -> isl::Result<bool> {
+        let same_iteration = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); level + 1]);
         let reader = &self.analysis.statements[pair.sink.statement];
         let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
         let reads = arrays
@@ -181,7 +168,7 @@ impl Checker<'_> {
                 && (dependence.source.statement, dependence.sink.statement)
                     == (pair.source.statement, pair.sink.statement)
                 && reads.contains(&dependence.sink.reference.access);
-            if feeds && self.solver.admits(&self.distances(pair, &dependence.pairs)?, same_iteration)? {
+            if feeds && self.gaps(pair, &dependence.pairs)?.admit(same_iteration)? {
                 return Ok(true);
             }
         }

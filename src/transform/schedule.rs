@@ -6,6 +6,8 @@ use itertools::Itertools;
 
 use crate::ir::{Affine, Arena, ArrayId, Condition, Id, Nest, Statement, StatementId};
 
+use crate::polyhedra::Timing;
+
 pub type LoopId = Id<Header>;
 
 /// Iterations run in the order of the tree, and within a loop by rising value of their rows.
@@ -225,6 +227,14 @@ impl Tree {
 }
 
 impl Leaf {
+    /// When its iterations run, as far as the `depth` outermost loops tell.
+    pub fn timing(&self, statements: &Arena<Statement>, depth: usize) -> Timing {
+        Timing {
+            counters: statements[self.statement].counters(),
+            rows: self.rows[..depth].to_vec(),
+            filter: self.filter.clone(),
+        }
+    }
     pub fn domain(&self, statements: &Arena<Statement>) -> Condition {
         statements[self.statement].domain.clone() & self.filter.clone()
     }
