@@ -28,6 +28,8 @@ mod plan;
 mod polyhedra;
 pub mod report;
 mod target;
+#[cfg(test)]
+mod testing;
 mod toolchain;
 mod transform;
 

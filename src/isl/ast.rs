@@ -54,16 +54,19 @@ object!(Build, isl_ast_build_copy, isl_ast_build_free);
 object!(Node, isl_ast_node_copy, isl_ast_node_free);
 object!(NodeList, isl_ast_node_list_copy, isl_ast_node_list_free);
 object!(Expr, isl_ast_expr_copy, isl_ast_expr_free);
+object!(Piecewise, isl_pw_aff_copy, isl_pw_aff_free);
 object!(Id, isl_id_copy, isl_id_free);
 
 methods!(Set {
     fn build(take self) -> Build = isl_ast_build_from_context;
+    fn maximum(take self, plain position: u32) -> Piecewise = isl_set_dim_max;
 });
 
 methods!(Build {
     fn with_options(take self, take options: UnionMap) -> Build = isl_ast_build_set_options;
     fn node(keep self, take schedule: UnionMap) -> Node = isl_ast_build_node_from_schedule_map;
     fn test(keep self, take set: Set) -> Expr = isl_ast_build_expr_from_set;
+    fn value(keep self, take value: Piecewise) -> Expr = isl_ast_build_expr_from_pw_aff;
 });
 
 methods!(Node {
@@ -107,6 +110,11 @@ impl Set {
         let options = UnionMap::parse(&self.context, &format!("{{ [{}] -> atomic[d] }}", names.join(",")))?;
         let schedule = identity.named("point", "")?.to_union()?;
         known.build()?.with_options(&options)?.node(&schedule)?.copy_out()
+    }
+
+    /// The greatest value of a dimension, wherever the set has a point.
+    pub fn greatest(&self, position: u32) -> Result<AstExpr> {
+        self.parameters()?.build()?.value(&self.maximum(position)?)?.copy_out()
     }
 
     /// A test that the parameters lie in this set, given that they lie in `known`.

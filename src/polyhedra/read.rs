@@ -63,13 +63,21 @@ impl Solver {
     /// The cases of a set that has at most one point for each value of the parameters in `known`.
     pub fn points(&self, set: &Set, known: &Set) -> Result<Vec<Point>> {
         let mut points = Vec::new();
-        visit(&set.scan(known)?, Condition::TRUE, &mut |exists, node| {
+        let plain = visit(&set.scan(known)?, Condition::TRUE, &mut |exists, node| {
             let AstNode::Point(coordinates) = node else { return Err(UNEXPECTED) };
             points
                 .push(Point { exists, coordinates: coordinates.iter().map(affine).collect::<Result<_>>()? });
             Ok(())
-        })?;
-        Ok(points)
+        });
+        if plain != Err(UNEXPECTED) {
+            return plain.map(|()| points);
+        }
+        // The code generator did not see that its loop has only one iteration.
+        let coordinates = (0..set.dimensions(Dim::Out)?).map(|position| affine(&set.greatest(position)?));
+        Ok(vec![Point {
+            exists: self.test(&set.parameters()?, known)?,
+            coordinates: coordinates.collect::<Result<_>>()?,
+        }])
     }
 
     /// A test that the parameters lie in `set`, given that they lie in `known`.

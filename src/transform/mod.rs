@@ -14,6 +14,8 @@ mod skew;
 mod split;
 mod step;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod tile;
 
 pub use annotate::packed_reads;

@@ -1,0 +1,81 @@
+//! Small random nests for the property tests, and their iterations listed one by one.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::frontend::{Preprocessed, Unit};
+use crate::ir::interpret::{Element, Interpreter, Value};
+use crate::ir::{Nest, StatementId, VarId};
+use crate::normalize::normalize;
+use crate::polyhedra::Solver;
+
+/// A nest over the arrays `a[]` and `b[][]`. Its bounds are constants, so listing its iterations settles any question.
+pub fn random_source(rng: &mut Rng) -> String {
+    format!("void f(double *a, double (*b)[1000]) {{ double t; {} }}", random_loop(rng, &[]))
+}
+
+fn random_loop(rng: &mut Rng, outer: &[&str]) -> String {
+    let counter = ["i", "j", "k"][outer.len()];
+    let low =
+        rng.choice(outer).filter(|_| rng.bool()).map_or(rng.i32(-1..3).to_string(), ToString::to_string);
+    let (high, step) = (rng.i32(3..7), [1, 1, 1, 2, 3][rng.usize(..5)]);
+    let header = match rng.u8(..4) {
+        0 => format!("for (int {counter} = {high}; {counter} >= {low}; {counter} -= {step})"),
+        _ => format!("for (int {counter} = {low}; {counter} < {high}; {counter} += {step})"),
+    };
+    let counters = [outer, &[counter]].concat();
+    let part = |_| match rng.u8(..8) {
+        0..4 if counters.len() < 3 => random_loop(rng, &counters),
+        4 => format!("t = {}; {} = t * t;", random_access(rng, &counters), random_access(rng, &counters)),
+        _ => format!("{} = {} / 2 + 1;", random_access(rng, &counters), random_access(rng, &counters)),
+    };
+    format!("{header} {{ {} }}", (0..1 + outer.len() % 2).map(part).collect::<String>())
+}
+
+fn random_access(rng: &mut Rng, counters: &[&str]) -> String {
+    let subscript = |rng: &mut Rng| {
+        let terms = counters
+            .iter()
+            .map(|counter| format!("{} * {counter} + ", [0, 0, 1, 1, 1, 2, -1, 4][rng.usize(..8)]));
+        terms.collect::<String>() + &rng.i32(98..104).to_string()
+    };
+    if rng.bool() {
+        format!("a[{}]", subscript(rng))
+    } else {
+        format!("b[{}][{}]", subscript(rng), subscript(rng))
+    }
+}
+
+/// The first nest of a C function, as it was written.
+pub fn translated(source: &str) -> Nest {
+    let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
+    let unit = Unit::parse(&source);
+    unit.translate(&unit.sites()[..1]).unwrap()
+}
+
+pub fn canonical(source: &str, solver: &Solver) -> Nest {
+    normalize(translated(source), solver).unwrap().0
+}
+
+/// One run of one statement.
+pub struct Instance {
+    pub statement: StatementId,
+    pub vars: BTreeMap<VarId, Value>,
+    /// In the order of the statement's references, so with the write last.
+    pub touched: Vec<Element>,
+}
+
+/// In the order in which the nest runs them.
+pub fn instances(nest: &Nest) -> Vec<Instance> {
+    let assigns: Vec<_> = crate::ir::walk(&nest.body).filter_map(|node| node.as_assign()).collect();
+    let mut found = Vec::new();
+    Interpreter::new(nest, &|_| 0).visit(&nest.body, &mut |state, assign| {
+        found.push(Instance {
+            statement: StatementId::new(assigns.iter().position(|own| std::ptr::eq(*own, assign)).unwrap()),
+            vars: state.vars.clone(),
+            touched: assign.accesses().map(|access| state.element(access)).collect(),
+        });
+    });
+    found
+}

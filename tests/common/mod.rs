@@ -1,0 +1,110 @@
+//! Builds and runs C programs, with and without the launcher.
+#![allow(dead_code, reason = "each test binary uses a part of it")]
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub const LOOPWRIGHT: &str = env!("CARGO_BIN_EXE_loopwright");
+pub const CLANG: &str = "clang-22";
+pub const EXACT: [&str; 3] = ["-O2", "-march=native", "-ffp-contract=off"];
+
+pub fn in_project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Ran {
+    pub status: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+/// A temporary folder to run commands in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self::new();
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap()).into()
+    }
+
+    pub fn run_with(&self, variables: &[(&str, &str)], words: &[&str]) -> Ran {
+        let program = if words[0].starts_with("./") { self.path(words[0]) } else { words[0].into() };
+        let mut command = Command::new(program);
+        for name in ["CC", "LOOPWRIGHT_FLAGS", "LOOPWRIGHT_TRACE", "LOOPWRIGHT_FORCE", "RUST_BACKTRACE"] {
+            command.env_remove(name);
+        }
+        command.args(&words[1..]).envs(variables.iter().copied()).current_dir(self.0.path());
+        let done = command.output().unwrap_or_else(|error| panic!("{words:?}: {error}"));
+        let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into());
+        Ran { status: done.status.code(), out, err }
+    }
+
+    pub fn run(&self, words: &[&str]) -> Ran {
+        self.run_with(&[], words)
+    }
+
+    /// Runs a command that must succeed without a message, and gives its output.
+    #[track_caller]
+    pub fn quietly(&self, words: &[&str]) -> String {
+        let ran = self.run(words);
+        assert_eq!((ran.status, &*ran.err), (Some(0), ""), "{words:?}");
+        ran.out
+    }
+
+    /// Runs a program with the size thresholds off and the trace on.
+    pub fn forced(&self, threads: &str, words: &[&str]) -> Ran {
+        // Spinning threads would starve the tests that run beside this one.
+        let variables = [
+            ("LOOPWRIGHT_FORCE", "1"),
+            ("LOOPWRIGHT_TRACE", "1"),
+            ("OMP_NUM_THREADS", threads),
+            ("OMP_WAIT_POLICY", "passive"),
+        ];
+        self.run_with(&variables, words)
+    }
+
+    /// Builds `source` both ways, demands the same behaviour on 1, 2 and 5 threads, and gives the trace.
+    #[track_caller]
+    pub fn same(&self, compiler: &[&str], source: &str, arguments: &[&str]) -> String {
+        self.quietly(&[compiler, &[source, "-lm", "-o", "plain"]].concat());
+        self.quietly(&[&[LOOPWRIGHT], compiler, &[source, "-lm", "-o", "ours"]].concat());
+        let mut trace = String::new();
+        for threads in ["1", "2", "5"] {
+            let [wanted, got] =
+                ["./plain", "./ours"].map(|program| self.forced(threads, &[&[program], arguments].concat()));
+            let difference = wanted.out.lines().zip(got.out.lines()).find(|(a, b)| a != b);
+            assert!(
+                (wanted.status, &wanted.out) == (got.status, &got.out),
+                "{source}, {threads} threads: {difference:?}, {:?}",
+                got.status
+            );
+            trace = got.err;
+        }
+        trace
+    }
+
+    pub fn explain(&self, source: &str, flags: &[&str]) -> Vec<serde_json::Value> {
+        let json =
+            self.quietly(&[&[LOOPWRIGHT, "explain", "--format", "json", source, "--"], flags].concat());
+        serde_json::from_str::<serde_json::Value>(&json).unwrap()["loops"].as_array().unwrap().clone()
+    }
+}

@@ -1,0 +1,147 @@
+//! Seeded random kernels, run through the launcher against the original. `SEEDS=100..200` tries more.
+
+mod common;
+
+use common::{EXACT, Folder, in_project};
+use fastrand::Rng;
+
+const KERNELS: usize = 10;
+const COUNTERS: [&str; 3] = ["i", "j", "k"];
+
+struct Generator {
+    rng: Rng,
+    /// Whether subscripts are written as `a[i * w + j]`.
+    flat: bool,
+}
+
+impl Generator {
+    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn nest(&mut self, depth: usize) -> String {
+        let (counter, outer) = (COUNTERS[depth], &COUNTERS[..depth]);
+        let low = self.pick(&[&["2", "2", "2", "3"], outer].concat());
+        let high = self.pick(&[&["n", "n", "m", "m", "n - 1", "5"], outer].concat());
+        let header = match self.rng.u8(..10) {
+            0 => format!("for ({counter} = {high}; {counter} >= {low}; {counter}--)"),
+            1 => format!("for ({counter} = {low}; {counter} <= {high}; {counter} += {})", self.rng.u8(2..4)),
+            _ => format!("for ({counter} = {low}; {counter} < {high}; {counter}++)"),
+        };
+        let parts = [1, 1, 1, 2, 2, 3][self.rng.usize(..6)];
+        let part = |_| {
+            if self.rng.usize(..3) > depth && self.rng.u8(..4) > 0 {
+                self.nest(depth + 1)
+            } else {
+                self.statement(depth + 1)
+            }
+        };
+        format!("{header} {{\n{}}}\n", (0..parts).map(part).collect::<String>())
+    }
+
+    fn statement(&mut self, depth: usize) -> String {
+        let (target, value) = (self.access(depth), self.value(depth, 2));
+        match self.rng.u8(..12) {
+            0 => format!("if ({} > {}) {target} = {value};\n", self.access(depth), self.value(depth, 0)),
+            1 => format!(
+                "if ({} {} {}) {target} = {value};\n",
+                self.index(depth),
+                self.pick(&["<", "!=", "==", "% 3 + 4 <"]),
+                self.index(depth)
+            ),
+            2 => format!("t = {value}; {target} = t * 0.5 + t;\n"),
+            3 => format!(
+                "if ({} > 0) {{ {target} = {value}; count++; }} else {} = 1;\n",
+                self.access(depth),
+                self.access(depth)
+            ),
+            4 => format!("sum += {value};\n"),
+            5..9 => format!("{target} += {value};\n"),
+            _ => format!("{target} = {value};\n"),
+        }
+    }
+
+    /// Small enough that no run of kernels overflows.
+    fn value(&mut self, depth: usize, size: u8) -> String {
+        match (size, self.rng.u8(..8)) {
+            (0, 0) => format!("({} & 7)", self.index(depth)),
+            (0, 1) => format!("g[{}]", self.index(depth)),
+            (0, _) | (_, 0) => self.access(depth),
+            (_, 1) => format!("({} < 0 ? {} : 0.25f)", self.access(depth), self.value(depth, size - 1)),
+            (_, 2) => format!("sqrt(fabs({}))", self.value(depth, size - 1)),
+            (_, 3..6) => {
+                format!("{} * e[{}][{}] * 0.001", self.access(depth), self.index(depth), self.index(depth))
+            }
+            _ => format!("({} - {}) / 300", self.value(depth, size - 1), self.value(depth, size - 1)),
+        }
+    }
+
+    fn access(&mut self, depth: usize) -> String {
+        let (row, column) = match self.rng.u8(..4) {
+            0 => (self.index(depth), self.index(depth)),
+            _ => (self.near(COUNTERS[depth.saturating_sub(2)]), self.near(COUNTERS[depth - 1])),
+        };
+        match self.pick(&["a", "b", "c", "a", "b", "c", "x", "y"]) {
+            name @ ("x" | "y") => format!("{name}[{}]", self.index(depth)),
+            name if self.flat => format!("{name}[({row}) * w + {column}]"),
+            name => format!("{name}[{row}][{column}]"),
+        }
+    }
+
+    fn index(&mut self, depth: usize) -> String {
+        let counter = self.pick(&COUNTERS[..depth]);
+        self.near(counter)
+    }
+
+    fn near(&mut self, counter: &str) -> String {
+        format!("({counter}{})", self.pick(&["", "", "", "", "", " - 1", " + 1", " + 2"]))
+    }
+}
+
+fn program(seed: u64) -> String {
+    let mut generator = Generator { rng: Rng::with_seed(seed), flat: false };
+    let mut text = format!("#include \"{}\"\n", in_project("tests/programs/harness.h").display());
+    text += "enum { W = 140 };\nstatic double a[W][W], b[W][W], e[W][W], x[W];\nstatic float c[W][W], y[W];\nstatic int g[W];\n";
+    let mut calls = String::new();
+    for nth in 0..KERNELS {
+        generator.flat = nth % 3 == 2;
+        let (ty, live) = (
+            generator.pick(&["int", "int", "long", "size_t", "unsigned"]),
+            generator.pick(&["0", "0", "i + 9 * j + t"]),
+        );
+        let (parameters, arguments) = if generator.flat {
+            (", int w, double *a, double *b, float *c", ", W, *a, *b, *c")
+        } else {
+            ("", "")
+        };
+        text += &format!(
+            "KERNEL kernel{nth}({ty} n, {ty} m{parameters}) {{\n{ty} i = 0, j = 0, k = 0; int count = 0; double t = 0, sum = 0;\n"
+        );
+        text += &format!("{}printf(\"%d %a %a\\n\", count, sum, (double)({live}));\n}}\n", generator.nest(0));
+        calls += &format!(
+            "fill(), kernel{nth}(n, m{arguments}), SHOW(a, {nth}), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n);\n"
+        );
+    }
+    text += "static void fill(void) { FILL(double, a); FILL(double, b); FILL(double, e); FILL(double, x); FILL(float, c); FILL(float, y); FILL(int, g); }\n";
+    text + &format!(
+        "static void run(int n, int m) {{\n{calls}}}\nint main(void) {{ run(1, 9), run(8, 1), run(19, 37), run(131, 70); }}\n"
+    )
+}
+
+#[test]
+fn random_kernels_keep_their_results() {
+    let range = std::env::var("SEEDS").unwrap_or_else(|_| "0..8".into());
+    let (first, end) = range.split_once("..").unwrap();
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let mut fast = 0;
+    for seed in seeds.clone() {
+        let (folder, name) = (Folder::new(), format!("seed{seed}.c"));
+        folder.write(&name, program(seed));
+        // A failure leaves its program behind.
+        std::fs::write(format!("{}/{name}", env!("CARGO_TARGET_TMPDIR")), program(seed)).unwrap();
+        let narrow: &[&str] =
+            if seed % 3 == 2 && cfg!(target_arch = "x86_64") { &["-march=x86-64"] } else { &[] };
+        fast += folder.same(&[&["gcc"], &EXACT[..], narrow].concat(), &name, &[]).matches("ran fast").count();
+    }
+    assert!(fast * 3 >= seeds.count() * KERNELS, "only {fast} kernels ran fast");
+}

@@ -1,0 +1,87 @@
+/* Matrix products and factorizations, in several spellings and shapes. */
+#include "harness.h"
+
+static double a[MAX][MAX], b[MAX][MAX], c[MAX][MAX], x[MAX];
+static float deep[20][600], tall[600][40], small[20][40];
+
+KERNEL product(int n, double p[][MAX], double q[][MAX], double r[][MAX]) {
+  for (int i = 0; i < n; i++) // fast: distribute tile parallel vectorize jam pack
+    for (int j = 0; j < n; j++) {
+      double sum = 0;
+      for (int k = 0; k < n; k++)
+        sum += p[i][k] * q[k][j];
+      r[i][j] = sum * 0.01;
+    }
+}
+
+KERNEL deep_product(void) {
+  for (int k = 0; k < 600; k++) // fast: tile vectorize jam pack
+    for (int j = 0; j < 40; j++)
+      for (int i = 0; i < 20; i++)
+        small[i][j] -= deep[i][k] * tall[k][j];
+}
+
+KERNEL symmetric_update(int n) {
+  for (int i = 0; i < n; i++) // fast: vectorize jam pack
+    for (int j = 0; j <= i; j++)
+      for (int k = 0; k < n; k++)
+        c[i][j] += a[i][k] * a[j][k];
+}
+
+KERNEL triangular_in_place(int n) {
+  for (int i = 0; i < n; i++) // fast: parallel vectorize jam
+    for (int j = 0; j < n; j++)
+      for (int k = i + 1; k < n; k++)
+        c[i][j] += a[k][i] * c[k][j];
+}
+
+KERNEL expanded_sum(int n) {
+  for (int i = 0; i < n; i++) // fast: distribute vectorize jam
+    for (int j = 0; j < n; j++) {
+      double sum = 0;
+      for (int k = 0; k < i; k++)
+        sum += a[i][k] * b[k][j];
+      c[i][j] = c[i][j] * 0.5 + sum;
+    }
+}
+
+KERNEL factorize(int n) {
+  for (int i = 0; i < n; i++) { // fast: affine tile split skew parallel vectorize jam
+    for (int j = 0; j < i; j++) {
+      for (int k = 0; k < j; k++)
+        c[i][j] -= c[i][k] * c[k][j];
+      c[i][j] /= c[j][j];
+    }
+    for (int j = i; j < n; j++)
+      for (int k = 0; k < i; k++)
+        c[i][j] -= c[i][k] * c[k][j];
+  }
+}
+
+KERNEL substitute(int n) {
+  for (int i = 0; i < n; i++) { // fast: tile split jam
+    for (int j = 0; j < i; j++)
+      x[i] -= c[i][j] * x[j];
+    x[i] /= c[i][i];
+  }
+}
+
+int main(void) {
+  FILL(double, a);
+  FILL(double, b);
+  FILL(float, deep);
+  FILL(float, tall);
+  deep_product(), SHOW(small, 0);
+  EACH_SIZE(n) {
+    product(n, a, b, c), SHOW(c, n);
+    symmetric_update(n), SHOW(c, n);
+    triangular_in_place(n), SHOW(c, n);
+    expanded_sum(n), SHOW(c, n);
+    FILL(double, c);
+    FILL(double, x);
+    for (int i = 0; i < n; i++)
+      c[i][i] += 3000;
+    factorize(n), SHOW(c, n);
+    substitute(n), SHOW(x, n);
+  }
+}
