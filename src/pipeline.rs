@@ -19,6 +19,7 @@ const TRIVIAL_WORK: i64 = 400;
 pub struct Settings {
     pub goal: Goal,
     pub signed_overflow_wraps: bool,
+    pub reassociate: bool,
     pub function: Option<String>,
     pub dump: Option<Stage>,
 }
@@ -110,7 +111,11 @@ fn analyse(unit: &Unit, sites: &[Site], settings: &Settings) -> Result<Analysed,
             let _ = writeln!(dump, "{}", text());
         }
     };
-    let nest = Nest { signed_overflow_wraps: settings.signed_overflow_wraps, ..unit.translate(sites)? };
+    let nest = Nest {
+        signed_overflow_wraps: settings.signed_overflow_wraps,
+        reassociate: settings.reassociate,
+        ..unit.translate(sites)?
+    };
     show(Stage::Frontend, &|| nest.to_string());
     let (nest, requirements) = normalize(nest, &solver)?;
     show(Stage::Normalize, &|| nest.to_string());
@@ -120,11 +125,16 @@ fn analyse(unit: &Unit, sites: &[Site], settings: &Settings) -> Result<Analysed,
     show(Stage::Dependence, &|| analysis.show(&nest));
 
     let optimized = (|| {
-        if Work::of(analysis.statements.values()).as_constant().is_some_and(|work| work <= TRIVIAL_WORK) {
+        if Work::of(analysis.statements.values(), &nest)
+            .as_constant()
+            .is_some_and(|work| work <= TRIVIAL_WORK)
+        {
             return Err(Unchanged::Trivial);
         }
         solver.renew();
-        let plan = plan(&nest, &analysis, &settings.goal, &solver).ok_or(Unchanged::NoGain)?;
+        // The user's own threads already have the cores.
+        let goal = Goal { threads: settings.goal.threads && !sites[0].in_openmp, ..settings.goal.clone() };
+        let plan = plan(&nest, &analysis, &goal, &solver).ok_or(Unchanged::NoGain)?;
         show(Stage::Plan, &|| plan.steps.iter().map(|step| format!("{step}\n")).collect());
         show(Stage::Transform, &|| plan.schedule.show(&nest, &analysis.statements));
         solver.renew();

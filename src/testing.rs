@@ -50,7 +50,7 @@ fn random_access(rng: &mut Rng, counters: &[&str]) -> String {
 /// The first nest of a C function, as it was written.
 pub fn translated(source: &str) -> Nest {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
-    let unit = Unit::parse(&source);
+    let unit = Unit::parse(&source, false);
     unit.translate(&unit.sites()[..1]).unwrap()
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::equation::{Equation, is_modest};
-use crate::ir::Affine;
+use crate::ir::{Affine, gcd};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Working {
@@ -27,10 +27,6 @@ pub fn disprove(equation: &Equation) -> Option<Working> {
     let (gcd, constant) = (coefficients.iter().copied().fold(0, gcd), -difference.constant());
     let solvable = if gcd == 0 { constant == 0 } else { constant % gcd == 0 };
     (!solvable).then_some(Working { coefficients, gcd, constant })
-}
-
-fn gcd(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl fmt::Display for Working {

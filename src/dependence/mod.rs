@@ -3,6 +3,7 @@
 mod banerjee;
 mod equation;
 mod gcd;
+mod reduction;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -10,10 +11,15 @@ mod witness;
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId};
+use itertools::Itertools;
+
+use crate::ir::{
+    Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId,
+};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Solver, primed, priming};
 use equation::Equation;
+pub use reduction::Reducible;
 pub use verdict::{Finding, Verdict, examine};
 pub use witness::Witness;
 
@@ -28,6 +34,18 @@ pub enum Kind {
 pub struct End {
     pub statement: StatementId,
     pub reference: Reference,
+    /// Its subscripts as analysis compares them.
+    cell: Access,
+    /// Whether they are affine, and it runs throughout its domain.
+    is_exact: bool,
+}
+
+impl End {
+    fn new(nest: &Nest, statement: StatementId, reference: Reference, has_window: bool) -> Self {
+        let is_scatter = matches!(nest.arrays[reference.access.array].addressing, Addressing::Through(_));
+        let cell = reference.access.lookup().filter(|_| is_scatter).unwrap_or(&reference.access).clone();
+        Self { statement, is_exact: cell.indices().is_some() && !has_window, cell, reference }
+    }
 }
 
 /// The iterations of `sink` that touch what earlier iterations of `source` touched.
@@ -59,8 +77,11 @@ pub struct Analysis {
     pub statements: Arena<Statement>,
     pub dependences: Vec<Dependence>,
     pub independences: Vec<Independence>,
-    /// All the dependences from one statement to another, together.
+    pub reducibles: Vec<Reducible>,
+    /// All the dependences from one statement to another that a schedule must keep, together.
     pub order: BTreeMap<(StatementId, StatementId), Map>,
+    /// The same without those of ordered reductions, which threads keep in their own way.
+    pub order_among_threads: BTreeMap<(StatementId, StatementId), Map>,
 }
 
 pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
@@ -68,11 +89,21 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
     let ends: Vec<_> = statements
         .iter()
         .flat_map(|(statement, it)| {
-            it.references().into_iter().map(move |reference| End { statement, reference })
+            // The same element, read again, has the same dependences.
+            let distinct =
+                it.references().into_iter().unique_by(|it| (it.access.clone(), it.writes, it.domain.clone()));
+            distinct.map(move |reference| End::new(nest, statement, reference, it.has_window()))
         })
         .collect();
-    let mut analysis =
-        Analysis { statements, dependences: vec![], independences: vec![], order: BTreeMap::new() };
+    let (reducibles, order) = (reduction::find(nest, &statements), BTreeMap::new());
+    let mut analysis = Analysis {
+        statements,
+        dependences: vec![],
+        independences: vec![],
+        reducibles,
+        order_among_threads: order.clone(),
+        order,
+    };
     for (index, first) in ends.iter().enumerate() {
         for (offset, second) in ends[index..].iter().enumerate() {
             let (a, b) = (&first.reference, &second.reference);
@@ -107,7 +138,7 @@ impl Analysis {
         // By convention the write's coefficients come first.
         let (first, second) = if first.reference.writes { (first, second) } else { (second, first) };
         let loops = [&self.statements[first.statement].loops[..], &self.statements[second.statement].loops];
-        let equations = Equation::between(&first.reference.access, &second.reference.access, loops);
+        let equations = Equation::between(&first.cell, &second.cell, loops);
         let by_gcd = equations.iter().find_map(gcd::disprove).map(Proof::Gcd);
         by_gcd.or_else(|| equations.iter().find_map(banerjee::disprove).map(Proof::Banerjee))
     }
@@ -118,7 +149,7 @@ impl Analysis {
         let sink_counters = to.counters();
         let prime = priming(&sink_counters);
         // A subscript that is not affine may equal any other.
-        let subscripts = source.reference.access.subscripts.iter().zip(&sink.reference.access.subscripts);
+        let subscripts = source.cell.subscripts.iter().zip(&sink.cell.subscripts);
         let same_cell = subscripts
             .filter_map(|(a, b)| Some(Condition::equal(a.as_index()?, b.as_index()?.substitute(&prime))));
         let (early, late) = common_times(from, to);
@@ -133,21 +164,25 @@ impl Analysis {
         if pairs.is_empty()? {
             return Ok(false);
         }
-        let key = (source.statement, sink.statement);
-        let all = self.order.get(&key).map_or(Ok(pairs.clone()), |known| known.union(&pairs))?;
-        self.order.insert(key, all);
         let kind = match (source.reference.writes, sink.reference.writes) {
             (true, true) => Kind::Output,
             (true, false) => Kind::Flow,
             (false, _) => Kind::Anti,
         };
-        self.dependences.push(Dependence {
-            kind,
-            source: source.clone(),
-            sink: sink.clone(),
-            condition,
-            pairs,
-        });
+        let dependence = Dependence { kind, source: source.clone(), sink: sink.clone(), condition, pairs };
+        let ordered = self.reducibles.iter().find(|it| it.covers(&dependence)).map(|it| it.ordered);
+        for (order, _) in
+            [(&mut self.order, ordered != Some(false)), (&mut self.order_among_threads, ordered.is_none())]
+                .into_iter()
+                .filter(|it| it.1)
+        {
+            let key = (source.statement, sink.statement);
+            let all = order
+                .get(&key)
+                .map_or(Ok(dependence.pairs.clone()), |known| known.union(&dependence.pairs))?;
+            order.insert(key, all);
+        }
+        self.dependences.push(dependence);
         Ok(true)
     }
 }
@@ -176,7 +211,7 @@ impl Kind {
 impl Dependence {
     /// Whether it exists whatever the data, rather than only perhaps.
     pub fn is_proved(&self) -> bool {
-        [&self.source, &self.sink].iter().all(|end| end.reference.access.indices().is_some())
+        self.source.is_exact && self.sink.is_exact
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::cmp::Ordering;
 
-use itertools::Itertools;
-
 use super::{Analysis, Dependence, Witness, common_times};
-use crate::ir::{Assign, BinaryOp, Condition, Expr, ExprKind, VarId};
+use crate::ir::{Condition, VarId};
 use crate::isl;
 use crate::polyhedra::{Solver, axes, primed, values};
 
@@ -55,7 +53,10 @@ pub fn examine<'a>(
     let carried: Vec<_> = findings.iter().filter(|finding| finding.carried).collect();
     let verdict = if carried.is_empty() {
         Verdict::Parallel
-    } else if carried.iter().all(|finding| finding.accumulates && finding.dependence.is_proved()) {
+    } else if carried
+        .iter()
+        .all(|finding| finding.accumulates && finding.dependence.sink.reference.access.indices().is_some())
+    {
         Verdict::Reduction
     } else if carried.iter().any(|finding| finding.dependence.is_proved() && !finding.accumulates) {
         Verdict::Sequential
@@ -100,72 +101,9 @@ fn finding<'a>(
     let on_targets = [(&dependence.source, from), (&dependence.sink, to)]
         .iter()
         .all(|(end, it)| end.reference.access == it.assign.target);
-    let accumulates =
-        on_targets && accumulation(&from.assign).is_some_and(|own| Some(own) == accumulation(&to.assign));
+    let accumulates = on_targets
+        && from.assign.accumulation().is_some_and(|own| Some(own) == to.assign.accumulation())
+        || analysis.reducibles.iter().any(|it| it.covers(dependence));
     let witness = Witness::find(&condition, &from.counters(), &to.counters(), solver)?;
     Ok(Some(Finding { dependence, carried, accumulates, distance, direction, witness }))
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Accumulation {
-    Operator(BinaryOp),
-    /// A minimum or a maximum, by how the kept value compares with the other.
-    Extreme(Ordering),
-}
-
-/// How an assignment folds a value into its target, if it does that and no more.
-fn accumulation(assign: &Assign) -> Option<Accumulation> {
-    let is_target = |expr: &Expr| expr.as_load() == Some(&assign.target);
-    let reads = |expr: &Expr| expr.loads().filter(|load| **load == assign.target).count();
-    // `condition ? kept : other`, where the condition compares those two.
-    let extreme = |condition: &Expr, kept: &Expr, other: &Expr| {
-        let ExprKind::Binary(op, sides) = &condition.kind else { return None };
-        let order = match op {
-            BinaryOp::Less | BinaryOp::AtMost => Ordering::Less,
-            BinaryOp::Greater | BinaryOp::AtLeast => Ordering::Greater,
-            _ => return None,
-        };
-        let order = if [kept, other] == sides.each_ref() {
-            order
-        } else {
-            ([other, kept] == sides.each_ref()).then_some(order.reverse())?
-        };
-        ((is_target(kept) || is_target(other)) && reads(condition) == 1)
-            .then_some(Accumulation::Extreme(order))
-    };
-    let value = match &assign.value.kind {
-        ExprKind::Cast(wide) if wide.ty.is_float() == assign.value.ty.is_float() => wide,
-        _ => &assign.value,
-    };
-    match (&assign.guard, &value.kind) {
-        (Some(guard), _) if reads(guard) > 0 => {
-            extreme(guard, &assign.value, &Expr::new(ExprKind::Load(assign.target.clone()), assign.value.ty))
-        }
-        (_, ExprKind::Select(parts)) => extreme(&parts[0], &parts[1], &parts[2]),
-        (_, ExprKind::Call(function, arguments)) if reads(value) == 1 && arguments.iter().any(is_target) => {
-            [("fmin", Ordering::Less), ("fmax", Ordering::Greater)]
-                .into_iter()
-                .find_map(|(name, order)| (name == function.name).then_some(Accumulation::Extreme(order)))
-        }
-        _ if reads(value) == 1 => operators_above(value, &is_target)?
-            .into_iter()
-            .dedup()
-            .exactly_one()
-            .ok()
-            .map(Accumulation::Operator),
-        _ => None,
-    }
-}
-
-/// The operators between `expr` and the target inside it, if all are associative.
-fn operators_above(expr: &Expr, is_target: &dyn Fn(&Expr) -> bool) -> Option<Vec<BinaryOp>> {
-    use BinaryOp::*;
-    let (op, candidates) = match &expr.kind {
-        ExprKind::Cast(narrow) if is_target(narrow) => return Some(vec![]),
-        ExprKind::Binary(Subtract, sides) => (Add, &sides[..1]),
-        ExprKind::Binary(op @ (Add | Multiply | BitAnd | BitOr | BitXor), sides) => (*op, &sides[..]),
-        _ => return is_target(expr).then(Vec::new),
-    };
-    let below = candidates.iter().find_map(|side| operators_above(side, is_target))?;
-    Some([below, vec![op]].concat())
 }

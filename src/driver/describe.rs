@@ -24,7 +24,8 @@ pub fn describe(region: &Region, aligner: &Aligner) -> Vec<LoopReport> {
     let mut reports = Vec::new();
     while let Some(site) = pending.pop() {
         pending.extend(site.inner.iter().rev());
-        let it = analysed.nest.loops().find(|it| it.at == site.at());
+        // Of a loop whose borders were split off, the middle has the user's own counter, which is the oldest.
+        let it = analysed.nest.loops().filter(|it| it.at == site.at()).min_by_key(|it| it.counter);
         reports
             .push(it.map_or_else(|| blank(site, aligner), |it| describer.report(it, blank(site, aligner))));
     }
@@ -43,7 +44,7 @@ fn blank(site: &Site, aligner: &Aligner) -> LoopReport {
         function: site.function.clone(),
         counter: site.counter.clone(),
         verdict: Verdict::Unknown,
-        reason: "it was unrolled or removed before analysis".into(),
+        reason: "it was unrolled, to put the elements of a constant table in their places".into(),
         assumes: vec![],
         private: vec![],
         dependences: vec![],
@@ -67,10 +68,16 @@ impl Describer<'_> {
             Err(error) => return LoopReport { reason: error.to_string(), ..blank },
         };
         let (verdict, reason) = self.verdict(verdict, &findings);
-        let apart = requirements
-            .disjoint
-            .iter()
-            .map(|(a, b)| format!("{} and {} do not overlap", a.name(nest), b.name(nest)));
+        let apart = requirements.disjoint.iter().map(|(a, b)| match a == b {
+            true => format!("the rows of {} do not overlap", a.name(nest)),
+            false => format!("{} and {} do not overlap", a.name(nest), b.name(nest)),
+        });
+        let apart = apart.chain(
+            requirements
+                .distinct
+                .iter()
+                .map(|it| format!("{} holds no index twice", nest.arrays[it.indices].name)),
+        );
         let is_private = |array: &&crate::ir::Array| {
             !array.made_up && array.private_counters().is_some_and(|own| own.contains(&it.counter))
         };
@@ -108,7 +115,7 @@ impl Describer<'_> {
                 (
                     Verdict::Unknown,
                     format!(
-                        "a subscript of {open} is not affine, so two iterations may reach the same element"
+                        "which elements of {open} it reaches depends on data, so two iterations may reach the same one"
                     ),
                 )
             }

@@ -18,7 +18,19 @@ use crate::pipeline;
 use crate::toolchain::{CommandLine, Compiler, Input, Product, replace_file};
 
 /// The library functions that the support code calls by name.
-const NEEDED: [&str; 6] = ["getenv", "dprintf", "pthread_atfork", "malloc", "free", "memcmp"];
+const NEEDED: [&str; 11] = [
+    "aligned_alloc",
+    "memset",
+    "memcpy",
+    "omp_get_max_threads",
+    "omp_in_parallel",
+    "getenv",
+    "dprintf",
+    "pthread_atfork",
+    "malloc",
+    "free",
+    "memcmp",
+];
 
 pub struct Launched {
     pub status: u8,
@@ -95,15 +107,14 @@ impl Job<'_> {
     /// The optimized text, and whether it needs OpenMP. None if nothing changes.
     fn rewrite(&self, source: &Preprocessed, dump: &mut String) -> Option<(Vec<u8>, bool)> {
         let mut settings = settings(&source.macros, self.line, self.options, false).ok()?;
-        let unit = source.may_have_loops().then(|| Unit::parse(source))?;
+        let (has_openmp, has_simd) = (source.macros.has("_OPENMP"), self.line.has("-fopenmp-simd"));
+        let unit = source.may_have_loops().then(|| Unit::parse(source, has_openmp || has_simd))?;
         if NEEDED.iter().any(|name| unit.defines(name)) {
             return None;
         }
-        let has_openmp = source.macros.has("_OPENMP");
         settings.goal.threads = self.options.threads
             && (has_openmp
-                || !self.line.has("-fopenmp-simd")
-                    && self.compiler.has_runtime(self.line, source.macros.has("__clang__")));
+                || !has_simd && self.compiler.has_runtime(self.line, source.macros.has("__clang__")));
         let sites = unit.sites();
         let regions = pipeline::run(&unit, &sites, &settings);
         *dump += &dumps(&regions, source);

@@ -48,6 +48,7 @@ fn settings(
     Ok(pipeline::Settings {
         goal: Goal { cpu, threads },
         signed_overflow_wraps: line.wraps_signed_overflow(),
+        reassociate: options.reassociate || macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__"),
         function: options.function.clone(),
         dump: options.dump,
     })

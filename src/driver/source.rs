@@ -80,7 +80,8 @@ impl<'a> File<'a> {
         self.compiler.check_syntax(&self.line, input)?;
         let source = Preprocessed::read(&self.compiler.preprocess(&self.line, input)?);
         let settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
-        let unit = Unit::parse(&source);
+        // The output may well be built with -fopenmp.
+        let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"));
         let (sites, aligner) = (unit.sites(), Aligner::new(&unit, self.text));
         let regions = pipeline::run(&unit, &sites, &settings);
         let mut result = Optimized {

@@ -2,15 +2,22 @@
 
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_base::float::{Float, Format};
-use rucc_sema::{Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Linkage, Sign};
+use rucc_sema::{
+    Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Linkage, Sign, StorageDuration,
+};
 
+use super::Unit;
+use super::mentions::increment;
 use super::translate::{Result, Translator};
-use crate::ir::{BinaryOp, Expr, ExprKind, MathFunction, Position, Real, Reason, Type, UnaryOp};
+use crate::ir::{
+    Access, ArrayKind, Assign, BinaryOp, Expr, ExprKind, MathFunction, Node, Position, Real, Reason, Refusal,
+    Type, UnaryOp,
+};
 
 impl Translator<'_> {
     pub(super) fn type_of(&self, expr: ExprId) -> Result<Type> {
         let ty = self.unit.tree[expr].ty;
-        self.unit.arithmetic(ty).ok_or_else(|| self.unsupported_type(ty).at(self.unit.position(expr)))
+        self.unit.arithmetic(ty).ok_or_else(|| self.unit.unsupported_type(ty).at(self.unit.position(expr)))
     }
 
     /// An expression of which only its being zero or not matters.
@@ -25,6 +32,13 @@ impl Translator<'_> {
         let (tree, at) = (&self.unit.tree, self.unit.position(expr));
         let kind = match tree[expr].kind {
             C::Error => return Err(Reason::Unreadable.at(at)),
+            C::Call { callee, args } if self.inlinable(callee).is_some() => {
+                let ty = self.type_of(expr)?;
+                self.inline(callee, &tree[args], false)?
+                    .ok_or_else(|| self.unit.refuse_call(callee))?
+                    .cast(ty)
+                    .kind
+            }
             C::Call { callee, args } => self.call(callee, &tree[args])?,
             _ => {
                 let ty = self.type_of(expr)?;
@@ -61,12 +75,21 @@ impl Translator<'_> {
             C::Unary { op: Unary::BitNot, operand } => unary(UnaryOp::Complement, self.value(operand)?),
             C::Unary { op: Unary::Not, operand } => self.truth(operand)?.negated(),
             C::Binary { op, lhs, rhs } => match binary_operator(op) {
-                op if op.is_logical() => Expr::binary(op, self.truth(lhs)?, self.truth(rhs)?),
+                op if op.is_logical() => self.logical(op, lhs, rhs)?,
+                op if self.unit.is_pointer(lhs) => {
+                    let [left, right] = self.pointer_offsets(lhs, rhs)?;
+                    Expr::binary(op, left, right)
+                }
                 op => Expr::binary(op, self.value(lhs)?, self.value(rhs)?),
             },
             C::Cond { cond, then, otherwise } => {
-                Expr::select(self.truth(cond)?, self.value(then)?.cast(ty), self.value(otherwise)?.cast(ty))
+                let condition = self.sequenced(|this| this.truth(cond))?;
+                let arms = [then, otherwise]
+                    .map(|arm| self.nested(|this| Ok(this.sequenced(|this| this.value(arm))?.cast(ty))));
+                let [then, otherwise] = arms;
+                self.choice(condition, then?, otherwise?, at)
             }
+            C::Unary { op, operand } if increment(op).is_some() => self.deferred_increment(op, operand)?,
             C::Abs { operand } if known(MathFunction::ABS) => {
                 call(MathFunction::ABS, vec![self.value(operand)?])
             }
@@ -78,10 +101,7 @@ impl Translator<'_> {
                 let value = self.value(lhs)?;
                 Expr::binary(BinaryOp::Unequal, value.clone(), value)
             }
-            C::Assign { .. }
-            | C::Unary { op: Unary::PreInc | Unary::PreDec | Unary::PostInc | Unary::PostDec, .. } => {
-                return Err(Reason::NestedSideEffect.at(at));
-            }
+            C::Assign { .. } => return Err(Reason::NestedSideEffect.at(at)),
             C::Comma { .. } => {
                 return Err(Reason::Unsupported("the comma operator inside an expression").at(at));
             }
@@ -90,11 +110,66 @@ impl Translator<'_> {
         })
     }
 
+    /// An operand with a sequence point after it, or one that may be skipped, cannot put off its increments.
+    fn sequenced(&mut self, translate: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
+        let outside = self.deferred.take();
+        let value = translate(self);
+        self.deferred = outside;
+        value
+    }
+
+    fn logical(&mut self, op: BinaryOp, lhs: ExprId, rhs: ExprId) -> Result<Expr> {
+        let left = self.sequenced(|this| this.truth(lhs))?;
+        let (before, right) = self.nested(|this| this.sequenced(|this| this.truth(rhs)))?;
+        if before.is_empty() {
+            return Ok(Expr::binary(op, left, right));
+        }
+        let undecided = if op == BinaryOp::And { left } else { left.negated() };
+        let decided = (vec![], Expr::integer((op == BinaryOp::Or).into(), Type::INT));
+        Ok(self.choice(undecided, (before, right.negated().negated()), decided, self.unit.position(lhs)))
+    }
+
+    /// A `?:`, or a branch where an arm has statements to run first.
+    fn choice(
+        &mut self,
+        condition: Expr,
+        then: (Vec<Node>, Expr),
+        otherwise: (Vec<Node>, Expr),
+        at: Position,
+    ) -> Expr {
+        if then.0.is_empty() && otherwise.0.is_empty() {
+            return Expr::select(condition, then.1, otherwise.1);
+        }
+        let result = Access::scalar(self.nest.add_private("chosen", then.1.ty, vec![]), at);
+        let [then, otherwise] = [then, otherwise]
+            .map(|(before, value)| [before, vec![Node::Assign(Assign::new(result.clone(), value))]].concat());
+        self.out.push(Node::If { condition, then, otherwise, at });
+        self.nest.load(result)
+    }
+
+    /// The value of `++` or `--` on a variable. C lets its store wait for the end of the full expression.
+    pub(super) fn deferred_increment(&mut self, op: Unary, operand: ExprId) -> Result<Expr> {
+        let (target, new) = self.incremented(operand, increment(op).unwrap_or(0))?;
+        // An inlined function might read any other.
+        let own = match &self.nest.arrays[target.array].kind {
+            _ if !target.subscripts.is_empty() => false,
+            ArrayKind::Scalar { .. } => {
+                matches!(self.unit.tree[operand].kind, C::Decl(decl) if self.unit.tree[decl].duration == StorageDuration::Automatic && !self.unit.mentions.has_address_taken(decl))
+            }
+            _ => true,
+        };
+        let old = self.nest.load(target.clone());
+        let deferred =
+            self.deferred.as_mut().filter(|_| own).ok_or(Reason::NestedSideEffect.at(target.at))?;
+        deferred.push(Node::Assign(Assign::new(target, new.clone())));
+        Ok(if matches!(op, Unary::PreInc | Unary::PreDec) { new } else { old })
+    }
+
     fn call(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<ExprKind> {
-        let (unit, at) = (self.unit, self.unit.position(callee));
+        let unit = self.unit;
         let decl = match unit.tree[unit.unconverted(callee)].kind {
             C::Decl(decl) if unit.tree[decl].kind == DeclKind::Function => decl,
-            _ => return Err(Reason::Unsupported("a call through a pointer").at(at)),
+            _ => return Err(unit.refuse_call(callee)),
         };
         let (name, declared) = (unit.name(decl), &unit.tree[decl]);
         let own_body = declared.body.map(|body| Position(unit.tree.stmt_span(body).lo));
@@ -104,8 +179,18 @@ impl Translator<'_> {
         let first = arguments.first().and_then(|&first| unit.arithmetic(unit.tree[first].ty));
         let function =
             first.and_then(|first| MathFunction::find(name.trim_start_matches("__builtin_"), first));
-        let function = function.filter(|_| from_library).ok_or_else(|| Reason::Call(name).at(at))?;
+        let function = function.filter(|_| from_library).ok_or_else(|| unit.refuse_call(callee))?;
         Ok(ExprKind::Call(function, arguments.iter().map(|&it| self.value(it)).collect::<Result<_>>()?))
+    }
+}
+
+impl Unit<'_> {
+    pub(super) fn refuse_call(&self, callee: ExprId) -> Refusal {
+        match self.tree[self.unconverted(callee)].kind {
+            C::Decl(decl) if self.tree[decl].kind == DeclKind::Function => Reason::Call(self.name(decl)),
+            _ => Reason::Unsupported("a call through a pointer"),
+        }
+        .at(self.position(callee))
     }
 }
 

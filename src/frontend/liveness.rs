@@ -24,7 +24,8 @@ impl Unit<'_> {
         }
         let function = self.extent(site.ancestors[0]);
         let tokens = &self.tokens[self.token_index(function.start)..self.token_index(function.end)];
-        if tokens.iter().any(|token| self.spelling(token) == b"goto") {
+        // A jump, or another thread, could reach a read anywhere.
+        if site.in_openmp || tokens.iter().any(|token| self.spelling(token) == b"goto") {
             return self.mentions.is_read(decl, function.start..site.span.start)
                 || self.mentions.is_read(decl, site.span.end..function.end)
                 || self.fate(site.statement, decl) == Fate::MayBeRead;

@@ -53,6 +53,10 @@ impl Mentions {
         self.within(decl, span).any(|purpose| matches!(purpose, Use::Write | Use::Update))
     }
 
+    pub fn any_within(&self, span: Range<usize>) -> bool {
+        self.0.values().flatten().any(|(offset, _)| span.contains(offset))
+    }
+
     pub fn has_address_taken(&self, decl: DeclId) -> bool {
         self.within(decl, 0..usize::MAX).any(|purpose| purpose == Use::Address)
     }

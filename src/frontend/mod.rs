@@ -3,14 +3,21 @@
 //! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
 
 mod align;
+mod declarations;
+mod elements;
 mod expression;
+mod inline;
 mod liveness;
+mod loops;
 mod mentions;
 mod place;
+mod pointers;
+mod pragmas;
 mod preprocessed;
 mod sites;
 mod syntax;
 mod translate;
+mod types;
 
 pub use align::Aligner;
 pub use preprocessed::{Macros, Preprocessed};

@@ -8,23 +8,6 @@ use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 use super::Unit;
 use crate::ir::{Position, Reason, Refusal};
 
-/// Words of the pragmas that change how floating point is compiled. Our functions lie outside their reach.
-const FLOATING_POINT_PRAGMAS: [&str; 6] =
-    ["STDC", "clang fp", "float_control", "fp-contract", "-math", "Ofast"];
-
-/// The pragmas that must stay directly before their loop.
-const LOOP_PRAGMAS: [&str; 9] = [
-    "omp",
-    "acc",
-    "GCC ivdep",
-    "GCC unroll",
-    "GCC novector",
-    "clang loop",
-    "unroll",
-    "nounroll",
-    "loopwright",
-];
-
 /// One loop of the program.
 #[derive(Debug, Clone)]
 pub struct Site {
@@ -35,6 +18,8 @@ pub struct Site {
     pub span: Range<usize>,
     /// Whether it directly follows the loop before it, in one block.
     pub follows_sibling: bool,
+    /// Whether one of the user's OpenMP constructs holds it.
+    pub in_openmp: bool,
     pub inner: Vec<Site>,
     pub(super) statement: StmtId,
     /// The statements around it, from the function's body inward.
@@ -85,15 +70,21 @@ impl Unit<'_> {
             let span = self.extent(stmt);
             let follows_sibling = found.last().is_some_and(|previous| {
                 previous.ancestors == *ancestors
+                    && !self.has_pragma_before(stmt)
+                    && !self.has_pragma_before(previous.statement)
+                    && ancestors.last().is_some_and(|&it| matches!(self.tree[it], Stmt::Block(_)))
                     && self.token_index(previous.span.end) == self.token_index(span.start)
             });
             let counter = self.stepped_variable(stmt).map(|(decl, _)| self.name(decl));
             let (function, ancestors) = (self.name(owner), ancestors.clone());
+            let in_openmp =
+                ancestors.iter().chain([&stmt]).any(|&it| self.directives_before(it).next().is_some());
             found.push(Site {
                 function,
                 counter,
                 span,
                 follows_sibling,
+                in_openmp,
                 inner,
                 statement: stmt,
                 ancestors,
@@ -113,28 +104,36 @@ impl Unit<'_> {
         if function.inline == Emission::Inline && function.linkage == Linkage::External {
             return refuse(Reason::Unsupported("an `inline` function that is not `static`"));
         }
-        let own_options = [DeclFlags::OPTIMIZE_NONE, DeclFlags::WRAPV, DeclFlags::NO_STRICT_ALIASING];
-        if own_options.iter().any(|&flag| function.flags.contains(flag))
-            || self.tree.target(site.owner).is_some()
-            || self.tree.versions(site.owner).is_some()
-        {
+        if !self.is_ordinary(site.owner) {
             return refuse(Reason::Unsupported("a function with compiler options of its own"));
         }
-        for pragma in self.source.pragmas.iter().take_while(|pragma| pragma.span.start < site.span.end) {
-            let starts_with_any = |words: &[&str]| words.iter().any(|word| pragma.text.starts_with(word));
-            let precedes = |stmt: StmtId| {
-                self.token_index(pragma.span.start) == self.token_index(self.extent(stmt).start)
-            };
-            let directive = starts_with_any(&["omp", "acc"]);
-            let governs = FLOATING_POINT_PRAGMAS.iter().any(|word| pragma.text.contains(word))
-                || starts_with_any(&LOOP_PRAGMAS) && precedes(site.statement)
-                || directive
-                    && (site.span.contains(&pragma.span.start)
-                        || site.ancestors.iter().any(|&it| precedes(it)));
-            if governs {
-                return refuse(Reason::Pragma(pragma.text.clone()));
-            }
-        }
-        Ok(())
+        self.governing_pragma(site).map_or(Ok(()), |pragma| refuse(Reason::Pragma(pragma.into())))
+    }
+
+    /// Whether a function is compiled like the rest of the file, and was read without error.
+    pub(super) fn is_ordinary(&self, function: DeclId) -> bool {
+        let own_options = [DeclFlags::OPTIMIZE_NONE, DeclFlags::WRAPV, DeclFlags::NO_STRICT_ALIASING];
+        let body = self.tree[function].body.map(|body| self.extent(body)).unwrap_or_default();
+        !own_options.iter().any(|&flag| self.tree[function].flags.contains(flag))
+            && self.tree.target(function).is_none()
+            && self.tree.versions(function).is_none()
+            && !self.errors.iter().any(|&error| body.contains(&(error as usize)))
+    }
+
+    /// Whether the name of a variable that an inlined function uses means the same at the site.
+    pub(super) fn is_visible(&self, decl: DeclId, site: &Site) -> bool {
+        let (name, function) = (self.tree[decl].name, self.extent(site.ancestors[0]));
+        let in_function = |other: DeclId| {
+            function.contains(&(self.tree.decl_span(other).lo as usize))
+                || self.tree[self.tree[site.owner].params].contains(&other)
+        };
+        let hidden = (0..self.tree.counts().decls)
+            .map(DeclId::from_usize)
+            .any(|other| self.tree[other].name == name && in_function(other));
+        // `default(none)` would demand a clause for it.
+        self.tree.top_level().contains(&decl)
+            && (self.tree.decl_span(decl).lo as usize) < function.start
+            && !hidden
+            && !site.in_openmp
     }
 }

@@ -5,14 +5,14 @@ use std::ops::Range;
 use rucc_base::Interner;
 use rucc_diag::Span;
 use rucc_lex::{Convert, Keywords, PpToken, PpTokenKind};
-use rucc_sema::{Checker, DeclId, Eval, ExprId, StmtId, Tast};
+use rucc_sema::{Checker, DeclFlags, DeclId, Eval, ExprId, StmtId, Tast};
 use rucc_session::Std;
 use rucc_target::{TargetInfo, Triple};
-use rucc_types::{FloatKind, IntKind, Qualifiers, TypeId, TypeKind, Types};
+use rucc_types::Types;
 
 use super::mentions::Mentions;
 use super::{Macros, Preprocessed};
-use crate::ir::{Class, Position, Type};
+use crate::ir::Position;
 
 /// Keywords to gcc and to rucc, which glibc declares as typedefs for clang.
 const FLOAT_NAMES: [&str; 5] = ["_Float32", "_Float64", "_Float32x", "_Float64x", "_Float128"];
@@ -26,7 +26,9 @@ pub struct Unit<'a> {
     pub(super) mentions: Mentions,
     /// Where rucc could not follow the code.
     pub(super) errors: Vec<u32>,
-    target: TargetInfo,
+    pub(super) target: TargetInfo,
+    /// Whether `#pragma omp` lines take effect.
+    pub(super) openmp: bool,
 }
 
 /// The tokens of C text, without the one that marks its end.
@@ -47,7 +49,7 @@ fn dialect(macros: &Macros) -> Std {
 }
 
 impl<'a> Unit<'a> {
-    pub fn parse(source: &'a Preprocessed) -> Self {
+    pub fn parse(source: &'a Preprocessed, openmp: bool) -> Self {
         let macros = &source.macros;
         let (std, gnu) = (dialect(macros), !macros.has("__STRICT_ANSI__"));
         let triple =
@@ -87,7 +89,17 @@ impl<'a> Unit<'a> {
         diagnostics.extend(parsed.diagnostics.into_iter().chain(checked.diagnostics));
         let errors = diagnostics.iter().filter(|it| it.severity.is_fatal()).map(|it| it.span.lo).collect();
         let mentions = Mentions::collect(&checked.tast);
-        Self { source, tokens, names, tree: checked.tast, types: checked.types, mentions, errors, target }
+        Self {
+            source,
+            tokens,
+            names,
+            tree: checked.tast,
+            types: checked.types,
+            mentions,
+            errors,
+            target,
+            openmp,
+        }
     }
 
     /// Whether the unit gives this name at file scope a meaning of its own, rather than the library's.
@@ -124,49 +136,20 @@ impl<'a> Unit<'a> {
         Eval::new(&self.tree, &self.types, &self.target, &self.names).strict(true).integer(expr).ok()
     }
 
-    pub(super) fn kind(&self, ty: TypeId) -> TypeKind {
-        self.types.kind(self.types.canonical(ty))
+    /// rucc's tree does not keep the keyword, so look back through the declaration for it.
+    pub(super) fn is_register(&self, decl: DeclId) -> bool {
+        let before = &self.tokens[..self.token_index(self.tree.decl_span(decl).hi as usize)];
+        let words = before.iter().rev().skip(1).map(|token| self.spelling(token));
+        words.take_while(|word| !matches!(*word, b";" | b"{" | b"}")).any(|word| word == b"register")
     }
 
-    pub(super) fn is_qualified(&self, ty: TypeId, qualifier: Qualifiers) -> bool {
-        self.types.object_quals(self.types.canonical(ty)).has(qualifier)
-    }
-
-    /// The IR's type for an integer or real floating type.
-    pub(super) fn arithmetic(&self, ty: TypeId) -> Option<Type> {
-        let float = |bytes, name| Some(Type::new(Class::Float, bytes, name));
-        match self.kind(ty) {
-            TypeKind::Bool => Some(Type::BOOL),
-            TypeKind::Int(kind) => Some(self.integer(kind)),
-            TypeKind::Enum(id) => self.arithmetic(self.types.enum_info(id).underlying?),
-            TypeKind::Float(FloatKind::Float) => Some(Type::FLOAT),
-            TypeKind::Float(FloatKind::Double) => Some(Type::DOUBLE),
-            TypeKind::Float(FloatKind::LongDouble) => Some(Type::LONG_DOUBLE),
-            TypeKind::Float(FloatKind::Float32) => float(4, "_Float32"),
-            TypeKind::Float(FloatKind::Float64) => float(8, "_Float64"),
-            TypeKind::Float(FloatKind::Float32x) => float(8, "_Float32x"),
-            TypeKind::Float(FloatKind::Float64x) => float(16, "_Float64x"),
-            TypeKind::Float(FloatKind::Float128) if self.source.macros.has("__clang__") => {
-                float(16, "__float128")
-            }
-            TypeKind::Float(FloatKind::Float128) => float(16, "_Float128"),
-            _ => None,
-        }
-    }
-
-    fn integer(&self, kind: IntKind) -> Type {
-        let bytes = (rucc_types::int_width(kind, &self.target) / 8) as u8;
-        let sized = if kind.is_signed(self.target.char_is_signed) {
-            Type::signed(bytes)
-        } else {
-            Type::unsigned(bytes)
-        };
-        match kind {
-            IntKind::Char => Type { name: "char", ..sized },
-            IntKind::LongLong => Type { name: "long long", ..sized },
-            IntKind::ULongLong => Type { name: "unsigned long long", ..sized },
-            _ => sized,
-        }
+    /// Whether the linker may put another definition in its place.
+    pub(super) fn is_replaceable(&self, decl: DeclId) -> bool {
+        let (declared, macros) = (&self.tree[decl], &self.source.macros);
+        let exported = declared.linkage == rucc_sema::Linkage::External
+            && !declared.flags.contains(DeclFlags::DECLARED_INLINE);
+        declared.flags.contains(DeclFlags::WEAK)
+            || exported && macros.has("__PIC__") && !macros.has("__PIE__")
     }
 }
 

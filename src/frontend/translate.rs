@@ -1,19 +1,22 @@
 //! Statements of C to nodes of the IR.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use rucc_ast::BinaryOp as Operator;
-use rucc_sema::{Conversion, DeclId, DeclKind, ExprId, ExprKind, Stmt, StmtId, StorageDuration};
+use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId};
 
 use super::mentions::increment;
+use super::place::Place;
+use super::pointers::Cursor;
 use super::{Site, Unit};
 use crate::ir::{
-    Access, ArrayId, Assign, BinaryOp, Expr, Form, Loop, Nest, Node, Position, Reason, Refusal, Type, Var,
-    VarId, VarKind, verify,
+    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Position, Reason, Refusal, Type, VarId, verify,
 };
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
+
+/// Translation repeats the statements after a `continue` or `return`, and inlines calls.
+const MAX_STATEMENTS: usize = 2000;
 
 pub(super) struct Translator<'a> {
     pub unit: &'a Unit<'a>,
@@ -21,70 +24,78 @@ pub(super) struct Translator<'a> {
     /// The last of the nest's outermost loops.
     pub last: &'a Site,
     pub span: Range<usize>,
-    pub inputs: HashMap<DeclId, VarId>,
-    pub arrays: HashMap<DeclId, ArrayId>,
+    pub lessons: Lessons,
+    /// What stands for each value of the code around the nest, by its text.
+    pub inputs: HashMap<String, VarId>,
+    pub arrays: HashMap<String, ArrayId>,
+    pub bindings: HashMap<DeclId, Binding>,
     /// The counters of the loops that are open.
-    pub open: Vec<(DeclId, VarId)>,
+    pub open: Vec<(Option<DeclId>, VarId)>,
     /// The variables that count some loop, and those that are assigned or read as plain scalars.
-    pub counters: Vec<DeclId>,
-    pub scalars: Vec<(DeclId, Position)>,
+    pub counters: BTreeSet<String>,
+    pub scalars: BTreeSet<String>,
+    /// The statements of the current block so far, and those to run before the nest.
+    pub out: Vec<Node>,
+    pub prologue: Vec<Node>,
+    /// The increments inside the current full expression. None where they could not wait for its end.
+    pub deferred: Option<Vec<Node>>,
+    /// A number for each loop body and branch that is open.
+    pub blocks: Vec<usize>,
+    /// The calls that are being inlined.
+    pub calls: Vec<Call>,
+    /// Whether the current expression is a subscript or a loop's bound.
+    pub steering: bool,
+    statements: usize,
+}
+
+/// What one attempt at translation finds out too late, and the next one knows from the start.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct Lessons {
+    /// The texts of the variables and members that the nest stores to, and with `[]` those of the arrays.
+    pub assigned: BTreeSet<String>,
+    /// The counters that are also used as plain scalars.
+    pub disturbed: BTreeSet<String>,
+}
+
+/// What a variable of the nest, or of an inlined function, stands for.
+#[derive(Clone)]
+pub(super) enum Binding {
+    Scalar(ArrayId),
+    Array(ArrayId),
+    /// A parameter that is never assigned.
+    Value(Expr),
+    /// A pointer that never moves, by what it points at.
+    Pointer(Place),
+    Cursor(Cursor),
+}
+
+pub(super) struct Call {
+    pub function: DeclId,
+    pub result: Option<ArrayId>,
+    /// The loops that were open at the call.
+    pub depth: usize,
 }
 
 impl Unit<'_> {
     /// The IR of one loop, or of several that follow one another.
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
-        let (first, last) = (&sites[0], &sites[sites.len() - 1]);
-        let mut translator = Translator {
-            unit: self,
-            nest: Nest::default(),
-            last,
-            span: first.span.start..last.span.end,
-            inputs: HashMap::new(),
-            arrays: HashMap::new(),
-            open: vec![],
-            counters: vec![],
-            scalars: vec![],
-        };
-        let mut body = Vec::new();
-        for site in sites {
-            self.check_surroundings(site)?;
-            translator.statement(site.statement, &mut body)?;
-        }
-        if let Some(&(decl, at)) =
-            translator.scalars.iter().find(|(decl, _)| translator.counters.contains(decl))
-        {
-            return Err(Reason::CounterDisturbed(self.name(decl)).at(at));
-        }
-        let nest = Nest { body, ..translator.nest };
-        debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
-        Ok(nest)
-    }
-
-    /// The variable that the header of a `for` loop steps by a constant, and that constant.
-    pub(super) fn stepped_variable(&self, stmt: StmtId) -> Option<(DeclId, i64)> {
-        let Stmt::For { step: Some(step), .. } = self.tree[stmt] else { return None };
-        let signed = |op, amount| {
-            let amount = i64::from(i32::try_from(self.integer_constant(amount)?).ok()?);
-            [(Operator::Add, amount), (Operator::Sub, -amount)].iter().find(|it| it.0 == op).map(|it| it.1)
-        };
-        let (target, amount) = match self.tree[self.unconverted(step)].kind {
-            ExprKind::Unary { op, operand } => (operand, increment(op)?),
-            ExprKind::Assign { op: Some(op), lhs, rhs, .. } => (lhs, signed(op, rhs)?),
-            ExprKind::Assign { op: None, lhs: target, rhs, .. } => {
-                let ExprKind::Binary { op, lhs, rhs } = self.tree[self.unconverted(rhs)].kind else {
-                    return None;
-                };
-                let is_target = |side| self.tree[self.unconverted(side)].kind == self.tree[target].kind;
-                match op {
-                    _ if is_target(lhs) => (target, signed(op, rhs)?),
-                    Operator::Add if is_target(rhs) => (target, signed(op, lhs)?),
-                    _ => return None,
-                }
+        sites.iter().try_for_each(|site| self.check_surroundings(site))?;
+        let mut lessons = Lessons::default();
+        loop {
+            let mut translator = Translator::new(self, sites, lessons.clone());
+            let outcome = sites.iter().try_for_each(|site| translator.sequence(&[site.statement]));
+            translator
+                .lessons
+                .disturbed
+                .extend(translator.counters.intersection(&translator.scalars).cloned());
+            if translator.lessons == lessons {
+                outcome?;
+                let nest = Nest { body: [translator.prologue, translator.out].concat(), ..translator.nest };
+                debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
+                return Ok(nest);
             }
-            _ => return None,
-        };
-        let ExprKind::Decl(decl) = self.tree[target].kind else { return None };
-        (amount != 0).then_some((decl, amount))
+            lessons = translator.lessons;
+        }
     }
 
     /// The expression without the implicit conversions around it.
@@ -94,40 +105,117 @@ impl Unit<'_> {
             _ => expr,
         }
     }
+
+    /// Whether a `continue` or `return` in the statement may skip what follows it.
+    fn may_leave(&self, stmt: StmtId) -> bool {
+        match self.tree[stmt] {
+            Stmt::Continue | Stmt::Return(_) => true,
+            Stmt::Block(list) => self.tree[list].iter().any(|&inner| self.may_leave(inner)),
+            Stmt::If { then, otherwise, .. } => {
+                self.may_leave(then) || otherwise.is_some_and(|it| self.may_leave(it))
+            }
+            _ => false,
+        }
+    }
 }
 
-impl Translator<'_> {
-    fn block(&mut self, stmt: Option<StmtId>) -> Result<Vec<Node>> {
-        let mut nodes = Vec::new();
-        stmt.into_iter().try_for_each(|stmt| self.statement(stmt, &mut nodes))?;
-        Ok(nodes)
+impl<'a> Translator<'a> {
+    fn new(unit: &'a Unit<'a>, sites: &'a [Site], lessons: Lessons) -> Self {
+        let last = &sites[sites.len() - 1];
+        Self {
+            unit,
+            nest: Nest::default(),
+            last,
+            span: sites[0].span.start..last.span.end,
+            lessons,
+            inputs: HashMap::new(),
+            arrays: HashMap::new(),
+            bindings: HashMap::new(),
+            open: vec![],
+            counters: BTreeSet::new(),
+            scalars: BTreeSet::new(),
+            out: vec![],
+            prologue: vec![],
+            deferred: None,
+            blocks: vec![0],
+            calls: vec![],
+            steering: false,
+            statements: 0,
+        }
     }
 
-    fn statement(&mut self, stmt: StmtId, out: &mut Vec<Node>) -> Result<()> {
+    /// The statements that `translate` emits, as a block of their own.
+    pub fn nested<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Vec<Node>, T)> {
+        let outside = std::mem::take(&mut self.out);
+        self.statements += 1;
+        self.blocks.push(self.statements);
+        let result = translate(self);
+        self.blocks.pop();
+        Ok((std::mem::replace(&mut self.out, outside), result?))
+    }
+
+    /// Translates a full expression, and gives the increments inside it, which are to run afterwards.
+    pub fn full<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Vec<Node>)> {
+        let outside = self.deferred.replace(vec![]);
+        let result = translate(self);
+        Ok((result?, std::mem::replace(&mut self.deferred, outside).unwrap_or_default()))
+    }
+
+    pub fn full_statement(&mut self, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let ((), increments) = self.full(translate)?;
+        self.out.extend(increments);
+        Ok(())
+    }
+
+    pub fn store(&mut self, target: Access, value: Expr) {
+        let value = value.cast(self.nest.arrays[target.array].element);
+        self.out.push(Node::Assign(Assign::new(target, value)));
+    }
+
+    /// The rest of a loop's or a function's body. What a jump would skip moves into the other arm of its branch.
+    pub fn sequence(&mut self, stmts: &[StmtId]) -> Result<()> {
         let tree = &self.unit.tree;
-        let at = Position(tree.stmt_span(stmt).lo);
+        for (index, &stmt) in stmts.iter().enumerate() {
+            let (at, rest) = (Position(tree.stmt_span(stmt).lo), &stmts[index + 1..]);
+            self.statements += 1;
+            if self.statements > MAX_STATEMENTS {
+                return Err(Reason::TooLarge { what: "statements", limit: MAX_STATEMENTS }.at(at));
+            }
+            match tree[stmt] {
+                _ if !self.unit.may_leave(stmt) => self.statement(stmt, at)?,
+                Stmt::Block(list) => return self.sequence(&[&tree[list], rest].concat()),
+                Stmt::If { cond, then, otherwise } => {
+                    let arms = [Some(then), otherwise]
+                        .map(|arm| arm.into_iter().chain(rest.iter().copied()).collect());
+                    return self.branch(cond, arms, at);
+                }
+                Stmt::Return(value) => return self.leave_call(value, at),
+                _ => return Ok(()),
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, stmt: StmtId, at: Position) -> Result<()> {
+        let tree = &self.unit.tree;
         let reason = match tree[stmt] {
             Stmt::Empty => return Ok(()),
-            Stmt::Expr(expr) => return self.effects(expr, out),
-            Stmt::Block(list) => return tree[list].iter().try_for_each(|&inner| self.statement(inner, out)),
-            Stmt::Decls(list) => return tree[list].iter().try_for_each(|&decl| self.declaration(decl, out)),
-            Stmt::For { init: Some(init), cond: Some(cond), body, .. } => {
-                return self.for_loop(stmt, init, cond, body, out);
+            Stmt::Expr(expr) => return self.effects(expr),
+            Stmt::Block(list) => return self.sequence(&tree[list]),
+            Stmt::Decls(list) => return tree[list].iter().try_for_each(|&decl| self.declaration(decl)),
+            Stmt::For { init, cond: Some(cond), step, body } => {
+                return self.for_loop(stmt, init, cond, step, body);
             }
-            Stmt::DoWhile { body, cond } if self.unit.integer_constant(cond) == Some(0) => {
-                return self.statement(body, out);
+            Stmt::While { cond, body } => return self.general_loop(cond, None, body, at),
+            Stmt::DoWhile { body, cond }
+                if self.unit.integer_constant(cond) == Some(0) && !self.unit.may_leave(body) =>
+            {
+                return self.sequence(&[body]);
             }
             Stmt::If { cond, then, otherwise } => {
-                let condition = self.truth(cond)?;
-                out.push(Node::If {
-                    condition,
-                    then: self.block(Some(then))?,
-                    otherwise: self.block(otherwise)?,
-                    at,
-                });
-                return Ok(());
+                return self.branch(cond, [vec![then], Vec::from_iter(otherwise)], at);
             }
-            Stmt::For { .. } | Stmt::While { .. } | Stmt::DoWhile { .. } => Reason::NotCounted,
+            Stmt::For { .. } | Stmt::DoWhile { .. } => Reason::NotCounted,
             Stmt::Break => Reason::Jump("break"),
             Stmt::Continue => Reason::Jump("continue"),
             Stmt::Return(_) => Reason::Jump("return"),
@@ -140,88 +228,34 @@ impl Translator<'_> {
         Err(reason.at(at))
     }
 
-    fn for_loop(
-        &mut self,
-        stmt: StmtId,
-        init: StmtId,
-        cond: ExprId,
-        body: StmtId,
-        out: &mut Vec<Node>,
-    ) -> Result<()> {
-        let (unit, at) = (self.unit, Position(self.unit.tree.stmt_span(stmt).lo));
-        let not_counted = || Reason::NotCounted.at(at);
-        let (decl, step) = unit.stepped_variable(stmt).ok_or_else(not_counted)?;
-        let ty = self.scalar_type(decl, at).ok().filter(|ty| ty.is_index()).ok_or_else(not_counted)?;
-        if self.open.iter().any(|(open, _)| *open == decl) {
-            return Err(Reason::CounterDisturbed(unit.name(decl)).at(at));
-        }
-        let start = match unit.tree[init] {
-            Stmt::Decls(list) if unit.tree[list] == [decl] => self.initializer(decl),
-            Stmt::Expr(expr) => match unit.tree[unit.unconverted(expr)].kind {
-                ExprKind::Assign { op: None, lhs, rhs, .. }
-                    if unit.tree[lhs].kind == ExprKind::Decl(decl) =>
-                {
-                    Some(rhs)
-                }
-                _ => None,
-            },
-            _ => None,
-        };
-        let start = self.value(start.ok_or_else(not_counted)?)?.cast(ty);
-
-        let outlives = !self.is_local(decl) && unit.is_live_after(decl, self.last);
-        let result = if outlives { Some(self.scalar(decl, at)?) } else { None };
-        let mut name = unit.name(decl);
-        while self.open.iter().any(|(_, open)| self.nest.vars[*open].name == name) {
-            name.push('_');
-        }
-        let counter = self.nest.vars.add(Var { name, ty, kind: VarKind::Counter { result } });
-        self.counters.push(decl);
-        self.open.push((decl, counter));
-        let (condition, body) = (self.truth(cond)?, self.block(Some(body))?);
-        self.open.pop();
-        out.push(Node::Loop(Loop { counter, start, condition, step, body, at }));
-        Ok(())
-    }
-
-    fn initializer(&self, decl: DeclId) -> Option<ExprId> {
-        self.unit.tree[self.unit.tree[decl].init?].first().map(|entry| entry.value)
-    }
-
-    fn declaration(&mut self, decl: DeclId, out: &mut Vec<Node>) -> Result<()> {
-        let variable = &self.unit.tree[decl];
-        let at = Position(self.unit.tree.decl_span(decl).lo);
-        if variable.kind != DeclKind::Object
-            || variable.duration != StorageDuration::Automatic
-            || variable.cleanup.is_some()
-        {
-            return Err(Reason::Unsupported("a declaration that is not of a plain local variable").at(at));
-        }
-        let ty = self.scalar_type(decl, at)?;
-        // Any value will do for an uninitialized variable, and giving one shows that the old one is dead.
-        let value =
-            self.initializer(decl).map_or(Ok(Expr::integer(0, Type::INT)), |value| self.value(value))?;
-        let target = Access { array: self.scalar(decl, at)?, subscripts: vec![], at };
-        out.push(Node::Assign(Assign::new(target, value.cast(ty))));
+    fn branch(&mut self, cond: ExprId, arms: [Vec<StmtId>; 2], at: Position) -> Result<()> {
+        let (condition, increments) = self.full(|this| this.truth(cond))?;
+        let [then, otherwise] = arms.map(|arm| {
+            let (nodes, ()) = self.nested(|this| this.sequence(&arm))?;
+            Ok([increments.clone(), nodes].concat())
+        });
+        self.out.push(Node::If { condition, then: then?, otherwise: otherwise?, at });
         Ok(())
     }
 
     /// An expression that is evaluated for its effects.
-    fn effects(&mut self, expr: ExprId, out: &mut Vec<Node>) -> Result<()> {
+    pub fn effects(&mut self, expr: ExprId) -> Result<()> {
         match self.unit.tree[expr].kind {
             ExprKind::Convert { kind: Conversion::Void, operand } | ExprKind::Cast(operand) => {
-                self.effects(operand, out)
+                self.effects(operand)
             }
-            ExprKind::Comma { lhs, rhs } => self.effects(lhs, out).and_then(|()| self.effects(rhs, out)),
-            ExprKind::Assign { .. } => self.assignment(expr, out).map(drop),
-            ExprKind::Unary { op, operand } if increment(op).is_some() => {
-                let target = self.target(operand)?;
-                let old = self.nest.load(target.clone());
-                let (ty, wide) = (old.ty, old.ty.promoted());
-                let op = if increment(op) == Some(1) { BinaryOp::Add } else { BinaryOp::Subtract };
-                let value = Expr::binary(op, old.cast(wide), Expr::integer(1, Type::INT).cast(wide));
-                out.push(Node::Assign(Assign::new(target, value.cast(ty))));
+            ExprKind::Comma { lhs, rhs } => self.effects(lhs).and_then(|()| self.effects(rhs)),
+            ExprKind::Assign { op, lhs, rhs, .. } if self.unit.is_pointer(lhs) => {
+                self.full_statement(|this| this.assign_pointer(lhs, op, rhs))
+            }
+            ExprKind::Assign { .. } => self.full_statement(|this| this.assignment(expr).map(drop)),
+            ExprKind::Unary { op, operand } if increment(op).is_some() => self.full_statement(|this| {
+                let (target, value) = this.incremented(operand, increment(op).unwrap_or(0))?;
+                this.store(target, value);
                 Ok(())
+            }),
+            ExprKind::Call { callee, args } if self.inlinable(callee).is_some() => {
+                self.full_statement(|this| this.inline(callee, &this.unit.tree[args], true).map(drop))
             }
             _ if self.unit.integer_constant(expr).is_some() => Ok(()),
             _ => self
@@ -230,18 +264,28 @@ impl Translator<'_> {
         }
     }
 
+    /// What `++` or `--` stores, and where. For a pointer that is its offset.
+    pub fn incremented(&mut self, operand: ExprId, by: i64) -> Result<(Access, Expr)> {
+        let target =
+            if self.unit.is_pointer(operand) { self.cursor_offset(operand)? } else { self.target(operand)? };
+        let old = self.nest.load(target.clone());
+        let (ty, wide) = (old.ty, old.ty.promoted());
+        let op = if by > 0 { BinaryOp::Add } else { BinaryOp::Subtract };
+        Ok((target, Expr::binary(op, old.cast(wide), Expr::integer(1, Type::INT).cast(wide)).cast(ty)))
+    }
+
     /// Emits the assignments of a chain such as `a = b += c`, and gives the value of the whole.
-    fn assignment(&mut self, expr: ExprId, out: &mut Vec<Node>) -> Result<Expr> {
+    fn assignment(&mut self, expr: ExprId) -> Result<Expr> {
         let (tree, at) = (&self.unit.tree, self.unit.position(expr));
         let chained = matches!(tree[self.unit.unconverted(expr)].kind, ExprKind::Assign { .. });
         match tree[expr].kind {
             ExprKind::Convert { operand, .. } if chained => {
-                Ok(self.assignment(operand, out)?.cast(self.type_of(expr)?))
+                Ok(self.assignment(operand)?.cast(self.type_of(expr)?))
             }
             ExprKind::Assign { op, computation, lhs, rhs } => {
                 let target = self.target(lhs)?;
                 let stored = self.nest.load(target.clone());
-                let mut value = self.assignment(rhs, out)?;
+                let mut value = self.assignment(rhs)?;
                 if let Some(op) = op.map(super::expression::binary_operator) {
                     let wide = self
                         .unit
@@ -254,12 +298,10 @@ impl Translator<'_> {
                     );
                 }
                 // The next link reads the target back, so the store must not have moved it.
-                let moves =
-                    target.subscripts.iter().flat_map(Expr::loads).any(|load| load.array == target.array);
-                if moves {
+                if target.subscripts.iter().flat_map(Expr::loads).any(|load| load.array == target.array) {
                     return Err(Reason::Unsupported("an array that is its own subscript").at(at));
                 }
-                out.push(Node::Assign(Assign::new(target, value.cast(stored.ty))));
+                self.store(target, value);
                 Ok(stored)
             }
             _ => self.value(expr),

@@ -68,6 +68,11 @@ impl Affine {
         (self.terms.len() == 1 && factor == 1 && self.constant == 0).then_some(atom)
     }
 
+    /// The greatest common divisor of its factors and its constant.
+    pub fn content(&self) -> i64 {
+        self.terms.values().fold(self.constant.abs(), |all, factor| gcd(all, factor.abs()))
+    }
+
     /// Whether it is a plain sum of variables.
     pub fn is_linear(&self) -> bool {
         self.terms.keys().all(|atom| matches!(atom, Atom::Var(_)))
@@ -183,6 +188,11 @@ impl Affine {
     pub fn replace(&self, var: VarId, value: &Self) -> Self {
         self.substitute(&|other| (other == var).then(|| value.clone()))
     }
+}
+
+/// Of two numbers that are not negative.
+pub fn gcd(a: i64, b: i64) -> i64 {
+    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Atom {

@@ -1,6 +1,8 @@
 //! Typed expressions without side effects. Every conversion is explicit.
 
-use super::{Affine, ArrayId, Condition, MathFunction, Position, Type, VarId};
+use std::collections::BTreeSet;
+
+use super::{Affine, ArrayId, Class, Condition, MathFunction, Position, Type, VarId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Expr {
@@ -217,6 +219,84 @@ impl Expr {
         change(self);
     }
 
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        self.rewrite(&mut |part| {
+            if let ExprKind::Load(access) = &mut part.kind {
+                change(access);
+            }
+        });
+    }
+
+    /// Replaces each part for which `value` answers, innermost first.
+    pub fn replace(&mut self, value: &dyn Fn(&Self) -> Option<Self>) {
+        self.rewrite(&mut |part| {
+            if let Some(new) = value(part) {
+                *part = new;
+            }
+        });
+    }
+
+    /// The expression without the conversions between integer types around it.
+    pub fn uncast(&self) -> &Self {
+        match &self.kind {
+            ExprKind::Cast(operand) if self.ty.is_index() && operand.ty.is_index() => operand.uncast(),
+            _ => self,
+        }
+    }
+
+    /// The expression without the conversions around it that keep every value.
+    pub fn widened_from(&self) -> &Self {
+        let keeps = |from: Type| {
+            from.is_index() && self.ty.range().0 <= from.range().0 && from.range().1 <= self.ty.range().1
+        };
+        match &self.kind {
+            ExprKind::Cast(operand) if self.ty.is_index() && keeps(operand.ty) => operand.widened_from(),
+            _ => self,
+        }
+    }
+
+    /// How much a subscript grows with `var`, if that is a constant. The rest of it need not be affine.
+    pub fn slope(&self, var: VarId) -> Option<i64> {
+        let exact = self.ty.class == Class::Signed || self.ty.bytes == 8;
+        match &self.kind {
+            _ if !self.mentions(var) => Some(0),
+            ExprKind::Index(index) => index.slope(var),
+            ExprKind::Cast(operand)
+                if exact
+                    && operand.ty.is_index()
+                    && operand.ty.bytes <= self.ty.bytes
+                    && self.ty.bytes == 8 =>
+            {
+                operand.slope(var)
+            }
+            ExprKind::Binary(BinaryOp::Add, sides) if exact => {
+                Some(sides[0].slope(var)? + sides[1].slope(var)?)
+            }
+            ExprKind::Binary(BinaryOp::Subtract, sides) if exact => {
+                Some(sides[0].slope(var)? - sides[1].slope(var)?)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn vars(&self) -> BTreeSet<VarId> {
+        let of_part = |part: &Self| match &part.kind {
+            ExprKind::Var(var) => BTreeSet::from([*var]),
+            ExprKind::Index(index) => index.vars(),
+            ExprKind::Test(condition) => condition.vars(),
+            _ => BTreeSet::new(),
+        };
+        self.parts().flat_map(of_part).collect()
+    }
+
+    /// The parts that `&&` joins, in order.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match &self.kind {
+            ExprKind::Binary(BinaryOp::And, sides) => sides.iter().flat_map(Self::conjuncts).collect(),
+            _ => vec![self],
+        }
+    }
+
     /// Replaces variables inside the affine parts.
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         self.rewrite(&mut |part| match &mut part.kind {
@@ -237,8 +317,20 @@ impl Expr {
 }
 
 impl Access {
+    pub fn scalar(array: ArrayId, at: Position) -> Self {
+        Self { array, subscripts: vec![], at }
+    }
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         self.subscripts.iter_mut().for_each(|subscript| subscript.substitute(value));
+    }
+
+    /// The element of another array that is its only subscript.
+    pub fn lookup(&self) -> Option<&Self> {
+        let [only] = &self.subscripts[..] else { return None };
+        let from_64_bits = matches!(&only.kind, ExprKind::Cast(operand) if operand.ty.bytes == 8);
+        (if from_64_bits { &only.operands()[0] } else { only.widened_from() })
+            .as_load()
+            .filter(|_| only.uncast().ty.is_index())
     }
 
     /// The subscripts, if all are affine.

@@ -33,7 +33,7 @@ impl<'a> Interpreter<'a> {
             let value = match &var.kind {
                 VarKind::Input(_) => Value::from(input(&var.name)).convert(var.ty),
                 VarKind::Derived(value) => interpreter.evaluate(value),
-                VarKind::Counter { .. } => continue,
+                VarKind::Counter { .. } | VarKind::Extreme { .. } => continue,
             };
             interpreter.vars.insert(id, value);
         }
@@ -47,6 +47,12 @@ impl<'a> Interpreter<'a> {
                 Node::Assign(assign) => visit(self, assign),
                 Node::If { condition, then, otherwise, .. } => {
                     self.visit(if self.evaluate(condition).is_true() { then } else { otherwise }, visit);
+                }
+                Node::Loop(it @ super::Loop { window: Some(window), .. }) => {
+                    for counter in self.evaluate(&window[0]).integer()..=self.evaluate(&window[1]).integer() {
+                        self.vars.insert(it.counter, Value::Integer(counter));
+                        self.visit(&it.body, visit);
+                    }
                 }
                 Node::Loop(it) => {
                     let mut counter = self.evaluate(&it.start);

@@ -5,6 +5,8 @@
 
 mod affine;
 mod arena;
+mod array;
+mod assign;
 mod condition;
 mod expr;
 #[cfg(test)]
@@ -12,21 +14,25 @@ pub mod interpret;
 mod math;
 mod nest;
 mod print;
+mod reduction;
 mod refusal;
 mod statement;
 mod types;
 mod verify;
 mod work;
 
-pub use affine::{Affine, Atom, Trend};
+pub use affine::{Affine, Atom, Trend, gcd};
 pub use arena::{Arena, Id};
+pub use array::{Addressing, Array, ArrayId, ArrayKind};
+pub use assign::Assign;
 pub use condition::Condition;
 pub use expr::{Access, BinaryOp, Expr, ExprKind, Real, UnaryOp};
 pub use math::{Errno, MathFunction};
 pub use nest::{
-    Array, ArrayId, ArrayKind, Assign, Assumption, Loop, Nest, Node, Origin, Position, Var, VarId, VarKind,
-    remove_assignments, walk, walk_mut,
+    Assumption, Loop, Nest, Node, Origin, Position, Scan, Var, VarId, VarKind, remove_assignments, walk,
+    walk_mut, written,
 };
+pub use reduction::{Accumulation, Reduction};
 pub use refusal::{Reason, Refusal};
 pub use statement::{Reference, Statement, StatementId};
 pub use types::{Class, Type};

@@ -1,9 +1,10 @@
 //! A nest: its variables, its arrays, and the tree of its loops and assignments.
 
-use super::{Access, Affine, Arena, Condition, Errno, Expr, ExprKind, Id, Type};
+use std::collections::BTreeSet;
+
+use super::{Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Type};
 
 pub type VarId = Id<Var>;
-pub type ArrayId = Id<Array>;
 
 /// A byte offset in the preprocessed text. The front end maps it to a file, line and column.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,8 +18,12 @@ pub struct Nest {
     pub body: Vec<Node>,
     /// What must hold at run time for the canonical form to mean what the C means.
     pub assumptions: Vec<Assumption>,
+    /// The pointers through which inputs are reached. They must not change either.
+    pub anchors: Vec<Origin>,
     /// Under `-fwrapv`.
     pub signed_overflow_wraps: bool,
+    /// Whether floating-point reductions may be reordered.
+    pub reassociate: bool,
 }
 
 /// How the code around the nest reaches a value. It is C text, so that a later pass can name a
@@ -28,6 +33,8 @@ pub struct Origin {
     pub text: String,
     /// Whether a store through a pointer might change it.
     pub addressable: bool,
+    /// The objects behind pointers that evaluating it reads. They need not exist unless the nest reads them too.
+    pub behind: Vec<String>,
 }
 
 /// An integer or real that no assignment in the nest changes.
@@ -44,33 +51,18 @@ pub enum VarKind {
     Input(Origin),
     /// Computed from inputs on entry, by an expression that cannot trap.
     Derived(Expr),
+    /// The least or the greatest value that something takes, which the guard looks for.
+    Extreme { scan: Box<Scan>, greatest: bool },
     /// The counter of one loop. `result` is the scalar that must hold its last value afterwards.
     Counter { result: Option<ArrayId> },
 }
 
-/// Storage that the nest reads or writes. An assigned scalar is an array without subscripts.
+/// `value` in each iteration of `loops` in which `when` holds.
 #[derive(Debug, Clone)]
-pub struct Array {
-    pub name: String,
-    pub element: Type,
-    /// The length of each dimension after the first.
-    pub extents: Vec<Affine>,
-    pub kind: ArrayKind,
-    /// Whether it stands for nothing that the user declared.
-    pub made_up: bool,
-}
-
-#[derive(Debug, Clone)]
-pub enum ArrayKind {
-    /// An array that is declared as one, and so overlaps no other such.
-    Object(Origin),
-    /// Whatever a pointer reaches. An `exclusive` one is a `restrict` parameter that is never reassigned.
-    Pointer { origin: Origin, parameter: bool, exclusive: bool },
-    /// A scalar of the code around the nest. It is `live` if that code may read it afterwards.
-    Scalar { origin: Origin, live: bool },
-    /// A scalar that no code outside sees. In canonical form it has a cell for each value of
-    /// `counters`, and how many of those cells exist at once is decided after scheduling.
-    Private { counters: Vec<VarId> },
+pub struct Scan {
+    pub loops: Vec<Loop>,
+    pub when: Condition,
+    pub value: Expr,
 }
 
 #[derive(Debug, Clone)]
@@ -87,16 +79,14 @@ pub struct Loop {
     pub start: Expr,
     pub condition: Expr,
     pub step: i64,
+    /// Where the bounds depend on data: the first and the last value. `start` and `condition` then cover all such ranges.
+    pub window: Option<Box<[Expr; 2]>>,
+    /// Whether it runs only under a condition on data, which its statements hold as their guards.
+    pub guarded: bool,
+    /// Whether it runs in only one iteration of the loop around it.
+    pub seldom: bool,
     pub body: Vec<Node>,
     pub at: Position,
-}
-
-/// `if (guard) target = value`.
-#[derive(Debug, Clone)]
-pub struct Assign {
-    pub guard: Option<Expr>,
-    pub target: Access,
-    pub value: Expr,
 }
 
 /// `holds` for all values of the counters that satisfy `within`.
@@ -128,13 +118,56 @@ impl Nest {
     }
 
     pub fn add_private(&mut self, name: impl Into<String>, element: Type, counters: Vec<VarId>) -> ArrayId {
-        self.arrays.add(Array {
-            name: name.into(),
-            element,
-            extents: vec![],
-            kind: ArrayKind::Private { counters },
-            made_up: true,
-        })
+        self.arrays.add(Array { made_up: true, ..Array::new(name, element, ArrayKind::Private { counters }) })
+    }
+
+    /// A size that the guard computes from others.
+    pub fn derived(&mut self, value: Expr) -> VarId {
+        let known = self
+            .vars
+            .iter()
+            .find(|(_, var)| matches!(&var.kind, VarKind::Derived(it) if *it == value))
+            .map(|it| it.0);
+        let name = self.show_expr(&value).replace(" * ", "*");
+        known.unwrap_or_else(|| self.vars.add(Var { name, ty: Type::LONG, kind: VarKind::Derived(value) }))
+    }
+
+    /// The scalar that must hold the counter's last value after the nest.
+    pub fn result_of(&self, counter: VarId) -> Option<ArrayId> {
+        if let VarKind::Counter { result } = self.vars[counter].kind { result } else { None }
+    }
+
+    /// The sizes that the guard computes a size from.
+    pub fn needs(&self, var: VarId) -> BTreeSet<VarId> {
+        let mut vars = match &self.vars[var].kind {
+            VarKind::Derived(value) => value.vars(),
+            VarKind::Extreme { scan, .. } => {
+                let headers = scan.loops.iter().map(|it| Node::Loop(it.header()));
+                let bounds: Vec<_> = headers
+                    .flat_map(|it| it.inputs().into_iter().flat_map(Expr::vars).collect::<Vec<_>>())
+                    .collect();
+                scan.value.vars().into_iter().chain(scan.when.vars()).chain(bounds).collect()
+            }
+            VarKind::Input(_) | VarKind::Counter { .. } => BTreeSet::new(),
+        };
+        vars.retain(|&var| !self.is_counter(var));
+        vars
+    }
+
+    /// Whether the guard has to read arrays to know it.
+    pub fn needs_data(&self, var: VarId) -> bool {
+        matches!(self.vars[var].kind, VarKind::Extreme { .. })
+            || self.needs(var).into_iter().any(|it| self.needs_data(it))
+    }
+
+    /// Whether the element is one that lanes or threads can each keep a part of.
+    pub fn is_accumulator(&self, access: &Access) -> bool {
+        self.arrays[access.array].is_scalar()
+            || access.indices().is_some_and(|all| !all.iter().any(|it| self.has_counter(it)))
+    }
+
+    pub fn has_counter(&self, value: &Affine) -> bool {
+        value.vars().into_iter().any(|var| self.is_counter(var))
     }
 
     pub fn loops(&self) -> impl Iterator<Item = &Loop> {
@@ -147,18 +180,43 @@ impl Nest {
     }
 }
 
-impl Array {
-    /// Whether the elements are the program's own memory, rather than one scalar.
-    pub fn is_memory(&self) -> bool {
-        matches!(self.kind, ArrayKind::Object(_) | ArrayKind::Pointer { .. })
-    }
-
-    pub fn private_counters(&self) -> Option<&[VarId]> {
-        if let ArrayKind::Private { counters } = &self.kind { Some(counters) } else { None }
+impl Scan {
+    pub fn is_same(&self, other: &Self) -> bool {
+        let counters = |scan: &Self| scan.loops.iter().map(|it| it.counter).collect::<Vec<_>>();
+        (&self.value, &self.when, counters(self)) == (&other.value, &other.when, counters(other))
     }
 }
 
 impl Loop {
+    /// One that has yet to be given its condition and its body.
+    pub fn new(counter: VarId, start: Expr, step: i64, at: Position) -> Self {
+        Self {
+            counter,
+            start,
+            condition: Expr::test(Condition::TRUE),
+            step,
+            window: None,
+            guarded: false,
+            seldom: false,
+            body: vec![],
+            at,
+        }
+    }
+
+    pub fn header(&self) -> Self {
+        Self {
+            condition: self.condition.clone(),
+            window: self.window.clone(),
+            guarded: self.guarded,
+            seldom: self.seldom,
+            ..Self::new(self.counter, self.start.clone(), self.step, self.at)
+        }
+    }
+
+    /// Whether data decides which of its iterations run.
+    pub fn is_irregular(&self) -> bool {
+        self.guarded || self.window.is_some()
+    }
     /// The start and the condition of a loop in canonical form.
     pub fn bounds(&self) -> (&Affine, &Condition) {
         self.start.as_index().zip(self.condition.as_test()).expect("the loop is canonical")
@@ -208,72 +266,14 @@ impl Loop {
     }
 }
 
-impl Assign {
-    pub fn new(target: Access, value: Expr) -> Self {
-        Self { guard: None, target, value }
-    }
-
-    /// The expressions that it evaluates.
-    pub fn inputs(&self) -> impl Iterator<Item = &Expr> {
-        self.guard.iter().chain([&self.value]).chain(&self.target.subscripts)
-    }
-
-    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        self.guard.iter_mut().chain([&mut self.value]).chain(&mut self.target.subscripts)
-    }
-
-    pub fn loads(&self) -> impl Iterator<Item = &Access> {
-        self.inputs().flat_map(Expr::loads)
-    }
-
-    /// The types that it computes in, apart from its subscripts.
-    pub fn types(&self) -> Vec<Type> {
-        fn collect(expr: &Expr, types: &mut Vec<Type>) {
-            types.push(expr.ty);
-            expr.operands()
-                .iter()
-                .filter(|_| expr.as_load().is_none())
-                .for_each(|operand| collect(operand, types));
-        }
-        let mut types = Vec::new();
-        self.guard.iter().chain([&self.value]).for_each(|input| collect(input, &mut types));
-        types
-    }
-
-    /// What its calls may store in `errno`.
-    pub fn errno(&self) -> Errno {
-        let calls = self.inputs().flat_map(Expr::parts);
-        calls.fold(Errno::Never, |errno, part| match &part.kind {
-            ExprKind::Call(function, _) => errno.or(function.errno),
-            _ => errno,
-        })
-    }
-
-    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.loads().chain([&self.target])
-    }
-
-    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
-        for input in self.inputs_mut() {
-            input.rewrite(&mut |part| {
-                if let ExprKind::Load(access) = &mut part.kind {
-                    change(access);
-                }
-            });
-        }
-        change(&mut self.target);
-    }
-
-    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
-        self.inputs_mut().for_each(|input| input.substitute(value));
-    }
-}
-
 impl Node {
     /// The expressions that this node itself evaluates, without those of the nodes inside it.
     pub fn inputs(&self) -> Vec<&Expr> {
         match self {
-            Self::Loop(it) => vec![&it.start, &it.condition],
+            Self::Loop(it) => [&it.start, &it.condition]
+                .into_iter()
+                .chain(it.window.iter().flat_map(|it| it.iter()))
+                .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs().collect(),
         }
@@ -281,7 +281,10 @@ impl Node {
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Loop(it) => vec![&mut it.start, &mut it.condition],
+            Self::Loop(it) => [&mut it.start, &mut it.condition]
+                .into_iter()
+                .chain(it.window.iter_mut().flat_map(|it| it.iter_mut()))
+                .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs_mut().collect(),
         }
@@ -303,6 +306,18 @@ impl Node {
         }
     }
 
+    /// Calls `change` on each access that this node itself makes.
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        match self {
+            Self::Assign(assign) => assign.rewrite_accesses(change),
+            _ => self.inputs_mut().into_iter().for_each(|input| input.rewrite_accesses(change)),
+        }
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.inputs().into_iter().flat_map(Expr::loads).chain(self.as_assign().map(|assign| &assign.target))
+    }
+
     pub fn as_assign(&self) -> Option<&Assign> {
         if let Self::Assign(assign) = self { Some(assign) } else { None }
     }
@@ -316,6 +331,11 @@ pub fn walk(block: &[Node]) -> impl Iterator<Item = &Node> {
         pending.extend(next.blocks().into_iter().flatten().rev());
         Some(next)
     })
+}
+
+/// The arrays that `block` stores to.
+pub fn written(block: &[Node]) -> BTreeSet<ArrayId> {
+    walk(block).filter_map(Node::as_assign).map(|assign| assign.target.array).collect()
 }
 
 pub fn walk_mut(block: &mut [Node], change: &mut dyn FnMut(&mut Node)) {

@@ -144,12 +144,16 @@ impl fmt::Display for Nest {
                 VarKind::Derived(value) => {
                     writeln!(f, "let {} {} = {}", var.ty.name, var.name, self.show_expr(value))?
                 }
+                VarKind::Extreme { scan, .. } => {
+                    writeln!(f, "scan {} of {}", var.name, self.show_expr(&scan.value))?
+                }
                 VarKind::Counter { .. } => {}
             }
         }
         for array in self.arrays.values() {
             let kind = match array.kind {
-                ArrayKind::Object(_) => "array",
+                ArrayKind::Advance { .. } => "advance",
+                ArrayKind::Object { .. } => "array",
                 ArrayKind::Pointer { .. } => "pointer",
                 ArrayKind::Scalar { live: true, .. } => "live scalar",
                 ArrayKind::Scalar { live: false, .. } => "scalar",

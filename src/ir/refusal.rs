@@ -11,7 +11,7 @@ pub struct Refusal {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
-    #[error("it is not a `for` loop that steps one integer counter by a constant")]
+    #[error("it is not a `for` or `while` loop whose test follows one variable that steps by a constant")]
     NotCounted,
     #[error("the counter `{0}` is assigned in the body, or used outside its loop")]
     CounterDisturbed(String),
@@ -25,12 +25,14 @@ pub enum Reason {
     Volatile(String),
     #[error("an assignment or increment is nested inside an expression")]
     NestedSideEffect,
-    #[error("the pointer `{0}` is set inside the loop")]
+    #[error("the pointer `{0}` does not stay within one array")]
     PointerChanges(String),
     #[error("it uses {0}, which is not supported")]
     Unsupported(&'static str),
-    #[error("a loop runs under a condition that depends on data")]
-    LoopUnderCondition,
+    #[error("the counter `{0}` is read after a loop whose iterations depend on data")]
+    CounterOfIrregularLoop(String),
+    #[error("`{0}` is read only under a condition, so it may not be safe to read in advance")]
+    MayNotExist(String),
     #[error("`#pragma {0}` governs it")]
     Pragma(String),
     #[error("part of its function could not be read as C")]

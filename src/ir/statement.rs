@@ -30,12 +30,7 @@ impl Nest {
             for node in block {
                 match node {
                     Node::Loop(it) => {
-                        let header = Loop {
-                            body: vec![],
-                            start: it.start.clone(),
-                            condition: it.condition.clone(),
-                            ..*it
-                        };
+                        let header = it.header();
                         collect(
                             &it.body,
                             &[loops, &[header]].concat(),
@@ -75,7 +70,27 @@ impl Statement {
     }
 
     pub fn references(&self) -> Vec<Reference> {
-        self.assign.references(&self.domain)
+        let mut found = Vec::new();
+        for (depth, window) in
+            self.loops.iter().enumerate().filter_map(|(depth, it)| Some((depth, it.window.as_ref()?)))
+        {
+            let is_outside =
+                |part: &&Condition| !self.loops[depth..].iter().any(|it| part.mentions(it.counter));
+            let domain = Condition::all(self.domain.conjuncts().iter().filter(is_outside).cloned());
+            window
+                .iter()
+                .for_each(|bound| Path { domain: domain.clone(), certain: false }.read(bound, &mut found));
+        }
+        let own = self.assign.references(&self.domain).into_iter();
+        found.extend(
+            own.map(|reference| Reference { certain: reference.certain && !self.has_window(), ..reference }),
+        );
+        found
+    }
+
+    /// Whether `domain` holds more iterations than really run.
+    pub fn has_window(&self) -> bool {
+        self.loops.iter().any(|it| it.window.is_some())
     }
 }
 

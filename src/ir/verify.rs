@@ -12,7 +12,7 @@
 
 use itertools::Itertools;
 
-use super::{Access, Expr, ExprKind, Nest, Node, VarId};
+use super::{Access, Addressing, Expr, ExprKind, Nest, Node, VarId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -65,10 +65,10 @@ impl Verifier<'_> {
 
     fn access(&self, access: &Access) -> Result<(), String> {
         let array = &self.nest.arrays[access.array];
-        let rank = if array.is_memory() {
-            array.extents.len() + 1
-        } else {
-            array.private_counters().map_or(0, <[_]>::len)
+        let rank = match (&array.addressing, array.private_counters()) {
+            (Addressing::Table(rank), _) => *rank,
+            (_, Some(counters)) if self.form == Form::Canonical => counters.len() + array.extents.len(),
+            _ => array.extents.len() + usize::from(array.is_memory()),
         };
         let sound = access.subscripts.len() == rank && access.subscripts.iter().all(|it| !it.ty.is_float());
         require(sound, || format!("wrong subscripts in {}", self.nest.show_access(access)))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Affine, Assign, BinaryOp, Expr, ExprKind, Statement, VarId};
+use super::{Affine, Assign, BinaryOp, Expr, ExprKind, Loop, Nest, Statement, VarId};
 
 /// Stands in for a count that the bounds do not give.
 const UNKNOWN_TRIPS: i64 = 16;
@@ -12,22 +12,30 @@ const UNKNOWN_TRIPS: i64 = 16;
 pub struct Work(pub BTreeMap<Vec<Affine>, i64>);
 
 impl Work {
-    /// A loop whose bounds move with outer counters is measured in the middle of those.
-    pub fn of<'a>(statements: impl IntoIterator<Item = &'a Statement>) -> Self {
+    pub fn of<'a>(statements: impl IntoIterator<Item = &'a Statement>, nest: &Nest) -> Self {
         let mut work = Self::default();
         for statement in statements {
-            let mut middles = BTreeMap::<VarId, Affine>::new();
-            let mut trips = Vec::new();
-            for it in &statement.loops {
-                let midway = |value: &Affine| value.substitute(&|var| middles.get(&var).cloned());
-                trips.push(it.trips().map_or(UNKNOWN_TRIPS.into(), |count| midway(&count)));
-                let start = it.bounds().0;
-                let middle = midway(&(it.limit().unwrap_or_else(|| start.clone()) + start)).floor(2);
-                middles.insert(it.counter, middle);
-            }
-            *work.0.entry(trips).or_default() += statement.assign.operations();
+            *work.0.entry(Self::trips(&statement.loops, nest)).or_default() += statement.assign.operations();
         }
         work
+    }
+
+    /// A loop whose bounds move with outer counters is measured in the middle of those.
+    pub fn trips(loops: &[Loop], nest: &Nest) -> Vec<Affine> {
+        let mut middles = BTreeMap::<VarId, Affine>::new();
+        let mut trips = Vec::new();
+        for it in loops {
+            let midway = |value: Affine| {
+                let value = value.substitute(&|var| middles.get(&var).cloned());
+                Some(value).filter(|value| !value.vars().into_iter().any(|var| nest.needs_data(var)))
+            };
+            trips.push(it.trips().and_then(midway).unwrap_or(UNKNOWN_TRIPS.into()));
+            let start = it.bounds().0;
+            let middle =
+                midway(it.limit().unwrap_or_else(|| start.clone()) + start).unwrap_or_default().floor(2);
+            middles.insert(it.counter, middle);
+        }
+        trips
     }
 
     pub fn as_constant(&self) -> Option<i64> {

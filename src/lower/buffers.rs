@@ -10,6 +10,9 @@ use crate::isl;
 use crate::polyhedra::{Range, Solver, axes};
 use crate::transform::{Cell, Leaf, LoopId, Schedule, Storage, packed_reads, storage};
 
+/// A larger private array goes on the heap. Lanes may need 64 copies of it.
+const MAX_STACK_ELEMENTS: i64 = 128;
+
 #[derive(Default)]
 pub struct Buffers {
     pub shapes: BTreeMap<ArrayId, Buffer>,
@@ -28,10 +31,8 @@ impl Buffers {
     ) -> isl::Result<Self> {
         let mut buffers = Self::default();
         for (array, declared) in nest.arrays.iter() {
-            let (scope, cells, on_heap) = match storage(schedule, nest, &analysis.statements, array) {
-                Some(Storage::Local { scope, cells }) => (scope, cells, false),
-                Some(Storage::Heap { cells }) => (None, cells, true),
-                None => continue,
+            let Some(Storage { scope, cells }) = storage(schedule, nest, &analysis.statements, array) else {
+                continue;
             };
             let (mut extents, mut subscripts) = (Vec::new(), Vec::new());
             for (cell, &counter) in cells.into_iter().zip(declared.private_counters().unwrap_or_default()) {
@@ -46,6 +47,11 @@ impl Buffers {
                 extents.push(extent);
                 subscripts.push(subscript);
             }
+            extents.extend(declared.extents.clone());
+            let elements = extents
+                .iter()
+                .try_fold(1i64, |count, extent: &Affine| count.checked_mul(extent.as_constant()?.max(1)));
+            let on_heap = elements.is_none_or(|count| count > MAX_STACK_ELEMENTS);
             buffers.shapes.insert(array, Buffer { extents, on_heap });
             buffers.subscripts.insert(array, subscripts);
             buffers.scopes.entry(scope).or_default().push(array);
@@ -62,12 +68,15 @@ impl Buffers {
         self.copies.remove(&id).unwrap_or_default()
     }
 
-    pub fn address_privates(&self, item: &mut Item) {
-        item.assign.rewrite_accesses(&mut |access| {
-            if let Some(subscripts) = self.subscripts.get(&access.array) {
-                access.subscripts = subscripts.iter().map(Expr::index).collect();
-            }
-        });
+    pub fn address_privates(&self, item: &mut Item, nest: &Nest) {
+        item.assign.rewrite_accesses(&mut |access| self.address(access, nest));
+    }
+
+    pub fn address(&self, access: &mut Access, nest: &Nest) {
+        if let Some(subscripts) = self.subscripts.get(&access.array) {
+            let counters = nest.arrays[access.array].private_counters().map_or(0, <[_]>::len);
+            access.subscripts.splice(..counters, subscripts.iter().map(Expr::index));
+        }
     }
 
     /// Redirects the reads that the loops around `item` pack, and notes the copies that this takes.

@@ -21,6 +21,10 @@ impl Surroundings {
         Self { ranges: Condition::TRUE, blocked: vec![] }
     }
 
+    pub fn is_blocked(&self) -> bool {
+        !self.blocked.is_empty()
+    }
+
     pub fn enter(&mut self, counter: VarId, marks: &Marks, range: Condition) {
         self.ranges = self.ranges.clone() & range;
         self.blocked.extend(marks.is_blocked().then_some(counter));
@@ -43,7 +47,7 @@ pub fn keep_in_registers(
     if let [Code::Loop(inner)] = &mut it.body[..] {
         let fixed = !inner.kept.inner.iter().chain([&inner.range]).any(|range| range.mentions(it.counter))
             && !inner.kept.accesses.iter().any(|access| access.mentions(it.counter));
-        if fixed && !it.marks.is_blocked() && !inner.kept.accesses.is_empty() {
+        if fixed && inner.window.is_none() && !it.marks.is_blocked() && !inner.kept.accesses.is_empty() {
             it.kept = std::mem::take(&mut inner.kept);
             it.kept.inner.push(inner.range.clone());
         }
@@ -127,7 +131,7 @@ fn collect(block: &[Code], domain: &Condition, references: &mut Vec<Reference>, 
                 declared.extend(locals);
                 collect(body, domain, references, declared);
             }
-            Code::Loop(_) => unreachable!("the loop is innermost"),
+            Code::Loop(_) | Code::When(..) => unreachable!("the loop is innermost"),
         }
     }
 }

@@ -4,6 +4,7 @@ mod buffers;
 mod kept;
 mod scan;
 mod tree;
+mod unswitch;
 
 use crate::dependence::Analysis;
 use crate::ir::Nest;

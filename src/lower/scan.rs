@@ -10,12 +10,13 @@ use itertools::Itertools;
 
 use super::buffers::Buffers;
 use super::kept::{Surroundings, keep_in_registers};
+use super::unswitch::unswitch;
 use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
-use crate::ir::{Affine, Assign, Condition, Nest, StatementId, VarId, Work};
+use crate::ir::{Affine, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Range, Solver, axes};
-use crate::transform::{Leaf, LoopId, Schedule, Tree};
+use crate::transform::{Leaf, LoopId, Schedule, Tree, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -31,9 +32,22 @@ pub struct Item {
     pub rows: Vec<Affine>,
 }
 
+#[derive(Clone)]
 pub enum Outline {
     Loop(LoopId, Vec<Outline>),
     Item(Box<Item>),
+}
+
+impl Item {
+    /// A counter or an axis in terms of the loops around `place`, if one of those is just that.
+    fn outer_value(&self, var: VarId, place: &Place) -> Option<Affine> {
+        let levels = axes(place.loops.len());
+        place.loops.iter().zip(&self.rows).zip(levels).find_map(|((value, row), axis)| match row.slope(var) {
+            _ if var == axis => Some(value.clone()),
+            Some(sign @ (1 | -1)) if row.vars().len() == 1 => Some((value.clone() - row.constant()) * sign),
+            _ => None,
+        })
+    }
 }
 
 impl Outline {
@@ -85,7 +99,7 @@ impl<'a> Scanner<'a> {
             known: self.solver.parameters(&[], &Condition::TRUE)?,
         };
         let body = self.block(&outline, &start)?;
-        let work = Work::of(self.analysis.statements.values());
+        let work = Work::of(self.analysis.statements.values(), &self.nest);
         Ok(Program {
             nest: self.nest,
             work,
@@ -128,7 +142,7 @@ impl<'a> Scanner<'a> {
             domain: leaf.domain(&self.analysis.statements),
             rows: leaf.rows.clone(),
         };
-        self.buffers.address_privates(&mut item);
+        self.buffers.address_privates(&mut item, &self.nest);
         self.buffers.pack_reads(&mut item, leaf, statement, path, self.schedule, &mut self.nest);
         item
     }
@@ -137,7 +151,14 @@ impl<'a> Scanner<'a> {
         let mut codes = Vec::new();
         for outline in outlines {
             codes.extend(match outline {
-                Outline::Loop(id, body) => self.scan_loop(*id, body, place)?,
+                Outline::Loop(id, body) => {
+                    match unswitch(body, &self.nest).filter(|_| !place.surroundings.is_blocked()) {
+                        Some((test, body)) => {
+                            vec![Code::When(test, self.block(&[Outline::Loop(*id, body)], place)?)]
+                        }
+                        None => self.scan_loop(*id, body, place)?,
+                    }
+                }
                 Outline::Item(item) => self.scan_item(item, place)?,
             });
         }
@@ -166,7 +187,8 @@ impl<'a> Scanner<'a> {
         let given = place.known.intersect(&solver.shadow(&[], &[counter], &plain)?.parameters()?)?;
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
-        if range.first == range.last && regular {
+        let window = self.window(&items, place)?;
+        if range.first == range.last && regular && window.is_none() {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
         }
@@ -177,9 +199,22 @@ impl<'a> Scanner<'a> {
         inner.known = inner.known.intersect(&solver.parameters(&[], &convex)?)?;
         inner.surroundings.enter(counter, &header.marks, convex);
         let statements = items.iter().map(|item| item.statement).unique();
-        let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]));
+        let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]), &self.nest);
         let (marks, body) = (header.marks.clone(), self.scoped(id, body, &inner)?);
-        let mut made = Loop { counter, range, marks, work, kept: Kept::default(), body };
+        let mut reductions = Vec::new();
+        for reducible in shared_reductions(self.schedule, id, self.analysis, solver)? {
+            let mut reduction = reducible.reduction.clone();
+            let item = items
+                .iter()
+                .find(|item| reducible.statements.contains(&item.statement))
+                .expect("the loop holds an update");
+            for cell in &mut reduction.cells {
+                self.buffers.address(cell, &self.nest);
+                cell.substitute(&|var| item.outer_value(var, place));
+            }
+            reductions.push(reduction);
+        }
+        let mut made = Loop { counter, range, window, reductions, marks, work, kept: Kept::default(), body };
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
     }
@@ -215,6 +250,30 @@ impl<'a> Scanner<'a> {
         let known = useful.intersect(known)?;
         let ranges: Vec<_> = parts.iter().map(|part| solver.cover(part, &known)).try_collect()?;
         Ok(ranges.into_iter().flatten().reduce(Range::covering).map(|range| (range, useful)))
+    }
+
+    /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must stand as it was written.
+    fn window(&self, items: &[&Item], place: &Place) -> isl::Result<Option<Box<[Expr; 2]>>> {
+        let depth = place.loops.len();
+        let of_item = |item: &&Item| {
+            let loops = &self.analysis.statements[item.statement].loops;
+            let windowed =
+                loops.iter().find(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
+            let as_written = loops.len() > depth
+                && loops[..=depth].iter().zip(&item.rows).all(|(it, row)| it.time() == *row);
+            let mut window =
+                windowed.window.clone().filter(|_| as_written && !place.surroundings.is_blocked());
+            window
+                .iter_mut()
+                .flat_map(|it| it.iter_mut())
+                .for_each(|end| end.substitute(&|var| item.outer_value(var, place)));
+            Some(window)
+        };
+        match items.iter().map(of_item).all_equal_value() {
+            Ok(None) => Ok(None),
+            Ok(Some(Some(window))) => Ok(Some(window)),
+            _ => Err(isl::Error::Failed("moving a loop whose bounds depend on data")),
+        }
     }
 
     fn scoped(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {

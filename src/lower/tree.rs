@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::ir::{Access, Affine, ArrayId, Assign, Condition, Nest, VarId, Work};
+use crate::ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarId, Work};
 use crate::polyhedra::Range;
 use crate::transform::Marks;
 
@@ -30,6 +30,8 @@ pub struct Buffer {
 pub enum Code {
     Loop(Loop),
     If(Condition, Vec<Code>),
+    /// A branch on data, which is the same for all iterations that run together.
+    When(Expr, Vec<Code>),
     /// `locals` live for one run of `body`.
     Scope {
         locals: Vec<ArrayId>,
@@ -45,7 +47,11 @@ pub type Stamp = Vec<Affine>;
 pub struct Loop {
     pub counter: VarId,
     pub range: Range,
+    /// The first and the last value, within `range`, where those depend on data.
+    pub window: Option<Box<[Expr; 2]>>,
     pub marks: Marks,
+    /// Those whose updates it spreads over its lanes or threads.
+    pub reductions: Vec<Reduction>,
     /// Of the statements inside, over all runs of the loop.
     pub work: Work,
     pub kept: Kept,
@@ -67,6 +73,8 @@ impl Loop {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
         }
         self.kept.accesses.iter_mut().for_each(|access| access.substitute(value));
+        self.window.iter_mut().flat_map(|it| it.iter_mut()).for_each(|end| end.substitute(value));
+        self.reductions.iter_mut().flat_map(|it| &mut it.cells).for_each(|cell| cell.substitute(value));
         self.body.iter_mut().for_each(|code| code.substitute(value));
     }
 }
@@ -79,6 +87,10 @@ impl Code {
                 *condition = condition.substitute(value);
                 body.iter_mut().for_each(|code| code.substitute(value));
             }
+            Self::When(condition, body) => {
+                condition.substitute(value);
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
             Self::Scope { body, .. } => body.iter_mut().for_each(|code| code.substitute(value)),
             Self::Assign(assign, stamp) => {
                 assign.substitute(value);
@@ -87,10 +99,27 @@ impl Code {
         }
     }
 
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        let body = match self {
+            Self::Assign(assign, _) => return assign.rewrite_accesses(change),
+            Self::Loop(it) => {
+                it.kept
+                    .accesses
+                    .iter_mut()
+                    .chain(it.reductions.iter_mut().flat_map(|it| &mut it.cells))
+                    .for_each(&mut *change);
+                &mut it.body
+            }
+            Self::If(_, body) | Self::When(_, body) | Self::Scope { body, .. } => body,
+        };
+        body.iter_mut().for_each(|code| code.rewrite_accesses(change));
+    }
+
     /// Whether which statements run, here or further in, depends on `var`.
     pub fn is_steered_by(&self, var: VarId) -> bool {
         Self::walk(std::slice::from_ref(self)).any(|code| match code {
-            Self::Loop(it) => it.range.mentions(var),
+            Self::Loop(it) => it.range.mentions(var) || it.window.is_some(),
+            Self::When(..) => true,
             Self::If(condition, _) => condition.mentions(var),
             Self::Scope { .. } | Self::Assign(..) => false,
         })
@@ -98,7 +127,10 @@ impl Code {
 
     pub fn body(&self) -> &[Code] {
         match self {
-            Self::Loop(Loop { body, .. }) | Self::If(_, body) | Self::Scope { body, .. } => body,
+            Self::Loop(Loop { body, .. })
+            | Self::If(_, body)
+            | Self::When(_, body)
+            | Self::Scope { body, .. } => body,
             Self::Assign(..) => &[],
         }
     }
@@ -141,6 +173,7 @@ impl Program {
                         .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
                 }
                 Code::If(condition, _) => write!(f, "{indent}if {}", condition.show(&names))?,
+                Code::When(condition, _) => write!(f, "{indent}if {}", self.nest.show_expr(condition))?,
                 Code::Scope { locals, .. } => {
                     write!(f, "{indent}with")?;
                     locals.iter().try_for_each(|&local| write!(f, " {}", self.nest.arrays[local].name))?;

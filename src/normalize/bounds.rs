@@ -1,20 +1,27 @@
 //! Makes loop bounds affine, and with them every subscript and condition that can be.
 
+use std::collections::BTreeSet;
+
 use super::linear::{Obligation, Reader, fits};
 use crate::ir::{
-    Access, Affine, Assumption, BinaryOp, Class, Condition, Expr, ExprKind, Loop, Nest, Node, Position,
-    Reason, Refusal, Trend,
+    Access, Affine, ArrayId, BinaryOp, Class, Condition, Expr, ExprKind, Loop, Nest, Node, Position, Reason,
+    Refusal, Scan, Trend, Type, written,
 };
 
 pub fn make_affine(nest: &mut Nest) -> Result<(), Refusal> {
     let mut body = std::mem::take(&mut nest.body);
-    Pass { nest }.block(&mut body, &Condition::TRUE)?;
+    Pass { nest, changing: written(&body), loops: vec![], under_data: false }
+        .block(&mut body, &Condition::TRUE)?;
     nest.body = body;
     Ok(())
 }
 
 struct Pass<'a> {
     nest: &'a mut Nest,
+    changing: BTreeSet<ArrayId>,
+    /// The headers of the loops around the current node, and whether a branch on data is around it too.
+    loops: Vec<Loop>,
+    under_data: bool,
 }
 
 impl Pass<'_> {
@@ -34,23 +41,31 @@ impl Pass<'_> {
 
     fn assume(&mut self, obligations: Vec<Obligation>, within: &Condition, at: Position) {
         let open = obligations.into_iter().filter(|it| it.holds != Condition::TRUE);
-        let assume =
-            |Obligation { holds, description }| Assumption { within: within.clone(), holds, description, at };
-        self.nest.assumptions.extend(open.map(assume));
+        self.nest.assumptions.extend(open.map(|it| it.within(within, at)));
     }
 
     fn block(&mut self, block: &mut [Node], domain: &Condition) -> Result<(), Refusal> {
         for node in block {
             match node {
                 Node::Loop(it) => {
-                    self.header(it, domain).ok_or(Reason::BoundNotAffine.at(it.at))?;
+                    let reason = if it.condition.mentions(it.counter) {
+                        Reason::BoundNotAffine
+                    } else {
+                        Reason::NotCounted
+                    };
+                    self.header(it, domain).or_else(|| self.window(it, domain)).ok_or(reason.at(it.at))?;
                     let inside = domain.clone() & it.iterations();
+                    self.loops.push(it.header());
                     self.block(&mut it.body, &inside)?;
+                    self.loops.pop();
                 }
                 Node::If { condition, then, otherwise, at } => {
                     self.test(condition, domain, *at);
+                    let outside = self.under_data;
+                    self.under_data |= condition.as_test().is_none();
                     self.block(then, &given(domain, condition, true))?;
                     self.block(otherwise, &given(domain, condition, false))?;
+                    self.under_data = outside;
                 }
                 Node::Assign(assign) => {
                     self.access(&mut assign.target, domain);
@@ -100,11 +115,63 @@ impl Pass<'_> {
         Some(())
     }
 
+    /// A loop whose bounds are read from arrays, as over a row of a sparse matrix.
+    fn window(&mut self, it: &mut Loop, domain: &Condition) -> Option<()> {
+        let ExprKind::Binary(op @ (BinaryOp::Less | BinaryOp::AtMost), sides) = &it.condition.kind else {
+            return None;
+        };
+        let is_plain = it.step == 1
+            && sides[0].uncast().kind == ExprKind::Var(it.counter)
+            && !sides[1].mentions(it.counter)
+            && sides[1].ty.is_index();
+        if !is_plain
+            || self.under_data
+            || self.nest.result_of(it.counter).is_some()
+            || self.loops.iter().any(|it| it.window.is_some())
+        {
+            return None;
+        }
+        let (mut ends, beyond) = ([it.start.clone(), sides[1].clone()], i64::from(*op == BinaryOp::Less));
+        ends.iter_mut().for_each(|end| self.expr(end, domain, it.at));
+        let ends = Some(ends.map(|end| end.cast(Type::LONG)))
+            .filter(|ends| ends.iter().all(|end| self.nest.can_foresee_given(end, &self.changing)))?;
+        let [least, greatest] =
+            [0, 1].map(|end| self.nest.extreme(&Scan::new(&self.loops, domain, ends[end].clone()), end == 1));
+        let mut covering = Loop::new(it.counter, Expr::index(least), 1, it.at);
+        covering.condition =
+            Expr::binary(*op, sides[0].clone(), Expr::new(ExprKind::Index(greatest.into()), sides[0].ty));
+        self.header(&mut covering, domain)?;
+        let [first, limit] = ends;
+        it.window = Some(Box::new([
+            first,
+            Expr::binary(BinaryOp::Subtract, limit, Expr::integer(beyond.into(), Type::LONG)),
+        ]));
+        (it.start, it.condition) = (covering.start, covering.condition);
+        Some(())
+    }
+
+    /// Makes affine the clamps within a subscript that is not so as a whole.
+    fn clamps(&mut self, part: &mut Expr, domain: &Condition, at: Position) {
+        match &part.kind {
+            ExprKind::Select(_) => {
+                if let Some(index) = self.attempt(domain, at, |reader| reader.value(part)) {
+                    part.kind = ExprKind::Index(index);
+                }
+            }
+            ExprKind::Load(_) => {}
+            ExprKind::Binary(op, _) if op.is_logical() => {}
+            _ => part.operands_mut().iter_mut().for_each(|operand| self.clamps(operand, domain, at)),
+        }
+    }
+
     fn access(&mut self, access: &mut Access, domain: &Condition) {
         for subscript in &mut access.subscripts {
             match self.attempt(domain, access.at, |reader| reader.value(subscript)) {
                 Some(index) => *subscript = Expr::index(index),
-                None => self.expr(subscript, domain, access.at),
+                None => {
+                    self.clamps(subscript, domain, access.at);
+                    self.expr(subscript, domain, access.at);
+                }
             }
         }
     }

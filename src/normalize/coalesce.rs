@@ -34,8 +34,15 @@ fn find_home(nest: &Nest, private: ArrayId, solver: &Solver) -> isl::Result<Opti
     };
     let (lifetime, last) = (&statements[start..=end], &statements[end]);
     let home = &last.assign.target;
+    // A sum that may be reordered gains more from that, unless it is an element of a product.
+    let only_sums =
+        lifetime.iter().all(|it| it.assign.target.array == private || it.loops.len() == counters.len());
+    let stays_private =
+        (nest.reassociate || !nest.arrays[private].element.is_float()) && !(only_sums && counters.len() >= 2);
     let suitable =
         lifetime.iter().any(|it| it.assign.target.array == private && it.loops.len() > counters.len())
+            && nest.arrays[private].is_scalar()
+            && !stays_private
             && nest.arrays[home.array].is_memory()
             && nest.arrays[home.array].element == nest.arrays[private].element
             && counters.last().is_some_and(|&innermost| home.mentions(innermost))

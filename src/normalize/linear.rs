@@ -4,13 +4,19 @@
 //! widened, compared, divided or used. Each such place yields an [`Obligation`].
 
 use crate::ir::{
-    Affine, BinaryOp, Class, Condition, Expr, ExprKind, MAX_COEFFICIENT, Nest, SIZE_BITS, Type, UnaryOp, Var,
-    VarKind,
+    Affine, Assumption, BinaryOp, Class, Condition, Expr, ExprKind, MAX_COEFFICIENT, Nest, Position,
+    SIZE_BITS, Type, UnaryOp,
 };
 
 pub struct Obligation {
     pub holds: Condition,
     pub description: String,
+}
+
+impl Obligation {
+    pub fn within(self, domain: &Condition, at: Position) -> Assumption {
+        Assumption { within: domain.clone(), holds: self.holds, description: self.description, at }
+    }
 }
 
 pub struct Reader<'a> {
@@ -26,6 +32,9 @@ struct Residue {
 }
 
 impl Reader<'_> {
+    pub fn is_unconditional(&self) -> bool {
+        self.obligations.iter().all(|it| it.holds == Condition::TRUE)
+    }
     pub fn value(&mut self, expr: &Expr) -> Option<Affine> {
         let Residue { value, may_wrap } = self.residue(expr)?;
         if may_wrap {
@@ -105,7 +114,7 @@ impl Reader<'_> {
         small.then_some(residue)
     }
 
-    fn operand(&mut self, expr: &Expr, modular: bool) -> Option<Affine> {
+    pub fn operand(&mut self, expr: &Expr, modular: bool) -> Option<Affine> {
         if modular { self.residue(expr).map(|residue| residue.value) } else { self.value(expr) }
     }
 
@@ -119,21 +128,7 @@ impl Reader<'_> {
             }
             _ => {}
         }
-        let factors = Expr::binary(BinaryOp::Multiply, Expr::index(left), Expr::index(right));
-        let known = self
-            .nest
-            .vars
-            .iter()
-            .find(|(_, var)| matches!(&var.kind, VarKind::Derived(it) if *it == factors));
-        let known = known.map(|(id, _)| id);
-        let name = self.nest.show_expr(&factors).replace(" * ", "*");
-        Some(
-            known
-                .unwrap_or_else(|| {
-                    self.nest.vars.add(Var { name, ty: Type::LONG, kind: VarKind::Derived(factors) })
-                })
-                .into(),
-        )
+        Some(self.nest.product(&[left, right]))
     }
 
     /// `/`, `%`, `>>` and `&` with a constant.
@@ -160,17 +155,45 @@ impl Reader<'_> {
         })
     }
 
-    /// A `?:` that picks the lesser or the greater of its arms.
+    /// A `?:` that picks the lesser or the greater of its arms, or that clamps a value between two limits.
     fn extreme(&mut self, test: &Expr, then: &Expr, otherwise: &Expr) -> Option<Affine> {
-        let Condition::NonNegative(slack) = self.condition(test)? else { return None };
-        let arms = [self.value(then)?, self.value(otherwise)?];
-        let lead = arms[0].clone() - &arms[1];
-        let compares = |difference: Affine| matches!((difference - &slack).as_constant(), Some(0 | 1));
-        if compares(lead.clone()) {
-            Some(Affine::greatest(arms))
-        } else {
-            compares(-lead).then(|| Affine::least(arms))
+        let slack = match &test.kind {
+            ExprKind::Binary(
+                op @ (BinaryOp::Less | BinaryOp::AtMost | BinaryOp::Greater | BinaryOp::AtLeast),
+                sides,
+            ) => {
+                let sign = if matches!(op, BinaryOp::Less | BinaryOp::AtMost) { -1 } else { 1 };
+                (self.value(&sides[0])? - self.value(&sides[1])?) * sign
+                    - i64::from(matches!(op, BinaryOp::Less | BinaryOp::Greater))
+            }
+            ExprKind::Test(Condition::NonNegative(slack)) => slack.clone(),
+            _ => return None,
+        };
+        // An arm need fit its type only where it is taken.
+        let mut arms = Vec::new();
+        for (arm, skipped) in [(then, Condition::less(&slack, 0)), (otherwise, Condition::at_most(0, &slack))]
+        {
+            let before = self.obligations.len();
+            arms.push(self.value(arm)?);
+            self.obligations[before..]
+                .iter_mut()
+                .for_each(|it| it.holds = Condition::any([skipped.clone(), it.holds.clone()]));
         }
+        for sign in [1, -1] {
+            let (first, second) = (arms[0].clone() * sign, arms[1].clone() * sign);
+            let compares =
+                |value: &Affine| matches!((first.clone() - value - &slack).as_constant(), Some(0 | 1));
+            if !compares(&second) && !second.upper_limits().iter().any(compares) {
+                continue;
+            }
+            let limits =
+                second.upper_limits().into_iter().filter(|limit| !compares(&second) && !compares(limit));
+            let holds = Condition::all(limits.map(|limit| Condition::at_most(&first, limit)));
+            self.obligations
+                .push(Obligation { holds, description: "the limits of a clamp are in order".into() });
+            return Some(Affine::greatest([first, second]) * sign);
+        }
+        None
     }
 }
 

@@ -1,20 +1,33 @@
 //! Brings a nest to canonical form, one pass a file, and collects what that assumes.
 
+mod borders;
 mod bounds;
 mod coalesce;
 mod counters;
+mod delinearize;
+mod footprint;
 mod forward;
+mod induction;
+mod inspect;
 mod linear;
 mod overlap;
+mod polynomial;
 mod predicate;
 mod privatize;
+mod reached;
+mod reductions;
 mod requirements;
+mod scatter;
+mod scratch;
+mod tables;
 
 use crate::ir::{Form, Nest, Node, Position, Reason, Refusal, verify, walk};
 use crate::isl;
 use crate::polyhedra::Solver;
-pub use overlap::{Footprint, Region};
+pub use footprint::{Footprint, Level};
+pub use overlap::Region;
 pub use requirements::Requirements;
+pub use scatter::Distinct;
 
 pub const MAX_DEPTH: usize = 10;
 const MAX_STATEMENTS: usize = 100;
@@ -24,16 +37,27 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
     let gave_up = |error: isl::Error| Reason::Solver(error.to_string()).at(at);
     check_size(&nest).map_err(|reason| reason.at(at))?;
-    // Before `bounds`, which can then see through temporaries such as `int left = i - 1`.
-    forward::substitute_temporaries(&mut nest);
+    tables::fold_tables(&mut nest);
+    // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
+    induction::close_forms(&mut nest);
+    check_size(&nest).map_err(|reason| reason.at(at))?;
     bounds::make_affine(&mut nest)?;
-    // Before `privatize`, since it adds a scalar for each branch.
-    predicate::convert_branches(&mut nest)?;
+    // While every read still stands where the user wrote it.
+    let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
+    borders::split_borders(&mut nest);
+    scratch::subscript_local_arrays(&mut nest);
+    // Before `predicate`, after which no assignment under a branch is sure to overwrite anything.
     privatize::privatize_scalars(&mut nest);
+    predicate::convert_branches(&mut nest)?;
+    delinearize::recover_dimensions(&mut nest);
+    scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
+    scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
     coalesce::accumulate_in_place(&mut nest, solver).map_err(gave_up)?;
+    reductions::make_wrapping(&mut nest);
     debug_assert_eq!(verify(&nest, Form::Canonical), Ok(()));
+    let distinct = scatter::assume_distinct(&mut nest, solver).map_err(gave_up)?;
     let requirements = requirements::derive(&mut nest, solver).map_err(gave_up)??;
-    Ok((nest, requirements))
+    Ok((nest, Requirements { reached, distinct, ..requirements }))
 }
 
 fn check_size(nest: &Nest) -> Result<(), Reason> {

@@ -1,132 +1,195 @@
 //! Finds the regions of memory that must not overlap, since analysis takes each array to be apart.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
-use crate::ir::{ArrayId, ArrayKind, Condition, Nest, Position, Reason, Reference, Refusal, Type, VarKind};
-use crate::isl::{self, Set};
-use crate::polyhedra::{Range, Solver, axes};
+use super::footprint::{self, Footprint, Use};
+use crate::ir::{Addressing, ArrayId, ArrayKind, Nest, Origin, Reason, Refusal, Type, VarId, VarKind};
+use crate::isl;
+use crate::polyhedra::Solver;
 
 /// Memory that the nest relies on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Region {
-    Elements(Footprint),
-    /// A variable, by its text, that a pointer could reach.
+    Elements {
+        array: ArrayId,
+        footprint: Footprint,
+        written: bool,
+    },
+    /// A variable or member, by its text, that a pointer could reach.
     Variable {
         text: String,
         bytes: i64,
+        written: bool,
     },
 }
 
 impl Region {
     pub fn name<'a>(&'a self, nest: &'a Nest) -> &'a str {
         match self {
-            Self::Elements(footprint) => &nest.arrays[footprint.array].name,
+            Self::Elements { array, .. } => &nest.arrays[*array].name,
             Self::Variable { text, .. } => text,
         }
     }
+
+    /// Equal for the same region, and cheaper to compare.
+    pub fn key(&self) -> (Option<ArrayId>, Option<(String, bool)>) {
+        match self {
+            Self::Elements { array, .. } => (Some(*array), None),
+            Self::Variable { text, written, .. } => (None, Some((text.clone(), *written))),
+        }
+    }
+
+    /// The sizes that its span is computed from.
+    pub fn vars(&self) -> BTreeSet<VarId> {
+        let Self::Elements { footprint: Footprint::Box(ranges), .. } = self else { return BTreeSet::new() };
+        ranges.iter().flat_map(|range| range.vars()).collect()
+    }
+
+    pub fn is_table(&self) -> bool {
+        matches!(self, Self::Elements { footprint: Footprint::Rows(_), .. })
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Footprint {
-    pub array: ArrayId,
-    /// The values of the first subscript.
-    pub rows: Range,
-}
-
-/// A region, with what C itself promises of it.
-struct Claim {
-    name: String,
+/// Something that the nest uses, with what C itself promises of it.
+struct Claim<'a> {
+    origin: Origin,
+    /// None for a variable.
+    array: Option<(ArrayId, Vec<Use<'a>>)>,
     region: Option<Region>,
     written: bool,
-    /// It is a declared object, or else reached through a parameter that is never reassigned.
     declared: bool,
+    /// It is reached through a parameter that is never reassigned.
     parameter: bool,
     exclusive: bool,
-    at: Position,
 }
 
-pub fn disjoint_regions(
-    nest: &Nest,
-    references: &[Reference],
-    solver: &Solver,
-    known: &Set,
-) -> isl::Result<Result<Vec<(Region, Region)>, Refusal>> {
-    let mut claims = Vec::new();
-    let variable = |text: &String, ty: Type, written| Claim {
-        name: text.clone(),
-        region: Some(Region::Variable { text: text.clone(), bytes: ty.bytes.into() }),
-        written,
-        declared: true,
-        parameter: false,
-        exclusive: false,
-        at: Position::default(),
-    };
-    for var in nest.vars.values() {
-        if let VarKind::Input(origin) = &var.kind
-            && origin.addressable
-        {
-            claims.push(variable(&origin.text, var.ty, false));
-        }
-    }
-    for (id, array) in nest.arrays.iter() {
-        let (declared, parameter, exclusive) = match &array.kind {
-            ArrayKind::Object(_) => (true, false, false),
-            ArrayKind::Pointer { origin, parameter, exclusive } => {
-                claims.extend(origin.addressable.then(|| variable(&origin.text, Type::LONG, false)));
-                (false, *parameter, *exclusive)
-            }
-            ArrayKind::Scalar { origin, .. } if origin.addressable => {
-                claims.push(variable(&origin.text, array.element, true));
-                continue;
-            }
-            ArrayKind::Scalar { .. } | ArrayKind::Private { .. } => continue,
-        };
-        let own: Vec<_> = references.iter().filter(|reference| reference.access.array == id).collect();
-        let Some(first) = own.first() else { continue };
-        let unbounded = own.iter().find(|reference| reference.access.subscripts[0].as_index().is_none());
-        let region = match unbounded {
-            Some(_) => None,
-            None => match rows_touched(nest, &own, solver, known)? {
-                Some(rows) => Some(Region::Elements(Footprint { array: id, rows })),
-                None => continue,
-            },
-        };
-        let (written, at) =
-            (own.iter().any(|reference| reference.writes), unbounded.unwrap_or(first).access.at);
-        claims.push(Claim { name: array.name.clone(), region, written, declared, parameter, exclusive, at });
+impl Claim<'_> {
+    fn variable(origin: &Origin, ty: Type, written: bool) -> Option<Self> {
+        let region = Some(Region::Variable { text: origin.text.clone(), bytes: ty.bytes.into(), written });
+        let (origin, declared) = (origin.clone(), origin.behind.is_empty());
+        origin.addressable.then_some(Self {
+            origin,
+            array: None,
+            region,
+            written,
+            declared,
+            parameter: false,
+            exclusive: false,
+        })
     }
 
+    fn excludes(&self, other: &Self) -> bool {
+        self.exclusive && (other.declared || other.parameter)
+    }
+}
+
+/// A table that is written is also paired with itself, for its rows.
+pub fn disjoint_regions(
+    nest: &mut Nest,
+    solver: &Solver,
+) -> isl::Result<Result<Vec<(Region, Region)>, Refusal>> {
+    let statements = nest.statements();
+    let uses = statements
+        .values()
+        .flat_map(|it| it.references().into_iter().map(move |reference| (it, reference)))
+        .collect_vec();
+    let mut claims = claims(nest, &uses);
     let mut pairs = Vec::new();
-    for [a, b] in claims.iter().array_combinations() {
-        if !(a.written || b.written) || a.declared && b.declared {
+    for (first, second) in (0..claims.len())
+        .flat_map(|first| (first..claims.len()).map(move |second| (first, second)))
+        .collect_vec()
+    {
+        let (a, b) = (&claims[first], &claims[second]);
+        let is_table = a
+            .array
+            .as_ref()
+            .is_some_and(|(array, _)| matches!(nest.arrays[*array].addressing, Addressing::Table(_)));
+        // The members of one array of structs lie between one another.
+        let related = a.origin.text == b.origin.text && a.array.is_some() == b.array.is_some() && !is_table;
+        if !(a.written || b.written) || a.declared && b.declared || related {
             continue;
         }
-        let excludes = |a: &Claim, b: &Claim| a.exclusive && (b.declared || b.parameter);
-        match (&a.region, &b.region) {
-            // Checked even under `restrict`, which programs often claim untruly and get away with.
-            (Some(first), Some(second)) => pairs.push((first.clone(), second.clone())),
-            _ if excludes(a, b) || excludes(b, a) => {}
-            _ => {
-                let (open, other) = if a.region.is_none() { (a, b) } else { (b, a) };
-                return Ok(Err(Reason::UnboundedOverlap(open.name.clone(), other.name.clone()).at(open.at)));
+        // What is cheap to check is checked even under `restrict`, which programs often claim untruly and get away with.
+        let promised = a.excludes(b) || b.excludes(a);
+        let (at_first, at_second) = (
+            region(nest, &mut claims[first], promised, solver)?,
+            region(nest, &mut claims[second], promised, solver)?,
+        );
+        match (at_first, at_second) {
+            (Some(a), Some(b)) => pairs.push((a, b)),
+            _ if promised => {}
+            (known, _) => {
+                let (open, other) = if known.is_none() {
+                    (&claims[first], &claims[second])
+                } else {
+                    (&claims[second], &claims[first])
+                };
+                let at = open.array.as_ref().map(|(_, uses)| uses[0].1.access.at).unwrap_or_default();
+                return Ok(Err(Reason::UnboundedOverlap(
+                    open.origin.text.clone(),
+                    other.origin.text.clone(),
+                )
+                .at(at)));
             }
         }
     }
     Ok(Ok(pairs))
 }
 
-fn rows_touched(
-    nest: &Nest,
-    references: &[&Reference],
+fn region(
+    nest: &mut Nest,
+    claim: &mut Claim,
+    promised: bool,
     solver: &Solver,
-    known: &Set,
-) -> isl::Result<Option<Range>> {
-    let row = axes(1);
-    let mut rows = solver.set(&row, &Condition::FALSE)?;
-    let firsts = references.iter().filter_map(|it| Some((it.access.subscripts[0].as_index()?, &it.domain)));
-    for (index, domain) in firsts.unique() {
-        let touched = domain.clone() & Condition::equal(row[0], index);
-        rows = rows.union(&solver.projection(&row, &nest.counters_in(&touched), &touched)?)?;
+) -> isl::Result<Option<Region>> {
+    if let (None, Some((array, uses))) = (&claim.region, &claim.array) {
+        let footprint = footprint::plain(nest, *array, uses, solver)?;
+        let footprint = footprint.or_else(|| if promised { None } else { footprint::inspected(nest, uses) });
+        claim.region =
+            footprint.map(|footprint| Region::Elements { array: *array, footprint, written: claim.written });
     }
-    solver.cover(&rows.coalesce()?, known)
+    Ok(claim.region.clone())
+}
+
+fn claims<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Claim<'a>> {
+    let inputs = nest.vars.values().filter_map(|var| {
+        if let VarKind::Input(origin) = &var.kind { Claim::variable(origin, var.ty, false) } else { None }
+    });
+    let mut claims = inputs
+        .chain(nest.anchors.iter().filter_map(|origin| Claim::variable(origin, Type::LONG, false)))
+        .collect_vec();
+    for (id, array) in nest.arrays.iter() {
+        let is_direct = !matches!(array.addressing, Addressing::Table(_));
+        let (origin, declared, parameter, exclusive) = match &array.kind {
+            ArrayKind::Object { origin, .. } => (origin, is_direct, false, false),
+            ArrayKind::Pointer { origin, parameter, exclusive } => {
+                claims.extend(Claim::variable(origin, Type::LONG, false));
+                (origin, false, *parameter && is_direct, *exclusive && is_direct)
+            }
+            ArrayKind::Scalar { origin, .. } => {
+                claims.extend(Claim::variable(origin, array.element, true));
+                continue;
+            }
+            ArrayKind::Advance { .. } | ArrayKind::Private { .. } => continue,
+        };
+        let own = uses.iter().filter(|(_, reference)| reference.access.array == id).cloned().collect_vec();
+        if !own.is_empty() {
+            let written = own.iter().any(|(_, reference)| reference.writes);
+            claims.push(Claim {
+                origin: origin.clone(),
+                array: Some((id, own)),
+                region: None,
+                written,
+                declared,
+                parameter,
+                exclusive,
+            });
+        }
+    }
+    claims
+        .into_iter()
+        .unique_by(|claim| (claim.origin.text.clone(), claim.array.as_ref().map(|it| it.0), claim.written))
+        .collect()
 }

@@ -1,12 +1,13 @@
 //! Turns each branch on data into guards on the assignments below it.
 
 use crate::ir::{
-    Access, ArrayId, Assign, BinaryOp, Expr, Nest, Node, Position, Reason, Refusal, Type, walk, walk_mut,
+    Access, ArrayId, Assign, BinaryOp, Expr, Nest, Node, Position, Reason, Refusal, Type, VarId, walk,
+    walk_mut,
 };
 
 pub fn convert_branches(nest: &mut Nest) -> Result<(), Refusal> {
     let body = std::mem::take(&mut nest.body);
-    nest.body = Pass { nest, outcomes: vec![] }.convert(body)?;
+    nest.body = Pass { nest, outcomes: vec![], around: vec![] }.convert(body)?;
     Ok(())
 }
 
@@ -14,21 +15,30 @@ struct Pass<'a> {
     nest: &'a mut Nest,
     /// The scalars that hold which way a branch went.
     outcomes: Vec<ArrayId>,
+    around: Vec<VarId>,
 }
 
 impl Pass<'_> {
     fn convert(&mut self, block: Vec<Node>) -> Result<Vec<Node>, Refusal> {
         let mut converted = Vec::new();
         for mut node in block {
+            let depth = self.around.len();
+            self.around.extend(if let Node::Loop(it) = &node { Some(it.counter) } else { None });
             for inner in node.blocks_mut() {
                 *inner = self.convert(std::mem::take(inner))?;
             }
+            self.around.truncate(depth);
             match node {
                 Node::If { condition, then, otherwise, at } if condition.as_test().is_none() => {
-                    // Guarding such a loop would run all of its iterations even where the branch is rarely taken.
-                    if walk(&then).chain(walk(&otherwise)).any(|node| matches!(node, Node::Loop(_))) {
-                        return Err(Reason::LoopUnderCondition.at(at));
+                    let mut loops = walk(&then)
+                        .chain(walk(&otherwise))
+                        .filter_map(|node| if let Node::Loop(it) = node { Some(it) } else { None });
+                    if let Some(it) = loops.find(|it| self.nest.result_of(it.counter).is_some()) {
+                        return Err(
+                            Reason::CounterOfIrregularLoop(self.nest.vars[it.counter].name.clone()).at(at)
+                        );
                     }
+                    drop(loops);
                     converted.extend(self.flatten(condition, then, otherwise, at));
                 }
                 other => converted.push(other),
@@ -58,8 +68,8 @@ impl Pass<'_> {
             _ => {
                 // The arms may change what the condition reads, so its outcome is kept.
                 let outcome = Access {
-                    array: self.nest.add_private("taken", Type::INT, vec![]),
-                    subscripts: vec![],
+                    array: self.nest.add_private("taken", Type::INT, self.around.clone()),
+                    subscripts: self.around.iter().map(|&it| Expr::index(it)).collect(),
                     at,
                 };
                 self.outcomes.push(outcome.array);
@@ -74,6 +84,9 @@ impl Pass<'_> {
 
     fn guard(&self, block: &mut [Node], condition: &Expr) {
         walk_mut(block, &mut |node| {
+            if let Node::Loop(it) = node {
+                it.guarded = true;
+            }
             let Node::Assign(assign) = node else { return };
             if self.outcomes.contains(&assign.target.array) {
                 // An inner outcome is always set, which shows that it is private.

@@ -11,11 +11,11 @@ use crate::ir::{
 pub fn privatize_scalars(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
     for scalar in nest.arrays.ids() {
-        let live = match nest.arrays[scalar].kind {
-            ArrayKind::Scalar { live, .. } => live,
-            ArrayKind::Private { .. } => false,
-            _ => continue,
-        };
+        let array = &nest.arrays[scalar];
+        let live = array.is_live();
+        if !array.is_scalar() {
+            continue;
+        }
         let mut pass = Pass { nest, scalar, around: vec![] };
         pass.block(&mut body, live.then_some(Condition::TRUE));
     }
@@ -76,6 +76,7 @@ impl Pass<'_> {
         let needed = match self.fate(&it.body) {
             Fate::Read => Some(Condition::TRUE),
             Fate::Untouched if !self.is_written_alike(it) => after,
+            _ if it.window.is_some() => after,
             _ => after.map(|when| when & last),
         };
         self.around.push(it.counter);
@@ -87,7 +88,10 @@ impl Pass<'_> {
     fn is_written_alike(&self, it: &Loop) -> bool {
         let same_each_time = |node: &Node| match node {
             Node::Assign(assign) => assign.target.array != self.scalar || assign.guard.is_none(),
-            _ => node.inputs().iter().all(|input| !input.mentions(it.counter)),
+            _ => node
+                .inputs()
+                .iter()
+                .all(|input| !input.mentions(it.counter) && input.loads().next().is_none()),
         };
         walk(&it.body).all(same_each_time)
     }
@@ -99,8 +103,7 @@ impl Pass<'_> {
         let subscripts: Vec<_> = self.around.iter().map(|&counter| Expr::index(counter)).collect();
         let mut copy = Access { array, subscripts, at: Default::default() };
         walk_mut(stretch, &mut |node| {
-            let Node::Assign(assign) = node else { return };
-            assign.rewrite_accesses(&mut |access| {
+            node.rewrite_accesses(&mut |access| {
                 if access.array == self.scalar {
                     copy.at = access.at;
                     *access = copy.clone();
@@ -112,7 +115,9 @@ impl Pass<'_> {
 
     fn fate(&self, block: &[Node]) -> Fate {
         let of_node = |node: &Node| match node {
-            Node::Assign(assign) if assign.loads().any(|load| load.array == self.scalar) => Fate::Read,
+            _ if node.inputs().into_iter().flat_map(Expr::loads).any(|load| load.array == self.scalar) => {
+                Fate::Read
+            }
             Node::Assign(assign) if assign.target.array == self.scalar && assign.guard.is_none() => {
                 Fate::Overwritten
             }
@@ -135,14 +140,22 @@ enum Fate {
 
 /// Drops the assignments to scalars that nothing reads, and tells whether there were any.
 fn remove_unread(nest: &Nest, body: &mut Vec<Node>) -> bool {
-    let read: Vec<_> =
-        walk(body).flat_map(Node::inputs).flat_map(Expr::loads).map(|load| load.array).collect();
+    let for_others = |node| {
+        let own = Node::as_assign(node).map(|assign| assign.target.array);
+        Node::inputs(node)
+            .into_iter()
+            .flat_map(Expr::loads)
+            .map(|load| load.array)
+            .filter(move |&array| Some(array) != own)
+    };
+    let read: Vec<_> = walk(body).flat_map(for_others).collect();
+    let calls = |assign: &&Assign| {
+        assign.inputs().flat_map(Expr::parts).any(|part| matches!(part.kind, ExprKind::Call(..)))
+    };
+    let with_calls: Vec<_> =
+        walk(body).filter_map(Node::as_assign).filter(calls).map(|assign| assign.target.array).collect();
     remove_assignments(body, &|assign| {
-        let unseen = matches!(
-            nest.arrays[assign.target.array].kind,
-            ArrayKind::Private { .. } | ArrayKind::Scalar { live: false, .. }
-        );
-        let calls = assign.inputs().flat_map(Expr::parts).any(|part| matches!(part.kind, ExprKind::Call(..)));
-        unseen && !calls && !read.contains(&assign.target.array)
+        let unseen = !nest.arrays[assign.target.array].is_live();
+        unseen && !read.contains(&assign.target.array) && !with_calls.contains(&assign.target.array)
     })
 }

@@ -4,20 +4,24 @@ use itertools::Itertools;
 
 use super::counters::{CounterResult, final_counters};
 use super::overlap::{Region, disjoint_regions};
+use super::scatter::Distinct;
 use crate::ir::{
-    Affine, Assumption, Class, Condition, Nest, Node, Reason, Reference, Refusal, SIZE_BITS, VarId, VarKind,
-    walk,
+    Addressing, Affine, Assumption, Class, Condition, Nest, Node, Reason, Reference, Refusal, SIZE_BITS,
+    VarId, VarKind, walk, written,
 };
 use crate::isl::{self, Set};
 use crate::polyhedra::Solver;
 
 #[derive(Debug, Clone, Default)]
 pub struct Requirements {
+    /// What must hold, in this order, before the inputs behind pointers may even be read.
+    pub reached: Vec<Condition>,
     /// The 64-bit sizes, which must be within [`SIZE_BITS`] before anything else is computed.
     pub wide_sizes: Vec<(VarId, Condition)>,
     /// Each with what it means in the user's terms.
     pub conditions: Vec<(Condition, String)>,
     pub disjoint: Vec<(Region, Region)>,
+    pub distinct: Vec<Distinct>,
     pub counter_results: Vec<CounterResult>,
 }
 
@@ -25,6 +29,10 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requiremen
     let references: Vec<_> =
         nest.statements().values().flat_map(|statement| statement.references()).collect();
     assume_rows_are_kept(nest, &references);
+    let disjoint = match disjoint_regions(nest, solver)? {
+        Ok(pairs) => pairs,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
     let sizes = sizes(nest);
     let known = solver.parameters(&[], &Condition::all(sizes.iter().map(|&size| range_of(nest, size))))?;
 
@@ -44,10 +52,6 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requiremen
         conditions.push((!solver.test(&broken, &known)?, assumption.description.clone()));
         nest.assumptions.push(assumption);
     }
-    let disjoint = match disjoint_regions(nest, &references, solver, &known)? {
-        Ok(pairs) => pairs,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
     let counter_results = final_counters(nest, solver)?;
     let wide_sizes = sizes
         .into_iter()
@@ -55,13 +59,20 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requiremen
         .map(|size| (size, range_of(nest, size)))
         .collect();
     let conditions = conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect();
-    Ok(Ok(Requirements { wide_sizes, conditions, disjoint, counter_results }))
+    Ok(Ok(Requirements { wide_sizes, conditions, disjoint, counter_results, ..Requirements::default() }))
 }
 
 /// Dependence analysis takes two elements with different subscripts to be different.
 fn assume_rows_are_kept(nest: &mut Nest, references: &[Reference]) {
+    let stored = written(&nest.body);
     for Reference { access, domain, .. } in references {
         let array = &nest.arrays[access.array];
+        // One that is only read has no dependences, and if its rows were recovered its footprint does without them.
+        if !array.is_memory()
+            || matches!(array.addressing, Addressing::Recovered { .. }) && !stored.contains(&access.array)
+        {
+            continue;
+        }
         for (subscript, extent) in access.subscripts.iter().skip(1).zip(&array.extents) {
             let Some(index) = subscript.as_index() else { continue };
             let description = format!("{} stays within a row of {}", index.show(&nest.names()), array.name);
@@ -73,16 +84,22 @@ fn assume_rows_are_kept(nest: &mut Nest, references: &[Reference]) {
 
 /// The variables other than counters that take part in affine arithmetic.
 fn sizes(nest: &Nest) -> Vec<VarId> {
-    let derived = nest
-        .vars
-        .values()
-        .filter_map(|var| if let VarKind::Derived(it) = &var.kind { Some(it) } else { None });
-    let parts = walk(&nest.body).flat_map(Node::inputs).chain(derived).flat_map(|input| input.parts());
+    let computed =
+        nest.vars.iter().filter(|(_, var)| matches!(var.kind, VarKind::Derived(_) | VarKind::Extreme { .. }));
+    let computed = computed.map(|(id, _)| {
+        nest.needs(id).into_iter().filter(|&it| nest.vars[it].ty.is_index()).chain([id]).collect()
+    });
+    let offsets = nest.arrays.values().filter_map(|array| {
+        if let Addressing::Recovered { offset } = &array.addressing { Some(offset.vars()) } else { None }
+    });
+    let parts = walk(&nest.body).flat_map(Node::inputs).flat_map(|input| input.parts());
     let in_code =
         parts.flat_map(|part| part.as_index().map(Affine::vars).or(part.as_test().map(Condition::vars)));
     let in_extents = nest.arrays.values().flat_map(|array| &array.extents).map(Affine::vars);
     let assumed = nest.assumptions.iter().map(|assumption| assumption.holds.vars());
     in_code
+        .chain(computed)
+        .chain(offsets)
         .chain(in_extents)
         .chain(assumed)
         .flatten()

@@ -30,6 +30,12 @@ impl Planner<'_> {
     pub fn plan_contraction(&mut self, id: LoopId) -> Outcome {
         let contracts = |leaf: &Leaf| self.roles(leaf, &self.path(id, leaf)).is_some();
         let leaf = self.hot_leaves(id).into_iter().find(contracts).ok_or(Declined)?;
+        // Outside a batch loop, a private result would have to be kept for the whole batch.
+        let is_private = !self.nest.arrays[self.statement(&leaf).assign.target.array].is_memory();
+        ensure(
+            !is_private
+                || self.roles(&leaf, &self.path(id, &leaf)).is_some_and(|roles| !roles.batch.contains(&id)),
+        )?;
         let (band, others) = self.isolate_band(id, &leaf)?;
         let roles = self.roles(&leaf, &band).ok_or(Declined)?;
         if self.is_tiled(band[0]) {

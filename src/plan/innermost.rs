@@ -19,8 +19,12 @@ impl Planner<'_> {
         if carries || !alike {
             let remedies: [fn(&mut Self, LoopId) -> Outcome; 3] =
                 [Self::align, Self::plan_components, Self::plan_around_pivot];
-            if remedies.into_iter().any(|remedy| self.attempt(id, |this| remedy(this, id)).is_ok()) || carries
-            {
+            if remedies.into_iter().any(|remedy| self.attempt(id, |this| remedy(this, id)).is_ok()) {
+                return Ok(());
+            }
+            if carries {
+                // The search for a minimum can still be shared.
+                let _ = ensure(self.schedule.depth(id) == 0).and_then(|()| self.thread(id));
                 return Ok(());
             }
         }
@@ -40,7 +44,14 @@ impl Planner<'_> {
         }
         let leaves = self.leaves(id);
         if self.pays_to_vectorize(&leaves, id, None, self.scalar_cost(&leaves)) {
-            self.apply(Step::Vectorize(self.name(id), 1))?;
+            // Several sums hide the latency of each.
+            let sums = leaves.iter().map(|leaf| &self.statement(leaf).assign).any(|it| {
+                it.value.ty.is_float() && self.nest.is_accumulator(&it.target) && it.accumulation().is_some()
+            });
+            let _ = self.mark(
+                id,
+                Step::Vectorize(self.name(id), if sums && self.scalar_cost(&leaves) < 20.0 { 4 } else { 1 }),
+            );
         }
         // Any deeper, and it is seldom long enough to be worth asking at run time.
         if depth <= 1 && !self.is_tiled(id) {

@@ -7,6 +7,7 @@ mod band;
 mod contraction;
 mod fusion;
 mod innermost;
+mod irregular;
 mod outer;
 mod permutable;
 mod queries;
@@ -85,7 +86,8 @@ impl Planner<'_> {
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 7] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 8] = [
+            Self::plan_irregular,
             Self::plan_innermost,
             Self::plan_contraction,
             Self::plan_components,
@@ -95,6 +97,7 @@ impl Planner<'_> {
             Self::plan_outer,
         ];
         if !strategies.into_iter().any(|strategy| self.attempt(id, |this| strategy(this, id)).is_ok()) {
+            let _ = self.thread(id);
             self.plan_inside(Some(id));
         }
     }
@@ -160,10 +163,20 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Puts a loop on threads, if there are any to spare and it carries no dependence.
+    /// Puts a loop on threads, if there are any to spare and it carries no dependence that binds them.
     fn thread(&mut self, id: LoopId) -> Outcome {
-        ensure(self.has_threads_for(id) && !self.is_short(id) && !self.carries(id)?)?;
-        self.apply(Step::Parallel(self.name(id)))
+        ensure(self.has_threads_for(id) && !self.is_short(id))?;
+        ensure(self.analysis.reducibles.iter().any(|it| it.ordered) || !self.carries(id)?)?;
+        self.mark(id, Step::Parallel(self.name(id)))
+    }
+
+    /// Applies a step that shares out a loop's iterations. Only the checker knows whether its reductions can follow.
+    fn mark(&mut self, id: LoopId, step: Step) -> Outcome {
+        if self.analysis.reducibles.is_empty() {
+            self.apply(step)
+        } else {
+            self.attempt(id, |this| this.apply(step))
+        }
     }
 
     fn has_threads_for(&self, id: LoopId) -> bool {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Outcome, Planner};
-use crate::ir::{Affine, Condition, Statement};
+use crate::ir::{Affine, Condition, Loop, Statement};
 
 use crate::polyhedra::{Gaps, axes};
 use crate::transform::{Leaf, LoopId, leaves};
@@ -69,10 +69,12 @@ impl<'a> Planner<'a> {
         self.leaves(id).into_iter().max_set_by_key(rank)
     }
 
-    /// Of the hot leaves, the first with the most operations.
+    /// Of the hot leaves that write memory, or else of all, the first with the most operations.
     pub fn hottest(&self, id: LoopId) -> Leaf {
-        let hottest =
-            self.hot_leaves(id).into_iter().min_by_key(|leaf| -self.statement(leaf).assign.operations());
+        let hottest = self.hot_leaves(id).into_iter().min_by_key(|leaf| {
+            let assign = &self.statement(leaf).assign;
+            (!self.nest.arrays[assign.target.array].is_memory(), -assign.operations())
+        });
         hottest.expect("a loop has a leaf")
     }
 

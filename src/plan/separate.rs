@@ -7,7 +7,7 @@ use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::{Affine, Condition};
 
-use crate::transform::{Leaf, LoopId, Step, Sum};
+use crate::transform::{Cell, Leaf, LoopId, Step, Storage, Sum, storage};
 
 /// The dependences among the leaves of one loop, by their places. An edge is true if the loop carries it.
 type Graph = DiGraphMap<usize, bool>;
@@ -75,10 +75,17 @@ impl Planner<'_> {
         (0..leaves.len()).for_each(|place| _ = graph.add_node(place));
         let privates = |place: usize| {
             let arrays = self.statement(&leaves[place]).assign.accesses().map(|access| access.array);
-            arrays.filter(|&array| self.nest.arrays[array].private_counters().is_some()).collect_vec()
+            let is_compact = |storage: Storage| storage.cells.iter().all(|cell| *cell == Cell::Fixed);
+            arrays
+                .filter(|&array| {
+                    storage(&self.schedule, self.nest, &self.analysis.statements, array)
+                        .is_some_and(is_compact)
+                })
+                .collect_vec()
         };
+        let privates = (0..leaves.len()).map(privates).collect_vec();
         for [a, b] in (0..leaves.len()).array_combinations().filter(|_| temporaries == Temporaries::Keep) {
-            if privates(a).iter().any(|array| privates(b).contains(array)) {
+            if privates[a].iter().any(|array| privates[b].contains(array)) {
                 graph.extend([(a, b, false), (b, a, false)]);
             }
         }

@@ -27,11 +27,12 @@ impl Planner<'_> {
     pub fn stride(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Stride {
         let Some(direction) = self.direction(leaf, self.schedule.depth(along)) else { return Stride::Still };
         let moves = direction.iter().filter(|(_, by)| **by != 0).collect_vec();
-        let change = |subscript: &Expr| match subscript.as_index() {
-            Some(index) => moves.iter().map(|&(&counter, by)| Some(index.slope(counter)? * by)).sum(),
-            None => moves.iter().all(|&(&counter, _)| !subscript.mentions(counter)).then_some(0),
-        };
-        let changes: Option<Vec<i64>> = access.subscripts.iter().map(change).collect();
+        let change =
+            |subscript: &Expr| moves.iter().map(|&(&counter, by)| Some(subscript.slope(counter)? * by)).sum();
+        let mut changes: Option<Vec<i64>> = access.subscripts.iter().map(change).collect();
+        // A temporary changes with all that it was computed from.
+        let is_temporary = |load: &Access| !self.nest.arrays[load.array].is_memory();
+        changes.take_if(|_| access.subscripts.iter().flat_map(Expr::loads).any(is_temporary));
         match changes.as_deref() {
             Some(all) if all.iter().all(|&change| change == 0) => Stride::Still,
             Some([outer @ .., last]) if outer.iter().all(|&change| change == 0) => match last {

@@ -21,7 +21,11 @@ impl Planner<'_> {
             ensure(!self.is_free(&band, level)?)?;
         }
         let target = &self.statement(&leaf).assign.target;
-        let repeats = self.strides(&leaf, id).iter().all(|stride| *stride == Stride::Still);
+        let repeats = self
+            .hot_leaves(id)
+            .iter()
+            .flat_map(|leaf| self.strides(leaf, id))
+            .all(|stride| stride == Stride::Still);
         let reductions =
             path.iter().filter(|&&along| self.stride(&leaf, target, along) == Stride::Still).count();
         if repeats {
@@ -30,7 +34,7 @@ impl Planner<'_> {
         if reductions == 1 && self.attempt(id, |this| this.tile_solver(id)).is_ok() {
             return Ok(());
         }
-        ensure(band.len() >= 2 && self.carries(band[1])?)?;
+        ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;
         let band = if self.is_permutable(&band[..2])? { band } else { self.make_permutable(id)? };
         let sizes = if self.is_innermost(band[1]) { [64, 1024] } else { [64, 64] };
         let blocks = self.tile(&[(band[0], sizes[0]), (band[1], sizes[1])])?;
@@ -44,10 +48,10 @@ impl Planner<'_> {
         for leaf in self.hot_leaves(id) {
             let innermost = *self.path(id, &leaf).last().ok_or(Declined)?;
             let strides = self.strides(&leaf, innermost);
-            ensure(
-                strides.last().is_some_and(|write| *write != Stride::Still)
-                    && !strides.contains(&Stride::Far),
-            )?;
+            let target = &self.statement(&leaf).assign.target;
+            let sums = self.nest.arrays[target.array].is_memory()
+                && self.stride(&leaf, target, innermost) == Stride::Still;
+            ensure(!sums && !strides.contains(&Stride::Far))?;
         }
         let band = self.make_permutable(id)?;
         let sizes: &[i64] = match band.len() {

@@ -1,5 +1,7 @@
 //! Reads sets back as the IR's expressions, through isl's code generator.
 
+use std::collections::BTreeSet;
+
 use super::{Solver, axes, values};
 use crate::ir::{Affine, Condition, VarId};
 use crate::isl::{AstExpr, AstNode, Dim, Error, Map, Operator, Result, Set};
@@ -27,6 +29,10 @@ pub struct Point {
 impl Range {
     pub fn mentions(&self, var: VarId) -> bool {
         self.first.mentions(var) || self.last.mentions(var)
+    }
+
+    pub fn vars(&self) -> BTreeSet<VarId> {
+        &self.first.vars() | &self.last.vars()
     }
 
     pub fn covering(self, other: Self) -> Self {

@@ -37,7 +37,7 @@ pub enum Stmt {
     },
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     Block(Vec<Stmt>),
-    Pragma(&'static str),
+    Pragma(String),
     Return(Expr),
 }
 

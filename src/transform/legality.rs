@@ -3,9 +3,9 @@
 
 use itertools::Itertools;
 
-use super::{Leaf, LoopId, Marks, Schedule, packed_reads};
-use crate::dependence::{Analysis, Kind};
-use crate::ir::{Affine, Condition, StatementId};
+use super::{Leaf, LoopId, Marks, Schedule, leaves, packed_reads};
+use crate::dependence::{Analysis, Kind, Reducible};
+use crate::ir::{Access, Affine, Condition, StatementId};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver};
 
@@ -38,6 +38,7 @@ pub fn check(
         Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
         None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
     }
+    placed.iter().flat_map(|(path, _)| path).unique().try_for_each(|&id| checker.reductions(id))?;
     for (first, (source_path, source)) in placed.iter().enumerate() {
         checker.alone(source_path, source)?;
         for (second, (sink_path, sink)) in placed.iter().enumerate() {
@@ -46,6 +47,42 @@ pub fn check(
         }
     }
     Ok(())
+}
+
+/// The reductions whose updates a loop spreads over lanes or threads.
+pub fn shared_reductions<'a>(
+    schedule: &Schedule,
+    id: LoopId,
+    analysis: &'a Analysis,
+    solver: &Solver,
+) -> isl::Result<Vec<&'a Reducible>> {
+    let marks = &schedule.headers[id].marks;
+    if !marks.parallel && marks.vectors.is_none() {
+        return Ok(vec![]);
+    }
+    let (inside, depth) = (leaves(schedule.inside(id)), schedule.depth(id));
+    let crosses =
+        |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & !Condition::equal(&gap[depth], 0);
+    let mut shared = Vec::new();
+    'reductions: for reducible in &analysis.reducibles {
+        for dependence in analysis.dependences.iter().filter(|it| reducible.covers(it)) {
+            let [sources, sinks] = [&dependence.source, &dependence.sink]
+                .map(|end| inside.iter().filter(|leaf| leaf.statement == end.statement).collect_vec());
+            for (source, sink) in sources.into_iter().cartesian_product(sinks) {
+                if Gaps::new(
+                    solver,
+                    &dependence.pairs,
+                    [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth + 1)),
+                )?
+                .admit(crosses)?
+                {
+                    shared.push(reducible);
+                    continue 'reductions;
+                }
+            }
+        }
+    }
+    Ok(shared)
 }
 
 struct Checker<'a> {
@@ -142,13 +179,54 @@ impl Checker<'_> {
                 carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
             };
             let how = match marks {
-                Marks { parallel: true, .. } if gaps.admit(carried)? => "parallel",
+                Marks { parallel: true, .. }
+                    if gaps.admit(carried)? && self.binds_threads(pair, carried)? =>
+                {
+                    "parallel"
+                }
                 Marks { vectors: Some(_), .. } if gaps.admit(carried)? => "vectorized",
                 Marks { jam: Some(_), .. } if gaps.admit(overtaken)? => "jammed",
                 _ if self.packs_too_early(pair, level)? => "packed",
                 _ => continue,
             };
             return Err(Violation::Carried { along: header(level).name.clone(), source_name, sink, how });
+        }
+        Ok(())
+    }
+
+    /// Whether a carried dependence remains without those of ordered reductions.
+    fn binds_threads(&self, pair: &Pair, carried: impl Fn(&[Affine]) -> Condition) -> isl::Result<bool> {
+        let remaining = self.analysis.order_among_threads.get(&(pair.source.statement, pair.sink.statement));
+        remaining.map_or(Ok(false), |pairs| self.gaps(pair, pairs)?.admit(carried))
+    }
+
+    /// Lanes or threads can each have a part of an accumulator only if it is one element throughout their loop,
+    /// and nothing else there uses it.
+    fn reductions(&self, id: LoopId) -> Result {
+        let (inside, depth) = (leaves(self.schedule.inside(id)), self.schedule.depth(id));
+        for reducible in shared_reductions(self.schedule, id, self.analysis, self.solver)? {
+            let cells = &reducible.reduction.cells;
+            for leaf in &inside {
+                let statement = &self.analysis.statements[leaf.statement];
+                let own = statement
+                    .assign
+                    .accesses()
+                    .filter(|access| cells.iter().any(|cell| cell.array == access.array));
+                let is_fixed = |counter| {
+                    leaf.rows[..depth].iter().any(|row| row.is_linear() && row.vars() == [counter].into())
+                };
+                let is_sound = |access: &Access| {
+                    reducible.statements.contains(&leaf.statement)
+                        && cells.contains(access)
+                        && statement
+                            .counters()
+                            .into_iter()
+                            .all(|counter| !access.mentions(counter) || is_fixed(counter))
+                };
+                if !own.into_iter().all(is_sound) {
+                    return Err(Violation::Marks(leaf.name.clone()));
+                }
+            }
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ mod tests;
 mod tile;
 
 pub use annotate::packed_reads;
-pub use legality::{Violation, check};
+pub use legality::{Violation, check, shared_reductions};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Step, StepError, Sum};
 pub use storage::{Cell, Storage, storage};

@@ -10,9 +10,6 @@ use itertools::Itertools;
 use super::{LoopId, Schedule};
 use crate::ir::{Affine, Arena, ArrayId, Atom, Nest, Statement, VarId};
 
-/// The most elements that an expanded scalar may take on the stack.
-const MAX_LOCAL_ELEMENTS: i64 = 1024;
-
 /// What becomes of one subscript of a private scalar.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cell {
@@ -25,15 +22,10 @@ pub enum Cell {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Storage {
-    /// Declared in the body of `scope`, or of the nest.
-    Local {
-        scope: Option<LoopId>,
-        cells: Vec<Cell>,
-    },
-    Heap {
-        cells: Vec<Cell>,
-    },
+pub struct Storage {
+    /// The loop in whose body it is declared, or None for the whole nest.
+    pub scope: Option<LoopId>,
+    pub cells: Vec<Cell>,
 }
 
 /// None for an array that is not private, or that no statement uses.
@@ -58,20 +50,7 @@ pub fn storage(
         })
     };
     let depth = (0..path.len()).take_while(shared).count();
-    let local = cells(counters, &first.rows[..depth]);
-    let elements = local.iter().map(|cell| match cell {
-        Cell::Fixed => 1,
-        Cell::InBlock { size, .. } => *size,
-        Cell::Whole => i64::MAX,
-    });
-    if elements.fold(1, i64::saturating_mul) <= MAX_LOCAL_ELEMENTS {
-        return Some(Storage::Local { scope: path[..depth].last().copied(), cells: local });
-    }
-    // One buffer serves all iterations of the loops that run strictly in turn.
-    let in_turn =
-        path[..depth].iter().take_while(|&&id| schedule.headers[id].marks == Default::default()).count();
-    let whole = |cell| if cell == Cell::Fixed { cell } else { Cell::Whole };
-    Some(Storage::Heap { cells: cells(counters, &first.rows[..in_turn]).into_iter().map(whole).collect() })
+    Some(Storage { scope: path[..depth].last().copied(), cells: cells(counters, &first.rows[..depth]) })
 }
 
 fn cells(counters: &[VarId], rows: &[Affine]) -> Vec<Cell> {

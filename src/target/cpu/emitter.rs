@@ -6,7 +6,7 @@ use super::Settings;
 use super::frame::{Replica, Replication};
 use super::support::Support;
 use crate::ir::{Access, Affine, ArrayId, Errno, Nest, Type, VarId};
-use crate::lower::{Code, Program};
+use crate::lower::{Buffer, Code, Program};
 use crate::target::c::{Expr, Function, Stmt, Variable};
 
 pub struct Emitter<'a> {
@@ -19,6 +19,11 @@ pub struct Emitter<'a> {
     pub functions: Vec<Function>,
     /// The variables of the function that is being generated, which a task may need handed to it.
     pub visible: Vec<Visible>,
+    /// The program's buffers, with those that generation adds.
+    pub buffers: BTreeMap<ArrayId, Buffer>,
+    pub slabs: BTreeMap<ArrayId, Slab>,
+    /// In a task, the variable that numbers its thread.
+    pub slot: Option<String>,
     /// How many copies each private array in scope has.
     pub replications: BTreeMap<ArrayId, Replication>,
     /// The scalars that the current function reaches through a pointer.
@@ -32,6 +37,17 @@ pub struct Emitter<'a> {
     vars: BTreeMap<VarId, String>,
     arrays: BTreeMap<ArrayId, String>,
     taken: BTreeSet<String>,
+}
+
+/// The heap memory of a private array, which the guard allocates.
+#[derive(Clone)]
+pub struct Slab {
+    pub memory: String,
+    /// The variable that holds the bytes of one thread's share.
+    pub share: String,
+    /// The most iterations that use it together.
+    pub copies: i64,
+    pub for_each_thread: bool,
 }
 
 #[derive(Clone)]
@@ -51,6 +67,9 @@ impl<'a> Emitter<'a> {
             support,
             functions: vec![],
             visible: vec![],
+            buffers: program.buffers.clone(),
+            slabs: BTreeMap::new(),
+            slot: None,
             replications: BTreeMap::new(),
             indirect: BTreeSet::new(),
             registers: HashMap::new(),

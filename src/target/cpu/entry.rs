@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::emitter::{Emitter, Visible};
+use super::emitter::{Emitter, Slab, Visible};
 use super::frame::Frame;
+use super::guard::Guard;
 use super::{Caption, Wrapper};
-use crate::ir::{ArrayId, ArrayKind, BinaryOp, Type, VarKind};
+use crate::ir::{Addressing, Affine, ArrayId, ArrayKind, BinaryOp, Condition, Type, VarKind};
 use crate::lower::Code;
 use crate::normalize::Requirements;
 use crate::target::c::{Expr, Function, Stmt, Variable, mentioned};
@@ -41,24 +42,34 @@ impl Emitter<'_> {
         let (mut copies, mut inside) = (Copies::default(), Copies::default());
         handovers.extend(self.arrays(&mut copies, &mut inside));
         handovers.extend(self.counter_results(requirements, &mut copies));
-        let heap = self.heap_buffers();
-        let derived = self
+        let scratch = self.scratch_memory();
+        let computed = self
+            .program
             .nest
             .vars
             .iter()
-            .filter(|(_, var)| matches!(var.kind, VarKind::Derived(_)))
-            .map(|it| it.0)
-            .collect_vec();
-        let derived = derived.into_iter().map(|var| Variable::new("long", self.var_name(var))).collect_vec();
+            .filter(|(_, var)| matches!(var.kind, VarKind::Derived(_) | VarKind::Extreme { .. }));
+        let computed = computed.map(|(id, _)| (id, Variable::new("long", self.var_name(id)))).collect_vec();
 
-        let shared =
-            handovers.iter().map(|it| it.in_nest.clone()).chain(derived.clone()).chain(heap).collect_vec();
+        let shared = handovers
+            .iter()
+            .map(|it| it.in_nest.clone())
+            .chain(computed.iter().map(|it| it.1.clone()))
+            .chain(scratch)
+            .collect_vec();
         self.visible.extend(shared.iter().cloned().map(Visible::Value));
         let fast = self.scoped(|this| this.fast_function(shared, inside, caption));
 
-        let checks = self.checks(requirements, &place, fast, &mut handovers);
+        let mut guard =
+            Guard { emitter: self, requirements, place: &place, known: BTreeSet::new(), out: vec![] };
+        guard.check_sizes();
+        let (sizes, in_entry) = (std::mem::take(&mut guard.out), guard.known.clone());
+        guard.check_memory(&mut handovers);
+        guard.run(fast);
+        let checks = guard.out;
+        let derived = computed.into_iter().filter(|(id, _)| in_entry.contains(id)).map(|it| it.1);
         let offered = handovers.iter().map(|it| (it.in_nest.clone(), it.onward.clone()));
-        let offered = offered.chain(derived.into_iter().map(|it| (it.clone(), Expr::Word(it.name))));
+        let offered = offered.chain(derived.map(|it| (it.clone(), Expr::Word(it.name))));
         let used = mentioned(&checks);
         let (mut parameters, arguments): (Vec<_>, Vec<_>) =
             offered.filter(|(it, _)| used.contains(&it.name)).unzip();
@@ -70,7 +81,7 @@ impl Emitter<'_> {
 
         let declined =
             Stmt::when(Expr::call(checked, arguments).prefixed("!"), vec![Stmt::Return(Expr::number(0))]);
-        let sizes = self.size_checks(requirements, &place);
+
         let body = [sizes, copies.before, vec![declined], copies.after, vec![Stmt::Return(Expr::number(1))]]
             .concat();
         let used = mentioned(&body);
@@ -83,10 +94,34 @@ impl Emitter<'_> {
             body,
         });
         let call = Expr::call(&self.name, handovers.iter().map(|it| it.argument.clone()));
+        let call = Expr::join(
+            BinaryOp::And,
+            requirements.reached.iter().map(|test| self.in_users_terms(test)).chain([call]),
+        )
+        .prefixed("!");
         let as_read = Expr::join(BinaryOp::And, handovers.into_iter().filter_map(|it| it.as_read));
         Wrapper {
-            before: format!("{{ (void)sizeof(char[{as_read} ? 1 : -1]); if (!{call}) {{ "),
+            before: format!("{{ (void)sizeof(char[{as_read} ? 1 : -1]); if ({call}) {{ "),
             after: " } }",
+        }
+    }
+
+    /// A linear test on inputs, in a type that none of them overflows.
+    fn in_users_terms(&self, test: &Condition) -> Expr {
+        let text = |var| match &self.nest.vars[var].kind {
+            VarKind::Input(origin) => format!("(__extension__(__int128){})", origin.text),
+            _ => unreachable!("only inputs are known there"),
+        };
+        let compare = |value: &Affine, op| Expr::Word(value.show(&text)).binary(op, Expr::number(0));
+        match test {
+            Condition::NonNegative(value) => compare(value, BinaryOp::AtLeast),
+            Condition::Zero(value) => compare(value, BinaryOp::Equal),
+            Condition::All(parts) => {
+                Expr::join(BinaryOp::And, parts.iter().map(|part| self.in_users_terms(part)))
+            }
+            Condition::Any(parts) => {
+                Expr::join(BinaryOp::Or, parts.iter().map(|part| self.in_users_terms(part)))
+            }
         }
     }
 
@@ -101,7 +136,7 @@ impl Emitter<'_> {
             after.push(Stmt::Evaluate(self.helper("errors_end", [Expr::word(&errors)])));
             self.visible.push(Visible::Value(Variable::new(format!("{ty} *"), errors)));
         }
-        for &local in program.locals.iter().filter(|local| !program.buffers[local].on_heap) {
+        for &local in &program.locals {
             body.push(self.declare(local, &frame));
         }
         body.extend(self.block(&program.body, &frame).into_iter().chain(after));
@@ -134,13 +169,16 @@ impl Emitter<'_> {
 
     fn arrays(&mut self, copies: &mut Copies, inside: &mut Copies) -> Vec<Handover> {
         let program = self.program;
-        let used: BTreeSet<_> =
-            Code::assignments(&program.body).flat_map(|it| it.accesses()).map(|it| it.array).collect();
+        let in_code = Code::assignments(&program.body).flat_map(|it| it.accesses()).map(|it| it.array);
+        // Bounds and the guard read arrays too.
+        let used: BTreeSet<_> = in_code
+            .chain(program.nest.arrays.ids().filter(|&id| program.nest.arrays[id].is_memory()))
+            .collect();
         let mut handovers = Vec::new();
         for id in used {
             let (array, ty) = (&program.nest.arrays[id], program.nest.arrays[id].element.name);
-            handovers.push(match &array.kind {
-                ArrayKind::Object(origin) | ArrayKind::Pointer { origin, .. } => {
+            let handover = match &array.kind {
+                ArrayKind::Object { origin, .. } | ArrayKind::Pointer { origin, .. } => {
                     self.memory(id, Expr::word(&origin.text))
                 }
                 ArrayKind::Scalar { origin, live: false } => {
@@ -152,56 +190,76 @@ impl Emitter<'_> {
                 }
                 ArrayKind::Scalar { origin, live: true } => {
                     // Through a copy, so that the user's variable can stay in a register.
-                    let (name, pointer) = (self.array_name(id), self.fresh(&format!("{}_at", array.name)));
-                    let (own, theirs) = (Expr::word(&name), Expr::word(&pointer).prefixed("*"));
-                    for copies in [&mut *copies, &mut *inside] {
-                        copies.before.push(Stmt::define(ty, &name, theirs.clone()));
-                        copies.after.push(Stmt::Assign(theirs.clone(), own.clone()));
-                    }
-                    if origin.addressable {
-                        // Other threads may be reading it, if the original would not have stored to it.
-                        let sides = [
-                            Expr::word(&pointer),
-                            own.clone().prefixed("&"),
-                            Expr::call("sizeof", [own.clone()]),
-                        ];
-                        let store = Vec::from_iter(copies.after.pop());
-                        copies.after.push(Stmt::when(Expr::call("__builtin_memcmp", sides), store));
-                    }
-                    self.visible.push(Visible::Scalar(id));
+                    let (own, pointer) = self.result(id, copies, inside);
+                    let (theirs, old) =
+                        (Expr::word(&pointer).prefixed("*"), self.fresh(&format!("{}_was", array.name)));
+                    copies.before.extend([
+                        Stmt::Assign(own.clone(), theirs.clone()),
+                        Stmt::define(ty, &old, own.clone()),
+                    ]);
+                    // Other threads may be using it, if the original would not have stored to it.
+                    let sides = [
+                        Expr::Word(old).prefixed("&"),
+                        own.clone().prefixed("&"),
+                        Expr::call("sizeof", [own.clone()]),
+                    ];
+                    copies.after.push(Stmt::when(
+                        Expr::call("__builtin_memcmp", sides),
+                        vec![Stmt::Assign(theirs, own.clone())],
+                    ));
                     Handover {
                         onward: own.prefixed("&"),
                         ..Handover::address(&origin.text, array.element, pointer)
                     }
                 }
+                ArrayKind::Advance { pointer: origin } => {
+                    let ((own, at), pointer) = (self.result(id, copies, inside), Expr::word(&origin.text));
+                    let size = self.fresh(&format!("{}_step", origin.text));
+                    let bytes = Expr::call("sizeof", [pointer.clone().prefixed("*")]).cast("long");
+                    handovers.push(Handover::plain(bytes, Variable::new("long", &size), None));
+                    copies.before.push(Stmt::Assign(own.clone(), Expr::number(0)));
+                    copies.after.push(Stmt::Evaluate(self.helper(
+                        "advance",
+                        [Expr::word(&at), own.clone().binary(BinaryOp::Multiply, Expr::Word(size))],
+                    )));
+                    let (in_entry, in_nest) = (Variable::new("void *", &at), Variable::new("long *", at));
+                    Handover {
+                        argument: pointer.prefixed("&").cast("void *"),
+                        in_entry,
+                        onward: own.prefixed("&"),
+                        in_nest,
+                        as_read: None,
+                    }
+                }
                 ArrayKind::Private { .. } => continue,
-            });
+            };
+            handovers.push(handover);
         }
         handovers
+    }
+
+    /// Declares a scalar that the nest hands back through a pointer. Gives its copy in the entry, and that pointer.
+    fn result(&mut self, id: ArrayId, copies: &mut Copies, inside: &mut Copies) -> (Expr, String) {
+        let array = &self.program.nest.arrays[id];
+        let (name, pointer) = (self.array_name(id), self.fresh(&format!("{}_at", array.name)));
+        copies.before.push(Stmt::Declare(Variable::new(array.element.name, &name), None));
+        inside.before.push(Stmt::define(array.element.name, &name, Expr::word(&pointer).prefixed("*")));
+        inside.after.push(Stmt::Assign(Expr::word(&pointer).prefixed("*"), Expr::word(&name)));
+        self.visible.push(Visible::Scalar(id));
+        (Expr::Word(name), pointer)
     }
 
     fn memory(&mut self, id: ArrayId, argument: Expr) -> Handover {
         let (array, name) = (&self.program.nest.arrays[id], self.array_name(id));
         let written = Code::assignments(&self.program.body).any(|assign| assign.target.array == id);
-        let pointer = format!("{}{} *", if written { "" } else { "const " }, array.element.name);
-        let first = |whole: Expr| whole.index(Expr::number(0));
-        let (mut row, mut as_read) = (first(argument.clone()), Vec::new());
-        // A row that holds a VLA has no constant size.
-        let fixed_from = array
-            .extents
+        let pointer = match array.addressing {
+            Addressing::Table(rank) => format!("{} {}", array.element.name, "*".repeat(rank)),
+            _ => format!("{}{} *", if written { "" } else { "const " }, array.element.name),
+        };
+        let as_read = array
+            .facts
             .iter()
-            .rposition(|extent| extent.as_constant().is_none())
-            .map_or(0, |last| last + 1);
-        for (dimension, extent) in array.extents.iter().enumerate() {
-            let [whole, part] = [row.clone(), first(row.clone())].map(|it| Expr::call("sizeof", [it]));
-            if dimension >= fixed_from {
-                as_read.push(
-                    whole.binary(BinaryOp::Equal, self.affine(extent).binary(BinaryOp::Multiply, part)),
-                );
-            }
-            row = first(row);
-        }
-        as_read.push(has_type(row, array.element));
+            .map(|(text, value)| Expr::word(text).binary(BinaryOp::Equal, Expr::number(*value)));
         Handover {
             argument,
             in_entry: Variable::new("const void *", &name),
@@ -229,16 +287,16 @@ impl Emitter<'_> {
         handovers
     }
 
-    fn heap_buffers(&mut self) -> Vec<Variable> {
-        let on_heap = self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap);
-        on_heap
-            .map(|(&id, _)| {
-                Variable::new(
-                    format!("{} *__restrict", self.nest.arrays[id].element.name),
-                    self.array_name(id),
-                )
-            })
-            .collect()
+    /// Names the memory of the private arrays that are too large for the stack.
+    fn scratch_memory(&mut self) -> Vec<Variable> {
+        let mut variables = Vec::new();
+        for (&id, _) in self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap) {
+            let [memory, share] =
+                ["memory", "share"].map(|part| self.fresh(&format!("{}_{part}", self.nest.arrays[id].name)));
+            variables.extend([Variable::new("char *", &memory), Variable::new("long", &share)]);
+            self.slabs.insert(id, Slab { memory, share, copies: 1, for_each_thread: false });
+        }
+        variables
     }
 }
 

@@ -1,79 +1,254 @@
 //! The run-time guard: what must hold for the fast version to run, and the trace of which one did.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::entry::Handover;
-use crate::ir::{BinaryOp, ExprKind, VarKind};
+use super::frame::Frame;
+use crate::ir::{self, Addressing, Affine, BinaryOp, ExprKind, VarId, VarKind, Work};
 use crate::normalize::{Footprint, Region, Requirements};
+use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
 
 /// Below this many operations, the guard and the calls would cost more than vectors gain.
 const LEAST_WORK: i64 = 1500;
+/// The operations that the nest must have for each element, or each row, that the guard looks at.
+const WORK_PER_INDEX: i64 = 5;
+const WORK_PER_DISTINCT_INDEX: i64 = 20;
+const WORK_PER_ROW: i64 = 200;
 
-impl Emitter<'_> {
+/// One function's part of the guard.
+pub struct Guard<'e, 'a> {
+    pub emitter: &'e mut Emitter<'a>,
+    pub requirements: &'e Requirements,
+    /// The nest's file and line.
+    pub place: &'e Expr,
+    /// The sizes that have been computed and found to be in range.
+    pub known: BTreeSet<VarId>,
+    pub out: Vec<Stmt>,
+}
+
+impl Guard<'_, '_> {
     /// The tests that keep all further arithmetic on sizes from overflowing, and that of the work.
-    pub fn size_checks(&mut self, requirements: &Requirements, place: &Expr) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        for (id, var) in self.program.nest.vars.iter() {
-            if let VarKind::Derived(value) = &var.kind {
-                let value = match &value.kind {
-                    ExprKind::Binary(BinaryOp::Multiply, sides) => {
-                        let factors = sides.each_ref().map(|side| self.scalar(side, &Default::default()));
-                        self.helper("times", factors)
-                    }
-                    _ => self.scalar(value, &Default::default()),
-                };
-                out.push(Stmt::define("const long", self.var_name(id), value));
-            }
-            if let Some((_, range)) = requirements.wide_sizes.iter().find(|(size, _)| *size == id) {
-                let outside = self.condition(&!range.clone());
-                out.push(self.decline(outside, place, &format!("{} is out of range", var.name), vec![]));
+    pub fn check_sizes(&mut self) {
+        let program = self.emitter.program;
+        self.establish(program.nest.vars.ids().filter(|&var| !program.nest.needs_data(var)).collect());
+        let mut least = Expr::number(LEAST_WORK);
+        let scans = program.nest.vars.values().filter_map(|var| {
+            if let VarKind::Extreme { scan, .. } = &var.kind { Some(&**scan) } else { None }
+        });
+        let scans = scans.dedup_by(|a, b| a.is_same(b)).map(|scan| (scan, WORK_PER_INDEX));
+        for (scan, price) in
+            scans.chain(self.requirements.distinct.iter().map(|it| (&it.scan, WORK_PER_DISTINCT_INDEX)))
+        {
+            least = least.binary(
+                BinaryOp::Add,
+                self.emitter.repeated(price, &Work::trips(&scan.loops, &program.nest)),
+            );
+        }
+        for region in self.regions() {
+            if let Region::Elements { footprint: Footprint::Rows(levels), .. } = region
+                && let Some(level) =
+                    levels.first().filter(|it| it.range.vars().iter().all(|var| self.known.contains(var)))
+            {
+                least = least.binary(
+                    BinaryOp::Add,
+                    self.emitter.repeated(WORK_PER_ROW, &[level.range.last.clone() - &level.range.first]),
+                );
             }
         }
-        let small = self.work(&self.program.work).binary(BinaryOp::Less, Expr::number(LEAST_WORK));
-        let small = small.binary(BinaryOp::And, Expr::Word(self.support.name("forced")).prefixed("!"));
-        out.push(self.decline(small, place, "the problem is too small to gain", vec![]));
-        out
+        let small = self.emitter.work(&program.work).binary(BinaryOp::Less, least);
+        let small =
+            small.binary(BinaryOp::And, Expr::Word(self.emitter.support.name("forced")).prefixed("!"));
+        self.decline(small, "the problem is too small to gain", vec![]);
     }
 
-    /// The body of the checked function, which ends in `run`.
-    pub fn checks(
-        &mut self,
-        requirements: &Requirements,
-        place: &Expr,
-        run: Stmt,
-        handovers: &mut Vec<Handover>,
-    ) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        for (condition, description) in &requirements.conditions {
-            let fails = self.condition(&!condition.clone());
-            out.push(self.decline(fails, place, &format!("it does not hold that {description}"), vec![]));
-        }
-        let mut spans = Vec::<(&Region, Expr)>::new();
-        for (first, second) in &requirements.disjoint {
-            let sides = [first, second].map(|region| {
-                if !spans.iter().any(|(known, _)| *known == region) {
-                    let name = self.fresh(&format!("{}_span", region.name(&self.nest)));
-                    out.push(Stmt::define(self.support.name("span"), &name, self.span(region, handovers)));
-                    spans.push((region, Expr::Word(name)));
+    /// Computes those of `vars` that the guard has yet to, each after what it needs.
+    fn establish(&mut self, vars: BTreeSet<VarId>) {
+        let nest = &self.emitter.program.nest;
+        for var in vars {
+            if nest.is_counter(var) || self.known.contains(&var) {
+                continue;
+            }
+            self.establish(nest.needs(var));
+            let mut defined = self.emitter.find_extremes(var, &mut self.out);
+            if let VarKind::Derived(value) = &nest.vars[var].kind {
+                let value = self.size(value);
+                self.out.push(Stmt::define("const long", self.emitter.var_name(var), value));
+            }
+            defined.push(var);
+            for var in defined.into_iter().unique() {
+                self.known.insert(var);
+                if let Some((_, range)) = self.requirements.wide_sizes.iter().find(|(size, _)| *size == var) {
+                    let outside = self.emitter.condition(&!range.clone());
+                    self.decline(outside, &format!("{} is out of range", nest.vars[var].name), vec![]);
                 }
-                spans
-                    .iter()
-                    .find(|(known, _)| *known == region)
-                    .map(|(_, span)| span.clone())
-                    .expect("it was added")
-            });
-            let why = format!("{} and {} may overlap", first.name(&self.nest), second.name(&self.nest));
-            out.push(self.decline(self.helper("overlap", sides), place, &why, vec![]));
+            }
         }
+    }
 
+    fn size(&mut self, value: &ir::Expr) -> Expr {
+        let ExprKind::Binary(BinaryOp::Multiply, sides) = &value.kind else {
+            return self.emitter.scalar(value, &Frame::default());
+        };
+        let factors = sides.each_ref().map(|side| self.emitter.scalar(side, &Frame::default()));
+        self.emitter.helper("times", factors)
+    }
+
+    /// All else that must hold. What reads the user's data comes last, and only when it is needed.
+    pub fn check_memory(&mut self, handovers: &mut Vec<Handover>) {
+        let (requirements, nest) = (self.requirements, &self.emitter.program.nest);
+        for (condition, description) in &requirements.conditions {
+            self.establish(condition.vars());
+            let fails = self.emitter.condition(&!condition.clone());
+            self.decline(fails, &format!("it does not hold that {description}"), vec![]);
+        }
+        let mut spans = Vec::new();
+        let (of_tables, plain): (Vec<_>, Vec<_>) =
+            requirements.disjoint.iter().partition(|(a, b)| a.is_table() || b.is_table());
+        let reads_data = |region: &Region| region.vars().into_iter().any(|var| nest.needs_data(var));
+        for (first, second) in plain.into_iter().sorted_by_key(|(a, b)| reads_data(a) || reads_data(b)) {
+            let sides = [first, second].map(|region| self.span(region, &mut spans, handovers));
+            let why = format!("{} and {} may overlap", first.name(nest), second.name(nest));
+            self.decline(self.emitter.helper("overlap", sides), &why, vec![]);
+        }
+        self.establish(nest.vars.ids().collect());
+        let listed =
+            of_tables.into_iter().flat_map(|(a, b)| [a, b]).unique_by(|region| region.key()).collect_vec();
+        if !listed.is_empty() {
+            self.check_tables(&listed, &mut spans, handovers);
+        }
+        for distinct in &requirements.distinct {
+            let repeats = self.emitter.look_for_repeats(distinct, &mut self.out);
+            self.decline(
+                repeats,
+                &format!("{} holds an index twice", nest.arrays[distinct.indices].name),
+                vec![],
+            );
+        }
+    }
+
+    fn regions(&self) -> Vec<Region> {
+        self.requirements
+            .disjoint
+            .iter()
+            .flat_map(|(a, b)| [a, b])
+            .unique_by(|region| region.key())
+            .cloned()
+            .collect()
+    }
+
+    fn check_tables(
+        &mut self,
+        regions: &[&Region],
+        spans: &mut Vec<(Region, Expr)>,
+        handovers: &mut Vec<Handover>,
+    ) {
+        let name = self.emitter.fresh("rows");
+        let list = Expr::word(&name).prefixed("&");
+        self.out.push(Stmt::define(
+            self.emitter.support.name("list"),
+            name,
+            self.emitter.helper("list_begin", []),
+        ));
+        for &region in regions {
+            let listing = match region {
+                Region::Elements { array, footprint: Footprint::Rows(levels), written } => {
+                    self.emitter.list_rows(&list, *array, levels, *written)
+                }
+                Region::Elements { written, .. } | Region::Variable { written, .. } => {
+                    let span = self.span(region, spans, handovers);
+                    vec![self.emitter.list_span(&list, span, false, *written)]
+                }
+            };
+            self.out.extend(listing);
+        }
+        let names = regions
+            .iter()
+            .filter(|region| region.is_table())
+            .map(|region| region.name(&self.emitter.nest))
+            .join(" or ");
+        self.decline(
+            self.emitter.helper("list_collides", [list]),
+            &format!("a row of {names} may overlap something else"),
+            vec![],
+        );
+    }
+
+    /// The variable that holds a region's span. `spans` has those that were defined before.
+    fn span(
+        &mut self,
+        region: &Region,
+        spans: &mut Vec<(Region, Expr)>,
+        handovers: &mut Vec<Handover>,
+    ) -> Expr {
+        if let Some((_, span)) = spans.iter().find(|(known, _)| known == region) {
+            return span.clone();
+        }
+        self.establish(region.vars());
+        let emitter = &mut *self.emitter;
+        let parts = match region {
+            Region::Elements { array, footprint, .. } => {
+                let (declared, Footprint::Box(ranges)) = (&emitter.program.nest.arrays[*array], footprint)
+                else {
+                    unreachable!("a table has no one span")
+                };
+                let (inner, whole) = declared.extents.split_at(ranges.len() - 1);
+                let mut base = Expr::Word(emitter.array_name(*array));
+                let ends = [|it: &Range| it.first.clone(), |it: &Range| it.last.clone()];
+                let [first, last] = ends.map(|end: fn(&_) -> Affine| {
+                    let outermost = emitter.affine(&end(&ranges[0]));
+                    ranges[1..].iter().zip(inner).fold(outermost, |outer, (range, extent)| {
+                        let factors = [outer, emitter.affine(extent)];
+                        emitter.helper("times", factors).binary(BinaryOp::Add, emitter.affine(&end(range)))
+                    })
+                });
+                if let Addressing::Recovered { offset } = &declared.addressing
+                    && offset.as_constant() != Some(0)
+                {
+                    let bytes = emitter
+                        .affine(&(offset.clone() * declared.element.bytes.into()))
+                        .cast("unsigned long");
+                    base = base.cast("unsigned long").binary(BinaryOp::Add, bytes).cast("const void *");
+                }
+                [base, first, last, emitter.repeated(declared.element.bytes.into(), whole)]
+            }
+            Region::Variable { text, bytes, .. } => {
+                let name = emitter.fresh(&format!("{text}_address"));
+                handovers.push(Handover::plain(
+                    Expr::word(text).prefixed("&"),
+                    Variable::new("const void *", &name),
+                    None,
+                ));
+                [Expr::Word(name), Expr::number(0), Expr::number(0), Expr::number(*bytes)]
+            }
+        };
+        let name = emitter.fresh(&format!("{}_span", region.name(&emitter.program.nest)));
+        self.out.push(Stmt::define(emitter.support.name("span"), &name, emitter.helper("rows", parts)));
+        spans.push((region.clone(), Expr::word(&name)));
+        Expr::Word(name)
+    }
+
+    /// Allocates the scratch memory, runs the fast version and frees it again.
+    pub fn run(&mut self, fast: Stmt) {
         let mut buffers = Vec::new();
-        for (&id, buffer) in self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap) {
-            let (element, name) = (self.nest.arrays[id].element, self.array_name(id));
-            let bytes = self.repeated(element.bytes.into(), &buffer.extents);
-            out.push(Stmt::define(format!("{} *", element.name), &name, self.helper("allocate", [bytes])));
-            buffers.push(Expr::Word(name));
+        for (array, slab) in self.emitter.slabs.clone() {
+            let emitter = &mut *self.emitter;
+            let bytes = emitter.repeated(
+                i64::from(emitter.nest.arrays[array].element.bytes) * slab.copies,
+                &emitter.buffers[&array].extents.clone(),
+            );
+            self.out.push(Stmt::define("const long", &slab.share, emitter.helper("padded", [bytes])));
+            let shares = if slab.for_each_thread { emitter.helper("threads", []) } else { Expr::number(1) };
+            let total = emitter.helper("times", [Expr::word(&slab.share), shares]);
+            self.out.push(Stmt::define(
+                "char *",
+                &slab.memory,
+                emitter.helper("allocate", [total]).cast("char *"),
+            ));
+            buffers.push(Expr::word(&slab.memory));
         }
         let release = buffers
             .iter()
@@ -81,55 +256,24 @@ impl Emitter<'_> {
             .collect_vec();
         if !buffers.is_empty() {
             let failed = Expr::join(BinaryOp::Or, buffers.into_iter().map(|buffer| buffer.prefixed("!")));
-            out.push(self.decline(failed, place, "there is no memory for scratch space", release.clone()));
+            self.decline(failed, "there is no memory for scratch space", release.clone());
         }
-        let (declare, trace) = self.trace(place, "fast");
-        out.extend([declare, Stmt::Evaluate(trace), run]);
-        out.extend(release);
-        out.push(Stmt::Return(Expr::number(1)));
-        out
+        let (declare, trace) = self.trace("fast");
+        self.out.extend([Stmt::Block(vec![declare, Stmt::Evaluate(trace)]), fast].into_iter().chain(release));
+        self.out.push(Stmt::Return(Expr::number(1)));
     }
 
-    fn span(&mut self, region: &Region, handovers: &mut Vec<Handover>) -> Expr {
-        match region {
-            Region::Elements(Footprint { array, rows }) => {
-                let declared = &self.program.nest.arrays[*array];
-                let row_bytes = self.repeated(declared.element.bytes.into(), &declared.extents);
-                let parts = [
-                    Expr::Word(self.array_name(*array)),
-                    self.affine(&rows.first),
-                    self.affine(&rows.last),
-                    row_bytes,
-                ];
-                self.helper("rows", parts)
-            }
-            Region::Variable { text, bytes } => {
-                let name = self.fresh(&format!("{text}_address"));
-                handovers.push(Handover::plain(
-                    Expr::word(text).prefixed("&"),
-                    Variable::new("const void *", &name),
-                    None,
-                ));
-                self.helper(
-                    "rows",
-                    [Expr::Word(name), Expr::number(0), Expr::number(0), Expr::number(*bytes)],
-                )
-            }
-        }
-    }
-
-    fn decline(&mut self, when: Expr, place: &Expr, why: &str, mut cleanup: Vec<Stmt>) -> Stmt {
-        let (declare, trace) = self.scoped(|this| this.trace(place, &format!("original: {why}")));
-        cleanup.insert(0, declare);
-        cleanup.push(Stmt::Return(trace));
-        Stmt::when(when, cleanup)
+    fn decline(&mut self, when: Expr, why: &str, cleanup: Vec<Stmt>) {
+        let (declare, trace) = self.trace(&format!("original: {why}"));
+        self.out.push(Stmt::when(when, [vec![declare], cleanup, vec![Stmt::Return(trace)]].concat()));
     }
 
     /// The flag that an outcome has been logged, and the call that logs it and gives 0.
-    fn trace(&mut self, place: &Expr, outcome: &str) -> (Stmt, Expr) {
-        let said = self.fresh("said");
-        let call =
-            self.helper("log", [Expr::word(&said).prefixed("&"), place.clone(), Expr::string(outcome)]);
+    fn trace(&mut self, outcome: &str) -> (Stmt, Expr) {
+        let said = self.emitter.scoped(|emitter| emitter.fresh("said"));
+        let call = self
+            .emitter
+            .helper("log", [Expr::word(&said).prefixed("&"), self.place.clone(), Expr::string(outcome)]);
         (Stmt::Declare(Variable::new("static char", said), None), call)
     }
 }

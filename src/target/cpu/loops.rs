@@ -7,10 +7,11 @@ use itertools::Itertools;
 
 use super::emitter::{Emitter, Visible};
 use super::frame::{Frame, Lanes, Replica, Rows};
-use crate::ir::{self, Affine, ArrayId, Assign, BinaryOp, Condition, Errno, Trend, VarId};
+use crate::ir::{self, Access, Affine, ArrayId, Assign, BinaryOp, Condition, Errno, Trend, VarId};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
+use crate::transform::Marks;
 
 impl Emitter<'_> {
     pub fn block(&mut self, block: &[Code], frame: &Frame) -> Vec<Stmt> {
@@ -20,6 +21,9 @@ impl Emitter<'_> {
                 Code::Assign(..) => self.assignments(run, frame),
                 Code::Loop(it) => self.scoped(|this| this.any_loop(it, frame)),
                 Code::If(condition, body) => self.branch(condition, body, frame),
+                Code::When(condition, body) => {
+                    vec![Stmt::when(self.scalar(condition, frame), self.block(body, frame))]
+                }
                 Code::Scope { locals, body } => self.scoped(|this| {
                     let declarations = locals.iter().map(|&local| this.declare(local, frame)).collect_vec();
                     vec![Stmt::Block([declarations, this.block(body, frame)].concat())]
@@ -48,12 +52,16 @@ impl Emitter<'_> {
         out
     }
 
-    /// A private array on the stack.
+    /// Declares a private array, with a copy for each iteration of the frame.
     pub fn declare(&mut self, array: ArrayId, frame: &Frame) -> Stmt {
         let (copies, element, name) =
             (frame.replication(), self.nest.arrays[array].element, self.array_name(array));
-        let extents = &self.program.buffers[&array].extents;
-        let count = extents.iter().filter_map(Affine::as_constant).product::<i64>()
+        let extents = &self.buffers[&array].extents;
+        let count = extents
+            .iter()
+            .filter_map(Affine::as_constant)
+            .fold(1, |all: i64, it| all.saturating_mul(it.max(1)))
+            .min(1 << 32)
             * (copies.rows * copies.vectors) as i64;
         let ty = copies.width.map_or(element.name.into(), |width| self.support.vector(element, width));
         self.replications.insert(array, copies);
@@ -64,7 +72,19 @@ impl Emitter<'_> {
                 None,
             );
         }
-        self.visible.push(Visible::Value(Variable::new(format!("{ty} *__restrict"), &name)));
+        let pointer = Variable::new(format!("{ty} *__restrict"), &name);
+        self.visible.push(Visible::Value(pointer.clone()));
+        if let Some(slab) = self.slabs.get_mut(&array) {
+            slab.copies = slab.copies.max((copies.rows * copies.vectors * copies.width.unwrap_or(1)) as i64);
+            slab.for_each_thread |= self.slot.is_some();
+            let own = self
+                .slot
+                .iter()
+                .map(|slot| Expr::word(slot).binary(BinaryOp::Multiply, Expr::word(&slab.share)));
+            let start =
+                own.fold(Expr::word(&slab.memory), |memory, offset| memory.binary(BinaryOp::Add, offset));
+            return Stmt::Declare(pointer, Some(start.cast(format!("{ty} *"))));
+        }
         Stmt::Declare(
             Variable { ty: format!("__attribute__((__aligned__(64))) {ty}"), name, extents: vec![count] },
             None,
@@ -128,6 +148,26 @@ impl Emitter<'_> {
     }
 
     fn any_loop(&mut self, it: &Loop, frame: &Frame) -> Vec<Stmt> {
+        if let Some(window) = &it.window {
+            let mut out = Vec::new();
+            let [first, last] = [(&window[0], "first"), (&window[1], "last")].map(|(end, name)| {
+                let (value, var) = (
+                    self.scalar(end, frame),
+                    self.nest.add_counter(format!("{}_{name}", self.nest.vars[it.counter].name)),
+                );
+                out.push(Stmt::define("const long", self.var_name(var), value));
+                Affine::from(var)
+            });
+            // Where its statements have bounds of their own, the range may be narrower than the window.
+            let (first, last) = (
+                Affine::greatest([first, it.range.first.clone()]),
+                Affine::least([last, it.range.last.clone()]),
+            );
+            let (range, marks) =
+                (Range { first, last, step: 1 }, Marks { parallel: false, ..it.marks.clone() });
+            out.extend(self.any_loop(&Loop { window: None, range, marks, ..it.clone() }, frame));
+            return vec![Stmt::Block(out)];
+        }
         if it.marks.parallel {
             return self.parallel_loop(it);
         }
@@ -190,12 +230,13 @@ impl Emitter<'_> {
         let (counter, step, name) = (it.counter, range.step, self.var_name(it.counter));
         let mut stages = Vec::new();
         let mut partial = None;
-        if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(&it.body)) {
+        if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(it)) {
             let lanes = Lanes { counter, step, width, vectors, filled: None };
             let stage =
                 |lanes: Lanes| (lanes.width * lanes.vectors, Frame { lanes: Some(lanes), ..frame.clone() });
             stages.push(stage(lanes));
-            if !it.body.iter().any(|code| code.is_steered_by(counter)) {
+            // Spare lanes would be counted twice in a reduction.
+            if it.reductions.is_empty() && !it.body.iter().any(|code| code.is_steered_by(counter)) {
                 partial = Some(Lanes { vectors: 1, ..lanes });
             } else if vectors > 1 {
                 stages.push(stage(Lanes { vectors: 1, ..lanes }));
@@ -208,8 +249,10 @@ impl Emitter<'_> {
         }
         let mut out = vec![Stmt::define("long", name, self.affine(&range.first))];
         for (count, inner) in stages {
-            let (body, advance) = (self.block(&it.body, &inner), count as i64 * step);
-            out.push(self.header(counter, None, &(range.last.clone() - (advance - step)), advance, body));
+            let advance = count as i64 * step;
+            out.push(
+                self.scoped(|this| this.stage(it, &(range.last.clone() - (advance - step)), advance, &inner)),
+            );
         }
         let Some(lanes) = partial else {
             let body = self.block(&it.body, frame);
@@ -228,7 +271,32 @@ impl Emitter<'_> {
         out
     }
 
-    fn header(
+    /// Whole blocks of iterations, as long as they start by `last`. Each lane sums for itself.
+    fn stage(&mut self, it: &Loop, last: &Affine, advance: i64, frame: &Frame) -> Stmt {
+        if it.reductions.is_empty() || it.marks.vectors.is_none() {
+            let body = self.block(&it.body, frame);
+            return self.header(it.counter, None, last, advance, body);
+        }
+        let (partials, mut body) = (self.partials(&it.reductions, None), it.body.clone());
+        body.iter_mut().for_each(|code| partials.redirect(code));
+        let mut out = partials.cells().map(|cell| self.declare(cell.array, frame)).collect_vec();
+        out.extend(self.block(&partials.start(self), frame));
+        let body = self.block(&body, frame);
+        out.push(self.header(it.counter, None, last, advance, body));
+        out.extend(self.lane_by_lane(&partials.fold(self), frame));
+        Stmt::when(self.condition(&Condition::at_most(it.counter, last)), out)
+    }
+
+    fn lane_by_lane(&mut self, block: &[Code], frame: &Frame) -> Vec<Stmt> {
+        let Some(lanes) = frame.lanes else { return self.block(block, frame) };
+        let [vector, lane] = ["vector", "lane"].map(|name| self.nest.add_counter(name));
+        let replica = Replica { vector: vector.into(), lane: lane.into(), ..frame.replica.clone() };
+        let body = self.block(block, &Frame { lanes: None, replica, ..frame.clone() });
+        let each_lane = self.header(lane, Some(&0.into()), &(lanes.width as i64 - 1).into(), 1, body);
+        vec![self.header(vector, Some(&0.into()), &(lanes.vectors as i64 - 1).into(), 1, vec![each_lane])]
+    }
+
+    pub fn header(
         &mut self,
         counter: VarId,
         first: Option<&Affine>,
@@ -247,7 +315,18 @@ impl Emitter<'_> {
     }
 
     /// The lanes of a vector for this code, or None if it has to stay scalar.
-    pub fn lanes_for(&self, body: &[Code]) -> Option<usize> {
+    pub fn lanes_for(&self, it: &Loop) -> Option<usize> {
+        let body = &it.body;
+        let locals = Code::walk(body)
+            .flat_map(|code| if let Code::Scope { locals, .. } = code { &locals[..] } else { &[] })
+            .collect_vec();
+        // Each lane's copy of a private array lies beside the others, so all must be at the same place in it.
+        let parts_ways = |access: &Access| {
+            locals.contains(&&access.array) && (access.mentions(it.counter) || access.indices().is_none())
+        };
+        if Code::assignments(body).flat_map(Assign::accesses).any(parts_ways) {
+            return None;
+        }
         let ordered =
             self.errors.is_some() && Code::assignments(body).any(|assign| assign.errno() != Errno::Never);
         self.settings.cpu.lanes(Code::assignments(body).flat_map(Assign::types)).filter(|_| !ordered)

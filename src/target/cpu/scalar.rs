@@ -3,7 +3,8 @@
 use super::emitter::Emitter;
 use super::frame::Frame;
 use crate::ir::{
-    self, Access, Affine, Assign, Atom, BinaryOp, Class, Condition, Errno, ExprKind, Real, Type, Work,
+    self, Access, Addressing, Affine, Assign, Atom, BinaryOp, Class, Condition, Errno, ExprKind, Real, Type,
+    Work,
 };
 use crate::lower::Stamp;
 use crate::target::c::{Expr, Stmt};
@@ -127,6 +128,12 @@ impl Emitter<'_> {
     /// The lvalue in the array itself: a whole vector, if it [holds those](Self::holds_vectors).
     pub fn stored(&mut self, access: &Access, frame: &Frame) -> Expr {
         let name = Expr::Word(self.array_name(access.array));
+        if let Addressing::Table(_) = self.nest.arrays[access.array].addressing {
+            return access
+                .subscripts
+                .iter()
+                .fold(name, |table, subscript| table.index(self.subscript(subscript, frame)));
+        }
         let mut offset = self.offset(access, frame);
         if let Some(copies) =
             self.replications.get(&access.array).copied().filter(|it| it.rows * it.vectors > 1)
@@ -148,25 +155,33 @@ impl Emitter<'_> {
 
     /// The number of elements before this one, or None for a scalar.
     fn offset(&mut self, access: &Access, frame: &Frame) -> Option<Expr> {
-        let extents = match self.program.buffers.get(&access.array) {
+        let extents = match self.buffers.get(&access.array) {
             Some(buffer) => buffer.extents.get(1..)?.to_vec(),
             None => self.nest.arrays[access.array].extents.clone(),
         };
-        let subscript = |this: &mut Self, it: &ir::Expr| match it.as_index() {
-            Some(index) => this.affine(index),
-            None => this.scalar(it, frame),
-        };
         let (first, rest) = access.subscripts.split_first()?;
-        let mut offset = subscript(self, first);
+        let mut offset = self.subscript(first, frame);
         if first.as_index().is_some_and(|index| index.as_constant().is_some()) && !rest.is_empty() {
             offset = offset.cast("long");
         }
         for (next, extent) in rest.iter().zip(&extents) {
             offset = offset
                 .binary(BinaryOp::Multiply, self.affine(extent))
-                .binary(BinaryOp::Add, subscript(self, next));
+                .binary(BinaryOp::Add, self.subscript(next, frame));
         }
-        Some(offset)
+        Some(match self.nest.arrays[access.array].addressing.clone() {
+            Addressing::Recovered { offset: start } if start.as_constant() != Some(0) => {
+                offset.binary(BinaryOp::Add, self.affine(&start))
+            }
+            _ => offset,
+        })
+    }
+
+    fn subscript(&mut self, subscript: &ir::Expr, frame: &Frame) -> Expr {
+        match subscript.as_index() {
+            Some(index) => self.affine(index),
+            None => self.scalar(subscript, frame),
+        }
     }
 
     pub fn scalar_assign(&mut self, assign: &Assign, stamp: &Stamp, frame: &Frame) -> Vec<Stmt> {

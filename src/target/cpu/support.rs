@@ -42,8 +42,13 @@ impl Support {
             InstructionSet::Neon => include_str!("runtime/arm_state.c"),
             _ => include_str!("runtime/x86_state.c"),
         };
-        let fixed =
-            [include_str!("runtime/core.c"), state, include_str!("runtime/threads.c")].map(String::from);
+        let fixed = [
+            include_str!("runtime/core.c"),
+            state,
+            include_str!("runtime/threads.c"),
+            include_str!("runtime/inspect.c"),
+        ]
+        .map(String::from);
         let typed = self.vectors.iter().flat_map(|&(element, lanes)| self.vector_files(element, lanes));
         let files =
             fixed.into_iter().chain(typed).map(|file| file.replace(PREFIX, &self.prefix)).collect_vec();

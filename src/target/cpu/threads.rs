@@ -4,23 +4,44 @@
 
 use super::emitter::{Emitter, Visible};
 use super::frame::Frame;
-use crate::ir::{Affine, BinaryOp};
+use super::reductions::Partials;
+use crate::ir::{Affine, BinaryOp, VarId};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Function, Stmt, Variable, mentioned};
 use crate::transform::Marks;
 
+/// The most chunks that `lw_chunk` makes.
+const MAX_TASKS: i64 = 512;
+
+/// After the ends of its stretch, a task takes the numbers of its chunk and its thread if it needs them, then `arguments`.
+struct Task {
+    name: String,
+    arguments: Vec<Expr>,
+    takes_part: bool,
+    takes_slot: bool,
+}
+
 impl Emitter<'_> {
     pub fn parallel_loop(&mut self, it: &Loop) -> Vec<Stmt> {
-        let (task, arguments) = self.task(it);
+        let part = self.nest.add_counter("part");
+        let partials = self.partials(&it.reductions, Some((MAX_TASKS, &part.into())));
+        let mut out: Vec<_> =
+            partials.cells().map(|cell| self.declare(cell.array, &Frame::default())).collect();
+        let Task { name: task, arguments, takes_part, takes_slot } = self.task(it, part, &partials);
         let [first, last, chunk, start, team, own] =
             ["first", "last", "chunk", "start", "team", "own"].map(|it| self.fresh(it));
         let word = |name: &String| Expr::word(name);
-        let run =
-            |from, to| Stmt::Evaluate(Expr::call(&task, [from, to].into_iter().chain(arguments.clone())));
+        let run = |from, to, part, slot| {
+            let own = [Some(from), Some(to), takes_part.then_some(part), takes_slot.then_some(slot)];
+            Stmt::Evaluate(Expr::call(&task, own.into_iter().flatten().chain(arguments.clone())))
+        };
+        let part_of = |start: &String| {
+            word(start).binary(BinaryOp::Subtract, word(&first)).binary(BinaryOp::Divide, word(&chunk))
+        };
         let (one, shared) = (Expr::number(1), word(&team).prefixed("&"));
 
-        let lanes = it.marks.vectors.zip(self.lanes_for(&it.body)).map(|(vectors, width)| vectors * width);
+        let lanes = it.marks.vectors.zip(self.lanes_for(it)).map(|(vectors, width)| vectors * width);
         let unit = Expr::number(lanes.or(it.marks.jam).unwrap_or(1) as i64 * it.range.step);
         let mut work = self.work(&it.work);
         for trips in self.outer_trips.clone() {
@@ -36,7 +57,12 @@ impl Emitter<'_> {
             start: Some(word(&first)),
             condition: word(&start).binary(BinaryOp::AtMost, word(&last)),
             step: word(&chunk),
-            body: vec![run(word(&start), self.helper("min", [end, word(&last)]))],
+            body: vec![run(
+                word(&start),
+                self.helper("min", [end, word(&last)]),
+                part_of(&start),
+                Expr::Word(format!("{own}.slot")),
+            )],
             pragma: Some(if uneven {
                 "omp for schedule(dynamic) nowait"
             } else {
@@ -45,7 +71,7 @@ impl Emitter<'_> {
         };
         let in_team = vec![
             Stmt::define(self.support.name("team"), &team, self.helper("team_begin", [])),
-            Stmt::Pragma("omp parallel"),
+            Stmt::Pragma(format!("omp parallel num_threads({})", self.helper("threads", []))),
             Stmt::Block(vec![
                 Stmt::define(self.support.name("team"), &own, self.helper("team_join", [shared.clone()])),
                 chunks,
@@ -53,31 +79,62 @@ impl Emitter<'_> {
             ]),
             Stmt::Evaluate(self.helper("team_end", [shared])),
         ];
-        vec![Stmt::Block(vec![
+        out.extend([
             Stmt::define("const long", &first, self.affine(&it.range.first)),
             Stmt::define("const long", &last, self.affine(&it.range.last)),
             Stmt::define("const long", &chunk, self.helper("chunk", [length, unit, work])),
-            Stmt::If(word(&chunk), in_team, vec![run(word(&first), word(&last))]),
-        ])]
+            Stmt::If(
+                word(&chunk),
+                in_team,
+                vec![run(word(&first), word(&last), Expr::number(0), Expr::number(0))],
+            ),
+        ]);
+        if takes_part {
+            // In order, whichever threads ran them.
+            let (counter, body) = (self.var_name(part), self.block(&partials.fold(self), &Frame::default()));
+            let condition = word(&counter)
+                .binary(BinaryOp::AtMost, Expr::select(word(&chunk), part_of(&last), Expr::number(0)));
+            out.push(Stmt::For {
+                counter,
+                start: Some(Expr::number(0)),
+                condition,
+                step: Expr::number(1),
+                body,
+                pragma: None,
+            });
+        }
+        vec![Stmt::Block(out)]
     }
 
-    /// Defines the function that runs part of the loop. Gives its name, and its arguments after the range.
-    fn task(&mut self, it: &Loop) -> (String, Vec<Expr>) {
+    /// Defines the function that runs a stretch of the loop, and leaves its sums in element `part` of `results`.
+    fn task(&mut self, it: &Loop, part: VarId, results: &Partials) -> Task {
         let visible = self.visible.clone();
-        let is_written = |scalar| Code::assignments(&it.body).any(|assign| assign.target.array == scalar);
+        let ends = ["first", "last"].map(|name| self.nest.add_counter(name));
+        let range = Range { first: ends[0].into(), last: ends[1].into(), step: it.range.step };
+        let mut stretch =
+            Code::Loop(Loop { range, marks: Marks { parallel: false, ..it.marks.clone() }, ..it.clone() });
+        let partials = self.partials(&it.reductions, None);
+        partials.redirect(&mut stretch);
+        let body = [partials.start(self), vec![stretch], partials.copy_to(results, self)].concat();
+        let code = [Code::Scope { locals: partials.cells().map(|cell| cell.array).collect(), body }];
+
+        let is_written = |scalar| Code::assignments(&code).any(|assign| assign.target.array == scalar);
         let scalars = visible
             .iter()
             .filter_map(|it| if let Visible::Scalar(scalar) = it { Some(*scalar) } else { None });
         self.indirect = scalars.filter(|&scalar| is_written(scalar)).collect();
-        let (mut parameters, body) = self.scoped(|this| {
-            let ends = ["first", "last"].map(|name| this.nest.add_counter(name));
-            let parameters = Vec::from(ends.map(|end| Variable::new("long", this.var_name(end))));
-            let range = Range { first: ends[0].into(), last: ends[1].into(), step: it.range.step };
-            let part = Loop { range, marks: Marks { parallel: false, ..it.marks.clone() }, ..it.clone() };
-            (parameters, this.block(&[Code::Loop(part)], &Frame::default()))
+        let (own, body) = self.scoped(|this| {
+            let own =
+                [this.var_name(ends[0]), this.var_name(ends[1]), this.var_name(part), this.fresh("slot")];
+            this.slot = Some(own[3].clone());
+            (own, this.block(&code, &Frame::default()))
         });
+        self.slot = None;
         let (used, indirect) = (mentioned(&body), std::mem::take(&mut self.indirect));
-        let mut arguments = Vec::new();
+        let [takes_part, takes_slot] = [&own[2], &own[3]].map(|name| used.contains(name));
+        let own = own.into_iter().zip([true, true, takes_part, takes_slot]).filter(|(_, taken)| *taken);
+        let (mut parameters, mut arguments) =
+            (own.map(|(name, _)| Variable::new("long", name)).collect::<Vec<_>>(), Vec::new());
         for candidate in visible {
             let (parameter, by_address) = match candidate {
                 Visible::Value(variable) => (variable, false),
@@ -102,6 +159,6 @@ impl Emitter<'_> {
         let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
         let head = "__attribute__((__noinline__)) static void";
         self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
-        (name, arguments)
+        Task { name, arguments, takes_part, takes_slot }
     }
 }

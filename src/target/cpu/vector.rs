@@ -296,7 +296,8 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
     /// The address of the first lane's element, if those of the others follow it.
     fn run_of(&mut self, access: &Access) -> Option<Expr> {
         let (last, outer) = access.subscripts.split_last()?;
-        let follows = last.as_index()?.slope(self.lanes.counter)? * self.lanes.step == 1;
+        let follows = last.slope(self.lanes.counter)? * self.lanes.step == 1
+            && !last.loads().any(|it| self.emitter.holds_vectors(it));
         let plain = follows && !outer.iter().any(|subscript| self.varies(subscript));
         plain.then(|| self.emitter.stored(access, self.frame).prefixed("&"))
     }

@@ -40,10 +40,10 @@ static __inline__ long lw_max(long a, long b) { return a > b ? a : b; }
 
 static __inline__ long lw_floor(long a, long b) { return a / b - (a % b < 0); }
 
-/* A product that stops at 2^55, which no guard accepts as a size. */
+/* A product that stops at 2^55 either way, which no guard accepts as a size. */
 static __inline__ long lw_times(long a, long b) {
   long product;
-  return __builtin_mul_overflow(a, b, &product) ? 1L << 55 : lw_min(product, 1L << 55);
+  return __builtin_mul_overflow(a, b, &product) ? 1L << 55 : lw_max(lw_min(product, 1L << 55), -(1L << 55));
 }
 
 /* `work` for each of `trips` iterations. */
@@ -63,12 +63,25 @@ static __inline__ lw_span lw_rows(const void *base, long first, long last, long 
 
 static __inline__ int lw_overlap(lw_span a, lw_span b) { return a.begin < b.end && b.begin < a.end; }
 
+/* Whole cache lines, so that no two threads share one. */
+static __inline__ long lw_padded(long bytes) { return (bytes | 63) + 1; }
+
+extern void *lw_aligned_alloc(unsigned long, unsigned long) __asm__("aligned_alloc");
+
 /* Scratch memory, or null. Either way `errno` stays. */
 static void *lw_allocate(long bytes) {
   int saved = *lw_errno();
-  void *memory = bytes < 1L << 55 ? __builtin_malloc((unsigned long)bytes + 1) : 0;
+  void *memory = bytes < 1L << 38 ? lw_aligned_alloc(64, (unsigned long)lw_padded(bytes)) : 0;
   *lw_errno() = saved;
   return memory;
+}
+
+/* Moves a pointer of any type. */
+static __inline__ void lw_advance(void *pointer, long bytes) {
+  unsigned long address;
+  __builtin_memcpy(&address, pointer, sizeof address);
+  address += (unsigned long)bytes;
+  __builtin_memcpy(pointer, &address, sizeof address);
 }
 
 /* Of the errors that library calls reported, the one that the original order would have left. */

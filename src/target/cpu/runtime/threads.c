@@ -1,17 +1,31 @@
 /* Support for parallel loops. */
 
-/* OpenMP's threads do not survive `fork`, and a child that waits for them hangs. */
 extern int lw_atfork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
-static int lw_forked;
-static void lw_note_fork(void) { lw_forked = 1; }
-__attribute__((__constructor__)) static void lw_watch_forks(void) { lw_atfork(0, 0, lw_note_fork); }
+
+/* OpenMP's threads do not survive `fork`, and a child that waits for them hangs. The ranks of an MPI
+ * job share the cores among themselves, unless the user has said how many threads each may have. */
+static int lw_alone;
+static void lw_note_fork(void) { lw_alone = 1; }
+__attribute__((__constructor__)) static void lw_watch_process(void) {
+  lw_alone = !lw_getenv("OMP_NUM_THREADS") &&
+             (lw_getenv("OMPI_COMM_WORLD_SIZE") || lw_getenv("PMI_SIZE") || lw_getenv("PMIX_RANK"));
+  lw_atfork(0, 0, lw_note_fork);
+}
+
+/* Weak, so that the file also links when it is built without OpenMP. */
+extern int lw_max_threads(void) __asm__("omp_get_max_threads") __attribute__((__weak__));
+extern int lw_in_parallel(void) __asm__("omp_in_parallel") __attribute__((__weak__));
+
+static __inline__ int lw_threads(void) {
+  return lw_alone || !lw_max_threads || (lw_in_parallel && lw_in_parallel()) ? 1 : lw_max_threads();
+}
 
 /* How far each task advances a loop that spans `length`, or 0 if threads would not pay. It is a
  * multiple of `unit` and ignores the number of threads, so that results cannot depend on that. */
 static __inline__ long lw_chunk(long length, long unit, long work) {
   long units = (length + unit - 1) / unit;
   long tasks = lw_forced ? 64 : work < 131072 ? 1 : lw_min(work / 8192, 512);
-  return lw_forked || tasks < 2 || units < 2 ? 0 : (units + tasks - 1) / tasks * unit;
+  return tasks < 2 || units < 2 ? 0 : (units + tasks - 1) / tasks * unit;
 }
 
 /* What a loop's threads take from the thread that started them, and what they give back. */
@@ -19,6 +33,8 @@ typedef struct {
   lw_modes modes;
   unsigned flags;
   int error;
+  /* How many threads have joined. In the state of one thread, its own number. */
+  int slot;
 } lw_team;
 
 static __inline__ lw_team lw_team_begin(void) {
@@ -26,12 +42,14 @@ static __inline__ lw_team lw_team_begin(void) {
   team.modes = lw_get_modes();
   team.flags = 0;
   team.error = 0;
+  team.slot = 0;
   return team;
 }
 
 /* Gives the thread's own state, to be put back by `lw_team_leave`. */
-static __inline__ lw_team lw_team_join(const lw_team *team) {
+static __inline__ lw_team lw_team_join(lw_team *team) {
   lw_team own;
+  own.slot = __atomic_fetch_add(&team->slot, 1, lw_relaxed);
   own.flags = lw_take_flags();
   own.modes = lw_get_modes();
   own.error = *lw_errno();

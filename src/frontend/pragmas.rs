@@ -1,0 +1,86 @@
+//! The user's pragmas, which keep their meaning.
+
+use rucc_sema::{Stmt, StmtId};
+
+use super::{Site, Unit};
+
+/// Words of the pragmas that change how code is compiled from there on. Our functions lie outside their reach.
+const STANDING: [&str; 7] =
+    ["STDC", "clang fp", "float_control", "fp-contract", "-math", "Ofast", "declare target"];
+
+/// The pragmas other than OpenMP's that must stay directly before their loop.
+const BEFORE_LOOPS: [&str; 7] =
+    ["GCC ivdep", "GCC unroll", "GCC novector", "clang loop", "unroll", "nounroll", "loopwright"];
+
+/// The OpenMP constructs that take a loop, and those inside which no call of ours belongs.
+const LOOP_CONSTRUCTS: [&str; 7] = ["for", "simd", "loop", "taskloop", "distribute", "tile", "unroll"];
+const CLOSED_CONSTRUCTS: [&str; 3] = ["simd", "target", "loop"];
+
+impl Unit<'_> {
+    /// The pragma, if any, because of which the loop must stay as it is.
+    pub(super) fn governing_pragma(&self, site: &Site) -> Option<&str> {
+        let earlier = self.source.pragmas.iter().take_while(|pragma| pragma.span.start < site.span.end);
+        let standing = earlier.clone().find(|pragma| STANDING.iter().any(|word| pragma.text.contains(word)));
+        let inside = earlier
+            .filter(|pragma| site.span.contains(&pragma.span.start))
+            .find(|pragma| self.is_directive(&pragma.text));
+        let own = self
+            .pragmas_before(site.statement)
+            .find(|text| BEFORE_LOOPS.iter().any(|start| text.starts_with(start)));
+        let around = [&site.ancestors[..], &[site.statement]].concat();
+        let from_outside = around.iter().enumerate().find_map(|(depth, &stmt)| {
+            let between = around[depth..around.len() - 1]
+                .iter()
+                .filter(|&&it| matches!(self.tree[it], Stmt::For { .. }))
+                .count();
+            self.directives_before(stmt)
+                .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
+        });
+        standing.or(inside).map(|pragma| &*pragma.text).or(own).or(from_outside)
+    }
+
+    fn is_directive(&self, text: &str) -> bool {
+        self.openmp && text.starts_with("omp")
+    }
+
+    fn pragmas_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
+        let (start, pragmas) = (self.extent(stmt).start, &self.source.pragmas);
+        let earlier = pragmas[..pragmas.partition_point(|pragma| pragma.span.start < start)].iter().rev();
+        earlier
+            .take_while(move |pragma| self.token_index(pragma.span.start) == self.token_index(start))
+            .map(|pragma| &*pragma.text)
+    }
+
+    pub(super) fn has_pragma_before(&self, stmt: StmtId) -> bool {
+        self.pragmas_before(stmt).any(|text| !matches!(text, "scop" | "endscop"))
+    }
+
+    pub(super) fn directives_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
+        self.pragmas_before(stmt).filter(|text| self.is_directive(text))
+    }
+}
+
+/// Among the names of the construct, which come before any clause with arguments.
+fn has_word(directive: &str, words: &[&str]) -> bool {
+    directive
+        .split('(')
+        .next()
+        .is_some_and(|names| names.split_whitespace().any(|name| words.contains(&name)))
+}
+
+/// How many nested loops a directive applies to.
+fn loops_taken(directive: &str) -> usize {
+    let packed: String = directive.split_whitespace().collect();
+    let counts =
+        ["collapse(", "ordered(", "sizes("].into_iter().filter_map(|clause| packed.split_once(clause));
+    let most = counts
+        .map(|(_, rest)| {
+            rest.split(')')
+                .next()
+                .and_then(|count| count.parse().ok())
+                .filter(|_| !packed.contains("sizes("))
+                .unwrap_or(usize::MAX)
+        })
+        .max();
+    most.unwrap_or(usize::from(has_word(directive, &LOOP_CONSTRUCTS)))
+}

@@ -1,0 +1,94 @@
+//! The storage that a nest reads and writes.
+
+use super::{Affine, Expr, Id, Origin, Type, VarId};
+
+pub type ArrayId = Id<Array>;
+
+/// An assigned scalar is an array without subscripts.
+#[derive(Debug, Clone)]
+pub struct Array {
+    pub name: String,
+    pub element: Type,
+    /// The length of each dimension after the first. A private array gives that of the first too.
+    pub extents: Vec<Affine>,
+    pub kind: ArrayKind,
+    pub addressing: Addressing,
+    /// Constant expressions of C, with the values that they have if we read the types as the host does.
+    pub facts: Vec<(String, i64)>,
+    /// The elements in order, if they are constants.
+    pub contents: Option<Vec<Expr>>,
+    /// Whether it stands for nothing that the user declared.
+    pub made_up: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum ArrayKind {
+    /// An array that is declared as one, and so overlaps no other such.
+    Object { origin: Origin, rows: Option<i64> },
+    /// Whatever a pointer reaches. An `exclusive` one is a `restrict` parameter that is never reassigned.
+    Pointer { origin: Origin, parameter: bool, exclusive: bool },
+    /// A scalar of the code around the nest. It is `live` if that code may read it afterwards.
+    Scalar { origin: Origin, live: bool },
+    /// How many elements a pointer of the code around the nest is to be moved by afterwards.
+    Advance { pointer: Origin },
+    /// A scalar or array that no code outside sees. In canonical form its first subscripts are `counters`,
+    /// and how many of those copies exist at once is decided after scheduling.
+    Private { counters: Vec<VarId> },
+}
+
+/// How subscripts lead to an element. Analysis takes different subscripts to lead to different
+/// elements, and the guard sees to it that they do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Addressing {
+    /// Row after row.
+    Direct,
+    /// The same, in rows that were recovered from a flat subscript, starting so many elements in.
+    Recovered { offset: Affine },
+    /// Through tables of pointers, with this many subscripts in all.
+    Table(usize),
+    /// The one subscript picks an element of another array, which holds the real one.
+    Through(ArrayId),
+}
+
+impl Array {
+    pub fn new(name: impl Into<String>, element: Type, kind: ArrayKind) -> Self {
+        let (addressing, name) = (Addressing::Direct, name.into());
+        Self {
+            name,
+            element,
+            extents: vec![],
+            kind,
+            addressing,
+            facts: vec![],
+            contents: None,
+            made_up: false,
+        }
+    }
+
+    /// Whether the elements are the program's own memory, rather than a scalar or a private copy.
+    pub fn is_memory(&self) -> bool {
+        matches!(self.kind, ArrayKind::Object { .. } | ArrayKind::Pointer { .. })
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        !self.is_memory() && self.extents.is_empty()
+    }
+
+    pub fn origin(&self) -> Option<&Origin> {
+        match &self.kind {
+            ArrayKind::Object { origin, .. }
+            | ArrayKind::Pointer { origin, .. }
+            | ArrayKind::Scalar { origin, .. } => Some(origin),
+            ArrayKind::Advance { .. } | ArrayKind::Private { .. } => None,
+        }
+    }
+
+    /// Whether the code after the nest may read it.
+    pub fn is_live(&self) -> bool {
+        !matches!(self.kind, ArrayKind::Private { .. } | ArrayKind::Scalar { live: false, .. })
+    }
+
+    pub fn private_counters(&self) -> Option<&[VarId]> {
+        if let ArrayKind::Private { counters } = &self.kind { Some(counters) } else { None }
+    }
+}

@@ -1,0 +1,66 @@
+//! The one statement that changes anything.
+
+use super::{Access, Affine, Errno, Expr, ExprKind, Type, VarId};
+
+/// `if (guard) target = value`.
+#[derive(Debug, Clone)]
+pub struct Assign {
+    pub guard: Option<Expr>,
+    pub target: Access,
+    pub value: Expr,
+}
+
+impl Assign {
+    pub fn new(target: Access, value: Expr) -> Self {
+        Self { guard: None, target, value }
+    }
+
+    /// The expressions that it evaluates.
+    pub fn inputs(&self) -> impl Iterator<Item = &Expr> {
+        self.guard.iter().chain([&self.value]).chain(&self.target.subscripts)
+    }
+
+    pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.guard.iter_mut().chain([&mut self.value]).chain(&mut self.target.subscripts)
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = &Access> {
+        self.inputs().flat_map(Expr::loads)
+    }
+
+    /// The types that it computes in, apart from its subscripts.
+    pub fn types(&self) -> Vec<Type> {
+        fn collect(expr: &Expr, types: &mut Vec<Type>) {
+            types.push(expr.ty);
+            expr.operands()
+                .iter()
+                .filter(|_| expr.as_load().is_none())
+                .for_each(|operand| collect(operand, types));
+        }
+        let mut types = Vec::new();
+        self.guard.iter().chain([&self.value]).for_each(|input| collect(input, &mut types));
+        types
+    }
+
+    /// What its calls may store in `errno`.
+    pub fn errno(&self) -> Errno {
+        let calls = self.inputs().flat_map(Expr::parts);
+        calls.fold(Errno::Never, |errno, part| match &part.kind {
+            ExprKind::Call(function, _) => errno.or(function.errno),
+            _ => errno,
+        })
+    }
+
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
+        self.loads().chain([&self.target])
+    }
+
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        self.inputs_mut().for_each(|input| input.rewrite_accesses(change));
+        change(&mut self.target);
+    }
+
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        self.inputs_mut().for_each(|input| input.substitute(value));
+    }
+}

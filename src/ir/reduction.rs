@@ -1,0 +1,168 @@
+//! Assignments that fold a value into their target: how to recognise them, and how to do them in parts.
+
+use std::cmp::Ordering;
+
+use itertools::Itertools;
+
+use super::{Access, Assign, BinaryOp, Class, Expr, ExprKind, Nest, Real, Type};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Accumulation {
+    Operator(BinaryOp),
+    /// A minimum or a maximum, by how the kept value compares with the other.
+    Extreme(Ordering),
+}
+
+impl Assign {
+    /// How it folds a value into its target, if it does that and no more.
+    pub fn accumulation(&self) -> Option<Accumulation> {
+        let assign = Some(self).filter(|it| it.value.ty.class != Class::Bool)?;
+        let is_target = |expr: &Expr| expr.as_load() == Some(&assign.target);
+        let reads = |expr: &Expr| expr.loads().filter(|load| **load == assign.target).count();
+        // `condition ? kept : other`, where the condition compares those two.
+        let extreme = |condition: &Expr, kept: &Expr, other: &Expr| {
+            let ExprKind::Binary(op, sides) = &condition.kind else { return None };
+            let order = match op {
+                BinaryOp::Less | BinaryOp::AtMost => Ordering::Less,
+                BinaryOp::Greater | BinaryOp::AtLeast => Ordering::Greater,
+                _ => return None,
+            };
+            let order = if [kept, other] == sides.each_ref() {
+                order
+            } else {
+                ([other, kept] == sides.each_ref()).then_some(order.reverse())?
+            };
+            ((is_target(kept) || is_target(other)) && reads(condition) == 1)
+                .then_some(Accumulation::Extreme(order))
+        };
+        let value = match &assign.value.kind {
+            ExprKind::Cast(wide) if wide.ty.is_float() == assign.value.ty.is_float() => wide,
+            _ => &assign.value,
+        };
+        match (&assign.guard, &value.kind) {
+            (Some(guard), _) if reads(guard) > 0 => {
+                let guard = guard.conjuncts().pop().filter(|last| reads(last) == reads(guard))?;
+                extreme(
+                    guard,
+                    &assign.value,
+                    &Expr::new(ExprKind::Load(assign.target.clone()), assign.value.ty),
+                )
+            }
+            (_, ExprKind::Select(parts)) => extreme(&parts[0], &parts[1], &parts[2]),
+            (_, ExprKind::Call(function, arguments))
+                if reads(value) == 1 && arguments.iter().any(is_target) =>
+            {
+                [("fmin", Ordering::Less), ("fmax", Ordering::Greater)]
+                    .into_iter()
+                    .find_map(|(name, order)| (name == function.name).then_some(Accumulation::Extreme(order)))
+            }
+            _ if reads(value) == 1 => operators_above(value, &is_target)?
+                .into_iter()
+                .dedup()
+                .exactly_one()
+                .ok()
+                .map(Accumulation::Operator),
+            _ => None,
+        }
+    }
+}
+
+/// The operators between `expr` and the target inside it, if all are associative.
+fn operators_above(expr: &Expr, is_target: &dyn Fn(&Expr) -> bool) -> Option<Vec<BinaryOp>> {
+    use BinaryOp::*;
+    let (op, candidates) = match &expr.kind {
+        // Integers agree modulo the target's width, however they are widened on the way.
+        ExprKind::Cast(inner)
+            if is_target(inner.uncast())
+                && expr.ty.is_float() == inner.ty.is_float()
+                && expr.ty.bytes >= inner.uncast().ty.bytes
+                && inner.ty.bytes >= inner.uncast().ty.bytes =>
+        {
+            return Some(vec![]);
+        }
+        ExprKind::Binary(Subtract, sides) => (Add, &sides[..1]),
+        ExprKind::Binary(op @ (Add | Multiply | BitAnd | BitOr | BitXor), sides) => (*op, &sides[..]),
+        _ => return is_target(expr).then(Vec::new),
+    };
+    let below = candidates.iter().find_map(|side| operators_above(side, is_target))?;
+    Some([below, vec![op]].concat())
+}
+
+impl Expr {
+    /// How `new` must compare with `best` for this test to hold, if that is all it asks and equal values fail.
+    pub fn improves(&self, new: &Self, best: &Access) -> Option<Ordering> {
+        let (order, sides) = match &self.kind {
+            ExprKind::Binary(BinaryOp::Less, sides) => (Ordering::Less, sides),
+            ExprKind::Binary(BinaryOp::Greater, sides) => (Ordering::Greater, sides),
+            _ => return None,
+        };
+        let side = sides.iter().position(|side| side.as_load() == Some(best))?;
+        (sides[1 - side] == *new && !new.loads().contains(best)).then_some(if side == 1 {
+            order
+        } else {
+            order.reverse()
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reduction {
+    /// The accumulator, then for an extreme the cells that record where it was found.
+    pub cells: Vec<Access>,
+    pub how: Accumulation,
+}
+
+impl Reduction {
+    /// Gives partial cells values that folding them back would not notice.
+    pub fn start(&self, parts: &[Access], nest: &Nest) -> Vec<Assign> {
+        let ty = nest.arrays[self.cells[0].array].element;
+        let neutral = match self.how {
+            Accumulation::Operator(BinaryOp::Add) if ty.is_float() => {
+                Expr::new(ExprKind::Real(Real::Narrow((-0f64).to_bits())), ty)
+            }
+            Accumulation::Operator(BinaryOp::Multiply) => Expr::integer(1, Type::INT).cast(ty),
+            Accumulation::Operator(BinaryOp::BitAnd) => Expr::integer(-1, Type::INT).cast(ty),
+            Accumulation::Operator(_) => Expr::integer(0, Type::INT).cast(ty),
+            Accumulation::Extreme(_) => nest.load(self.cells[0].clone()),
+        };
+        let others =
+            parts[1..].iter().map(|part| Expr::integer(0, Type::INT).cast(nest.arrays[part.array].element));
+        parts
+            .iter()
+            .cloned()
+            .zip([neutral].into_iter().chain(others))
+            .map(|(part, value)| Assign::new(part, value))
+            .collect()
+    }
+
+    pub fn fold(&self, parts: &[Access], nest: &Nest) -> Vec<Assign> {
+        let [whole, part] = [&self.cells[0], &parts[0]].map(|cell| nest.load(cell.clone()));
+        let order = match self.how {
+            Accumulation::Extreme(order) => order,
+            Accumulation::Operator(op) => {
+                let (ty, wide) = (
+                    whole.ty,
+                    if whole.ty.is_float() { whole.ty } else { Type::unsigned(whole.ty.promoted().bytes) },
+                );
+                return vec![Assign::new(
+                    self.cells[0].clone(),
+                    Expr::binary(op, whole.cast(wide), part.cast(wide)).cast(ty),
+                )];
+            }
+        };
+        let better = Expr::binary(
+            if order == Ordering::Less { BinaryOp::Less } else { BinaryOp::Greater },
+            part,
+            whole,
+        );
+        // The accumulator last, since the test reads it.
+        let pairs = self.cells.iter().zip(parts).rev();
+        pairs
+            .map(|(cell, part)| Assign {
+                guard: Some(better.clone()),
+                target: cell.clone(),
+                value: nest.load(part.clone()),
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,37 @@
+//! Takes out of a loop the guard that all of its statements share, so that a loop under a branch is skipped whole.
+
+use itertools::Itertools;
+
+use super::scan::Outline;
+use crate::ir::{BinaryOp, Expr, Nest};
+
+/// The shared guard, and the body without it. Only a branch's kept outcome is safe to read before the loop.
+pub fn unswitch(body: &[Outline], nest: &Nest) -> Option<(Expr, Vec<Outline>)> {
+    let items = Outline::items(body);
+    let test = items
+        .iter()
+        .map(|item| item.assign.guard.as_ref().map(|guard| guard.conjuncts()[0]))
+        .all_equal_value()
+        .ok()??;
+    let outcome = test.loads().exactly_one().ok()?;
+    let is_kept =
+        nest.arrays[outcome.array].made_up && outcome.subscripts.is_empty() && test.parts().count() <= 2;
+    if !is_kept || items.iter().any(|item| item.assign.target.array == outcome.array) {
+        return None;
+    }
+    let mut body = body.to_vec();
+    strip(&mut body);
+    Some((test.clone(), body))
+}
+
+fn strip(outlines: &mut [Outline]) {
+    for outline in outlines {
+        match outline {
+            Outline::Loop(_, body) => strip(body),
+            Outline::Item(item) => {
+                let rest = item.assign.guard.iter().flat_map(Expr::conjuncts).skip(1).cloned();
+                item.assign.guard = rest.reduce(|all, part| Expr::binary(BinaryOp::And, all, part));
+            }
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Splits the borders off a loop whose subscripts are clamped or wrap around, so that in its middle they do neither.
+
+use std::collections::BTreeMap;
+
+use crate::ir::{Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, VarId, walk, walk_mut};
+
+pub fn split_borders(nest: &mut Nest) {
+    let mut body = std::mem::take(&mut nest.body);
+    block(nest, &mut body);
+    nest.body = body;
+}
+
+fn block(nest: &mut Nest, nodes: &mut Vec<Node>) {
+    for mut node in std::mem::take(nodes) {
+        node.blocks_mut().into_iter().for_each(|inner| block(nest, inner));
+        let pieces = if let Node::Loop(it) = &node { pieces(nest, it) } else { None };
+        nodes.extend(pieces.unwrap_or_else(|| vec![node]));
+    }
+}
+
+fn pieces(nest: &mut Nest, it: &Loop) -> Option<Vec<Node>> {
+    let inner: Vec<_> =
+        walk(&it.body).filter_map(|node| if let Node::Loop(it) = node { Some(it) } else { None }).collect();
+    let declares = nest
+        .arrays
+        .values()
+        .any(|array| array.private_counters().is_some_and(|own| own.contains(&it.counter)));
+    // The loops inside must be the taps of a filter: short, or moving the subscripts along with this one.
+    let is_tap = |tap: &&Loop| {
+        tap.window.is_none()
+            && nest.result_of(tap.counter).is_none()
+            && !nest.has_counter(&(tap.bounds().0.clone() + tap.limit().unwrap_or(it.counter.into())))
+    };
+    if it.step != 1 || it.window.is_some() || declares || !inner.iter().all(is_tap) {
+        return None;
+    }
+    let mut middle = Middle { counter: it.counter, inner: &inner, first: vec![], last: vec![] };
+    let mut plain = it.body.clone();
+    walk_mut(&mut plain, &mut |node| {
+        node.rewrite_accesses(&mut |access| {
+            access.subscripts.iter_mut().for_each(|it| it.rewrite(&mut |part| middle.simplify(part)))
+        });
+    });
+    let mut subscripts = walk(&plain).flat_map(Node::accesses).flat_map(|access| access.subscripts.last());
+    let is_innermost = |tap: &Loop| {
+        tap.trips().and_then(|trips| trips.as_constant()).is_some()
+            || subscripts.any(|last| {
+                last.parts().any(|part| {
+                    part.as_index()
+                        .is_some_and(|index| index.mentions(tap.counter) && index.mentions(it.counter))
+                })
+            })
+    };
+    if middle.first.is_empty() && middle.last.is_empty()
+        || !inner.iter().copied().next_back().is_none_or(is_innermost)
+    {
+        return None;
+    }
+    let (start, condition) = it.bounds();
+    let from = Affine::greatest(middle.first.into_iter().chain([start.clone()]));
+    let past =
+        Affine::greatest([Affine::least(middle.last.into_iter().chain([it.limit()?])) + 1, from.clone()]);
+    let piece = |start: &Affine, end: Option<&Affine>, body: &[Node]| Loop {
+        start: Expr::index(start),
+        condition: Expr::test(
+            condition.clone() & end.map_or(Condition::TRUE, |end| Condition::less(it.counter, end)),
+        ),
+        body: body.to_vec(),
+        ..it.header()
+    };
+    let (left, centre) = (piece(start, Some(&from), &it.body), piece(&from, Some(&past), &plain));
+    let right = piece(&past, None, &it.body);
+    // Starting past its end, the last piece would leave the counter too high.
+    nest.result_of(it.counter)
+        .is_none()
+        .then(|| vec![renamed(nest, left), Node::Loop(centre), renamed(nest, right)])
+}
+
+/// The range of a counter in which no clamp takes effect.
+struct Middle<'a> {
+    counter: VarId,
+    inner: &'a [&'a Loop],
+    first: Vec<Affine>,
+    last: Vec<Affine>,
+}
+
+impl Middle<'_> {
+    fn simplify(&mut self, part: &mut Expr) {
+        match &part.kind {
+            ExprKind::Index(index) => part.kind = ExprKind::Index(self.unclamped(index)),
+            ExprKind::Select(parts) => {
+                let moving =
+                    [1, 2].into_iter().filter(|&arm| parts[arm].mentions(self.counter)).collect::<Vec<_>>();
+                if let (Some(test), &[arm]) = (parts[0].as_test(), &moving[..])
+                    && self.require(&if arm == 1 { test.clone() } else { !test.clone() })
+                {
+                    *part = parts[arm].clone();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn unclamped(&mut self, index: &Affine) -> Affine {
+        index.terms().fold(index.constant().into(), |sum: Affine, (atom, factor)| {
+            let (values, sign) = match atom {
+                Atom::Min(values) => (values, 1),
+                Atom::Max(values) => (values, -1),
+                _ => return sum + Affine::from(atom.clone()) * factor,
+            };
+            let (moving, limits): (Vec<_>, Vec<_>) =
+                values.iter().partition(|value| value.mentions(self.counter));
+            let free = if let [only] = moving[..] { Some(self.unclamped(only)) } else { None };
+            let inside = |free: &Affine| {
+                Condition::all(
+                    limits.iter().map(|&limit| Condition::at_most(0, (limit.clone() - free) * sign)),
+                )
+            };
+            sum + free.filter(|free| self.require(&inside(free))).unwrap_or_else(|| atom.clone().into())
+                * factor
+        })
+    }
+
+    /// Narrows the range so that the condition holds in it, for all values of the inner counters.
+    fn require(&mut self, condition: &Condition) -> bool {
+        let mut slacks = Vec::new();
+        for part in condition.conjuncts() {
+            slacks.push(match part {
+                Condition::NonNegative(slack) => slack.clone(),
+                // `i != 0` and `i != n - 1`: a constant is taken for the near end.
+                Condition::Any(sides) if sides.len() == 2 => {
+                    let rising =
+                        |side: &&Affine| (side.slope(self.counter) == Some(1)) == (side.vars().len() == 1);
+                    let Some(slack) = part
+                        .values()
+                        .into_iter()
+                        .find(rising)
+                        .filter(|_| sides.iter().all(|it| matches!(it, Condition::NonNegative(_))))
+                    else {
+                        return false;
+                    };
+                    slack.clone()
+                }
+                _ => return false,
+            });
+        }
+        let worst =
+            |slack: Affine| {
+                self.inner.iter().try_fold(slack, |slack, tap| {
+                    let toward_start = slack.slope(tap.counter)? * tap.step >= 0;
+                    Some(slack.replace(
+                        tap.counter,
+                        &if toward_start { tap.bounds().0.clone() } else { tap.limit()? },
+                    ))
+                })
+            };
+        let slacks: Option<Vec<_>> = slacks
+            .into_iter()
+            .map(|it| worst(it).filter(|it| matches!(it.slope(self.counter), Some(1 | -1))))
+            .collect();
+        for slack in slacks.iter().flatten() {
+            match slack.slope(self.counter) {
+                Some(1) => self.first.push(Affine::from(self.counter) - slack),
+                _ => self.last.push(slack.clone() + self.counter),
+            }
+        }
+        slacks.is_some()
+    }
+}
+
+/// The loop with counters of its own.
+fn renamed(nest: &mut Nest, it: Loop) -> Node {
+    let mut nodes = [Node::Loop(it)];
+    let mut twins = BTreeMap::new();
+    walk_mut(&mut nodes, &mut |node| {
+        if let Node::Loop(it) = node {
+            let twin = nest.vars.add(nest.vars[it.counter].clone());
+            twins.insert(std::mem::replace(&mut it.counter, twin), twin);
+        }
+        node.inputs_mut()
+            .into_iter()
+            .for_each(|input| input.substitute(&|var| twins.get(&var).map(|&twin| twin.into())));
+    });
+    let [node] = nodes;
+    node
+}
