@@ -1,8 +1,8 @@
 //! The launcher: runs a compiler's command, and improves on what it made.
 //!
-//! The user's own command always runs, so its messages, its status and its dependency files are just
-//! what they would have been. Meanwhile we compile the optimized text, silently. Only when both have
-//! succeeded does our output replace the compiler's.
+//! The user's own command runs too, so its messages, its status and its dependency files are just what
+//! they would have been. Only when both have succeeded does our output replace the compiler's. To save
+//! compiling a file twice, the command stops after the syntax if neither it nor ours has anything to say.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -57,11 +57,30 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
         std::io::stdin().read_to_end(&mut piped).map_err(Error::in_file("standard input"))?;
     }
     let job = Job { compiler: &compiler, line: &line, options, product, runtime: &runtime, piped: &piped };
-    let (status, built) = std::thread::scope(|scope| {
-        let ours = scope.spawn(|| isolated(|| job.build()));
-        (compiler.run(&[arguments, &runtime].concat(), reads_input.then_some(&piped)), ours.join())
-    });
-    let (status, built) = (status?, built.unwrap_or_else(|_| Err(Error::Internal("a panic".into()))));
+    let original = || compiler.run(&[arguments, &runtime].concat(), reads_input.then_some(&piped));
+    let (status, built) = if product != Product::Program && line.makes_one_file() {
+        let built = isolated(|| job.build());
+        let is_quiet = |built: &Built| {
+            built.is_quiet && !built.outputs.is_empty() && compiler.accepts_quietly(arguments, &piped)
+        };
+        (
+            if built.as_ref().is_ok_and(|built| is_quiet(built) && job.install(built).is_ok()) {
+                None
+            } else {
+                Some(original()?)
+            },
+            built,
+        )
+    } else {
+        std::thread::scope(|scope| {
+            let ours = scope.spawn(|| isolated(|| job.build()));
+            Ok::<_, Error>((
+                Some(original()?),
+                ours.join().unwrap_or_else(|_| Err(Error::Internal("a panic".into()))),
+            ))
+        })?
+    };
+    let Some(status) = status else { return Ok(Launched { status: 0, failure: None, dump: built?.dump }) };
     let installed =
         built.and_then(
             |built| if status == 0 { job.install(&built).map(|()| built.dump) } else { Ok(built.dump) },
@@ -85,19 +104,21 @@ struct Built {
     folder: tempfile::TempDir,
     /// What each optimized source, by its place in the command, was compiled to.
     outputs: Vec<(usize, PathBuf)>,
+    /// Whether the compiler warned of nothing in them.
+    is_quiet: bool,
     dump: String,
 }
 
 impl Job<'_> {
     fn build(&self) -> Result<Built> {
         let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
-        let mut built = Built { folder, outputs: vec![], dump: String::new() };
+        let mut built = Built { folder, outputs: vec![], is_quiet: true, dump: String::new() };
         for (place, path) in self.line.c_sources().filter(|_| self.line.allows_optimizing()) {
             let input = if path == Path::new("-") { Input::Text(self.piped) } else { Input::File(path) };
             let source = Preprocessed::read(&self.compiler.preprocess(self.line, input)?);
             if let Some((text, openmp)) = self.rewrite(&source, &mut built.dump) {
                 let output = built.folder.path().join(format!("{place}.o"));
-                self.compiler.compile(self.line, &text, openmp, self.product, &output)?;
+                built.is_quiet &= self.compiler.compile(self.line, &text, openmp, self.product, &output)?;
                 built.outputs.push((place, output));
             }
         }

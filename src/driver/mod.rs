@@ -1,6 +1,7 @@
 //! Joins the host compiler to the optimizer, once for each way of using it.
 
 mod compare;
+mod configuration;
 mod describe;
 mod launch;
 mod source;
@@ -67,6 +68,7 @@ fn generate(source: &Preprocessed, regions: &[&Region], cpu: &Cpu) -> Generated 
     let settings = cpu::Settings {
         cpu: cpu.clone(),
         c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
+        takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
         math_sets_errno: !macros.has("__NO_MATH_ERRNO__"),
     };
     let text = String::from_utf8_lossy(&source.text);

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::configuration::configuration_check;
 use super::describe::describe;
 use super::{dumps, edited, generate, isolated, settings, wrapping};
 use crate::error::{Error, Result};
 use crate::frontend::{Aligner, Preprocessed, Unit};
 use crate::pipeline::{self, Region};
+use crate::target::cpu::Wrapper;
+use crate::target::identifiers;
 use crate::toolchain::{CommandLine, Compiler, Input};
 use crate::{Options, Report};
 
@@ -140,7 +143,24 @@ impl<'a> File<'a> {
                 .warnings
                 .push(format!("{}: -fopenmp, {advice}; the launcher keeps them dormant", source.main_file));
         }
-        let prelude = format!("{}{}", generated.prelude, source.line_directive());
+        let hidden = |wrapper: &Wrapper| {
+            identifiers(&wrapper.before)
+                .find(|name| source.macros.body(name).is_some_and(|body| body != *name))
+                .map(String::from)
+        };
+        if let Some(name) = generated.wrappers.iter().find_map(hidden) {
+            return Err(Error::Refused(format!(
+                "`{name}` is also a macro in {}, so only the launcher can rewrite it",
+                source.main_file
+            )));
+        }
+        let on_entry = Preprocessed::read(&self.compiler.preprocess(&self.line, Input::Text(b""))?).macros;
+        let prelude = format!(
+            "{}{}{}",
+            configuration_check(self.text, source, &on_entry),
+            generated.prelude,
+            source.line_directive()
+        );
         let wraps = places
             .iter()
             .zip(&generated.wrappers)

@@ -111,7 +111,7 @@ impl Translator<'_> {
     }
 
     /// An operand with a sequence point after it, or one that may be skipped, cannot put off its increments.
-    fn sequenced(&mut self, translate: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
+    pub(super) fn sequenced(&mut self, translate: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
         let outside = self.deferred.take();
         let value = translate(self);
         self.deferred = outside;

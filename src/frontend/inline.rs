@@ -3,7 +3,7 @@
 use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
 use rucc_types::TypeKind;
 
-use super::place::Place;
+use super::place::{Path, Place};
 use super::translate::{Binding, Call, Result, Translator};
 use crate::ir::{Access, ArrayKind, Expr, ExprKind, Node, Position, Reason, walk};
 
@@ -15,6 +15,7 @@ const MAX_REPEATED: usize = 24;
 enum Argument {
     Value(Expr),
     Pointer(Place),
+    Struct(Path),
 }
 
 impl Translator<'_> {
@@ -116,6 +117,14 @@ impl Translator<'_> {
             values.push(match unit.is_pointer(argument) {
                 true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(callee)),
                 true => Argument::Pointer(self.pointee(argument)?),
+                false if matches!(unit.kind(unit.tree[argument].ty), TypeKind::Record(_)) => {
+                    match self.place(unit.unconverted(argument))? {
+                        Place::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
+                            Argument::Struct(Path { copied: true, ..path })
+                        }
+                        _ => return Err(unit.refuse_call(callee)),
+                    }
+                }
                 false => Argument::Value(self.value(argument)?),
             });
         }
@@ -124,6 +133,7 @@ impl Translator<'_> {
         for (&parameter, value) in parameters.iter().zip(values) {
             match value {
                 Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
+                Argument::Struct(path) => drop(self.bindings.insert(parameter, Binding::Copy(path))),
                 Argument::Value(value) => self.bind_value(parameter, value, is_expression, at)?,
             }
         }

@@ -17,6 +17,8 @@ pub(super) struct Path {
     pub ty: TypeId,
     /// The variable, if it is no more than that.
     pub decl: Option<DeclId>,
+    /// Whether it stands for a copy of itself, in a struct that an inlined function took by value.
+    pub copied: bool,
 }
 
 #[derive(Clone)]
@@ -52,7 +54,10 @@ impl Translator<'_> {
     pub(super) fn place(&mut self, lvalue: ExprId) -> Result<Place> {
         let at = self.unit.position(lvalue);
         match self.unit.tree[lvalue].kind {
-            C::Decl(decl) if self.is_local(decl) => Ok(Place::Local(decl)),
+            C::Decl(decl) if self.is_local(decl) => match self.bindings.get(&decl) {
+                Some(Binding::Copy(path)) => Ok(Place::Fixed(path.clone())),
+                _ => Ok(Place::Local(decl)),
+            },
             C::Decl(decl) => Ok(Place::Fixed(self.path(decl, at)?)),
             C::Subscript { base, index } => self.offset(base, BinaryOp::Add, index),
             C::Unary { op: Unary::Deref, operand } => self.pointee(operand),
@@ -67,10 +72,16 @@ impl Translator<'_> {
         let (name, ty, _) = self.unit.field(record, index).map_err(|reason| reason.at(at))?;
         match self.place(base)? {
             Place::Local(_) => Err(Reason::Unsupported("a struct that is declared inside the loop").at(at)),
-            Place::Fixed(Path { origin, .. }) => Ok(Place::Fixed(Path {
+            Place::Fixed(Path { copied: true, .. })
+                if matches!(self.unit.kind(ty), TypeKind::Array { .. }) =>
+            {
+                Err(self.unit.unsupported_type(record).at(at))
+            }
+            Place::Fixed(Path { origin, copied, .. }) => Ok(Place::Fixed(Path {
                 origin: Origin { text: format!("{}.{name}", origin.text), addressable: true, ..origin },
                 ty,
                 decl: None,
+                copied,
             })),
             Place::Element(Element { root: Root::Outside(pointer), route, subscripts })
                 if route.len() == 1 && subscripts[0].kind == ExprKind::Integer(0) =>
@@ -80,6 +91,7 @@ impl Translator<'_> {
                     origin: self.behind(&pointer, text, &pointer.origin.text),
                     ty,
                     decl: None,
+                    copied: false,
                 }))
             }
             Place::Element(mut element) => {
@@ -114,6 +126,7 @@ impl Translator<'_> {
             origin: Origin { text: unit.name(decl), addressable, behind: vec![] },
             ty: declared.ty,
             decl: Some(decl),
+            copied: false,
         })
     }
 
@@ -197,6 +210,11 @@ impl Translator<'_> {
     fn access(&mut self, place: Place, at: Position) -> Result<Access> {
         let array = match place {
             Place::Element(element) => return self.element_access(element, at),
+            Place::Fixed(Path { copied: true, .. }) => {
+                return Err(
+                    Reason::Unsupported("a struct that changes while a function has a copy of it").at(at)
+                );
+            }
             Place::Fixed(path) => {
                 self.scalars.insert(path.origin.text.clone());
                 self.outside_scalar(&path, at)?

@@ -1,6 +1,6 @@
 //! The output of `cc -E -dD`, split into code, line markers, macros and pragmas.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -13,6 +13,10 @@ pub struct Macros(BTreeMap<String, String>);
 impl Macros {
     pub fn has(&self, name: &str) -> bool {
         self.0.contains_key(name)
+    }
+
+    pub fn body(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
     }
 
     pub fn number(&self, name: &str) -> Option<i64> {
@@ -46,6 +50,8 @@ pub struct Preprocessed {
     pub pragmas: Vec<Pragma>,
     /// The file that was preprocessed, as `__FILE__` spells it.
     pub main_file: Rc<str>,
+    /// The headers that it includes, other than the system's.
+    pub headers: BTreeSet<String>,
     pub(super) lines: Vec<Line>,
 }
 
@@ -56,6 +62,7 @@ impl Preprocessed {
             macros: Macros::default(),
             pragmas: vec![],
             main_file: "".into(),
+            headers: BTreeSet::new(),
             lines: vec![],
         };
         let (mut file, mut number, mut in_system_header) = (Rc::<str>::from(""), 1u32, false);
@@ -69,6 +76,7 @@ impl Preprocessed {
                     (file, number) = (marker.file.as_str().into(), marker.line.wrapping_sub(1));
                     // gcc also flags the expansion of a system macro, in the midst of the user's code.
                     in_system_header = marker.has("3") && include_depth > 0;
+                    unit.headers.extend((marker.has("1") && !marker.has("3")).then(|| marker.file.clone()));
                     if unit.main_file.is_empty() {
                         unit.main_file = file.clone();
                     }
@@ -121,7 +129,7 @@ impl Preprocessed {
         let leading = lines
             .take_while(|line| line.starts_with(b"# ") && !line.windows(11).any(|it| it == b"\"<built-in>"));
         let main = self.line_directive().replace("#line", "#");
-        (leading.map(<[u8]>::len).sum(), format!("# 1 \"<loopwright>\"\n{code}{main}"))
+        (leading.map(<[u8]>::len).sum(), format!("# 1 \"<loopwright>\" 3\n{code}{main}"))
     }
 
     /// Whether the word `for`, `while` or `do` is anywhere outside the system's headers.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId};
+use rucc_sema::{Conversion, DeclFlags, DeclId, ExprId, ExprKind, Stmt, StmtId};
 
 use super::mentions::increment;
-use super::place::Place;
+use super::place::{Path, Place};
 use super::pointers::Cursor;
 use super::{Site, Unit};
 use crate::ir::{
@@ -67,6 +67,8 @@ pub(super) enum Binding {
     /// A pointer that never moves, by what it points at.
     Pointer(Place),
     Cursor(Cursor),
+    /// A struct that was passed by value.
+    Copy(Path),
 }
 
 pub(super) struct Call {
@@ -104,6 +106,21 @@ impl Unit<'_> {
             ExprKind::Convert { operand, .. } => self.unconverted(operand),
             _ => expr,
         }
+    }
+
+    /// The function that the statement ends in a call of, if that never returns, as after a failed `assert`.
+    fn gives_up(&self, stmt: StmtId) -> Option<ExprId> {
+        match self.tree[stmt] {
+            Stmt::Block(list) => self.gives_up(*self.tree[list].last()?),
+            Stmt::Expr(expr) => self.fatal_callee(expr),
+            _ => None,
+        }
+    }
+
+    fn fatal_callee(&self, expr: ExprId) -> Option<ExprId> {
+        let ExprKind::Call { callee, .. } = self.tree[self.unconverted(expr)].kind else { return None };
+        let ExprKind::Decl(decl) = self.tree[self.unconverted(callee)].kind else { return None };
+        self.tree[decl].flags.contains(DeclFlags::NORETURN).then_some(callee)
     }
 
     /// Whether a `continue` or `return` in the statement may skip what follows it.
@@ -231,6 +248,9 @@ impl<'a> Translator<'a> {
     fn branch(&mut self, cond: ExprId, arms: [Vec<StmtId>; 2], at: Position) -> Result<()> {
         let (condition, increments) = self.full(|this| this.truth(cond))?;
         let [then, otherwise] = arms.map(|arm| {
+            if let Some(callee) = arm.first().and_then(|&first| self.unit.gives_up(first)) {
+                return Ok(vec![Node::Unreachable(self.unit.refuse_call(callee))]);
+            }
             let (nodes, ()) = self.nested(|this| this.sequence(&arm))?;
             Ok([increments.clone(), nodes].concat())
         });
@@ -243,6 +263,16 @@ impl<'a> Translator<'a> {
         match self.unit.tree[expr].kind {
             ExprKind::Convert { kind: Conversion::Void, operand } | ExprKind::Cast(operand) => {
                 self.effects(operand)
+            }
+            ExprKind::StmtExpr(body) if !self.unit.may_leave(body) => self.sequence(&[body]),
+            ExprKind::Cond { cond, then, otherwise } if self.unit.fatal_callee(otherwise).is_some() => {
+                let condition = self.sequenced(|this| this.truth(cond))?;
+                let (then, ()) = self.nested(|this| this.effects(then))?;
+                let otherwise = Vec::from_iter(
+                    self.unit.fatal_callee(otherwise).map(|it| Node::Unreachable(self.unit.refuse_call(it))),
+                );
+                self.out.push(Node::If { condition, then, otherwise, at: self.unit.position(expr) });
+                Ok(())
             }
             ExprKind::Comma { lhs, rhs } => self.effects(lhs).and_then(|()| self.effects(rhs)),
             ExprKind::Assign { op, lhs, rhs, .. } if self.unit.is_pointer(lhs) => {

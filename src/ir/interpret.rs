@@ -45,6 +45,7 @@ impl<'a> Interpreter<'a> {
         for node in block {
             match node {
                 Node::Assign(assign) => visit(self, assign),
+                Node::Unreachable(refusal) => panic!("{}", refusal.reason),
                 Node::If { condition, then, otherwise, .. } => {
                     self.visit(if self.evaluate(condition).is_true() { then } else { otherwise }, visit);
                 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Type};
+use super::{
+    Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Refusal, Type,
+};
 
 pub type VarId = Id<Var>;
 
@@ -68,8 +70,15 @@ pub struct Scan {
 #[derive(Debug, Clone)]
 pub enum Node {
     Loop(Loop),
-    If { condition: Expr, then: Vec<Node>, otherwise: Vec<Node>, at: Position },
+    If {
+        condition: Expr,
+        then: Vec<Node>,
+        otherwise: Vec<Node>,
+        at: Position,
+    },
     Assign(Assign),
+    /// A call that never returns. Normalization has the guard rule it out, or else refuses the nest for this reason.
+    Unreachable(Refusal),
 }
 
 /// `for (counter = start; condition; counter += step) body`.
@@ -276,6 +285,7 @@ impl Node {
                 .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs().collect(),
+            Self::Unreachable(_) => vec![],
         }
     }
 
@@ -287,6 +297,7 @@ impl Node {
                 .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs_mut().collect(),
+            Self::Unreachable(_) => vec![],
         }
     }
 
@@ -294,7 +305,7 @@ impl Node {
         match self {
             Self::Loop(it) => vec![&it.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Assign(_) => vec![],
+            Self::Assign(_) | Self::Unreachable(_) => vec![],
         }
     }
 
@@ -302,7 +313,7 @@ impl Node {
         match self {
             Self::Loop(it) => vec![&mut it.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Assign(_) => vec![],
+            Self::Assign(_) | Self::Unreachable(_) => vec![],
         }
     }
 

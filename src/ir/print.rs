@@ -113,6 +113,7 @@ impl Nest {
         for node in block {
             match node {
                 Node::Assign(assign) => writeln!(out, "{indent}{}", self.show_assign(assign))?,
+                Node::Unreachable(_) => writeln!(out, "{indent}unreachable")?,
                 Node::Loop(it) => {
                     let (start, condition) = (self.show_expr(&it.start), self.show_expr(&it.condition));
                     writeln!(

@@ -43,6 +43,7 @@ impl Nest {
                         collect(then, loops, &(domain.clone() & test.clone()), found);
                         collect(otherwise, loops, &(domain.clone() & !test.clone()), found);
                     }
+                    Node::Unreachable(_) => {}
                     Node::Assign(assign) => {
                         found.add(Statement {
                             assign: assign.clone(),

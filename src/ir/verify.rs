@@ -8,7 +8,8 @@
 //! Of a canonical nest, also:
 //!
 //! 4. A loop's start is an `Index`; its condition, and that of every `If`, is a `Test`.
-//! 5. A counter appears only inside an `Index` or a `Test`.
+//! 5. No `Unreachable` is left.
+//! 6. A counter appears only inside an `Index` or a `Test`.
 
 use itertools::Itertools;
 
@@ -51,6 +52,7 @@ impl Verifier<'_> {
                 Node::If { condition, .. } => {
                     require(loose || condition.as_test().is_some(), || "a branch is not affine".into())?;
                 }
+                Node::Unreachable(_) => require(loose, || "a call is left".into())?,
                 Node::Assign(assign) => {
                     let matches = self.nest.arrays[assign.target.array].element == assign.value.ty;
                     require(matches, || format!("types differ in {}", self.nest.show_assign(assign)))?;

@@ -55,10 +55,13 @@ object!(Node, isl_ast_node_copy, isl_ast_node_free);
 object!(NodeList, isl_ast_node_list_copy, isl_ast_node_list_free);
 object!(Expr, isl_ast_expr_copy, isl_ast_expr_free);
 object!(Piecewise, isl_pw_aff_copy, isl_pw_aff_free);
+object!(Space, isl_space_copy, isl_space_free);
 object!(Id, isl_id_copy, isl_id_free);
 
 methods!(Set {
     fn build(take self) -> Build = isl_ast_build_from_context;
+    fn space(keep self) -> Space = isl_set_get_space;
+    fn with_parameters_of(take self, take space: Space) -> Set = isl_set_align_params;
     fn maximum(take self, plain position: u32) -> Piecewise = isl_set_dim_max;
 });
 
@@ -104,7 +107,8 @@ impl Set {
     /// Code that visits the set, given that the parameters lie in `known`. It stops at the header of
     /// the first loop, which covers all disjuncts together.
     pub fn scan(&self, known: &Set) -> Result<AstNode> {
-        let identity = self.identity()?;
+        let (set, known) = self.aligned(known)?;
+        let identity = set.identity()?;
         let dimensions = self.dimensions(super::Dim::Out)?;
         let names: Vec<_> = (0..dimensions).map(|index| format!("x{index}")).collect();
         let options = UnionMap::parse(&self.context, &format!("{{ [{}] -> atomic[d] }}", names.join(",")))?;
@@ -119,9 +123,14 @@ impl Set {
 
     /// A test that the parameters lie in this set, given that they lie in `known`.
     pub fn membership(&self, known: &Set) -> Result<AstExpr> {
-        // The builder must know every parameter that the test may name.
-        let known = known.union(&self.subtract(self)?)?;
-        known.build()?.test(self)?.copy_out()
+        let (set, known) = self.aligned(known)?;
+        known.build()?.test(&set)?.copy_out()
+    }
+
+    /// Both sets with the same parameters in the same order. Otherwise the builder mixes them up in divisions.
+    fn aligned(&self, known: &Set) -> Result<(Set, Set)> {
+        let set = self.with_parameters_of(&known.space()?)?;
+        Ok((set.clone(), known.with_parameters_of(&set.space()?)?))
     }
 }
 

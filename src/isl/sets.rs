@@ -37,6 +37,7 @@ methods!(Set {
     pub fn lexmin(take self) -> Set = isl_set_lexmin;
     pub fn lexmax(take self) -> Set = isl_set_lexmax;
     pub fn is_empty(keep self) -> bool = isl_set_is_empty;
+    pub fn is_equal(keep self, keep other: Set) -> bool = isl_set_is_equal;
     pub fn is_subset(keep self, keep other: Set) -> bool = isl_set_is_subset;
     pub fn is_disjoint(keep self, keep other: Set) -> bool = isl_set_is_disjoint;
     pub fn dimensions(keep self, plain dim: Dim) -> u32 = isl_set_dim;

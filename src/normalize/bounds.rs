@@ -61,12 +61,23 @@ impl Pass<'_> {
                 }
                 Node::If { condition, then, otherwise, at } => {
                     self.test(condition, domain, *at);
+                    for (arm, outcome) in [(&mut *then, false), (&mut *otherwise, true)] {
+                        if let ([Node::Unreachable(_)], Some(_), false) =
+                            (&arm[..], condition.as_test(), self.under_data)
+                        {
+                            let holds = given(&Condition::TRUE, condition, outcome);
+                            let description = holds.show(&self.nest.names());
+                            self.assume(vec![Obligation { holds, description }], domain, *at);
+                            arm.clear();
+                        }
+                    }
                     let outside = self.under_data;
                     self.under_data |= condition.as_test().is_none();
                     self.block(then, &given(domain, condition, true))?;
                     self.block(otherwise, &given(domain, condition, false))?;
                     self.under_data = outside;
                 }
+                Node::Unreachable(refusal) => return Err(refusal.clone()),
                 Node::Assign(assign) => {
                     self.access(&mut assign.target, domain);
                     self.expr(&mut assign.value, domain, assign.target.at);

@@ -57,7 +57,7 @@ impl<'a> Finder<'a> {
                         self.block(otherwise, &(domain.clone() & !test.clone()))?;
                     }
                 }
-                Node::Loop(_) | Node::Assign(_) => {}
+                _ => {}
             }
         }
         Ok(())

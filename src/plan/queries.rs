@@ -60,8 +60,8 @@ impl<'a> Planner<'a> {
 
     /// The leaves that run most often: those inside the most loops that are not short.
     pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
-        let is_long = |it: &&crate::ir::Loop| {
-            it.trips().and_then(|it| it.as_constant()).is_none_or(|trips| trips > SHORT)
+        let is_long = |it: &&Loop| {
+            !it.seldom && it.trips().and_then(|it| it.as_constant()).is_none_or(|trips| trips > SHORT)
         };
         let rank = |leaf: &Leaf| {
             (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())

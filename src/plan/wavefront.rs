@@ -31,7 +31,10 @@ impl Planner<'_> {
         if repeats {
             return self.tile_in_time(id);
         }
-        if reductions == 1 && self.attempt(id, |this| this.tile_solver(id)).is_ok() {
+        let written = self.leaves(id).iter().map(|it| self.statement(it).assign.target.array).collect_vec();
+        let feeds_back =
+            self.memory_accesses(&leaf).iter().any(|read| *read != target && written.contains(&read.array));
+        if reductions == 1 && feeds_back && self.attempt(id, |this| this.tile_solver(id)).is_ok() {
             return Ok(());
         }
         ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;

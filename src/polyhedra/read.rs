@@ -75,10 +75,10 @@ impl Solver {
                 .push(Point { exists, coordinates: coordinates.iter().map(affine).collect::<Result<_>>()? });
             Ok(())
         });
-        if plain != Err(UNEXPECTED) {
-            return plain.map(|()| points);
+        if plain != Err(UNEXPECTED) && self.describes(plain.map(|()| &points)?, set, known)? {
+            return Ok(points);
         }
-        // The code generator did not see that its loop has only one iteration.
+        // The code generator did not see that its loop has only one iteration, or it went wrong.
         let coordinates = (0..set.dimensions(Dim::Out)?).map(|position| affine(&set.greatest(position)?));
         Ok(vec![Point {
             exists: self.test(&set.parameters()?, known)?,
@@ -88,7 +88,25 @@ impl Solver {
 
     /// A test that the parameters lie in `set`, given that they lie in `known`.
     pub fn test(&self, set: &Set, known: &Set) -> Result<Condition> {
-        condition(&set.gist(known)?.coalesce()?.membership(known)?)
+        let test = condition(&set.gist(known)?.coalesce()?.membership(known)?)?;
+        let is_right = !has_division(&test)
+            || self.parameters(&[], &test)?.intersect(known)?.is_equal(&set.intersect(known)?)?;
+        if is_right { Ok(test) } else { Err(UNEXPECTED) }
+    }
+
+    /// What isl generates from divisions is read back and compared, since that is where it has been seen to err.
+    fn describes(&self, points: &[Point], set: &Set, known: &Set) -> Result<bool> {
+        let dimensions = axes(set.dimensions(Dim::Out)? as usize);
+        let read = Condition::any(
+            points
+                .iter()
+                .map(|it| it.exists.clone() & Condition::same(&values(&dimensions), &it.coordinates)),
+        );
+        Ok(!has_division(&read)
+            || self
+                .set(&dimensions, &read)?
+                .intersect_parameters(known)?
+                .is_equal(&set.intersect_parameters(known)?)?)
     }
 
     /// The results of a map that is one affine function of `from`.
@@ -101,6 +119,10 @@ impl Solver {
             _ => Err(UNEXPECTED),
         }
     }
+}
+
+fn has_division(condition: &Condition) -> bool {
+    !condition.is_linear() && !condition.values().into_iter().any(Affine::has_select)
 }
 
 /// Calls `leaf` on each loop and point, with the conditions around it.

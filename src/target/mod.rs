@@ -2,3 +2,5 @@
 
 mod c;
 pub mod cpu;
+
+pub use c::identifiers;

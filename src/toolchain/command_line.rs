@@ -156,6 +156,24 @@ impl CommandLine {
             && !to_a_stream
     }
 
+    /// Whether it compiles one file, and beside a dependency file writes nothing else.
+    pub fn makes_one_file(&self) -> bool {
+        let side_files = [
+            "-fdump-",
+            "-fstack-usage",
+            "-fcallgraph-info",
+            "-fopt-info",
+            "-ftime-",
+            "-fsave-",
+            "-Wa,",
+            "-MJ",
+            "-aux-info",
+            "--serialize",
+        ];
+        self.arguments.iter().filter(|it| matches!(it.role, Role::CSource | Role::OtherInput)).count() == 1
+            && !self.options().any(|option| side_files.iter().any(|start| option.starts_with(start)))
+    }
+
     pub fn wraps_signed_overflow(&self) -> bool {
         let last = self.options().rfind(|it| {
             matches!(*it, "-fwrapv" | "-fno-wrapv" | "-fstrict-overflow" | "-fno-strict-overflow")

@@ -110,7 +110,13 @@ impl Compiler {
         self.on_source(line, &["-E", "-dD", "-w"], input)
     }
 
-    /// Compiles preprocessed text to assembly if that is the product, and otherwise to an object.
+    /// Runs a command as far as the syntax, which also writes its dependency file. Tells whether that went without a word.
+    pub fn accepts_quietly(&self, arguments: &[OsString], input: &[u8]) -> bool {
+        let done = self.execute(&[arguments, &["-fsyntax-only".into()]].concat(), Some(input), Stdio::piped);
+        done.is_ok_and(|done| done.status.success() && done.stdout.is_empty() && done.stderr.is_empty())
+    }
+
+    /// Compiles preprocessed text to assembly if that is the product, and otherwise to an object. Tells whether there were no warnings.
     pub fn compile(
         &self,
         line: &CommandLine,
@@ -118,18 +124,23 @@ impl Compiler {
         openmp: bool,
         product: Product,
         output: &Path,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let source = output.with_extension("i");
         std::fs::write(&source, text).map_err(Error::in_file(&source))?;
         let stage = if product == Product::Assembly { "-S" } else { "-c" };
-        let flags = ["-w", stage, "-o"].into_iter().map(OsString::from).chain([output.into(), source.into()]);
+        let flags = [stage, "-o"].into_iter().map(OsString::from).chain([output.into(), source.into()]);
         let arguments: Vec<_> = line
             .words(&[Role::General])
             .into_iter()
             .chain(openmp.then(|| "-fopenmp".into()))
             .chain(flags)
             .collect();
-        self.output(&arguments, None).map(drop)
+        let done = self.execute(&arguments, Some(&[]), Stdio::piped)?;
+        if done.status.success() {
+            return Ok(done.stderr.is_empty());
+        }
+        // The user may have made errors of warnings.
+        self.output(&[&arguments[..], &["-w".into()]].concat(), None).map(|_| false)
     }
 
     /// Repeats a command that links, with `objects` in the places of some of its sources.

@@ -14,7 +14,7 @@ KERNEL shared_scratch(int n, double *scratch) {
 }
 
 KERNEL scratch_that_remembers(int n) {
-  for (int i = 0; i < n; i++) // left: which iteration i = 0 wrote
+  for (int i = 0; i < n; i++) // left: reads work[2]
     for (int j = 1; j < 4; j++) {
       a[i][j] = work[j + 1] + work[j - 1] + a[i][j - 1] / 9;
       work[j] = a[i][j] / 4;

@@ -1,5 +1,6 @@
 /* Sizes and pointers in structs, arrays of structs, constant tables, and inlined functions. */
 #include "harness.h"
+#include <assert.h>
 
 typedef struct {
   int rows, cols;
@@ -114,6 +115,28 @@ KERNEL through_calls(int n) {
   }
 }
 
+static int pixel(Image image, int x, int y) {
+  assert(x < image.cols && y < image.rows);
+  return image.data[y * image.cols + x];
+}
+
+static void give_up(int code) __attribute__((noreturn));
+static void give_up(int code) { SHOW(a, code), exit(code); }
+
+KERNEL by_value(Image image) {
+  for (int y = 0; y < image.rows; y++) // fast: parallel vectorize
+    for (int x = 0; x < image.cols; x++)
+      a[y][x] = pixel(image, x, y) / 255.0;
+}
+
+KERNEL stops_early(int n) {
+  for (int i = 0; i < n; i++) { // original: does not hold
+    if (i > 150)
+      give_up(3);
+    a[0][i] += i;
+  }
+}
+
 int main(void) {
   FILL(double, b);
   for (int i = 0; i < MAX; i++)
@@ -129,5 +152,7 @@ int main(void) {
     clamped(n), SHOW(a, n);
     wrapped(n), SHOW(a, n);
     through_calls(n), SHOW(a, n);
+    by_value(image), SHOW(a, n);
+    stops_early(n);
   }
 }

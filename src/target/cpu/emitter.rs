@@ -146,6 +146,26 @@ impl<'a> Emitter<'a> {
         var.into()
     }
 
+    /// The head of a function that holds these loops. If all are in lanes or jammed already, the host is
+    /// spared from multiplying their remainders, which would double the time that it takes.
+    pub fn head_for(&self, block: &[Code]) -> &'static str {
+        fn is_settled(code: &Code) -> bool {
+            match code {
+                Code::Loop(it) => {
+                    it.marks.parallel
+                        || it.marks.is_blocked()
+                        || Code::loops(&it.body).next().is_some() && it.body.iter().all(is_settled)
+                }
+                _ => code.body().iter().all(is_settled),
+            }
+        }
+        if self.settings.takes_function_options && block.iter().all(is_settled) {
+            r#"__attribute__((__noinline__, __optimize__("no-tree-vectorize,no-split-loops,no-version-loops-for-strides"))) static void"#
+        } else {
+            "__attribute__((__noinline__)) static void"
+        }
+    }
+
     /// A call of a function in `runtime/`.
     pub fn helper(&self, name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
         Expr::call(self.support.name(name), arguments)

@@ -145,13 +145,7 @@ impl Emitter<'_> {
         let name = format!("{}_fast", self.name);
         let call = Expr::call(&name, parameters.iter().map(|it| Expr::word(&it.name)));
         let comment = format!("The nest at line {}, after {}.", caption.line, caption.steps);
-        self.functions.push(Function {
-            comment,
-            head: "__attribute__((__noinline__)) static void",
-            name,
-            parameters,
-            body,
-        });
+        self.functions.push(Function { comment, head: self.head_for(&program.body), name, parameters, body });
         Stmt::Evaluate(call)
     }
 

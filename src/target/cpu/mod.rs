@@ -30,6 +30,8 @@ pub struct Settings {
     pub cpu: Cpu,
     pub c89: bool,
     pub math_sets_errno: bool,
+    /// Whether `optimize` attributes add to the command line's options, as they do from gcc 12 on.
+    pub takes_function_options: bool,
 }
 
 /// Where a nest was written, and what was done to it.

@@ -157,7 +157,7 @@ impl Emitter<'_> {
         }
         let name = format!("{}_task{}", self.name, self.functions.len() + 1);
         let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
-        let head = "__attribute__((__noinline__)) static void";
+        let head = self.head_for(&code);
         self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
         Task { name, arguments, takes_part, takes_slot }
     }

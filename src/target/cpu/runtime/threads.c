@@ -16,13 +16,13 @@ __attribute__((__constructor__)) static void lw_watch_process(void) {
 extern int lw_max_threads(void) __asm__("omp_get_max_threads") __attribute__((__weak__));
 extern int lw_in_parallel(void) __asm__("omp_in_parallel") __attribute__((__weak__));
 
-static __inline__ int lw_threads(void) {
+__attribute__((__noinline__)) static int lw_threads(void) {
   return lw_alone || !lw_max_threads || (lw_in_parallel && lw_in_parallel()) ? 1 : lw_max_threads();
 }
 
 /* How far each task advances a loop that spans `length`, or 0 if threads would not pay. It is a
  * multiple of `unit` and ignores the number of threads, so that results cannot depend on that. */
-static __inline__ long lw_chunk(long length, long unit, long work) {
+__attribute__((__noinline__)) static long lw_chunk(long length, long unit, long work) {
   long units = (length + unit - 1) / unit;
   long tasks = lw_forced ? 64 : work < 131072 ? 1 : lw_min(work / 8192, 512);
   return tasks < 2 || units < 2 ? 0 : (units + tasks - 1) / tasks * unit;
@@ -37,7 +37,7 @@ typedef struct {
   int slot;
 } lw_team;
 
-static __inline__ lw_team lw_team_begin(void) {
+__attribute__((__noinline__)) static lw_team lw_team_begin(void) {
   lw_team team;
   team.modes = lw_get_modes();
   team.flags = 0;
@@ -47,7 +47,7 @@ static __inline__ lw_team lw_team_begin(void) {
 }
 
 /* Gives the thread's own state, to be put back by `lw_team_leave`. */
-static __inline__ lw_team lw_team_join(lw_team *team) {
+__attribute__((__noinline__)) static lw_team lw_team_join(lw_team *team) {
   lw_team own;
   own.slot = __atomic_fetch_add(&team->slot, 1, lw_relaxed);
   own.flags = lw_take_flags();
@@ -58,7 +58,7 @@ static __inline__ lw_team lw_team_join(lw_team *team) {
   return own;
 }
 
-static __inline__ void lw_team_leave(lw_team *team, lw_team own) {
+__attribute__((__noinline__)) static void lw_team_leave(lw_team *team, lw_team own) {
   __atomic_fetch_or(&team->flags, lw_take_flags(), lw_relaxed);
   if (*lw_errno())
     __atomic_store_n(&team->error, *lw_errno(), lw_relaxed);
@@ -67,7 +67,7 @@ static __inline__ void lw_team_leave(lw_team *team, lw_team own) {
   lw_add_flags(own.flags);
 }
 
-static __inline__ void lw_team_end(const lw_team *team) {
+__attribute__((__noinline__)) static void lw_team_end(const lw_team *team) {
   lw_add_flags(team->flags);
   if (team->error)
     *lw_errno() = team->error;
