@@ -7,14 +7,16 @@ use crate::dependence::{Analysis, analyze};
 use crate::frontend::{Site, Unit};
 use crate::ir::{Nest, Reason, Refusal, Work};
 use crate::lower::{Program, lower};
-use crate::normalize::{Requirements, normalize};
+use crate::normalize::{Requirements, normalize, simplify};
 use crate::options::Stage;
-use crate::plan::{Goal, may_fuse, plan};
+use crate::plan::{Goal, is_one_recurrence, may_fuse, plan};
 use crate::polyhedra::Solver;
 use crate::transform::{Step, Violation, check};
 
 /// A nest that can do no more operations than this is not worth its code.
 const TRIVIAL_WORK: i64 = 400;
+/// Nor are threads, up to this.
+const SINGLE_THREAD_WORK: i64 = 10_000;
 
 pub struct Settings {
     pub goal: Goal,
@@ -22,6 +24,8 @@ pub struct Settings {
     pub reassociate: bool,
     pub function: Option<String>,
     pub dump: Option<Stage>,
+    /// Whether loops that are sure to stay as they are must be analysed too, for the report.
+    pub explains: bool,
 }
 
 /// What became of one loop, or of several that follow one another.
@@ -111,12 +115,16 @@ fn analyse(unit: &Unit, sites: &[Site], settings: &Settings) -> Result<Analysed,
             let _ = writeln!(dump, "{}", text());
         }
     };
-    let nest = Nest {
+    let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
         reassociate: settings.reassociate,
         ..unit.translate(sites)?
     };
     show(Stage::Frontend, &|| nest.to_string());
+    simplify(&mut nest)?;
+    if !settings.explains && is_one_recurrence(&nest) {
+        return Err(Reason::NotAnalysed.at(sites[0].at()));
+    }
     let (nest, requirements) = normalize(nest, &solver)?;
     show(Stage::Normalize, &|| nest.to_string());
     solver.renew();
@@ -125,15 +133,16 @@ fn analyse(unit: &Unit, sites: &[Site], settings: &Settings) -> Result<Analysed,
     show(Stage::Dependence, &|| analysis.show(&nest));
 
     let optimized = (|| {
-        if Work::of(analysis.statements.values(), &nest)
-            .as_constant()
-            .is_some_and(|work| work <= TRIVIAL_WORK)
-        {
+        let work = Work::of(analysis.statements.values(), &nest).as_constant().unwrap_or(i64::MAX);
+        if work <= TRIVIAL_WORK {
             return Err(Unchanged::Trivial);
         }
         solver.renew();
         // The user's own threads already have the cores.
-        let goal = Goal { threads: settings.goal.threads && !sites[0].in_openmp, ..settings.goal.clone() };
+        let goal = Goal {
+            threads: settings.goal.threads && !sites[0].in_openmp && work > SINGLE_THREAD_WORK,
+            ..settings.goal.clone()
+        };
         let plan = plan(&nest, &analysis, &goal, &solver).ok_or(Unchanged::NoGain)?;
         show(Stage::Plan, &|| plan.steps.iter().map(|step| format!("{step}\n")).collect());
         show(Stage::Transform, &|| plan.schedule.show(&nest, &analysis.statements));

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::frontend::{Preprocessed, Unit};
 use crate::ir::interpret::{Element, Interpreter, Value};
 use crate::ir::{Nest, StatementId, VarId};
-use crate::normalize::normalize;
+use crate::normalize::{normalize, simplify};
 use crate::polyhedra::Solver;
 
 /// A nest over the arrays `a[]` and `b[][]`. Its bounds are constants, so listing its iterations settles any question.
@@ -55,7 +55,9 @@ pub fn translated(source: &str) -> Nest {
 }
 
 pub fn canonical(source: &str, solver: &Solver) -> Nest {
-    normalize(translated(source), solver).unwrap().0
+    let mut nest = translated(source);
+    simplify(&mut nest).unwrap();
+    normalize(nest, solver).unwrap().0
 }
 
 /// One run of one statement.

@@ -284,11 +284,53 @@ fn a_cross_build_uses_the_targets_widths_and_types() {
         let [plain, ours] = ["plain", "ours"]
             .map(|it| folder.forced("2", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", it]));
         assert!(
-            plain.status == Some(0) && plain.out == ours.out && ours.err.contains("ran fast"),
+            !plain.out.is_empty()
+                && (plain.status, plain.out) == (ours.status, ours.out)
+                && ours.err.contains("ran fast"),
             "{name}: {}",
             ours.err
         );
     }
     let source = shell(&project(), "loopwright opt --cc aarch64-linux-gnu-gcc kernel.c");
     assert!(source.contains("lw_double2") && source.contains("fpcr"));
+}
+
+fn assert_no_new_warnings(compiler: &str) {
+    let (folder, programs) = (Folder::new(), in_project("tests/programs"));
+    let flags =
+        [&["-O2", "-march=native", "-fopenmp", "-I", programs.to_str().unwrap()], &STRICT[..5]].concat();
+    for name in ["lanes", "structs", "irregular", "pointers", "flat", "steps"] {
+        let source = programs.join(name).with_extension("c");
+        let source = source.to_str().unwrap();
+        assert_eq!(
+            folder
+                .run(
+                    &[&[LOOPWRIGHT, "opt", "--cc", compiler, source, "-o", "out.c", "--"], &flags[..]]
+                        .concat()
+                )
+                .status,
+            Some(0)
+        );
+        let [before, after] =
+            [source, "out.c"].map(|file| folder.run(&[&[compiler, "-c", file], &flags[..]].concat()));
+        let kinds = |text: &str| {
+            text.lines()
+                .filter_map(|line| Some(line.split_once("warning: ")?.1.to_owned()))
+                .collect::<Vec<_>>()
+        };
+        let new: Vec<_> =
+            kinds(&after.err).into_iter().filter(|it| !kinds(&before.err).contains(it)).collect();
+        assert!(after.status == Some(0) && new.is_empty(), "{name}: {new:?}");
+    }
+}
+
+#[test]
+fn opts_output_draws_no_new_warning_from_gcc() {
+    assert_no_new_warnings("gcc");
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn opts_output_draws_no_new_warning_from_clang() {
+    assert_no_new_warnings(CLANG);
 }

@@ -23,9 +23,19 @@ impl Generator {
         let (counter, outer) = (COUNTERS[depth], &COUNTERS[..depth]);
         let low = self.pick(&[&["2", "2", "2", "3"], outer].concat());
         let high = self.pick(&[&["n", "n", "m", "m", "n - 1", "5"], outer].concat());
-        let header = match self.rng.u8(..10) {
+        let header = match self.rng.u8(..18) {
             0 => format!("for ({counter} = {high}; {counter} >= {low}; {counter}--)"),
             1 => format!("for ({counter} = {low}; {counter} <= {high}; {counter} += {})", self.rng.u8(2..4)),
+            2 if !high.starts_with(['i', 'j']) => format!("for ({counter} = {high}; {counter}-- > {low};)"),
+            3 => format!("for ({counter} = {low}; {counter} < {high}; {counter}++, ticks += 2)"),
+            4 if depth > 0 => format!(
+                "if (x[{}] > -3) for ({counter} = {low}; {counter} < {high}; {counter}++)",
+                self.index(depth)
+            ),
+            5 if depth > 0 => format!(
+                "for ({counter} = g[{0}] + 10; {counter} < g[{0} + 1] + 14; {counter}++)",
+                self.index(depth)
+            ),
             _ => format!("for ({counter} = {low}; {counter} < {high}; {counter}++)"),
         };
         let parts = [1, 1, 1, 2, 2, 3][self.rng.usize(..6)];
@@ -41,7 +51,17 @@ impl Generator {
 
     fn statement(&mut self, depth: usize) -> String {
         let (target, value) = (self.access(depth), self.value(depth, 2));
-        match self.rng.u8(..12) {
+        match self.rng.u8(..18) {
+            12 => format!("if ({target} > 5) continue;\n"),
+            13 => format!("t = {value}; if (t < least) least = t, where = {};\n", self.index(depth)),
+            14 => format!("count += g[{}] * 3;\n", self.index(depth)),
+            15 => format!("{{ double *p = x + {}; p[1] = mix({value}, p[-1]); }}\n", self.index(depth)),
+            16 => format!(
+                "{target} = e[{0}][{1} + 3 > m ? m : {1} + 3] + x[g[{1}] + 9];\n",
+                self.index(depth),
+                self.index(depth)
+            ),
+            17 => format!("for (int s = 0; s < 9; s++) z[s] = s + {value};\n{target} = z[2] - z[7];\n"),
             0 => format!("if ({} > {}) {target} = {value};\n", self.access(depth), self.value(depth, 0)),
             1 => format!(
                 "if ({} {} {}) {target} = {value};\n",
@@ -101,7 +121,7 @@ impl Generator {
 fn program(seed: u64) -> String {
     let mut generator = Generator { rng: Rng::with_seed(seed), flat: false };
     let mut text = format!("#include \"{}\"\n", in_project("tests/programs/harness.h").display());
-    text += "enum { W = 140 };\nstatic double a[W][W], b[W][W], e[W][W], x[W];\nstatic float c[W][W], y[W];\nstatic int g[W];\n";
+    text += "enum { W = 140 };\nstatic double a[W][W], b[W][W], e[W][W], x[W], z[9];\nstatic double mix(double u, double v) { if (u > v) return v; return u / 2; }\nstatic float c[W][W], y[W];\nstatic int g[W];\n";
     let mut calls = String::new();
     for nth in 0..KERNELS {
         generator.flat = nth % 3 == 2;
@@ -115,11 +135,14 @@ fn program(seed: u64) -> String {
             ("", "")
         };
         text += &format!(
-            "KERNEL kernel{nth}({ty} n, {ty} m{parameters}) {{\n{ty} i = 0, j = 0, k = 0; int count = 0; double t = 0, sum = 0;\n"
+            "KERNEL kernel{nth}({ty} n, {ty} m{parameters}) {{\n{ty} i = 0, j = 0, k = 0; int count = 0, ticks = 0, where = 0; double t = 0, sum = 0, least = 3;\n"
         );
-        text += &format!("{}printf(\"%d %a %a\\n\", count, sum, (double)({live}));\n}}\n", generator.nest(0));
+        text += &format!(
+            "{}printf(\"%d %d %d %a %a %a\\n\", count, ticks, where, least, sum, (double)({live}));\n}}\n",
+            generator.nest(0)
+        );
         calls += &format!(
-            "fill(), kernel{nth}(n, m{arguments}), SHOW(a, {nth}), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n);\n"
+            "fill(), kernel{nth}(n, m{arguments}), SHOW(a, {nth}), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n), SHOW(z, n);\n"
         );
     }
     text += "static void fill(void) { FILL(double, a); FILL(double, b); FILL(double, e); FILL(double, x); FILL(float, c); FILL(float, y); FILL(int, g); }\n";

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Dependence;
-use crate::ir::{Accumulation, Arena, ExprKind, Nest, Reduction, Statement, StatementId};
+use crate::ir::{Accumulation, Arena, ExprKind, Nest, Reduction, Reference, Statement, StatementId};
 
 #[derive(Debug, Clone)]
 pub struct Reducible {
@@ -43,6 +43,11 @@ pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
 
 fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducible> {
     let assign = Some(&statement.assign).filter(|it| nest.is_accumulator(&it.target))?;
+    // Folding touches the element, which need not exist unless every iteration does.
+    let is_touched = |it: &Reference| it.certain && it.access == assign.target;
+    if nest.arrays[assign.target.array].is_memory() && !statement.references().iter().any(is_touched) {
+        return None;
+    }
     let (how, ordered) = (assign.accumulation()?, assign.value.ty.is_float() && !nest.reassociate);
     let (test, new) = match (&assign.guard, &assign.value.kind) {
         (Some(guard), _) => (guard.conjuncts().pop(), &assign.value),
@@ -77,7 +82,7 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     let is_plain = |(_, it): &(_, &Statement)| {
         it.assign.guard == guard
             && it.loops.len() == statements[id].loops.len()
-            && nest.is_accumulator(&it.assign.target)
+            && nest.arrays[it.assign.target.array].is_scalar()
             && it.assign.value.loads().all(|load| cells.iter().all(|cell| cell.array != load.array))
     };
     let keeps_truth = [&parts[1].kind, &parts[2].kind] == [&ExprKind::Integer(1), &ExprKind::Integer(0)];

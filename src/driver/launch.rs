@@ -14,7 +14,7 @@ use super::{dumps, edited, generate, isolated, settings, wrapping};
 use crate::Options;
 use crate::error::{Error, Result};
 use crate::frontend::{Preprocessed, Unit};
-use crate::pipeline;
+use crate::pipeline::{self, Region};
 use crate::toolchain::{CommandLine, Compiler, Input, Product, replace_file};
 
 /// The library functions that the support code calls by name.
@@ -133,11 +133,19 @@ impl Job<'_> {
         if NEEDED.iter().any(|name| unit.defines(name)) {
             return None;
         }
-        settings.goal.threads = self.options.threads
-            && (has_openmp
-                || !has_simd && self.compiler.has_runtime(self.line, source.macros.has("__clang__")));
-        let sites = unit.sites();
-        let regions = pipeline::run(&unit, &sites, &settings);
+        settings.goal.threads = self.options.threads && (has_openmp || !has_simd);
+        settings.explains = false;
+        let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
+        let mut regions = pipeline::run(&unit, &sites, &settings);
+        let wants_threads =
+            regions.iter().filter_map(Region::optimized).any(|(_, it)| it.program.uses_threads());
+        if wants_threads
+            && !has_openmp
+            && !self.compiler.has_runtime(self.line, source.macros.has("__clang__"))
+        {
+            settings.goal.threads = false;
+            regions = pipeline::run(&unit, &sites, &settings);
+        }
         *dump += &dumps(&regions, source);
         let optimized = regions.iter().filter(|region| region.optimized().is_some()).collect_vec();
         if optimized.is_empty() {

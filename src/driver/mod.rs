@@ -52,6 +52,7 @@ fn settings(
         reassociate: options.reassociate || macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__"),
         function: options.function.clone(),
         dump: options.dump,
+        explains: true,
     })
 }
 

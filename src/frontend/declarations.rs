@@ -118,7 +118,12 @@ impl Translator<'_> {
         let names_nothing = |entry: &rucc_sema::InitEntry| {
             !unit.mentions.any_within(super::syntax::bytes(unit.tree.expr_span(entry.value)))
         };
-        if !is_table || unit.is_replaceable(decl) || !unit.tree[declared.init?].iter().all(names_nothing) {
+        let is_small = unit.size_of(declared.ty).is_ok_and(|bytes| bytes <= 16 * MAX_INITIALIZED);
+        if !is_table
+            || !is_small
+            || unit.is_replaceable(decl)
+            || !unit.tree[declared.init?].iter().all(names_nothing)
+        {
             return None;
         }
         let is_constant = |value: &Expr| {

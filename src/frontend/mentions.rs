@@ -1,6 +1,6 @@
 //! An index of every place where a variable is named, and to what end.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use rucc_ast::UnaryOp;
@@ -15,7 +15,10 @@ pub enum Use {
     Address,
 }
 
-pub struct Mentions(HashMap<DeclId, Vec<(usize, Use)>>);
+pub struct Mentions {
+    by_variable: HashMap<DeclId, Vec<(usize, Use)>>,
+    offsets: BTreeSet<usize>,
+}
 
 impl Mentions {
     pub fn collect(tree: &Tast) -> Self {
@@ -37,11 +40,14 @@ impl Mentions {
                 mentions.entry(decl).or_default().push((tree.expr_span(id).lo as usize, purpose));
             }
         }
-        Self(mentions)
+        Self {
+            offsets: mentions.values().flatten().map(|(offset, _)| *offset).collect(),
+            by_variable: mentions,
+        }
     }
 
     fn within(&self, decl: DeclId, span: Range<usize>) -> impl Iterator<Item = Use> {
-        let all = self.0.get(&decl).into_iter().flatten();
+        let all = self.by_variable.get(&decl).into_iter().flatten();
         all.filter(move |(offset, _)| span.contains(offset)).map(|&(_, purpose)| purpose)
     }
 
@@ -54,7 +60,7 @@ impl Mentions {
     }
 
     pub fn any_within(&self, span: Range<usize>) -> bool {
-        self.0.values().flatten().any(|(offset, _)| span.contains(offset))
+        !span.is_empty() && self.offsets.range(span).next().is_some()
     }
 
     pub fn has_address_taken(&self, decl: DeclId) -> bool {

@@ -84,7 +84,9 @@ impl Translator<'_> {
                 copied,
             })),
             Place::Element(Element { root: Root::Outside(pointer), route, subscripts })
-                if route.len() == 1 && subscripts[0].kind == ExprKind::Integer(0) =>
+                if route.len() == 1
+                    && self.unit.is_pointer_type(pointer.ty)
+                    && subscripts[0].kind == ExprKind::Integer(0) =>
             {
                 let text = format!("{}->{name}", pointer.origin.text);
                 Ok(Place::Fixed(Path {
@@ -104,7 +106,7 @@ impl Translator<'_> {
     /// The origin of something that is reached through `pointer`, which must not change either.
     fn behind(&mut self, pointer: &Path, text: String, object: &str) -> Origin {
         let mut behind = pointer.origin.behind.clone();
-        if matches!(self.unit.kind(pointer.ty), TypeKind::Pointer(_)) {
+        if self.unit.is_pointer_type(pointer.ty) {
             behind.push(object.into());
             if !self.nest.anchors.contains(&pointer.origin) {
                 self.nest.anchors.push(pointer.origin.clone());

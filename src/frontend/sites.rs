@@ -47,6 +47,14 @@ impl Unit<'_> {
         sites
     }
 
+    /// False in a static function that nothing names, as most of those in a header are.
+    pub fn may_run(&self, site: &Site) -> bool {
+        let function = &self.tree[site.owner];
+        function.linkage != Linkage::Internal
+            || function.flags.contains(DeclFlags::RETAINED)
+            || self.mentions.is_read(site.owner, 0..usize::MAX)
+    }
+
     fn find_loops(&self, stmt: StmtId, owner: DeclId, ancestors: &mut Vec<StmtId>, found: &mut Vec<Site>) {
         let (children, is_loop) = match self.tree[stmt] {
             Stmt::For { body, .. } | Stmt::While { body, .. } => (vec![body], true),

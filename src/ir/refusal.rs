@@ -43,6 +43,8 @@ pub enum Reason {
     NeverHolds(String),
     #[error("it has more than {limit} {what}")]
     TooLarge { what: &'static str, limit: usize },
+    #[error("it was passed over, since nothing in it could run faster")]
+    NotAnalysed,
     #[error("{0}")]
     Solver(String),
 }

@@ -65,10 +65,13 @@ impl Context {
         }
     }
 
-    /// Grants the whole quota again.
-    pub fn renew(&self) {
+    /// Starts counting again, toward a new quota.
+    pub fn renew(&self, quota: u64) {
         // SAFETY: the context is alive.
-        unsafe { isl_ctx_reset_operations(self.raw()) }
+        unsafe {
+            isl_ctx_reset_operations(self.raw());
+            isl_ctx_set_max_operations(self.raw(), quota as c_ulong);
+        }
     }
 
     pub(super) fn raw(&self) -> *mut c_void {

@@ -125,7 +125,7 @@ mod tests {
         let context = Context::new(2_000);
         let parse = || Set::parse(&context, "{ [i] : 0 <= i < 9 }").map(|_| ());
         assert_eq!((0..2_000).map(|_| parse()).find(Result::is_err), Some(Err(Error::Quota)));
-        context.renew();
+        context.renew(2_000);
         assert_eq!(parse(), Ok(()));
     }
 

@@ -187,7 +187,7 @@ impl<'a> Scanner<'a> {
         let given = place.known.intersect(&solver.shadow(&[], &[counter], &plain)?.parameters()?)?;
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
-        let window = self.window(&items, place)?;
+        let window = self.window(&items, place, range.step)?;
         if range.first == range.last && regular && window.is_none() {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
@@ -253,7 +253,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must stand as it was written.
-    fn window(&self, items: &[&Item], place: &Place) -> isl::Result<Option<Box<[Expr; 2]>>> {
+    fn window(&self, items: &[&Item], place: &Place, step: i64) -> isl::Result<Option<Box<[Expr; 2]>>> {
         let depth = place.loops.len();
         let of_item = |item: &&Item| {
             let loops = &self.analysis.statements[item.statement].loops;
@@ -261,8 +261,10 @@ impl<'a> Scanner<'a> {
                 loops.iter().find(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
             let as_written = loops.len() > depth
                 && loops[..=depth].iter().zip(&item.rows).all(|(it, row)| it.time() == *row);
-            let mut window =
-                windowed.window.clone().filter(|_| as_written && !place.surroundings.is_blocked());
+            let mut window = windowed
+                .window
+                .clone()
+                .filter(|_| as_written && step == 1 && !place.surroundings.is_blocked());
             window
                 .iter_mut()
                 .flat_map(|it| it.iter_mut())

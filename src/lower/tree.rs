@@ -156,6 +156,9 @@ impl Code {
 }
 
 impl Program {
+    pub fn uses_threads(&self) -> bool {
+        Code::loops(&self.body).any(|it| it.marks.parallel)
+    }
     fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
         let (indent, names) = ("  ".repeat(depth), self.nest.names());
         for code in block {

@@ -20,7 +20,10 @@ const LEAST_CONSTANT_ROW: i64 = 16;
 const TYPICAL_SIZE: i64 = 1000;
 
 pub fn recover_dimensions(nest: &mut Nest) {
-    for array in nest.arrays.ids() {
+    // The guard has already been told how to read the bounds of windows.
+    let windows = nest.loops().flat_map(|it| it.window.iter().flat_map(|window| window.iter()));
+    let in_bounds = windows.flat_map(Expr::loads).map(|load| load.array).collect_vec();
+    for array in nest.arrays.ids().filter(|array| !in_bounds.contains(array)) {
         if nest.arrays[array].is_memory() && nest.arrays[array].addressing == Addressing::Direct {
             recover(nest, array);
         }

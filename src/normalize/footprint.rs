@@ -126,6 +126,11 @@ pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
             .references(&statement.domain)
             .iter()
             .any(|it| it.access == reference.access && it.certain);
+        // A sweep over all windows may meet a zero that none of them holds.
+        let divides =
+            |part: &Expr| matches!(part.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _));
+        let is_certain =
+            is_certain && !(statement.has_window() && reference.access.subscripts[0].parts().any(divides));
         let scan =
             |value: &Expr| Scan::new(&statement.loops, &reference.domain, value.clone().cast(Type::LONG));
         ends.push(bounds(nest, &reference.access.subscripts[0], &|value| is_certain.then(|| scan(value)))?);

@@ -33,15 +33,21 @@ pub const MAX_DEPTH: usize = 10;
 const MAX_STATEMENTS: usize = 100;
 const MAX_OPERATIONS: usize = 4000;
 
+/// The passes that need no solver: enough to tell whether the nest deserves the others.
+pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
+    let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
+    check_size(nest).map_err(|reason| reason.at(at))?;
+    tables::fold_tables(nest);
+    // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
+    induction::close_forms(nest);
+    check_size(nest).map_err(|reason| reason.at(at))?;
+    bounds::make_affine(nest)
+}
+
+/// `nest` has been through [`simplify`].
 pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements), Refusal> {
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
     let gave_up = |error: isl::Error| Reason::Solver(error.to_string()).at(at);
-    check_size(&nest).map_err(|reason| reason.at(at))?;
-    tables::fold_tables(&mut nest);
-    // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
-    induction::close_forms(&mut nest);
-    check_size(&nest).map_err(|reason| reason.at(at))?;
-    bounds::make_affine(&mut nest)?;
     // While every read still stands where the user wrote it.
     let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
     borders::split_borders(&mut nest);

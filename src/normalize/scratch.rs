@@ -105,7 +105,7 @@ fn reused_elements(
         && results.peek().is_some()
         && results.all(|(_, it)| it.access.mentions(counter))
         && own.iter().all(|(_, it)| {
-            it.access.indices().is_some() && !outer.iter().any(|&it2| it.access.mentions(it2))
+            it.access.indices().is_some() && !outer.iter().any(|&counter| it.access.mentions(counter))
         })
         && writes.iter().all(|(_, it)| it.certain)
         && !first.loops[..outer.len()].iter().any(Loop::is_irregular);
@@ -166,7 +166,7 @@ fn precedes(
         ])
 }
 
-/// Whether every iteration of the `outer` loops writes the whole box, give or take the smallest sizes, which the guard then rules out.
+/// Whether every iteration of the `outer` loops writes the whole box.
 fn fills(
     statement: &Statement,
     outer: &[VarId],

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Nest, Node, walk};
 use crate::transform::{LoopId, Step};
 
 impl Planner<'_> {
@@ -45,18 +44,4 @@ impl Planner<'_> {
         }
         (0..upper.len()).try_for_each(|level| ensure(self.is_free(&upper, level)?))
     }
-}
-
-/// A quick test, on nests as they were written, of whether analysing two together might fuse them.
-pub fn may_fuse(first: &Nest, second: &Nest) -> bool {
-    let shape = |nest: &Nest| {
-        let perfect = nest
-            .loops()
-            .all(|it| it.body.len() == 1 || !walk(&it.body).any(|node| matches!(node, Node::Loop(_))));
-        perfect.then(|| nest.loops().map(|it| it.step).collect::<Vec<_>>())
-    };
-    let arrays = |nest: &Nest| {
-        nest.arrays.values().filter(|it| it.is_memory()).map(|it| it.name.clone()).collect::<BTreeSet<_>>()
-    };
-    shape(first).is_some() && shape(first) == shape(second) && !arrays(first).is_disjoint(&arrays(second))
 }

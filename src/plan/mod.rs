@@ -11,6 +11,7 @@ mod irregular;
 mod outer;
 mod permutable;
 mod queries;
+mod screen;
 mod separate;
 mod stride;
 mod wavefront;
@@ -22,7 +23,7 @@ use crate::machine::Cpu;
 use crate::polyhedra::Solver;
 use crate::transform::{Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check};
 
-pub use fusion::may_fuse;
+pub use screen::{is_one_recurrence, may_fuse};
 
 /// What the plan is for.
 #[derive(Debug, Clone)]

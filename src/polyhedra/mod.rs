@@ -15,8 +15,10 @@ use crate::isl::{self, Dim, Map, Set};
 pub use gaps::{Gaps, Timing};
 pub use read::Range;
 
-/// The operations that isl may spend on one stage of one nest: about two seconds.
-const QUOTA: u64 = 6_000_000;
+/// The operations that isl may spend on one stage of one nest. A million take about half a second.
+const QUOTA: u64 = 4_000_000;
+/// Every nest is normalized, also the many that will stay as they are.
+const FIRST_QUOTA: u64 = 1_000_000;
 
 // Variables beyond any that a nest declares.
 const PRIMED: usize = 1 << 24;
@@ -56,16 +58,12 @@ pub struct Solver {
 
 impl Solver {
     pub fn new() -> Self {
-        Self::with_quota(QUOTA)
-    }
-
-    pub fn with_quota(quota: u64) -> Self {
-        Self { context: isl::Context::new(quota) }
+        Self { context: isl::Context::new(FIRST_QUOTA) }
     }
 
     /// Begins a stage with a whole budget.
     pub fn renew(&self) {
-        self.context.renew();
+        self.context.renew(QUOTA);
     }
 
     fn describe(space: &str, bound: &[VarId], condition: &Condition) -> String {

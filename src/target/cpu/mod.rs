@@ -18,7 +18,7 @@ mod threads;
 mod vector;
 
 use super::c::{Function, Printer};
-use crate::lower::{Code, Program};
+use crate::lower::Program;
 use crate::machine::Cpu;
 use crate::normalize::Requirements;
 use emitter::Emitter;
@@ -57,7 +57,11 @@ pub struct Generator {
     pub uses_threads: bool,
 }
 
-const QUIET: [&str; 16] = [
+/// The warnings that say nothing about the user's own code when ours draws them.
+const QUIET: [&str; 19] = [
+    "unused-function",
+    "unused-but-set-variable",
+    "tautological-compare",
     "pragmas",
     "unknown-warning-option",
     "unknown-pragmas",
@@ -85,7 +89,7 @@ impl Generator {
 
     pub fn add(&mut self, program: &Program, requirements: &Requirements, caption: &Caption) -> Wrapper {
         self.nests += 1;
-        self.uses_threads |= Code::loops(&program.body).any(|it| it.marks.parallel);
+        self.uses_threads |= program.uses_threads();
         let name = self.support.name(&format!("nest{}", self.nests));
         let mut emitter = Emitter::new(program, name, &self.settings, &mut self.support);
         let wrapper = emitter.entry(requirements, caption);

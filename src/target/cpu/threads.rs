@@ -5,7 +5,7 @@
 use super::emitter::{Emitter, Visible};
 use super::frame::Frame;
 use super::reductions::Partials;
-use crate::ir::{Affine, BinaryOp, VarId};
+use crate::ir::{Affine, BinaryOp, Condition, VarId};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Function, Stmt, Variable, mentioned};
@@ -103,7 +103,7 @@ impl Emitter<'_> {
                 pragma: None,
             });
         }
-        vec![Stmt::Block(out)]
+        self.guarded(&if takes_part { it.range.is_entered() } else { Condition::TRUE }, out)
     }
 
     /// Defines the function that runs a stretch of the loop, and leaves its sums in element `part` of `results`.

@@ -1,0 +1,33 @@
+//! Quick tests that spare the solver, on nests that are not yet canonical.
+
+use std::collections::BTreeSet;
+
+use crate::ir::{Assign, Nest, Node, walk};
+
+/// Whether the nest stores to no array, and some scalar takes its next value from its last in a way that
+/// is no reduction, as in a checksum or a hash.
+pub fn is_one_recurrence(nest: &Nest) -> bool {
+    let assigns = || nest.outermost().flat_map(|it| walk(&it.body)).filter_map(Node::as_assign);
+    let is_running = |assign: &Assign| {
+        let scalar = &assign.target;
+        let (own, others): (Vec<_>, Vec<_>) = assigns().partition(|it| it.target == *scalar);
+        let is_reduction = own.iter().all(|it| it.accumulation().is_some())
+            && !others.iter().any(|it| it.loads().any(|load| load == scalar));
+        own.iter().all(|it| it.loads().any(|load| load == scalar)) && !is_reduction
+    };
+    assigns().all(|assign| nest.arrays[assign.target.array].is_scalar()) && assigns().any(is_running)
+}
+
+/// Whether analysing two nests together might fuse them.
+pub fn may_fuse(first: &Nest, second: &Nest) -> bool {
+    let shape = |nest: &Nest| {
+        let perfect = nest
+            .loops()
+            .all(|it| it.body.len() == 1 || !walk(&it.body).any(|node| matches!(node, Node::Loop(_))));
+        perfect.then(|| nest.loops().map(|it| it.step).collect::<Vec<_>>())
+    };
+    let arrays = |nest: &Nest| {
+        nest.arrays.values().filter(|it| it.is_memory()).map(|it| it.name.clone()).collect::<BTreeSet<_>>()
+    };
+    shape(first).is_some() && shape(first) == shape(second) && !arrays(first).is_disjoint(&arrays(second))
+}
