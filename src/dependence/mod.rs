@@ -9,7 +9,10 @@ mod tests;
 mod verdict;
 mod witness;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
@@ -17,7 +20,7 @@ use crate::ir::{
     Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId,
 };
 use crate::isl::{self, Map};
-use crate::polyhedra::{Solver, primed, priming};
+use crate::polyhedra::{Gaps, Solver, Timing, primed, priming};
 use equation::Equation;
 pub use reduction::Reducible;
 pub use verdict::{Finding, Verdict, examine};
@@ -73,6 +76,8 @@ pub enum Proof {
     Exact,
 }
 
+type Measure = ((StatementId, StatementId), [Timing; 2]);
+
 pub struct Analysis {
     pub statements: Arena<Statement>,
     pub dependences: Vec<Dependence>,
@@ -82,6 +87,8 @@ pub struct Analysis {
     pub order: BTreeMap<(StatementId, StatementId), Map>,
     /// The same without those of ordered reductions, which threads keep in their own way.
     pub order_among_threads: BTreeMap<(StatementId, StatementId), Map>,
+    /// A plan asks about the same loops again and again.
+    measured: RefCell<HashMap<Measure, Rc<Gaps>>>,
 }
 
 pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
@@ -102,6 +109,7 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         independences: vec![],
         reducibles,
         order_among_threads: order.clone(),
+        measured: RefCell::default(),
         order,
     };
     for (index, first) in ends.iter().enumerate() {
@@ -188,6 +196,20 @@ impl Analysis {
 }
 
 impl Analysis {
+    /// How far apart the dependences that must be kept from one statement to another lie, if there are any.
+    pub fn gaps(
+        &self,
+        statements: (StatementId, StatementId),
+        ends: [Timing; 2],
+        solver: &Solver,
+    ) -> isl::Result<Option<Rc<Gaps>>> {
+        let Some(pairs) = self.order.get(&statements) else { return Ok(None) };
+        Ok(Some(match self.measured.borrow_mut().entry((statements, ends.clone())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(Rc::new(Gaps::new(solver, pairs, ends)?)).clone(),
+        }))
+    }
+
     pub fn show(&self, nest: &Nest) -> String {
         let end =
             |end: &End| format!("S{} {}", end.statement.index() + 1, nest.show_access(&end.reference.access));

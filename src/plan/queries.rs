@@ -1,5 +1,7 @@
 //! What the planner asks about a loop of the schedule as it stands.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 
 use super::{Outcome, Planner};
@@ -16,7 +18,7 @@ pub struct Edge {
     /// Places among the leaves of that loop.
     pub source: usize,
     pub sink: usize,
-    gaps: Gaps,
+    gaps: Rc<Gaps>,
     depth: usize,
 }
 
@@ -134,9 +136,9 @@ impl<'a> Planner<'a> {
         for ((source, from), (sink, to)) in
             leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
         {
-            let Some(pairs) = self.analysis.order.get(&(from.statement, to.statement)) else { continue };
             let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + levels));
-            edges.push(Edge { source, sink, gaps: Gaps::new(self.solver, pairs, ends)?, depth });
+            let gaps = self.analysis.gaps((from.statement, to.statement), ends, self.solver)?;
+            edges.extend(gaps.map(|gaps| Edge { source, sink, gaps, depth }));
         }
         Ok(edges)
     }

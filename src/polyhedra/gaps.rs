@@ -4,7 +4,8 @@
 //! `floor(b / s)` is taken to be any `g` with `|b - a - s*g| < s`, which loses only where in its tile
 //! each end falls. Conditions on tiles do need that, and are asked exactly when the answer depends on them.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use crate::ir::{Affine, Atom, Condition, VarId};
 use crate::isl::{Dim, Map, Result, Set};
 
 /// When the points at one end of a relation run.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Timing {
     pub counters: Vec<VarId>,
     pub rows: Vec<Affine>,
@@ -29,7 +30,8 @@ pub struct Gaps {
     loose: Set,
     /// The gap in each row, in terms of the dimensions of `loose`.
     gaps: Vec<Affine>,
-    exact: OnceCell<Result<Set>>,
+    exact: OnceCell<Set>,
+    answers: RefCell<HashMap<Condition, bool>>,
 }
 
 impl Gaps {
@@ -69,24 +71,39 @@ impl Gaps {
             let tied = Condition::same(&values(&inputs), &plain) & Condition::all(forms.ties);
             loose = loose.apply(&solver.relation(&inputs, &all, &tied)?)?;
         }
-        Ok(Self { solver: solver.clone(), pairs: pairs.clone(), ends, loose, gaps, exact: OnceCell::new() })
+        Ok(Self {
+            solver: solver.clone(),
+            pairs: pairs.clone(),
+            ends,
+            loose,
+            gaps,
+            exact: OnceCell::new(),
+            answers: RefCell::default(),
+        })
     }
 
     /// Whether some pair may have gaps that pass the test. A "no" is always true.
     pub fn admit(&self, test: impl Fn(&[Affine]) -> Condition) -> Result<bool> {
-        let condition = test(&self.gaps);
-        if condition == Condition::FALSE || !self.solver.admits(&self.loose, &condition)? {
-            return Ok(false);
+        let question = test(&values(&axes(self.gaps.len())));
+        if let Some(&known) = self.answers.borrow().get(&question) {
+            return Ok(known);
         }
-        if self.ends.iter().all(|end| end.filter.is_linear()) {
-            return Ok(true);
+        let answer = question != Condition::FALSE
+            && self.solver.admits(&self.loose, &test(&self.gaps))?
+            && (self.ends.iter().all(|end| end.filter.is_linear())
+                || self.solver.admits(self.exact()?, &question)?);
+        self.answers.borrow_mut().insert(question, answer);
+        Ok(answer)
+    }
+
+    fn exact(&self) -> Result<&Set> {
+        if let Some(known) = self.exact.get() {
+            return Ok(known);
         }
-        let exact = self.exact.get_or_init(|| {
-            let [from, to] =
-                self.ends.each_ref().map(|end| self.solver.function(&end.counters, &end.rows, &end.filter));
-            without_sizes(self.pairs.apply_domain(&from?)?.apply_range(&to?)?.deltas()?)
-        });
-        self.solver.admits(&exact.clone()?, &test(&values(&axes(self.gaps.len()))))
+        let [from, to] =
+            self.ends.each_ref().map(|end| self.solver.function(&end.counters, &end.rows, &end.filter));
+        let gaps = self.pairs.apply_domain(&from?)?.apply_range(&to?)?.deltas()?;
+        Ok(self.exact.get_or_init(|| gaps))
     }
 
     /// The least and the greatest `value` among the pairs that pass the test, where there are such bounds.

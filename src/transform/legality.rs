@@ -7,7 +7,7 @@ use super::{Leaf, LoopId, Marks, Schedule, leaves, packed_reads};
 use crate::dependence::{Analysis, Kind, Reducible};
 use crate::ir::{Access, Affine, Condition, StatementId};
 use crate::isl::{self, Map};
-use crate::polyhedra::{Gaps, Solver};
+use crate::polyhedra::{Gaps, Solver, Timing};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -147,16 +147,20 @@ impl Checker<'_> {
 
     /// `time(sink) - time(source)` in the loops around both.
     fn gaps(&self, pair: &Pair, dependences: &Map) -> isl::Result<Gaps> {
-        let ends =
-            [pair.source, pair.sink].map(|leaf| leaf.timing(&self.analysis.statements, pair.loops.len()));
-        Gaps::new(self.solver, dependences, ends)
+        Gaps::new(self.solver, dependences, self.ends(pair))
+    }
+
+    fn ends(&self, pair: &Pair) -> [Timing; 2] {
+        [pair.source, pair.sink].map(|leaf| leaf.timing(&self.analysis.statements, pair.loops.len()))
     }
 
     fn pair(&self, pair: &Pair) -> Result {
-        let Some(dependences) = self.analysis.order.get(&(pair.source.statement, pair.sink.statement)) else {
+        let Some(gaps) =
+            self.analysis.gaps((pair.source.statement, pair.sink.statement), self.ends(pair), self.solver)?
+        else {
             return Ok(());
         };
-        let (gaps, zero) = (self.gaps(pair, dependences)?, vec![Affine::default(); pair.loops.len()]);
+        let zero = vec![Affine::default(); pair.loops.len()];
         let backward = |gap: &[Affine]| {
             Condition::any([
                 Condition::precedes(gap, &zero),
