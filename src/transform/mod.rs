@@ -9,6 +9,7 @@ mod distribute;
 mod fuse;
 mod interchange;
 mod legality;
+mod parse;
 mod schedule;
 mod skew;
 mod split;
@@ -20,6 +21,7 @@ mod tile;
 
 pub use annotate::packed_reads;
 pub use legality::{Violation, check, shared_reductions};
+pub use parse::{ParseError, parse_steps, show_steps};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Step, StepError, Sum};
 pub use storage::{Cell, Storage, storage};
