@@ -32,8 +32,9 @@ mod target;
 mod testing;
 mod toolchain;
 mod transform;
+mod tune;
 
 pub use driver::{Optimized, optimize, optimize_file};
 pub use error::Error;
-pub use options::{Options, Stage};
+pub use options::{Options, Stage, Tuning};
 pub use report::Report;

@@ -1,6 +1,7 @@
 //! What a user can ask of the optimizer.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 /// How to optimize a file. Start from [`Options::default`] and set what differs.
 #[derive(Debug, Clone)]
@@ -18,6 +19,8 @@ pub struct Options {
     pub function: Option<String>,
     /// A stage after which to record the IR.
     pub dump: Option<Stage>,
+    /// Where to find the steps that `loopwright tune` saved.
+    pub tuning: Tuning,
 }
 
 impl Default for Options {
@@ -30,8 +33,21 @@ impl Default for Options {
             reassociate: false,
             function: None,
             dump: None,
+            tuning: Tuning::Off,
         }
     }
+}
+
+/// Which tuning file to use.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tuning {
+    /// None: the planner chooses all steps.
+    Off,
+    /// The `loopwright.tune` beside the source file, or else in the nearest folder above it.
+    Nearest,
+    /// This one.
+    File(PathBuf),
 }
 
 /// A stage of the optimizer.

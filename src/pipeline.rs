@@ -9,14 +9,17 @@ use crate::ir::{Nest, Reason, Refusal, Work};
 use crate::lower::{Program, lower};
 use crate::normalize::{Requirements, normalize, simplify};
 use crate::options::Stage;
-use crate::plan::{Goal, is_one_recurrence, may_fuse, plan};
+use crate::plan::{Goal, Plan, is_one_recurrence, may_fuse, plan};
 use crate::polyhedra::Solver;
-use crate::transform::{Step, Violation, check};
+use crate::transform::{Context, Step, Violation, check};
+use crate::tune::{Misfit, Stored, replay};
 
 /// A nest that can do no more operations than this is not worth its code.
 const TRIVIAL_WORK: i64 = 400;
 /// Nor are threads, up to this.
 const SINGLE_THREAD_WORK: i64 = 10_000;
+/// The most loops that one region holds side by side.
+const MAX_SIBLINGS: usize = 4;
 
 pub struct Settings {
     pub goal: Goal,
@@ -33,6 +36,8 @@ pub struct Region<'a> {
     pub sites: &'a [Site],
     /// If they were refused, the loops inside them follow as regions of their own.
     pub outcome: Result<Analysed, Refusal>,
+    /// Where the tuning file gives its steps, if it does.
+    pub tuned: Option<String>,
 }
 
 pub struct Analysed {
@@ -40,6 +45,7 @@ pub struct Analysed {
     pub requirements: Requirements,
     pub analysis: Analysis,
     pub solver: Solver,
+    pub goal: Goal,
     pub optimized: Result<Optimized, Unchanged>,
     /// The IR after the stage that the settings name.
     pub dump: String,
@@ -59,6 +65,12 @@ pub enum Unchanged {
     NoGain,
     #[error("the plan was not carried out: {0}")]
     Abandoned(#[from] Violation),
+    #[error("its steps are `off`")]
+    Off,
+    #[error(transparent)]
+    Misfit(#[from] Misfit),
+    #[error("this nest can have no threads")]
+    NoThreads,
 }
 
 impl Region<'_> {
@@ -72,19 +84,41 @@ impl Region<'_> {
 }
 
 /// The regions of `sites` in source order.
-pub fn run<'a>(unit: &Unit, mut sites: &'a [Site], settings: &Settings) -> Vec<Region<'a>> {
+pub fn run<'a>(
+    unit: &Unit,
+    mut sites: &'a [Site],
+    settings: &Settings,
+    stored: &mut Stored,
+) -> Vec<Region<'a>> {
     let mut regions = Vec::new();
     while let Some(first) = sites.first() {
         if settings.function.as_ref().is_some_and(|wanted| *wanted != first.function) {
             sites = &sites[1..];
             continue;
         }
-        let region = fused(unit, sites, settings).unwrap_or_else(|| region(unit, &sites[..1], settings));
-        let inner = if region.outcome.is_err() { run(unit, &first.inner, settings) } else { vec![] };
+        let region = tuned(unit, sites, settings, stored)
+            .or_else(|| fused(unit, sites, settings))
+            .unwrap_or_else(|| region(unit, &sites[..1], settings));
+        let inner = if region.outcome.is_err() { run(unit, &first.inner, settings, stored) } else { vec![] };
         sites = &sites[region.sites.len()..];
         regions.extend([region].into_iter().chain(inner));
     }
     regions
+}
+
+/// The first site or the first few, if the tuning file has steps for them that can be followed.
+fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut Stored) -> Option<Region<'a>> {
+    let siblings = sites[1..].iter().take(MAX_SIBLINGS - 1).take_while(|site| site.follows_sibling).count();
+    (1..=siblings + 1).rev().map(|count| &sites[..count]).find_map(|sites| {
+        let (outcome, place) = stored.offer(unit, sites, |steps| {
+            let analysed = analyse(unit, sites, settings, Some(steps)).map_err(|it| it.reason.to_string())?;
+            match &analysed.optimized {
+                Ok(_) | Err(Unchanged::Off) => Ok(analysed),
+                Err(why) => Err(why.to_string()),
+            }
+        })?;
+        Some(Region { sites, outcome: Ok(outcome), tuned: Some(place) })
+    })
 }
 
 /// The first few sites as one region, if the plan then fuses the first two. Otherwise one guard for all would only fail more often.
@@ -93,7 +127,7 @@ fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Regi
     let joins = |pair: &&[Site]| {
         pair[1].follows_sibling && alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b))
     };
-    let longest = sites.windows(2).take(3).take_while(joins).count() + 1;
+    let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
     (2..=longest).rev().map(|count| region(unit, &sites[..count], settings)).find(|region| {
         let fusions = region
             .optimized()
@@ -105,53 +139,94 @@ fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Regi
 }
 
 fn region<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Region<'a> {
-    Region { sites, outcome: analyse(unit, sites, settings) }
+    Region { sites, outcome: analyse(unit, sites, settings, None), tuned: None }
 }
 
-fn analyse(unit: &Unit, sites: &[Site], settings: &Settings) -> Result<Analysed, Refusal> {
-    let (solver, mut dump) = (Solver::new(), String::new());
-    let mut show = |stage, text: &dyn Fn() -> String| {
-        if settings.dump == Some(stage) {
-            let _ = writeln!(dump, "{}", text());
-        }
-    };
+/// `given` steps take the place of the planner's.
+fn analyse(
+    unit: &Unit,
+    sites: &[Site],
+    settings: &Settings,
+    given: Option<&[Step]>,
+) -> Result<Analysed, Refusal> {
+    let (solver, mut dump) = (Solver::new(), Dump { stage: settings.dump, text: String::new() });
     let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
         reassociate: settings.reassociate,
         ..unit.translate(sites)?
     };
-    show(Stage::Frontend, &|| nest.to_string());
+    dump.after(Stage::Frontend, || nest.to_string());
     simplify(&mut nest)?;
-    if !settings.explains && is_one_recurrence(&nest) {
+    if !settings.explains && given.is_none() && is_one_recurrence(&nest) {
         return Err(Reason::NotAnalysed.at(sites[0].at()));
     }
     let (nest, requirements) = normalize(nest, &solver)?;
-    show(Stage::Normalize, &|| nest.to_string());
+    dump.after(Stage::Normalize, || nest.to_string());
     solver.renew();
     let analysis =
         analyze(&nest, &solver).map_err(|error| Reason::Solver(error.to_string()).at(sites[0].at()))?;
-    show(Stage::Dependence, &|| analysis.show(&nest));
+    dump.after(Stage::Dependence, || analysis.show(&nest));
 
-    let optimized = (|| {
-        let work = Work::of(analysis.statements.values(), &nest).as_constant().unwrap_or(i64::MAX);
-        if work <= TRIVIAL_WORK {
-            return Err(Unchanged::Trivial);
+    let work = Work::of(analysis.statements.values(), &nest).as_constant().unwrap_or(i64::MAX);
+    // The user's own threads already have the cores.
+    let goal = Goal {
+        threads: settings.goal.threads && !sites[0].in_openmp && work > SINGLE_THREAD_WORK,
+        ..settings.goal.clone()
+    };
+    let optimized = Err(Unchanged::Trivial);
+    let mut it = Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
+    if let Some(steps) = given {
+        it.optimized = it.follow(steps, &mut dump);
+    } else if work > TRIVIAL_WORK {
+        it.solver.renew();
+        let plan = plan(&it.nest, &it.analysis, &it.goal, &it.solver).ok_or(Unchanged::NoGain);
+        it.optimized = plan.and_then(|plan| it.carry_out(plan, &mut dump));
+    }
+    Ok(Analysed { dump: dump.text, ..it })
+}
+
+impl Analysed {
+    /// What steps that are not the planner's make of the nest.
+    pub fn follow(&self, steps: &[Step], dump: &mut Dump) -> Result<Optimized, Unchanged> {
+        if steps.is_empty() {
+            return Err(Unchanged::Off);
         }
+        self.solver.renew();
+        let optimized = self.carry_out(replay(steps, self.context())?, dump)?;
+        if optimized.program.uses_threads() && !self.goal.threads {
+            return Err(Unchanged::NoThreads);
+        }
+        Ok(optimized)
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        Context { nest: &self.nest, statements: &self.analysis.statements, solver: &self.solver }
+    }
+
+    fn carry_out(&self, plan: Plan, dump: &mut Dump) -> Result<Optimized, Unchanged> {
+        let Self { nest, analysis, solver, .. } = self;
+        dump.after(Stage::Plan, || plan.steps.iter().map(|step| format!("{step}\n")).collect());
+        dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();
-        // The user's own threads already have the cores.
-        let goal = Goal {
-            threads: settings.goal.threads && !sites[0].in_openmp && work > SINGLE_THREAD_WORK,
-            ..settings.goal.clone()
-        };
-        let plan = plan(&nest, &analysis, &goal, &solver).ok_or(Unchanged::NoGain)?;
-        show(Stage::Plan, &|| plan.steps.iter().map(|step| format!("{step}\n")).collect());
-        show(Stage::Transform, &|| plan.schedule.show(&nest, &analysis.statements));
+        check(&plan.schedule, None, analysis, solver)?;
         solver.renew();
-        check(&plan.schedule, None, &analysis, &solver)?;
-        solver.renew();
-        let program = lower(&nest, &analysis, &plan.schedule, &solver).map_err(Violation::from)?;
-        show(Stage::Lower, &|| program.to_string());
+        let program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
+        dump.after(Stage::Lower, || program.to_string());
         Ok(Optimized { steps: plan.steps, program })
-    })();
-    Ok(Analysed { nest, requirements, analysis, solver, optimized, dump })
+    }
+}
+
+/// The IR after one stage, or by default after none.
+#[derive(Default)]
+pub struct Dump {
+    stage: Option<Stage>,
+    text: String,
+}
+
+impl Dump {
+    fn after(&mut self, stage: Stage, text: impl FnOnce() -> String) {
+        if self.stage == Some(stage) {
+            let _ = writeln!(self.text, "{}", text());
+        }
+    }
 }

@@ -24,7 +24,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
     let options = Options { flags: arguments.flags, ..options };
     let comparison = compare(&arguments.files, &arguments.program_arguments, &options)?;
-    eprint!("{}", comparison.dump);
+    super::remark(&comparison.said.dump, &comparison.said.notes);
     let [before, after] =
         [&comparison.original, &comparison.optimized].map(|run| run.best_time.as_secs_f64());
     let difference = difference(&comparison);

@@ -29,7 +29,7 @@ pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
     let mut loops = Vec::new();
     for file in &arguments.files {
         let explained = explain_file(file, &options)?;
-        eprint!("{}", explained.dump);
+        super::remark(&explained.dump, &explained.notes);
         loops.extend(explained.report.loops);
     }
     super::require_function(&options, &loops)?;

@@ -8,7 +8,7 @@ use crate::error::Result;
 
 pub fn run(command: &[OsString], options: &Options) -> Result<u8> {
     let launched = launch(command, options)?;
-    eprint!("{}", launched.dump);
+    super::remark(&launched.said.dump, &launched.said.notes);
     if let Some(failure) = launched.failure {
         let failure = failure.to_string();
         let gist = failure

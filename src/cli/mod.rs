@@ -7,13 +7,14 @@ mod opt;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::error::{Error, Result};
 use crate::report::LoopReport;
-use crate::{Options, Stage};
+use crate::{Options, Stage, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.
 #[derive(Parser)]
@@ -52,6 +53,12 @@ struct Common {
     /// Print the IR after a stage, on standard error
     #[arg(long, global = true, value_name = "STAGE")]
     dump: Option<Stage>,
+    /// The tuning file [default: the loopwright.tune beside the source or above it]
+    #[arg(long, global = true, value_name = "FILE")]
+    tuning: Option<PathBuf>,
+    /// Use no tuning file
+    #[arg(long, global = true)]
+    no_tuning: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -83,6 +90,11 @@ pub fn main() -> ExitCode {
         reassociate: common.reassociate,
         function: common.function,
         dump: common.dump,
+        tuning: if common.no_tuning {
+            Tuning::Off
+        } else {
+            common.tuning.map_or(Tuning::Nearest, Tuning::File)
+        },
         ..Options::default()
     };
     options.compiler = common.cc.unwrap_or(options.compiler);
@@ -124,6 +136,12 @@ fn require_function(options: &Options, found: &[LoopReport]) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes what is no part of the result to standard error.
+fn remark(dump: &str, notes: &[String]) {
+    eprint!("{dump}");
+    notes.iter().for_each(|note| eprintln!("loopwright: note: {note}"));
 }
 
 /// Writes a result to standard output. A reader that has seen enough is no error.

@@ -30,7 +30,7 @@ pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
     let options = Options { flags, ..options };
     let optimized = optimize_file(&file, &options)?;
     super::require_function(&options, &optimized.report.loops)?;
-    eprint!("{}", optimized.dump);
+    super::remark(&optimized.dump, &optimized.notes);
     optimized.warnings.iter().for_each(|warning| eprintln!("loopwright: warning: {warning}"));
     match output.filter(|path| path != Path::new("-")) {
         Some(path) => write_whole(&path, &optimized.source)?,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use super::launch;
+use super::{Said, launch};
 use crate::Options;
 use crate::error::{Error, Result};
 use crate::toolchain::{CommandLine, Compiler};
@@ -20,7 +20,7 @@ pub struct Comparison {
     pub flags: Vec<OsString>,
     pub original: Run,
     pub optimized: Run,
-    pub dump: String,
+    pub said: Said,
 }
 
 pub struct Run {
@@ -59,7 +59,7 @@ pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> 
         std::fs::rename(built, &program).map_err(Error::in_file(&program))?;
         measure(&program, arguments)
     });
-    Ok(Comparison { flags, original: original?, optimized: optimized?, dump: launched.dump })
+    Ok(Comparison { flags, original: original?, optimized: optimized?, said: launched.said })
 }
 
 fn measure(program: &Path, arguments: &[OsString]) -> Result<Run> {

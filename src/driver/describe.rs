@@ -33,6 +33,7 @@ pub fn describe(region: &Region, aligner: &Aligner) -> Vec<LoopReport> {
         Ok(optimized) => reports[0].applied = optimized.steps.iter().map(ToString::to_string).collect(),
         Err(why) => reports[0].unchanged = Some(why.to_string()),
     }
+    reports[0].tuned.clone_from(&region.tuned);
     reports
 }
 
@@ -51,6 +52,7 @@ fn blank(site: &Site, aligner: &Aligner) -> LoopReport {
         independent: vec![],
         applied: vec![],
         unchanged: None,
+        tuned: None,
     }
 }
 

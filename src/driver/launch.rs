@@ -10,33 +10,26 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{dumps, edited, generate, isolated, settings, wrapping};
+use super::preprocessed::{Parsed, Planned, Text};
+use super::{Rewrite, dumps, isolated};
 use crate::Options;
 use crate::error::{Error, Result};
-use crate::frontend::{Preprocessed, Unit};
-use crate::pipeline::{self, Region};
+use crate::frontend::Preprocessed;
 use crate::toolchain::{CommandLine, Compiler, Input, Product, replace_file};
-
-/// The library functions that the support code calls by name.
-const NEEDED: [&str; 11] = [
-    "aligned_alloc",
-    "memset",
-    "memcpy",
-    "omp_get_max_threads",
-    "omp_in_parallel",
-    "getenv",
-    "dprintf",
-    "pthread_atfork",
-    "malloc",
-    "free",
-    "memcmp",
-];
 
 pub struct Launched {
     pub status: u8,
     /// Why the program was built as it was written, if that was our fault.
     pub failure: Option<Error>,
+    pub said: Said,
+}
+
+/// What the optimizer has to say about the sources.
+#[derive(Default)]
+pub struct Said {
     pub dump: String,
+    /// Which entries of the tuning file were ignored, and why.
+    pub notes: Vec<String>,
 }
 
 /// `command` is the compiler, then its arguments.
@@ -44,7 +37,7 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let (compiler, arguments) = Compiler::from_command(command);
     let line = CommandLine::parse(arguments);
     let Some(product) = line.product() else {
-        return Ok(Launched { status: compiler.run(arguments, None)?, failure: None, dump: String::new() });
+        return Ok(Launched { status: compiler.run(arguments, None)?, failure: None, said: Said::default() });
     };
     let runtime = if product == Product::Program && options.threads {
         compiler.runtime_arguments(&line)
@@ -80,14 +73,14 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
             ))
         })?
     };
-    let Some(status) = status else { return Ok(Launched { status: 0, failure: None, dump: built?.dump }) };
+    let Some(status) = status else { return Ok(Launched { status: 0, failure: None, said: built?.said }) };
     let installed =
         built.and_then(
-            |built| if status == 0 { job.install(&built).map(|()| built.dump) } else { Ok(built.dump) },
+            |built| if status == 0 { job.install(&built).map(|()| built.said) } else { Ok(built.said) },
         );
     Ok(match installed {
-        Ok(dump) => Launched { status, failure: None, dump },
-        Err(error) => Launched { status, failure: (status == 0).then_some(error), dump: String::new() },
+        Ok(said) => Launched { status, failure: None, said },
+        Err(error) => Launched { status, failure: (status == 0).then_some(error), said: Said::default() },
     })
 }
 
@@ -106,64 +99,36 @@ struct Built {
     outputs: Vec<(usize, PathBuf)>,
     /// Whether the compiler warned of nothing in them.
     is_quiet: bool,
-    dump: String,
+    said: Said,
 }
 
 impl Job<'_> {
     fn build(&self) -> Result<Built> {
         let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
-        let mut built = Built { folder, outputs: vec![], is_quiet: true, dump: String::new() };
+        let mut built = Built { folder, outputs: vec![], is_quiet: true, said: Said::default() };
         for (place, path) in self.line.c_sources().filter(|_| self.line.allows_optimizing()) {
-            let input = if path == Path::new("-") { Input::Text(self.piped) } else { Input::File(path) };
+            let path = Some(path).filter(|&path| path != Path::new("-"));
+            let input = path.map_or(Input::Text(self.piped), Input::File);
             let source = Preprocessed::read(&self.compiler.preprocess(self.line, input)?);
-            if let Some((text, openmp)) = self.rewrite(&source, &mut built.dump) {
+            if let Some(Text { bytes, wakes_openmp }) = self.rewrite(&source, path, &mut built.said) {
                 let output = built.folder.path().join(format!("{place}.o"));
-                built.is_quiet &= self.compiler.compile(self.line, &text, openmp, self.product, &output)?;
+                built.is_quiet &=
+                    self.compiler.compile(self.line, &bytes, wakes_openmp, self.product, &output)?;
                 built.outputs.push((place, output));
             }
         }
         Ok(built)
     }
 
-    /// The optimized text, and whether it needs OpenMP. None if nothing changes.
-    fn rewrite(&self, source: &Preprocessed, dump: &mut String) -> Option<(Vec<u8>, bool)> {
-        let mut settings = settings(&source.macros, self.line, self.options, false).ok()?;
-        let (has_openmp, has_simd) = (source.macros.has("_OPENMP"), self.line.has("-fopenmp-simd"));
-        let unit = source.may_have_loops().then(|| Unit::parse(source, has_openmp || has_simd))?;
-        if NEEDED.iter().any(|name| unit.defines(name)) {
-            return None;
-        }
-        settings.goal.threads = self.options.threads && (has_openmp || !has_simd);
-        settings.explains = false;
-        let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
-        let mut regions = pipeline::run(&unit, &sites, &settings);
-        let wants_threads =
-            regions.iter().filter_map(Region::optimized).any(|(_, it)| it.program.uses_threads());
-        if wants_threads
-            && !has_openmp
-            && !self.compiler.has_runtime(self.line, source.macros.has("__clang__"))
-        {
-            settings.goal.threads = false;
-            regions = pipeline::run(&unit, &sites, &settings);
-        }
-        *dump += &dumps(&regions, source);
-        let optimized = regions.iter().filter(|region| region.optimized().is_some()).collect_vec();
-        if optimized.is_empty() {
-            return None;
-        }
-        let generated = generate(source, &optimized, &settings.goal.cpu);
-        let wakes_openmp = generated.uses_threads && !has_openmp;
-        let dormant = source.pragmas.iter().filter(|pragma| wakes_openmp && pragma.text.starts_with("omp"));
-        let blanks = dormant.map(|pragma| (pragma.span.clone(), String::new()));
-        let wraps = optimized
-            .iter()
-            .zip(&generated.wrappers)
-            .flat_map(|(region, it)| wrapping(&region.span(), &it.before, it.after));
-        let (top, prelude) = source.inserted_on_top(&generated.prelude);
-        Some((
-            edited(&source.text, [(top..top, prelude)].into_iter().chain(wraps).chain(blanks)),
-            wakes_openmp,
-        ))
+    /// The optimized text. None if nothing changes.
+    fn rewrite(&self, source: &Preprocessed, path: Option<&Path>, said: &mut Said) -> Option<Text> {
+        let parsed = Parsed::new(source, self.line)?;
+        let Planned { regions, settings, notes } =
+            parsed.plan(self.compiler, self.line, self.options, path)?;
+        said.dump += &dumps(&regions, source);
+        said.notes.extend(notes);
+        let rewrites = regions.iter().filter_map(Rewrite::of).collect_vec();
+        (!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings.goal.cpu))
     }
 
     fn install(&self, built: &Built) -> Result<()> {

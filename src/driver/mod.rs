@@ -4,7 +4,9 @@ mod compare;
 mod configuration;
 mod describe;
 mod launch;
+mod preprocessed;
 mod source;
+mod tuning;
 
 use std::ops::Range;
 
@@ -13,13 +15,14 @@ use itertools::Itertools;
 use crate::Options;
 use crate::error::{Error, Result};
 use crate::frontend::{Macros, Preprocessed};
+use crate::ir::Position;
 use crate::machine::Cpu;
-use crate::pipeline::{self, Region};
+use crate::pipeline::{self, Analysed, Region};
 use crate::plan::Goal;
 use crate::target::cpu::{self, Caption, Generator, Wrapper};
 use crate::toolchain::CommandLine;
 pub use compare::{Comparison, compare};
-pub use launch::launch;
+pub use launch::{Said, launch};
 pub use source::{Optimized, explain_file, optimize, optimize_file};
 
 /// Parsers recurse as deeply as the source nests. Only the pages that are touched take memory.
@@ -56,6 +59,19 @@ fn settings(
     })
 }
 
+/// A region, and the code that is to run in its place.
+struct Rewrite<'a> {
+    span: Range<usize>,
+    analysed: &'a Analysed,
+    optimized: &'a pipeline::Optimized,
+}
+
+impl<'a> Rewrite<'a> {
+    fn of(region: &'a Region) -> Option<Self> {
+        region.optimized().map(|(analysed, optimized)| Self { span: region.span(), analysed, optimized })
+    }
+}
+
 /// The code for a file's optimized regions.
 struct Generated {
     prelude: String,
@@ -64,7 +80,7 @@ struct Generated {
     uses_threads: bool,
 }
 
-fn generate(source: &Preprocessed, regions: &[&Region], cpu: &Cpu) -> Generated {
+fn generate(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu) -> Generated {
     let macros = &source.macros;
     let settings = cpu::Settings {
         cpu: cpu.clone(),
@@ -76,9 +92,8 @@ fn generate(source: &Preprocessed, regions: &[&Region], cpu: &Cpu) -> Generated 
     let mut generator = Generator::new(settings, &|word| {
         text.contains(word) || macros.names().any(|name| name.contains(word))
     });
-    let wrap = |region: &&Region| {
-        let (analysed, optimized) = region.optimized().expect("the region was optimized");
-        let line = source.line(region.sites[0].at());
+    let wrap = |Rewrite { span, analysed, optimized }: &Rewrite| {
+        let line = source.line(Position(span.start as u32));
         let caption = Caption {
             file: line.file.to_string(),
             line: line.number,
@@ -86,7 +101,7 @@ fn generate(source: &Preprocessed, regions: &[&Region], cpu: &Cpu) -> Generated 
         };
         generator.add(&optimized.program, &analysed.requirements, &caption)
     };
-    let wrappers = regions.iter().map(wrap).collect();
+    let wrappers = rewrites.iter().map(wrap).collect();
     Generated { prelude: generator.prelude(), wrappers, uses_threads: generator.uses_threads }
 }
 

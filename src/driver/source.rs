@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::configuration::configuration_check;
 use super::describe::describe;
-use super::{dumps, edited, generate, isolated, settings, wrapping};
+use super::tuning::stored;
+use super::{Rewrite, dumps, edited, generate, isolated, settings, wrapping};
 use crate::error::{Error, Result};
 use crate::frontend::{Aligner, Preprocessed, Unit};
 use crate::pipeline::{self, Region};
@@ -29,6 +30,8 @@ pub struct Optimized {
     pub report: Report,
     /// What the user should know before building it.
     pub warnings: Vec<String>,
+    /// Which entries of the tuning file were ignored, and why.
+    pub notes: Vec<String>,
     /// The IR that [`Options::dump`] asked for.
     pub dump: String,
 }
@@ -86,12 +89,14 @@ impl<'a> File<'a> {
         // The output may well be built with -fopenmp.
         let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"));
         let (sites, aligner) = (unit.sites(), Aligner::new(&unit, self.text));
-        let regions = pipeline::run(&unit, &sites, &settings);
+        let mut stored = stored(self.path, self.options, &settings);
+        let regions = pipeline::run(&unit, &sites, &settings, &mut stored);
         let mut result = Optimized {
             source: self.text.to_vec(),
             uses_threads: false,
             report: Report::new(regions.iter().flat_map(|region| describe(region, &aligner)).collect()),
             warnings: vec![],
+            notes: stored.notes(),
             dump: dumps(&regions, &source),
         };
         if rewrite {
@@ -127,7 +132,7 @@ impl<'a> File<'a> {
                 }
                 continue;
             };
-            kept.push(*region);
+            kept.extend(Rewrite::of(region));
             places.push(span);
         }
         if kept.is_empty() {

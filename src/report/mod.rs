@@ -52,6 +52,9 @@ pub struct LoopReport {
     /// Why no step was taken, under the outermost loop of a nest that was analysed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unchanged: Option<String>,
+    /// The `FILE:LINE` of the tuning file's entry, if that chose the steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<String>,
 }
 
 /// A place in a file. Both numbers count from 1, and the column counts bytes.

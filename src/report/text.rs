@@ -25,6 +25,7 @@ impl fmt::Display for LoopReport {
             ("assumes", if nest_wide { self.assumes.join("; ") } else { String::new() }),
             ("applied", self.applied.join(" ")),
             ("unchanged", self.unchanged.clone().unwrap_or_default()),
+            ("tuned", self.tuned.clone().unwrap_or_default()),
         ];
         lists
             .iter()

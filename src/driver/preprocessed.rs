@@ -1,0 +1,102 @@
+//! Rewrites the preprocessor's output, for the launcher and for the tuner.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::tuning::stored;
+use super::{Rewrite, edited, generate, settings, wrapping};
+use crate::Options;
+use crate::frontend::{Preprocessed, Site, Unit};
+use crate::machine::Cpu;
+use crate::pipeline::{self, Region, Settings};
+use crate::toolchain::{CommandLine, Compiler};
+
+/// The library functions that the support code calls by name.
+const NEEDED: [&str; 11] = [
+    "aligned_alloc",
+    "memset",
+    "memcpy",
+    "omp_get_max_threads",
+    "omp_in_parallel",
+    "getenv",
+    "dprintf",
+    "pthread_atfork",
+    "malloc",
+    "free",
+    "memcmp",
+];
+
+pub struct Parsed<'a> {
+    pub unit: Unit<'a>,
+    sites: Vec<Site>,
+    /// Whether `#pragma omp` lines take effect, and whether `#pragma omp simd` lines do.
+    has_openmp: bool,
+    has_simd: bool,
+}
+
+pub struct Planned<'a> {
+    pub regions: Vec<Region<'a>>,
+    pub settings: Settings,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Parsed<'a> {
+    /// None if there is nothing that we could rewrite.
+    pub fn new(source: &'a Preprocessed, line: &CommandLine) -> Option<Self> {
+        let (has_openmp, has_simd) = (source.macros.has("_OPENMP"), line.has("-fopenmp-simd"));
+        let unit = source.may_have_loops().then(|| Unit::parse(source, has_openmp || has_simd))?;
+        if NEEDED.iter().any(|name| unit.defines(name)) {
+            return None;
+        }
+        let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
+        Some(Self { unit, sites, has_openmp, has_simd })
+    }
+
+    /// None if the target is none of ours.
+    pub fn plan(
+        &self,
+        compiler: &Compiler,
+        line: &CommandLine,
+        options: &Options,
+        path: Option<&Path>,
+    ) -> Option<Planned<'_>> {
+        let macros = &self.unit.source.macros;
+        let run = |threads| {
+            let settings = Settings { explains: false, ..settings(macros, line, options, threads).ok()? };
+            let mut stored = stored(path, options, &settings);
+            let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
+            Some(Planned { regions, settings, notes: stored.notes() })
+        };
+        let planned = run(options.threads && (self.has_openmp || !self.has_simd))?;
+        let wants_threads =
+            planned.regions.iter().filter_map(Region::optimized).any(|(_, it)| it.program.uses_threads());
+        if wants_threads && !self.has_openmp && !compiler.has_runtime(line, macros.has("__clang__")) {
+            return run(false);
+        }
+        Some(planned)
+    }
+}
+
+/// What the compiler is given in place of the source.
+pub struct Text {
+    pub bytes: Vec<u8>,
+    /// Whether it needs an `-fopenmp` that the user's command lacks.
+    pub wakes_openmp: bool,
+}
+
+impl Text {
+    pub fn new(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu) -> Self {
+        let generated = generate(source, rewrites, cpu);
+        let wakes_openmp = generated.uses_threads && !source.macros.has("_OPENMP");
+        let dormant = source.pragmas.iter().filter(|pragma| wakes_openmp && pragma.text.starts_with("omp"));
+        let blanks = dormant.map(|pragma| (pragma.span.clone(), String::new()));
+        let wraps = rewrites
+            .iter()
+            .zip(&generated.wrappers)
+            .flat_map(|(rewrite, it)| wrapping(&rewrite.span, &it.before, it.after));
+        let (top, prelude) = source.inserted_on_top(&generated.prelude);
+        let edits = [(top..top, prelude)].into_iter().chain(wraps).chain(blanks);
+        Self { bytes: edited(&source.text, edits), wakes_openmp }
+    }
+}

@@ -1,0 +1,154 @@
+//! Plans survive being written down, and the tuning file keeps its format.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::file::{Choice, TuningFile};
+use super::key::fingerprint;
+use super::{Stored, replay};
+use crate::frontend::{Preprocessed, Unit};
+use crate::ir::Nest;
+use crate::machine::Cpu;
+use crate::pipeline::{self, Analysed, Settings};
+use crate::plan::{Goal, plan};
+use crate::toolchain::{CommandLine, Compiler, Input};
+use crate::transform::{Schedule, parse_steps, show_steps};
+
+fn preprocessed(input: Input) -> Preprocessed {
+    let line = CommandLine::parse(&["-march=native".into()]);
+    Preprocessed::read(&Compiler::named("gcc").unwrap().preprocess(&line, input).unwrap())
+}
+
+/// Calls `visit` on each nest that is analysed.
+pub fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
+    let source = preprocessed(input);
+    let settings = Settings {
+        goal: Goal { cpu: Cpu::from_macros(&|name| source.macros.has(name)).unwrap(), threads: true },
+        signed_overflow_wraps: false,
+        reassociate: false,
+        function: None,
+        dump: None,
+        explains: false,
+    };
+    let unit = Unit::parse(&source, false);
+    let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
+    let regions = pipeline::run(&unit, &sites, &settings, &mut Stored::default());
+    regions.iter().flat_map(|region| &region.outcome).for_each(&mut visit);
+}
+
+fn sources(folder: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    entries.map(|it| it.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "c")).collect()
+}
+
+fn plans_replay(folder: &str) {
+    let mut replayed = 0;
+    for path in sources(folder) {
+        each_nest(Input::File(&path), |it| {
+            it.solver.renew();
+            let Some(plan) = plan(&it.nest, &it.analysis, &it.goal, &it.solver) else { return };
+            let text = show_steps(&plan.steps);
+            let steps = parse_steps(&text).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
+            it.solver.renew();
+            let again =
+                replay(&steps, it.context()).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
+            let show = |schedule: &Schedule, nest: &Nest| schedule.show(nest, &it.analysis.statements);
+            assert_eq!(show(&again.schedule, &it.nest), show(&plan.schedule, &it.nest), "{path:?}: {text}");
+            replayed += 1;
+        });
+    }
+    assert!(replayed >= 14, "{replayed}");
+}
+
+#[test]
+fn the_plans_of_the_test_programs_print_parse_and_replay() {
+    plans_replay("tests/programs");
+}
+
+#[test]
+fn the_plans_of_the_benchmark_print_parse_and_replay() {
+    plans_replay("benches/kernels");
+}
+
+const SCALE: &str = "#include <assert.h>
+#define N 500
+typedef double real;
+void f(int n, real (*a)[N]) {
+  for (int i = 0; i < n; i++) { for (int j = 0; j < N; j++) a[i][j] *= '\"'; }
+}";
+
+fn fingerprint_of(text: &str) -> String {
+    let source = preprocessed(Input::Text(text.as_bytes()));
+    let unit = Unit::parse(&source, false);
+    fingerprint(&unit, &unit.sites()).unwrap()
+}
+
+/// Users' files hold such values. If this fails, all of their entries have gone stale.
+#[test]
+fn the_fingerprint_is_that_of_the_first_release() {
+    assert_eq!(fingerprint_of(SCALE), "e3bff45135f3f37e");
+}
+
+#[test]
+fn the_fingerprint_follows_the_nest_but_not_its_place_or_layout() {
+    let text = SCALE.replace("{ for", "{ assert(i < 9000); for");
+    let with = |from: &str, to: &str| fingerprint_of(&text.replace(from, to));
+    let wanted = fingerprint_of(&text);
+    assert_eq!(with("void f", "#line 90 \"../b.c\"\nint other;\nvoid f"), wanted);
+    assert_eq!(with("; j++) ", &format!(";j ++ ) /* each */{}\t", "\r\n".repeat(20))), wanted);
+    for (from, to) in
+        [("N 500", "N 501"), ("double", "float"), ("*=", "+="), ("'\"'", "'!'"), ("9000", "900")]
+    {
+        assert_ne!(with(from, to), wanted, "{to}");
+    }
+}
+
+const FILE: &str = "# Ours.
+loopwright tuning 1
+
+# About the first.
+file a b.c
+function f
+nest 00ff
+target avx2 256-bit threads
+steps jam(i, 2)
+
+file   b.c
+  function g
+nest 0100
+target neon 128-bit no-threads
+colour red
+steps off
+";
+
+#[test]
+fn an_entry_is_replaced_and_the_others_keep_their_text() {
+    let mut file = TuningFile::parse(FILE).unwrap();
+    assert_eq!(file.to_string(), FILE);
+    let key = file.entries[0].key.clone();
+    assert_eq!((&*key.file, file.entries[0].line), ("a b.c", 5));
+    file.set(&key, &Choice::Planner, "Anew.");
+    let text = file.to_string();
+    assert!(text.starts_with("# Ours.\nloopwright tuning 1\n\n# Anew.\nfile     a b.c\n"), "{text}");
+    assert!(text.ends_with(FILE.split_once("jam(i, 2)").unwrap().1), "{text}");
+    let again = TuningFile::parse(&text).unwrap();
+    assert_eq!((&again.entries[0].key, &again.entries[0].choice), (&key, &Ok(Choice::Planner)));
+}
+
+#[test]
+fn a_fault_names_its_line_and_spares_the_other_entries() {
+    let sound = FILE.replace("colour red\n", "");
+    for (from, to, message) in [
+        ("jam(i, 2)", "jam(i, 0)", "9: column 14: a count must be"),
+        ("jam(i, 2)", "jam(i, 2)\n  parallel(i)", "10: a line must begin with one of file, function"),
+        ("steps jam", "steps off\nsteps jam", "10: `steps` is given twice"),
+        ("nest 00ff\n", "", "5: `nest` is missing"),
+        ("file a b.c\n", "", "5: `file` is missing"),
+    ] {
+        let file = TuningFile::parse(&sound.replace(from, to)).unwrap();
+        let said = file.entries[0].choice.as_ref().unwrap_err().to_string();
+        assert!(said.starts_with(message), "{said}");
+        assert_eq!(file.entries[1].choice, Ok(Choice::Steps(vec![])));
+    }
+}
