@@ -3,6 +3,7 @@
 use rucc_sema::{DeclId, DeclKind, StorageDuration};
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
+use super::place::Place;
 use super::translate::{Binding, Result, Translator};
 use crate::ir::{Access, Affine, Array, ArrayKind, Expr, ExprKind, Position, Reason, Type};
 
@@ -19,11 +20,13 @@ impl Translator<'_> {
         if variable.kind != DeclKind::Object || !plain || variable.cleanup.is_some() {
             return Err(Reason::Unsupported("a declaration that is not of a plain local variable").at(at));
         }
+        self.forget_role(decl);
         self.full_statement(|this| match (unit.kind(variable.ty), unit.initializer(decl)) {
             (TypeKind::Array { .. }, _) => this.local_array(decl, table, at),
             (TypeKind::Pointer(_), _) if unit.is_ordered(variable.ty) => {
                 Err(Reason::Volatile(unit.name(decl)).at(at))
             }
+            (TypeKind::Pointer(_), Some(value)) if this.hold_buffer(&Place::Local(decl), value) => Ok(()),
             (TypeKind::Pointer(_), Some(value)) => {
                 this.pointee(value).and_then(|place| this.bind_pointer(decl, place, at))
             }
@@ -31,6 +34,7 @@ impl Translator<'_> {
                 this.bindings.remove(&decl);
                 Ok(())
             }
+            (_, Some(value)) if this.declare_selector(decl, value) => Ok(()),
             (_, value) => {
                 let scalar = this.local_scalar(decl, at)?;
                 // Any value will do for an uninitialized variable, and giving one shows that the old one is dead.

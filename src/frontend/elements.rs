@@ -159,7 +159,7 @@ impl Translator<'_> {
     }
 
     /// A VLA keeps the length that it was declared with, whatever became of the variable that gave it.
-    fn run_time_extent(&mut self, row: &str, array: &Path, dimension: usize) -> Affine {
+    pub(super) fn run_time_extent(&mut self, row: &str, array: &Path, dimension: usize) -> Affine {
         let text = format!("(long)(sizeof {row} / (sizeof {row}[0] + !sizeof {row}[0]))");
         let length = self.input(Origin { text, addressable: false, behind: vec![] }, Type::LONG);
         self.nest.vars[length].name = format!("{}_length{dimension}", array.origin.text);

@@ -50,7 +50,8 @@ impl Translator<'_> {
             && !value.operands().is_empty()
             && value.operands().iter().all(|operand| matches!(operand.kind, ExprKind::Integer(_)));
         let folded = if constant { self.unit.integer_constant(expr) } else { None };
-        Ok(folded.map_or(value.clone(), |folded| Expr::integer(folded, value.ty)))
+        let folded = folded.map(|folded| Expr::integer(folded, value.ty));
+        Ok(folded.or_else(|| self.residue_of_time(&value)).unwrap_or_else(|| value.folded()))
     }
 
     fn operation(&mut self, expr: ExprId, ty: Type, at: Position) -> Result<Expr> {
@@ -111,7 +112,7 @@ impl Translator<'_> {
     }
 
     /// An operand with a sequence point after it, or one that may be skipped, cannot put off its increments.
-    pub(super) fn sequenced(&mut self, translate: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
+    pub(super) fn sequenced<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outside = self.deferred.take();
         let value = translate(self);
         self.deferred = outside;

@@ -131,6 +131,7 @@ impl Translator<'_> {
         self.calls.push(Call { function, result: None, depth: self.open.len() });
         let is_expression = self.only_result(body).is_some();
         for (&parameter, value) in parameters.iter().zip(values) {
+            self.forget_role(parameter);
             match value {
                 Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
                 Argument::Struct(path) => drop(self.bindings.insert(parameter, Binding::Copy(path))),

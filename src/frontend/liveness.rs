@@ -23,9 +23,8 @@ impl Unit<'_> {
             return true;
         }
         let function = self.extent(site.ancestors[0]);
-        let tokens = &self.tokens[self.token_index(function.start)..self.token_index(function.end)];
         // A jump, or another thread, could reach a read anywhere.
-        if site.in_openmp || tokens.iter().any(|token| self.spelling(token) == b"goto") {
+        if site.in_openmp || self.has_goto(site) {
             return self.mentions.is_read(decl, function.start..site.span.start)
                 || self.mentions.is_read(decl, site.span.end..function.end)
                 || self.fate(site.statement, decl) == Fate::MayBeRead;
@@ -51,6 +50,12 @@ impl Unit<'_> {
             inner = outer;
         }
         false
+    }
+
+    pub(super) fn has_goto(&self, site: &Site) -> bool {
+        let function = self.extent(site.ancestors[0]);
+        let tokens = &self.tokens[self.token_index(function.start)..self.token_index(function.end)];
+        tokens.iter().any(|token| self.spelling(token) == b"goto")
     }
 
     fn is_breakable(&self, stmt: StmtId) -> bool {

@@ -122,15 +122,23 @@ impl Translator<'_> {
         if !before.is_empty() {
             return Err(Reason::BoundNotAffine.at(header.at));
         }
-        let (body, ()) = self.nested(|this| {
-            this.sequence(&[body])?;
-            step.map_or(Ok(()), |step| this.effects(step))
-        })?;
+        let is_time = self.roles.is_some() && header.at == self.last.at();
+        let (body, ()) =
+            self.nested(
+                |this| {
+                    if is_time { this.phases(&header, body, step) } else { this.loop_body(body, step) }
+                },
+            )?;
         self.open.pop();
         // The test that ends the loop has its effects too.
         self.out.push(Node::Loop(Loop { condition, body: [increments.clone(), body].concat(), ..header }));
         self.out.extend(increments);
         Ok(())
+    }
+
+    pub(super) fn loop_body(&mut self, body: StmtId, step: Option<ExprId>) -> Result<()> {
+        self.sequence(&[body])?;
+        step.map_or(Ok(()), |step| self.effects(step))
     }
 
     fn counter_name(&self, mut name: String) -> String {

@@ -3,6 +3,7 @@
 //! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
 
 mod align;
+mod constants;
 mod declarations;
 mod elements;
 mod expression;
@@ -14,6 +15,8 @@ mod place;
 mod pointers;
 mod pragmas;
 mod preprocessed;
+mod roles;
+mod rotation;
 mod sites;
 mod syntax;
 mod translate;

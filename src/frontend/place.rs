@@ -67,6 +67,22 @@ impl Translator<'_> {
         }
     }
 
+    /// The place of a pointer. In a table that only constants pick from, each pointer stands alone.
+    pub(super) fn pointer_place(&mut self, lvalue: ExprId) -> Result<Place> {
+        let place = self.place(lvalue)?;
+        let Place::Element(Element { root: Root::Outside(table), route, subscripts }) = &place else {
+            return Ok(place);
+        };
+        let index = subscripts[0].as_integer().filter(|_| *route == [Turn::Index]);
+        let Some(index) = index.filter(|_| !self.lessons.tables.contains(&table.origin.text)) else {
+            self.lessons.tables.insert(table.origin.text.clone());
+            return Ok(place);
+        };
+        let text = format!("{}[{index}]", table.origin.text);
+        let origin = self.behind(table, text.clone(), &text);
+        Ok(Place::Fixed(Path { origin, ty: self.unit.tree[lvalue].ty, decl: None, copied: false }))
+    }
+
     fn member(&mut self, base: ExprId, index: u32, at: Position) -> Result<Place> {
         let record = self.unit.tree[base].ty;
         let (name, ty, _) = self.unit.field(record, index).map_err(|reason| reason.at(at))?;
@@ -142,6 +158,9 @@ impl Translator<'_> {
         };
         if let Some(&(_, counter)) = self.open.iter().rfind(|(open, _)| decl.is_some() && *open == decl) {
             return Ok(Expr::new(ExprKind::Var(counter), ty));
+        }
+        if let Some(value) = self.selected(&place) {
+            return Ok(Expr::integer(value, ty));
         }
         let unchanging = match &place {
             Place::Local(decl) => match self.bindings.get(decl) {

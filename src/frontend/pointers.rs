@@ -27,14 +27,16 @@ impl Translator<'_> {
     pub(super) fn pointee(&mut self, pointer: ExprId) -> Result<Place> {
         let (unit, at) = (self.unit, self.unit.position(pointer));
         match unit.tree[pointer].kind {
-            C::Convert { kind: Conversion::Lvalue, operand } => match self.place(operand)? {
-                Place::Local(decl) => self.variable_pointee(decl, at),
-                Place::Fixed(path) if unit.is_ordered(path.ty) => {
-                    Err(Reason::Volatile(path.origin.text).at(at))
+            C::Convert { kind: Conversion::Lvalue, operand } => {
+                let variable = self.pointer_place(operand)?;
+                self.stored_pointee(variable, operand)
+            }
+            C::Cond { cond, then, otherwise } => {
+                match self.sequenced(|this| this.truth(cond))?.as_integer() {
+                    Some(value) => self.pointee(if value == 0 { otherwise } else { then }),
+                    None => Err(Reason::Unsupported("a choice between pointers").at(at)),
                 }
-                Place::Fixed(path) if self.changes(&path) => self.moving_pointee(&path, at),
-                place => self.first_element(place, at),
-            },
+            }
             C::Convert { kind: Conversion::ArrayDecay, operand } => {
                 let array = self.place(operand)?;
                 self.first_element(array, at)
@@ -63,6 +65,22 @@ impl Translator<'_> {
             }
             C::Call { callee, .. } => Err(unit.refuse_call(callee)),
             _ => Err(Reason::Unsupported("a pointer that is cast or computed").at(at)),
+        }
+    }
+
+    /// What the pointer in `variable`, which is the place of `lvalue`, points at.
+    pub(super) fn stored_pointee(&mut self, variable: Place, lvalue: ExprId) -> Result<Place> {
+        let at = self.unit.position(lvalue);
+        if let Some(buffer) = self.buffer_of(&variable, self.unit.tree[lvalue].ty, at)? {
+            return self.first_element(Place::Fixed(buffer), at);
+        }
+        match variable {
+            Place::Local(decl) => self.variable_pointee(decl, at),
+            Place::Fixed(path) if self.unit.is_ordered(path.ty) => {
+                Err(Reason::Volatile(path.origin.text).at(at))
+            }
+            Place::Fixed(path) if self.changes(&path) => self.moving_pointee(&path, at),
+            place => self.first_element(place, at),
         }
     }
 
@@ -144,9 +162,10 @@ impl Translator<'_> {
         Element { root: cursor.root.clone(), route: cursor.route.clone(), subscripts }
     }
 
-    fn pointer_variable(&mut self, lvalue: ExprId) -> Result<DeclId> {
-        let at = self.unit.position(lvalue);
-        match self.place(lvalue)? {
+    /// The variable that an assignment moves.
+    fn pointer_variable(&mut self, place: Place, at: Position) -> Result<DeclId> {
+        self.end_role(&place);
+        match place {
             Place::Local(decl) => Ok(decl),
             Place::Fixed(path) => self.plain_pointer(&path, at),
             Place::Element(_) => Err(Reason::Unsupported("a store of a pointer").at(at)),
@@ -154,7 +173,8 @@ impl Translator<'_> {
     }
 
     fn cursor_of(&mut self, lvalue: ExprId) -> Result<Cursor> {
-        let (decl, at) = (self.pointer_variable(lvalue)?, self.unit.position(lvalue));
+        let (place, at) = (self.pointer_place(lvalue)?, self.unit.position(lvalue));
+        let decl = self.pointer_variable(place, at)?;
         if !self.is_local(decl) {
             self.moving_pointee(&self.path(decl, at)?, at)?;
         }
@@ -186,8 +206,12 @@ impl Translator<'_> {
             self.store(offset, moved);
             return Ok(());
         }
-        let (decl, place) = (self.pointer_variable(lvalue)?, self.pointee(value)?);
-        self.point(decl, place, self.unit.position(lvalue))
+        let (variable, at) = (self.pointer_place(lvalue)?, self.unit.position(lvalue));
+        if self.hold_buffer(&variable, value) {
+            return Ok(());
+        }
+        let (decl, place) = (self.pointer_variable(variable, at)?, self.pointee(value)?);
+        self.point(decl, place, at)
     }
 
     /// Gives a pointer variable its first value.

@@ -8,6 +8,8 @@ use rucc_sema::{Conversion, DeclFlags, DeclId, ExprId, ExprKind, Stmt, StmtId};
 use super::mentions::increment;
 use super::place::{Path, Place};
 use super::pointers::Cursor;
+use super::roles::Roles;
+use super::rotation::may_tile_in_time;
 use super::{Site, Unit};
 use crate::ir::{
     Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Position, Reason, Refusal, Type, VarId, verify,
@@ -45,6 +47,8 @@ pub(super) struct Translator<'a> {
     pub calls: Vec<Call>,
     /// Whether the current expression is a subscript or a loop's bound.
     pub steering: bool,
+    /// Present if the outermost loop is taken for one in which buffers change places.
+    pub roles: Option<Roles>,
     statements: usize,
 }
 
@@ -55,6 +59,10 @@ pub(super) struct Lessons {
     pub assigned: BTreeSet<String>,
     /// The counters that are also used as plain scalars.
     pub disturbed: BTreeSet<String>,
+    /// The tables of pointers from which a subscript that is no constant picks.
+    pub tables: BTreeSet<String>,
+    /// The variables that change in other ways than [`Roles`] can follow.
+    pub roleless: BTreeSet<String>,
 }
 
 /// What a variable of the nest, or of an inlined function, stands for.
@@ -82,14 +90,23 @@ impl Unit<'_> {
     /// The IR of one loop, or of several that follow one another.
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_surroundings(site))?;
+        let rotating = (sites.len() == 1).then(|| self.attempt(sites, true).ok()).flatten();
+        rotating.filter(may_tile_in_time).map_or_else(|| self.attempt(sites, false), Ok)
+    }
+
+    fn attempt(&self, sites: &[Site], rotating: bool) -> Result<Nest> {
         let mut lessons = Lessons::default();
         loop {
             let mut translator = Translator::new(self, sites, lessons.clone());
+            translator.roles = rotating.then(Roles::default);
             let outcome = sites.iter().try_for_each(|site| translator.sequence(&[site.statement]));
             translator
                 .lessons
                 .disturbed
                 .extend(translator.counters.intersection(&translator.scalars).cloned());
+            if rotating {
+                translator.lessons.roleless.extend(translator.counters.union(&translator.scalars).cloned());
+            }
             if translator.lessons == lessons {
                 outcome?;
                 let nest = Nest { body: [translator.prologue, translator.out].concat(), ..translator.nest };
@@ -157,6 +174,7 @@ impl<'a> Translator<'a> {
             blocks: vec![0],
             calls: vec![],
             steering: false,
+            roles: None,
             statements: 0,
         }
     }
@@ -247,6 +265,9 @@ impl<'a> Translator<'a> {
 
     fn branch(&mut self, cond: ExprId, arms: [Vec<StmtId>; 2], at: Position) -> Result<()> {
         let (condition, increments) = self.full(|this| this.truth(cond))?;
+        if let Some(value) = condition.as_integer().filter(|_| self.roles.is_some()) {
+            return self.sequence(&arms[usize::from(value == 0)]);
+        }
         let [then, otherwise] = arms.map(|arm| {
             if let Some(callee) = arm.first().and_then(|&first| self.unit.gives_up(first)) {
                 return Ok(vec![Node::Unreachable(self.unit.refuse_call(callee))]);
@@ -278,6 +299,7 @@ impl<'a> Translator<'a> {
             ExprKind::Assign { op, lhs, rhs, .. } if self.unit.is_pointer(lhs) => {
                 self.full_statement(|this| this.assign_pointer(lhs, op, rhs))
             }
+            ExprKind::Assign { .. } if self.assign_selector(expr) => Ok(()),
             ExprKind::Assign { .. } => self.full_statement(|this| this.assignment(expr).map(drop)),
             ExprKind::Unary { op, operand } if increment(op).is_some() => self.full_statement(|this| {
                 let (target, value) = this.incremented(operand, increment(op).unwrap_or(0))?;

@@ -85,12 +85,20 @@ impl Unit<'_> {
         self.is_pointer_type(self.tree[expr].ty)
     }
 
+    /// What a pointer points at, or an array holds.
+    pub(super) fn referent(&self, ty: TypeId) -> Option<TypeId> {
+        match self.kind(ty) {
+            TypeKind::Pointer(inner) | TypeKind::Array { elem: inner, .. } => Some(inner),
+            _ => None,
+        }
+    }
+
     /// Whether two pointers differ in no more than `const`.
     pub(super) fn point_alike(&self, first: ExprId, second: ExprId) -> bool {
         self.is_pointer(first) && self.are_alike(self.tree[first].ty, self.tree[second].ty)
     }
 
-    fn are_alike(&self, first: TypeId, second: TypeId) -> bool {
+    pub(super) fn are_alike(&self, first: TypeId, second: TypeId) -> bool {
         self.is_ordered(first) == self.is_ordered(second)
             && match (self.kind(first), self.kind(second)) {
                 (TypeKind::Pointer(a), TypeKind::Pointer(b)) => self.are_alike(a, b),

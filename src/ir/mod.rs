@@ -9,6 +9,7 @@ mod array;
 mod assign;
 mod condition;
 mod expr;
+mod fold;
 #[cfg(test)]
 pub mod interpret;
 mod math;
@@ -16,6 +17,7 @@ mod nest;
 mod print;
 mod reduction;
 mod refusal;
+mod rotation;
 mod statement;
 mod types;
 mod verify;
@@ -34,6 +36,7 @@ pub use nest::{
 };
 pub use reduction::{Accumulation, Reduction};
 pub use refusal::{Reason, Refusal};
+pub use rotation::Rotation;
 pub use statement::{Reference, Statement, StatementId};
 pub use types::{Class, Type};
 pub use verify::{Form, verify};

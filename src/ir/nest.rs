@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Refusal, Type,
+    Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Refusal,
+    Rotation, Type,
 };
 
 pub type VarId = Id<Var>;
@@ -22,6 +23,7 @@ pub struct Nest {
     pub assumptions: Vec<Assumption>,
     /// The pointers through which inputs are reached. They must not change either.
     pub anchors: Vec<Origin>,
+    pub rotation: Option<Rotation>,
     /// Under `-fwrapv`.
     pub signed_overflow_wraps: bool,
     /// Whether floating-point reductions may be reordered.

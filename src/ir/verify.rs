@@ -24,7 +24,8 @@ pub enum Form {
 /// Names the first invariant that `nest` breaks.
 pub fn verify(nest: &Nest, form: Form) -> Result<(), String> {
     require(nest.loops().map(|it| it.counter).all_unique(), || "two loops share a counter".into())?;
-    Verifier { nest, form }.block(&nest.body, &[])
+    let phase = nest.rotation.iter().filter(|_| form == Form::AsWritten).map(|it| it.phase).collect_vec();
+    Verifier { nest, form }.block(&nest.body, &phase)
 }
 
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Affine, ArrayId, Condition, Nest, Node, VarKind};
+use crate::ir::{Affine, ArrayId, Condition, Nest, Node, Rotation, VarKind};
 use crate::isl;
 use crate::polyhedra::{Solver, axes, values};
 
@@ -45,7 +45,19 @@ pub fn final_counters(nest: &Nest, solver: &Solver) -> isl::Result<Vec<CounterRe
             });
         }
     }
+    results.extend(nest.rotation.iter().flat_map(after_rounds));
     Ok(results)
+}
+
+/// The user's counter and selectors are gone from a loop that was unrolled into rounds.
+fn after_rounds(rotation: &Rotation) -> impl Iterator<Item = CounterResult> {
+    let counter =
+        rotation.result.clone().map(|(scalar, value)| CounterResult { scalar, when: Condition::TRUE, value });
+    let selectors = rotation.selectors.iter().flat_map(|&(scalar, ref values)| {
+        let phases = rotation.endings.iter().cloned().zip(values);
+        phases.map(move |(when, &value)| CounterResult { scalar, when, value: value.into() })
+    });
+    counter.into_iter().chain(selectors)
 }
 
 fn collect(

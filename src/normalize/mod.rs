@@ -17,6 +17,7 @@ mod privatize;
 mod reached;
 mod reductions;
 mod requirements;
+mod rounds;
 mod scatter;
 mod scratch;
 mod tables;
@@ -41,7 +42,8 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
     induction::close_forms(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
-    bounds::make_affine(nest)
+    bounds::make_affine(nest)?;
+    rounds::unroll_rounds(nest)
 }
 
 /// `nest` has been through [`simplify`].
@@ -56,6 +58,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     privatize::privatize_scalars(&mut nest);
     predicate::convert_branches(&mut nest)?;
     delinearize::recover_dimensions(&mut nest);
+    rounds::require_affine(&nest)?;
     scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
     coalesce::accumulate_in_place(&mut nest, solver).map_err(gave_up)?;

@@ -160,6 +160,8 @@ fn claims<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Claim<'a>> {
     let mut claims = inputs
         .chain(nest.anchors.iter().filter_map(|origin| Claim::variable(origin, Type::LONG, false)))
         .collect_vec();
+    let exchanged = nest.rotation.iter().flat_map(|it| &it.pointers);
+    claims.extend(exchanged.filter_map(|(pointer, _)| Claim::variable(pointer, Type::LONG, true)));
     for (id, array) in nest.arrays.iter() {
         let is_direct = !matches!(array.addressing, Addressing::Table(_));
         let (origin, declared, parameter, exclusive) = match &array.kind {

@@ -37,8 +37,8 @@ KERNEL counting_down(size_t n, double *p) {
 }
 
 KERNEL swapped(int steps, int n, double *now, double *next) {
-  for (int t = 0; t < steps; t++) { // left: does not stay within one array
-    for (int i = 1; i < n - 1; i++) { // fast: parallel vectorize
+  for (int t = 0; t < steps; t++) { // fast: tile
+    for (int i = 1; i < n - 1; i++) {
       const double *row = now + i * n;
       for (int j = 1; j < n - 1; j++)
         next[i * n + j] = (row[j - n] + row[j + n] + row[j - 1]) / 3;

@@ -3,7 +3,7 @@
 //! The entry is inlined, and turns small problems away at the price of a few instructions. It calls
 //! the checked function, which tests the rest of the guard and then calls the fast one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -59,6 +59,8 @@ impl Emitter<'_> {
             .collect_vec();
         self.visible.extend(shared.iter().cloned().map(Visible::Value));
         let fast = self.scoped(|this| this.fast_function(shared, inside, caption));
+
+        handovers.extend(self.exchanged_pointers(&mut copies));
 
         let mut guard =
             Guard { emitter: self, requirements, place: &place, known: BTreeSet::new(), out: vec![] };
@@ -277,6 +279,34 @@ impl Emitter<'_> {
                 copies.after.extend(self.guarded(&result.when, vec![store]));
             }
             handovers.push(Handover::address(&origin.text, scalar.element, pointer));
+        }
+        handovers
+    }
+
+    /// Leaves each pointer of a time loop with the buffer that the last step gave it.
+    fn exchanged_pointers(&mut self, copies: &mut Copies) -> Vec<Handover> {
+        let Some(rotation) = &self.program.nest.rotation else { return vec![] };
+        let (mut handovers, mut names) = (Vec::new(), BTreeMap::new());
+        for (pointer, buffers) in &rotation.pointers {
+            let at = self.fresh(&format!("{}_at", pointer.text));
+            let address = Expr::word(&pointer.text).prefixed("&").cast("void *");
+            handovers.push(Handover::plain(address, Variable::new("void *", &at), None));
+            for (buffer, ending) in buffers.iter().zip(&rotation.endings).filter(|it| it.0 != pointer) {
+                let name = names.entry(&buffer.text).or_insert_with(|| {
+                    let name = self.fresh(&format!("{}_was", buffer.text));
+                    handovers.push(Handover::plain(
+                        Expr::word(&buffer.text),
+                        Variable::new("const void *", &name),
+                        None,
+                    ));
+                    name
+                });
+                let value = Expr::word(&*name);
+                let parts = [Expr::word(&at), value.clone().prefixed("&"), Expr::call("sizeof", [value])];
+                copies.after.extend(
+                    self.guarded(ending, vec![Stmt::Evaluate(Expr::call("__builtin_memcpy", parts))]),
+                );
+            }
         }
         handovers
     }

@@ -1,0 +1,58 @@
+//! The integer variables whose value on entry to a nest can be read off the code before it.
+
+use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId, StorageDuration};
+
+use super::{Site, Unit};
+
+impl Unit<'_> {
+    pub(super) fn constant_on_entry(&self, decl: DeclId, site: &Site) -> Option<i128> {
+        let ty = self.plain_type(self.tree[decl].ty).ok().filter(|ty| !ty.is_float())?;
+        if self.tree[decl].duration != StorageDuration::Automatic
+            || self.mentions.has_address_taken(decl)
+            || site.in_openmp
+            || self.has_goto(site)
+        {
+            return None;
+        }
+        let assigns = |stmt| self.mentions.is_assigned(decl, self.extent(stmt));
+        let mut inner = site.statement;
+        for &outer in site.ancestors.iter().rev() {
+            match self.tree[outer] {
+                // A `case` could lead past the assignment.
+                Stmt::Block(list) if !self.is_in_switch(site) => {
+                    let earlier = self.tree[list].iter().rev().skip_while(|&&stmt| stmt != inner).skip(1);
+                    for &stmt in earlier {
+                        if assigns(stmt) || self.declares(stmt, decl) {
+                            let value = self.integer_constant(self.value_given(stmt, decl)?)?;
+                            return (ty.range().0..=ty.range().1).contains(&value).then_some(value);
+                        }
+                    }
+                }
+                _ if assigns(outer) => return None,
+                _ => {}
+            }
+            inner = outer;
+        }
+        None
+    }
+
+    fn is_in_switch(&self, site: &Site) -> bool {
+        site.ancestors.iter().any(|&stmt| matches!(self.tree[stmt], Stmt::Switch { .. }))
+    }
+
+    fn declares(&self, stmt: StmtId, decl: DeclId) -> bool {
+        matches!(self.tree[stmt], Stmt::Decls(list) if self.tree[list].contains(&decl))
+    }
+
+    /// The value that the statement leaves in the variable, if it plainly gives it one.
+    fn value_given(&self, stmt: StmtId, decl: DeclId) -> Option<ExprId> {
+        match self.tree[stmt] {
+            Stmt::Decls(_) if !self.mentions.is_assigned(decl, self.extent(stmt)) => self.initializer(decl),
+            Stmt::Expr(expr) => match self.tree[self.unconverted(expr)].kind {
+                C::Assign { op: None, lhs, rhs, .. } if self.tree[lhs].kind == C::Decl(decl) => Some(rhs),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
