@@ -70,17 +70,25 @@ impl Condition {
     }
 
     pub fn all(parts: impl IntoIterator<Item = Self>) -> Self {
-        let parts = parts.into_iter().flat_map(|part| part.conjuncts().to_vec());
-        Self::join(parts.unique().collect(), Self::FALSE, Self::All)
+        let parts =
+            parts.into_iter().flat_map(|part| if let Self::All(inner) = part { inner } else { vec![part] });
+        Self::join(parts, Self::FALSE, Self::All)
     }
 
     pub fn any(parts: impl IntoIterator<Item = Self>) -> Self {
         let parts =
             parts.into_iter().flat_map(|part| if let Self::Any(inner) = part { inner } else { vec![part] });
-        Self::join(parts.unique().collect(), Self::TRUE, Self::Any)
+        Self::join(parts, Self::TRUE, Self::Any)
     }
 
-    fn join(mut parts: Vec<Self>, decisive: Self, combine: fn(Vec<Self>) -> Self) -> Self {
+    fn join(all: impl Iterator<Item = Self>, decisive: Self, combine: fn(Vec<Self>) -> Self) -> Self {
+        // There are few, and comparing them costs less than cloning and hashing.
+        let mut parts = Vec::new();
+        for part in all {
+            if !parts.contains(&part) {
+                parts.push(part);
+            }
+        }
         match parts.len() {
             _ if parts.contains(&decisive) => decisive,
             1 => parts.remove(0),

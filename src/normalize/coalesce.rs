@@ -8,8 +8,10 @@ use crate::isl;
 use crate::polyhedra::Solver;
 
 pub fn accumulate_in_place(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
+    let list = |nest: &Nest| nest.statements().values().cloned().collect::<Vec<_>>();
+    let mut statements = list(nest);
     for private in nest.arrays.ids() {
-        let Some(home) = find_home(nest, private, solver)? else { continue };
+        let Some(home) = find_home(nest, &statements, private, solver)? else { continue };
         walk_mut(&mut nest.body, &mut |node| {
             let Node::Assign(assign) = node else { return };
             assign.rewrite_accesses(&mut |access| {
@@ -21,13 +23,18 @@ pub fn accumulate_in_place(nest: &mut Nest, solver: &Solver) -> isl::Result<()> 
         remove_assignments(&mut nest.body, &|assign| {
             assign.target == home && assign.value.as_load() == Some(&home)
         });
+        statements = list(nest);
     }
     Ok(())
 }
 
-fn find_home(nest: &Nest, private: ArrayId, solver: &Solver) -> isl::Result<Option<Access>> {
+fn find_home(
+    nest: &Nest,
+    statements: &[Statement],
+    private: ArrayId,
+    solver: &Solver,
+) -> isl::Result<Option<Access>> {
     let Some(counters) = nest.arrays[private].private_counters() else { return Ok(None) };
-    let statements: Vec<_> = nest.statements().values().cloned().collect();
     let uses = |statement: &Statement| statement.assign.accesses().any(|access| access.array == private);
     let Some((start, end)) = statements.iter().position(uses).zip(statements.iter().rposition(uses)) else {
         return Ok(None);

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::boxes::CounterBox;
 use crate::ir::{
     Addressing, Affine, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Nest, Reference,
     Scan, Statement, Type, VarId,
@@ -92,9 +93,20 @@ pub fn plain(
         _ => 1,
     };
     let nowhere = Range { first: 0.into(), last: (-1).into(), step: 1 };
-    let ranges = (0..dimensions)
-        .map(|at| Ok(subscript_range(nest, &references, at, solver)?.unwrap_or(nowhere.clone())));
+    let ranges = (0..dimensions).map(|at| match range_over_box(nest, &references, at) {
+        Some(range) => Ok(range),
+        None => Ok(subscript_range(nest, &references, at, solver)?.unwrap_or(nowhere.clone())),
+    });
     Ok(Some(Footprint::Box(ranges.collect::<isl::Result<_>>()?)))
+}
+
+/// A range that covers a subscript, if all of the references run throughout one box.
+fn range_over_box(nest: &Nest, references: &[&Reference], dimension: usize) -> Option<Range> {
+    let counters = CounterBox::of(nest, references.iter().map(|it| &it.domain).all_equal_value().ok()?)?;
+    let extremes = |it: &&Reference| counters.extremes(nest, it.access.subscripts[dimension].as_index()?);
+    let ends = references.iter().map(extremes).collect::<Option<Vec<_>>>()?;
+    let (least, greatest): (Vec<_>, Vec<_>) = ends.into_iter().map(<(_, _)>::from).unzip();
+    Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })
 }
 
 fn rows(nest: &mut Nest, references: &[&Reference], solver: &Solver) -> isl::Result<Option<Footprint>> {

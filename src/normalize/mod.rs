@@ -2,7 +2,9 @@
 
 mod borders;
 mod bounds;
+mod boxes;
 mod coalesce;
+mod copies;
 mod counters;
 mod delinearize;
 mod footprint;
@@ -56,6 +58,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     scratch::subscript_local_arrays(&mut nest);
     // Before `predicate`, after which no assignment under a branch is sure to overwrite anything.
     privatize::privatize_scalars(&mut nest);
+    copies::remove_copies(&mut nest);
     predicate::convert_branches(&mut nest)?;
     delinearize::recover_dimensions(&mut nest);
     rounds::require_affine(&nest)?;

@@ -1,7 +1,11 @@
 //! Turns a nest's assumptions into tests on its inputs, for the run-time guard.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
 use itertools::Itertools;
 
+use super::boxes::CounterBox;
 use super::counters::{CounterResult, final_counters};
 use super::overlap::{Region, disjoint_regions};
 use super::scatter::Distinct;
@@ -36,20 +40,35 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requiremen
     let sizes = sizes(nest);
     let known = solver.parameters(&[], &Condition::all(sizes.iter().map(|&size| range_of(nest, size))))?;
 
-    let mut conditions = Vec::new();
+    let (mut conditions, mut entered) = (Vec::new(), HashMap::new());
     for assumption in std::mem::take(&mut nest.assumptions)
         .into_iter()
         .unique_by(|it| (it.within.clone(), it.holds.clone()))
     {
-        let reached = sizes_where(nest, solver, &assumption.within)?.intersect(&known)?;
-        let broken = sizes_where(nest, solver, &(assumption.within.clone() & !assumption.holds.clone()))?;
+        let Assumption { within, holds, .. } = &assumption;
+        let on_sizes = CounterBox::of(nest, within).and_then(|counters| counters.throughout(nest, holds));
+        if on_sizes == Some(Condition::TRUE) {
+            continue;
+        }
+        let reached = match entered.entry(within.clone()) {
+            Entry::Occupied(place) => place.into_mut(),
+            Entry::Vacant(place) => place.insert(sizes_where(nest, solver, within)?),
+        };
+        let broken = match &on_sizes {
+            Some(test) => solver.parameters(&[], &!test.clone())?.intersect(reached)?,
+            None => sizes_where(nest, solver, &(within.clone() & !holds.clone()))?,
+        };
         if broken.is_disjoint(&known)? {
             continue;
         }
-        if reached.is_subset(&broken)? {
+        if reached.intersect(&known)?.is_subset(&broken)? {
             return Ok(Err(Reason::NeverHolds(assumption.description).at(assumption.at)));
         }
-        conditions.push((!solver.test(&broken, &known)?, assumption.description.clone()));
+        let test = match on_sizes.filter(Condition::is_linear) {
+            Some(test) => Condition::any([test, !solver.test(reached, &known)?]),
+            None => !solver.test(&broken, &known)?,
+        };
+        conditions.push((test, assumption.description.clone()));
         nest.assumptions.push(assumption);
     }
     let counter_results = final_counters(nest, solver)?;

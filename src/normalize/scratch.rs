@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::ir::{
     Access, Affine, Array, ArrayId, ArrayKind, Assign, Condition, Expr, Loop, Nest, Node, Reason, Reference,
-    Refusal, Statement, VarId, walk_mut,
+    Refusal, Statement, VarId, walk, walk_mut, written,
 };
 use crate::isl::{self, Set};
 use crate::polyhedra::{Range, Solver, axes, primed, priming, values};
@@ -63,6 +63,9 @@ pub fn privatize_arrays(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
     let counters = nest.loops().map(|it| it.counter).collect_vec();
     // Inner loops first: the deeper a copy is made, the fewer dependences remain.
     for (&counter, &array) in counters.iter().rev().cartesian_product(&candidates) {
+        if !may_be_scratch(nest, counter, array) {
+            continue;
+        }
         let inside =
             nest.statements().values().filter(|it| it.counters().contains(&counter)).cloned().collect_vec();
         if let Some(ranges) = reused_elements(nest, &inside, counter, array, solver)? {
@@ -70,6 +73,14 @@ pub fn privatize_arrays(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the loop writes the array, and no subscript of it follows the loop's counter.
+fn may_be_scratch(nest: &Nest, counter: VarId, array: ArrayId) -> bool {
+    nest.loops().filter(|it| it.counter == counter).any(|it| {
+        let mut accesses = walk(&it.body).flat_map(Node::accesses);
+        written(&it.body).contains(&array) && accesses.all(|it| it.array != array || !it.mentions(counter))
+    })
 }
 
 /// The box of elements that each iteration of the loop fills for its own use, if that is all that keeps iterations apart.
