@@ -41,13 +41,16 @@ pub struct End {
     cell: Access,
     /// Whether they are affine, and it runs throughout its domain.
     is_exact: bool,
+    /// Whether it is in the program's own memory, rather than in a scalar or a private copy.
+    pub in_memory: bool,
 }
 
 impl End {
     fn new(nest: &Nest, statement: StatementId, reference: Reference, has_window: bool) -> Self {
         let is_scatter = matches!(nest.arrays[reference.access.array].addressing, Addressing::Through(_));
         let cell = reference.access.lookup().filter(|_| is_scatter).unwrap_or(&reference.access).clone();
-        Self { statement, is_exact: cell.indices().is_some() && !has_window, cell, reference }
+        let in_memory = nest.arrays[reference.access.array].is_memory();
+        Self { statement, is_exact: cell.indices().is_some() && !has_window, in_memory, cell, reference }
     }
 }
 

@@ -3,17 +3,23 @@
 use itertools::Itertools;
 
 use super::Dependence;
-use crate::ir::{Accumulation, Arena, ExprKind, Nest, Reduction, Reference, Statement, StatementId};
+use crate::ir::{
+    Accumulation, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
+};
 
 #[derive(Debug, Clone)]
 pub struct Reducible {
     pub reduction: Reduction,
     pub statements: Vec<StatementId>,
-    /// The first of equal values wins, so the updates keep their order. Threads can still each take a stretch of them.
+    /// Whether the updates keep their order. Threads or lanes can still share them, and settle ties afterwards.
     pub ordered: bool,
 }
 
 impl Reducible {
+    fn new(reduction: Reduction, statements: Vec<StatementId>) -> Self {
+        Self { ordered: reduction.tie.is_some(), reduction, statements }
+    }
+
     pub fn covers(&self, dependence: &Dependence) -> bool {
         [&dependence.source, &dependence.sink].iter().all(|end| {
             self.statements.contains(&end.statement) && self.reduction.cells.contains(&end.reference.access)
@@ -23,17 +29,16 @@ impl Reducible {
 
 pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
     let mut found = Vec::<Reducible>::new();
-    for (id, statement) in statements.iter() {
-        let Some(new) = single(nest, id, statement).or_else(|| selection(nest, statements, id)) else {
-            continue;
-        };
+    let folds = statements
+        .iter()
+        .filter_map(|(id, it)| single(nest, id, it).or_else(|| selection(nest, statements, id)));
+    // These come last, since a step of another reduction may look like one of them.
+    for new in folds.chain(statements.iter().filter_map(|(id, it)| latest(nest, id, it))) {
         let shares = |old: &&mut Reducible| {
             old.reduction.cells.iter().any(|cell| new.reduction.cells.iter().any(|it| it.array == cell.array))
         };
         match found.iter_mut().find(shares) {
-            Some(old) if old.reduction == new.reduction && old.ordered == new.ordered => {
-                old.statements.extend(new.statements)
-            }
+            Some(old) if old.reduction == new.reduction => old.statements.extend(new.statements),
             Some(_) => {}
             None => found.push(new),
         }
@@ -54,13 +59,23 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
         (None, ExprKind::Select(parts)) => (Some(&parts[0]), &parts[1]),
         _ => (None, &assign.value),
     };
-    let is_exact = !ordered
-        || test.and_then(|test| test.improves(new, &assign.target)).map(Accumulation::Extreme) == Some(how);
-    is_exact.then(|| Reducible {
-        reduction: Reduction { cells: vec![assign.target.clone()], how },
-        statements: vec![id],
-        ordered,
-    })
+    let tie = match ordered {
+        true => Some(test?.improves(new, &assign.target).filter(|it| Accumulation::Extreme(it.0) == how)?.1),
+        false => None,
+    };
+    Some(Reducible::new(Reduction { cells: vec![assign.target.clone()], how, tie }, vec![id]))
+}
+
+/// `if (condition) found = value`.
+fn latest(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducible> {
+    let Assign { guard, target, .. } = &statement.assign;
+    let is_latest = guard.is_some()
+        && nest.arrays[target.array].is_scalar()
+        && !target.mentions(statement.loops.last()?.counter)
+        && statement.assign.loads().all(|load| load.array != target.array);
+    let reduction =
+        Reduction { cells: vec![target.clone()], how: Accumulation::Latest, tie: Some(Tie::Last) };
+    is_latest.then(|| Reducible::new(reduction, vec![id]))
 }
 
 /// `if (value < best) { best = value; where = i; }`, from the statement that keeps which way the branch went.
@@ -70,7 +85,7 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     let ExprKind::Select(parts) = &outcome.value.kind else { return None };
     let users = statements.iter().filter(|(_, it)| it.assign.loads().contains(&outcome.target)).collect_vec();
     let guard = Some(nest.load(outcome.target.clone()));
-    let (best, order) = users.iter().find_map(|(_, it)| {
+    let (best, (order, tie)) = users.iter().find_map(|(_, it)| {
         Some((&it.assign.target, parts[0].improves(&it.assign.value, &it.assign.target)?))
     })?;
     let cells = [best]
@@ -87,9 +102,7 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     };
     let keeps_truth = [&parts[1].kind, &parts[2].kind] == [&ExprKind::Integer(1), &ExprKind::Integer(0)];
     let statements = [id].into_iter().chain(users.iter().map(|(user, _)| *user)).collect();
-    (keeps_truth && users.len() == cells.len() && users.iter().all(is_plain)).then(|| Reducible {
-        reduction: Reduction { cells: cells.clone(), how: Accumulation::Extreme(order) },
-        statements,
-        ordered: true,
-    })
+    let is_selection = keeps_truth && users.len() == cells.len() && users.iter().all(is_plain);
+    let reduction = Reduction { cells, how: Accumulation::Extreme(order), tie: Some(tie) };
+    is_selection.then(|| Reducible::new(reduction, statements))
 }

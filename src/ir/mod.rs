@@ -34,7 +34,7 @@ pub use nest::{
     Assumption, Loop, Nest, Node, Origin, Position, Scan, Var, VarId, VarKind, remove_assignments, walk,
     walk_mut, written,
 };
-pub use reduction::{Accumulation, Reduction};
+pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};
 pub use rotation::Rotation;
 pub use statement::{Reference, Statement, StatementId};

@@ -11,6 +11,15 @@ pub enum Accumulation {
     Operator(BinaryOp),
     /// A minimum or a maximum, by how the kept value compares with the other.
     Extreme(Ordering),
+    /// Each value replaces the one before.
+    Latest,
+}
+
+/// Which of equally good values a reduction ends with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tie {
+    First,
+    Last,
 }
 
 impl Assign {
@@ -89,27 +98,30 @@ fn operators_above(expr: &Expr, is_target: &dyn Fn(&Expr) -> bool) -> Option<Vec
 }
 
 impl Expr {
-    /// How `new` must compare with `best` for this test to hold, if that is all it asks and equal values fail.
-    pub fn improves(&self, new: &Self, best: &Access) -> Option<Ordering> {
-        let (order, sides) = match &self.kind {
-            ExprKind::Binary(BinaryOp::Less, sides) => (Ordering::Less, sides),
-            ExprKind::Binary(BinaryOp::Greater, sides) => (Ordering::Greater, sides),
+    /// How `new` must compare with `best` for this test to hold, if that is all it asks.
+    pub fn improves(&self, new: &Self, best: &Access) -> Option<(Ordering, Tie)> {
+        let ExprKind::Binary(op, sides) = &self.kind else { return None };
+        let (order, tie) = match op {
+            BinaryOp::Less => (Ordering::Less, Tie::First),
+            BinaryOp::AtMost => (Ordering::Less, Tie::Last),
+            BinaryOp::Greater => (Ordering::Greater, Tie::First),
+            BinaryOp::AtLeast => (Ordering::Greater, Tie::Last),
             _ => return None,
         };
-        let side = sides.iter().position(|side| side.as_load() == Some(best))?;
-        (sides[1 - side] == *new && !new.loads().contains(best)).then_some(if side == 1 {
-            order
-        } else {
-            order.reverse()
-        })
+        let side = sides.iter().position(|side| side.widened_from().as_load() == Some(best))?;
+        let compares_new =
+            sides[1 - side].widened_from() == new.widened_from() && !new.loads().contains(best);
+        compares_new.then_some((if side == 1 { order } else { order.reverse() }, tie))
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reduction {
-    /// The accumulator, then for an extreme the cells that record where it was found.
+    /// The accumulator, then the cells that change whenever it does, such as where an extreme was found.
     pub cells: Vec<Access>,
     pub how: Accumulation,
+    /// None if the order of the updates does not matter.
+    pub tie: Option<Tie>,
 }
 
 impl Reduction {
@@ -122,7 +134,7 @@ impl Reduction {
             }
             Accumulation::Operator(BinaryOp::Multiply) => Expr::integer(1, Type::INT).cast(ty),
             Accumulation::Operator(BinaryOp::BitAnd) => Expr::integer(-1, Type::INT).cast(ty),
-            Accumulation::Operator(_) => Expr::integer(0, Type::INT).cast(ty),
+            Accumulation::Operator(_) | Accumulation::Latest => Expr::integer(0, Type::INT).cast(ty),
             Accumulation::Extreme(_) => nest.load(self.cells[0].clone()),
         };
         let others =
@@ -135,34 +147,28 @@ impl Reduction {
             .collect()
     }
 
-    pub fn fold(&self, parts: &[Access], nest: &Nest) -> Vec<Assign> {
-        let [whole, part] = [&self.cells[0], &parts[0]].map(|cell| nest.load(cell.clone()));
-        let order = match self.how {
-            Accumulation::Extreme(order) => order,
-            Accumulation::Operator(op) => {
-                let (ty, wide) = (
-                    whole.ty,
-                    if whole.ty.is_float() { whole.ty } else { Type::unsigned(whole.ty.promoted().bytes) },
-                );
-                return vec![Assign::new(
-                    self.cells[0].clone(),
-                    Expr::binary(op, whole.cast(wide), part.cast(wide)).cast(ty),
-                )];
-            }
+    /// The accumulator with a part folded in, if the order does not matter.
+    pub fn folded(&self, part: &Access, nest: &Nest) -> Expr {
+        let [whole, value] = [&self.cells[0], part].map(|cell| nest.load(cell.clone()));
+        let Accumulation::Operator(op) = self.how else {
+            return Expr::select(self.prefers(part, None, nest), value, whole);
         };
-        let better = Expr::binary(
-            if order == Ordering::Less { BinaryOp::Less } else { BinaryOp::Greater },
-            part,
-            whole,
-        );
-        // The accumulator last, since the test reads it.
-        let pairs = self.cells.iter().zip(parts).rev();
-        pairs
-            .map(|(cell, part)| Assign {
-                guard: Some(better.clone()),
-                target: cell.clone(),
-                value: nest.load(part.clone()),
-            })
-            .collect()
+        let ty = whole.ty;
+        let wide = if ty.is_float() { ty } else { Type::unsigned(ty.promoted().bytes) };
+        Expr::binary(op, whole.cast(wide), value.cast(wide)).cast(ty)
+    }
+
+    /// Whether a part is to replace the accumulator. `times` tell when each of the two last changed.
+    pub fn prefers(&self, part: &Access, times: Option<[Expr; 2]>, nest: &Nest) -> Expr {
+        let order = if self.tie == Some(Tie::First) { BinaryOp::Less } else { BinaryOp::Greater };
+        let wins_tie = times.map(|[own, other]| Expr::binary(order, own, other));
+        let compare = |op| Expr::binary(op, nest.load(part.clone()), nest.load(self.cells[0].clone()));
+        let better = match self.how {
+            Accumulation::Extreme(Ordering::Less) => compare(BinaryOp::Less),
+            Accumulation::Extreme(_) => compare(BinaryOp::Greater),
+            _ => return wins_tie.expect("the latest value has a time"),
+        };
+        let tied = wins_tie.map(|wins| Expr::binary(BinaryOp::And, compare(BinaryOp::Equal), wins));
+        tied.into_iter().fold(better, |better, tied| Expr::binary(BinaryOp::Or, better, tied))
     }
 }

@@ -1,40 +1,47 @@
-//! A loop with no loop inside: frees it of carried dependences where it can, and runs it in lanes.
+//! A loop with no loop inside: frees it of the dependences that bind lanes where it can, and runs it in lanes.
 
 use itertools::Itertools;
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
+use crate::dependence::Kind;
 use crate::ir::{Condition, ExprKind};
-use crate::transform::{LoopId, Step};
+use crate::transform::{Leaf, LoopId, Step};
+
+/// A vector that is loaded within so many iterations of stores to parts of it has to wait for the cache.
+const STORES_IN_FLIGHT: i64 = 64;
+/// Statements are not shifted further than this.
+const LONGEST_SHIFT: i64 = 8;
 
 impl Planner<'_> {
     pub fn plan_innermost(&mut self, id: LoopId) -> Outcome {
         ensure(self.is_innermost(id))?;
-        let leaves = self.leaves(id);
-        if leaves.iter().all(|leaf| self.direction(leaf, self.schedule.depth(id)).is_none()) {
+        let (leaves, depth) = (self.leaves(id), self.schedule.depth(id));
+        if leaves.iter().all(|leaf| self.direction(leaf, depth).is_none()) {
             return Ok(());
         }
-        let alike = leaves.iter().all(|leaf| self.run_alike(leaf, &leaves[0]));
         let carries = self.carries(id)?;
-        if carries || !alike {
-            let remedies: [fn(&mut Self, LoopId) -> Outcome; 3] =
-                [Self::align, Self::plan_components, Self::plan_around_pivot];
+        if carries || !self.is_uniform(id) {
+            let remedies: [fn(&mut Self, LoopId) -> Outcome; 8] = [
+                Self::align,
+                Self::run_in_step_unless_stalled,
+                Self::plan_components,
+                Self::run_in_step,
+                Self::plan_around_pivot,
+                Self::plan_around_crossing,
+                Self::plan_within_distance,
+                Self::plan_by_direction,
+            ];
             if remedies.into_iter().any(|remedy| self.attempt(id, |this| remedy(this, id)).is_ok()) {
                 return Ok(());
             }
             if carries {
                 // The search for a minimum can still be shared.
-                let _ = ensure(self.schedule.depth(id) == 0).and_then(|()| self.thread(id));
+                let _ = ensure(depth == 0).and_then(|()| self.thread(id));
                 return Ok(());
             }
         }
-        // The host makes a lone copy or fill a call of its library, which is hard to beat.
-        let only_moves = |leaf| {
-            matches!(self.statement(leaf).assign.value.kind, ExprKind::Load(_))
-                || self.statement(leaf).assign.operations() == 1
-        };
-        let depth = self.schedule.depth(id);
-        if depth == 0 && leaves.iter().all(only_moves) {
+        if self.is_library_call(id) {
             return Ok(());
         }
         let count =
@@ -42,46 +49,125 @@ impl Planner<'_> {
         if count(Stride::Backward) > count(Stride::Forward) {
             self.apply(Step::Reverse(self.name(id)))?;
         }
+        let _ = self.vectorize(id).and_then(|step| self.mark(id, step));
+        self.thread_if_long(id);
+        Ok(())
+    }
+
+    /// Whether all statements run in the same iterations.
+    fn is_uniform(&self, id: LoopId) -> bool {
         let leaves = self.leaves(id);
-        if self.pays_to_vectorize(&leaves, id, None, self.scalar_cost(&leaves)) {
-            // Several sums hide the latency of each.
-            let sums = leaves.iter().map(|leaf| &self.statement(leaf).assign).any(|it| {
-                it.value.ty.is_float() && self.nest.is_accumulator(&it.target) && it.accumulation().is_some()
-            });
-            let _ = self.mark(
-                id,
-                Step::Vectorize(self.name(id), if sums && self.scalar_cost(&leaves) < 20.0 { 4 } else { 1 }),
-            );
-        }
-        // Any deeper, and it is seldom long enough to be worth asking at run time.
-        if depth <= 1 && !self.is_tiled(id) {
+        leaves.iter().all(|leaf| self.run_alike(leaf, &leaves[0]))
+    }
+
+    /// The host makes a lone copy or fill a call of its library, which is hard to beat.
+    fn is_library_call(&self, id: LoopId) -> bool {
+        let only_moves = |leaf: &Leaf| {
+            let assign = &self.statement(leaf).assign;
+            let is_plain = matches!(assign.value.kind, ExprKind::Load(_)) || assign.operations() == 1;
+            is_plain && assign.guard.is_none() && self.strides(leaf, id).iter().all_equal()
+        };
+        self.schedule.depth(id) == 0 && self.leaves(id).iter().all(only_moves)
+    }
+
+    /// The step that puts the loop in lanes, if that pays.
+    pub fn vectorize(&self, id: LoopId) -> Outcome<Step> {
+        let leaves = self.leaves(id);
+        let cost = self.scalar_cost(&leaves);
+        ensure(self.pays_to_vectorize(&leaves, id, None, cost))?;
+        let waits = self.analysis.reducibles.iter().any(|it| {
+            let is_slow = it.ordered || self.nest.arrays[it.reduction.cells[0].array].element.is_float();
+            is_slow && leaves.iter().any(|leaf| it.statements.contains(&leaf.statement))
+        });
+        // Several accumulators hide the latency of each.
+        Ok(Step::Vectorize(self.name(id), if waits && cost < 20.0 { 4 } else { 1 }))
+    }
+
+    /// Deep in a nest, a loop is seldom long enough to be worth asking at run time.
+    fn thread_if_long(&mut self, id: LoopId) {
+        if self.schedule.depth(id) <= 1 && !self.is_tiled(id) {
             let _ = self.thread(id);
+        }
+    }
+
+    /// Lanes keep the dependences that lead down the body, and those of searches. The checker refuses the others.
+    pub fn run_in_step(&mut self, id: LoopId) -> Outcome {
+        ensure(self.carries(id)? && !self.is_library_call(id))?;
+        self.vectorize(id)?;
+        let id = self.sort_statements(id)?;
+        self.attempt(id, |this| this.apply(this.vectorize(id)?))?;
+        if self.schedule.depth(id) == 0 {
+            self.thread_if_long(id);
         }
         Ok(())
     }
 
-    /// Shifts statements until each dependence stays within an iteration, and peels the ragged ends.
-    fn align(&mut self, id: LoopId) -> Outcome {
+    fn run_in_step_unless_stalled(&mut self, id: LoopId) -> Outcome {
+        ensure(self.is_uniform(id))?;
         let leaves = self.leaves(id);
-        ensure(leaves.len() > 1 && leaves.iter().all(|leaf| self.run_alike(leaf, &leaves[0])))?;
-        let mut shifts = vec![0; leaves.len()];
-        for edge in self.edges(id, 1)?.iter().sorted_by_key(|edge| edge.sink) {
-            if edge.admits(|_| Condition::TRUE)? {
-                shifts[edge.sink] =
-                    shifts[edge.source] - edge.distance().filter(|&gap| gap <= 8).ok_or(Declined)?;
+        for edge in self.edges(id, 1)?.iter().filter(|edge| edge.source != edge.sink) {
+            let ends = [edge.source, edge.sink].map(|place| leaves[place].statement);
+            let flows = self.analysis.dependences.iter().any(|it| {
+                it.kind == Kind::Flow
+                    && it.source.in_memory
+                    && [it.source.statement, it.sink.statement] == ends
+            });
+            ensure(!flows || !edge.admits(|gap| Condition::between(1, &gap[0], STORES_IN_FLIGHT))?)?;
+        }
+        self.run_in_step(id)
+    }
+
+    /// Orders the statements so that dependences lead down the body, unless they form a cycle. Gives the new loop.
+    fn sort_statements(&mut self, id: LoopId) -> Outcome<LoopId> {
+        let (leaves, mut links) = (self.leaves(id), Vec::new());
+        for edge in self.edges(id, 1)? {
+            if edge.source != edge.sink && edge.admits(|_| Condition::TRUE)? {
+                links.push((edge.source, edge.sink));
             }
         }
-        for (leaf, &by) in leaves.iter().zip(&shifts).filter(|(_, by)| **by != 0) {
-            self.apply(Step::Shift { statement: leaf.name.clone(), along: self.name(id), by })?;
+        let mut order = Vec::new();
+        while let Some(next) = (0..leaves.len()).find(|place| {
+            !order.contains(place) && links.iter().all(|(from, to)| to != place || order.contains(from))
+        }) {
+            order.push(next);
         }
-        let spread = -shifts.iter().copied().min().unwrap_or(0);
-        ensure(spread > 0 && !self.carries(id)?)?;
+        if order.len() < leaves.len() || order.is_sorted() {
+            return Ok(id);
+        }
+        let names = |run: &[usize]| run.iter().map(|&place| leaves[place].name.clone()).collect();
+        let runs = order.chunk_by(|a, b| a < b).map(names).collect();
+        let copies = self.replace(id, |name| Step::Distribute(name, runs))?;
+        for &later in &copies[1..] {
+            self.apply(Step::Fuse(self.name(copies[0]), self.name(later)))?;
+        }
+        Ok(copies[0])
+    }
+
+    /// Shifts statements until each dependence between two of them stays within an iteration, and peels the ragged ends.
+    fn align(&mut self, id: LoopId) -> Outcome {
+        ensure(self.leaves(id).len() > 1 && self.is_uniform(id))?;
+        self.vectorize(id)?;
+        let id = self.sort_statements(id)?;
+        let leaves = self.leaves(id);
+        let mut shifts = vec![None; leaves.len()];
+        for edge in self.edges(id, 1)?.iter().sorted_by_key(|edge| edge.sink) {
+            if edge.source != edge.sink && edge.admits(|_| Condition::TRUE)? {
+                let gap = edge.distance().filter(|&gap| gap <= LONGEST_SHIFT && edge.source < edge.sink);
+                let shift = shifts[edge.source].unwrap_or(0) - gap.ok_or(Declined)?;
+                ensure(shifts[edge.sink].replace(shift).is_none_or(|earlier| earlier == shift))?;
+            }
+        }
+        let spread = -shifts.iter().flatten().copied().min().unwrap_or(0);
+        ensure(spread > 0)?;
+        for (leaf, by) in leaves.iter().zip(shifts) {
+            if let Some(by @ ..0) = by {
+                self.apply(Step::Shift { statement: leaf.name.clone(), along: self.name(id), by })?;
+            }
+        }
         let rest = *self.replace(id, |name| Step::Peel(name, spread))?.last().ok_or(Declined)?;
         let middle = self.replace(rest, |name| Step::Peel(name, -spread))?[0];
-        let leaves = self.leaves(middle);
-        ensure(self.pays_to_vectorize(&leaves, middle, None, self.scalar_cost(&leaves)))?;
-        self.apply(Step::Vectorize(self.name(middle), 1))?;
-        let _ = self.thread(middle);
+        self.attempt(middle, |this| this.apply(this.vectorize(middle)?))?;
+        self.thread_if_long(middle);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ mod innermost;
 mod irregular;
 mod outer;
 mod permutable;
+mod pieces;
 mod queries;
 mod screen;
 mod separate;

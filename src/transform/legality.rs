@@ -188,7 +188,11 @@ impl Checker<'_> {
                 {
                     "parallel"
                 }
-                Marks { vectors: Some(_), .. } if gaps.admit(carried)? => "vectorized",
+                Marks { vectors: Some(_), .. }
+                    if gaps.admit(carried)? && self.binds_lanes(pair, level, carried)? =>
+                {
+                    "vectorized"
+                }
                 Marks { jam: Some(_), .. } if gaps.admit(overtaken)? => "jammed",
                 _ if self.packs_too_early(pair, level)? => "packed",
                 _ => continue,
@@ -202,6 +206,31 @@ impl Checker<'_> {
     fn binds_threads(&self, pair: &Pair, carried: impl Fn(&[Affine]) -> Condition) -> isl::Result<bool> {
         let remaining = self.analysis.order_among_threads.get(&(pair.source.statement, pair.sink.statement));
         remaining.map_or(Ok(false), |pairs| self.gaps(pair, pairs)?.admit(carried))
+    }
+
+    /// Whether lanes would break a carried dependence. In an innermost loop they do not if it leads down the body:
+    /// all lanes finish one statement before any begins the next, and all of them read before any writes.
+    fn binds_lanes(
+        &self,
+        pair: &Pair,
+        level: usize,
+        carried: impl Fn(&[Affine]) -> Condition,
+    ) -> isl::Result<bool> {
+        let in_step = self.schedule.inside(pair.loops[level]).iter().all(|tree| tree.as_loop().is_none());
+        for dependence in &self.analysis.dependences {
+            let leads_down = match pair.source.name == pair.sink.name {
+                true => dependence.kind == Kind::Anti,
+                false => pair.in_order,
+            };
+            let binds = (dependence.source.statement, dependence.sink.statement)
+                == (pair.source.statement, pair.sink.statement)
+                && !(in_step && leads_down && dependence.source.in_memory)
+                && !self.analysis.reducibles.iter().any(|it| it.covers(dependence));
+            if binds && self.gaps(pair, &dependence.pairs)?.admit(&carried)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Lanes or threads can each have a part of an accumulator only if it is one element throughout their loop,

@@ -46,7 +46,13 @@ fn is_legal(nest: &Nest, schedule: &Schedule, instances: &[Instance]) -> bool {
         let writes_into = |a: &Instance, b: &Instance| b.touched.contains(a.touched.last().unwrap());
         let mut common = before.0.iter().zip(&after.0).take_while(|(a, b)| a.0 == b.0);
         let keeps_order = match common.find(|(a, b)| a.1 != b.1) {
-            Some((a, b)) => a.1 < b.1 && schedule.headers[a.0].marks == Marks::default(),
+            Some((a, b)) => {
+                let marks = &schedule.headers[a.0].marks;
+                // Lanes go through an innermost body together, and read before they write.
+                let in_step = schedule.inside(a.0).iter().all(|tree| tree.as_loop().is_none())
+                    && (before.1 < after.1 || before.1 == after.1 && !writes_into(early, late));
+                a.1 < b.1 && !marks.parallel && (marks.vectors.is_none() || in_step)
+            }
             None => before.1 < after.1,
         };
         keeps_order || !writes_into(early, late) && !writes_into(late, early)

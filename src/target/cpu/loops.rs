@@ -232,8 +232,7 @@ impl Emitter<'_> {
         let mut partial = None;
         if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(it)) {
             let lanes = Lanes { counter, step, width, vectors, filled: None };
-            let stage =
-                |lanes: Lanes| (lanes.width * lanes.vectors, Frame { lanes: Some(lanes), ..frame.clone() });
+            let stage = |lanes: Lanes| Frame { lanes: Some(lanes), ..frame.clone() };
             stages.push(stage(lanes));
             // Spare lanes would be counted twice in a reduction.
             if it.reductions.is_empty() && !it.body.iter().any(|code| code.is_steered_by(counter)) {
@@ -242,18 +241,16 @@ impl Emitter<'_> {
                 stages.push(stage(Lanes { vectors: 1, ..lanes }));
             }
         } else if let Some(count) = it.marks.jam.filter(|&count| count > 1) {
-            stages.push((count, Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() }));
+            stages.push(Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() });
         } else {
             let body = self.block(&it.body, frame);
             return vec![self.header(counter, Some(&range.first), &range.last, step, body)];
         }
         let mut out = vec![Stmt::define("long", name, self.affine(&range.first))];
-        for (count, inner) in stages {
-            let advance = count as i64 * step;
-            out.push(
-                self.scoped(|this| this.stage(it, &(range.last.clone() - (advance - step)), advance, &inner)),
-            );
-        }
+        out.extend(self.scoped(|this| match it.reductions.is_empty() || it.marks.vectors.is_none() {
+            true => stages.iter().map(|frame| this.stage(it, &range.last, frame)).collect_vec(),
+            false => vec![this.reducing_stages(it, &range.last, &stages)],
+        }));
         let Some(lanes) = partial else {
             let body = self.block(&it.body, frame);
             out.push(self.header(counter, None, &range.last, step, body));
@@ -271,29 +268,14 @@ impl Emitter<'_> {
         out
     }
 
-    /// Whole blocks of iterations, as long as they start by `last`. Each lane sums for itself.
-    fn stage(&mut self, it: &Loop, last: &Affine, advance: i64, frame: &Frame) -> Stmt {
-        if it.reductions.is_empty() || it.marks.vectors.is_none() {
-            let body = self.block(&it.body, frame);
-            return self.header(it.counter, None, last, advance, body);
-        }
-        let (partials, mut body) = (self.partials(&it.reductions, None), it.body.clone());
-        body.iter_mut().for_each(|code| partials.redirect(code));
-        let mut out = partials.cells().map(|cell| self.declare(cell.array, frame)).collect_vec();
-        out.extend(self.block(&partials.start(self), frame));
-        let body = self.block(&body, frame);
-        out.push(self.header(it.counter, None, last, advance, body));
-        out.extend(self.lane_by_lane(&partials.fold(self), frame));
-        Stmt::when(self.condition(&Condition::at_most(it.counter, last)), out)
-    }
-
-    fn lane_by_lane(&mut self, block: &[Code], frame: &Frame) -> Vec<Stmt> {
-        let Some(lanes) = frame.lanes else { return self.block(block, frame) };
-        let [vector, lane] = ["vector", "lane"].map(|name| self.nest.add_counter(name));
-        let replica = Replica { vector: vector.into(), lane: lane.into(), ..frame.replica.clone() };
-        let body = self.block(block, &Frame { lanes: None, replica, ..frame.clone() });
-        let each_lane = self.header(lane, Some(&0.into()), &(lanes.width as i64 - 1).into(), 1, body);
-        vec![self.header(vector, Some(&0.into()), &(lanes.vectors as i64 - 1).into(), 1, vec![each_lane])]
+    /// Whole blocks of iterations, as long as they end by `last`.
+    pub fn stage(&mut self, it: &Loop, last: &Affine, frame: &Frame) -> Stmt {
+        let count = match frame.lanes.filter(|lanes| lanes.counter == it.counter) {
+            Some(lanes) => lanes.width * lanes.vectors,
+            None => frame.replication().rows,
+        };
+        let (advance, body) = (count as i64 * it.range.step, self.scoped(|this| this.block(&it.body, frame)));
+        self.header(it.counter, None, &(last.clone() - (advance - it.range.step)), advance, body)
     }
 
     pub fn header(
@@ -324,13 +306,26 @@ impl Emitter<'_> {
         let parts_ways = |access: &Access| {
             locals.contains(&&access.array) && (access.mentions(it.counter) || access.indices().is_none())
         };
-        if Code::assignments(body).flat_map(Assign::accesses).any(parts_ways) {
+        if Code::assignments(body).flat_map(Assign::accesses).any(parts_ways) || overtakes_itself(body) {
             return None;
         }
         let ordered =
             self.errors.is_some() && Code::assignments(body).any(|assign| assign.errno() != Errno::Never);
         self.settings.cpu.lanes(Code::assignments(body).flat_map(Assign::types)).filter(|_| !ordered)
     }
+}
+
+/// Whether a statement that reads what it overwrites stands in several pieces, whose lanes would not keep step.
+fn overtakes_itself(body: &[Code]) -> bool {
+    let pieces = Code::walk(body).filter_map(|code| match code {
+        Code::Assign(it, stamp)
+            if it.loads().any(|load| load.array == it.target.array && *load != it.target) =>
+        {
+            stamp.last()
+        }
+        _ => None,
+    });
+    Code::loops(body).next().is_none() && pieces.duplicates().next().is_some()
 }
 
 fn masked(code: &Code, condition: &Condition) -> Code {
