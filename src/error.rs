@@ -43,6 +43,17 @@ impl Error {
     pub(crate) fn in_file(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |source| Self::File { path: path.into(), source }
     }
+
+    /// The one line of the message that says most.
+    pub(crate) fn gist(&self) -> String {
+        let message = self.to_string();
+        message
+            .lines()
+            .find(|line| line.contains("error"))
+            .or(message.lines().next())
+            .unwrap_or_default()
+            .into()
+    }
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;

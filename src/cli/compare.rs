@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use crate::Options;
-use crate::driver::{Comparison, compare};
+use crate::driver::compare;
 use crate::error::Result;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
     super::remark(&comparison.said.dump, &comparison.said.notes);
     let [before, after] =
         [&comparison.original, &comparison.optimized].map(|run| run.best_time.as_secs_f64());
-    let difference = difference(&comparison);
+    let difference = comparison.original.difference(&comparison.optimized, ["original", "loopwright"]);
     let verdict = match &difference {
         Some(difference) => format!("DIFFERENT: {difference}"),
         None => format!(
@@ -46,23 +46,4 @@ pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
         .as_bytes(),
     )?;
     Ok(difference.is_some().into())
-}
-
-fn difference(Comparison { original, optimized, .. }: &Comparison) -> Option<String> {
-    if original.status != optimized.status {
-        return Some(format!(
-            "the original ended with {}, and ours with {}",
-            original.status, optimized.status
-        ));
-    }
-    let [before, after] = [original, optimized].map(|run| run.output.split_inclusive(|&byte| byte == b'\n'));
-    let (index, lines) =
-        before.zip_longest(after).find_position(|lines| lines.as_ref().left() != lines.as_ref().right())?;
-    let (before, after) = lines.map_any(String::from_utf8_lossy, String::from_utf8_lossy).or_default();
-    Some(format!(
-        "line {} of the output\n  original:   {}\n  loopwright: {}",
-        index + 1,
-        before.trim_end(),
-        after.trim_end()
-    ))
 }

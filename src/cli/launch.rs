@@ -10,13 +10,7 @@ pub fn run(command: &[OsString], options: &Options) -> Result<u8> {
     let launched = launch(command, options)?;
     super::remark(&launched.said.dump, &launched.said.notes);
     if let Some(failure) = launched.failure {
-        let failure = failure.to_string();
-        let gist = failure
-            .lines()
-            .find(|line| line.contains("error"))
-            .or(failure.lines().next())
-            .unwrap_or_default();
-        eprintln!("loopwright: warning: compiled without optimizing loops: {gist}");
+        eprintln!("loopwright: warning: compiled without optimizing loops: {}", failure.gist());
     }
     Ok(launched.status)
 }

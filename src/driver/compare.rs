@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use super::{Said, launch};
 use crate::Options;
 use crate::error::{Error, Result};
@@ -29,22 +31,48 @@ pub struct Run {
     pub best_time: Duration,
 }
 
-pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> Result<Comparison> {
+impl Run {
+    /// The first place where the other did not do the same. `names` are of the two.
+    pub fn difference(&self, other: &Self, names: [&str; 2]) -> Option<String> {
+        let show = |place: &str, values: [&str; 2]| {
+            let mut lines =
+                names.iter().zip(values).map(|(name, it)| format!("  {:11} {it}", format!("{name}:")));
+            format!("{place}\n{}", lines.join("\n"))
+        };
+        if self.status != other.status {
+            return Some(show("how it ended", [&self.status.to_string(), &other.status.to_string()]));
+        }
+        let [before, after] = [self, other].map(|run| run.output.split_inclusive(|&byte| byte == b'\n'));
+        let (index, lines) = before
+            .zip_longest(after)
+            .find_position(|lines| lines.as_ref().left() != lines.as_ref().right())?;
+        let (before, after) = lines.map_any(String::from_utf8_lossy, String::from_utf8_lossy).or_default();
+        Some(show(&format!("line {} of the output", index + 1), [before.trim_end(), after.trim_end()]))
+    }
+}
+
+pub fn program_flags(options: &Options) -> Vec<OsString> {
+    DEFAULT_FLAGS.iter().map(OsString::from).chain(options.flags.clone()).collect()
+}
+
+/// The compiler's arguments that make a program of the files.
+pub fn build_command(files: &[PathBuf], options: &Options, program: &Path) -> Result<Vec<OsString>> {
     for file in files {
         std::fs::metadata(file).map_err(Error::in_file(file))?;
     }
+    let sources = files.iter().map(|file| Path::new(".").join(file)).zip(files).map(|(safe, file)| {
+        if file.as_os_str().as_encoded_bytes().starts_with(b"-") { safe.into() } else { file.into() }
+    });
+    Ok(sources.chain(program_flags(options)).chain(["-lm".into(), "-o".into(), program.into()]).collect())
+}
+
+pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> Result<Comparison> {
     let compiler = Compiler::named(&options.compiler)?;
     let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
     // One path for both, since a program may print its own name.
     let [program, original, optimized] =
         ["program", "original", "optimized"].map(|name| folder.path().join(name));
-    let flags: Vec<_> = DEFAULT_FLAGS.iter().map(OsString::from).chain(options.flags.clone()).collect();
-    let sources = files.iter().map(|file| Path::new(".").join(file)).zip(files).map(|(safe, file)| {
-        if file.as_os_str().as_encoded_bytes().starts_with(b"-") { safe.into() } else { file.into() }
-    });
-    let build: Vec<OsString> =
-        sources.chain(flags.clone()).chain(["-lm".into(), "-o".into(), program.clone().into()]).collect();
-
+    let build = build_command(files, options, &program)?;
     compiler.output(&build, None)?;
     std::fs::rename(&program, &original).map_err(Error::in_file(&program))?;
     if CommandLine::parse(&build).product().is_none() {
@@ -59,7 +87,12 @@ pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> 
         std::fs::rename(built, &program).map_err(Error::in_file(&program))?;
         measure(&program, arguments)
     });
-    Ok(Comparison { flags, original: original?, optimized: optimized?, said: launched.said })
+    Ok(Comparison {
+        flags: program_flags(options),
+        original: original?,
+        optimized: optimized?,
+        said: launched.said,
+    })
 }
 
 fn measure(program: &Path, arguments: &[OsString]) -> Result<Run> {
