@@ -4,6 +4,7 @@ mod compare;
 mod explain;
 mod launch;
 mod opt;
+mod tune;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -74,6 +75,8 @@ enum Command {
     Opt(opt::Arguments),
     /// Say of each loop whether it is parallel, why, and what was done
     Explain(explain::Arguments),
+    /// Time a program under other steps, and save the fastest for later builds
+    Tune(tune::Arguments),
     #[command(external_subcommand)]
     Launch(Vec<OsString>),
 }
@@ -102,6 +105,7 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(arguments, options),
         Command::Opt(arguments) => opt::run(arguments, options),
         Command::Explain(arguments) => explain::run(arguments, options),
+        Command::Tune(arguments) => tune::run(arguments, options),
         Command::Launch(command) => launch::run(&command, &options),
     };
     ExitCode::from(status.unwrap_or_else(|error| match error {

@@ -128,7 +128,7 @@ impl Job<'_> {
         said.dump += &dumps(&regions, source);
         said.notes.extend(notes);
         let rewrites = regions.iter().filter_map(Rewrite::of).collect_vec();
-        (!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings.goal.cpu))
+        (!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings.goal.cpu, vec![]))
     }
 
     fn install(&self, built: &Built) -> Result<()> {

@@ -6,9 +6,12 @@ mod describe;
 mod launch;
 mod preprocessed;
 mod source;
+mod tune;
 mod tuning;
 
+use std::any::Any;
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 
 use itertools::Itertools;
 
@@ -21,9 +24,10 @@ use crate::pipeline::{self, Analysed, Region};
 use crate::plan::Goal;
 use crate::target::cpu::{self, Caption, Generator, Wrapper};
 use crate::toolchain::CommandLine;
-pub use compare::{Comparison, compare};
+pub use compare::compare;
 pub use launch::{Said, launch};
 pub use source::{Optimized, explain_file, optimize, optimize_file};
+pub use tune::{HotNest, Request, Tuned, tune};
 
 /// Parsers recurse as deeply as the source nests. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -32,12 +36,19 @@ const STACK_BYTES: usize = 512 << 20;
 fn isolated<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        thread.map_err(|error| Error::Internal(error.to_string()))?.join().unwrap_or_else(|panic| {
-            let message =
-                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Error::Internal(message.unwrap_or("a panic").into()))
-        })
+        thread.map_err(|error| Error::Internal(error.to_string()))?.join().map_err(from_panic)?
     })
+}
+
+/// Turns a panic into an error, on this thread.
+fn caught<T>(work: impl FnOnce() -> T) -> Result<T> {
+    std::panic::catch_unwind(AssertUnwindSafe(work)).map_err(from_panic)
+}
+
+fn from_panic(panic: Box<dyn Any + Send>) -> Error {
+    let message =
+        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    Error::Internal(message.unwrap_or("a panic").into())
 }
 
 fn settings(

@@ -1,5 +1,6 @@
 //! Rewrites the preprocessor's output, for the launcher and for the tuner.
 
+use std::ops::Range;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -62,19 +63,12 @@ impl<'a> Parsed<'a> {
         path: Option<&Path>,
     ) -> Option<Planned<'_>> {
         let macros = &self.unit.source.macros;
-        let run = |threads| {
-            let settings = Settings { explains: false, ..settings(macros, line, options, threads).ok()? };
-            let mut stored = stored(path, options, &settings);
-            let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
-            Some(Planned { regions, settings, notes: stored.notes() })
-        };
-        let planned = run(options.threads && (self.has_openmp || !self.has_simd))?;
-        let wants_threads =
-            planned.regions.iter().filter_map(Region::optimized).any(|(_, it)| it.program.uses_threads());
-        if wants_threads && !self.has_openmp && !compiler.has_runtime(line, macros.has("__clang__")) {
-            return run(false);
-        }
-        Some(planned)
+        let has_runtime = || compiler.has_runtime(line, macros.has("__clang__"));
+        let threads = options.threads && (self.has_openmp || !self.has_simd && has_runtime());
+        let settings = Settings { explains: false, ..settings(macros, line, options, threads).ok()? };
+        let mut stored = stored(path, options, &settings);
+        let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
+        Some(Planned { regions, settings, notes: stored.notes() })
     }
 }
 
@@ -85,18 +79,24 @@ pub struct Text {
     pub wakes_openmp: bool,
 }
 
+/// A stretch of the text, with what goes before it and after it.
+pub type Wrap = (Range<usize>, String, String);
+
 impl Text {
-    pub fn new(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu) -> Self {
+    /// `probes` go outside the calls that replace the nests.
+    pub fn new(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu, probes: Vec<Wrap>) -> Self {
         let generated = generate(source, rewrites, cpu);
         let wakes_openmp = generated.uses_threads && !source.macros.has("_OPENMP");
         let dormant = source.pragmas.iter().filter(|pragma| wakes_openmp && pragma.text.starts_with("omp"));
         let blanks = dormant.map(|pragma| (pragma.span.clone(), String::new()));
-        let wraps = rewrites
-            .iter()
-            .zip(&generated.wrappers)
-            .flat_map(|(rewrite, it)| wrapping(&rewrite.span, &it.before, it.after));
+        let calls = rewrites.iter().zip(generated.wrappers);
+        let calls = calls.map(|(rewrite, it)| (rewrite.span.clone(), it.before, it.after.into()));
+        let wraps =
+            probes.into_iter().chain(calls).map(|(span, before, after)| wrapping(&span, &before, &after));
+        let (opens, closes): (Vec<_>, Vec<_>) = wraps.map(|[open, close]| (open, close)).unzip();
         let (top, prelude) = source.inserted_on_top(&generated.prelude);
-        let edits = [(top..top, prelude)].into_iter().chain(wraps).chain(blanks);
+        // One nest may end just where the next begins.
+        let edits = itertools::chain!([(top..top, prelude)], closes.into_iter().rev(), opens, blanks);
         Self { bytes: edited(&source.text, edits), wakes_openmp }
     }
 }

@@ -42,13 +42,17 @@ pub fn read(path: &Path) -> Result<TuningFile> {
 
 /// What the entries of a tuning file call a source: the way to it from that file's folder.
 pub fn name_in(tuning: &Path, source: &Path) -> Result<String> {
-    let folder = Path::new(".").join(tuning).with_file_name("");
+    let folder = folder_of(tuning);
     let [from, to] = [&folder, source].map(|path| path.canonicalize().map_err(Error::in_file(path)));
     let (from, to) = (from?, to?);
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
     let way: PathBuf = up.chain(to.components().skip(shared)).collect();
     Ok(way.to_string_lossy().trim().replace(char::is_control, "?"))
+}
+
+pub fn folder_of(file: &Path) -> PathBuf {
+    Path::new(".").join(file).with_file_name("")
 }
 
 /// Without the current directory in front.

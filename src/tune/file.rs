@@ -49,15 +49,24 @@ pub struct Entry {
     pub choice: Result<Choice, Fault>,
     /// With the comments just above it.
     text: String,
+    /// The comments between it and the next, which outlive it.
+    below: String,
 }
 
 /// A line, with its number.
 type Line<'a> = (usize, &'a str);
 
+impl Default for TuningFile {
+    fn default() -> Self {
+        Self { head: format!("{} {VERSION}\n", SIGNATURE.join(" ")), entries: vec![] }
+    }
+}
+
 impl TuningFile {
     /// Empty text has no entries.
     pub fn parse(text: &str) -> Result<Self, Fault> {
-        let lines = (1..).zip(text.trim_start_matches('\u{FEFF}').lines()).collect_vec();
+        let text = text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n");
+        let lines = (1..).zip(text.lines()).collect_vec();
         let signature = lines.iter().position(|(_, line)| field(line).is_some());
         signature.map(|at| check_version(lines[at])).transpose()?;
         let body = signature.map_or(lines.len(), |at| at + 1);
@@ -68,20 +77,36 @@ impl TuningFile {
         let starts = firsts.map(|(_, (at, _))| at - comments_above(at)).chain([lines.len()]).collect_vec();
         let mut head = text_of(&lines[..starts[0]]);
         if signature.is_none() {
-            head = format!("{} {VERSION}\n{head}", SIGNATURE.join(" "));
+            head = Self::default().head + &head;
         }
         Ok(Self { head, entries: starts.windows(2).map(|it| Entry::parse(&lines[it[0]..it[1]])).collect() })
     }
 
     /// Adds an entry, in place of any with its key.
-    #[cfg(test)]
     pub fn set(&mut self, key: &Key, choice: &Choice, comment: &str) {
         let values = [&key.file, &key.function, &key.nest, &key.target, &choice.to_string()];
         let fields = FIELDS.iter().zip(values).map(|(name, value)| format!("{name:8} {value}\n")).join("");
         let text = format!("# {}\n{fields}", comment.replace('\n', " "));
-        let place = self.entries.iter().position(|it| it.key == *key).unwrap_or(self.entries.len());
-        self.entries.retain(|it| it.key != *key);
-        self.entries.insert(place, Entry { line: 0, key: key.clone(), choice: Ok(choice.clone()), text });
+        let mut entry =
+            Entry { line: 0, key: key.clone(), choice: Ok(choice.clone()), text, below: String::new() };
+        let place = self.entries.iter().position(|it| it.key == *key);
+        entry.below = place.map(|at| std::mem::take(&mut self.entries[at].below)).unwrap_or_default();
+        self.remove(|other| other == key);
+        self.entries.insert(place.unwrap_or(self.entries.len()), entry);
+    }
+
+    /// Gives the number of entries that went.
+    pub fn remove(&mut self, is_unwanted: impl Fn(&Key) -> bool) -> usize {
+        let before = self.entries.len();
+        for entry in std::mem::take(&mut self.entries) {
+            if is_unwanted(&entry.key) {
+                let above = self.entries.last_mut().map_or(&mut self.head, |it| &mut it.below);
+                *above = paragraphs([&*above, &entry.below]);
+            } else {
+                self.entries.push(entry);
+            }
+        }
+        before - self.entries.len()
     }
 }
 
@@ -117,7 +142,8 @@ impl Entry {
                 Fault { line, cause: ParseError { column, ..error }.to_string() }
             })
         })();
-        Self { line, key, choice, text: text_of(lines) }
+        let (own, below) = lines.split_at(lines.partition_point(|it| it.0 <= fields[fields.len() - 1].0));
+        Self { line, key, choice, text: text_of(own), below: text_of(below) }
     }
 }
 
@@ -153,10 +179,15 @@ fn text_of(lines: &[Line]) -> String {
     lines.iter().map(|(_, line)| format!("{line}\n")).collect()
 }
 
+/// With one blank line between them.
+fn paragraphs<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
+    texts.into_iter().map(|text| text.trim_matches('\n')).filter(|text| !text.trim().is_empty()).join("\n\n")
+}
+
 impl fmt::Display for TuningFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = [&self.head].into_iter().chain(self.entries.iter().map(|entry| &entry.text));
-        writeln!(f, "{}", parts.map(|text| text.trim_end()).join("\n\n"))
+        let entries = self.entries.iter().flat_map(|entry| [&entry.text, &entry.below]);
+        writeln!(f, "{}", paragraphs([&self.head].into_iter().chain(entries)))
     }
 }
 

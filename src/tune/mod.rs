@@ -1,13 +1,20 @@
-//! Steps that were chosen by measuring: the file that keeps them, and their way back into a build.
+//! Steps that are chosen by measuring: the search, the file that keeps its winners, and their way back into a build.
 
+mod candidates;
+mod draft;
+mod duel;
 mod file;
 mod key;
 mod replay;
+mod search;
 mod stored;
 #[cfg(test)]
 mod tests;
 
-pub use file::{FILE_NAME, TuningFile};
-pub use key::target;
+pub use candidates::{Candidate, Space};
+pub use duel::{Timing, Verdict};
+pub use file::{Choice, FILE_NAME, TuningFile};
+pub use key::{Key, fingerprint, target};
 pub use replay::{Misfit, replay};
+pub use search::{Bench, Failure, Flaw, Found, search};
 pub use stored::{Scope, Stored};

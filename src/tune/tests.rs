@@ -1,4 +1,4 @@
-//! Plans survive being written down, and the tuning file keeps its format.
+//! Plans survive being written down, the candidates cover what they should, and the tuning file keeps its format.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::file::{Choice, TuningFile};
 use super::key::fingerprint;
-use super::{Stored, replay};
+use super::{Space, Stored, replay};
 use crate::frontend::{Preprocessed, Unit};
 use crate::ir::Nest;
 use crate::machine::Cpu;
@@ -21,7 +21,7 @@ fn preprocessed(input: Input) -> Preprocessed {
 }
 
 /// Calls `visit` on each nest that is analysed.
-pub fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
+fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
     let source = preprocessed(input);
     let settings = Settings {
         goal: Goal { cpu: Cpu::from_macros(&|name| source.macros.has(name)).unwrap(), threads: true },
@@ -71,6 +71,33 @@ fn the_plans_of_the_benchmark_print_parse_and_replay() {
     plans_replay("benches/kernels");
 }
 
+#[test]
+fn the_candidates_vary_sizes_order_and_marks() {
+    let source = "void f(int n, double a[n][n], double b[n][n]) {
+        for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] = b[j][i]; }";
+    let mut found = Vec::new();
+    each_nest(Input::Text(source.as_bytes()), |it| {
+        let space = Space::new(it.context(), &it.analysis, &it.goal);
+        for steps in ["tile(i:32, j:8) vectorize(j)", "parallel(i)"] {
+            found.extend(space.around(&parse_steps(steps).unwrap()).iter().map(|it| show_steps(&it.steps)));
+        }
+    });
+    for wanted in [
+        "tile(i:64, j:8) vectorize(j)",
+        "tile(i:16, j:4) vectorize(j)",
+        "tile(i:32, j:8) vectorize(j, 2)",
+        "tile(i:32, j:8) vectorize(i)",
+        "tile(i:32, j:8) vectorize(j) jam(i, 4)",
+        "tile(i:32, j:8) vectorize(j) parallel(i.block)",
+        "tile(i:32, j:8) interchange(i, j) vectorize(i)",
+        "tile(i:32, j:256) parallel(i.block)",
+        "vectorize(j)",
+        "off",
+    ] {
+        assert!(found.iter().any(|it| it == wanted), "{wanted}: {found:#?}");
+    }
+}
+
 const SCALE: &str = "#include <assert.h>
 #define N 500
 typedef double real;
@@ -88,6 +115,10 @@ fn fingerprint_of(text: &str) -> String {
 #[test]
 fn the_fingerprint_is_that_of_the_first_release() {
     assert_eq!(fingerprint_of(SCALE), "e3bff45135f3f37e");
+    let mixed = "struct point { float x; short y; };
+        void f(int n, struct point *p, const unsigned char *u, long *l, int **rows) {
+            for (int i = 0; i < n; i++) { double t = p[i].x * u[i]; l[i] = t + p[i].y + rows[i][0]; } }";
+    assert_eq!(fingerprint_of(mixed), "241e51bec3ce75bc");
 }
 
 #[test]
@@ -134,6 +165,16 @@ fn an_entry_is_replaced_and_the_others_keep_their_text() {
     assert!(text.ends_with(FILE.split_once("jam(i, 2)").unwrap().1), "{text}");
     let again = TuningFile::parse(&text).unwrap();
     assert_eq!((&again.entries[0].key, &again.entries[0].choice), (&key, &Ok(Choice::Planner)));
+}
+
+#[test]
+fn comments_between_entries_outlive_them() {
+    let mut file = TuningFile::parse(&FILE.replace("2)\n", "2)\n\n# The solver.\n")).unwrap();
+    let key = file.entries[0].key.clone();
+    file.set(&key, &Choice::Planner, "Anew.");
+    assert!(file.to_string().contains("planner\n\n# The solver.\n\nfile   b.c"), "{file}");
+    assert_eq!(file.remove(|other| *other == key), 1);
+    assert!(file.to_string().contains("tuning 1\n\n# The solver.\n\nfile   b.c"), "{file}");
 }
 
 #[test]

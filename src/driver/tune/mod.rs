@@ -1,0 +1,127 @@
+//! `tune`: builds and times a program under other steps, and saves those that win.
+//!
+//! The sources are analysed once. Probes around the nests time each by itself, so that the rest of the
+//! program adds no noise.
+
+mod book;
+mod builder;
+mod runner;
+mod session;
+mod subjects;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::compare::{build_command, program_flags};
+use super::isolated;
+use super::preprocessed::Parsed;
+use crate::error::{Error, Result};
+use crate::frontend::Preprocessed;
+use crate::toolchain::{CommandLine, Compiler, Input, Product};
+use crate::tune::{Choice, Found};
+use crate::{Options, Tuning};
+use book::Book;
+use builder::Builder;
+use runner::{Launcher, Runner};
+use session::Session;
+use subjects::{Source, remove_stale, subjects};
+
+/// However small the budget, the original gets this long.
+const LEAST_PATIENCE: Duration = Duration::from_secs(20);
+
+/// Hears what is being done, after each build and each run.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+
+pub struct Request<'a> {
+    pub files: &'a [PathBuf],
+    pub arguments: &'a [OsString],
+    pub budget: Duration,
+    pub progress: Progress<'a>,
+}
+
+pub struct Tuned {
+    pub flags: Vec<OsString>,
+    pub nests: Vec<HotNest>,
+    pub saved_in: Vec<PathBuf>,
+    /// The number of stale entries that were removed.
+    pub removed: usize,
+    /// Whether the original wrote nothing to standard output, so that only its status could be compared.
+    pub is_silent: bool,
+}
+
+pub struct HotNest {
+    pub name: String,
+    /// Of the program's time.
+    pub share: f64,
+    /// None if the budget did not reach it.
+    pub found: Option<Found>,
+}
+
+pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
+    let deadline = Instant::now() + request.budget;
+    if options.tuning == Tuning::Off {
+        return Err(Error::Refused("with --no-tuning there is nowhere to save the winners".into()));
+    }
+    let compiler = Compiler::named(&options.compiler)?;
+    let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
+    let [original, times, output] = ["original", "times", "output"].map(|name| folder.path().join(name));
+    let command = build_command(request.files, options, &original)?;
+    let line = CommandLine::parse(&[&command[..], &["-w".into()]].concat());
+    if line.product() != Some(Product::Program) || !line.allows_optimizing() {
+        return Err(Error::Refused("with these flags no program with optimized loops is built".into()));
+    }
+    let books: Vec<_> = line.c_sources().map(|(_, path)| Book::of(path, &options.tuning)).try_collect()?;
+    (request.progress)("building the original");
+    compiler.output(&command, None)?;
+
+    isolated(|| {
+        let read = |(_, path)| Ok(Preprocessed::read(&compiler.preprocess(&line, Input::File(path))?));
+        let texts = line.c_sources().map(read).collect::<Result<Vec<_>>>()?;
+        let parsed = texts.iter().map(|text| Parsed::new(text, &line)).collect_vec();
+        let untuned = Options { tuning: Tuning::Off, ..options.clone() };
+        let sources =
+            itertools::izip!(line.c_sources(), &texts, &parsed).map(|((place, _), preprocessed, parsed)| {
+                let planned =
+                    parsed.as_ref().and_then(|it| Some((it, it.plan(&compiler, &line, &untuned, None)?)));
+                Source { place, preprocessed, planned }
+            });
+        let sources = sources.collect_vec();
+        let subjects = subjects(&sources, &books);
+        if subjects.is_empty() {
+            let within =
+                options.function.as_ref().map_or(String::new(), |name| format!(" in a function `{name}`"));
+            return Err(Error::Refused(format!(
+                "there is no nest to tune{within}; `loopwright explain` says why"
+            )));
+        }
+
+        (request.progress)("running the original");
+        let launcher =
+            Launcher { arguments: request.arguments, times: &times, probes: subjects.len(), output };
+        let mut session = Session {
+            subjects: &subjects,
+            books: &books,
+            runner: Runner::new(launcher, &original, request.budget.max(LEAST_PATIENCE))?,
+            builder: Builder::new((&compiler, &line), &sources, &subjects, &times)?,
+
+            progress: request.progress,
+            choices: vec![Choice::Planner; subjects.len()],
+            saved_in: vec![],
+        };
+        let nests = session.tune_until(deadline)?;
+        let Session { runner: Runner { reference, .. }, saved_in, .. } = session;
+        if nests.is_empty() {
+            return Err(Error::Refused(format!(
+                "the program ran none of the nests that can be tuned, and ended with {}; --arg gives it arguments",
+                reference.status
+            )));
+        }
+        // Only now, so that a run that is cut short takes nothing away.
+        let removed = remove_stale(&sources, &books, &subjects)?;
+        let (saved_in, is_silent) = (saved_in.into_iter().unique().collect(), reference.output.is_empty());
+        Ok(Tuned { flags: program_flags(options), nests, saved_in, removed, is_silent })
+    })
+}

@@ -1,0 +1,112 @@
+//! The nests that can be tuned, and the text of a source under a choice for each.
+
+use super::book::Book;
+use crate::driver::Rewrite;
+use crate::driver::preprocessed::{Parsed, Planned, Text};
+use crate::error::Result;
+use crate::frontend::Preprocessed;
+use crate::pipeline::{Analysed, Dump, Region, Unchanged};
+use crate::tune::{Choice, Key, fingerprint, target};
+
+/// One C file of the program.
+pub struct Source<'a> {
+    /// Among the compiler's arguments.
+    pub place: usize,
+    pub preprocessed: &'a Preprocessed,
+    /// None if it has nothing to rewrite.
+    pub planned: Option<(&'a Parsed<'a>, Planned<'a>)>,
+}
+
+/// A nest, or several of one function that are written alike and so share an entry.
+pub struct Subject<'a> {
+    /// Its place among the sources.
+    pub source: usize,
+    pub key: Key,
+    /// `FILE:LINE in FUNCTION`
+    pub name: String,
+    pub line: u32,
+    pub analysed: &'a Analysed,
+    regions: Vec<&'a Region<'a>>,
+}
+
+/// `books` has one for each source.
+pub fn subjects<'a>(sources: &'a [Source], books: &[Book]) -> Vec<Subject<'a>> {
+    let mut subjects: Vec<Subject> = Vec::new();
+    for (nth, (source, book)) in sources.iter().zip(books).enumerate() {
+        let Some((parsed, Planned { regions, settings, .. })) = &source.planned else { continue };
+        for region in regions {
+            let (Ok(analysed), Some(nest)) = (&region.outcome, fingerprint(&parsed.unit, region.sites))
+            else {
+                continue;
+            };
+            if let Err(Unchanged::Trivial) = analysed.optimized {
+                continue;
+            }
+            let (site, target) = (&region.sites[0], target(&settings.goal, settings.reassociate));
+            let key = Key { file: book.source.clone(), function: site.function.clone(), nest, target };
+            let line = source.preprocessed.line(site.at());
+            let name = format!("{}:{} in {}", line.file, line.number, site.function);
+            match subjects.iter_mut().find(|it| it.source == nth && it.key == key) {
+                Some(twin) => twin.regions.push(region),
+                None => subjects.push(Subject {
+                    source: nth,
+                    key,
+                    name,
+                    line: line.number,
+                    analysed,
+                    regions: vec![region],
+                }),
+            }
+        }
+    }
+    subjects
+}
+
+/// Removes the entries that were made for these sources and settings, but for nests that they no longer have.
+pub fn remove_stale(sources: &[Source], books: &[Book], subjects: &[Subject]) -> Result<usize> {
+    let remove = |(source, book): (&Source, &Book)| {
+        let (_, Planned { settings, .. }) = source.planned.as_ref()?;
+        let target = target(&settings.goal, settings.reassociate);
+        Some(book.remove(|key| {
+            key.target == target
+                && settings.function.as_ref().is_none_or(|only| *only == key.function)
+                && subjects.iter().all(|it| it.key != *key)
+        }))
+    };
+    sources.iter().zip(books).filter_map(remove).sum()
+}
+
+impl Source<'_> {
+    /// What the launcher would compile, with a probe around each nest. The `nests` have their probes' numbers.
+    pub fn text(&self, nests: &[(usize, &Subject, &Choice)]) -> Text {
+        let Some((_, Planned { settings, .. })) = &self.planned else {
+            return Text { bytes: self.preprocessed.text.clone(), wakes_openmp: false };
+        };
+        let regions = || {
+            let each =
+                nests.iter().flat_map(|it| it.1.regions.iter().map(move |region| (it.0, *region, it.2)));
+            each.filter_map(|(probe, region, choice)| {
+                Some((probe, region, region.outcome.as_ref().ok()?, choice))
+            })
+        };
+        let followed: Vec<_> = regions()
+            .map(|(_, _, analysed, choice)| match choice {
+                Choice::Planner => None,
+                Choice::Steps(steps) => Some(analysed.follow(steps, &mut Dump::default())),
+            })
+            .collect();
+        let rewrites =
+            regions().zip(&followed).filter_map(|((_, region, analysed, _), followed)| match followed {
+                Some(Ok(optimized)) => Some(Rewrite { span: region.span(), analysed, optimized }),
+                Some(Err(Unchanged::Off)) => None,
+                Some(Err(_)) | None => Rewrite::of(region),
+            });
+        let probes = regions().map(|(probe, region, ..)| {
+            let declarations = "extern long loopwright_enter(int); extern void loopwright_leave(int, long);";
+            let before =
+                format!("{{ {declarations} const long loopwright_began = loopwright_enter({probe}); ");
+            (region.span(), before, format!(" loopwright_leave({probe}, loopwright_began); }}"))
+        });
+        Text::new(self.preprocessed, &rewrites.collect::<Vec<_>>(), &settings.goal.cpu, probes.collect())
+    }
+}
