@@ -208,7 +208,7 @@ impl Analysed {
         dump.after(Stage::Plan, || plan.steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();
-        check(&plan.schedule, None, analysis, solver)?;
+        check(&plan.schedule, None, nest, analysis, solver)?;
         solver.renew();
         let program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
         dump.after(Stage::Lower, || program.to_string());

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::Buffer;
 use super::scan::{Item, Outline};
 use crate::dependence::Analysis;
-use crate::ir::{Access, Affine, ArrayId, Assign, Atom, Condition, Expr, Nest, Statement, VarId};
+use crate::ir::{Access, Affine, ArrayId, Condition, Expr, Nest, VarId};
 use crate::isl;
 use crate::polyhedra::{Range, Solver, axes};
-use crate::transform::{Cell, Leaf, LoopId, Schedule, Storage, packed_reads, storage};
+use crate::transform::{Cell, LoopId, Schedule, Storage, storage};
 
 /// A larger private array goes on the heap. Lanes may need 64 copies of it.
 const MAX_STACK_ELEMENTS: i64 = 128;
@@ -79,47 +79,14 @@ impl Buffers {
         }
     }
 
-    /// Redirects the reads that the loops around `item` pack, and notes the copies that this takes.
-    pub fn pack_reads(
-        &mut self,
-        item: &mut Item,
-        leaf: &Leaf,
-        statement: &Statement,
-        path: &[LoopId],
-        schedule: &Schedule,
-        nest: &mut Nest,
-    ) {
-        let (Some(&innermost), Some(row)) = (path.last(), leaf.rows.last()) else { return };
-        for (depth, &id) in path.iter().enumerate() {
-            for &array in &schedule.headers[id].marks.packed {
-                let Some((reads, size)) = packed_reads(leaf, statement, array, depth) else { continue };
-                let block = Affine::from(Atom::Floor(Box::new(row.clone()), size));
-                let level = leaf.rows.iter().position(|own| *own == block).expect("a packed loop is tiled");
-                for read in reads {
-                    let (name, element) =
-                        (format!("{}_packed", nest.arrays[array].name), nest.arrays[array].element);
-                    let buffer = nest.add_private(name, element, vec![]);
-                    self.shapes.insert(buffer, Buffer { extents: vec![size.into()], on_heap: false });
-                    self.scopes.entry(Some(id)).or_default().push(buffer);
-                    let subscripts = vec![Expr::index(offset_in_block(row.clone(), level, size))];
-                    let copy = Access { array: buffer, subscripts, at: read.at };
-                    item.assign.rewrite_accesses(&mut |access| {
-                        if *access == read {
-                            *access = copy.clone();
-                        }
-                    });
-                    let (counters, hidden) =
-                        item.counters.iter().partition(|&&counter| read.mentions(counter));
-                    let rows = [&leaf.rows[..=depth], std::slice::from_ref(row)].concat();
-                    let assign = Assign::new(copy, nest.load(read));
-                    let fill = Item { assign, stamp: vec![], counters, hidden, rows, ..item.clone() };
-                    self.copies
-                        .entry(id)
-                        .or_default()
-                        .push(Outline::Loop(innermost, vec![Outline::Item(Box::new(fill))]));
-                }
-            }
-        }
+    /// Declares a packed copy in the body of `scope`.
+    pub fn add(&mut self, array: ArrayId, shape: Buffer, scope: LoopId) {
+        self.shapes.insert(array, shape);
+        self.scopes.entry(Some(scope)).or_default().push(array);
+    }
+
+    pub fn add_copy(&mut self, scope: LoopId, copy: Outline) {
+        self.copies.entry(scope).or_default().push(copy);
     }
 }
 

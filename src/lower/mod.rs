@@ -2,6 +2,7 @@
 
 mod buffers;
 mod kept;
+mod packing;
 mod scan;
 mod tree;
 mod unswitch;

@@ -10,13 +10,14 @@ use itertools::Itertools;
 
 use super::buffers::Buffers;
 use super::kept::{Surroundings, keep_in_registers};
+use super::packing::Packer;
 use super::unswitch::unswitch;
 use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
-use crate::ir::{Affine, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
+use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Range, Solver, axes};
-use crate::transform::{Leaf, LoopId, Schedule, Tree, shared_reductions};
+use crate::transform::{Header, Leaf, LoopId, Schedule, Tree, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -67,8 +68,21 @@ impl Outline {
 struct Place {
     /// The value of each loop around it: its variable, or the only value that it takes.
     loops: Vec<Affine>,
+    /// The level of a loop over stretches among those, and the last value in the current stretch.
+    stretch: Option<(usize, Affine)>,
     surroundings: Surroundings,
     known: Set,
+}
+
+impl Place {
+    /// The iterations of an item that belong here.
+    fn holds(&self, item: &Item) -> Condition {
+        let at_level = |(level, (value, row)): (usize, (&Affine, &Affine))| match &self.stretch {
+            Some((own, end)) if *own == level => Condition::between(value, row, end),
+            _ => Condition::equal(value, row),
+        };
+        item.domain.clone() & Condition::all(self.loops.iter().zip(&item.rows).enumerate().map(at_level))
+    }
 }
 
 pub struct Scanner<'a> {
@@ -77,6 +91,8 @@ pub struct Scanner<'a> {
     schedule: &'a Schedule,
     solver: &'a Solver,
     buffers: Buffers,
+    /// The schedule's, followed by those of the loops that fill packed copies.
+    headers: Arena<Header>,
     variables: BTreeMap<LoopId, VarId>,
 }
 
@@ -88,13 +104,15 @@ impl<'a> Scanner<'a> {
         solver: &'a Solver,
     ) -> isl::Result<Self> {
         let buffers = Buffers::for_privates(&nest, analysis, schedule, solver)?;
-        Ok(Self { nest, analysis, schedule, solver, buffers, variables: BTreeMap::new() })
+        let headers = schedule.headers.clone();
+        Ok(Self { nest, analysis, schedule, solver, buffers, headers, variables: BTreeMap::new() })
     }
 
     pub fn run(mut self) -> isl::Result<Program> {
         let outline = self.outline(&self.schedule.body, &[]);
         let start = Place {
             loops: vec![],
+            stretch: None,
             surroundings: Surroundings::outermost(),
             known: self.solver.parameters(&[], &Condition::TRUE)?,
         };
@@ -143,7 +161,8 @@ impl<'a> Scanner<'a> {
             rows: leaf.rows.clone(),
         };
         self.buffers.address_privates(&mut item, &self.nest);
-        self.buffers.pack_reads(&mut item, leaf, statement, path, self.schedule, &mut self.nest);
+        let Self { schedule, nest, buffers, headers, .. } = self;
+        Packer { schedule, nest, buffers, headers }.pack(&mut item, leaf, statement, path);
         item
     }
 
@@ -166,7 +185,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn scan_loop(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {
-        let (solver, header, items) = (self.solver, &self.schedule.headers[id], Outline::items(body));
+        let (solver, header, items) = (self.solver, self.headers[id].clone(), Outline::items(body));
         let depth = place.loops.len();
         let falls = items.iter().all(|item| {
             item.rows[depth].is_linear() && item.rows[depth].terms().all(|(_, factor)| factor < 0)
@@ -176,7 +195,7 @@ impl<'a> Scanner<'a> {
 
         let mut inner = place.clone();
         inner.loops.push(counter.into());
-        let Some((range, useful)) = self.range(counter, &items, &inner.loops, &place.known)? else {
+        let Some((range, useful)) = self.range(counter, &items, &inner)? else {
             return Ok(vec![]);
         };
 
@@ -195,14 +214,25 @@ impl<'a> Scanner<'a> {
         // Disjunctions would multiply from one loop to the next.
         let convex =
             inside.conjuncts().iter().filter(|part| part.is_linear() || matches!(part, Condition::Zero(_)));
-        let convex = Condition::all(convex.cloned());
+        let mut convex = Condition::all(convex.cloned());
+        let stretch_end = header
+            .marks
+            .stretch
+            .map(|_| self.nest.add_counter(format!("{}_end", self.nest.vars[counter].name)));
+        if let Some(end) = stretch_end {
+            inner.stretch = Some((depth, end.into()));
+            convex = convex.replace(counter, &end.into()) & Condition::at_most(counter, end) & convex;
+        }
         inner.known = inner.known.intersect(&solver.parameters(&[], &convex)?)?;
         inner.surroundings.enter(counter, &header.marks, convex);
         let statements = items.iter().map(|item| item.statement).unique();
         let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]), &self.nest);
         let (marks, body) = (header.marks.clone(), self.scoped(id, body, &inner)?);
         let mut reductions = Vec::new();
-        for reducible in shared_reductions(self.schedule, id, self.analysis, solver)? {
+        let is_copy = !self.schedule.headers.ids().contains(&id);
+        let shared =
+            if is_copy { vec![] } else { shared_reductions(self.schedule, id, self.analysis, solver)? };
+        for reducible in shared {
             let mut reduction = reducible.reduction.clone();
             let item = items
                 .iter()
@@ -214,28 +244,28 @@ impl<'a> Scanner<'a> {
             }
             reductions.push(reduction);
         }
-        let mut made = Loop { counter, range, window, reductions, marks, work, kept: Kept::default(), body };
+        let mut made = Loop {
+            counter,
+            range,
+            stretch_end,
+            window,
+            reductions,
+            marks,
+            work,
+            kept: Kept::default(),
+            body,
+        };
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
     }
 
-    /// A range that covers the items along the last of `loops`, and a superset of where it has any of them.
+    /// A range that covers the items along the last loop of `place`, and a superset of where it has any of them.
     /// The loop is skipped elsewhere, so that what is inside need not ask again.
-    fn range(
-        &self,
-        counter: VarId,
-        items: &[&Item],
-        loops: &[Affine],
-        known: &Set,
-    ) -> isl::Result<Option<(Range, Set)>> {
-        let (solver, depth) = (self.solver, loops.len() - 1);
+    fn range(&self, counter: VarId, items: &[&Item], place: &Place) -> isl::Result<Option<(Range, Set)>> {
+        let (solver, depth, known) = (self.solver, place.loops.len() - 1, &place.known);
         let among_tiles = items.iter().any(|item| item.rows[depth..].iter().any(|row| !row.is_linear()));
-        let placements = items.iter().map(|item| {
-            (
-                [&item.counters[..], &item.hidden].concat(),
-                item.domain.clone() & Condition::same(loops, &item.rows),
-            )
-        });
+        let placements =
+            items.iter().map(|item| ([&item.counters[..], &item.hidden].concat(), place.holds(item)));
         let (mut parts, mut all) = (Vec::new(), solver.set(&[counter], &Condition::FALSE)?);
         for (hidden, placed) in placements.unique() {
             let project = if among_tiles { Solver::shadow } else { Solver::projection };
@@ -284,8 +314,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn scan_item(&self, item: &Item, place: &Place) -> isl::Result<Vec<Code>> {
-        let placed = item.domain.clone() & Condition::same(&place.loops, &item.rows);
-        let here = self.solver.projection(&item.counters, &item.hidden, &placed)?;
+        let here = self.solver.projection(&item.counters, &item.hidden, &place.holds(item))?;
         let mut codes = Vec::new();
         for point in self.solver.points(&here, &place.known)? {
             let levels = axes(place.loops.len());

@@ -47,6 +47,8 @@ pub type Stamp = Vec<Affine>;
 pub struct Loop {
     pub counter: VarId,
     pub range: Range,
+    /// In a loop over stretches, the variable for the last value of the one that begins at `counter`.
+    pub stretch_end: Option<VarId>,
     /// The first and the last value, within `range`, where those depend on data.
     pub window: Option<Box<[Expr; 2]>>,
     pub marks: Marks,

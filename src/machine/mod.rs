@@ -19,6 +19,9 @@ pub struct Cpu {
     /// Of one core, in bytes. These are the least that processors with these instructions commonly have.
     pub level1_cache: usize,
     pub level2_cache: usize,
+    pub level3_cache: usize,
+    /// The bytes that it delivers to one core in a cycle.
+    pub level3_bandwidth: usize,
 }
 
 impl Cpu {
@@ -45,6 +48,8 @@ impl Cpu {
             vector_registers,
             level1_cache: 32 << 10,
             level2_cache: level2_kib << 10,
+            level3_cache: 2 << 20,
+            level3_bandwidth: 16,
         })
     }
 

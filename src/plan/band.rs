@@ -7,8 +7,9 @@ use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::{Affine, Condition};
 use crate::transform::{Leaf, LoopId, Step};
 
-/// The elements of a row that one thread takes, where threads must share every row.
-const STRIP: i64 = 512;
+/// Where threads must share every row, each takes some strips of so many elements.
+const STRIP: i64 = 128;
+const STRIPS: i64 = 16;
 const TRANSPOSED_TILE: i64 = 32;
 
 impl Planner<'_> {
@@ -107,8 +108,7 @@ impl Planner<'_> {
         let &inner = band.last().ok_or(Declined)?;
         ensure(self.has_threads_for(band[0]) && self.is_free(band, band.len() - 1)?)?;
         let strips = self.tile(&[(inner, STRIP)])?[0];
-        self.permute(&[&[strips], band].concat())?;
-        self.thread(strips)
+        self.apply(Step::Share { blocks: self.name(strips), around: self.name(band[0]), longest: STRIPS })
     }
 
     /// Runs the recurrences of several rows at once, each far enough behind the row before it.

@@ -10,10 +10,12 @@ use crate::ir::Access;
 use crate::transform::{Leaf, LoopId, Step};
 
 /// The rows of a register tile. With 4 vectors (2 where there are 16 registers) it leaves room for the operands.
-const TILE_ROWS: usize = 6;
+pub const TILE_ROWS: usize = 6;
 /// The rows that share one packed panel.
 pub const BLOCK_ROWS: i64 = 96;
 const BLOCK_DEPTH: i64 = 256;
+/// With no more operations than this, a statement feels the cost of its loop.
+const LIGHT: i64 = 12;
 
 /// The parts that loops play in a contraction.
 pub struct Roles {
@@ -40,10 +42,11 @@ impl Planner<'_> {
         let roles = self.roles(&leaf, &band).ok_or(Declined)?;
         if self.is_tiled(band[0]) {
             self.permute(&[&roles.batch[..], &[roles.columns, roles.rows], &roles.reductions].concat())?;
-        } else {
+            self.tile_registers(&roles)?;
+        } else if self.attempt(band[0], |this| this.plan_panels(&band, &roles)).is_err() {
             self.block_for_caches(&band, &roles)?;
+            self.tile_registers(&roles)?;
         }
-        self.tile_registers(&roles)?;
         others.into_iter().for_each(|other| self.plan_loop(other));
         Ok(())
     }
@@ -103,23 +106,41 @@ impl Planner<'_> {
 
     /// The loops are in the order columns, rows, reductions.
     fn tile_registers(&mut self, roles: &Roles) -> Outcome {
-        let Roles { rows, columns, .. } = *roles;
-        let vectors = if self.lanes(columns).is_some() { self.goal.cpu.vector_registers / 8 } else { 0 };
-        if vectors > 0 {
-            self.apply(Step::Vectorize(self.name(columns), vectors))?;
-        }
-        self.apply(Step::Jam(self.name(rows), TILE_ROWS))?;
-        let leaf = self.hottest(columns);
-        let panels = self
-            .memory_accesses(&leaf)
-            .into_iter()
-            .filter(|read| self.stride(&leaf, read, rows) == Stride::Still);
-        let panels = panels.filter(|read| self.stride(&leaf, read, columns) != Stride::Still);
-        let names = panels.map(|read| self.nest.arrays[read.array].name.clone()).unique().collect_vec();
-        for array in names {
-            let _ =
-                self.attempt(columns, |this| this.apply(Step::Pack { array, inside: this.name(columns) }));
-        }
+        self.mark_register_tile(roles)?;
+        self.pack_operands(roles.columns, roles.rows, roles.columns);
         Ok(())
+    }
+
+    pub fn tile_vectors(&self) -> usize {
+        self.goal.cpu.vector_registers / 8
+    }
+
+    pub fn mark_register_tile(&mut self, roles: &Roles) -> Outcome {
+        if self.lanes(roles.columns).is_some() {
+            self.apply(Step::Vectorize(self.name(roles.columns), self.tile_vectors()))?;
+        }
+        self.apply(Step::Jam(self.name(roles.rows), TILE_ROWS))?;
+        match roles.reductions[..] {
+            [only] if self.leaves(only).iter().all(|it| self.statement(it).assign.operations() <= LIGHT) => {
+                self.apply(Step::Unroll(self.name(only), 4))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The reads in a register tile that move along one of its loops, and are shared across the other.
+    pub fn operands_along(&self, moving: LoopId, across: LoopId) -> Vec<Access> {
+        let leaf = self.hottest(moving);
+        let is_still = |read: &Access, id| self.stride(&leaf, read, id) == Stride::Still;
+        let reads = self.memory_accesses(&leaf).into_iter();
+        reads.filter(|read| is_still(read, across) && !is_still(read, moving)).cloned().collect()
+    }
+
+    /// Packs those of the [operands](Self::operands_along) that can be.
+    pub fn pack_operands(&mut self, moving: LoopId, across: LoopId, inside: LoopId) {
+        for array in self.operands_along(moving, across).into_iter().map(|read| read.array).unique() {
+            let array = self.nest.arrays[array].name.clone();
+            let _ = self.attempt(inside, |this| this.apply(Step::Pack { array, inside: this.name(inside) }));
+        }
     }
 }

@@ -9,6 +9,7 @@ mod fusion;
 mod innermost;
 mod irregular;
 mod outer;
+mod panels;
 mod permutable;
 mod pieces;
 mod queries;
@@ -118,7 +119,7 @@ impl Planner<'_> {
         let (schedule, steps) = (self.schedule.clone(), self.steps.len());
         let outcome = change(self).and_then(|result| {
             let legal = self.steps.len() == steps
-                || check(&self.schedule, Some(statements), self.analysis, self.solver).is_ok();
+                || check(&self.schedule, Some(statements), self.nest, self.analysis, self.solver).is_ok();
             ensure(legal).map(|()| result)
         });
         if outcome.is_err() {

@@ -33,7 +33,7 @@ pub enum Stmt {
         condition: Expr,
         step: Expr,
         body: Vec<Stmt>,
-        pragma: Option<&'static str>,
+        pragma: Option<String>,
     },
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     Block(Vec<Stmt>),

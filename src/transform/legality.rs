@@ -3,9 +3,9 @@
 
 use itertools::Itertools;
 
-use super::{Leaf, LoopId, Marks, Schedule, leaves, packed_reads};
+use super::{Leaf, LoopId, Marks, Schedule, Site, leaves};
 use crate::dependence::{Analysis, Kind, Reducible};
-use crate::ir::{Access, Affine, Condition, StatementId};
+use crate::ir::{Access, Affine, Condition, Nest, StatementId};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing};
 
@@ -29,10 +29,11 @@ type Result = std::result::Result<(), Violation>;
 pub fn check(
     schedule: &Schedule,
     only: Option<&[StatementId]>,
+    nest: &Nest,
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    let checker = Checker { schedule, analysis, solver };
+    let checker = Checker { schedule, nest, analysis, solver };
     let mut placed = schedule.placed_leaves();
     match only {
         Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
@@ -43,7 +44,13 @@ pub fn check(
         checker.alone(source_path, source)?;
         for (second, (sink_path, sink)) in placed.iter().enumerate() {
             let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
-            checker.pair(&Pair { source, sink, loops: &source_path[..common], in_order: first <= second })?;
+            checker.pair(&Pair {
+                source,
+                sink,
+                sink_path,
+                loops: &source_path[..common],
+                in_order: first <= second,
+            })?;
         }
     }
     Ok(())
@@ -87,6 +94,7 @@ pub fn shared_reductions<'a>(
 
 struct Checker<'a> {
     schedule: &'a Schedule,
+    nest: &'a Nest,
     analysis: &'a Analysis,
     solver: &'a Solver,
 }
@@ -94,6 +102,7 @@ struct Checker<'a> {
 struct Pair<'a> {
     source: &'a Leaf,
     sink: &'a Leaf,
+    sink_path: &'a [LoopId],
     /// The loops around both.
     loops: &'a [LoopId],
     /// Whether the sink does not stand before the source in the tree.
@@ -183,6 +192,7 @@ impl Checker<'_> {
                 carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
             };
             let how = match marks {
+                Marks { stretch: Some(_), .. } if gaps.admit(carried)? => "shared",
                 Marks { parallel: true, .. }
                     if gaps.admit(carried)? && self.binds_threads(pair, carried)? =>
                 {
@@ -269,16 +279,15 @@ impl Checker<'_> {
         let same_iteration = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); level + 1]);
         let reader = &self.analysis.statements[pair.sink.statement];
         let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
-        let reads = arrays
-            .iter()
-            .filter_map(|&array| packed_reads(pair.sink, reader, array, level))
-            .flat_map(|it| it.0)
-            .collect_vec();
+        let marks = self.schedule.marks(pair.sink_path);
+        let site = Site { leaf: pair.sink, statement: reader, marks, depth: level, nest: self.nest };
+        let operands = arrays.iter().flat_map(|&array| site.operands(array)).collect_vec();
+        let reads = operands.iter().flat_map(|operand| operand.value.loads()).collect_vec();
         for dependence in &self.analysis.dependences {
             let feeds = dependence.kind == Kind::Flow
                 && (dependence.source.statement, dependence.sink.statement)
                     == (pair.source.statement, pair.sink.statement)
-                && reads.contains(&dependence.sink.reference.access);
+                && reads.contains(&&dependence.sink.reference.access);
             if feeds && self.gaps(pair, &dependence.pairs)?.admit(same_iteration)? {
                 return Ok(true);
             }

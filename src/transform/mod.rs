@@ -9,6 +9,7 @@ mod distribute;
 mod fuse;
 mod interchange;
 mod legality;
+mod pack;
 mod parse;
 mod schedule;
 mod skew;
@@ -19,8 +20,8 @@ mod storage;
 mod tests;
 mod tile;
 
-pub use annotate::packed_reads;
 pub use legality::{Violation, check, shared_reductions};
+pub use pack::{Dimension, Operand, Site};
 pub use parse::{ParseError, parse_steps, show_steps};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Step, StepError, Sum};

@@ -27,10 +27,14 @@ pub struct Header {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Marks {
     pub parallel: bool,
+    /// Each thread takes up to this many neighbouring iterations as one, with the loops inside them merged.
+    /// A loop further in has the same rows, and tells them apart again.
+    pub stretch: Option<i64>,
     /// In SIMD lanes, this many vectors at a time, however deep the loops inside.
     pub vectors: Option<usize>,
     /// This many at a time, with the loops inside them merged.
     pub jam: Option<usize>,
+    pub unroll: Option<usize>,
     /// Arrays that each iteration copies to a buffer, in the order in which it will read them.
     pub packed: Vec<ArrayId>,
 }
@@ -107,6 +111,10 @@ impl Schedule {
             .unwrap_or_default();
         path.truncate(path.iter().position(|&own| own == id).unwrap_or(0));
         path
+    }
+
+    pub fn marks(&self, path: &[LoopId]) -> Vec<&Marks> {
+        path.iter().map(|&id| &self.headers[id].marks).collect()
     }
 
     pub fn depth(&self, id: LoopId) -> usize {
@@ -209,11 +217,13 @@ impl Header {
     }
 
     fn describe(&self, nest: &Nest) -> String {
-        let Marks { parallel, vectors, jam, packed } = &self.marks;
+        let Marks { parallel, stretch, vectors, jam, unroll, packed } = &self.marks;
         let marks = [
             parallel.then(|| "parallel".into()),
             vectors.map(|count| format!("vectors {count}")),
+            stretch.map(|count| format!("stretch {count}")),
             jam.map(|count| format!("jam {count}")),
+            unroll.map(|count| format!("unroll {count}")),
         ];
         let packs = packed.iter().map(|&array| format!("pack {}", nest.arrays[array].name));
         [self.name.clone()].into_iter().chain(marks.into_iter().flatten()).chain(packs).join(", ")

@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{LoopId, Schedule, affine, annotate, distribute, fuse, interchange, skew, split, tile};
+use super::{LoopId, Schedule, affine, annotate, distribute, fuse, interchange, pack, skew, split, tile};
 use crate::ir::{Affine, Arena, Nest, Statement, VarId};
 use crate::isl;
 use crate::polyhedra::Solver;
@@ -54,6 +54,13 @@ pub enum Step {
         statements: Vec<(String, Vec<Sum>)>,
     },
     Jam(LoopName, usize),
+    Unroll(LoopName, usize),
+    /// Deals a loop over blocks out to threads, in stretches of up to so many. The new loop goes around the second.
+    Share {
+        blocks: LoopName,
+        around: LoopName,
+        longest: i64,
+    },
     Parallel(LoopName),
     Vectorize(LoopName, usize),
     Pack {
@@ -110,9 +117,13 @@ impl Schedule {
                 affine::reschedule(self, find(replaces)?, loops, statements, context)
             }
             Step::Jam(a, count) => annotate::jam(self, find(a)?, *count),
+            Step::Unroll(a, count) => annotate::unroll(self, find(a)?, *count),
+            Step::Share { blocks, around, longest } => {
+                tile::share(self, find(blocks)?, find(around)?, *longest)
+            }
             Step::Parallel(a) => annotate::parallel(self, find(a)?),
             Step::Vectorize(a, count) => annotate::vectorize(self, find(a)?, *count),
-            Step::Pack { array, inside } => annotate::pack(self, array, find(inside)?, context),
+            Step::Pack { array, inside } => pack::pack(self, array, find(inside)?, context),
         }
     }
 
@@ -201,6 +212,8 @@ impl fmt::Display for Step {
                 write!(f, "affine({replaces} -> [{}]: {})", loops.join(", "), rows.join("; "))
             }
             Self::Jam(a, count) => write!(f, "jam({a}, {count})"),
+            Self::Unroll(a, count) => write!(f, "unroll({a}, {count})"),
+            Self::Share { blocks, around, longest } => write!(f, "share({blocks}, {around}, {longest})"),
             Self::Parallel(a) => write!(f, "parallel({a})"),
             Self::Vectorize(a, 1) => write!(f, "vectorize({a})"),
             Self::Vectorize(a, count) => write!(f, "vectorize({a}, {count})"),

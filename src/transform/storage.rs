@@ -50,7 +50,18 @@ pub fn storage(
         })
     };
     let depth = (0..path.len()).take_while(shared).count();
-    Some(Storage { scope: path[..depth].last().copied(), cells: cells(counters, &first.rows[..depth]) })
+    // A stretch of iterations fixes nothing.
+    let fixing = |level: usize| {
+        if schedule.headers[path[level]].marks.stretch.is_some() {
+            0.into()
+        } else {
+            first.rows[level].clone()
+        }
+    };
+    Some(Storage {
+        scope: path[..depth].last().copied(),
+        cells: cells(counters, &(0..depth).map(fixing).collect_vec()),
+    })
 }
 
 fn cells(counters: &[VarId], rows: &[Affine]) -> Vec<Cell> {

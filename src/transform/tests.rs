@@ -68,7 +68,7 @@ fn the_checker_rejects_every_broken_schedule_and_few_others() {
         let nest = canonical(&source, &solver);
         let (analysis, instances) = (analyze(&nest, &solver).unwrap(), instances(&nest));
         let mut schedule = Schedule::original(&nest, &analysis.statements);
-        assert_eq!(check(&schedule, None, &analysis, &solver), Ok(()), "{source}");
+        assert_eq!(check(&schedule, None, &nest, &analysis, &solver), Ok(()), "{source}");
         for _ in 0..4 {
             let (step, mut changed) = (random_step(&mut rng, &schedule), schedule.clone());
             if changed
@@ -77,7 +77,7 @@ fn the_checker_rejects_every_broken_schedule_and_few_others() {
             {
                 continue;
             }
-            match (check(&changed, None, &analysis, &solver), is_legal(&nest, &changed, &instances)) {
+            match (check(&changed, None, &nest, &analysis, &solver), is_legal(&nest, &changed, &instances)) {
                 (Ok(()), true) => (accepted, schedule) = (accepted + 1, changed),
                 (Ok(()), false) => panic!("{step} passed in {source}"),
                 (Err(_), false) => broken += 1,
@@ -103,6 +103,6 @@ fn the_checker_notices_iterations_that_are_lost_or_doubled() {
         let mut schedule = Schedule::original(&nest, &analysis.statements);
         let leaf = leaves(&schedule.body)[0].clone();
         fault(schedule.inside_mut(schedule.body[0].as_loop()), leaf);
-        assert!(matches!(check(&schedule, None, &analysis, &solver), Err(Violation::Coverage(_))));
+        assert!(matches!(check(&schedule, None, &nest, &analysis, &solver), Err(Violation::Coverage(_))));
     }
 }

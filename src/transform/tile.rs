@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::step::{Result, require};
-use super::{Header, LoopId, Schedule, Tree};
+use super::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
+use crate::ir::Atom;
 
 /// Puts a loop over blocks for each of `sizes`, in that order, around the outermost of those loops.
 pub fn tile(schedule: &mut Schedule, sizes: &[(LoopId, i64)]) -> Result {
@@ -28,6 +29,26 @@ pub fn tile(schedule: &mut Schedule, sizes: &[(LoopId, i64)]) -> Result {
         .rev()
         .fold(points, |body, name| Tree::Loop(schedule.headers.add(Header::new(name)), vec![body]));
     schedule.replace(outermost, vec![tiled]);
+    Ok(())
+}
+
+/// Puts a parallel loop with the rows of `blocks` around `around`. Unlike a tile's, its length is chosen at run time.
+pub fn share(schedule: &mut Schedule, blocks: LoopId, around: LoopId, longest: i64) -> Result {
+    require(longest > 0, "a size must be positive")?;
+    require(schedule.band(around).contains(&blocks), "the loops are not perfectly nested")?;
+    let (top, depth) = (schedule.depth(around), schedule.depth(blocks));
+    let counts_blocks = |leaf: &&Leaf| matches!(leaf.rows[depth].as_atom(), Some(Atom::Floor(..)));
+    require(
+        leaves(schedule.inside(blocks)).iter().all(counts_blocks),
+        "only a loop over blocks can be shared",
+    )?;
+
+    let name = format!("{}.share", schedule.headers[blocks].name);
+    let marks = Marks { parallel: true, stretch: Some(longest), ..Marks::default() };
+    schedule.change_leaves(around, &mut |leaf| leaf.rows.insert(top, leaf.rows[depth].clone()));
+    let body = vec![Tree::Loop(around, schedule.inside(around).to_vec())];
+    let shared = Tree::Loop(schedule.headers.add(Header { name, marks }), body);
+    schedule.replace(around, vec![shared]);
     Ok(())
 }
 

@@ -5,7 +5,7 @@
 
 use crate::ir::{Affine, Atom, MAX_COEFFICIENT, SIZE_BITS};
 use crate::plan::Plan;
-use crate::transform::{Context, Leaf, LoopId, Schedule, Step, packed_reads};
+use crate::transform::{Context, Leaf, LoopId, Operand, Schedule, Site, Step};
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 20;
@@ -16,10 +16,8 @@ const MAX_COPIES: usize = 64;
 const MAX_ALL_COPIES: usize = 2048;
 /// How many values a loop may run through for each iteration of the original.
 const MAX_SLOPE: i64 = 256;
-/// Packed copies live on the stack, of which a thread has 2 MiB or more.
-const MAX_PACKED_BYTES: i64 = 1 << 20;
-/// The widest vector of any target.
-const VECTOR_BYTES: i64 = 64;
+/// In all packed copies. They are meant for a cache.
+const MAX_PACKED_ELEMENTS: i64 = 1 << 24;
 
 /// A step that cannot be taken.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -45,19 +43,21 @@ pub fn replay(steps: &[Step], context: Context) -> Result<Plan, Misfit> {
 /// The first limit that the schedule is past.
 fn excess(schedule: &Schedule, context: Context) -> Option<String> {
     let placed = schedule.placed_leaves();
-    let marks = |path: &[LoopId]| path.iter().map(|&id| &schedule.headers[id].marks).collect::<Vec<_>>();
     let copies = |path: &[LoopId]| {
-        let counts = marks(path).into_iter().flat_map(|it| [it.vectors, it.jam]).flatten();
+        let counts = schedule.marks(path).into_iter().flat_map(|it| [it.vectors, it.jam]).flatten();
         counts.fold(1, usize::saturating_mul)
     };
-    let packed_bytes = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
-        let packs = marks(path).into_iter().enumerate();
-        let packs = packs.flat_map(|(depth, it)| it.packed.iter().map(move |&array| (depth, array)));
-        let reads = packs.filter_map(|(depth, array)| {
-            packed_reads(leaf, &context.statements[leaf.statement], array, depth)
+    let packed_elements = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
+        let (marks, statement) = (schedule.marks(path), &context.statements[leaf.statement]);
+        let packs = marks
+            .iter()
+            .enumerate()
+            .flat_map(|(depth, it)| it.packed.iter().map(move |&array| (depth, array)));
+        let operands = packs.flat_map(|(depth, array)| {
+            Site { leaf, statement, marks: marks.clone(), depth, nest: context.nest }.operands(array)
         });
-        let vectors = marks(path).iter().find_map(|it| it.vectors).unwrap_or(1) as i64;
-        reads.map(|(reads, size)| reads.len() as i64 * size * vectors * VECTOR_BYTES).sum::<i64>()
+        let elements = |it: Operand| it.dimensions.iter().map(|it| it.extent).fold(1, i64::saturating_mul);
+        operands.map(elements).fold(0, i64::saturating_add)
     };
     let rows = || placed.iter().flat_map(|(_, leaf)| &leaf.rows);
     Some(if placed.iter().any(|(path, _)| path.len() > MAX_DEPTH) {
@@ -72,8 +72,8 @@ fn excess(schedule: &Schedule, context: Context) -> Option<String> {
         format!("a loop would be skewed by more than {MAX_SLOPE}")
     } else if rows().any(|row| grain(row) > MAX_COEFFICIENT || row.constant().abs() > 1 << SIZE_BITS) {
         format!("a block would hold more than {MAX_COEFFICIENT} iterations")
-    } else if placed.iter().map(packed_bytes).sum::<i64>() > MAX_PACKED_BYTES {
-        "the packed copies would not fit on the stack".into()
+    } else if placed.iter().map(packed_elements).fold(0, i64::saturating_add) > MAX_PACKED_ELEMENTS {
+        format!("the packed copies would hold more than {MAX_PACKED_ELEMENTS} elements")
     } else {
         return None;
     })

@@ -5,7 +5,7 @@ static double a[MAX][MAX], b[MAX][MAX], c[MAX][MAX], x[MAX];
 static float deep[20][600], tall[600][40], small[20][40];
 
 KERNEL product(int n, double p[][MAX], double q[][MAX], double r[][MAX]) {
-  for (int i = 0; i < n; i++) // fast: distribute tile parallel vectorize jam pack
+  for (int i = 0; i < n; i++) // fast: distribute share vectorize jam unroll pack
     for (int j = 0; j < n; j++) {
       double sum = 0;
       for (int k = 0; k < n; k++)
@@ -29,7 +29,7 @@ KERNEL symmetric_update(int n) {
 }
 
 KERNEL triangular_in_place(int n) {
-  for (int i = 0; i < n; i++) // fast: parallel vectorize jam
+  for (int i = 0; i < n; i++) // fast: share vectorize jam pack
     for (int j = 0; j < n; j++)
       for (int k = i + 1; k < n; k++)
         c[i][j] += a[k][i] * c[k][j];
@@ -66,7 +66,37 @@ KERNEL substitute(int n) {
   }
 }
 
+KERNEL scaled_transposed(int m, int n, int depth, double alpha, double *p, double *q, double *r) {
+  for (int i = 0; i < m; i++) // fast: tile share vectorize jam pack
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < depth; k++)
+        r[i * n + j] += alpha * p[k * m + i] * q[j * depth + k];
+}
+
+KERNEL widening(int n, signed char p[][MAX], short q[][MAX], int r[][MAX]) {
+  for (int i = 0; i < n; i++) // fast: share vectorize jam pack
+    for (int k = 0; k < n; k++)
+      for (int j = 0; j < n; j++)
+        r[i][j] += p[i][k] * q[k][j];
+}
+
+/* Each of the three sizes in turn passes that of a block. */
+static void past_the_blocks(void) {
+  static double p[40000], q[90000], r[90000];
+  static const int shapes[][3] = {{1031, 19, 7}, {13, 2203, 9}, {7, 75, 1100}};
+  FILL(double, p);
+  FILL(double, q);
+  for (size_t nth = 0; nth < COUNT(shapes); nth++)
+    scaled_transposed(shapes[nth][0], shapes[nth][1], shapes[nth][2], 0.3, p, q, r), SHOW(r, 0);
+}
+
 int main(void) {
+  static signed char bytes[MAX][MAX];
+  static short shorts[MAX][MAX];
+  static int sums[MAX][MAX];
+  FILL(signed char, bytes);
+  FILL(short, shorts);
+  past_the_blocks();
   FILL(double, a);
   FILL(double, b);
   FILL(float, deep);
@@ -74,6 +104,7 @@ int main(void) {
   deep_product(), SHOW(small, 0);
   EACH_SIZE(n) {
     product(n, a, b, c), SHOW(c, n);
+    widening(n, bytes, shorts, sums), SHOW(sums, n);
     symmetric_update(n), SHOW(c, n);
     triangular_in_place(n), SHOW(c, n);
     expanded_sum(n), SHOW(c, n);

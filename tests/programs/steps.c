@@ -21,7 +21,7 @@ KERNEL downward(int n) {
 }
 
 KERNEL sums_of_columns(int n) {
-  for (int i = 0; i < n; i++) // fast: strip parallel vectorize jam
+  for (int i = 0; i < n; i++) // fast: strip share vectorize jam
     for (int j = 0; j < n; j++)
       y[j] += a[i][j] * x[i] * 0.01;
 }

@@ -58,6 +58,11 @@ impl Frame {
         }
     }
 
+    /// Whether it is left over from a whole block: a last vector, or iterations that have parted.
+    pub fn is_remainder(&self) -> bool {
+        self.replica != Replica::default() || self.lanes.is_some_and(|lanes| lanes.filled.is_some())
+    }
+
     /// Each row, with all of its vectors.
     pub fn instances(&self) -> Vec<Vec<Instance>> {
         let Replication { rows, vectors, .. } = self.replication();

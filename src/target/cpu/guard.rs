@@ -14,6 +14,8 @@ use crate::target::c::{Expr, Stmt, Variable};
 
 /// Below this many operations, the guard and the calls would cost more than vectors gain.
 const LEAST_WORK: i64 = 1500;
+/// Fresh memory costs a page fault for each 4 KiB.
+const LEAST_WORK_WITH_HEAP: i64 = 200_000;
 /// The operations that the nest must have for each element, or each row, that the guard looks at.
 const WORK_PER_INDEX: i64 = 5;
 const WORK_PER_DISTINCT_INDEX: i64 = 20;
@@ -35,7 +37,8 @@ impl Guard<'_, '_> {
     pub fn check_sizes(&mut self) {
         let program = self.emitter.program;
         self.establish(program.nest.vars.ids().filter(|&var| !program.nest.needs_data(var)).collect());
-        let mut least = Expr::number(LEAST_WORK);
+        let allocates = program.buffers.values().any(|buffer| buffer.on_heap);
+        let mut least = Expr::number(if allocates { LEAST_WORK_WITH_HEAP } else { LEAST_WORK });
         let scans = program.nest.vars.values().filter_map(|var| {
             if let VarKind::Extreme { scan, .. } = &var.kind { Some(&**scan) } else { None }
         });

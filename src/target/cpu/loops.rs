@@ -244,7 +244,13 @@ impl Emitter<'_> {
             stages.push(Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() });
         } else {
             let body = self.block(&it.body, frame);
-            return vec![self.header(counter, Some(&range.first), &range.last, step, body)];
+            let mut plain = self.header(counter, Some(&range.first), &range.last, step, body);
+            if let Stmt::For { pragma, .. } = &mut plain
+                && !frame.is_remainder()
+            {
+                *pragma = it.marks.unroll.map(|count| format!("GCC unroll {count}"));
+            }
+            return vec![plain];
         }
         let mut out = vec![Stmt::define("long", name, self.affine(&range.first))];
         out.extend(self.scoped(|this| match it.reductions.is_empty() || it.marks.vectors.is_none() {

@@ -2,10 +2,12 @@
 
 use super::emitter::Emitter;
 use super::frame::{Frame, Replica};
-use crate::ir::{Access, Condition};
+use crate::ir::{Access, BinaryOp, Condition};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt};
+
+const CACHE_LINE: usize = 64;
 
 impl Emitter<'_> {
     pub fn with_registers(
@@ -19,6 +21,12 @@ impl Emitter<'_> {
             return generate(self);
         }
         let (mut loads, mut stores, mut held) = (Vec::new(), Vec::new(), Vec::new());
+        // The next register tile is usually the one to the right.
+        let ahead = frame
+            .rows
+            .and(frame.lanes)
+            .filter(|lanes| lanes.vectors > 1)
+            .map(|lanes| lanes.vectors * lanes.width);
         for kept in &it.kept.accesses {
             let written = Code::assignments(&it.body).any(|assign| assign.target == *kept);
             for instance in frame.instances().into_iter().flatten() {
@@ -38,6 +46,7 @@ impl Emitter<'_> {
                         Some(lanes) => {
                             let (load, store) =
                                 self.vector_transfers(&access, Expr::word(&name), lanes, frame);
+                            loads.extend(ahead.and_then(|ahead| self.prefetch(&access, ahead, frame)));
                             (self.support.vector(element, lanes.width), load, store)
                         }
                         None => {
@@ -55,6 +64,22 @@ impl Emitter<'_> {
         let body = [loads, generate(self), stores].concat();
         self.registers = outside;
         self.guarded(&Condition::all(it.kept.inner.iter().chain([range]).map(Range::is_entered)), body)
+    }
+
+    /// Asks for the elements so far past these, a cache line at a time. The line that they begin in is there already.
+    fn prefetch(&mut self, access: &Access, ahead: usize, frame: &Frame) -> Option<Stmt> {
+        let array = &self.nest.arrays[access.array];
+        let (bytes, vector) =
+            (usize::from(array.element.bytes), frame.replica.vector.as_constant()? as usize);
+        if !array.is_memory() || !(vector * frame.lanes?.width * bytes).is_multiple_of(CACHE_LINE) {
+            return None;
+        }
+        // As an integer, the address may pass the end of the array.
+        let address = self.stored(access, frame).prefixed("&").cast("unsigned long");
+        let next = address
+            .binary(BinaryOp::Add, Expr::number((ahead * bytes + CACHE_LINE - 1) as i64))
+            .cast("const void *");
+        Some(Stmt::Evaluate(Expr::call("__builtin_prefetch", [next])))
     }
 
     /// The variable that stands in for an element, if one does.

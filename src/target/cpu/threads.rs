@@ -50,7 +50,13 @@ impl Emitter<'_> {
         let length = word(&last).binary(BinaryOp::Subtract, word(&first)).binary(BinaryOp::Add, one.clone());
 
         // Equal chunks stay with the same thread, and its cache, each time that the loop runs.
-        let uneven = it.body.iter().any(|code| code.is_steered_by(it.counter));
+        let uneven = is_uneven(it);
+        let chunk_size = match it.marks.stretch {
+            None => self.helper("chunk", [length, unit, work]),
+            Some(_) if !uneven => self.helper("even_share", [length, work]),
+            Some(longest) => self.helper("uneven_share", [length, Expr::number(longest), work]),
+        };
+
         let end = word(&start).binary(BinaryOp::Add, word(&chunk)).binary(BinaryOp::Subtract, one);
         let chunks = Stmt::For {
             counter: start.clone(),
@@ -63,11 +69,7 @@ impl Emitter<'_> {
                 part_of(&start),
                 Expr::Word(format!("{own}.slot")),
             )],
-            pragma: Some(if uneven {
-                "omp for schedule(dynamic) nowait"
-            } else {
-                "omp for schedule(static) nowait"
-            }),
+            pragma: Some(format!("omp for schedule({}) nowait", if uneven { "dynamic" } else { "static" })),
         };
         let in_team = vec![
             Stmt::define(self.support.name("team"), &team, self.helper("team_begin", [])),
@@ -82,7 +84,7 @@ impl Emitter<'_> {
         out.extend([
             Stmt::define("const long", &first, self.affine(&it.range.first)),
             Stmt::define("const long", &last, self.affine(&it.range.last)),
-            Stmt::define("const long", &chunk, self.helper("chunk", [length, unit, work])),
+            Stmt::define("const long", &chunk, chunk_size),
             Stmt::If(
                 word(&chunk),
                 in_team,
@@ -110,9 +112,15 @@ impl Emitter<'_> {
     fn task(&mut self, it: &Loop, part: VarId, results: &Partials) -> Task {
         let visible = self.visible.clone();
         let ends = ["first", "last"].map(|name| self.nest.add_counter(name));
-        let range = Range { first: ends[0].into(), last: ends[1].into(), step: it.range.step };
+        let range = Range {
+            first: ends[0].into(),
+            last: ends[1].into(),
+            step: it.marks.stretch.unwrap_or(it.range.step),
+        };
+        let end = Affine::least([Affine::from(it.counter) + (range.step - 1), range.last.clone()]);
         let mut stretch =
             Code::Loop(Loop { range, marks: Marks { parallel: false, ..it.marks.clone() }, ..it.clone() });
+        stretch.substitute(&|var| (Some(var) == it.stretch_end).then(|| end.clone()));
         let partials = self.partials(&it.reductions, None);
         partials.redirect(&mut stretch);
         let body = [partials.start(self), vec![stretch], partials.copy_to(results, self)].concat();
@@ -161,4 +169,19 @@ impl Emitter<'_> {
         self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
         Task { name, arguments, takes_part, takes_slot }
     }
+}
+
+/// Whether iterations may differ in their work. Where a loop over stretches is even, its code runs alike however
+/// it is cut, and so the cut may follow the number of threads.
+fn is_uneven(it: &Loop) -> bool {
+    let Some(end) = it.stretch_end else { return it.body.iter().any(|code| code.is_steered_by(it.counter)) };
+    Code::walk(&it.body).any(|code| match code {
+        Code::Loop(inner) => {
+            let spans_it = inner.range.first.mentions(it.counter) && inner.range.last.mentions(end);
+            let follows_it = inner.range.mentions(it.counter) || inner.range.mentions(end);
+            follows_it && (inner.marks.is_blocked() || !spans_it)
+        }
+        Code::If(condition, _) => condition.mentions(it.counter) || condition.mentions(end),
+        _ => false,
+    })
 }

@@ -68,12 +68,18 @@ static __inline__ long lw_padded(long bytes) { return (bytes | 63) + 1; }
 
 extern void *lw_aligned_alloc(unsigned long, unsigned long) __asm__("aligned_alloc");
 
-/* Scratch memory, or null. Either way `errno` stays. */
+extern int lw_madvise(void *, unsigned long, int) __asm__("madvise");
+
+/* Scratch memory, or null. Either way `errno` stays. Huge pages spare a large buffer most of its faults. */
 static void *lw_allocate(long bytes) {
-  int saved = *lw_errno();
-  void *memory = bytes < 1L << 38 ? lw_aligned_alloc(64, (unsigned long)lw_padded(bytes)) : 0;
-  *lw_errno() = saved;
-  return memory;
+    int saved = *lw_errno();
+    long unit = bytes < 1L << 20 ? 64 : 1L << 21;
+    unsigned long size = (unsigned long)((bytes - (bytes > 0)) | (unit - 1)) + 1;
+    void *memory = bytes < 1L << 38 ? lw_aligned_alloc((unsigned long)unit, size) : 0;
+    if (memory && unit > 64)
+        lw_madvise(memory, size, 14); /* MADV_HUGEPAGE */
+    *lw_errno() = saved;
+    return memory;
 }
 
 /* Moves a pointer of any type. */
