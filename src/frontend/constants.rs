@@ -2,7 +2,19 @@
 
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId, StorageDuration};
 
+use super::place::Path;
+use super::translate::Translator;
 use super::{Site, Unit};
+
+/// A larger one is likely a size, and flat arrays show their rows better by names than by numbers.
+const MAX_BUILT_IN: i128 = 8;
+
+impl Translator<'_> {
+    /// The value of a variable that the nest does not change, if it is a small constant such as a step or an offset.
+    pub(super) fn small_constant(&self, path: &Path) -> Option<i128> {
+        self.unit.constant_on_entry(path.decl?, self.last).filter(|value| value.abs() <= MAX_BUILT_IN)
+    }
+}
 
 impl Unit<'_> {
     pub(super) fn constant_on_entry(&self, decl: DeclId, site: &Site) -> Option<i128> {
@@ -10,7 +22,6 @@ impl Unit<'_> {
         if self.tree[decl].duration != StorageDuration::Automatic
             || self.mentions.has_address_taken(decl)
             || site.in_openmp
-            || self.has_goto(site)
         {
             return None;
         }
@@ -24,7 +35,9 @@ impl Unit<'_> {
                     for &stmt in earlier {
                         if assigns(stmt) || self.declares(stmt, decl) {
                             let value = self.integer_constant(self.value_given(stmt, decl)?)?;
-                            return (ty.range().0..=ty.range().1).contains(&value).then_some(value);
+                            let is_sure = !self.function_has(site, &["goto", "asm", "__asm", "__asm__"]);
+                            return (is_sure && (ty.range().0..=ty.range().1).contains(&value))
+                                .then_some(value);
                         }
                     }
                 }

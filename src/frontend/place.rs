@@ -167,7 +167,11 @@ impl Translator<'_> {
                 Some(Binding::Value(value)) => return Ok(value.clone()),
                 _ => None,
             },
-            Place::Fixed(path) => Some(path.origin.clone()).filter(|_| !self.changes(path)),
+            Place::Fixed(path) if self.changes(path) => None,
+            Place::Fixed(path) => match self.small_constant(path) {
+                Some(value) => return Ok(Expr::integer(value, ty)),
+                None => Some(path.origin.clone()),
+            },
             Place::Element(element) => self.size_in_memory(element).filter(|_| ty.is_index()),
         };
         match unchanging {

@@ -55,22 +55,31 @@ impl Unit<'_> {
             || self.mentions.is_read(site.owner, 0..usize::MAX)
     }
 
-    fn find_loops(&self, stmt: StmtId, owner: DeclId, ancestors: &mut Vec<StmtId>, found: &mut Vec<Site>) {
-        let (children, is_loop) = match self.tree[stmt] {
-            Stmt::For { body, .. } | Stmt::While { body, .. } => (vec![body], true),
-            // `do … while (0)` only wraps a macro's statements.
-            Stmt::DoWhile { body, cond } => (vec![body], self.integer_constant(cond) != Some(0)),
-            Stmt::Block(list) => (self.tree[list].to_vec(), false),
-            Stmt::If { then, otherwise, .. } => ([then].into_iter().chain(otherwise).collect(), false),
-            Stmt::Switch { body, .. }
+    pub(super) fn children(&self, stmt: StmtId) -> Vec<StmtId> {
+        match self.tree[stmt] {
+            Stmt::Block(list) => self.tree[list].to_vec(),
+            Stmt::If { then, otherwise, .. } => [then].into_iter().chain(otherwise).collect(),
+            Stmt::For { body, .. }
+            | Stmt::While { body, .. }
+            | Stmt::DoWhile { body, .. }
+            | Stmt::Switch { body, .. }
             | Stmt::Case { body, .. }
             | Stmt::Default { body }
-            | Stmt::Label { body, .. } => (vec![body], false),
-            _ => return,
+            | Stmt::Label { body, .. } => vec![body],
+            _ => vec![],
+        }
+    }
+
+    fn find_loops(&self, stmt: StmtId, owner: DeclId, ancestors: &mut Vec<StmtId>, found: &mut Vec<Site>) {
+        let is_loop = match self.tree[stmt] {
+            Stmt::For { .. } | Stmt::While { .. } => true,
+            // `do … while (0)` only wraps a macro's statements.
+            Stmt::DoWhile { cond, .. } => self.integer_constant(cond) != Some(0),
+            _ => false,
         };
         let mut inner = Vec::new();
         ancestors.push(stmt);
-        for child in children {
+        for child in self.children(stmt) {
             self.find_loops(child, owner, ancestors, if is_loop { &mut inner } else { found });
         }
         ancestors.pop();
