@@ -8,6 +8,7 @@ mod declarations;
 mod elements;
 mod expression;
 mod inline;
+mod jumps;
 mod liveness;
 mod loops;
 mod mentions;

@@ -17,9 +17,6 @@ use crate::ir::{
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
 
-/// Translation repeats the statements after a `continue` or `return`, and inlines calls.
-const MAX_STATEMENTS: usize = 2000;
-
 pub(super) struct Translator<'a> {
     pub unit: &'a Unit<'a>,
     pub nest: Nest,
@@ -49,7 +46,7 @@ pub(super) struct Translator<'a> {
     pub steering: bool,
     /// Present if the outermost loop is taken for one in which buffers change places.
     pub roles: Option<Roles>,
-    statements: usize,
+    pub statements: usize,
 }
 
 /// What one attempt at translation finds out too late, and the next one knows from the start.
@@ -126,9 +123,9 @@ impl Unit<'_> {
     }
 
     /// The function that the statement ends in a call of, if that never returns, as after a failed `assert`.
-    fn gives_up(&self, stmt: StmtId) -> Option<ExprId> {
+    pub(super) fn gives_up(&self, stmt: StmtId) -> Option<ExprId> {
         match self.tree[stmt] {
-            Stmt::Block(list) => self.gives_up(*self.tree[list].last()?),
+            Stmt::Block(list) if !self.may_leave(stmt) => self.gives_up(*self.tree[list].last()?),
             Stmt::Expr(expr) => self.fatal_callee(expr),
             _ => None,
         }
@@ -138,18 +135,6 @@ impl Unit<'_> {
         let ExprKind::Call { callee, .. } = self.tree[self.unconverted(expr)].kind else { return None };
         let ExprKind::Decl(decl) = self.tree[self.unconverted(callee)].kind else { return None };
         self.tree[decl].flags.contains(DeclFlags::NORETURN).then_some(callee)
-    }
-
-    /// Whether a `continue` or `return` in the statement may skip what follows it.
-    fn may_leave(&self, stmt: StmtId) -> bool {
-        match self.tree[stmt] {
-            Stmt::Continue | Stmt::Return(_) => true,
-            Stmt::Block(list) => self.tree[list].iter().any(|&inner| self.may_leave(inner)),
-            Stmt::If { then, otherwise, .. } => {
-                self.may_leave(then) || otherwise.is_some_and(|it| self.may_leave(it))
-            }
-            _ => false,
-        }
     }
 }
 
@@ -207,31 +192,8 @@ impl<'a> Translator<'a> {
         self.out.push(Node::Assign(Assign::new(target, value)));
     }
 
-    /// The rest of a loop's or a function's body. What a jump would skip moves into the other arm of its branch.
-    pub fn sequence(&mut self, stmts: &[StmtId]) -> Result<()> {
-        let tree = &self.unit.tree;
-        for (index, &stmt) in stmts.iter().enumerate() {
-            let (at, rest) = (Position(tree.stmt_span(stmt).lo), &stmts[index + 1..]);
-            self.statements += 1;
-            if self.statements > MAX_STATEMENTS {
-                return Err(Reason::TooLarge { what: "statements", limit: MAX_STATEMENTS }.at(at));
-            }
-            match tree[stmt] {
-                _ if !self.unit.may_leave(stmt) => self.statement(stmt, at)?,
-                Stmt::Block(list) => return self.sequence(&[&tree[list], rest].concat()),
-                Stmt::If { cond, then, otherwise } => {
-                    let arms = [Some(then), otherwise]
-                        .map(|arm| arm.into_iter().chain(rest.iter().copied()).collect());
-                    return self.branch(cond, arms, at);
-                }
-                Stmt::Return(value) => return self.leave_call(value, at),
-                _ => return Ok(()),
-            }
-        }
-        Ok(())
-    }
-
-    fn statement(&mut self, stmt: StmtId, at: Position) -> Result<()> {
+    /// A statement that is no jump, branch or label.
+    pub fn statement(&mut self, stmt: StmtId, at: Position) -> Result<()> {
         let tree = &self.unit.tree;
         let reason = match tree[stmt] {
             Stmt::Empty => return Ok(()),
@@ -247,36 +209,12 @@ impl<'a> Translator<'a> {
             {
                 return self.sequence(&[body]);
             }
-            Stmt::If { cond, then, otherwise } => {
-                return self.branch(cond, [vec![then], Vec::from_iter(otherwise)], at);
-            }
             Stmt::For { .. } | Stmt::DoWhile { .. } => Reason::NotCounted,
-            Stmt::Break => Reason::Jump("break"),
-            Stmt::Continue => Reason::Jump("continue"),
-            Stmt::Return(_) => Reason::Jump("return"),
-            Stmt::Goto(_) | Stmt::IndirectGoto(_) => Reason::Jump("goto"),
-            Stmt::Label { .. } | Stmt::Case { .. } | Stmt::Default { .. } => Reason::Unsupported("a label"),
-            Stmt::Switch { .. } => Reason::Unsupported("a `switch`"),
             Stmt::Asm(_) => Reason::Unsupported("inline assembly"),
-            Stmt::Error => Reason::Unreadable,
+            Stmt::IndirectGoto(_) => Reason::Jump("goto"),
+            _ => Reason::Unreadable,
         };
         Err(reason.at(at))
-    }
-
-    fn branch(&mut self, cond: ExprId, arms: [Vec<StmtId>; 2], at: Position) -> Result<()> {
-        let (condition, increments) = self.full(|this| this.truth(cond))?;
-        if let Some(value) = condition.as_integer().filter(|_| self.roles.is_some()) {
-            return self.sequence(&arms[usize::from(value == 0)]);
-        }
-        let [then, otherwise] = arms.map(|arm| {
-            if let Some(callee) = arm.first().and_then(|&first| self.unit.gives_up(first)) {
-                return Ok(vec![Node::Unreachable(self.unit.refuse_call(callee))]);
-            }
-            let (nodes, ()) = self.nested(|this| this.sequence(&arm))?;
-            Ok([increments.clone(), nodes].concat())
-        });
-        self.out.push(Node::If { condition, then: then?, otherwise: otherwise?, at });
-        Ok(())
     }
 
     /// An expression that is evaluated for its effects.
