@@ -38,28 +38,8 @@ impl Forwarder {
         for index in 0..block.len() {
             let (node, later) = block[index..].split_first_mut().expect("the index is in range");
             node.blocks_mut().into_iter().for_each(|inner| self.run(inner));
-            let Some(Assign { target, value, .. }) =
-                node.as_assign().filter(|assign| self.is_definition(assign))
-            else {
-                continue;
-            };
-            let sources: BTreeSet<_> = value.loads().map(|load| load.array).chain([target.array]).collect();
-            let replace = |input: &mut Expr| {
-                input.replace(&|part| {
-                    part.as_load().filter(|it| it.array == target.array).map(|_| value.clone())
-                })
-            };
-            for next in later.chunks_mut(1) {
-                if written(next).is_disjoint(&sources) {
-                    walk_mut(next, &mut |node| node.inputs_mut().into_iter().for_each(replace));
-                    continue;
-                }
-                // What is evaluated before the change still sees the old values.
-                match &mut next[0] {
-                    Node::Loop(it) => replace(&mut it.start),
-                    node => node.inputs_mut().into_iter().for_each(replace),
-                }
-                break;
+            if let Some(definition) = node.as_assign().filter(|assign| self.is_definition(assign)) {
+                substitute(definition, later);
             }
         }
     }
@@ -98,5 +78,29 @@ impl Forwarder {
                 ));
             }
         }
+    }
+}
+
+/// Replaces the uses of a scalar, until it or what it was computed from changes.
+fn substitute(definition: &Assign, later: &mut [Node]) {
+    let Assign { target, value, .. } = definition;
+    let sources: BTreeSet<_> = value.loads().map(|load| load.array).chain([target.array]).collect();
+    let replace = |input: &mut Expr| {
+        input.replace(&|part| part.as_load().filter(|it| it.array == target.array).map(|_| value.clone()))
+    };
+    for next in later.chunks_mut(1) {
+        if written(next).is_disjoint(&sources) {
+            walk_mut(next, &mut |node| node.inputs_mut().into_iter().for_each(replace));
+            continue;
+        }
+        // What is evaluated before the change still sees the old values.
+        match &mut next[0] {
+            Node::Loop(it) => replace(&mut it.start),
+            node => {
+                node.inputs_mut().into_iter().for_each(replace);
+                node.blocks_mut().into_iter().for_each(|arm| substitute(definition, arm));
+            }
+        }
+        break;
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::forward::Forwarder;
+use super::hoist::hoist_common;
 use crate::ir::{
     Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Loop, Nest, Node, Origin, Type, Var,
     VarId, VarKind, walk_mut, written,
@@ -15,12 +16,20 @@ const WRAPPING: Type = Type::unsigned(8);
 
 pub fn close_forms(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
+    hoist_common(nest, &mut body);
     let forwarder = Forwarder::new(nest, &body);
     forwarder.merge_branches(nest, &mut body);
     let mut pass = Pass { nest, closed: BTreeSet::new() };
     pass.block(&mut body);
-    let starts = pass.closed.clone().into_iter().filter_map(|scalar| pass.value_on_entry(scalar));
-    body.splice(0..0, starts.collect::<Vec<_>>());
+    let closed = pass.closed;
+    nest.body = body;
+    forward_from_entry(nest, closed);
+}
+
+/// Puts definitions in the place of their uses, from the values that `scalars` have on entry onward.
+pub fn forward_from_entry(nest: &mut Nest, scalars: BTreeSet<ArrayId>) {
+    let mut body: Vec<_> = scalars.into_iter().filter_map(|scalar| value_on_entry(nest, scalar)).collect();
+    body.append(&mut nest.body);
     // Once for the new definitions, and once for the inner ones that those made plain.
     (0..2).for_each(|_| Forwarder::new(nest, &body).run(&mut body));
     nest.body = body;
@@ -130,26 +139,23 @@ impl Pass<'_> {
         });
         own
     }
+}
 
-    /// Lets a scalar of the code around the nest start as a size.
-    fn value_on_entry(&mut self, scalar: ArrayId) -> Option<Node> {
-        let Array { name, element, kind: ArrayKind::Scalar { origin, .. }, .. } =
-            self.nest.arrays[scalar].clone()
-        else {
-            return None;
-        };
-        // Its storage is already checked against the arrays. Reading it here must not count as the nest's own read.
-        let origin = Some(Origin { addressable: false, ..origin }).filter(|it| it.behind.is_empty())?;
-        let start = self.nest.vars.add(Var {
-            name: format!("{name}_start"),
-            ty: element,
-            kind: VarKind::Input(origin),
-        });
-        Some(Node::Assign(Assign::new(
-            Access::scalar(scalar, Default::default()),
-            Expr::new(ExprKind::Var(start), element),
-        )))
-    }
+/// Lets a scalar of the code around the nest start as a size.
+fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
+    let Array { name, element, kind: ArrayKind::Scalar { origin, .. }, .. } = nest.arrays[scalar].clone()
+    else {
+        return None;
+    };
+    // Its storage is already checked against the arrays. Reading it here must not count as the nest's own read.
+    let origin = Some(Origin { addressable: false, ..origin })
+        .filter(|it| it.behind.is_empty() && element.is_index())?;
+    let start =
+        nest.vars.add(Var { name: format!("{name}_start"), ty: element, kind: VarKind::Input(origin) });
+    Some(Node::Assign(Assign::new(
+        Access::scalar(scalar, Default::default()),
+        Expr::new(ExprKind::Var(start), element),
+    )))
 }
 
 /// `amount`, if `value` is `scalar + amount` in at least the width of `ty`.

@@ -3,12 +3,15 @@
 mod borders;
 mod bounds;
 mod boxes;
+mod carried;
 mod coalesce;
 mod copies;
 mod counters;
+mod cycles;
 mod delinearize;
 mod footprint;
 mod forward;
+mod hoist;
 mod induction;
 mod inspect;
 mod linear;
@@ -19,9 +22,11 @@ mod privatize;
 mod reached;
 mod reductions;
 mod requirements;
+mod reroll;
 mod rounds;
 mod scatter;
 mod scratch;
+mod steps;
 mod tables;
 
 use crate::ir::{Form, Nest, Node, Position, Reason, Refusal, verify, walk};
@@ -41,11 +46,19 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
     check_size(nest).map_err(|reason| reason.at(at))?;
     tables::fold_tables(nest);
+    steps::assume_unit_step(nest);
     // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
     induction::close_forms(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
     bounds::make_affine(nest)?;
-    rounds::unroll_rounds(nest)
+    rounds::unroll_rounds(nest)?;
+    reroll::reroll_loops(nest);
+    let freed = carried::recompute_carried(nest);
+    if !freed.is_empty() {
+        induction::forward_from_entry(nest, freed);
+        bounds::make_affine(nest)?;
+    }
+    Ok(())
 }
 
 /// `nest` has been through [`simplify`].
@@ -62,6 +75,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     predicate::convert_branches(&mut nest)?;
     delinearize::recover_dimensions(&mut nest);
     rounds::require_affine(&nest)?;
+    cycles::break_cycles(&mut nest);
     scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
     coalesce::accumulate_in_place(&mut nest, solver).map_err(gave_up)?;
