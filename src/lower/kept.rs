@@ -25,6 +25,13 @@ impl Surroundings {
         !self.blocked.is_empty()
     }
 
+    /// Takes note of as much of a test as is convex.
+    pub fn assume(&mut self, test: &Condition) {
+        let convex =
+            test.conjuncts().iter().filter(|part| part.is_linear() && !matches!(part, Condition::Any(_)));
+        self.ranges = self.ranges.clone() & Condition::all(convex.cloned());
+    }
+
     pub fn enter(&mut self, counter: VarId, marks: &Marks, range: Condition) {
         self.ranges = self.ranges.clone() & range;
         self.blocked.extend(marks.is_blocked().then_some(counter));
@@ -41,7 +48,7 @@ pub fn keep_in_registers(
     // Lanes or jammed iterations that part ways would spell their elements differently.
     let diverges =
         around.blocked.iter().any(|&counter| it.body.iter().any(|code| code.is_steered_by(counter)));
-    if diverges || it.marks.parallel {
+    if diverges || it.marks.parallel || it.marks.pipelined {
         return Ok(());
     }
     if let [Code::Loop(inner)] = &mut it.body[..] {

@@ -206,8 +206,9 @@ impl<'a> Scanner<'a> {
         let given = place.known.intersect(&solver.shadow(&[], &[counter], &plain)?.parameters()?)?;
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
+        inner.surroundings.assume(&test);
         let window = self.window(&items, place, range.step)?;
-        if range.first == range.last && regular && window.is_none() {
+        if range.first == range.last && regular && window.is_none() && !header.marks.pipelined {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
         }

@@ -1,6 +1,6 @@
 //! Nests whose outer loops all carry dependences: stencils in time, factorizations and dynamic programs.
 //!
-//! Their loops are made permutable and tiled, and the tiles of each diagonal run on threads.
+//! Their loops are made permutable and tiled, and the rows of tiles run on threads, one behind the other.
 
 use itertools::Itertools;
 
@@ -10,6 +10,9 @@ use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::{Affine, VarId};
 
 use crate::transform::{LoopId, Step, Sum};
+
+/// The points in one row of a tile.
+const ROW: i64 = 1024;
 
 impl Planner<'_> {
     pub fn plan_wavefront(&mut self, id: LoopId) -> Outcome {
@@ -39,9 +42,9 @@ impl Planner<'_> {
         }
         ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;
         let band = if self.is_permutable(&band[..2])? { band } else { self.make_permutable(id)? };
-        let sizes = if self.is_innermost(band[1]) { [64, 1024] } else { [64, 64] };
+        let sizes = if self.is_innermost(band[1]) { [64, ROW] } else { [64, 64] };
         let blocks = self.tile(&[(band[0], sizes[0]), (band[1], sizes[1])])?;
-        self.run_diagonals(blocks[0], blocks[1])?;
+        self.pipeline(blocks[0], blocks[1])?;
         self.plan_loop(band[0]);
         Ok(())
     }
@@ -57,16 +60,31 @@ impl Planner<'_> {
             ensure(!sums && !strides.contains(&Stride::Far))?;
         }
         let band = self.make_permutable(id)?;
-        let sizes: &[i64] = match band.len() {
-            2 => &[64, 4096],
-            3 => &[16, 32, 1024],
-            4 => &[8, 16, 16, 1024],
-            _ => return Err(Declined),
-        };
-        let blocks = self.tile(&band.iter().copied().zip(sizes.iter().copied()).collect_vec())?;
-        self.run_diagonals(blocks[0], blocks[1])?;
+        let sizes = self.time_tile(&band)?;
+        let blocks = self.tile(&band.iter().copied().zip(sizes).collect_vec())?;
+        // There are usually more tiles across space than through time, which evens out the threads' shares.
+        self.pipeline(blocks[1], blocks[0])?;
         self.plan_loop(band[1]);
         Ok(())
+    }
+
+    /// Rows long enough to hide their ends, and as many of them as fit in the second-level cache.
+    fn time_tile(&self, band: &[LoopId]) -> Outcome<Vec<i64>> {
+        let (cpu, hot) = (&self.goal.cpu, self.hot_leaves(band[0]));
+        let arrays = hot.iter().flat_map(|leaf| self.memory_accesses(leaf)).map(|it| it.array).unique();
+        let point: usize = arrays.map(|array| usize::from(self.nest.arrays[array].element.bytes)).sum();
+        let fitting = |cache: usize| 1i64 << (cache / point.max(1)).max(1).ilog2();
+        // A tile's sides lean by a point or two each step, so that more steps than this would reuse little.
+        let with_steps =
+            |side: i64, sides: usize, row: i64| [vec![side / 2], vec![side; sides], vec![row]].concat();
+        let rows = fitting(cpu.level2_cache) / ROW;
+        match band.len() {
+            2 => Ok(vec![64, 4 * ROW]),
+            3 => Ok(with_steps(rows.max(32), 1, ROW)),
+            // The rows of a volume are seldom that long.
+            4 => Ok(with_steps((4 * rows).isqrt().max(12), 2, ROW)),
+            _ => Err(Declined),
+        }
     }
 
     /// Off the diagonal, a tile of a factorization or a triangular solve is a plain contraction.
@@ -93,16 +111,17 @@ impl Planner<'_> {
         let parts = self.replace(depth, |name| Step::Split(name, diagonal))?;
         ensure(parts.len() == 2)?;
         if let [first, second] = *outer {
-            self.run_diagonals(first, second)?;
+            self.pipeline(first, second)?;
         }
         parts.into_iter().for_each(|part| self.plan_inside(Some(part)));
         Ok(())
     }
 
-    fn run_diagonals(&mut self, first: LoopId, second: LoopId) -> Outcome {
+    /// The iterations of `first` follow one another through `second`, each on a thread.
+    fn pipeline(&mut self, first: LoopId, second: LoopId) -> Outcome {
         if self.has_threads_for(first) {
-            self.apply(Step::Skew { inner: self.name(first), outer: self.name(second), factor: 1 })?;
-            self.thread(second)?;
+            self.permute(&[first, second])?;
+            self.apply(Step::Pipeline(self.name(first)))?;
         }
         Ok(())
     }

@@ -8,6 +8,13 @@ pub fn parallel(schedule: &mut Schedule, id: LoopId) -> Result {
     Ok(())
 }
 
+pub fn pipeline(schedule: &mut Schedule, id: LoopId) -> Result {
+    let band = schedule.band(id);
+    require(band.len() > 1, "the loop must hold one loop and nothing else")?;
+    schedule.headers[band[1]].marks.pipelined = true;
+    parallel(schedule, id)
+}
+
 pub fn vectorize(schedule: &mut Schedule, id: LoopId, vectors: usize) -> Result {
     require(vectors > 0, "a count must be positive")?;
     schedule.headers[id].marks.vectors = Some(vectors);

@@ -139,7 +139,14 @@ impl Checker<'_> {
         let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
         let [threads, lanes, jams] =
             [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];
-        let sound = [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)
+        let is_led = |&level: &usize| {
+            let leader = Marks { parallel: true, ..Marks::default() };
+            level > 0
+                && *marks[level - 1] == leader
+                && self.schedule.inside(path[level - 1]).len() == 1
+                && !marks[level].is_blocked()
+        };
+        let sound = levels(|it| it.pipelined).iter().all(is_led) && [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)
             && (lanes.is_empty() || lanes != jams)
             && threads.iter().all(|outer| lanes.iter().chain(&jams).all(|inner| outer <= inner))
             // Jammed iterations would all pack before the first of them had written.
@@ -191,11 +198,14 @@ impl Checker<'_> {
                 let unlaned = unlaned.map(|inner| gap[inner].clone()).collect_vec();
                 carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
             };
+            // A pipeline waits for all that lies no further along the next loop.
+            let leads = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
+            let races = |gap: &[Affine]| {
+                if leads { carried(gap) & Condition::less(&gap[level + 1], 0) } else { carried(gap) }
+            };
             let how = match marks {
                 Marks { stretch: Some(_), .. } if gaps.admit(carried)? => "shared",
-                Marks { parallel: true, .. }
-                    if gaps.admit(carried)? && self.binds_threads(pair, carried)? =>
-                {
+                Marks { parallel: true, .. } if gaps.admit(races)? && self.binds_threads(pair, races)? => {
                     "parallel"
                 }
                 Marks { vectors: Some(_), .. }

@@ -29,6 +29,7 @@ const STEPS: &[(&str, Arguments)] = &[
     ("share", |p| {
         Ok(Step::Share { blocks: p.a_loop()?, around: p.comma()?.a_loop()?, longest: p.comma()?.size()? })
     }),
+    ("pipeline", |p| Ok(Step::Pipeline(p.a_loop()?))),
     ("parallel", |p| Ok(Step::Parallel(p.a_loop()?))),
     ("vectorize", |p| Ok(Step::Vectorize(p.a_loop()?, if p.eat(",") { p.count()? } else { 1 }))),
     ("pack", |p| Ok(Step::Pack { array: p.variable()?, inside: p.comma()?.a_loop()? })),
@@ -301,7 +302,7 @@ mod tests {
             "off",
             "interchange(i, j@S2a) skew(j, i, -2) reverse(k) strip(i.block, 8) tile(i:96, j.block2@S1:4)",
             "distribute(i) distribute(i: S1 S2 | S3) fuse(i@S1, i@S2) shift(S2, i, -1) peel(i, -3)",
-            "unroll(k, 4) share(j.block, k, 16)",
+            "unroll(k, 4) share(j.block, k, 16) pipeline(i)",
             "jam(i, 6) parallel(größe) vectorize(j) vectorize(j, 4) pack(m->data, j) pack((*p)[1].x, j)",
             "split(k, min(i.block, j.block) + 1) split(i, -3) split(i, 2*floor((n - 1) / 4) - max(0, m))",
             "split(i, min + g->n - 2*(n + 1)*m) split(i, n / 2)",

@@ -30,6 +30,8 @@ pub struct Marks {
     /// Each thread takes up to this many neighbouring iterations as one, with the loops inside them merged.
     /// A loop further in has the same rows, and tells them apart again.
     pub stretch: Option<i64>,
+    /// It is all that the parallel loop around it holds. Each iteration waits until those before in that loop have passed it.
+    pub pipelined: bool,
     /// In SIMD lanes, this many vectors at a time, however deep the loops inside.
     pub vectors: Option<usize>,
     /// This many at a time, with the loops inside them merged.
@@ -217,9 +219,10 @@ impl Header {
     }
 
     fn describe(&self, nest: &Nest) -> String {
-        let Marks { parallel, stretch, vectors, jam, unroll, packed } = &self.marks;
+        let Marks { parallel, stretch, pipelined, vectors, jam, unroll, packed } = &self.marks;
         let marks = [
             parallel.then(|| "parallel".into()),
+            pipelined.then(|| "pipelined".into()),
             vectors.map(|count| format!("vectors {count}")),
             stretch.map(|count| format!("stretch {count}")),
             jam.map(|count| format!("jam {count}")),

@@ -62,6 +62,8 @@ pub enum Step {
         longest: i64,
     },
     Parallel(LoopName),
+    /// Deals a loop out to threads, each of which follows the one before it through the loop inside.
+    Pipeline(LoopName),
     Vectorize(LoopName, usize),
     Pack {
         array: String,
@@ -121,6 +123,7 @@ impl Schedule {
             Step::Share { blocks, around, longest } => {
                 tile::share(self, find(blocks)?, find(around)?, *longest)
             }
+            Step::Pipeline(a) => annotate::pipeline(self, find(a)?),
             Step::Parallel(a) => annotate::parallel(self, find(a)?),
             Step::Vectorize(a, count) => annotate::vectorize(self, find(a)?, *count),
             Step::Pack { array, inside } => pack::pack(self, array, find(inside)?, context),
@@ -214,6 +217,7 @@ impl fmt::Display for Step {
             Self::Jam(a, count) => write!(f, "jam({a}, {count})"),
             Self::Unroll(a, count) => write!(f, "unroll({a}, {count})"),
             Self::Share { blocks, around, longest } => write!(f, "share({blocks}, {around}, {longest})"),
+            Self::Pipeline(a) => write!(f, "pipeline({a})"),
             Self::Parallel(a) => write!(f, "parallel({a})"),
             Self::Vectorize(a, 1) => write!(f, "vectorize({a})"),
             Self::Vectorize(a, count) => write!(f, "vectorize({a}, {count})"),

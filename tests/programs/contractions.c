@@ -46,7 +46,7 @@ KERNEL expanded_sum(int n) {
 }
 
 KERNEL factorize(int n) {
-  for (int i = 0; i < n; i++) { // fast: affine tile split skew parallel vectorize jam
+  for (int i = 0; i < n; i++) { // fast: affine tile split pipeline vectorize jam
     for (int j = 0; j < i; j++) {
       for (int k = 0; k < j; k++)
         c[i][j] -= c[i][k] * c[k][j];

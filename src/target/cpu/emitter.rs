@@ -24,6 +24,8 @@ pub struct Emitter<'a> {
     pub slabs: BTreeMap<ArrayId, Slab>,
     /// In a task, the variable that numbers its thread.
     pub slot: Option<String>,
+    /// In a task, the variable that gives its place in a pipeline.
+    pub turn: Option<String>,
     /// How many copies each private array in scope has.
     pub replications: BTreeMap<ArrayId, Replication>,
     /// The scalars that the current function reaches through a pointer.
@@ -70,6 +72,7 @@ impl<'a> Emitter<'a> {
             buffers: program.buffers.clone(),
             slabs: BTreeMap::new(),
             slot: None,
+            turn: None,
             replications: BTreeMap::new(),
             indirect: BTreeSet::new(),
             registers: HashMap::new(),

@@ -244,6 +244,7 @@ impl Emitter<'_> {
             stages.push(Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() });
         } else {
             let body = self.block(&it.body, frame);
+            let body = self.in_turn(it, body);
             let mut plain = self.header(counter, Some(&range.first), &range.last, step, body);
             if let Stmt::For { pragma, .. } = &mut plain
                 && !frame.is_remainder()

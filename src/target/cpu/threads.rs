@@ -14,7 +14,8 @@ use crate::transform::Marks;
 /// The most chunks that `lw_chunk` makes.
 const MAX_TASKS: i64 = 512;
 
-/// After the ends of its stretch, a task takes the numbers of its chunk and its thread if it needs them, then `arguments`.
+/// After the ends of its stretch, a task takes the numbers of its chunk and its thread if it needs them, its turn in a
+/// pipeline, then `arguments`.
 struct Task {
     name: String,
     arguments: Vec<Expr>,
@@ -24,16 +25,39 @@ struct Task {
 
 impl Emitter<'_> {
     pub fn parallel_loop(&mut self, it: &Loop) -> Vec<Stmt> {
+        if !is_pipeline(it) {
+            return self.in_chunks(it);
+        }
+        // Each iteration is a chunk, so they go in batches.
+        let batch = self.nest.add_counter("batch");
+        let last =
+            Affine::least([Affine::from(batch) + (MAX_TASKS - 1) * it.range.step, it.range.last.clone()]);
+        self.var_name(batch);
+        let body = self.in_chunks(&Loop {
+            range: Range { first: batch.into(), last, step: it.range.step },
+            ..it.clone()
+        });
+        vec![self.header(batch, Some(&it.range.first), &it.range.last, MAX_TASKS * it.range.step, body)]
+    }
+
+    fn in_chunks(&mut self, it: &Loop) -> Vec<Stmt> {
         let part = self.nest.add_counter("part");
         let partials = self.partials(&it.reductions, Some((MAX_TASKS, &part.into())));
         let mut out: Vec<_> =
             partials.cells().map(|cell| self.declare(cell.array, &Frame::default())).collect();
         let Task { name: task, arguments, takes_part, takes_slot } = self.task(it, part, &partials);
-        let [first, last, chunk, start, team, own] =
-            ["first", "last", "chunk", "start", "team", "own"].map(|it| self.fresh(it));
+        let [first, last, chunk, start, team, own, passed] =
+            ["first", "last", "chunk", "start", "team", "own", "passed"].map(|it| self.fresh(it));
         let word = |name: &String| Expr::word(name);
-        let run = |from, to, part, slot| {
-            let own = [Some(from), Some(to), takes_part.then_some(part), takes_slot.then_some(slot)];
+        let pipeline = is_pipeline(it);
+        let run = |from, to, part, slot, turn| {
+            let own = [
+                Some(from),
+                Some(to),
+                takes_part.then_some(part),
+                takes_slot.then_some(slot),
+                pipeline.then_some(turn),
+            ];
             Stmt::Evaluate(Expr::call(&task, own.into_iter().flatten().chain(arguments.clone())))
         };
         let part_of = |start: &String| {
@@ -51,27 +75,42 @@ impl Emitter<'_> {
 
         // Equal chunks stay with the same thread, and its cache, each time that the loop runs.
         let uneven = is_uneven(it);
+        let schedule = if pipeline {
+            "monotonic: dynamic"
+        } else if uneven {
+            "dynamic"
+        } else {
+            "static"
+        };
         let chunk_size = match it.marks.stretch {
+            None if pipeline => {
+                Expr::select(self.helper("chunk", [length, unit.clone(), work]), unit, Expr::number(0))
+            }
             None => self.helper("chunk", [length, unit, work]),
             Some(_) if !uneven => self.helper("even_share", [length, work]),
             Some(longest) => self.helper("uneven_share", [length, Expr::number(longest), work]),
         };
 
         let end = word(&start).binary(BinaryOp::Add, word(&chunk)).binary(BinaryOp::Subtract, one);
+        let turn = word(&passed).binary(BinaryOp::Add, part_of(&start));
         let chunks = Stmt::For {
             counter: start.clone(),
             start: Some(word(&first)),
             condition: word(&start).binary(BinaryOp::AtMost, word(&last)),
             step: word(&chunk),
-            body: vec![run(
+            body: [run(
                 word(&start),
                 self.helper("min", [end, word(&last)]),
                 part_of(&start),
                 Expr::Word(format!("{own}.slot")),
-            )],
-            pragma: Some(format!("omp for schedule({}) nowait", if uneven { "dynamic" } else { "static" })),
+                turn.clone(),
+            )]
+            .into_iter()
+            .chain(pipeline.then(|| Stmt::Evaluate(self.helper("pipeline_leave", [turn]))))
+            .collect(),
+            pragma: Some(format!("omp for schedule({schedule}) nowait")),
         };
-        let in_team = vec![
+        let mut in_team = vec![
             Stmt::define(self.support.name("team"), &team, self.helper("team_begin", [])),
             Stmt::Pragma(format!("omp parallel num_threads({})", self.helper("threads", []))),
             Stmt::Block(vec![
@@ -81,6 +120,11 @@ impl Emitter<'_> {
             ]),
             Stmt::Evaluate(self.helper("team_end", [shared])),
         ];
+        if pipeline {
+            let marks = Variable { extents: vec![MAX_TASKS + 1], ..Variable::new("long", &passed) };
+            let begin = self.helper("pipeline_begin", [word(&passed), part_of(&last)]);
+            in_team.splice(0..0, [Stmt::Declare(marks, None), Stmt::Evaluate(begin)]);
+        }
         out.extend([
             Stmt::define("const long", &first, self.affine(&it.range.first)),
             Stmt::define("const long", &last, self.affine(&it.range.last)),
@@ -88,7 +132,7 @@ impl Emitter<'_> {
             Stmt::If(
                 word(&chunk),
                 in_team,
-                vec![run(word(&first), word(&last), Expr::number(0), Expr::number(0))],
+                vec![run(word(&first), word(&last), Expr::number(0), Expr::number(0), Expr::number(0))],
             ),
         ]);
         if takes_part {
@@ -106,6 +150,15 @@ impl Emitter<'_> {
             });
         }
         self.guarded(&if takes_part { it.range.is_entered() } else { Condition::TRUE }, out)
+    }
+
+    /// The body of a pipelined loop, between waiting for its turn and passing that on.
+    pub fn in_turn(&mut self, it: &Loop, body: Vec<Stmt>) -> Vec<Stmt> {
+        let Some(turn) = self.turn.clone().filter(|_| it.marks.pipelined) else { return body };
+        let arguments = [Expr::Word(turn), Expr::Word(self.var_name(it.counter))];
+        let [wait, pass] = ["pipeline_wait", "pipeline_pass"]
+            .map(|name| vec![Stmt::Evaluate(self.helper(name, arguments.clone()))]);
+        [wait, body, pass].concat()
     }
 
     /// Defines the function that runs a stretch of the loop, and leaves its sums in element `part` of `results`.
@@ -131,18 +184,26 @@ impl Emitter<'_> {
             .iter()
             .filter_map(|it| if let Visible::Scalar(scalar) = it { Some(*scalar) } else { None });
         self.indirect = scalars.filter(|&scalar| is_written(scalar)).collect();
-        let (own, body) = self.scoped(|this| {
-            let own =
-                [this.var_name(ends[0]), this.var_name(ends[1]), this.var_name(part), this.fresh("slot")];
+        let (own, mut body) = self.scoped(|this| {
+            let own = [
+                this.var_name(ends[0]),
+                this.var_name(ends[1]),
+                this.var_name(part),
+                this.fresh("slot"),
+                this.fresh("turn"),
+            ];
+            this.turn = Some(own[4].clone());
             this.slot = Some(own[3].clone());
             (own, this.block(&code, &Frame::default()))
         });
-        self.slot = None;
+        (self.slot, self.turn) = (None, None);
         let (used, indirect) = (mentioned(&body), std::mem::take(&mut self.indirect));
         let [takes_part, takes_slot] = [&own[2], &own[3]].map(|name| used.contains(name));
+        let turn = is_pipeline(it).then(|| Variable::new("long *", &own[4]));
         let own = own.into_iter().zip([true, true, takes_part, takes_slot]).filter(|(_, taken)| *taken);
         let (mut parameters, mut arguments) =
             (own.map(|(name, _)| Variable::new("long", name)).collect::<Vec<_>>(), Vec::new());
+        parameters.extend(turn);
         for candidate in visible {
             let (parameter, by_address) = match candidate {
                 Visible::Value(variable) => (variable, false),
@@ -163,12 +224,19 @@ impl Emitter<'_> {
                 parameters.push(parameter);
             }
         }
+        let restricted =
+            parameters.iter().filter(|parameter| is_pipeline(it) && parameter.ty.contains("restrict"));
+        body.splice(0..0, restricted.map(|it| Stmt::Evaluate(self.helper("expose", [Expr::word(&it.name)]))));
         let name = format!("{}_task{}", self.name, self.functions.len() + 1);
         let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
         let head = self.head_for(&code);
         self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
         Task { name, arguments, takes_part, takes_slot }
     }
+}
+
+fn is_pipeline(it: &Loop) -> bool {
+    Code::loops(&it.body).any(|inner| inner.marks.pipelined)
 }
 
 /// Whether iterations may differ in their work. Where a loop over stretches is even, its code runs alike however

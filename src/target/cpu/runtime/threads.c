@@ -82,3 +82,35 @@ __attribute__((__noinline__)) static void lw_team_end(const lw_team *team) {
   if (team->error)
     *lw_errno() = team->error;
 }
+
+/* In a pipeline, `turn[1]` says how far a row has come, and `turn[0]` how far the row before it has.
+ * A row passes nothing that the one before has not, so that one speaks for all earlier rows. */
+static void lw_pipeline_begin(long *passed, long last_row) {
+  long row;
+  passed[0] = 1L << 62;
+  for (row = 0; row <= last_row; row++)
+    passed[row + 1] = -(1L << 62);
+}
+
+extern int lw_yield(void) __asm__("sched_yield");
+
+/* `turn` is null when one thread runs all rows. On a busy machine, the row before may need this core. */
+__attribute__((__noinline__)) static void lw_pipeline_wait(const long *turn, long column) {
+  long tries = 0;
+  while (turn && __atomic_load_n(turn, lw_acquire) < column)
+    if (++tries > 4000)
+      lw_yield();
+}
+
+__attribute__((__noinline__)) static void lw_pipeline_pass(long *turn, long column) {
+  if (turn)
+    __atomic_store_n(turn + 1, column, lw_release);
+}
+
+static void lw_pipeline_leave(long *turn) {
+  lw_pipeline_wait(turn, 1L << 62);
+  lw_pipeline_pass(turn, 1L << 62);
+}
+
+/* Tells the compiler that what a `restrict` pointer reaches may change while we wait. */
+static __inline__ void lw_expose(const void *memory) { __asm__ __volatile__("" : : "r"(memory) : "memory"); }
