@@ -8,11 +8,13 @@
 #[macro_use]
 mod binding;
 mod ast;
+mod constraints;
 mod context;
 mod scheduler;
 mod sets;
 
 pub use ast::{AstExpr, AstNode, Operator};
+pub use constraints::Space;
 pub use context::{Context, Error, Result};
 pub use scheduler::outermost_band;
 pub use sets::{Dim, Map, Set};

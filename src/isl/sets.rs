@@ -8,12 +8,14 @@ use super::{Error, Result};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub enum Dim {
+    Constant = 0,
     Parameter = 1,
     In = 2,
     Out = 3,
+    Division = 4,
 }
 
-object!(pub Set, isl_set_copy, isl_set_free, isl_set_read_from_str);
+object!(pub Set, isl_set_copy, isl_set_free);
 object!(pub Map, isl_map_copy, isl_map_free, isl_map_read_from_str);
 object!(pub(super) UnionSet, isl_union_set_copy, isl_union_set_free);
 object!(pub(super) UnionMap, isl_union_map_copy, isl_union_map_free, isl_union_map_read_from_str);
@@ -54,6 +56,8 @@ methods!(BasicSet {
 });
 
 methods!(Map {
+    pub fn intersect(take self, take other: Map) -> Map = isl_map_intersect;
+    pub fn outputs(take self) -> Set = isl_map_range;
     pub fn union(take self, take other: Map) -> Map = isl_map_union;
     pub fn apply_domain(take self, take other: Map) -> Map = isl_map_apply_domain;
     pub fn apply_range(take self, take other: Map) -> Map = isl_map_apply_range;
@@ -114,8 +118,10 @@ mod tests {
 
     #[test]
     fn ranges_tell_bounded_from_unbounded() {
-        let set =
-            Set::parse(&Context::new(100_000), "[n] -> { [i, j] : 2 <= i <= 7 and 0 <= j < n }").unwrap();
+        let set = Map::parse(&Context::new(100_000), "[n] -> { [] -> [i, j] : 2 <= i <= 7 and 0 <= j < n }")
+            .unwrap()
+            .outputs()
+            .unwrap();
         assert_eq!(set.range(0), Ok((Some(2), Some(7))));
         assert_eq!(set.range(1), Ok((Some(0), None)));
     }
@@ -123,7 +129,7 @@ mod tests {
     #[test]
     fn a_spent_quota_is_an_error_until_it_is_renewed() {
         let context = Context::new(2_000);
-        let parse = || Set::parse(&context, "{ [i] : 0 <= i < 9 }").map(|_| ());
+        let parse = || Map::parse(&context, "{ [] -> [i] : 0 <= i < 9 }").map(|_| ());
         assert_eq!((0..2_000).map(|_| parse()).find(Result::is_err), Some(Err(Error::Quota)));
         context.renew(2_000);
         assert_eq!(parse(), Ok(()));
@@ -131,6 +137,9 @@ mod tests {
 
     #[test]
     fn bad_syntax_is_not_mistaken_for_the_quota() {
-        assert!(matches!(Set::parse(&Context::new(100_000), "{ [i] : i * i > 0 }"), Err(Error::Failed(_))));
+        assert!(matches!(
+            Map::parse(&Context::new(100_000), "{ [] -> [i] : i * i > 0 }"),
+            Err(Error::Failed(_))
+        ));
     }
 }

@@ -5,8 +5,7 @@
 
 mod gaps;
 mod read;
-
-use std::collections::BTreeSet;
+mod write;
 
 use itertools::Itertools;
 
@@ -66,13 +65,8 @@ impl Solver {
         self.context.renew(QUOTA);
     }
 
-    fn describe(space: &str, bound: &[VarId], condition: &Condition) -> String {
-        let parameters = &condition.vars() - &bound.iter().copied().collect::<BTreeSet<_>>();
-        format!("{} -> {{ {space} : {} }}", tuple(&Vec::from_iter(parameters)), condition.show(&name))
-    }
-
     pub fn set(&self, dimensions: &[VarId], condition: &Condition) -> isl::Result<Set> {
-        Set::parse(&self.context, &Self::describe(&tuple(dimensions), dimensions, condition))
+        self.relation(&[], dimensions, condition)?.outputs()
     }
 
     /// The values of `dimensions` for which some values of `hidden` satisfy the condition.
@@ -113,11 +107,6 @@ impl Solver {
     /// The values of the parameters for which some values of `hidden` satisfy the condition.
     pub fn parameters(&self, hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
         self.set(hidden, condition)?.parameters()
-    }
-
-    pub fn relation(&self, from: &[VarId], to: &[VarId], condition: &Condition) -> isl::Result<Map> {
-        let space = format!("{} -> {}", tuple(from), tuple(to));
-        Map::parse(&self.context, &Self::describe(&space, &[from, to].concat(), condition))
     }
 
     /// `{ from -> results : domain }`.
