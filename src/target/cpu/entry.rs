@@ -147,7 +147,13 @@ impl Emitter<'_> {
         let name = format!("{}_fast", self.name);
         let call = Expr::call(&name, parameters.iter().map(|it| Expr::word(&it.name)));
         let comment = format!("The nest at line {}, after {}.", caption.line, caption.steps);
-        self.functions.push(Function { comment, head: self.head_for(&program.body), name, parameters, body });
+        // Its time is all in the tasks, so the host need not spend much on it.
+        let head = match self.settings.takes_function_options && program.body.iter().all(only_starts_threads)
+        {
+            true => r#"__attribute__((__noinline__, __optimize__("O1"))) static void"#,
+            false => self.head_for(&program.body),
+        };
+        self.functions.push(Function { comment, head, name, parameters, body });
         Stmt::Evaluate(call)
     }
 
@@ -338,6 +344,14 @@ impl Handover {
     fn address(text: &str, ty: Type, pointer: String) -> Self {
         let pointer = Variable::new(format!("{} *", ty.name), pointer);
         Self::plain(Expr::word(text).prefixed("&").cast(&pointer.ty), pointer, has_type(Expr::word(text), ty))
+    }
+}
+
+fn only_starts_threads(code: &Code) -> bool {
+    match code {
+        Code::Loop(it) => it.marks.parallel,
+        Code::Assign(..) => true,
+        _ => code.body().iter().all(only_starts_threads),
     }
 }
 

@@ -48,7 +48,7 @@ impl Guard<'_, '_> {
         {
             least = least.binary(
                 BinaryOp::Add,
-                self.emitter.repeated(price, &Work::trips(&scan.loops, &program.nest)),
+                self.emitter.estimate(price, &Work::trips(&scan.loops, &program.nest)),
             );
         }
         for region in self.regions() {
@@ -58,14 +58,16 @@ impl Guard<'_, '_> {
             {
                 least = least.binary(
                     BinaryOp::Add,
-                    self.emitter.repeated(WORK_PER_ROW, &[level.range.last.clone() - &level.range.first]),
+                    self.emitter.estimate(WORK_PER_ROW, &[level.range.last.clone() - &level.range.first]),
                 );
             }
         }
         let small = self.emitter.work(&program.work).binary(BinaryOp::Less, least);
         let small =
             small.binary(BinaryOp::And, Expr::Word(self.emitter.support.name("forced")).prefixed("!"));
-        self.decline(small, "the problem is too small to gain", vec![]);
+        // In line, since a small problem may come very often.
+        let (declare, trace) = self.trace("log", "original: the problem is too small to gain");
+        self.out.push(Stmt::when(small, vec![declare, Stmt::Return(trace)]));
     }
 
     /// Computes those of `vars` that the guard has yet to, each after what it needs.
@@ -202,10 +204,12 @@ impl Guard<'_, '_> {
                 let mut base = Expr::Word(emitter.array_name(*array));
                 let ends = [|it: &Range| it.first.clone(), |it: &Range| it.last.clone()];
                 let [first, last] = ends.map(|end: fn(&_) -> Affine| {
-                    let outermost = emitter.affine(&end(&ranges[0]));
-                    ranges[1..].iter().zip(inner).fold(outermost, |outer, (range, extent)| {
-                        let factors = [outer, emitter.affine(extent)];
-                        emitter.helper("times", factors).binary(BinaryOp::Add, emitter.affine(&end(range)))
+                    let zeros =
+                        ranges[..ranges.len() - 1].iter().take_while(|it| end(it) == 0.into()).count();
+                    let outermost = emitter.affine(&end(&ranges[zeros]));
+                    ranges[1..].iter().zip(inner).skip(zeros).fold(outermost, |row, (range, extent)| {
+                        let parts = [row, emitter.affine(extent), emitter.affine(&end(range))];
+                        emitter.helper("flat", parts)
                     })
                 });
                 if let Addressing::Recovered { offset } = &declared.addressing
@@ -261,22 +265,22 @@ impl Guard<'_, '_> {
             let failed = Expr::join(BinaryOp::Or, buffers.into_iter().map(|buffer| buffer.prefixed("!")));
             self.decline(failed, "there is no memory for scratch space", release.clone());
         }
-        let (declare, trace) = self.trace("fast");
+        let (declare, trace) = self.trace("log", "fast");
         self.out.extend([Stmt::Block(vec![declare, Stmt::Evaluate(trace)]), fast].into_iter().chain(release));
         self.out.push(Stmt::Return(Expr::number(1)));
     }
 
     fn decline(&mut self, when: Expr, why: &str, cleanup: Vec<Stmt>) {
-        let (declare, trace) = self.trace(&format!("original: {why}"));
+        let (declare, trace) = self.trace("decline", &format!("original: {why}"));
         self.out.push(Stmt::when(when, [vec![declare], cleanup, vec![Stmt::Return(trace)]].concat()));
     }
 
     /// The flag that an outcome has been logged, and the call that logs it and gives 0.
-    fn trace(&mut self, outcome: &str) -> (Stmt, Expr) {
+    fn trace(&mut self, helper: &str, outcome: &str) -> (Stmt, Expr) {
         let said = self.emitter.scoped(|emitter| emitter.fresh("said"));
         let call = self
             .emitter
-            .helper("log", [Expr::word(&said).prefixed("&"), self.place.clone(), Expr::string(outcome)]);
+            .helper(helper, [Expr::word(&said).prefixed("&"), self.place.clone(), Expr::string(outcome)]);
         (Stmt::Declare(Variable::new("static char", said), None), call)
     }
 }

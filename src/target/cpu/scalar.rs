@@ -75,15 +75,24 @@ impl Emitter<'_> {
 
     pub fn work(&mut self, work: &Work) -> Expr {
         let terms: Vec<_> =
-            work.0.iter().map(|(trips, &operations)| self.repeated(operations, trips)).collect();
+            work.0.iter().map(|(trips, &operations)| self.estimate(operations, trips)).collect();
         terms.into_iter().reduce(|sum, term| sum.binary(BinaryOp::Add, term)).unwrap_or(Expr::number(0))
     }
 
     /// A product that cannot overflow, and in which a negative count is zero.
     pub fn repeated(&mut self, amount: i64, counts: &[Affine]) -> Expr {
+        self.product("repeat", amount, counts)
+    }
+
+    /// The same in fewer instructions, where no more than speed depends on it.
+    pub fn estimate(&mut self, operations: i64, trips: &[Affine]) -> Expr {
+        self.product("work", operations, trips)
+    }
+
+    fn product(&mut self, helper: &str, amount: i64, counts: &[Affine]) -> Expr {
         counts.iter().fold(Expr::number(amount), |product, count| {
             let count = self.affine(count);
-            self.helper("repeat", [product, count])
+            self.helper(helper, [product, count])
         })
     }
 

@@ -34,6 +34,11 @@ static __inline__ int lw_log(char *said, const char *place, const char *outcome)
   return 0;
 }
 
+/* The same out of line. A guard has many ways to fail, and each would take the host time to compile. */
+__attribute__((__noinline__)) static int lw_decline(char *said, const char *place, const char *outcome) {
+  return lw_log(said, place, outcome);
+}
+
 static __inline__ long lw_min(long a, long b) { return a < b ? a : b; }
 
 static __inline__ long lw_max(long a, long b) { return a > b ? a : b; }
@@ -46,8 +51,18 @@ static __inline__ long lw_times(long a, long b) {
   return __builtin_mul_overflow(a, b, &product) ? 1L << 55 : lw_max(lw_min(product, 1L << 55), -(1L << 55));
 }
 
-/* `work` for each of `trips` iterations. */
-static __inline__ long lw_repeat(long work, long trips) { return lw_times(work, lw_max(trips, 0)); }
+/* `amount` for each of `count` things. */
+static __inline__ long lw_repeat(long amount, long count) { return lw_times(amount, lw_max(count, 0)); }
+
+/* The same for an estimate, which may wrap around where no run would ever end. */
+static __inline__ long lw_work(long work, long trips) {
+  return (long)((unsigned long)work * (unsigned long)lw_max(trips, 0) & ((1UL << 55) - 1));
+}
+
+/* How many elements come before `column` in `row`. */
+__attribute__((__noinline__, __const__)) static long lw_flat(long row, long length, long column) {
+  return lw_times(row, length) + column;
+}
 
 /* The bytes that a nest may touch of one array. */
 typedef struct {
