@@ -46,7 +46,7 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
     check_size(nest).map_err(|reason| reason.at(at))?;
     tables::fold_tables(nest);
-    steps::assume_unit_step(nest);
+    steps::assume_unit_steps(nest);
     // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
     induction::close_forms(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;

@@ -55,7 +55,7 @@ KERNEL from_an_offset(int n, int start, double *p) {
 
 KERNEL with_an_increment(int n, int inc, double *y) {
   for (int i = 0; i < n; i++) // fast: parallel
-    y[i * inc] = y[i * inc] / 3 + i;
+    y[i * inc] = sin(y[i * inc]) + i;
 }
 
 KERNEL constant_rows(void) {

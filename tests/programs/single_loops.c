@@ -44,6 +44,11 @@ KERNEL by_a_step(int n, int step) {
     a[i] = b[i + step] * 0.5f + a[i];
 }
 
+KERNEL by_increments(int n, const float *x, int x_step, float *y, int y_step) {
+  for (int i = 0, at = 0; i < n; i++, at += y_step) // fast: vectorize
+    y[at] += 0.5f * x[i * x_step];
+}
+
 KERNEL by_a_known_amount(int n) {
   int k = 0, amount = 1;
   if (n > 100)
@@ -120,6 +125,7 @@ int main(void) {
     two_back(n, a, b), around_a_ring(n, c, a), SHOW(a, n), SHOW(c, n);
     two_back(n, a + 1, a), overwritten_since(n), SHOW(a, n), only_sometimes(n), SHOW(a, n);
     by_a_step(n, 1), by_a_step(n, 3), SHOW(a, n);
+    by_increments(n, b, 1, a, 1), by_increments(n / 2, b, 2, a, 1), by_increments(n, b, 1, a, 0), SHOW(a, n);
     by_a_known_amount(n), changed_between_runs(n), SHOW(a, n);
     unrolled(n), unrolled_sum(n, numbers), unrolled_unevenly(n), SHOW(a, n);
     reads_ahead_late(n), SHOW(b, n), stores_ahead(n), SHOW(a, n), SHOW(b, n);
