@@ -86,6 +86,8 @@ pub struct Analysis {
     pub dependences: Vec<Dependence>,
     pub independences: Vec<Independence>,
     pub reducibles: Vec<Reducible>,
+    /// The statements whose sums so far lanes could work out among themselves.
+    pub running_sums: Vec<StatementId>,
     /// All the dependences from one statement to another that a schedule must keep, together.
     pub order: BTreeMap<(StatementId, StatementId), Map>,
     /// The same without those of ordered reductions, which threads keep in their own way.
@@ -107,6 +109,7 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         .collect();
     let (reducibles, order) = (reduction::find(nest, &statements), BTreeMap::new());
     let mut analysis = Analysis {
+        running_sums: reduction::running_sums(nest, &statements),
         statements,
         dependences: vec![],
         independences: vec![],

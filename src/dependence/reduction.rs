@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Dependence;
 use crate::ir::{
-    Accumulation, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
+    Accumulation, Affine, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
 };
 
 #[derive(Debug, Clone)]
@@ -105,4 +105,17 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     let is_selection = keeps_truth && users.len() == cells.len() && users.iter().all(is_plain);
     let reduction = Reduction { cells, how: Accumulation::Extreme(order), tie: Some(tie) };
     is_selection.then(|| Reducible::new(reduction, statements))
+}
+
+/// The statements that add to what they left in the iteration before, if the additions may be regrouped.
+pub fn running_sums(nest: &Nest, statements: &Arena<Statement>) -> Vec<StatementId> {
+    let is_running = |Statement { assign, loops, .. }: &Statement| {
+        let Some(it) = loops.last().filter(|it| it.step == 1 && it.window.is_none()) else { return false };
+        let mut previous = assign.target.clone();
+        previous.substitute(&|var| (var == it.counter).then(|| Affine::from(var) - 1));
+        let is_plain = previous.indices().is_some()
+            && nest.arrays[previous.array].is_memory() != (previous == assign.target);
+        is_plain && (nest.reassociate || !assign.value.ty.is_float()) && assign.increment(&previous).is_some()
+    };
+    statements.iter().filter(|(_, it)| is_running(it)).map(|(id, _)| id).collect()
 }

@@ -70,6 +70,22 @@ impl Array {
         matches!(self.kind, ArrayKind::Object { .. } | ArrayKind::Pointer { .. })
     }
 
+    /// How many elements lie between two whose subscripts differ by `changes`, if that is a constant.
+    pub fn distance(&self, changes: &[i64]) -> Option<i64> {
+        let has_rows = self.is_memory() && !matches!(self.addressing, Addressing::Table(_));
+        let (&first, rest) = changes.split_first()?;
+        rest.iter().enumerate().try_fold(first, |rows, (at, &change)| match rows {
+            0 => Some(change),
+            _ => self
+                .extents
+                .get(at)
+                .filter(|_| has_rows)?
+                .as_constant()?
+                .checked_mul(rows)?
+                .checked_add(change),
+        })
+    }
+
     pub fn is_scalar(&self) -> bool {
         !self.is_memory() && self.extents.is_empty()
     }

@@ -74,6 +74,34 @@ impl Assign {
             _ => None,
         }
     }
+
+    /// What it adds to `previous`, if it does that in the target's own type and reads no third element of that array.
+    pub fn increment(&self, previous: &Access) -> Option<Expr> {
+        let ty = self.value.ty;
+        let is_previous = |expr: &Expr| expr.as_load() == Some(previous);
+        let sum = if ty.is_float() { &self.value } else { self.value.uncast() };
+        let operators =
+            operators_above(sum, &is_previous).filter(|it| it.iter().dedup().eq([&BinaryOp::Add]))?;
+        // Without the first term, a sum of several others could overflow.
+        let is_safe = operators.len() == 1 && matches!(sum.kind, ExprKind::Binary(BinaryOp::Add, _))
+            || sum.ty.class != Class::Signed;
+        let reads = self
+            .loads()
+            .filter(|it| it.array == previous.array && (*it == previous || **it != self.target))
+            .count();
+        let mut increment = self.value.clone();
+        increment.replace(&|part| is_previous(part).then(|| zero_of_sums(ty)));
+        (self.guard.is_none() && ty.bytes >= 4 && sum.ty.bytes >= ty.bytes && is_safe && reads == 1)
+            .then_some(increment)
+    }
+}
+
+/// What changes no sum, not even the sign of a zero.
+fn zero_of_sums(ty: Type) -> Expr {
+    match ty.is_float() {
+        true => Expr::new(ExprKind::Real(Real::Narrow((-0f64).to_bits())), ty),
+        false => Expr::integer(0, Type::INT).cast(ty),
+    }
 }
 
 /// The operators between `expr` and the target inside it, if all are associative.
@@ -129,9 +157,7 @@ impl Reduction {
     pub fn start(&self, parts: &[Access], nest: &Nest) -> Vec<Assign> {
         let ty = nest.arrays[self.cells[0].array].element;
         let neutral = match self.how {
-            Accumulation::Operator(BinaryOp::Add) if ty.is_float() => {
-                Expr::new(ExprKind::Real(Real::Narrow((-0f64).to_bits())), ty)
-            }
+            Accumulation::Operator(BinaryOp::Add) => zero_of_sums(ty),
             Accumulation::Operator(BinaryOp::Multiply) => Expr::integer(1, Type::INT).cast(ty),
             Accumulation::Operator(BinaryOp::BitAnd) => Expr::integer(-1, Type::INT).cast(ty),
             Accumulation::Operator(_) | Accumulation::Latest => Expr::integer(0, Type::INT).cast(ty),

@@ -53,6 +53,11 @@ impl Cpu {
         })
     }
 
+    /// Whether elements so far apart are better shuffled out of whole vectors than loaded one by one.
+    pub fn shuffles(stride: i64, lanes: usize) -> bool {
+        (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
+    }
+
     /// The lanes of a vector in code that computes in these types, if all of them have vectors.
     pub fn lanes(&self, types: impl IntoIterator<Item = Type>) -> Option<usize> {
         let size =

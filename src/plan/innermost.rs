@@ -5,11 +5,13 @@ use itertools::Itertools;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::dependence::Kind;
-use crate::ir::{Condition, ExprKind};
+use crate::ir::{Accumulation, Condition, ExprKind};
 use crate::transform::{Leaf, LoopId, Step};
 
 /// A vector that is loaded within so many iterations of stores to parts of it has to wait for the cache.
 const STORES_IN_FLIGHT: i64 = 64;
+/// What counting and branching cost a scalar iteration, where an addition costs 1.
+const LOOP_OVERHEAD: f64 = 2.0;
 /// Statements are not shifted further than this.
 const LONGEST_SHIFT: i64 = 8;
 
@@ -74,13 +76,27 @@ impl Planner<'_> {
     pub fn vectorize(&self, id: LoopId) -> Outcome<Step> {
         let leaves = self.leaves(id);
         let cost = self.scalar_cost(&leaves);
-        ensure(self.pays_to_vectorize(&leaves, id, None, cost))?;
+        ensure(self.pays_to_vectorize(&leaves, id, None, cost + LOOP_OVERHEAD))?;
         let waits = self.analysis.reducibles.iter().any(|it| {
-            let is_slow = it.ordered || self.nest.arrays[it.reduction.cells[0].array].element.is_float();
+            let is_slow = it.reduction.how != Accumulation::Latest
+                && (it.ordered || self.nest.arrays[it.reduction.cells[0].array].element.is_float());
             is_slow && leaves.iter().any(|leaf| it.statements.contains(&leaf.statement))
         });
-        // Several accumulators hide the latency of each.
-        Ok(Step::Vectorize(self.name(id), if waits && cost < 20.0 { 4 } else { 1 }))
+        let is_running = leaves.iter().any(|leaf| self.analysis.running_sums.contains(&leaf.statement))
+            && self.carries(id)?;
+        let runs_forward = leaves
+            .iter()
+            .flat_map(|leaf| self.strides(leaf, id))
+            .all(|it| matches!(it, Stride::Still | Stride::Forward));
+        let vectors = match cost {
+            _ if is_running => 1,
+            // Several accumulators hide the latency of each.
+            ..20.0 if waits => 4,
+            // So small a body would run no faster than the processor can branch back.
+            ..10.0 if runs_forward && !self.is_tiled(id) => 2,
+            _ => 1,
+        };
+        Ok(Step::Vectorize(self.name(id), vectors))
     }
 
     /// Deep in a nest, a loop is seldom long enough to be worth asking at run time.

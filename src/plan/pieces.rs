@@ -52,24 +52,31 @@ impl Planner<'_> {
     }
 
     /// Where sizes decide which way a dependence leads, as in `a[i] = a[i + k]`, one of two loops takes all
-    /// iterations: that in lanes if it leads down the body.
+    /// iterations: that in lanes if it leads down the body or out of the loop.
     pub fn plan_by_direction(&mut self, id: LoopId) -> Outcome {
         let (leaves, it) = self.as_written(id)?;
+        let [first, last] =
+            [it.bounds().0.clone(), it.limit().ok_or(Declined)?].map(|end| end * it.step.signum());
+        ensure(first.is_linear() && last.is_linear())?;
         let leads_down = |Rivals { written, other, other_leads }: &Rivals| {
             let mut ways = Vec::new();
             for (written, other) in written.iter().zip(other) {
-                let ahead = Some(other.clone() - written).filter(|ahead| !ahead.mentions(it.counter))?;
-                ways.push(match (written.slope(it.counter)? * it.step).signum() {
-                    0 => !Condition::equal(ahead, 0),
-                    sign => Condition::at_most(0, ahead * if *other_leads { sign } else { -sign }),
-                });
+                let ahead = Some(other.clone() - written)
+                    .filter(|ahead| ahead.is_linear() && !ahead.mentions(it.counter))?;
+                let slope = written.slope(it.counter)?;
+
+                let ahead = ahead * if *other_leads == (slope * it.step > 0) { 1 } else { -1 };
+                // A constant distance is not worth a second loop for the few iterations that lie within it.
+                if slope == 0 || ahead.as_constant().is_none() {
+                    ways.push(Condition::less(&ahead, (first.clone() - &last) * slope.abs()));
+                }
+                ways.push(Condition::at_most(i64::from(slope == 0), ahead));
             }
             Some(Condition::any(ways))
         };
         let safe = self.rivals(&leaves).iter().map(leads_down).collect::<Option<Vec<_>>>().ok_or(Declined)?;
         let safe = Some(Condition::all(safe)).filter(|it| it.as_constant().is_none()).ok_or(Declined)?;
-        let [first, last] =
-            [it.bounds().0.clone(), it.limit().ok_or(Declined)?].map(|end| end * it.step.signum());
+
         let [in_lanes, _] = self.split_at(id, &Affine::select(safe, last + 1, first))?[..] else {
             return Err(Declined);
         };

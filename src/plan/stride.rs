@@ -6,10 +6,14 @@ use itertools::Itertools;
 
 use super::Planner;
 use crate::ir::{Access, Affine, Expr, ExprKind, MathFunction, VarId};
+use crate::machine::Cpu;
 use crate::transform::{Leaf, LoopId};
 
-/// What an element costs that is moved to or from a lane of its own, where an addition costs 1.
+/// What an element costs that is moved to or from a lane of its own, where an addition costs 1: from another
+/// row, from wherever a subscript leads, and beside that of the next lane.
 const SINGLE_LANE: f64 = 3.0;
+const LOOKED_UP_LANE: f64 = 2.0;
+const NEAR_LANE: f64 = 1.5;
 const LIBRARY_CALL: f64 = 30.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,15 +29,7 @@ pub enum Stride {
 
 impl Planner<'_> {
     pub fn stride(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Stride {
-        let Some(direction) = self.direction(leaf, self.schedule.depth(along)) else { return Stride::Still };
-        let moves = direction.iter().filter(|(_, by)| **by != 0).collect_vec();
-        let change =
-            |subscript: &Expr| moves.iter().map(|&(&counter, by)| Some(subscript.slope(counter)? * by)).sum();
-        let mut changes: Option<Vec<i64>> = access.subscripts.iter().map(change).collect();
-        // A temporary changes with all that it was computed from.
-        let is_temporary = |load: &Access| !self.nest.arrays[load.array].is_memory();
-        changes.take_if(|_| access.subscripts.iter().flat_map(Expr::loads).any(is_temporary));
-        match changes.as_deref() {
+        match self.changes(leaf, access, along).as_deref() {
             Some(all) if all.iter().all(|&change| change == 0) => Stride::Still,
             Some([outer @ .., last]) if outer.iter().all(|&change| change == 0) => match last {
                 1 => Stride::Forward,
@@ -41,6 +37,38 @@ impl Planner<'_> {
                 _ => Stride::Skipping,
             },
             _ => Stride::Far,
+        }
+    }
+
+    /// How the subscripts change in one step of the loop, if always alike.
+    fn changes(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Option<Vec<i64>> {
+        let Some(direction) = self.direction(leaf, self.schedule.depth(along)) else { return Some(vec![]) };
+        let moves = direction.iter().filter(|(_, by)| **by != 0).collect_vec();
+        let change =
+            |subscript: &Expr| moves.iter().map(|&(&counter, by)| Some(subscript.slope(counter)? * by)).sum();
+        let changes: Option<Vec<i64>> = access.subscripts.iter().map(change).collect();
+        // A temporary changes with all that it was computed from.
+        let is_temporary = |load: &Access| !self.nest.arrays[load.array].is_memory();
+        changes.filter(|_| !access.subscripts.iter().flat_map(Expr::loads).any(is_temporary))
+    }
+
+    /// What one lane's element costs beyond its share of a plain load or store.
+    fn transfer_cost(&self, leaf: &Leaf, access: &Access, stores: bool, along: LoopId, lanes: usize) -> f64 {
+        let changes = self.changes(leaf, access, along);
+        let distance = changes.as_ref().and_then(|it| self.nest.arrays[access.array].distance(it));
+        let fills_gaps = |by| {
+            let targets = self.leaves(along).into_iter().map(|leaf| &self.statement(&leaf).assign.target);
+            targets.filter(|it| it.array == access.array).unique().count() as i64 == by
+        };
+        match (self.stride(leaf, access, along), distance) {
+            (Stride::Still | Stride::Forward, _) => 0.0,
+            (Stride::Backward, _) => 1.0 / lanes as f64,
+            (_, Some(by)) if Cpu::shuffles(by, lanes) && (!stores || fills_gaps(by)) => {
+                2.0 * by.abs() as f64 / lanes as f64
+            }
+            (_, Some(by)) if Cpu::shuffles(by, lanes) => NEAR_LANE,
+            (Stride::Far, _) if changes.is_some() => SINGLE_LANE,
+            _ => LOOKED_UP_LANE,
         }
     }
 
@@ -87,20 +115,30 @@ impl Planner<'_> {
     /// The cost of one iteration if `along` runs in lanes. What does not move along `inner` is loaded only once.
     pub fn vector_cost(&self, leaves: &[Leaf], along: LoopId, inner: Option<LoopId>) -> f64 {
         let Some(lanes) = self.lanes(along).filter(|_| !self.is_short(along)) else { return f64::INFINITY };
+        let lanes =
+            if self.is_innermost(along) && self.has_small_integers(leaves) { 2 * lanes } else { lanes };
         let singly = |leaf: &Leaf| {
             let moving = |access: &&Access| {
                 inner.is_none_or(|inner| self.stride(leaf, access, inner) != Stride::Still)
             };
-            let scattered = |access: &&Access| {
-                !matches!(self.stride(leaf, access, along), Stride::Still | Stride::Forward)
-            };
             let calls = self.statement(leaf).assign.inputs().flat_map(Expr::parts).filter(|part| {
                 matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap() && function != MathFunction::SQRT)
             });
-            let accesses = self.memory_accesses(leaf).into_iter().filter(moving).filter(scattered);
-            accesses.count() as f64 * SINGLE_LANE + calls.count() as f64 * (LIBRARY_CALL + SINGLE_LANE)
+            let target = &self.statement(leaf).assign.target;
+            let accesses = self.memory_accesses(leaf).into_iter().filter(moving);
+            let transfers =
+                accesses.map(|it| self.transfer_cost(leaf, it, std::ptr::eq(it, target), along, lanes));
+            transfers.sum::<f64>() + calls.count() as f64 * (LIBRARY_CALL + SINGLE_LANE)
         };
         self.scalar_cost(leaves) / lanes as f64 + leaves.iter().map(singly).sum::<f64>()
+    }
+
+    /// Whether the leaves stand a good chance of running in lanes of 16 bits or fewer.
+    fn has_small_integers(&self, leaves: &[Leaf]) -> bool {
+        leaves.iter().all(|leaf| {
+            self.statement(leaf).assign.types().iter().all(|ty| ty.is_index())
+                && self.memory_accesses(leaf).iter().all(|it| self.nest.arrays[it.array].element.bytes <= 2)
+        })
     }
 
     /// Whether lanes along `along` would clearly beat `rival`.

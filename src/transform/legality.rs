@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{Leaf, LoopId, Marks, Schedule, Site, leaves};
 use crate::dependence::{Analysis, Kind, Reducible};
-use crate::ir::{Access, Affine, Condition, Nest, StatementId};
+use crate::ir::{Access, Affine, ArrayId, Condition, Nest, Statement, StatementId};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing};
 
@@ -242,15 +242,47 @@ impl Checker<'_> {
                 true => dependence.kind == Kind::Anti,
                 false => pair.in_order,
             };
+            let is_kept = || {
+                in_step && leads_down && dependence.source.in_memory
+                    || self.analysis.reducibles.iter().any(|it| it.covers(dependence))
+                    || self.sums_across_lanes(pair.loops[level], dependence.source.reference.access.array)
+            };
             let binds = (dependence.source.statement, dependence.sink.statement)
                 == (pair.source.statement, pair.sink.statement)
-                && !(in_step && leads_down && dependence.source.in_memory)
-                && !self.analysis.reducibles.iter().any(|it| it.covers(dependence));
+                && !is_kept();
             if binds && self.gaps(pair, &dependence.pairs)?.admit(&carried)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Whether `array` holds a running sum that the lanes of a loop work out among themselves. Its statement runs
+    /// forward through the loop and is the only one to write the array; others read that iteration's sum afterwards.
+    fn sums_across_lanes(&self, id: LoopId, array: ArrayId) -> bool {
+        let (inside, statements) = (leaves(self.schedule.inside(id)), &self.analysis.statements);
+        let mut users = inside
+            .iter()
+            .filter(|leaf| statements[leaf.statement].assign.accesses().any(|it| it.array == array));
+        let Some(first) = users.next().filter(|leaf| self.analysis.running_sums.contains(&leaf.statement))
+        else {
+            return false;
+        };
+        let Statement { assign: sum, loops, .. } = &statements[first.statement];
+        let only_reads_it = |leaf: &&Leaf| {
+            let other = &statements[leaf.statement].assign;
+            leaf.rows == first.rows
+                && other.target.array != array
+                && other.loads().all(|it| it.array != array || *it == sum.target)
+        };
+        let is_jammed = |outer: &LoopId| self.schedule.headers[*outer].marks.jam.is_some();
+        sum.target.array == array
+            && first.rows.len() == self.schedule.depth(id) + 1
+            && first.rows.iter().cloned().eq(loops.iter().map(|it| it.time()))
+            && self.schedule.inside(id).iter().all(|tree| tree.as_loop().is_none())
+            && users.all(only_reads_it)
+            && !self.schedule.headers[id].marks.parallel
+            && !self.schedule.around(id).iter().any(is_jammed)
     }
 
     /// Lanes or threads can each have a part of an accumulator only if it is one element throughout their loop,
@@ -259,6 +291,9 @@ impl Checker<'_> {
         let (inside, depth) = (leaves(self.schedule.inside(id)), self.schedule.depth(id));
         for reducible in shared_reductions(self.schedule, id, self.analysis, self.solver)? {
             let cells = &reducible.reduction.cells;
+            if self.sums_across_lanes(id, cells[0].array) {
+                continue;
+            }
             for leaf in &inside {
                 let statement = &self.analysis.statements[leaf.statement];
                 let own = statement

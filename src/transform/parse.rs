@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::{LoopName, Step, Sum};
-use crate::ir::{Affine, MAX_COEFFICIENT, SIZE_BITS, VarId};
+use crate::ir::{Affine, Condition, MAX_COEFFICIENT, SIZE_BITS, VarId};
 
 /// Each step's name, and how to read what stands between its parentheses.
 const STEPS: &[(&str, Arguments)] = &[
@@ -157,7 +157,27 @@ impl<'a> Parser<'a> {
 
     fn sum(&mut self) -> Result<Sum> {
         self.terms = 0;
-        Ok(Sum { value: self.terms()?, names: std::mem::take(&mut self.names) })
+        let value = if self.eat("(") { self.choice()? } else { self.terms()? };
+        Ok(Sum { value, names: std::mem::take(&mut self.names) })
+    }
+
+    /// The rest of `(k >= 0 and (m >= 1 or n >= m) ? n : 0)`.
+    fn choice(&mut self) -> Result<Affine> {
+        let at_least = |this: &mut Self| {
+            let high = this.terms()?;
+            Ok(Condition::at_most(this.expect(">=")?.terms()?, high))
+        };
+        let mut clauses = Vec::new();
+        while clauses.is_empty() || self.eat("and") {
+            let is_open = self.eat("(");
+            let mut ways = vec![at_least(self)?];
+            while is_open && !self.eat(")") {
+                ways.push(at_least(self.expect("or")?)?);
+            }
+            clauses.push(Condition::any(ways));
+        }
+        let (then, otherwise) = (self.expect("?")?.terms()?, self.expect(":")?.terms()?);
+        self.expect(")").map(|_| Affine::select(Condition::all(clauses), then, otherwise))
     }
 
     fn terms(&mut self) -> Result<Affine> {
@@ -300,6 +320,7 @@ mod tests {
     fn what_is_printed_reads_back() {
         for text in [
             "off",
+            "split(i, (k >= 0 and (k >= 1 or n >= k) ? n : 0))",
             "interchange(i, j@S2a) skew(j, i, -2) reverse(k) strip(i.block, 8) tile(i:96, j.block2@S1:4)",
             "distribute(i) distribute(i: S1 S2 | S3) fuse(i@S1, i@S2) shift(S2, i, -1) peel(i, -3)",
             "unroll(k, 4) share(j.block, k, 16) pipeline(i)",

@@ -2,7 +2,7 @@
 
 use super::step::{Context, Result, StepError, Sum, require};
 use super::{Leaf, LoopId, Schedule, leaves};
-use crate::ir::{Affine, Condition};
+use crate::ir::{Affine, Atom, Condition};
 use crate::polyhedra::{axes, values};
 
 pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) -> Result {
@@ -44,7 +44,13 @@ fn split_before(schedule: &mut Schedule, id: LoopId, at: &Affine, context: Conte
         let at = at.substitute(&|var| {
             outer.iter().position(|&own| own == var).map(|level| leaf.rows[level].clone())
         });
-        let before = Condition::less(&leaf.rows[depth], at);
+        let is_before = |at: &Affine| Condition::less(&leaf.rows[depth], at);
+        let before = match at.as_atom() {
+            Some(Atom::Select(it)) => {
+                Condition::any([it.0.clone() & is_before(&it.1), !it.0.clone() & is_before(&it.2)])
+            }
+            _ => is_before(&at),
+        };
         let parts = [(before.clone(), 'a'), (!before, 'b')].map(|(side, suffix)| Leaf {
             name: format!("{}{suffix}", leaf.name),
             filter: leaf.filter.clone() & side,

@@ -6,8 +6,8 @@
 use itertools::Itertools;
 
 use super::emitter::{Emitter, Visible};
-use super::frame::{Frame, Lanes, Replica, Rows};
-use crate::ir::{self, Access, Affine, ArrayId, Assign, BinaryOp, Condition, Errno, Trend, VarId};
+use super::frame::{Frame, Instance, Lanes, Replica, Rows};
+use crate::ir::{self, Affine, ArrayId, BinaryOp, Condition, Reference, Trend, VarId};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
@@ -35,13 +35,17 @@ impl Emitter<'_> {
 
     /// Row by row, so that the temporaries of only one row are alive at a time.
     fn assignments(&mut self, run: &[Code], frame: &Frame) -> Vec<Stmt> {
+        if let Some(joined) = self.interleaved(run, frame) {
+            return joined;
+        }
         let mut out = Vec::new();
         for row in frame.instances() {
+            let certain = row.iter().flat_map(|instance| certain_references(run, instance)).collect_vec();
             for (code, instance) in run.iter().cartesian_product(&row) {
                 let Code::Assign(assign, stamp) = code else { continue };
                 let assign = instance.shifted(assign);
                 out.extend(match instance.frame.lanes {
-                    Some(lanes) => self.vector_assign(&assign, lanes, &instance.frame),
+                    Some(lanes) => self.vector_assign(&assign, &certain, lanes, &instance.frame),
                     None => {
                         let stamp = stamp.iter().map(|part| part.substitute(&instance.shift())).collect();
                         self.scalar_assign(&assign, &stamp, &instance.frame)
@@ -225,66 +229,6 @@ impl Emitter<'_> {
         vec![Stmt::Block(out)]
     }
 
-    /// A loop whose range is the same throughout `frame`: whole blocks of iterations, then the rest.
-    fn iterate(&mut self, it: &Loop, range: &Range, frame: &Frame) -> Vec<Stmt> {
-        let (counter, step, name) = (it.counter, range.step, self.var_name(it.counter));
-        let mut stages = Vec::new();
-        let mut partial = None;
-        if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(it)) {
-            let lanes = Lanes { counter, step, width, vectors, filled: None };
-            let stage = |lanes: Lanes| Frame { lanes: Some(lanes), ..frame.clone() };
-            stages.push(stage(lanes));
-            // Spare lanes would be counted twice in a reduction.
-            if it.reductions.is_empty() && !it.body.iter().any(|code| code.is_steered_by(counter)) {
-                partial = Some(Lanes { vectors: 1, ..lanes });
-            } else if vectors > 1 {
-                stages.push(stage(Lanes { vectors: 1, ..lanes }));
-            }
-        } else if let Some(count) = it.marks.jam.filter(|&count| count > 1) {
-            stages.push(Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() });
-        } else {
-            let body = self.block(&it.body, frame);
-            let body = self.in_turn(it, body);
-            let mut plain = self.header(counter, Some(&range.first), &range.last, step, body);
-            if let Stmt::For { pragma, .. } = &mut plain
-                && !frame.is_remainder()
-            {
-                *pragma = it.marks.unroll.map(|count| format!("GCC unroll {count}"));
-            }
-            return vec![plain];
-        }
-        let mut out = vec![Stmt::define("long", name, self.affine(&range.first))];
-        out.extend(self.scoped(|this| match it.reductions.is_empty() || it.marks.vectors.is_none() {
-            true => stages.iter().map(|frame| this.stage(it, &range.last, frame)).collect_vec(),
-            false => vec![this.reducing_stages(it, &range.last, &stages)],
-        }));
-        let Some(lanes) = partial else {
-            let body = self.block(&it.body, frame);
-            out.push(self.header(counter, None, &range.last, step, body));
-            return out;
-        };
-        let left =
-            Affine::least([(range.last.clone() - counter).floor(step) + 1, (lanes.width as i64).into()]);
-        let filled = self.nest.add_counter("filled");
-        let mut body = vec![Stmt::define("const long", self.var_name(filled), self.affine(&left))];
-        body.extend(self.block(
-            &it.body,
-            &Frame { lanes: Some(Lanes { filled: Some(filled), ..lanes }), ..frame.clone() },
-        ));
-        out.push(self.header(counter, None, &range.last, lanes.width as i64 * step, body));
-        out
-    }
-
-    /// Whole blocks of iterations, as long as they end by `last`.
-    pub fn stage(&mut self, it: &Loop, last: &Affine, frame: &Frame) -> Stmt {
-        let count = match frame.lanes.filter(|lanes| lanes.counter == it.counter) {
-            Some(lanes) => lanes.width * lanes.vectors,
-            None => frame.replication().rows,
-        };
-        let (advance, body) = (count as i64 * it.range.step, self.scoped(|this| this.block(&it.body, frame)));
-        self.header(it.counter, None, &(last.clone() - (advance - it.range.step)), advance, body)
-    }
-
     pub fn header(
         &mut self,
         counter: VarId,
@@ -302,37 +246,12 @@ impl Emitter<'_> {
         };
         Stmt::For { counter, start, condition, step: Expr::number(step), body, pragma: None }
     }
-
-    /// The lanes of a vector for this code, or None if it has to stay scalar.
-    pub fn lanes_for(&self, it: &Loop) -> Option<usize> {
-        let body = &it.body;
-        let locals = Code::walk(body)
-            .flat_map(|code| if let Code::Scope { locals, .. } = code { &locals[..] } else { &[] })
-            .collect_vec();
-        // Each lane's copy of a private array lies beside the others, so all must be at the same place in it.
-        let parts_ways = |access: &Access| {
-            locals.contains(&&access.array) && (access.mentions(it.counter) || access.indices().is_none())
-        };
-        if Code::assignments(body).flat_map(Assign::accesses).any(parts_ways) || overtakes_itself(body) {
-            return None;
-        }
-        let ordered =
-            self.errors.is_some() && Code::assignments(body).any(|assign| assign.errno() != Errno::Never);
-        self.settings.cpu.lanes(Code::assignments(body).flat_map(Assign::types)).filter(|_| !ordered)
-    }
 }
 
-/// Whether a statement that reads what it overwrites stands in several pieces, whose lanes would not keep step.
-fn overtakes_itself(body: &[Code]) -> bool {
-    let pieces = Code::walk(body).filter_map(|code| match code {
-        Code::Assign(it, stamp)
-            if it.loads().any(|load| load.array == it.target.array && *load != it.target) =>
-        {
-            stamp.last()
-        }
-        _ => None,
-    });
-    Code::loops(body).next().is_none() && pieces.duplicates().next().is_some()
+/// The affine references that an instance of some assignments makes whatever the data.
+fn certain_references(run: &[Code], instance: &Instance) -> Vec<Reference> {
+    let all = Code::assignments(run).flat_map(|assign| instance.shifted(assign).references(&Condition::TRUE));
+    all.filter(|it| it.certain && it.domain == Condition::TRUE && it.access.indices().is_some()).collect()
 }
 
 fn masked(code: &Code, condition: &Condition) -> Code {

@@ -85,9 +85,12 @@ impl Vectorizer<'_, '_> {
     }
 
     fn everywhere_if(&mut self, holds: Expr) -> Mask {
-        let all =
-            self.operation(Type::INT, "splat", [Expr::select(holds, Expr::number(-1), Expr::number(0))]);
-        self.mask(all, Type::INT)
+        let all = self.operation(
+            self.lane_type(),
+            "splat",
+            [Expr::select(holds, Expr::number(-1), Expr::number(0))],
+        );
+        self.mask(all, self.lane_type())
     }
 
     fn comparison(&mut self, left: Expr, op: BinaryOp, right: Expr, ty: Type) -> Mask {

@@ -8,13 +8,18 @@ mod entry;
 mod frame;
 mod guard;
 mod inspector;
+mod interleave;
 mod loops;
 mod masks;
+mod narrow;
 mod reductions;
 mod registers;
+mod running;
 mod scalar;
+mod stages;
 mod support;
 mod threads;
+mod transfers;
 mod vector;
 
 use super::c::{Function, Printer};

@@ -110,7 +110,7 @@ impl Emitter<'_> {
         self.if_a_block_fits(last, single, out)
     }
 
-    fn if_a_block_fits(&mut self, last: &Affine, frame: &Frame, body: Vec<Stmt>) -> Stmt {
+    pub fn if_a_block_fits(&mut self, last: &Affine, frame: &Frame, body: Vec<Stmt>) -> Stmt {
         let Lanes { counter, step, width, vectors, .. } = frame.lanes.expect("the loop is in lanes");
         let fits = Condition::at_most(Affine::from(counter) + (width * vectors - 1) as i64 * step, last);
         Stmt::when(self.condition(&fits), body)

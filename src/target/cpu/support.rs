@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::ir::Type;
 use crate::machine::{Cpu, InstructionSet};
-use crate::target::c::identifiers;
+use crate::target::c::{Expr, identifiers};
 
 /// How the files in `runtime/` begin each name.
 const PREFIX: &str = "lw_";
@@ -15,6 +15,7 @@ pub struct Support {
     cpu: Cpu,
     prefix: String,
     vectors: BTreeSet<(Type, usize)>,
+    widenings: BTreeSet<([Type; 2], usize)>,
 }
 
 impl Support {
@@ -22,7 +23,7 @@ impl Support {
     pub fn new(cpu: Cpu, occurs: &dyn Fn(&str) -> bool) -> Self {
         let mut prefixes = [PREFIX.to_owned()].into_iter().chain((1..).map(|nth| format!("lw{nth}_")));
         let prefix = prefixes.find(|prefix| !occurs(prefix)).expect("prefixes do not run out");
-        Self { cpu, prefix, vectors: BTreeSet::new() }
+        Self { cpu, prefix, vectors: BTreeSet::new(), widenings: BTreeSet::new() }
     }
 
     /// A name at file scope that cannot be one of the user's.
@@ -34,6 +35,13 @@ impl Support {
     pub fn vector(&mut self, element: Type, lanes: usize) -> String {
         self.vectors.extend([(element, lanes), (Type::signed(element.bytes), lanes)]);
         self.name(&vector_name(element, lanes))
+    }
+
+    /// A vector converted from the first element type to the second.
+    pub fn widened(&mut self, value: Expr, types: [Type; 2], lanes: usize) -> Expr {
+        self.widenings.insert((types, lanes));
+        let [from, _] = types.map(|ty| self.vector(ty, lanes));
+        Expr::call(format!("{from}_to_{}", vector_name(types[1], lanes)), [value])
     }
 
     /// The definitions that `code` needs, each after those that it needs in turn.
@@ -50,8 +58,18 @@ impl Support {
         ]
         .map(String::from);
         let typed = self.vectors.iter().flat_map(|&(element, lanes)| self.vector_files(element, lanes));
-        let files =
-            fixed.into_iter().chain(typed).map(|file| file.replace(PREFIX, &self.prefix)).collect_vec();
+        let widenings = self.widenings.iter().map(|&([from, to], lanes)| {
+            include_str!("runtime/widen.c")
+                .replace("NARROW", &vector_name(from, lanes))
+                .replace("WIDE", &vector_name(to, lanes))
+                .replace("EACH", &(0..lanes).map(|lane| format!("({})x[{lane}]", to.name)).join(", "))
+        });
+        let files = fixed
+            .into_iter()
+            .chain(typed)
+            .chain(widenings)
+            .map(|file| file.replace(PREFIX, &self.prefix))
+            .collect_vec();
         let mut paragraphs = BTreeMap::new();
         // The first paragraph of a file describes it.
         for paragraph in files.iter().flat_map(|file| file.trim_end().split("\n\n").skip(1)) {
@@ -70,10 +88,16 @@ impl Support {
         let special = match self.cpu.instructions {
             _ if size * lanes < 16 => "",
             InstructionSet::Avx512 => include_str!("runtime/avx512.c"),
-            InstructionSet::Avx2 if size >= 4 => include_str!("runtime/avx2.c"),
-            InstructionSet::Avx2 => "",
+            InstructionSet::Avx2 => include_str!("runtime/avx2.c"),
             InstructionSet::Sse2 => include_str!("runtime/sse2.c"),
             InstructionSet::Neon => include_str!("runtime/neon.c"),
+        };
+        let has_masks = self.cpu.instructions == InstructionSet::Avx2 && size >= 4 && size * lanes >= 16;
+        let masked = if has_masks { include_str!("runtime/avx2_masked.c") } else { "" };
+        let behind = |by| {
+            (0..lanes)
+                .map(|lane: usize| lane.checked_sub(by).map_or("zero".into(), |it| format!("x[{it}]")))
+                .join(", ")
         };
         let by_size = |choices: [&str; 4]| choices[size.ilog2() as usize].to_owned();
         let words = [
@@ -87,6 +111,11 @@ impl Support {
             ("BITS", (size * 8).to_string()),
             ("REPEATED", vec!["x"; lanes].join(", ")),
             ("ASCENDING", (0..lanes).join(", ")),
+            ("BACKWARD", (0..lanes).rev().map(|lane| format!("x[{lane}]")).join(", ")),
+            ("BEHIND_1", behind(1)),
+            ("BEHIND_2", behind(2)),
+            ("BEHIND_4", behind(4)),
+            ("BEHIND_8", behind(8)),
             ("WIDTH", by_size(["b", "w", "d", "q"])),
             ("PACKED", by_size(["", "", "ps", "pd"])),
             ("ARRANGEMENT", by_size(["", "", "4s", "2d"])),
@@ -94,7 +123,7 @@ impl Support {
         ];
         let fill =
             |file: &str| words.iter().fold(file.to_owned(), |text, (word, value)| text.replace(word, value));
-        [special, include_str!("runtime/lanes.c"), include_str!("runtime/vector.c")].map(fill).into()
+        [special, masked, include_str!("runtime/lanes.c"), include_str!("runtime/vector.c")].map(fill).into()
     }
 }
 

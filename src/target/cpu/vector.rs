@@ -1,4 +1,4 @@
-//! One assignment for all lanes of one vector: its values, loads and stores.
+//! One assignment for all lanes of one vector: its guard and its values.
 //!
 //! Under a mask, an operation sees zeros in the idle lanes (and ones as divisors), so that those
 //! lanes cannot trap, overflow or raise a floating-point exception.
@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use super::emitter::Emitter;
 use super::frame::{Frame, Lanes};
 use super::masks::Mask;
+use super::running::{LAST_LANE, PREFIX_SUMS};
 use super::scalar::builtin;
 use crate::ir::{
-    self, Access, Affine, Assign, BinaryOp, Class, ExprKind, MathFunction, Type, UnaryOp, VarId,
+    self, Access, Affine, Assign, BinaryOp, ExprKind, MathFunction, Reference, Type, UnaryOp, VarId,
 };
 use crate::target::c::{Expr, Stmt};
 
@@ -22,15 +23,29 @@ pub struct Vectorizer<'e, 'a> {
     pub out: Vec<Stmt>,
     /// The variables that hold values which were computed in all lanes.
     pub known: HashMap<ir::Expr, Expr>,
+    /// What each lane's iteration reads or writes whichever way its branches go.
+    pub certain: &'e [Reference],
 }
 
 impl Emitter<'_> {
-    pub fn vector_assign(&mut self, assign: &Assign, lanes: Lanes, frame: &Frame) -> Vec<Stmt> {
+    pub fn vector_assign(
+        &mut self,
+        assign: &Assign,
+        certain: &[Reference],
+        lanes: Lanes,
+        frame: &Frame,
+    ) -> Vec<Stmt> {
         self.scoped(|emitter| {
-            let mut this = Vectorizer::new(emitter, lanes, frame);
+            let mut this = Vectorizer { certain, ..Vectorizer::new(emitter, lanes, frame) };
             let mask = assign.guard.as_ref().map(|guard| this.truth(guard, None));
+            let tests = this.out.len();
             let value = this.value(&assign.value, mask.as_ref());
             this.store(&assign.target, value, mask.as_ref());
+            // A store under a mask can cost as much as a branch that was foreseen wrongly.
+            if let Some(mask) = mask.filter(|_| !this.may_blend(&assign.target)) {
+                let (wanted, work) = (this.any(&mask), this.out.split_off(tests));
+                this.out.push(Stmt::when(wanted, work));
+            }
             if matches!(this.out[0], Stmt::Declare(..)) { vec![Stmt::Block(this.out)] } else { this.out }
         })
     }
@@ -44,7 +59,10 @@ impl Emitter<'_> {
         frame: &Frame,
     ) -> (Expr, Vec<Stmt>) {
         let mut this = Vectorizer::new(self, lanes, frame);
-        let load = this.load(access, None);
+        let load = match this.is_shuffled(access) {
+            true => this.load_by_lane(access, None),
+            false => this.load(access, None),
+        };
         this.store(access, variable, None);
         (load, this.out)
     }
@@ -61,12 +79,17 @@ impl Emitter<'_> {
 }
 
 impl<'e, 'a> Vectorizer<'e, 'a> {
-    fn new(emitter: &'e mut Emitter<'a>, lanes: Lanes, frame: &'e Frame) -> Self {
-        Self { emitter, lanes, frame, out: vec![], known: HashMap::new() }
+    pub fn new(emitter: &'e mut Emitter<'a>, lanes: Lanes, frame: &'e Frame) -> Self {
+        Self { emitter, lanes, frame, out: vec![], known: HashMap::new(), certain: &[] }
     }
 
     pub fn type_name(&mut self, element: Type) -> String {
         self.emitter.support.vector(element, self.lanes.width)
+    }
+
+    /// The signed type that fills a whole register at this number of lanes.
+    pub fn lane_type(&self) -> Type {
+        Type::signed((self.emitter.settings.cpu.vector_bytes / self.lanes.width) as u8)
     }
 
     /// A call of an operation in `runtime/`.
@@ -178,25 +201,23 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         first.binary(op, second)
     }
 
-    /// Goes by single steps in size, for which the host has instructions.
+    /// Narrows by single steps in size, for which the host has instructions.
     pub fn convert(&mut self, value: Expr, from: Type, to: Type) -> Expr {
-        let resized =
-            |bytes| if from.class == Class::Unsigned { Type::unsigned(bytes) } else { Type::signed(bytes) };
         let next = match (from.is_float(), to.is_float()) {
             _ if from == to => return value,
-            (false, false) if to.bytes > 2 * from.bytes => resized(2 * from.bytes),
-            (false, false) if from.bytes > 2 * to.bytes => resized(from.bytes / 2),
-            (false, true) if from.bytes < 4 => return self.convert_through(Type::INT, value, from, to),
+            (false, false) if from.bytes == to.bytes => return value.cast(self.type_name(to)),
+            (false, false) if from.bytes > 2 * to.bytes => Type::signed(from.bytes / 2),
+            (false, true) if from.bytes < 4 => Type::INT,
             (true, false) if to.bytes < 4 => Type::INT,
             _ => to,
         };
-        let converted = Expr::call("__builtin_convertvector", [value, Expr::Word(self.type_name(next))]);
+        let converted = if next.bytes > from.bytes {
+            // gcc finds the one instruction for this, but widens each half apart for the built-in function.
+            self.emitter.support.widened(value, [from, next], self.lanes.width)
+        } else {
+            Expr::call("__builtin_convertvector", [value, Expr::Word(self.type_name(next))])
+        };
         self.convert(converted, next, to)
-    }
-
-    fn convert_through(&mut self, middle: Type, value: Expr, from: Type, to: Type) -> Expr {
-        let halfway = self.convert(value, from, middle);
-        self.convert(halfway, middle, to)
     }
 
     fn call(
@@ -206,12 +227,9 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         ty: Type,
         mask: Option<&Mask>,
     ) -> Expr {
-        if function.is_cheap() || function == MathFunction::SQRT {
-            let name = if function.is_cheap() || self.emitter.settings.math_sets_errno {
-                function.name
-            } else {
-                "root"
-            };
+        if function.is_cheap() || [MathFunction::SQRT, PREFIX_SUMS, LAST_LANE].contains(&function) {
+            let is_bare_root = function == MathFunction::SQRT && !self.emitter.settings.math_sets_errno;
+            let name = if is_bare_root { "root" } else { function.name };
             let values: Vec<_> = arguments.iter().map(|it| self.operand(it, mask)).collect();
             return self.operation(ty, name, values);
         }
@@ -281,77 +299,13 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         };
         // Unsigned, since an idle lane may pass the end of the type.
         let wrapping = Type::unsigned(ty.bytes);
-        let [first, stride] = [self.emitter.affine(index), Expr::number(slope * self.lanes.step)]
-            .map(|it| it.cast(wrapping.name));
-        let offsets = self.lane_numbers(wrapping).binary(BinaryOp::Multiply, stride);
+        // With the constant among the offsets, neighbouring vectors share the rest.
+        let first = self.emitter.affine(&(index.clone() - index.constant()));
+        let [first, stride, start] =
+            [first, Expr::number(slope * self.lanes.step), Expr::number(index.constant())]
+                .map(|it| it.cast(wrapping.name));
+        let offsets =
+            self.lane_numbers(wrapping).binary(BinaryOp::Multiply, stride).binary(BinaryOp::Add, start);
         self.operation(wrapping, "splat", [first]).binary(BinaryOp::Add, offsets).cast(self.type_name(ty))
-    }
-
-    /// The vector variable that holds the element, if one does.
-    fn variable(&mut self, access: &Access) -> Option<Expr> {
-        let private = self.emitter.holds_vectors(access).then(|| self.emitter.stored(access, self.frame));
-        self.emitter.register(access, self.frame).or(private)
-    }
-
-    /// The address of the first lane's element, if those of the others follow it.
-    fn run_of(&mut self, access: &Access) -> Option<Expr> {
-        let (last, outer) = access.subscripts.split_last()?;
-        let follows = last.slope(self.lanes.counter)? * self.lanes.step == 1
-            && !last.loads().any(|it| self.emitter.holds_vectors(it));
-        let plain = follows && !outer.iter().any(|subscript| self.varies(subscript));
-        plain.then(|| self.emitter.stored(access, self.frame).prefixed("&"))
-    }
-
-    fn load(&mut self, access: &Access, mask: Option<&Mask>) -> Expr {
-        if let Some(variable) = self.variable(access) {
-            return variable;
-        }
-        let whole = self.emitter.nest.load(access.clone());
-        // Working out the address may itself read memory, which only an active lane may do.
-        let Some(address) = self.run_of(access).filter(|_| mask.is_none() || access.indices().is_some())
-        else {
-            return self.by_lane(whole.ty, mask, |this, lane| this.in_lane(&whole, lane));
-        };
-        match (mask, self.lanes.filled) {
-            (None, None) => address.cast(format!("const {} *", self.type_name(whole.ty))).prefixed("*"),
-            (None, Some(filled)) => {
-                let filled = Expr::Word(self.emitter.var_name(filled));
-                self.operation(whole.ty, "load_part", [address, filled])
-            }
-            (Some(mask), None) => {
-                let (mask, zero) =
-                    (self.mask_for(mask, whole.ty), self.operation(whole.ty, "splat", [Expr::number(0)]));
-                self.operation(whole.ty, "load_if", [address, mask, zero])
-            }
-            (Some(_), Some(_)) => self.by_lane(whole.ty, mask, |this, lane| this.in_lane(&whole, lane)),
-        }
-    }
-
-    fn store(&mut self, access: &Access, value: Expr, mask: Option<&Mask>) {
-        let whole = self.emitter.nest.load(access.clone());
-        let shaped = mask.map(|mask| self.mask_for(mask, whole.ty));
-        if let Some(variable) = self.variable(access) {
-            let value = shaped.map_or(value.clone(), |mask| {
-                self.operation(whole.ty, "select", [mask, value, variable.clone()])
-            });
-            return self.out.push(Stmt::Assign(variable, value));
-        }
-        let Some(address) = self.run_of(access).filter(|_| mask.is_none() || access.indices().is_some())
-        else {
-            let value = self.named(value, whole.ty, "value");
-            for lane in 0..self.lanes.width as i64 {
-                let store = Stmt::Assign(self.in_lane(&whole, lane), value.clone().index(Expr::number(lane)));
-                self.out.push(mask.map_or(store.clone(), |mask| Stmt::when(mask.lane(lane), vec![store])));
-            }
-            return;
-        };
-        let used = self.lanes.filled.map(|filled| self.used_lanes(filled, whole.ty));
-        let store = match shaped.into_iter().chain(used).reduce(|a, b| a.binary(BinaryOp::BitAnd, b)) {
-            Some(mask) => Stmt::Evaluate(self.operation(whole.ty, "store_if", [address, mask, value])),
-            None => {
-                Stmt::Assign(address.cast(format!("{} *", self.type_name(whole.ty))).prefixed("*"), value)
-            }
-        };
-        self.out.push(store);
     }
 }

@@ -2,6 +2,8 @@
 
 static __inline__ lw_VECTOR lw_VECTOR_load_if(const ELEMENT *from, lw_MASK mask, lw_VECTOR rest) {
   int lane;
+  if (lw_MASK_all(mask))
+    return *(const lw_VECTOR *)from;
   for (lane = 0; lane < LANES; lane++)
     if (mask[lane])
       rest[lane] = from[lane];
@@ -10,9 +12,12 @@ static __inline__ lw_VECTOR lw_VECTOR_load_if(const ELEMENT *from, lw_MASK mask,
 
 static __inline__ void lw_VECTOR_store_if(ELEMENT *to, lw_MASK mask, lw_VECTOR value) {
   int lane;
-  for (lane = 0; lane < LANES; lane++)
-    if (mask[lane])
-      to[lane] = value[lane];
+  if (lw_MASK_all(mask))
+    *(lw_VECTOR *)to = value;
+  else
+    for (lane = 0; lane < LANES; lane++)
+      if (mask[lane])
+        to[lane] = value[lane];
 }
 
 static __inline__ int lw_VECTOR_any(lw_VECTOR mask) {
@@ -21,6 +26,8 @@ static __inline__ int lw_VECTOR_any(lw_VECTOR mask) {
     any |= (int)mask[lane];
   return any;
 }
+
+static __inline__ int lw_VECTOR_all(lw_MASK mask) { return !lw_MASK_any(~mask); }
 
 static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   int lane;

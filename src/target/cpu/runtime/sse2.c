@@ -1,5 +1,15 @@
 /* Special instructions for vectors of 16 bytes. */
 
+static __inline__ int lw_VECTOR_any(lw_VECTOR mask) {
+  int any;
+  __asm__("pmovmskb %1, %0" : "=r"(any) : "x"(mask));
+  return any;
+}
+
+static __inline__ int lw_VECTOR_all(lw_VECTOR mask) {
+  return (unsigned)lw_VECTOR_any(mask) == (1UL << BYTES) - 1;
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   __asm__("sqrtPACKED %0, %0" : "+x"(x));
   return x;

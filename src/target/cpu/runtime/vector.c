@@ -13,6 +13,11 @@ static __inline__ lw_VECTOR lw_VECTOR_lanes(void) {
   return numbers;
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_reversed(lw_VECTOR x) {
+  lw_VECTOR reversed = {BACKWARD};
+  return reversed;
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_select(lw_MASK mask, lw_VECTOR yes, lw_VECTOR no) {
   return (lw_VECTOR)((mask & (lw_MASK)yes) | (~mask & (lw_MASK)no));
 }
@@ -42,6 +47,11 @@ static __inline__ lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count)
   return lw_VECTOR_load_if(from, lw_VECTOR_first(count), lw_VECTOR_splat(from[count - 1]));
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_load_part_if(const ELEMENT *from, long count, lw_MASK mask) {
+  lw_VECTOR last = lw_VECTOR_splat(mask[count - 1] ? from[count - 1] : 0);
+  return lw_VECTOR_load_if(from, mask & lw_VECTOR_first(count), lw_VECTOR_keep(mask, last));
+}
+
 /* Only a lane that gives NaN can have set `errno`. */
 static __inline__ lw_VECTOR lw_VECTOR_sqrt(lw_VECTOR x) {
   lw_VECTOR root = lw_VECTOR_root(x);
@@ -51,4 +61,18 @@ static __inline__ lw_VECTOR lw_VECTOR_sqrt(lw_VECTOR x) {
       if (__builtin_isless(x[lane], (ELEMENT)0))
         *lw_errno() = 33; /* EDOM */
   return root;
+}
+
+/* Each lane gets the sum of itself and those before it. There are at most 16. */
+static __inline__ lw_VECTOR lw_VECTOR_prefix_sums(lw_VECTOR x) {
+  const ELEMENT zero = -(ELEMENT)0;
+  x += __extension__(lw_VECTOR){BEHIND_1};
+  x += __extension__(lw_VECTOR){BEHIND_2};
+  x += __extension__(lw_VECTOR){BEHIND_4};
+  x += __extension__(lw_VECTOR){BEHIND_8};
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_last_lane(lw_VECTOR x) {
+  return lw_VECTOR_splat(x[LANES - 1]);
 }

@@ -1,0 +1,110 @@
+//! Running sums, as in `b[i] = b[i - 1] + a[i]` or `b[i] = sum += a[i]`: each vector adds up its own lanes, and
+//! then adds what was carried in.
+
+use itertools::Itertools;
+
+use super::emitter::Emitter;
+use super::frame::{Frame, Lanes};
+use crate::ir::{Access, Affine, Assign, BinaryOp, Errno, Expr, ExprKind, MathFunction, Type};
+use crate::lower::{Code, Loop};
+use crate::target::c::{self, Stmt};
+
+/// The operations in `runtime/` that work across the lanes of a vector.
+pub const PREFIX_SUMS: MathFunction = MathFunction { name: "prefix_sums", errno: Errno::Never };
+pub const LAST_LANE: MathFunction = MathFunction { name: "last_lane", errno: Errno::Never };
+
+/// With fewer lanes, the shuffles cost more than the chain of additions.
+const LEAST_LANES: usize = 4;
+
+/// What an assignment adds to, if that is what it left in the iteration before and more than the end result is used.
+fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
+    let mut previous = assign.target.clone();
+    previous.substitute(&|var| (var == it.counter).then(|| Affine::from(var) - it.range.step));
+    let is_local = Code::walk(&it.body)
+        .any(|code| matches!(code, Code::Scope { locals, .. } if locals.contains(&previous.array)));
+    let is_watched = Code::assignments(&it.body)
+        .any(|other| other.loads().contains(&previous) && other.target != previous);
+    let is_folded = it.reductions.iter().any(|it| it.cells.contains(&previous)) && !is_watched;
+    let is_running = !is_local && !is_folded && Code::loops(&it.body).next().is_none();
+    (is_running && previous.indices().is_some() && assign.increment(&previous).is_some()).then_some(previous)
+}
+
+pub fn has_running_sum(it: &Loop) -> bool {
+    Code::assignments(&it.body).any(|assign| previous(assign, it).is_some())
+}
+
+/// A loop's body as it is rewritten, and what must happen around the loop.
+#[derive(Default)]
+struct Rewritten {
+    body: Vec<Code>,
+    temporaries: Vec<Access>,
+    starts: Vec<Assign>,
+    ends: Vec<Assign>,
+}
+
+impl Emitter<'_> {
+    /// The whole vectors of the loop, unless it has to stay scalar.
+    pub fn running_stage(&mut self, it: &Loop, last: &Affine, lanes: Lanes, frame: &Frame) -> Option<Stmt> {
+        let (locals, body) = match &it.body[..] {
+            [Code::Scope { locals, body }] => (locals.clone(), &body[..]),
+            body => (vec![], body),
+        };
+        let rewritten =
+            self.rewrite_sums(it, body).filter(|_| lanes.width >= LEAST_LANES && frame.rows.is_none())?;
+        let Rewritten { body, temporaries, starts, ends } = rewritten;
+        let is_running = |cell: &Access| ends.iter().any(|end| end.target == *cell);
+        let reductions = it.reductions.iter().filter(|it| !is_running(&it.cells[0])).cloned().collect();
+        let it = Loop { body: vec![Code::Scope { locals, body }], reductions, ..it.clone() };
+        let vector = Frame { lanes: Some(Lanes { vectors: 1, ..lanes }), ..frame.clone() };
+        let mut out = temporaries.iter().map(|it| self.declare(it.array, &vector)).collect_vec();
+        for Assign { target, value, .. } in &starts {
+            let start = self.scalar(value, frame);
+            let ty = self.support.vector(self.nest.arrays[target.array].element, lanes.width);
+            out.push(Stmt::Assign(
+                self.stored(target, &vector),
+                c::Expr::call(format!("{ty}_splat"), [start]),
+            ));
+        }
+        out.push(self.stages(&it, last, std::slice::from_ref(&vector)).remove(0));
+        out.extend(ends.iter().flat_map(|end| self.scalar_assign(end, &vec![], frame)));
+        Some(self.if_a_block_fits(last, &vector, out))
+    }
+
+    fn rewrite_sums(&mut self, it: &Loop, body: &[Code]) -> Option<Rewritten> {
+        let (mut out, mut renamed) = (Rewritten::default(), Vec::<(Access, Access)>::new());
+        for mut code in body.iter().cloned() {
+            code.rewrite_accesses(&mut |access| {
+                if let Some((_, now)) = renamed.iter().find(|it| it.0 == *access) {
+                    *access = now.clone();
+                }
+            });
+            let Code::Assign(assign, stamp) = &code else { return None };
+            let Some(previous) = previous(assign, it) else {
+                out.body.push(code);
+                continue;
+            };
+            let (target, ty) = (assign.target.clone(), assign.value.ty);
+            let wrapping = if ty.is_float() { ty } else { Type::unsigned(ty.bytes) };
+            let [carried, sums] = ["carried", "sums"].map(|name| self.temporary(name, wrapping, None));
+            let now = if previous == target { self.temporary("now", ty, None) } else { target.clone() };
+            let load = |access: &Access| self.nest.load(access.clone());
+            let across = |function, value| Expr::new(ExprKind::Call(function, vec![value]), wrapping);
+            let plus_carried = |value| Expr::binary(BinaryOp::Add, load(&carried), value);
+            let steps = [
+                Assign::new(sums.clone(), assign.increment(&previous)?.cast(wrapping)),
+                Assign::new(sums.clone(), across(PREFIX_SUMS, load(&sums))),
+                Assign::new(now.clone(), plus_carried(load(&sums)).cast(ty)),
+                Assign::new(carried.clone(), plus_carried(across(LAST_LANE, load(&sums)))),
+            ];
+            out.body.extend(steps.map(|step| Code::Assign(step, stamp.clone())));
+            out.starts.push(Assign::new(carried.clone(), load(&previous).cast(wrapping)));
+            if previous == target {
+                out.ends.push(Assign::new(target.clone(), load(&carried).cast(ty)));
+                out.temporaries.push(now.clone());
+                renamed.push((target, now));
+            }
+            out.temporaries.extend([carried, sums]);
+        }
+        Some(out)
+    }
+}

@@ -1,0 +1,76 @@
+//! The form of the SIMD code. The steps do not show it; `tests/programs` runs the same kernels against the originals.
+
+mod common;
+
+use common::{EXACT, Folder, LOOPWRIGHT, in_project};
+
+/// The code for one function of a test program, in vectors of 16 bytes.
+fn generated(program: &str, function: &str) -> String {
+    let source = in_project(&format!("tests/programs/{program}.c"));
+    Folder::new().quietly(&[
+        LOOPWRIGHT,
+        "opt",
+        source.to_str().unwrap(),
+        "--no-threads",
+        "--function",
+        function,
+    ])
+}
+
+#[test]
+fn small_integers_take_the_narrowest_lanes_that_hold_their_values() {
+    let lanes = |function| {
+        let code = generated("narrow", function);
+        [("lw_uchar16", 16), ("lw_ushort8", 8)]
+            .into_iter()
+            .find(|(name, _)| code.contains(name))
+            .map_or(4, |it| it.1)
+    };
+    for (function, wanted) in [
+        ("bytes", 16),
+        ("average", 8),
+        ("blend", 8),
+        ("gradient", 8),
+        ("marks", 8),
+        ("recast", 8),
+        ("needs_more_bits", 4),
+        ("least_has_no_opposite", 4),
+    ] {
+        assert_eq!(lanes(function), wanted, "{function}");
+    }
+}
+
+#[test]
+fn stores_wait_for_each_other_unless_one_is_read_back() {
+    assert!(generated("transfers", "tint").contains(" held"));
+    assert!(!generated("transfers", "reads_what_it_stored").contains(" held"));
+}
+
+#[test]
+fn vectors_are_turned_only_if_the_arrays_run_both_ways() {
+    assert!(generated("transfers", "backward").contains("_reversed("));
+    assert!(!generated("transfers", "shifts_up").contains("_reversed("));
+}
+
+#[test]
+fn reassociation_puts_running_sums_of_floats_in_lanes() {
+    // Small whole numbers add up exactly in any order.
+    let program = r#"#include <stdio.h>
+        float a[999], b[999], c[999];
+        int main(void) {
+          float sum = -0.0f;
+          for (int i = 0; i < 999; i++) a[i] = i < 20 ? -0.0f : i * 7 % 11 - 5;
+          for (int i = 0; i < 999; i++) { sum += a[i]; b[i] = sum; }
+          puts("");
+          for (int i = 1; i < 999; i++) c[i] = c[i - 1] + a[i] - b[i];
+          for (int i = 0; i < 999; i++) printf("%a %a\n", b[i], c[i]);
+        }"#;
+    let folder = Folder::with(&[("sums.c", program)]);
+    let code = folder.quietly(&[LOOPWRIGHT, "opt", "sums.c", "--reassociate"]);
+    assert_eq!(code.matches("_prefix_sums(sums").count(), 2);
+    let run = |launcher: &[&str]| {
+        folder.quietly(&[launcher, &["gcc", "sums.c"], &EXACT].concat());
+        folder.forced("2", &["./a.out"]).out
+    };
+    assert_eq!(run(&[LOOPWRIGHT, "--reassociate"]), run(&[]));
+}
