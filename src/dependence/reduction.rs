@@ -43,11 +43,18 @@ pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
             None => found.push(new),
         }
     }
+    // A cell of a table is worth it only if some loop folds many values into it.
+    let folds_many = |id: &StatementId| {
+        let Statement { assign, loops, .. } = &statements[*id];
+        !picks_from_table(assign) || loops.last().is_some_and(|it| !assign.target.mentions(it.counter))
+    };
+    found.retain(|it| it.statements.iter().any(folds_many));
     found
 }
 
 fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducible> {
-    let assign = Some(&statement.assign).filter(|it| nest.is_accumulator(&it.target))?;
+    let assign =
+        Some(&statement.assign).filter(|it| nest.is_accumulator(&it.target) || picks_from_table(it))?;
     // Folding touches the element, which need not exist unless every iteration does.
     let is_touched = |it: &Reference| it.certain && it.access == assign.target;
     if nest.arrays[assign.target.array].is_memory() && !statement.references().iter().any(is_touched) {
@@ -64,6 +71,14 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
         false => None,
     };
     Some(Reducible::new(Reduction { cells: vec![assign.target.clone()], how, tie }, vec![id]))
+}
+
+/// Whether it keeps the least or greatest of integers that it computes from other cells of its own array.
+fn picks_from_table(assign: &Assign) -> bool {
+    assign.value.ty.is_index()
+        && assign.target.indices().is_some()
+        && matches!(assign.accumulation(), Some(Accumulation::Extreme(_)))
+        && assign.loads().any(|load| load.array == assign.target.array && *load != assign.target)
 }
 
 /// `if (condition) found = value`.

@@ -6,11 +6,12 @@ use super::Buffer;
 use super::buffers::Buffers;
 use super::scan::{Item, Outline};
 use crate::ir::{Access, Affine, Arena, ArrayId, Assign, Expr, Nest, Statement};
+use crate::machine::CACHE_LINE;
 use crate::polyhedra::axes;
 use crate::transform::{Dimension, Header, Leaf, LoopId, Marks, Operand, Schedule, Site};
 
 const MAX_STACK_BYTES: i64 = 16 << 10;
-const CACHE_LINE: i64 = 64;
+
 /// Rows that lie a multiple of this apart compete for the same few sets of the cache.
 const CONFLICT_BYTES: i64 = 1024;
 /// The columns that a transposing copy takes together, so that it uses a cache line before losing it.
@@ -110,7 +111,7 @@ fn shape(operand: &Operand) -> Buffer {
     if let [_, .., row] = &mut extents[..]
         && *row * bytes % CONFLICT_BYTES == 0
     {
-        *row += CACHE_LINE / bytes;
+        *row += CACHE_LINE as i64 / bytes;
     }
     let on_heap = extents.iter().fold(bytes, |all, &extent| all.saturating_mul(extent)) > MAX_STACK_BYTES;
     Buffer { extents: extents.into_iter().map(Affine::from).collect(), on_heap }

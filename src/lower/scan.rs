@@ -17,7 +17,7 @@ use crate::dependence::Analysis;
 use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Range, Solver, axes};
-use crate::transform::{Header, Leaf, LoopId, Schedule, Tree, shared_reductions};
+use crate::transform::{Header, Leaf, LoopId, Schedule, Tree, carries, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -208,7 +208,8 @@ impl<'a> Scanner<'a> {
         inner.known = place.known.intersect(&useful)?;
         inner.surroundings.assume(&test);
         let window = self.window(&items, place, range.step)?;
-        if range.first == range.last && regular && window.is_none() && !header.marks.pipelined {
+        let is_single = range.first == range.last && regular && window.is_none();
+        if is_single && !header.marks.pipelined && !self.orders_lanes(id, &range.first)? {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
         }
@@ -258,6 +259,15 @@ impl<'a> Scanner<'a> {
         };
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
+    }
+
+    /// Whether lanes that depend on one another differ in `value`. Then only the loop `id` keeps them apart.
+    fn orders_lanes(&self, id: LoopId, value: &Affine) -> isl::Result<bool> {
+        let differs = |outer: &LoopId| {
+            self.headers[*outer].marks.vectors.is_some() && value.mentions(self.variables[outer])
+        };
+        let lanes = self.schedule.around(id).into_iter().find(differs);
+        lanes.map_or(Ok(false), |lanes| carries(self.schedule, lanes, self.analysis, self.solver))
     }
 
     /// A range that covers the items along the last loop of `place`, and a superset of where it has any of them.

@@ -2,6 +2,9 @@
 
 use crate::ir::Type;
 
+/// In bytes.
+pub const CACHE_LINE: usize = 64;
+
 /// The instruction sets that the CPU target has run-time support for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum InstructionSet {

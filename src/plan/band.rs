@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::outer::RELAYED_VECTORS;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::{Affine, Condition};
@@ -32,6 +33,9 @@ impl Planner<'_> {
         if recurs && band[0] == id && band.len() > 2 && self.carries(id)? {
             // Taken one iteration of this loop at a time, the others may come apart.
             return Err(Declined);
+        }
+        if recurs && self.is_tiled(inner) && self.carries(next)? && !self.carries(band[0])? {
+            return self.plan_outer(band[0]);
         }
         // A recurrence along each row is for lanes across the rows, where that pays.
         if recurs && !self.carries(next)? {
@@ -123,6 +127,14 @@ impl Planner<'_> {
                 (0..4).find(|&factor| collides(factor).is_ok_and(|collides| !collides))
             {
                 self.apply(Step::Skew { inner: self.name(inner), outer: self.name(rows), factor })?;
+            }
+            let leaves = self.leaves(inner);
+            let diagonals = |this: &mut Self| {
+                ensure(this.relayed_cost(&leaves, rows, inner) < 0.6 * this.scalar_cost(&leaves))?;
+                this.apply(Step::Vectorize(this.name(rows), RELAYED_VECTORS))
+            };
+            if self.attempt(rows, diagonals).is_ok() {
+                return Ok(());
             }
         }
         self.apply(Step::Jam(self.name(rows), self.chains(rows)))

@@ -38,17 +38,28 @@ impl Planner<'_> {
             !is_private
                 || self.roles(&leaf, &self.path(id, &leaf)).is_some_and(|roles| !roles.batch.contains(&id)),
         )?;
-        let (band, others) = self.isolate_band(id, &leaf)?;
-        let roles = self.roles(&leaf, &band).ok_or(Declined)?;
+        self.plan_contraction_of(id, &leaf)?.into_iter().for_each(|other| self.plan_loop(other));
+        Ok(())
+    }
+
+    /// Gives the loops that hold the other statements.
+    pub fn plan_contraction_of(&mut self, id: LoopId, leaf: &Leaf) -> Outcome<Vec<LoopId>> {
+        let (band, others) = self.isolate_band(id, leaf)?;
+        let roles = self.roles(leaf, &band).ok_or(Declined)?;
         if self.is_tiled(band[0]) {
             self.permute(&[&roles.batch[..], &[roles.columns, roles.rows], &roles.reductions].concat())?;
+            if let [depth] = roles.reductions[..]
+                && !self.is_in_block(&self.hottest(depth), depth)
+            {
+                let blocks = self.tile(&[(depth, BLOCK_DEPTH)])?[0];
+                self.permute(&[blocks, roles.columns, roles.rows])?;
+            }
             self.tile_registers(&roles)?;
         } else if self.attempt(band[0], |this| this.plan_panels(&band, &roles)).is_err() {
             self.block_for_caches(&band, &roles)?;
             self.tile_registers(&roles)?;
         }
-        others.into_iter().for_each(|other| self.plan_loop(other));
-        Ok(())
+        Ok(others)
     }
 
     /// Makes the leaf a perfect nest of its own. Gives its loops, and the loops that now stand beside it.

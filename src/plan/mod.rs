@@ -7,6 +7,7 @@ mod band;
 mod contraction;
 mod fusion;
 mod innermost;
+mod interval;
 mod irregular;
 mod outer;
 mod panels;
@@ -16,6 +17,7 @@ mod queries;
 mod screen;
 mod separate;
 mod stride;
+mod trailing;
 mod wavefront;
 
 use crate::dependence::Analysis;
@@ -89,13 +91,14 @@ impl Planner<'_> {
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 8] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 9] = [
             Self::plan_irregular,
             Self::plan_innermost,
             Self::plan_contraction,
             Self::plan_components,
             Self::plan_around_pivot,
             Self::plan_wavefront,
+            Self::plan_trailing_updates,
             Self::plan_band,
             Self::plan_outer,
         ];

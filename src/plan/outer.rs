@@ -6,7 +6,13 @@ use itertools::Itertools;
 
 use super::stride::Stride;
 use super::{Outcome, Planner, ensure};
+use crate::ir::{Access, Affine, Expr, ExprKind};
 use crate::transform::{Leaf, LoopId, Step};
+
+/// What moving one lane to or from memory costs while the arithmetic waits on a recurrence anyway.
+const RELAYED_LANE: f64 = 1.5;
+/// One vector leaves the units idle, and the rows of four overflow the registers.
+pub const RELAYED_VECTORS: usize = 2;
 
 impl Planner<'_> {
     pub fn plan_outer(&mut self, id: LoopId) -> Outcome {
@@ -14,9 +20,12 @@ impl Planner<'_> {
         let _ = self.thread(id);
         let innermost = |leaf: &Leaf| self.path(id, leaf).pop().unwrap_or(id);
         let bodies = self.hot_leaves(id).into_iter().into_group_map_by(innermost);
-        let (mut across, mut further_in, mut sequential) = (0.0, 0.0, true);
+        let (mut across, mut further_in, mut sequential, mut recurs) = (0.0, 0.0, true, false);
         for (&inner, leaves) in bodies.iter().sorted_by_key(|(inner, _)| **inner) {
-            across += self.vector_cost(leaves, id, Some(inner));
+            let (plain, relayed) =
+                (self.vector_cost(leaves, id, Some(inner)), self.relayed_cost(leaves, id, inner));
+            across += plain.min(relayed);
+            recurs |= relayed < plain;
             let mut best = self.scalar_cost(leaves);
             for other in self.path(id, &leaves[0]).into_iter().skip(1) {
                 if !self.is_short(other) && !self.carries(other)? {
@@ -34,7 +43,13 @@ impl Planner<'_> {
             let few =
                 self.trips(id).zip(self.lanes(id)).is_some_and(|(trips, lanes)| trips < 4 * lanes as i64);
             let waits = bodies.keys().any(|&inner| !self.is_short(inner));
-            let vectors = if contiguous && waits && !few { self.chains(id).min(4) } else { 1 };
+            let vectors = if contiguous && waits && !few {
+                self.chains(id).min(4)
+            } else if recurs {
+                RELAYED_VECTORS
+            } else {
+                1
+            };
             return self.apply(Step::Vectorize(self.name(id), vectors));
         }
         if sequential && !self.is_short(id) && bodies.keys().any(|&inner| !self.is_short(inner)) {
@@ -42,6 +57,53 @@ impl Planner<'_> {
         }
         self.plan_inside(Some(id));
         Ok(())
+    }
+
+    /// The cost of one iteration in lanes `across` rows, where each step of `inner` hands its vectors to the next.
+    pub fn relayed_cost(&self, leaves: &[Leaf], across: LoopId, inner: LoopId) -> f64 {
+        let Some(lanes) = self.lanes(across).filter(|_| !self.is_short(across) && !self.is_short(inner))
+        else {
+            return f64::INFINITY;
+        };
+        let accesses = leaves
+            .iter()
+            .flat_map(|leaf| self.memory_accesses(leaf).into_iter().map(move |access| (leaf, access)));
+        let scattered = accesses.filter(|(leaf, access)| {
+            self.stride(leaf, access, across) == Stride::Far
+                && self.stride(leaf, access, inner) != Stride::Still
+        });
+        let scattered = scattered.unique_by(|(_, access)| *access).collect_vec();
+        let moved = |leaf: &Leaf, access: &Access, along: LoopId| {
+            let (mut access, steps) =
+                (access.clone(), self.direction(leaf, self.schedule.depth(along)).unwrap_or_default());
+            access.substitute(&|var| Some(Affine::from(var) + *steps.get(&var)?));
+            access
+        };
+        let is_written =
+            |access: &Access| leaves.iter().any(|leaf| self.statement(leaf).assign.target == *access);
+        let is_read =
+            |access: &Access| leaves.iter().any(|leaf| self.statement(leaf).assign.loads().contains(access));
+        let is_relayed = |(leaf, access): &&(&Leaf, &Access)| {
+            let next = moved(leaf, access, inner);
+            is_read(access)
+                && [moved(leaf, &next, across), next]
+                    .iter()
+                    .any(|it| scattered.iter().any(|(_, own)| *own == it))
+        };
+        let relayed = scattered.iter().filter(is_relayed).count();
+        let transfers: usize =
+            scattered.iter().map(|(_, it)| usize::from(is_read(it)) + usize::from(is_written(it))).sum();
+        let calls = leaves.iter().any(|leaf| {
+            self.statement(leaf)
+                .assign
+                .inputs()
+                .flat_map(Expr::parts)
+                .any(|part| matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap()))
+        });
+        if relayed == 0 || calls {
+            return f64::INFINITY;
+        }
+        self.scalar_cost(leaves) / lanes as f64 + (transfers - relayed) as f64 * RELAYED_LANE
     }
 
     /// How many iterations of `id` to interleave: enough to hide latency, without running out of registers.

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::{Outcome, Planner};
-use crate::ir::{Affine, Condition, Loop, Statement};
+use crate::ir::{Affine, Atom, Condition, Loop, Statement};
 
 use crate::polyhedra::{Gaps, axes};
-use crate::transform::{Leaf, LoopId, leaves};
+use crate::transform::{Leaf, LoopId, carries, leaves};
 
 /// A loop known to have no more iterations than this is left for the host to unroll.
 const SHORT: i64 = 7;
@@ -93,6 +93,12 @@ impl<'a> Planner<'a> {
         self.leaves(id).iter().any(|leaf| !leaf.rows.iter().all(Affine::is_linear))
     }
 
+    /// Whether a loop around the leaf's loop `id` cuts it into blocks.
+    pub fn is_in_block(&self, leaf: &Leaf, id: LoopId) -> bool {
+        let points = &leaf.rows[self.schedule.depth(id)];
+        leaf.rows.iter().any(|row| matches!(row.as_atom(), Some(Atom::Floor(own, _)) if **own == *points))
+    }
+
     /// The number of iterations, if it is a constant and the loop is one that the user wrote.
     pub fn trips(&self, id: LoopId) -> Option<i64> {
         let depth = self.schedule.depth(id);
@@ -154,7 +160,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn carries(&self, id: LoopId) -> Outcome<bool> {
-        self.has_gap(id, 1, |gap| Condition::less(0, &gap[0]))
+        Ok(carries(&self.schedule, id, self.analysis, self.solver)?)
     }
 
     /// Whether no dependence inside `band` crosses iterations of its loop at `level`.

@@ -61,7 +61,7 @@ impl Planner<'_> {
         Ok((copies.remove(own), copies))
     }
 
-    fn distribute(&mut self, id: LoopId, groups: &[Vec<usize>]) -> Outcome<Vec<LoopId>> {
+    pub fn distribute(&mut self, id: LoopId, groups: &[Vec<usize>]) -> Outcome<Vec<LoopId>> {
         let leaves = self.leaves(id);
         let names = groups
             .iter()

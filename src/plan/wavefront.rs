@@ -42,6 +42,9 @@ impl Planner<'_> {
         }
         ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;
         let band = if self.is_permutable(&band[..2])? { band } else { self.make_permutable(id)? };
+        if self.attempt(band[0], |this| this.tile_intervals(band[0], band[1])).is_ok() {
+            return Ok(());
+        }
         let sizes = if self.is_innermost(band[1]) { [64, ROW] } else { [64, 64] };
         let blocks = self.tile(&[(band[0], sizes[0]), (band[1], sizes[1])])?;
         self.pipeline(blocks[0], blocks[1])?;
@@ -113,12 +116,26 @@ impl Planner<'_> {
         if let [first, second] = *outer {
             self.pipeline(first, second)?;
         }
+        if let [_, columns] = *outer {
+            let _ = self.attempt(parts[1], |this| this.interleave_solves(parts[1], columns, size));
+        }
         parts.into_iter().for_each(|part| self.plan_inside(Some(part)));
         Ok(())
     }
 
+    /// Below the diagonal, the rows of a tile are independent, which helps if each is a series of sums.
+    fn interleave_solves(&mut self, depth: LoopId, columns: LoopId, size: i64) -> Outcome {
+        let (leaf, rows) = (self.hottest(depth), *self.children(Some(depth)).first().ok_or(Declined)?);
+        let [_, along, _] = self.path(rows, &leaf)[..] else { return Err(Declined) };
+        ensure(self.strides(&leaf, along).contains(&Stride::Far))?;
+        let below = Sum::new(&((Affine::from(VarId::new(0)) + 1) * size), &|_| {
+            self.schedule.headers[columns].name.clone()
+        });
+        ensure(self.replace(rows, |name| Step::Split(name, below))?.len() == 2)
+    }
+
     /// The iterations of `first` follow one another through `second`, each on a thread.
-    fn pipeline(&mut self, first: LoopId, second: LoopId) -> Outcome {
+    pub fn pipeline(&mut self, first: LoopId, second: LoopId) -> Outcome {
         if self.has_threads_for(first) {
             self.permute(&[first, second])?;
             self.apply(Step::Pipeline(self.name(first)))?;

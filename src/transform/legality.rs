@@ -56,6 +56,21 @@ pub fn check(
     Ok(())
 }
 
+/// Whether some dependence leads from one iteration of the loop to another.
+pub fn carries(schedule: &Schedule, id: LoopId, analysis: &Analysis, solver: &Solver) -> isl::Result<bool> {
+    let (inside, depth) = (leaves(schedule.inside(id)), schedule.depth(id));
+    let crosses =
+        |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & Condition::less(0, &gap[depth]);
+    for (source, sink) in inside.iter().cartesian_product(&inside) {
+        let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth + 1));
+        let gaps = analysis.gaps((source.statement, sink.statement), ends, solver)?;
+        if gaps.map_or(Ok(false), |gaps| gaps.admit(crosses))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// The reductions whose updates a loop spreads over lanes or threads.
 pub fn shared_reductions<'a>(
     schedule: &Schedule,
@@ -72,6 +87,16 @@ pub fn shared_reductions<'a>(
         |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & !Condition::equal(&gap[depth], 0);
     let mut shared = Vec::new();
     'reductions: for reducible in &analysis.reducibles {
+        // The updates of one cell stay in one iteration if its subscripts say which.
+        let cell = reducible.reduction.cells[0].indices().unwrap_or_default();
+        let mut rows = inside
+            .iter()
+            .filter(|leaf| reducible.statements.contains(&leaf.statement))
+            .map(|leaf| &leaf.rows[depth]);
+        let is_subscript = |var| cell.iter().any(|it| it.is_linear() && it.vars() == [var].into());
+        if rows.all_equal_value().is_ok_and(|row| row.vars().into_iter().all(is_subscript)) {
+            continue;
+        }
         for dependence in analysis.dependences.iter().filter(|it| reducible.covers(it)) {
             let [sources, sinks] = [&dependence.source, &dependence.sink]
                 .map(|end| inside.iter().filter(|leaf| leaf.statement == end.statement).collect_vec());
@@ -198,6 +223,13 @@ impl Checker<'_> {
                 let unlaned = unlaned.map(|inner| gap[inner].clone()).collect_vec();
                 carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
             };
+            // Lanes keep a dependence that also leads forward through the loops inside, unless those are jammed.
+            let inside_is_plain =
+                (level + 1..pair.loops.len()).all(|inner| header(inner).marks.jam.is_none());
+            let abreast = |gap: &[Affine]| {
+                carried(gap)
+                    & !(Condition::precedes(&zero[level + 1..], &gap[level + 1..]) & inside_is_plain.into())
+            };
             // A pipeline waits for all that lies no further along the next loop.
             let leads = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
             let races = |gap: &[Affine]| {
@@ -209,7 +241,7 @@ impl Checker<'_> {
                     "parallel"
                 }
                 Marks { vectors: Some(_), .. }
-                    if gaps.admit(carried)? && self.binds_lanes(pair, level, carried)? =>
+                    if gaps.admit(abreast)? && self.binds_lanes(pair, level, abreast)? =>
                 {
                     "vectorized"
                 }

@@ -20,7 +20,7 @@ mod storage;
 mod tests;
 mod tile;
 
-pub use legality::{Violation, check, shared_reductions};
+pub use legality::{Violation, carries, check, shared_reductions};
 pub use pack::{Dimension, Operand, Site};
 pub use parse::{ParseError, parse_steps, show_steps};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};

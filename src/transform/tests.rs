@@ -14,7 +14,7 @@ fn random_step(rng: &mut Rng, schedule: &Schedule) -> Step {
     let placed = schedule.placed_leaves();
     let (path, leaf) = &placed[rng.usize(..placed.len())];
     let [a, b] = [(); 2].map(|()| schedule.name_of(path[rng.usize(..path.len())]));
-    match rng.u8(..11) {
+    match rng.u8(..12) {
         0 => Step::Interchange(a, b),
         1 => Step::Skew { inner: a, outer: b, factor: rng.i64(-2..=2) },
         2 => Step::Reverse(a),
@@ -25,6 +25,7 @@ fn random_step(rng: &mut Rng, schedule: &Schedule) -> Step {
         7 => Step::Shift { statement: leaf.name.clone(), along: a, by: rng.i64(-2..=2) },
         8 => Step::Peel(a, rng.i64(-2..=2)),
         9 => Step::Parallel(a),
+        10 => Step::Pipeline(a),
         _ => Step::Vectorize(a, 1),
     }
 }
@@ -51,7 +52,11 @@ fn is_legal(nest: &Nest, schedule: &Schedule, instances: &[Instance]) -> bool {
                 // Lanes go through an innermost body together, and read before they write.
                 let in_step = schedule.inside(a.0).iter().all(|tree| tree.as_loop().is_none())
                     && (before.1 < after.1 || before.1 == after.1 && !writes_into(early, late));
-                a.1 < b.1 && !marks.parallel && (marks.vectors.is_none() || in_step)
+                let inner = common.collect_vec();
+                let follows =
+                    inner.first().is_some_and(|(a, b)| schedule.headers[a.0].marks.pipelined && a.1 <= b.1);
+                let leads_on = inner.iter().find(|(a, b)| a.1 != b.1).is_some_and(|(a, b)| a.1 < b.1);
+                a.1 < b.1 && (!marks.parallel || follows) && (marks.vectors.is_none() || in_step || leads_on)
             }
             None => before.1 < after.1,
         };

@@ -5,7 +5,7 @@ static double u[MAX][MAX], v[MAX][MAX], line[9000], next[9000];
 static float box[40][40][40], other[40][40][40];
 
 KERNEL on_a_line(int steps, int n) {
-  for (int t = 0; t < steps; t++) { // fast: affine tile skew parallel vectorize
+  for (int t = 0; t < steps; t++) { // fast: affine tile pipeline vectorize
     for (int i = 2; i < n - 2; i++)
       next[i] = (line[i - 2] + line[i] + line[i + 2]) / 3;
     for (int i = 2; i < n - 2; i++)
@@ -14,7 +14,7 @@ KERNEL on_a_line(int steps, int n) {
 }
 
 KERNEL with_a_source(int steps, int n) {
-  for (int t = 0; t < steps; t++) { // fast: affine tile skew parallel vectorize
+  for (int t = 0; t < steps; t++) { // fast: affine tile pipeline vectorize
     for (int j = 0; j < n; j++)
       u[0][j] = line[t];
     for (int i = 1; i < n - 1; i++)
@@ -27,14 +27,14 @@ KERNEL with_a_source(int steps, int n) {
 }
 
 KERNEL in_place(int steps, int n) {
-  for (int t = 0; t < steps; t++) // fast: affine tile skew parallel jam
+  for (int t = 0; t < steps; t++) // fast: affine tile pipeline skew vectorize
     for (int i = 1; i < n - 1; i++)
       for (int j = 1; j < n - 1; j++)
         u[i][j] = (u[i - 1][j + 1] + u[i][j - 1] + u[i][j] + u[i + 1][j - 1]) / 4;
 }
 
 KERNEL in_a_box(int steps, int n) {
-  for (int t = 0; t < steps; t++) { // fast: affine tile skew parallel vectorize
+  for (int t = 0; t < steps; t++) { // fast: affine tile pipeline vectorize
     for (int i = 1; i < n - 1; i++)
       for (int j = 1; j < n - 1; j++)
         for (int k = 1; k < n - 1; k++)

@@ -2,34 +2,26 @@
 
 use super::emitter::Emitter;
 use super::frame::{Frame, Replica};
-use crate::ir::{Access, BinaryOp, Condition};
+use crate::ir::{Access, Condition};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt};
-
-const CACHE_LINE: usize = 64;
 
 impl Emitter<'_> {
     pub fn with_registers(
         &mut self,
         it: &Loop,
         range: &Range,
-        frame: &Frame,
+        whole: &Frame,
         generate: impl FnOnce(&mut Self) -> Vec<Stmt>,
     ) -> Vec<Stmt> {
         if it.kept.accesses.is_empty() {
             return generate(self);
         }
         let (mut loads, mut stores, mut held) = (Vec::new(), Vec::new(), Vec::new());
-        // The next register tile is usually the one to the right.
-        let ahead = frame
-            .rows
-            .and(frame.lanes)
-            .filter(|lanes| lanes.vectors > 1)
-            .map(|lanes| lanes.vectors * lanes.width);
         for kept in &it.kept.accesses {
             let written = Code::assignments(&it.body).any(|assign| assign.target == *kept);
-            for instance in frame.instances().into_iter().flatten() {
+            for instance in whole.instances().into_iter().flatten() {
                 let (mut access, frame) = (kept.clone(), &instance.frame);
                 access.substitute(&instance.shift());
                 let key = self.register_key(&access, frame);
@@ -46,7 +38,7 @@ impl Emitter<'_> {
                         Some(lanes) => {
                             let (load, store) =
                                 self.vector_transfers(&access, Expr::word(&name), lanes, frame);
-                            loads.extend(ahead.and_then(|ahead| self.prefetch(&access, ahead, frame)));
+                            loads.extend(self.prefetch_next_tile(&access, frame, whole));
                             (self.support.vector(element, lanes.width), load, store)
                         }
                         None => {
@@ -66,28 +58,12 @@ impl Emitter<'_> {
         self.guarded(&Condition::all(it.kept.inner.iter().chain([range]).map(Range::is_entered)), body)
     }
 
-    /// Asks for the elements so far past these, a cache line at a time. The line that they begin in is there already.
-    fn prefetch(&mut self, access: &Access, ahead: usize, frame: &Frame) -> Option<Stmt> {
-        let array = &self.nest.arrays[access.array];
-        let (bytes, vector) =
-            (usize::from(array.element.bytes), frame.replica.vector.as_constant()? as usize);
-        if !array.is_memory() || !(vector * frame.lanes?.width * bytes).is_multiple_of(CACHE_LINE) {
-            return None;
-        }
-        // As an integer, the address may pass the end of the array.
-        let address = self.stored(access, frame).prefixed("&").cast("unsigned long");
-        let next = address
-            .binary(BinaryOp::Add, Expr::number((ahead * bytes + CACHE_LINE - 1) as i64))
-            .cast("const void *");
-        Some(Stmt::Evaluate(Expr::call("__builtin_prefetch", [next])))
-    }
-
     /// The variable that stands in for an element, if one does.
     pub fn register(&self, access: &Access, frame: &Frame) -> Option<Expr> {
         self.registers.get(&self.register_key(access, frame)).map(Expr::word)
     }
 
-    fn register_key(&self, access: &Access, frame: &Frame) -> (Access, Replica) {
+    pub fn register_key(&self, access: &Access, frame: &Frame) -> (Access, Replica) {
         let copies = self.replications.get(&access.array);
         (access.clone(), copies.map(|copies| copies.narrow(&frame.replica)).unwrap_or_default())
     }

@@ -29,8 +29,10 @@ impl Emitter<'_> {
                 last,
                 &Frame { rows: Some(Rows { counter, step, count }), ..frame.clone() },
             ));
+        } else if let Some(relayed) = self.relayed_loop(it, range, frame) {
+            return relayed;
         } else {
-            let body = self.block(&it.body, frame);
+            let body = [self.prefetch_columns(it, frame), self.block(&it.body, frame)].concat();
             let body = self.in_turn(it, body);
             let mut plain = self.header(counter, Some(first), last, step, body);
             if let Stmt::For { pragma, .. } = &mut plain

@@ -1,0 +1,41 @@
+//! Eliminations that finish one column in each step, and sweep all later ones with it, as Gram-Schmidt does.
+//!
+//! A block of steps first runs on its own columns. Each later strip then takes all of them while it is in the cache.
+
+use super::stride::Stride;
+use super::{Declined, Outcome, Planner, ensure};
+use crate::ir::{Affine, Condition, VarId};
+use crate::transform::{LoopId, Step, Sum};
+
+const STEPS: i64 = 16;
+/// Each row is on another page, so a narrower strip would spend its time translating addresses.
+const COLUMNS: i64 = 128;
+
+impl Planner<'_> {
+    pub fn plan_trailing_updates(&mut self, id: LoopId) -> Outcome {
+        let leaf = self.hottest(id);
+        let [_, later, _, ..] = self.path(id, &leaf)[..] else { return Err(Declined) };
+        ensure(!self.is_tiled(id) && !self.is_short(id) && self.strides(&leaf, id).contains(&Stride::Still))?;
+        let [step, column] = [id, later].map(|it| &leaf.rows[self.schedule.depth(it)]);
+        let earlier = leaf.domain(&self.analysis.statements) & Condition::less(column, step);
+        ensure(!self.solver.is_satisfiable(&earlier)? && self.carries(id)? && !self.carries(later)?)?;
+
+        let blocks = self.tile(&[(id, STEPS)])?[0];
+        let past = (Affine::from(VarId::new(0)) + 1) * STEPS;
+        let past = Sum::new(&past, &|_| self.schedule.headers[blocks].name.clone());
+        let &[_, far] = &self.replace(later, |name| Step::Split(name, past))?[..] else {
+            return Err(Declined);
+        };
+        let (is_far, places) = (self.leaves(far), self.leaves(id));
+        let (far, near) = (0..places.len()).partition(|&place| is_far.contains(&places[place]));
+        let [near, far] = self.distribute(id, &[near, far])?[..] else { return Err(Declined) };
+        let [steps, columns, ..] = self.schedule.band(far)[..] else { return Err(Declined) };
+        let strips = self.tile(&[(columns, COLUMNS)])?[0];
+        self.attempt(blocks, |this| this.permute(&[strips, steps]))?;
+        let _ = self.thread(strips);
+        let sweeps = self.replace(columns, |name| Step::Distribute(name, vec![]))?;
+        sweeps.into_iter().for_each(|sweep| self.plan_loop(sweep));
+        self.plan_inside(Some(near));
+        Ok(())
+    }
+}
