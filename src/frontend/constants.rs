@@ -1,6 +1,6 @@
 //! The integer variables whose value on entry to a nest can be read off the code before it.
 
-use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId, StorageDuration};
+use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId};
 
 use super::place::Path;
 use super::translate::Translator;
@@ -19,10 +19,7 @@ impl Translator<'_> {
 impl Unit<'_> {
     pub(super) fn constant_on_entry(&self, decl: DeclId, site: &Site) -> Option<i128> {
         let ty = self.plain_type(self.tree[decl].ty).ok().filter(|ty| !ty.is_float())?;
-        if self.tree[decl].duration != StorageDuration::Automatic
-            || self.mentions.has_address_taken(decl)
-            || site.in_openmp
-        {
+        if !self.is_unshared(decl) || site.in_openmp {
             return None;
         }
         let assigns = |stmt| self.mentions.is_assigned(decl, self.extent(stmt));

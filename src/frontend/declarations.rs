@@ -23,6 +23,7 @@ impl Translator<'_> {
         self.forget_role(decl);
         self.full_statement(|this| match (unit.kind(variable.ty), unit.initializer(decl)) {
             (TypeKind::Array { .. }, _) => this.local_array(decl, table, at),
+            (TypeKind::Record(_), _) => this.local_struct(decl, at).map(drop),
             (TypeKind::Pointer(_), _) if unit.is_ordered(variable.ty) => {
                 Err(Reason::Volatile(unit.name(decl)).at(at))
             }
@@ -107,7 +108,7 @@ impl Translator<'_> {
         let mut values =
             vec![Expr::integer(0, Type::INT).cast(element); count.ok_or_else(too_large)? as usize];
         for entry in &unit.tree[unit.tree[decl].init.ok_or_else(too_large)?] {
-            let value = self.value(entry.value)?.cast(element);
+            let value = self.sequenced(|this| this.value(entry.value))?.cast(element);
             *values.get_mut(entry.offset as usize / usize::from(element.bytes)).ok_or_else(too_large)? =
                 value;
         }

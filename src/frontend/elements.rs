@@ -32,7 +32,9 @@ impl Translator<'_> {
                 return Ok(Access { array: *array, subscripts: element.subscripts, at });
             }
             Root::Local(..) => {
-                return Err(Reason::Unsupported("a struct that is declared inside the loop").at(at));
+                return Err(
+                    Reason::Unsupported("an array of structs that is declared inside the loop").at(at)
+                );
             }
             Root::Outside(path) => path,
         };

@@ -2,16 +2,14 @@
 
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_base::float::{Float, Format};
-use rucc_sema::{
-    Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Linkage, Sign, StorageDuration,
-};
+use rucc_sema::{Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Linkage, Sign};
 
 use super::Unit;
 use super::mentions::increment;
 use super::translate::{Result, Translator};
 use crate::ir::{
-    Access, ArrayKind, Assign, BinaryOp, Expr, ExprKind, MathFunction, Node, Position, Real, Reason, Refusal,
-    Type, UnaryOp,
+    Access, Assign, BinaryOp, Expr, ExprKind, MathFunction, Node, Position, Real, Reason, Refusal, Type,
+    UnaryOp,
 };
 
 impl Translator<'_> {
@@ -23,7 +21,8 @@ impl Translator<'_> {
     /// An expression of which only its being zero or not matters.
     pub(super) fn truth(&mut self, expr: ExprId) -> Result<Expr> {
         match self.unit.tree[expr].kind {
-            C::Convert { kind: Conversion::Bool, operand } => self.value(operand),
+            C::Convert { kind: Conversion::Bool, operand } => self.truth(operand),
+            _ if self.unit.is_pointer(expr) => self.is_set(expr),
             _ => self.value(expr),
         }
     }
@@ -68,6 +67,8 @@ impl Translator<'_> {
                 _ => return Err(Reason::Unsupported("an unusual constant").at(at)),
             },
             C::Convert { kind: Conversion::Lvalue, operand } => self.read(operand)?,
+            // Of a struct that a function returned.
+            C::Member { .. } => self.read(expr)?,
             C::Convert { kind: Conversion::Arithmetic | Conversion::Bool, operand }
             | C::Cast(operand)
             | C::Unary { op: Unary::Plus, operand }
@@ -77,6 +78,12 @@ impl Translator<'_> {
             C::Unary { op: Unary::Not, operand } => self.truth(operand)?.negated(),
             C::Binary { op, lhs, rhs } => match binary_operator(op) {
                 op if op.is_logical() => self.logical(op, lhs, rhs)?,
+                op @ (BinaryOp::Equal | BinaryOp::Unequal)
+                    if self.unit.is_pointer(lhs) && [lhs, rhs].iter().any(|&it| self.unit.is_null(it)) =>
+                {
+                    let is_set = self.is_set(if self.unit.is_null(lhs) { rhs } else { lhs })?;
+                    if op == BinaryOp::Equal { is_set.negated() } else { is_set }
+                }
                 op if self.unit.is_pointer(lhs) => {
                     let [left, right] = self.pointer_offsets(lhs, rhs)?;
                     Expr::binary(op, left, right)
@@ -152,13 +159,7 @@ impl Translator<'_> {
     pub(super) fn deferred_increment(&mut self, op: Unary, operand: ExprId) -> Result<Expr> {
         let (target, new) = self.incremented(operand, increment(op).unwrap_or(0))?;
         // An inlined function might read any other.
-        let own = match &self.nest.arrays[target.array].kind {
-            _ if !target.subscripts.is_empty() => false,
-            ArrayKind::Scalar { .. } => {
-                matches!(self.unit.tree[operand].kind, C::Decl(decl) if self.unit.tree[decl].duration == StorageDuration::Automatic && !self.unit.mentions.has_address_taken(decl))
-            }
-            _ => true,
-        };
+        let own = matches!(self.unit.tree[operand].kind, C::Decl(decl) if self.unit.is_unshared(decl));
         let old = self.nest.load(target.clone());
         let deferred =
             self.deferred.as_mut().filter(|_| own).ok_or(Reason::NestedSideEffect.at(target.at))?;

@@ -1,11 +1,11 @@
 //! Inlines small functions of the same file.
 
 use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
-use rucc_types::TypeKind;
+use rucc_types::{TypeId, TypeKind};
 
 use super::place::{Path, Place};
 use super::translate::{Binding, Call, Result, Translator};
-use crate::ir::{Access, ArrayKind, Expr, ExprKind, Node, Position, Reason, walk};
+use crate::ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
 
 const MAX_TOKENS: usize = 600;
 const MAX_DEPTH: usize = 6;
@@ -15,7 +15,7 @@ const MAX_REPEATED: usize = 24;
 enum Argument {
     Value(Expr),
     Pointer(Place),
-    Struct(Path),
+    Struct(Binding),
 }
 
 impl Translator<'_> {
@@ -38,17 +38,15 @@ impl Translator<'_> {
         suitable.then_some((decl, body))
     }
 
-    /// Emits the body of a function, and gives its result. Unless the call is a whole statement, C leaves
-    /// open when its stores happen, so then it must have none.
+    /// Emits the body of a function, and gives its result.
     pub(super) fn inline(
         &mut self,
         callee: ExprId,
         arguments: &[ExprId],
         is_statement: bool,
     ) -> Result<Option<Expr>> {
-        let (unit, at, start) = (self.unit, self.unit.position(callee), self.out.len());
-        let first_own = self.nest.arrays.ids().count();
-        let result = self.in_call(callee, arguments, |this, body| {
+        let (unit, at) = (self.unit, self.unit.position(callee));
+        let translate = |this: &mut Self, body| {
             let function = this.calls[this.calls.len() - 1].function;
             let returned =
                 unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
@@ -62,21 +60,52 @@ impl Translator<'_> {
                 };
             }
             let result = ty.map(|ty| this.nest.add_private(unit.name(function), ty, vec![]));
-            this.calls.last_mut().into_iter().for_each(|call| call.result = result);
-            let steering = std::mem::replace(&mut this.steering, false);
-            this.sequence(&[body])?;
-            this.steering = steering;
+            this.function_body(body, result.map(Place::Scalar))?;
             Ok(result.map(|result| this.nest.load(Access::scalar(result, at))))
-        });
-        let own = |node: &Node| {
-            node.as_assign().is_none_or(|it| {
-                matches!(self.nest.arrays[it.target.array].kind, ArrayKind::Private { .. })
-                    && it.target.array.index() >= first_own
-            })
         };
-        match result {
-            Ok(_) if !is_statement && !walk(&self.out[start..]).all(own) => Err(unit.refuse_call(callee)),
-            other => other,
+        match is_statement {
+            true => self.in_call(callee, arguments, translate),
+            false => self.in_pure_call(callee, arguments, translate),
+        }
+    }
+
+    pub(super) fn inline_struct(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        ty: TypeId,
+    ) -> Result<Place> {
+        self.in_pure_call(callee, arguments, |this, body| {
+            let name = this.unit.name(this.calls[this.calls.len() - 1].function);
+            let result = this.temporary(&name, ty, this.unit.position(callee))?;
+            this.function_body(body, Some(result.clone())).map(|()| result)
+        })
+    }
+
+    fn function_body(&mut self, body: StmtId, result: Option<Place>) -> Result<()> {
+        self.calls.last_mut().expect("a call is open").result = result;
+        let steering = std::mem::replace(&mut self.steering, false);
+        let outcome = self.sequence(&[body]);
+        self.steering = steering;
+        outcome
+    }
+
+    /// Unless a call is a whole statement, C leaves open when its stores happen, so it must have none.
+    fn in_pure_call<T>(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        translate: impl FnOnce(&mut Self, StmtId) -> Result<T>,
+    ) -> Result<T> {
+        let (start, first_own) = (self.out.len(), self.nest.arrays.ids().count());
+        let result = self.in_call(callee, arguments, translate)?;
+        let is_own = |array: ArrayId| {
+            matches!(self.nest.arrays[array].kind, ArrayKind::Private { .. }) && array.index() >= first_own
+        };
+        if written(&self.out[start..]).into_iter().all(is_own) {
+            Ok(result)
+        } else {
+            Err(self.unit.refuse_call(callee))
         }
     }
 
@@ -107,7 +136,12 @@ impl Translator<'_> {
         let (function, body) = self.inlinable(callee).ok_or_else(|| unit.refuse_call(callee))?;
         let parameters = &unit.tree[unit.tree[function].params];
         let matches = |(&parameter, &argument): (&DeclId, &ExprId)| {
-            unit.is_pointer_type(unit.tree[parameter].ty) == unit.is_pointer(argument)
+            let types = [unit.tree[parameter].ty, unit.tree[argument].ty];
+            // Without a prototype nothing has converted the argument.
+            let is_converted = types.iter().all(|&ty| unit.arithmetic(ty).is_some());
+            is_converted
+                || unit.are_alike(types[0], types[1])
+                || types.iter().all(|&ty| unit.is_pointer_type(ty))
         };
         if parameters.len() != arguments.len() || !parameters.iter().zip(arguments).all(matches) {
             return Err(unit.refuse_call(callee));
@@ -117,10 +151,13 @@ impl Translator<'_> {
             values.push(match unit.is_pointer(argument) {
                 true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(callee)),
                 true => Argument::Pointer(self.pointee(argument)?),
-                false if matches!(unit.kind(unit.tree[argument].ty), TypeKind::Record(_)) => {
+                false if unit.is_small_struct(unit.tree[argument].ty) => {
+                    Argument::Struct(Binding::Struct(self.copy_of(&unit.name(parameter), argument)?))
+                }
+                false if unit.is_struct(unit.tree[argument].ty) => {
                     match self.place(unit.unconverted(argument))? {
                         Place::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
-                            Argument::Struct(Path { copied: true, ..path })
+                            Argument::Struct(Binding::Copy(Path { copied: true, ..path }))
                         }
                         _ => return Err(unit.refuse_call(callee)),
                     }
@@ -134,7 +171,7 @@ impl Translator<'_> {
             self.forget_role(parameter);
             match value {
                 Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
-                Argument::Struct(path) => drop(self.bindings.insert(parameter, Binding::Copy(path))),
+                Argument::Struct(binding) => drop(self.bindings.insert(parameter, binding)),
                 Argument::Value(value) => self.bind_value(parameter, value, is_expression, at)?,
             }
         }
@@ -177,10 +214,10 @@ impl Translator<'_> {
             .last()
             .filter(|call| call.depth == self.open.len())
             .ok_or(Reason::Jump("return").at(at))?;
-        match (call.result, value) {
+        match (call.result.clone(), value) {
             (Some(result), Some(value)) => self.full_statement(|this| {
-                let value = this.value(value)?;
-                this.store(Access::scalar(result, at), value);
+                let values = this.values(value)?;
+                this.fill(&result, values, at);
                 Ok(())
             }),
             (_, value) => value.map_or(Ok(()), |value| self.effects(value)),

@@ -14,12 +14,13 @@ enum Fate {
 }
 
 impl Unit<'_> {
+    /// Whether nothing but its own name can reach the variable.
+    pub(super) fn is_unshared(&self, decl: DeclId) -> bool {
+        self.tree[decl].duration == StorageDuration::Automatic && !self.mentions.has_address_taken(decl)
+    }
+
     pub(super) fn is_live_after(&self, decl: DeclId, site: &Site) -> bool {
-        let variable = &self.tree[decl];
-        if variable.duration != StorageDuration::Automatic
-            || variable.cleanup.is_some()
-            || self.mentions.has_address_taken(decl)
-        {
+        if !self.is_unshared(decl) || self.tree[decl].cleanup.is_some() {
             return true;
         }
         let function = self.extent(site.ancestors[0]);

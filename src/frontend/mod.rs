@@ -3,6 +3,7 @@
 //! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
 
 mod align;
+mod casts;
 mod constants;
 mod declarations;
 mod elements;
@@ -19,6 +20,7 @@ mod preprocessed;
 mod roles;
 mod rotation;
 mod sites;
+mod structs;
 mod syntax;
 mod translate;
 mod types;

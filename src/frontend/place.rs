@@ -27,6 +27,33 @@ pub(super) enum Place {
     /// A variable that is declared in the nest or in an inlined function.
     Local(DeclId),
     Element(Element),
+    /// A temporary, or a member of one.
+    Scalar(ArrayId),
+    /// A struct that no code outside the nest sees.
+    Members(Vec<Place>),
+}
+
+impl Place {
+    /// Those of a temporary, in order.
+    pub fn scalars(&self) -> Vec<ArrayId> {
+        match self {
+            Self::Scalar(scalar) => vec![*scalar],
+            Self::Members(members) => members.iter().flat_map(Self::scalars).collect(),
+            _ => vec![],
+        }
+    }
+
+    /// The array or pointer and the subscript, if one subscript leads to it from the code around the nest.
+    pub fn in_plain_array(self) -> Option<(Path, Expr)> {
+        match self {
+            Self::Element(Element { root: Root::Outside(array), route, mut subscripts })
+                if route == [Turn::Index] =>
+            {
+                Some((array, subscripts.remove(0)))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What subscripts and members lead to from an array or a pointer.
@@ -56,14 +83,24 @@ impl Translator<'_> {
         match self.unit.tree[lvalue].kind {
             C::Decl(decl) if self.is_local(decl) => match self.bindings.get(&decl) {
                 Some(Binding::Copy(path)) => Ok(Place::Fixed(path.clone())),
+                Some(Binding::Struct(place)) => Ok(place.clone()),
                 _ => Ok(Place::Local(decl)),
             },
             C::Decl(decl) => Ok(Place::Fixed(self.path(decl, at)?)),
             C::Subscript { base, index } => self.offset(base, BinaryOp::Add, index),
             C::Unary { op: Unary::Deref, operand } => self.pointee(operand),
-            C::Member { base, field } => self.member(base, field, at),
+            C::Member { base, field } => {
+                let whole = self.place(self.unit.unconverted(base))?;
+                self.member(whole, self.unit.tree[base].ty, field, at)
+            }
+            C::CompoundLiteral(decl) if self.unit.is_struct(self.unit.tree[decl].ty) => {
+                self.local_struct(decl, at)
+            }
+            C::Call { callee, args } if self.inlinable(callee).is_some() => {
+                self.inline_struct(callee, &self.unit.tree[args], self.unit.tree[lvalue].ty)
+            }
             C::Call { callee, .. } => Err(self.unit.refuse_call(callee)),
-            _ => Err(Reason::Unsupported("a literal array, string or struct").at(at)),
+            _ => Err(Reason::Unsupported("a string, a literal array or a computed struct").at(at)),
         }
     }
 
@@ -83,11 +120,11 @@ impl Translator<'_> {
         Ok(Place::Fixed(Path { origin, ty: self.unit.tree[lvalue].ty, decl: None, copied: false }))
     }
 
-    fn member(&mut self, base: ExprId, index: u32, at: Position) -> Result<Place> {
-        let record = self.unit.tree[base].ty;
+    pub(super) fn member(&mut self, whole: Place, record: TypeId, index: u32, at: Position) -> Result<Place> {
         let (name, ty, _) = self.unit.field(record, index).map_err(|reason| reason.at(at))?;
-        match self.place(base)? {
-            Place::Local(_) => Err(Reason::Unsupported("a struct that is declared inside the loop").at(at)),
+        match whole {
+            Place::Members(mut members) => Ok(members.swap_remove(index as usize)),
+            Place::Local(_) | Place::Scalar(_) => Err(self.unit.unsupported_type(record).at(at)),
             Place::Fixed(Path { copied: true, .. })
                 if matches!(self.unit.kind(ty), TypeKind::Array { .. }) =>
             {
@@ -124,11 +161,16 @@ impl Translator<'_> {
         let mut behind = pointer.origin.behind.clone();
         if self.unit.is_pointer_type(pointer.ty) {
             behind.push(object.into());
-            if !self.nest.anchors.contains(&pointer.origin) {
-                self.nest.anchors.push(pointer.origin.clone());
-            }
         }
+        self.anchor(pointer);
         Origin { text, addressable: true, behind }
+    }
+
+    /// Has the guard see to it that no store changes a pointer which is read before the nest.
+    pub(super) fn anchor(&mut self, pointer: &Path) {
+        if self.unit.is_pointer_type(pointer.ty) && !self.nest.anchors.contains(&pointer.origin) {
+            self.nest.anchors.push(pointer.origin.clone());
+        }
     }
 
     pub(super) fn path(&self, decl: DeclId, at: Position) -> Result<Path> {
@@ -150,8 +192,12 @@ impl Translator<'_> {
 
     /// The value of an lvalue.
     pub(super) fn read(&mut self, lvalue: ExprId) -> Result<Expr> {
-        let (place, at) = (self.place(lvalue)?, self.unit.position(lvalue));
-        let ty = self.checked_type(&place, self.unit.tree[lvalue].ty, at)?;
+        let place = self.place(lvalue)?;
+        self.read_place(place, self.unit.tree[lvalue].ty, self.unit.position(lvalue))
+    }
+
+    pub(super) fn read_place(&mut self, place: Place, ty: TypeId, at: Position) -> Result<Expr> {
+        let ty = self.checked_type(&place, ty, at)?;
         let decl = match &place {
             Place::Local(decl) | Place::Fixed(Path { decl: Some(decl), .. }) => Some(*decl),
             _ => None,
@@ -173,6 +219,7 @@ impl Translator<'_> {
                 None => Some(path.origin.clone()),
             },
             Place::Element(element) => self.size_in_memory(element).filter(|_| ty.is_index()),
+            Place::Scalar(_) | Place::Members(_) => None,
         };
         match unchanging {
             Some(origin) => Ok(Expr::new(ExprKind::Var(self.input(origin, ty)), ty)),
@@ -205,8 +252,12 @@ impl Translator<'_> {
 
     /// The element or scalar that an assignment stores to.
     pub(super) fn target(&mut self, lvalue: ExprId) -> Result<Access> {
-        let (place, at) = (self.place(lvalue)?, self.unit.position(lvalue));
-        self.checked_type(&place, self.unit.tree[lvalue].ty, at)?;
+        let place = self.place(lvalue)?;
+        self.target_place(place, self.unit.tree[lvalue].ty, self.unit.position(lvalue))
+    }
+
+    pub(super) fn target_place(&mut self, place: Place, ty: TypeId, at: Position) -> Result<Access> {
+        self.checked_type(&place, ty, at)?;
         self.lessons.assigned.extend(match &place {
             Place::Fixed(path) => Some(path.origin.text.clone()),
             Place::Element(Element { root: Root::Outside(path), .. }) => {
@@ -223,9 +274,10 @@ impl Translator<'_> {
             Place::Fixed(path) | Place::Element(Element { root: Root::Outside(path), .. }) => {
                 path.origin.text.clone()
             }
-            Place::Element(Element { root: Root::Local(array, _), .. }) => {
+            Place::Element(Element { root: Root::Local(array, _), .. }) | Place::Scalar(array) => {
                 self.nest.arrays[*array].name.clone()
             }
+            Place::Members(_) => "a struct".into(),
         };
         self.unit.plain_type(ty).map_err(|reason| {
             if let Reason::Volatile(_) = reason { Reason::Volatile(name()) } else { reason }.at(at)
@@ -235,6 +287,8 @@ impl Translator<'_> {
     fn access(&mut self, place: Place, at: Position) -> Result<Access> {
         let array = match place {
             Place::Element(element) => return self.element_access(element, at),
+            Place::Scalar(scalar) => scalar,
+            Place::Members(_) => return Err(Reason::Unreadable.at(at)),
             Place::Fixed(Path { copied: true, .. }) => {
                 return Err(
                     Reason::Unsupported("a struct that changes while a function has a copy of it").at(at)

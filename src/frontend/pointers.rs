@@ -42,9 +42,9 @@ impl Translator<'_> {
                 self.first_element(array, at)
             }
             C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
-                if unit.point_alike(pointer, operand) =>
+                if unit.is_pointer(operand) =>
             {
-                self.pointee(operand)
+                self.converted_pointee(pointer)
             }
             C::Unary { op: Unary::AddrOf, operand } => self.place(operand),
             C::Binary { op: Binary::Add, lhs, rhs } if unit.is_pointer(rhs) => {
@@ -89,6 +89,7 @@ impl Translator<'_> {
         let mut element = match array {
             Place::Element(element) => element,
             Place::Fixed(path) => start(Root::Outside(path)),
+            Place::Scalar(_) | Place::Members(_) => return Err(Reason::Unreadable.at(at)),
             Place::Local(decl) => match self.bindings.get(&decl) {
                 Some(Binding::Array(array)) => start(Root::Local(*array, self.unit.tree[decl].ty)),
                 _ => return Err(self.unit.unsupported_type(self.unit.tree[decl].ty).at(at)),
@@ -168,7 +169,7 @@ impl Translator<'_> {
         match place {
             Place::Local(decl) => Ok(decl),
             Place::Fixed(path) => self.plain_pointer(&path, at),
-            Place::Element(_) => Err(Reason::Unsupported("a store of a pointer").at(at)),
+            _ => Err(Reason::Unsupported("a store of a pointer").at(at)),
         }
     }
 

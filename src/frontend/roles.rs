@@ -9,7 +9,7 @@ use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 use rucc_types::{ArrayLen, TypeId, TypeKind};
 
 use super::expression::binary_operator;
-use super::place::{Element, Path, Place, Root, Turn};
+use super::place::{Path, Place};
 use super::rotation::{MAX_OFFSET, MAX_PERIOD};
 use super::translate::{Binding, Result, Translator};
 use crate::ir::{Assumption, BinaryOp, Condition, Expr, ExprKind, Position, Reason, VarId};
@@ -115,14 +115,8 @@ impl Translator<'_> {
             }
             _ => self.pointee(pointer),
         };
-        match place.ok()? {
-            Place::Element(Element { root: Root::Outside(buffer), route, subscripts })
-                if route == [Turn::Index] && subscripts[0].as_integer() == Some(0) =>
-            {
-                Some(buffer)
-            }
-            _ => None,
-        }
+        let (buffer, offset) = place.ok()?.in_plain_array()?;
+        (offset.as_integer() == Some(0)).then_some(buffer)
     }
 
     /// The buffer that a pointer of type `ty` stands for now, if it has a role.

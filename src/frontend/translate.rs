@@ -72,13 +72,14 @@ pub(super) enum Binding {
     /// A pointer that never moves, by what it points at.
     Pointer(Place),
     Cursor(Cursor),
-    /// A struct that was passed by value.
+    /// A struct that was passed by value, and is too much to copy.
     Copy(Path),
+    Struct(Place),
 }
 
 pub(super) struct Call {
     pub function: DeclId,
-    pub result: Option<ArrayId>,
+    pub result: Option<Place>,
     /// The loops that were open at the call.
     pub depth: usize,
 }
@@ -236,6 +237,9 @@ impl<'a> Translator<'a> {
             ExprKind::Comma { lhs, rhs } => self.effects(lhs).and_then(|()| self.effects(rhs)),
             ExprKind::Assign { op, lhs, rhs, .. } if self.unit.is_pointer(lhs) => {
                 self.full_statement(|this| this.assign_pointer(lhs, op, rhs))
+            }
+            ExprKind::Assign { lhs, rhs, .. } if self.unit.is_struct(self.unit.tree[lhs].ty) => {
+                self.full_statement(|this| this.assign_struct(lhs, rhs))
             }
             ExprKind::Assign { .. } if self.assign_selector(expr) => Ok(()),
             ExprKind::Assign { .. } => self.full_statement(|this| this.assignment(expr).map(drop)),

@@ -135,6 +135,7 @@ impl Unit<'_> {
         match field.name {
             _ if self.is_ordered(record) => Err(Reason::Volatile("a struct".into())),
             _ if info.kind == RecordKind::Union => Err(Reason::Unsupported("a union")),
+            _ if info.reverse => Err(Reason::Unsupported("a struct with its own byte order")),
             _ if field.bits.is_some() => Err(Reason::Unsupported("a bit-field")),
             _ if field.align < natural => Err(Reason::Unsupported("a packed struct")),
             Some(name) => Ok((self.names.resolve(name), field.ty, field.offset as i64)),

@@ -4,7 +4,28 @@
 
 use itertools::Itertools;
 
-use crate::ir::{ArrayId, Assign, Condition, Expr, ExprKind, Nest, Node, walk, written};
+use super::forward::substitute;
+use crate::ir::{ArrayId, Assign, Condition, Expr, ExprKind, Nest, Node, remove_assignments, walk, written};
+
+/// Those that only give a scalar or a constant another name, as most members of a struct that is passed do.
+pub fn remove_aliases(nest: &mut Nest) {
+    fn block(nodes: &mut [Node], is_alias: &dyn Fn(&Assign) -> bool) {
+        for index in 0..nodes.len() {
+            let (node, later) = nodes[index..].split_first_mut().expect("the index is in range");
+            node.blocks_mut().into_iter().for_each(|inner| block(inner, is_alias));
+            node.as_assign().filter(|it| is_alias(it)).into_iter().for_each(|alias| substitute(alias, later));
+        }
+    }
+    let is_alias = |it: &Assign| {
+        let declared = &nest.arrays[it.target.array];
+        let is_plain = it.value.operands().is_empty() && it.value.as_load() != Some(&it.target);
+        declared.made_up && declared.is_scalar() && !declared.is_live() && is_plain
+    };
+    block(&mut nest.body, &is_alias);
+    let loads = walk(&nest.body).flat_map(Node::inputs).flat_map(Expr::loads);
+    let read = loads.map(|load| load.array).counts();
+    remove_assignments(&mut nest.body, &|it| is_alias(it) && !read.contains_key(&it.target.array));
+}
 
 pub fn remove_copies(nest: &mut Nest) {
     let mentions = walk(&nest.body).flat_map(Node::accesses).map(|access| access.array).counts();
@@ -43,7 +64,8 @@ fn hand_over(copy: &Assign, later: &mut [Node]) -> bool {
                 return is_certain;
             }
             Node::If { condition, then, otherwise, .. } if condition.as_test().is_some() => {
-                if hand_over(copy, then) || hand_over(copy, otherwise) {
+                let is_handed = hand_over(copy, then) || hand_over(copy, otherwise);
+                if is_handed {
                     return true;
                 }
             }

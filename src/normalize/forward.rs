@@ -82,7 +82,7 @@ impl Forwarder {
 }
 
 /// Replaces the uses of a scalar, until it or what it was computed from changes.
-fn substitute(definition: &Assign, later: &mut [Node]) {
+pub fn substitute(definition: &Assign, later: &mut [Node]) {
     let Assign { target, value, .. } = definition;
     let sources: BTreeSet<_> = value.loads().map(|load| load.array).chain([target.array]).collect();
     let replace = |input: &mut Expr| {

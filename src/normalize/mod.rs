@@ -44,6 +44,7 @@ const MAX_OPERATIONS: usize = 4000;
 /// The passes that need no solver: enough to tell whether the nest deserves the others.
 pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
+    copies::remove_aliases(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
     tables::fold_tables(nest);
     steps::assume_unit_steps(nest);
