@@ -10,7 +10,7 @@ use crate::ir::{BinaryOp, Expr, ExprKind, Origin, Reason, Type};
 
 impl Unit<'_> {
     /// The pointer without the conversions from other pointers around it.
-    fn uncast(&self, pointer: ExprId) -> ExprId {
+    pub(super) fn uncast(&self, pointer: ExprId) -> ExprId {
         match self.tree[pointer].kind {
             C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
                 if self.is_pointer(operand) =>

@@ -2,7 +2,7 @@
 
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_base::float::{Float, Format};
-use rucc_sema::{Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Linkage, Sign};
+use rucc_sema::{Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Sign};
 
 use super::Unit;
 use super::mentions::increment;
@@ -169,19 +169,12 @@ impl Translator<'_> {
 
     fn call(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<ExprKind> {
         let unit = self.unit;
-        let decl = match unit.tree[unit.unconverted(callee)].kind {
-            C::Decl(decl) if unit.tree[decl].kind == DeclKind::Function => decl,
-            _ => return Err(unit.refuse_call(callee)),
-        };
-        let (name, declared) = (unit.name(decl), &unit.tree[decl]);
-        let own_body = declared.body.map(|body| Position(unit.tree.stmt_span(body).lo));
-        let from_library = declared.linkage == Linkage::External
-            && declared.asm_label.is_none()
-            && own_body.is_none_or(|body| unit.source.line(body).in_system_header);
         let first = arguments.first().and_then(|&first| unit.arithmetic(unit.tree[first].ty));
-        let function =
-            first.and_then(|first| MathFunction::find(name.trim_start_matches("__builtin_"), first));
-        let function = function.filter(|_| from_library).ok_or_else(|| unit.refuse_call(callee))?;
+        let function = unit
+            .library_function(callee)
+            .zip(first)
+            .and_then(|(name, first)| MathFunction::find(&name, first));
+        let function = function.ok_or_else(|| unit.refuse_call(callee))?;
         Ok(ExprKind::Call(function, arguments.iter().map(|&it| self.value(it)).collect::<Result<_>>()?))
     }
 }

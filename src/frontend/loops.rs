@@ -141,7 +141,7 @@ impl Translator<'_> {
         step.map_or(Ok(()), |step| self.effects(step))
     }
 
-    fn counter_name(&self, mut name: String) -> String {
+    pub(super) fn counter_name(&self, mut name: String) -> String {
         while self.open.iter().any(|(_, open)| self.nest.vars[*open].name == name) {
             name.push('_');
         }

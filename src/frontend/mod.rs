@@ -10,6 +10,7 @@ mod elements;
 mod expression;
 mod inline;
 mod jumps;
+mod library;
 mod liveness;
 mod loops;
 mod mentions;

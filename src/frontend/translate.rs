@@ -47,6 +47,8 @@ pub(super) struct Translator<'a> {
     /// Present if the outermost loop is taken for one in which buffers change places.
     pub roles: Option<Roles>,
     pub statements: usize,
+    /// The calls of `memset` and `memcpy` that have become loops.
+    pub moves: Vec<Refusal>,
 }
 
 /// What one attempt at translation finds out too late, and the next one knows from the start.
@@ -107,6 +109,7 @@ impl Unit<'_> {
             }
             if translator.lessons == lessons {
                 outcome?;
+                translator.lone_move().map_or(Ok(()), Err)?;
                 let nest = Nest { body: [translator.prologue, translator.out].concat(), ..translator.nest };
                 debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
                 return Ok(nest);
@@ -162,6 +165,7 @@ impl<'a> Translator<'a> {
             steering: false,
             roles: None,
             statements: 0,
+            moves: vec![],
         }
     }
 
@@ -250,6 +254,9 @@ impl<'a> Translator<'a> {
             }),
             ExprKind::Call { callee, args } if self.inlinable(callee).is_some() => {
                 self.full_statement(|this| this.inline(callee, &this.unit.tree[args], true).map(drop))
+            }
+            ExprKind::Call { callee, args } if self.unit.moves_bytes(callee) => {
+                self.full_statement(|this| this.move_bytes(callee, &this.unit.tree[args]))
             }
             _ if self.unit.integer_constant(expr).is_some() => Ok(()),
             _ => self

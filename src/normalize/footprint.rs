@@ -1,11 +1,13 @@
 //! Which elements of an array a nest may touch, as something that the guard can compute.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::boxes::CounterBox;
 use crate::ir::{
-    Addressing, Affine, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Nest, Reference,
-    Scan, Statement, Type, VarId,
+    Addressing, Affine, ArrayId, ArrayKind, Assumption, BinaryOp, Class, Condition, Expr, ExprKind, Nest,
+    Position, Reference, Scan, Statement, Type, VarId,
 };
 use crate::isl::{self, Set};
 use crate::polyhedra::{Range, Solver, axes, values};
@@ -157,6 +159,8 @@ pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
 
 fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -> Option<[Affine; 2]> {
     let is_exact = |ty: Type| ty.bytes == 8 || ty.class == Class::Signed && !nest.signed_overflow_wraps;
+    let counters =
+        |part: &Expr| part.vars().into_iter().filter(|&var| nest.is_counter(var)).collect::<BTreeSet<_>>();
     match &value.kind {
         _ if value.ty.bytes == 1 => {
             Some([value.ty.range().0, value.ty.range().1].map(|end| (end as i64).into()))
@@ -174,10 +178,27 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
         {
             bounds(nest, operand, scan)
         }
+        // A quotient grows with its dividend, and the guard is spared a division in each iteration.
+        ExprKind::Binary(BinaryOp::Divide, sides)
+            if value.ty.class == Class::Signed && matches!(sides[1].kind, ExprKind::Var(_)) =>
+        {
+            let (divisor, ends) =
+                (Affine::from(sides[1].vars().pop_first()?), bounds(nest, &sides[0], scan)?);
+            let description = format!("{} is positive", divisor.show(&nest.names()));
+            let holds = Condition::less(0, &divisor);
+            nest.assumptions.push(Assumption {
+                within: Condition::TRUE,
+                holds,
+                description,
+                at: Position::default(),
+            });
+            Some(ends.map(|end| nest.quotient(Expr::index(end), &divisor)))
+        }
         // Apart, the terms of `row[i] * n + j` take one loop each.
         ExprKind::Binary(BinaryOp::Add, sides)
             if is_exact(value.ty)
-                && value.loads().next().is_some()
+                && (value.loads().next().is_some()
+                    || counters(&sides[0]).is_disjoint(&counters(&sides[1])))
                 && sides.iter().all(|side| side.parts().any(|part| part.as_index().is_some())) =>
         {
             let ([a, b], [c, d]) = (bounds(nest, &sides[0], scan)?, bounds(nest, &sides[1], scan)?);

@@ -5,11 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::forward::Forwarder;
 use super::hoist::hoist_common;
 use crate::ir::{
-    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Loop, Nest, Node, Origin, Type, Var,
-    VarId, VarKind, walk_mut, written,
+    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Class, Expr, ExprKind, Loop, Nest, Node, Origin,
+    Reason, Type, Var, VarId, VarKind, walk, walk_mut, written,
 };
 
 const WRAPPING: Type = Type::unsigned(8);
@@ -45,20 +47,65 @@ impl Pass<'_> {
     fn block(&mut self, block: &mut Vec<Node>) {
         for mut node in std::mem::take(block) {
             node.blocks_mut().into_iter().for_each(|inner| self.block(inner));
-            let after = if let Node::Loop(it) = &mut node { self.close(it) } else { vec![] };
-            block.extend([node].into_iter().chain(after));
+            let Node::Loop(it) = &mut node else {
+                block.push(node);
+                continue;
+            };
+            Forwarder::new(self.nest, &it.body).run(&mut it.body);
+            let (before, after) = (self.count_in_advance(it).unwrap_or_default(), self.close(it));
+            block.extend(before.into_iter().chain([node]).chain(after));
         }
+    }
+
+    /// Has a loop such as `j += size` run a number of times. Gives the statements that work that number out.
+    fn count_in_advance(&mut self, it: &mut Loop) -> Option<Vec<Node>> {
+        use BinaryOp::{Add, AtMost, Divide, Greater, Multiply, Subtract};
+        let changing = written(&it.body);
+        let tested = it.condition.loads().filter(|load| changing.contains(&load.array)).exactly_one().ok()?;
+        let step = self.step(tested.array, &it.body).filter(|step| is_fixed(step, it.counter, &changing))?;
+        let updates = it.body.iter().filter_map(Node::as_assign).filter(|it| it.target == *tested);
+        let cannot_wrap =
+            updates.map(|it| &it.value).chain([&it.condition]).flat_map(Expr::parts).all(|part| {
+                let narrows = matches!(&part.kind, ExprKind::Cast(from) if from.ty.bytes > part.ty.bytes);
+                part.ty.class == Class::Signed && !narrows && !self.nest.signed_overflow_wraps
+            });
+        // The loops inside one over blocks do better as nests of their own, where a block's ends are sizes.
+        let headers = walk(&it.body).filter(|node| matches!(node, Node::Loop(_))).flat_map(Node::inputs);
+        let has_blocks = headers.flat_map(Expr::loads).any(|load| changing.contains(&load.array));
+        let is_open = matches!(it.condition.kind, ExprKind::Binary(BinaryOp::Unequal, _));
+        if constant(&step).is_some()
+            || it.condition.mentions(it.counter)
+            || !cannot_wrap
+            || has_blocks
+            || is_open
+        {
+            return None;
+        }
+
+        let mut by_ones = Loop { start: self.nest.load(tested.clone()), ..it.header() };
+        let counter = |ty| Expr::new(ExprKind::Var(it.counter), ty);
+        by_ones.condition.replace(&|part| (part.as_load() == Some(tested)).then(|| counter(part.ty)));
+        let (sign, span) =
+            [1, -1].into_iter().find_map(|step| Some((step, trips(&Loop { step, ..by_ones.header() })?)))?;
+        let number = |value: i64| Expr::integer(value.into(), Type::LONG);
+        let length = Expr::binary(Multiply, step.cast(Type::LONG), number(sign));
+        let stands_still = Expr::binary(AtMost, length.clone(), number(0));
+        let length = Expr::select(Expr::binary(Greater, length.clone(), number(1)), length, number(1));
+        let rounded_up = Expr::binary(Subtract, Expr::binary(Add, span, length.clone()), number(1));
+        let count = Access::scalar(self.nest.add_private("steps", Type::LONG, vec![]), it.at);
+        it.condition = Expr::binary(BinaryOp::Less, counter(Type::LONG), self.nest.load(count.clone()));
+        let then = vec![Node::Unreachable(Reason::NotCounted.at(it.at))];
+        Some(vec![
+            Node::If { condition: stands_still, then, otherwise: vec![], at: it.at },
+            Node::Assign(Assign::new(count, Expr::binary(Divide, rounded_up, length))),
+        ])
     }
 
     /// Gives the statements that leave the scalars with their last values.
     fn close(&mut self, it: &mut Loop) -> Vec<Node> {
         let original = (it.clone(), self.nest.vars[it.counter].clone());
-        Forwarder::new(self.nest, &it.body).run(&mut it.body);
         let changing = written(&it.body);
-        let is_fixed = |expr: &Expr, counter| {
-            !expr.mentions(counter)
-                && expr.loads().all(|load| load.subscripts.is_empty() && !changing.contains(&load.array))
-        };
+        let is_fixed = |expr: &Expr, counter| is_fixed(expr, counter, &changing);
         let step_of = |&scalar: &ArrayId| {
             Some((scalar, self.step(scalar, &it.body).filter(|step| is_fixed(step, it.counter))?))
         };
@@ -139,6 +186,11 @@ impl Pass<'_> {
         });
         own
     }
+}
+
+fn is_fixed(expr: &Expr, counter: VarId, changing: &BTreeSet<ArrayId>) -> bool {
+    !expr.mentions(counter)
+        && expr.loads().all(|load| load.subscripts.is_empty() && !changing.contains(&load.array))
 }
 
 /// Lets a scalar of the code around the nest start as a size.

@@ -131,9 +131,15 @@ impl Reader<'_> {
         Some(self.nest.product(&[left, right]))
     }
 
-    /// `/`, `%`, `>>` and `&` with a constant.
+    /// `/`, `%`, `>>` and `&` with a constant, or the quotient of two sizes, which becomes a size of its own.
     fn division(&mut self, op: BinaryOp, dividend: &Expr, by: &Expr) -> Option<Affine> {
         let (value, by) = (self.value(dividend)?, self.value(by)?);
+        let of_sizes = !self.nest.has_counter(&value) && !self.nest.has_counter(&by);
+        if op == BinaryOp::Divide && of_sizes && by.as_constant().is_none() {
+            let description = format!("{} is positive", by.show(&self.nest.names()));
+            self.obligations.push(Obligation { holds: Condition::less(0, &by), description });
+            return Some(self.nest.quotient(Expr::index(value), &by));
+        }
         let divisor = match op {
             BinaryOp::Divide | BinaryOp::Remainder => by.as_constant()?,
             BinaryOp::ShiftRight => power_of_two(&by)?,
