@@ -7,7 +7,9 @@ use rucc_sema::{DeclId, ExprId, ExprKind, Stmt, StmtId};
 use super::Unit;
 use super::mentions::increment;
 use super::translate::{Result, Translator};
-use crate::ir::{Expr, Loop, Node, Position, Reason, Type, Var, VarKind};
+use crate::ir::{
+    Assign, BinaryOp, Expr, ExprKind as IrKind, Loop, Node, Position, Reason, Type, Var, VarKind,
+};
 
 impl Unit<'_> {
     /// The variable that the header of a `for` loop steps by a constant, and that constant.
@@ -108,6 +110,38 @@ impl Translator<'_> {
         self.repeat(None, Loop::new(counter, Expr::integer(0, Type::LONG), 1, at), cond, step, body)
     }
 
+    /// `do … while`, as a `while` loop whose first test the guard has to vouch for.
+    pub(super) fn do_loop(&mut self, body: StmtId, cond: ExprId, at: Position) -> Result<()> {
+        let counter = self.nest.add_counter(self.counter_name("iteration".into()));
+        self.open.push((None, counter));
+        let (mut condition, increments) = self.loop_test(cond, at)?;
+        let (body, ()) = self.nested(|this| this.sequence(&[body]))?;
+        self.open.pop();
+        // At the top of the next iteration the test's own increments have been made.
+        for Assign { target, value, .. } in increments.iter().filter_map(Node::as_assign) {
+            let mut before = value.clone();
+            before.rewrite(&mut |part| {
+                if let IrKind::Binary(op, _) = &mut part.kind {
+                    *op = if *op == BinaryOp::Add { BinaryOp::Subtract } else { BinaryOp::Add };
+                }
+            });
+            condition.replace(&|part| (part.as_load() == Some(target)).then(|| before.clone()));
+        }
+        let (otherwise, header) = (
+            vec![Node::Unreachable(Reason::NotCounted.at(at))],
+            Loop::new(counter, Expr::integer(0, Type::LONG), 1, at),
+        );
+        self.out.push(Node::If { condition: condition.clone(), then: vec![], otherwise, at });
+        self.out.push(Node::Loop(Loop { condition, body: [body, increments].concat(), ..header }));
+        Ok(())
+    }
+
+    /// The test, and the increments inside it.
+    fn loop_test(&mut self, cond: ExprId, at: Position) -> Result<(Expr, Vec<Node>)> {
+        let (before, test) = self.nested(|this| this.full(|this| this.steered(|this| this.truth(cond))))?;
+        if before.is_empty() { Ok(test) } else { Err(Reason::BoundNotAffine.at(at)) }
+    }
+
     fn repeat(
         &mut self,
         decl: Option<DeclId>,
@@ -117,11 +151,7 @@ impl Translator<'_> {
         body: StmtId,
     ) -> Result<()> {
         self.open.push((decl, header.counter));
-        let (before, (condition, increments)) =
-            self.nested(|this| this.full(|this| this.steered(|this| this.truth(cond))))?;
-        if !before.is_empty() {
-            return Err(Reason::BoundNotAffine.at(header.at));
-        }
+        let (condition, increments) = self.loop_test(cond, header.at)?;
         let is_time = self.roles.is_some() && header.at == self.last.at();
         let (body, ()) =
             self.nested(

@@ -214,7 +214,8 @@ impl<'a> Translator<'a> {
             {
                 return self.sequence(&[body]);
             }
-            Stmt::For { .. } | Stmt::DoWhile { .. } => Reason::NotCounted,
+            Stmt::DoWhile { body, cond } => return self.do_loop(body, cond, at),
+            Stmt::For { .. } => Reason::NotCounted,
             Stmt::Asm(_) => Reason::Unsupported("inline assembly"),
             Stmt::IndirectGoto(_) => Reason::Jump("goto"),
             _ => Reason::Unreadable,

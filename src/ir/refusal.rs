@@ -11,7 +11,7 @@ pub struct Refusal {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Reason {
-    #[error("it is not a `for` or `while` loop whose test follows one variable that steps by a fixed amount")]
+    #[error("its test does not follow one variable that steps by a fixed amount")]
     NotCounted,
     #[error("the counter `{0}` is assigned in the body, or used outside its loop")]
     CounterDisturbed(String),

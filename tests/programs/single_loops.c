@@ -49,6 +49,24 @@ KERNEL by_increments(int n, const float *x, int x_step, float *y, int y_step) {
     y[at] += 0.5f * x[i * x_step];
 }
 
+KERNEL tested_last(unsigned n, float *end) {
+  do { // fast: vectorize
+    float value = *--end;
+    *end = value > 1 ? value - 1 : 0;
+  } while (--n);
+  printf("%d\n", (int)(end - a));
+}
+
+KERNEL at_least_once(int n) {
+  int i = 0;
+  do { // original: i_start
+    if (b[i] > 0)
+      continue;
+    a[i] = b[i] * 0.5f + c[i];
+  } while (i++ < n - 2);
+  printf("%d\n", i);
+}
+
 KERNEL by_a_known_amount(int n) {
   int k = 0, amount = 1;
   if (n > 100)
@@ -126,6 +144,7 @@ int main(void) {
     two_back(n, a + 1, a), overwritten_since(n), SHOW(a, n), only_sometimes(n), SHOW(a, n);
     by_a_step(n, 1), by_a_step(n, 3), SHOW(a, n);
     by_increments(n, b, 1, a, 1), by_increments(n / 2, b, 2, a, 1), by_increments(n, b, 1, a, 0), SHOW(a, n);
+    tested_last(n + 1, a + n + 1), SHOW(a, n), at_least_once(n), SHOW(a, n);
     by_a_known_amount(n), changed_between_runs(n), SHOW(a, n);
     unrolled(n), unrolled_sum(n, numbers), unrolled_unevenly(n), SHOW(a, n);
     reads_ahead_late(n), SHOW(b, n), stores_ahead(n), SHOW(a, n), SHOW(b, n);
