@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::masks::Mask;
 use super::vector::Vectorizer;
-use crate::ir::{Access, BinaryOp, Type};
+use crate::ir::{Access, Addressing, BinaryOp, Type};
 use crate::machine::Cpu;
 use crate::target::c::{Expr, Stmt};
 
@@ -40,7 +40,13 @@ impl Vectorizer<'_, '_> {
             return None;
         }
         let first = self.emitter.stored(access, self.frame).prefixed("&");
-        Some(Run { address: advanced(first, stride.min(0) * (self.lanes.width as i64 - 1)), stride })
+        let mut address = advanced(first, stride.min(0) * (self.lanes.width as i64 - 1));
+        // The pointer to a row need not exist unless some lane uses it.
+        if let (Some(mask), Addressing::Table(_)) = (mask, &self.emitter.nest.arrays[access.array].addressing)
+        {
+            address = Expr::select(self.any(mask), address, Expr::number(0));
+        }
+        Some(Run { address, stride })
     }
 
     pub fn whole_at(&mut self, address: Expr, qualifier: &str, ty: Type) -> Expr {
