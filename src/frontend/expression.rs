@@ -67,6 +67,9 @@ impl Translator<'_> {
                 _ => return Err(Reason::Unsupported("an unusual constant").at(at)),
             },
             C::Convert { kind: Conversion::Lvalue, operand } => self.read(operand)?,
+            C::Convert { kind: Conversion::Bool, operand } if self.unit.is_pointer(operand) => {
+                self.is_set(operand)?
+            }
             // Of a struct that a function returned.
             C::Member { .. } => self.read(expr)?,
             C::Convert { kind: Conversion::Arithmetic | Conversion::Bool, operand }

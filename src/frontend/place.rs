@@ -100,7 +100,11 @@ impl Translator<'_> {
                 self.inline_struct(callee, &self.unit.tree[args], self.unit.tree[lvalue].ty)
             }
             C::Call { callee, .. } => Err(self.unit.refuse_call(callee)),
-            _ => Err(Reason::Unsupported("a string, a literal array or a computed struct").at(at)),
+            C::Cond { cond, then, otherwise } => self.chosen_struct(cond, [then, otherwise], at),
+            _ => Err(Reason::Unsupported(
+                "a string, a literal array or a struct that is assigned inside an expression",
+            )
+            .at(at)),
         }
     }
 

@@ -6,7 +6,7 @@ use rucc_types::{TypeId, TypeKind};
 use super::Unit;
 use super::place::Place;
 use super::translate::{Binding, Result, Translator};
-use crate::ir::{Access, Expr, Position, Reason, Type};
+use crate::ir::{Access, Expr, Node, Position, Reason, Type};
 
 const MAX_MEMBERS: usize = 16;
 
@@ -96,6 +96,18 @@ impl Translator<'_> {
         let copy = self.temporary(name, self.unit.tree[expr].ty, at)?;
         self.fill(&copy, values, at);
         Ok(copy)
+    }
+
+    pub(super) fn chosen_struct(&mut self, cond: ExprId, arms: [ExprId; 2], at: Position) -> Result<Place> {
+        let condition = self.sequenced(|this| this.truth(cond))?;
+        let chosen = self.temporary("chosen", self.unit.tree[arms[0]].ty, at)?;
+        let [then, otherwise] = arms.map(|arm| {
+            self.nested(|this| {
+                this.sequenced(|this| this.values(arm)).map(|values| this.fill(&chosen, values, at))
+            })
+        });
+        self.out.push(Node::If { condition, then: then?.0, otherwise: otherwise?.0, at });
+        Ok(chosen)
     }
 
     pub(super) fn fill(&mut self, temporary: &Place, values: Vec<Expr>, at: Position) {

@@ -54,7 +54,7 @@ KERNEL all_pairs(int n) {
 
 KERNEL turned(int n, vector axis) {
   for (int i = 0; i < n; i++) { // fast:
-    ball own = {.centre = longer(pulls[i], axis)};
+    ball own = {.centre = longer(pulls[i], out[i] > 0 ? axis : balls[i].centre)};
     own.centre = (vector){own.centre.y, own.centre.z, own.centre.x};
     flatten(&own.centre);
     out[i] = scaled(own.centre, 3).y + own.centre.x + own.centre.z + own.radius;
