@@ -65,12 +65,14 @@ impl<'a> Space<'a> {
 
     /// Threads, lanes or jamming on another loop, or on one where there were none.
     fn remarked(&self, draft: &Draft, path: &[LoopId]) -> Vec<Candidate> {
+        // The threads of `share` come with a loop of their own, and cannot move.
+        let moves_threads = self.threads && draft.schedule.marks(path).iter().all(|it| it.stretch.is_none());
         let moves = |mark: Mark| {
             let holder = path.iter().find_map(|&id| Some((id, draft.count(mark, id)?)));
             let bare = holder.map_or_else(|| draft.clone(), |(id, _)| draft.unmarked(mark, id));
             let points = path.iter().rev().copied().filter(|&id| !draft.is_block(id));
             let (loops, count) = match mark {
-                Mark::Threads => (path.iter().copied().filter(|_| self.threads).take(3).collect_vec(), 1),
+                Mark::Threads => (path.iter().copied().filter(|_| moves_threads).take(3).collect_vec(), 1),
                 Mark::Lanes => (points.collect(), 1),
                 Mark::Jam => (points.filter(|id| path.last() != Some(id)).collect(), FIRST_JAM),
             };

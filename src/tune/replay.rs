@@ -11,8 +11,9 @@ const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 20;
 /// Statements, counting each piece of a split.
 const MAX_LEAVES: usize = 400;
-/// How often vectors and jamming repeat one statement, and all of them.
+/// How often vectors and jamming repeat one statement.
 const MAX_COPIES: usize = 64;
+/// And all statements, with the host compiler's unrolling.
 const MAX_ALL_COPIES: usize = 2048;
 /// How many values a loop may run through for each iteration of the original.
 const MAX_SLOPE: i64 = 256;
@@ -47,6 +48,9 @@ fn excess(schedule: &Schedule, context: Context) -> Option<String> {
         let counts = schedule.marks(path).into_iter().flat_map(|it| [it.vectors, it.jam]).flatten();
         counts.fold(1, usize::saturating_mul)
     };
+    let unrolled_copies = |(path, _): &(Vec<LoopId>, &Leaf)| {
+        schedule.marks(path).into_iter().filter_map(|it| it.unroll).fold(copies(path), usize::saturating_mul)
+    };
     let packed_elements = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
         let (marks, statement) = (schedule.marks(path), &context.statements[leaf.statement]);
         let packs = marks
@@ -66,7 +70,7 @@ fn excess(schedule: &Schedule, context: Context) -> Option<String> {
         format!("there would be more than {MAX_LEAVES} statements")
     } else if placed.iter().any(|(path, _)| copies(path) > MAX_COPIES) {
         format!("a statement would be repeated more than {MAX_COPIES} times")
-    } else if placed.iter().map(|(path, _)| copies(path)).sum::<usize>() > MAX_ALL_COPIES {
+    } else if placed.iter().map(unrolled_copies).fold(0, usize::saturating_add) > MAX_ALL_COPIES {
         format!("the statements would be repeated more than {MAX_ALL_COPIES} times in all")
     } else if rows().any(|row| slope(row) > MAX_SLOPE) {
         format!("a loop would be skewed by more than {MAX_SLOPE}")

@@ -78,7 +78,9 @@ fn the_candidates_vary_sizes_order_and_marks() {
     let mut found = Vec::new();
     each_nest(Input::Text(source.as_bytes()), |it| {
         let space = Space::new(it.context(), &it.analysis, &it.goal);
-        for steps in ["tile(i:32, j:8) vectorize(j)", "parallel(i)"] {
+        for steps in
+            ["tile(i:32, j:8) vectorize(j)", "parallel(i)", "strip(j, 8) share(j.block, i, 16) unroll(i, 4)"]
+        {
             found.extend(space.around(&parse_steps(steps).unwrap()).iter().map(|it| show_steps(&it.steps)));
         }
     });
@@ -91,6 +93,8 @@ fn the_candidates_vary_sizes_order_and_marks() {
         "tile(i:32, j:8) vectorize(j) parallel(i.block)",
         "tile(i:32, j:8) interchange(i, j) vectorize(i)",
         "tile(i:32, j:256) parallel(i.block)",
+        "strip(j, 8) share(j.block, i, 32) unroll(i, 4)",
+        "strip(j, 8) share(j.block, i, 16) unroll(i, 2)",
         "vectorize(j)",
         "off",
     ] {
