@@ -173,6 +173,8 @@ impl Checker<'_> {
         };
         let sound = levels(|it| it.pipelined).iter().all(is_led) && [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)
             && (lanes.is_empty() || lanes != jams)
+            // Lanes hold iterations, not blocks of them.
+            && lanes.iter().all(|&level| leaf.rows[level].is_linear())
             && threads.iter().all(|outer| lanes.iter().chain(&jams).all(|inner| outer <= inner))
             // Jammed iterations would all pack before the first of them had written.
             && levels(|it| !it.packed.is_empty()).iter().all(|pack| jams.iter().all(|jam| pack < jam));
