@@ -65,8 +65,9 @@ impl<'a> Space<'a> {
 
     /// Threads, lanes or jamming on another loop, or on one where there were none.
     fn remarked(&self, draft: &Draft, path: &[LoopId]) -> Vec<Candidate> {
-        // The threads of `share` come with a loop of their own, and cannot move.
-        let moves_threads = self.threads && draft.schedule.marks(path).iter().all(|it| it.stretch.is_none());
+        // The threads of `share` and `pipeline` are bound to their loops.
+        let is_bound = draft.schedule.marks(path).iter().any(|it| it.stretch.is_some() || it.pipelined);
+        let moves_threads = self.threads && !is_bound;
         let moves = |mark: Mark| {
             let holder = path.iter().find_map(|&id| Some((id, draft.count(mark, id)?)));
             let bare = holder.map_or_else(|| draft.clone(), |(id, _)| draft.unmarked(mark, id));
