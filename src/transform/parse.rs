@@ -107,17 +107,24 @@ impl<'a> Parser<'a> {
         self.word("a statement's name")
     }
 
-    /// An array or a size. Its name is C, such as `m->rows` or `(n + 1)*m`, and ends at punctuation outside brackets.
+    /// An array or a size.
     fn variable(&mut self) -> Result<String> {
-        let mut depth = 0;
-        let end = self.rest.char_indices().find(|&(at, letter)| {
-            depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
-            depth < 0 || depth == 0 && ",;+-".contains(letter) && !self.rest[at..].starts_with("->")
-        });
-        match end.map_or(self.rest.len(), |(at, _)| at) {
+        match self.next_variable().len() {
             0 => Err(self.expected("a name")),
             length => Ok(self.take(length).trim_end().into()),
         }
+    }
+
+    /// Its name is C, such as `m->rows` or `(n + 1)*m`, and ends at our own symbols outside brackets.
+    fn next_variable(&self) -> &'a str {
+        const ENDS: [&str; 9] = [",", ";", "+", "-", ">=", "?", ":", " and ", " or "];
+        let mut depth = 0;
+        let end = self.rest.char_indices().find(|&(at, letter)| {
+            let rest = &self.rest[at..];
+            depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
+            depth < 0 || depth == 0 && ENDS.iter().any(|end| rest.starts_with(end)) && !rest.starts_with("->")
+        });
+        end.map_or(self.rest, |(at, _)| &self.rest[..at])
     }
 
     /// The iterations in a block.
@@ -157,7 +164,8 @@ impl<'a> Parser<'a> {
 
     fn sum(&mut self) -> Result<Sum> {
         self.terms = 0;
-        let value = if self.eat("(") { self.choice()? } else { self.terms()? };
+        let is_choice = self.next_variable().contains('?') && self.eat("(");
+        let value = if is_choice { self.choice()? } else { self.terms()? };
         Ok(Sum { value, names: std::mem::take(&mut self.names) })
     }
 
@@ -326,7 +334,7 @@ mod tests {
             "unroll(k, 4) share(j.block, k, 16) pipeline(i)",
             "jam(i, 6) parallel(größe) vectorize(j) vectorize(j, 4) pack(m->data, j) pack((*p)[1].x, j)",
             "split(k, min(i.block, j.block) + 1) split(i, -3) split(i, 2*floor((n - 1) / 4) - max(0, m))",
-            "split(i, min + g->n - 2*(n + 1)*m) split(i, n / 2)",
+            "split(i, min + g->n - 2*(n + 1)*m) split(i, n / 2) split(i, (n + 1)*m)",
             "affine(t -> [t, i]: S1 = [t, 2*t + i]; S2 = [t, -i - 1])",
         ] {
             assert_eq!(parse_steps(text).map(|steps| show_steps(&steps)).as_deref(), Ok(text));
