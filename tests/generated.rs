@@ -49,6 +49,58 @@ impl Generator {
         format!("{header} {{\n{}}}\n", (0..parts).map(part).collect::<String>())
     }
 
+    /// A nest of one of the shapes that the planner has a strategy for, or a near miss of one.
+    fn shaped(&mut self) -> String {
+        let mut header = |counter: &str, lows: &[&str], highs: &[&str]| {
+            let (low, high) = (self.pick(lows), self.pick(highs));
+            match self.rng.u8(..8) {
+                0 => format!("for ({counter} = {high}; {counter} >= {low}; {counter}--)"),
+                _ => format!("for ({counter} = {low}; {counter} < {high}; {counter}++)"),
+            }
+        };
+        let rows = header("i", &["2"], &["n"]);
+        let columns = header("j", &["2", "2", "2", "i"], &["m", "m", "n", "i"]);
+        let depth = header("k", &["2", "2", "2", "i + 1"], &["m", "n", "j", "i"]);
+        if self.rng.bool() {
+            let [left, right] = ["i", "j"].map(|own| {
+                let name = self.pick(&["a", "b", "b", "e", "e", "c"]);
+                if self.rng.bool() { self.element(name, own, "k") } else { self.element(name, "k", own) }
+            });
+            let (target, scale) =
+                (self.element("a", "i", "j"), self.pick(&["0.0001 *", "0.0001 *", "1e-5 * x[k] *"]));
+            return format!("{rows} {columns} {depth} {target} += {scale} {left} * {right};\n");
+        }
+        let statements = self.rng.usize(1..3);
+        let sweep = |_| {
+            let [target, reads @ ..] = [0, 1, 2, 3].map(|place| {
+                let name = self.pick(&["a", "a", "a", "b", "c"]);
+                let (row, column) = if place == 0 {
+                    ("i".into(), "j".into())
+                } else {
+                    (self.near("i"), self.pick(&["j - 1", "j - 1", "j", "j + 1", "j - 2"]).to_owned())
+                };
+                self.element(name, &row, &column)
+            });
+            format!("{target} = ({}) / 3.25;", reads.join(" + "))
+        };
+        let body: String = (0..statements).map(sweep).collect();
+        let search = self.pick(&[
+            "",
+            "",
+            "count += g[j];",
+            "t = e[i][j] + x[j]; if (t < least) least = t, where = j;",
+        ]);
+        format!("{} {rows} {columns} {{ {body} {search} }}\n", self.pick(&["", "for (k = 0; k < m; k++)"]))
+    }
+
+    fn element(&self, name: &str, row: &str, column: &str) -> String {
+        if self.flat && name != "e" {
+            format!("{name}[({row}) * w + {column}]")
+        } else {
+            format!("{name}[{row}][{column}]")
+        }
+    }
+
     fn statement(&mut self, depth: usize) -> String {
         let (target, value) = (self.access(depth), self.value(depth, 2));
         match self.rng.u8(..18) {
@@ -103,8 +155,7 @@ impl Generator {
         };
         match self.pick(&["a", "b", "c", "a", "b", "c", "x", "y"]) {
             name @ ("x" | "y") => format!("{name}[{}]", self.index(depth)),
-            name if self.flat => format!("{name}[({row}) * w + {column}]"),
-            name => format!("{name}[{row}][{column}]"),
+            name => self.element(name, &row, &column),
         }
     }
 
@@ -139,7 +190,7 @@ fn program(seed: u64) -> String {
         );
         text += &format!(
             "{}printf(\"%d %d %d %a %a %a\\n\", count, ticks, where, least, sum, (double)({live}));\n}}\n",
-            generator.nest(0)
+            if seed % 2 == 1 { generator.shaped() } else { generator.nest(0) }
         );
         calls += &format!(
             "fill(), kernel{nth}(n, m{arguments}), SHOW(a, {nth}), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n), SHOW(z, n);\n"

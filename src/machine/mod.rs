@@ -61,6 +61,16 @@ impl Cpu {
         (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
     }
 
+    /// Whether we have one instruction for the minimum, and one for the maximum, of two such vectors.
+    pub fn has_extremes(&self, element: Type, lanes: usize) -> bool {
+        let fills_register = usize::from(element.bytes) * lanes >= 16;
+        match self.instructions {
+            InstructionSet::Avx512 => fills_register,
+            InstructionSet::Avx2 => fills_register && (element.is_float() || element.bytes < 8),
+            InstructionSet::Sse2 | InstructionSet::Neon => false,
+        }
+    }
+
     /// The lanes of a vector in code that computes in these types, if all of them have vectors.
     pub fn lanes(&self, types: impl IntoIterator<Item = Type>) -> Option<usize> {
         let size =

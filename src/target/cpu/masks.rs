@@ -155,6 +155,9 @@ impl Vectorizer<'_, '_> {
     }
 
     pub fn select(&mut self, [condition, then, otherwise]: &[ir::Expr; 3], within: Option<&Mask>) -> Expr {
+        if let Some(extreme) = self.extreme(condition, [then, otherwise], within) {
+            return extreme;
+        }
         let taken = self.truth(condition, within);
         let first = self.value(then, Some(&taken));
         let needs_mask = !self.known.contains_key(otherwise) && !otherwise.operands().is_empty();
@@ -162,5 +165,25 @@ impl Vectorizer<'_, '_> {
         let second = self.value(otherwise, others.as_ref());
         let taken = self.mask_for(&taken, then.ty);
         self.operation(then.ty, "select", [taken, first, second])
+    }
+
+    /// A choice between the two values that its condition compares, if one instruction makes it.
+    fn extreme(&mut self, condition: &ir::Expr, arms: [&ir::Expr; 2], within: Option<&Mask>) -> Option<Expr> {
+        let ExprKind::Binary(op, sides) = &condition.kind else { return None };
+        let ty = arms[0].ty;
+        // Of equal floating-point values the sign may differ, and with a NaN a comparison fails both ways.
+        let keeps_greater = match op {
+            BinaryOp::Greater => true,
+            BinaryOp::Less => false,
+            BinaryOp::AtLeast | BinaryOp::AtMost if !ty.is_float() => *op == BinaryOp::AtLeast,
+            _ => return None,
+        };
+        let swapped = [false, true]
+            .into_iter()
+            .find(|&swapped| arms == [&sides[usize::from(swapped)], &sides[usize::from(!swapped)]])?;
+        self.emitter.settings.cpu.has_extremes(ty, self.lanes.width).then(|| {
+            let values = arms.map(|arm| self.operand(arm, within));
+            self.operation(ty, if keeps_greater != swapped { "greater" } else { "lesser" }, values)
+        })
     }
 }

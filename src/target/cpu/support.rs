@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::ir::Type;
+use crate::ir::{Class, Type};
 use crate::machine::{Cpu, InstructionSet};
 use crate::target::c::{Expr, identifiers};
 
@@ -100,7 +100,14 @@ impl Support {
                 .join(", ")
         };
         let by_size = |choices: [&str; 4]| choices[size.ilog2() as usize].to_owned();
+        let extreme = |name: &str| match element.class {
+            _ if element.is_float() => format!("{name}PACKED"),
+            Class::Unsigned => format!("p{name}uWIDTH"),
+            _ => format!("p{name}sWIDTH"),
+        };
         let words = [
+            ("MAXIMUM", extreme("max")),
+            ("MINIMUM", extreme("min")),
             ("VECTOR", vector_name(element, lanes)),
             ("MASK", vector_name(mask, lanes)),
             ("ELEMENT", element.name.into()),
@@ -123,7 +130,15 @@ impl Support {
         ];
         let fill =
             |file: &str| words.iter().fold(file.to_owned(), |text, (word, value)| text.replace(word, value));
-        [special, masked, include_str!("runtime/lanes.c"), include_str!("runtime/vector.c")].map(fill).into()
+        [
+            special,
+            masked,
+            include_str!("runtime/x86_extremes.c"),
+            include_str!("runtime/lanes.c"),
+            include_str!("runtime/vector.c"),
+        ]
+        .map(fill)
+        .into()
     }
 }
 
