@@ -8,14 +8,19 @@ use super::emitter::Emitter;
 use super::entry::Handover;
 use super::frame::Frame;
 use crate::ir::{self, Addressing, Affine, BinaryOp, ExprKind, VarId, VarKind, Work};
+use crate::lower::{Code, Program};
 use crate::normalize::{Footprint, Region, Requirements};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
 
 /// Below this many operations, the guard and the calls would cost more than vectors gain.
 const LEAST_WORK: i64 = 1500;
+/// A nest's code is several times the original's, and its first run fetches all of that.
+const LEAST_WORK_IN_NEST: i64 = 30_000;
 /// Fresh memory costs a page fault for each 4 KiB.
 const LEAST_WORK_WITH_HEAP: i64 = 200_000;
+/// A problem that fits in one tile only pays for the tiles' bounds.
+const LEAST_WORK_IN_PIPELINE: i64 = 1_000_000;
 /// The operations that the nest must have for each element, or each row, that the guard looks at.
 const WORK_PER_INDEX: i64 = 5;
 const WORK_PER_DISTINCT_INDEX: i64 = 20;
@@ -37,8 +42,7 @@ impl Guard<'_, '_> {
     pub fn check_sizes(&mut self) {
         let program = self.emitter.program;
         self.establish(program.nest.vars.ids().filter(|&var| !program.nest.needs_data(var)).collect());
-        let allocates = program.buffers.values().any(|buffer| buffer.on_heap);
-        let mut least = Expr::number(if allocates { LEAST_WORK_WITH_HEAP } else { LEAST_WORK });
+        let mut least = Expr::number(least_work(program));
         let scans = program.nest.vars.values().filter_map(|var| {
             if let VarKind::Extreme { scan, .. } = &var.kind { Some(&**scan) } else { None }
         });
@@ -282,5 +286,17 @@ impl Guard<'_, '_> {
             .emitter
             .helper(helper, [Expr::word(&said).prefixed("&"), self.place.clone(), Expr::string(outcome)]);
         (Stmt::Declare(Variable::new("static char", said), None), call)
+    }
+}
+
+fn least_work(program: &Program) -> i64 {
+    if Code::loops(&program.body).any(|it| it.marks.pipelined) {
+        LEAST_WORK_IN_PIPELINE
+    } else if program.buffers.values().any(|buffer| buffer.on_heap) {
+        LEAST_WORK_WITH_HEAP
+    } else if Code::loops(&program.body).any(|it| Code::loops(&it.body).next().is_some()) {
+        LEAST_WORK_IN_NEST
+    } else {
+        LEAST_WORK
     }
 }

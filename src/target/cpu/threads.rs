@@ -82,6 +82,7 @@ impl Emitter<'_> {
         } else {
             "static"
         };
+        let team_size = self.helper("team_size", [work.clone()]);
         let chunk_size = match it.marks.stretch {
             None if pipeline => {
                 Expr::select(self.helper("chunk", [length, unit.clone(), work]), unit, Expr::number(0))
@@ -112,7 +113,7 @@ impl Emitter<'_> {
         };
         let mut in_team = vec![
             Stmt::define(self.support.name("team"), &team, self.helper("team_begin", [])),
-            Stmt::Pragma(format!("omp parallel num_threads({})", self.helper("threads", []))),
+            Stmt::Pragma(format!("omp parallel num_threads({team_size})")),
             Stmt::Block(vec![
                 Stmt::define(self.support.name("team"), &own, self.helper("team_join", [shared.clone()])),
                 chunks,

@@ -20,6 +20,15 @@ __attribute__((__noinline__)) static int lw_threads(void) {
   return lw_alone || !lw_max_threads || (lw_in_parallel && lw_in_parallel()) ? 1 : lw_max_threads();
 }
 
+/* Starting threads can take milliseconds, so one thread runs the chunks until they have come to as much. */
+__attribute__((__noinline__)) static int lw_team_size(long work) {
+  static long so_far;
+  long enough = 1L << 25;
+  if (lw_forced || __atomic_load_n(&so_far, lw_relaxed) >= enough)
+    return lw_threads();
+  return __atomic_add_fetch(&so_far, lw_min(work, enough), lw_relaxed) >= enough ? lw_threads() : 1;
+}
+
 /* How far each task advances a loop that spans `length`, or 0 if threads would not pay. It is a
  * multiple of `unit` and ignores the number of threads, so that results cannot depend on that. */
 __attribute__((__noinline__)) static long lw_chunk(long length, long unit, long work) {
