@@ -91,11 +91,12 @@ impl Planner<'_> {
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 9] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 10] = [
             Self::plan_irregular,
             Self::plan_innermost,
             Self::plan_contraction,
             Self::plan_components,
+            Self::plan_totals_apart,
             Self::plan_around_pivot,
             Self::plan_wavefront,
             Self::plan_trailing_updates,

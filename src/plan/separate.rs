@@ -25,9 +25,7 @@ impl Planner<'_> {
         let (leaves, innermost) = (self.leaves(id), self.is_innermost(id));
         ensure(leaves.len() > 1 && (innermost || self.carries(id)?))?;
         let graph = self.graph(id, Temporaries::Keep)?;
-        let is_free = |group: &[usize]| {
-            !graph.all_edges().any(|(a, b, &carried)| carried && group.contains(&a) && group.contains(&b))
-        };
+        let is_free = |group: &[usize]| carries_nothing(&graph, group);
         let alike = |group: &[usize]| group.iter().all(|&at| self.run_alike(&leaves[at], &leaves[group[0]]));
         let groups = components(&graph, |group, next| {
             let both = [group, next].concat();
@@ -47,6 +45,23 @@ impl Planner<'_> {
             || !alike(&graph.nodes().collect_vec())
             || 2.0 * self.scalar_cost(&freed) >= self.scalar_cost(&leaves);
         ensure(groups.len() > 1 && pays)?;
+        self.distribute(id, &groups)?.into_iter().for_each(|copy| self.plan_loop(copy));
+        Ok(())
+    }
+
+    /// Where only light statements keep a loop in order, as a total of inner sums does, saves what they need for later.
+    pub fn plan_totals_apart(&mut self, id: LoopId) -> Outcome {
+        let (leaves, hot) = (self.leaves(id), self.hot_leaves(id));
+        ensure(hot.len() < leaves.len() && !self.is_tiled(id) && self.carries(id)?)?;
+        let graph = self.graph(id, Temporaries::Expand)?;
+        let groups = components(&graph, |group, next| carries_nothing(&graph, &[group, next].concat()));
+        let long_loops =
+            |leaf: &Leaf| self.path(id, leaf).into_iter().filter(|&it| !self.is_short(it)).count();
+        let is_light = |&at: &usize| long_loops(&leaves[at]) < long_loops(&hot[0]);
+        ensure(
+            groups.len() > 1
+                && groups.iter().all(|group| carries_nothing(&graph, group) || group.iter().all(is_light)),
+        )?;
         self.distribute(id, &groups)?.into_iter().for_each(|copy| self.plan_loop(copy));
         Ok(())
     }
@@ -139,6 +154,10 @@ impl Planner<'_> {
             .all(|var| !self.nest.is_counter(var) || leaf.rows[..depth].contains(&var.into()));
         outer.then_some(pivot)
     }
+}
+
+fn carries_nothing(graph: &Graph, group: &[usize]) -> bool {
+    !graph.all_edges().any(|(a, b, &carried)| carried && group.contains(&a) && group.contains(&b))
 }
 
 /// The strongly connected components in an order that keeps the dependences, merged where `joins` allows.

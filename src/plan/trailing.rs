@@ -4,7 +4,7 @@
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, Condition, VarId};
+use crate::ir::{Affine, VarId};
 use crate::transform::{LoopId, Step, Sum};
 
 const STEPS: i64 = 16;
@@ -16,9 +16,11 @@ impl Planner<'_> {
         let leaf = self.hottest(id);
         let [_, later, _, ..] = self.path(id, &leaf)[..] else { return Err(Declined) };
         ensure(!self.is_tiled(id) && !self.is_short(id) && self.strides(&leaf, id).contains(&Stride::Still))?;
-        let [step, column] = [id, later].map(|it| &leaf.rows[self.schedule.depth(it)]);
-        let earlier = leaf.domain(&self.analysis.statements) & Condition::less(column, step);
-        ensure(!self.solver.is_satisfiable(&earlier)? && self.carries(id)? && !self.carries(later)?)?;
+        let (loops, depth) = (&self.statement(&leaf).loops, self.schedule.depth(id));
+        let [step, column] = loops.get(depth..depth + 2).ok_or(Declined)? else { return Err(Declined) };
+        let begins_at_step =
+            (column.bounds().0.clone() - step.time()).as_constant().is_some_and(|gap| gap >= 0);
+        ensure(begins_at_step && column.step == 1 && self.carries(id)? && !self.carries(later)?)?;
 
         let blocks = self.tile(&[(id, STEPS)])?[0];
         let past = (Affine::from(VarId::new(0)) + 1) * STEPS;

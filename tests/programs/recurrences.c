@@ -60,6 +60,17 @@ KERNEL orthogonalize(int m, int n) {
   }
 }
 
+KERNEL total_of_sums(int n) {
+  double total = 0;
+  for (int i = 0; i < n; i++) { // fast: distribute parallel
+    double sum = 0;
+    for (int j = 0; j < n; j++)
+      sum += a[i][j] / (20 + b[i][j]);
+    total += sum * sum;
+  }
+  printf("%a\n", total);
+}
+
 int main(void) {
   FILL(double, b);
   FILL(signed char, first);
@@ -68,6 +79,7 @@ int main(void) {
     FILL(double, a);
     FILL(int, table);
     along_rows(n), SHOW(a, n), SHOW(b, n);
+    total_of_sums(n);
     align(n), SHOW(table, n);
     tall(167 * n, 2 + n % 4), SHOW(strip, n);
     FILL(int, table);
