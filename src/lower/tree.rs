@@ -70,6 +70,9 @@ pub struct Kept {
 }
 
 impl Loop {
+    pub fn leads_pipeline(&self) -> bool {
+        Code::loops(&self.body).any(|inner| inner.marks.pipelined)
+    }
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         for range in self.kept.inner.iter_mut().chain([&mut self.range]) {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));

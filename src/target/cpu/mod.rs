@@ -20,6 +20,7 @@ mod running;
 mod scalar;
 mod stages;
 mod support;
+mod task;
 mod threads;
 mod transfers;
 mod vector;
