@@ -9,6 +9,7 @@ mod fusion;
 mod innermost;
 mod interval;
 mod irregular;
+mod one_pass;
 mod outer;
 mod panels;
 mod permutable;
@@ -86,15 +87,24 @@ fn ensure(holds: bool) -> Outcome {
 impl Planner<'_> {
     fn plan_inside(&mut self, parent: Option<LoopId>) {
         self.fuse_inside(parent);
-        self.children(parent).into_iter().for_each(|id| self.plan_loop(id));
+        let mut pending = self.children(parent);
+        while !pending.is_empty() {
+            let id = pending.remove(0);
+            let Some(partner) = pending.iter().position(|&later| self.joins_in_one_pass(id, later)) else {
+                self.plan_loop(id);
+                continue;
+            };
+            pending.remove(partner);
+        }
     }
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 10] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 11] = [
             Self::plan_irregular,
             Self::plan_innermost,
             Self::plan_contraction,
+            Self::plan_one_pass,
             Self::plan_components,
             Self::plan_totals_apart,
             Self::plan_around_pivot,

@@ -66,6 +66,22 @@ impl Planner<'_> {
         Ok(())
     }
 
+    /// The leaves that would keep the loop in order even if it were distributed.
+    pub fn bound_leaves(&self, id: LoopId) -> Outcome<Vec<Leaf>> {
+        let (leaves, graph) = (self.leaves(id), self.graph(id, Temporaries::Expand)?);
+        let bound =
+            components(&graph, |_, _| false).into_iter().filter(|group| !carries_nothing(&graph, group));
+        Ok(bound.flatten().map(|at| leaves[at].clone()).collect())
+    }
+
+    /// Distributes `id` into a loop for the other leaves, and one for these after it.
+    pub fn part_in_two(&mut self, id: LoopId, later: &[Leaf]) -> Outcome<[LoopId; 2]> {
+        let leaves = self.leaves(id);
+        let (later, earlier) =
+            (0..leaves.len()).partition(|&at| later.iter().any(|leaf| leaf.name == leaves[at].name));
+        self.distribute(id, &[earlier, later])?.try_into().map_err(|_| Declined)
+    }
+
     /// Distributes `id` so that the leaf has a copy with as few others as can be. Gives that copy, and the others.
     pub fn isolate(&mut self, id: LoopId, leaf: &Leaf) -> Outcome<(LoopId, Vec<LoopId>)> {
         let place = self.leaves(id).iter().position(|own| own.name == leaf.name).ok_or(Declined)?;
@@ -76,7 +92,7 @@ impl Planner<'_> {
         Ok((copies.remove(own), copies))
     }
 
-    pub fn distribute(&mut self, id: LoopId, groups: &[Vec<usize>]) -> Outcome<Vec<LoopId>> {
+    fn distribute(&mut self, id: LoopId, groups: &[Vec<usize>]) -> Outcome<Vec<LoopId>> {
         let leaves = self.leaves(id);
         let names = groups
             .iter()

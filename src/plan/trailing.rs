@@ -28,9 +28,7 @@ impl Planner<'_> {
         let &[_, far] = &self.replace(later, |name| Step::Split(name, past))?[..] else {
             return Err(Declined);
         };
-        let (is_far, places) = (self.leaves(far), self.leaves(id));
-        let (far, near) = (0..places.len()).partition(|&place| is_far.contains(&places[place]));
-        let [near, far] = self.distribute(id, &[near, far])?[..] else { return Err(Declined) };
+        let [near, far] = self.part_in_two(id, &self.leaves(far))?;
         let [steps, columns, ..] = self.schedule.band(far)[..] else { return Err(Declined) };
         let strips = self.tile(&[(columns, COLUMNS)])?[0];
         self.attempt(blocks, |this| this.permute(&[strips, steps]))?;

@@ -1,7 +1,7 @@
 //! The steps that say how a loop is run: on threads, in lanes, jammed or unrolled.
 
 use super::step::{Result, require};
-use super::{LoopId, Schedule};
+use super::{LoopId, Schedule, StepError, Tree};
 
 pub fn parallel(schedule: &mut Schedule, id: LoopId) -> Result {
     schedule.headers[id].marks.parallel = true;
@@ -9,9 +9,13 @@ pub fn parallel(schedule: &mut Schedule, id: LoopId) -> Result {
 }
 
 pub fn pipeline(schedule: &mut Schedule, id: LoopId) -> Result {
-    let band = schedule.band(id);
-    require(band.len() > 1, "the loop must hold one loop and nothing else")?;
-    schedule.headers[band[1]].marks.pipelined = true;
+    let inner = schedule
+        .inside(id)
+        .iter()
+        .rev()
+        .find_map(Tree::as_loop)
+        .ok_or(StepError::Misplaced("the loop must hold another"))?;
+    schedule.headers[inner].marks.pipelined = true;
     parallel(schedule, id)
 }
 

@@ -1,14 +1,14 @@
-//! Fusion of two adjacent loops.
+//! Fusion of two loops of one body.
 
 use super::schedule::place;
 use super::step::{Result, require};
 use super::{LoopId, Schedule, Tree};
 
-/// The fused loop is `first`. Each statement keeps the range that it had.
+/// The fused loop is `first`, in the place of `second`. Each statement keeps the range that it had.
 pub fn fuse(schedule: &mut Schedule, first: LoopId, second: LoopId) -> Result {
     let siblings = schedule.inside(schedule.parent(first));
-    let next = siblings.get(place(siblings, first) + 1).and_then(Tree::as_loop);
-    require(next == Some(second), "the second loop must directly follow the first")?;
+    let follows = siblings[place(siblings, first) + 1..].iter().any(|tree| tree.as_loop() == Some(second));
+    require(follows, "the second loop must come later in the same body as the first")?;
     let body = schedule.inside(second).to_vec();
     let inner_names: Vec<_> = schedule
         .placed_leaves()
@@ -20,7 +20,8 @@ pub fn fuse(schedule: &mut Schedule, first: LoopId, second: LoopId) -> Result {
     for id in inner_names {
         schedule.headers[id].name = schedule.headers[second].name.clone();
     }
-    schedule.replace(second, vec![]);
-    schedule.inside_mut(first).extend(body);
+    let fused = Tree::Loop(first, [schedule.inside(first), &body].concat());
+    schedule.replace(first, vec![]);
+    schedule.replace(second, vec![fused]);
     Ok(())
 }

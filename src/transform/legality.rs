@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{Leaf, LoopId, Marks, Schedule, Site, leaves};
+use super::{Leaf, LoopId, Marks, Schedule, Site, Tree, leaves};
 use crate::dependence::{Analysis, Kind, Reducible};
 use crate::ir::{Access, Affine, ArrayId, Condition, Nest, Statement, StatementId};
 use crate::isl::{self, Map};
@@ -164,11 +164,19 @@ impl Checker<'_> {
         let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
         let [threads, lanes, jams] =
             [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];
+        let pipelined_in = |id| {
+            self.schedule
+                .inside(id)
+                .iter()
+                .filter_map(Tree::as_loop)
+                .filter(|&inner| self.schedule.headers[inner].marks.pipelined)
+                .count()
+        };
         let is_led = |&level: &usize| {
             let leader = Marks { parallel: true, ..Marks::default() };
             level > 0
                 && *marks[level - 1] == leader
-                && self.schedule.inside(path[level - 1]).len() == 1
+                && pipelined_in(path[level - 1]) == 1
                 && !marks[level].is_blocked()
         };
         let sound = levels(|it| it.pipelined).iter().all(is_led) && [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)

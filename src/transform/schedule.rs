@@ -30,7 +30,7 @@ pub struct Marks {
     /// Each thread takes up to this many neighbouring iterations as one, with the loops inside them merged.
     /// A loop further in has the same rows, and tells them apart again.
     pub stretch: Option<i64>,
-    /// It is all that the parallel loop around it holds. Each iteration waits until those before in that loop have passed it.
+    /// Each iteration waits until the earlier iterations of the parallel loop around this one have passed it.
     pub pipelined: bool,
     /// In SIMD lanes, this many vectors at a time, however deep the loops inside.
     pub vectors: Option<usize>,

@@ -62,7 +62,7 @@ pub enum Step {
         longest: i64,
     },
     Parallel(LoopName),
-    /// Deals a loop out to threads, each of which follows the one before it through the loop inside.
+    /// Deals a loop out to threads, each of which follows the one before it through the last loop inside.
     Pipeline(LoopName),
     Vectorize(LoopName, usize),
     Pack {

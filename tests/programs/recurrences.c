@@ -71,6 +71,19 @@ KERNEL total_of_sums(int n) {
   printf("%a\n", total);
 }
 
+KERNEL gradient(int m, int n) {
+  double loss = 0;
+  for (int i = 0; i < m; i++) { // fast: strip distribute pipeline vectorize jam
+    double error = -b[0][i];
+    for (int j = 0; j < n; j++)
+      error += a[i][j] * b[1][j];
+    loss += error * error;
+    for (int j = 0; j < n; j++)
+      r[0][j] += error * a[i][j];
+  }
+  printf("%a\n", loss);
+}
+
 int main(void) {
   FILL(double, b);
   FILL(signed char, first);
@@ -80,6 +93,7 @@ int main(void) {
     FILL(int, table);
     along_rows(n), SHOW(a, n), SHOW(b, n);
     total_of_sums(n);
+    gradient(MAX - n, n), SHOW(r, n);
     align(n), SHOW(table, n);
     tall(167 * n, 2 + n % 4), SHOW(strip, n);
     FILL(int, table);

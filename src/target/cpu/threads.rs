@@ -58,7 +58,9 @@ impl Emitter<'_> {
         let cut = self.cut(it, &work, &mut out);
         let whole = task.run([cut.first.clone(), cut.last.clone()], Call::alone());
         out.push(Stmt::If(cut.chunk.clone(), self.in_team(it, &task, &cut, work), vec![whole]));
-        if !task.takes_part { return vec![Stmt::Block(out)]; }
+        if !task.takes_part {
+            return vec![Stmt::Block(out)];
+        }
 
         // In order, whichever threads ran them.
         let (counter, body) = (self.var_name(part), self.block(&partials.fold(self), &Frame::default()));
