@@ -16,7 +16,7 @@ use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
 use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
-use crate::polyhedra::{Range, Solver, axes};
+use crate::polyhedra::{Point, Range, Solver, axes};
 use crate::transform::{Header, Leaf, LoopId, Schedule, Tree, carries, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
@@ -324,10 +324,26 @@ impl<'a> Scanner<'a> {
         Ok(if locals.is_empty() { body } else { vec![Code::Scope { locals, body }] })
     }
 
+    /// The iteration of an item that belongs at `place`, in each case in which there is one.
+    fn points(&self, item: &Item, place: &Place) -> isl::Result<Vec<Point>> {
+        // Mostly each counter is one of the loops and there is always one, which is far quicker to confirm than to find.
+        let plain: Option<Vec<_>> =
+            item.counters.iter().map(|&counter| item.outer_value(counter, place)).collect();
+        if let Some(coordinates) = plain.filter(|_| item.hidden.is_empty() && place.stretch.is_none()) {
+            let value =
+                |var| item.counters.iter().position(|&own| own == var).map(|at| coordinates[at].clone());
+            let exists = place.holds(item).substitute(&value);
+            if exists.is_linear() && place.known.is_subset(&self.solver.parameters(&[], &exists)?)? {
+                return Ok(vec![Point { exists: Condition::TRUE, coordinates }]);
+            }
+        }
+        self.solver
+            .points(&self.solver.projection(&item.counters, &item.hidden, &place.holds(item))?, &place.known)
+    }
+
     fn scan_item(&self, item: &Item, place: &Place) -> isl::Result<Vec<Code>> {
-        let here = self.solver.projection(&item.counters, &item.hidden, &place.holds(item))?;
         let mut codes = Vec::new();
-        for point in self.solver.points(&here, &place.known)? {
+        for point in self.points(item, place)? {
             let levels = axes(place.loops.len());
             let known = item.counters.iter().zip(&point.coordinates).chain(levels.iter().zip(&place.loops));
             let value = |var| known.clone().find(|(own, _)| **own == var).map(|(_, value)| value.clone());

@@ -102,10 +102,11 @@ pub fn plain(
     Ok(Some(Footprint::Box(ranges.collect::<isl::Result<_>>()?)))
 }
 
-/// A range that covers a subscript, if all of the references run throughout one box.
+/// A range that covers a subscript, if each of the references runs throughout a box.
 fn range_over_box(nest: &Nest, references: &[&Reference], dimension: usize) -> Option<Range> {
-    let counters = CounterBox::of(nest, references.iter().map(|it| &it.domain).all_equal_value().ok()?)?;
-    let extremes = |it: &&Reference| counters.extremes(nest, it.access.subscripts[dimension].as_index()?);
+    let extremes = |it: &&Reference| {
+        CounterBox::of(nest, &it.domain)?.extremes(nest, it.access.subscripts[dimension].as_index()?)
+    };
     let ends = references.iter().map(extremes).collect::<Option<Vec<_>>>()?;
     let (least, greatest): (Vec<_>, Vec<_>) = ends.into_iter().map(<(_, _)>::from).unzip();
     Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })

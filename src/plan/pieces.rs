@@ -77,6 +77,8 @@ impl Planner<'_> {
         let safe = self.rivals(&leaves).iter().map(leads_down).collect::<Option<Vec<_>>>().ok_or(Declined)?;
         let safe = Some(Condition::all(safe)).filter(|it| it.as_constant().is_none()).ok_or(Declined)?;
 
+        // Each choice doubles the cases that the solver has to tell apart.
+        ensure(safe.conjuncts().iter().filter(|it| matches!(it, Condition::Any(_))).count() <= 2)?;
         let [in_lanes, _] = self.split_at(id, &Affine::select(safe, last + 1, first))?[..] else {
             return Err(Declined);
         };

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::ir::{Affine, Atom, Condition, VarId};
 use crate::isl::{self, Dim, Map, Set};
 pub use gaps::{Gaps, Timing};
-pub use read::Range;
+pub use read::{Point, Range};
 
 /// The operations that isl may spend on one stage of one nest. A million take about half a second.
 const QUOTA: u64 = 4_000_000;
