@@ -9,7 +9,7 @@ use crate::ir::{Nest, Reason, Refusal, Work};
 use crate::lower::{Program, lower};
 use crate::normalize::{Requirements, normalize, simplify};
 use crate::options::Stage;
-use crate::plan::{Goal, Plan, is_one_recurrence, may_fuse, plan};
+use crate::plan::{Goal, Plan, is_one_light_loop, is_one_recurrence, may_fuse, plan};
 use crate::polyhedra::Solver;
 use crate::transform::{Context, Step, Violation, check};
 use crate::tune::{Misfit, Stored, replay};
@@ -25,6 +25,8 @@ pub struct Settings {
     pub goal: Goal,
     pub signed_overflow_wraps: bool,
     pub reassociate: bool,
+    /// Whether the host compiler vectorizes plain loops itself.
+    pub host_vectorizes: bool,
     pub function: Option<String>,
     pub dump: Option<Stage>,
     /// Whether loops that are sure to stay as they are must be analysed too, for the report.
@@ -61,6 +63,8 @@ pub struct Optimized {
 pub enum Unchanged {
     #[error("it does too little work to gain")]
     Trivial,
+    #[error("it is light, and stands in one of many branches or beside the reading of input")]
+    Cold,
     #[error("no step was found that would make it faster")]
     NoGain,
     #[error("the plan was not carried out: {0}")]
@@ -157,7 +161,8 @@ fn analyse(
     };
     dump.after(Stage::Frontend, || nest.to_string());
     simplify(&mut nest)?;
-    if !settings.explains && given.is_none() && is_one_recurrence(&nest) {
+    let is_cold = settings.host_vectorizes && is_one_light_loop(&nest) && unit.is_aside(&sites[0]);
+    if !settings.explains && given.is_none() && (is_cold || is_one_recurrence(&nest)) {
         return Err(Reason::NotAnalysed.at(sites[0].at()));
     }
     let (nest, requirements) = normalize(nest, &solver)?;
@@ -177,6 +182,8 @@ fn analyse(
     let mut it = Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
     if let Some(steps) = given {
         it.optimized = it.follow(steps, &mut dump);
+    } else if is_cold {
+        it.optimized = Err(Unchanged::Cold);
     } else if work > TRIVIAL_WORK {
         it.solver.renew();
         let plan = plan(&it.nest, &it.analysis, &it.goal, &it.solver).ok_or(Unchanged::NoGain);

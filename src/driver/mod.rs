@@ -64,6 +64,7 @@ fn settings(
         goal: Goal { cpu, threads },
         signed_overflow_wraps: line.wraps_signed_overflow(),
         reassociate: options.reassociate || macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__"),
+        host_vectorizes: line.vectorizes(macros.has("__clang__")),
         function: options.function.clone(),
         dump: options.dump,
         explains: true,

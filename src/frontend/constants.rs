@@ -32,7 +32,8 @@ impl Unit<'_> {
                     for &stmt in earlier {
                         if assigns(stmt) || self.declares(stmt, decl) {
                             let value = self.integer_constant(self.value_given(stmt, decl)?)?;
-                            let is_sure = !self.function_has(site, &["goto", "asm", "__asm", "__asm__"]);
+                            let is_sure =
+                                !self.has_word(site.ancestors[0], &["goto", "asm", "__asm", "__asm__"]);
                             return (is_sure && (ty.range().0..=ty.range().1).contains(&value))
                                 .then_some(value);
                         }

@@ -25,7 +25,7 @@ impl Unit<'_> {
         }
         let function = self.extent(site.ancestors[0]);
         // A jump, or another thread, could reach a read anywhere.
-        if site.in_openmp || self.function_has(site, &["goto"]) {
+        if site.in_openmp || self.has_word(site.ancestors[0], &["goto"]) {
             return self.mentions.is_read(decl, function.start..site.span.start)
                 || self.mentions.is_read(decl, site.span.end..function.end)
                 || self.fate(site.statement, decl) == Fate::MayBeRead
@@ -57,12 +57,6 @@ impl Unit<'_> {
     fn has_label(&self, stmt: StmtId) -> bool {
         matches!(self.tree[stmt], Stmt::Label { .. })
             || self.children(stmt).into_iter().any(|it| self.has_label(it))
-    }
-
-    pub(super) fn function_has(&self, site: &Site, keywords: &[&str]) -> bool {
-        let function = self.extent(site.ancestors[0]);
-        let tokens = &self.tokens[self.token_index(function.start)..self.token_index(function.end)];
-        tokens.iter().any(|token| keywords.iter().any(|word| self.spelling(token) == word.as_bytes()))
     }
 
     fn is_breakable(&self, stmt: StmtId) -> bool {

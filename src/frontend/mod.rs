@@ -8,6 +8,7 @@ mod constants;
 mod declarations;
 mod elements;
 mod expression;
+mod frequency;
 mod inline;
 mod jumps;
 mod library;

@@ -132,6 +132,12 @@ impl<'a> Unit<'a> {
         bytes(self.tree.stmt_span(stmt))
     }
 
+    pub(super) fn has_word(&self, stmt: StmtId, words: &[&str]) -> bool {
+        let span = self.extent(stmt);
+        let tokens = &self.tokens[self.token_index(span.start)..self.token_index(span.end)];
+        tokens.iter().any(|token| words.iter().any(|word| self.spelling(token) == word.as_bytes()))
+    }
+
     pub(super) fn integer_constant(&self, expr: ExprId) -> Option<i128> {
         Eval::new(&self.tree, &self.types, &self.target, &self.names).strict(true).integer(expr).ok()
     }

@@ -28,7 +28,7 @@ use crate::machine::Cpu;
 use crate::polyhedra::Solver;
 use crate::transform::{Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check};
 
-pub use screen::{is_one_recurrence, may_fuse};
+pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse};
 
 /// What the plan is for.
 #[derive(Debug, Clone)]

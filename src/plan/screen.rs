@@ -4,6 +4,15 @@ use std::collections::BTreeSet;
 
 use crate::ir::{Assign, Nest, Node, walk};
 
+/// About two calls of the mathematical library.
+const LIGHT: i64 = 60;
+
+/// Whether the nest is a single loop of few operations.
+pub fn is_one_light_loop(nest: &Nest) -> bool {
+    let assigns = nest.loops().flat_map(|it| walk(&it.body)).filter_map(Node::as_assign);
+    nest.loops().count() == 1 && assigns.map(Assign::operations).sum::<i64>() <= LIGHT
+}
+
 /// Whether the nest stores to no array, and some scalar takes its next value from its last in a way that
 /// is no reduction, as in a checksum or a hash.
 pub fn is_one_recurrence(nest: &Nest) -> bool {

@@ -146,6 +146,13 @@ impl CommandLine {
         })
     }
 
+    /// Whether the compiler vectorizes loops of unknown length, as gcc does from `-O3` on and clang from `-O2`.
+    pub fn vectorizes(&self, is_clang: bool) -> bool {
+        let level = self.options().rfind(|option| option.starts_with("-O"));
+        let is_off = self.has("-fno-tree-vectorize") || self.has("-fno-vectorize");
+        !is_off && (matches!(level, Some("-O3" | "-Ofast")) || is_clang && level == Some("-O2"))
+    }
+
     pub fn allows_optimizing(&self) -> bool {
         let level = self.options().rfind(|option| option.starts_with("-O"));
         let to_a_stream = self.output().is_some_and(|path| {

@@ -29,6 +29,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
         reassociate: false,
         function: None,
         dump: None,
+        host_vectorizes: false,
         explains: false,
     };
     let unit = Unit::parse(&source, false);
