@@ -105,7 +105,13 @@ impl Support {
             Class::Unsigned => format!("p{name}uWIDTH"),
             _ => format!("p{name}sWIDTH"),
         };
+        // Without masked instructions, a loop's last vector would take the host longer to compile than the loop.
+        let at_the_end = match self.cpu.instructions {
+            InstructionSet::Sse2 | InstructionSet::Neon => "__attribute__((__noinline__)) static",
+            InstructionSet::Avx2 | InstructionSet::Avx512 => "static __inline__",
+        };
         let words = [
+            ("AT_THE_END", at_the_end.into()),
             ("MAXIMUM", extreme("max")),
             ("MINIMUM", extreme("min")),
             ("VECTOR", vector_name(element, lanes)),

@@ -170,8 +170,9 @@ impl Vectorizer<'_, '_> {
         let mask = mask.map(|mask| self.mask_for(mask, ty));
         let mask = mask.map(|mask| self.turned(mask, Type::signed(ty.bytes), stride));
         let used = self.filled().map(|filled| self.operation(ty, "first", [filled]));
+        let name = if used.is_some() { "store_part" } else { "store_if" };
         let store = match mask.into_iter().chain(used).reduce(|a, b| a.binary(BinaryOp::BitAnd, b)) {
-            Some(mask) => Stmt::Evaluate(self.operation(ty, "store_if", [address, mask, value])),
+            Some(mask) => Stmt::Evaluate(self.operation(ty, name, [address, mask, value])),
             None => Stmt::Assign(self.whole_at(address, "", ty), value),
         };
         self.out.push(store);

@@ -43,13 +43,17 @@ static __inline__ lw_MASK lw_VECTOR_first(long count) {
 }
 
 /* The spare lanes repeat the last element, so that they compute nothing that the loop does not. */
-static __inline__ lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count) {
+AT_THE_END lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count) {
   return lw_VECTOR_load_if(from, lw_VECTOR_first(count), lw_VECTOR_splat(from[count - 1]));
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_load_part_if(const ELEMENT *from, long count, lw_MASK mask) {
+AT_THE_END lw_VECTOR lw_VECTOR_load_part_if(const ELEMENT *from, long count, lw_MASK mask) {
   lw_VECTOR last = lw_VECTOR_splat(mask[count - 1] ? from[count - 1] : 0);
   return lw_VECTOR_load_if(from, mask & lw_VECTOR_first(count), lw_VECTOR_keep(mask, last));
+}
+
+AT_THE_END void lw_VECTOR_store_part(ELEMENT *to, lw_MASK mask, lw_VECTOR value) {
+  lw_VECTOR_store_if(to, mask, value);
 }
 
 /* Only a lane that gives NaN can have set `errno`. */
