@@ -22,7 +22,7 @@ static inline unsigned next_random(void) {
 
 /* With values between -8 and 8. */
 #define FILL(type, array)                                                                          \
-  for (size_t at = 0; at < sizeof(array) / sizeof(type); at++)                                     \
+  for (size_t at = 0; at < sizeof(array) / (sizeof(type)); at++)                                   \
   ((type *)(array))[at] = (type)(int)(next_random() % 17 - 8) + (type)(next_random() % 1000 / 1001.0)
 
 static inline void show_bytes(const char *name, int n, const void *data, size_t bytes) {

@@ -87,7 +87,7 @@ KERNEL past_a_declaration(int n) {
     float x = c[i] + 1;
   use:
     if (a[i] > 2 || !(b[i] > 0))
-      c[i] = x * 0.5f;
+      c[i] = x * 0.5f; // NOLINT(clang-analyzer-core.UndefinedBinaryOperatorResult)
   }
 }
 

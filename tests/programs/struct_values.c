@@ -85,7 +85,7 @@ KERNEL with_padding(int n, padded *to, const padded *from) {
 
 KERNEL given_twice(int n) {
   for (int i = 0; i < n; i++) { // left: twice
-    ball own = {.centre = pulls[i], .centre.y = 2};
+    ball own = {.centre = pulls[i], .centre.y = 2}; // NOLINT(clang-diagnostic-initializer-overrides)
     out[i] = own.centre.x + own.centre.y;
   }
 }
@@ -93,7 +93,7 @@ KERNEL given_twice(int n) {
 KERNEL counting_initializer(int n) {
   int k = 0;
   for (int i = 0; i < n / 2; i++) { // left: increment
-    float pair[2] = {out[k++], out[k++]};
+    float pair[2] = {out[k++], out[k++]}; // NOLINT(clang-diagnostic-unsequenced)
     pulls[i].x = pair[0] - pair[1];
   }
 }
