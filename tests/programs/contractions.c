@@ -80,6 +80,14 @@ KERNEL widening(int n, signed char p[][MAX], short q[][MAX], int r[][MAX]) {
         r[i][j] += p[i][k] * q[k][j];
 }
 
+KERNEL two_sums(int n, int m, int depth, double p[][6][35], double q[][6][35]) {
+  for (int i = 0; i < n; i++) // fast: share vectorize jam pack
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < m; k++)
+        for (int l = 0; l < depth; l++)
+          c[i][j] += p[i][k][l] * q[j][k][l];
+}
+
 /* Each of the three sizes in turn passes that of a block. */
 static void past_the_blocks(void) {
   static double p[40000], q[90000], r[90000];
@@ -94,6 +102,8 @@ int main(void) {
   static signed char bytes[MAX][MAX];
   static short shorts[MAX][MAX];
   static int sums[MAX][MAX];
+  static double cube[MAX][6][35];
+  FILL(double, cube);
   FILL(signed char, bytes);
   FILL(short, shorts);
   past_the_blocks();
@@ -105,6 +115,7 @@ int main(void) {
   EACH_SIZE(n) {
     product(n, a, b, c), SHOW(c, n);
     widening(n, bytes, shorts, sums), SHOW(sums, n);
+    two_sums(n, n % 7, n % 36, cube, cube), SHOW(c, n);
     symmetric_update(n), SHOW(c, n);
     triangular_in_place(n), SHOW(c, n);
     expanded_sum(n), SHOW(c, n);
