@@ -17,20 +17,13 @@ const LEAST_PANELS: i64 = 8;
 impl Planner<'_> {
     pub fn plan_panels(&mut self, band: &[LoopId], roles: &Roles) -> Outcome {
         let Roles { rows, columns, ref batch, .. } = *roles;
-        // To keep the order of a sum, only its innermost loop can be blocked.
-        let (&depth, slower) = roles.reductions.split_last().ok_or(Declined)?;
-        let leaf = self.hottest(depth);
-        let gathers = self
-            .operands_along(columns, rows)
-            .iter()
-            .any(|read| self.stride(&leaf, read, columns) != Stride::Forward);
-        ensure(slower.is_empty() || gathers && !self.is_short(depth))?;
+        let &[depth] = &roles.reductions[..] else { return Err(Declined) };
         let (cpu, lanes) = (&self.goal.cpu, self.lanes(columns).ok_or(Declined)?);
         let width = (self.tile_vectors() * lanes) as i64;
         ensure(self.trips(columns).is_none_or(|trips| trips >= LEAST_PANELS * width))?;
         ensure(self.is_free(band, band.iter().position(|&id| id == columns).ok_or(Declined)?)?)?;
 
-        self.permute(&[batch, slower, &[rows, columns, depth]].concat())?;
+        self.permute(&[&batch[..], &[rows, columns, depth]].concat())?;
         let bytes = self.room_for_panels() / self.operands_along(columns, rows).len().max(1);
         // A square block of 8-byte elements balances the passes over the rows against those over the result.
         let block_depth = 1 << (bytes / 8).isqrt().ilog2();
@@ -52,11 +45,10 @@ impl Planner<'_> {
         let panels = self.tile(&[(columns, width)])?[0];
         if shares {
             // Packed rows serve all threads, which must then take each block of the depth together.
-            let around =
-                self.name(if packs_rows { rows } else { slower.first().copied().unwrap_or(depth_blocks) });
+            let around = self.name(if packs_rows { rows } else { depth_blocks });
             self.apply(Step::Share { blocks: self.name(panels), around, longest })?;
         }
-        self.mark_register_tile(&Roles { reductions: vec![depth], batch: vec![], ..*roles })?;
+        self.mark_register_tile(roles)?;
         if packs_rows {
             self.pack_operands(rows, columns, depth_blocks);
         }

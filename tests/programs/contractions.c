@@ -81,7 +81,7 @@ KERNEL widening(int n, signed char p[][MAX], short q[][MAX], int r[][MAX]) {
 }
 
 KERNEL two_sums(int n, int m, int depth, double p[][6][35], double q[][6][35]) {
-  for (int i = 0; i < n; i++) // fast: share vectorize jam pack
+  for (int i = 0; i < n; i++) // fast: parallel vectorize jam
     for (int j = 0; j < n; j++)
       for (int k = 0; k < m; k++)
         for (int l = 0; l < depth; l++)
