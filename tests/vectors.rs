@@ -41,8 +41,22 @@ fn small_integers_take_the_narrowest_lanes_that_hold_their_values() {
 }
 
 #[test]
+fn plain_loops_on_integers_are_left_for_the_host_to_vectorize() {
+    for function in ["rounded_mean", "distance"] {
+        let code = generated("narrow", function);
+        assert!(code.contains("vect-cost-model") && !code.contains("__vector_size__"), "{function}");
+    }
+}
+
+#[test]
+fn doubles_become_floats_only_if_that_changes_nothing() {
+    assert!(!generated("floats", "exact_constants").contains("lw_double"));
+    assert!(generated("floats", "inexact_constants").contains("lw_double"));
+}
+
+#[test]
 fn stores_wait_for_each_other_unless_one_is_read_back() {
-    assert!(generated("transfers", "tint").contains(" held"));
+    assert!(generated("transfers", "complex_product").contains(" held"));
     assert!(!generated("transfers", "reads_what_it_stored").contains(" held"));
 }
 

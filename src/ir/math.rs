@@ -84,6 +84,11 @@ impl MathFunction {
         [Self::ABS, Self::FABS, Self::COPYSIGN].contains(&self)
     }
 
+    /// Whether a whole vector of it can be had without a call for each lane.
+    pub fn has_lanes(self) -> bool {
+        self.is_cheap() || ["sqrt", "fmin", "fmax", "floor", "ceil", "trunc"].contains(&self.name)
+    }
+
     /// The name in C of the form whose first argument has this type.
     pub fn spelling(self, argument: Type) -> Option<String> {
         let (prefix, suffix) = match (self == Self::ABS, argument.name) {

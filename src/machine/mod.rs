@@ -57,8 +57,9 @@ impl Cpu {
     }
 
     /// Whether elements so far apart are better shuffled out of whole vectors than loaded one by one.
-    pub fn shuffles(stride: i64, lanes: usize) -> bool {
-        (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
+    pub fn shuffles(&self, stride: i64, element: Type, lanes: usize) -> bool {
+        (element.bytes >= 4 || self.instructions != InstructionSet::Sse2)
+            && (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
     }
 
     /// Whether we have one instruction for the minimum, and one for the maximum, of two such vectors.

@@ -9,6 +9,7 @@ mod copies;
 mod counters;
 mod cycles;
 mod delinearize;
+mod demote;
 mod footprint;
 mod forward;
 mod hoist;
@@ -47,6 +48,7 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     copies::remove_aliases(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
     tables::fold_tables(nest);
+    demote::demote_doubles(nest);
     steps::assume_unit_steps(nest);
     // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
     induction::close_forms(nest);

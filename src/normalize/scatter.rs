@@ -10,6 +10,9 @@ use crate::ir::{
 use crate::isl;
 use crate::polyhedra::Solver;
 
+/// What checking one index costs, where an addition costs 1.
+const CHECK_COST: i64 = 16;
+
 /// The values of `scan` must all differ. They lie from `least` to `greatest`.
 #[derive(Debug, Clone)]
 pub struct Distinct {
@@ -23,8 +26,14 @@ pub fn assume_distinct(nest: &mut Nest, solver: &Solver) -> isl::Result<Vec<Dist
     let (references, stored) =
         (nest.statements().values().flat_map(Statement::references).collect_vec(), written(&nest.body));
     let mut checks = Vec::new();
+    let is_light = nest.loops().count() == 1
+        && nest.statements().values().map(|it| it.assign.operations()).sum::<i64>() < CHECK_COST;
     for &array in &stored {
         let own = references.iter().filter(|it| it.access.array == array);
+        // Lanes keep the order of plain stores, and threads would not win back the time of the check.
+        if is_light && own.clone().all(|it| it.writes) {
+            continue;
+        }
         let lookups: Option<Vec<_>> = own
             .map(|it| {
                 Some(Reference { access: it.access.lookup()?.clone(), ..it.clone() }).filter(|it| it.certain)

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Planner;
-use crate::ir::{Access, Affine, Expr, ExprKind, MathFunction, VarId};
-use crate::machine::Cpu;
+use crate::ir::{Access, Affine, Expr, ExprKind, VarId};
 use crate::transform::{Leaf, LoopId};
 
 /// What an element costs that is moved to or from a lane of its own, where an addition costs 1: from another
@@ -14,6 +13,8 @@ use crate::transform::{Leaf, LoopId};
 const SINGLE_LANE: f64 = 3.0;
 const LOOKED_UP_LANE: f64 = 2.0;
 const NEAR_LANE: f64 = 1.5;
+/// That of a small integer without shuffles, or of one of a struct's members, which the host can store together.
+const AWKWARD_LANE: f64 = 5.0;
 const LIBRARY_CALL: f64 = 30.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,18 +56,27 @@ impl Planner<'_> {
     /// What one lane's element costs beyond its share of a plain load or store.
     fn transfer_cost(&self, leaf: &Leaf, access: &Access, stores: bool, along: LoopId, lanes: usize) -> f64 {
         let changes = self.changes(leaf, access, along);
-        let distance = changes.as_ref().and_then(|it| self.nest.arrays[access.array].distance(it));
-        let fills_gaps = |by| {
-            let targets = self.leaves(along).into_iter().map(|leaf| &self.statement(&leaf).assign.target);
-            targets.filter(|it| it.array == access.array).unique().count() as i64 == by
+        let array = &self.nest.arrays[access.array];
+        let near = changes.as_ref().and_then(|it| array.distance(it));
+        let stores_apart = || {
+            let leaves = self.leaves(along).into_iter();
+            let targets = leaves.map(|leaf| (&self.statement(&leaf).assign.target, leaf));
+            let apart = targets
+                .filter(|(it, leaf)| matches!(self.stride(leaf, it, along), Stride::Skipping | Stride::Far));
+            apart.map(|it| it.0).unique().collect_vec()
         };
-        match (self.stride(leaf, access, along), distance) {
+        let fills_gaps =
+            |by| stores_apart().iter().filter(|it| it.array == access.array).count() as i64 == by;
+        match (
+            self.stride(leaf, access, along),
+            near.filter(|&by| self.goal.cpu.shuffles(by, array.element, lanes)),
+        ) {
             (Stride::Still | Stride::Forward, _) => 0.0,
-            (Stride::Backward, _) => 1.0 / lanes as f64,
-            (_, Some(by)) if Cpu::shuffles(by, lanes) && (!stores || fills_gaps(by)) => {
-                2.0 * by.abs() as f64 / lanes as f64
-            }
-            (_, Some(by)) if Cpu::shuffles(by, lanes) => NEAR_LANE,
+            (_, Some(-1)) => 1.0 / lanes as f64,
+            (_, Some(by)) if !stores || fills_gaps(by) => 2.0 * by.abs() as f64 / lanes as f64,
+            (_, Some(_)) if stores_apart().len() == 1 => NEAR_LANE,
+            (_, Some(_)) => AWKWARD_LANE,
+            (Stride::Backward | Stride::Skipping, _) if array.element.bytes < 4 => AWKWARD_LANE,
             (Stride::Far, _) if changes.is_some() => SINGLE_LANE,
             _ => LOOKED_UP_LANE,
         }
@@ -117,19 +127,21 @@ impl Planner<'_> {
         let Some(lanes) = self.lanes(along).filter(|_| !self.is_short(along)) else { return f64::INFINITY };
         let lanes =
             if self.is_innermost(along) && self.has_small_integers(leaves) { 2 * lanes } else { lanes };
-        let singly = |leaf: &Leaf| {
-            let moving = |access: &&Access| {
-                inner.is_none_or(|inner| self.stride(leaf, access, inner) != Stride::Still)
+        let singly =
+            |leaf: &Leaf| {
+                let moving = |access: &&Access| {
+                    inner.is_none_or(|inner| self.stride(leaf, access, inner) != Stride::Still)
+                };
+                let calls =
+                    self.statement(leaf).assign.inputs().flat_map(Expr::parts).filter(
+                        |part| matches!(part.kind, ExprKind::Call(function, _) if !function.has_lanes()),
+                    );
+                let target = &self.statement(leaf).assign.target;
+                let accesses = self.memory_accesses(leaf).into_iter().filter(moving);
+                let transfers =
+                    accesses.map(|it| self.transfer_cost(leaf, it, std::ptr::eq(it, target), along, lanes));
+                transfers.sum::<f64>() + calls.count() as f64 * (LIBRARY_CALL + SINGLE_LANE)
             };
-            let calls = self.statement(leaf).assign.inputs().flat_map(Expr::parts).filter(|part| {
-                matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap() && function != MathFunction::SQRT)
-            });
-            let target = &self.statement(leaf).assign.target;
-            let accesses = self.memory_accesses(leaf).into_iter().filter(moving);
-            let transfers =
-                accesses.map(|it| self.transfer_cost(leaf, it, std::ptr::eq(it, target), along, lanes));
-            transfers.sum::<f64>() + calls.count() as f64 * (LIBRARY_CALL + SINGLE_LANE)
-        };
         self.scalar_cost(leaves) / lanes as f64 + leaves.iter().map(singly).sum::<f64>()
     }
 

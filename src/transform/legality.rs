@@ -281,7 +281,12 @@ impl Checker<'_> {
         let in_step = self.schedule.inside(pair.loops[level]).iter().all(|tree| tree.as_loop().is_none());
         for dependence in &self.analysis.dependences {
             let leads_down = match pair.source.name == pair.sink.name {
-                true => dependence.kind == Kind::Anti,
+                // Lanes that scatter store one after the other.
+                true => {
+                    dependence.kind == Kind::Anti
+                        || dependence.kind == Kind::Output
+                            && dependence.sink.reference.access.indices().is_none()
+                }
                 false => pair.in_order,
             };
             let is_kept = || {

@@ -9,18 +9,36 @@ static int16_t sound[MAX], mixed[MAX];
 static uint16_t wide[MAX];
 
 KERNEL bytes(int n, int key) {
-  for (int i = 0; i < n; i++) // fast: vectorize
-    out[i] = (uint8_t)((u[i] > v[i] ? u[i] - v[i] : ~v[i]) ^ key);
+  for (int i = 0; i < n; i++) { // fast: vectorize
+    int gap = u[i] > v[i] ? u[i] - v[i] : ~v[i];
+    out[i] = (uint8_t)(gap ^ key);
+  }
 }
 
 KERNEL average(int n) {
+  for (int i = 0; i < n; i++) { // fast: vectorize
+    int sum = u[i] + v[i];
+    out[i] = (uint8_t)((sum + 1) >> 1);
+  }
+}
+
+KERNEL rounded_mean(int n) {
   for (int i = 0; i < n; i++) // fast: vectorize
-    out[i] = (uint8_t)((u[i] + v[i] + 1) >> 1);
+    out[i] = (uint8_t)((u[i] + out[i] + 1) >> 1);
+}
+
+KERNEL distance(int n) {
+  int sum = -5000;
+  for (int i = 0; i < n; i++) // fast: vectorize
+    sum += abs(u[i] - v[i]);
+  printf("%d\n", sum);
 }
 
 KERNEL blend(int n, uint8_t alpha) {
-  for (int i = 0; i < n; i++) // fast: vectorize
-    out[i] = (uint8_t)(u[i] * alpha / 255 + v[i] % 7);
+  for (int i = 0; i < n; i++) { // fast: vectorize
+    int scaled = u[i] * alpha / 255;
+    out[i] = (uint8_t)(scaled + v[i] % 7);
+  }
 }
 
 KERNEL gradient(int n, int threshold) {
@@ -47,19 +65,23 @@ KERNEL marks(int n, unsigned threshold) {
 
 KERNEL recast(int n) {
   for (int i = 0; i < n; i++) // fast: vectorize
-    mixed[i] = (int16_t)(((int8_t)(u[i] + v[i]) >> 2) + ((uint8_t)(s[i] * 3) << 3) + (sound[i] >> 3) - wide[i] / 5);
+    if (v[i])
+      mixed[i] = (int16_t)(((int8_t)(u[i] + v[i]) >> 2) + ((uint8_t)(s[i] * 3) << 3) +
+                           (sound[i] >> 3) - wide[i] / 5);
 }
 
 KERNEL needs_more_bits(int n) {
   for (int i = 0; i < n; i++) { // fast: vectorize
     int sum = sound[i] + wide[i];
-    mixed[i] = (int16_t)(sum > 32767 ? 32767 : sum / 2);
+    if (v[i])
+      mixed[i] = (int16_t)(sum > 32767 ? 32767 : sum / 2);
   }
 }
 
 KERNEL least_has_no_opposite(int n) {
   for (int i = 0; i < n; i++) // fast: vectorize
-    wide[i] = (uint16_t)(abs(sound[i]) >> 1);
+    if (v[i])
+      wide[i] = (uint16_t)(abs(sound[i]) >> 1);
 }
 
 KERNEL through_a_table(int n) {
@@ -79,7 +101,7 @@ int main(void) {
       u[i] = (uint8_t)extreme(), v[i] = (uint8_t)extreme(), s[i] = (int8_t)extreme();
       sound[i] = (int16_t)extreme(), wide[i] = (uint16_t)extreme(), table[i] = (uint8_t)extreme();
     }
-    average(n), SHOW(out, n), through_a_table(n), SHOW(out, n);
+    average(n), rounded_mean(n), distance(n), SHOW(out, n), through_a_table(n), SHOW(out, n);
     recast(n), SHOW(mixed, n), needs_more_bits(n), SHOW(mixed, n), least_has_no_opposite(n), SHOW(wide, n);
     for (unsigned at = 0; at < COUNT(thresholds); at++) {
       int it = thresholds[at];

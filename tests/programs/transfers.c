@@ -43,7 +43,7 @@ KERNEL reads_what_it_stored(int n) {
 }
 
 KERNEL tint(int n) {
-  for (int i = 0; i < n; i++) { // fast: vectorize
+  for (int i = 0; i < n; i++) {
     rgb[3 * i] = (unsigned char)(grey[i] * 200 >> 8);
     rgb[3 * i + 1] = (unsigned char)((grey[i] + rgb[3 * i + 1]) / 2);
     rgb[3 * i + 2] = (unsigned char)(255 - grey[i]);
@@ -53,6 +53,12 @@ KERNEL tint(int n) {
 KERNEL looked_up(int n) {
   for (int i = 0; i < n; i++) // fast: vectorize
     c[i] = c[i] * 0.5f + b[order[i]];
+}
+
+/* Some places come up twice. */
+KERNEL scattered(int n) {
+  for (int i = 0; i < n; i++) // fast: vectorize
+    a[order[i] / 8] = b[n - 1 - i] * b[2 * n - i] + b[3 * n - i];
 }
 
 KERNEL stores_twice(int n) {
@@ -84,7 +90,8 @@ int main(void) {
     backward(n), SHOW(a, n), shifts_up(n), SHOW(a, n), backward_if(n), SHOW(a, n);
     spaced(n), SHOW(c, n), complex_product(n), SHOW(y, n), tint(n), SHOW(rgb, n);
     FILL(float, c);
-    reads_what_it_stored(n), SHOW(a, n), looked_up(n), stores_twice(n), SHOW(a, n), SHOW(b, n);
+    reads_what_it_stored(n), SHOW(a, n), scattered(n), SHOW(a, n);
+    looked_up(n), stores_twice(n), SHOW(a, n), SHOW(b, n);
     for (int limit = -10; limit <= 10; limit += 10)
       short_arrays(n, a + COUNT(a) - n, c + COUNT(c) - n, b + COUNT(b) - 2 * n + (n > 0), (float)limit), SHOW(a, n);
   }

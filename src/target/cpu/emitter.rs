@@ -162,7 +162,11 @@ impl<'a> Emitter<'a> {
                 _ => code.body().iter().all(is_settled),
             }
         }
-        if self.settings.takes_function_options && block.iter().all(is_settled) {
+        if !self.settings.takes_function_options {
+            "__attribute__((__noinline__)) static void"
+        } else if self.delegates_within(block) {
+            r#"__attribute__((__noinline__, __optimize__("tree-vectorize,vect-cost-model=dynamic"))) static void"#
+        } else if block.iter().all(is_settled) {
             r#"__attribute__((__noinline__, __optimize__("no-tree-vectorize,no-split-loops,no-version-loops-for-strides"))) static void"#
         } else {
             "__attribute__((__noinline__)) static void"

@@ -8,7 +8,6 @@ use super::transfers::advanced;
 use super::vector::Vectorizer;
 use crate::ir::{Access, Assign};
 use crate::lower::Code;
-use crate::machine::Cpu;
 use crate::target::c::Stmt;
 
 impl Emitter<'_> {
@@ -17,7 +16,8 @@ impl Emitter<'_> {
         let (first, array) = (run[0].target.indices()?, &self.nest.arrays[run[0].target.array]);
         let slopes: Option<Vec<_>> = first.iter().map(|index| index.slope(lanes.counter)).collect();
         let stride = array.distance(&slopes?)?.checked_mul(lanes.step)?;
-        if stride < 2 || !array.is_memory() || !Cpu::shuffles(stride, lanes.width) {
+        if stride < 2 || !array.is_memory() || !self.settings.cpu.shuffles(stride, array.element, lanes.width)
+        {
             return None;
         }
         let is_own = |access: &Access| access.array == run[0].target.array;

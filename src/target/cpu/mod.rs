@@ -3,6 +3,7 @@
 //! Each nest becomes functions above the user's text, and a call before the loop as it was written:
 //! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
 
+mod delegate;
 mod emitter;
 mod entry;
 mod frame;
@@ -66,10 +67,11 @@ pub struct Generator {
 }
 
 /// The warnings that say nothing about the user's own code when ours draws them.
-const QUIET: [&str; 19] = [
+const QUIET: [&str; 20] = [
     "unused-function",
     "unused-but-set-variable",
     "tautological-compare",
+    "type-limits",
     "pragmas",
     "unknown-warning-option",
     "unknown-pragmas",

@@ -194,8 +194,12 @@ impl Emitter<'_> {
     }
 
     pub fn scalar_assign(&mut self, assign: &Assign, stamp: &Stamp, frame: &Frame) -> Vec<Stmt> {
-        let mut code =
-            vec![Stmt::Assign(self.place(&assign.target, frame), self.scalar(&assign.value, frame))];
+        // gcc would push a written conversion into the arms of `?:`, and then miss that it is a minimum.
+        let value = match &assign.value.kind {
+            ExprKind::Cast(operand) if matches!(operand.kind, ExprKind::Select(_)) => operand,
+            _ => &assign.value,
+        };
+        let mut code = vec![Stmt::Assign(self.place(&assign.target, frame), self.scalar(value, frame))];
         if let Some(guard) = &assign.guard {
             code = vec![Stmt::when(self.scalar(guard, frame), code)];
         }

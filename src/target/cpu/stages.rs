@@ -13,6 +13,9 @@ use crate::target::c::Stmt;
 impl Emitter<'_> {
     /// A loop whose range is the same throughout `frame`.
     pub fn iterate(&mut self, it: &Loop, range: &Range, frame: &Frame) -> Vec<Stmt> {
+        if frame.rows.is_none() && self.is_delegated(it) {
+            return self.delegated(it, range, frame);
+        }
         let Range { first, last, step } = range;
         let (counter, step, name) = (it.counter, *step, self.var_name(it.counter));
         let mut out = vec![Stmt::define("long", name, self.affine(first))];
@@ -114,7 +117,9 @@ impl Emitter<'_> {
             .filter_map(|access| access.subscripts.last()?.slope(it.counter));
         let is_straight =
             Code::walk(&it.body).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }));
-        if !is_straight || slopes.map(i64::signum).sum::<i64>() >= 0 {
+        // The elements of a scatter may repeat, and then the last iteration must store last.
+        let scatters = Code::assignments(&it.body).any(|assign| assign.target.indices().is_none());
+        if !is_straight || scatters || slopes.map(i64::signum).sum::<i64>() >= 0 {
             return None;
         }
         let (ends, reach) = (self.nest.add_counter("ends"), (lanes.width as i64 - 1) * lanes.step);

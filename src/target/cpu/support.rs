@@ -99,6 +99,7 @@ impl Support {
                 .map(|lane: usize| lane.checked_sub(by).map_or("zero".into(), |it| format!("x[{it}]")))
                 .join(", ")
         };
+        let builtin = |name| format!("__builtin_{name}{}", if size == 4 { "f" } else { "" });
         let by_size = |choices: [&str; 4]| choices[size.ilog2() as usize].to_owned();
         let extreme = |name: &str| match element.class {
             _ if element.is_float() => format!("{name}PACKED"),
@@ -132,7 +133,12 @@ impl Support {
             ("WIDTH", by_size(["b", "w", "d", "q"])),
             ("PACKED", by_size(["", "", "ps", "pd"])),
             ("ARRANGEMENT", by_size(["", "", "4s", "2d"])),
-            ("SQUARE_ROOT", by_size(["", "", "__builtin_sqrtf", "__builtin_sqrt"])),
+            ("BUILTIN_SQRT", builtin("sqrt")),
+            ("BUILTIN_FMIN", builtin("fmin")),
+            ("BUILTIN_FMAX", builtin("fmax")),
+            ("BUILTIN_FLOOR", builtin("floor")),
+            ("BUILTIN_CEIL", builtin("ceil")),
+            ("BUILTIN_TRUNC", builtin("trunc")),
         ];
         let fill =
             |file: &str| words.iter().fold(file.to_owned(), |text, (word, value)| text.replace(word, value));

@@ -5,7 +5,6 @@ use itertools::Itertools;
 use super::masks::Mask;
 use super::vector::Vectorizer;
 use crate::ir::{Access, Addressing, BinaryOp, Type};
-use crate::machine::Cpu;
 use crate::target::c::{Expr, Stmt};
 
 /// Elements at equal distances.
@@ -36,7 +35,11 @@ impl Vectorizer<'_, '_> {
         let stride = self.emitter.nest.arrays[access.array]
             .distance(&slopes?)?
             .checked_mul(self.lanes.step * copies as i64)?;
-        if stride != 1 && (self.lanes.filled.is_some() || !Cpu::shuffles(stride, self.lanes.width)) {
+        let element = self.emitter.nest.arrays[access.array].element;
+        if stride != 1
+            && (self.lanes.filled.is_some()
+                || !self.emitter.settings.cpu.shuffles(stride, element, self.lanes.width))
+        {
             return None;
         }
         let first = self.emitter.stored(access, self.frame).prefixed("&");
@@ -62,11 +65,16 @@ impl Vectorizer<'_, '_> {
         self.lanes.filled.map(|filled| Expr::Word(self.emitter.var_name(filled)))
     }
 
+    /// Whether a load of it leaves out the idle lanes, and gives them zeros.
+    pub fn heeds_masks(&mut self, access: &Access) -> bool {
+        self.variable(access).is_none() && !self.certain.iter().any(|it| it.access == *access)
+    }
+
     pub fn load(&mut self, access: &Access, mask: Option<&Mask>) -> Expr {
         if let Some(variable) = self.variable(access) {
             return variable;
         }
-        let mask = mask.filter(|_| !self.certain.iter().any(|it| it.access == *access));
+        let mask = mask.filter(|_| self.heeds_masks(access));
         let run = self.run_of(access, mask).filter(|run| mask.is_none() || run.stride.abs() == 1);
         let Some(Run { address, stride }) = run else { return self.load_by_lane(access, mask) };
         let ty = self.emitter.nest.arrays[access.array].element;
@@ -77,10 +85,7 @@ impl Vectorizer<'_, '_> {
             (None, None) => self.whole_at(address, "const ", ty),
             (None, Some(filled)) => self.operation(ty, "load_part", [address, filled]),
             (Some(mask), Some(filled)) => self.operation(ty, "load_part_if", [address, filled, mask]),
-            (Some(mask), None) => {
-                let zero = self.operation(ty, "splat", [Expr::number(0)]);
-                self.operation(ty, "load_if", [address, mask, zero])
-            }
+            (Some(mask), None) => self.operation(ty, "load_or_zero", [address, mask]),
         };
         self.turned(loaded, ty, stride)
     }

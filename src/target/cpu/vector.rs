@@ -11,8 +11,9 @@ use super::masks::Mask;
 use super::running::{LAST_LANE, PREFIX_SUMS};
 use super::scalar::builtin;
 use crate::ir::{
-    self, Access, Affine, Assign, BinaryOp, ExprKind, MathFunction, Reference, Type, UnaryOp, VarId,
+    self, Access, Affine, Assign, BinaryOp, Class, ExprKind, MathFunction, Reference, Type, UnaryOp, VarId,
 };
+use crate::machine::InstructionSet;
 use crate::target::c::{Expr, Stmt};
 
 pub struct Vectorizer<'e, 'a> {
@@ -168,7 +169,8 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
     /// The value in each lane of `mask`, and a harmless one in the others.
     pub fn operand(&mut self, expr: &ir::Expr, mask: Option<&Mask>) -> Expr {
         let value = self.value(expr, mask);
-        let computed = matches!(expr.kind, ExprKind::Binary(..) | ExprKind::Cast(_));
+        let computed = matches!(expr.kind, ExprKind::Binary(..) | ExprKind::Cast(_))
+            || expr.as_load().is_some_and(|access| self.heeds_masks(access));
         match mask.filter(|_| !computed || !self.varies(expr) || self.known.contains_key(expr)) {
             Some(mask) => {
                 let mask = self.mask_for(mask, expr.ty);
@@ -201,17 +203,26 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         first.binary(op, second)
     }
 
-    /// Narrows by single steps in size, for which the host has instructions.
+    /// Goes by steps for which the host has instructions.
     pub fn convert(&mut self, value: Expr, from: Type, to: Type) -> Expr {
+        let widens_at_once =
+            matches!(self.emitter.settings.cpu.instructions, InstructionSet::Avx2 | InstructionSet::Avx512);
         let next = match (from.is_float(), to.is_float()) {
             _ if from == to => return value,
             (false, false) if from.bytes == to.bytes => return value.cast(self.type_name(to)),
             (false, false) if from.bytes > 2 * to.bytes => Type::signed(from.bytes / 2),
+            (false, false) if to.bytes > 2 * from.bytes && !widens_at_once => {
+                if from.class == Class::Unsigned {
+                    Type::unsigned(2 * from.bytes)
+                } else {
+                    Type::signed(2 * from.bytes)
+                }
+            }
             (false, true) if from.bytes < 4 => Type::INT,
             (true, false) if to.bytes < 4 => Type::INT,
             _ => to,
         };
-        let converted = if next.bytes > from.bytes {
+        let converted = if next.bytes > from.bytes && (widens_at_once || next.is_float()) {
             // gcc finds the one instruction for this, but widens each half apart for the built-in function.
             self.emitter.support.widened(value, [from, next], self.lanes.width)
         } else {
@@ -227,7 +238,7 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         ty: Type,
         mask: Option<&Mask>,
     ) -> Expr {
-        if function.is_cheap() || [MathFunction::SQRT, PREFIX_SUMS, LAST_LANE].contains(&function) {
+        if function.has_lanes() || [PREFIX_SUMS, LAST_LANE].contains(&function) {
             let is_bare_root = function == MathFunction::SQRT && !self.emitter.settings.math_sets_errno;
             let name = if is_bare_root { "root" } else { function.name };
             let values: Vec<_> = arguments.iter().map(|it| self.operand(it, mask)).collect();

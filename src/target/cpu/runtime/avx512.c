@@ -21,3 +21,18 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   __asm__("vsqrtPACKED %0, %0" : "+v"(x));
   return x;
 }
+
+static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
+  __asm__("vrndscalePACKED $9, %0, %0" : "+v"(x));
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
+  __asm__("vrndscalePACKED $10, %0, %0" : "+v"(x));
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
+  __asm__("vrndscalePACKED $11, %0, %0" : "+v"(x));
+  return x;
+}

@@ -32,6 +32,27 @@ static __inline__ int lw_VECTOR_all(lw_MASK mask) { return !lw_MASK_any(~mask); 
 static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   int lane;
   for (lane = 0; lane < LANES; lane++)
-    x[lane] = SQUARE_ROOT(x[lane]);
+    x[lane] = BUILTIN_SQRT(x[lane]);
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = BUILTIN_FLOOR(x[lane]);
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = BUILTIN_CEIL(x[lane]);
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = BUILTIN_TRUNC(x[lane]);
   return x;
 }

@@ -42,6 +42,10 @@ static __inline__ lw_MASK lw_VECTOR_first(long count) {
   return (lw_MASK)(lw_MASK_lanes() < lw_MASK_splat((SIGNED)count));
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_load_or_zero(const ELEMENT *from, lw_MASK mask) {
+  return lw_VECTOR_load_if(from, mask, lw_VECTOR_splat(0));
+}
+
 /* The spare lanes repeat the last element, so that they compute nothing that the loop does not. */
 AT_THE_END lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count) {
   return lw_VECTOR_load_if(from, lw_VECTOR_first(count), lw_VECTOR_splat(from[count - 1]));
@@ -79,4 +83,28 @@ static __inline__ lw_VECTOR lw_VECTOR_prefix_sums(lw_VECTOR x) {
 
 static __inline__ lw_VECTOR lw_VECTOR_last_lane(lw_VECTOR x) {
   return lw_VECTOR_splat(x[LANES - 1]);
+}
+
+/* Whether some lane has a NaN, or zeros of both signs. Between those, the library has to choose. */
+static __inline__ int lw_VECTOR_is_undecided(lw_VECTOR x, lw_VECTOR y) {
+  lw_MASK zeros = (lw_MASK)(x == y) & (lw_MASK)((lw_MASK)x != (lw_MASK)y);
+  return lw_MASK_any((lw_MASK)(x != x) | (lw_MASK)(y != y) | zeros);
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_fmin(lw_VECTOR x, lw_VECTOR y) {
+  int lane;
+  if (__builtin_expect(!lw_VECTOR_is_undecided(x, y), 1))
+    return lw_VECTOR_select((lw_MASK)(x < y), x, y);
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = BUILTIN_FMIN(x[lane], y[lane]);
+  return x;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_fmax(lw_VECTOR x, lw_VECTOR y) {
+  int lane;
+  if (__builtin_expect(!lw_VECTOR_is_undecided(x, y), 1))
+    return lw_VECTOR_select((lw_MASK)(x > y), x, y);
+  for (lane = 0; lane < LANES; lane++)
+    x[lane] = BUILTIN_FMAX(x[lane], y[lane]);
+  return x;
 }
