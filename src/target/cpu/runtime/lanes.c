@@ -10,6 +10,11 @@ static __inline__ lw_VECTOR lw_VECTOR_load_if(const ELEMENT *from, lw_MASK mask,
   return rest;
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_load_or_zero(const ELEMENT *from, lw_MASK mask) {
+  const lw_VECTOR zeros = {0};
+  return lw_VECTOR_load_if(from, mask, zeros);
+}
+
 static __inline__ void lw_VECTOR_store_if(ELEMENT *to, lw_MASK mask, lw_VECTOR value) {
   int lane;
   if (lw_MASK_all(mask))

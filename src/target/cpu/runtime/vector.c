@@ -42,10 +42,6 @@ static __inline__ lw_MASK lw_VECTOR_first(long count) {
   return (lw_MASK)(lw_MASK_lanes() < lw_MASK_splat((SIGNED)count));
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_load_or_zero(const ELEMENT *from, lw_MASK mask) {
-  return lw_VECTOR_load_if(from, mask, lw_VECTOR_splat(0));
-}
-
 /* The spare lanes repeat the last element, so that they compute nothing that the loop does not. */
 AT_THE_END lw_VECTOR lw_VECTOR_load_part(const ELEMENT *from, long count) {
   return lw_VECTOR_load_if(from, lw_VECTOR_first(count), lw_VECTOR_splat(from[count - 1]));
