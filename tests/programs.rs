@@ -2,7 +2,7 @@
 //!
 //! A comment at the end of a loop's line says what must become of it:
 //!
-//! - `// fast: tile jam` its nest ran fast, after steps with those names;
+//! - `// fast: tile jam` its nest ran fast, after steps with those names; `vectorize|jam` takes either;
 //! - `// original: words` its guard failed, with those words in the trace;
 //! - `// left: words` it was not rewritten, with those words in the reason.
 
@@ -76,7 +76,7 @@ fn check(path: &Path, compiler: &str, extra: &[&str]) {
             report["applied"].as_array().unwrap().iter().any(|it| it.as_str().unwrap().starts_with(step))
         };
         let met = match kind {
-            "fast" => ran("") && words.split_whitespace().all(applied),
+            "fast" => ran("") && words.split_whitespace().all(|either| either.split('|').any(applied)),
             "original" => ran(words.trim()),
             _ => {
                 !applied("") && format!("{} {}", report["reason"], report["unchanged"]).contains(words.trim())

@@ -8,7 +8,7 @@ static int table[MAX][MAX], strip[34000][5];
 static signed char first[MAX], second[MAX];
 
 KERNEL along_rows(int n) {
-  for (int i = 0; i < n; i++) // fast: parallel vectorize
+  for (int i = 0; i < n; i++) // fast: parallel vectorize|jam
     for (int j = 2; j < n; j++) {
       b[i][j] = 1 / (20 + b[i][j - 1] * 0.5 + b[i][j - 2] * 0.25);
       a[i][j] = (a[i][j] - a[i][j - 1]) / (20 + b[i][j]);

@@ -27,7 +27,7 @@ KERNEL with_a_source(int steps, int n) {
 }
 
 KERNEL in_place(int steps, int n) {
-  for (int t = 0; t < steps; t++) // fast: affine tile pipeline skew vectorize
+  for (int t = 0; t < steps; t++) // fast: affine tile pipeline skew vectorize|jam
     for (int i = 1; i < n - 1; i++)
       for (int j = 1; j < n - 1; j++)
         u[i][j] = (u[i - 1][j + 1] + u[i][j - 1] + u[i][j] + u[i + 1][j - 1]) / 4;

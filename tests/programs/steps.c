@@ -59,7 +59,7 @@ KERNEL two_sweeps(int n) {
 }
 
 KERNEL wavefront(int n) {
-  for (int i = 1; i < n; i++) // fast: tile pipeline skew vectorize
+  for (int i = 1; i < n; i++) // fast: tile pipeline skew vectorize|jam
     for (int j = 1; j < n; j++)
       c[i][j] = (c[i - 1][j] + c[i][j - 1]) * 0.49;
 }
