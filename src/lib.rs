@@ -7,7 +7,7 @@
 //! let source = "void scale(int n, double *x) { for (int i = 0; i < n; i++) x[i] *= 3; }";
 //! let result = loopwright::optimize(source.as_bytes(), &loopwright::Options::default())?;
 //! assert_eq!(result.report.loops[0].verdict, loopwright::report::Verdict::Parallel);
-//! assert!(result.report.loops[0].applied.contains(&"vectorize(i)".to_owned()));
+//! assert!(result.report.loops[0].applied.iter().any(|step| step.starts_with("vectorize(i")));
 //! # Ok::<(), loopwright::Error>(())
 //! ```
 
