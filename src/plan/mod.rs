@@ -26,7 +26,7 @@ use crate::ir::{Nest, StatementId};
 use crate::isl;
 use crate::machine::Cpu;
 use crate::polyhedra::Solver;
-use crate::transform::{Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check};
+use crate::transform::{Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check, storage};
 
 pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse};
 
@@ -133,7 +133,8 @@ impl Planner<'_> {
         let (schedule, steps) = (self.schedule.clone(), self.steps.len());
         let outcome = change(self).and_then(|result| {
             let legal = self.steps.len() == steps
-                || check(&self.schedule, Some(statements), self.nest, self.analysis, self.solver).is_ok();
+                || self.has_modest_scratch()
+                    && check(&self.schedule, Some(statements), self.nest, self.analysis, self.solver).is_ok();
             ensure(legal).map(|()| result)
         });
         if outcome.is_err() {
@@ -141,6 +142,19 @@ impl Planner<'_> {
             self.steps.truncate(steps);
         }
         outcome
+    }
+
+    /// No temporary is expanded to more dimensions than the program's own arrays have.
+    fn has_modest_scratch(&self) -> bool {
+        let statements = &self.analysis.statements;
+        let in_memory = statements
+            .values()
+            .flat_map(|it| it.assign.accesses())
+            .filter(|it| self.nest.arrays[it.array].is_memory());
+        let rank = in_memory.map(|it| it.subscripts.len()).max().unwrap_or(0);
+        let mut storages =
+            self.nest.arrays.ids().filter_map(|array| storage(&self.schedule, self.nest, statements, array));
+        storages.all(|it| it.cells.iter().filter(|cell| **cell == Cell::Whole).count() <= rank)
     }
 
     fn apply(&mut self, step: Step) -> Outcome {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::stride::Stride;
 use super::{Outcome, Planner, ensure};
 use crate::ir::{Access, Affine, Expr, ExprKind};
-use crate::transform::{Leaf, LoopId, Step};
+use crate::transform::{Leaf, LoopId, Marks, Step};
 
 /// What moving one lane to or from memory costs while the arithmetic waits on a recurrence anyway.
 const RELAYED_LANE: f64 = 1.5;
@@ -56,6 +56,20 @@ impl Planner<'_> {
             return self.apply(Step::Jam(self.name(id), self.chains(id)));
         }
         self.plan_inside(Some(id));
+        // The other loops have their lanes, but an ordered sum beside them still waits on itself.
+        let loops = self.children(Some(id));
+        let waits = |&inner: &LoopId| {
+            self.schedule.headers[inner].marks == Marks::default()
+                && !self.is_short(inner)
+                && self.carries(inner).unwrap_or(false)
+        };
+        if !self.is_short(id)
+            && loops.iter().all(|&it| self.is_innermost(it))
+            && loops.iter().any(waits)
+            && self.chains(id) >= 4
+        {
+            let _ = self.attempt(id, |this| this.apply(Step::Jam(this.name(id), 4)));
+        }
         Ok(())
     }
 

@@ -12,7 +12,8 @@ use crate::transform::{Leaf, LoopId, Step, Sum};
 
 /// isl's scheduler is slow on more.
 const MAX_SCHEDULED: usize = 8;
-const MAX_SKEW: i64 = 8;
+/// Tiles that lean more than this keep little of their data from one step to the next.
+const MAX_SKEW: i64 = 4;
 
 /// For each leaf, the value of each new loop.
 type Rows = Vec<Vec<Affine>>;
@@ -80,6 +81,19 @@ impl Planner<'_> {
             let gaps = Gaps::new(self.solver, pairs, [timing(source), timing(sink)])?;
             edges.extend(gaps.admit(together)?.then_some((source, sink, gaps)));
         }
+        // Shifted apart, the users of a temporary would need a copy of it for every iteration.
+        let temporaries = |at: usize| {
+            self.statement(&leaves[at])
+                .assign
+                .accesses()
+                .map(|it| it.array)
+                .filter(|&array| self.nest.arrays[array].private_counters().is_some())
+                .collect_vec()
+        };
+        let tied = (0..leaves.len()).cartesian_product(0..leaves.len()).filter(|&(a, b)| {
+            places[a] == places[b] && temporaries(a).iter().any(|it| temporaries(b).contains(it))
+        });
+        let tied = tied.map(|(a, b)| (a, b, 0)).collect_vec();
         let mut rows = vec![Vec::new(); leaves.len()];
         for level in 0..places[0].len() {
             let choices =
@@ -95,7 +109,7 @@ impl Planner<'_> {
                     |gaps: &Gaps| gaps.range(together, |gaps| combine(&factors, &gaps[depth..])).ok()?.0;
                 let edges: Option<Vec<_>> =
                     edges.iter().map(|(source, sink, gaps)| Some((*source, *sink, least(gaps)?))).collect();
-                Some((shifts(leaves.len(), &edges?)?, factors))
+                Some((shifts(leaves.len(), &[edges?, tied.clone()].concat())?, factors))
             };
             let (shifts, factors) =
                 choices.sorted_by_key(|it| it.iter().sum::<i64>()).find_map(solve).ok_or(Declined)?;

@@ -84,6 +84,16 @@ KERNEL gradient(int m, int n) {
   printf("%a\n", loss);
 }
 
+KERNEL reflect(int n) {
+  for (int i = 0; i < n; i++) { // fast: parallel vectorize jam
+    double along = 0;
+    for (int j = 0; j < n; j++)
+      along += a[i][j] * b[0][j];
+    for (int j = 0; j < n; j++)
+      a[i][j] -= along * 0.001 * b[0][j];
+  }
+}
+
 int main(void) {
   FILL(double, b);
   FILL(signed char, first);
@@ -93,6 +103,7 @@ int main(void) {
     FILL(int, table);
     along_rows(n), SHOW(a, n), SHOW(b, n);
     total_of_sums(n);
+    reflect(n), SHOW(a, n);
     gradient(MAX - n, n), SHOW(r, n);
     align(n), SHOW(table, n);
     tall(167 * n, 2 + n % 4), SHOW(strip, n);

@@ -46,6 +46,20 @@ KERNEL in_a_box(int steps, int n) {
   }
 }
 
+/* The two differences could start at different times, but belong together. */
+KERNEL with_temporaries(int steps, int n) {
+  for (int t = 0; t < steps; t++) { // fast: affine tile pipeline vectorize
+    for (int i = 1; i < n - 1; i++)
+      for (int j = 1; j < n - 1; j++)
+        v[i][j] = 0.4 * (u[i + 1][j] + u[i][j + 1]);
+    for (int i = 1; i < n - 1; i++)
+      for (int j = 1; j < n - 1; j++) {
+        double behind = v[i - 1][j] - v[i][j - 1], ahead = v[i + 1][j] - v[i][j + 1];
+        u[i][j] = 0.1 * (behind + behind + ahead + ahead);
+      }
+  }
+}
+
 int main(void) {
   FILL(double, u);
   FILL(double, line);
@@ -53,6 +67,7 @@ int main(void) {
   EACH_SIZE(n) {
     on_a_line(n, 44 * n), SHOW(line, n), SHOW(next, n);
     with_a_source(n / 4 + 1, n), SHOW(u, n), SHOW(v, n);
+    with_temporaries(n / 4 + 1, n), SHOW(u, n);
     in_place(n / 4 + 1, n), SHOW(u, n);
     in_a_box(n / 10 + 1, n % 41), SHOW(box, n), SHOW(other, n);
   }
