@@ -85,16 +85,16 @@ extern void *lw_aligned_alloc(unsigned long, unsigned long) __asm__("aligned_all
 
 extern int lw_madvise(void *, unsigned long, int) __asm__("madvise");
 
-/* Scratch memory, or null. Either way `errno` stays. Huge pages spare a large buffer most of its faults. */
+/* Scratch memory, or null. Either way `errno` stays. Huge pages spare a large buffer most of its
+ * faults. Aligned to those, it would be mapped anew at each call, where now the C library keeps it. */
 static void *lw_allocate(long bytes) {
-    int saved = *lw_errno();
-    long unit = bytes < 1L << 20 ? 64 : 1L << 21;
-    unsigned long size = (unsigned long)((bytes - (bytes > 0)) | (unit - 1)) + 1;
-    void *memory = bytes < 1L << 38 ? lw_aligned_alloc((unsigned long)unit, size) : 0;
-    if (memory && unit > 64)
-        lw_madvise(memory, size, 14); /* MADV_HUGEPAGE */
-    *lw_errno() = saved;
-    return memory;
+  int saved = *lw_errno();
+  void *memory = bytes < 1L << 38 ? lw_aligned_alloc(64, (unsigned long)lw_padded(bytes)) : 0;
+  unsigned long huge = 1UL << 21, skipped = -(unsigned long)memory % huge;
+  if (memory && (unsigned long)bytes >= skipped + huge)
+    lw_madvise((char *)memory + skipped, ((unsigned long)bytes - skipped) / huge * huge, 14); /* MADV_HUGEPAGE */
+  *lw_errno() = saved;
+  return memory;
 }
 
 /* Moves a pointer of any type. */
