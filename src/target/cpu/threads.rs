@@ -112,7 +112,11 @@ impl Emitter<'_> {
         let turn = Expr::word(&passed).binary(BinaryOp::Add, cut.part_of(&start));
         let call =
             Call { part: cut.part_of(&start), slot: Expr::Word(format!("{own}.slot")), turn: turn.clone() };
-        let mut body = vec![task.run([start.clone(), self.helper("min", [end, cut.last.clone()])], call)];
+        let mut body = vec![
+            Stmt::Evaluate(self.helper("task_begin", [])),
+            task.run([start.clone(), self.helper("min", [end, cut.last.clone()])], call),
+            Stmt::Evaluate(self.helper("task_end", [shared.clone()])),
+        ];
 
         let mut out = Vec::new();
         let schedule = if it.leads_pipeline() {

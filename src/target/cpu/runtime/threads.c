@@ -60,7 +60,7 @@ __attribute__((__noinline__)) static lw_team lw_team_begin(void) {
   lw_team team;
   team.modes = lw_get_modes();
   team.flags = 0;
-  team.error = 0;
+  team.error = *lw_errno();
   team.slot = 0;
   return team;
 }
@@ -73,14 +73,11 @@ __attribute__((__noinline__)) static lw_team lw_team_join(lw_team *team) {
   own.modes = lw_get_modes();
   own.error = *lw_errno();
   lw_set_modes(team->modes);
-  *lw_errno() = 0;
   return own;
 }
 
 __attribute__((__noinline__)) static void lw_team_leave(lw_team *team, lw_team own) {
   __atomic_fetch_or(&team->flags, lw_take_flags(), lw_relaxed);
-  if (*lw_errno())
-    __atomic_store_n(&team->error, *lw_errno(), lw_relaxed);
   *lw_errno() = own.error;
   lw_set_modes(own.modes);
   lw_add_flags(own.flags);
@@ -88,8 +85,15 @@ __attribute__((__noinline__)) static void lw_team_leave(lw_team *team, lw_team o
 
 __attribute__((__noinline__)) static void lw_team_end(const lw_team *team) {
   lw_add_flags(team->flags);
-  if (team->error)
-    *lw_errno() = team->error;
+  *lw_errno() = team->error;
+}
+
+/* OpenMP's own waiting may set `errno`, so only what happens during a task counts. */
+static __inline__ void lw_task_begin(void) { *lw_errno() = 0; }
+
+static __inline__ void lw_task_end(lw_team *team) {
+  if (*lw_errno())
+    __atomic_store_n(&team->error, *lw_errno(), lw_relaxed);
 }
 
 /* In a pipeline, `turn[1]` says how far a row has come, and `turn[0]` how far the row before it has.
