@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Dependence;
 use crate::ir::{
-    Accumulation, Affine, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
+    Accumulation, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
 };
 
 #[derive(Debug, Clone)]
@@ -126,8 +126,7 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
 pub fn running_sums(nest: &Nest, statements: &Arena<Statement>) -> Vec<StatementId> {
     let is_running = |Statement { assign, loops, .. }: &Statement| {
         let Some(it) = loops.last().filter(|it| it.step == 1 && it.window.is_none()) else { return false };
-        let mut previous = assign.target.clone();
-        previous.substitute(&|var| (var == it.counter).then(|| Affine::from(var) - 1));
+        let previous = assign.target.moved(it.counter, -1);
         let is_plain = previous.indices().is_some()
             && nest.arrays[previous.array].is_memory() != (previous == assign.target);
         is_plain && (nest.reassociate || !assign.value.ty.is_float()) && assign.increment(&previous).is_some()

@@ -317,6 +317,12 @@ impl Expr {
 }
 
 impl Access {
+    /// The element that it reaches once `counter` has grown `by` so much.
+    pub fn moved(&self, counter: VarId, by: i64) -> Self {
+        let mut moved = self.clone();
+        moved.substitute(&|var| (var == counter).then(|| Affine::from(var) + by));
+        moved
+    }
     pub fn scalar(array: ArrayId, at: Position) -> Self {
         Self { array, subscripts: vec![], at }
     }

@@ -23,6 +23,13 @@ pub struct Reference {
     pub certain: bool,
 }
 
+impl Reference {
+    /// Whether neither data nor a test on the counters can skip it.
+    pub fn is_unconditional(&self) -> bool {
+        self.certain && self.domain == Condition::TRUE
+    }
+}
+
 impl Nest {
     /// The assignments in source order.
     pub fn statements(&self) -> Arena<Statement> {

@@ -74,9 +74,9 @@ fn invariant_accesses(
     collect(&it.body, &Condition::TRUE, &mut references, &mut locals);
     let in_subscripts =
         references.iter().flat_map(|it| &it.access.subscripts).flat_map(|it| it.loads()).collect_vec();
-    let always = |reference: &&Reference| reference.certain && reference.domain == Condition::TRUE;
+
     let mut kept = Vec::new();
-    for access in references.iter().filter(always).map(|it| &it.access).unique() {
+    for access in references.iter().filter(|it| it.is_unconditional()).map(|it| &it.access).unique() {
         let (own, others): (Vec<_>, Vec<_>) = references
             .iter()
             .filter(|it| it.access.array == access.array)
@@ -84,8 +84,9 @@ fn invariant_accesses(
         let written = own.iter().any(|it| it.writes);
         // The host compiler hoists the rest by itself.
         let worthwhile = written || others.iter().any(|it| it.writes);
-        let adds_a_store =
-            written && !own.iter().any(|it| it.writes && always(it)) && nest.arrays[access.array].is_memory();
+        let adds_a_store = written
+            && !own.iter().any(|it| it.writes && it.is_unconditional())
+            && nest.arrays[access.array].is_memory();
         let fixed = !access.mentions(it.counter)
             && !locals.contains(&access.array)
             && !in_subscripts.contains(&access);

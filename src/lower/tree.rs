@@ -150,6 +150,11 @@ impl Code {
         })
     }
 
+    /// Whether it has no loop and no branch.
+    pub fn is_straight(block: &[Code]) -> bool {
+        Self::walk(block).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }))
+    }
+
     pub fn assignments(block: &[Code]) -> impl Iterator<Item = &Assign> {
         Self::walk(block)
             .filter_map(|code| if let Self::Assign(assign, _) = code { Some(assign) } else { None })

@@ -75,7 +75,7 @@ fn is_recurrence(it: &Loop, body: &[Assign]) -> bool {
 /// A load of what the statements before it overwrite, but only in later iterations.
 fn read_ahead(it: &Loop, before: &[Assign], assign: &Assign) -> Option<Access> {
     let reads = assign.references(&Condition::TRUE).into_iter();
-    let certain = reads.filter(|it| !it.writes && it.certain && it.domain == Condition::TRUE);
+    let certain = reads.filter(|it| !it.writes && it.is_unconditional());
     certain.map(|it| it.access).find(|load| {
         let mut stores = before.iter().filter(|it| it.target.array == load.array).peekable();
         stores.peek().is_some() && stores.all(|store| lag(it, load, &store.target).is_some_and(|lag| lag > 0))

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, VarId};
-use crate::transform::{Leaf, LoopId, Step, Sum};
+
+use crate::transform::{Leaf, LoopId};
 
 const TILE: [i64; 2] = [48, 64];
 
@@ -28,12 +28,8 @@ impl Planner<'_> {
         for ((reach, &block), size) in reaches.into_iter().zip(&blocks).zip(TILE).rev() {
             // An operand is in the tile where `sign * fold + offset` has come to the tile's first value.
             let (sign, offset) = reach.ok_or(Declined)?;
-            let past = Affine::from(VarId::new(0)) * size - offset;
-            let at = Sum::new(&if sign > 0 { past } else { -past + 1 }, &|_| {
-                self.schedule.headers[block].name.clone()
-            });
-            let parts = self.replace(fold, |name| Step::Split(name, at))?;
-            ensure(parts.len() == 2)?;
+            let (size, offset) = if sign > 0 { (size, -offset) } else { (-size, offset + 1) };
+            let parts = self.split_by_block(fold, block, size, offset)?;
             near.push(self.hottest(parts[usize::from(sign > 0)]));
             fold = parts[usize::from(sign < 0)];
         }

@@ -22,11 +22,13 @@ mod trailing;
 mod wavefront;
 
 use crate::dependence::Analysis;
-use crate::ir::{Nest, StatementId};
+use crate::ir::{Affine, Nest, StatementId, VarId};
 use crate::isl;
 use crate::machine::Cpu;
 use crate::polyhedra::Solver;
-use crate::transform::{Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Tree, check, storage};
+use crate::transform::{
+    Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Sum, Tree, check, storage,
+};
 
 pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse};
 
@@ -170,6 +172,14 @@ impl Planner<'_> {
         let before = self.children(parent);
         self.apply(step(self.name(id)))?;
         Ok(self.children(parent).into_iter().filter(|new| !before.contains(new)).collect())
+    }
+
+    /// Splits a loop before `size * block + offset`, where `block` is the value of the loop `blocks` around it.
+    fn split_by_block(&mut self, id: LoopId, blocks: LoopId, size: i64, offset: i64) -> Outcome<[LoopId; 2]> {
+        let at = Sum::new(&(Affine::from(VarId::new(0)) * size + offset), &|_| {
+            self.schedule.headers[blocks].name.clone()
+        });
+        self.replace(id, |name| Step::Split(name, at))?.try_into().map_err(|_| Declined)
     }
 
     /// Tiles loops of one band, and gives the loops over blocks in the same order.

@@ -4,8 +4,8 @@
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, VarId};
-use crate::transform::{LoopId, Step, Sum};
+
+use crate::transform::{LoopId, Step};
 
 const STEPS: i64 = 16;
 /// Each row is on another page, so a narrower strip would spend its time translating addresses.
@@ -23,11 +23,7 @@ impl Planner<'_> {
         ensure(begins_at_step && column.step == 1 && self.carries(id)? && !self.carries(later)?)?;
 
         let blocks = self.tile(&[(id, STEPS)])?[0];
-        let past = (Affine::from(VarId::new(0)) + 1) * STEPS;
-        let past = Sum::new(&past, &|_| self.schedule.headers[blocks].name.clone());
-        let &[_, far] = &self.replace(later, |name| Step::Split(name, past))?[..] else {
-            return Err(Declined);
-        };
+        let [_, far] = self.split_by_block(later, blocks, STEPS, STEPS)?;
         let [near, far] = self.part_in_two(id, &self.leaves(far))?;
         let [steps, columns, ..] = self.schedule.band(far)[..] else { return Err(Declined) };
         let strips = self.tile(&[(columns, COLUMNS)])?[0];

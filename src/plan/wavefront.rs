@@ -113,10 +113,8 @@ impl Planner<'_> {
             Sum::new(&diagonal, &|var| self.schedule.headers[LoopId::new(var.index())].name.clone());
         let parts = self.replace(depth, |name| Step::Split(name, diagonal))?;
         ensure(parts.len() == 2)?;
-        if let [first, second] = *outer {
-            self.pipeline(first, second)?;
-        }
-        if let [_, columns] = *outer {
+        if let [rows, columns] = *outer {
+            self.pipeline(rows, columns)?;
             let _ = self.attempt(parts[1], |this| this.interleave_solves(parts[1], columns, size));
         }
         parts.into_iter().for_each(|part| self.plan_inside(Some(part)));
@@ -128,10 +126,7 @@ impl Planner<'_> {
         let (leaf, rows) = (self.hottest(depth), *self.children(Some(depth)).first().ok_or(Declined)?);
         let [_, along, _] = self.path(rows, &leaf)[..] else { return Err(Declined) };
         ensure(self.strides(&leaf, along).contains(&Stride::Far))?;
-        let below = Sum::new(&((Affine::from(VarId::new(0)) + 1) * size), &|_| {
-            self.schedule.headers[columns].name.clone()
-        });
-        ensure(self.replace(rows, |name| Step::Split(name, below))?.len() == 2)
+        self.split_by_block(rows, columns, size, size).map(drop)
     }
 
     /// The iterations of `first` follow one another through `second`, each on a thread.

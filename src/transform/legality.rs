@@ -160,7 +160,7 @@ impl Checker<'_> {
         if path.len() != leaf.rows.len() || !self.time(leaf)?.is_injective()? {
             return Err(Violation::Coverage(leaf.name.clone()));
         }
-        let marks = path.iter().map(|&id| &self.schedule.headers[id].marks).collect_vec();
+        let marks = self.schedule.marks(path);
         let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
         let [threads, lanes, jams] =
             [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];

@@ -44,12 +44,11 @@ impl Emitter<'_> {
             && assigns().flat_map(Assign::accesses).filter(in_memory).all(|it| element(it).bytes == 1);
         let suits = (!has_floats || has_small && !branches) && !calls && !narrows;
 
-        let is_flat = Code::walk(&it.body).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }));
         let folds_simply =
             it.reductions.iter().all(|it| it.tie.is_none() && !element(&it.cells[0]).is_float());
         it.marks.vectors.is_some()
             && suits
-            && is_flat
+            && Code::is_straight(&it.body)
             && folds_simply
             && !has_running_sum(it)
             && self.is_plain(it)
@@ -94,10 +93,7 @@ impl Emitter<'_> {
         references.iter().all(|own| {
             let same_array = || references.iter().filter(|other| other.access.array == own.access.array);
             let is_certain = same_array().any(|other| {
-                other.access == own.access
-                    && other.writes >= own.writes
-                    && other.certain
-                    && other.domain == Condition::TRUE
+                other.access == own.access && other.writes >= own.writes && other.is_unconditional()
             });
             let is_own = !own.writes || same_array().all(|other| other.access == own.access);
             is_certain

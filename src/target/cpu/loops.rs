@@ -251,7 +251,7 @@ impl Emitter<'_> {
 /// The affine references that an instance of some assignments makes whatever the data.
 fn certain_references(run: &[Code], instance: &Instance) -> Vec<Reference> {
     let all = Code::assignments(run).flat_map(|assign| instance.shifted(assign).references(&Condition::TRUE));
-    all.filter(|it| it.certain && it.domain == Condition::TRUE && it.access.indices().is_some()).collect()
+    all.filter(|it| it.is_unconditional() && it.access.indices().is_some()).collect()
 }
 
 fn masked(code: &Code, condition: &Condition) -> Code {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::Frame;
-use crate::ir::{Access, Addressing, Affine, Assign, BinaryOp};
+use crate::ir::{Access, Addressing, Assign, BinaryOp};
 use crate::lower::{Code, Loop};
 use crate::machine::CACHE_LINE;
 use crate::target::c::{Expr, Stmt};
@@ -43,10 +43,8 @@ impl Emitter<'_> {
         };
         let columns = Code::assignments(&it.body).flat_map(Assign::accesses).filter(descends);
         let mut out = Vec::new();
-        for mut access in columns.unique_by(|access| access.array).cloned().collect_vec() {
-            access.substitute(&|var| {
-                (var == it.counter).then(|| Affine::from(var) + STEPS_AHEAD * it.range.step)
-            });
+        for access in columns.unique_by(|access| access.array).collect_vec() {
+            let access = access.moved(it.counter, STEPS_AHEAD * it.range.step);
             let bytes =
                 lanes.vectors * lanes.width * usize::from(self.nest.arrays[access.array].element.bytes);
             let ends = (0..bytes).step_by(CACHE_LINE).chain([bytes - 1]);

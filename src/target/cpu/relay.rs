@@ -106,20 +106,21 @@ impl Emitter<'_> {
 
     /// The checker has seen to it that no two lanes meet at a written element within one step.
     fn held(&self, it: &Loop, lanes: Lanes) -> Option<Vec<Held>> {
-        Code::walk(&it.body)
-            .all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }))
-            .then_some(())?;
+        if !Code::is_straight(&it.body) {
+            return None;
+        }
         let references =
             Code::assignments(&it.body).flat_map(|assign| assign.references(&Condition::TRUE)).collect_vec();
-        let always = |reference: &Reference| reference.certain && reference.domain == Condition::TRUE;
+
         let mut held = Vec::new();
         for access in references.iter().map(|it| &it.access).unique() {
             if self.can_hold(access, it, lanes, &references) {
                 let mut own = references.iter().filter(|it| it.access == *access);
                 let is_written = own.clone().any(|it| it.writes);
-                let is_needed = own.clone().next().is_some_and(|first| !first.writes || !always(first));
+                let is_needed =
+                    own.clone().next().is_some_and(|first| !first.writes || !first.is_unconditional());
                 // Else loading or storing it would be more than the program does.
-                if own.any(|it| always(it) && (it.writes || !is_written)) {
+                if own.any(|it| it.is_unconditional() && (it.writes || !is_written)) {
                     held.push(Held { access: access.clone(), is_needed, is_written, source: None });
                 }
             }
@@ -130,15 +131,10 @@ impl Emitter<'_> {
         let is_written = |array| references.iter().any(|it| it.writes && it.access.array == array);
         held.retain(|it| !loose.contains(&it.access.array) || !is_written(it.access.array));
 
-        let moved = |access: &Access, counter, by: i64| {
-            let mut access = access.clone();
-            access.substitute(&|var| (var == counter).then(|| Affine::from(counter) + by));
-            access
-        };
         for place in (0..held.len()).filter(|&place| held[place].is_needed).collect_vec() {
-            let next = moved(&held[place].access, it.counter, it.range.step);
+            let next = held[place].access.moved(it.counter, it.range.step);
             held[place].source = [false, true].into_iter().find_map(|one_lane_over| {
-                let wanted = moved(&next, lanes.counter, i64::from(one_lane_over) * lanes.step);
+                let wanted = next.moved(lanes.counter, i64::from(one_lane_over) * lanes.step);
                 Some(Source { held: held.iter().position(|it| it.access == wanted)?, one_lane_over })
             });
         }

@@ -18,8 +18,7 @@ const LEAST_LANES: usize = 4;
 
 /// What an assignment adds to, if that is what it left in the iteration before and more than the end result is used.
 fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
-    let mut previous = assign.target.clone();
-    previous.substitute(&|var| (var == it.counter).then(|| Affine::from(var) - it.range.step));
+    let previous = assign.target.moved(it.counter, -it.range.step);
     let is_local = Code::walk(&it.body)
         .any(|code| matches!(code, Code::Scope { locals, .. } if locals.contains(&previous.array)));
     let is_watched = Code::assignments(&it.body)

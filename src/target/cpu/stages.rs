@@ -115,11 +115,10 @@ impl Emitter<'_> {
         let slopes = Code::assignments(&it.body)
             .flat_map(Assign::accesses)
             .filter_map(|access| access.subscripts.last()?.slope(it.counter));
-        let is_straight =
-            Code::walk(&it.body).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }));
+
         // The elements of a scatter may repeat, and then the last iteration must store last.
         let scatters = Code::assignments(&it.body).any(|assign| assign.target.indices().is_none());
-        if !is_straight || scatters || slopes.map(i64::signum).sum::<i64>() >= 0 {
+        if !Code::is_straight(&it.body) || scatters || slopes.map(i64::signum).sum::<i64>() >= 0 {
             return None;
         }
         let (ends, reach) = (self.nest.add_counter("ends"), (lanes.width as i64 - 1) * lanes.step);
