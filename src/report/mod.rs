@@ -1,10 +1,15 @@
 //! What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 
+mod diagnostic;
+mod source;
 mod text;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use source::{Source, Span};
 
 /// The loops of one or more files, in source order.
 #[derive(Debug, Clone, Serialize)]
