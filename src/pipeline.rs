@@ -27,6 +27,8 @@ pub struct Settings {
     pub reassociate: bool,
     /// Whether the host compiler vectorizes plain loops itself.
     pub host_vectorizes: bool,
+    /// Whether a search may read past the element that it finds, within the same page.
+    pub reads_ahead: bool,
     pub function: Option<String>,
     pub dump: Option<Stage>,
     /// Whether loops that are sure to stay as they are must be analysed too, for the report.
@@ -80,6 +82,12 @@ pub enum Unchanged {
 impl Region<'_> {
     pub fn span(&self) -> Range<usize> {
         self.sites[0].span.start..self.sites[self.sites.len() - 1].span.end
+    }
+
+    /// The text that the call of its code goes around.
+    pub fn wrapped(&self) -> Range<usize> {
+        let exit = self.outcome.as_ref().ok().and_then(|it| it.nest.exit.as_ref());
+        exit.map_or(self.span().start, |it| it.at.0 as usize)..self.span().end
     }
 
     pub fn optimized(&self) -> Option<(&Analysed, &Optimized)> {
@@ -146,8 +154,20 @@ fn region<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Region<'a>
     Region { sites, outcome: analyse(unit, sites, settings, None), tuned: None }
 }
 
-/// `given` steps take the place of the planner's.
+/// `given` steps take the place of the planner's. A loop that is refused whole may still be run up to its way out.
 fn analyse(
+    unit: &Unit,
+    sites: &[Site],
+    settings: &Settings,
+    given: Option<&[Step]>,
+) -> Result<Analysed, Refusal> {
+    analyse_as(unit, sites, settings, given).or_else(|refusal| {
+        let under_way = unit.under_way(&sites[0]).filter(|_| sites.len() == 1 && settings.reads_ahead);
+        under_way.and_then(|site| analyse_as(unit, &[site], settings, given).ok()).ok_or(refusal)
+    })
+}
+
+fn analyse_as(
     unit: &Unit,
     sites: &[Site],
     settings: &Settings,
@@ -175,7 +195,10 @@ fn analyse(
     let work = Work::of(analysis.statements.values(), &nest).as_constant().unwrap_or(i64::MAX);
     // The user's own threads already have the cores.
     let goal = Goal {
-        threads: settings.goal.threads && !sites[0].in_openmp && work > SINGLE_THREAD_WORK,
+        threads: settings.goal.threads
+            && nest.exit.is_none()
+            && !sites[0].in_openmp
+            && work > SINGLE_THREAD_WORK,
         ..settings.goal.clone()
     };
     let optimized = Err(Unchanged::Trivial);

@@ -43,6 +43,8 @@ pub struct End {
     is_exact: bool,
     /// Whether it is in the program's own memory, rather than in a scalar or a private copy.
     pub in_memory: bool,
+    /// What its one subscript cannot exceed, where that is not affine.
+    greatest: Option<Affine>,
 }
 
 impl End {
@@ -50,7 +52,15 @@ impl End {
         let is_scatter = matches!(nest.arrays[reference.access.array].addressing, Addressing::Through(_));
         let cell = reference.access.lookup().filter(|_| is_scatter).unwrap_or(&reference.access).clone();
         let in_memory = nest.arrays[reference.access.array].is_memory();
-        Self { statement, is_exact: cell.indices().is_some() && !has_window, in_memory, cell, reference }
+        let greatest = nest.reach(&cell).map(|it| it.greatest.clone());
+        Self {
+            greatest,
+            statement,
+            is_exact: cell.indices().is_some() && !has_window,
+            in_memory,
+            cell,
+            reference,
+        }
     }
 }
 
@@ -172,7 +182,10 @@ impl Analysis {
             Condition::same(&early, &late) & (source.statement < sink.statement).into(),
         ]);
         let both_run = source.reference.domain.clone() & sink.reference.domain.substitute(&prime);
-        let condition = both_run & Condition::all(same_cell) & in_order;
+        let reached = source.greatest.iter().zip(sink.cell.subscripts.iter().filter_map(|it| it.as_index()));
+        let within_reach =
+            reached.map(|(greatest, index)| Condition::at_most(index.substitute(&prime), greatest));
+        let condition = both_run & Condition::all(within_reach) & Condition::all(same_cell) & in_order;
         let twins: Vec<_> = sink_counters.iter().copied().map(primed).collect();
         let pairs = solver.relation(&from.counters(), &twins, &condition)?;
         if pairs.is_empty()? {

@@ -69,7 +69,10 @@ impl Describer<'_> {
             Ok(found) => found,
             Err(error) => return LoopReport { reason: error.to_string(), ..blank },
         };
-        let (verdict, reason) = self.verdict(verdict, &findings);
+        let (verdict, reason) = match nest.exit {
+            Some(_) => (Verdict::Unknown, "data decides in which iteration it ends".into()),
+            None => self.verdict(verdict, &findings),
+        };
         let apart = requirements.disjoint.iter().map(|(a, b)| match a == b {
             true => format!("the rows of {} do not overlap", a.name(nest)),
             false => format!("{} and {} do not overlap", a.name(nest), b.name(nest)),

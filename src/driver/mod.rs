@@ -65,6 +65,7 @@ fn settings(
         signed_overflow_wraps: line.wraps_signed_overflow(),
         reassociate: options.reassociate || macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__"),
         host_vectorizes: line.vectorizes(macros.has("__clang__")),
+        reads_ahead: !line.sanitizes(),
         function: options.function.clone(),
         dump: options.dump,
         explains: true,
@@ -80,7 +81,7 @@ struct Rewrite<'a> {
 
 impl<'a> Rewrite<'a> {
     fn of(region: &'a Region) -> Option<Self> {
-        region.optimized().map(|(analysed, optimized)| Self { span: region.span(), analysed, optimized })
+        region.optimized().map(|(analysed, optimized)| Self { span: region.wrapped(), analysed, optimized })
     }
 }
 

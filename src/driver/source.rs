@@ -182,14 +182,14 @@ impl<'a> File<'a> {
         aligner: &Aligner,
         regions: &[&Region],
     ) -> Result<Vec<Option<std::ops::Range<usize>>>> {
-        let spans = regions.iter().map(|region| aligner.source_span(&region.span())).collect_vec();
+        let spans = regions.iter().map(|region| aligner.source_span(&region.wrapped())).collect_vec();
         let (mut marks, mut edits) = (Vec::new(), vec![(0..0, source.line_directive())]);
         for (nth, (region, span)) in regions.iter().zip(&spans).enumerate() {
             let [start, end] = ["start", "end"].map(|end| format!("__loopwright_{end}{nth}"));
             edits.extend(
                 span.iter().flat_map(|span| wrapping(span, &format!(" {start} "), &format!(" {end} "))),
             );
-            marks.extend([(start, region.span().start), (end, region.span().end)]);
+            marks.extend([(start, region.wrapped().start), (end, region.wrapped().end)]);
         }
         let text = edited(self.text, edits);
         let folder = self.path.and_then(Path::parent).unwrap_or(Path::new(""));

@@ -167,11 +167,22 @@ impl Translator<'_> {
             {
                 return Ok(vec![Node::Unreachable(self.unit.refuse_call(callee))]);
             }
+            if self.is_way_out(&arm) {
+                return Ok(vec![Node::Unreachable(Reason::Jump("break").at(at))]);
+            }
             let (nodes, ()) = self.nested(|this| this.flow(&arm, exits))?;
             Ok([increments.clone(), nodes].concat())
         });
         self.out.push(Node::If { condition, then: then?, otherwise: otherwise?, at });
         Ok(())
+    }
+
+    /// Whether the items are left to the user's own loop, since their first jump ends it.
+    fn is_way_out(&self, arm: &[Item]) -> bool {
+        let mut stmts =
+            arm.iter().filter_map(|item| if let Item::Statement(it) = *item { Some(it) } else { None });
+        let first = stmts.find(|&it| self.unit.may_leave(it) || self.unit.ends_loop(it));
+        self.nest.exit.is_some() && self.calls.is_empty() && first.is_some_and(|it| self.unit.ends_loop(it))
     }
 
     /// The value of a `switch`, in a form that can be compared many times.

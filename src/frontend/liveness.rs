@@ -23,6 +23,9 @@ impl Unit<'_> {
         if !self.is_unshared(decl) || self.tree[decl].cleanup.is_some() {
             return true;
         }
+        if site.is_under_way && self.fate_of_repeating(site.statement, decl) == Fate::MayBeRead {
+            return true;
+        }
         let function = self.extent(site.ancestors[0]);
         // A jump, or another thread, could reach a read anywhere.
         if site.in_openmp || self.has_word(site.ancestors[0], &["goto"]) {
@@ -54,7 +57,7 @@ impl Unit<'_> {
         false
     }
 
-    fn has_label(&self, stmt: StmtId) -> bool {
+    pub(super) fn has_label(&self, stmt: StmtId) -> bool {
         matches!(self.tree[stmt], Stmt::Label { .. })
             || self.children(stmt).into_iter().any(|it| self.has_label(it))
     }

@@ -7,6 +7,7 @@ mod casts;
 mod constants;
 mod declarations;
 mod elements;
+mod exits;
 mod expression;
 mod frequency;
 mod inline;

@@ -21,6 +21,8 @@ pub struct Site {
     /// Whether one of the user's OpenMP constructs holds it.
     pub in_openmp: bool,
     pub inner: Vec<Site>,
+    /// Whether it is taken up after some iterations, and handed back before the last. `span` then begins at its test.
+    pub(super) is_under_way: bool,
     pub(super) statement: StmtId,
     /// The statements around it, from the function's body inward.
     pub(super) ancestors: Vec<StmtId>,
@@ -103,6 +105,7 @@ impl Unit<'_> {
                 follows_sibling,
                 in_openmp,
                 inner,
+                is_under_way: false,
                 statement: stmt,
                 ancestors,
                 owner,

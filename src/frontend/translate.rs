@@ -90,7 +90,8 @@ impl Unit<'_> {
     /// The IR of one loop, or of several that follow one another.
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_surroundings(site))?;
-        let rotating = (sites.len() == 1).then(|| self.attempt(sites, true).ok()).flatten();
+        let rotating =
+            (sites.len() == 1 && !sites[0].is_under_way).then(|| self.attempt(sites, true).ok()).flatten();
         rotating.filter(may_tile_in_time).map_or_else(|| self.attempt(sites, false), Ok)
     }
 
@@ -99,7 +100,10 @@ impl Unit<'_> {
         loop {
             let mut translator = Translator::new(self, sites, lessons.clone());
             translator.roles = rotating.then(Roles::default);
-            let outcome = sites.iter().try_for_each(|site| translator.sequence(&[site.statement]));
+            let outcome = sites.iter().try_for_each(|site| match site.is_under_way {
+                true => translator.until_exit(site),
+                false => translator.sequence(&[site.statement]),
+            });
             translator
                 .lessons
                 .disturbed

@@ -30,18 +30,7 @@ impl Assign {
 
     /// The types that it computes in, apart from its subscripts and the insides of constants.
     pub fn types(&self) -> Vec<Type> {
-        fn collect(expr: &Expr, types: &mut Vec<Type>) {
-            types.push(expr.ty);
-            let varies =
-                |part: &Expr| matches!(part.kind, ExprKind::Load(_) | ExprKind::Index(_) | ExprKind::Test(_));
-            expr.operands()
-                .iter()
-                .filter(|_| expr.as_load().is_none() && expr.parts().any(varies))
-                .for_each(|operand| collect(operand, types));
-        }
-        let mut types = Vec::new();
-        self.guard.iter().chain([&self.value]).for_each(|input| collect(input, &mut types));
-        types
+        self.guard.iter().chain([&self.value]).flat_map(Expr::types).collect()
     }
 
     /// What its calls may store in `errno`.

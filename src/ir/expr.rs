@@ -289,6 +289,30 @@ impl Expr {
         self.parts().flat_map(of_part).collect()
     }
 
+    /// The types that it computes in, apart from its subscripts and the insides of constants.
+    pub fn types(&self) -> Vec<Type> {
+        let varies =
+            |part: &Self| matches!(part.kind, ExprKind::Load(_) | ExprKind::Index(_) | ExprKind::Test(_));
+        let inside = if self.as_load().is_none() && self.parts().any(varies) { self.operands() } else { &[] };
+        [self.ty].into_iter().chain(inside.iter().flat_map(Self::types)).collect()
+    }
+
+    /// The constant that a subscript adds to a scalar, if it does no more than that.
+    pub fn offset_from(&self, scalar: &Access) -> Option<i64> {
+        let constant = |side: &Self| i32::try_from(side.as_integer()?).ok().map(i64::from);
+        match &self.kind {
+            ExprKind::Load(load) => (load == scalar).then_some(0),
+            ExprKind::Cast(inner) if self.ty.is_index() && self.ty.bytes == 8 => inner.offset_from(scalar),
+            ExprKind::Binary(BinaryOp::Add, sides) => {
+                Some(sides[0].offset_from(scalar)? + constant(&sides[1])?)
+            }
+            ExprKind::Binary(BinaryOp::Subtract, sides) => {
+                Some(sides[0].offset_from(scalar)? - constant(&sides[1])?)
+            }
+            _ => None,
+        }
+    }
+
     /// The parts that `&&` joins, in order.
     pub fn conjuncts(&self) -> Vec<&Self> {
         match &self.kind {

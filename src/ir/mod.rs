@@ -8,6 +8,7 @@ mod arena;
 mod array;
 mod assign;
 mod condition;
+mod exit;
 mod expr;
 mod fold;
 #[cfg(test)]
@@ -18,6 +19,7 @@ mod print;
 mod reduction;
 mod refusal;
 mod rotation;
+mod skim;
 mod statement;
 mod types;
 mod verify;
@@ -28,15 +30,17 @@ pub use arena::{Arena, Id};
 pub use array::{Addressing, Array, ArrayId, ArrayKind};
 pub use assign::Assign;
 pub use condition::Condition;
+pub use exit::{Exit, Header};
 pub use expr::{Access, BinaryOp, Expr, ExprKind, Real, UnaryOp};
 pub use math::{Errno, MathFunction};
 pub use nest::{
-    Assumption, Loop, Nest, Node, Origin, Position, Scan, Var, VarId, VarKind, remove_assignments, walk,
-    walk_mut, written,
+    Assumption, Loop, Nest, Node, Origin, Position, Reach, Scan, Var, VarId, VarKind, remove_assignments,
+    walk, walk_mut, written,
 };
 pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};
 pub use rotation::Rotation;
+pub use skim::triggers;
 pub use statement::{Reference, Statement, StatementId};
 pub use types::{Class, Type};
 pub use verify::{Form, verify};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Id, Refusal,
+    Access, Affine, Arena, Array, ArrayId, ArrayKind, Assign, Condition, Exit, Expr, ExprKind, Id, Refusal,
     Rotation, Type,
 };
 
@@ -24,6 +24,8 @@ pub struct Nest {
     /// The pointers through which inputs are reached. They must not change either.
     pub anchors: Vec<Origin>,
     pub rotation: Option<Rotation>,
+    pub exit: Option<Exit>,
+    pub reaches: Vec<Reach>,
     /// Under `-fwrapv`.
     pub signed_overflow_wraps: bool,
     /// Whether floating-point reductions may be reordered.
@@ -98,6 +100,14 @@ pub struct Loop {
     pub seldom: bool,
     pub body: Vec<Node>,
     pub at: Position,
+}
+
+/// The limits, in each iteration, of the one subscript of an access where that is not affine.
+#[derive(Debug, Clone)]
+pub struct Reach {
+    pub access: Access,
+    pub least: Affine,
+    pub greatest: Affine,
 }
 
 /// `holds` for all values of the counters that satisfy `within`.
@@ -175,6 +185,16 @@ impl Nest {
     pub fn is_accumulator(&self, access: &Access) -> bool {
         self.arrays[access.array].is_scalar()
             || access.indices().is_some_and(|all| !all.iter().any(|it| self.has_counter(it)))
+    }
+
+    pub fn reach(&self, access: &Access) -> Option<&Reach> {
+        self.reaches.iter().find(|it| it.access == *access)
+    }
+
+    /// How many elements an affine access moves by as `counter` grows by one, if that is a constant.
+    pub fn stride(&self, access: &Access, counter: VarId) -> Option<i64> {
+        let slopes: Option<Vec<_>> = access.indices()?.iter().map(|index| index.slope(counter)).collect();
+        self.arrays[access.array].distance(&slopes?)
     }
 
     pub fn has_counter(&self, value: &Affine) -> bool {

@@ -91,8 +91,21 @@ impl Assign {
             .count();
         let mut increment = self.value.clone();
         increment.replace(&|part| is_previous(part).then(|| zero_of_sums(ty)));
-        (self.guard.is_none() && ty.bytes >= 4 && sum.ty.bytes >= ty.bytes && is_safe && reads == 1)
-            .then_some(increment)
+        if let Some(guard) = &self.guard {
+            increment = Expr::select(guard.clone(), increment, zero_of_sums(ty));
+        }
+        // A skipped store would leave another element as it was.
+        let is_made = self.guard.is_none() || *previous == self.target;
+        (is_made && ty.bytes >= 4 && sum.ty.bytes >= ty.bytes && is_safe && reads == 1).then_some(increment)
+    }
+
+    /// Whether it adds one to an integer scalar, under a guard.
+    pub fn counts(&self) -> bool {
+        let is_scalar = self.guard.is_some() && self.target.subscripts.is_empty();
+        self.increment(&self.target).filter(|_| is_scalar).is_some_and(|mut amount| {
+            amount.operands_mut()[1].rewrite(&mut |part| *part = part.clone().folded());
+            amount.operands()[1].as_integer() == Some(1)
+        })
     }
 }
 

@@ -120,6 +120,15 @@ impl Assign {
     }
 }
 
+impl Expr {
+    /// Its reads from left to right.
+    pub fn references(&self) -> Vec<Reference> {
+        let mut found = Vec::new();
+        Path { domain: Condition::TRUE, certain: true }.read(self, &mut found);
+        found
+    }
+}
+
 /// What is known where a part of a statement is evaluated.
 #[derive(Clone)]
 struct Path {

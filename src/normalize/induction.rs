@@ -194,7 +194,7 @@ fn is_fixed(expr: &Expr, counter: VarId, changing: &BTreeSet<ArrayId>) -> bool {
 }
 
 /// Lets a scalar of the code around the nest start as a size.
-fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
+pub fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
     let Array { name, element, kind: ArrayKind::Scalar { origin, .. }, .. } = nest.arrays[scalar].clone()
     else {
         return None;

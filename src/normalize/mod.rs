@@ -7,9 +7,11 @@ mod carried;
 mod coalesce;
 mod copies;
 mod counters;
+mod counts;
 mod cycles;
 mod delinearize;
 mod demote;
+mod exits;
 mod footprint;
 mod forward;
 mod hoist;
@@ -47,6 +49,7 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     let at = nest.outermost().next().map_or(Position::default(), |first| first.at);
     copies::remove_aliases(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
+    exits::raise_tests(nest)?;
     tables::fold_tables(nest);
     demote::demote_doubles(nest);
     steps::assume_unit_steps(nest);
@@ -54,6 +57,7 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     induction::close_forms(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
     bounds::make_affine(nest)?;
+    exits::take_tests(nest)?;
     rounds::unroll_rounds(nest)?;
     reroll::reroll_loops(nest);
     let freed = carried::recompute_carried(nest);
@@ -82,10 +86,14 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
     coalesce::accumulate_in_place(&mut nest, solver).map_err(gave_up)?;
+    counts::raise_additions(&mut nest);
+    counts::find_reaches(&mut nest);
     reductions::make_wrapping(&mut nest);
+    exits::show_tests(&mut nest)?;
     debug_assert_eq!(verify(&nest, Form::Canonical), Ok(()));
     let distinct = scatter::assume_distinct(&mut nest, solver).map_err(gave_up)?;
     let requirements = requirements::derive(&mut nest, solver).map_err(gave_up)??;
+    exits::require_plain_guard(&nest, &requirements)?;
     Ok((nest, Requirements { reached, distinct, ..requirements }))
 }
 

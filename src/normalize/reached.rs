@@ -15,6 +15,16 @@ pub fn find(nest: &Nest, solver: &Solver, at: Position) -> isl::Result<Result<Ve
         inputs.chain(nest.arrays.values().filter_map(|array| array.origin())).chain(&nest.anchors).collect();
     let mut finder = Finder { nest, solver, reached: BTreeSet::new(), tests: vec![] };
     if origins.iter().any(|origin| !origin.behind.is_empty()) {
+        // A loop that is taken up under way has run a whole iteration.
+        if let Some(exit) = &nest.exit {
+            let mut origins = Vec::new();
+            exit.tests
+                .iter()
+                .chain([&Expr::index(exit.count)])
+                .for_each(|it| finder.surely_read(it, &mut origins));
+            finder.note(origins, &Condition::TRUE)?;
+            nest.outermost().try_for_each(|it| finder.block(&it.body, &Condition::TRUE))?;
+        }
         finder.block(&nest.body, &Condition::TRUE)?;
     }
     Ok(match origins.iter().find(|origin| !finder.is_vouched_for(origin)) {

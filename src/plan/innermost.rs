@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::dependence::Kind;
-use crate::ir::{Accumulation, Condition, ExprKind};
+use crate::ir::{Accumulation, Condition, Expr, ExprKind, triggers};
 use crate::transform::{Leaf, LoopId, Step};
 
 /// A vector that is loaded within so many iterations of stores to parts of it has to wait for the cache.
@@ -38,6 +38,7 @@ impl Planner<'_> {
                 return Ok(());
             }
             if carries {
+                let _ = self.skim(id);
                 // The search for a minimum can still be shared.
                 let _ = ensure(depth == 0).and_then(|()| self.thread(id));
                 return Ok(());
@@ -54,6 +55,26 @@ impl Planner<'_> {
         let _ = self.vectorize(id).and_then(|step| self.mark(id, step));
         self.thread_if_long(id);
         Ok(())
+    }
+
+    /// A loop that must keep its order, but only acts under tests that are cheap in lanes.
+    fn skim(&mut self, id: LoopId) -> Outcome {
+        let (leaves, it) = self.as_written(id)?;
+        let assigns = leaves.iter().map(|leaf| &self.statement(leaf).assign).collect_vec();
+        let is_local =
+            |array| self.nest.arrays[array].private_counters().is_some_and(|all| all.contains(&it.counter));
+        let tests = triggers(&assigns, it.counter, &is_local).ok_or(Declined)?;
+        let is_near = |load| {
+            matches!(self.stride(&leaves[0], load, id), Stride::Still | Stride::Forward | Stride::Backward)
+        };
+        let has_lanes = self.goal.cpu.lanes(tests.iter().flat_map(Expr::types)).is_some();
+        ensure(
+            has_lanes
+                && self.is_uniform(id)
+                && !self.is_short(id)
+                && tests.iter().flat_map(Expr::loads).all(is_near),
+        )?;
+        self.apply(Step::Skim(self.name(id)))
     }
 
     /// Whether all statements run in the same iterations.

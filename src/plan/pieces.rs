@@ -21,6 +21,7 @@ impl Planner<'_> {
     /// Where a store runs up an array and an access runs down it, as in `a[i] = a[n - i]`, splits where they meet.
     pub fn plan_around_crossing(&mut self, id: LoopId) -> Outcome {
         let (leaves, it) = self.as_written(id)?;
+        self.vectorize(id)?;
         let meeting = |rivals: &Rivals| {
             rivals.written.iter().zip(&rivals.other).find_map(|(written, other)| {
                 let slope = written.slope(it.counter).filter(|&slope| slope != 0)?;
@@ -55,6 +56,7 @@ impl Planner<'_> {
     /// iterations: that in lanes if it leads down the body or out of the loop.
     pub fn plan_by_direction(&mut self, id: LoopId) -> Outcome {
         let (leaves, it) = self.as_written(id)?;
+        self.vectorize(id)?;
         let [first, last] =
             [it.bounds().0.clone(), it.limit().ok_or(Declined)?].map(|end| end * it.step.signum());
         ensure(first.is_linear() && last.is_linear())?;
@@ -86,12 +88,11 @@ impl Planner<'_> {
     }
 
     /// The leaves and the user's loop, if `id` is the whole of that and has not been turned or skewed.
-    fn as_written(&self, id: LoopId) -> Outcome<(Vec<Leaf>, Loop)> {
+    pub fn as_written(&self, id: LoopId) -> Outcome<(Vec<Leaf>, Loop)> {
         let (leaves, depth) = (self.leaves(id), self.schedule.depth(id));
         let it = self.statement(&leaves[0]).loops.last().ok_or(Declined)?;
         ensure(leaves.iter().all(|leaf| leaf.rows[depth] == it.time() && leaf.filter == Condition::TRUE))?;
         ensure(self.carries(id)?)?;
-        self.vectorize(id)?;
         Ok((leaves, it.header()))
     }
 

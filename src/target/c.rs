@@ -36,6 +36,8 @@ pub enum Stmt {
         pragma: Option<String>,
     },
     If(Expr, Vec<Stmt>, Vec<Stmt>),
+    While(Expr, Vec<Stmt>),
+    Break,
     Block(Vec<Stmt>),
     Pragma(String),
     Return(Expr),
@@ -258,6 +260,8 @@ impl Printer {
             Stmt::Evaluate(value) => self.line(format_args!("{value};")),
             Stmt::Return(value) => self.line(format_args!("return {value};")),
             Stmt::Pragma(text) => self.pragma(text),
+            Stmt::While(condition, body) => self.braces(&format!("while ({condition}) "), body, "}"),
+            Stmt::Break => self.line(format_args!("break;")),
             Stmt::Block(body) => self.braces("", body, "}"),
             Stmt::If(condition, then, otherwise) if otherwise.is_empty() => {
                 self.braces(&format!("if ({condition}) "), then, "}")

@@ -189,6 +189,10 @@ impl CommandLine {
             || self.has("-fwrapv") && !self.has("-fno-wrapv")
     }
 
+    pub fn sanitizes(&self) -> bool {
+        self.options().any(|option| option.starts_with("-fsanitize="))
+    }
+
     pub fn has(&self, option: &str) -> bool {
         self.options().any(|own| own == option)
     }

@@ -36,3 +36,8 @@ pub fn unroll(schedule: &mut Schedule, id: LoopId, count: usize) -> Result {
     schedule.headers[id].marks.unroll = Some(count);
     Ok(())
 }
+
+pub fn skim(schedule: &mut Schedule, id: LoopId) -> Result {
+    schedule.headers[id].marks.skimmed = true;
+    Ok(())
+}

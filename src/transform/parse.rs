@@ -29,6 +29,7 @@ const STEPS: &[(&str, Arguments)] = &[
     ("share", |p| {
         Ok(Step::Share { blocks: p.a_loop()?, around: p.comma()?.a_loop()?, longest: p.comma()?.size()? })
     }),
+    ("skim", |p| Ok(Step::Skim(p.a_loop()?))),
     ("pipeline", |p| Ok(Step::Pipeline(p.a_loop()?))),
     ("parallel", |p| Ok(Step::Parallel(p.a_loop()?))),
     ("vectorize", |p| Ok(Step::Vectorize(p.a_loop()?, if p.eat(",") { p.count()? } else { 1 }))),

@@ -37,6 +37,8 @@ pub struct Marks {
     /// This many at a time, with the loops inside them merged.
     pub jam: Option<usize>,
     pub unroll: Option<usize>,
+    /// In order, after lanes have looked ahead for iterations that would do nothing.
+    pub skimmed: bool,
     /// Arrays that each iteration copies to a buffer, in the order in which it will read them.
     pub packed: Vec<ArrayId>,
 }
@@ -219,10 +221,11 @@ impl Header {
     }
 
     fn describe(&self, nest: &Nest) -> String {
-        let Marks { parallel, stretch, pipelined, vectors, jam, unroll, packed } = &self.marks;
+        let Marks { parallel, stretch, pipelined, vectors, jam, unroll, skimmed, packed } = &self.marks;
         let marks = [
             parallel.then(|| "parallel".into()),
             pipelined.then(|| "pipelined".into()),
+            skimmed.then(|| "skimmed".into()),
             vectors.map(|count| format!("vectors {count}")),
             stretch.map(|count| format!("stretch {count}")),
             jam.map(|count| format!("jam {count}")),

@@ -55,6 +55,8 @@ pub enum Step {
     },
     Jam(LoopName, usize),
     Unroll(LoopName, usize),
+    /// Passes in lanes over the iterations in which no branch would be taken.
+    Skim(LoopName),
     /// Deals a loop over blocks out to threads, in stretches of up to so many. The new loop goes around the second.
     Share {
         blocks: LoopName,
@@ -123,6 +125,7 @@ impl Schedule {
             Step::Share { blocks, around, longest } => {
                 tile::share(self, find(blocks)?, find(around)?, *longest)
             }
+            Step::Skim(a) => annotate::skim(self, find(a)?),
             Step::Pipeline(a) => annotate::pipeline(self, find(a)?),
             Step::Parallel(a) => annotate::parallel(self, find(a)?),
             Step::Vectorize(a, count) => annotate::vectorize(self, find(a)?, *count),
@@ -217,6 +220,7 @@ impl fmt::Display for Step {
             Self::Jam(a, count) => write!(f, "jam({a}, {count})"),
             Self::Unroll(a, count) => write!(f, "unroll({a}, {count})"),
             Self::Share { blocks, around, longest } => write!(f, "share({blocks}, {around}, {longest})"),
+            Self::Skim(a) => write!(f, "skim({a})"),
             Self::Pipeline(a) => write!(f, "pipeline({a})"),
             Self::Parallel(a) => write!(f, "parallel({a})"),
             Self::Vectorize(a, 1) => write!(f, "vectorize({a})"),

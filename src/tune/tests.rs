@@ -24,6 +24,7 @@ fn preprocessed(input: Input) -> Preprocessed {
 fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
     let source = preprocessed(input);
     let settings = Settings {
+        reads_ahead: true,
         goal: Goal { cpu: Cpu::from_macros(&|name| source.macros.has(name)).unwrap(), threads: true },
         signed_overflow_wraps: false,
         reassociate: false,

@@ -47,7 +47,7 @@ KERNEL left_alone(int n, volatile int *port) {
     numbers[i] = rand();
   for (int i = 0; i < n; i++) // left: volatile
     *port = i;
-  for (int i = 0; i < n; i++) // left: `break`
+  for (int i = 0; i < n; i++) // fast: vectorize
     if (pool[i] > 7)
       break;
   for (int i = 1; i < n; i++) // left: iteration i = 2 reads pool[1], which iteration i = 1 wrote

@@ -44,7 +44,7 @@ KERNEL row_by_row(int n) {
 
 KERNEL used_before(int n) {
   int sum = 0;
-  for (int i = 0; i < n; i++) { // left: no step
+  for (int i = 0; i < n; i++) { // fast: vectorize
     starts[i] = sum;
     sum += counts[i];
   }

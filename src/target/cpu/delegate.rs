@@ -85,11 +85,7 @@ impl Emitter<'_> {
     fn is_plain(&self, it: &Loop) -> bool {
         let references = Code::assignments(&it.body).flat_map(|assign| assign.references(&Condition::TRUE));
         let references = references.filter(|it| !self.nest.arrays[it.access.array].is_scalar()).collect_vec();
-        let stride = |access: &Access| {
-            let slopes: Option<Vec<_>> =
-                access.indices()?.iter().map(|index| index.slope(it.counter)).collect();
-            self.nest.arrays[access.array].distance(&slopes?)?.checked_mul(it.range.step)
-        };
+        let stride = |access: &Access| self.nest.stride(access, it.counter)?.checked_mul(it.range.step);
         references.iter().all(|own| {
             let same_array = || references.iter().filter(|other| other.access.array == own.access.array);
             let is_certain = same_array().any(|other| {

@@ -36,6 +36,8 @@ pub struct Emitter<'a> {
     pub outer_trips: Vec<Affine>,
     /// The record of `errno`, where calls could leave different values and so their order matters.
     pub errors: Option<String>,
+    /// The scalar that says where the lanes of the current loop pack their values, or unpack them from.
+    pub packing_count: Option<Access>,
     vars: BTreeMap<VarId, String>,
     arrays: BTreeMap<ArrayId, String>,
     taken: BTreeSet<String>,
@@ -78,6 +80,7 @@ impl<'a> Emitter<'a> {
             registers: HashMap::new(),
             outer_trips: vec![],
             errors: None,
+            packing_count: None,
             vars: BTreeMap::new(),
             arrays: BTreeMap::new(),
             taken: BTreeSet::new(),

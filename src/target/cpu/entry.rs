@@ -90,7 +90,11 @@ impl Emitter<'_> {
         handovers.retain(|it| used.contains(&it.in_entry.name));
         self.functions.push(Function {
             comment: "Gives 0 if the loop must run as it was written.".into(),
-            head: "static __inline__ int",
+            // A search is called for in a branch that looks cold, and the counter must not stay in memory for it.
+            head: match self.nest.exit {
+                Some(_) => "__attribute__((__always_inline__)) static __inline__ int",
+                None => "static __inline__ int",
+            },
             name: self.name.clone(),
             parameters: handovers.iter().map(|it| it.in_entry.clone()).collect(),
             body,
@@ -102,9 +106,10 @@ impl Emitter<'_> {
         )
         .prefixed("!");
         let as_read = Expr::join(BinaryOp::And, handovers.into_iter().filter_map(|it| it.as_read));
-        Wrapper {
-            before: format!("{{ (void)sizeof(char[{as_read} ? 1 : -1]); if ({call}) {{ "),
-            after: " } }",
+        let assertion = format!("(void)sizeof(char[{as_read} ? 1 : -1]);");
+        match &self.nest.exit {
+            Some(exit) => self.resuming(exit, &assertion, &call),
+            None => Wrapper { before: format!("{{ {assertion} if ({call}) {{ "), after: " } }" },
         }
     }
 
@@ -141,7 +146,14 @@ impl Emitter<'_> {
         for &local in &program.locals {
             body.push(self.declare(local, &frame));
         }
-        body.extend(self.block(&program.body, &frame).into_iter().chain(after));
+        let mut code = program.body.clone();
+        if let Some(exit) = &program.nest.exit {
+            body.push(self.scoped(|this| this.search(exit)));
+            code.retain(|it| {
+                Code::assignments(std::slice::from_ref(it)).any(|it| it.target.array != exit.outcome)
+            });
+        }
+        body.extend(self.block(&code, &frame).into_iter().chain(after));
         let used = mentioned(&body);
         let parameters = offered.into_iter().filter(|it| used.contains(&it.name)).collect_vec();
         let name = format!("{}_fast", self.name);

@@ -35,7 +35,11 @@ impl Vectorizer<'_, '_> {
         self.operation(mask.element, "any", [mask.variable.clone()])
     }
 
-    fn combine(&mut self, op: BinaryOp, first: &Mask, second: &Mask) -> Mask {
+    pub fn count(&mut self, mask: &Mask) -> Expr {
+        self.operation(mask.element, "count", [mask.variable.clone()])
+    }
+
+    pub fn combine(&mut self, op: BinaryOp, first: &Mask, second: &Mask) -> Mask {
         let second = self.mask_for(second, first.element);
         self.mask(first.variable.clone().binary(op, second), first.element)
     }

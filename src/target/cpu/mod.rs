@@ -3,7 +3,9 @@
 //! Each nest becomes functions above the user's text, and a call before the loop as it was written:
 //! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
 
+mod compaction;
 mod delegate;
+mod doubling;
 mod emitter;
 mod entry;
 mod frame;
@@ -19,6 +21,8 @@ mod registers;
 mod relay;
 mod running;
 mod scalar;
+mod search;
+mod skim;
 mod stages;
 mod support;
 mod task;

@@ -30,6 +30,15 @@ impl Emitter<'_> {
             Some((Loop { body, ..it.clone() }, bytes.into()))
         })
     }
+
+    /// The same for tests alone.
+    pub fn narrowed_tests(&mut self, tests: &[Expr], counter: VarId) -> Option<(Vec<Expr>, usize)> {
+        [1, 2].into_iter().find_map(|bytes| {
+            let narrower =
+                Narrower { emitter: self, counter, ty: Type::unsigned(bytes), locals: BTreeMap::new() };
+            Some((tests.iter().map(|test| narrower.truth(test)).collect::<Option<_>>()?, bytes.into()))
+        })
+    }
 }
 
 impl Narrower<'_, '_> {

@@ -17,7 +17,7 @@ pub const LAST_LANE: MathFunction = MathFunction { name: "last_lane", errno: Err
 const LEAST_LANES: usize = 4;
 
 /// What an assignment adds to, if that is what it left in the iteration before and more than the end result is used.
-fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
+pub fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
     let previous = assign.target.moved(it.counter, -it.range.step);
     let is_local = Code::walk(&it.body)
         .any(|code| matches!(code, Code::Scope { locals, .. } if locals.contains(&previous.array)));

@@ -13,12 +13,18 @@ use crate::target::c::Stmt;
 impl Emitter<'_> {
     /// A loop whose range is the same throughout `frame`.
     pub fn iterate(&mut self, it: &Loop, range: &Range, frame: &Frame) -> Vec<Stmt> {
+        if let Some(doubled) = self.doubled(it, range, frame) {
+            return doubled;
+        }
         if frame.rows.is_none() && self.is_delegated(it) {
             return self.delegated(it, range, frame);
         }
         let Range { first, last, step } = range;
         let (counter, step, name) = (it.counter, *step, self.var_name(it.counter));
         let mut out = vec![Stmt::define("long", name, self.affine(first))];
+        if let Some(skimmed) = self.skimmed(it, last, frame) {
+            return [out, skimmed].concat();
+        }
         if let Some((vectors, width)) = it.marks.vectors.zip(self.lanes_for(it)) {
             let lanes = Lanes { counter, step, width, vectors, filled: None };
             let (stages, is_complete) = self.scoped(|this| this.in_lanes(it, last, lanes, frame));
@@ -55,7 +61,9 @@ impl Emitter<'_> {
         let with = |lanes: Lanes| Frame { lanes: Some(lanes), ..frame.clone() };
         let single = Lanes { vectors: 1, ..lanes };
         if has_running_sum(it) {
-            return (Vec::from_iter(self.running_stage(it, last, lanes, frame)), false);
+            let stage =
+                self.compacting_stage(it, last, frame).or_else(|| self.running_stage(it, last, lanes, frame));
+            return (Vec::from_iter(stage), false);
         }
         if let Some((narrow, bytes)) = self.narrowed(it) {
             let widest = Lanes { width: self.settings.cpu.vector_bytes / bytes, ..lanes };

@@ -94,6 +94,7 @@ impl Support {
         };
         let has_masks = self.cpu.instructions == InstructionSet::Avx2 && size >= 4 && size * lanes >= 16;
         let masked = if has_masks { include_str!("runtime/avx2_masked.c") } else { "" };
+        let packed = if has_masks && size * lanes == 32 { include_str!("runtime/avx2_packed.c") } else { "" };
         let behind = |by| {
             (0..lanes)
                 .map(|lane: usize| lane.checked_sub(by).map_or("zero".into(), |it| format!("x[{it}]")))
@@ -145,6 +146,7 @@ impl Support {
         [
             special,
             masked,
+            packed,
             include_str!("runtime/x86_extremes.c"),
             include_str!("runtime/lanes.c"),
             include_str!("runtime/vector.c"),

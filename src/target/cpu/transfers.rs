@@ -71,8 +71,8 @@ impl Vectorizer<'_, '_> {
     }
 
     pub fn load(&mut self, access: &Access, mask: Option<&Mask>) -> Expr {
-        if let Some(variable) = self.variable(access) {
-            return variable;
+        if let Some(vector) = self.variable(access).or_else(|| self.unpacked(access, mask)) {
+            return vector;
         }
         let mask = mask.filter(|_| self.heeds_masks(access));
         let run = self.run_of(access, mask).filter(|run| mask.is_none() || run.stride.abs() == 1);

@@ -39,6 +39,9 @@ impl Emitter<'_> {
         self.scoped(|emitter| {
             let mut this = Vectorizer { certain, ..Vectorizer::new(emitter, lanes, frame) };
             let mask = assign.guard.as_ref().map(|guard| this.truth(guard, None));
+            if let Some(store) = mask.as_ref().and_then(|mask| this.packed(assign, mask)) {
+                return vec![Stmt::Block([this.out, vec![store]].concat())];
+            }
             let tests = this.out.len();
             let value = this.value(&assign.value, mask.as_ref());
             this.store(&assign.target, value, mask.as_ref());
@@ -75,7 +78,8 @@ impl Emitter<'_> {
     }
 
     pub fn varies(&self, expr: &ir::Expr, counter: VarId) -> bool {
-        expr.mentions(counter) || expr.loads().any(|access| self.holds_vectors(access))
+        let differs = |access| self.holds_vectors(access) || self.packing_count.as_ref() == Some(access);
+        expr.mentions(counter) || expr.loads().any(differs)
     }
 }
 

@@ -21,3 +21,14 @@ static __inline__ void lw_add_flags(unsigned flags) {
   modes.status |= flags;
   lw_set_modes(modes);
 }
+
+/* Whether some exception would raise a signal. */
+static __inline__ int lw_traps(lw_modes modes) { return (modes.control & 0x9f00) != 0; }
+
+/* Clears the flags that were raised since `before`, and tells whether there were any that C can see. */
+static __inline__ int lw_drops_new_flags(lw_modes before) {
+  if (!((lw_get_modes().status ^ before.status) & 0x1f))
+    return 0;
+  lw_set_modes(before);
+  return 1;
+}

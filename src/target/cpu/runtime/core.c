@@ -78,6 +78,12 @@ static __inline__ lw_span lw_rows(const void *base, long first, long last, long 
 
 static __inline__ int lw_overlap(lw_span a, lw_span b) { return a.begin < b.end && b.begin < a.end; }
 
+/* How many elements, from this one on in steps of so many bytes, lie in its page of 4 KiB. At least one. */
+static __inline__ long lw_left_in_page(const void *element, long step) {
+  long offset = (long)((unsigned long)element % 4096), size = step < 0 ? -step : step;
+  return offset + size > 4096 ? 1 : step < 0 ? offset / size + 1 : (4096 - offset) / size;
+}
+
 /* Whole cache lines, so that no two threads share one. */
 static __inline__ long lw_padded(long bytes) { return (bytes | 63) + 1; }
 

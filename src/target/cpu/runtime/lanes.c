@@ -34,6 +34,39 @@ static __inline__ int lw_VECTOR_any(lw_VECTOR mask) {
 
 static __inline__ int lw_VECTOR_all(lw_MASK mask) { return !lw_MASK_any(~mask); }
 
+static __inline__ int lw_VECTOR_count(lw_VECTOR mask) {
+  int lane, count = 0;
+  for (lane = 0; lane < LANES; lane++)
+    count -= (int)mask[lane];
+  return count;
+}
+
+/* The active lanes go to neighbouring elements. The others go to a spare place, which takes no branch. */
+static __inline__ void lw_VECTOR_pack(ELEMENT *to, lw_MASK mask, lw_VECTOR value) {
+  ELEMENT spare[LANES], *places[2];
+  long lane, count = 0;
+  places[0] = to, places[1] = spare;
+  if (lw_MASK_all(mask))
+    *(lw_VECTOR *)to = value;
+  else if (lw_MASK_any(mask))
+    for (lane = 0; lane < LANES; count -= mask[lane++])
+      places[mask[lane] + 1][count] = value[lane];
+}
+
+/* The active lanes come from neighbouring elements. The others are zero. */
+static __inline__ lw_VECTOR lw_VECTOR_unpack(const ELEMENT *from, lw_MASK mask) {
+  static const ELEMENT zeros[LANES] = {0};
+  const ELEMENT *places[2];
+  lw_VECTOR value = {0};
+  long lane, count = 0;
+  places[0] = from, places[1] = zeros;
+  if (lw_MASK_all(mask))
+    return *(const lw_VECTOR *)from;
+  for (lane = 0; lane < LANES; count -= mask[lane++])
+    value[lane] = places[mask[lane] + 1][count];
+  return value;
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   int lane;
   for (lane = 0; lane < LANES; lane++)

@@ -29,3 +29,14 @@ static __inline__ void lw_add_flags(unsigned flags) {
   modes.sse |= flags;
   lw_set_modes(modes);
 }
+
+/* Whether some exception would raise a signal. */
+static __inline__ int lw_traps(lw_modes modes) { return (modes.sse & 0x1f80) != 0x1f80; }
+
+/* Clears the flags that were raised since `before`, and tells whether there were any that C can see. */
+static __inline__ int lw_drops_new_flags(lw_modes before) {
+  if (!((lw_get_modes().sse ^ before.sse) & 0x3d))
+    return 0;
+  lw_set_modes(before);
+  return 1;
+}

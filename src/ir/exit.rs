@@ -1,0 +1,28 @@
+//! A loop that data may end early, seen as the iterations before that happens.
+
+use super::{ArrayId, Expr, Position, VarId};
+
+/// The nest runs `count` iterations, none of which leaves the loop, and then the user's own loop goes on from there.
+/// So what a leaving iteration does need not be understood, and stopping too early is always safe.
+#[derive(Debug, Clone)]
+pub struct Exit {
+    /// From zero.
+    pub counter: VarId,
+    /// The guard sees the most that the sizes allow. A search then lowers it.
+    pub count: VarId,
+    /// An iteration leaves if one of these holds before it begins. One that does not leave reads all that they load.
+    pub tests: Vec<Expr>,
+    /// Statements assign the tests to this, so that analysis sees what they read. Nothing reads it.
+    pub outcome: ArrayId,
+    /// Where the loop's own test begins, or would.
+    pub at: Position,
+    pub header: Header,
+}
+
+/// The kind of loop statement that the user wrote.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Header {
+    While,
+    For,
+    ForWithoutTest,
+}
