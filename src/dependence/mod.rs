@@ -3,6 +3,7 @@
 mod banerjee;
 mod equation;
 mod gcd;
+mod opaque;
 mod reduction;
 #[cfg(test)]
 mod tests;
@@ -17,7 +18,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use crate::ir::{
-    Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId,
+    Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId, written,
 };
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing, primed, priming};
@@ -132,7 +133,7 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         for (offset, second) in ends[index..].iter().enumerate() {
             let (a, b) = (&first.reference, &second.reference);
             if a.access.array == b.access.array && (a.writes || b.writes) {
-                analysis.test(first, second, offset == 0, solver)?;
+                analysis.test(first, second, offset == 0, nest, solver)?;
             }
         }
     }
@@ -143,11 +144,18 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
 }
 
 impl Analysis {
-    fn test(&mut self, first: &End, second: &End, identical: bool, solver: &Solver) -> isl::Result<()> {
+    fn test(
+        &mut self,
+        first: &End,
+        second: &End,
+        identical: bool,
+        nest: &Nest,
+        solver: &Solver,
+    ) -> isl::Result<()> {
         let mut proof = self.quick_proof(first, second);
         if proof.is_none() {
-            let forward = self.add_exact(first, second, solver)?;
-            let backward = !identical && self.add_exact(second, first, solver)?;
+            let forward = self.add_exact(first, second, nest, solver)?;
+            let backward = !identical && self.add_exact(second, first, nest, solver)?;
             proof = (!forward && !backward).then_some(Proof::Exact);
         }
         // That a reference never meets itself in another iteration is too plain to mention.
@@ -168,14 +176,13 @@ impl Analysis {
     }
 
     /// Tells whether there is a dependence in this direction.
-    fn add_exact(&mut self, source: &End, sink: &End, solver: &Solver) -> isl::Result<bool> {
+    fn add_exact(&mut self, source: &End, sink: &End, nest: &Nest, solver: &Solver) -> isl::Result<bool> {
         let (from, to) = (&self.statements[source.statement], &self.statements[sink.statement]);
         let sink_counters = to.counters();
         let prime = priming(&sink_counters);
-        // A subscript that is not affine may equal any other.
-        let subscripts = source.cell.subscripts.iter().zip(&sink.cell.subscripts);
-        let same_cell = subscripts
-            .filter_map(|(a, b)| Some(Condition::equal(a.as_index()?, b.as_index()?.substitute(&prime))));
+        let (subscripts, changing) =
+            (source.cell.subscripts.iter().zip(&sink.cell.subscripts), written(&nest.body));
+        let same_cell = subscripts.map(|(a, b)| opaque::may_be_equal([a, b], &prime, nest, &changing));
         let (early, late) = common_times(from, to);
         let in_order = Condition::any([
             Condition::precedes(&early, &late),

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::Dependence;
 use crate::ir::{
-    Accumulation, Arena, Assign, ExprKind, Nest, Reduction, Reference, Statement, StatementId, Tie,
+    Accumulation, Arena, Assign, Expr, ExprKind, MathFunction, Nest, Node, Reduction, Reference, Statement,
+    StatementId, Tie, walk,
 };
 
 #[derive(Debug, Clone)]
@@ -29,6 +30,7 @@ impl Reducible {
 
 pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
     let mut found = Vec::<Reducible>::new();
+    let skips_nan = |it: &Reducible| calls_extreme(&statements[it.statements[0]].assign);
     let folds = statements
         .iter()
         .filter_map(|(id, it)| single(nest, id, it).or_else(|| selection(nest, statements, id)));
@@ -38,7 +40,9 @@ pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
             old.reduction.cells.iter().any(|cell| new.reduction.cells.iter().any(|it| it.array == cell.array))
         };
         match found.iter_mut().find(shares) {
-            Some(old) if old.reduction == new.reduction => old.statements.extend(new.statements),
+            Some(old) if old.reduction == new.reduction && skips_nan(old) == skips_nan(&new) => {
+                old.statements.extend(new.statements)
+            }
             Some(_) => {}
             None => found.push(new),
         }
@@ -66,11 +70,36 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
         (None, ExprKind::Select(parts)) => (Some(&parts[0]), &parts[1]),
         _ => (None, &assign.value),
     };
-    let tie = match ordered {
-        true => Some(test?.improves(new, &assign.target).filter(|it| Accumulation::Extreme(it.0) == how)?.1),
-        false => None,
+    let tie = match (ordered, &assign.value.kind) {
+        (false, _) => None,
+        (true, ExprKind::Call(_, arguments)) if calls_extreme(assign) => {
+            arguments.iter().any(|it| is_magnitude(it, nest)).then_some(None)?
+        }
+        (true, _) => {
+            let (_, tie) =
+                test?.improves(new, &assign.target).filter(|it| Accumulation::Extreme(it.0) == how)?;
+            Some(tie).filter(|&tie| tie == Tie::Last || !is_magnitude(new, nest))
+        }
     };
     Some(Reducible::new(Reduction { cells: vec![assign.target.clone()], how, tie }, vec![id]))
+}
+
+fn calls_extreme(assign: &Assign) -> bool {
+    matches!(assign.value.kind, ExprKind::Call(function, _) if ["fmin", "fmax"].contains(&function.name))
+}
+
+/// Whether the value is never a negative zero. Equal ones then have equal bits, so the order of a search is no matter.
+fn is_magnitude(value: &Expr, nest: &Nest) -> bool {
+    match &value.kind {
+        ExprKind::Call(function, _) => *function == MathFunction::FABS,
+        ExprKind::Cast(operand) => is_magnitude(operand, nest),
+        ExprKind::Load(load) if nest.arrays[load.array].private_counters().is_some() => {
+            let mut definitions =
+                walk(&nest.body).filter_map(Node::as_assign).filter(|it| it.target.array == load.array);
+            definitions.all(|it| matches!(it.value.kind, ExprKind::Call(MathFunction::FABS, _)))
+        }
+        _ => false,
+    }
 }
 
 /// Whether it keeps the least or greatest of integers that it computes from other cells of its own array.

@@ -85,7 +85,7 @@ impl Translator<'_> {
     }
 
     /// The lengths that are constants, and the type of the elements.
-    fn dimensions(&self, mut ty: TypeId) -> (Vec<Option<i64>>, TypeId) {
+    pub(super) fn dimensions(&self, mut ty: TypeId) -> (Vec<Option<i64>>, TypeId) {
         let mut lengths = Vec::new();
         while let TypeKind::Array { elem, len } = self.unit.kind(ty) {
             lengths.push(if let ArrayLen::Fixed(length) = len { Some(length as i64) } else { None });

@@ -28,11 +28,10 @@ impl Unit<'_> {
 impl Translator<'_> {
     pub(super) fn move_bytes(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<()> {
         let (refusal, at) = (self.unit.refuse_call(callee), self.unit.position(callee));
-        let name = self.counter_name("element".into());
-        let header = Loop::new(self.nest.add_counter(name), Expr::integer(0, Type::LONG), 1, at);
-        let it = self.as_loop(header, arguments).ok_or_else(|| refusal.clone())?;
+        let it = self.as_loops(arguments, at).ok_or_else(|| refusal.clone())?;
+        let loops = walk(&it.body).filter(|node| matches!(node, Node::Loop(_))).count() + 1;
         self.out.push(Node::Loop(it));
-        self.moves.push(refusal);
+        self.moves.extend(std::iter::repeat_n(refusal, loops));
         Ok(())
     }
 
@@ -43,40 +42,62 @@ impl Translator<'_> {
         self.moves.first().cloned().filter(|_| loops(&self.out) == outermost + self.moves.len())
     }
 
-    fn as_loop(&mut self, header: Loop, arguments: &[ExprId]) -> Option<Loop> {
-        let (unit, at, &[to, from, bytes]) = (self.unit, header.at, arguments) else { return None };
-        let counter = Expr::new(ExprKind::Var(header.counter), Type::LONG);
-        let ty = unit.referent(unit.tree[unit.uncast(to)].ty)?;
+    /// One loop over what the pointer points to, and one for each dimension of that.
+    fn as_loops(&mut self, arguments: &[ExprId], at: Position) -> Option<Loop> {
+        let (unit, &[to, from, bytes]) = (self.unit, arguments) else { return None };
+        let shape =
+            |this: &Self, pointer| Some(this.dimensions(unit.referent(unit.tree[unit.uncast(pointer)].ty)?));
+        let (lengths, ty) = shape(self, to)?;
+        let rows: Vec<_> = lengths.iter().copied().collect::<Option<_>>()?;
+        let mut headers = Vec::new();
+        for _ in 0..=rows.len() {
+            let name = self.counter_name(if headers.len() < rows.len() { "row" } else { "element" }.into());
+            headers.push(Loop::new(self.nest.add_counter(name), Expr::integer(0, Type::LONG), 1, at));
+        }
+        let counters: Vec<_> =
+            headers.iter().map(|it| Expr::new(ExprKind::Var(it.counter), Type::LONG)).collect();
         // A `long double` has bytes that no assignment copies.
         let element = unit.arithmetic(ty).filter(|it| it.bytes <= 8 && it.class != Class::Bool)?;
-        let target = self.nth_element(to, &counter)?;
+        let target = self.nth_element(to, &counters)?;
         let target = self.target_place(target, ty, at).ok()?;
         let value = if unit.is_pointer(from) {
-            let source = self.nth_element(from, &counter)?;
-            let source = self.read_place(source, unit.referent(unit.tree[unit.uncast(from)].ty)?, at).ok()?;
+            let (_, ty) = shape(self, from).filter(|(own, _)| *own == lengths)?;
+            let source = self.nth_element(from, &counters)?;
+            let source = self.read_place(source, ty, at).ok()?;
             Some(source).filter(|it| it.ty == element)?
         } else {
             unit.integer_constant(from).filter(|&byte| byte == 0).map(|_| Expr::integer(0, Type::INT))?
         };
-        let count = in_elements(self.steered(|this| this.value(bytes)).ok()?, element.bytes.into())?;
+        let size = Some(rows.iter().product::<i64>() * i64::from(element.bytes)).filter(|&it| it > 0)?;
+        let count = in_elements(self.steered(|this| this.value(bytes)).ok()?, size.into())?;
 
         // The call evaluates its arguments once, before it stores anything.
         let fixed = target.subscripts.iter().chain(value.operands()).chain([&count]);
         if fixed.flat_map(Expr::loads).any(|load| load.array == target.array) {
             return None;
         }
-        let condition = Expr::binary(BinaryOp::Less, counter.cast(count.ty), count);
-        Some(Loop { condition, body: vec![Node::Assign(Assign::new(target, value.cast(element)))], ..header })
+        let counts =
+            [count].into_iter().chain(rows.into_iter().map(|it| Expr::integer(it.into(), Type::LONG)));
+        let mut node = Node::Assign(Assign::new(target, value.cast(element)));
+        for ((header, counter), count) in
+            headers.into_iter().zip(counters).zip(counts.collect::<Vec<_>>()).rev()
+        {
+            let condition = Expr::binary(BinaryOp::Less, counter.cast(count.ty), count);
+            node = Node::Loop(Loop { condition, body: vec![node], ..header });
+        }
+        if let Node::Loop(it) = node { Some(it) } else { None }
     }
 
-    fn nth_element(&mut self, pointer: ExprId, nth: &Expr) -> Option<Place> {
+    fn nth_element(&mut self, pointer: ExprId, counters: &[Expr]) -> Option<Place> {
         let Place::Element(mut element) = self.pointee(self.unit.uncast(pointer)).ok()? else { return None };
         // The library may run on into the next row or member. The guard checks only the rows of the program's arrays.
         let Element { root, route, subscripts } = &mut element;
         let is_checked = matches!(root, Root::Outside(_)) || route.len() == 1;
         let last =
             subscripts.last_mut().filter(|_| is_checked && route.iter().all(|it| *it == Turn::Index))?;
-        *last = Expr::binary(BinaryOp::Add, last.clone(), nth.clone());
+        *last = Expr::binary(BinaryOp::Add, last.clone(), counters[0].clone());
+        subscripts.extend_from_slice(&counters[1..]);
+        route.resize(subscripts.len(), Turn::Index);
         Some(Place::Element(element))
     }
 }

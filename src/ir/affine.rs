@@ -104,11 +104,24 @@ impl Affine {
     }
 
     pub fn has_select(&self) -> bool {
-        self.terms.keys().any(|atom| match atom {
-            Atom::Var(_) => false,
-            Atom::Floor(dividend, _) => dividend.has_select(),
-            Atom::Min(values) | Atom::Max(values) => values.iter().any(Affine::has_select),
-            Atom::Select(_) => true,
+        self.choice().is_some()
+    }
+
+    /// The test of its first `?:`.
+    pub fn choice(&self) -> Option<&Condition> {
+        self.terms.keys().find_map(|atom| match atom {
+            Atom::Var(_) => None,
+            Atom::Floor(dividend, _) => dividend.choice(),
+            Atom::Min(values) | Atom::Max(values) => values.iter().find_map(Self::choice),
+            Atom::Select(select) => Some(&select.0),
+        })
+    }
+
+    /// Its value where `test` has this outcome.
+    pub fn given(&self, test: &Condition, outcome: bool) -> Self {
+        self.replace_atoms(&|atom| {
+            let Atom::Select(select) = atom else { return None };
+            (select.0 == *test).then(|| if outcome { &select.1 } else { &select.2 }.given(test, outcome))
         })
     }
 
@@ -170,17 +183,21 @@ impl Affine {
 
     /// Replaces, all at once, the variables for which `value` answers.
     pub fn substitute(&self, value: &dyn Fn(VarId) -> Option<Self>) -> Self {
-        let each = |values: &[Self]| values.iter().map(|it| it.substitute(value)).collect::<Vec<_>>();
+        self.replace_atoms(&|atom| if let Atom::Var(var) = atom { value(*var) } else { None })
+    }
+
+    fn replace_atoms(&self, value: &dyn Fn(&Atom) -> Option<Self>) -> Self {
+        let inside = |part: &Self| part.replace_atoms(value);
         self.terms().fold(self.constant.into(), |sum: Self, (atom, factor)| {
-            let replaced = match atom {
-                Atom::Var(var) => value(*var).unwrap_or_else(|| (*var).into()),
-                Atom::Floor(dividend, divisor) => dividend.substitute(value).floor(*divisor),
-                Atom::Min(values) => Self::least(each(values)),
-                Atom::Max(values) => Self::greatest(each(values)),
-                Atom::Select(it) => {
-                    Self::select(it.0.substitute(value), it.1.substitute(value), it.2.substitute(value))
+            let replaced = value(atom).unwrap_or_else(|| match atom {
+                Atom::Var(var) => (*var).into(),
+                Atom::Floor(dividend, divisor) => inside(dividend).floor(*divisor),
+                Atom::Min(values) => Self::least(values.iter().map(inside)),
+                Atom::Max(values) => Self::greatest(values.iter().map(inside)),
+                Atom::Select(select) => {
+                    Self::select(select.0.map_values(&inside), inside(&select.1), inside(&select.2))
                 }
-            };
+            });
             sum + replaced * factor
         })
     }

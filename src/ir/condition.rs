@@ -124,6 +124,18 @@ impl Condition {
         self.values().into_iter().all(Affine::is_linear)
     }
 
+    /// The same, with a case for each outcome of each `?:` in its values.
+    pub fn in_cases(&self) -> Self {
+        match self {
+            Self::All(parts) => Self::all(parts.iter().map(Self::in_cases)),
+            Self::Any(parts) => Self::any(parts.iter().map(Self::in_cases)),
+            Self::NonNegative(value) | Self::Zero(value) => value.choice().map_or(self.clone(), |test| {
+                let case = |holds: Self, outcome| holds & self.map_values(&|it| it.given(test, outcome));
+                Self::any([case(test.clone(), true), case(!test.clone(), false)]).in_cases()
+            }),
+        }
+    }
+
     pub fn map_values(&self, change: &dyn Fn(&Affine) -> Affine) -> Self {
         match self {
             Self::NonNegative(slack) => Self::at_most(0, change(slack)),

@@ -190,7 +190,13 @@ impl Reduction {
     pub fn folded(&self, part: &Access, nest: &Nest) -> Expr {
         let [whole, value] = [&self.cells[0], part].map(|cell| nest.load(cell.clone()));
         let Accumulation::Operator(op) = self.how else {
-            return Expr::select(self.prefers(part, None, nest), value, whole);
+            // `fmax` and `fmin` replace a NaN.
+            let is_nan =
+                whole.ty.is_float().then(|| Expr::binary(BinaryOp::Unequal, whole.clone(), whole.clone()));
+            let replaces = is_nan
+                .into_iter()
+                .fold(self.prefers(part, None, nest), |a, b| Expr::binary(BinaryOp::Or, a, b));
+            return Expr::select(replaces, value, whole);
         };
         let ty = whole.ty;
         let wide = if ty.is_float() { ty } else { Type::unsigned(ty.promoted().bytes) };

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Code, Kept, Loop};
-use crate::ir::{Access, ArrayId, Condition, Nest, Reference, VarId};
+use crate::ir::{Access, ArrayId, Condition, Expr, Nest, Reference, VarId};
 use crate::isl;
 use crate::polyhedra::{Solver, primed, priming};
 use crate::transform::Marks;
@@ -23,6 +23,11 @@ impl Surroundings {
 
     pub fn is_blocked(&self) -> bool {
         !self.blocked.is_empty()
+    }
+
+    /// Whether a value differs among the iterations that run together.
+    pub fn varies(&self, value: &Expr) -> bool {
+        self.blocked.iter().any(|&counter| value.mentions(counter))
     }
 
     /// Takes note of as much of a test as is convex.

@@ -302,15 +302,12 @@ impl<'a> Scanner<'a> {
                 loops.iter().find(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
             let as_written = loops.len() > depth
                 && loops[..=depth].iter().zip(&item.rows).all(|(it, row)| it.time() == *row);
-            let mut window = windowed
-                .window
-                .clone()
-                .filter(|_| as_written && step == 1 && !place.surroundings.is_blocked());
+            let mut window = windowed.window.clone().filter(|_| as_written && step == 1);
             window
                 .iter_mut()
                 .flat_map(|it| it.iter_mut())
                 .for_each(|end| end.substitute(&|var| item.outer_value(var, place)));
-            Some(window)
+            Some(window.filter(|ends| !ends.iter().any(|end| place.surroundings.varies(end))))
         };
         match items.iter().map(of_item).all_equal_value() {
             Ok(None) => Ok(None),

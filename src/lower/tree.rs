@@ -123,7 +123,10 @@ impl Code {
     /// Whether which statements run, here or further in, depends on `var`.
     pub fn is_steered_by(&self, var: VarId) -> bool {
         Self::walk(std::slice::from_ref(self)).any(|code| match code {
-            Self::Loop(it) => it.range.mentions(var) || it.window.is_some(),
+            Self::Loop(it) => {
+                it.range.mentions(var)
+                    || it.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
+            }
             Self::When(..) => true,
             Self::If(condition, _) => condition.mentions(var),
             Self::Scope { .. } | Self::Assign(..) => false,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ir::{Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, VarId, walk, walk_mut};
+use crate::ir::{Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, Trend, VarId, walk, walk_mut};
 
 pub fn split_borders(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
@@ -106,6 +106,9 @@ impl Middle<'_> {
             let (values, sign) = match atom {
                 Atom::Min(values) => (values, 1),
                 Atom::Max(values) => (values, -1),
+                Atom::Select(choice) => {
+                    return sum + self.unwrapped(choice).unwrap_or_else(|| atom.clone().into()) * factor;
+                }
                 _ => return sum + Affine::from(atom.clone()) * factor,
             };
             let (moving, limits): (Vec<_>, Vec<_>) =
@@ -119,6 +122,23 @@ impl Middle<'_> {
             sum + free.filter(|free| self.require(&inside(free))).unwrap_or_else(|| atom.clone().into())
                 * factor
         })
+    }
+
+    /// The arm of a choice that follows the counter most plainly.
+    fn unwrapped(&mut self, (test, then, otherwise): &(Condition, Affine, Affine)) -> Option<Affine> {
+        let plainness = |arm: &Affine| {
+            let is_mirrored = arm.trend(self.counter) == Trend::Falling;
+            (
+                !arm.mentions(self.counter),
+                !arm.has_select(),
+                is_mirrored,
+                arm.terms().count(),
+                arm.constant().abs(),
+            )
+        };
+        let arms = [(then, test.clone()), (otherwise, !test.clone())];
+        let (arm, taken) = arms.into_iter().min_by_key(|(arm, _)| plainness(arm))?;
+        self.require(&taken).then(|| self.unclamped(arm))
     }
 
     /// Narrows the range so that the condition holds in it, for all values of the inner counters.

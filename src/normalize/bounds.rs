@@ -161,28 +161,34 @@ impl Pass<'_> {
         Some(())
     }
 
-    /// Makes affine the clamps within a subscript that is not so as a whole.
-    fn clamps(&mut self, part: &mut Expr, domain: &Condition, at: Position) {
-        match &part.kind {
-            ExprKind::Select(_) => {
-                if let Some(index) = self.attempt(domain, at, |reader| reader.value(part)) {
+    /// Makes affine the parts of a subscript that are clamped or wrap around, whether or not the whole is.
+    fn ends(&mut self, part: &mut Expr, domain: &Condition, at: Position) {
+        let loops = self.loops.clone();
+        let is_choice = matches!(part.kind, ExprKind::Select(_));
+        let read = |this: &mut Self, part: &Expr| {
+            let clamped = is_choice.then(|| this.attempt(domain, at, |reader| reader.value(part)));
+            clamped.flatten().or_else(|| this.attempt(domain, at, |reader| reader.wrapped(part, &loops)))
+        };
+        match (read(self, part), &part.kind) {
+            (Some(index), _) => part.kind = ExprKind::Index(index),
+            (None, ExprKind::Load(_)) => {}
+            (None, ExprKind::Binary(op, _)) if op.is_logical() => {}
+            (None, _) => {
+                part.operands_mut().iter_mut().for_each(|operand| self.ends(operand, domain, at));
+                // `i < 0 ? -i : i >= n ? 2 * n - 2 - i : i`
+                if let Some(index) = is_choice.then(|| read(self, part)).flatten() {
                     part.kind = ExprKind::Index(index);
                 }
             }
-            ExprKind::Load(_) => {}
-            ExprKind::Binary(op, _) if op.is_logical() => {}
-            _ => part.operands_mut().iter_mut().for_each(|operand| self.clamps(operand, domain, at)),
         }
     }
 
     fn access(&mut self, access: &mut Access, domain: &Condition) {
         for subscript in &mut access.subscripts {
+            self.ends(subscript, domain, access.at);
             match self.attempt(domain, access.at, |reader| reader.value(subscript)) {
                 Some(index) => *subscript = Expr::index(index),
-                None => {
-                    self.clamps(subscript, domain, access.at);
-                    self.expr(subscript, domain, access.at);
-                }
+                None => self.expr(subscript, domain, access.at),
             }
         }
     }

@@ -80,7 +80,7 @@ pub fn plain(
         .take_while(|&at| references.iter().all(|it| it.access.subscripts[at].as_index().is_some()))
         .count();
     let dimensions = match (&nest.arrays[array].addressing, &nest.arrays[array].kind) {
-        (Addressing::Table(_), _) if affine == rank => return rows(nest, &references, solver),
+        (Addressing::Table(_), _) if affine + 1 >= rank => return rows(nest, uses, solver),
         (Addressing::Table(_), _) => return Ok(None),
         (_, &ArrayKind::Object { rows: Some(rows), .. }) if affine == 0 => {
             return Ok(Some(Footprint::Box(vec![Range {
@@ -112,7 +112,8 @@ fn range_over_box(nest: &Nest, references: &[&Reference], dimension: usize) -> O
     Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })
 }
 
-fn rows(nest: &mut Nest, references: &[&Reference], solver: &Solver) -> isl::Result<Option<Footprint>> {
+fn rows(nest: &mut Nest, uses: &[Use], solver: &Solver) -> isl::Result<Option<Footprint>> {
+    let references = &uses.iter().map(|(_, reference)| reference).collect_vec();
     let rank = references[0].access.subscripts.len();
     let subscripts = (0..rank).map(|at| (at, nest.add_counter("row"))).collect_vec();
     // The guard loads the pointers, and may load only those that the original is sure to.
@@ -123,6 +124,14 @@ fn rows(nest: &mut Nest, references: &[&Reference], solver: &Solver) -> isl::Res
     }
     let (mut levels, everywhere) = (Vec::new(), solver.parameters(&[], &Condition::TRUE)?);
     for (at, &(_, subscript)) in subscripts.iter().enumerate() {
+        if references.iter().any(|it| it.access.subscripts[at].as_index().is_none()) {
+            let last = inspected_range(nest, uses, at).map(|range| Level {
+                subscript,
+                range,
+                when: Condition::TRUE,
+            });
+            return Ok(last.map(|last| Footprint::Rows([levels, vec![last]].concat())));
+        }
         let taken = taken(nest, references, &subscripts[..=at], solver)?;
         let Some(range) = solver.cover(&taken, &everywhere)? else {
             return Ok(Some(Footprint::Rows(vec![])));
@@ -134,6 +143,11 @@ fn rows(nest: &mut Nest, references: &[&Reference], solver: &Solver) -> isl::Res
 
 /// The rows that subscripts which depend on data reach, by having the guard look at the data.
 pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
+    let is_direct = !matches!(nest.arrays[uses[0].1.access.array].addressing, Addressing::Table(_));
+    is_direct.then(|| Some(Footprint::Box(vec![inspected_range(nest, uses, 0)?])))?
+}
+
+fn inspected_range(nest: &mut Nest, uses: &[Use], dimension: usize) -> Option<Range> {
     let mut ends = Vec::new();
     for (statement, reference) in uses.iter().unique_by(|(_, it)| (it.access.clone(), it.domain.clone())) {
         let is_certain = statement
@@ -144,18 +158,17 @@ pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
         // A sweep over all windows may meet a zero that none of them holds.
         let divides =
             |part: &Expr| matches!(part.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _));
-        let is_certain =
-            is_certain && !(statement.has_window() && reference.access.subscripts[0].parts().any(divides));
+        let is_certain = is_certain
+            && !(statement.has_window() && reference.access.subscripts[dimension].parts().any(divides));
         let scan =
             |value: &Expr| Scan::new(&statement.loops, &reference.domain, value.clone().cast(Type::LONG));
-        ends.push(bounds(nest, &reference.access.subscripts[0], &|value| is_certain.then(|| scan(value)))?);
+        ends.push(bounds(nest, &reference.access.subscripts[dimension], &|value| {
+            is_certain.then(|| scan(value))
+        })?);
     }
     let (least, greatest): (Vec<_>, Vec<_>) =
         ends.into_iter().map(|[least, greatest]| (least, greatest)).unzip();
-    let is_direct = !matches!(nest.arrays[uses[0].1.access.array].addressing, Addressing::Table(_));
-    is_direct.then(|| {
-        Footprint::Box(vec![Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 }])
-    })
+    Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })
 }
 
 fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -> Option<[Affine; 2]> {
@@ -196,14 +209,14 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
             Some(ends.map(|end| nest.quotient(Expr::index(end), &divisor)))
         }
         // Apart, the terms of `row[i] * n + j` take one loop each.
-        ExprKind::Binary(BinaryOp::Add, sides)
+        ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sides)
             if is_exact(value.ty)
                 && (value.loads().next().is_some()
                     || counters(&sides[0]).is_disjoint(&counters(&sides[1])))
                 && sides.iter().all(|side| side.parts().any(|part| part.as_index().is_some())) =>
         {
             let ([a, b], [c, d]) = (bounds(nest, &sides[0], scan)?, bounds(nest, &sides[1], scan)?);
-            Some([a + c, b + d])
+            Some(if *op == BinaryOp::Add { [a + c, b + d] } else { [a - d, b - c] })
         }
         _ => scan(value)
             .filter(|_| nest.can_foresee(value))

@@ -161,6 +161,19 @@ impl Reader<'_> {
         })
     }
 
+    /// The two values of a `?:`. Each need fit its type only where it is taken.
+    pub fn arms(&mut self, test: &Condition, then: &Expr, otherwise: &Expr) -> Option<[Affine; 2]> {
+        let mut read = |arm, skipped: Condition| {
+            let before = self.obligations.len();
+            let value = self.value(arm)?;
+            for it in &mut self.obligations[before..] {
+                it.holds = Condition::any([skipped.clone(), it.holds.clone()]);
+            }
+            Some(value)
+        };
+        Some([read(then, !test.clone())?, read(otherwise, test.clone())?])
+    }
+
     /// A `?:` that picks the lesser or the greater of its arms, or that clamps a value between two limits.
     fn extreme(&mut self, test: &Expr, then: &Expr, otherwise: &Expr) -> Option<Affine> {
         let slack = match &test.kind {
@@ -175,16 +188,7 @@ impl Reader<'_> {
             ExprKind::Test(Condition::NonNegative(slack)) => slack.clone(),
             _ => return None,
         };
-        // An arm need fit its type only where it is taken.
-        let mut arms = Vec::new();
-        for (arm, skipped) in [(then, Condition::less(&slack, 0)), (otherwise, Condition::at_most(0, &slack))]
-        {
-            let before = self.obligations.len();
-            arms.push(self.value(arm)?);
-            self.obligations[before..]
-                .iter_mut()
-                .for_each(|it| it.holds = Condition::any([skipped.clone(), it.holds.clone()]));
-        }
+        let arms = self.arms(&Condition::at_most(0, &slack), then, otherwise)?;
         for sign in [1, -1] {
             let (first, second) = (arms[0].clone() * sign, arms[1].clone() * sign);
             let compares =

@@ -32,10 +32,13 @@ pub fn unroll_rounds(nest: &mut Nest) -> Result<(), Refusal> {
 /// Rounds are only for tiling in time, which other subscripts rule out. The sweeps then do better one at a time.
 pub fn require_affine(nest: &Nest) -> Result<(), Refusal> {
     let mut accesses = nest.rotation.iter().flat_map(|_| walk(&nest.body)).flat_map(Node::accesses);
-    accesses.find(|access| access.indices().is_none()).map_or(Ok(()), |access| {
-        Err(Reason::Unsupported("a subscript that is not affine, in buffers that change places")
-            .at(access.at))
-    })
+    accesses.find(|access| access.indices().is_none_or(|all| all.iter().any(Affine::has_select))).map_or(
+        Ok(()),
+        |access| {
+            Err(Reason::Unsupported("a subscript that is not affine, in buffers that change places")
+                .at(access.at))
+        },
+    )
 }
 
 fn rounds(it: &Loop, rotation: &Rotation) -> Loop {

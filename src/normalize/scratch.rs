@@ -97,7 +97,9 @@ fn reused_elements(
         .iter()
         .enumerate()
         .flat_map(|(place, it)| it.references().into_iter().map(move |reference| (place, reference)));
-    let (own, others): (Vec<_>, Vec<_>) = references.partition(|(_, it)| it.access.array == array);
+    let (own, mut others): (Vec<_>, Vec<_>) = references.partition(|(_, it)| it.access.array == array);
+    // Those that copy another scratch array out keep no iterations apart.
+    others.retain(|(place, _)| !inside[*place].loops.iter().any(|it| it.seldom));
     let (writes, reads): (Vec<_>, Vec<_>) = own.iter().partition(|(_, it)| it.writes);
     let is_scratch = |array| {
         reads_and_writes(inside, array)

@@ -22,7 +22,7 @@ impl Planner<'_> {
         let (&inner, outer) = band.split_last().ok_or(Declined)?;
         let &next = outer.last().ok_or(Declined)?;
         let hot = self.hot_leaves(inner);
-        let recurs = self.carries(inner)?;
+        let recurs = self.carries(inner)? && !self.bound_leaves(inner)?.is_empty();
         let split = |this: &mut Self| {
             let _ = outer.iter().any(|&id| this.thread(id).is_ok());
             this.plan_around_pivot(inner)

@@ -79,8 +79,7 @@ impl Planner<'_> {
         let shared = |moving: LoopId, across: LoopId| {
             operands.iter().any(|read| !still(read, moving) && still(read, across))
         };
-        let columns =
-            *spatial.iter().find(|&&id| self.stride(leaf, &assign.target, id) == Stride::Forward)?;
+        let columns = *spatial.iter().find(|&&id| self.is_along_row(leaf, &assign.target, id))?;
         let rows = *spatial.iter().rfind(|&&id| shared(columns, id) && shared(id, columns))?;
         let batch = spatial.into_iter().filter(|id| ![rows, columns].contains(id)).collect();
         // A loop along which nothing moves repeats the contraction, and is no part of it.
@@ -130,7 +129,9 @@ impl Planner<'_> {
         if self.lanes(roles.columns).is_some() {
             self.apply(Step::Vectorize(self.name(roles.columns), self.tile_vectors()))?;
         }
-        self.apply(Step::Jam(self.name(roles.rows), TILE_ROWS))?;
+        // Each further operand takes the registers of a row or two.
+        let is_plain = self.operands_along(roles.columns, roles.rows).len() <= 1;
+        self.apply(Step::Jam(self.name(roles.rows), if is_plain { TILE_ROWS } else { TILE_ROWS / 2 + 1 }))?;
         match roles.reductions[..] {
             [only] if self.leaves(only).iter().all(|it| self.statement(it).assign.operations() <= LIGHT) => {
                 self.apply(Step::Unroll(self.name(only), 4))

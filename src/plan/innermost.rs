@@ -24,7 +24,7 @@ impl Planner<'_> {
         }
         let carries = self.carries(id)?;
         if carries || !self.is_uniform(id) {
-            let remedies: [fn(&mut Self, LoopId) -> Outcome; 8] = [
+            let remedies: [fn(&mut Self, LoopId) -> Outcome; 9] = [
                 Self::align,
                 Self::run_in_step_unless_stalled,
                 Self::plan_components,
@@ -33,6 +33,7 @@ impl Planner<'_> {
                 Self::plan_around_crossing,
                 Self::plan_within_distance,
                 Self::plan_by_direction,
+                Self::plan_terms_apart,
             ];
             if remedies.into_iter().any(|remedy| self.attempt(id, |this| remedy(this, id)).is_ok()) {
                 return Ok(());

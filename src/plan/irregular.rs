@@ -13,6 +13,9 @@ impl Planner<'_> {
         ensure(loops().any(|(level, it)| it.window.is_some() || level > depth && it.guarded && !is_guarded))?;
         if !has_window {
             let _ = self.thread(id);
+            if self.attempt(id, |this| this.vectorize_across_windows(id)).is_ok() {
+                return Ok(());
+            }
         } else if self.is_innermost(id)
             && !self.carries(id)?
             && self.pays_to_vectorize(&leaves, id, None, self.scalar_cost(&leaves))
@@ -21,5 +24,20 @@ impl Planner<'_> {
         }
         self.children(Some(id)).into_iter().for_each(|inner| self.plan_loop(inner));
         Ok(())
+    }
+
+    /// Lanes can go through a sparse row together if it is the same row for all, as for the columns of a dense operand.
+    fn vectorize_across_windows(&mut self, id: LoopId) -> Outcome {
+        let (hot, depth) = (self.hot_leaves(id), self.schedule.depth(id));
+        for leaf in self.leaves(id) {
+            let loops = &self.statement(&leaf).loops;
+            let mut ends = loops.iter().flat_map(|it| it.window.iter().flat_map(|ends| ends.iter()));
+            ensure(
+                !loops.iter().any(|it| it.guarded) && !ends.any(|end| end.mentions(loops[depth].counter)),
+            )?;
+        }
+        let inner = self.path(id, &hot[0]).pop();
+        ensure(!self.carries(id)? && self.pays_to_vectorize(&hot, id, inner, self.scalar_cost(&hot)))?;
+        self.apply(Step::Vectorize(self.name(id), 2))
     }
 }

@@ -5,6 +5,7 @@
 
 mod band;
 mod contraction;
+mod diagonals;
 mod fusion;
 mod innermost;
 mod interval;
@@ -17,7 +18,9 @@ mod pieces;
 mod queries;
 mod screen;
 mod separate;
+mod solver;
 mod stride;
+mod terms;
 mod trailing;
 mod wavefront;
 
@@ -102,7 +105,7 @@ impl Planner<'_> {
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 11] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 13] = [
             Self::plan_irregular,
             Self::plan_innermost,
             Self::plan_contraction,
@@ -110,6 +113,8 @@ impl Planner<'_> {
             Self::plan_components,
             Self::plan_totals_apart,
             Self::plan_around_pivot,
+            Self::plan_solves,
+            Self::plan_diagonals,
             Self::plan_wavefront,
             Self::plan_trailing_updates,
             Self::plan_band,

@@ -11,6 +11,10 @@ use crate::transform::{Leaf, LoopId, Marks, Step};
 
 /// What moving one lane to or from memory costs while the arithmetic waits on a recurrence anyway.
 const RELAYED_LANE: f64 = 1.5;
+/// So many of them pass in that wait. Further ones cost twice as much.
+const HIDDEN_TRANSFERS: f64 = 6.0;
+/// The processor itself overlaps chains of fewer steps than this.
+const LONG_CHAIN: i64 = 8;
 /// One vector leaves the units idle, and the rows of four overflow the registers.
 pub const RELAYED_VECTORS: usize = 2;
 
@@ -42,7 +46,13 @@ impl Planner<'_> {
                 .all(|it| matches!(it, Stride::Still | Stride::Forward));
             let few =
                 self.trips(id).zip(self.lanes(id)).is_some_and(|(trips, lanes)| trips < 4 * lanes as i64);
-            let waits = bodies.keys().any(|&inner| !self.is_short(inner));
+            let steps = |leaf: &Leaf| {
+                self.path(id, leaf)[1..]
+                    .iter()
+                    .map(|&it| self.trips(it).unwrap_or(LONG_CHAIN))
+                    .fold(1, i64::saturating_mul)
+            };
+            let waits = bodies.values().flatten().any(|leaf| steps(leaf) >= LONG_CHAIN);
             let vectors = if contiguous && waits && !few {
                 self.chains(id).min(4)
             } else if recurs {
@@ -117,7 +127,10 @@ impl Planner<'_> {
         if relayed == 0 || calls {
             return f64::INFINITY;
         }
-        self.scalar_cost(leaves) / lanes as f64 + (transfers - relayed) as f64 * RELAYED_LANE
+        let moved = (transfers - relayed) as f64;
+        self.scalar_cost(leaves) / lanes as f64
+            + moved * RELAYED_LANE
+            + (moved - HIDDEN_TRANSFERS).max(0.0) * RELAYED_LANE
     }
 
     /// How many iterations of `id` to interleave: enough to hide latency, without running out of registers.

@@ -28,11 +28,7 @@ impl Planner<'_> {
         let (leaves, hottest, depth) = (self.leaves(id), self.hottest(id), self.schedule.depth(id));
         let directly = |late| {
             move |this: &mut Self| {
-                let places = this
-                    .leaves(id)
-                    .iter()
-                    .map(|leaf| this.place(leaf, &this.hottest(id), depth, late))
-                    .collect::<Option<Rows>>();
+                let places = this.places(id, late);
                 let rows = this.skewed(id, places.ok_or(Declined)?)?;
                 this.reschedule(id, &rows)
             }
@@ -41,6 +37,24 @@ impl Planner<'_> {
         self.attempt(id, directly(true))
             .or_else(|_| ensure(shallower).and_then(|()| self.attempt(id, directly(false))))
             .or_else(|_| self.attempt(id, |this| this.reschedule(id, &this.scheduled_rows(&leaves, depth)?)))
+    }
+
+    /// Where the leaves belong. A temporary with no place of its own goes with the first statement that reads it.
+    fn places(&self, id: LoopId, late: bool) -> Option<Rows> {
+        let (leaves, hottest, depth) = (self.leaves(id), self.hottest(id), self.schedule.depth(id));
+        let mut places = vec![None; leaves.len()];
+        for (at, leaf) in leaves.iter().enumerate().rev() {
+            let target = &self.statement(leaf).assign.target;
+            let reads = |later: &Leaf| {
+                later.rows == leaf.rows && self.statement(later).assign.loads().contains(target)
+            };
+            let is_temporary =
+                leaf.rows.len() < hottest.rows.len() && !self.nest.arrays[target.array].is_memory();
+            let reader = (at + 1..leaves.len()).find(|&later| is_temporary && reads(&leaves[later]));
+            places[at] =
+                reader.map_or_else(|| self.place(leaf, &hottest, depth, late), |it| places[it].clone());
+        }
+        places.into_iter().collect()
     }
 
     /// Where a leaf belongs along the loops of the hottest one: at the element that it writes, and along

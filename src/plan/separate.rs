@@ -74,6 +74,16 @@ impl Planner<'_> {
         Ok(bound.flatten().map(|at| leaves[at].clone()).collect())
     }
 
+    /// The `chosen` leaves, and all that depend on them.
+    pub fn with_dependents(&self, id: LoopId, chosen: impl Fn(&Leaf) -> bool) -> Outcome<Vec<Leaf>> {
+        let (leaves, graph) = (self.leaves(id), self.graph(id, Temporaries::Expand)?);
+        let follows = |&later: &usize| {
+            let mut sources = leaves.iter().positions(&chosen);
+            sources.any(|source| petgraph::algo::has_path_connecting(&graph, source, later, None))
+        };
+        Ok(graph.nodes().filter(follows).map(|at| leaves[at].clone()).collect())
+    }
+
     /// Distributes `id` into a loop for the other leaves, and one for these after it.
     pub fn part_in_two(&mut self, id: LoopId, later: &[Leaf]) -> Outcome<[LoopId; 2]> {
         let leaves = self.leaves(id);

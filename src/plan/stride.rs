@@ -41,6 +41,14 @@ impl Planner<'_> {
         }
     }
 
+    /// Whether it moves to the next element, or to the same member of the next small struct.
+    pub fn is_along_row(&self, leaf: &Leaf, access: &Access, along: LoopId) -> bool {
+        let distance =
+            self.changes(leaf, access, along).and_then(|it| self.nest.arrays[access.array].distance(&it));
+        self.stride(leaf, access, along) == Stride::Forward
+            || distance.is_some_and(|it| (1..=4).contains(&it))
+    }
+
     /// How the subscripts change in one step of the loop, if always alike.
     fn changes(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Option<Vec<i64>> {
         let Some(direction) = self.direction(leaf, self.schedule.depth(along)) else { return Some(vec![]) };

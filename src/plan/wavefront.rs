@@ -4,12 +4,9 @@
 
 use itertools::Itertools;
 
-use super::contraction::BLOCK_ROWS;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, VarId};
-
-use crate::transform::{LoopId, Step, Sum};
+use crate::transform::{LoopId, Step};
 
 /// The points in one row of a tile.
 const ROW: i64 = 1024;
@@ -34,10 +31,10 @@ impl Planner<'_> {
         if repeats {
             return self.tile_in_time(id);
         }
-        let written = self.leaves(id).iter().map(|it| self.statement(it).assign.target.array).collect_vec();
-        let feeds_back =
-            self.memory_accesses(&leaf).iter().any(|read| *read != target && written.contains(&read.array));
-        if reductions == 1 && feeds_back && self.attempt(id, |this| this.tile_solver(id)).is_ok() {
+        if reductions == 1
+            && self.feeds_back(id, &leaf)
+            && self.attempt(id, |this| this.tile_solver(id)).is_ok()
+        {
             return Ok(());
         }
         ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;
@@ -45,7 +42,12 @@ impl Planner<'_> {
         if self.attempt(band[0], |this| this.tile_intervals(band[0], band[1])).is_ok() {
             return Ok(());
         }
-        let sizes = if self.is_innermost(band[1]) { [64, ROW] } else { [64, 64] };
+        let sizes = match reductions {
+            _ if self.is_innermost(band[1]) => [64, ROW],
+            // Each point of such a tile is a whole row of a volume.
+            0 => [4, 32],
+            _ => [64, 64],
+        };
         let blocks = self.tile(&[(band[0], sizes[0]), (band[1], sizes[1])])?;
         self.pipeline(blocks[0], blocks[1])?;
         self.plan_loop(band[0]);
@@ -63,7 +65,16 @@ impl Planner<'_> {
             ensure(!sums && !strides.contains(&Stride::Far))?;
         }
         let band = self.make_permutable(id)?;
-        let sizes = self.time_tile(&band)?;
+        let (hottest, innermost) = (self.hottest(band[0]), band[band.len() - 1]);
+        // isl's scheduler may stretch a loop, which costs more than the tiles gain.
+        ensure(
+            self.strides(&hottest, innermost)
+                .iter()
+                .any(|it| matches!(it, Stride::Forward | Stride::Backward)),
+        )?;
+        let mut sizes = self.time_tile(&band)?;
+        // A pipeline needs more than one tile in time.
+        sizes[0] = self.trips(band[0]).map_or(sizes[0], |steps| sizes[0].min((steps + 3) / 4));
         let blocks = self.tile(&band.iter().copied().zip(sizes).collect_vec())?;
         // There are usually more tiles across space than through time, which evens out the threads' shares.
         self.pipeline(blocks[1], blocks[0])?;
@@ -88,45 +99,6 @@ impl Planner<'_> {
             4 => Ok(with_steps((4 * rows).isqrt().max(12), 2, ROW)),
             _ => Err(Declined),
         }
-    }
-
-    /// Off the diagonal, a tile of a factorization or a triangular solve is a plain contraction.
-    fn tile_solver(&mut self, id: LoopId) -> Outcome {
-        let band = self.make_permutable(id)?;
-        let leaf = self.hottest(band[0]);
-        let stride = |along: &LoopId| self.stride(&leaf, &self.statement(&leaf).assign.target, *along);
-        let order = band
-            .iter()
-            .copied()
-            .sorted_by_key(|id| [Stride::Still, Stride::Forward].map(|it| stride(id) == it));
-        let order = order.collect_vec();
-        ensure(
-            order.iter().filter(|id| stride(id) == Stride::Still).count() == 1
-                && (2..=3).contains(&order.len()),
-        )?;
-        self.permute(&order)?;
-        let size = if order.len() == 3 { BLOCK_ROWS } else { 128 };
-        let blocks = self.tile(&order.iter().map(|&id| (id, size)).collect_vec())?;
-        let (&depth, outer) = blocks.split_last().ok_or(Declined)?;
-        let diagonal = Affine::least(outer.iter().map(|id| VarId::new(id.index()).into()));
-        let diagonal =
-            Sum::new(&diagonal, &|var| self.schedule.headers[LoopId::new(var.index())].name.clone());
-        let parts = self.replace(depth, |name| Step::Split(name, diagonal))?;
-        ensure(parts.len() == 2)?;
-        if let [rows, columns] = *outer {
-            self.pipeline(rows, columns)?;
-            let _ = self.attempt(parts[1], |this| this.interleave_solves(parts[1], columns, size));
-        }
-        parts.into_iter().for_each(|part| self.plan_inside(Some(part)));
-        Ok(())
-    }
-
-    /// Below the diagonal, the rows of a tile are independent, which helps if each is a series of sums.
-    fn interleave_solves(&mut self, depth: LoopId, columns: LoopId, size: i64) -> Outcome {
-        let (leaf, rows) = (self.hottest(depth), *self.children(Some(depth)).first().ok_or(Declined)?);
-        let [_, along, _] = self.path(rows, &leaf)[..] else { return Err(Declined) };
-        ensure(self.strides(&leaf, along).contains(&Stride::Far))?;
-        self.split_by_block(rows, columns, size, size).map(drop)
     }
 
     /// The iterations of `first` follow one another through `second`, each on a thread.

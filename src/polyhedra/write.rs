@@ -15,6 +15,7 @@ impl Solver {
         let names = parameters.iter().copied().map(name).collect_vec();
         let space = Space::new(&self.context, &names, from.len(), to.len())?;
         let writer = Writer { space, columns: [&parameters, from, to].concat() };
+        let condition = condition.in_cases();
         let (linear, others): (Vec<_>, Vec<_>) = condition.conjuncts().iter().partition(|it| it.is_linear());
         let relation = writer.conjunction(&linear)?;
         if others.is_empty() {

@@ -32,6 +32,21 @@ KERNEL cleared_scratch(int n) {
   }
 }
 
+KERNEL whole_tables(int n) {
+  static double before[MAX][MAX];
+  for (int step = 0; step < 3; step++) { // fast: vectorize
+    memcpy(before, grid, sizeof grid);
+    for (int i = 1; i < n; i++) {
+      double pairs[2][9];
+      memset(pairs, 0, sizeof pairs);
+      for (int j = 0; j < 9; j++)
+        pairs[j % 2][j] = before[i - 1][j];
+      for (int j = 0; j < 9; j++)
+        grid[i][j] += pairs[0][j] - pairs[1][8 - j];
+    }
+  }
+}
+
 KERNEL into_the_next_row(int n, size_t count) {
   for (int i = 0; i < n; i++) { // original: stays within a row
     memset(&grid[i][MAX - 2], 0, count * sizeof(double));
@@ -88,7 +103,7 @@ int main(void) {
     FILL(double, b);
     FILL(double, grid);
     cleared_rows(n, a, b), SHOW(a, n), copied_back(n), SHOW(out, n), cleared_scratch(n), SHOW(out, n);
-    into_the_next_row(n, 2), into_the_next_row(n, 5), SHOW(grid, n);
+    whole_tables(n), into_the_next_row(n, 2), into_the_next_row(n, 5), SHOW(grid, n);
     not_whole_elements(n), only_copies(n), SHOW(out, n), SHOW(a, n);
     for (int group = 1; group < 12; group += 3) {
       in_groups(n, n, group, out, b), SHOW(out, n), in_groups(n, n, group, b + 3, b), SHOW(b, n);

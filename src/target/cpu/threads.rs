@@ -3,7 +3,7 @@
 use super::emitter::Emitter;
 use super::frame::Frame;
 use super::task::{Call, Task};
-use crate::ir::{Affine, BinaryOp};
+use crate::ir::{Affine, BinaryOp, Condition};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
@@ -91,6 +91,7 @@ impl Emitter<'_> {
         let unit = Expr::number(lanes.or(it.marks.jam).unwrap_or(1) as i64 * it.range.step);
         let chunk = match it.marks.stretch {
             None if it.leads_pipeline() => {
+                let work = Expr::select(self.condition(&has_stages(it)), work, Expr::number(0));
                 Expr::select(self.helper("chunk", [length, unit.clone(), work]), unit, Expr::number(0))
             }
             None => self.helper("chunk", [length, unit, work]),
@@ -155,6 +156,15 @@ impl Emitter<'_> {
         ]);
         out
     }
+}
+
+/// Whether the middle row of a pipeline has more than one tile. If not, the threads would only wait for one another.
+fn has_stages(rows: &Loop) -> Condition {
+    let middle = (rows.range.first.clone() + &rows.range.last).floor(2);
+    let stages = Code::loops(&rows.body).filter(|inner| inner.marks.pipelined);
+    Condition::any(
+        stages.map(|it| Condition::less(&it.range.first, &it.range.last).replace(rows.counter, &middle)),
+    )
 }
 
 /// Whether iterations may differ in their work. Where a loop over stretches is even, its code runs alike however
