@@ -81,7 +81,7 @@ pub enum Unchanged {
 
 impl Region<'_> {
     pub fn span(&self) -> Range<usize> {
-        self.sites[0].span.start..self.sites[self.sites.len() - 1].span.end
+        self.sites[0].opening..self.sites[self.sites.len() - 1].span.end
     }
 
     /// The text that the call of its code goes around.

@@ -4,6 +4,7 @@ mod banerjee;
 mod equation;
 mod gcd;
 mod opaque;
+mod promise;
 mod reduction;
 #[cfg(test)]
 mod tests;
@@ -192,7 +193,9 @@ impl Analysis {
         let reached = source.greatest.iter().zip(sink.cell.subscripts.iter().filter_map(|it| it.as_index()));
         let within_reach =
             reached.map(|(greatest, index)| Condition::at_most(index.substitute(&prime), greatest));
-        let condition = both_run & Condition::all(within_reach) & Condition::all(same_cell) & in_order;
+        let may_meet = !promise::promised_apart(source, sink, &self.statements);
+        let condition =
+            both_run & Condition::all(within_reach) & Condition::all(same_cell) & in_order & may_meet;
         let twins: Vec<_> = sink_counters.iter().copied().map(primed).collect();
         let pairs = solver.relation(&from.counters(), &twins, &condition)?;
         if pairs.is_empty()? {

@@ -18,7 +18,6 @@ use itertools::Itertools;
 use crate::Options;
 use crate::error::{Error, Result};
 use crate::frontend::{Macros, Preprocessed};
-use crate::ir::Position;
 use crate::machine::Cpu;
 use crate::pipeline::{self, Analysed, Region};
 use crate::plan::Goal;
@@ -74,14 +73,14 @@ fn settings(
 
 /// A region, and the code that is to run in its place.
 struct Rewrite<'a> {
-    span: Range<usize>,
+    region: &'a Region<'a>,
     analysed: &'a Analysed,
     optimized: &'a pipeline::Optimized,
 }
 
 impl<'a> Rewrite<'a> {
     fn of(region: &'a Region) -> Option<Self> {
-        region.optimized().map(|(analysed, optimized)| Self { span: region.wrapped(), analysed, optimized })
+        region.optimized().map(|(analysed, optimized)| Self { region, analysed, optimized })
     }
 }
 
@@ -105,8 +104,8 @@ fn generate(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu) -> Generated
     let mut generator = Generator::new(settings, &|word| {
         text.contains(word) || macros.names().any(|name| name.contains(word))
     });
-    let wrap = |Rewrite { span, analysed, optimized }: &Rewrite| {
-        let line = source.line(Position(span.start as u32));
+    let wrap = |Rewrite { region, analysed, optimized }: &Rewrite| {
+        let line = source.line(region.sites[0].at());
         let caption = Caption {
             file: line.file.to_string(),
             line: line.number,

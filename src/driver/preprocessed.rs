@@ -90,7 +90,7 @@ impl Text {
         let dormant = source.pragmas.iter().filter(|pragma| wakes_openmp && pragma.text.starts_with("omp"));
         let blanks = dormant.map(|pragma| (pragma.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
-        let calls = calls.map(|(rewrite, it)| (rewrite.span.clone(), it.before, it.after.into()));
+        let calls = calls.map(|(rewrite, it)| (rewrite.region.wrapped(), it.before, it.after.into()));
         let wraps =
             probes.into_iter().chain(calls).map(|(span, before, after)| wrapping(&span, &before, &after));
         let (opens, closes): (Vec<_>, Vec<_>) = wraps.map(|[open, close]| (open, close)).unzip();

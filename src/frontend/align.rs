@@ -49,8 +49,13 @@ impl<'a> Aligner<'a> {
     pub fn source_span(&self, span: &Range<usize>) -> Option<Range<usize>> {
         let last = &self.unit.tokens[self.unit.token_index(span.end).checked_sub(1)?];
         let verbatim = |at| self.written(at).filter(|(_, verbatim)| *verbatim).map(|(span, _)| span);
-        let (start, end) =
-            (verbatim(Position(span.start as u32))?.start, verbatim(Position(last.span.lo))?.end);
+        let first = self.unit.token_index(span.start);
+        // One that begins before a pragma does so at the end of a token.
+        let start = match bytes(self.unit.tokens[first].span).start == span.start {
+            true => verbatim(Position(span.start as u32))?.start,
+            false => verbatim(Position(self.unit.tokens[first - 1].span.lo))?.end,
+        };
+        let end = verbatim(Position(last.span.lo))?.end;
         (start < end).then_some(start..end)
     }
 

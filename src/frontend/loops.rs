@@ -96,7 +96,8 @@ impl Translator<'_> {
             kind: VarKind::Counter { result },
         });
         self.counters.insert(self.key(decl));
-        self.repeat(Some(decl), Loop::new(counter, start.cast(ty), step, at), cond, None, body)
+        let header = Loop { promise: unit.promise(stmt), ..Loop::new(counter, start.cast(ty), step, at) };
+        self.repeat(Some(decl), header, cond, None, body)
     }
 
     pub(super) fn general_loop(

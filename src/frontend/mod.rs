@@ -6,6 +6,7 @@ mod align;
 mod casts;
 mod constants;
 mod declarations;
+mod directives;
 mod elements;
 mod exits;
 mod expression;

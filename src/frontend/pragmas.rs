@@ -2,6 +2,7 @@
 
 use rucc_sema::{Stmt, StmtId};
 
+use super::directives::is_hint;
 use super::{Site, Unit};
 
 /// Words of the pragmas that change how code is compiled from there on. Our functions lie outside their reach.
@@ -23,10 +24,11 @@ impl Unit<'_> {
         let standing = earlier.clone().find(|pragma| STANDING.iter().any(|word| pragma.text.contains(word)));
         let inside = earlier
             .filter(|pragma| site.span.contains(&pragma.span.start))
-            .find(|pragma| self.is_directive(&pragma.text));
+            .find(|pragma| self.is_directive(&pragma.text) && !is_hint(&pragma.text));
         let own = self
             .pragmas_before(site.statement)
             .find(|text| BEFORE_LOOPS.iter().any(|start| text.starts_with(start)));
+        let own = own.filter(|_| !self.is_hinted(site.statement));
         let around = [&site.ancestors[..], &[site.statement]].concat();
         let from_outside = around.iter().enumerate().find_map(|(depth, &stmt)| {
             let between = around[depth..around.len() - 1]
@@ -34,6 +36,7 @@ impl Unit<'_> {
                 .filter(|&&it| matches!(self.tree[it], Stmt::For { .. }))
                 .count();
             self.directives_before(stmt)
+                .filter(|_| stmt != site.statement || !self.is_hinted(stmt))
                 .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
         });
         standing.or(inside).map(|pragma| &*pragma.text).or(own).or(from_outside)
@@ -43,7 +46,7 @@ impl Unit<'_> {
         self.openmp && text.starts_with("omp")
     }
 
-    fn pragmas_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
+    pub(super) fn pragmas_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
         let (start, pragmas) = (self.extent(stmt).start, &self.source.pragmas);
         let earlier = pragmas[..pragmas.partition_point(|pragma| pragma.span.start < start)].iter().rev();
         earlier

@@ -16,6 +16,8 @@ pub struct Site {
     pub counter: Option<String>,
     /// Its bytes in the preprocessed text.
     pub span: Range<usize>,
+    /// Where code can go in front of it.
+    pub opening: usize,
     /// Whether it directly follows the loop before it, in one block.
     pub follows_sibling: bool,
     /// Whether one of the user's OpenMP constructs holds it.
@@ -102,6 +104,7 @@ impl Unit<'_> {
                 function,
                 counter,
                 span,
+                opening: self.opening(stmt),
                 follows_sibling,
                 in_openmp,
                 inner,

@@ -12,7 +12,8 @@ use super::roles::Roles;
 use super::rotation::may_tile_in_time;
 use super::{Site, Unit};
 use crate::ir::{
-    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Position, Reason, Refusal, Type, VarId, verify,
+    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Position, Reason, Refusal, Type, VarId,
+    verify, walk_mut,
 };
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
@@ -206,9 +207,12 @@ impl<'a> Translator<'a> {
         let tree = &self.unit.tree;
         let reason = match tree[stmt] {
             Stmt::Empty => return Ok(()),
-            Stmt::Expr(expr) => return self.effects(expr),
+            Stmt::Expr(expr) => return self.written_at(at, |this| this.effects(expr)),
             Stmt::Block(list) => return self.sequence(&tree[list]),
-            Stmt::Decls(list) => return tree[list].iter().try_for_each(|&decl| self.declaration(decl)),
+            Stmt::Decls(list) => {
+                return self
+                    .written_at(at, |this| tree[list].iter().try_for_each(|&it| this.declaration(it)));
+            }
             Stmt::For { init, cond: Some(cond), step, body } => {
                 return self.for_loop(stmt, init, cond, step, body);
             }
@@ -225,6 +229,18 @@ impl<'a> Translator<'a> {
             _ => Reason::Unreadable,
         };
         Err(reason.at(at))
+    }
+
+    /// Charges all that `translate` emits to one statement. The outermost has the last word.
+    fn written_at(&mut self, at: Position, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let start = self.out.len();
+        translate(self)?;
+        walk_mut(&mut self.out[start..], &mut |node| {
+            if let Node::Assign(assign) = node {
+                assign.at = at;
+            }
+        });
+        Ok(())
     }
 
     /// An expression that is evaluated for its effects.

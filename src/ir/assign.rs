@@ -1,6 +1,6 @@
 //! The one statement that changes anything.
 
-use super::{Access, Affine, Errno, Expr, ExprKind, Type, VarId};
+use super::{Access, Affine, Errno, Expr, ExprKind, Position, Type, VarId};
 
 /// `if (guard) target = value`.
 #[derive(Debug, Clone)]
@@ -8,11 +8,13 @@ pub struct Assign {
     pub guard: Option<Expr>,
     pub target: Access,
     pub value: Expr,
+    /// A place in the statement of the nest's own text that it comes from. For an inlined function, that is the call.
+    pub at: Position,
 }
 
 impl Assign {
     pub fn new(target: Access, value: Expr) -> Self {
-        Self { guard: None, target, value }
+        Self { guard: None, at: target.at, target, value }
     }
 
     /// The expressions that it evaluates.

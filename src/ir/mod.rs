@@ -34,8 +34,8 @@ pub use exit::{Exit, Header};
 pub use expr::{Access, BinaryOp, Expr, ExprKind, Real, UnaryOp};
 pub use math::{Errno, MathFunction};
 pub use nest::{
-    Assumption, Loop, Nest, Node, Origin, Position, Reach, Scan, Var, VarId, VarKind, remove_assignments,
-    walk, walk_mut, written,
+    Assumption, Loop, Nest, Node, Origin, Position, Promise, Reach, Scan, Shape, Var, VarId, VarKind,
+    remove_assignments, walk, walk_mut, written,
 };
 pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};

@@ -30,6 +30,29 @@ pub struct Nest {
     pub signed_overflow_wraps: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
+    pub shape: Shape,
+}
+
+/// Whether the loops and statements are still those that the user wrote.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// So far they are.
+    #[default]
+    Unchanged,
+    Changed,
+    /// They must stay so, since the user's steps name them.
+    Kept,
+}
+
+/// What the user has promised about the dependences of a loop that data decides.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Promise {
+    #[default]
+    Nothing,
+    /// It carries none that would keep it out of lanes: `#pragma GCC ivdep` and `#pragma omp simd`.
+    Lanes,
+    /// It carries none.
+    Independent,
 }
 
 /// How the code around the nest reaches a value. It is C text, so that a later pass can name a
@@ -98,6 +121,7 @@ pub struct Loop {
     pub guarded: bool,
     /// Whether it runs in only one iteration of the loop around it.
     pub seldom: bool,
+    pub promise: Promise,
     pub body: Vec<Node>,
     pub at: Position,
 }
@@ -229,6 +253,7 @@ impl Loop {
             window: None,
             guarded: false,
             seldom: false,
+            promise: Promise::Nothing,
             body: vec![],
             at,
         }
@@ -240,6 +265,7 @@ impl Loop {
             window: self.window.clone(),
             guarded: self.guarded,
             seldom: self.seldom,
+            promise: self.promise,
             ..Self::new(self.counter, self.start.clone(), self.step, self.at)
         }
     }

@@ -105,7 +105,7 @@ impl Statement {
 impl Assign {
     /// The reads from left to right, then the write, if it runs throughout `domain`.
     pub fn references(&self, domain: &Condition) -> Vec<Reference> {
-        let Self { guard, target, value } = self;
+        let Self { guard, target, value, .. } = self;
         let mut found = Vec::new();
         let mut path = Path { domain: domain.clone(), certain: true };
         if let Some(guard) = guard {

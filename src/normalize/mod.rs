@@ -36,7 +36,7 @@ mod tables;
 mod terms;
 mod wraps;
 
-use crate::ir::{Form, Nest, Node, Position, Reason, Refusal, verify, walk};
+use crate::ir::{Form, Nest, Node, Position, Promise, Reason, Refusal, Shape, verify, walk, walk_mut};
 use crate::isl;
 use crate::polyhedra::Solver;
 pub use footprint::{Footprint, Level};
@@ -54,7 +54,7 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     copies::remove_aliases(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
     exits::raise_tests(nest)?;
-    tables::fold_tables(nest);
+    reshape(nest, tables::fold_tables);
     demote::demote_doubles(nest);
     steps::assume_unit_steps(nest);
     // Before `bounds`, which can then see through `int left = i - 1` and `*p++`.
@@ -63,8 +63,8 @@ pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
     bounds::make_affine(nest)?;
     exits::take_tests(nest)?;
     rounds::unroll_rounds(nest)?;
-    reroll::reroll_loops(nest);
-    let freed = carried::recompute_carried(nest);
+    reshape(nest, reroll::reroll_loops);
+    let freed = reshape(nest, carried::recompute_carried).unwrap_or_default();
     if !freed.is_empty() {
         induction::forward_from_entry(nest, freed);
         bounds::make_affine(nest)?;
@@ -78,7 +78,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let gave_up = |error: isl::Error| Reason::Solver(error.to_string()).at(at);
     // While every read still stands where the user wrote it.
     let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
-    borders::split_borders(&mut nest);
+    reshape(&mut nest, borders::split_borders);
     scratch::subscript_local_arrays(&mut nest);
     // Before `predicate`, after which no assignment under a branch is sure to overwrite anything.
     privatize::privatize_scalars(&mut nest);
@@ -86,22 +86,44 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     predicate::convert_branches(&mut nest)?;
     delinearize::recover_dimensions(&mut nest);
     rounds::require_affine(&nest)?;
-    channels::merge_channels(&mut nest);
-    operands::inline_operands(&mut nest);
-    cycles::break_cycles(&mut nest);
+    reshape(&mut nest, channels::merge_channels);
+    reshape(&mut nest, operands::inline_operands);
+    reshape(&mut nest, cycles::break_cycles);
     scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
-    coalesce::accumulate_in_place(&mut nest, solver).map_err(gave_up)?;
-    counts::raise_additions(&mut nest);
+    reshape(&mut nest, |nest| coalesce::accumulate_in_place(nest, solver)).transpose().map_err(gave_up)?;
+    reshape(&mut nest, counts::raise_additions);
     counts::find_reaches(&mut nest);
     reductions::make_wrapping(&mut nest);
     exits::show_tests(&mut nest)?;
-    terms::name_terms(&mut nest);
+    reshape(&mut nest, terms::name_terms);
     debug_assert_eq!(verify(&nest, Form::Canonical), Ok(()));
     let distinct = scatter::assume_distinct(&mut nest, solver).map_err(gave_up)?;
     let requirements = requirements::derive(&mut nest, solver).map_err(gave_up)??;
     exits::require_plain_guard(&nest, &requirements)?;
     Ok((nest, Requirements { reached, distinct, ..requirements }))
+}
+
+/// Runs a pass that adds, removes or merges loops or statements only for speed, unless the user's steps name those.
+fn reshape<T>(nest: &mut Nest, pass: impl FnOnce(&mut Nest) -> T) -> Option<T> {
+    if nest.shape == Shape::Kept {
+        return None;
+    }
+    let headers = |nest: &Nest| nest.loops().map(|it| (it.counter, it.step)).collect::<Vec<_>>();
+    let (text, loops) = (nest.to_string(), headers(nest));
+    let result = pass(nest);
+    if nest.to_string() != text {
+        nest.shape = Shape::Changed;
+    }
+    // What was promised of the old iterations need not hold for the new ones.
+    if headers(nest) != loops {
+        walk_mut(&mut nest.body, &mut |node| {
+            if let Node::Loop(it) = node {
+                it.promise = Promise::Nothing;
+            }
+        });
+    }
+    Some(result)
 }
 
 fn check_size(nest: &Nest) -> Result<(), Reason> {

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::footprint::subscript_range;
 use crate::ir::{
-    Access, Addressing, ArrayId, Condition, Expr, Loop, Nest, Reference, Scan, Statement, Type, VarId,
-    written,
+    Access, Addressing, ArrayId, Condition, Expr, Loop, Nest, Promise, Reference, Scan, Statement, Type,
+    VarId, written,
 };
 use crate::isl;
 use crate::polyhedra::Solver;
@@ -44,6 +44,12 @@ pub fn assume_distinct(nest: &mut Nest, solver: &Solver) -> isl::Result<Vec<Dist
         }) else {
             continue;
         };
+        let is_promised = |it: &Loop| {
+            it.promise == Promise::Independent && lookups.iter().all(|own| own.access.mentions(it.counter))
+        };
+        if nest.loops().any(is_promised) {
+            continue;
+        }
         let Ok(indices) = lookups.iter().map(|it| it.access.array).all_equal_value() else { continue };
         let table = &nest.arrays[indices];
         // Bytes soon repeat.

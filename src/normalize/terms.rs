@@ -46,5 +46,5 @@ fn take_term(nest: &mut Nest, sum: &mut Assign, around: &[VarId]) -> Option<Assi
         at: sum.target.at,
     };
     let value = std::mem::replace(term, nest.load(kept.clone()));
-    Some(Assign { guard: sum.guard.clone(), target: kept, value })
+    Some(Assign { guard: sum.guard.clone(), target: kept, value, at: sum.at })
 }

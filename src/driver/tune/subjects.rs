@@ -97,7 +97,7 @@ impl Source<'_> {
             .collect();
         let rewrites =
             regions().zip(&followed).filter_map(|((_, region, analysed, _), followed)| match followed {
-                Some(Ok(optimized)) => Some(Rewrite { span: region.wrapped(), analysed, optimized }),
+                Some(Ok(optimized)) => Some(Rewrite { region, analysed, optimized }),
                 Some(Err(Unchanged::Off)) => None,
                 Some(Err(_)) | None => Rewrite::of(region),
             });

@@ -62,18 +62,16 @@ impl Narrower<'_, '_> {
         Some(low.array)
     }
 
-    fn assign(&mut self, Assign { guard, target, value }: &Assign) -> Option<Assign> {
+    fn assign(&mut self, Assign { guard, target, value, .. }: &Assign) -> Option<Assign> {
         let guard = guard.as_ref().map_or(Some(None), |guard| self.truth(guard).map(Some))?;
         let (low, range) = (self.low(value)?, self.range(value));
         let Some((target, known)) = self.locals.get_mut(&target.array) else {
-            return self.is_narrow(target).then(|| Assign {
-                guard,
-                target: target.clone(),
-                value: low.cast(value.ty),
-            });
+            return self
+                .is_narrow(target)
+                .then(|| Assign { guard, ..Assign::new(target.clone(), low.cast(value.ty)) });
         };
         *known = if guard.is_some() { hull(*known, range) } else { range };
-        Some(Assign { guard, target: target.clone(), value: low })
+        Some(Assign { guard, ..Assign::new(target.clone(), low) })
     }
 
     fn is_narrow(&self, access: &Access) -> bool {

@@ -174,7 +174,7 @@ impl Part {
                 let tests = update.guard.iter().chain(choice.map(|it| &it.operands()[0])).cloned();
                 let guard = tests.reduce(|first, second| Expr::binary(BinaryOp::And, first, second));
                 body.push(Code::Assign(
-                    Assign { guard, target: time.clone(), value: now.clone() },
+                    Assign { guard, ..Assign::new(time.clone(), now.clone()) },
                     stamp.clone(),
                 ));
             }
@@ -192,8 +192,7 @@ impl Part {
         let copies =
             whole.cells.iter().zip(cells).chain(time_of_whole.iter().zip(time)).map(|(to, from)| Assign {
                 guard: Some(nest.load(wins.clone())),
-                target: to.clone(),
-                value: nest.load(from.clone()),
+                ..Assign::new(to.clone(), nest.load(from.clone()))
             });
         let body = codes([Assign::new(wins.clone(), test)].into_iter().chain(copies));
         vec![Code::Scope { locals: vec![wins.array], body }]
