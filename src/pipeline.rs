@@ -133,7 +133,7 @@ fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut S
     })
 }
 
-/// The first few sites as one region, if the plan then fuses the first two. Otherwise one guard for all would only fail more often.
+/// The first few sites as one region, if the plan then fuses them. Otherwise one guard for all would only fail more often.
 fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
     let alone = |site: &Site| unit.translate(std::slice::from_ref(site)).ok();
     let joins = |pair: &&[Site]| {
@@ -144,9 +144,7 @@ fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Regi
         let fusions = region
             .optimized()
             .map_or(0, |(_, it)| it.steps.iter().filter(|step| matches!(step, Step::Fuse(..))).count());
-        region.outcome.as_ref().is_ok_and(|it| {
-            fusions * region.sites.len() >= it.nest.loops().count() * (region.sites.len() - 1)
-        })
+        fusions + 1 >= region.sites.len()
     })
 }
 
@@ -177,6 +175,7 @@ fn analyse_as(
     let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
         reassociate: settings.reassociate,
+        multiplies_pairs: settings.goal.cpu.multiplies_pairs(),
         ..unit.translate(sites)?
     };
     dump.after(Stage::Frontend, || nest.to_string());

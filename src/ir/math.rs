@@ -70,6 +70,8 @@ impl MathFunction {
     pub const ABS: Self = Self { name: "abs", errno: Errno::Never };
     pub const FABS: Self = Self { name: "fabs", errno: Errno::Never };
     pub const COPYSIGN: Self = Self { name: "copysign", errno: Errno::Never };
+    /// No function of C: the sum of the products of the low halves and of the high halves of two words, as signed values.
+    pub const PAIR_PRODUCTS: Self = Self { name: "pair_products", errno: Errno::Never };
     pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
 
     /// The function that C calls `name`, if its first argument has the type that goes with that name.
@@ -81,7 +83,7 @@ impl MathFunction {
 
     /// Whether it takes an instruction or two, in SIMD lanes as well.
     pub fn is_cheap(self) -> bool {
-        [Self::ABS, Self::FABS, Self::COPYSIGN].contains(&self)
+        [Self::ABS, Self::FABS, Self::COPYSIGN, Self::PAIR_PRODUCTS].contains(&self)
     }
 
     /// Whether a whole vector of it can be had without a call for each lane.

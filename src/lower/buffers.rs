@@ -31,7 +31,7 @@ impl Buffers {
     ) -> isl::Result<Self> {
         let mut buffers = Self::default();
         for (array, declared) in nest.arrays.iter() {
-            let Some(Storage { scope, cells }) = storage(schedule, nest, &analysis.statements, array) else {
+            let Some(Storage { scopes, cells }) = storage(schedule, nest, &analysis.statements, array) else {
                 continue;
             };
             let (mut extents, mut subscripts) = (Vec::new(), Vec::new());
@@ -54,7 +54,7 @@ impl Buffers {
             let on_heap = elements.is_none_or(|count| count > MAX_STACK_ELEMENTS);
             buffers.shapes.insert(array, Buffer { extents, on_heap });
             buffers.subscripts.insert(array, subscripts);
-            buffers.scopes.entry(scope).or_default().push(array);
+            scopes.into_iter().for_each(|scope| buffers.scopes.entry(scope).or_default().push(array));
         }
         Ok(buffers)
     }

@@ -62,6 +62,10 @@ impl Cpu {
             && (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
     }
 
+    pub fn multiplies_pairs(&self) -> bool {
+        self.instructions != InstructionSet::Neon
+    }
+
     /// Whether we have one instruction for the minimum, and one for the maximum, of two such vectors.
     pub fn has_extremes(&self, element: Type, lanes: usize) -> bool {
         let fills_register = usize::from(element.bytes) * lanes >= 16;

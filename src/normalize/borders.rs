@@ -73,7 +73,7 @@ fn pieces(nest: &mut Nest, it: &Loop) -> Option<Vec<Node>> {
     // Starting past its end, the last piece would leave the counter too high.
     nest.result_of(it.counter)
         .is_none()
-        .then(|| vec![renamed(nest, left), Node::Loop(centre), renamed(nest, right)])
+        .then(|| vec![renamed(nest, Node::Loop(left)), Node::Loop(centre), renamed(nest, Node::Loop(right))])
 }
 
 /// The range of a counter in which no clamp takes effect.
@@ -188,9 +188,9 @@ impl Middle<'_> {
     }
 }
 
-/// The loop with counters of its own.
-fn renamed(nest: &mut Nest, it: Loop) -> Node {
-    let mut nodes = [Node::Loop(it)];
+/// The node with counters of its own.
+pub fn renamed(nest: &mut Nest, node: Node) -> Node {
+    let mut nodes = [node];
     let mut twins = BTreeMap::new();
     walk_mut(&mut nodes, &mut |node| {
         if let Node::Loop(it) = node {

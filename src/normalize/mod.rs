@@ -19,8 +19,10 @@ mod hoist;
 mod induction;
 mod inspect;
 mod linear;
+mod locals;
 mod operands;
 mod overlap;
+mod pairs;
 mod polynomial;
 mod predicate;
 mod privatize;
@@ -79,7 +81,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     // While every read still stands where the user wrote it.
     let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
     reshape(&mut nest, borders::split_borders);
-    scratch::subscript_local_arrays(&mut nest);
+    locals::subscript_local_arrays(&mut nest);
     // Before `predicate`, after which no assignment under a branch is sure to overwrite anything.
     privatize::privatize_scalars(&mut nest);
     copies::remove_copies(&mut nest);
@@ -89,9 +91,11 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     reshape(&mut nest, channels::merge_channels);
     reshape(&mut nest, operands::inline_operands);
     reshape(&mut nest, cycles::break_cycles);
-    scratch::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
+    locals::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;
+    reshape(&mut nest, |nest| scratch::privatize_rows(nest, solver)).transpose().map_err(gave_up)?;
     reshape(&mut nest, |nest| coalesce::accumulate_in_place(nest, solver)).transpose().map_err(gave_up)?;
+    reshape(&mut nest, pairs::pair_products);
     reshape(&mut nest, counts::raise_additions);
     counts::find_reaches(&mut nest);
     reductions::make_wrapping(&mut nest);

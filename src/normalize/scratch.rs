@@ -1,61 +1,102 @@
 //! Gives each iteration its own copy of a scratch array.
 //!
-//! One that is declared in the loop is private already. One from outside becomes so if every iteration
-//! writes the same elements, each before reading it. The last iteration then copies them out.
+//! Every iteration must write the same elements, each before reading it. The last iteration then copies them out.
+//! So too where each iteration of a sweep has a row of the array to itself, and only the last sweep's rows are seen.
 
 use itertools::Itertools;
 
 use crate::ir::{
-    Access, Affine, Array, ArrayId, ArrayKind, Assign, Condition, Expr, Loop, Nest, Node, Reason, Reference,
-    Refusal, Statement, VarId, walk, walk_mut, written,
+    Access, Affine, Array, ArrayId, ArrayKind, Assign, Condition, Expr, Loop, Nest, Node, Reference,
+    Statement, VarId, walk, walk_mut, written,
 };
 use crate::isl::{self, Set};
 use crate::polyhedra::{Range, Solver, axes, primed, priming, values};
 
-/// Adds the counters to the subscripts of the arrays that are declared in the nest.
-pub fn subscript_local_arrays(nest: &mut Nest) {
-    let live_counters = nest.loops().map(|it| it.counter).collect_vec();
-    for array in nest.arrays.ids() {
-        let Array { kind: ArrayKind::Private { counters }, extents, .. } = &mut nest.arrays[array] else {
-            continue;
+/// The uses of an array inside one loop.
+struct Scratch {
+    array: ArrayId,
+    /// That loop and those around it.
+    loops: Vec<Loop>,
+    inside: Vec<Statement>,
+    /// Where each iteration keeps to its own row: which subscript picks that, and its value.
+    row: Option<(usize, Affine)>,
+}
+
+impl Scratch {
+    fn new(nest: &Nest, counter: VarId, array: ArrayId) -> Option<Self> {
+        let inside =
+            nest.statements().values().filter(|it| it.counters().contains(&counter)).cloned().collect_vec();
+        let loops =
+            inside.first()?.loops.iter().take_while_inclusive(|it| it.counter != counter).cloned().collect();
+        let cells = inside.iter().flat_map(|it| it.assign.accesses()).filter(|it| it.array == array);
+        let cells: Vec<_> = cells.map(Access::indices).collect::<Option<_>>()?;
+        let row = cells.first()?.iter().cloned().find_position(|index| index.mentions(counter));
+        let is_shared = |(at, index): &(usize, Affine)| cells.iter().all(|cell| cell[*at] == *index);
+        row.iter().all(is_shared).then_some(Self { array, loops, inside, row })
+    }
+
+    fn counters(&self) -> Vec<VarId> {
+        self.loops.iter().map(|it| it.counter).collect()
+    }
+
+    /// Without the subscript of the row.
+    fn within_row(&self, access: &Access) -> Access {
+        let mut access = access.clone();
+        self.row.iter().for_each(|(at, _)| _ = access.subscripts.remove(*at));
+        access
+    }
+
+    /// Whether the loop has results of its own, so that this array may be all that keeps its iterations apart.
+    fn stands_in_the_way(&self, nest: &Nest) -> bool {
+        let counter = self.loops[self.loops.len() - 1].counter;
+        let accesses = || self.inside.iter().flat_map(|it| it.assign.accesses());
+        let is_scratch = |array| {
+            reads_and_writes(&self.inside, array)
+                && accesses().all(|it| it.array != array || !it.mentions(counter))
         };
-        if extents.is_empty() {
-            continue;
-        }
-        counters.retain(|counter| live_counters.contains(counter));
-        let counters = counters.clone();
-        walk_mut(&mut nest.body, &mut |node| {
-            node.rewrite_accesses(&mut |access| {
-                if access.array == array {
-                    access.subscripts.splice(0..0, counters.iter().map(|&counter| Expr::index(counter)));
-                }
-            });
-        });
+        // Those that copy another scratch array out keep no iterations apart.
+        let stores =
+            self.inside.iter().filter(|it| !it.loops.iter().any(|it| it.seldom)).map(|it| &it.assign.target);
+        let mut results =
+            stores.filter(|it| nest.arrays[it.array].is_memory() && !is_scratch(it.array)).peekable();
+        is_scratch(self.array) && results.peek().is_some() && results.all(|it| it.mentions(counter))
+    }
+
+    /// In which iterations the array has to be stored.
+    fn is_seen(&self, nest: &Nest) -> Condition {
+        let (own, all) = (self.loops.len() - 1, nest.statements());
+        // An outer loop's earlier iterations need no copy either, if nothing else looks and its last one gets this far.
+        let is_unseen = |depth: &usize| {
+            let outer = &self.loops[*depth];
+            users(all.values(), outer, self.array)
+                .all(|it| it.counters().contains(&self.loops[own].counter) && runs_alike(it, outer))
+        };
+        let unseen = (0..own).rev().take_while(is_unseen).chain([own]);
+        Condition::all(unseen.map(|depth| is_last(&self.loops[depth])))
     }
 }
 
-/// Gives a VLA that is declared in the nest the lengths that its subscripts need.
-pub fn measure_local_arrays(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<(), Refusal>> {
-    let references = nest.statements().values().flat_map(Statement::references).collect_vec();
-    for array in nest.arrays.ids() {
-        let Some(depth) = nest.arrays[array].private_counters().map(<[_]>::len) else { continue };
-        let own = references.iter().filter(|it| it.access.array == array).collect_vec();
-        for dimension in
-            nest.arrays[array].extents.clone().iter().positions(|extent| extent.as_constant() == Some(0))
-        {
-            if let Some(open) =
-                own.iter().find(|it| it.access.subscripts[depth + dimension].as_index().is_none())
-            {
-                return Ok(Err(Reason::Unsupported(
-                    "a local array of variable length with subscripts that are not affine",
-                )
-                .at(open.access.at)));
-            }
-            let range = super::footprint::subscript_range(nest, &own, depth + dimension, solver)?;
-            nest.arrays[array].extents[dimension] = range.map_or(1.into(), |range| range.last + 1);
-        }
-    }
-    Ok(Ok(()))
+fn users<'a>(
+    all: impl Iterator<Item = &'a Statement>,
+    around: &Loop,
+    array: ArrayId,
+) -> impl Iterator<Item = &'a Statement> {
+    let counter = around.counter;
+    all.filter(move |it| it.counters().contains(&counter) && it.assign.accesses().any(|it| it.array == array))
+}
+
+/// Whether the statement runs in the same inner iterations in every iteration of `outer`.
+fn runs_alike(statement: &Statement, outer: &Loop) -> bool {
+    let own = outer.iterations();
+    statement
+        .domain
+        .conjuncts()
+        .iter()
+        .all(|part| !part.mentions(outer.counter) || own.conjuncts().contains(part))
+}
+
+fn is_last(it: &Loop) -> Condition {
+    !it.bounds().1.replace(it.counter, &(Affine::from(it.counter) + it.step))
 }
 
 pub fn privatize_arrays(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
@@ -63,16 +104,54 @@ pub fn privatize_arrays(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
     let counters = nest.loops().map(|it| it.counter).collect_vec();
     // Inner loops first: the deeper a copy is made, the fewer dependences remain.
     for (&counter, &array) in counters.iter().rev().cartesian_product(&candidates) {
-        if !may_be_scratch(nest, counter, array) {
-            continue;
-        }
-        let inside =
-            nest.statements().values().filter(|it| it.counters().contains(&counter)).cloned().collect_vec();
-        if let Some(ranges) = reused_elements(nest, &inside, counter, array, solver)? {
-            privatize(nest, &inside, counter, array, &ranges);
+        let scratch =
+            may_be_scratch(nest, counter, array).then(|| Scratch::new(nest, counter, array)).flatten();
+        if let Some(scratch) = scratch.filter(|it| it.stands_in_the_way(nest))
+            && let Some(ranges) = reused_elements(nest, &scratch, solver)?
+        {
+            privatize(nest, &scratch, &ranges, scratch.is_seen(nest));
         }
     }
     Ok(())
+}
+
+/// Rows that hold a recurrence, as the coefficients of a line solver do. Private, they lie side by side in lanes.
+pub fn privatize_rows(nest: &mut Nest, solver: &Solver) -> isl::Result<()> {
+    let Ok(time) = nest.outermost().map(Loop::header).exactly_one().map_err(drop) else { return Ok(()) };
+    for array in nest.arrays.ids() {
+        let Some(sweeps) = row_sweeps(nest, &time, array) else { continue };
+        let ranges: Vec<_> = sweeps.iter().map(|it| reused_elements(nest, it, solver)).try_collect()?;
+        for (sweep, ranges) in
+            sweeps.iter().zip(ranges.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default())
+        {
+            privatize(nest, sweep, &ranges, is_last(&time));
+        }
+    }
+    Ok(())
+}
+
+/// The loops just inside `time` that use the array, if nothing else does.
+fn row_sweeps(nest: &Nest, time: &Loop, array: ArrayId) -> Option<Vec<Scratch>> {
+    let all = nest.statements();
+    let users = users(all.values(), time, array).collect_vec();
+    let recurs = |it: &&Statement| {
+        let Statement { assign, loops, .. } = it;
+        let [_, _, along] = &loops[..] else { return false };
+        assign.target.array == array
+            && assign.loads().contains(&assign.target.moved(along.counter, -along.step))
+    };
+    if !nest.arrays[array].is_memory()
+        || !users.iter().any(recurs)
+        || !users.iter().all(|it| runs_alike(it, time))
+    {
+        return None;
+    }
+    let counters: Vec<_> = users.iter().map(|it| Some(it.loops.get(1)?.counter)).collect::<Option<_>>()?;
+    let has_rows = |it: &Scratch| {
+        let is_own = |var| !nest.is_counter(var) || var == it.loops[1].counter;
+        it.row.as_ref().is_some_and(|(_, row)| row.vars().into_iter().all(is_own))
+    };
+    counters.into_iter().unique().map(|counter| Scratch::new(nest, counter, array).filter(has_rows)).collect()
 }
 
 /// Whether the loop writes the array, and no subscript of it follows the loop's counter.
@@ -83,45 +162,23 @@ fn may_be_scratch(nest: &Nest, counter: VarId, array: ArrayId) -> bool {
     })
 }
 
-/// The box of elements that each iteration of the loop fills for its own use, if that is all that keeps iterations apart.
-fn reused_elements(
-    nest: &Nest,
-    inside: &[Statement],
-    counter: VarId,
-    array: ArrayId,
-    solver: &Solver,
-) -> isl::Result<Option<Vec<Range>>> {
-    let Some(first) = inside.first() else { return Ok(None) };
-    let outer = &first.counters()[..=first.loops.iter().position(|it| it.counter == counter).unwrap_or(0)];
+/// The box of elements that each iteration of the loop fills for its own use, if it reads no others.
+fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> isl::Result<Option<Vec<Range>>> {
+    let (inside, outer) = (&scratch.inside, &scratch.counters());
     let references = inside
         .iter()
         .enumerate()
         .flat_map(|(place, it)| it.references().into_iter().map(move |reference| (place, reference)));
-    let (own, mut others): (Vec<_>, Vec<_>) = references.partition(|(_, it)| it.access.array == array);
-    // Those that copy another scratch array out keep no iterations apart.
-    others.retain(|(place, _)| !inside[*place].loops.iter().any(|it| it.seldom));
+    let own = references.filter(|(_, it)| it.access.array == scratch.array);
+    let own = own
+        .map(|(place, it)| (place, Reference { access: scratch.within_row(&it.access), ..it }))
+        .collect_vec();
     let (writes, reads): (Vec<_>, Vec<_>) = own.iter().partition(|(_, it)| it.writes);
-    let is_scratch = |array| {
-        reads_and_writes(inside, array)
-            && inside
-                .iter()
-                .flat_map(|it| it.assign.accesses())
-                .all(|it| it.array != array || !it.mentions(counter))
-    };
-    let mut results = others
-        .iter()
-        .filter(|(_, it)| {
-            it.writes && nest.arrays[it.access.array].is_memory() && !is_scratch(it.access.array)
-        })
-        .peekable();
-    let suitable = is_scratch(array)
-        && results.peek().is_some()
-        && results.all(|(_, it)| it.access.mentions(counter))
-        && own.iter().all(|(_, it)| {
-            it.access.indices().is_some() && !outer.iter().any(|&counter| it.access.mentions(counter))
-        })
+    let suitable = own.iter().all(|(_, it)| {
+        it.access.indices().is_some() && !outer.iter().any(|&counter| it.access.mentions(counter))
+    }) && !writes.is_empty()
         && writes.iter().all(|(_, it)| it.certain)
-        && !first.loops[..outer.len()].iter().any(Loop::is_irregular);
+        && !scratch.loops.iter().any(Loop::is_irregular);
     if !suitable {
         return Ok(None);
     }
@@ -147,7 +204,7 @@ fn reused_elements(
         .try_collect()?;
     let Some(ranges) = ranges.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
     let plain = ranges.iter().all(|it| it.step == 1 && !it.first.has_select() && !it.last.has_select());
-    Ok((plain && fills(first, outer, &writes, &ranges, nest, solver)?).then_some(ranges))
+    Ok((plain && fills(&inside[0], outer, &writes, &ranges, nest, solver)?).then_some(ranges))
 }
 
 fn reads_and_writes(statements: &[Statement], array: ArrayId) -> bool {
@@ -204,10 +261,10 @@ fn fills(
     missed.is_empty()
 }
 
-fn privatize(nest: &mut Nest, inside: &[Statement], counter: VarId, array: ArrayId, ranges: &[Range]) {
-    let loops =
-        inside[0].loops.iter().take_while_inclusive(|it| it.counter != counter).cloned().collect_vec();
-    let (counters, at) = (loops.iter().map(|it| it.counter).collect_vec(), loops[loops.len() - 1].at);
+/// The iterations that are `seen` copy their elements out.
+fn privatize(nest: &mut Nest, scratch: &Scratch, ranges: &[Range], seen: Condition) {
+    let (array, counters) = (scratch.array, scratch.counters());
+    let Loop { counter, at, .. } = scratch.loops[counters.len() - 1];
     let shared = &nest.arrays[array];
     let extents = ranges.iter().map(|range| range.last.clone() - &range.first + 1).collect();
     let private = nest.arrays.add(Array {
@@ -223,27 +280,13 @@ fn privatize(nest: &mut Nest, inside: &[Statement], counter: VarId, array: Array
         }
     };
 
-    // An outer loop's earlier iterations need no copy either, if nothing else looks and its last one gets this far.
-    let is_unseen = |depth: &usize| {
-        let (outer, all) = (loops[*depth].counter, nest.statements());
-        let users = all
-            .values()
-            .filter(|it| it.counters().contains(&outer) && it.assign.accesses().any(|it| it.array == array));
-        let own = loops[*depth].iterations();
-        let alike = |it: &Statement| {
-            it.domain.conjuncts().iter().all(|part| !part.mentions(outer) || own.conjuncts().contains(part))
-        };
-        users.into_iter().all(|it| it.counters().contains(&counter) && alike(it))
-    };
-    let unseen = (0..loops.len() - 1).rev().take_while(is_unseen).chain([loops.len() - 1]);
-    let is_last = |it: &Loop| !it.bounds().1.replace(it.counter, &(Affine::from(it.counter) + it.step));
-    let last = Condition::all(unseen.map(|depth| is_last(&loops[depth])));
     let cell = ranges
         .iter()
         .enumerate()
         .map(|(nth, _)| nest.add_counter(format!("{}_at{nth}", nest.arrays[array].name)))
         .collect_vec();
-    let target = Access { array, subscripts: cell.iter().map(|&it| Expr::index(it)).collect(), at };
+    let mut target = Access { array, subscripts: cell.iter().map(|&it| Expr::index(it)).collect(), at };
+    scratch.row.iter().for_each(|(place, row)| target.subscripts.insert(*place, Expr::index(row)));
     let store = Node::Assign(Assign::new(target, nest.load(copy(values(&cell), at))));
     let copy_out = cell.iter().zip(ranges).rev().fold(store, |body, (&counter, range)| {
         let condition = Expr::test(Condition::at_most(counter, &range.last));
@@ -260,12 +303,12 @@ fn privatize(nest: &mut Nest, inside: &[Statement], counter: VarId, array: Array
             walk_mut(&mut it.body, &mut |node| {
                 node.rewrite_accesses(&mut |access| {
                     if access.array == array {
-                        *access = copy(access.indices().unwrap_or_default(), access.at);
+                        *access = copy(scratch.within_row(access).indices().unwrap_or_default(), access.at);
                     }
                 });
             });
             it.body.push(Node::If {
-                condition: Expr::test(last.clone()),
+                condition: Expr::test(seen.clone()),
                 then: vec![copy_out.clone()],
                 otherwise: vec![],
                 at,

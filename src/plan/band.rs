@@ -22,7 +22,7 @@ impl Planner<'_> {
         let (&inner, outer) = band.split_last().ok_or(Declined)?;
         let &next = outer.last().ok_or(Declined)?;
         let hot = self.hot_leaves(inner);
-        let recurs = self.carries(inner)? && !self.bound_leaves(inner)?.is_empty();
+        let recurs = self.carries(inner)?;
         let split = |this: &mut Self| {
             let _ = outer.iter().any(|&id| this.thread(id).is_ok());
             this.plan_around_pivot(inner)
@@ -34,6 +34,8 @@ impl Planner<'_> {
             // Taken one iteration of this loop at a time, the others may come apart.
             return Err(Declined);
         }
+        // Statements that only feed one another can be parted instead.
+        let recurs = recurs && !self.bound_leaves(inner)?.is_empty();
         if recurs && self.is_tiled(inner) && self.carries(next)? && !self.carries(band[0])? {
             return self.plan_outer(band[0]);
         }

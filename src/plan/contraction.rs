@@ -4,9 +4,10 @@
 
 use itertools::Itertools;
 
+use super::panels::PACKED_ROWS;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::Access;
+use crate::ir::{Access, Expr};
 use crate::transform::{Leaf, LoopId, Step};
 
 /// The rows of a register tile. With 4 vectors (2 where there are 16 registers) it leaves room for the operands.
@@ -32,21 +33,41 @@ impl Planner<'_> {
     pub fn plan_contraction(&mut self, id: LoopId) -> Outcome {
         let contracts = |leaf: &Leaf| self.roles(leaf, &self.path(id, leaf)).is_some();
         let leaf = self.hot_leaves(id).into_iter().find(contracts).ok_or(Declined)?;
-        // Outside a batch loop, a private result would have to be kept for the whole batch.
-        let is_private = !self.nest.arrays[self.statement(&leaf).assign.target.array].is_memory();
-        ensure(
-            !is_private
-                || self.roles(&leaf, &self.path(id, &leaf)).is_some_and(|roles| !roles.batch.contains(&id)),
-        )?;
-        self.plan_contraction_of(id, &leaf)?.into_iter().for_each(|other| self.plan_loop(other));
+        let roles = self.roles(&leaf, &self.path(id, &leaf)).ok_or(Declined)?;
+        let in_tile = self.is_tiled(id);
+        if !self.nest.arrays[self.statement(&leaf).assign.target.array].is_memory() {
+            // Outside a batch loop, a private result would have to be kept for the whole batch.
+            ensure(!roles.batch.contains(&id))?;
+            if roles.rows == id && !in_tile {
+                self.bound_private_result(id, &leaf)?;
+            }
+        }
+        let leaf = self.leaves(id).into_iter().find(|own| own.name == leaf.name).ok_or(Declined)?;
+        self.plan_contraction_of(id, &leaf, in_tile)?.into_iter().for_each(|other| self.plan_loop(other));
         Ok(())
     }
 
-    /// Gives the loops that hold the other statements.
-    pub fn plan_contraction_of(&mut self, id: LoopId, leaf: &Leaf) -> Outcome<Vec<LoopId>> {
+    /// Within a block of `rows`, a private result takes memory for those alone.
+    fn bound_private_result(&mut self, rows: LoopId, leaf: &Leaf) -> Outcome {
+        let counters =
+            self.statement(leaf).assign.target.subscripts.iter().flat_map(Expr::vars).collect_vec();
+        let is_stored = self.leaves(rows).iter().map(|it| &self.statement(it).assign.target).any(|target| {
+            self.nest.arrays[target.array].is_memory() && counters.iter().all(|&it| target.mentions(it))
+        });
+        // If each row is only summed up or searched, the columns are often too few for threads.
+        let size = if is_stored { PACKED_ROWS } else { PACKED_ROWS / 5 };
+        if self.trips(rows).is_none_or(|trips| trips > size) {
+            let blocks = self.tile(&[(rows, size)])?[0];
+            let _ = ensure(!is_stored).and_then(|()| self.thread(blocks));
+        }
+        Ok(())
+    }
+
+    /// Gives the loops that hold the other statements. One that is `in_tile` already fits the caches.
+    pub fn plan_contraction_of(&mut self, id: LoopId, leaf: &Leaf, in_tile: bool) -> Outcome<Vec<LoopId>> {
         let (band, others) = self.isolate_band(id, leaf)?;
         let roles = self.roles(leaf, &band).ok_or(Declined)?;
-        if self.is_tiled(band[0]) {
+        if in_tile {
             self.permute(&[&roles.batch[..], &[roles.columns, roles.rows], &roles.reductions].concat())?;
             if let [depth] = roles.reductions[..]
                 && !self.is_in_block(&self.hottest(depth), depth)
@@ -130,7 +151,7 @@ impl Planner<'_> {
             self.apply(Step::Vectorize(self.name(roles.columns), self.tile_vectors()))?;
         }
         // Each further operand takes the registers of a row or two.
-        let is_plain = self.operands_along(roles.columns, roles.rows).len() <= 1;
+        let is_plain = self.panels(roles) == 1;
         self.apply(Step::Jam(self.name(roles.rows), if is_plain { TILE_ROWS } else { TILE_ROWS / 2 + 1 }))?;
         match roles.reductions[..] {
             [only] if self.leaves(only).iter().all(|it| self.statement(it).assign.operations() <= LIGHT) => {
@@ -138,6 +159,11 @@ impl Planner<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// How many arrays a register tile loads vectors from.
+    pub fn panels(&self, roles: &Roles) -> usize {
+        self.operands_along(roles.columns, roles.rows).iter().map(|read| read.array).unique().count().max(1)
     }
 
     /// The reads in a register tile that move along one of its loops, and are shared across the other.

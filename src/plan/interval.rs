@@ -34,7 +34,9 @@ impl Planner<'_> {
             fold = parts[usize::from(sign < 0)];
         }
         self.pipeline(blocks[0], blocks[1])?;
-        let [rest] = self.plan_contraction_of(rows, &self.hottest(fold))?[..] else { return Err(Declined) };
+        let [rest] = self.plan_contraction_of(rows, &self.hottest(fold), true)?[..] else {
+            return Err(Declined);
+        };
         // What comes from the tile's earlier rows still serves a whole row at once.
         let _ = self.attempt(rest, |this| {
             let (own, _) = this.isolate(*this.path(rest, &near[1]).get(1).ok_or(Declined)?, &near[1])?;

@@ -4,6 +4,7 @@
 //! back if the checker objects. So a mistake here costs speed, and never a result.
 
 mod band;
+mod chains;
 mod contraction;
 mod diagonals;
 mod fusion;
@@ -34,6 +35,8 @@ use crate::transform::{
 };
 
 pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse};
+
+const LONGEST_CHAIN: usize = 4;
 
 /// What the plan is for.
 #[derive(Debug, Clone)]
@@ -94,6 +97,16 @@ impl Planner<'_> {
         self.fuse_inside(parent);
         let mut pending = self.children(parent);
         while !pending.is_empty() {
+            let is_chain = |&count: &usize| {
+                let stages = &pending[..count];
+                let statements: Vec<_> =
+                    stages.iter().flat_map(|&id| self.leaves(id)).map(|it| it.statement).collect();
+                self.attempt_on(&statements, |this| this.plan_chain(stages)).is_ok()
+            };
+            if let Some(count) = (2..=pending.len().min(LONGEST_CHAIN)).rev().find(is_chain) {
+                pending.drain(..count);
+                continue;
+            }
             let id = pending.remove(0);
             let Some(partner) = pending.iter().position(|&later| self.joins_in_one_pass(id, later)) else {
                 self.plan_loop(id);

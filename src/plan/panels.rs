@@ -9,8 +9,8 @@ use super::{Declined, Outcome, Planner, ensure};
 use crate::ir::ExprKind;
 use crate::transform::{LoopId, Step};
 
-/// The register tiles in a block of packed rows. The panels are packed again for each such block.
-const TILES_IN_BLOCK: i64 = 170;
+/// The rows that are packed together. The panels are packed again for each such block.
+pub const PACKED_ROWS: i64 = 170 * TILE_ROWS as i64;
 /// Fewer panels than this are too few to deal out.
 const LEAST_PANELS: i64 = 8;
 
@@ -24,21 +24,22 @@ impl Planner<'_> {
         ensure(self.is_free(band, band.iter().position(|&id| id == columns).ok_or(Declined)?)?)?;
 
         self.permute(&[&batch[..], &[rows, columns, depth]].concat())?;
-        let bytes = self.room_for_panels() / self.operands_along(columns, rows).len().max(1);
+        let bytes = self.room_for_panels() / self.panels(roles);
         // A square block of 8-byte elements balances the passes over the rows against those over the result.
         let block_depth = 1 << (bytes / 8).isqrt().ilog2();
         let longest = (bytes / (block_depth * self.tile_vectors() * cpu.vector_bytes)).max(1) as i64;
         let packs_rows = self.rows_need_packing(roles, depth);
 
+        let cuts_rows = packs_rows && !self.is_in_block(&self.hottest(rows), rows);
         let _ = batch.iter().any(|&id| self.thread(id).is_ok());
         let shares = self.has_threads_for(rows);
         let sizes = [
-            packs_rows.then_some((rows, TILES_IN_BLOCK * TILE_ROWS as i64)),
+            cuts_rows.then_some((rows, PACKED_ROWS)),
             Some((depth, block_depth as i64)),
             (!shares).then_some((columns, longest * width)),
         ];
         let blocks = self.tile(&Vec::from_iter(sizes.into_iter().flatten()))?;
-        let depth_blocks = blocks[usize::from(packs_rows)];
+        let depth_blocks = blocks[usize::from(cuts_rows)];
         if let [only] = blocks[..] {
             self.permute(&[only, rows, columns, depth])?;
         }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::ir::{Assign, Nest, Node, walk};
+use crate::ir::{Assign, Expr, ExprKind, Loop, Nest, Node, walk};
 
 /// About two calls of the mathematical library.
 const LIGHT: i64 = 60;
+const MOST_TAPS: i128 = 7;
 
 /// Whether the nest is a single loop of few operations.
 pub fn is_one_light_loop(nest: &Nest) -> bool {
@@ -38,5 +39,26 @@ pub fn may_fuse(first: &Nest, second: &Nest) -> bool {
     let arrays = |nest: &Nest| {
         nest.arrays.values().filter(|it| it.is_memory()).map(|it| it.name.clone()).collect::<BTreeSet<_>>()
     };
-    shape(first).is_some() && shape(first) == shape(second) && !arrays(first).is_disjoint(&arrays(second))
+    let are_alike = shape(first).is_some() && shape(first) == shape(second);
+    (are_alike || is_stage(first) && is_stage(second)) && !arrays(first).is_disjoint(&arrays(second))
+}
+
+/// Whether the nest seems to fill a grid of two dimensions, with at most the taps of a filter inside.
+fn is_stage(nest: &Nest) -> bool {
+    let is_tap = |it: &&Loop| {
+        let is_small = |part: &Expr| match part.kind {
+            ExprKind::Integer(value) => value.abs() <= MOST_TAPS,
+            ExprKind::Var(var) => var == it.counter,
+            _ => part.as_load().is_none(),
+        };
+        it.start.parts().chain(it.condition.parts()).all(is_small)
+    };
+    let long: Vec<_> = nest.loops().filter(|it| !is_tap(it)).map(|it| it.counter).collect();
+    let fills_grid = |it: &Assign| {
+        let is_computed = it.target.subscripts.iter().any(|subscript| subscript.loads().next().is_some());
+        !nest.arrays[it.target.array].is_memory()
+            || is_computed
+            || long.iter().all(|&own| it.target.mentions(own))
+    };
+    long.len() == 2 && walk(&nest.body).filter_map(Node::as_assign).all(fills_grid)
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{LoopId, Schedule};
-use crate::ir::{Affine, Arena, ArrayId, Atom, Nest, Statement, VarId};
+use super::{Leaf, LoopId, Schedule};
+use crate::ir::{Affine, Arena, ArrayId, Atom, Condition, Nest, Statement, VarId};
 
 /// What becomes of one subscript of a private scalar.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,8 +23,8 @@ pub enum Cell {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Storage {
-    /// The loop in whose body it is declared, or None for the whole nest.
-    pub scope: Option<LoopId>,
+    /// The loop in whose body it is declared, or None for the whole nest. Each piece of a split loop has its own.
+    pub scopes: Vec<Option<LoopId>>,
     pub cells: Vec<Cell>,
 }
 
@@ -39,6 +39,35 @@ pub fn storage(
     let mut users = schedule.placed_leaves();
     users
         .retain(|(_, leaf)| statements[leaf.statement].assign.accesses().any(|access| access.array == array));
+    let whole = shared_by(&users, counters, schedule, nest)?;
+    Some(by_piece(&users, counters, schedule, nest).unwrap_or(whole))
+}
+
+type User<'a> = (Vec<LoopId>, &'a Leaf);
+
+/// One variable in each of several pieces that have no iteration in common.
+fn by_piece(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nest) -> Option<Storage> {
+    let filters = users.iter().map(|(_, leaf)| &leaf.filter).unique().collect_vec();
+    let is_own = |var| !nest.is_counter(var) || counters.contains(&var);
+    let are_apart = |[a, b]: [&&Condition; 2]| {
+        a.conjuncts()
+            .iter()
+            .any(|part| part.vars().into_iter().all(is_own) && b.conjuncts().contains(&!part.clone()))
+    };
+    if filters.len() < 2 || !filters.iter().array_combinations().all(are_apart) {
+        return None;
+    }
+    let (mut scopes, cells) = (Vec::new(), vec![Cell::Fixed; counters.len()]);
+    for filter in filters {
+        let piece = users.iter().filter(|(_, leaf)| leaf.filter == *filter).cloned().collect_vec();
+        scopes.extend(shared_by(&piece, counters, schedule, nest).filter(|it| it.cells == cells)?.scopes);
+    }
+    let is_nested =
+        |(path, _): &User| scopes.iter().filter(|it| it.is_none_or(|id| path.contains(&id))).count() > 1;
+    (!users.iter().any(is_nested)).then_some(Storage { scopes, cells })
+}
+
+fn shared_by(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nest) -> Option<Storage> {
     let (path, first) = users.first()?;
 
     // All uses of one cell fall in one iteration of these loops.
@@ -59,7 +88,7 @@ pub fn storage(
         }
     };
     Some(Storage {
-        scope: path[..depth].last().copied(),
+        scopes: vec![path[..depth].last().copied()],
         cells: cells(counters, &(0..depth).map(fixing).collect_vec()),
     })
 }

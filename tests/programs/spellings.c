@@ -7,6 +7,8 @@ typedef struct {
 
 static complex_number first[MAX * MAX], second[MAX * MAX], product[MAX * MAX];
 static float points[MAX][MAX], gaps[MAX][MAX], weights[MAX][9][3];
+static float images[4][MAX * MAX];
+static short samples[MAX * MAX];
 static int cost[MAX][MAX], dimension[MAX + 1];
 static unsigned char picture[3 * MAX * MAX], blurred[3 * MAX * MAX];
 
@@ -34,6 +36,19 @@ KERNEL distances(int n) {
         gaps[i][j] += gap * gap;
       }
     }
+}
+
+KERNEL nearest(int n, int count) {
+  for (int p = 0; p < count; p++) { // fast: strip parallel jam
+    float best = 1e9f;
+    for (int c = 0; c < n; c++) {
+      float sum = 0;
+      for (int k = 0; k < n; k++)
+        sum += images[0][p + k] * points[c][k];
+      best = sum < best ? sum : best;
+    }
+    images[1][p] = best;
+  }
 }
 
 KERNEL dilated(int n, int dilation, float **in, float **out) {
@@ -80,6 +95,39 @@ KERNEL many_sides(int n) {
   }
 }
 
+KERNEL quantized(int n, int depth, int zero, const unsigned char *a, const signed char *b) {
+  for (int i = 0; i < n; i++) // fast: pack jam
+    for (int j = 0; j < n; j++) {
+      int sum = j;
+      for (int k = 0; k < depth; k++)
+        sum += (a[i * depth + k] - zero) * b[j * depth + k];
+      cost[i][j] = sum >> 3;
+    }
+}
+
+KERNEL of_shorts(int n, const short *a, const short *b) {
+  for (int i = 0; i < n; i++) // fast: pack jam
+    for (int k = 1; k < n; k++)
+      for (int j = 0; j < n; j++)
+        cost[i][j] += a[i * n + k] * b[k * n + j];
+}
+
+KERNEL stages(int n, int m, const float *in, float *across, float *down, float *out) {
+  for (int y = 0; y < n; y++) // fast: shift fuse parallel vectorize
+    for (int x = 1; x < m - 1; x++)
+      across[y * m + x] = in[y * m + x - 1] + in[y * m + x + 1];
+  for (int y = 2; y < n - 2; y++)
+    for (int x = 0; x < m; x++) {
+      float sum = 0;
+      for (int k = -2; k <= 2; k++)
+        sum += across[(y + k) * m + x];
+      down[y * m + x] = sum;
+    }
+  for (int y = 1; y < n - 1; y++)
+    for (int x = 1; x < m; x++)
+      out[y * m + x] = down[(y - 1) * m + x] - down[(y + 1) * m + x - 1] * across[y * m + x];
+}
+
 KERNEL colours(int n, const unsigned char *in, unsigned char *out) {
   for (int y = 0; y < n; y++) // fast: parallel vectorize
     for (int x = 1; x < n - 1; x++)
@@ -97,6 +145,9 @@ int main(void) {
     in[row] = points[row], out[row] = gaps[row];
   FILL(float, weights);
   FILL(int, dimension);
+  FILL(short, samples);
+  FILL(float, images);
+  samples[4] = -32768;
   EACH_SIZE(n) {
     FILL(double, first);
     FILL(double, second);
@@ -107,5 +158,9 @@ int main(void) {
     dilated(n, 4, in, out), dilated(n, 1, out, out), SHOW(gaps, n);
     by_length(n), SHOW(cost, n), many_sides(n), SHOW(gaps, n);
     colours(n, picture, blurred), SHOW(blurred, n);
+    for (int depth = n; depth < n + 2; depth++)
+      quantized(n, depth, depth % 3 ? -7 : 32500, picture, (signed char *)blurred), SHOW(cost, n);
+    of_shorts(n, samples, samples + 5), SHOW(cost, n), nearest(n, 5 * n);
+    stages(2 * n, n / 2, images[0], images[1], images[2], images[3]), SHOW(images, n);
   }
 }

@@ -92,6 +92,25 @@ KERNEL several_scratch_arrays(int n) {
   }
 }
 
+KERNEL alternating_lines(int n, int steps) {
+  for (int t = 0; t < steps; t++) { // fast: parallel vectorize
+    for (int i = 0; i < n; i++) {
+      across[i][0] = 1;
+      for (int j = 1; j < n; j++)
+        across[i][j] = grid[j][i] + 0.5 * across[i][j - 1];
+      for (int j = n - 1; j > 0; j--)
+        magnetic[j][i] = across[i][j] - across[i][j - 1];
+    }
+    for (int i = 1; i < n; i++) {
+      across[i][2] = t;
+      for (int j = 3; j < n; j++)
+        across[i][j] = magnetic[i][j] - 0.25 * across[i][j - 1];
+      for (int j = 2; j < n; j++)
+        grid[i][j] = across[i][j];
+    }
+  }
+}
+
 int main(void) {
   for (int i = 0; i < MAX; i++)
     label[i] = (int)(next_random() % 8), start[i + 1] = i / 3 * 3;
@@ -105,5 +124,6 @@ int main(void) {
     relax(n, 0), SHOW(grid, n), fields(n), SHOW(electric, n), costly_terms(n * n);
     pairs(n), SHOW(force, n), by_label(n, sums, x), SHOW(sums, n);
     sparse_times_dense(n, x, sums), SHOW(x, n), several_scratch_arrays(n), SHOW(force, n);
+    alternating_lines(n, n % 4), SHOW(across, n), SHOW(grid, n);
   }
 }

@@ -3,8 +3,8 @@
 use super::emitter::Emitter;
 use super::frame::Frame;
 use crate::ir::{
-    self, Access, Addressing, Affine, Assign, Atom, BinaryOp, Class, Condition, Errno, ExprKind, Real, Type,
-    Work,
+    self, Access, Addressing, Affine, Assign, Atom, BinaryOp, Class, Condition, Errno, ExprKind,
+    MathFunction, Real, Type, Work,
 };
 use crate::lower::Stamp;
 use crate::target::c::{Expr, Stmt};
@@ -115,6 +115,10 @@ impl Emitter<'_> {
             ExprKind::Select(parts) => {
                 let [condition, then, otherwise] = parts.each_ref().map(|part| self.scalar(part, frame));
                 Expr::select(condition, then, otherwise)
+            }
+            ExprKind::Call(function @ MathFunction::PAIR_PRODUCTS, words) => {
+                let words: Vec<_> = words.iter().map(|it| self.scalar(it, frame)).collect();
+                self.helper(function.name, words)
             }
             ExprKind::Call(function, arguments) => Expr::call(
                 builtin(*function, arguments[0].ty),

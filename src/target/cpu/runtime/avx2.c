@@ -29,3 +29,8 @@ static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
   __asm__("vroundPACKED $11, %0, %0" : "+x"(x));
   return x;
 }
+
+static __inline__ lw_VECTOR lw_VECTOR_pair_products(lw_VECTOR a, lw_VECTOR b) {
+  __asm__("vpmaddwd %2, %1, %0" : "=x"(a) : "x"(a), "x"(b));
+  return a;
+}

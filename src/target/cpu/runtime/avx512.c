@@ -36,3 +36,8 @@ static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
   __asm__("vrndscalePACKED $11, %0, %0" : "+v"(x));
   return x;
 }
+
+static __inline__ lw_VECTOR lw_VECTOR_pair_products(lw_VECTOR a, lw_VECTOR b) {
+  __asm__("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+  return a;
+}

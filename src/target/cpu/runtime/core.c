@@ -141,3 +141,7 @@ __attribute__((__noinline__)) static void lw_errors_note(lw_errors *errors, cons
 }
 
 static __inline__ void lw_errors_end(const lw_errors *errors) { *lw_errno() = errors->value; }
+
+static __inline__ unsigned lw_pair_products(unsigned a, unsigned b) {
+  return (unsigned)((short)a * (short)b) + (unsigned)((short)(a >> 16) * (short)(b >> 16));
+}

@@ -94,3 +94,10 @@ static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
     x[lane] = BUILTIN_TRUNC(x[lane]);
   return x;
 }
+
+static __inline__ lw_VECTOR lw_VECTOR_pair_products(lw_VECTOR a, lw_VECTOR b) {
+  int lane;
+  for (lane = 0; lane < LANES; lane++)
+    a[lane] = (ELEMENT)lw_pair_products((unsigned)a[lane], (unsigned)b[lane]);
+  return a;
+}

@@ -14,3 +14,8 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   __asm__("sqrtPACKED %0, %0" : "+x"(x));
   return x;
 }
+
+static __inline__ lw_VECTOR lw_VECTOR_pair_products(lw_VECTOR a, lw_VECTOR b) {
+  __asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b));
+  return a;
+}
