@@ -21,6 +21,7 @@ const SINGLE_THREAD_WORK: i64 = 10_000;
 /// The most loops that one region holds side by side.
 const MAX_SIBLINGS: usize = 4;
 
+#[derive(Clone)]
 pub struct Settings {
     pub goal: Goal,
     pub signed_overflow_wraps: bool,

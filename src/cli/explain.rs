@@ -1,18 +1,42 @@
 //! `loopwright explain`
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
+
+use anstream::{AutoStream, ColorChoice};
+use indicatif::ProgressBar;
+use itertools::Itertools;
 
 use crate::driver::explain_file;
 use crate::error::{Error, Result};
+use crate::report::{LoopReport, Style};
+use crate::toolchain::{Compilation, read_database};
 use crate::{Options, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "FILE.c", required = true)]
+    /// The C files, or a compile_commands.json
+    #[arg(value_name = "FILE.c", required_unless_present = "project")]
     files: Vec<PathBuf>,
+    /// Take the flags from a compile_commands.json or its folder, and without FILE.c the files too
+    #[arg(short, long, value_name = "PATH")]
+    project: Option<PathBuf>,
+    /// What to write
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    /// Show each loop by itself, with its dependences and cycles
+    #[arg(short, long)]
+    detail: bool,
+    /// Also show the equations, and what each test makes of them
+    #[arg(short, long)]
+    working: bool,
+    /// Only the loops that begin on these lines, or else those around them
+    #[arg(short, long, value_name = "N[-M]", value_parser = parse_lines)]
+    line: Option<RangeInclusive<u32>>,
+    /// Exit with 1 if an OpenMP directive gets a warning
+    #[arg(long)]
+    deny_warnings: bool,
     /// The flags that the files are compiled with
     #[arg(last = true)]
     flags: Vec<OsString>,
@@ -22,23 +46,117 @@ pub struct Arguments {
 enum Format {
     Text,
     Json,
+    Sarif,
+    /// The statement dependence graph, for Graphviz
+    Dot,
 }
 
-pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
-    let options = Options { flags: arguments.flags, ..options };
+pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
+    let options = Options { flags: std::mem::take(&mut arguments.flags), ..options };
+    let is_database = |file: &mut PathBuf| file.extension().is_some_and(|it| it == "json");
+    let databases = arguments.files.extract_if(.., is_database).chain(arguments.project.take()).collect_vec();
+    let (mut loops, failures) = match databases.is_empty() {
+        true => (explain_files(&arguments.files, &options)?, 0),
+        false => explain_project(compilations(&databases, &arguments.files)?, &options),
+    };
+    super::require_function(&options, &loops)?;
+    if let Some(lines) = &arguments.line {
+        select(&mut loops, lines)?;
+    }
+    loops.iter_mut().filter(|_| !arguments.working).for_each(|it| it.working.clear());
+    // Each file that includes a header reports its loops.
+    let is_in_header = |it: &LoopReport| !it.file.ends_with(".c");
+    let key = |(nth, it): &(usize, LoopReport)| {
+        (it.file.clone(), it.function.clone(), it.place, it.depth, (!is_in_header(it)).then_some(*nth))
+    };
+    let report = Report::new(loops.into_iter().enumerate().unique_by(key).map(|(_, it)| it).collect());
+    super::print(render(&report, &arguments)?.as_bytes())?;
+    match report.warnings() {
+        _ if failures > 0 => {
+            Err(Error::Refused(format!("{failures} of the project's files could not be read")))
+        }
+        1.. if arguments.deny_warnings => {
+            Err(Error::Refused("there are warnings, and --deny-warnings was given".into()))
+        }
+        _ => Ok(0),
+    }
+}
+
+fn explain_files(files: &[PathBuf], options: &Options) -> Result<Vec<LoopReport>> {
     let mut loops = Vec::new();
-    for file in &arguments.files {
-        let explained = explain_file(file, &options)?;
+    for file in files {
+        let explained = explain_file(file, None, options)?;
         super::remark(&explained.dump, &explained.notes);
         loops.extend(explained.report.loops);
     }
-    super::require_function(&options, &loops)?;
-    let report = Report::new(loops);
-    let text = match arguments.format {
-        Format::Text => report.to_string(),
-        Format::Json => {
-            serde_json::to_string_pretty(&report).map_err(|error| Error::Internal(error.to_string()))? + "\n"
-        }
+    Ok(loops)
+}
+
+/// Also counts the files that fail, since one of those should not hide the rest of a project.
+fn explain_project(compilations: Vec<Compilation>, options: &Options) -> (Vec<LoopReport>, usize) {
+    let (mut loops, mut failures, progress) = (Vec::new(), 0, ProgressBar::new(compilations.len() as u64));
+    let is_chosen = options.compiler != Options::default().compiler;
+    for Compilation { folder, file, compiler, flags } in compilations {
+        let compiler = if is_chosen { options.compiler.clone() } else { compiler };
+        let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
+        let explained = explain_file(&file, Some(&folder), &options);
+        progress.suspend(|| match explained {
+            Ok(explained) => {
+                super::remark(&explained.dump, &explained.notes);
+                loops.extend(explained.report.loops);
+            }
+            Err(error) => {
+                eprintln!("loopwright: error: {error}");
+                failures += 1;
+            }
+        });
+        progress.inc(1);
+    }
+    progress.finish_and_clear();
+    (loops, failures)
+}
+
+/// Those of `files`, or all if none is named.
+fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilation>> {
+    let mut all: Vec<_> = databases.iter().map(|path| read_database(path)).flatten_ok().try_collect()?;
+    if files.is_empty() {
+        return Ok(all);
+    }
+    let take = |file: &PathBuf| {
+        let wanted = file.canonicalize().map_err(Error::in_file(file))?;
+        let place = all.iter().position(|it| it.file.canonicalize().is_ok_and(|own| own == wanted));
+        Ok(all.remove(
+            place
+                .ok_or_else(|| Error::Refused(format!("the project does not compile {}", file.display())))?,
+        ))
     };
-    super::print(text.as_bytes()).map(|()| 0)
+    files.iter().unique().map(take).collect()
+}
+
+fn select(loops: &mut Vec<LoopReport>, lines: &RangeInclusive<u32>) -> Result<()> {
+    let begins = |it: &LoopReport| lines.contains(&it.place.line);
+    let with_beginning = loops.iter().filter(|it| begins(it)).map(|it| it.file.clone()).collect_vec();
+    let is_around = |it: &LoopReport| (it.place.line..=it.last_line).contains(lines.start());
+    loops.retain(|it| if with_beginning.contains(&it.file) { begins(it) } else { is_around(it) });
+    let place = [lines.start(), lines.end()].iter().dedup().join("-");
+    if loops.is_empty() { Err(Error::Refused(format!("there is no loop at line {place}"))) } else { Ok(()) }
+}
+
+fn render(report: &Report, arguments: &Arguments) -> Result<String> {
+    let json = match arguments.format {
+        Format::Text => {
+            let colour = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+            return Ok(report.to_text(Style { detail: arguments.detail || arguments.working, colour }));
+        }
+        Format::Dot => return Ok(report.to_dot()),
+        Format::Json => serde_json::to_string_pretty(report),
+        Format::Sarif => serde_json::to_string_pretty(&report.to_sarif()),
+    };
+    Ok(json.map_err(|error| Error::Internal(error.to_string()))? + "\n")
+}
+
+fn parse_lines(text: &str) -> std::result::Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let lines = first.parse().ok().zip(last.parse().ok()).map(|(first, last)| first..=last);
+    lines.filter(|it| !it.is_empty()).ok_or("expected a line such as 12, or lines such as 12-30")
 }

@@ -11,10 +11,14 @@ pub struct Working {
     pub greatest: Option<i64>,
 }
 
-pub fn disprove(equation: &Equation) -> Option<Working> {
-    let (least, greatest) = (extreme(equation, -1), extreme(equation, 1));
-    (least.is_some_and(|it| it > 0) || greatest.is_some_and(|it| it < 0))
-        .then_some(Working { least, greatest })
+pub fn work(equation: &Equation) -> Working {
+    Working { least: extreme(equation, -1), greatest: extreme(equation, 1) }
+}
+
+impl Working {
+    pub fn disproves(&self) -> bool {
+        self.least.is_some_and(|it| it > 0) || self.greatest.is_some_and(|it| it < 0)
+    }
 }
 
 /// Moves each counter, innermost first, to the bound that pushes the difference toward `sign`.
@@ -34,12 +38,13 @@ fn extreme(equation: &Equation, sign: i64) -> Option<i64> {
 
 impl fmt::Display for Working {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "within the bounds, the subscripts differ by ")?;
-        match (self.least, self.greatest) {
-            (Some(least), Some(greatest)) => write!(f, "{least} to {greatest}")?,
-            (Some(least), None) => write!(f, "at least {least}")?,
-            (None, greatest) => write!(f, "at most {}", greatest.unwrap_or_default())?,
-        }
-        write!(f, ", never by 0")
+        let range = match (self.least, self.greatest) {
+            (Some(least), Some(greatest)) => format!("{least} to {greatest}"),
+            (Some(least), None) => format!("at least {least}"),
+            (None, Some(greatest)) => format!("at most {greatest}"),
+            (None, None) => return write!(f, "no constant bounds the difference of the subscripts"),
+        };
+        let zero = if self.disproves() { "never by 0" } else { "which includes 0" };
+        write!(f, "within the bounds, the subscripts differ by {range}, {zero}")
     }
 }

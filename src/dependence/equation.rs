@@ -1,10 +1,12 @@
 //! The linear equation that says two subscripts are equal, for the two cheap tiers.
 
-use crate::ir::{Access, Affine, Condition, Loop, VarId};
+use crate::ir::{Access, Affine, Condition, Expr, Loop, VarId};
 use crate::polyhedra::{primed, priming};
 
 /// `difference = 0`, in the counters of both iterations and in the sizes.
 pub struct Equation {
+    /// Which of the subscripts it is about.
+    pub dimension: usize,
     pub difference: Affine,
     /// Each loop before those inside it.
     pub unknowns: Vec<Unknown>,
@@ -32,13 +34,11 @@ impl Equation {
             });
             loops[0].iter().map(Unknown::new).chain(twins).collect()
         };
-        let pairs = first.subscripts.iter().zip(&second.subscripts);
-        let differences =
-            pairs.filter_map(|(a, b)| Some(a.as_index()?.clone() - b.as_index()?.substitute(&prime)));
-        differences
-            .filter(Affine::is_linear)
-            .map(|difference| Self { difference, unknowns: unknowns() })
-            .collect()
+        let equation = |(dimension, (a, b)): (usize, (&Expr, &Expr))| {
+            let difference = a.as_index()?.clone() - b.as_index()?.substitute(&prime);
+            difference.is_linear().then(|| Self { dimension, difference, unknowns: unknowns() })
+        };
+        first.subscripts.iter().zip(&second.subscripts).enumerate().filter_map(equation).collect()
     }
 }
 

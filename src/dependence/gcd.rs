@@ -5,36 +5,47 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::equation::{Equation, is_modest};
-use crate::ir::{Affine, gcd};
+use crate::ir::{Affine, VarId, gcd};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Working {
-    pub coefficients: Vec<i64>,
-    pub gcd: i64,
+    /// The left side of the equation.
+    pub terms: Affine,
     pub constant: i64,
+    pub gcd: i64,
+    /// The counters that skip values. In `terms` each stands for the number of its iteration.
+    pub renumbered: Vec<VarId>,
 }
 
-pub fn disprove(equation: &Equation) -> Option<Working> {
-    // Each counter that skips values is replaced by the number of its iteration.
-    let mut difference = equation.difference.clone();
+pub fn work(equation: &Equation) -> Working {
+    let (mut difference, mut renumbered) = (equation.difference.clone(), Vec::new());
     for unknown in equation.unknowns.iter().rev().filter(|it| it.step.abs() > 1 && it.start.is_linear()) {
         let value = Affine::from(unknown.counter) * unknown.step + &unknown.start;
-        if is_modest(&value, difference.slope(unknown.counter)?) {
+        if difference.slope(unknown.counter).is_some_and(|slope| slope != 0 && is_modest(&value, slope)) {
             difference = difference.replace(unknown.counter, &value);
+            renumbered.insert(0, unknown.counter);
         }
     }
-    let coefficients: Vec<_> = difference.terms().map(|(_, factor)| factor.abs()).collect();
-    let (gcd, constant) = (coefficients.iter().copied().fold(0, gcd), -difference.constant());
-    let solvable = if gcd == 0 { constant == 0 } else { constant % gcd == 0 };
-    (!solvable).then_some(Working { coefficients, gcd, constant })
+    let gcd = difference.terms().map(|(_, factor)| factor.abs()).fold(0, gcd);
+    let constant = -difference.constant();
+    Working { terms: difference + constant, constant, gcd, renumbered }
+}
+
+impl Working {
+    pub fn disproves(&self) -> bool {
+        self.constant.checked_rem(self.gcd).unwrap_or(self.constant) != 0
+    }
 }
 
 impl fmt::Display for Working {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { coefficients, gcd, constant } = self;
-        match gcd {
-            0 => write!(f, "the subscripts always differ by {}", constant.abs()),
-            _ => write!(f, "gcd({}) = {gcd} does not divide {constant}", coefficients.iter().join(", ")),
+        let Self { terms, gcd, constant, .. } = self;
+        let coefficients = terms.terms().map(|(_, factor)| factor.abs()).join(", ");
+        match (gcd, self.disproves()) {
+            (0, true) => write!(f, "the subscripts always differ by {}", constant.abs()),
+            (0, false) => write!(f, "the subscripts are always equal"),
+            (_, true) => write!(f, "gcd({coefficients}) = {gcd} does not divide {constant}"),
+            (_, false) => write!(f, "gcd({coefficients}) = {gcd} divides {constant}"),
         }
     }
 }

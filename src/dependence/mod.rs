@@ -1,15 +1,19 @@
 //! Which iterations touch the same memory, in three tiers: GCD, Banerjee, then exact.
 
 mod banerjee;
+mod cycles;
 mod equation;
+mod finding;
 mod gcd;
 mod opaque;
 mod promise;
 mod reduction;
+mod study;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod witness;
+mod working;
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
@@ -23,12 +27,13 @@ use crate::ir::{
 };
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing, primed, priming};
-use equation::Equation;
+pub use finding::Finding;
 pub use reduction::Reducible;
-pub use verdict::{Finding, Verdict, examine};
+pub use study::Study;
+pub use verdict::{Judgement, Verdict};
 pub use witness::Witness;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Flow,
     Anti,
@@ -159,21 +164,17 @@ impl Analysis {
             let backward = !identical && self.add_exact(second, first, nest, solver)?;
             proof = (!forward && !backward).then_some(Proof::Exact);
         }
-        // That a reference never meets itself in another iteration is too plain to mention.
-        let worth_telling =
-            first.reference.access != second.reference.access || first.statement != second.statement;
         let ends = [first.clone(), second.clone()];
-        self.independences.extend(proof.filter(|_| worth_telling).map(|proof| Independence { ends, proof }));
+        self.independences.extend(proof.map(|proof| Independence { ends, proof }));
         Ok(())
     }
 
     fn quick_proof(&self, first: &End, second: &End) -> Option<Proof> {
-        // By convention the write's coefficients come first.
-        let (first, second) = if first.reference.writes { (first, second) } else { (second, first) };
-        let loops = [&self.statements[first.statement].loops[..], &self.statements[second.statement].loops];
-        let equations = Equation::between(&first.cell, &second.cell, loops);
-        let by_gcd = equations.iter().find_map(gcd::disprove).map(Proof::Gcd);
-        by_gcd.or_else(|| equations.iter().find_map(banerjee::disprove).map(Proof::Banerjee))
+        let (_, working) = self.working(first, second);
+        let by_gcd = working.iter().find(|it| it.gcd.disproves()).map(|it| Proof::Gcd(it.gcd.clone()));
+        by_gcd.or_else(|| {
+            working.into_iter().map(|it| it.banerjee).find(|it| it.disproves()).map(Proof::Banerjee)
+        })
     }
 
     /// Tells whether there is a dependence in this direction.
@@ -256,6 +257,14 @@ impl Kind {
             Self::Anti => "anti",
             Self::Output => "output",
         }
+    }
+}
+
+impl Independence {
+    /// Whether it only says that one statement has an element of its own in each iteration.
+    pub fn is_plain(&self) -> bool {
+        let [first, second] = &self.ends;
+        first.statement == second.statement && first.reference.access == second.reference.access
     }
 }
 

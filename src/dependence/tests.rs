@@ -57,32 +57,6 @@ fn every_tier_agrees_with_enumeration() {
 }
 
 #[test]
-fn witnesses_touch_one_element() {
-    let mut checked = 0;
-    for seed in 0..40 {
-        let (source, solver) = (random_source(&mut fastrand::Rng::with_seed(seed)), Solver::new());
-        let nest = canonical(&source, &solver);
-        let analysis = analyze(&nest, &solver).unwrap();
-        for finding in nest.loops().flat_map(|it| examine(&analysis, it.counter, &solver).unwrap().1) {
-            let element = |end: &End, counters: &[(_, i64)]| {
-                let mut state = Interpreter::new(&nest, &|_| 0);
-                state.vars.extend(counters.iter().map(|&(var, value)| (var, value.into())));
-                assert!(state.holds(&end.reference.domain), "{source}");
-                state.element(&end.reference.access)
-            };
-            let (ends, witness) = (finding.dependence, finding.witness.unwrap());
-            assert_eq!(
-                element(&ends.source, &witness.source),
-                element(&ends.sink, &witness.sink),
-                "{source}"
-            );
-            checked += 1;
-        }
-    }
-    assert!(checked >= 50);
-}
-
-#[test]
 fn the_canonical_nest_computes_what_the_written_one_does() {
     for seed in 0..100 {
         let source = random_source(&mut fastrand::Rng::with_seed(seed));

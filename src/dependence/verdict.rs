@@ -1,109 +1,135 @@
 //! What the dependences mean for one loop as it was written.
 
-use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
-use super::{Analysis, Dependence, Witness, common_times};
-use crate::ir::{Condition, VarId};
+use itertools::Itertools;
+
+use super::{Finding, Kind, Study, Witness, common_times};
+use crate::ir::{ArrayId, Condition, VarId, written};
 use crate::isl;
-use crate::polyhedra::{Solver, axes, primed, values};
+use crate::polyhedra::primed;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Verdict<'a> {
     Parallel,
     Reduction,
-    Sequential,
-    /// All that it carries comes from subscripts that are not affine.
-    Possible,
+    /// With the plainest of the dependences that make it so.
+    Sequential(&'a Finding, Witness),
+    /// What stands in the way may or may not happen, as this does.
+    Possible(&'a Finding),
 }
 
-/// The part of a dependence that one loop carries, or that stays within one of its iterations.
-pub struct Finding<'a> {
-    pub dependence: &'a Dependence,
-    pub carried: bool,
-    /// Whether it only links the updates of one accumulator.
-    pub accumulates: bool,
-    /// In iterations of each loop around both ends, where that is constant.
-    pub distance: Vec<Option<i64>>,
-    /// How the source's iteration may compare with the sink's in each of those loops.
-    pub direction: Vec<Vec<Ordering>>,
-    pub witness: Option<Witness>,
+pub struct Judgement<'a> {
+    pub verdict: Verdict<'a>,
+    /// The scalars and scratch arrays of which each iteration can have its own.
+    pub private: BTreeSet<ArrayId>,
+    /// What the loop still carries then.
+    pub carried: Vec<&'a Finding>,
 }
 
-pub fn examine<'a>(
-    analysis: &'a Analysis,
-    counter: VarId,
-    solver: &Solver,
-) -> isl::Result<(Verdict, Vec<Finding<'a>>)> {
-    let mut findings = Vec::new();
-    for dependence in &analysis.dependences {
-        let (from, to) = (
-            &analysis.statements[dependence.source.statement],
-            &analysis.statements[dependence.sink.statement],
-        );
-        let (early, late) = common_times(from, to);
-        let Some(level) = from.counters()[..early.len()].iter().position(|&own| own == counter) else {
-            continue;
+impl Study {
+    pub fn judge(&self, counter: VarId) -> Judgement<'_> {
+        let (arrays, scalars) = (&self.nest().arrays, &self.written.scalars[&counter]);
+        let declared =
+            arrays.iter().filter(|(_, it)| it.private_counters().is_some_and(|own| own.contains(&counter)));
+        let mut private: BTreeSet<_> =
+            declared.map(|(id, _)| id).chain(scalars.private.iter().copied()).collect();
+        // Where no value passes from one iteration to the next, it only matters which one writes last.
+        let matters = |it: &&Finding| {
+            it.dependence.kind == Kind::Output || !scalars.written_first.contains(&it.array())
         };
-        let carried = Condition::same(&early[..level], &late) & Condition::less(&early[level], &late[level]);
-        let within = Condition::same(&early, &late) & (level + 1 == early.len()).into();
-        for (part, carried) in [(carried, true), (within, false)] {
-            findings.extend(finding(analysis, dependence, part, carried, solver)?);
+        let mut carried = self
+            .carried_by(counter)
+            .filter(|it| !private.contains(&it.array()))
+            .filter(matters)
+            .collect_vec();
+
+        let in_the_way: BTreeSet<_> =
+            carried.iter().filter(|it| !it.is_reduction).map(|it| it.array()).collect();
+        let stored = self.nest().loops().filter(|it| it.counter == counter).flat_map(|it| written(&it.body));
+        let has_results = stored.into_iter().any(|it| arrays[it].is_memory() && !in_the_way.contains(&it));
+        self.solver.renew();
+        if has_results && in_the_way.iter().all(|&it| self.is_scratch(it, counter).unwrap_or(false)) {
+            carried.retain(|it| !in_the_way.contains(&it.array()));
+            private.extend(in_the_way);
+        }
+        Judgement { verdict: self.verdict(&carried), private, carried }
+    }
+
+    fn verdict<'a>(&self, carried: &[&'a Finding]) -> Verdict<'a> {
+        let blocking = carried.iter().copied().filter(|it| !it.is_reduction).collect_vec();
+        // Of a running sum, the sum itself is the thing to show.
+        let is_scalar = |it: &Finding| self.nest().arrays[it.array()].is_scalar();
+        let is_cause = |it: &&Finding| {
+            !it.is_reduction
+                || is_scalar(it)
+                    && blocking
+                        .iter()
+                        .any(|other| other.array() == it.array() && other.dependence.is_proved())
+        };
+        let mut causes = carried.iter().copied().filter(is_cause).sorted_by_key(|it| self.obscurity(it));
+        match (causes.find_map(|it| Some((it, self.witness(it)?))), blocking.first()) {
+            (Some((finding, witness)), _) => Verdict::Sequential(finding, witness),
+            (None, Some(first)) => Verdict::Possible(first),
+            (None, None) if carried.is_empty() => Verdict::Parallel,
+            (None, None) => Verdict::Reduction,
         }
     }
-    let carried: Vec<_> = findings.iter().filter(|finding| finding.carried).collect();
-    let verdict = if carried.is_empty() {
-        Verdict::Parallel
-    } else if carried
-        .iter()
-        .all(|finding| finding.accumulates && finding.dependence.sink.reference.access.indices().is_some())
-    {
-        Verdict::Reduction
-    } else if carried.iter().any(|finding| finding.dependence.is_proved() && !finding.accumulates) {
-        Verdict::Sequential
-    } else {
-        Verdict::Possible
-    };
-    Ok((verdict, findings))
-}
 
-fn finding<'a>(
-    analysis: &Analysis,
-    dependence: &'a Dependence,
-    part: Condition,
-    carried: bool,
-    solver: &Solver,
-) -> isl::Result<Option<Finding<'a>>> {
-    let (from, to) =
-        (&analysis.statements[dependence.source.statement], &analysis.statements[dependence.sink.statement]);
-    let condition = dependence.condition.clone() & part;
-    let (early, late) = common_times(from, to);
-    let gaps: Vec<_> = early.iter().zip(late).map(|(early, late)| late - early).collect();
-    let dimensions = axes(gaps.len());
-    let counters: Vec<_> = from.counters().into_iter().chain(to.counters().into_iter().map(primed)).collect();
-    let measured = condition.clone() & Condition::same(&values(&dimensions), &gaps);
-    let distances = solver.projection(&dimensions, &counters, &measured)?;
-    if distances.is_empty()? {
-        return Ok(None);
+    /// Least for a value that really passes to a near iteration.
+    pub fn obscurity(&self, finding: &Finding) -> impl Ord + use<> {
+        let (statements, ends) = (&self.analysis.statements, &finding.dependence);
+        let stores_again = |id, access| {
+            let assign = &statements[id].assign;
+            assign.guard.is_none() && assign.target == access
+        };
+        let is_overwritten = self.statements_in(finding.counter()).any(|id| {
+            id < ends.sink.statement && stores_again(id, ends.sink.reference.access.clone())
+                || id > ends.source.statement && stores_again(id, ends.source.reference.access.clone())
+        });
+        (ends.kind != Kind::Flow, is_overwritten, finding.distance[finding.level].is_none())
     }
-    let (mut distance, mut direction) = (Vec::new(), Vec::new());
-    for (level, &gap) in dimensions.iter().enumerate() {
-        let ((least, greatest), step) = (distances.range(level)?, from.loops[level].step.abs());
-        distance
-            .push(least.filter(|&least| Some(least) == greatest && least % step == 0).map(|gap| gap / step));
-        let possible = [
-            (Ordering::Less, greatest.is_none_or(|gap| gap > 0)),
-            (Ordering::Equal, solver.admits(&distances, &Condition::equal(gap, 0))?),
-            (Ordering::Greater, least.is_none_or(|gap| gap < 0)),
-        ];
-        direction
-            .push(possible.into_iter().filter_map(|(order, possible)| possible.then_some(order)).collect());
+
+    /// Whether all iterations write the same elements, and each reads only what it has written itself.
+    fn is_scratch(&self, array: ArrayId, counter: VarId) -> isl::Result<bool> {
+        let statements = &self.analysis.statements;
+        let references = self
+            .statements_in(counter)
+            .flat_map(|id| statements[id].references().into_iter().map(move |it| (id, it)));
+        let (writes, reads): (Vec<_>, Vec<_>) =
+            references.filter(|(_, it)| it.access.array == array).partition(|(_, it)| it.writes);
+        let own = self
+            .nest()
+            .loops()
+            .find(|it| it.counter == counter)
+            .map_or(Condition::TRUE, |it| it.iterations());
+        let is_alike = |part: &Condition| !part.mentions(counter) || own.conjuncts().contains(part);
+        let is_regular = writes.iter().all(|(_, it)| {
+            it.certain && !it.access.mentions(counter) && it.domain.conjuncts().iter().all(is_alike)
+        });
+        if reads.is_empty() || !is_regular {
+            return Ok(false);
+        }
+        for (reader, read) in reads {
+            let twins = statements[reader].counters().into_iter().map(primed).collect_vec();
+            let mut unwritten = self.solver.set(&statements[reader].counters(), &read.domain)?;
+            let flows = self.analysis.dependences.iter().filter(|it| {
+                it.kind == Kind::Flow
+                    && it.is_proved()
+                    && it.sink.statement == reader
+                    && it.sink.reference.access == read.access
+            });
+            for flow in flows {
+                let writer = &statements[flow.source.statement];
+                let Some(level) = writer.counters().iter().position(|&own| own == counter) else { continue };
+                let (early, late) = common_times(writer, &statements[reader]);
+                let within = flow.condition.clone() & Condition::same(&early[..=level], &late);
+                unwritten =
+                    unwritten.subtract(&self.solver.projection(&twins, &writer.counters(), &within)?)?;
+            }
+            if !unwritten.is_empty()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
-    let on_targets = [(&dependence.source, from), (&dependence.sink, to)]
-        .iter()
-        .all(|(end, it)| end.reference.access == it.assign.target);
-    let accumulates = on_targets
-        && from.assign.accumulation().is_some_and(|own| Some(own) == to.assign.accumulation())
-        || analysis.reducibles.iter().any(|it| it.covers(dependence));
-    let witness = Witness::find(&condition, &from.counters(), &to.counters(), solver)?;
-    Ok(Some(Finding { dependence, carried, accumulates, distance, direction, witness }))
 }

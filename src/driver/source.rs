@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::configuration::configuration_check;
-use super::describe::describe;
+use super::describe::{Files, Places, describe};
 use super::tuning::stored;
 use super::{Rewrite, dumps, edited, generate, isolated, settings, wrapping};
 use crate::error::{Error, Result};
@@ -54,10 +54,13 @@ pub fn optimize_file(path: &Path, options: &Options) -> Result<Optimized> {
     })
 }
 
-/// Like [`optimize_file`], but leaves the source as it is.
-pub fn explain_file(path: &Path, options: &Options) -> Result<Optimized> {
+/// Like [`optimize_file`], but leaves the source as it is. The compiler runs in `folder`, if there is one.
+pub fn explain_file(path: &Path, folder: Option<&Path>, options: &Options) -> Result<Optimized> {
     isolated(|| {
-        File::new(&std::fs::read(path).map_err(Error::in_file(path))?, Some(path), options)?.process(false)
+        let text = std::fs::read(path).map_err(Error::in_file(path))?;
+        let mut file = File::new(&text, Some(path), options)?;
+        file.compiler.folder = folder.map(Path::to_owned);
+        file.process(false)
     })
 }
 
@@ -83,25 +86,24 @@ impl<'a> File<'a> {
 
     fn process(&self, rewrite: bool) -> Result<Optimized> {
         let input = self.path.map_or(Input::Text(self.text), Input::File);
-        self.compiler.check_syntax(&self.line, input)?;
-        let source = Preprocessed::read(&self.compiler.preprocess(&self.line, input)?);
+        let source = Preprocessed::read(&self.compiler.check_and_preprocess(&self.line, input)?);
         let settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
         // The output may well be built with -fopenmp.
         let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"));
-        let (sites, aligner) = (unit.sites(), Aligner::new(&unit, self.text));
+        let (sites, files) = (unit.sites(), Files::read(&source, self.text, self.compiler.folder.as_deref()));
         let mut stored = stored(self.path, self.options, &settings);
         let regions = pipeline::run(&unit, &sites, &settings, &mut stored);
         let mut result = Optimized {
             source: self.text.to_vec(),
             uses_threads: false,
-            report: Report::new(regions.iter().flat_map(|region| describe(region, &aligner)).collect()),
+            report: Report::new(describe(&sites, &regions, &settings, &Places::new(&unit, &files))),
             warnings: vec![],
             notes: stored.notes(),
             dump: dumps(&regions, &source),
         };
         if rewrite {
             let optimized = regions.iter().filter(|region| region.optimized().is_some()).collect_vec();
-            self.rewrite(&mut result, &source, &aligner, &optimized, &settings)?;
+            self.rewrite(&mut result, &source, &Aligner::new(&unit, self.text), &optimized, &settings)?;
         }
         Ok(result)
     }

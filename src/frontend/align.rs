@@ -22,19 +22,25 @@ pub struct Location {
 }
 
 pub struct Aligner<'a> {
-    unit: &'a Unit<'a>,
-    text: &'a [u8],
-    tokens: Vec<PpToken>,
+    pub(super) unit: &'a Unit<'a>,
+    file: &'a str,
+    pub(super) text: &'a [u8],
+    pub(super) tokens: Vec<PpToken>,
     line_starts: Vec<usize>,
 }
 
 impl<'a> Aligner<'a> {
     /// `text` is the main file of `unit`.
     pub fn new(unit: &'a Unit<'a>, text: &'a [u8]) -> Self {
+        Self::in_file(unit, &unit.source.main_file, text)
+    }
+
+    /// `text` is the file that the preprocessor calls `file`.
+    pub fn in_file(unit: &'a Unit<'a>, file: &'a str, text: &'a [u8]) -> Self {
         let tokens = tokenize(text, &unit.source.macros, &mut Interner::new());
         let breaks =
             text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(offset, _)| offset + 1);
-        Self { unit, text, tokens, line_starts: [0].into_iter().chain(breaks).collect() }
+        Self { unit, file, text, tokens, line_starts: [0].into_iter().chain(breaks).collect() }
     }
 
     pub fn locate(&self, at: Position) -> Location {
@@ -78,17 +84,21 @@ impl<'a> Aligner<'a> {
             .collect()
     }
 
-    /// The token of the main file behind a preprocessed one, and whether it is that very token.
-    fn written(&self, at: Position) -> Option<(Range<usize>, bool)> {
+    /// How many tokens of the file come before this offset.
+    pub(super) fn index_at(&self, offset: usize) -> usize {
+        self.tokens.partition_point(|token| (token.span.lo as usize) < offset)
+    }
+
+    /// The token of the file behind a preprocessed one, and whether it is that very token.
+    pub(super) fn written(&self, at: Position) -> Option<(Range<usize>, bool)> {
         let (unit, source) = (self.unit, self.unit.source);
         let line = source.line(at);
         let start = *self
             .line_starts
             .get((line.number as usize).checked_sub(1)?)
-            .filter(|_| line.file == source.main_file)?;
+            .filter(|_| *line.file == *self.file)?;
         let end = self.line_starts.get(line.number as usize).copied().unwrap_or(self.text.len());
-        let index_at = |offset| self.tokens.partition_point(|token| (token.span.lo as usize) < offset);
-        let written = &self.tokens[index_at(start)..index_at(end)];
+        let written = &self.tokens[self.index_at(start)..self.index_at(end)];
 
         // gcc breaks a line around the expansion of a system macro.
         let same_line = |token: &&PpToken| {

@@ -31,6 +31,7 @@ impl Translator<'_> {
         let (tree, at) = (&self.unit.tree, self.unit.position(expr));
         let kind = match tree[expr].kind {
             C::Error => return Err(Reason::Unreadable.at(at)),
+            C::Call { args, .. } if self.omits(at) => self.opaque_call(&tree[args])?,
             C::Call { callee, args } if self.inlinable(callee).is_some() => {
                 let ty = self.type_of(expr)?;
                 self.inline(callee, &tree[args], false)?

@@ -112,6 +112,7 @@ impl Translator<'_> {
                 return Err(Reason::TooLarge { what: "statements", limit: MAX_STATEMENTS }.at(at));
             }
             return match tree[stmt] {
+                _ if self.omits(at) => continue,
                 Stmt::Block(list) if unit.may_leave(stmt) => self.flow(&items(&tree[list], rest), exits),
                 Stmt::Label { body, .. } | Stmt::Case { body, .. } | Stmt::Default { body } => {
                     self.flow(&items(&[body], rest), exits)

@@ -342,7 +342,7 @@ impl Translator<'_> {
         }
         let element = self.unit.plain_type(path.ty).map_err(|reason| reason.at(at))?;
         let live = path.decl.is_none_or(|decl| self.unit.is_live_after(decl, self.last));
-        if live && path.decl.is_some_and(|decl| self.unit.is_register(decl)) {
+        if live && !self.is_sketching() && path.decl.is_some_and(|decl| self.unit.is_register(decl)) {
             return Err(Reason::Unsupported("a `register` variable that is read after the loop").at(at));
         }
         let array = self.nest.arrays.add(Array::new(

@@ -243,7 +243,9 @@ impl Translator<'_> {
                 return Err(changes());
             }
             Some(Binding::Pointer(_)) => return Err(changes()),
-            _ if !self.is_local(decl) && self.unit.is_live_after(decl, self.last) => return Err(changes()),
+            _ if !self.is_local(decl) && !self.is_sketching() && self.unit.is_live_after(decl, self.last) => {
+                return Err(changes());
+            }
             _ => {
                 let scalars: Vec<_> = subscripts
                     .iter()

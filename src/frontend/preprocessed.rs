@@ -15,6 +15,11 @@ impl Macros {
         self.0.contains_key(name)
     }
 
+    pub fn takes_arguments(&self, name: &str) -> bool {
+        let head = format!("{name}(");
+        self.0.range(head.clone()..).next().is_some_and(|(own, _)| own.starts_with(&head))
+    }
+
     pub fn body(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

@@ -63,6 +63,8 @@ pub(super) struct Lessons {
     pub tables: BTreeSet<String>,
     /// The variables that change in other ways than [`Roles`] can follow.
     pub roleless: BTreeSet<String>,
+    /// In a sketch: the statements and calls to leave out.
+    pub omitted: Option<BTreeSet<Position>>,
 }
 
 /// What a variable of the nest, or of an inlined function, stands for.
@@ -91,13 +93,13 @@ impl Unit<'_> {
     /// The IR of one loop, or of several that follow one another.
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_surroundings(site))?;
-        let rotating =
-            (sites.len() == 1 && !sites[0].is_under_way).then(|| self.attempt(sites, true).ok()).flatten();
-        rotating.filter(may_tile_in_time).map_or_else(|| self.attempt(sites, false), Ok)
+        let rotating = (sites.len() == 1 && !sites[0].is_under_way)
+            .then(|| self.attempt(sites, true, Lessons::default()).ok())
+            .flatten();
+        rotating.filter(may_tile_in_time).map_or_else(|| self.attempt(sites, false, Lessons::default()), Ok)
     }
 
-    fn attempt(&self, sites: &[Site], rotating: bool) -> Result<Nest> {
-        let mut lessons = Lessons::default();
+    pub(super) fn attempt(&self, sites: &[Site], rotating: bool, mut lessons: Lessons) -> Result<Nest> {
         loop {
             let mut translator = Translator::new(self, sites, lessons.clone());
             translator.roles = rotating.then(Roles::default);
@@ -114,7 +116,7 @@ impl Unit<'_> {
             }
             if translator.lessons == lessons {
                 outcome?;
-                translator.lone_move().map_or(Ok(()), Err)?;
+                translator.lone_move().filter(|_| !translator.is_sketching()).map_or(Ok(()), Err)?;
                 let nest = Nest { body: [translator.prologue, translator.out].concat(), ..translator.nest };
                 debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
                 return Ok(nest);

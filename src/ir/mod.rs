@@ -19,6 +19,7 @@ mod print;
 mod reduction;
 mod refusal;
 mod rotation;
+mod sketch;
 mod skim;
 mod statement;
 mod types;
@@ -40,6 +41,7 @@ pub use nest::{
 pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};
 pub use rotation::Rotation;
+pub use sketch::Sketch;
 pub use skim::triggers;
 pub use statement::{Reference, Statement, StatementId};
 pub use types::{Class, Type};

@@ -10,7 +10,7 @@ use super::{
 pub type VarId = Id<Var>;
 
 /// A byte offset in the preprocessed text. The front end maps it to a file, line and column.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(pub u32);
 
 /// One loop with all that is inside it, or several adjacent ones.

@@ -20,6 +20,7 @@ object!(pub Map, isl_map_copy, isl_map_free, isl_map_read_from_str);
 object!(pub(super) UnionSet, isl_union_set_copy, isl_union_set_free);
 object!(pub(super) UnionMap, isl_union_map_copy, isl_union_map_free, isl_union_map_read_from_str);
 object!(pub(super) Value, isl_val_copy, isl_val_free);
+object!(Point, isl_point_copy, isl_point_free);
 object!(BasicSet, isl_basic_set_copy, isl_basic_set_free);
 
 methods!(Set {
@@ -46,9 +47,14 @@ methods!(Set {
     pub fn disjuncts(keep self) -> u32 = isl_set_n_basic_set;
     pub(super) fn identity(take self) -> Map = isl_set_identity;
     pub(super) fn to_union(take self) -> UnionSet = isl_union_set_from_set;
+    fn any_point(take self) -> Point = isl_set_sample_point;
     fn simple_hull(take self) -> BasicSet = isl_set_simple_hull;
     fn least_value(take self, plain position: u32) -> Value = isl_set_dim_min_val;
     fn greatest_value(take self, plain position: u32) -> Value = isl_set_dim_max_val;
+});
+
+methods!(Point {
+    fn coordinate(keep self, plain dim: Dim, plain position: i32) -> Value = isl_point_get_coordinate_val;
 });
 
 methods!(BasicSet {
@@ -79,6 +85,15 @@ impl Set {
     /// One convex set that holds this one.
     pub fn hull(&self) -> Result<Set> {
         self.simple_hull()?.to_set()
+    }
+
+    /// The first point in dictionary order, of a set without parameters.
+    pub fn least_point(&self) -> Result<Option<Vec<i64>>> {
+        if self.is_empty()? {
+            return Ok(None);
+        }
+        let (point, positions) = (self.lexmin()?.any_point()?, 0..self.dimensions(Dim::Out)? as i32);
+        positions.map(|position| point.coordinate(Dim::Out, position)?.to_i64()).collect()
     }
 
     /// The least and greatest value of a dimension over all parameters, where it has them.

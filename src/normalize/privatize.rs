@@ -9,6 +9,14 @@ use crate::ir::{
 };
 
 pub fn privatize_scalars(nest: &mut Nest) {
+    rename_scalars(nest);
+    let mut body = std::mem::take(&mut nest.body);
+    // Dropping a dead temporary may kill those that it read.
+    while remove_unread(nest, &mut body) {}
+    nest.body = body;
+}
+
+pub(super) fn rename_scalars(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
     for scalar in nest.arrays.ids() {
         let array = &nest.arrays[scalar];
@@ -19,8 +27,6 @@ pub fn privatize_scalars(nest: &mut Nest) {
         let mut pass = Pass { nest, scalar, around: vec![] };
         pass.block(&mut body, live.then_some(Condition::TRUE));
     }
-    // Dropping a dead temporary may kill those that it read.
-    while remove_unread(nest, &mut body) {}
     nest.body = body;
 }
 

@@ -128,7 +128,7 @@ fn sizes(nest: &Nest) -> Vec<VarId> {
         .collect()
 }
 
-fn range_of(nest: &Nest, size: VarId) -> Condition {
+pub(super) fn range_of(nest: &Nest, size: VarId) -> Condition {
     let ty = nest.vars[size].ty;
     let (least, greatest) = match ty.bytes {
         8 => (if ty.class == Class::Unsigned { 0 } else { -(1 << SIZE_BITS) }, 1 << SIZE_BITS),
@@ -138,6 +138,6 @@ fn range_of(nest: &Nest, size: VarId) -> Condition {
 }
 
 /// The sizes for which some iteration satisfies the condition.
-fn sizes_where(nest: &Nest, solver: &Solver, condition: &Condition) -> isl::Result<Set> {
+pub(super) fn sizes_where(nest: &Nest, solver: &Solver, condition: &Condition) -> isl::Result<Set> {
     solver.parameters(&nest.counters_in(condition), condition)
 }

@@ -34,6 +34,7 @@ use crate::transform::{
     Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Sum, Tree, check, storage,
 };
 
+pub use queries::SHORT;
 pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse};
 
 const LONGEST_CHAIN: usize = 4;

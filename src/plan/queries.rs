@@ -11,7 +11,7 @@ use crate::polyhedra::{Gaps, axes};
 use crate::transform::{Leaf, LoopId, carries, leaves};
 
 /// A loop known to have no more iterations than this is left for the host to unroll.
-const SHORT: i64 = 7;
+pub const SHORT: i64 = 7;
 
 /// The dependences from one leaf to another within one iteration of all loops around a given one, if any.
 pub struct Edge {

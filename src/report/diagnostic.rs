@@ -5,7 +5,10 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use itertools::Itertools;
 
-use super::Span;
+use super::{Source, Span};
+
+/// Lines are cut only past this. Labels count toward it, and a terminal wraps them anyway.
+const WIDTH: usize = 300;
 
 /// A message with the places that it is about. It displays without colour.
 #[derive(Debug, Clone)]
@@ -77,17 +80,18 @@ impl Diagnostic {
             Severity::Note => Level::NOTE,
         };
         let level = self.heading.iter().fold(level, |level, heading| level.with_name(heading.as_str()));
-        let files = self.labels.iter().map(|(span, _)| span.source().name()).unique();
+        let files =
+            self.labels.iter().map(|(span, _)| span.source()).unique_by(|it| (it.name(), it.first_line));
         let notes = self.notes.iter().map(|(heading, text)| Level::NOTE.with_name(*heading).message(text));
         let group = Group::with_title(level.primary_title(&self.message))
             .elements(files.map(|file| self.snippet(file)))
             .elements(notes.chain(self.help.iter().map(|text| Level::HELP.message(text))));
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        if colour { Renderer::styled() } else { Renderer::plain() }.term_width(WIDTH).render(&[group])
     }
 
     /// The lines from the first label in a file to the last.
-    fn snippet<'a>(&'a self, file: &'a str) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
-        let own = self.labels.iter().filter(|(span, _)| span.source().name() == file).collect_vec();
+    fn snippet<'a>(&'a self, file: &'a Source) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
+        let own = self.labels.iter().filter(|(span, _)| **span.source() == *file).collect_vec();
         let first =
             own.iter().map(|(span, _)| span).min_by_key(|span| span.bytes().start).expect("it has one");
         let (start, end) =
@@ -98,8 +102,8 @@ impl Diagnostic {
             let text = Some(text.as_str()).filter(|text| !text.is_empty());
             kind.span(span.bytes().start - start..span.bytes().end - start).label(text)
         });
-        Snippet::source(&first.source().text()[start..end])
-            .path(file)
+        Snippet::source(&file.text()[start..end])
+            .path(file.name())
             .line_start(first.start().line as usize)
             .annotations(annotations)
     }
@@ -114,7 +118,6 @@ impl fmt::Display for Diagnostic {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::Source;
 
     #[test]
     fn marks_stand_under_their_text_however_the_file_was_saved() {

@@ -1,15 +1,24 @@
 //! What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 
+mod dependence;
+mod detail;
 mod diagnostic;
+mod dot;
+mod sarif;
 mod source;
 mod text;
+mod warning;
 
-use std::collections::BTreeMap;
+use std::fmt::Display;
 
+use itertools::Itertools;
 use serde::Serialize;
 
+pub use dependence::{Cycle, Dependence, Independence, Statement, Witness, Working, WorkingStep};
 pub use diagnostic::{Diagnostic, Severity};
 pub use source::{Source, Span};
+pub use text::Style;
+pub use warning::{Rule, Warning};
 
 /// The loops of one or more files, in source order.
 #[derive(Debug, Clone, Serialize)]
@@ -40,11 +49,13 @@ pub struct LoopReport {
     pub function: String,
     /// The variable that it steps, if it has one.
     pub counter: Option<String>,
+    /// How many loops of its function are around it.
+    pub depth: usize,
     /// Whether its iterations depend on one another.
     pub verdict: Verdict,
     /// Why, in words.
     pub reason: String,
-    /// What the verdict takes for granted, and the guard tests at run time.
+    /// What the verdict takes for granted.
     pub assumes: Vec<String>,
     /// The variables of which each iteration has its own.
     pub private: Vec<String>,
@@ -52,18 +63,92 @@ pub struct LoopReport {
     pub dependences: Vec<Dependence>,
     /// The pairs of references that never meet.
     pub independent: Vec<Independence>,
+    /// The assignments inside it.
+    pub statements: Vec<Statement>,
+    /// The cycles that its carried dependences close.
+    pub cycles: Vec<Cycle>,
+    /// The tests on each pair of references that no inner loop holds both of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub working: Vec<Working>,
     /// The steps taken, under the outermost loop of a nest.
     pub applied: Vec<String>,
-    /// Why no step was taken, under the outermost loop of a nest that was analysed.
+    /// What is tested at run time before the steps' code may run.
+    pub guard: Vec<String>,
+    /// Why the planner gave it no threads or no lanes.
+    pub declined: Vec<String>,
+    /// What would free it, as an analysis with that change has shown.
+    pub advice: Vec<String>,
+    /// Where its OpenMP directive promises too much.
+    pub warnings: Vec<Warning>,
+    /// The name of that directive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directive: Option<String>,
+    /// The line of an earlier loop, if that one's steps are for both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joined: Option<u32>,
+    /// Why no step was taken, under the outermost loop of a nest, unless `reason` says so.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unchanged: Option<String>,
     /// The `FILE:LINE` of the tuning file's entry, if that chose the steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuned: Option<String>,
+    /// All that comes before its body.
+    #[serde(skip)]
+    pub header: Span,
+    /// Where it ends.
+    #[serde(skip)]
+    pub last_line: u32,
+    /// The outermost loop of those that were analysed with it, and that share its statements' names.
+    #[serde(skip)]
+    pub nest: Place,
+    /// The places that show the reason, each with a few words.
+    #[serde(skip)]
+    pub evidence: Vec<(Span, String)>,
+}
+
+impl LoopReport {
+    /// A loop of which nothing is known yet.
+    pub(crate) fn new(
+        header: Span,
+        last_line: u32,
+        depth: usize,
+        function: String,
+        counter: Option<String>,
+    ) -> Self {
+        Self {
+            file: header.source().name().into(),
+            place: header.start(),
+            function,
+            counter,
+            depth,
+            verdict: Verdict::Unknown,
+            reason: String::new(),
+            assumes: vec![],
+            private: vec![],
+            dependences: vec![],
+            independent: vec![],
+            statements: vec![],
+            cycles: vec![],
+            working: vec![],
+            applied: vec![],
+            guard: vec![],
+            declined: vec![],
+            advice: vec![],
+            warnings: vec![],
+            directive: None,
+            joined: None,
+            unchanged: None,
+            tuned: None,
+            nest: header.start(),
+            header,
+            last_line,
+            evidence: vec![],
+        }
+    }
 }
 
 /// A place in a file. Both numbers count from 1, and the column counts bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub struct Place {
     /// The line.
     pub line: u32,
@@ -86,48 +171,12 @@ pub enum Verdict {
     Unknown,
 }
 
-/// Two references that reach the same element, at least one of them to write it.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Dependence {
-    /// `flow`, `anti` or `output`.
-    pub kind: &'static str,
-    /// The array or scalar.
-    pub variable: String,
-    /// Whether the ends lie in different iterations of the loop.
-    pub carried: bool,
-    /// The reference that runs first.
-    pub source: Place,
-    /// The one that runs second.
-    pub sink: Place,
-    /// In iterations of each loop around both ends, outermost first, where that is constant.
-    pub distance: Vec<Option<i64>>,
-    /// How the source's iteration compares with the sink's in each: `<`, `=`, `>`, `<=`, `>=`, `!=` or `*`.
-    pub direction: Vec<&'static str>,
-    /// Two such iterations. There is none where a subscript depends on data.
-    pub witness: Option<Witness>,
-}
-
-/// The values of the counters at both ends of a dependence, and sizes for which both run.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Witness {
-    /// The earlier iteration.
-    pub source: BTreeMap<String, i64>,
-    /// The later one.
-    pub sink: BTreeMap<String, i64>,
-    /// The sizes.
-    pub parameters: BTreeMap<String, i64>,
-}
-
-/// Two references to one array that never reach the same element.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
-pub struct Independence {
-    /// The array.
-    pub variable: String,
-    /// The first of `gcd`, `banerjee` and `exact` that proved it.
-    pub test: &'static str,
-    /// The proof.
-    pub detail: String,
+/// Joins names as a sentence does: "a, b and c".
+pub(crate) fn list(names: &[impl Display], conjunction: &str) -> String {
+    match names {
+        [others @ .., last] if !others.is_empty() => {
+            format!("{} {conjunction} {last}", others.iter().join(", "))
+        }
+        _ => names.iter().join(""),
+    }
 }

@@ -16,6 +16,8 @@ const WRAPPERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 #[derive(Debug, Clone)]
 pub struct Compiler {
     words: Vec<OsString>,
+    /// Where it runs, if not here.
+    pub folder: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
@@ -28,14 +30,11 @@ impl Compiler {
     /// From a value such as that of `$CC`. If that is the launcher, the compiler behind it is meant.
     pub fn named(command: &str) -> Result<Self> {
         let words = shlex::split(command).unwrap_or_default();
-        let launches = |word: &String| Path::new(word).file_name().is_some_and(|name| name == "loopwright");
-        let start = words.iter().position(launches).map_or(0, |at| at + 1);
-        let words: Vec<_> =
-            words[start..].iter().skip_while(|word| word.starts_with('-')).map(OsString::from).collect();
+        let words = without_launcher(&words, words.len());
         if words.is_empty() {
             Err(Error::Refused(format!("`{command}` names no compiler")))
         } else {
-            Ok(Self { words })
+            Ok(Self { words, folder: None })
         }
     }
 
@@ -46,7 +45,15 @@ impl Compiler {
         };
         let (words, arguments) =
             command.split_at((command.iter().take_while(wraps).count() + 1).min(command.len()));
-        (Self { words: words.to_vec() }, arguments)
+        (Self { words: words.to_vec(), folder: None }, arguments)
+    }
+
+    /// Splits a command that a build ran, which may begin with the launcher. Gives the compiler as `$CC` would.
+    pub fn behind_launcher(command: &[String]) -> (String, Vec<OsString>) {
+        let command = without_launcher(command, 2);
+        let (compiler, arguments) = Self::from_command(&command);
+        let words = compiler.words.iter().filter_map(|word| word.to_str());
+        (shlex::try_join(words).unwrap_or_default(), arguments.to_vec())
     }
 
     pub fn words(&self) -> &[OsString] {
@@ -76,6 +83,9 @@ impl Compiler {
     ) -> Result<Output> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).args(arguments).stdout(streams()).stderr(streams());
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
         let started = command.stdin(input.map_or_else(Stdio::inherit, |_| Stdio::piped())).spawn();
         let finished = started.and_then(|mut child| {
             std::thread::scope(|scope| {
@@ -101,8 +111,14 @@ impl Compiler {
         self.output(&arguments, text)
     }
 
-    pub fn check_syntax(&self, line: &CommandLine, input: Input) -> Result<()> {
-        self.on_source(line, &["-fsyntax-only"], input).map(drop)
+    /// The preprocessed text, provided that the compiler accepts the source. It is asked both at once.
+    pub fn check_and_preprocess(&self, line: &CommandLine, input: Input) -> Result<Vec<u8>> {
+        let mut text = Ok(vec![]);
+        std::thread::scope(|scope| {
+            scope.spawn(|| text = self.preprocess(line, input));
+            self.on_source(line, &["-fsyntax-only"], input)
+        })?;
+        text
     }
 
     /// The preprocessed text, with the definitions of macros kept.
@@ -201,6 +217,13 @@ impl Compiler {
             PathBuf::from(OsString::from_vec(self.output(&question, None).ok()?.trim_ascii().to_vec()));
         answer.is_absolute().then_some(answer)
     }
+}
+
+/// Drops the launcher and its options, if it is among the first so many words.
+fn without_launcher(words: &[String], first: usize) -> Vec<OsString> {
+    let launches = |word: &String| Path::new(word).file_name().is_some_and(|name| name == "loopwright");
+    let start = words.iter().take(first).position(launches).map_or(0, |at| at + 1);
+    words[start..].iter().skip_while(|word| word.starts_with('-')).map(OsString::from).collect()
 }
 
 /// As a shell would report it.

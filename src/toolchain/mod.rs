@@ -2,8 +2,10 @@
 
 mod command_line;
 mod compiler;
+mod database;
 mod files;
 
 pub use command_line::{CommandLine, Product};
 pub use compiler::{Compiler, Input};
+pub use database::{Compilation, read_database};
 pub use files::{replace_file, write_whole};

@@ -1,0 +1,144 @@
+//! The dependences of a nest as the user wrote it, which the optimizer's own may differ from.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::{Analysis, Finding, Witness, analyze, finding, reduction};
+use crate::ir::{
+    Affine, BinaryOp, Condition, Expr, ExprKind, Loop, Nest, Node, Position, Reason, Refusal, Sketch,
+    StatementId, VarId, VarKind, walk,
+};
+use crate::isl;
+use crate::normalize::{AsWritten, as_written};
+use crate::polyhedra::{Solver, priming};
+
+/// The factors of a product of sizes are tried up to this.
+const LARGEST_FACTOR: i64 = 8;
+
+pub struct Study {
+    pub written: AsWritten,
+    pub analysis: Analysis,
+    pub findings: Vec<Finding>,
+    pub(super) solver: Solver,
+}
+
+impl Study {
+    /// `at` is the place of the outermost loop.
+    pub fn new(sketch: Sketch, at: Position) -> Result<Self, Refusal> {
+        let solver = Solver::new();
+        let written = as_written(sketch, at, &solver)?;
+        let examine = || -> isl::Result<_> {
+            solver.renew();
+            let analysis = analyze(&written.nest, &solver)?;
+            solver.renew();
+            let parts =
+                analysis.dependences.iter().map(|it| finding::split(it, &written.nest, &analysis, &solver));
+            let findings = parts.flatten_ok().try_collect()?;
+            Ok((analysis, findings))
+        };
+        let (analysis, findings) = examine().map_err(|error| Reason::Solver(error.to_string()).at(at))?;
+        Ok(Self { written, analysis, findings, solver })
+    }
+
+    pub fn nest(&self) -> &Nest {
+        &self.written.nest
+    }
+
+    /// None if a jump or an inlined call made several copies of the loop.
+    pub fn loop_at(&self, at: Position) -> Option<&Loop> {
+        self.nest().loops().filter(|it| it.at == at).exactly_one().ok()
+    }
+
+    /// Whether an inner loop is here just as it was written, with all the loops around it.
+    pub fn is_exact_about(&self, at: Position) -> bool {
+        let holds =
+            |outer: &&Loop| walk(&outer.body).any(|node| matches!(node, Node::Loop(it) if it.at == at));
+        let mut around = self.nest().loops().filter(|it| it.at == at || holds(it));
+        self.written.obstacles.is_empty() && around.all(|it| it.window.is_none())
+    }
+
+    pub fn statements_in(&self, counter: VarId) -> impl Iterator<Item = StatementId> {
+        self.analysis
+            .statements
+            .iter()
+            .filter(move |(_, it)| it.counters().contains(&counter))
+            .map(|(id, _)| id)
+    }
+
+    pub fn carried_by(&self, counter: VarId) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(move |it| it.carried && it.counter() == counter)
+    }
+
+    /// None unless the dependence is proved.
+    pub fn witness(&self, finding: &Finding) -> Option<Witness> {
+        let ends = Some(&finding.dependence).filter(|it| it.is_proved())?;
+        self.least_pair(&finding.condition, [ends.source.statement, ends.sink.statement])
+    }
+
+    /// Whether the ends may lie fewer than so many iterations apart, in the loop that carries it.
+    pub fn may_be_nearer(&self, finding: &Finding, iterations: i64) -> bool {
+        let it = &self.analysis.statements[finding.dependence.source.statement].loops[finding.level];
+        let gap = it.time().substitute(&priming(&[it.counter])) - it.time();
+        let is_near = finding.condition.clone() & Condition::less(gap, iterations * it.step.abs());
+        self.solver.is_satisfiable(&is_near).unwrap_or(false)
+    }
+
+    /// Two iterations of a loop that both run the statement.
+    pub fn repetition(&self, id: StatementId, counter: VarId) -> Option<Witness> {
+        let statement = Some(&self.analysis.statements[id]).filter(|it| !it.has_window())?;
+        let counters = statement.counters();
+        let (prime, level) = (priming(&counters), counters.iter().position(|&own| own == counter)?);
+        let early = statement.loops.iter().map(Loop::time).collect_vec();
+        let late = early.iter().map(|time| time.substitute(&prime)).collect_vec();
+        let apart = Condition::same(&early[..level], &late) & Condition::less(&early[level], &late[level]);
+        self.least_pair(&(statement.domain.clone() & statement.domain.substitute(&prime) & apart), [id, id])
+    }
+
+    /// The solver takes a size such as `n*m` to be free, so its factors are given values first.
+    fn least_pair(&self, condition: &Condition, ends: [StatementId; 2]) -> Option<Witness> {
+        let (nest, vars) = (self.nest(), condition.vars());
+        let [source, sink] = ends.map(|id| self.analysis.statements[id].counters());
+        let is_derived = |var: &VarId| matches!(nest.vars[*var].kind, VarKind::Derived(_));
+        let mut pinned: BTreeSet<_> =
+            nest.vars.ids().filter(|var| vars.contains(var)).filter(is_derived).collect();
+        for var in nest.vars.ids().collect_vec().into_iter().rev() {
+            pinned.extend(pinned.contains(&var).then(|| nest.needs(var)).into_iter().flatten());
+        }
+        let mut witness = (1..=if pinned.is_empty() { 1 } else { LARGEST_FACTOR }).find_map(|factor| {
+            let pins = pinned.iter().map(|&var| Some(Condition::equal(var, size(nest, var, factor)?)));
+            let pins = Condition::all(pins.collect::<Option<Vec<_>>>()?);
+            self.solver.renew();
+            Witness::find(&(condition.clone() & pins), &source, &sink, &self.solver).ok()?
+        })?;
+        witness.derived = witness.parameters.extract_if(.., |(var, _)| is_derived(var)).collect();
+        Some(witness)
+    }
+
+    /// The statements whose order matters only as long as floating-point sums must keep theirs.
+    pub fn held_by_rounding(&self) -> BTreeSet<StatementId> {
+        let statements = &self.analysis.statements;
+        let [strict, relaxed] = [false, true].map(|reassociate| {
+            let nest = Nest { reassociate, ..self.nest().clone() };
+            let reducible = reduction::find(&nest, statements).into_iter().flat_map(|it| it.statements);
+            reducible.chain(reduction::running_sums(&nest, statements)).collect::<BTreeSet<_>>()
+        });
+        &relaxed - &strict
+    }
+}
+
+/// The value of a size, if every input is `factor`.
+fn size(nest: &Nest, var: VarId, factor: i64) -> Option<i64> {
+    fn evaluate(expr: &Expr, size: &dyn Fn(VarId) -> Option<Affine>) -> Option<i64> {
+        let operand = |nth: usize| evaluate(&expr.operands()[nth], size);
+        match &expr.kind {
+            ExprKind::Integer(value) => i64::try_from(*value).ok(),
+            ExprKind::Index(value) => value.substitute(size).as_constant(),
+            ExprKind::Binary(BinaryOp::Multiply, _) => operand(0)?.checked_mul(operand(1)?),
+            ExprKind::Binary(BinaryOp::Divide, _) => operand(0)?.checked_div(operand(1)?),
+            _ => None,
+        }
+    }
+    let VarKind::Derived(value) = &nest.vars[var].kind else { return Some(factor) };
+    evaluate(value, &|var| size(nest, var, factor).map(Affine::from))
+}

@@ -1,0 +1,94 @@
+//! What would free a loop. Nothing is said that an analysis without the obstacle has not borne out.
+
+use itertools::Itertools;
+
+use super::{Subject, study};
+use crate::dependence::{Finding, Verdict};
+use crate::ir::{Reason, Refusal, written};
+use crate::report::{LoopReport, list};
+
+impl Subject<'_> {
+    pub fn advice(&self, report: &LoopReport) -> Vec<String> {
+        let obstacles = &self.study.written.obstacles;
+        let advice = match self.judgement.verdict {
+            _ if !obstacles.is_empty() => self.without_obstacles(obstacles),
+            Verdict::Sequential(..) if report.statements.len() > 1 => self.without_one_statement(),
+            Verdict::Possible(_) => self.without_doubt(),
+            _ => None,
+        };
+        Vec::from_iter(advice)
+    }
+
+    /// The study has done without them already.
+    fn without_obstacles(&self, obstacles: &[Refusal]) -> Option<String> {
+        let name = |it: &Refusal| {
+            let line = self.places.reference(it.at).start().line;
+            match &it.reason {
+                Reason::Call(function) => format!("the call of `{function}` on line {line}"),
+                Reason::Jump(word) => format!("the `{word}` on line {line}"),
+                _ => format!("line {line}"),
+            }
+        };
+        let names = obstacles.iter().map(name).unique().collect_vec();
+        Some(all_in_the_way(&names, self.freedom()?))
+    }
+
+    fn without_one_statement(&self) -> Option<String> {
+        let ends =
+            |it: &Finding| [&it.dependence.sink, &it.dependence.source].map(|end| self.number(end.statement));
+        let blocking = self.blocking().map(ends).collect_vec();
+        let in_all = blocking
+            .first()?
+            .iter()
+            .dedup()
+            .filter(|number| blocking.iter().all(|ends| ends.contains(number)));
+        in_all.copied().find_map(|number| {
+            let at = *self.study.written.assignments.get(number)?;
+            let rest = study(self.places.unit, self.site, Some(at))
+                .ok()
+                .filter(|it| it.written.obstacles.is_empty())?;
+            let freedom = Subject::new(self.site, self.depth, &rest, self.places)?.freedom()?;
+            let span = self.places.assignment(at);
+            Some(all_in_the_way(&[format!("`{}` on line {}", span.words(), span.start().line)], freedom))
+        })
+    }
+
+    fn without_doubt(&self) -> Option<String> {
+        let is_scatter = |it: &Finding| {
+            [&it.dependence.source, &it.dependence.sink]
+                .iter()
+                .any(|end| end.reference.access.indices().is_none())
+        };
+        let arrays = self.names(self.blocking().map(Finding::array));
+        let rest =
+            if self.judgement.carried.iter().any(|it| it.is_reduction) { "a reduction" } else { "parallel" };
+        self.blocking().all(is_scatter).then(|| {
+            let arrays = list(&arrays, "or");
+            format!("nothing else stands in the way: if no two iterations reach one element of {arrays}, the loop is {rest}")
+        })
+    }
+
+    fn blocking(&self) -> impl Iterator<Item = &Finding> {
+        self.judgement.carried.iter().copied().filter(|it| !it.is_reduction)
+    }
+
+    /// What the loop is, if it is free and has something to show for it.
+    fn freedom(&self) -> Option<&'static str> {
+        let has_results = written(&self.it.body).into_iter().any(|it| self.nest.arrays[it].is_memory());
+        match self.judgement.verdict {
+            Verdict::Parallel if has_results => Some("parallel"),
+            Verdict::Reduction => Some("a reduction"),
+            _ => None,
+        }
+    }
+}
+
+fn all_in_the_way(names: &[String], freedom: &str) -> String {
+    match names {
+        [only] => format!("{only} is all that stands in the way: without it, the loop is {freedom}"),
+        _ => format!(
+            "{} are all that stand in the way: without them, the loop is {freedom}",
+            list(names, "and")
+        ),
+    }
+}

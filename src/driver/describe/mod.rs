@@ -1,0 +1,83 @@
+//! Puts what is known of each loop into the user's terms.
+//!
+//! A verdict comes from a [`Study`] of the loop as it was written. What was done to it comes from the
+//! pipeline's regions, whose nests may have been rewritten beyond recognition.
+
+mod advice;
+mod assumptions;
+mod declined;
+mod dependences;
+mod openmp;
+mod outcome;
+mod places;
+mod subject;
+mod verdict;
+mod working;
+
+use crate::dependence::{self, Study};
+use crate::frontend::{Site, Unit};
+use crate::ir::{Position, Refusal};
+use crate::pipeline::{Region, Settings};
+use crate::report::LoopReport;
+use outcome::Outcome;
+pub use places::{Files, Places};
+use subject::Subject;
+
+/// Every loop of `sites` and inside them, in source order.
+pub fn describe(sites: &[Site], regions: &[Region], settings: &Settings, places: &Places) -> Vec<LoopReport> {
+    let outcomes = regions.iter().map(|region| Outcome::new(region, places.unit, settings)).collect();
+    let mut describer = Describer { unit: places.unit, places, outcomes, reports: vec![] };
+    for site in sites.iter().filter(|site| settings.function.as_ref().is_none_or(|it| *it == site.function)) {
+        describer.visit(site, 0, None);
+    }
+    describer.reports
+}
+
+struct Describer<'a> {
+    unit: &'a Unit<'a>,
+    places: &'a Places<'a>,
+    outcomes: Vec<Outcome<'a>>,
+    reports: Vec<LoopReport>,
+}
+
+impl Describer<'_> {
+    /// `outer` is the study of a loop around this one. Where that leaves doubt, the loop gets its own,
+    /// in which all that the outer loops compute is fixed.
+    fn visit(&mut self, site: &Site, depth: usize, outer: Option<&Study>) {
+        let inherited = outer.filter(|it| it.is_exact_about(site.at()));
+        let inherited = inherited.and_then(|study| Subject::new(site, depth, study, self.places));
+        let inherited =
+            inherited.filter(|it| !matches!(it.judgement.verdict, dependence::Verdict::Possible(_)));
+        let own = inherited.is_none().then(|| study(self.unit, site, None));
+        let own_study = own.as_ref().and_then(|it| it.as_ref().ok());
+        let subject = inherited.or_else(|| Subject::new(site, depth, own_study?, self.places));
+
+        let mut report = self.blank(site, depth);
+        match (&subject, &own) {
+            (Some(subject), _) => subject.describe(&mut report),
+            (None, Some(Err(refusal))) => verdict::refuse(&mut report, site, refusal, self.places),
+            (None, _) => report.reason = "it never runs, or its text is used more than once".into(),
+        }
+        if let Some(directive) = self.unit.directive(site) {
+            openmp::check(&mut report, &directive, subject.as_ref(), self.places);
+        }
+        let holds_site =
+            |it: &&Outcome| it.region.sites.iter().any(|own| own.span.contains(&site.span.start));
+        if let Some(outcome) = self.outcomes.iter().rfind(holds_site) {
+            outcome.describe(&mut report, site, subject.as_ref(), self.places);
+        }
+        self.reports.push(report);
+        site.inner.iter().for_each(|inner| self.visit(inner, depth + 1, own_study.or(outer)));
+    }
+
+    fn blank(&self, site: &Site, depth: usize) -> LoopReport {
+        let last_line = self.unit.source.line(Position(site.span.end as u32 - 1)).number;
+        let header = self.places.span(self.unit.header(site));
+        LoopReport::new(header, last_line, depth, site.function.clone(), site.counter.clone())
+    }
+}
+
+/// The study of a loop, `without` the statement at a place.
+fn study(unit: &Unit, site: &Site, without: Option<Position>) -> Result<Study, Refusal> {
+    Study::new(unit.sketch(site, without)?, site.at())
+}

@@ -1,0 +1,98 @@
+//! The report as SARIF 2.1.0, which code-scanning services and editors read.
+
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{LoopReport, Report, Rule, Span, Verdict};
+
+/// What a path has to escape in a URI.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+impl Report {
+    /// One note for each loop, and one warning for each fault in an OpenMP directive.
+    pub fn to_sarif(&self) -> Value {
+        let rules = [
+            rule(Verdict::Parallel, "note", "The loop's iterations do not depend on one another."),
+            rule(
+                Verdict::Reduction,
+                "note",
+                "The loop's iterations only accumulate into the same variables.",
+            ),
+            rule(Verdict::Sequential, "note", "One iteration of the loop needs another to have run first."),
+            rule(Verdict::Unknown, "note", "Something stands in the way of the loop's analysis."),
+            rule(Rule::CarriedDependence, "warning", "An OpenMP loop carries a dependence."),
+            rule(
+                Rule::SharedVariable,
+                "warning",
+                "An OpenMP loop shares a scalar that its iterations assign.",
+            ),
+            rule(
+                Rule::WrongClause,
+                "warning",
+                "An OpenMP clause does not fit what the loop does with the variable.",
+            ),
+        ];
+        json!({
+            "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+            "version": "2.1.0",
+            "runs": [{
+                "tool": { "driver": { "name": "loopwright", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
+                "columnKind": "unicodeCodePoints",
+                "results": self.loops.iter().flat_map(results).collect_vec(),
+            }],
+        })
+    }
+}
+
+fn rule(id: impl Serialize, level: &str, description: &str) -> Value {
+    json!({ "id": id, "shortDescription": { "text": description }, "defaultConfiguration": { "level": level } })
+}
+
+fn results(report: &LoopReport) -> Vec<Value> {
+    let result = |rule: Value, level, sentences: Vec<&String>, evidence: &[(Span, String)]| {
+        let related = evidence.iter().enumerate().map(|(id, (span, text))| {
+            json!({ "id": id, "physicalLocation": location(span), "message": { "text": text } })
+        });
+        json!({
+            "ruleId": rule,
+            "level": level,
+            "message": { "text": sentences.into_iter().join("; ") },
+            "locations": [{
+                "physicalLocation": location(&report.header),
+                "logicalLocations": [{ "name": report.function, "kind": "function" }],
+            }],
+            "relatedLocations": related.collect_vec(),
+        })
+    };
+    let verdict = format!("{} is {}: {}", report.title(), report.verdict, report.reason);
+    let mut note = result(
+        json!(report.verdict),
+        "note",
+        [&verdict].into_iter().chain(&report.advice).collect(),
+        &report.evidence,
+    );
+    note["properties"] =
+        json!({ "assumes": report.assumes, "private": report.private, "applied": report.applied });
+    let warnings = report.warnings.iter().map(|it| {
+        result(json!(it.rule), "warning", [&it.message].into_iter().chain(&it.help).collect(), &it.evidence)
+    });
+    [note].into_iter().chain(warnings).collect()
+}
+
+fn location(span: &Span) -> Value {
+    let (source, start, end) = (span.source(), span.start(), span.end());
+    let column =
+        |offset: usize| source.text()[..offset].chars().rev().take_while(|&it| it != '\n').count() + 1;
+    let scheme = if source.name().starts_with('/') { "file://" } else { "" };
+    json!({
+        "artifactLocation": { "uri": format!("{scheme}{}", utf8_percent_encode(source.name(), RESERVED)) },
+        "region": {
+            "startLine": start.line.max(1),
+            "startColumn": column(span.bytes().start),
+            "endLine": end.line.max(1),
+            "endColumn": column(span.bytes().end),
+        },
+    })
+}
