@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::report::Diagnostic;
+
 /// Why a file was not optimized. A loop that cannot be optimized is no error: the report says why.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -34,6 +36,9 @@ pub enum Error {
     /// The request cannot be met as it was put.
     #[error("{0}")]
     Refused(String),
+    /// The steps of a `#pragma loopwright` or of a [`Schedule`](crate::Schedule) cannot be taken.
+    #[error("{0}")]
+    Steps(Box<Diagnostic>),
     /// A fault in Loopwright itself.
     #[error("internal error: {0}")]
     Internal(String),

@@ -27,6 +27,7 @@ mod pipeline;
 mod plan;
 mod polyhedra;
 pub mod report;
+mod steer;
 mod target;
 #[cfg(test)]
 mod testing;
@@ -36,5 +37,5 @@ mod tune;
 
 pub use driver::{Optimized, optimize, optimize_file};
 pub use error::Error;
-pub use options::{Options, Stage, Tuning};
+pub use options::{Options, Schedule, Stage, Tuning};
 pub use report::Report;

@@ -1,7 +1,9 @@
 //! What a user can ask of the optimizer.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
 
 /// How to optimize a file. Start from [`Options::default`] and set what differs.
 #[derive(Debug, Clone)]
@@ -21,6 +23,8 @@ pub struct Options {
     pub dump: Option<Stage>,
     /// Where to find the steps that `loopwright tune` saved.
     pub tuning: Tuning,
+    /// Steps for some nests, in place of the planner's and of their own pragmas.
+    pub schedules: Vec<Schedule>,
 }
 
 impl Default for Options {
@@ -34,7 +38,56 @@ impl Default for Options {
             function: None,
             dump: None,
             tuning: Tuning::Off,
+            schedules: vec![],
         }
+    }
+}
+
+/// Steps for the nest that begins at a line. It is read from `LINE: STEP…` or `FILE:LINE: STEP…`.
+///
+/// ```
+/// let schedule: loopwright::Schedule = "14: tile(i:32, j:32) parallel(i.block)".parse().unwrap();
+/// assert_eq!(schedule.line, 14);
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// The end of the file's path. Without one, any file that is compiled is meant.
+    pub file: Option<PathBuf>,
+    /// The line of the nest's outermost loop.
+    pub line: u32,
+    /// As `#pragma loopwright` would give them.
+    pub steps: String,
+}
+
+impl Schedule {
+    /// Whether it is about the file that the preprocessor calls `name`.
+    pub(crate) fn is_for(&self, name: &str, is_header: bool) -> bool {
+        let plain = |path: &Path| PathBuf::from_iter(path.components().filter(|it| *it != Component::CurDir));
+        self.file.as_deref().map_or(!is_header, |file| {
+            let (wanted, own) = (plain(file), plain(Path::new(name)));
+            own.ends_with(&wanted) || wanted.ends_with(&own)
+        })
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let ending_at = |(colon, _): (usize, &str)| {
+            let (file, line) = text[..colon].rsplit_once(':').unwrap_or(("", &text[..colon]));
+            let file = Some(file.trim()).filter(|file| !file.is_empty()).map(PathBuf::from);
+            Some(Self { file, line: line.trim().parse().ok()?, steps: text[colon + 1..].trim().into() })
+        };
+        text.match_indices(':').find_map(ending_at).ok_or("expected `LINE: STEP...` or `FILE:LINE: STEP...`")
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.iter().try_for_each(|file| write!(f, "{}:", file.display()))?;
+        write!(f, "{}: {}", self.line, self.steps)
     }
 }
 

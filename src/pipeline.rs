@@ -1,18 +1,22 @@
 //! The flow from a parsed file to optimized nests: normalize, analyse, plan, check, lower.
 
+mod steered;
+
 use std::fmt::Write;
 use std::ops::Range;
 
 use crate::dependence::{Analysis, analyze};
 use crate::frontend::{Site, Unit};
-use crate::ir::{Nest, Reason, Refusal, Work};
+use crate::ir::{Nest, Reason, Refusal, Shape, Work};
 use crate::lower::{Program, lower};
 use crate::normalize::{Requirements, normalize, simplify};
 use crate::options::Stage;
 use crate::plan::{Goal, Plan, is_one_light_loop, is_one_recurrence, may_fuse, plan};
 use crate::polyhedra::Solver;
+use crate::steer::{Directives, Names, Rejection};
 use crate::transform::{Context, Step, Violation, check};
 use crate::tune::{Misfit, Stored, replay};
+use steered::{Steered, steered};
 
 /// A nest that can do no more operations than this is not worth its code.
 const TRIVIAL_WORK: i64 = 400;
@@ -34,6 +38,15 @@ pub struct Settings {
     pub dump: Option<Stage>,
     /// Whether loops that are sure to stay as they are must be analysed too, for the report.
     pub explains: bool,
+    pub directives: Directives,
+}
+
+/// Who gives a nest's steps.
+#[derive(Clone, Copy)]
+enum Chooser<'a> {
+    Planner,
+    TuningFile(&'a [Step]),
+    User(&'a [Step]),
 }
 
 /// What became of one loop, or of several that follow one another.
@@ -43,6 +56,8 @@ pub struct Region<'a> {
     pub outcome: Result<Analysed, Refusal>,
     /// Where the tuning file gives its steps, if it does.
     pub tuned: Option<String>,
+    /// What became of the user's steps, if there are any.
+    pub steered: Option<Result<Steered, Rejection>>,
 }
 
 pub struct Analysed {
@@ -80,6 +95,13 @@ pub enum Unchanged {
     NoThreads,
 }
 
+impl Optimized {
+    /// The steps of the planner or of a tuning file, without those that only a user needs in front of them.
+    pub fn moves(&self) -> &[Step] {
+        &self.steps[self.steps.partition_point(Step::is_preamble)..]
+    }
+}
+
 impl Region<'_> {
     pub fn span(&self) -> Range<usize> {
         self.sites[0].opening..self.sites[self.sites.len() - 1].span.end
@@ -109,10 +131,22 @@ pub fn run<'a>(
             sites = &sites[1..];
             continue;
         }
-        let region = tuned(unit, sites, settings, stored)
-            .or_else(|| fused(unit, sites, settings))
+        // A loop that the user steers joins none before it.
+        let is_free = |site: &&Site| {
+            settings.directives.governing(site).is_none() && !settings.directives.reach_into(site)
+        };
+        let ahead =
+            &sites[..=sites[1..].iter().take_while(|site| site.follows_sibling && is_free(site)).count()];
+        let region = steered(unit, ahead, settings)
+            .or_else(|| tuned(unit, ahead, settings, stored))
+            .or_else(|| fused(unit, ahead, settings))
             .unwrap_or_else(|| region(unit, &sites[..1], settings));
-        let inner = if region.outcome.is_err() { run(unit, &first.inner, settings, stored) } else { vec![] };
+        if region.steered.is_some() {
+            // An entry for this nest is overruled, and not stale.
+            stored.offer(unit, region.sites, |_| Ok(()));
+        }
+        let descends = region.outcome.is_err() && !matches!(region.steered, Some(Err(_)));
+        let inner = if descends { run(unit, &first.inner, settings, stored) } else { vec![] };
         sites = &sites[region.sites.len()..];
         regions.extend([region].into_iter().chain(inner));
     }
@@ -121,25 +155,23 @@ pub fn run<'a>(
 
 /// The first site or the first few, if the tuning file has steps for them that can be followed.
 fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut Stored) -> Option<Region<'a>> {
-    let siblings = sites[1..].iter().take(MAX_SIBLINGS - 1).take_while(|site| site.follows_sibling).count();
-    (1..=siblings + 1).rev().map(|count| &sites[..count]).find_map(|sites| {
+    (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
         let (outcome, place) = stored.offer(unit, sites, |steps| {
-            let analysed = analyse(unit, sites, settings, Some(steps)).map_err(|it| it.reason.to_string())?;
+            let analysed = analyse(unit, sites, settings, Chooser::TuningFile(steps))
+                .map_err(|it| it.reason.to_string())?;
             match &analysed.optimized {
                 Ok(_) | Err(Unchanged::Off) => Ok(analysed),
                 Err(why) => Err(why.to_string()),
             }
         })?;
-        Some(Region { sites, outcome: Ok(outcome), tuned: Some(place) })
+        Some(Region { sites, outcome: Ok(outcome), tuned: Some(place), steered: None })
     })
 }
 
 /// The first few sites as one region, if the plan then fuses them. Otherwise one guard for all would only fail more often.
 fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
     let alone = |site: &Site| unit.translate(std::slice::from_ref(site)).ok();
-    let joins = |pair: &&[Site]| {
-        pair[1].follows_sibling && alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b))
-    };
+    let joins = |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
     let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
     (2..=longest).rev().map(|count| region(unit, &sites[..count], settings)).find(|region| {
         let fusions = region
@@ -150,19 +182,15 @@ fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Regi
 }
 
 fn region<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Region<'a> {
-    Region { sites, outcome: analyse(unit, sites, settings, None), tuned: None }
+    Region { sites, outcome: analyse(unit, sites, settings, Chooser::Planner), tuned: None, steered: None }
 }
 
-/// `given` steps take the place of the planner's. A loop that is refused whole may still be run up to its way out.
-fn analyse(
-    unit: &Unit,
-    sites: &[Site],
-    settings: &Settings,
-    given: Option<&[Step]>,
-) -> Result<Analysed, Refusal> {
-    analyse_as(unit, sites, settings, given).or_else(|refusal| {
-        let under_way = unit.under_way(&sites[0]).filter(|_| sites.len() == 1 && settings.reads_ahead);
-        under_way.and_then(|site| analyse_as(unit, &[site], settings, given).ok()).ok_or(refusal)
+/// A loop that is refused whole may still be run up to its way out.
+fn analyse(unit: &Unit, sites: &[Site], settings: &Settings, chooser: Chooser) -> Result<Analysed, Refusal> {
+    analyse_as(unit, sites, settings, chooser).or_else(|refusal| {
+        let may_search = sites.len() == 1 && settings.reads_ahead && chooser.shape() != Shape::Kept;
+        let under_way = unit.under_way(&sites[0]).filter(|_| may_search);
+        under_way.and_then(|site| analyse_as(unit, &[site], settings, chooser).ok()).ok_or(refusal)
     })
 }
 
@@ -170,19 +198,21 @@ fn analyse_as(
     unit: &Unit,
     sites: &[Site],
     settings: &Settings,
-    given: Option<&[Step]>,
+    chooser: Chooser,
 ) -> Result<Analysed, Refusal> {
     let (solver, mut dump) = (Solver::new(), Dump { stage: settings.dump, text: String::new() });
     let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
         reassociate: settings.reassociate,
         multiplies_pairs: settings.goal.cpu.multiplies_pairs(),
+        shape: chooser.shape(),
         ..unit.translate(sites)?
     };
+    settings.directives.make_promises(&mut nest);
     dump.after(Stage::Frontend, || nest.to_string());
     simplify(&mut nest)?;
     let is_cold = settings.host_vectorizes && is_one_light_loop(&nest) && unit.is_aside(&sites[0]);
-    if !settings.explains && given.is_none() && (is_cold || is_one_recurrence(&nest)) {
+    if !settings.explains && matches!(chooser, Chooser::Planner) && (is_cold || is_one_recurrence(&nest)) {
         return Err(Reason::NotAnalysed.at(sites[0].at()));
     }
     let (nest, requirements) = normalize(nest, &solver)?;
@@ -201,21 +231,43 @@ fn analyse_as(
             && work > SINGLE_THREAD_WORK,
         ..settings.goal.clone()
     };
-    let optimized = Err(Unchanged::Trivial);
+    let optimized = Err(Unchanged::Off);
     let mut it = Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
-    if let Some(steps) = given {
-        it.optimized = it.follow(steps, &mut dump);
-    } else if is_cold {
-        it.optimized = Err(Unchanged::Cold);
-    } else if work > TRIVIAL_WORK {
-        it.solver.renew();
-        let plan = plan(&it.nest, &it.analysis, &it.goal, &it.solver).ok_or(Unchanged::NoGain);
-        it.optimized = plan.and_then(|plan| it.carry_out(plan, &mut dump));
+    it.optimized = match chooser {
+        Chooser::Planner if is_cold => Err(Unchanged::Cold),
+        Chooser::Planner => it.plan().and_then(|plan| it.carry_out(plan, &mut dump)),
+        Chooser::TuningFile(steps) => it.follow(steps, &mut dump),
+        Chooser::User(_) => Err(Unchanged::Off),
+    };
+    // With these in front, the steps give the same code when the user gives them back.
+    if let Ok(Optimized { steps, .. }) = &mut it.optimized {
+        steps.retain(|step| !step.is_preamble());
+        let is_plain = Names::new(unit, sites, &[]).agree_on(steps, &it.nest, &it.analysis.statements);
+        let hints = settings.directives.hints(&sites[0]).iter().cloned();
+        steps.splice(0..0, (!is_plain).then_some(Step::Normalize).into_iter().chain(hints));
     }
     Ok(Analysed { dump: dump.text, ..it })
 }
 
+impl Chooser<'_> {
+    fn shape(self) -> Shape {
+        match self {
+            Self::User(steps) if !steps.contains(&Step::Normalize) => Shape::Kept,
+            _ => Shape::Unchanged,
+        }
+    }
+}
+
 impl Analysed {
+    fn plan(&self) -> Result<Plan, Unchanged> {
+        let work = Work::of(self.analysis.statements.values(), &self.nest).as_constant();
+        if work.is_some_and(|work| work <= TRIVIAL_WORK) {
+            return Err(Unchanged::Trivial);
+        }
+        self.solver.renew();
+        plan(&self.nest, &self.analysis, &self.goal, &self.solver).ok_or(Unchanged::NoGain)
+    }
+
     /// What steps that are not the planner's make of the nest.
     pub fn follow(&self, steps: &[Step], dump: &mut Dump) -> Result<Optimized, Unchanged> {
         if steps.is_empty() {

@@ -8,7 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
-use crate::driver::explain_file;
+use crate::driver::{explain_file, require_loops};
 use crate::error::{Error, Result};
 use crate::report::{LoopReport, Style};
 use crate::toolchain::{Compilation, read_database};
@@ -83,13 +83,14 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
 }
 
 fn explain_files(files: &[PathBuf], options: &Options) -> Result<Vec<LoopReport>> {
-    let mut loops = Vec::new();
+    let (mut loops, mut lines) = (Vec::new(), Vec::new());
     for file in files {
         let explained = explain_file(file, None, options)?;
         super::remark(&explained.dump, &explained.notes);
         loops.extend(explained.report.loops);
+        lines.extend(explained.loop_lines);
     }
-    Ok(loops)
+    require_loops(&options.schedules, &lines, true).map(|()| loops)
 }
 
 /// Also counts the files that fail, since one of those should not hide the rest of a project.

@@ -15,7 +15,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use crate::error::{Error, Result};
 use crate::report::LoopReport;
-use crate::{Options, Stage, Tuning};
+use crate::{Options, Schedule, Stage, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.
 #[derive(Parser)]
@@ -51,6 +51,9 @@ struct Common {
     /// Work on this function only
     #[arg(long, global = true, value_name = "NAME")]
     function: Option<String>,
+    /// Take these steps for the nest at a line, as `#pragma loopwright` would; repeat it for more nests
+    #[arg(long, global = true, value_name = "[FILE:]LINE: STEP...")]
+    schedule: Vec<Schedule>,
     /// Print the IR after a stage, on standard error
     #[arg(long, global = true, value_name = "STAGE")]
     dump: Option<Stage>,
@@ -93,6 +96,7 @@ pub fn main() -> ExitCode {
         reassociate: common.reassociate,
         function: common.function,
         dump: common.dump,
+        schedules: common.schedule,
         tuning: if common.no_tuning {
             Tuning::Off
         } else {
@@ -112,6 +116,10 @@ pub fn main() -> ExitCode {
         Error::Compiler { status, .. } => {
             eprintln!("{error}");
             status
+        }
+        Error::Steps(diagnostic) => {
+            anstream::eprintln!("{}", diagnostic.render(true));
+            1
         }
         _ => {
             eprintln!("loopwright: error: {error}");

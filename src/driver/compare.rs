@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+use super::steering::require_loops;
 use super::{Said, launch};
 use crate::Options;
 use crate::error::{Error, Result};
-use crate::toolchain::{CommandLine, Compiler};
+use crate::toolchain::{CommandLine, Compiler, QUIET_FLAG};
 
 /// The user's flags follow these, and so override them. Fused multiply-adds differ between any two builds.
 const DEFAULT_FLAGS: [&str; 3] = ["-O3", "-march=native", "-ffp-contract=off"];
@@ -63,7 +64,10 @@ pub fn build_command(files: &[PathBuf], options: &Options, program: &Path) -> Re
     let sources = files.iter().map(|file| Path::new(".").join(file)).zip(files).map(|(safe, file)| {
         if file.as_os_str().as_encoded_bytes().starts_with(b"-") { safe.into() } else { file.into() }
     });
-    Ok(sources.chain(program_flags(options)).chain(["-lm".into(), "-o".into(), program.into()]).collect())
+    Ok(sources
+        .chain(program_flags(options))
+        .chain([QUIET_FLAG.into(), "-lm".into(), "-o".into(), program.into()])
+        .collect())
 }
 
 pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> Result<Comparison> {
@@ -82,6 +86,7 @@ pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> 
     if let Some(failure) = launched.failure {
         return Err(failure);
     }
+    require_loops(&options.schedules, &launched.said.loop_lines, true)?;
     std::fs::rename(&program, &optimized).map_err(Error::in_file(&program))?;
     let [original, optimized] = [original, optimized].map(|built| {
         std::fs::rename(built, &program).map_err(Error::in_file(&program))?;

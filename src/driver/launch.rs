@@ -11,11 +11,16 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::preprocessed::{Parsed, Planned, Text};
+use super::steering::{LoopLine, require_loops};
 use super::{Rewrite, dumps, isolated};
 use crate::Options;
 use crate::error::{Error, Result};
 use crate::frontend::Preprocessed;
-use crate::toolchain::{CommandLine, Compiler, Input, Product, replace_file};
+use crate::toolchain::{CommandLine, Compiler, Input, Product, QUIET_FLAG, replace_file};
+
+/// The flags under which the host compiler warns of our pragma.
+const PRAGMA_WARNINGS: [&str; 6] =
+    ["-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=all", "-Werror=unknown-pragmas"];
 
 pub struct Launched {
     pub status: u8,
@@ -30,58 +35,102 @@ pub struct Said {
     pub dump: String,
     /// Which entries of the tuning file were ignored, and why.
     pub notes: Vec<String>,
+    pub loop_lines: Vec<LoopLine>,
 }
 
 /// `command` is the compiler, then its arguments.
 pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let (compiler, arguments) = Compiler::from_command(command);
     let line = CommandLine::parse(arguments);
-    let Some(product) = line.product() else {
-        return Ok(Launched { status: compiler.run(arguments, None)?, failure: None, said: Said::default() });
-    };
-    let runtime = if product == Product::Program && options.threads {
-        compiler.runtime_arguments(&line)
-    } else {
-        vec![]
-    };
+    let unchanged = |status| Launched { status, failure: None, said: Said::default() };
+    if line.product().is_none() && !line.has("-fsyntax-only") {
+        return compiler.run(arguments, None).map(unchanged);
+    }
     let mut piped = Vec::new();
     let reads_input = line.c_sources().any(|(_, path)| path == Path::new("-"));
     if reads_input {
         std::io::stdin().read_to_end(&mut piped).map_err(Error::in_file("standard input"))?;
     }
-    let job = Job { compiler: &compiler, line: &line, options, product, runtime: &runtime, piped: &piped };
+    let optimizes = line.product().is_some() && line.allows_optimizing();
+    let sources = match optimizes || PRAGMA_WARNINGS.iter().any(|flag| line.has(flag)) {
+        true => line
+            .c_sources()
+            .map(|(place, path)| Source::read(&compiler, &line, place, path, &piped))
+            .collect(),
+        false => Ok(vec![]),
+    };
+    let has_pragmas = sources.iter().flatten().any(Source::has_step_pragmas);
+    let arguments =
+        &arguments.iter().cloned().chain(has_pragmas.then(|| QUIET_FLAG.into())).collect_vec()[..];
+    let runtime = match line.product() == Some(Product::Program) && options.threads {
+        true => compiler.runtime_arguments(&line),
+        false => vec![],
+    };
     let original = || compiler.run(&[arguments, &runtime].concat(), reads_input.then_some(&piped));
-    let (status, built) = if product != Product::Program && line.makes_one_file() {
-        let built = isolated(|| job.build());
-        let is_quiet = |built: &Built| {
-            built.is_quiet && !built.outputs.is_empty() && compiler.accepts_quietly(arguments, &piped)
-        };
-        (
-            if built.as_ref().is_ok_and(|built| is_quiet(built) && job.install(built).is_ok()) {
-                None
-            } else {
-                Some(original()?)
-            },
-            built,
-        )
+    let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
+
+    let job = Job { compiler: &compiler, line: &line, options, product, runtime: &runtime, piped: &piped };
+    let build = || isolated(|| job.build(sources?));
+    let is_alone = product != Product::Program && line.makes_one_file();
+    // Steps that are refused must leave no output, so then the user's command waits for ours.
+    let (status, built) = if is_alone || has_pragmas || !options.schedules.is_empty() {
+        match build() {
+            Err(error @ Error::Steps(_)) => return job.check_syntax().and(Err(error)),
+            Ok(built)
+                if is_alone
+                    && built.is_quiet
+                    && !built.outputs.is_empty()
+                    && compiler.accepts_quietly(arguments, &piped)
+                    && job.install(&built).is_ok() =>
+            {
+                return Ok(Launched { said: built.said, ..unchanged(0) });
+            }
+            built => (original()?, built),
+        }
     } else {
         std::thread::scope(|scope| {
-            let ours = scope.spawn(|| isolated(|| job.build()));
-            Ok::<_, Error>((
-                Some(original()?),
-                ours.join().unwrap_or_else(|_| Err(Error::Internal("a panic".into()))),
-            ))
+            let (ours, status) = (scope.spawn(build), original()?);
+            Ok::<_, Error>((status, ours.join().unwrap_or_else(|_| Err(Error::Internal("a panic".into())))))
         })?
     };
-    let Some(status) = status else { return Ok(Launched { status: 0, failure: None, said: built?.said }) };
     let installed =
         built.and_then(
             |built| if status == 0 { job.install(&built).map(|()| built.said) } else { Ok(built.said) },
         );
     Ok(match installed {
-        Ok(said) => Launched { status, failure: None, said },
-        Err(error) => Launched { status, failure: (status == 0).then_some(error), said: Said::default() },
+        Ok(said) => Launched { said, ..unchanged(status) },
+        Err(error) => Launched { failure: (status == 0).then_some(error), ..unchanged(status) },
     })
+}
+
+/// One C file of the command.
+struct Source<'a> {
+    /// Among the arguments.
+    place: usize,
+    /// None for standard input.
+    path: Option<&'a Path>,
+    preprocessed: Vec<u8>,
+}
+
+impl<'a> Source<'a> {
+    fn read(
+        compiler: &Compiler,
+        line: &CommandLine,
+        place: usize,
+        path: &'a Path,
+        piped: &[u8],
+    ) -> Result<Self> {
+        let preprocessed = compiler.preprocess(line, input(path, piped))?;
+        Ok(Self { place, path: Some(path).filter(|&path| path != Path::new("-")), preprocessed })
+    }
+
+    fn has_step_pragmas(&self) -> bool {
+        String::from_utf8_lossy(&self.preprocessed).contains("#pragma loopwright")
+    }
+}
+
+fn input<'a>(path: &'a Path, piped: &'a [u8]) -> Input<'a> {
+    if path == Path::new("-") { Input::Text(piped) } else { Input::File(path) }
 }
 
 struct Job<'a> {
@@ -103,32 +152,44 @@ struct Built {
 }
 
 impl Job<'_> {
-    fn build(&self) -> Result<Built> {
+    fn build(&self, sources: Vec<Source>) -> Result<Built> {
         let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?;
         let mut built = Built { folder, outputs: vec![], is_quiet: true, said: Said::default() };
-        for (place, path) in self.line.c_sources().filter(|_| self.line.allows_optimizing()) {
-            let path = Some(path).filter(|&path| path != Path::new("-"));
-            let input = path.map_or(Input::Text(self.piped), Input::File);
-            let source = Preprocessed::read(&self.compiler.preprocess(self.line, input)?);
-            if let Some(Text { bytes, wakes_openmp }) = self.rewrite(&source, path, &mut built.said) {
+        for Source { place, path, preprocessed } in &sources {
+            let source = Preprocessed::read(preprocessed);
+            if let Some(Text { bytes, wakes_openmp }) = self.rewrite(&source, *path, &mut built.said)? {
                 let output = built.folder.path().join(format!("{place}.o"));
                 built.is_quiet &=
                     self.compiler.compile(self.line, &bytes, wakes_openmp, self.product, &output)?;
-                built.outputs.push((place, output));
+                built.outputs.push((*place, output));
             }
+        }
+        if !sources.is_empty() {
+            require_loops(&self.options.schedules, &built.said.loop_lines, false)?;
         }
         Ok(built)
     }
 
     /// The optimized text. None if nothing changes.
-    fn rewrite(&self, source: &Preprocessed, path: Option<&Path>, said: &mut Said) -> Option<Text> {
-        let parsed = Parsed::new(source, self.line)?;
-        let Planned { regions, settings, notes } =
-            parsed.plan(self.compiler, self.line, self.options, path)?;
+    fn rewrite(&self, source: &Preprocessed, path: Option<&Path>, said: &mut Said) -> Result<Option<Text>> {
+        let Some(parsed) = Parsed::new(source, self.line, self.options)? else { return Ok(None) };
+        said.loop_lines.extend(parsed.loop_lines.iter().cloned());
+        let Some(Planned { regions, settings, notes }) =
+            parsed.plan(self.compiler, self.line, self.options, path)?
+        else {
+            return Ok(None);
+        };
         said.dump += &dumps(&regions, source);
         said.notes.extend(notes);
         let rewrites = regions.iter().filter_map(Rewrite::of).collect_vec();
-        (!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings.goal.cpu, vec![]))
+        Ok((!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings.goal.cpu, vec![])))
+    }
+
+    /// C that does not compile gets the compiler's message, whatever its steps are.
+    fn check_syntax(&self) -> Result<()> {
+        self.line
+            .c_sources()
+            .try_for_each(|(_, path)| self.compiler.check_syntax(self.line, input(path, self.piped)))
     }
 
     fn install(&self, built: &Built) -> Result<()> {

@@ -6,6 +6,7 @@ mod describe;
 mod launch;
 mod preprocessed;
 mod source;
+mod steering;
 mod tune;
 mod tuning;
 
@@ -21,11 +22,13 @@ use crate::frontend::{Macros, Preprocessed};
 use crate::machine::Cpu;
 use crate::pipeline::{self, Analysed, Region};
 use crate::plan::Goal;
+use crate::steer::Directives;
 use crate::target::cpu::{self, Caption, Generator, Wrapper};
 use crate::toolchain::CommandLine;
 pub use compare::compare;
 pub use launch::{Said, launch};
 pub use source::{Optimized, explain_file, optimize, optimize_file};
+pub use steering::require_loops;
 pub use tune::{HotNest, Request, Tuned, tune};
 
 /// Parsers recurse as deeply as the source nests. Only the pages that are touched take memory.
@@ -68,6 +71,7 @@ fn settings(
         function: options.function.clone(),
         dump: options.dump,
         explains: true,
+        directives: Directives::default(),
     })
 }
 

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::path::Path;
 
-use itertools::Itertools;
-
+use super::steering::{LoopLine, Steering};
 use super::tuning::stored;
 use super::{Rewrite, edited, generate, settings, wrapping};
 use crate::Options;
+use crate::error::Result;
 use crate::frontend::{Preprocessed, Site, Unit};
 use crate::machine::Cpu;
 use crate::pipeline::{self, Region, Settings};
+use crate::steer::Directives;
 use crate::toolchain::{CommandLine, Compiler};
 
 /// The library functions that the support code calls by name.
@@ -31,6 +32,8 @@ const NEEDED: [&str; 11] = [
 pub struct Parsed<'a> {
     pub unit: Unit<'a>,
     sites: Vec<Site>,
+    directives: Directives,
+    pub loop_lines: Vec<LoopLine>,
     /// Whether `#pragma omp` lines take effect, and whether `#pragma omp simd` lines do.
     has_openmp: bool,
     has_simd: bool,
@@ -44,14 +47,18 @@ pub struct Planned<'a> {
 
 impl<'a> Parsed<'a> {
     /// None if there is nothing that we could rewrite.
-    pub fn new(source: &'a Preprocessed, line: &CommandLine) -> Option<Self> {
+    pub fn new(source: &'a Preprocessed, line: &CommandLine, options: &Options) -> Result<Option<Self>> {
         let (has_openmp, has_simd) = (source.macros.has("_OPENMP"), line.has("-fopenmp-simd"));
-        let unit = source.may_have_loops().then(|| Unit::parse(source, has_openmp || has_simd))?;
-        if NEEDED.iter().any(|name| unit.defines(name)) {
-            return None;
+        if !source.may_have_loops() && source.step_pragmas.is_empty() {
+            return Ok(None);
         }
-        let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
-        Some(Self { unit, sites, has_openmp, has_simd })
+        let unit = Unit::parse(source, has_openmp || has_simd);
+        let (mut sites, steering) = (unit.sites(), Steering { unit: &unit, files: None });
+        let (directives, loop_lines) =
+            (steering.read(&sites, &options.schedules)?, steering.loop_lines(&sites));
+        let can_rewrite = !NEEDED.iter().any(|name| unit.defines(name));
+        sites.retain(|site| can_rewrite && unit.may_run(site));
+        Ok(Some(Self { unit, sites, directives, loop_lines, has_openmp, has_simd }))
     }
 
     /// None if the target is none of ours.
@@ -61,14 +68,16 @@ impl<'a> Parsed<'a> {
         line: &CommandLine,
         options: &Options,
         path: Option<&Path>,
-    ) -> Option<Planned<'_>> {
+    ) -> Result<Option<Planned<'_>>> {
         let macros = &self.unit.source.macros;
         let has_runtime = || compiler.has_runtime(line, macros.has("__clang__"));
         let threads = options.threads && (self.has_openmp || !self.has_simd && has_runtime());
-        let settings = Settings { explains: false, ..settings(macros, line, options, threads).ok()? };
+        let Ok(settings) = settings(macros, line, options, threads) else { return Ok(None) };
+        let settings = Settings { explains: false, directives: self.directives.clone(), ..settings };
         let mut stored = stored(path, options, &settings);
         let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
-        Some(Planned { regions, settings, notes: stored.notes() })
+        Steering { unit: &self.unit, files: None }.require_obeyed(&regions)?;
+        Ok(Some(Planned { regions, settings, notes: stored.notes() }))
     }
 }
 
@@ -88,7 +97,8 @@ impl Text {
         let generated = generate(source, rewrites, cpu);
         let wakes_openmp = generated.uses_threads && !source.macros.has("_OPENMP");
         let dormant = source.pragmas.iter().filter(|pragma| wakes_openmp && pragma.text.starts_with("omp"));
-        let blanks = dormant.map(|pragma| (pragma.span.clone(), String::new()));
+        let ours = source.step_pragmas.iter().map(|pragma| &pragma.line.span);
+        let blanks = dormant.map(|pragma| &pragma.span).chain(ours).map(|span| (span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
         let calls = calls.map(|(rewrite, it)| (rewrite.region.wrapped(), it.before, it.after.into()));
         let wraps =

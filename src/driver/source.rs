@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::configuration::configuration_check;
 use super::describe::{Files, Places, describe};
+use super::steering::{LoopLine, Steering, require_loops};
 use super::tuning::stored;
-use super::{Rewrite, dumps, edited, generate, isolated, settings, wrapping};
+use super::{Edit, Rewrite, dumps, edited, generate, isolated, settings, wrapping};
 use crate::error::{Error, Result};
 use crate::frontend::{Aligner, Preprocessed, Unit};
 use crate::pipeline::{self, Region};
@@ -30,10 +31,11 @@ pub struct Optimized {
     pub report: Report,
     /// What the user should know before building it.
     pub warnings: Vec<String>,
-    /// Which entries of the tuning file were ignored, and why.
+    /// Which entries of the tuning file were ignored and which steps were left out, and why.
     pub notes: Vec<String>,
     /// The IR that [`Options::dump`] asked for.
     pub dump: String,
+    pub(crate) loop_lines: Vec<LoopLine>,
 }
 
 /// Optimizes C source. Its `#include "…"` lines are looked up from the current directory.
@@ -87,12 +89,15 @@ impl<'a> File<'a> {
     fn process(&self, rewrite: bool) -> Result<Optimized> {
         let input = self.path.map_or(Input::Text(self.text), Input::File);
         let source = Preprocessed::read(&self.compiler.check_and_preprocess(&self.line, input)?);
-        let settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
+        let mut settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
         // The output may well be built with -fopenmp.
         let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"));
         let (sites, files) = (unit.sites(), Files::read(&source, self.text, self.compiler.folder.as_deref()));
+        let steering = Steering { unit: &unit, files: Some(&files) };
+        settings.directives = steering.read(&sites, &self.options.schedules)?;
         let mut stored = stored(self.path, self.options, &settings);
         let regions = pipeline::run(&unit, &sites, &settings, &mut stored);
+        steering.require_obeyed(&regions)?;
         let mut result = Optimized {
             source: self.text.to_vec(),
             uses_threads: false,
@@ -100,14 +105,32 @@ impl<'a> File<'a> {
             warnings: vec![],
             notes: stored.notes(),
             dump: dumps(&regions, &source),
+            loop_lines: steering.loop_lines(&sites),
         };
+        for region in &regions {
+            let (Some(Ok(steered)), line) = (&region.steered, source.line(region.sites[0].at())) else {
+                continue;
+            };
+            let why = "is left out, since this nest can have no threads";
+            result.notes.extend(
+                steered.dropped.iter().map(|it| format!("{}:{}: `{it}` {why}", line.file, line.number)),
+            );
+        }
         if rewrite {
+            require_loops(&self.options.schedules, &result.loop_lines, true)?;
             let optimized = regions.iter().filter(|region| region.optimized().is_some()).collect_vec();
-            self.rewrite(&mut result, &source, &Aligner::new(&unit, self.text), &optimized, &settings)?;
+            let aligner = Aligner::new(&unit, self.text);
+            let (mut prelude, wraps) = self.rewrite(&mut result, &source, &aligner, &optimized, &settings)?;
+            let (comments, is_complete) = steering.comment_out();
+            prelude
+                .extend((!is_complete).then_some("#pragma GCC diagnostic ignored \"-Wunknown-pragmas\"\n"));
+            prelude.extend((!prelude.is_empty()).then(|| source.line_directive()));
+            result.source = edited(self.text, itertools::chain!([(0..0, prelude)], wraps, comments));
         }
         Ok(result)
     }
 
+    /// What goes above the user's text, and the calls that go around the nests.
     fn rewrite(
         &self,
         result: &mut Optimized,
@@ -115,7 +138,7 @@ impl<'a> File<'a> {
         aligner: &Aligner,
         regions: &[&Region],
         settings: &pipeline::Settings,
-    ) -> Result<()> {
+    ) -> Result<(String, Vec<Edit>)> {
         let spans = self.written_spans(source, aligner, regions)?;
         let (mut kept, mut places) = (Vec::new(), Vec::new());
         for (region, span) in regions.iter().zip(spans) {
@@ -138,7 +161,7 @@ impl<'a> File<'a> {
             places.push(span);
         }
         if kept.is_empty() {
-            return Ok(());
+            return Ok(Default::default());
         }
         let generated = generate(source, &kept, &settings.goal.cpu);
         let dormant = source.pragmas.iter().any(|pragma| pragma.text.starts_with("omp"))
@@ -162,19 +185,13 @@ impl<'a> File<'a> {
             )));
         }
         let on_entry = Preprocessed::read(&self.compiler.preprocess(&self.line, Input::Text(b""))?).macros;
-        let prelude = format!(
-            "{}{}{}",
-            configuration_check(self.text, source, &on_entry),
-            generated.prelude,
-            source.line_directive()
-        );
+        let prelude = configuration_check(self.text, source, &on_entry) + &generated.prelude;
         let wraps = places
             .iter()
             .zip(&generated.wrappers)
             .flat_map(|(span, it)| wrapping(span, &it.before, it.after));
-        result.source = edited(self.text, [(0..0, prelude)].into_iter().chain(wraps));
         result.uses_threads = generated.uses_threads;
-        Ok(())
+        Ok((prelude, wraps.collect()))
     }
 
     /// Where each region stands in the user's text. Marks put there must come out of the preprocessor at its ends.

@@ -1,9 +1,18 @@
-//! The pragmas that speak to the optimizer.
+//! The pragmas that speak to the optimizer, and the statements that steps can name.
 
-use rucc_sema::StmtId;
+use std::ops::Range;
 
-use super::Unit;
-use crate::ir::Promise;
+use rucc_sema::{Stmt, StmtId};
+
+use super::{Site, StepPragma, Unit};
+use crate::ir::{Position, Promise};
+
+/// An expression statement, or a declaration that gives a value.
+pub struct SourceStatement {
+    pub span: Range<usize>,
+    /// The innermost loop around it.
+    pub within: Position,
+}
 
 /// Whether a pragma says only that the next loop can run in lanes.
 pub(super) fn is_hint(text: &str) -> bool {
@@ -11,6 +20,30 @@ pub(super) fn is_hint(text: &str) -> bool {
 }
 
 impl Unit<'_> {
+    /// Whether nothing but other directives lies between the pragma and the loop.
+    pub fn stands_before(&self, pragma: &StepPragma, site: &Site) -> bool {
+        self.token_index(pragma.line.span.start) == self.token_index(site.span.start)
+    }
+
+    /// Those in the bodies of the loops, in source order.
+    pub fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
+        let mut pending: Vec<_> = sites.iter().rev().map(|site| (site.statement, site)).collect();
+        let mut found = Vec::new();
+        while let Some((stmt, around)) = pending.pop() {
+            let around = around.inner.iter().find(|it| it.statement == stmt).unwrap_or(around);
+            let does_something = match self.tree[stmt] {
+                Stmt::Expr(_) => true,
+                Stmt::Decls(list) => self.tree[list].iter().any(|&decl| self.tree[decl].init.is_some()),
+                _ => false,
+            };
+            found.extend(
+                does_something.then(|| SourceStatement { span: self.extent(stmt), within: around.at() }),
+            );
+            pending.extend(self.children(stmt).into_iter().rev().map(|child| (child, around)));
+        }
+        found
+    }
+
     /// Whether there are pragmas before a loop, and all of them only hint at lanes.
     pub(super) fn is_hinted(&self, stmt: StmtId) -> bool {
         self.pragmas_before(stmt).any(is_hint)

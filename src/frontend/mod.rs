@@ -34,8 +34,9 @@ mod types;
 mod underline;
 
 pub use align::Aligner;
+pub use directives::SourceStatement;
 pub use extents::Extents;
 pub use openmp::{Directive, Sharing};
-pub use preprocessed::{Macros, Preprocessed};
+pub use preprocessed::{Macros, Preprocessed, StepPragma};
 pub use sites::Site;
 pub use syntax::Unit;

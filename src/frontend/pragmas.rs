@@ -10,8 +10,8 @@ const STANDING: [&str; 7] =
     ["STDC", "clang fp", "float_control", "fp-contract", "-math", "Ofast", "declare target"];
 
 /// The pragmas other than OpenMP's that must stay directly before their loop.
-const BEFORE_LOOPS: [&str; 7] =
-    ["GCC ivdep", "GCC unroll", "GCC novector", "clang loop", "unroll", "nounroll", "loopwright"];
+const BEFORE_LOOPS: [&str; 6] =
+    ["GCC ivdep", "GCC unroll", "GCC novector", "clang loop", "unroll", "nounroll"];
 
 /// The OpenMP constructs that take a loop, and those inside which no call of ours belongs.
 const LOOP_CONSTRUCTS: [&str; 7] = ["for", "simd", "loop", "taskloop", "distribute", "tile", "unroll"];

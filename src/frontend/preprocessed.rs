@@ -40,6 +40,13 @@ pub struct Pragma {
     pub text: String,
 }
 
+/// A `#pragma loopwright`.
+pub struct StepPragma {
+    pub line: Line,
+    /// What follows those two words.
+    pub steps: String,
+}
+
 /// One line of code, and where it came from.
 pub struct Line {
     pub span: Range<usize>,
@@ -52,7 +59,9 @@ pub struct Preprocessed {
     /// The text without macro definitions, which the host compiles as a `.i` file.
     pub text: Vec<u8>,
     pub macros: Macros,
+    /// All but our own.
     pub pragmas: Vec<Pragma>,
+    pub step_pragmas: Vec<StepPragma>,
     /// The file that was preprocessed, as `__FILE__` spells it.
     pub main_file: Rc<str>,
     /// The headers that it includes, other than the system's.
@@ -66,6 +75,7 @@ impl Preprocessed {
             text: vec![],
             macros: Macros::default(),
             pragmas: vec![],
+            step_pragmas: vec![],
             main_file: "".into(),
             headers: BTreeSet::new(),
             lines: vec![],
@@ -74,7 +84,7 @@ impl Preprocessed {
         let mut include_depth = 0;
         for line in output.split(|&byte| byte == b'\n') {
             let span = unit.text.len()..unit.text.len() + line.len();
-            let mut kept = line;
+            let (mut kept, here) = (line, Line { span, file: file.clone(), number, in_system_header });
             if let Some(directive) = line.strip_prefix(b"#").map(String::from_utf8_lossy) {
                 if let Some(marker) = Marker::read(&directive) {
                     include_depth += i32::from(marker.has("1")) - i32::from(marker.has("2"));
@@ -92,18 +102,27 @@ impl Preprocessed {
                 } else if directive.starts_with("undef ") {
                     kept = b"";
                 } else if let Some(text) = directive.strip_prefix("pragma") {
-                    unit.pragmas.push(Pragma { span, text: text.trim().into() });
+                    unit.add_pragma(text.trim(), here);
                 }
             } else if line.trim_ascii_start().starts_with(b"#pragma") {
-                let text = String::from_utf8_lossy(&line.trim_ascii()["#pragma".len()..]).trim().into();
-                unit.pragmas.push(Pragma { span, text });
+                unit.add_pragma(String::from_utf8_lossy(&line.trim_ascii()["#pragma".len()..]).trim(), here);
             } else if !line.is_empty() {
-                unit.lines.push(Line { span, file: file.clone(), number, in_system_header });
+                unit.lines.push(here);
             }
             unit.text.extend(kept.iter().chain(b"\n"));
             number = number.wrapping_add(1);
         }
         unit
+    }
+
+    fn add_pragma(&mut self, text: &str, line: Line) {
+        match text
+            .strip_prefix("loopwright")
+            .filter(|rest| !rest.starts_with(|it: char| it.is_alphanumeric() || it == '_'))
+        {
+            Some(steps) => self.step_pragmas.push(StepPragma { line, steps: steps.trim().into() }),
+            None => self.pragmas.push(Pragma { span: line.span, text: text.into() }),
+        }
     }
 
     /// The text with all but the code blanked, so that offsets stay the same.

@@ -35,6 +35,11 @@ impl Site {
     pub fn at(&self) -> Position {
         Position(self.span.start as u32)
     }
+
+    /// The loops and all that are inside them, in source order.
+    pub fn all(sites: &[Self]) -> Vec<&Self> {
+        sites.iter().flat_map(|site| [site].into_iter().chain(Self::all(&site.inner))).collect()
+    }
 }
 
 impl Unit<'_> {

@@ -133,6 +133,24 @@ impl Affine {
         Self { terms, constant: self.constant.div_euclid(divisor) }
     }
 
+    /// The number of the block that this value falls in, among blocks whose sizes are not known. Only a schedule
+    /// holds one, and all that it says is that the number never falls as the value rises.
+    pub fn part(self) -> Self {
+        Atom::Floor(Box::new(self), 1).into()
+    }
+
+    /// With the value itself in the place of each [`Self::part`] of it.
+    pub fn without_parts(&self) -> Self {
+        match self.as_atom() {
+            Some(Atom::Floor(value, 1)) => (**value).clone(),
+            _ => self.clone(),
+        }
+    }
+
+    pub fn is_part(&self) -> bool {
+        matches!(self.as_atom(), Some(Atom::Floor(_, 1)))
+    }
+
     pub fn modulo(self, divisor: i64) -> Self {
         self.clone() - self.floor(divisor) * divisor
     }

@@ -35,6 +35,8 @@ pub enum Reason {
     MayNotExist(String),
     #[error("`#pragma {0}` governs it")]
     Pragma(String),
+    #[error("a loop inside it has steps of its own")]
+    StepsInside,
     #[error("part of its function could not be read as C")]
     Unreadable,
     #[error("`{0}` has a subscript that is not affine, so an overlap with `{1}` cannot be ruled out")]

@@ -63,6 +63,8 @@ methods!(BasicSet {
 
 methods!(Map {
     pub fn intersect(take self, take other: Map) -> Map = isl_map_intersect;
+    pub fn subtract(take self, take other: Map) -> Map = isl_map_subtract;
+    pub fn inputs(take self) -> Set = isl_map_domain;
     pub fn outputs(take self) -> Set = isl_map_range;
     pub fn union(take self, take other: Map) -> Map = isl_map_union;
     pub fn apply_domain(take self, take other: Map) -> Map = isl_map_apply_domain;

@@ -63,7 +63,7 @@ pub fn keep_in_registers(
             it.kept = std::mem::take(&mut inner.kept);
             it.kept.inner.push(inner.range.clone());
         }
-    } else if Code::loops(&it.body).next().is_none() {
+    } else if !Code::walk(&it.body).any(|code| matches!(code, Code::Loop(_) | Code::Let(..))) {
         it.kept = Kept { accesses: invariant_accesses(it, around, nest, solver)?, inner: vec![] };
     }
     Ok(())
@@ -144,7 +144,7 @@ fn collect(block: &[Code], domain: &Condition, references: &mut Vec<Reference>, 
                 declared.extend(locals);
                 collect(body, domain, references, declared);
             }
-            Code::Loop(_) | Code::When(..) => unreachable!("the loop is innermost"),
+            Code::Loop(_) | Code::When(..) | Code::Let(..) => unreachable!("the loop is innermost"),
         }
     }
 }

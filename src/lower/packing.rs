@@ -99,7 +99,7 @@ impl Packer<'_> {
         }
         let copy = order.iter().zip(marks).rev().fold(Outline::Item(Box::new(fill)), |body, (it, marks)| {
             let name = self.schedule.headers[path[it.level]].name.clone();
-            Outline::Loop(self.headers.add(Header { name, marks }), vec![body])
+            Outline::Loop(self.headers.add(Header { marks, ..Header::new(name) }), vec![body])
         });
         self.buffers.add_copy(path[depth], copy);
     }

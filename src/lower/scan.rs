@@ -2,7 +2,9 @@
 //!
 //! Each loop of the schedule becomes at most one loop of code, whose range covers all statements
 //! inside. Whatever that leaves open, a statement tests for itself. So the code stays as small as the
-//! schedule, and has the shape that the checker approved.
+//! schedule, and has the shape that the checker approved. Only [`ends`] sets some iterations apart.
+
+mod ends;
 
 use std::collections::BTreeMap;
 
@@ -14,10 +16,10 @@ use super::packing::Packer;
 use super::unswitch::unswitch;
 use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
-use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
+use crate::ir::{Affine, Arena, Assign, BinaryOp, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Point, Range, Solver, axes};
-use crate::transform::{Header, Leaf, LoopId, Schedule, Tree, carries, shared_reductions};
+use crate::transform::{Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -43,11 +45,16 @@ impl Item {
     /// A counter or an axis in terms of the loops around `place`, if one of those is just that.
     fn outer_value(&self, var: VarId, place: &Place) -> Option<Affine> {
         let levels = axes(place.loops.len());
-        place.loops.iter().zip(&self.rows).zip(levels).find_map(|((value, row), axis)| match row.slope(var) {
-            _ if var == axis => Some(value.clone()),
-            Some(sign @ (1 | -1)) if row.vars().len() == 1 => Some((value.clone() - row.constant()) * sign),
-            _ => None,
-        })
+        itertools::izip!(0.., &place.loops, &self.rows, levels).find_map(
+            |(level, value, row, axis)| match row.slope(var) {
+                _ if var == axis => Some(value.clone()),
+                _ if place.stretches.contains_key(&level) => None,
+                Some(sign @ (1 | -1)) if row.vars().len() == 1 => {
+                    Some((value.clone() - row.constant()) * sign)
+                }
+                _ => None,
+            },
+        )
     }
 }
 
@@ -68,8 +75,8 @@ impl Outline {
 struct Place {
     /// The value of each loop around it: its variable, or the only value that it takes.
     loops: Vec<Affine>,
-    /// The level of a loop over stretches among those, and the last value in the current stretch.
-    stretch: Option<(usize, Affine)>,
+    /// For each level of those at which a whole stretch of values runs, the last of them.
+    stretches: BTreeMap<usize, Affine>,
     surroundings: Surroundings,
     known: Set,
 }
@@ -77,9 +84,9 @@ struct Place {
 impl Place {
     /// The iterations of an item that belong here.
     fn holds(&self, item: &Item) -> Condition {
-        let at_level = |(level, (value, row)): (usize, (&Affine, &Affine))| match &self.stretch {
-            Some((own, end)) if *own == level => Condition::between(value, row, end),
-            _ => Condition::equal(value, row),
+        let at_level = |(level, (value, row)): (usize, (&Affine, &Affine))| match self.stretches.get(&level) {
+            Some(end) => Condition::between(value, row, end),
+            None => Condition::equal(value, row),
         };
         item.domain.clone() & Condition::all(self.loops.iter().zip(&item.rows).enumerate().map(at_level))
     }
@@ -112,7 +119,7 @@ impl<'a> Scanner<'a> {
         let outline = self.outline(&self.schedule.body, &[]);
         let start = Place {
             loops: vec![],
-            stretch: None,
+            stretches: BTreeMap::new(),
             surroundings: Surroundings::outermost(),
             known: self.solver.parameters(&[], &Condition::TRUE)?,
         };
@@ -121,6 +128,7 @@ impl<'a> Scanner<'a> {
         Ok(Program {
             nest: self.nest,
             work,
+            ignores_size: false,
             locals: self.buffers.declared_in(None),
             buffers: self.buffers.shapes,
             body,
@@ -158,7 +166,8 @@ impl<'a> Scanner<'a> {
             counters: statement.counters(),
             hidden: vec![],
             domain: leaf.domain(&self.analysis.statements),
-            rows: leaf.rows.clone(),
+            // The loop over a partition's blocks is one over stretches of the values.
+            rows: leaf.rows.iter().map(Affine::without_parts).collect(),
         };
         self.buffers.address_privates(&mut item, &self.nest);
         let Self { schedule, nest, buffers, headers, .. } = self;
@@ -175,7 +184,7 @@ impl<'a> Scanner<'a> {
                         Some((test, body)) => {
                             vec![Code::When(test, self.block(&[Outline::Loop(*id, body)], place)?)]
                         }
-                        None => self.scan_loop(*id, body, place)?,
+                        None => self.scan_with_ends(*id, body, place)?,
                     }
                 }
                 Outline::Item(item) => self.scan_item(item, place)?,
@@ -184,20 +193,36 @@ impl<'a> Scanner<'a> {
         Ok(merge_tests(codes))
     }
 
-    fn scan_loop(&mut self, id: LoopId, body: &[Outline], place: &Place) -> isl::Result<Vec<Code>> {
-        let (solver, header, items) = (self.solver, self.headers[id].clone(), Outline::items(body));
+    fn scan_loop(
+        &mut self,
+        id: LoopId,
+        marks: Marks,
+        body: &[Outline],
+        place: &Place,
+    ) -> isl::Result<Vec<Code>> {
+        let (solver, items) = (self.solver, Outline::items(body));
         let depth = place.loops.len();
         let falls = items.iter().all(|item| {
             item.rows[depth].is_linear() && item.rows[depth].terms().all(|(_, factor)| factor < 0)
         });
-        let name = format!("{}{}", if falls { "minus_" } else { "" }, header.name.replace('.', "_"));
-        let counter = *self.variables.entry(id).or_insert_with(|| self.nest.add_counter(name));
+        let name = self.headers[id].name.replace('.', "_");
+        let own_name = match marks.parts {
+            Some(_) => format!("{name}_first"),
+            None if falls => format!("minus_{name}"),
+            None => name.clone(),
+        };
+        let counter = *self.variables.entry(id).or_insert_with(|| self.nest.add_counter(own_name));
 
         let mut inner = place.clone();
         inner.loops.push(counter.into());
-        let Some((range, useful)) = self.range(counter, &items, &inner)? else {
+        let Some((mut range, useful)) = self.range(counter, &items, &inner)? else {
             return Ok(vec![]);
         };
+        // `min(n - 1, j - 2)` reads better than `min(n, j - 1) - 1`.
+        range.last = Affine::least([range.last]);
+        if marks.parts.is_some() {
+            range.step = 1;
+        }
 
         let regular = !range.first.has_select() && !range.last.has_select();
         let inside = if regular { range.contains(&counter.into()) } else { Condition::TRUE };
@@ -207,9 +232,9 @@ impl<'a> Scanner<'a> {
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
         inner.surroundings.assume(&test);
-        let window = self.window(&items, place, range.step)?;
+        let window = if marks.parts.is_some() { None } else { self.window(&items, place, range.step)? };
         let is_single = range.first == range.last && regular && window.is_none();
-        if is_single && !header.marks.pipelined && !self.orders_lanes(id, &range.first)? {
+        if is_single && !marks.pipelined && !self.orders_lanes(id, &range.first)? {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
         }
@@ -217,23 +242,23 @@ impl<'a> Scanner<'a> {
         let convex =
             inside.conjuncts().iter().filter(|part| part.is_linear() || matches!(part, Condition::Zero(_)));
         let mut convex = Condition::all(convex.cloned());
-        let stretch_end = header
-            .marks
-            .stretch
-            .map(|_| self.nest.add_counter(format!("{}_end", self.nest.vars[counter].name)));
+        let stretch_end = marks.stretch.or(marks.parts).map(|_| self.nest.add_counter(format!("{name}_end")));
         if let Some(end) = stretch_end {
-            inner.stretch = Some((depth, end.into()));
+            inner.stretches.insert(depth, end.into());
             convex = convex.replace(counter, &end.into()) & Condition::at_most(counter, end) & convex;
         }
         inner.known = inner.known.intersect(&solver.parameters(&[], &convex)?)?;
-        inner.surroundings.enter(counter, &header.marks, convex);
+        inner.surroundings.enter(counter, &marks, convex);
         let statements = items.iter().map(|item| item.statement).unique();
         let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]), &self.nest);
-        let (marks, body) = (header.marks.clone(), self.scoped(id, body, &inner)?);
+        let body = self.scoped(id, body, &inner)?;
         let mut reductions = Vec::new();
         let is_copy = !self.schedule.headers.ids().contains(&id);
-        let shared =
-            if is_copy { vec![] } else { shared_reductions(self.schedule, id, self.analysis, solver)? };
+        let shared = if is_copy || marks != self.headers[id].marks {
+            vec![]
+        } else {
+            shared_reductions(self.schedule, id, self.analysis, solver)?
+        };
         for reducible in shared {
             let mut reduction = reducible.reduction.clone();
             let item = items
@@ -249,6 +274,7 @@ impl<'a> Scanner<'a> {
         let mut made = Loop {
             counter,
             range,
+            downward: (falls && marks.parts.is_none()).then(|| self.nest.add_counter(&name)),
             stretch_end,
             window,
             reductions,
@@ -257,8 +283,40 @@ impl<'a> Scanner<'a> {
             kept: Kept::default(),
             body,
         };
+        if let Some(count) = made.marks.parts {
+            self.number_blocks(&mut made, name, count, place)?;
+        }
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
+    }
+
+    /// Turns a loop over stretches into one over the numbers of `count` blocks, whose lengths differ by one at most.
+    fn number_blocks(&mut self, it: &mut Loop, name: String, count: i64, place: &Place) -> isl::Result<()> {
+        let leader = place.loops.last().into_iter().chain(place.stretches.values()).flat_map(Affine::vars);
+        if it.marks.pipelined
+            && leader.into_iter().any(|var| self.nest.is_counter(var) && it.range.mentions(var))
+        {
+            return Err(isl::Error::Failed("a pipeline through blocks that differ from row to row"));
+        }
+        let (number, Range { first, last, .. }) = (self.nest.add_counter(name), it.range.clone());
+        let start_of = |block: Affine| {
+            let before =
+                Expr::binary(BinaryOp::Multiply, Expr::index(last.clone() - &first + 1), Expr::index(block));
+            Expr::binary(BinaryOp::Divide, before, Expr::index(count))
+        };
+        let after = |origin: Affine, block| match origin.as_constant() {
+            Some(0) => start_of(block),
+            _ => Expr::binary(BinaryOp::Add, Expr::index(origin), start_of(block)),
+        };
+        let end = it.stretch_end.take().expect("it is a loop over stretches");
+        let ends = vec![
+            (it.counter, after(first.clone(), number.into())),
+            (end, after(first.clone() - 1, Affine::from(number) + 1)),
+        ];
+        it.body =
+            vec![Code::Let(ends, guarded(Condition::at_most(it.counter, end), std::mem::take(&mut it.body)))];
+        (it.counter, it.range) = (number, Range { first: 0.into(), last: (count - 1).into(), step: 1 });
+        Ok(())
     }
 
     /// Whether lanes that depend on one another differ in `value`. Then only the loop `id` keeps them apart.
@@ -293,15 +351,17 @@ impl<'a> Scanner<'a> {
         Ok(ranges.into_iter().flatten().reduce(Range::covering).map(|range| (range, useful)))
     }
 
-    /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must stand as it was written.
+    /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must run as it was
+    /// written, inside loops that settle the counters that were around it.
     fn window(&self, items: &[&Item], place: &Place, step: i64) -> isl::Result<Option<Box<[Expr; 2]>>> {
         let depth = place.loops.len();
         let of_item = |item: &&Item| {
             let loops = &self.analysis.statements[item.statement].loops;
-            let windowed =
-                loops.iter().find(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
-            let as_written = loops.len() > depth
-                && loops[..=depth].iter().zip(&item.rows).all(|(it, row)| it.time() == *row);
+            let (level, windowed) = loops
+                .iter()
+                .find_position(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
+            let as_written = item.rows[depth] == windowed.time()
+                && loops[..level].iter().all(|it| item.outer_value(it.counter, place).is_some());
             let mut window = windowed.window.clone().filter(|_| as_written && step == 1);
             window
                 .iter_mut()
@@ -326,7 +386,7 @@ impl<'a> Scanner<'a> {
         // Mostly each counter is one of the loops and there is always one, which is far quicker to confirm than to find.
         let plain: Option<Vec<_>> =
             item.counters.iter().map(|&counter| item.outer_value(counter, place)).collect();
-        if let Some(coordinates) = plain.filter(|_| item.hidden.is_empty() && place.stretch.is_none()) {
+        if let Some(coordinates) = plain.filter(|_| item.hidden.is_empty() && place.stretches.is_empty()) {
             let value =
                 |var| item.counters.iter().position(|&own| own == var).map(|at| coordinates[at].clone());
             let exists = place.holds(item).substitute(&value);

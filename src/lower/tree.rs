@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use itertools::Itertools;
+
 use crate::ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarId, Work};
 use crate::polyhedra::Range;
 use crate::transform::Marks;
@@ -11,6 +13,8 @@ pub struct Program {
     /// The canonical nest, with the counters and buffers of `body` added to its tables.
     pub nest: Nest,
     pub work: Work,
+    /// Whether it is to run however little work that is.
+    pub ignores_size: bool,
     /// The storage of each private array.
     pub buffers: BTreeMap<ArrayId, Buffer>,
     /// The buffers to declare before `body`.
@@ -32,6 +36,8 @@ pub enum Code {
     If(Condition, Vec<Code>),
     /// A branch on data, which is the same for all iterations that run together.
     When(Expr, Vec<Code>),
+    /// Gives variables values that are not affine.
+    Let(Vec<(VarId, Expr)>, Vec<Code>),
     /// `locals` live for one run of `body`.
     Scope {
         locals: Vec<ArrayId>,
@@ -47,6 +53,8 @@ pub type Stamp = Vec<Affine>;
 pub struct Loop {
     pub counter: VarId,
     pub range: Range,
+    /// If it runs down the user's counter, so that its own holds the negative of that: a variable for the user's.
+    pub downward: Option<VarId>,
     /// In a loop over stretches, the variable for the last value of the one that begins at `counter`.
     pub stretch_end: Option<VarId>,
     /// The first and the last value, within `range`, where those depend on data.
@@ -73,6 +81,16 @@ impl Loop {
     pub fn leads_pipeline(&self) -> bool {
         Code::loops(&self.body).any(|inner| inner.marks.pipelined)
     }
+
+    /// The same loop in terms of the user's counter, which falls from `first` to `last`.
+    pub fn turned(&self) -> Option<Self> {
+        let (counter, Range { first, last, step }) = (self.downward?, self.range.clone());
+        let range = Range { first: -first, last: -last, step: -step };
+        let mut turned = Self { counter, range, downward: None, ..self.clone() };
+        turned.substitute(&|var| (var == self.counter).then(|| -Affine::from(counter)));
+        Some(turned)
+    }
+
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         for range in self.kept.inner.iter_mut().chain([&mut self.range]) {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
@@ -96,6 +114,10 @@ impl Code {
                 condition.substitute(value);
                 body.iter_mut().for_each(|code| code.substitute(value));
             }
+            Self::Let(values, body) => {
+                values.iter_mut().for_each(|(_, own)| own.substitute(value));
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
             Self::Scope { body, .. } => body.iter_mut().for_each(|code| code.substitute(value)),
             Self::Assign(assign, stamp) => {
                 assign.substitute(value);
@@ -115,7 +137,7 @@ impl Code {
                     .for_each(&mut *change);
                 &mut it.body
             }
-            Self::If(_, body) | Self::When(_, body) | Self::Scope { body, .. } => body,
+            Self::If(_, body) | Self::When(_, body) | Self::Let(_, body) | Self::Scope { body, .. } => body,
         };
         body.iter_mut().for_each(|code| code.rewrite_accesses(change));
     }
@@ -128,6 +150,7 @@ impl Code {
                     || it.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
             }
             Self::When(..) => true,
+            Self::Let(values, _) => values.iter().any(|(_, value)| value.mentions(var)),
             Self::If(condition, _) => condition.mentions(var),
             Self::Scope { .. } | Self::Assign(..) => false,
         })
@@ -138,6 +161,7 @@ impl Code {
             Self::Loop(Loop { body, .. })
             | Self::If(_, body)
             | Self::When(_, body)
+            | Self::Let(_, body)
             | Self::Scope { body, .. } => body,
             Self::Assign(..) => &[],
         }
@@ -175,21 +199,33 @@ impl Program {
     fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
         let (indent, names) = ("  ".repeat(depth), self.nest.names());
         for code in block {
+            let turned = if let Code::Loop(it) = code { it.turned().map(Code::Loop) } else { None };
+            let code = turned.as_ref().unwrap_or(code);
             match code {
-                Code::Loop(Loop { counter, range: Range { first, last, step }, kept, .. }) => {
+                Code::Loop(Loop { counter, range: Range { first, last, step }, marks, kept, .. }) => {
                     write!(
                         f,
-                        "{indent}for {} = {} to {} by {step}",
+                        "{indent}for {} = {} to {}",
                         names(*counter),
                         first.show(&names),
                         last.show(&names)
                     )?;
+                    if *step != 1 {
+                        write!(f, " by {step}")?;
+                    }
+                    marks.describe(&self.nest).try_for_each(|mark| write!(f, ", {mark}"))?;
                     kept.accesses
                         .iter()
                         .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
                 }
                 Code::If(condition, _) => write!(f, "{indent}if {}", condition.show(&names))?,
                 Code::When(condition, _) => write!(f, "{indent}if {}", self.nest.show_expr(condition))?,
+                Code::Let(values, _) => {
+                    let mut each = values
+                        .iter()
+                        .map(|(var, it)| format!("{} = {}", names(*var), self.nest.show_expr(it)));
+                    write!(f, "{indent}let {}", each.join(", "))?
+                }
                 Code::Scope { locals, .. } => {
                     write!(f, "{indent}with")?;
                     locals.iter().try_for_each(|&local| write!(f, " {}", self.nest.arrays[local].name))?;

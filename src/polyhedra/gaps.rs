@@ -91,6 +91,7 @@ impl Gaps {
         let answer = question != Condition::FALSE
             && self.solver.admits(&self.loose, &test(&self.gaps))?
             && (self.ends.iter().all(|end| end.filter.is_linear())
+                || self.ends[0].rows.iter().any(Affine::is_part)
                 || self.solver.admits(self.exact()?, &question)?);
         self.answers.borrow_mut().insert(question, answer);
         Ok(answer)
@@ -168,7 +169,13 @@ impl Forms {
                 rest[1].clone() - Affine::from(other.clone()) * factor,
             ];
             let (points, tiles) = (self.gap(early, &late), self.axis(Form::Tile([atom.clone(), other])));
-            self.ties.push(Condition::between(1 - size, &(points - tiles.clone() * *size), size - 1));
+            self.ties.push(match first.is_part() {
+                true => Condition::any([
+                    Condition::between(0, &tiles, &points),
+                    Condition::between(&points, &tiles, 0),
+                ]),
+                false => Condition::between(1 - size, &(points - tiles.clone() * *size), size - 1),
+            });
             gap = gap + tiles * factor;
         }
         if rest == [0.into(), 0.into()] { gap } else { gap + self.axis(Form::Plain(rest)) }

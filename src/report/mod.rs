@@ -6,6 +6,7 @@ mod diagnostic;
 mod dot;
 mod sarif;
 mod source;
+mod steps;
 mod text;
 mod warning;
 
@@ -17,6 +18,7 @@ use serde::Serialize;
 pub use dependence::{Cycle, Dependence, Independence, Statement, Witness, Working, WorkingStep};
 pub use diagnostic::{Diagnostic, Severity};
 pub use source::{Source, Span};
+pub use steps::{Distance, Stage, Steering};
 pub use text::Style;
 pub use warning::{Rule, Warning};
 
@@ -92,6 +94,9 @@ pub struct LoopReport {
     /// The `FILE:LINE` of the tuning file's entry, if that chose the steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tuned: Option<String>,
+    /// What each step did, if the user gave them.
+    #[serde(flatten)]
+    pub steering: Option<Steering>,
     /// All that comes before its body.
     #[serde(skip)]
     pub header: Span,
@@ -139,6 +144,7 @@ impl LoopReport {
             joined: None,
             unchanged: None,
             tuned: None,
+            steering: None,
             nest: header.start(),
             header,
             last_line,

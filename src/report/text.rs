@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Diagnostic, LoopReport, Report, Severity, Verdict};
+use super::{Diagnostic, LoopReport, Report, Severity, Steering, Verdict};
 
 pub(super) const VERDICTS: [Verdict; 4] =
     [Verdict::Parallel, Verdict::Reduction, Verdict::Sequential, Verdict::Unknown];
@@ -149,13 +149,15 @@ impl LoopReport {
     }
 
     /// What was done, under headings. Those that do not apply have no text.
-    pub(super) fn outcome(&self) -> [(&'static str, String); 4] {
+    pub(super) fn outcome(&self) -> [(&'static str, String); 6] {
         [
             ("applied", self.applied.join(" ")),
             (
                 "applied",
                 self.joined.map_or(String::new(), |line| format!("the steps of the loop on line {line}")),
             ),
+            ("distances", self.steering.iter().map(Steering::table).collect()),
+            ("result", self.steering.iter().flat_map(|it| &it.result).join("\n")),
             ("tuned", self.tuned.clone().unwrap_or_default()),
             ("unchanged", self.unchanged.clone().unwrap_or_default()),
         ]

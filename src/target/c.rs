@@ -279,7 +279,11 @@ impl Printer {
                 pragma.iter().for_each(|text| self.pragma(text));
                 let ty = if declared_apart { "" } else { "long " };
                 let start = start.as_ref().map_or(String::new(), |start| format!("{ty}{counter} = {start}"));
-                let step = if *step == Expr::number(1) { "++".into() } else { format!(" += {step}") };
+                let step = match step {
+                    _ if *step == Expr::number(1) => "++".into(),
+                    _ if *step == Expr::number(-1) => "--".into(),
+                    _ => format!(" += {step}"),
+                };
                 let head = format!("for ({start}; {condition}; {counter}{step}) ");
                 self.braces(&head, body, if declared_apart { "} }" } else { "}" });
             }

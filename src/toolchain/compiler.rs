@@ -10,6 +10,8 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 use super::command_line::{CommandLine, Product, Role};
 use crate::error::{Error, Result};
 
+/// The host compiler does not know our pragma.
+pub const QUIET_FLAG: &str = "-Wno-unknown-pragmas";
 /// Programs that take the real compiler as their first argument.
 const WRAPPERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
@@ -111,12 +113,16 @@ impl Compiler {
         self.output(&arguments, text)
     }
 
+    pub fn check_syntax(&self, line: &CommandLine, input: Input) -> Result<()> {
+        self.on_source(line, &["-fsyntax-only", QUIET_FLAG], input).map(drop)
+    }
+
     /// The preprocessed text, provided that the compiler accepts the source. It is asked both at once.
     pub fn check_and_preprocess(&self, line: &CommandLine, input: Input) -> Result<Vec<u8>> {
         let mut text = Ok(vec![]);
         std::thread::scope(|scope| {
             scope.spawn(|| text = self.preprocess(line, input));
-            self.on_source(line, &["-fsyntax-only"], input)
+            self.check_syntax(line, input)
         })?;
         text
     }

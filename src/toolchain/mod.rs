@@ -6,6 +6,6 @@ mod database;
 mod files;
 
 pub use command_line::{CommandLine, Product};
-pub use compiler::{Compiler, Input};
+pub use compiler::{Compiler, Input, QUIET_FLAG};
 pub use database::{Compilation, read_database};
 pub use files::{replace_file, write_whole};

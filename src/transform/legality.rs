@@ -1,10 +1,13 @@
 //! The legality checker. It sees a finished schedule and the dependences, and nothing of how the
 //! schedule was made. No schedule is emitted unless it passes.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
+use super::breach::{Breach, Collision};
 use super::{Leaf, LoopId, Marks, Schedule, Site, Tree, leaves};
-use crate::dependence::{Analysis, Kind, Reducible};
+use crate::dependence::{Analysis, Dependence, Kind, Reducible};
 use crate::ir::{Access, Affine, ArrayId, Condition, Nest, Statement, StatementId};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing};
@@ -13,12 +16,10 @@ use crate::polyhedra::{Gaps, Solver, Timing};
 pub enum Violation {
     #[error("{0} would not run each of its iterations exactly once")]
     Coverage(String),
-    #[error("{sink} would run before an iteration of {source_name} that it depends on")]
-    Order { source_name: String, sink: String },
-    #[error("`{along}` carries a dependence from {source_name} to {sink}, so it cannot be {how}")]
-    Carried { along: String, source_name: String, sink: String, how: &'static str },
-    #[error("the loops around {0} are marked in a way that cannot be combined")]
-    Marks(String),
+    #[error("{0}")]
+    Dependence(Box<Breach>),
+    #[error("the loops around {0} are marked in a way that cannot be combined: {1}")]
+    Marks(String, &'static str),
     #[error(transparent)]
     Solver(#[from] isl::Error),
 }
@@ -33,8 +34,25 @@ pub fn check(
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    let checker = Checker { schedule, nest, analysis, solver };
-    let mut placed = schedule.placed_leaves();
+    check_with(&Checker { schedule, nest, analysis, solver, witnessed: None }, only)
+}
+
+/// Like [`check`], but slower: it finds two iterations for each objection, and makes none without them.
+/// It may be confined to one dependence, by its place in the analysis.
+pub fn check_exactly(
+    schedule: &Schedule,
+    only: Option<usize>,
+    nest: &Nest,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> Result {
+    let witnessed = Some(only.map_or(0..analysis.dependences.len(), |nth| nth..nth + 1));
+    let ends = only.map(|nth| &analysis.dependences[nth]).map(|it| [it.source.statement, it.sink.statement]);
+    check_with(&Checker { schedule, nest, analysis, solver, witnessed }, ends.as_ref().map(|it| &it[..]))
+}
+
+fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
+    let mut placed = checker.schedule.placed_leaves();
     match only {
         Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
         None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
@@ -122,6 +140,8 @@ struct Checker<'a> {
     nest: &'a Nest,
     analysis: &'a Analysis,
     solver: &'a Solver,
+    /// If an objection needs a witness, the dependences among which to look for one.
+    witnessed: Option<Range<usize>>,
 }
 
 struct Pair<'a> {
@@ -132,6 +152,17 @@ struct Pair<'a> {
     loops: &'a [LoopId],
     /// Whether the sink does not stand before the source in the tree.
     in_order: bool,
+}
+
+/// A condition on the gaps in the loops around both ends.
+type Test<'a> = &'a dyn Fn(&[Affine]) -> Condition;
+type Choice<'a> = &'a dyn Fn(&Dependence) -> bool;
+
+impl Pair<'_> {
+    fn has(&self, dependence: &Dependence) -> bool {
+        (dependence.source.statement, dependence.sink.statement)
+            == (self.source.statement, self.sink.statement)
+    }
 }
 
 impl Checker<'_> {
@@ -179,14 +210,37 @@ impl Checker<'_> {
                 && pipelined_in(path[level - 1]) == 1
                 && !marks[level].is_blocked()
         };
-        let sound = levels(|it| it.pipelined).iter().all(is_led) && [&threads, &lanes, &jams].iter().all(|levels| levels.len() <= 1)
-            && (lanes.is_empty() || lanes != jams)
-            // Lanes hold iterations, not blocks of them.
-            && lanes.iter().all(|&level| leaf.rows[level].is_linear())
-            && threads.iter().all(|outer| lanes.iter().chain(&jams).all(|inner| outer <= inner))
+        let (packs, parts) = (levels(|it| !it.packed.is_empty()), levels(|it| it.parts.is_some()));
+        let blocked = || lanes.iter().chain(&jams);
+        let rules = [
+            (
+                levels(|it| it.pipelined).iter().all(is_led),
+                "a pipeline needs a plain loop directly inside its own",
+            ),
+            (threads.len() <= 1, "only one of them can be parallel"),
+            (lanes.len() <= 1, "only one of them can be vectorized"),
+            (jams.len() <= 1, "only one of them can be jammed"),
+            (
+                lanes.is_empty() || lanes != jams,
+                "a vectorized loop cannot be jammed; give `vectorize` a count",
+            ),
+            (
+                lanes.iter().all(|&level| leaf.rows[level].is_linear()),
+                "lanes hold iterations, not blocks of them",
+            ),
+            (
+                threads.iter().all(|outer| blocked().all(|inner| outer <= inner)),
+                "a parallel loop cannot be inside a vectorized or jammed one",
+            ),
             // Jammed iterations would all pack before the first of them had written.
-            && levels(|it| !it.packed.is_empty()).iter().all(|pack| jams.iter().all(|jam| pack < jam));
-        if sound { Ok(()) } else { Err(Violation::Marks(leaf.name.clone())) }
+            (packs.iter().all(|pack| jams.iter().all(|jam| pack < jam)), "a jammed loop cannot pack"),
+            (
+                parts.iter().all(|outer| packs.is_empty() && blocked().all(|inner| outer < inner)),
+                "a partition goes with no packing, and with no vectorized or jammed loop around it",
+            ),
+        ];
+        let broken = rules.into_iter().find(|(holds, _)| !holds);
+        broken.map_or(Ok(()), |(_, why)| Err(Violation::Marks(leaf.name.clone(), why)))
     }
 
     /// Without the loops over tiles, which the others determine.
@@ -218,9 +272,11 @@ impl Checker<'_> {
                 Condition::same(gap, &zero) & (!pair.in_order).into(),
             ])
         };
-        let (source_name, sink) = (pair.source.name.clone(), pair.sink.name.clone());
+        let reducible =
+            |dependence: &Dependence| self.analysis.reducibles.iter().find(|it| it.covers(dependence));
+        let binds = |dependence: &Dependence| reducible(dependence).is_none_or(|it| it.ordered);
         if gaps.admit(backward)? {
-            return Err(Violation::Order { source_name, sink });
+            self.object(pair, None, &backward, &binds)?;
         }
         let header = |level: usize| &self.schedule.headers[pair.loops[level]];
         for level in 0..pair.loops.len() {
@@ -245,23 +301,62 @@ impl Checker<'_> {
             let races = |gap: &[Affine]| {
                 if leads { carried(gap) & Condition::less(&gap[level + 1], 0) } else { carried(gap) }
             };
-            let how = match marks {
-                Marks { stretch: Some(_), .. } if gaps.admit(carried)? => "shared",
-                Marks { parallel: true, .. } if gaps.admit(races)? && self.binds_threads(pair, races)? => {
-                    "parallel"
-                }
-                Marks { vectors: Some(_), .. }
-                    if gaps.admit(abreast)? && self.binds_lanes(pair, level, abreast)? =>
-                {
-                    "vectorized"
-                }
-                Marks { jam: Some(_), .. } if gaps.admit(overtaken)? => "jammed",
-                _ if self.packs_too_early(pair, level)? => "packed",
-                _ => continue,
-            };
-            return Err(Violation::Carried { along: header(level).name.clone(), source_name, sink, how });
+            let carrier = |how| Some((header(level).name.clone(), how));
+            if marks.stretch.is_some() && gaps.admit(carried)? {
+                self.object(pair, carrier("shared"), &carried, &binds)?;
+            }
+            if marks.parallel && gaps.admit(races)? && self.binds_threads(pair, races)? {
+                self.object(pair, carrier("parallel"), &races, &|it| reducible(it).is_none())?;
+            }
+            let binds_lanes = |dependence: &Dependence| !self.lanes_keep(pair, level, dependence);
+            if marks.vectors.is_some() && gaps.admit(abreast)? && self.admits(pair, &abreast, &binds_lanes)? {
+                self.object(pair, carrier("vectorized"), &abreast, &binds_lanes)?;
+            }
+            if marks.jam.is_some() && gaps.admit(overtaken)? {
+                self.object(pair, carrier("jammed"), &overtaken, &binds)?;
+            }
+            // An iteration must not pack a value that it has yet to write.
+            let within = |gap: &[Affine]| Condition::same(&gap[..=level], &zero);
+            let packed = self.packed_reads(pair, level);
+            let feeds = |it: &Dependence| it.kind == Kind::Flow && packed.contains(&it.sink.reference.access);
+            if self.admits(pair, &within, &feeds)? {
+                self.object(pair, carrier("packed"), &within, &feeds)?;
+            }
         }
         Ok(())
+    }
+
+    /// Whether one of the dependences of the pair that `matter` may have gaps that pass the test.
+    fn admits(&self, pair: &Pair, test: Test, matters: Choice) -> isl::Result<bool> {
+        for dependence in self.analysis.dependences.iter().filter(|it| pair.has(it) && matters(it)) {
+            if self.gaps(pair, &dependence.pairs)?.admit(test)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The quick tests have found that some dependence that matters may have gaps that pass the test.
+    fn object(
+        &self,
+        pair: &Pair,
+        carrier: Option<(String, &'static str)>,
+        test: Test,
+        matters: Choice,
+    ) -> Result {
+        let mut collision = None;
+        if let Some(witnessed) = self.witnessed.clone() {
+            let suspects = witnessed.filter(|&nth| {
+                let dependence = &self.analysis.dependences[nth];
+                pair.has(dependence) && matters(dependence)
+            });
+            collision = Collision::find(suspects, &self.ends(pair), test, self.analysis, self.solver)?;
+            if collision.is_none() {
+                return Ok(());
+            }
+        }
+        let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
+        Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))
     }
 
     /// Whether a carried dependence remains without those of ordered reductions.
@@ -270,38 +365,21 @@ impl Checker<'_> {
         remaining.map_or(Ok(false), |pairs| self.gaps(pair, pairs)?.admit(carried))
     }
 
-    /// Whether lanes would break a carried dependence. In an innermost loop they do not if it leads down the body:
+    /// Whether lanes keep a carried dependence. In an innermost loop they do if it leads down the body:
     /// all lanes finish one statement before any begins the next, and all of them read before any writes.
-    fn binds_lanes(
-        &self,
-        pair: &Pair,
-        level: usize,
-        carried: impl Fn(&[Affine]) -> Condition,
-    ) -> isl::Result<bool> {
+    fn lanes_keep(&self, pair: &Pair, level: usize, dependence: &Dependence) -> bool {
         let in_step = self.schedule.inside(pair.loops[level]).iter().all(|tree| tree.as_loop().is_none());
-        for dependence in &self.analysis.dependences {
-            let leads_down = match pair.source.name == pair.sink.name {
-                // Lanes that scatter store one after the other.
-                true => {
-                    dependence.kind == Kind::Anti
-                        || dependence.kind == Kind::Output
-                            && dependence.sink.reference.access.indices().is_none()
-                }
-                false => pair.in_order,
-            };
-            let is_kept = || {
-                in_step && leads_down && dependence.source.in_memory
-                    || self.analysis.reducibles.iter().any(|it| it.covers(dependence))
-                    || self.sums_across_lanes(pair.loops[level], dependence.source.reference.access.array)
-            };
-            let binds = (dependence.source.statement, dependence.sink.statement)
-                == (pair.source.statement, pair.sink.statement)
-                && !is_kept();
-            if binds && self.gaps(pair, &dependence.pairs)?.admit(&carried)? {
-                return Ok(true);
+        let leads_down = match pair.source.name == pair.sink.name {
+            // Lanes that scatter store one after the other.
+            true => {
+                dependence.kind == Kind::Anti
+                    || dependence.kind == Kind::Output && dependence.sink.reference.access.indices().is_none()
             }
-        }
-        Ok(false)
+            false => pair.in_order,
+        };
+        in_step && leads_down && dependence.source.in_memory
+            || self.analysis.reducibles.iter().any(|it| it.covers(dependence))
+            || self.sums_across_lanes(pair.loops[level], dependence.source.reference.access.array)
     }
 
     /// Whether `array` holds a running sum that the lanes of a loop work out among themselves. Its statement runs
@@ -359,31 +437,22 @@ impl Checker<'_> {
                             .all(|counter| !access.mentions(counter) || is_fixed(counter))
                 };
                 if !own.into_iter().all(is_sound) {
-                    return Err(Violation::Marks(leaf.name.clone()));
+                    let why =
+                        "lanes or threads can share a sum only if it is one element that nothing else uses";
+                    return Err(Violation::Marks(leaf.name.clone(), why));
                 }
             }
         }
         Ok(())
     }
 
-    /// Whether an iteration of the loop at `level` would pack a value that it has yet to write.
-    fn packs_too_early(&self, pair: &Pair, level: usize) -> isl::Result<bool> {
-        let same_iteration = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); level + 1]);
+    /// The reads of the sink that the loop at `level` makes in advance.
+    fn packed_reads(&self, pair: &Pair, level: usize) -> Vec<Access> {
         let reader = &self.analysis.statements[pair.sink.statement];
         let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
         let marks = self.schedule.marks(pair.sink_path);
         let site = Site { leaf: pair.sink, statement: reader, marks, depth: level, nest: self.nest };
         let operands = arrays.iter().flat_map(|&array| site.operands(array)).collect_vec();
-        let reads = operands.iter().flat_map(|operand| operand.value.loads()).collect_vec();
-        for dependence in &self.analysis.dependences {
-            let feeds = dependence.kind == Kind::Flow
-                && (dependence.source.statement, dependence.sink.statement)
-                    == (pair.source.statement, pair.sink.statement)
-                && reads.contains(&&dependence.sink.reference.access);
-            if feeds && self.gaps(pair, &dependence.pairs)?.admit(same_iteration)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        operands.iter().flat_map(|operand| operand.value.loads()).cloned().collect()
     }
 }

@@ -5,12 +5,17 @@
 
 mod affine;
 mod annotate;
+mod breach;
 mod distribute;
+mod expand;
 mod fuse;
 mod interchange;
 mod legality;
+mod limits;
+mod names;
 mod pack;
 mod parse;
+mod reorder;
 mod schedule;
 mod skew;
 mod split;
@@ -20,9 +25,13 @@ mod storage;
 mod tests;
 mod tile;
 
-pub use legality::{Violation, carries, check, shared_reductions};
+pub use breach::{Breach, Collision};
+pub use expand::{expand, rename};
+pub use legality::{Violation, carries, check, check_exactly, shared_reductions};
+pub use limits::excess;
 pub use pack::{Dimension, Operand, Site};
-pub use parse::{ParseError, parse_steps, show_steps};
+pub use parse::{ParseError, nearest, parse_placed_steps, parse_steps, show_steps};
+pub use reorder::reorder;
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
-pub use step::{Context, LoopName, Step, StepError, Sum};
+pub use step::{Context, LoopName, Noun, Step, StepError, Sum, Which};
 pub use storage::{Cell, Storage, storage};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::step::{Context, Result, StepError, require};
+use super::step::{Context, Noun, Result, StepError, require};
 use super::{Leaf, LoopId, Marks, Schedule};
 use crate::ir::{Affine, ArrayId, Atom, Errno, Expr, ExprKind, Nest, Statement, VarId};
 
@@ -27,7 +27,7 @@ pub struct Dimension {
 
 pub fn pack(schedule: &mut Schedule, name: &str, id: LoopId, context: Context) -> Result {
     let found = context.nest.arrays.iter().find(|(_, array)| array.name == name && array.is_memory());
-    let (array, _) = found.ok_or_else(|| StepError::Unknown(name.into()))?;
+    let (array, _) = found.ok_or_else(|| StepError::Unknown(Noun::Variable, name.into()))?;
     let depth = schedule.depth(id);
     let packs = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
         let statement = &context.statements[leaf.statement];

@@ -1,10 +1,10 @@
 //! Reads steps back from the text that they print as. A new step needs one line in [`STEPS`].
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 
-use super::{LoopName, Step, Sum};
+use super::{LoopName, Step, Sum, Which};
 use crate::ir::{Affine, Condition, MAX_COEFFICIENT, SIZE_BITS, VarId};
 
 /// Each step's name, and how to read what stands between its parentheses.
@@ -15,7 +15,8 @@ const STEPS: &[(&str, Arguments)] = &[
     }),
     ("reverse", |p| Ok(Step::Reverse(p.a_loop()?))),
     ("strip", |p| Ok(Step::Strip(p.a_loop()?, p.comma()?.size()?))),
-    ("tile", |p| Ok(Step::Tile(p.list(",", |p| Ok((p.a_loop()?, p.expect(":")?.size()?)))?))),
+    ("tile", |p| Ok(Step::Tile(p.sizes()?))),
+    ("partition", |p| Ok(Step::Partition(p.sizes()?))),
     ("distribute", |p| Ok(Step::Distribute(p.a_loop()?, p.groups()?))),
     ("fuse", |p| Ok(Step::Fuse(p.a_loop()?, p.comma()?.a_loop()?))),
     ("shift", |p| {
@@ -34,10 +35,15 @@ const STEPS: &[(&str, Arguments)] = &[
     ("parallel", |p| Ok(Step::Parallel(p.a_loop()?))),
     ("vectorize", |p| Ok(Step::Vectorize(p.a_loop()?, if p.eat(",") { p.count()? } else { 1 }))),
     ("pack", |p| Ok(Step::Pack { array: p.variable()?, inside: p.comma()?.a_loop()? })),
+    ("rename", |p| Ok(Step::Rename(p.variable()?))),
+    ("expand", |p| Ok(Step::Expand(p.variable()?))),
+    ("independent", |p| Ok(Step::Independent(p.a_loop()?))),
 ];
 
 /// The list that leaves a nest as it was written.
 const OFF: &str = "off";
+/// The one step without arguments.
+const NORMALIZE: &str = "normalize";
 const MAX_COUNT: i64 = 64;
 const MAX_OFFSET: i64 = 1024;
 /// In one sum, at any depth. A minimum of sums of minima multiplies out.
@@ -49,6 +55,10 @@ pub struct ParseError {
     /// Counts bytes from 1.
     pub column: usize,
     pub cause: String,
+    /// The bytes that are at fault.
+    pub length: usize,
+    /// The valid word that is most like them.
+    pub nearest: Option<String>,
 }
 
 type Result<T> = std::result::Result<T, ParseError>;
@@ -56,15 +66,32 @@ type Arguments = fn(&mut Parser) -> Result<Step>;
 
 /// Steps with spaces between them, or `off` for none.
 pub fn parse_steps(text: &str) -> Result<Vec<Step>> {
+    Ok(parse_placed_steps(text)?.into_iter().map(|(step, _)| step).collect())
+}
+
+/// The same, each with its bytes in the text.
+pub fn parse_placed_steps(text: &str) -> Result<Vec<(Step, Range<usize>)>> {
     if text.trim() == OFF {
         return Ok(vec![]);
     }
     let mut parser = Parser { text, rest: text.trim_start(), names: vec![], terms: 0 };
-    let mut steps = vec![parser.step()?];
-    while !parser.rest.is_empty() {
-        steps.push(parser.step()?);
+    let mut steps = Vec::new();
+    while steps.is_empty() || !parser.rest.is_empty() {
+        let (start, step) = (parser.done().len(), parser.step()?);
+        steps.push((step, start..parser.done().trim_end().len()));
     }
     Ok(steps)
+}
+
+/// Of the `known` words, the first that is fewest slips of the finger away.
+pub fn nearest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
+    let word = word.to_lowercase();
+    // An abbreviation is nearer than its missing letters would make it.
+    let is_short_for = |known: &str| word.len() > 2 && (known.starts_with(&word) || word.starts_with(known));
+    known.into_iter().min_by_key(|known| {
+        let known = known.as_ref().to_lowercase();
+        (!is_short_for(&known), strsim::osa_distance(&word, &known))
+    })
 }
 
 /// The inverse of [`parse_steps`].
@@ -85,12 +112,19 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn step(&mut self) -> Result<Step> {
         let name = self.next_word();
+        if name == NORMALIZE {
+            self.take(name.len());
+            return Ok(Step::Normalize);
+        }
         let Some((_, arguments)) = STEPS.iter().find(|(known, _)| *known == name) else {
-            let known = STEPS.iter().map(|(name, _)| name).join(", ");
+            let known = || STEPS.iter().map(|(name, _)| *name).chain([NORMALIZE, OFF]);
             return Err(match name {
                 "" => self.expected("a step"),
                 OFF => self.error("`off` must stand alone".into()),
-                _ => self.error(format!("`{name}` is no step; the steps are {known}")),
+                _ => ParseError {
+                    nearest: nearest(name, known()).map(String::from),
+                    ..self.error(format!("`{name}` is no step; the steps are {}", known().join(", ")))
+                },
             });
         };
         self.take(name.len());
@@ -98,10 +132,16 @@ impl<'a> Parser<'a> {
         self.expect(")").map(|_| step)
     }
 
-    /// `j`, or `j@S2`.
+    /// `j`, `j@S2` or `j@14`.
     fn a_loop(&mut self) -> Result<LoopName> {
         let name = self.word("a loop's name")?;
-        Ok(LoopName { name, around: self.eat("@").then(|| self.statement()).transpose()? })
+        let which = self.eat("@").then(|| self.word("a statement's name or a line")).transpose()?;
+        Ok(LoopName { name, which: which.map(|it| it.parse().map_or(Which::Around(it), Which::AtLine)) })
+    }
+
+    /// `i:32, j:8`
+    fn sizes(&mut self) -> Result<Vec<(LoopName, i64)>> {
+        self.list(",", |this| Ok((this.a_loop()?, this.expect(":")?.size()?)))
     }
 
     fn statement(&mut self) -> Result<String> {
@@ -251,7 +291,13 @@ impl<'a> Parser<'a> {
         }
         let text = &self.rest[..sign + digits.len()];
         let value = text.parse().ok().filter(|value| allowed.contains(value)).ok_or_else(|| {
-            self.error(format!("{what} must be from {} to {}, not {text}", allowed.start(), allowed.end()))
+            let (least, greatest) = (allowed.start(), allowed.end());
+            let is_low = sign == 1 || text.parse().is_ok_and(|value: i64| value < *least);
+            ParseError {
+                length: text.len(),
+                nearest: Some(if is_low { least } else { greatest }.to_string()),
+                ..self.error(format!("{what} must be from {least} to {greatest}, not {text}"))
+            }
         })?;
         self.take(text.len());
         Ok(value)
@@ -308,7 +354,16 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, cause: String) -> ParseError {
-        ParseError { column: self.text.len() - self.rest.len() + 1, cause }
+        ParseError {
+            column: self.done().len() + 1,
+            cause,
+            length: self.next_word().len().max(1),
+            nearest: None,
+        }
+    }
+
+    fn done(&self) -> &'a str {
+        &self.text[..self.text.len() - self.rest.len()]
     }
 }
 
@@ -329,6 +384,7 @@ mod tests {
     fn what_is_printed_reads_back() {
         for text in [
             "off",
+            "normalize partition(i:4, j@14:2) rename(x) expand(p->sum) independent(i)",
             "split(i, (k >= 0 and (k >= 1 or n >= k) ? n : 0))",
             "interchange(i, j@S2a) skew(j, i, -2) reverse(k) strip(i.block, 8) tile(i:96, j.block2@S1:4)",
             "distribute(i) distribute(i: S1 S2 | S3) fuse(i@S1, i@S2) shift(S2, i, -1) peel(i, -3)",

@@ -1,5 +1,6 @@
 //! A schedule: a tree of named loops, whose leaves say where each statement's iterations go.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use itertools::Itertools;
@@ -15,12 +16,18 @@ pub type LoopId = Id<Header>;
 pub struct Schedule {
     pub headers: Arena<Header>,
     pub body: Vec<Tree>,
+    /// For each statement of the user's that normalization merged into others, a leaf in the same loops.
+    pub absorbed: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone)]
 pub struct Header {
     pub name: String,
     pub marks: Marks,
+    /// Where the user wrote it, if steps may name it so.
+    pub line: Option<u32>,
+    /// Whether it only holds the statements that stood in another step's way. A name then means the other copy.
+    pub set_aside: bool,
 }
 
 /// How a loop's iterations are run.
@@ -30,6 +37,8 @@ pub struct Marks {
     /// Each thread takes up to this many neighbouring iterations as one, with the loops inside them merged.
     /// A loop further in has the same rows, and tells them apart again.
     pub stretch: Option<i64>,
+    /// It runs over this many blocks, whose sizes are found at run time. Its rows are [`Affine::part`]s.
+    pub parts: Option<i64>,
     /// Each iteration waits until the earlier iterations of the parallel loop around this one have passed it.
     pub pipelined: bool,
     /// In SIMD lanes, this many vectors at a time, however deep the loops inside.
@@ -87,7 +96,7 @@ impl Schedule {
         }
         let mut headers = Arena::default();
         let body = group(nest, &statements.iter().collect_vec(), 0, &mut headers);
-        Self { headers, body }
+        Self { headers, body, absorbed: BTreeMap::new() }
     }
 
     /// Every leaf in order, with the loops around it.
@@ -164,7 +173,7 @@ impl Schedule {
         siblings.splice(index..=index, replacement);
     }
 
-    pub(super) fn change_leaves(&mut self, id: LoopId, change: &mut dyn FnMut(&mut Leaf)) {
+    pub fn change_leaves(&mut self, id: impl Into<Option<LoopId>>, change: &mut dyn FnMut(&mut Leaf)) {
         fn visit(trees: &mut [Tree], change: &mut dyn FnMut(&mut Leaf)) {
             for tree in trees {
                 match tree {
@@ -193,7 +202,9 @@ impl Schedule {
         for (path, leaf) in self.placed_leaves() {
             let shared = path.iter().zip(&open).take_while(|(a, b)| a == b).count();
             for (depth, &id) in path.iter().enumerate().skip(shared) {
-                let _ = writeln!(text, "{}for {}", "  ".repeat(depth), self.headers[id].describe(nest));
+                let Header { name, marks, .. } = &self.headers[id];
+                let header = [name.clone()].into_iter().chain(marks.describe(nest)).join(", ");
+                let _ = writeln!(text, "{}for {header}", "  ".repeat(depth));
             }
             let rows = leaf.rows.iter().map(|row| row.show(&nest.names())).join(", ");
             let filter = leaf
@@ -213,26 +224,27 @@ impl Marks {
     pub fn is_blocked(&self) -> bool {
         self.vectors.is_some() || self.jam.is_some()
     }
-}
 
-impl Header {
-    pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), marks: Marks::default() }
-    }
-
-    fn describe(&self, nest: &Nest) -> String {
-        let Marks { parallel, stretch, pipelined, vectors, jam, unroll, skimmed, packed } = &self.marks;
+    pub fn describe(&self, nest: &Nest) -> impl Iterator<Item = String> {
+        let Marks { parallel, stretch, parts, pipelined, vectors, jam, unroll, skimmed, packed } = self;
         let marks = [
             parallel.then(|| "parallel".into()),
             pipelined.then(|| "pipelined".into()),
             skimmed.then(|| "skimmed".into()),
             vectors.map(|count| format!("vectors {count}")),
             stretch.map(|count| format!("stretch {count}")),
+            parts.map(|count| format!("parts {count}")),
             jam.map(|count| format!("jam {count}")),
             unroll.map(|count| format!("unroll {count}")),
         ];
         let packs = packed.iter().map(|&array| format!("pack {}", nest.arrays[array].name));
-        [self.name.clone()].into_iter().chain(marks.into_iter().flatten()).chain(packs).join(", ")
+        marks.into_iter().flatten().chain(packs)
+    }
+}
+
+impl Header {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), marks: Marks::default(), line: None, set_aside: false }
     }
 }
 

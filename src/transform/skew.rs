@@ -1,7 +1,7 @@
 //! Skewing, reversal and shifting: the steps that renumber a loop's iterations.
 
-use super::step::{Result, StepError, require};
-use super::{LoopId, Schedule, leaves};
+use super::step::{Result, require};
+use super::{LoopId, Schedule};
 
 /// `inner` becomes `inner + factor * outer`. Within a perfect nest `outer` may also be the deeper one,
 /// which turns `inner` into a wavefront.
@@ -22,12 +22,10 @@ pub fn reverse(schedule: &mut Schedule, id: LoopId) -> Result {
 }
 
 pub fn shift(schedule: &mut Schedule, statement: &str, id: LoopId, by: i64) -> Result {
-    if !leaves(schedule.inside(id)).iter().any(|leaf| leaf.name == statement) {
-        return Err(StepError::Unknown(statement.into()));
-    }
+    schedule.require_inside(statement, id)?;
     let depth = schedule.depth(id);
     schedule.change_leaves(id, &mut |leaf| {
-        if leaf.name == statement {
+        if leaf.belongs_to(statement) {
             leaf.rows[depth] = leaf.rows[depth].clone() + by;
         }
     });

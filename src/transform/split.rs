@@ -9,6 +9,12 @@ pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) ->
     let names: Vec<_> =
         schedule.around(id).iter().map(|&outer| schedule.headers[outer].name.clone()).collect();
     let outer = axes(names.len());
+    let mut parts =
+        schedule.marks(&schedule.around(id)).into_iter().zip(&names).filter(|it| it.0.parts.is_some());
+    require(
+        !parts.any(|(_, name)| at.names.contains(name)),
+        "the blocks of a partition have no values to add",
+    )?;
     let at = at.resolve(context.nest, &|name| {
         names.iter().position(|own| own == name).map(|depth| outer[depth].into())
     })?;

@@ -4,16 +4,22 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{LoopId, Schedule, affine, annotate, distribute, fuse, interchange, pack, skew, split, tile};
+use super::{Schedule, affine, annotate, distribute, fuse, interchange, pack, skew, split, tile};
 use crate::ir::{Affine, Arena, Nest, Statement, VarId};
 use crate::isl;
 use crate::polyhedra::Solver;
 
-/// `j`, or `j@S2` for the loop of that name around a statement.
+/// `j`, or one of several loops of that name: `j@S2` or `j@14`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LoopName {
     pub name: String,
-    pub around: Option<String>,
+    pub which: Option<Which>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Which {
+    Around(String),
+    AtLine(u32),
 }
 
 /// An affine expression whose variable number `n` stands for `names[n]`.
@@ -34,6 +40,8 @@ pub enum Step {
     Reverse(LoopName),
     Strip(LoopName, i64),
     Tile(Vec<(LoopName, i64)>),
+    /// Like a tiling, but into so many blocks, whose sizes follow from the loops' lengths.
+    Partition(Vec<(LoopName, i64)>),
     /// One copy of the loop for each group of statements, or without groups for each part of its body.
     Distribute(LoopName, Vec<Vec<String>>),
     Fuse(LoopName, LoopName),
@@ -71,14 +79,30 @@ pub enum Step {
         array: String,
         inside: LoopName,
     },
+    /// Gives each statement that writes a variable storage of its own.
+    Rename(String),
+    /// Gives each iteration that does storage of its own.
+    Expand(String),
+    /// The user's promise that the loop carries none of the dependences that data decides.
+    Independent(LoopName),
+    /// Says that the other steps are about the nest as normalization reshapes and numbers it.
+    Normalize,
+}
+
+/// What a name in a step stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Noun {
+    Loop,
+    Statement,
+    Variable,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum StepError {
-    #[error("there is no `{0}` here")]
-    Unknown(String),
+    #[error("there is no {0} `{1}` here")]
+    Unknown(Noun, String),
     #[error("`{0}` names more than one loop")]
-    Ambiguous(String),
+    Ambiguous(LoopName),
     #[error("{0}")]
     Misplaced(&'static str),
     #[error(transparent)]
@@ -102,18 +126,25 @@ pub(super) fn require(holds: bool, otherwise: &'static str) -> Result {
 impl Schedule {
     pub fn apply(&mut self, step: &Step, context: Context) -> Result {
         let before = self.clone();
-        let find = |name| before.find(name);
+        let any = |name: &LoopName| before.find(name);
+        let find = |name: &LoopName| {
+            let id = any(name)?;
+            let otherwise =
+                "the blocks of a partition can only be interchanged, distributed or put on threads";
+            require(before.headers[id].marks.parts.is_none(), otherwise).map(|()| id)
+        };
+        let each = |sizes: &[(LoopName, i64)]| -> Result<Vec<_>> {
+            sizes.iter().map(|(a, size)| Ok((find(a)?, *size))).collect()
+        };
         match step {
-            Step::Interchange(a, b) => interchange::interchange(self, find(a)?, find(b)?),
+            Step::Interchange(a, b) => interchange::interchange(self, any(a)?, any(b)?),
             Step::Skew { inner, outer, factor } => skew::skew(self, find(inner)?, find(outer)?, *factor),
             Step::Reverse(a) => skew::reverse(self, find(a)?),
             Step::Shift { statement, along, by } => skew::shift(self, statement, find(along)?, *by),
             Step::Strip(a, size) => tile::tile(self, &[(find(a)?, *size)]),
-            Step::Tile(sizes) => tile::tile(
-                self,
-                &sizes.iter().map(|(a, size)| Ok((find(a)?, *size))).collect::<Result<Vec<_>>>()?,
-            ),
-            Step::Distribute(a, groups) => distribute::distribute(self, find(a)?, groups),
+            Step::Tile(sizes) => tile::tile(self, &each(sizes)?),
+            Step::Partition(counts) => tile::partition(self, &each(counts)?),
+            Step::Distribute(a, groups) => distribute::distribute(self, any(a)?, groups),
             Step::Fuse(a, b) => fuse::fuse(self, find(a)?, find(b)?),
             Step::Peel(a, count) => split::peel(self, find(a)?, *count, context),
             Step::Split(a, at) => split::split(self, find(a)?, at, context),
@@ -126,32 +157,27 @@ impl Schedule {
                 tile::share(self, find(blocks)?, find(around)?, *longest)
             }
             Step::Skim(a) => annotate::skim(self, find(a)?),
-            Step::Pipeline(a) => annotate::pipeline(self, find(a)?),
-            Step::Parallel(a) => annotate::parallel(self, find(a)?),
+            Step::Pipeline(a) => annotate::pipeline(self, any(a)?),
+            Step::Parallel(a) => annotate::parallel(self, any(a)?),
             Step::Vectorize(a, count) => annotate::vectorize(self, find(a)?, *count),
             Step::Pack { array, inside } => pack::pack(self, array, find(inside)?, context),
+            Step::Normalize => Ok(()),
+            // They change the nest, which a schedule cannot.
+            Step::Rename(_) | Step::Expand(_) | Step::Independent(_) => {
+                Err(StepError::Misplaced("only `#pragma loopwright` and `--schedule` can give this step"))
+            }
         }
     }
+}
 
-    pub fn find(&self, wanted: &LoopName) -> Result<LoopId> {
-        let placed = self.placed_leaves();
-        let paths =
-            placed.iter().filter(|(_, leaf)| wanted.around.as_ref().is_none_or(|name| *name == leaf.name));
-        let named = paths.flat_map(|(path, _)| path).filter(|&&id| self.headers[id].name == wanted.name);
-        match named.unique().collect_vec()[..] {
-            [] => Err(StepError::Unknown(wanted.to_string())),
-            [&only] => Ok(only),
-            _ => Err(StepError::Ambiguous(wanted.to_string())),
-        }
+impl Step {
+    /// Whether it says what the other steps are about, and changes nothing itself.
+    pub fn is_preamble(&self) -> bool {
+        matches!(self, Self::Normalize | Self::Independent(_))
     }
 
-    /// The shortest name that [`Self::find`] takes to mean this loop.
-    pub fn name_of(&self, id: LoopId) -> LoopName {
-        let plain = LoopName { name: self.headers[id].name.clone(), around: None };
-        match self.find(&plain) {
-            Ok(_) => plain,
-            Err(_) => LoopName { around: Some(super::leaves(self.inside(id))[0].name.clone()), ..plain },
-        }
+    pub fn needs_threads(&self) -> bool {
+        matches!(self, Self::Parallel(_) | Self::Pipeline(_) | Self::Share { .. })
     }
 }
 
@@ -172,10 +198,11 @@ impl Sum {
                 .find(|(id, var)| var.name == name && !nest.is_counter(*id))
                 .map(|(id, _)| id.into())
         };
-        let known = self
-            .names
-            .iter()
-            .map(|name| meaning(name).or_else(|| size(name)).ok_or_else(|| StepError::Unknown(name.clone())));
+        let known = self.names.iter().map(|name| {
+            meaning(name)
+                .or_else(|| size(name))
+                .ok_or_else(|| StepError::Unknown(Noun::Variable, name.clone()))
+        });
         let known: Vec<_> = known.try_collect()?;
         Ok(self.value.substitute(&|var| known.get(var.index()).cloned()))
     }
@@ -190,20 +217,35 @@ impl fmt::Display for Sum {
 impl fmt::Display for LoopName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.name)?;
-        self.around.iter().try_for_each(|statement| write!(f, "@{statement}"))
+        match &self.which {
+            Some(Which::Around(statement)) => write!(f, "@{statement}"),
+            Some(Which::AtLine(line)) => write!(f, "@{line}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Noun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Loop => "loop",
+            Self::Statement => "statement",
+            Self::Variable => "variable",
+        })
     }
 }
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pairs =
+            |sizes: &[(LoopName, i64)]| sizes.iter().map(|(a, size)| format!("{a}:{size}")).join(", ");
         match self {
             Self::Interchange(a, b) => write!(f, "interchange({a}, {b})"),
             Self::Skew { inner, outer, factor } => write!(f, "skew({inner}, {outer}, {factor})"),
             Self::Reverse(a) => write!(f, "reverse({a})"),
             Self::Strip(a, size) => write!(f, "strip({a}, {size})"),
-            Self::Tile(sizes) => {
-                write!(f, "tile({})", sizes.iter().map(|(a, size)| format!("{a}:{size}")).join(", "))
-            }
+            Self::Tile(sizes) => write!(f, "tile({})", pairs(sizes)),
+            Self::Partition(counts) => write!(f, "partition({})", pairs(counts)),
             Self::Distribute(a, groups) if groups.is_empty() => write!(f, "distribute({a})"),
             Self::Distribute(a, groups) => {
                 write!(f, "distribute({a}: {})", groups.iter().map(|group| group.join(" ")).join(" | "))
@@ -226,6 +268,10 @@ impl fmt::Display for Step {
             Self::Vectorize(a, 1) => write!(f, "vectorize({a})"),
             Self::Vectorize(a, count) => write!(f, "vectorize({a}, {count})"),
             Self::Pack { array, inside } => write!(f, "pack({array}, {inside})"),
+            Self::Rename(variable) => write!(f, "rename({variable})"),
+            Self::Expand(variable) => write!(f, "expand({variable})"),
+            Self::Independent(a) => write!(f, "independent({a})"),
+            Self::Normalize => write!(f, "normalize"),
         }
     }
 }

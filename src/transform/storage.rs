@@ -81,7 +81,7 @@ fn shared_by(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nes
     let depth = (0..path.len()).take_while(shared).count();
     // A stretch of iterations fixes nothing.
     let fixing = |level: usize| {
-        if schedule.headers[path[level]].marks.stretch.is_some() {
+        if schedule.headers[path[level]].marks.stretch.is_some() || first.rows[level].is_part() {
             0.into()
         } else {
             first.rows[level].clone()

@@ -86,7 +86,7 @@ fn the_checker_rejects_every_broken_schedule_and_few_others() {
                 (Ok(()), true) => (accepted, schedule) = (accepted + 1, changed),
                 (Ok(()), false) => panic!("{step} passed in {source}"),
                 (Err(_), false) => broken += 1,
-                (Err(Violation::Marks(_)), true) => {}
+                (Err(Violation::Marks(..)), true) => {}
                 (Err(_), true) => wronged += 1,
             }
         }

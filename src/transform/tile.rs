@@ -1,13 +1,31 @@
-//! Tiling, and strip mining as the tiling of one loop.
+//! Tiling, strip mining as the tiling of one loop, and partitioning as a tiling whose sizes come at run time.
 
 use itertools::Itertools;
 
 use super::step::{Result, require};
 use super::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
-use crate::ir::Atom;
+use crate::ir::{Affine, Atom};
 
 /// Puts a loop over blocks for each of `sizes`, in that order, around the outermost of those loops.
 pub fn tile(schedule: &mut Schedule, sizes: &[(LoopId, i64)]) -> Result {
+    add_blocks(schedule, sizes, Affine::floor).map(drop)
+}
+
+/// The same, for so many blocks of each loop.
+pub fn partition(schedule: &mut Schedule, counts: &[(LoopId, i64)]) -> Result {
+    let blocks = add_blocks(schedule, counts, |row, _| row.part())?;
+    for (id, &(_, count)) in blocks.into_iter().zip(counts) {
+        schedule.headers[id].marks.parts = Some(count);
+    }
+    Ok(())
+}
+
+/// Gives the new loops. `block_of` makes their rows.
+fn add_blocks(
+    schedule: &mut Schedule,
+    sizes: &[(LoopId, i64)],
+    block_of: fn(Affine, i64) -> Affine,
+) -> Result<Vec<LoopId>> {
     require(!sizes.is_empty() && sizes.iter().all(|(_, size)| *size > 0), "a size must be positive")?;
     let outermost =
         sizes.iter().map(|(id, _)| *id).min_by_key(|&id| schedule.depth(id)).expect("there is a size");
@@ -17,19 +35,18 @@ pub fn tile(schedule: &mut Schedule, sizes: &[(LoopId, i64)]) -> Result {
 
     let top = schedule.depth(outermost);
     let levels: Vec<_> = sizes.iter().map(|&(id, size)| (schedule.depth(id), size)).collect();
-    let names: Vec<_> = sizes.iter().map(|&(id, _)| block_name(schedule, id)).collect();
+    let header = |id| Header { line: schedule.headers[id].line, ..Header::new(block_name(schedule, id)) };
+    let headers: Vec<_> = sizes.iter().map(|&(id, _)| header(id)).collect();
+    let ids: Vec<_> = headers.into_iter().map(|header| schedule.headers.add(header)).collect();
     schedule.change_leaves(outermost, &mut |leaf| {
         let blocks: Vec<_> =
-            levels.iter().map(|&(depth, size)| leaf.rows[depth].clone().floor(size)).collect();
+            levels.iter().map(|&(depth, size)| block_of(leaf.rows[depth].clone(), size)).collect();
         leaf.rows.splice(top..top, blocks);
     });
     let points = Tree::Loop(outermost, schedule.inside(outermost).to_vec());
-    let tiled = names
-        .into_iter()
-        .rev()
-        .fold(points, |body, name| Tree::Loop(schedule.headers.add(Header::new(name)), vec![body]));
+    let tiled = ids.iter().rev().fold(points, |body, &id| Tree::Loop(id, vec![body]));
     schedule.replace(outermost, vec![tiled]);
-    Ok(())
+    Ok(ids)
 }
 
 /// Puts a parallel loop with the rows of `blocks` around `around`. Unlike a tile's, its length is chosen at run time.
@@ -47,7 +64,7 @@ pub fn share(schedule: &mut Schedule, blocks: LoopId, around: LoopId, longest: i
     let marks = Marks { parallel: true, stretch: Some(longest), ..Marks::default() };
     schedule.change_leaves(around, &mut |leaf| leaf.rows.insert(top, leaf.rows[depth].clone()));
     let body = vec![Tree::Loop(around, schedule.inside(around).to_vec())];
-    let shared = Tree::Loop(schedule.headers.add(Header { name, marks }), body);
+    let shared = Tree::Loop(schedule.headers.add(Header { marks, ..Header::new(name) }), body);
     schedule.replace(around, vec![shared]);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::transform::{Context, LoopId, Marks, Schedule, Step, leaves};
+use crate::transform::{Context, LoopId, Marks, Schedule, Step, Which, leaves};
 
 /// The ways to run a loop that one loop of a nest can hand to another.
 #[derive(Debug, Clone, Copy)]
@@ -65,10 +65,7 @@ impl<'a> Draft<'a> {
             | (Mark::Lanes, Step::Vectorize(it, _))
             | (Mark::Jam, Step::Jam(it, _)) => {
                 it.name == self.schedule.headers[id].name
-                    && it
-                        .around
-                        .as_ref()
-                        .is_none_or(|name| inside.iter().any(|leaf| leaf.name.starts_with(name)))
+                    && !matches!(&it.which, Some(Which::Around(name)) if !inside.iter().any(|leaf| leaf.belongs_to(name)))
             }
             _ => false,
         };

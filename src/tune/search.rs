@@ -233,7 +233,7 @@ mod tests {
     }
 
     fn strip(size: i64) -> Vec<Step> {
-        vec![Step::Strip(LoopName { name: "i".into(), around: None }, size)]
+        vec![Step::Strip(LoopName { name: "i".into(), which: None }, size)]
     }
 
     fn size_of(choice: &Choice) -> i64 {

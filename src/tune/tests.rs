@@ -32,6 +32,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
         dump: None,
         host_vectorizes: false,
         explains: false,
+        directives: Default::default(),
     };
     let unit = Unit::parse(&source, false);
     let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();

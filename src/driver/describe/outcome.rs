@@ -62,6 +62,7 @@ impl<'a> Outcome<'a> {
 
     fn describe_steps(&self, report: &mut LoopReport, analysed: &Analysed) {
         report.tuned.clone_from(&self.region.tuned);
+        report.steering = self.region.steered.iter().flatten().find_map(|it| it.explained.clone());
         match &analysed.optimized {
             Ok(optimized) => {
                 report.applied = optimized.steps.iter().map(ToString::to_string).collect();
@@ -104,11 +105,13 @@ impl<'a> Outcome<'a> {
 }
 
 fn placements(region: &Region) -> Vec<Placement> {
-    let Some(analysed) = region.outcome.as_ref().ok().filter(|_| region.tuned.is_none()) else {
+    let Some(analysed) =
+        region.outcome.as_ref().ok().filter(|_| region.tuned.is_none() && region.steered.is_none())
+    else {
         return vec![];
     };
     let steps = match &analysed.optimized {
-        Ok(optimized) => &optimized.steps[..],
+        Ok(optimized) => optimized.moves(),
         Err(Unchanged::NoGain) => &[],
         Err(_) => return vec![],
     };

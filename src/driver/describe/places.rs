@@ -30,6 +30,10 @@ impl Files {
                 .collect(),
         )
     }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Source>> {
+        self.0.get(name)
+    }
 }
 
 pub struct Places<'a> {

@@ -80,15 +80,16 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
     isolated(|| {
         let read = |(_, path)| Ok(Preprocessed::read(&compiler.preprocess(&line, Input::File(path))?));
         let texts = line.c_sources().map(read).collect::<Result<Vec<_>>>()?;
-        let parsed = texts.iter().map(|text| Parsed::new(text, &line)).collect_vec();
+        let parsed =
+            texts.iter().map(|text| Parsed::new(text, &line, options)).collect::<Result<Vec<_>>>()?;
         let untuned = Options { tuning: Tuning::Off, ..options.clone() };
         let sources =
             itertools::izip!(line.c_sources(), &texts, &parsed).map(|((place, _), preprocessed, parsed)| {
                 let planned =
-                    parsed.as_ref().and_then(|it| Some((it, it.plan(&compiler, &line, &untuned, None)?)));
-                Source { place, preprocessed, planned }
+                    parsed.as_ref().map(|it| it.plan(&compiler, &line, &untuned, None)).transpose()?;
+                Ok(Source { place, preprocessed, planned: parsed.as_ref().zip(planned.flatten()) })
             });
-        let sources = sources.collect_vec();
+        let sources = sources.collect::<Result<Vec<_>>>()?;
         let subjects = subjects(&sources, &books);
         if subjects.is_empty() {
             let within =

@@ -115,7 +115,7 @@ impl<'s, 'a> NestBench<'s, 'a> {
     }
 
     fn planned(&self) -> &'a [Step] {
-        self.subject.analysed.optimized.as_ref().map_or(&[], |it| &it.steps)
+        self.subject.analysed.optimized.as_ref().map_or(&[], |it| it.moves())
     }
 
     fn announce(&self) {

@@ -34,7 +34,7 @@ pub fn subjects<'a>(sources: &'a [Source], books: &[Book]) -> Vec<Subject<'a>> {
     let mut subjects: Vec<Subject> = Vec::new();
     for (nth, (source, book)) in sources.iter().zip(books).enumerate() {
         let Some((parsed, Planned { regions, settings, .. })) = &source.planned else { continue };
-        for region in regions {
+        for region in regions.iter().filter(|region| region.steered.is_none()) {
             let (Ok(analysed), Some(nest)) = (&region.outcome, fingerprint(&parsed.unit, region.sites))
             else {
                 continue;

@@ -42,6 +42,9 @@ impl Guard<'_, '_> {
     pub fn check_sizes(&mut self) {
         let program = self.emitter.program;
         self.establish(program.nest.vars.ids().filter(|&var| !program.nest.needs_data(var)).collect());
+        if program.ignores_size {
+            return;
+        }
         let mut least = Expr::number(least_work(program));
         let scans = program.nest.vars.values().filter_map(|var| {
             if let VarKind::Extreme { scan, .. } = &var.kind { Some(&**scan) } else { None }

@@ -24,6 +24,15 @@ impl Emitter<'_> {
                 Code::When(condition, body) => {
                     vec![Stmt::when(self.scalar(condition, frame), self.block(body, frame))]
                 }
+                Code::Let(values, body) => self.scoped(|this| {
+                    let mut out = Vec::new();
+                    for (var, value) in values {
+                        let name = this.var_name(*var);
+                        out.push(Stmt::define("const long", &name, this.scalar(value, frame)));
+                        this.visible.push(Visible::Value(Variable::new("long", name)));
+                    }
+                    vec![Stmt::Block([out, this.block(body, frame)].concat())]
+                }),
                 Code::Scope { locals, body } => self.scoped(|this| {
                     let declarations = locals.iter().map(|&local| this.declare(local, frame)).collect_vec();
                     vec![Stmt::Block([declarations, this.block(body, frame)].concat())]
@@ -227,6 +236,15 @@ impl Emitter<'_> {
             out.extend(self.part(&Code::Loop(piece(to + 1, last.clone())), &depends, frame));
         }
         vec![Stmt::Block(out)]
+    }
+
+    /// A plain loop that [falls](Loop::turned).
+    pub fn falling(&mut self, it: &Loop, frame: &Frame) -> Stmt {
+        let (counter, Range { first, last, step }) = (self.var_name(it.counter), &it.range);
+        self.visible.push(Visible::Value(Variable::new("long", &counter)));
+        let condition = Expr::word(&counter).binary(BinaryOp::AtLeast, self.affine(last));
+        let (start, body) = (Some(self.affine(first)), self.block(&it.body, frame));
+        Stmt::For { counter, start, condition, step: Expr::number(*step), body, pragma: None }
     }
 
     pub fn header(

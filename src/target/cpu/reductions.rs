@@ -159,6 +159,7 @@ impl Part {
         let (Code::Loop(Loop { body, .. })
         | Code::If(_, body)
         | Code::When(_, body)
+        | Code::Let(_, body)
         | Code::Scope { body, .. }) = code
         else {
             return;

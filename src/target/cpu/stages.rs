@@ -41,7 +41,14 @@ impl Emitter<'_> {
         } else if let Some(relayed) = self.relayed_loop(it, range, frame) {
             return relayed;
         } else {
-            let body = [self.prefetch_columns(it, frame), self.block(&it.body, frame)].concat();
+            let ahead = self.prefetch_columns(it, frame);
+            let is_plain = ahead.is_empty() && it.marks == Default::default() && it.downward.is_some();
+            if let Some(turned) =
+                is_plain.then(|| Loop { range: range.clone(), ..it.clone() }.turned()).flatten()
+            {
+                return vec![self.falling(&turned, frame)];
+            }
+            let body = [ahead, self.block(&it.body, frame)].concat();
             let body = self.in_turn(it, body);
             let mut plain = self.header(counter, Some(first), last, step, body);
             if let Stmt::For { pragma, .. } = &mut plain

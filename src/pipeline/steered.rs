@@ -1,0 +1,131 @@
+//! The flow for a nest whose steps the user gives.
+
+use super::{Analysed, Chooser, Dump, Optimized, Region, Settings, Unchanged, analyse};
+use crate::frontend::{Site, Unit};
+use crate::ir::Reason;
+use crate::lower::lower;
+use crate::options::Stage;
+use crate::report::Steering;
+use crate::steer::{Directive, Draft, Fault, Names, Rejection, stages};
+use crate::transform::{Step, StepError};
+
+/// The most loops side by side that one list can fuse.
+const MAX_SIBLINGS: usize = 16;
+
+/// What the user's steps did.
+#[derive(Default)]
+pub struct Steered {
+    /// If the settings ask for that.
+    pub explained: Option<Steering>,
+    /// Those that were left out, since the build has no threads.
+    pub dropped: Vec<Step>,
+}
+
+/// A list that was refused.
+enum Failure {
+    /// The step at this place names something that a later loop might have.
+    Wanting(usize, Rejection),
+    Final(Rejection),
+}
+
+/// The first site, if the user's steps decide what becomes of it. A list that fuses takes in as many of the loops
+/// after it as it names.
+pub fn steered<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
+    let region = |count, outcome, steered| Region { sites: &sites[..count], outcome, tuned: None, steered };
+    if settings.directives.reach_into(&sites[0]) {
+        return Some(region(1, Err(Reason::StepsInside.at(sites[0].at())), None));
+    }
+    let directive = settings.directives.governing(&sites[0])?;
+    let analysed = |count| analyse(unit, &sites[..count], settings, Chooser::User(&directive.steps));
+    if directive.steps.is_empty() {
+        return Some(region(1, analysed(1), Some(Ok(Steered::default()))));
+    }
+    let fuses = directive.steps.iter().any(|step| matches!(step, Step::Fuse(..)));
+    let mut furthest: Option<(usize, Rejection)> = None;
+    for count in 1..=sites.len().min(if fuses { MAX_SIBLINGS } else { 1 }) {
+        let mut it = match (analysed(count), &mut furthest) {
+            (Ok(it), _) => it,
+            (Err(refusal), Some((_, rejection))) => {
+                rejection
+                    .labels
+                    .push((refusal.at, format!("this loop cannot join the nest: {}", refusal.reason)));
+                break;
+            }
+            (Err(refusal), None) => {
+                return Some(region(
+                    1,
+                    Err(refusal.clone()),
+                    Some(Err(Rejection::unfit(&refusal, directive))),
+                ));
+            }
+        };
+        let names = Names::new(unit, &sites[..count], &directive.steps);
+        match it.obey(directive, &names, settings) {
+            Ok(steered) => return Some(region(count, Ok(it), Some(Ok(steered)))),
+            Err(Failure::Final(rejection)) => return Some(region(count, Ok(it), Some(Err(rejection)))),
+            Err(Failure::Wanting(place, rejection)) => {
+                furthest = furthest.filter(|(known, _)| *known > place).or(Some((place, rejection)));
+            }
+        }
+    }
+    Some(region(1, Err(Reason::NotAnalysed.at(sites[0].at())), furthest.map(|(_, rejection)| Err(rejection))))
+}
+
+impl Analysed {
+    fn obey(
+        &mut self,
+        directive: &Directive,
+        names: &Names,
+        settings: &Settings,
+    ) -> Result<Steered, Failure> {
+        let mut drafts = vec![Draft::new(&self.nest, &self.analysis, names, &self.solver)];
+        for (place, step) in directive.steps.iter().enumerate() {
+            let next = drafts[place].then([step]).map_err(|fault| {
+                let rejection = Rejection::misplaced(&fault, &drafts[place], directive);
+                match (fault, step) {
+                    (Fault::Step(StepError::Unknown(..)), _)
+                    | (Fault::Step(StepError::Misplaced(_)), Step::Fuse(..)) => {
+                        Failure::Wanting(place, rejection)
+                    }
+                    _ => Failure::Final(rejection),
+                }
+            })?;
+            drafts.push(next);
+        }
+        let refuse = |violation| Failure::Final(Rejection::illegal(&violation, &drafts, directive));
+        let mut last = drafts[drafts.len() - 1].clone();
+        last.check(None).map_err(refuse)?;
+
+        // A file with steps must still build where there are no threads.
+        let has_threads = settings.goal.threads && self.nest.exit.is_none();
+        let (dropped, steps): (Vec<_>, Vec<_>) =
+            directive.steps.iter().cloned().partition(|step| !has_threads && step.needs_threads());
+        if let Some(first) = dropped.first() {
+            last = drafts[0].then(&steps).ok().filter(|it| it.check(None).is_ok()).ok_or_else(|| {
+                let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
+                Failure::Final(Rejection::new(message, directive.places[0].clone()))
+            })?;
+        }
+
+        let mut dump = Dump { stage: settings.dump, text: String::new() };
+        dump.after(Stage::Plan, || steps.iter().map(|step| format!("{step}\n")).collect());
+        dump.after(Stage::Transform, || last.schedule.show(last.nest(), &last.analysis().statements));
+        self.solver.renew();
+        let lowered = lower(last.nest(), last.analysis(), &last.schedule, &self.solver);
+        let mut program = lowered.map_err(|error| refuse(error.into()))?;
+        dump.after(Stage::Lower, || program.to_string());
+        // Where the sizes are constants, a threshold would decide once and for all against what the user asked for.
+        // The planner's own list asks for nothing more than the planner's code.
+        let moves = || steps.iter().filter(|step| !step.is_preamble());
+        program.ignores_size = program.work.as_constant().is_some()
+            && !self.plan().is_ok_and(|plan| plan.steps.iter().eq(moves()));
+
+        let explained = settings.explains.then(|| Steering {
+            steps: stages(&drafts),
+            result: program.to_string().lines().map(String::from).collect(),
+        });
+        self.dump += &dump.text;
+        self.optimized = Ok(Optimized { steps, program });
+        Ok(Steered { explained, dropped })
+    }
+}

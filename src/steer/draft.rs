@@ -1,0 +1,164 @@
+//! A nest and its schedule after some of the user's steps.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::Names;
+use crate::dependence::{Analysis, analyze};
+use crate::ir::Nest;
+use crate::polyhedra::Solver;
+use crate::transform::{
+    Context, LoopId, LoopName, Schedule, Step, StepError, Tree, Violation, check_exactly, excess, expand,
+    leaves, rename, reorder,
+};
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    original: (&'a Nest, &'a Analysis),
+    /// What renaming and expansion have made of those.
+    rewritten: Option<Rc<(Nest, Analysis)>>,
+    names: &'a Names<'a>,
+    pub solver: &'a Solver,
+    pub schedule: Schedule,
+    pub steps: Vec<Step>,
+}
+
+/// Why a step cannot be taken where it stands.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Step(#[from] StepError),
+    #[error("{0}")]
+    Excess(String),
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(nest: &'a Nest, analysis: &'a Analysis, names: &'a Names, solver: &'a Solver) -> Self {
+        let schedule = names.schedule(nest, &analysis.statements);
+        Self { original: (nest, analysis), rewritten: None, names, solver, schedule, steps: vec![] }
+    }
+
+    pub fn nest(&self) -> &Nest {
+        self.rewritten.as_ref().map_or(self.original.0, |it| &it.0)
+    }
+
+    pub fn analysis(&self) -> &Analysis {
+        self.rewritten.as_ref().map_or(self.original.1, |it| &it.1)
+    }
+
+    /// The draft after more steps.
+    pub fn then<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Self, Fault> {
+        let mut next = self.clone();
+        for step in steps {
+            self.solver.renew();
+            next.take(step)?;
+        }
+        Ok(next)
+    }
+
+    /// The same steps, taken on another version of the nest.
+    pub fn on(&self, nest: Nest) -> Result<Self, Fault> {
+        let analysis = analyze(&nest, self.solver).map_err(StepError::from)?;
+        let schedule = self.names.schedule(&nest, &analysis.statements);
+        let fresh = Self { rewritten: Some(Rc::new((nest, analysis))), schedule, steps: vec![], ..*self };
+        let moves = self.steps.iter().filter(|step| !matches!(step, Step::Rename(_) | Step::Expand(_)));
+        Ok(Self { steps: self.steps.clone(), ..fresh.then(moves)? })
+    }
+
+    /// Whether the schedule keeps all dependences, or `only` one.
+    pub fn check(&self, only: Option<usize>) -> Result<(), Violation> {
+        self.solver.renew();
+        check_exactly(&self.schedule, only, self.nest(), self.analysis(), self.solver)
+    }
+
+    fn take(&mut self, step: &Step) -> Result<(), Fault> {
+        let (nest, analysis, solver) = (self.nest(), self.analysis(), self.solver);
+        let rewritten = match step {
+            Step::Rename(name) => rename(name, nest, analysis, solver)?,
+            Step::Expand(name) => expand(name, nest, analysis, solver)?,
+            // The analysis has known of it from the start.
+            Step::Independent(_) => None,
+            _ => {
+                self.schedule = self.moved(step)?;
+                None
+            }
+        };
+        if let Some(nest) = rewritten {
+            *self = self.on(nest)?;
+        }
+        self.steps.push(step.clone());
+        excess(&self.schedule, self.steps.len(), self.context()).map_or(Ok(()), |it| Err(Fault::Excess(it)))
+    }
+
+    /// The planner spells out all that a step needs. A user need not.
+    fn moved(&self, step: &Step) -> Result<Schedule, StepError> {
+        let (mut schedule, mut step) = (self.schedule.clone(), step.clone());
+        match &mut step {
+            Step::Interchange(a, b) | Step::Share { blocks: a, around: b, .. } => {
+                nest_perfectly(&mut schedule, [&*a, b])?
+            }
+            Step::Tile(sizes) | Step::Partition(sizes) => {
+                nest_perfectly(&mut schedule, sizes.iter().map(|it| &it.0))?
+            }
+            Step::Skew { inner, outer, .. }
+                if schedule.depth(schedule.find(inner)?) < schedule.depth(schedule.find(outer)?) =>
+            {
+                nest_perfectly(&mut schedule, [&*inner, outer])?;
+            }
+            Step::Distribute(a, groups) if groups.is_empty() && !self.names.are_numbers() => {
+                *groups = self.parts_as_written(schedule.find(a)?);
+            }
+            _ => {}
+        }
+        schedule.apply(&step, self.context())?;
+        if let Step::Shift { along, .. } = &step {
+            reorder(&mut schedule, self.schedule.find(along)?, self.analysis(), self.solver)?;
+        }
+        Ok(schedule)
+    }
+
+    /// The parts of a loop's body, where a temporary of ours stays with all that use it.
+    fn parts_as_written(&self, id: LoopId) -> Vec<Vec<String>> {
+        let (body, statements) = (self.schedule.inside(id), &self.analysis().statements);
+        let last_user = |tree: &Tree| {
+            let Tree::Leaf(leaf) = tree else { return None };
+            let array = Some(statements[leaf.statement].assign.target.array)
+                .filter(|&it| self.nest().arrays[it].made_up)?;
+            body.chunks(1).rposition(|part| {
+                leaves(part)
+                    .iter()
+                    .any(|it| statements[it.statement].assign.loads().any(|load| load.array == array))
+            })
+        };
+        let (mut groups, mut start, mut end) = (Vec::new(), 0, 0);
+        for (place, tree) in body.iter().enumerate() {
+            end = end.max(last_user(tree).unwrap_or(place));
+            if end <= place {
+                groups.push(leaves(&body[start..=place]).iter().map(|leaf| leaf.name.clone()).collect());
+                start = place + 1;
+            }
+        }
+        groups
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { nest: self.nest(), statements: &self.analysis().statements, solver: self.solver }
+    }
+}
+
+/// Clears the way between the outermost and the innermost of some loops, if one is inside the other.
+fn nest_perfectly<'n>(
+    schedule: &mut Schedule,
+    names: impl IntoIterator<Item = &'n LoopName>,
+) -> Result<(), StepError> {
+    let ids: Vec<_> = names.into_iter().map(|name| schedule.find(name)).try_collect()?;
+    let Some((&outer, &inner)) = ids.iter().minmax_by_key(|&&id| schedule.depth(id)).into_option() else {
+        return Ok(());
+    };
+    if !ids.iter().all(|id| *id == inner || schedule.around(inner).contains(id)) {
+        return Err(StepError::Misplaced("the loops must be inside one another"));
+    }
+    schedule.set_aside(outer, inner);
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Looks for a change that makes an illegal list legal. Only what has passed the checker is offered.
+
+use std::cell::Cell;
+
+use itertools::Itertools;
+
+use super::Draft;
+use super::directive::promise;
+use crate::dependence::Kind;
+use crate::ir::Nest;
+use crate::lower::lower;
+use crate::transform::{Collision, LoopId, Schedule, Step, Violation};
+
+/// The most steps that are added to a list.
+const MAX_ADDED: usize = 6;
+/// The most lists that are tried.
+const MAX_TRIALS: usize = 600;
+
+pub enum Remedy {
+    /// The whole list, and the steps in it that are new.
+    Steps {
+        list: Vec<Step>,
+        added: Vec<Step>,
+    },
+    /// A promise, which only the user can make.
+    Promise(Step),
+    Reassociate,
+}
+
+/// `drafts` has the nest before each step and after the last, in which the step at `blamed` has caused `collision`.
+pub fn remedy(drafts: &[Draft], blamed: usize, collision: &Collision) -> Option<Remedy> {
+    let last = &drafts[drafts.len() - 1];
+    let is_legal_on = |nest: Nest| last.on(nest).is_ok_and(|draft| is_sound(&draft));
+    if !last.nest().reassociate && is_legal_on(Nest { reassociate: true, ..last.nest().clone() }) {
+        return Some(Remedy::Reassociate);
+    }
+    let dependence = &last.analysis().dependences[collision.dependence];
+    if !dependence.is_proved() {
+        return last.analysis().statements[dependence.source.statement].loops.iter().find_map(|it| {
+            let mut nest = last.nest().clone();
+            promise(&mut nest, &[it.at]);
+            let written = &drafts[0].schedule;
+            let (path, _) = written
+                .placed_leaves()
+                .into_iter()
+                .find(|own| own.1.statement == dependence.source.statement)?;
+            let id = path.into_iter().find(|&id| written.headers[id].name == nest.vars[it.counter].name)?;
+            is_legal_on(nest).then(|| Remedy::Promise(Step::Independent(written.name_of(id))))
+        });
+    }
+    [blamed, 0].into_iter().dedup().find_map(|place| {
+        let search = Search { before: &drafts[place], rest: &last.steps[place..], trials: Cell::new(0) };
+        let added = search.extend(&[], last, collision)?;
+        Some(Remedy::Steps { list: merged([&last.steps[..place], &added, search.rest].concat()), added })
+    })
+}
+
+fn is_sound(draft: &Draft) -> bool {
+    draft.check(None).is_ok() && lower(draft.nest(), draft.analysis(), &draft.schedule, draft.solver).is_ok()
+}
+
+/// For steps to put between a draft and the rest of its list.
+struct Search<'s, 'a> {
+    before: &'s Draft<'a>,
+    rest: &'s [Step],
+    trials: Cell<usize>,
+}
+
+impl Search<'_, '_> {
+    /// With `added`, the list ends in `last`. Mends its collision, then the next one, and so on.
+    fn extend(&self, added: &[Step], last: &Draft, collision: &Collision) -> Option<Vec<Step>> {
+        let here = self.before.then(added).ok()?;
+        for more in candidates(&here.schedule, last, collision) {
+            let (changes_nest, added) = (changes_nest(&more[0]), merged([added, &more].concat()));
+            if added.len() > MAX_ADDED || self.trials.replace(self.trials.get() + 1) >= MAX_TRIALS {
+                continue;
+            }
+            let Ok(next) = self.before.then(added.iter().chain(self.rest)) else { continue };
+            let is_mended = match changes_nest {
+                true => next.nest().arrays.ids().count() > last.nest().arrays.ids().count(),
+                false => next.check(Some(collision.dependence)).is_ok(),
+            };
+            let found = match is_mended.then(|| next.check(None)) {
+                Some(Ok(())) => is_sound(&next).then_some(added),
+                Some(Err(Violation::Dependence(breach))) => self.extend(&added, &next, &breach.collision?),
+                _ => None,
+            };
+            if found.is_some() {
+                return found;
+            }
+        }
+        None
+    }
+}
+
+fn changes_nest(step: &Step) -> bool {
+    matches!(step, Step::Rename(_) | Step::Expand(_))
+}
+
+/// The skews and shifts that could move the ends of a collision, the plainest first. More storage is the last resort.
+fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<Vec<Step>> {
+    let dependence = &last.analysis().dependences[collision.dependence];
+    let placed = last.schedule.placed_leaves();
+    // The schedule may be of the nest before a `rename`, so only names carry over.
+    let [source, sink] = [&dependence.source, &dependence.sink].map(|end| {
+        let own = placed.iter().filter(|(_, leaf)| leaf.statement == end.statement).collect_vec();
+        let mut earlier = schedule.placed_leaves().into_iter();
+        earlier
+            .find(|(_, leaf)| own.iter().any(|(_, own)| own.belongs_to(&leaf.name)))
+            .map(|(path, leaf)| (path, leaf.name.clone()))
+    });
+    let (Some(source), Some(sink)) = (source, sink) else { return vec![] };
+    let (amounts, name) = (amounts(collision), |id: LoopId| schedule.name_of(id));
+    let skew = |inner, outer, factor| Step::Skew { inner: name(inner), outer: name(outer), factor };
+    let pairs =
+        [&sink.0, &source.0].into_iter().flat_map(|path| path.iter().copied().array_combinations()).unique();
+    let skews = amounts.iter().copied().cartesian_product(pairs.collect_vec()).collect_vec();
+
+    let mut all =
+        skews.iter().map(|&(factor, [outer, inner])| vec![skew(inner, outer, factor)]).collect_vec();
+    for (&by, (path, statement)) in
+        amounts.iter().cartesian_product([&sink, &source]).filter(|_| source != sink)
+    {
+        all.extend(
+            path.iter().map(|&id| vec![Step::Shift { statement: statement.clone(), along: name(id), by }]),
+        );
+    }
+    for &(factor, [outer, inner]) in &skews {
+        all.push(vec![skew(outer, inner, factor)]);
+        all.push(vec![skew(inner, outer, factor), Step::Interchange(name(outer), name(inner))]);
+    }
+    if dependence.kind != Kind::Flow {
+        let variable = &last.nest().arrays[dependence.sink.reference.access.array].name;
+        all.extend([Step::Rename, Step::Expand].map(|step| vec![step(variable.clone())]));
+    }
+    all
+}
+
+/// The factors and offsets that would just cancel a distance of the witness, or just outdo it.
+fn amounts(Collision { witness, .. }: &Collision) -> Vec<i64> {
+    let gaps = witness.source.iter().zip(&witness.sink).map(|(early, late)| late.1.abs_diff(early.1));
+    let gaps = gaps.filter(|&gap| gap != 0).chain([1]).collect_vec();
+    let ratios = gaps.iter().cartesian_product(&gaps).map(|(long, &short)| long.div_ceil(short) as i64);
+    let sizes = ratios.flat_map(|it| [it, it + 1]).sorted().dedup().collect_vec();
+    sizes.iter().copied().chain(sizes.iter().map(|size| -size)).collect()
+}
+
+/// Two skews or shifts of the same thing in a row become one.
+fn merged(steps: Vec<Step>) -> Vec<Step> {
+    let mut joined = Vec::new();
+    for step in steps {
+        match (joined.last_mut(), step) {
+            (Some(Step::Skew { inner, outer, factor }), Step::Skew { inner: a, outer: b, factor: more })
+                if (&*inner, &*outer) == (&a, &b) =>
+            {
+                *factor += more
+            }
+            (
+                Some(Step::Shift { statement, along, by }),
+                Step::Shift { statement: a, along: b, by: more },
+            ) if (&*statement, &*along) == (&a, &b) => *by += more,
+            (_, step) => joined.push(step),
+        }
+    }
+    joined.retain(|step| !matches!(step, Step::Skew { factor: 0, .. } | Step::Shift { by: 0, .. }));
+    joined
+}

@@ -1,0 +1,37 @@
+//! Puts the parts of a loop's body back in an order that keeps their dependences, as a shift may call for.
+
+use itertools::Itertools;
+
+use super::{LoopId, Schedule, Tree, leaves};
+use crate::dependence::Analysis;
+use crate::ir::{Affine, Condition};
+use crate::isl;
+use crate::polyhedra::Solver;
+
+/// Within `id`, a part that another depends on in the same iteration goes before it. Nothing else moves.
+pub fn reorder(schedule: &mut Schedule, id: LoopId, analysis: &Analysis, solver: &Solver) -> isl::Result<()> {
+    let (body, depth) = (schedule.inside(id).to_vec(), schedule.depth(id) + 1);
+    let together = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]);
+    let placed =
+        body.chunks(1).enumerate().flat_map(|(part, it)| leaves(it).into_iter().map(move |it| (part, it)));
+    let (placed, mut links) = (placed.collect_vec(), Vec::new());
+    for (&(from, source), &(to, sink)) in placed.iter().cartesian_product(&placed).filter(|(a, b)| a.0 != b.0)
+    {
+        let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth));
+        let gaps = analysis.gaps((source.statement, sink.statement), ends, solver)?;
+        if gaps.map_or(Ok(false), |gaps| gaps.admit(together))? {
+            links.push((from, to));
+        }
+    }
+    let mut order = Vec::new();
+    while let Some(next) = (0..body.len()).find(|part| {
+        !order.contains(part) && links.iter().all(|(from, to)| to != part || order.contains(from))
+    }) {
+        order.push(next);
+    }
+    // A cycle is for the checker to report.
+    if order.len() == body.len() {
+        *schedule.inside_mut(id) = order.into_iter().map(|part| body[part].clone()).collect();
+    }
+    body.iter().filter_map(Tree::as_loop).try_for_each(|inner| reorder(schedule, inner, analysis, solver))
+}
