@@ -14,14 +14,15 @@ const LARGEST_TEST: usize = 64;
 pub fn triggers(body: &[&Assign], counter: VarId, local: &dyn Fn(ArrayId) -> bool) -> Option<Vec<Expr>> {
     let (mut values, mut tests) = (HashMap::<&Access, Expr>::new(), Vec::new());
     for assign in body {
-        let mut first = assign.guard.clone().unwrap_or_else(|| assign.value.clone());
+        let guard = assign.guard.clone().or_else(|| assign.changes_if());
+        let mut first = guard.clone().unwrap_or_else(|| assign.value.clone());
         first.replace(&|part| values.get(part.as_load()?).cloned());
         let calls =
             first.parts().any(|it| matches!(it.kind, ExprKind::Call(function, _) if !function.is_cheap()));
         if calls || first.parts().count() > LARGEST_TEST {
             return None;
         }
-        match assign.guard {
+        match guard {
             Some(_) => {
                 values.remove(&assign.target);
                 tests.push(leading(&first));
@@ -32,11 +33,9 @@ pub fn triggers(body: &[&Assign], counter: VarId, local: &dyn Fn(ArrayId) -> boo
     }
     let changes = |load: &Access| local(load.array) || body.iter().any(|it| it.target.array == load.array);
     let is_fresh = |expr: &Expr| !expr.loads().any(changes);
-    // After an iteration that acts, the other lanes hold values that are out of date. Those may only be compared.
-    let is_record = |side: &Expr| {
-        let is_one_cell = |load: &Access| load.indices().is_some() && !load.mentions(counter);
-        side.widened_from().as_load().is_some_and(|load| is_one_cell(load) && !local(load.array))
-    };
+    // After an iteration that acts, what it stores is out of date in the later lanes. They may use that only
+    // as the first lane does, and only to compare with it.
+    let is_record = |side: &Expr| !side.mentions(counter) && !side.loads().any(|load| local(load.array));
     let is_safe = |test: &Expr| {
         let test = if let ExprKind::Unary(UnaryOp::Not, inner) = &test.kind { inner } else { test };
         let compares = matches!(test.kind, ExprKind::Binary(op, _) if op.is_comparison());
@@ -45,6 +44,18 @@ pub fn triggers(body: &[&Assign], counter: VarId, local: &dyn Fn(ArrayId) -> boo
     let is_sound = tests.iter().all(|test| is_safe(test) && test.mentions(counter));
     let is_either_way = tests.iter().any(|test| tests.contains(&test.clone().negated()));
     (is_sound && !is_either_way && !tests.is_empty()).then(|| tests.into_iter().unique().collect())
+}
+
+impl Assign {
+    /// The test of `x = test ? new : x`, or the opposite of that of `x = test ? x : new`.
+    pub fn changes_if(&self) -> Option<Expr> {
+        let ExprKind::Select(parts) = &self.value.kind else { return None };
+        match [&parts[1], &parts[2]].map(|arm| arm.as_load() == Some(&self.target)) {
+            [false, true] => Some(parts[0].clone()),
+            [true, false] => Some(parts[0].clone().negated()),
+            _ => None,
+        }
+    }
 }
 
 /// The first thing that must hold for `test` to.

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use super::Requirements;
 use crate::ir::{
-    Access, Addressing, Affine, ArrayId, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop, Nest, Node,
+    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop, Nest, Node,
     Reason, Refusal, Type, UnaryOp, VarId, VarKind, remove_assignments, walk, written,
 };
 
 /// Where no size limits a search, it covers so many iterations. The user's loop takes any others.
 const FURTHEST: i64 = 1 << 30;
+
+/// A search among no more elements than this cannot repay its call.
+const FEW: i64 = 64;
 
 fn refusal(exit: &Exit) -> Refusal {
     Reason::Unsupported("a way out that cannot be looked for in advance").at(exit.at)
@@ -129,13 +132,33 @@ pub fn take_tests(nest: &mut Nest) -> Result<(), Refusal> {
 
     // Without a limit, no overlap could be ruled out before the search.
     let stores = written(&nest.body).into_iter().any(|array| nest.arrays[array].is_memory());
-    if nest.loops().count() > 1 || limits.is_empty() && stores || !can_run_ahead(nest, &exit) {
+    if nest.loops().count() > 1 || limits.is_empty() && stores || !can_run_ahead(nest, &exit) || !may_be_long(nest, &exit, &limits) {
         return Err(refusal(&exit));
     }
     let most = if limits.is_empty() { FURTHEST.into() } else { Affine::least(limits) };
     nest.vars[exit.count].kind = VarKind::Derived(Expr::index(most));
     nest.exit = Some(exit);
     Ok(())
+}
+
+/// The call slows a search that ends at once, as most do that skip blanks or look for the next larger element.
+/// So one without a limit must be waiting for one particular value.
+fn may_be_long(nest: &Nest, exit: &Exit, limits: &[Affine]) -> bool {
+    let is_near = |limit: &Affine| limit.constant() <= FEW && limit.terms().all(|(_, factor)| factor < 0);
+    let is_small = |load: &Access| {
+        let array = &nest.arrays[load.array];
+        let has_few = matches!(array.kind, ArrayKind::Object { rows: Some(..=FEW), .. });
+        has_few && array.extents.is_empty() && load.mentions(exit.counter)
+    };
+    let awaits_value = |test: &Expr| match &test.kind {
+        ExprKind::Unary(UnaryOp::Not, stays) => {
+            matches!(stays.uncast().kind, ExprKind::Load(_) | ExprKind::Binary(BinaryOp::Unequal, _))
+        }
+        kind => matches!(kind, ExprKind::Binary(BinaryOp::Equal, _)),
+    };
+    !limits.iter().any(is_near)
+        && !exit.tests.iter().flat_map(Expr::loads).any(is_small)
+        && (!limits.is_empty() || exit.tests.iter().all(awaits_value))
 }
 
 /// A value of the counter before which the test cannot hold.

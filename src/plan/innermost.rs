@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
 use crate::dependence::Kind;
-use crate::ir::{Accumulation, Condition, Expr, ExprKind, triggers};
+use crate::ir::{Access, Accumulation, Condition, Expr, ExprKind, triggers};
 use crate::transform::{Leaf, LoopId, Step};
 
 /// A vector that is loaded within so many iterations of stores to parts of it has to wait for the cache.
@@ -65,8 +65,9 @@ impl Planner<'_> {
         let is_local =
             |array| self.nest.arrays[array].private_counters().is_some_and(|all| all.contains(&it.counter));
         let tests = triggers(&assigns, it.counter, &is_local).ok_or(Declined)?;
-        let is_near = |load| {
-            matches!(self.stride(&leaves[0], load, id), Stride::Still | Stride::Forward | Stride::Backward)
+        let is_near = |load: &Access| {
+            !load.mentions(it.counter)
+                || matches!(self.stride(&leaves[0], load, id), Stride::Forward | Stride::Backward)
         };
         let has_lanes = self.goal.cpu.lanes(tests.iter().flat_map(Expr::types)).is_some();
         ensure(
@@ -106,6 +107,12 @@ impl Planner<'_> {
         });
         let is_running = leaves.iter().any(|leaf| self.analysis.running_sums.contains(&leaf.statement))
             && self.carries(id)?;
+        let packs_small_integers = leaves
+            .iter()
+            .flat_map(|leaf| self.memory_accesses(leaf))
+            .any(|it| it.indices().is_none() && self.nest.arrays[it.array].element.bytes < 4);
+        // Four lanes do not repay the widening and narrowing.
+        ensure(!is_running || !packs_small_integers || self.lanes(id) > Some(4))?;
         let runs_forward = leaves
             .iter()
             .flat_map(|leaf| self.strides(leaf, id))

@@ -15,7 +15,7 @@ pub fn is_one_light_loop(nest: &Nest) -> bool {
 }
 
 /// Whether the nest stores to no array, and some scalar takes its next value from its last in a way that
-/// is no reduction, as in a checksum or a hash.
+/// is no reduction and no choice, as in a checksum or a hash.
 pub fn is_one_recurrence(nest: &Nest) -> bool {
     let assigns = || nest.outermost().flat_map(|it| walk(&it.body)).filter_map(Node::as_assign);
     let is_running = |assign: &Assign| {
@@ -23,7 +23,8 @@ pub fn is_one_recurrence(nest: &Nest) -> bool {
         let (own, others): (Vec<_>, Vec<_>) = assigns().partition(|it| it.target == *scalar);
         let is_reduction = own.iter().all(|it| it.accumulation().is_some())
             && !others.iter().any(|it| it.loads().any(|load| load == scalar));
-        own.iter().all(|it| it.loads().any(|load| load == scalar)) && !is_reduction
+        own.iter().all(|it| it.loads().any(|load| load == scalar) && it.changes_if().is_none())
+            && !is_reduction
     };
     assigns().all(|assign| nest.arrays[assign.target.array].is_scalar()) && assigns().any(is_running)
 }

@@ -118,6 +118,20 @@ SEARCH int tests_a_total(const int *a, int n) {
   return i;
 }
 
+SEARCH int next_large(const int *a) {
+  int i = 0;
+  while (a[i] > 0) // left: does not follow
+    i++;
+  return i;
+}
+
+SEARCH int among_few(const int *a) {
+  for (int i = 0; i < 40; i++) // left: return
+    if (a[i] == 0)
+      return i;
+  return -1;
+}
+
 /* Memory with a page that faults on either side. */
 static char *fenced(void) {
   char *all = mmap(NULL, 3 * SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -153,6 +167,7 @@ static void integers(int *first, int *second, int n, int after) {
   for (int i = 0; i < n; i++)
     b[i] = 3;
   struct list list = {FAR, a};
+  printf("%d %d ", next_large(a), among_few(a));
   printf("%d %d %d ", either_ends(a, b), (int)(within(&list, -2, 0) - a), divides(a, FAR));
   printf("%d %d\n", reads_under_a_condition(a, b, n), tests_a_total(a, n));
   for (int i = 0; i <= n + after; i++)

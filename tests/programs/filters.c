@@ -29,7 +29,7 @@ KERNEL two_columns(double *values, int *where, const double *in, size_t n) {
 }
 
 KERNEL through_a_pointer(char *out, const char *in, int n) {
-  for (int i = 0; i < n; i++) // fast: vectorize
+  for (int i = 0; i < n; i++) // fast: vectorize|skim
     if (in[i] > 0)
       *out++ = in[i];
   *out = 0;

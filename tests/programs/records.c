@@ -48,6 +48,25 @@ KERNEL both_ends(int n) {
   printf("%a %d %a %d\n", low, lowest, high, highest);
 }
 
+KERNEL by_its_place(int n) {
+  int where = 0;
+  for (int i = 1; i < n; i++) // fast: skim
+    if (f[i] > f[where])
+      where = i;
+  printf("%d\n", where);
+}
+
+KERNEL selection_sort(int *a, int n) {
+  for (int i = 0; i < n - 1; i++) { // fast: skim
+    int least = i;
+    for (int j = i + 1; j < n; j++)
+      if (a[j] < a[least])
+        least = j;
+    int moved = a[i];
+    a[i] = a[least], a[least] = moved;
+  }
+}
+
 KERNEL divides_by_its_record(int n) {
   int divisor = 1;
   for (int i = 0; i < n; i++) // left: no step
@@ -73,6 +92,7 @@ int main(void) {
         f[i] = kind == 2 && keys[i] < 5 ? NAN : (float)(kind == 3 ? keys[i] - i : keys[i]) / 7;
       }
       lets_nan_win(n), three_best(n), SHOW(best, n), outliers(n), SHOW(tally, n), both_ends(n);
-      divides_by_its_record(n), power(n, 2 * kind + 3);
+      divides_by_its_record(n), power(n, 2 * kind + 3), by_its_place(n);
+      selection_sort(keys, n % 1000), SHOW(keys, n);
     }
 }

@@ -53,7 +53,7 @@ KERNEL last_match(int n, int wanted) {
 
 KERNEL takes_any_nan(int n) {
   float high = 0;
-  for (int i = 0; i < n; i++) // left:
+  for (int i = 0; i < n; i++) // fast: skim
     high = high > f[i] ? high : f[i];
   printf("%a\n", high);
 }

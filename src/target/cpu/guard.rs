@@ -15,6 +15,8 @@ use crate::target::c::{Expr, Stmt, Variable};
 
 /// Below this many operations, the guard and the calls would cost more than vectors gain.
 const LEAST_WORK: i64 = 1500;
+/// A search has run for a while when it is called for, and each of its iterations has a branch.
+const LEAST_WORK_IN_SEARCH: i64 = 300;
 /// A nest's code is several times the original's, and its first run fetches all of that.
 const LEAST_WORK_IN_NEST: i64 = 30_000;
 /// Fresh memory costs a page fault for each 4 KiB.
@@ -293,7 +295,9 @@ impl Guard<'_, '_> {
 }
 
 fn least_work(program: &Program) -> i64 {
-    if Code::loops(&program.body).any(|it| it.marks.pipelined) {
+    if program.nest.exit.is_some() {
+        LEAST_WORK_IN_SEARCH
+    } else if Code::loops(&program.body).any(|it| it.marks.pipelined) {
         LEAST_WORK_IN_PIPELINE
     } else if program.buffers.values().any(|buffer| buffer.on_heap) {
         LEAST_WORK_WITH_HEAP

@@ -47,20 +47,27 @@ impl Emitter<'_> {
         if let Some(joined) = self.interleaved(run, frame) {
             return joined;
         }
+        let certain = |row: &[Instance]| row.iter().flat_map(|it| certain_references(run, it)).collect_vec();
+        let rows = frame.instances();
+        if frame.lanes.is_some() && frame.rows.is_none() {
+            return self.by_branch(run, &certain(&rows[0]), frame);
+        }
+        rows.iter().flat_map(|row| self.in_row(run, &certain(row), row)).collect()
+    }
+
+    /// Each assignment for all vectors of the row, before the next.
+    pub fn in_row(&mut self, run: &[Code], certain: &[Reference], row: &[Instance]) -> Vec<Stmt> {
         let mut out = Vec::new();
-        for row in frame.instances() {
-            let certain = row.iter().flat_map(|instance| certain_references(run, instance)).collect_vec();
-            for (code, instance) in run.iter().cartesian_product(&row) {
-                let Code::Assign(assign, stamp) = code else { continue };
-                let assign = instance.shifted(assign);
-                out.extend(match instance.frame.lanes {
-                    Some(lanes) => self.vector_assign(&assign, &certain, lanes, &instance.frame),
-                    None => {
-                        let stamp = stamp.iter().map(|part| part.substitute(&instance.shift())).collect();
-                        self.scalar_assign(&assign, &stamp, &instance.frame)
-                    }
-                });
-            }
+        for (code, instance) in run.iter().cartesian_product(row) {
+            let Code::Assign(assign, stamp) = code else { continue };
+            let assign = instance.shifted(assign);
+            out.extend(match instance.frame.lanes {
+                Some(lanes) => self.vector_assign(&assign, certain, lanes, &instance.frame),
+                None => {
+                    let stamp = stamp.iter().map(|part| part.substitute(&instance.shift())).collect();
+                    self.scalar_assign(&assign, &stamp, &instance.frame)
+                }
+            });
         }
         out
     }
@@ -268,8 +275,23 @@ impl Emitter<'_> {
 
 /// The affine references that an instance of some assignments makes whatever the data.
 fn certain_references(run: &[Code], instance: &Instance) -> Vec<Reference> {
-    let all = Code::assignments(run).flat_map(|assign| instance.shifted(assign).references(&Condition::TRUE));
-    all.filter(|it| it.is_unconditional() && it.access.indices().is_some()).collect()
+    let mut found = Vec::new();
+    for assign in Code::assignments(run).map(|assign| instance.shifted(assign)) {
+        found.extend(assign.references(&Condition::TRUE).into_iter().filter(Reference::is_unconditional));
+        found.extend(read_either_way(&assign.value).into_iter().filter(|_| assign.guard.is_none()));
+    }
+    found.retain(|it| it.access.indices().is_some());
+    found
+}
+
+/// What an expression is sure to read, whichever arm each `?:` at its top takes.
+fn read_either_way(expr: &ir::Expr) -> Vec<Reference> {
+    let mut found = expr.references().into_iter().filter(Reference::is_unconditional).collect_vec();
+    if let ir::ExprKind::Select(parts) = &expr.kind {
+        let [first, second] = [&parts[1], &parts[2]].map(read_either_way);
+        found.extend(first.into_iter().filter(|own| second.iter().any(|it| it.access == own.access)));
+    }
+    found
 }
 
 fn masked(code: &Code, condition: &Condition) -> Code {

@@ -1,8 +1,10 @@
 //! Conditions in vector code: masks, and the choice between two values.
 
+use super::emitter::Emitter;
+use super::frame::Frame;
 use super::vector::Vectorizer;
-use crate::ir::{self, Affine, BinaryOp, Condition, ExprKind, Type, UnaryOp};
-use crate::target::c::Expr;
+use crate::ir::{self, Affine, BinaryOp, Condition, ExprKind, Reference, Type, UnaryOp};
+use crate::target::c::{Expr, Stmt};
 
 /// A variable with -1 in the lanes where something holds, and 0 in the others.
 #[derive(Clone)]
@@ -19,6 +21,36 @@ impl Mask {
 
 /// Beyond this, a 32-bit lane could not hold the distance from the first lane to the last.
 const MAX_SLOPE: i64 = 1 << 20;
+
+impl Emitter<'_> {
+    /// The mask of each test in each vector of a frame without rows, after the statements that make them.
+    pub fn masks(
+        &mut self,
+        tests: &[ir::Expr],
+        certain: &[Reference],
+        frame: &Frame,
+    ) -> (Vec<Stmt>, Vec<Mask>) {
+        let (mut out, mut masks) = (Vec::new(), Vec::new());
+        for instance in &frame.instances()[0] {
+            let lanes = instance.frame.lanes.expect("the frame has lanes");
+            let mut this = Vectorizer { certain, ..Vectorizer::new(self, lanes, &instance.frame) };
+            for mut test in tests.iter().cloned() {
+                test.substitute(&instance.shift());
+                masks.push(this.truth(&test, None));
+            }
+            out.extend(this.out);
+        }
+        (out, masks)
+    }
+
+    /// With `|` whether any lane of the masks is set, and with `&` whether all are.
+    pub fn across(&mut self, op: BinaryOp, masks: &[Mask], frame: &Frame, out: &mut Vec<Stmt>) -> Expr {
+        let mut this = Vectorizer::new(self, frame.lanes.expect("the frame has lanes"), frame);
+        let whole = masks[1..].iter().fold(masks[0].clone(), |all, mask| this.combine(op, &all, mask));
+        out.append(&mut this.out);
+        this.operation(whole.element, if op == BinaryOp::BitOr { "any" } else { "all" }, [whole.variable])
+    }
+}
 
 impl Vectorizer<'_, '_> {
     fn mask(&mut self, value: Expr, like: Type) -> Mask {
@@ -39,7 +71,7 @@ impl Vectorizer<'_, '_> {
         self.operation(mask.element, "count", [mask.variable.clone()])
     }
 
-    pub fn combine(&mut self, op: BinaryOp, first: &Mask, second: &Mask) -> Mask {
+    fn combine(&mut self, op: BinaryOp, first: &Mask, second: &Mask) -> Mask {
         let second = self.mask_for(second, first.element);
         self.mask(first.variable.clone().binary(op, second), first.element)
     }

@@ -28,6 +28,7 @@ mod support;
 mod task;
 mod threads;
 mod transfers;
+mod unanimous;
 mod vector;
 
 use super::c::{Function, Printer};

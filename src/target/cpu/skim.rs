@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::{Frame, Lanes};
-use super::masks::Mask;
+
 use super::search::SEARCHED_VECTORS;
-use super::vector::Vectorizer;
-use crate::ir::{self, Affine, BinaryOp, Condition, VarId, triggers};
+
+use crate::ir::{self, Affine, BinaryOp, Condition, Reference, VarId, triggers};
 use crate::lower::{Code, Loop};
 use crate::target::c::{Expr, Stmt};
 
@@ -41,7 +41,7 @@ impl Emitter<'_> {
         let [run, end] = ["run", "end"].map(|name| self.nest.add_counter(name));
         let start = Stmt::define("long", self.var_name(run), Expr::number(block));
         let [shorter, longer] = [
-            Affine::greatest([Affine::from(run) - block, block.into()]),
+            Affine::greatest([Affine::from(run) - block / 2, block.into()]),
             Affine::least([Affine::from(run) * 2, LONGEST_RUN.into()]),
         ]
         .map(|value| Stmt::Assign(self.affine(&run.into()), self.affine(&value)));
@@ -79,23 +79,16 @@ impl Emitter<'_> {
 
     /// Moves the counter on by whole blocks that end by `last`, while no test holds in them. `each` runs after each.
     pub fn skip_blocks(&mut self, tests: &[ir::Expr], lanes: Lanes, last: &Affine, each: Vec<Stmt>) -> Stmt {
+        let frame = Frame { lanes: Some(lanes), ..Frame::default() };
+        let mut certain = Vec::new();
+        for (instance, test) in frame.instances()[0].iter().cartesian_product(tests) {
+            let mut test = test.clone();
+            test.substitute(&instance.shift());
+            certain.extend(test.references().into_iter().filter(Reference::is_unconditional));
+        }
         let body = self.scoped(|this| {
-            let (mut out, mut found) = (Vec::new(), None::<Mask>);
-            for instance in (Frame { lanes: Some(lanes), ..Frame::default() }).instances().remove(0) {
-                let mut tests = tests.to_vec();
-                tests.iter_mut().for_each(|test| test.substitute(&instance.shift()));
-                let references = tests.iter().flat_map(ir::Expr::references);
-                let certain = &references.filter(|it| it.is_unconditional()).collect_vec();
-                let single = Lanes { vectors: 1, ..lanes };
-                let mut vector = Vectorizer { certain, ..Vectorizer::new(this, single, &instance.frame) };
-                for test in &tests {
-                    let holds = vector.truth(test, None);
-                    found =
-                        Some(found.map_or(holds.clone(), |it| vector.combine(BinaryOp::BitOr, &it, &holds)));
-                }
-                out.extend(vector.out);
-            }
-            let any = Vectorizer::new(this, lanes, &Frame::default()).any(&found.expect("there is a test"));
+            let (mut out, masks) = this.masks(tests, &certain, &frame);
+            let any = this.across(BinaryOp::BitOr, &masks, &frame, &mut out);
             [out, vec![Stmt::when(any, vec![Stmt::Break])], each].concat()
         });
         let advance = (lanes.width * lanes.vectors) as i64 * lanes.step;

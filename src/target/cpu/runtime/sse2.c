@@ -19,3 +19,11 @@ static __inline__ lw_VECTOR lw_VECTOR_pair_products(lw_VECTOR a, lw_VECTOR b) {
   __asm__("pmaddwd %1, %0" : "+x"(a) : "x"(b));
   return a;
 }
+
+/* The product adds up one bit for each four bytes, since SSE2 cannot count bits. */
+static __inline__ int lw_VECTOR_count(lw_VECTOR mask) {
+  unsigned bits = (unsigned)lw_VECTOR_any(mask);
+  if (BITS >= 32)
+    return (int)((bits & 0x1111) * 0x1111 >> 12 & 15) * 32 / BITS;
+  return __builtin_popcount(bits) / (BITS / 8);
+}
