@@ -151,14 +151,19 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     is_selection.then(|| Reducible::new(reduction, statements))
 }
 
-/// The statements that add to what they left in the iteration before, if the additions may be regrouped.
+/// The statements that add to what they left in the iteration before, if the additions may be regrouped,
+/// and those that replace a scalar which the loop goes on to use.
 pub fn running_sums(nest: &Nest, statements: &Arena<Statement>) -> Vec<StatementId> {
     let is_running = |Statement { assign, loops, .. }: &Statement| {
         let Some(it) = loops.last().filter(|it| it.step == 1 && it.window.is_none()) else { return false };
         let previous = assign.target.moved(it.counter, -1);
         let is_plain = previous.indices().is_some()
             && nest.arrays[previous.array].is_memory() != (previous == assign.target);
-        is_plain && (nest.reassociate || !assign.value.ty.is_float()) && assign.increment(&previous).is_some()
+        let is_watched = statements
+            .values()
+            .any(|other| other.assign.loads().contains(&previous) && other.counters().contains(&it.counter));
+        let adds = (nest.reassociate || !assign.value.ty.is_float()) && assign.increment(&previous).is_some();
+        is_plain && (adds || assign.replaces() && is_watched)
     };
     statements.iter().filter(|(_, it)| is_running(it)).map(|(id, _)| id).collect()
 }

@@ -272,6 +272,11 @@ impl Loop {
         }
     }
 
+    /// The body, if it has no loop and no branch.
+    pub fn assignments(&self) -> Option<Vec<Assign>> {
+        self.body.iter().map(|node| node.as_assign().cloned()).collect()
+    }
+
     /// Whether data decides which of its iterations run.
     pub fn is_irregular(&self) -> bool {
         self.guarded || self.window.is_some()

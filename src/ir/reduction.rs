@@ -99,6 +99,16 @@ impl Assign {
         (is_made && ty.bytes >= 4 && sum.ty.bytes >= ty.bytes && is_safe && reads == 1).then_some(increment)
     }
 
+    /// Whether it gives a scalar a value that does not depend on the old one.
+    pub fn replaces(&self) -> bool {
+        self.target.subscripts.is_empty() && self.loads().all(|load| *load != self.target)
+    }
+
+    /// Whether it does no more than copy `source`.
+    pub fn copies(&self, source: &Access) -> bool {
+        self.guard.is_none() && self.value.as_load() == Some(source)
+    }
+
     /// Whether it adds one to an integer scalar, under a guard.
     pub fn counts(&self) -> bool {
         let is_scalar = self.guard.is_some() && self.target.subscripts.is_empty();

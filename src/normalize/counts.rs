@@ -1,63 +1,16 @@
-//! Integers that a loop adds to and also uses, as in `out[count++] = x` and in exclusive prefix sums.
-//!
-//! The addition moves in front of the uses, which makes it a running sum that lanes can work out. A subscript that
-//! counts gets a known reach, so that the guard can rule out overlaps.
+//! Gives a known reach to a subscript that follows a count, as in `out[count++] = x`, so that overlaps can be ruled out.
 
 use itertools::Itertools;
 
 use super::induction::value_on_entry;
 use super::linear::{Reader, fits};
-use crate::ir::{
-    Access, Affine, Assign, Assumption, BinaryOp, Class, Condition, Expr, Loop, Nest, Node, Reach, walk_mut,
-    written,
-};
+use crate::ir::{Access, Affine, Assign, Assumption, Class, Condition, Loop, Nest, Node, Reach, written};
 
-pub fn raise_additions(nest: &mut Nest) {
-    let mut body = std::mem::take(&mut nest.body);
-    walk_mut(&mut body, &mut |node| {
-        let Node::Loop(it) = node else { return };
-        let Some(mut assigns) = assignments(it) else { return };
-        for place in 0..assigns.len() {
-            raise(nest, &mut assigns, place);
-        }
-        it.body = assigns.into_iter().map(Node::Assign).collect();
-    });
-    nest.body = body;
-}
-
-fn assignments(it: &Loop) -> Option<Vec<Assign>> {
-    it.body.iter().map(|node| node.as_assign().cloned()).collect()
-}
-
-/// Those that it passes take the amount off again.
-fn raise(nest: &Nest, body: &mut [Assign], place: usize) -> Option<()> {
-    let update = body[place].clone();
-    let (sum, ty) = (&update.target, update.value.ty);
-    let is_alone = body.iter().filter(|it| it.target.array == sum.array).count() == 1;
-    let is_cheap = update.operations() < 8;
-    let amount = update
-        .increment(sum)
-        .filter(|_| sum.subscripts.is_empty() && ty.is_index() && is_alone && is_cheap)?;
-    let first = body[..place].iter().position(|it| it.loads().contains(sum))?;
-    if body[first..place].iter().any(|it| update.loads().any(|load| load.array == it.target.array)) {
-        return None;
-    }
-    let before = |amount| Expr::binary(BinaryOp::Subtract, nest.load(sum.clone()), amount);
-    for user in &mut body[first..place] {
-        let counted = update.counts().then(|| Expr::integer(1, ty)).filter(|_| user.guard == update.guard);
-        let old = before(counted.unwrap_or_else(|| amount.clone()));
-        user.inputs_mut()
-            .for_each(|input| input.replace(&|it| (it.as_load() == Some(sum)).then(|| old.clone())));
-    }
-    body[first..=place].rotate_right(1);
-    Some(())
-}
-
-/// In a nest of one loop, notes where each subscript may lead that follows a count.
+/// Only in a nest of one loop, whose updates have been raised.
 pub fn find_reaches(nest: &mut Nest) {
     let Ok(it) = nest.loops().exactly_one().cloned().map_err(drop) else { return };
     let is_plain = it.step == 1 && !it.is_irregular() && nest.outermost().count() == 1;
-    let Some(body) = assignments(&it).filter(|_| is_plain) else { return };
+    let Some(body) = it.assignments().filter(|_| is_plain) else { return };
     for (place, update) in body.iter().enumerate().filter(|(_, it)| it.counts()) {
         let count = &update.target;
         let users = body[place + 1..].iter().filter(|it| it.guard == update.guard);

@@ -18,7 +18,7 @@ fn block(nest: &mut Nest, nodes: &mut [Node], around: &[VarId]) {
             continue;
         };
         let around = [around, &[it.counter]].concat();
-        match it.body.iter().map(|node| node.as_assign().cloned()).collect::<Option<Vec<_>>>() {
+        match it.assignments() {
             Some(body) if !it.is_irregular() && !is_recurrence(it, &body) => {
                 it.body = untangled(nest, it, body, &around)
             }

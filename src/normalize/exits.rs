@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Requirements;
 use crate::ir::{
-    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop, Nest, Node,
-    Reason, Refusal, Type, UnaryOp, VarId, VarKind, remove_assignments, walk, written,
+    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop,
+    Nest, Node, Reason, Refusal, Type, UnaryOp, VarId, VarKind, remove_assignments, walk, written,
 };
 
 /// Where no size limits a search, it covers so many iterations. The user's loop takes any others.
@@ -132,7 +132,11 @@ pub fn take_tests(nest: &mut Nest) -> Result<(), Refusal> {
 
     // Without a limit, no overlap could be ruled out before the search.
     let stores = written(&nest.body).into_iter().any(|array| nest.arrays[array].is_memory());
-    if nest.loops().count() > 1 || limits.is_empty() && stores || !can_run_ahead(nest, &exit) || !may_be_long(nest, &exit, &limits) {
+    if nest.loops().count() > 1
+        || limits.is_empty() && stores
+        || !can_run_ahead(nest, &exit)
+        || !may_be_long(nest, &exit, &limits)
+    {
         return Err(refusal(&exit));
     }
     let most = if limits.is_empty() { FURTHEST.into() } else { Affine::least(limits) };

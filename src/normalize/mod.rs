@@ -28,6 +28,7 @@ mod polynomial;
 mod predicate;
 mod premises;
 mod privatize;
+mod raise;
 mod reached;
 mod reductions;
 mod requirements;
@@ -101,7 +102,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     reshape(&mut nest, |nest| scratch::privatize_rows(nest, solver)).transpose().map_err(gave_up)?;
     reshape(&mut nest, |nest| coalesce::accumulate_in_place(nest, solver)).transpose().map_err(gave_up)?;
     reshape(&mut nest, pairs::pair_products);
-    reshape(&mut nest, counts::raise_additions);
+    reshape(&mut nest, raise::raise_updates);
     counts::find_reaches(&mut nest);
     reductions::make_wrapping(&mut nest);
     exits::show_tests(&mut nest)?;

@@ -1,7 +1,8 @@
 //! Loops whose iterations data decides: sparse rows, and loops under a branch. They stay where they are.
 
+use super::stride::Stride;
 use super::{Outcome, Planner, ensure};
-use crate::transform::{LoopId, Step};
+use crate::transform::{Leaf, LoopId, Step};
 
 impl Planner<'_> {
     pub fn plan_irregular(&mut self, id: LoopId) -> Outcome {
@@ -11,6 +12,11 @@ impl Planner<'_> {
         let has_window = loops().any(|(level, it)| level == depth && it.window.is_some());
         let is_guarded = loops().all(|(level, it)| level > depth || it.guarded);
         ensure(loops().any(|(level, it)| it.window.is_some() || level > depth && it.guarded && !is_guarded))?;
+        if loops().all(|(_, it)| it.window.is_none())
+            && self.attempt(id, |this| this.plan_guarded_columns(id)).is_ok()
+        {
+            return Ok(());
+        }
         if !has_window {
             let _ = self.thread(id);
             if self.attempt(id, |this| this.vectorize_across_windows(id)).is_ok() {
@@ -39,5 +45,17 @@ impl Planner<'_> {
         let inner = self.path(id, &hot[0]).pop();
         ensure(!self.carries(id)? && self.pays_to_vectorize(&hot, id, inner, self.scalar_cost(&hot)))?;
         self.apply(Step::Vectorize(self.name(id), 2))
+    }
+
+    /// Loops that go down the columns which a test picks are still worth running in lanes across those.
+    fn plan_guarded_columns(&mut self, id: LoopId) -> Outcome {
+        let is_column = |leaf: &Leaf| {
+            let (inner, across) = (self.path(id, leaf).pop().unwrap_or(id), self.strides(leaf, id));
+            self.strides(leaf, inner).contains(&Stride::Far)
+                && across.iter().all(|it| matches!(it, Stride::Still | Stride::Forward))
+        };
+        ensure(self.hot_leaves(id).iter().all(is_column))?;
+        self.plan_outer(id)?;
+        ensure(self.schedule.headers[id].marks.vectors.is_some())
     }
 }

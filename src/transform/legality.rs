@@ -386,9 +386,22 @@ impl Checker<'_> {
     /// forward through the loop and is the only one to write the array; others read that iteration's sum afterwards.
     fn sums_across_lanes(&self, id: LoopId, array: ArrayId) -> bool {
         let (inside, statements) = (leaves(self.schedule.inside(id)), &self.analysis.statements);
-        let mut users = inside
-            .iter()
-            .filter(|leaf| statements[leaf.statement].assign.accesses().any(|it| it.array == array));
+        let assign = |leaf: &Leaf| &statements[leaf.statement].assign;
+        let mut users =
+            inside.iter().filter(|leaf| assign(leaf).accesses().any(|it| it.array == array)).peekable();
+        // What a scalar held before it is replaced may be copied, by the statement just before that.
+        users.next_if(|copy| {
+            inside.windows(2).any(|pair| {
+                let next = assign(pair[1]);
+                pair[0] == **copy
+                    && pair[0].rows == pair[1].rows
+                    && next.replaces()
+                    && next.target.array == array
+                    && assign(copy).copies(&next.target)
+                    && next.loads().all(|load| load.array != assign(copy).target.array)
+                    && self.nest.arrays[assign(copy).target.array].private_counters().is_some()
+            })
+        });
         let Some(first) = users.next().filter(|leaf| self.analysis.running_sums.contains(&leaf.statement))
         else {
             return false;

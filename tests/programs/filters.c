@@ -81,6 +81,13 @@ KERNEL row_by_row(int n) {
   printf("%d\n", count);
 }
 
+KERNEL chosen_columns(int n, int rows) {
+  for (int j = 0; j < n; j++) // fast: vectorize
+    if (f[j] > 0)
+      for (int i = 1; i < rows; i++)
+        grid[i][j] += grid[i - 1][j] / f[j];
+}
+
 KERNEL ranks(int n) {
   int count = 0;
   for (int i = 0; i < n; i++) { // fast: vectorize
@@ -103,6 +110,7 @@ int main(void) {
       text[i] = (char)(keys[i] > 0 ? keys[i] : 0);
     }
     ranks(n), SHOW(places, n), row_by_row(n), SHOW(flat, n);
+    chosen_columns(n, 7), SHOW(grid, n);
     positive(kept, f, n), SHOW(kept, n), two_columns(y, places, x, n), SHOW(y, n), SHOW(places, n);
     through_a_pointer(letters, text, n), SHOW(letters, n);
     feclearexcept(FE_ALL_EXCEPT);

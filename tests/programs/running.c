@@ -1,4 +1,4 @@
-/* Sums whose values so far are used. Those of integers may be regrouped across lanes. */
+/* Values that one iteration hands to the next. Sums of integers may be regrouped across lanes. */
 #include "harness.h"
 
 static int counts[MAX], starts[MAX], rows[5][MAX];
@@ -50,6 +50,35 @@ KERNEL used_before(int n) {
   }
 }
 
+KERNEL differences_in_place(int n) {
+  float before = 0.5f;
+  for (int i = 0; i < n; i++) { // fast: vectorize
+    float own = f[i];
+    f[i] = own - 0.97f * before;
+    before = own;
+  }
+  printf("%a\n", before);
+}
+
+KERNEL since_last_mark(int n) {
+  int mark = -4;
+  for (int i = 0; i < n; i++) { // fast: vectorize
+    starts[i] = i - mark;
+    if (counts[i] > 4)
+      mark = i + 100 / counts[i];
+    codes[i] += mark;
+  }
+  printf("%d\n", mark);
+}
+
+KERNEL feeds_back(int n) {
+  float before = 0;
+  for (int i = 0; i < n; i++) { // left: no step
+    f[i] += 0.5f * before;
+    before = f[i];
+  }
+}
+
 KERNEL changed_again(int n) {
   for (int i = 1; i < n; i++) { // left: no step
     starts[i] = starts[i - 1] + counts[i];
@@ -71,5 +100,7 @@ int main(void) {
     in_memory(n), SHOW(starts, n), in_place(n), SHOW(codes, n), in_a_scalar(n), SHOW(starts, n);
     widening(n), SHOW(totals, n), row_by_row(n), SHOW(rows, n);
     used_before(n), SHOW(starts, n), changed_again(n), SHOW(starts, n), rounds(n), SHOW(f, n);
+    differences_in_place(n), SHOW(f, n), feeds_back(n), SHOW(f, n);
+    since_last_mark(n), SHOW(starts, n), SHOW(codes, n);
   }
 }

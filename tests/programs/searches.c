@@ -60,7 +60,7 @@ KERNEL takes_any_nan(int n) {
 
 KERNEL carries_it_along(int n) {
   float held = 0;
-  for (int i = 0; i < n; i++) { // left: no step
+  for (int i = 0; i < n; i++) { // fast: vectorize
     if (bytes[i] > 2)
       held = f[i];
     grid[0][i] = held;

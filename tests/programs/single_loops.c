@@ -23,7 +23,7 @@ KERNEL around_a_ring(int n, float *out, const float *in) {
 
 KERNEL overwritten_since(int n) {
   float last = 0;
-  for (int i = 0; i < n; i++) { // left: no step
+  for (int i = 0; i < n; i++) { // fast: vectorize
     float now = a[i];
     a[i] = now * 0.5f + last;
     last = now;
@@ -32,7 +32,7 @@ KERNEL overwritten_since(int n) {
 
 KERNEL only_sometimes(int n) {
   float last = 0;
-  for (int i = 0; i < n; i++) { // left: no step
+  for (int i = 0; i < n; i++) { // fast: vectorize
     a[i] = b[i] + last;
     if (b[i] > 0)
       last = b[i];

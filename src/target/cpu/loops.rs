@@ -19,7 +19,10 @@ impl Emitter<'_> {
         for run in block.chunk_by(|a, b| matches!((a, b), (Code::Assign(..), Code::Assign(..)))) {
             out.extend(match &run[0] {
                 Code::Assign(..) => self.assignments(run, frame),
-                Code::Loop(it) => self.scoped(|this| this.any_loop(it, frame)),
+                Code::Loop(it) => self.scoped(|this| {
+                    let whole = this.any_loop(it, frame);
+                    this.unless_idle(it, whole, frame)
+                }),
                 Code::If(condition, body) => self.branch(condition, body, frame),
                 Code::When(condition, body) => {
                     vec![Stmt::when(self.scalar(condition, frame), self.block(body, frame))]

@@ -1,22 +1,25 @@
 //! Running sums, as in `b[i] = b[i - 1] + a[i]` or `b[i] = sum += a[i]`: each vector adds up its own lanes, and
-//! then adds what was carried in.
+//! then adds what was carried in. Likewise a scalar that keeps its value until an iteration replaces it, as in
+//! `if (valid[i]) last = a[i]; b[i] = last`.
 
 use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::{Frame, Lanes};
-use crate::ir::{Access, Affine, Assign, BinaryOp, Errno, Expr, ExprKind, MathFunction, Type};
-use crate::lower::{Code, Loop};
+use crate::ir::{Access, Accumulation, Affine, Assign, BinaryOp, Errno, Expr, ExprKind, MathFunction, Type};
+use crate::lower::{Code, Loop, Stamp};
 use crate::target::c::{self, Stmt};
 
 /// The operations in `runtime/` that work across the lanes of a vector.
 pub const PREFIX_SUMS: MathFunction = MathFunction { name: "prefix_sums", errno: Errno::Never };
 pub const LAST_LANE: MathFunction = MathFunction { name: "last_lane", errno: Errno::Never };
 
+pub const LATEST: MathFunction = MathFunction { name: "latest", errno: Errno::Never };
+pub const SHIFTED_IN: MathFunction = MathFunction { name: "shifted_in", errno: Errno::Never };
 /// With fewer lanes, the shuffles cost more than the chain of additions.
 const LEAST_LANES: usize = 4;
 
-/// What an assignment adds to, if that is what it left in the iteration before and more than the end result is used.
+/// What an assignment adds to or replaces, if that is what it left in the iteration before and more than the end result is used.
 pub fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
     let previous = assign.target.moved(it.counter, -it.range.step);
     let is_local = Code::walk(&it.body)
@@ -25,7 +28,11 @@ pub fn previous(assign: &Assign, it: &Loop) -> Option<Access> {
         .any(|other| other.loads().contains(&previous) && other.target != previous);
     let is_folded = it.reductions.iter().any(|it| it.cells.contains(&previous)) && !is_watched;
     let is_running = !is_local && !is_folded && Code::loops(&it.body).next().is_none();
-    (is_running && previous.indices().is_some() && assign.increment(&previous).is_some()).then_some(previous)
+    let is_record =
+        it.reductions.iter().any(|it| it.how != Accumulation::Latest && it.cells.contains(&previous));
+    let is_held = assign.replaces() && is_watched && !is_record;
+    (is_running && previous.indices().is_some() && (is_held || assign.increment(&previous).is_some()))
+        .then_some(previous)
 }
 
 pub fn has_running_sum(it: &Loop) -> bool {
@@ -82,6 +89,10 @@ impl Emitter<'_> {
                 out.body.push(code);
                 continue;
             };
+            if assign.replaces() {
+                renamed.push((previous, self.rewrite_held(assign, stamp, &mut out)));
+                continue;
+            }
             let (target, ty) = (assign.target.clone(), assign.value.ty);
             let wrapping = if ty.is_float() { ty } else { Type::unsigned(ty.bytes) };
             let [carried, sums] = ["carried", "sums"].map(|name| self.temporary(name, wrapping, None));
@@ -104,6 +115,37 @@ impl Emitter<'_> {
             }
             out.temporaries.extend([carried, sums]);
         }
-        Some(out)
+        // A use that came before its scalar was rewritten would see the value from before the loop.
+        let is_stale = |load: &Access| renamed.iter().any(|it| it.0 == *load);
+        let is_whole = !Code::assignments(&out.body).flat_map(Assign::loads).any(is_stale);
+        is_whole.then_some(out)
+    }
+
+    /// Gives the temporary that has the scalar's new value in each lane.
+    fn rewrite_held(&mut self, assign: &Assign, stamp: &Stamp, out: &mut Rewritten) -> Access {
+        let (Assign { guard, target, value, .. }, ty) = (assign, assign.value.ty);
+        let [carried, now, given] = ["carried", "now", "given"].map(|name| self.temporary(name, ty, None));
+        let load = |access: &Access| self.nest.load(access.clone());
+        let across = |function, values| Expr::new(ExprKind::Call(function, values), ty);
+        let copy = out.body.pop_if(|code| matches!(code, Code::Assign(it, _) if it.copies(target)));
+
+        let [zero, one] = [0, 1].map(|it| Expr::integer(it, Type::INT).cast(ty));
+        let mut steps = match guard {
+            None => vec![Assign::new(now.clone(), value.clone())],
+            Some(guard) => vec![
+                Assign::new(given.clone(), Expr::select(guard.clone(), one, zero.clone())),
+                Assign::new(now.clone(), Expr::select(load(&given), value.clone(), zero)),
+                Assign::new(now.clone(), across(LATEST, vec![load(&given), load(&now), load(&carried)])),
+            ],
+        };
+        if let Some(Code::Assign(copy, _)) = copy {
+            steps.push(Assign::new(copy.target, across(SHIFTED_IN, vec![load(&carried), load(&now)])));
+        }
+        steps.push(Assign::new(carried.clone(), across(LAST_LANE, vec![load(&now)])));
+        out.body.extend(steps.into_iter().map(|step| Code::Assign(step, stamp.clone())));
+        out.starts.push(Assign::new(carried.clone(), load(target)));
+        out.ends.push(Assign::new(target.clone(), load(&carried)));
+        out.temporaries.extend([carried, now.clone(), given]);
+        now
     }
 }

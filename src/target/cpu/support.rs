@@ -97,7 +97,7 @@ impl Support {
         let packed = if has_masks && size * lanes == 32 { include_str!("runtime/avx2_packed.c") } else { "" };
         let behind = |by| {
             (0..lanes)
-                .map(|lane: usize| lane.checked_sub(by).map_or("zero".into(), |it| format!("x[{it}]")))
+                .map(|lane: usize| lane.checked_sub(by).map_or("edge".into(), |it| format!("x[{it}]")))
                 .join(", ")
         };
         let builtin = |name| format!("__builtin_{name}{}", if size == 4 { "f" } else { "" });

@@ -1,11 +1,11 @@
-//! Masked loads and stores are dear. Where all lanes take a branch, its assignments run without them.
+//! Branches on which all lanes agree. If none takes one it is skipped, and if all do it needs no masks.
 
 use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::Frame;
-use crate::ir::{self, Assign, BinaryOp, ExprKind, Reference};
-use crate::lower::Code;
+use crate::ir::{self, Access, Assign, BinaryOp, ExprKind, Reference};
+use crate::lower::{Code, Loop};
 use crate::target::c::Stmt;
 
 impl Emitter<'_> {
@@ -24,6 +24,28 @@ impl Emitter<'_> {
             }
         }
         out
+    }
+
+    /// Skips a loop under a branch that none of the lanes around it takes.
+    pub fn unless_idle(&mut self, it: &Loop, whole: Vec<Stmt>, frame: &Frame) -> Vec<Stmt> {
+        let assigns = || Code::assignments(&it.body);
+        let shared = assigns().map(|it| Some(it.guard.as_ref()?.conjuncts()[0])).all_equal_value();
+        let is_kept = |test: &&ir::Expr| {
+            let is_outcome = |load: &Access| {
+                load.subscripts.is_empty()
+                    && self.holds_vectors(load)
+                    && assigns().all(|it| it.target != *load)
+            };
+            test.parts().count() <= 2 && test.loads().exactly_one().is_ok_and(is_outcome)
+        };
+        let Some(test) =
+            shared.ok().flatten().filter(is_kept).filter(|_| frame.lanes.is_some() && frame.rows.is_none())
+        else {
+            return whole;
+        };
+        let (mut out, masks) = self.masks(std::slice::from_ref(test), &[], frame);
+        let any = self.across(BinaryOp::BitOr, &masks, frame, &mut out);
+        vec![Stmt::Block([out, vec![Stmt::when(any, whole)]].concat())]
     }
 
     fn gains_without(&self, guard: &ir::Expr, group: &[Code], certain: &[Reference], frame: &Frame) -> bool {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::emitter::Emitter;
 use super::frame::{Frame, Lanes};
 use super::masks::Mask;
-use super::running::{LAST_LANE, PREFIX_SUMS};
+use super::running::{LAST_LANE, LATEST, PREFIX_SUMS, SHIFTED_IN};
 use super::scalar::builtin;
 use crate::ir::{
     self, Access, Affine, Assign, BinaryOp, Class, ExprKind, MathFunction, Reference, Type, UnaryOp, VarId,
@@ -242,7 +242,7 @@ impl<'e, 'a> Vectorizer<'e, 'a> {
         ty: Type,
         mask: Option<&Mask>,
     ) -> Expr {
-        if function.has_lanes() || [PREFIX_SUMS, LAST_LANE].contains(&function) {
+        if function.has_lanes() || [PREFIX_SUMS, LAST_LANE, LATEST, SHIFTED_IN].contains(&function) {
             let is_bare_root = function == MathFunction::SQRT && !self.emitter.settings.math_sets_errno;
             let name = if is_bare_root { "root" } else { function.name };
             let values: Vec<_> = arguments.iter().map(|it| self.operand(it, mask)).collect();

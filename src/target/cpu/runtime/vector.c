@@ -69,12 +69,36 @@ static __inline__ lw_VECTOR lw_VECTOR_sqrt(lw_VECTOR x) {
 
 /* Each lane gets the sum of itself and those before it. There are at most 16. */
 static __inline__ lw_VECTOR lw_VECTOR_prefix_sums(lw_VECTOR x) {
-  const ELEMENT zero = -(ELEMENT)0;
+  const ELEMENT edge = -(ELEMENT)0;
   x += __extension__(lw_VECTOR){BEHIND_1};
   x += __extension__(lw_VECTOR){BEHIND_2};
   x += __extension__(lw_VECTOR){BEHIND_4};
   x += __extension__(lw_VECTOR){BEHIND_8};
   return x;
+}
+
+/* Each lane gets that of `x` so many before it, or else the first. */
+static __inline__ lw_VECTOR lw_VECTOR_behind(lw_VECTOR x, int by) {
+  const ELEMENT edge = x[0];
+  lw_VECTOR one = {BEHIND_1}, two = {BEHIND_2}, four = {BEHIND_4}, eight = {BEHIND_8};
+  return by == 1 ? one : by == 2 ? two : by == 4 ? four : eight;
+}
+
+static __inline__ lw_VECTOR lw_VECTOR_shifted_in(lw_VECTOR carried, lw_VECTOR x) {
+  return lw_VECTOR_select(lw_VECTOR_first(1), carried, lw_VECTOR_behind(x, 1));
+}
+
+/* Each lane gets the last value so far that was given, or else the one that was carried in. */
+static __inline__ lw_VECTOR lw_VECTOR_latest(lw_VECTOR given, lw_VECTOR x, lw_VECTOR carried) {
+  lw_MASK has = (lw_MASK)(given != 0);
+  int step;
+#pragma GCC unroll 4
+  for (step = 0; step < 4; step++)
+    if (1 << step < LANES) {
+      x = lw_VECTOR_select(has, x, lw_VECTOR_behind(x, 1 << step));
+      has |= lw_MASK_behind(has, 1 << step);
+    }
+  return lw_VECTOR_select(has, x, carried);
 }
 
 static __inline__ lw_VECTOR lw_VECTOR_last_lane(lw_VECTOR x) {
