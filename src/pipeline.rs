@@ -204,6 +204,7 @@ fn analyse_as(
     let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
         reassociate: settings.reassociate,
+        host_vectorizes: settings.host_vectorizes,
         multiplies_pairs: settings.goal.cpu.multiplies_pairs(),
         shape: chooser.shape(),
         ..unit.translate(sites)?

@@ -206,6 +206,15 @@ int main(void) {{
 }
 
 #[test]
+fn a_search_reads_ahead_in_any_standard_but_not_under_a_sanitizer() {
+    let source = "#include <stdlib.h>\nint main(int n, char **words) {\n int *a = calloc(100, sizeof *a), i;\n a[99] = n, n = words[1] ? 5 : 5000;\n for (i = 0; i < n; i++) if (a[i]) break;\n free(a);\n return i;\n}\n";
+    let folder = Folder::with(&[("a.c", source)]);
+    let trace = |flags: &[&str]| folder.same(&[&["gcc", "-O2"], &STRICT[..], flags].concat(), "a.c", &[]);
+    assert_eq!(trace(&["-std=c89"]), "a.c:5: ran fast\n");
+    assert_eq!(trace(&["-fsanitize=address"]), "");
+}
+
+#[test]
 fn reassociated_sums_are_close_and_the_same_on_any_threads() {
     let source = "#include <stdio.h>\nstatic double x[99999];\nint main(void) {\n double sum = 0;\n for (int i = 0; i < 99999; i++) x[i] = 1.0 / (i + 1);\n puts(\"\");\n for (int i = 0; i < 99999; i++) sum += x[i];\n printf(\"%.17g\", sum);\n}\n";
     let folder = Folder::with(&[("a.c", source)]);
@@ -299,7 +308,8 @@ fn assert_no_new_warnings(compiler: &str) {
     let (folder, programs) = (Folder::new(), in_project("tests/programs"));
     let flags =
         [&["-O2", "-march=native", "-fopenmp", "-I", programs.to_str().unwrap()], &STRICT[..5]].concat();
-    for name in ["lanes", "structs", "irregular", "pointers", "flat", "steps"] {
+    for name in ["lanes", "structs", "irregular", "pointers", "flat", "steps", "exits", "filters", "records"]
+    {
         let source = programs.join(name).with_extension("c");
         let source = source.to_str().unwrap();
         assert_eq!(

@@ -88,3 +88,46 @@ fn reassociation_puts_running_sums_of_floats_in_lanes() {
     };
     assert_eq!(run(&[LOOPWRIGHT, "--reassociate"]), run(&[]));
 }
+
+#[test]
+fn a_count_stays_a_scalar_where_only_the_next_element_is_used() {
+    assert!(generated("filters", "positive").contains("_pack(&"));
+    assert!(generated("filters", "unpack").contains("_unpack(&"));
+    assert!(generated("filters", "ranks").contains("_prefix_sums(sums"));
+}
+
+#[test]
+fn lanes_that_agree_on_a_branch_skip_it_or_drop_their_masks() {
+    let code = generated("filters", "chosen_columns");
+    let fast = &code[code.find("_fast(").unwrap()..];
+    assert!(fast.find("_any(").unwrap() < fast.find("for (long i").unwrap() && fast.contains("_all("));
+}
+
+#[test]
+fn the_search_for_a_record_passes_over_blocks_without_one() {
+    assert!(generated("records", "both_ends").contains("break;"));
+}
+
+#[test]
+fn a_power_takes_logarithmic_time() {
+    assert!(generated("records", "power").contains("left = left >> 1"));
+    // Powers of two are exact in any order.
+    let program = r#"#include <stdio.h>
+        int main(void) {
+          for (int n = 0; n < 1000; n++) {
+            double up = 3, sum = 1;
+            for (int i = 0; i < n; i++) up *= 2;
+            puts("");
+            for (int i = 0; i < n; i++) sum -= 0.25;
+            printf("%a %a", up, sum);
+          }
+        }"#;
+    let folder = Folder::with(&[("powers.c", program)]);
+    let code = folder.quietly(&[LOOPWRIGHT, "opt", "powers.c", "--reassociate", "--no-threads"]);
+    assert_eq!(code.matches("left = left >> 1").count(), 2);
+    let run = |launcher: &[&str]| {
+        folder.quietly(&[launcher, &["gcc", "powers.c"], &EXACT].concat());
+        folder.forced("2", &["./a.out"]).out
+    };
+    assert_eq!(run(&[LOOPWRIGHT, "--reassociate"]), run(&[]));
+}

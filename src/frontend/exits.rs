@@ -24,7 +24,12 @@ impl Unit<'_> {
             depth == 1 && word == opening
         })?;
         let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
-        (site.inner.is_empty() && !has_landings).then(|| Site { span, is_under_way: true, ..site.clone() })
+        // A pragma would come to stand before a loop that runs once.
+        (site.inner.is_empty() && !has_landings && !self.has_pragma_before(site.statement)).then(|| Site {
+            span,
+            is_under_way: true,
+            ..site.clone()
+        })
     }
 
     /// Whether the statement ends in leaving the loop around it.

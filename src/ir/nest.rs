@@ -30,6 +30,8 @@ pub struct Nest {
     pub signed_overflow_wraps: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
+    /// Whether the host compiler vectorizes plain loops of unknown length itself.
+    pub host_vectorizes: bool,
     /// Whether the machine has an instruction for [`MathFunction::PAIR_PRODUCTS`](super::MathFunction).
     pub multiplies_pairs: bool,
     pub shape: Shape,

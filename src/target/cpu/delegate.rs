@@ -82,7 +82,7 @@ impl Emitter<'_> {
     }
 
     /// Whether all iterations run up the same arrays, and touch those that they write only in their own places.
-    fn is_plain(&self, it: &Loop) -> bool {
+    pub fn is_plain(&self, it: &Loop) -> bool {
         let references = Code::assignments(&it.body).flat_map(|assign| assign.references(&Condition::TRUE));
         let references = references.filter(|it| !self.nest.arrays[it.access.array].is_scalar()).collect_vec();
         let stride = |access: &Access| self.nest.stride(access, it.counter)?.checked_mul(it.range.step);

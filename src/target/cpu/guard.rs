@@ -7,14 +7,17 @@ use itertools::Itertools;
 use super::emitter::Emitter;
 use super::entry::Handover;
 use super::frame::Frame;
+use super::running::has_running_sum;
 use crate::ir::{self, Addressing, Affine, BinaryOp, ExprKind, VarId, VarKind, Work};
-use crate::lower::{Code, Program};
+use crate::lower::{Code, Loop};
 use crate::normalize::{Footprint, Region, Requirements};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt, Variable};
 
 /// Below this many operations, the guard and the calls would cost more than vectors gain.
-const LEAST_WORK: i64 = 1500;
+const LEAST_WORK: i64 = 400;
+/// The same where the loop as it was written may run in vectors too.
+const LEAST_WORK_AGAINST_VECTORS: i64 = 1500;
 /// A search has run for a while when it is called for, and each of its iterations has a branch.
 const LEAST_WORK_IN_SEARCH: i64 = 300;
 /// A nest's code is several times the original's, and its first run fetches all of that.
@@ -47,7 +50,7 @@ impl Guard<'_, '_> {
         if program.ignores_size {
             return;
         }
-        let mut least = Expr::number(least_work(program));
+        let mut least = Expr::number(least_work(self.emitter));
         let scans = program.nest.vars.values().filter_map(|var| {
             if let VarKind::Extreme { scan, .. } = &var.kind { Some(&**scan) } else { None }
         });
@@ -294,7 +297,15 @@ impl Guard<'_, '_> {
     }
 }
 
-fn least_work(program: &Program) -> i64 {
+fn least_work(emitter: &Emitter) -> i64 {
+    let program = emitter.program;
+    let is_simple = |it: &Loop| {
+        let keeps_order =
+            it.reductions.iter().any(|it| it.tie.is_some()) || it.marks.skimmed || has_running_sum(it);
+        emitter.is_plain(it) && !keeps_order
+    };
+    // Even at -O2, gcc vectorizes a loop whose length it knows.
+    let host_tries = program.nest.host_vectorizes || program.work.as_constant().is_some();
     if program.nest.exit.is_some() {
         LEAST_WORK_IN_SEARCH
     } else if Code::loops(&program.body).any(|it| it.marks.pipelined) {
@@ -303,6 +314,8 @@ fn least_work(program: &Program) -> i64 {
         LEAST_WORK_WITH_HEAP
     } else if Code::loops(&program.body).any(|it| Code::loops(&it.body).next().is_some()) {
         LEAST_WORK_IN_NEST
+    } else if host_tries && Code::loops(&program.body).all(is_simple) {
+        LEAST_WORK_AGAINST_VECTORS
     } else {
         LEAST_WORK
     }
