@@ -8,7 +8,7 @@ use anstream::{AutoStream, ColorChoice};
 use indicatif::ProgressBar;
 use itertools::Itertools;
 
-use crate::driver::{explain_file, require_loops};
+use crate::driver::{Listing, explain_file, require_loops};
 use crate::error::{Error, Result};
 use crate::report::{LoopReport, Style};
 use crate::toolchain::{Compilation, read_database};
@@ -55,9 +55,14 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     let options = Options { flags: std::mem::take(&mut arguments.flags), ..options };
     let is_database = |file: &mut PathBuf| file.extension().is_some_and(|it| it == "json");
     let databases = arguments.files.extract_if(.., is_database).chain(arguments.project.take()).collect_vec();
+    let listing = match arguments.format {
+        Format::Text if !arguments.detail && !arguments.working => Listing::Verdicts,
+        Format::Sarif => Listing::Verdicts,
+        Format::Text | Format::Json | Format::Dot => Listing::Dependences,
+    };
     let (mut loops, failures) = match databases.is_empty() {
-        true => (explain_files(&arguments.files, &options)?, 0),
-        false => explain_project(compilations(&databases, &arguments.files)?, &options),
+        true => (explain_files(&arguments.files, listing, &options)?, 0),
+        false => explain_project(compilations(&databases, &arguments.files)?, listing, &options),
     };
     super::require_function(&options, &loops)?;
     if let Some(lines) = &arguments.line {
@@ -82,10 +87,10 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     }
 }
 
-fn explain_files(files: &[PathBuf], options: &Options) -> Result<Vec<LoopReport>> {
+fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Result<Vec<LoopReport>> {
     let (mut loops, mut lines) = (Vec::new(), Vec::new());
     for file in files {
-        let explained = explain_file(file, None, options)?;
+        let explained = explain_file(file, None, listing, options)?;
         super::remark(&explained.dump, &explained.notes);
         loops.extend(explained.report.loops);
         lines.extend(explained.loop_lines);
@@ -94,13 +99,17 @@ fn explain_files(files: &[PathBuf], options: &Options) -> Result<Vec<LoopReport>
 }
 
 /// Also counts the files that fail, since one of those should not hide the rest of a project.
-fn explain_project(compilations: Vec<Compilation>, options: &Options) -> (Vec<LoopReport>, usize) {
+fn explain_project(
+    compilations: Vec<Compilation>,
+    listing: Listing,
+    options: &Options,
+) -> (Vec<LoopReport>, usize) {
     let (mut loops, mut failures, progress) = (Vec::new(), 0, ProgressBar::new(compilations.len() as u64));
     let is_chosen = options.compiler != Options::default().compiler;
     for Compilation { folder, file, compiler, flags } in compilations {
         let compiler = if is_chosen { options.compiler.clone() } else { compiler };
         let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
-        let explained = explain_file(&file, Some(&folder), &options);
+        let explained = explain_file(&file, Some(&folder), listing, &options);
         progress.suspend(|| match explained {
             Ok(explained) => {
                 super::remark(&explained.dump, &explained.notes);

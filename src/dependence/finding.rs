@@ -1,6 +1,9 @@
 //! Each dependence cut into the parts that its loops carry, with their distances and directions.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 use itertools::Itertools;
 
@@ -10,10 +13,11 @@ use crate::isl::{self, Set};
 use crate::polyhedra::{Solver, axes, values};
 
 /// The part of a dependence that one loop carries, or that stays within one iteration of all.
+#[derive(Clone)]
 pub struct Finding {
-    pub dependence: Dependence,
+    pub dependence: Rc<Dependence>,
     /// The pairs of iterations in this part.
-    pub condition: Condition,
+    pub condition: Rc<Condition>,
     /// The counters of the loops around both ends.
     pub loops: Vec<VarId>,
     /// Which of those carries it, or else the innermost.
@@ -44,7 +48,34 @@ impl Finding {
     }
 }
 
-pub fn split(
+/// The parts of all dependences that have a loop around both ends.
+pub fn find(nest: &Nest, analysis: &Analysis, solver: &Solver) -> isl::Result<Vec<Finding>> {
+    let (mut findings, mut known) = (Vec::new(), HashMap::new());
+    for dependence in &analysis.dependences {
+        // The scalars of one loop all have the same condition, and there may be thousands of pairs of them.
+        let parts = match known.entry(&dependence.condition) {
+            Entry::Occupied(place) => place.into_mut(),
+            Entry::Vacant(place) => place.insert(split(dependence, nest, analysis, solver)?),
+        };
+        let (accumulation, cell) = (accumulation(dependence, analysis), &dependence.sink.reference.access);
+        let loops = &analysis.statements[dependence.sink.statement].loops;
+        let is_placed_by_data = cell.indices().is_none()
+            || loops.iter().any(|it| it.window.is_some() && cell.mentions(it.counter));
+        let (dependence, is_reduction) =
+            (Rc::new(dependence.clone()), accumulation.is_some() && !is_placed_by_data);
+        let finding = |part: &Finding| Finding {
+            dependence: dependence.clone(),
+            accumulation,
+            is_reduction,
+            ..part.clone()
+        };
+        findings.extend(parts.iter().map(finding));
+    }
+    Ok(findings)
+}
+
+/// What follows from the dependence's condition alone.
+fn split(
     dependence: &Dependence,
     nest: &Nest,
     analysis: &Analysis,
@@ -53,7 +84,7 @@ pub fn split(
     let [from, to] = [&dependence.source, &dependence.sink].map(|end| &analysis.statements[end.statement]);
     let (early, late) = common_times(from, to);
     let Some(innermost) = early.len().checked_sub(1) else { return Ok(vec![]) };
-    let vars = dependence.condition.vars().into_iter().collect_vec();
+    let vars = dependence.condition.vars();
     let unsigned = nest.vars.iter().filter(|(id, it)| it.ty.class == Class::Unsigned && vars.contains(id));
     let condition =
         dependence.condition.clone() & Condition::all(unsigned.map(|(id, _)| Condition::at_most(0, id)));
@@ -65,10 +96,7 @@ pub fn split(
     let hidden = measured.vars().into_iter().filter(|var| !gaps.contains(var)).collect_vec();
     let distances = solver.projection(&gaps, &hidden, &measured)?;
 
-    let (accumulation, cell) = (accumulation(dependence, analysis), &dependence.sink.reference.access);
-    let is_placed_by_data = cell.indices().is_none()
-        || to.loops.iter().any(|it| it.window.is_some() && cell.mentions(it.counter));
-    let mut findings = Vec::new();
+    let (mut findings, dependence) = (Vec::new(), Rc::new(dependence.clone()));
     for (level, carried) in (0..early.len()).map(|level| (level, true)).chain([(innermost, false)]) {
         let part = |early: &[_], late: &[_]| match carried {
             true => Condition::same(&early[..level], late) & Condition::less(&early[level], &late[level]),
@@ -85,12 +113,12 @@ pub fn split(
         let (distance, direction) = (0..gaps.len()).map(measure).collect::<isl::Result<_>>()?;
         findings.push(Finding {
             dependence: dependence.clone(),
-            condition: condition.clone() & part(&early, &late),
+            condition: Rc::new(part(&early, &late) & condition.clone()),
             loops: from.counters()[..early.len()].to_vec(),
             level,
             carried,
-            accumulation,
-            is_reduction: accumulation.is_some() && !is_placed_by_data,
+            accumulation: None,
+            is_reduction: false,
             distance,
             direction,
         });

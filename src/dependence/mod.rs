@@ -109,6 +109,8 @@ pub struct Analysis {
     pub order: BTreeMap<(StatementId, StatementId), Map>,
     /// The same without those of ordered reductions, which threads keep in their own way.
     pub order_among_threads: BTreeMap<(StatementId, StatementId), Map>,
+    /// The pairs for each condition, unless there are none. Many references share one.
+    related: HashMap<Condition, Option<Map>>,
     /// A plan asks about the same loops again and again.
     measured: RefCell<HashMap<Measure, Rc<Gaps>>>,
 }
@@ -132,6 +134,7 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         independences: vec![],
         reducibles,
         order_among_threads: order.clone(),
+        related: HashMap::new(),
         measured: RefCell::default(),
         order,
     };
@@ -198,10 +201,14 @@ impl Analysis {
         let condition =
             both_run & Condition::all(within_reach) & Condition::all(same_cell) & in_order & may_meet;
         let twins: Vec<_> = sink_counters.iter().copied().map(primed).collect();
-        let pairs = solver.relation(&from.counters(), &twins, &condition)?;
-        if pairs.is_empty()? {
-            return Ok(false);
-        }
+        let pairs = match self.related.entry(condition.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let pairs = solver.relation(&from.counters(), &twins, &condition)?;
+                place.insert((!pairs.is_empty()?).then_some(pairs))
+            }
+        };
+        let Some(pairs) = pairs.clone() else { return Ok(false) };
         let kind = match (source.reference.writes, sink.reference.writes) {
             (true, true) => Kind::Output,
             (true, false) => Kind::Flow,

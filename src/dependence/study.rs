@@ -1,6 +1,8 @@
 //! The dependences of a nest as the user wrote it, which the optimizer's own may differ from.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
@@ -21,6 +23,7 @@ pub struct Study {
     pub analysis: Analysis,
     pub findings: Vec<Finding>,
     pub(super) solver: Solver,
+    witnesses: RefCell<HashMap<Rc<Condition>, Option<Witness>>>,
 }
 
 impl Study {
@@ -32,13 +35,11 @@ impl Study {
             solver.renew();
             let analysis = analyze(&written.nest, &solver)?;
             solver.renew();
-            let parts =
-                analysis.dependences.iter().map(|it| finding::split(it, &written.nest, &analysis, &solver));
-            let findings = parts.flatten_ok().try_collect()?;
+            let findings = finding::find(&written.nest, &analysis, &solver)?;
             Ok((analysis, findings))
         };
         let (analysis, findings) = examine().map_err(|error| Reason::Solver(error.to_string()).at(at))?;
-        Ok(Self { written, analysis, findings, solver })
+        Ok(Self { written, analysis, findings, solver, witnesses: RefCell::default() })
     }
 
     pub fn nest(&self) -> &Nest {
@@ -73,14 +74,15 @@ impl Study {
     /// None unless the dependence is proved.
     pub fn witness(&self, finding: &Finding) -> Option<Witness> {
         let ends = Some(&finding.dependence).filter(|it| it.is_proved())?;
-        self.least_pair(&finding.condition, [ends.source.statement, ends.sink.statement])
+        let find = || self.least_pair(&finding.condition, [ends.source.statement, ends.sink.statement]);
+        self.witnesses.borrow_mut().entry(finding.condition.clone()).or_insert_with(find).clone()
     }
 
     /// Whether the ends may lie fewer than so many iterations apart, in the loop that carries it.
     pub fn may_be_nearer(&self, finding: &Finding, iterations: i64) -> bool {
         let it = &self.analysis.statements[finding.dependence.source.statement].loops[finding.level];
         let gap = it.time().substitute(&priming(&[it.counter])) - it.time();
-        let is_near = finding.condition.clone() & Condition::less(gap, iterations * it.step.abs());
+        let is_near = (*finding.condition).clone() & Condition::less(gap, iterations * it.step.abs());
         self.solver.is_satisfiable(&is_near).unwrap_or(false)
     }
 
@@ -95,9 +97,16 @@ impl Study {
         self.least_pair(&(statement.domain.clone() & statement.domain.substitute(&prime) & apart), [id, id])
     }
 
+    /// What is assumed of the sizes whatever the loops do, such as that a step is 1.
+    pub fn premises(&self) -> Condition {
+        let general = self.nest().assumptions.iter().filter(|it| it.within == Condition::TRUE);
+        Condition::all(general.map(|it| it.holds.clone()).filter(|it| self.nest().counters_in(it).is_empty()))
+    }
+
     /// The solver takes a size such as `n*m` to be free, so its factors are given values first.
     fn least_pair(&self, condition: &Condition, ends: [StatementId; 2]) -> Option<Witness> {
-        let (nest, vars) = (self.nest(), condition.vars());
+        let (nest, condition) = (self.nest(), condition.clone() & self.premises());
+        let vars = condition.vars();
         let [source, sink] = ends.map(|id| self.analysis.statements[id].counters());
         let is_derived = |var: &VarId| matches!(nest.vars[*var].kind, VarKind::Derived(_));
         let mut pinned: BTreeSet<_> =

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::{Finding, Kind, Study, Witness, common_times};
-use crate::ir::{ArrayId, Condition, VarId, written};
+use crate::ir::{Access, ArrayId, Condition, VarId, written};
 use crate::isl;
 use crate::polyhedra::primed;
 
@@ -66,7 +66,8 @@ impl Study {
                         .iter()
                         .any(|other| other.array() == it.array() && other.dependence.is_proved())
         };
-        let mut causes = carried.iter().copied().filter(is_cause).sorted_by_key(|it| self.obscurity(it));
+        let mut causes =
+            carried.iter().copied().filter(is_cause).sorted_by_cached_key(|it| self.obscurity(it));
         match (causes.find_map(|it| Some((it, self.witness(it)?))), blocking.first()) {
             (Some((finding, witness)), _) => Verdict::Sequential(finding, witness),
             (None, Some(first)) => Verdict::Possible(first),
@@ -78,13 +79,13 @@ impl Study {
     /// Least for a value that really passes to a near iteration.
     pub fn obscurity(&self, finding: &Finding) -> impl Ord + use<> {
         let (statements, ends) = (&self.analysis.statements, &finding.dependence);
-        let stores_again = |id, access| {
+        let stores_again = |id, access: &Access| {
             let assign = &statements[id].assign;
-            assign.guard.is_none() && assign.target == access
+            assign.guard.is_none() && assign.target == *access
         };
         let is_overwritten = self.statements_in(finding.counter()).any(|id| {
-            id < ends.sink.statement && stores_again(id, ends.sink.reference.access.clone())
-                || id > ends.source.statement && stores_again(id, ends.source.reference.access.clone())
+            id < ends.sink.statement && stores_again(id, &ends.sink.reference.access)
+                || id > ends.source.statement && stores_again(id, &ends.source.reference.access)
         });
         (ends.kind != Kind::Flow, is_overwritten, finding.distance[finding.level].is_none())
     }

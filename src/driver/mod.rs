@@ -26,6 +26,7 @@ use crate::steer::Directives;
 use crate::target::cpu::{self, Caption, Generator, Wrapper};
 use crate::toolchain::CommandLine;
 pub use compare::compare;
+pub use describe::Listing;
 pub use launch::{Said, launch};
 pub use source::{Optimized, explain_file, optimize, optimize_file};
 pub use steering::require_loops;

@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::configuration::configuration_check;
-use super::describe::{Files, Places, describe};
+use super::describe::{Files, Listing, Places, describe};
 use super::steering::{LoopLine, Steering, require_loops};
 use super::tuning::stored;
 use super::{Edit, Rewrite, dumps, edited, generate, isolated, settings, wrapping};
@@ -57,10 +57,15 @@ pub fn optimize_file(path: &Path, options: &Options) -> Result<Optimized> {
 }
 
 /// Like [`optimize_file`], but leaves the source as it is. The compiler runs in `folder`, if there is one.
-pub fn explain_file(path: &Path, folder: Option<&Path>, options: &Options) -> Result<Optimized> {
+pub fn explain_file(
+    path: &Path,
+    folder: Option<&Path>,
+    listing: Listing,
+    options: &Options,
+) -> Result<Optimized> {
     isolated(|| {
         let text = std::fs::read(path).map_err(Error::in_file(path))?;
-        let mut file = File::new(&text, Some(path), options)?;
+        let mut file = File { listing, ..File::new(&text, Some(path), options)? };
         file.compiler.folder = folder.map(Path::to_owned);
         file.process(false)
     })
@@ -72,6 +77,7 @@ struct File<'a> {
     options: &'a Options,
     compiler: Compiler,
     line: CommandLine,
+    listing: Listing,
 }
 
 impl<'a> File<'a> {
@@ -83,6 +89,7 @@ impl<'a> File<'a> {
             options,
             compiler: Compiler::named(&options.compiler)?,
             line: CommandLine::parse(&options.flags),
+            listing: Listing::Dependences,
         })
     }
 
@@ -101,7 +108,13 @@ impl<'a> File<'a> {
         let mut result = Optimized {
             source: self.text.to_vec(),
             uses_threads: false,
-            report: Report::new(describe(&sites, &regions, &settings, &Places::new(&unit, &files))),
+            report: Report::new(describe(
+                &sites,
+                &regions,
+                &settings,
+                &Places::new(&unit, &files),
+                self.listing,
+            )),
             warnings: vec![],
             notes: stored.notes(),
             dump: dumps(&regions, &source),

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::scalars::{self, Scalars};
-use super::{bounds, check_size, copies, delinearize, induction, locals, loosen, predicate, premises};
+use super::{bounds, check_size, copies, delinearize, induction, locals, loosen, predicate, premises, steps};
 use crate::ir::{
-    Access, Affine, ArrayKind, Condition, Expr, Nest, Node, Position, Promise, Reason, Refusal, Sketch,
+    Access, Affine, ArrayKind, Condition, Expr, Nest, Node, Position, Promise, Reason, Refusal, Sketch, Type,
     VarId, VarKind, remove_assignments, walk, walk_mut,
 };
 use crate::polyhedra::Solver;
@@ -32,6 +32,7 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     copies::remove_aliases(&mut nest);
     check_size(&nest).map_err(|reason| refuse(reason.at(at)))?;
     name_pointers(&mut nest);
+    name_trips(&mut nest);
     forget_results(&mut nest);
     forget_promises(&mut nest);
     let targets = walk(&nest.body).filter_map(Node::as_assign).map(|it| it.target.clone());
@@ -41,6 +42,7 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     };
     let assignments = targets.iter().filter(is_users).map(|it| it.at).unique().collect();
 
+    steps::assume_unit_steps(&mut nest);
     loosen::name_invariants(&mut nest);
     loosen::may_stop(&mut nest, &left_early);
     keep_tallies(&mut nest);
@@ -67,6 +69,16 @@ fn name_pointers(nest: &mut Nest) {
             && let Some(pointer) = array.name.strip_suffix("_offset")
         {
             (array.name, array.made_up) = (pointer.into(), false);
+        }
+    }
+}
+
+/// A loop that no variable counts has a counter all the same, and a witness would read "iteration iteration = 1".
+fn name_trips(nest: &mut Nest) {
+    for counter in nest.loops().map(|it| it.counter).collect_vec() {
+        let var = &mut nest.vars[counter];
+        if var.name.trim_end_matches('_') == "iteration" && var.ty == Type::LONG {
+            var.name = var.name.replace("iteration", "trip");
         }
     }
 }

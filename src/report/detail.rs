@@ -7,7 +7,7 @@ use super::{Cycle, Dependence, Diagnostic, Independence, LoopReport, Working, li
 impl LoopReport {
     pub(super) fn detail(&self) -> Diagnostic {
         let mut diagnostic = self.headline();
-        diagnostic.labels.extend(self.evidence.iter().map(|(span, text)| (span.first_line(), text.clone())));
+        diagnostic.labels.extend(self.labels());
         let is_named = |name: &String| {
             self.dependences.iter().any(|it| it.statements.contains(name))
                 || self.cycles.iter().any(|it| it.statements.contains(name))

@@ -4,10 +4,9 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::{Diagnostic, LoopReport, Report, Severity, Steering, Verdict};
+use super::{Diagnostic, LoopReport, Report, Severity, Span, Steering, Verdict, list};
 
-pub(super) const VERDICTS: [Verdict; 4] =
-    [Verdict::Parallel, Verdict::Reduction, Verdict::Sequential, Verdict::Unknown];
+const VERDICTS: [Verdict; 4] = [Verdict::Parallel, Verdict::Reduction, Verdict::Sequential, Verdict::Unknown];
 
 /// How to write a report as text. The default is a summary without colour.
 #[derive(Debug, Clone, Copy, Default)]
@@ -78,68 +77,70 @@ impl Report {
 /// The outermost loop's diagnostic, with a label on each loop inside.
 fn summary(loops: &[LoopReport]) -> Diagnostic {
     let mut diagnostic = loops[0].headline();
-    for (outer, it) in loops.iter().tuple_windows() {
+    for (before, it) in loops.iter().tuple_windows() {
         let text = match it.verdict {
-            Verdict::Parallel => it.verdict.to_string(),
-            _ if it.reason == outer.reason => format!("{}, for the same reason", it.verdict),
+            Verdict::Parallel if it.private.is_empty() => it.verdict.to_string(),
+            Verdict::Parallel => format!("{}, with its own {}", it.verdict, list(&it.private, "and")),
+            _ if it.reason == before.reason => format!("{}, for the same reason", it.verdict),
             _ => format!("{}: {}", it.verdict, it.reason),
         };
         diagnostic = diagnostic.label(it.header.first_line(), text);
     }
     // The places of several reasons could not be told apart.
-    if let Ok(evidence) =
-        loops.iter().map(|it| &it.evidence).filter(|it| !it.is_empty()).dedup().exactly_one()
+    if let Ok(shown) = loops
+        .iter()
+        .filter(|it| !it.evidence.is_empty())
+        .dedup_by(|a, b| a.evidence == b.evidence)
+        .exactly_one()
     {
-        diagnostic.labels.extend(evidence.iter().map(|(span, text)| (span.first_line(), text.clone())));
+        diagnostic.labels.extend(shown.labels());
     }
-    let mut said = Vec::new();
-    let is_unchanged = loops.iter().all(|it| it.applied.is_empty());
-    for it in loops {
-        let is_free = matches!(it.verdict, Verdict::Parallel | Verdict::Reduction);
-        // Why a loop with a dependence was declined is plain from its verdict.
-        let declined =
-            it.declined.iter().filter(|_| is_unchanged && is_free).map(|why| ("declined", why.clone()));
-        let premises = [("private", it.private.join(", ")), ("assumes", it.assumes.join("; "))];
-        let is_first_free = is_free
-            && !loops.iter().take_while(|own| !std::ptr::eq(*own, it)).any(|own| {
-                matches!(own.verdict, Verdict::Parallel | Verdict::Reduction)
-                    && own.depth < it.depth
-                    && it.place.line <= own.last_line
-            });
-        let premises = premises.into_iter().filter(|_| is_first_free);
-        // Where data decides, the steps rest on a test that is worth knowing of.
-        let guard = (it.verdict == Verdict::Unknown).then(|| ("guard", it.guard.join("; ")));
-        let advice = it.advice.iter().map(|text| ("help", text.clone()));
-        for fact in premises
-            .chain(it.outcome())
-            .chain(guard)
-            .chain(declined)
-            .chain(advice)
-            .filter(|(_, text)| !text.is_empty())
-        {
-            if said.contains(&fact) {
-                continue;
-            }
-            let line =
-                if it.depth == loops[0].depth { String::new() } else { format!("line {}: ", it.place.line) };
-            diagnostic = match fact.0 {
-                "help" => diagnostic.help(line + &fact.1),
-                heading => diagnostic.fact(heading, line + &fact.1),
-            };
-            said.push(fact);
-        }
+    let facts = loops.iter().flat_map(|it| highlights(it, loops).map(move |fact| (it, fact)));
+    for (it, (heading, text)) in facts.unique_by(|(_, fact)| fact.clone()) {
+        let text = if it.depth == loops[0].depth { text } else { format!("line {}: {text}", it.place.line) };
+        diagnostic = if heading == "help" { diagnostic.help(text) } else { diagnostic.fact(heading, text) };
     }
     diagnostic
+}
+
+/// What is worth a line in the summary of a loop's nest, under its heading.
+fn highlights(it: &LoopReport, nest: &[LoopReport]) -> impl Iterator<Item = (&'static str, String)> {
+    let is_first = it.depth == nest[0].depth;
+    let shown_if = |wanted: bool, heading, texts: &[String], separator| {
+        (heading, if wanted { texts.join(separator) } else { String::new() })
+    };
+    // The assumptions of the outermost loop that was analysed include those of the others.
+    let speaks_for_free =
+        (is_first || it.nest == it.place) && nest.iter().any(|own| own.nest == it.nest && own.is_free());
+    let premises = [
+        shown_if(is_first && it.is_free(), "private", &it.private, ", "),
+        shown_if(speaks_for_free, "assumes", &it.assumes, "; "),
+    ];
+    let plan = [
+        // Where data decides, the steps rest on a test that is worth knowing of.
+        shown_if(it.verdict == Verdict::Unknown, "guard", &it.guard, "; "),
+        // Why a loop with a dependence was declined is plain from its verdict.
+        shown_if(it.is_free() && nest.iter().all(|it| it.applied.is_empty()), "declined", &it.declined, "\n"),
+    ];
+    let advice = it.advice.iter().map(|text| ("help", text.clone()));
+    itertools::chain!(premises, it.outcome(), plan, advice).filter(|(_, text)| !text.is_empty())
 }
 
 impl LoopReport {
     /// The verdict, with the reason under the loop's header.
     pub(super) fn headline(&self) -> Diagnostic {
-        let is_free = matches!(self.verdict, Verdict::Parallel | Verdict::Reduction);
-        let severity = if is_free { Severity::Note } else { Severity::Remark };
+        let severity = if self.is_free() { Severity::Note } else { Severity::Remark };
         let diagnostic =
             Diagnostic { heading: Some(self.verdict.to_string()), ..Diagnostic::new(severity, self.title()) };
         diagnostic.label(self.header.first_line(), &self.reason)
+    }
+
+    fn is_free(&self) -> bool {
+        matches!(self.verdict, Verdict::Parallel | Verdict::Reduction)
+    }
+
+    pub(super) fn labels(&self) -> impl Iterator<Item = (Span, String)> {
+        self.evidence.iter().map(|(span, text)| (span.first_line(), text.clone()))
     }
 
     /// "loop over i in f".

@@ -56,7 +56,7 @@ void spellings(int n, double *a, Point *p) {
 
 void inductions(int n, double *a, double *b) {
   int k = 0;
-  for (int i = 0; i < n; i++) { // parallel: once k is computed // assumes: a and b do not overlap
+  for (int i = 0; i < n; i++) { // parallel: once each computes k from the counter // assumes: a and b do not overlap
     a[k] = b[i];
     k += 2;
   }
@@ -78,6 +78,8 @@ void sizes(int n, int m, int k, unsigned long ahead, double *a) {
     a[i] = a[i + ahead];
   for (int i = 0; i < n * m; i++) // sequential: iteration i = 2 reads a[2], which iteration i = 0 wrote, when n = 2
     a[i + n] = a[i];
+  for (int i = 0; i < n; i += k) // sequential: iteration i = 1 reads a[1], which iteration i = 0 wrote, when k = 1
+    a[i + k] = a[i];
   int ten = 10;
   for (int i = 0; i < ten; i++) // parallel:
     a[i + 10] = a[i];
@@ -110,13 +112,13 @@ void swapped(int steps, int n, double *u, double *v) {
 }
 
 void scratch(int n, double a[][64], double *restrict row) {
-  for (int i = 0; i < n; i++) { // parallel: // private: row
+  for (int i = 0; i < n; i++) { // parallel: once each has its own row // private: row
     for (int j = 0; j < 64; j++)
       row[j] = a[i][j] * 2;
     for (int j = 0; j < 64; j++)
       a[i][j] = row[63 - j];
   }
-  for (int i = 0; i < n; i++) { // sequential: reads row[0] // advice: is all
+  for (int i = 0; i < n; i++) { // sequential: reads row[0]
     for (int j = 0; j < 64; j++)
       a[i][j] = row[63 - j];
     for (int j = 0; j < 64; j++)

@@ -59,7 +59,7 @@ void around_unknown_loops(int n, int m, int *out, int a[][100], const int *first
         break;
     out[i] = j;
   }
-  for (int i = 0; i < n; i++) { // unknown: how often x[k] is reached depends on data
+  for (int i = 0; i < n; i++) { // unknown: meet at x[k] depends on how far the loops run
     for (int k = first[i]; k < first[i + 1]; k++) // parallel:
       x[k] *= 2;
   }

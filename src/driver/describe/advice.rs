@@ -5,18 +5,21 @@ use itertools::Itertools;
 use super::{Subject, study};
 use crate::dependence::{Finding, Verdict};
 use crate::ir::{Reason, Refusal, written};
-use crate::report::{LoopReport, list};
+use crate::report::list;
 
 impl Subject<'_> {
-    pub fn advice(&self, report: &LoopReport) -> Vec<String> {
+    pub fn advice(&self, has_threads: bool) -> Option<String> {
         let obstacles = &self.study.written.obstacles;
-        let advice = match self.judgement.verdict {
+        let has_several =
+            self.study.statements_in(self.it.counter).map(|id| self.number(id)).unique().count() > 1;
+        match self.judgement.verdict {
             _ if !obstacles.is_empty() => self.without_obstacles(obstacles),
-            Verdict::Sequential(..) if report.statements.len() > 1 => self.without_one_statement(),
+            // The planner has found its own way around an outer loop, as in a factorization.
+            Verdict::Sequential(..) if has_threads && !self.site.inner.is_empty() => None,
+            Verdict::Sequential(..) if has_several => self.without_one_statement(),
             Verdict::Possible(_) => self.without_doubt(),
             _ => None,
-        };
-        Vec::from_iter(advice)
+        }
     }
 
     /// The study has done without them already.

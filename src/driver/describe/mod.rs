@@ -23,10 +23,23 @@ use outcome::Outcome;
 pub use places::{Files, Places};
 use subject::Subject;
 
+/// How much to find out. Witnesses for all dependences take as long as the rest of the analysis.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    Verdicts,
+    Dependences,
+}
+
 /// Every loop of `sites` and inside them, in source order.
-pub fn describe(sites: &[Site], regions: &[Region], settings: &Settings, places: &Places) -> Vec<LoopReport> {
+pub fn describe(
+    sites: &[Site],
+    regions: &[Region],
+    settings: &Settings,
+    places: &Places,
+    listing: Listing,
+) -> Vec<LoopReport> {
     let outcomes = regions.iter().map(|region| Outcome::new(region, places.unit, settings)).collect();
-    let mut describer = Describer { unit: places.unit, places, outcomes, reports: vec![] };
+    let mut describer = Describer { unit: places.unit, places, listing, outcomes, reports: vec![] };
     for site in sites.iter().filter(|site| settings.function.as_ref().is_none_or(|it| *it == site.function)) {
         describer.visit(site, 0, None);
     }
@@ -36,6 +49,7 @@ pub fn describe(sites: &[Site], regions: &[Region], settings: &Settings, places:
 struct Describer<'a> {
     unit: &'a Unit<'a>,
     places: &'a Places<'a>,
+    listing: Listing,
     outcomes: Vec<Outcome<'a>>,
     reports: Vec<LoopReport>,
 }
@@ -54,7 +68,7 @@ impl Describer<'_> {
 
         let mut report = self.blank(site, depth);
         match (&subject, &own) {
-            (Some(subject), _) => subject.describe(&mut report),
+            (Some(subject), _) => subject.describe(&mut report, self.listing),
             (None, Some(Err(refusal))) => verdict::refuse(&mut report, site, refusal, self.places),
             (None, _) => report.reason = "it never runs, or its text is used more than once".into(),
         }
@@ -63,9 +77,11 @@ impl Describer<'_> {
         }
         let holds_site =
             |it: &&Outcome| it.region.sites.iter().any(|own| own.span.contains(&site.span.start));
-        if let Some(outcome) = self.outcomes.iter().rfind(holds_site) {
-            outcome.describe(&mut report, site, subject.as_ref(), self.places);
-        }
+        let outcome = self.outcomes.iter().rfind(holds_site);
+        let has_threads =
+            outcome.iter().flat_map(|it| &it.placements).any(|it| it.is_in(site) && it.on_threads);
+        report.advice.extend(subject.as_ref().and_then(|it| it.advice(has_threads)));
+        outcome.iter().for_each(|it| it.describe(&mut report, site, subject.as_ref(), self.places));
         self.reports.push(report);
         site.inner.iter().for_each(|inner| self.visit(inner, depth + 1, own_study.or(outer)));
     }

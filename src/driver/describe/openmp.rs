@@ -71,7 +71,8 @@ impl Checker<'_> {
         let carried = self.counters().into_iter().flat_map(|counter| study.carried_by(counter));
         let open =
             carried.filter(|it| it.dependence.is_proved() && !self.is_kept(it) && !self.is_in_doubt(it));
-        let by_array = open.sorted_by_key(|it| (it.array(), study.obscurity(it))).chunk_by(|it| it.array());
+        let by_array =
+            open.sorted_by_cached_key(|it| (it.array(), study.obscurity(it))).chunk_by(|it| it.array());
         by_array.into_iter().filter_map(|(_, findings)| self.race(&findings.collect_vec())).collect()
     }
 

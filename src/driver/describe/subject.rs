@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Places;
+use super::{Listing, Places};
 use crate::dependence::{End, Judgement, Study, Witness};
 use crate::frontend::Site;
 use crate::ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId};
@@ -25,7 +25,7 @@ impl<'a> Subject<'a> {
         Some(Self { site, depth, study, nest: study.nest(), it, judgement: study.judge(it.counter), places })
     }
 
-    pub fn describe(&self, report: &mut LoopReport) {
+    pub fn describe(&self, report: &mut LoopReport, listing: Listing) {
         report.counter = report.counter.take().or_else(|| self.counter());
         report.nest =
             self.nest.outermost().next().map_or(report.place, |it| self.places.reference(it.at).start());
@@ -33,12 +33,13 @@ impl<'a> Subject<'a> {
         report.private = self.names(self.judgement.private.iter().copied());
         report.private.retain(|name| Some(name) != report.counter.as_ref());
         report.statements = self.statements();
-        report.dependences = self.dependences();
-        report.independent = self.independences();
-        report.cycles = self.cycles();
-        report.working = self.working();
         self.pronounce(report);
-        report.advice = self.advice(report);
+        if listing == Listing::Dependences {
+            report.dependences = self.dependences();
+            report.independent = self.independences();
+            report.cycles = self.cycles();
+            report.working = self.working();
+        }
     }
 
     /// The variable that the analysis found to count a loop whose header does not say.

@@ -44,22 +44,25 @@ impl Subject<'_> {
                 (
                     Verdict::Unknown,
                     self.doubt(end),
-                    vec![(self.span(end), "this may reach any element".into())],
+                    vec![(self.span(end), "two iterations may meet here".into())],
                 )
             }
         };
     }
 
     fn independence(&self) -> String {
-        let mut inductions =
-            self.names(self.study.written.scalars[&self.it.counter].inductions.iter().copied());
-        inductions.retain(|name| *name != self.nest.vars[self.it.counter].name);
-        let proviso = match &inductions[..] {
-            [] => String::new(),
-            [only] => format!(", once {only} is computed from the number of the iteration"),
-            all => format!(", once {} are computed from the number of the iteration", list(all, "and")),
-        };
-        format!("no iteration touches what another writes{proviso}")
+        let inductions = self.study.written.scalars[&self.it.counter].inductions.iter().copied();
+        let mut computed = self.names(inductions);
+        computed.retain(|name| *name != self.nest.vars[self.it.counter].name);
+        let shared = self.names(
+            self.judgement.private.iter().copied().filter(|&it| self.nest.arrays[it].origin().is_some()),
+        );
+        let provisos = [("has its own", shared, ""), ("computes", computed, " from the counter")];
+        let provisos = provisos.iter().filter(|it| !it.1.is_empty());
+        let provisos =
+            provisos.map(|(verb, names, how)| format!("{verb} {}{how}", list(names, "and"))).join(", and ");
+        let once = if provisos.is_empty() { "" } else { ", once each " };
+        format!("no iteration touches what another writes{once}{provisos}")
     }
 
     fn accumulation(&self) -> String {
@@ -80,14 +83,14 @@ impl Subject<'_> {
     /// Why it is not known whether a reference meets another.
     fn doubt(&self, end: &End) -> String {
         let (access, written) = (&end.reference.access, self.span(end).words());
-        let cause = if access.subscripts.iter().flat_map(Expr::loads).next().is_some() {
-            format!("which element {written} reaches depends on data")
-        } else if access.indices().is_none() {
-            format!("the subscript of {written} is not affine")
+        let consequence = "so two iterations may reach the same element";
+        if access.indices().is_some() {
+            format!("whether two iterations meet at {written} depends on how far the loops run")
+        } else if access.subscripts.iter().flat_map(Expr::loads).next().is_some() {
+            format!("which element {written} reaches depends on data, {consequence}")
         } else {
-            format!("how often {written} is reached depends on data or on a product of sizes")
-        };
-        format!("{cause}, so two iterations may reach the same element")
+            format!("the subscript of {written} is not affine, {consequence}")
+        }
     }
 
     /// "iteration i = 1 reads A[1], which iteration i = 0 wrote".
@@ -101,7 +104,7 @@ impl Subject<'_> {
         // A size that only has to be large enough goes without saying.
         let in_subscripts =
             |var| ends.source.reference.access.mentions(var) || ends.sink.reference.access.mentions(var);
-        let decides = |size: &&(VarId, i64)| in_subscripts(size.0);
+        let decides = |size: &&(VarId, i64)| in_subscripts(size.0) || self.study.premises().mentions(size.0);
         let sizes = witness.parameters.iter().chain(&witness.derived).filter(decides).copied().collect_vec();
         let proviso =
             if sizes.is_empty() { String::new() } else { format!(", when {}", self.values(&sizes)) };
