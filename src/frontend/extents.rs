@@ -3,58 +3,36 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rucc_ast::UnaryOp;
 use rucc_sema::{DeclId, ExprId, ExprKind, Stmt};
 
 use super::mentions::increment;
-use super::syntax::bytes;
 use super::{Site, Unit};
 use crate::ir::Position;
 
-/// Bytes of the preprocessed text.
-#[derive(Default)]
-pub struct Extents {
-    references: BTreeMap<Position, Range<usize>>,
-    assignments: BTreeMap<Position, Range<usize>>,
-}
+/// The longest element, member or call that begins at each position, as bytes of the preprocessed text.
+pub struct Extents(BTreeMap<Position, usize>);
 
 impl Extents {
     pub fn new(unit: &Unit) -> Self {
-        let (tree, mut extents) = (&unit.tree, Self::default());
-        for id in unit.expressions() {
-            let (map, at) = match tree[id].kind {
-                ExprKind::Subscript { .. }
-                | ExprKind::Member { .. }
-                | ExprKind::Call { .. }
-                | ExprKind::Unary { op: UnaryOp::Deref, .. } => (&mut extents.references, id),
-                _ => match unit.stored_by(id) {
-                    Some(target) => (&mut extents.assignments, target),
-                    None => continue,
-                },
-            };
-            let span = bytes(tree.expr_span(id));
-            let longest = map.entry(unit.position(at)).or_insert(span.clone());
-            longest.end = longest.end.max(span.end);
-        }
-        for id in (0..tree.counts().decls).map(DeclId::from_usize) {
-            let value =
-                tree[id].init.and_then(|list| tree[list].last()).map(|entry| tree.expr_span(entry.value));
-            let start = tree.decl_span(id).lo;
-            extents
-                .assignments
-                .extend(value.map(|value| (Position(start), start as usize..value.hi as usize)));
-        }
-        extents
+        let is_reference = |&id: &ExprId| {
+            use ExprKind::{Call, Member, Subscript, Unary};
+            matches!(
+                unit.tree[id].kind,
+                Subscript { .. } | Member { .. } | Call { .. } | Unary { op: UnaryOp::Deref, .. }
+            )
+        };
+        let ends = unit
+            .expressions()
+            .filter(is_reference)
+            .map(|id| (unit.position(id), unit.tree.expr_span(id).hi as usize));
+        Self(ends.sorted().collect())
     }
 
-    /// The element, member or call that begins here, or else just the token.
+    /// Where none begins, it is just the token.
     pub fn reference(&self, at: Position) -> Range<usize> {
-        self.references.get(&at).cloned().unwrap_or(at.0 as usize..at.0 as usize + 1)
-    }
-
-    /// The assignment whose target begins here.
-    pub fn assignment(&self, target: Position) -> Range<usize> {
-        self.assignments.get(&target).cloned().unwrap_or_else(|| self.reference(target))
+        at.0 as usize..self.0.get(&at).copied().unwrap_or(at.0 as usize + 1)
     }
 }
 

@@ -26,7 +26,8 @@ impl Unit<'_> {
         // Other threads and `default(none)` matter only to generated code.
         let site = &Site { in_openmp: false, ..site.clone() };
         let mut omitted = BTreeSet::from_iter(without.and_then(|at| self.simple_statement(at)));
-        let mut sketch = Sketch::default();
+        let statements = self.statements(std::slice::from_ref(site)).into_iter().map(|it| it.span).collect();
+        let mut sketch = Sketch { statements, ..Sketch::default() };
         sketch.nest = loop {
             let lessons = || Lessons { omitted: Some(omitted.clone()), ..Lessons::default() };
             let attempt = |rotating| self.attempt(std::slice::from_ref(site), rotating, lessons());

@@ -1,12 +1,15 @@
 //! A nest that is translated only to be analysed, with what had to be left out of it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::{Nest, Position, Refusal};
 
 #[derive(Debug, Default)]
 pub struct Sketch {
     pub nest: Nest,
+    /// The user's statements in source order, as bytes of the preprocessed text.
+    pub statements: Vec<Range<usize>>,
     /// The calls, jumps and statements that it lacks.
     pub obstacles: Vec<Refusal>,
     /// The inner loops whose `break` it lacks. That is no obstacle to the loops around them.

@@ -3,6 +3,7 @@
 //! The passes that peel, unroll, reorder or remove anything are left out, and scalars stay shared.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use itertools::Itertools;
 
@@ -18,15 +19,15 @@ pub struct AsWritten {
     pub nest: Nest,
     /// What had to be left out.
     pub obstacles: Vec<Refusal>,
-    /// The targets of the user's assignments, in source order.
-    pub assignments: Vec<Position>,
+    /// The user's statements in source order, as bytes of the preprocessed text.
+    pub statements: Vec<Range<usize>>,
     /// What each loop does with its scalars, by its counter.
     pub scalars: BTreeMap<VarId, Scalars>,
 }
 
 /// `at` is the place of the outermost loop.
 pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWritten, Refusal> {
-    let Sketch { mut nest, mut obstacles, left_early, placeholders } = sketch;
+    let Sketch { mut nest, mut obstacles, left_early, placeholders, statements } = sketch;
     let first_obstacle = obstacles.first().cloned();
     let refuse = |refusal| first_obstacle.clone().unwrap_or(refusal);
     copies::remove_aliases(&mut nest);
@@ -35,12 +36,7 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     name_trips(&mut nest);
     forget_results(&mut nest);
     forget_promises(&mut nest);
-    let targets = walk(&nest.body).filter_map(Node::as_assign).map(|it| it.target.clone());
-    let targets = targets.collect_vec();
-    let is_users = |it: &&Access| {
-        !nest.arrays[it.array].made_up && it.at != Position::default() && !placeholders.contains(&it.at)
-    };
-    let assignments = targets.iter().filter(is_users).map(|it| it.at).unique().collect();
+    let targets = walk(&nest.body).filter_map(Node::as_assign).map(|it| it.target.clone()).collect_vec();
 
     steps::assume_unit_steps(&mut nest);
     loosen::name_invariants(&mut nest);
@@ -58,7 +54,7 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     delinearize::recover_dimensions(&mut nest);
     let gave_up = |error: crate::isl::Error| refuse(Reason::Solver(error.to_string()).at(at));
     premises::settle(&mut nest, solver).map_err(gave_up)?.map_err(refuse)?;
-    Ok(AsWritten { nest, obstacles, assignments, scalars })
+    Ok(AsWritten { nest, obstacles, statements, scalars })
 }
 
 /// The offset of a pointer that moves goes by the pointer's name.
@@ -170,5 +166,12 @@ fn credit_closed_forms(nest: &mut Nest, targets: &[Access]) {
             access.at = updates.find(|it| it.at > access.at).map_or(access.at, |it| it.at);
         }
     };
-    walk_mut(&mut nest.body, &mut |node| node.rewrite_accesses(&mut credit));
+    walk_mut(&mut nest.body, &mut |node| {
+        node.rewrite_accesses(&mut credit);
+        if let Node::Assign(assign) = node
+            && loops.contains(&assign.at)
+        {
+            assign.at = assign.target.at;
+        }
+    });
 }

@@ -61,7 +61,7 @@ pub struct Independence {
     pub references: [String; 2],
 }
 
-/// An assignment inside a loop.
+/// A statement inside a loop.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Statement {

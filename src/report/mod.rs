@@ -65,7 +65,7 @@ pub struct LoopReport {
     pub dependences: Vec<Dependence>,
     /// The pairs of references that never meet.
     pub independent: Vec<Independence>,
-    /// The assignments inside it.
+    /// The statements inside it.
     pub statements: Vec<Statement>,
     /// The cycles that its carried dependences close.
     pub cycles: Vec<Cycle>,

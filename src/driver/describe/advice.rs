@@ -4,14 +4,13 @@ use itertools::Itertools;
 
 use super::{Subject, study};
 use crate::dependence::{Finding, Verdict};
-use crate::ir::{Reason, Refusal, written};
-use crate::report::list;
+use crate::ir::{Position, Reason, Refusal, written};
+use crate::report::{Statement, list};
 
 impl Subject<'_> {
     pub fn advice(&self, has_threads: bool) -> Option<String> {
         let obstacles = &self.study.written.obstacles;
-        let has_several =
-            self.study.statements_in(self.it.counter).map(|id| self.number(id)).unique().count() > 1;
+        let has_several = self.written_statements().count() > 1;
         match self.judgement.verdict {
             _ if !obstacles.is_empty() => self.without_obstacles(obstacles),
             // The planner has found its own way around an outer loop, as in a factorization.
@@ -46,13 +45,14 @@ impl Subject<'_> {
             .dedup()
             .filter(|number| blocking.iter().all(|ends| ends.contains(number)));
         in_all.copied().find_map(|number| {
-            let at = *self.study.written.assignments.get(number)?;
+            let bytes = self.study.written.statements.get(number)?;
+            let at = Position(bytes.start as u32);
             let rest = study(self.places.unit, self.site, Some(at))
                 .ok()
                 .filter(|it| it.written.obstacles.is_empty())?;
             let freedom = Subject::new(self.site, self.depth, &rest, self.places)?.freedom()?;
-            let span = self.places.assignment(at);
-            Some(all_in_the_way(&[format!("`{}` on line {}", span.words(), span.start().line)], freedom))
+            let Statement { text, place, .. } = self.statement(number, bytes);
+            Some(all_in_the_way(&[format!("`{text}` on line {}", place.line)], freedom))
         })
     }
 

@@ -56,10 +56,6 @@ impl<'a> Places<'a> {
         self.span(self.extents.reference(at))
     }
 
-    pub fn assignment(&self, target: Position) -> Span {
-        self.span(self.extents.assignment(target))
-    }
-
     /// What was written for some bytes of the preprocessed text.
     pub fn span(&self, bytes: Range<usize>) -> Span {
         let find = || self.written(&bytes).unwrap_or_else(|| self.expanded(&bytes));

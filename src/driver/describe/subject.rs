@@ -1,5 +1,7 @@
 //! One loop with its study, and the user's words for what is in it.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::{Listing, Places};
@@ -32,7 +34,8 @@ impl<'a> Subject<'a> {
         report.assumes = self.assumptions();
         report.private = self.names(self.judgement.private.iter().copied());
         report.private.retain(|name| Some(name) != report.counter.as_ref());
-        report.statements = self.statements();
+        report.statements =
+            self.written_statements().map(|(number, bytes)| self.statement(number, bytes)).collect();
         self.pronounce(report);
         if listing == Listing::Dependences {
             report.dependences = self.dependences();
@@ -62,29 +65,30 @@ impl<'a> Subject<'a> {
         self.places.reference(end.reference.access.at)
     }
 
-    /// The user's statement, from 0. A test or a temporary counts as part of the next.
+    /// The user's statement, from 0. What a condition or a loop's header needs goes with the next.
     pub fn number(&self, id: StatementId) -> usize {
-        let (statements, assignments) = (&self.study.analysis.statements, &self.study.written.assignments);
-        let mut later = statements.values().skip(id.index());
-        let next = later.find_map(|it| assignments.iter().position(|&at| at == it.assign.target.at));
-        next.unwrap_or(assignments.len().saturating_sub(1))
+        let (written, at) = (&self.study.written.statements, self.study.analysis.statements[id].assign.at);
+        written.partition_point(|span| span.end <= at.0 as usize).min(written.len().saturating_sub(1))
     }
 
     pub fn statement_name(&self, id: StatementId) -> String {
         format!("S{}", self.number(id) + 1)
     }
 
-    fn statements(&self) -> Vec<report::Statement> {
-        let numbers = self.study.statements_in(self.it.counter).map(|id| self.number(id)).sorted().dedup();
-        let statement = |number: usize| {
-            let span = self.places.assignment(*self.study.written.assignments.get(number)?);
-            Some(report::Statement {
-                name: format!("S{}", number + 1),
-                place: span.start(),
-                text: span.words(),
-            })
-        };
-        numbers.filter_map(statement).collect()
+    /// Those inside the loop, each with its number.
+    pub fn written_statements(&self) -> impl Iterator<Item = (usize, &'a Range<usize>)> {
+        self.study
+            .written
+            .statements
+            .iter()
+            .enumerate()
+            .filter(|(_, span)| self.site.span.contains(&span.start))
+    }
+
+    pub fn statement(&self, number: usize, bytes: &Range<usize>) -> report::Statement {
+        let span = self.places.span(bytes.clone());
+        let text = span.words().trim_end_matches([';', ' ']).into();
+        report::Statement { name: format!("S{}", number + 1), place: span.start(), text }
     }
 
     /// "i = 1, j = 0".
