@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::dependence::{Analysis, analyze};
 use crate::frontend::{Site, Unit};
 use crate::ir::{Nest, Reason, Refusal, Shape, Work};
-use crate::lower::{Program, lower};
+use crate::lower::{Program, lower, may_refuse};
 use crate::normalize::{Requirements, normalize, simplify};
 use crate::options::Stage;
 use crate::plan::{Goal, Plan, is_one_light_loop, is_one_recurrence, may_fuse, plan};
@@ -38,6 +38,8 @@ pub struct Settings {
     pub dump: Option<Stage>,
     /// Whether loops that are sure to stay as they are must be analysed too, for the report.
     pub explains: bool,
+    /// Whether code is to be generated, and not only a report.
+    pub emits: bool,
     pub directives: Directives,
 }
 
@@ -73,7 +75,8 @@ pub struct Analysed {
 
 pub struct Optimized {
     pub steps: Vec<Step>,
-    pub program: Program,
+    /// None if only a report is wanted, and lowering would have added nothing to it.
+    pub program: Option<Program>,
 }
 
 /// Why a nest that was understood stays as it was written.
@@ -236,7 +239,7 @@ fn analyse_as(
     let mut it = Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
     it.optimized = match chooser {
         Chooser::Planner if is_cold => Err(Unchanged::Cold),
-        Chooser::Planner => it.plan().and_then(|plan| it.carry_out(plan, &mut dump)),
+        Chooser::Planner => it.plan().and_then(|plan| it.carry_out(plan, settings.emits, &mut dump)),
         Chooser::TuningFile(steps) => it.follow(steps, &mut dump),
         Chooser::User(_) => Err(Unchanged::Off),
     };
@@ -275,8 +278,8 @@ impl Analysed {
             return Err(Unchanged::Off);
         }
         self.solver.renew();
-        let optimized = self.carry_out(replay(steps, self.context())?, dump)?;
-        if optimized.program.uses_threads() && !self.goal.threads {
+        let optimized = self.carry_out(replay(steps, self.context())?, true, dump)?;
+        if optimized.program.iter().any(Program::uses_threads) && !self.goal.threads {
             return Err(Unchanged::NoThreads);
         }
         Ok(optimized)
@@ -286,16 +289,19 @@ impl Analysed {
         Context { nest: &self.nest, statements: &self.analysis.statements, solver: &self.solver }
     }
 
-    fn carry_out(&self, plan: Plan, dump: &mut Dump) -> Result<Optimized, Unchanged> {
+    fn carry_out(&self, plan: Plan, emits: bool, dump: &mut Dump) -> Result<Optimized, Unchanged> {
         let Self { nest, analysis, solver, .. } = self;
         dump.after(Stage::Plan, || plan.steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();
         check(&plan.schedule, None, nest, analysis, solver)?;
+        if !emits && dump.stage != Some(Stage::Lower) && !may_refuse(nest, &plan.schedule) {
+            return Ok(Optimized { steps: plan.steps, program: None });
+        }
         solver.renew();
         let program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
         dump.after(Stage::Lower, || program.to_string());
-        Ok(Optimized { steps: plan.steps, program })
+        Ok(Optimized { steps: plan.steps, program: Some(program) })
     }
 }
 

@@ -50,6 +50,12 @@ fn the_gcd_test_proves_independence() {
 }
 
 #[test]
+fn bounds_and_coupled_subscripts_take_the_later_tests() {
+    let loops = example("beyond_gcd", "4 7\n");
+    assert_eq!(loops.iter().map(|it| &it["independent"][0]["test"]).collect_vec(), ["banerjee", "exact"]);
+}
+
+#[test]
 fn a_countdown_over_its_own_elements_is_parallel() {
     let report = &example("countdown", "2.5 2.5\n")[0];
     assert_eq!((&report["verdict"], &report["dependences"]), (&json!("parallel"), &json!([])));

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::{Analysis, Dependence, common_times};
-use crate::ir::{Accumulation, ArrayId, Class, Condition, Nest, VarId};
+use crate::ir::{Accumulation, ArrayId, Assign, Class, Condition, ExprKind, Nest, VarId};
 use crate::isl::{self, Set};
 use crate::polyhedra::{Solver, axes, values};
 
@@ -148,8 +148,19 @@ fn measure(
 fn accumulation(dependence: &Dependence, analysis: &Analysis) -> Option<Accumulation> {
     let [first, second] = [&dependence.source, &dependence.sink].map(|end| {
         let assign = &analysis.statements[end.statement].assign;
-        assign.accumulation().filter(|_| end.reference.access == assign.target)
+        assign
+            .accumulation()
+            .or_else(|| logical_fold(assign))
+            .filter(|_| end.reference.access == assign.target)
     });
     let covering = || analysis.reducibles.iter().find(|it| it.covers(dependence));
     first.filter(|_| first == second).or_else(|| Some(covering()?.reduction.how))
+}
+
+/// `all = all && test`, which the optimizer has no use for, since it skips the tests after the first that fails.
+fn logical_fold(assign: &Assign) -> Option<Accumulation> {
+    let ExprKind::Binary(op, sides) = &assign.value.uncast().kind else { return None };
+    let keeps = sides.iter().any(|side| side.uncast().as_load() == Some(&assign.target));
+    let reads_once = assign.loads().filter(|it| it.array == assign.target.array).count() == 1;
+    (op.is_logical() && keeps && reads_once).then_some(Accumulation::Operator(*op))
 }

@@ -72,6 +72,7 @@ fn settings(
         function: options.function.clone(),
         dump: options.dump,
         explains: true,
+        emits: true,
         directives: Directives::default(),
     })
 }
@@ -116,7 +117,8 @@ fn generate(source: &Preprocessed, rewrites: &[Rewrite], cpu: &Cpu) -> Generated
             line: line.number,
             steps: optimized.steps.iter().join(" "),
         };
-        generator.add(&optimized.program, &analysed.requirements, &caption)
+        let program = optimized.program.as_ref().expect("the settings ask for code");
+        generator.add(program, &analysed.requirements, &caption)
     };
     let wrappers = rewrites.iter().map(wrap).collect();
     Generated { prelude: generator.prelude(), wrappers, uses_threads: generator.uses_threads }

@@ -97,6 +97,7 @@ impl<'a> File<'a> {
         let input = self.path.map_or(Input::Text(self.text), Input::File);
         let source = Preprocessed::read(&self.compiler.check_and_preprocess(&self.line, input)?);
         let mut settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
+        settings.emits = rewrite;
         // The output may well be built with -fopenmp.
         let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"));
         let (sites, files) = (unit.sites(), Files::read(&source, self.text, self.compiler.folder.as_deref()));

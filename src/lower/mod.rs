@@ -14,6 +14,11 @@ use crate::polyhedra::Solver;
 use crate::transform::Schedule;
 pub use tree::{Buffer, Code, Kept, Loop, Program, Stamp};
 
+/// Whether [`lower`] may fail for any other reason than the solver's budget.
+pub fn may_refuse(nest: &Nest, schedule: &Schedule) -> bool {
+    nest.loops().any(|it| it.is_irregular()) || schedule.headers.values().any(|it| it.marks.pipelined)
+}
+
 /// `schedule` has passed the checker.
 pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Solver) -> isl::Result<Program> {
     scan::Scanner::new(nest.clone(), analysis, schedule, solver)?.run()

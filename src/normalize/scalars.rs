@@ -26,11 +26,10 @@ pub fn classify(nest: &Nest) -> BTreeMap<VarId, Scalars> {
     [&mut needed, &mut unneeded].into_iter().for_each(rename_scalars);
     let of_loop = |it: &Loop| {
         let closed_forms = it.body.iter().map_while(Node::as_assign).take_while(|own| own.target.at == it.at);
-        Scalars {
-            written_first: private(nest, it, &unneeded),
-            private: private(nest, it, &needed),
-            inductions: closed_forms.map(|it| it.target.array).collect(),
-        }
+        let inductions: BTreeSet<_> = closed_forms.map(|it| it.target.array).collect();
+        let [written_first, private] =
+            [&unneeded, &needed].map(|renamed| &private(nest, it, renamed) | &inductions);
+        Scalars { written_first, private, inductions }
     };
     nest.loops().map(|it| (it.counter, of_loop(it))).collect()
 }

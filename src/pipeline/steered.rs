@@ -125,7 +125,7 @@ impl Analysed {
             result: program.to_string().lines().map(String::from).collect(),
         });
         self.dump += &dump.text;
-        self.optimized = Ok(Optimized { steps, program });
+        self.optimized = Ok(Optimized { steps, program: Some(program) });
         Ok(Steered { explained, dropped })
     }
 }

@@ -32,6 +32,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
         dump: None,
         host_vectorizes: false,
         explains: false,
+        emits: true,
         directives: Default::default(),
     };
     let unit = Unit::parse(&source, false);

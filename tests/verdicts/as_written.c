@@ -66,9 +66,19 @@ void inductions(int n, double *a, double *b) {
     j++;
   }
   double *p = a;
-  for (int i = 0; i < n; i++) // sequential: reads p, which
+  for (int i = 0; i < n; i++) // sequential: reads p, which iteration i = 0 wrote, for some data
     if (b[i] > 0)
       *p++ = b[i];
+}
+
+int packed(int n, double *a, const int *b) {
+  int k = 0, all = 1;
+  for (int i = 0; i < n; i++) // sequential: reads k
+    for (int j = 0; j <= i; j++) // parallel: computes k
+      a[k++] = b[j];
+  for (int i = 0; i < n; i++) // reduction: accumulate into all
+    all = all && b[i] > 0;
+  return all;
 }
 
 void sizes(int n, int m, int k, unsigned long ahead, double *a) {

@@ -16,7 +16,7 @@ impl Subject<'_> {
             // The planner has found its own way around an outer loop, as in a factorization.
             Verdict::Sequential(..) if has_threads && !self.site.inner.is_empty() => None,
             Verdict::Sequential(..) if has_several => self.without_one_statement(),
-            Verdict::Possible(_) => self.without_doubt(),
+            Verdict::Possible(_) => self.without_doubt(has_threads),
             _ => None,
         }
     }
@@ -56,7 +56,7 @@ impl Subject<'_> {
         })
     }
 
-    fn without_doubt(&self) -> Option<String> {
+    fn without_doubt(&self, has_threads: bool) -> Option<String> {
         let is_scatter = |it: &Finding| {
             [&it.dependence.source, &it.dependence.sink]
                 .iter()
@@ -67,7 +67,9 @@ impl Subject<'_> {
             if self.judgement.carried.iter().any(|it| it.is_reduction) { "a reduction" } else { "parallel" };
         self.blocking().all(is_scatter).then(|| {
             let arrays = list(&arrays, "or");
-            format!("nothing else stands in the way: if no two iterations reach one element of {arrays}, the loop is {rest}")
+            let counter = self.site.counter.iter().filter(|_| !has_threads && !self.site.in_openmp);
+            let promise = counter.map(|it| format!("; `#pragma loopwright independent({it})` promises that")).join("");
+            format!("nothing else stands in the way: if no two iterations reach one element of {arrays}, the loop is {rest}{promise}")
         })
     }
 

@@ -11,6 +11,9 @@ use crate::frontend::{Directive, Sharing};
 use crate::ir::{Accumulation, Array, ArrayKind, Position, VarId, VarKind};
 use crate::report::{LoopReport, Rule, Warning};
 
+/// The operators of `reduction` that cannot stand in for one another, as `|` and `||` often do.
+const ARITHMETIC: [&str; 8] = ["+", "-", "*", "&", "|", "^", "min", "max"];
+
 pub fn check(report: &mut LoopReport, directive: &Directive, subject: Option<&Subject>, places: &Places) {
     report.directive = Some(directive.name.clone());
     let checker = subject.map(|subject| Checker { directive, subject });
@@ -183,11 +186,11 @@ impl Checker<'_> {
         findings: &[&'f Finding],
     ) -> Option<(String, &'f Finding)> {
         let clause = format!("`reduction({declared}: {name})`");
-        if !["+", "-", "*", "&", "|", "^", "min", "max"].contains(&declared) {
+        if !ARITHMETIC.contains(&declared) {
             return None;
         }
         if let Role::Accumulator(used) = role {
-            return (used != declared.replace('-', "+"))
+            return (ARITHMETIC.contains(&used) && used != declared.replace('-', "+"))
                 .then(|| (format!("{clause} does not match the loop's `{used}`"), findings[0]));
         }
         let is_stored = |it: &&&Finding| {

@@ -86,7 +86,7 @@ impl<'a> Outcome<'a> {
             return None;
         }
         let after = self.reassociated.get_or_init(|| {
-            let settings = Settings { reassociate: true, dump: None, ..self.settings.clone() };
+            let settings = Settings { reassociate: true, emits: false, dump: None, ..self.settings.clone() };
             let regions = pipeline::run(self.unit, self.region.sites, &settings, &mut Stored::default());
             regions.iter().flat_map(placements).collect()
         });

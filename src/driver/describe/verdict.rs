@@ -109,8 +109,10 @@ impl Subject<'_> {
         let proviso =
             if sizes.is_empty() { String::new() } else { format!(", when {}", self.values(&sizes)) };
         let [sink, source] = [&witness.sink, &witness.source].map(|values| self.values(values));
+        let is_certain = ends.source.reference.certain && ends.sink.reference.certain;
+        let hedge = if is_certain { "" } else { ", for some data" };
         let element = self.element(&ends.sink, witness);
-        format!("iteration {sink} {later} {element}, which iteration {source} {earlier}{proviso}")
+        format!("iteration {sink} {later} {element}, which iteration {source} {earlier}{proviso}{hedge}")
     }
 
     /// Both ends of a carried dependence, each with its iteration of the loop that carries it.

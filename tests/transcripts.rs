@@ -1,0 +1,54 @@
+//! The `console` blocks of the documents are run, and must print what they show.
+//!
+//! `UPDATE_TRANSCRIPTS=1 cargo test --test transcripts` writes what they print into the documents.
+
+mod common;
+
+use std::path::Path;
+
+use common::{Folder, LOOPWRIGHT, in_project};
+
+/// The block as it would read now: each line that begins with `$ `, then its output.
+fn replay(block: &str, folder: &Folder) -> String {
+    let path =
+        format!("{}:{}", Path::new(LOOPWRIGHT).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let run = |command: &str| {
+        let ran = folder.run_with(&[("PATH", &path)], &["sh", "-c", &format!("exec 2>&1; {command}")]);
+        format!("$ {command}\n{}", ran.out)
+    };
+    block.lines().filter_map(|line| line.strip_prefix("$ ")).map(run).collect()
+}
+
+fn check(document: &str) {
+    let (folder, text) = (Folder::new(), std::fs::read_to_string(in_project(document)).unwrap());
+    std::os::unix::fs::symlink(in_project("examples"), folder.path("examples")).unwrap();
+    let blocks: Vec<_> =
+        text.split("```console\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
+    assert!(!blocks.is_empty());
+    let mut updated = text.clone();
+    for block in blocks {
+        let printed = replay(block, &folder);
+        match std::env::var_os("UPDATE_TRANSCRIPTS") {
+            Some(_) => updated = updated.replacen(&format!("{block}```"), &format!("{printed}```"), 1),
+            None => assert!(printed == block, "{document} shows\n{block}\nbut the commands print\n{printed}"),
+        }
+    }
+    if updated != text {
+        std::fs::write(in_project(document), updated).unwrap();
+    }
+}
+
+#[test]
+fn the_tutorial_is_true() {
+    check("docs/tutorial.md");
+}
+
+#[test]
+fn the_page_on_explain_is_true() {
+    check("docs/explain.md");
+}
+
+#[test]
+fn the_readme_is_true() {
+    check("README.md");
+}
