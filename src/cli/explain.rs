@@ -1,5 +1,6 @@
 //! `loopwright explain`
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -56,7 +57,8 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     let is_database = |file: &mut PathBuf| file.extension().is_some_and(|it| it == "json");
     let databases = arguments.files.extract_if(.., is_database).chain(arguments.project.take()).collect_vec();
     let listing = match arguments.format {
-        Format::Text if !arguments.detail && !arguments.working => Listing::Verdicts,
+        _ if arguments.working => Listing::Working,
+        Format::Text if !arguments.detail => Listing::Verdicts,
         Format::Sarif => Listing::Verdicts,
         Format::Text | Format::Json | Format::Dot => Listing::Dependences,
     };
@@ -68,13 +70,7 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     if let Some(lines) = &arguments.line {
         select(&mut loops, lines)?;
     }
-    loops.iter_mut().filter(|_| !arguments.working).for_each(|it| it.working.clear());
-    // Each file that includes a header reports its loops.
-    let is_in_header = |it: &LoopReport| !it.file.ends_with(".c");
-    let key = |(nth, it): &(usize, LoopReport)| {
-        (it.file.clone(), it.function.clone(), it.place, it.depth, (!is_in_header(it)).then_some(*nth))
-    };
-    let report = Report::new(loops.into_iter().enumerate().unique_by(key).map(|(_, it)| it).collect());
+    let report = Report::new(loops);
     super::print(render(&report, &arguments)?.as_bytes())?;
     match report.warnings() {
         _ if failures > 0 => {
@@ -92,7 +88,7 @@ fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Resu
     for file in files {
         let explained = explain_file(file, None, listing, options)?;
         super::remark(&explained.dump, &explained.notes);
-        loops.extend(explained.report.loops);
+        append(&mut loops, explained.report);
         lines.extend(explained.loop_lines);
     }
     require_loops(&options.schedules, &lines, true).map(|()| loops)
@@ -113,7 +109,7 @@ fn explain_project(
         progress.suspend(|| match explained {
             Ok(explained) => {
                 super::remark(&explained.dump, &explained.notes);
-                loops.extend(explained.report.loops);
+                append(&mut loops, explained.report);
             }
             Err(error) => {
                 eprintln!("loopwright: error: {error}");
@@ -126,6 +122,13 @@ fn explain_project(
     (loops, failures)
 }
 
+/// Leaves out the loops of a header that an earlier file included too.
+fn append(loops: &mut Vec<LoopReport>, mut report: Report) {
+    let listed: HashSet<_> = loops.iter().map(|it| (&it.file, it.place, &it.function)).collect();
+    report.loops.retain(|it| !listed.contains(&(&it.file, it.place, &it.function)));
+    loops.extend(report.loops);
+}
+
 /// Those of `files`, or all if none is named.
 fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilation>> {
     let mut all: Vec<_> = databases.iter().map(|path| read_database(path)).flatten_ok().try_collect()?;
@@ -135,10 +138,8 @@ fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilat
     let take = |file: &PathBuf| {
         let wanted = file.canonicalize().map_err(Error::in_file(file))?;
         let place = all.iter().position(|it| it.file.canonicalize().is_ok_and(|own| own == wanted));
-        Ok(all.remove(
-            place
-                .ok_or_else(|| Error::Refused(format!("the project does not compile {}", file.display())))?,
-        ))
+        let missing = || Error::Refused(format!("the project does not compile {}", file.display()));
+        Ok(all.remove(place.ok_or_else(missing)?))
     };
     files.iter().unique().map(take).collect()
 }

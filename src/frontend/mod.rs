@@ -4,6 +4,7 @@
 
 mod align;
 mod casts;
+mod clauses;
 mod constants;
 mod declarations;
 mod directives;

@@ -6,6 +6,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use rucc_sema::{DeclId, StmtId, StorageDuration};
 
+use super::clauses::Clauses;
 use super::{Site, Unit};
 use crate::ir::Position;
 
@@ -31,6 +32,8 @@ pub struct Directive {
     pub sharing: BTreeMap<String, Sharing>,
     /// The first assignment to each of those that no construct protects.
     pub assignments: Vec<(String, Position)>,
+    /// The first use of each that `private` leaves without a value, and that the loop never gives one.
+    pub unset: Vec<(String, Position)>,
     /// The statements that threads take turns at.
     exclusive: Vec<Range<usize>>,
 }
@@ -50,75 +53,16 @@ pub enum Sharing {
     Reduction(String),
 }
 
+struct Variable {
+    decl: DeclId,
+    first_use: Position,
+    stores: Vec<Position>,
+}
+
 impl Directive {
     pub fn is_exclusive(&self, at: Position) -> bool {
         self.exclusive.iter().any(|span| span.contains(&(at.0 as usize)))
     }
-}
-
-/// The words of a directive after `omp`, each with what is in the parentheses after it.
-struct Clauses<'a>(Vec<(&'a str, &'a str)>);
-
-impl<'a> Clauses<'a> {
-    fn parse(pragma: &'a str) -> Option<Self> {
-        let is_name = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let (mut rest, mut clauses) = (pragma.strip_prefix("omp")?, Vec::new());
-        while let Some(start) = rest.find(is_name) {
-            let (name, after) =
-                rest[start..].split_at(rest[start..].find(|it| !is_name(it)).unwrap_or(rest.len() - start));
-            let (argument, after) = match after.trim_start().strip_prefix('(') {
-                Some(inside) => split_outside_brackets(inside, ')').unwrap_or((inside, "")),
-                None => ("", after),
-            };
-            clauses.push((name, argument.trim()));
-            rest = after;
-        }
-        Some(Self(clauses))
-    }
-
-    fn argument(&self, name: &str) -> Option<&'a str> {
-        self.0.iter().find(|it| it.0 == name).map(|it| it.1)
-    }
-
-    fn construct(&self) -> &'a str {
-        self.0.first().map_or("", |it| it.0)
-    }
-
-    fn has(&self, names: &[&str]) -> bool {
-        self.0.iter().any(|it| names.contains(&it.0))
-    }
-
-    /// What a clause that names the variable says of it.
-    fn sharing(&self, variable: &str) -> Option<Sharing> {
-        self.0.iter().find_map(|&(clause, argument)| {
-            let (before, after) = split_outside_brackets(argument, ':').unwrap_or((argument, argument));
-            let (list, sharing) = match clause {
-                "shared" => (argument, Sharing::Shared),
-                "private" | "firstprivate" | "lastprivate" => (after, Sharing::Private(clause.into())),
-                "linear" => (before, Sharing::Counted),
-                "threadprivate" => (argument, Sharing::PerThread),
-                "reduction" => (after, Sharing::Reduction(before.split(',').map(str::trim).join(", "))),
-                _ => return None,
-            };
-            list.split(',')
-                .any(|item| item.split('[').next().map(str::trim) == Some(variable))
-                .then_some(sharing)
-        })
-    }
-
-    fn default_sharing(&self) -> Option<Sharing> {
-        self.argument("default").filter(|it| it.ends_with("private")).map(|it| Sharing::Private(it.into()))
-    }
-}
-
-fn split_outside_brackets(text: &str, separator: char) -> Option<(&str, &str)> {
-    let mut depth = 0;
-    let (at, _) = text.char_indices().find(|&(_, letter)| {
-        let is_outside = depth == 0;
-        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
-        is_outside && letter == separator
-    })?;
-    Some((&text[..at], &text[at + 1..]))
 }
 
 impl Unit<'_> {
@@ -134,51 +78,74 @@ impl Unit<'_> {
         }
         let is_construct =
             |name: &&str| [&WORK_SHARING[..], &TEAMS, &["simd", "target"]].concat().contains(name);
-        let number =
-            |clause| own.argument(clause).map(|it| self.source.macros.body(it).unwrap_or(it).parse::<u32>());
-        let inside = self.statements_inside(site.statement);
         let is_exclusive =
-            |&&stmt: &&StmtId| self.clauses_before(stmt).any(|it| EXCLUSIVE.contains(&it.construct()));
+            |&stmt: &StmtId| self.clauses_before(stmt).any(|it| EXCLUSIVE.contains(&it.construct()));
+        let exclusive = self.statements_inside(site.statement).into_iter().filter(is_exclusive);
         let mut directive = Directive {
-            name: format!("omp {}", own.0.iter().map(|it| it.0).filter(is_construct).join(" ")),
+            name: format!("omp {}", own.names().filter(is_construct).join(" ")),
             threads: own.has(&WORK_SHARING),
-            loops: number("collapse").and_then(Result::ok).unwrap_or(1) as usize,
-            // A length that cannot be read is given the benefit of the doubt.
-            safe_length: number("safelen").map(|length| length.map_or(1, i64::from)),
+            loops: self.count(&own, "collapse").unwrap_or(1) as usize,
+            safe_length: self.count(&own, "safelen").map(i64::from),
             sharing: BTreeMap::new(),
             assignments: vec![],
-            exclusive: inside.iter().filter(is_exclusive).map(|&stmt| self.extent(stmt)).collect(),
+            unset: vec![],
+            exclusive: exclusive.map(|stmt| self.extent(stmt)).collect(),
         };
         let headers = self.counting_headers(site, directive.loops);
-        let expressions = self
-            .expressions()
-            .filter(|&it| site.span.contains(&(self.position(it).0 as usize)))
-            .collect_vec();
-        let stores = expressions.iter().filter_map(|&it| self.stored_by(it));
-        let stores =
-            stores.filter_map(|target| Some((self.variable(target)?, self.position(target)))).collect_vec();
-        let is_outer = |&decl: &DeclId| {
-            self.tree[decl].duration != StorageDuration::Automatic
-                || !site.span.contains(&self.declared_at(decl))
-        };
-        for decl in expressions.iter().filter_map(|&it| self.variable(it)).unique().filter(is_outer) {
-            let (name, mut places) =
-                (self.name(decl), stores.iter().filter(|it| it.0 == decl).map(|it| it.1));
-            let is_counter = places.clone().any(|at| headers.iter().any(|it| it.contains(&(at.0 as usize))));
-            let mut inner = inside.iter().flat_map(|&stmt| self.clauses_before(stmt));
-            let is_inner_private = inner.any(|it| matches!(it.sharing(&name), Some(Sharing::Private(_))));
-            let sharing = match own.sharing(&name) {
-                _ if is_counter => Sharing::Counted,
-                Some(sharing) => sharing,
-                None if is_inner_private => Sharing::PerThread,
-                None if !directive.threads => Sharing::Shared,
-                None => own.default_sharing().unwrap_or_else(|| self.inherited_sharing(decl, site)),
-            };
-            let exposed = places.find(|&at| !directive.is_exclusive(at));
+        for Variable { decl, first_use, stores } in self.outer_variables(site) {
+            let is_counter = stores.iter().any(|at| headers.iter().any(|it| it.contains(&(at.0 as usize))));
+            let (name, sharing) =
+                (self.name(decl), if is_counter { Sharing::Counted } else { self.sharing(decl, site, &own) });
+            let ty = self.tree[decl].ty;
+            let is_plain =
+                self.is_unshared(decl) && (self.arithmetic(ty).is_some() || self.is_pointer_type(ty));
+            if sharing == Sharing::Private("private".into()) && is_plain && stores.is_empty() {
+                directive.unset.push((name.clone(), first_use));
+            }
+            let exposed = stores.into_iter().find(|&at| !directive.is_exclusive(at));
             directive.assignments.extend(exposed.map(|at| (name.clone(), at)));
             directive.sharing.insert(name, sharing);
         }
         Some(directive)
+    }
+
+    /// The number in a clause. One that cannot be read is taken for 1, which promises least.
+    fn count(&self, clauses: &Clauses, name: &str) -> Option<u32> {
+        // Without -fopenmp, the preprocessor leaves the macros in a directive as they are.
+        clauses.argument(name).map(|it| self.source.macros.body(it).unwrap_or(it).parse().unwrap_or(1))
+    }
+
+    /// Those that the loop names, and that outlive its iterations.
+    fn outer_variables(&self, site: &Site) -> Vec<Variable> {
+        let inside = self
+            .expressions()
+            .filter(|&it| site.span.contains(&(self.position(it).0 as usize)))
+            .collect_vec();
+        let targets = inside.iter().filter_map(|&it| self.stored_by(it)).collect_vec();
+        let uses = inside.iter().filter_map(|&it| Some((self.variable(it)?, self.position(it))));
+        let is_outer = |&(decl, _): &(DeclId, _)| {
+            self.tree[decl].duration != StorageDuration::Automatic
+                || !site.span.contains(&self.declared_at(decl))
+        };
+        let variable = |(decl, first_use)| {
+            let own = targets.iter().filter(|&&it| self.variable(it) == Some(decl));
+            Variable { decl, first_use, stores: own.map(|&it| self.position(it)).collect() }
+        };
+        uses.filter(is_outer).unique_by(|it| it.0).map(variable).collect()
+    }
+
+    fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {
+        let name = self.name(decl);
+        let mut inner =
+            self.statements_inside(site.statement).into_iter().flat_map(|it| self.clauses_before(it));
+        match own.sharing(&name) {
+            Some(sharing) => sharing,
+            None if inner.any(|it| matches!(it.sharing(&name), Some(Sharing::Private(_)))) => {
+                Sharing::PerThread
+            }
+            None if !own.has(&WORK_SHARING) => Sharing::Shared,
+            None => own.default_sharing().unwrap_or_else(|| self.inherited_sharing(decl, site)),
+        }
     }
 
     /// How the region around the loop shares a variable.
@@ -209,8 +176,7 @@ impl Unit<'_> {
     /// The headers of the first `count` nested loops, and of those further in that have directives of their own.
     fn counting_headers(&self, site: &Site, count: usize) -> Vec<Range<usize>> {
         let own = self.clauses_before(site.statement).next();
-        let taken = own.map(|it| it.argument("collapse").and_then(|count| count.parse().ok()).unwrap_or(1));
-        let count = count.max(taken.unwrap_or(0));
+        let count = own.map_or(count, |it| count.max(self.count(&it, "collapse").unwrap_or(1) as usize));
         let inner = site.inner.iter().flat_map(|inner| self.counting_headers(inner, count.saturating_sub(1)));
         (count > 0).then(|| self.header(site)).into_iter().chain(inner).collect()
     }

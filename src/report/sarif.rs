@@ -26,7 +26,7 @@ impl Report {
             rule(
                 Rule::SharedVariable,
                 "warning",
-                "An OpenMP loop shares a scalar that its iterations assign.",
+                "An OpenMP loop shares a variable that its iterations assign.",
             ),
             rule(
                 Rule::WrongClause,

@@ -150,8 +150,13 @@ impl LoopReport {
     }
 
     /// What was done, under headings. Those that do not apply have no text.
-    pub(super) fn outcome(&self) -> [(&'static str, String); 6] {
+    pub(super) fn outcome(&self) -> [(&'static str, String); 7] {
+        let checked = |directive| match self.verdict {
+            Verdict::Unknown => format!("`{directive}` could be checked only in part"),
+            _ => format!("no fault was found in `{directive}`"),
+        };
         [
+            ("openmp", self.directive.iter().filter(|_| self.warnings.is_empty()).map(checked).collect()),
             ("applied", self.applied.join(" ")),
             (
                 "applied",

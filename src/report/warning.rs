@@ -16,7 +16,7 @@ pub struct Warning {
     pub message: String,
     /// What would mend it.
     pub help: Option<String>,
-    /// Two such iterations. There are none in a loop that could not be analysed.
+    /// Two such iterations. There are none in a loop that could not be analysed, or where none collide.
     pub witness: Option<Witness>,
     /// Where they collide.
     #[serde(skip)]
@@ -30,7 +30,7 @@ pub enum Rule {
     /// One iteration needs another to have run first.
     #[serde(rename = "omp-carried-dependence")]
     CarriedDependence,
-    /// A scalar lacks its clause.
+    /// A variable lacks its clause.
     #[serde(rename = "omp-shared-variable")]
     SharedVariable,
     /// A clause does not fit what the loop does with the variable.

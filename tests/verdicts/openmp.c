@@ -107,11 +107,30 @@ double clauses(int n) {
 #pragma omp parallel for firstprivate(sum)
   for (int i = 0; i < n; i++) // warnings: `firstprivate(sum)` withholds its value
     sum += a[i];
+#pragma omp parallel for private(sum)
+  for (int i = 0; i < n; i++) // warnings: leaves sum without a value // warnings: use `firstprivate(sum)`
+    b[i] = sum;
 #pragma omp parallel for reduction(+ : b[:100])
   for (int i = 0; i < n; i++) // reduction:
     for (int j = 0; j < 100; j++)
       b[j] += m[i][j];
   return sum;
+}
+
+void scratch(int n) {
+  double row[2];
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) { // warnings: shares row: iteration i = 1, j = 0 overwrites row[0]
+    for (int j = 0; j < 2; j++)
+      row[j] = m[i][j];
+    b[i] = row[0] * row[1];
+  }
+#pragma omp parallel for private(row)
+  for (int i = 0; i < n; i++) { // parallel:
+    for (int j = 0; j < 2; j++)
+      row[j] = m[i][j];
+    b[i] = row[0] * row[1];
+  }
 }
 
 void regions(int n) {

@@ -24,10 +24,11 @@ pub use places::{Files, Places};
 use subject::Subject;
 
 /// How much to find out. Witnesses for all dependences take as long as the rest of the analysis.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 pub enum Listing {
     Verdicts,
     Dependences,
+    Working,
 }
 
 /// Every loop of `sites` and inside them, in source order.
@@ -73,7 +74,8 @@ impl Describer<'_> {
             (None, _) => report.reason = "it never runs, or its text is used more than once".into(),
         }
         if let Some(directive) = self.unit.directive(site) {
-            openmp::check(&mut report, &directive, subject.as_ref(), self.places);
+            report.warnings = openmp::check(&directive, subject.as_ref(), self.places);
+            report.directive = Some(directive.name);
         }
         let holds_site =
             |it: &&Outcome| it.region.sites.iter().any(|own| own.span.contains(&site.span.start));

@@ -9,40 +9,47 @@ use super::{Places, Subject};
 use crate::dependence::{Finding, Kind};
 use crate::frontend::{Directive, Sharing};
 use crate::ir::{Accumulation, Array, ArrayKind, Position, VarId, VarKind};
-use crate::report::{LoopReport, Rule, Warning};
+use crate::report::{Rule, Warning};
 
 /// The operators of `reduction` that cannot stand in for one another, as `|` and `||` often do.
 const ARITHMETIC: [&str; 8] = ["+", "-", "*", "&", "|", "^", "min", "max"];
 
-pub fn check(report: &mut LoopReport, directive: &Directive, subject: Option<&Subject>, places: &Places) {
-    report.directive = Some(directive.name.clone());
+/// `subject` is None if the loop could not be analysed. Its shared scalars are found all the same.
+pub fn check(directive: &Directive, subject: Option<&Subject>, places: &Places) -> Vec<Warning> {
     let checker = subject.map(|subject| Checker { directive, subject });
-    let races = checker.iter().flat_map(Checker::races);
-    // Counters are no part of the dependences, nor is anything in a loop that could not be analysed.
-    let is_unseen = |name: &str| {
-        subject.is_none_or(|it| {
-            let mut targets = it
-                .study
-                .statements_in(it.it.counter)
-                .map(|id| &it.study.analysis.statements[id].assign.target);
-            !targets.any(|target| it.nest.arrays[target.array].name == name)
-        })
+    let warning = |rule, name: &str, at, message, label: &str| Warning {
+        rule,
+        variable: name.into(),
+        message,
+        help: None,
+        witness: None,
+        evidence: vec![(places.reference(at), label.into())],
     };
-    let unseen = directive.assignments.iter().filter(|(name, _)| {
-        directive.threads && directive.sharing[name] == Sharing::Shared && is_unseen(name)
+    // An inner loop's counter is no part of the dependences.
+    let unanalysed = directive.assignments.iter().filter(|(name, _)| {
+        directive.threads
+            && directive.sharing[name] == Sharing::Shared
+            && !subject.is_some_and(|it| it.stores_to(name))
     });
-    let shared = unseen.map(|(name, at)| {
-        let plain = Warning {
-            rule: Rule::SharedVariable,
-            variable: name.clone(),
-            message: format!("`{}` shares {name}, which its iterations assign", directive.name),
-            help: None,
-            witness: None,
-            evidence: vec![(places.reference(*at), "assigned here".into())],
-        };
+    let shared = unanalysed.map(|(name, at)| {
+        let message = format!("`{}` shares {name}, which its iterations assign", directive.name);
+        let plain = warning(Rule::SharedVariable, name, *at, message, "assigned here");
         checker.as_ref().and_then(|it| it.shared_counter(&plain, *at)).unwrap_or(plain)
     });
-    report.warnings = races.chain(shared).unique_by(|it| it.variable.clone()).collect();
+    let unset = directive.unset.iter().map(|(name, at)| {
+        let message = format!("`private({name})` leaves {name} without a value, and the loop gives it none");
+        Warning {
+            help: Some(format!("use `firstprivate({name})`")),
+            ..warning(Rule::WrongClause, name, *at, message, "read here")
+        }
+    });
+    checker
+        .iter()
+        .flat_map(Checker::races)
+        .chain(shared)
+        .chain(unset)
+        .unique_by(|it| it.variable.clone())
+        .collect()
 }
 
 /// What a loop does with a variable that its iterations collide on.
@@ -112,7 +119,7 @@ impl Checker<'_> {
         let (array, role) = (&subject.nest.arrays[plainest.array()], self.role(findings));
         let name = &array.name;
         let (rule, claim, finding) = match self.sharing(array, plainest)? {
-            Sharing::Shared if array.is_scalar() && role != Role::Carried => {
+            Sharing::Shared if role == Role::Temporary || array.is_scalar() && role != Role::Carried => {
                 // No value is meant to pass between iterations, so the fault is that both write.
                 let writes =
                     findings.iter().find(|it| role == Role::Temporary && it.dependence.kind == Kind::Output);

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Listing, Places};
 use crate::dependence::{End, Judgement, Study, Witness};
 use crate::frontend::Site;
-use crate::ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId};
+use crate::ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId, written};
 use crate::report::{self, LoopReport, Span};
 
 pub struct Subject<'a> {
@@ -37,10 +37,12 @@ impl<'a> Subject<'a> {
         report.statements =
             self.written_statements().map(|(number, bytes)| self.statement(number, bytes)).collect();
         self.pronounce(report);
-        if listing == Listing::Dependences {
+        if listing >= Listing::Dependences {
             report.dependences = self.dependences();
             report.independent = self.independences();
             report.cycles = self.cycles();
+        }
+        if listing == Listing::Working {
             report.working = self.working();
         }
     }
@@ -53,6 +55,10 @@ impl<'a> Subject<'a> {
 
     pub fn array(&self, end: &End) -> &'a Array {
         &self.nest.arrays[end.reference.access.array]
+    }
+
+    pub fn stores_to(&self, name: &str) -> bool {
+        written(&self.it.body).into_iter().any(|it| self.nest.arrays[it].name == name)
     }
 
     /// Those that the user declared.

@@ -1,0 +1,75 @@
+//! The text of an OpenMP directive, taken apart.
+
+use itertools::Itertools;
+
+use super::Sharing;
+
+/// The words of a directive after `omp`, each with what is in the parentheses after it.
+pub(super) struct Clauses<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Clauses<'a> {
+    pub fn parse(pragma: &'a str) -> Option<Self> {
+        let is_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let (mut rest, mut clauses) = (pragma.strip_prefix("omp")?, Vec::new());
+        while let Some(start) = rest.find(is_name) {
+            let (name, after) =
+                rest[start..].split_at(rest[start..].find(|it| !is_name(it)).unwrap_or(rest.len() - start));
+            let (argument, after) = match after.trim_start().strip_prefix('(') {
+                Some(inside) => split_outside_brackets(inside, ')').unwrap_or((inside, "")),
+                None => ("", after),
+            };
+            clauses.push((name, argument.trim()));
+            rest = after;
+        }
+        Some(Self(clauses))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.0.iter().map(|it| it.0)
+    }
+
+    pub fn argument(&self, name: &str) -> Option<&'a str> {
+        self.0.iter().find(|it| it.0 == name).map(|it| it.1)
+    }
+
+    /// Such as `parallel` or `atomic`.
+    pub fn construct(&self) -> &'a str {
+        self.0.first().map_or("", |it| it.0)
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.0.iter().any(|it| names.contains(&it.0))
+    }
+
+    /// What a clause that names the variable says of it.
+    pub fn sharing(&self, variable: &str) -> Option<Sharing> {
+        self.0.iter().find_map(|&(clause, argument)| {
+            let (before, after) = split_outside_brackets(argument, ':').unwrap_or((argument, argument));
+            let (list, sharing) = match clause {
+                "shared" => (argument, Sharing::Shared),
+                "private" | "firstprivate" | "lastprivate" => (after, Sharing::Private(clause.into())),
+                "linear" => (before, Sharing::Counted),
+                "threadprivate" => (argument, Sharing::PerThread),
+                "reduction" => (after, Sharing::Reduction(before.split(',').map(str::trim).join(", "))),
+                _ => return None,
+            };
+            list.split(',')
+                .any(|item| item.split('[').next().map(str::trim) == Some(variable))
+                .then_some(sharing)
+        })
+    }
+
+    pub fn default_sharing(&self) -> Option<Sharing> {
+        self.argument("default").filter(|it| it.ends_with("private")).map(|it| Sharing::Private(it.into()))
+    }
+}
+
+fn split_outside_brackets(text: &str, separator: char) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    let (at, _) = text.char_indices().find(|&(_, letter)| {
+        let is_outside = depth == 0;
+        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
+        is_outside && letter == separator
+    })?;
+    Some((&text[..at], &text[at + 1..]))
+}
