@@ -66,8 +66,10 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
     }
     let (how, ordered) = (assign.accumulation()?, assign.value.ty.is_float() && !nest.reassociate);
     let (test, new) = match (&assign.guard, &assign.value.kind) {
-        (Some(guard), _) => (guard.conjuncts().pop(), &assign.value),
-        (None, ExprKind::Select(parts)) => (Some(&parts[0]), &parts[1]),
+        (Some(guard), _) if guard.loads().contains(&assign.target) => {
+            (guard.conjuncts().pop(), &assign.value)
+        }
+        (_, ExprKind::Select(parts)) => (Some(&parts[0]), &parts[1]),
         _ => (None, &assign.value),
     };
     let tie = match (ordered, &assign.value.kind) {

@@ -84,8 +84,14 @@ impl Translator<'_> {
             } else {
                 None
             };
+            let is_named_elsewhere = |decl| {
+                let around = [0..self.span.start, self.span.end..usize::MAX];
+                !unit.is_unshared(decl)
+                    || unit.tree[decl].cleanup.is_some()
+                    || around.into_iter().any(|span| unit.mentions.is_read(decl, span))
+            };
             return match origin.behind.is_empty() {
-                true => ArrayKind::Object { origin, rows },
+                true => ArrayKind::Object { origin, rows, live: path.decl.is_none_or(is_named_elsewhere) },
                 false => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
             };
         }

@@ -242,12 +242,20 @@ impl Translator<'_> {
             .or_insert_with(|| self.nest.vars.add(Var { name, ty, kind: VarKind::Input(origin) }))
     }
 
-    /// A size such as `*n` or `shape[1]`, which is read once before the nest.
+    /// A size such as `*n`, `shape[1]` or `length[row]`, which is read once before the nest.
     fn size_in_memory(&mut self, element: &Element) -> Option<Origin> {
-        let (Root::Outside(path), [Turn::Index], [Expr { kind: ExprKind::Integer(index), .. }]) =
+        let (Root::Outside(path), [Turn::Index], [subscript]) =
             (&element.root, &element.route[..], &element.subscripts[..])
         else {
             return None;
+        };
+        let index = match subscript.widened_from().kind {
+            ExprKind::Integer(index) => index.to_string(),
+            ExprKind::Var(var) => match &self.nest.vars[var].kind {
+                VarKind::Input(origin) if origin.behind.is_empty() => origin.text.clone(),
+                _ => return None,
+            },
+            _ => return None,
         };
         let text = format!("{}[{index}]", path.origin.text);
         (self.steering && !self.lessons.assigned.contains(&format!("{}[]", path.origin.text)))

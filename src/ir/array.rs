@@ -23,8 +23,8 @@ pub struct Array {
 
 #[derive(Debug, Clone)]
 pub enum ArrayKind {
-    /// An array that is declared as one, and so overlaps no other such.
-    Object { origin: Origin, rows: Option<i64> },
+    /// An array that is declared as one, and so overlaps no other such. It is `live` unless only the nest names it.
+    Object { origin: Origin, rows: Option<i64>, live: bool },
     /// Whatever a pointer reaches. An `exclusive` one is a `restrict` parameter that is never reassigned.
     Pointer { origin: Origin, parameter: bool, exclusive: bool },
     /// A scalar of the code around the nest. It is `live` if that code may read it afterwards.

@@ -309,6 +309,13 @@ impl Loop {
         Some(((self.limit()? - self.bounds().0) * self.step.signum()).floor(self.step.abs()) + 1)
     }
 
+    /// A constant that its iterations do not exceed, if its bounds show one.
+    pub fn most_trips(&self) -> Option<i64> {
+        let span = (self.limit()? - self.bounds().0) * self.step.signum();
+        let least = span.upper_limits().iter().filter_map(Affine::as_constant).min()?;
+        Some(least.div_euclid(self.step.abs()) + 1)
+    }
+
     /// The values that the counter would take if the loop never ended.
     pub fn progression(&self) -> Condition {
         let travelled = (Affine::from(self.counter) - self.bounds().0) * self.step.signum();

@@ -58,6 +58,10 @@ impl Assign {
             ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Select(_) | ExprKind::Load(_) => 1,
             _ => 0,
         };
+        // Addresses are stepped along with the loops, unless they are looked up.
+        let subscripts =
+            self.accesses().flat_map(|it| &it.subscripts).filter(|it| it.loads().next().is_none());
         1 + self.inputs().flat_map(Expr::parts).map(cost).sum::<i64>()
+            - subscripts.flat_map(Expr::parts).map(cost).sum::<i64>()
     }
 }

@@ -27,7 +27,8 @@ impl Surroundings {
 
     /// Whether a value differs among the iterations that run together.
     pub fn varies(&self, value: &Expr) -> bool {
-        self.blocked.iter().any(|&counter| value.mentions(counter))
+        let is_private = |load: &Access| load.subscripts.is_empty();
+        self.blocked.iter().any(|&counter| value.mentions(counter) || value.loads().any(is_private))
     }
 
     /// Takes note of as much of a test as is convex.

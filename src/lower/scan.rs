@@ -180,7 +180,19 @@ impl<'a> Scanner<'a> {
         for outline in outlines {
             codes.extend(match outline {
                 Outline::Loop(id, body) => {
-                    match unswitch(body, &self.nest).filter(|_| !place.surroundings.is_blocked()) {
+                    let is_known = |item: &Item, test: &Expr| {
+                        let loops = &self.analysis.statements[item.statement].loops;
+                        let is_outer =
+                            |var| !self.nest.is_counter(var) || item.outer_value(var, place).is_some();
+                        loops.get(place.loops.len()).is_some_and(|it| it.guarded)
+                            && test.vars().into_iter().all(is_outer)
+                    };
+                    let shared = unswitch(body, &self.nest, &is_known);
+                    let shared = shared.map(|(mut test, body)| {
+                        test.substitute(&|var| Outline::items(&body)[0].outer_value(var, place));
+                        (test, body)
+                    });
+                    match shared.filter(|(test, _)| !place.surroundings.varies(test)) {
                         Some((test, body)) => {
                             vec![Code::When(test, self.block(&[Outline::Loop(*id, body)], place)?)]
                         }
@@ -348,7 +360,23 @@ impl<'a> Scanner<'a> {
         }
         let known = useful.intersect(known)?;
         let ranges: Vec<_> = parts.iter().map(|part| solver.cover(part, &known)).try_collect()?;
-        Ok(ranges.into_iter().flatten().reduce(Range::covering).map(|range| (range, useful)))
+        let range = ranges.into_iter().flatten().reduce(Range::covering);
+        Ok(range.map(|range| {
+            (self.stepped(&range, items, place).filter(|_| among_tiles).unwrap_or(range), useful)
+        }))
+    }
+
+    /// The range with the step that the user's loop has, which a shadow loses.
+    fn stepped(&self, range: &Range, items: &[&Item], place: &Place) -> Option<Range> {
+        let progression = |item: &&Item| {
+            let (loops, row) =
+                (&self.analysis.statements[item.statement].loops, &item.rows[place.loops.len() - 1]);
+            let it = loops.iter().find(|it| it.step > 1 && *row == it.counter.into())?;
+            Some((it.bounds().0.clone(), it.step)).filter(|(start, _)| !self.nest.has_counter(start))
+        };
+        let (start, step) = items.iter().map(progression).all_equal_value().ok()??;
+        let first = (range.first.clone() - &start + (step - 1)).floor(step) * step + start;
+        (range.step == 1).then(|| Range { first, last: range.last.clone(), step })
     }
 
     /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must run as it was

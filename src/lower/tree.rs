@@ -149,7 +149,7 @@ impl Code {
                 it.range.mentions(var)
                     || it.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
             }
-            Self::When(..) => true,
+            Self::When(test, _) => test.mentions(var) || test.loads().next().is_some(),
             Self::Let(values, _) => values.iter().any(|(_, value)| value.mentions(var)),
             Self::If(condition, _) => condition.mentions(var),
             Self::Scope { .. } | Self::Assign(..) => false,

@@ -2,21 +2,33 @@
 
 use itertools::Itertools;
 
-use super::scan::Outline;
+use super::scan::{Item, Outline};
 use crate::ir::{BinaryOp, Expr, Nest};
 
-/// The shared guard, and the body without it. Only a branch's kept outcome is safe to read before the loop.
-pub fn unswitch(body: &[Outline], nest: &Nest) -> Option<(Expr, Vec<Outline>)> {
+/// The shared guard, and the body without it. It must be a branch's kept outcome, or a test
+/// without loads that `is_known` before the loop.
+pub fn unswitch(
+    body: &[Outline],
+    nest: &Nest,
+    is_known: &dyn Fn(&Item, &Expr) -> bool,
+) -> Option<(Expr, Vec<Outline>)> {
     let items = Outline::items(body);
     let test = items
         .iter()
         .map(|item| item.assign.guard.as_ref().map(|guard| guard.conjuncts()[0]))
         .all_equal_value()
         .ok()??;
-    let outcome = test.loads().exactly_one().ok()?;
-    let is_kept =
-        nest.arrays[outcome.array].made_up && outcome.subscripts.is_empty() && test.parts().count() <= 2;
-    if !is_kept || items.iter().any(|item| item.assign.target.array == outcome.array) {
+    let is_fixed = match test.loads().at_most_one().ok()? {
+        None => items.iter().all(|item| is_known(item, test)),
+        Some(outcome) => {
+            let is_kept = nest.arrays[outcome.array].made_up
+                && outcome.subscripts.is_empty()
+                && test.parts().count() <= 2;
+            is_kept && items.iter().all(|item| item.assign.target.array != outcome.array)
+        }
+    };
+
+    if !is_fixed {
         return None;
     }
     let mut body = body.to_vec();

@@ -1,6 +1,6 @@
-//! Splits the borders off a loop whose subscripts are clamped or wrap around, so that in its middle they do neither.
+//! Splits the borders off a loop that clamps or wraps its subscripts there, or tests for them, so that its middle is plain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::ir::{Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, Trend, VarId, walk, walk_mut};
 
@@ -10,15 +10,21 @@ pub fn split_borders(nest: &mut Nest) {
     nest.body = body;
 }
 
-fn block(nest: &mut Nest, nodes: &mut Vec<Node>) {
+/// Tells whether any loop was split.
+fn block(nest: &mut Nest, nodes: &mut Vec<Node>) -> bool {
+    let mut any = false;
     for mut node in std::mem::take(nodes) {
-        node.blocks_mut().into_iter().for_each(|inner| block(nest, inner));
-        let pieces = if let Node::Loop(it) = &node { pieces(nest, it) } else { None };
+        let is_split =
+            node.blocks_mut().into_iter().filter_map(|inner| block(nest, inner).then_some(())).count() > 0;
+        // Tests on an outer counter alone cost little.
+        let pieces = if let Node::Loop(it) = &node { pieces(nest, it, !is_split) } else { None };
+        any |= is_split || pieces.is_some();
         nodes.extend(pieces.unwrap_or_else(|| vec![node]));
     }
+    any
 }
 
-fn pieces(nest: &mut Nest, it: &Loop) -> Option<Vec<Node>> {
+fn pieces(nest: &mut Nest, it: &Loop, for_tests: bool) -> Option<Vec<Node>> {
     let inner: Vec<_> =
         walk(&it.body).filter_map(|node| if let Node::Loop(it) = node { Some(it) } else { None }).collect();
     let declares = nest
@@ -41,6 +47,11 @@ fn pieces(nest: &mut Nest, it: &Loop) -> Option<Vec<Node>> {
             access.subscripts.iter_mut().for_each(|it| it.rewrite(&mut |part| middle.simplify(part)))
         });
     });
+
+    let mut untested = plain.clone();
+    if for_tests && middle.settle_tests(&mut untested, it) {
+        plain = untested;
+    }
     let mut subscripts = walk(&plain).flat_map(Node::accesses).flat_map(|access| access.subscripts.last());
     let is_innermost = |tap: &Loop| {
         tap.trips().and_then(|trips| trips.as_constant()).is_some()
@@ -99,6 +110,37 @@ impl Middle<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Drops the tests that a tap lies within the image, and tells whether the range allows that.
+    fn settle_tests(&mut self, body: &mut [Node], it: &Loop) -> bool {
+        let taps: BTreeSet<_> = self.inner.iter().flat_map(|tap| tap.iterations().vars()).collect();
+        let is_near_an_end = |slack: &Affine| {
+            let end = match slack.slope(it.counter) {
+                Some(1) => Some(it.bounds().0.clone()),
+                Some(-1) => it.limit(),
+                _ => None,
+            };
+            let is_tapped = slack.vars().iter().any(|var| self.inner.iter().any(|tap| tap.counter == *var));
+            is_tapped && end.is_some_and(|end| slack.replace(it.counter, &end).vars().is_subset(&taps))
+        };
+        let mut settled = Vec::new();
+        walk_mut(body, &mut |node| {
+            let Node::If { condition: Expr { kind: ExprKind::Test(test), .. }, then, otherwise, .. } = node
+            else {
+                return;
+            };
+            // `if (outside) continue;`
+            if then.is_empty() {
+                (*test, *then) = (!test.clone(), std::mem::take(otherwise));
+            }
+            let is_border =
+                |part: &Condition| matches!(part, Condition::NonNegative(slack) if is_near_an_end(slack));
+            let (borders, rest): (Vec<_>, Vec<_>) = test.conjuncts().iter().cloned().partition(is_border);
+            settled.extend(borders);
+            *test = Condition::all(rest);
+        });
+        self.require(&Condition::all(settled))
     }
 
     fn unclamped(&mut self, index: &Affine) -> Affine {

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use super::linear::Reader;
 use super::polynomial::{Factors, Polynomial};
 use crate::ir::{
-    Access, Addressing, Affine, ArrayId, Assumption, Atom, Condition, Expr, Loop, Nest, Reference, VarId,
-    gcd, walk_mut,
+    Access, Addressing, Affine, ArrayId, Assumption, Atom, Condition, Expr, Loop, Nest, Reason, Reference,
+    Refusal, VarId, gcd, walk_mut, written,
 };
 
 /// A constant stride below this is taken for a step within a row.
@@ -19,15 +19,17 @@ const LEAST_CONSTANT_ROW: i64 = 16;
 /// What every size is taken to be, to guess which row a subscript means.
 const TYPICAL_SIZE: i64 = 1000;
 
-pub fn recover_dimensions(nest: &mut Nest) {
+pub fn recover_dimensions(nest: &mut Nest) -> Result<(), Refusal> {
     // The guard has already been told how to read the bounds of windows.
     let windows = nest.loops().flat_map(|it| it.window.iter().flat_map(|window| window.iter()));
     let in_bounds = windows.flat_map(Expr::loads).map(|load| load.array).collect_vec();
+    let mut outcome = Ok(());
     for array in nest.arrays.ids().filter(|array| !in_bounds.contains(array)) {
         if nest.arrays[array].is_memory() && nest.arrays[array].addressing == Addressing::Direct {
-            recover(nest, array);
+            outcome = outcome.and(recover(nest, array).unwrap_or(Ok(())));
         }
     }
+    outcome
 }
 
 /// One access, as a sum of strides and what multiplies them.
@@ -38,7 +40,7 @@ struct Flat {
     terms: Polynomial,
 }
 
-fn recover(nest: &mut Nest, array: ArrayId) -> Option<()> {
+fn recover(nest: &mut Nest, array: ArrayId) -> Option<Result<(), Refusal>> {
     let (mut flats, mut assumptions) = (Vec::new(), Vec::new());
     for statement in nest.statements().values() {
         for Reference { access, domain, .. } in
@@ -60,6 +62,26 @@ fn recover(nest: &mut Nest, array: ArrayId) -> Option<()> {
     }
     let mut subscripts: Vec<_> = flats.iter().map(|flat| split(nest, flat, &strides)).collect();
     let lengths: Vec<_> = strides.iter().map(|stride| nest.product(stride)).chain([1.into()]).collect();
+    let is_written = written(&nest.body).contains(&array);
+    for nth in (0..flats.len()).filter(|_| is_written && !strides.is_empty()) {
+        if !leaves_its_row(nest, &flats, &subscripts, &lengths[strides.len() - 1], nth) {
+            continue;
+        }
+        let mut rest = subscripts[nth][strides.len()].clone();
+        if nest.has_counter(&rest) {
+            let reason = Reason::Unsupported("an array that one loop takes by rows and another as a whole");
+            return Some(Err(reason.at(flats[nth].access.at)));
+        }
+        // One element, such as a source, by its flat position.
+        for (subscript, length) in subscripts[nth].iter_mut().zip(&lengths) {
+            *subscript = if length.as_constant() == Some(1) {
+                rest.clone()
+            } else {
+                nest.quotient(Expr::index(&rest), length)
+            };
+            rest = rest - nest.product(&[subscript.clone(), length.clone()]);
+        }
+    }
     let (mut extents, domains) = (Vec::new(), Condition::any(flats.iter().map(|flat| flat.domain.clone())));
     for (level, pair) in lengths.windows(2).enumerate() {
         let extent = match strides
@@ -104,7 +126,21 @@ fn recover(nest: &mut Nest, array: ArrayId) -> Option<()> {
             }
         });
     });
-    Some(())
+    Some(Ok(()))
+}
+
+/// Whether an access with no strides reaches as far as a size that says nothing about the length of a row.
+fn leaves_its_row(nest: &Nest, flats: &[Flat], subscripts: &[Vec<Affine>], row: &Affine, nth: usize) -> bool {
+    let sizes = |nth: usize| {
+        let last = subscripts[nth][subscripts[nth].len() - 1].clone();
+        let reach = flats[nth].loops.iter().rev().fold(last, |value, it| {
+            value.replace(it.counter, &(it.limit().unwrap_or_default() + it.bounds().0))
+        });
+        reach.vars().into_iter().filter(|&var| !nest.is_counter(var))
+    };
+    let is_flat = |nth: &usize| subscripts[*nth].iter().rev().skip(1).all(|it| it.as_constant() == Some(0));
+    let known = (0..flats.len()).filter(|it| !is_flat(it)).flat_map(sizes).chain(row.vars()).collect_vec();
+    is_flat(&nth) && sizes(nth).any(|size| !known.contains(&size))
 }
 
 /// The products of sizes that multiply a counter, from the greatest down.

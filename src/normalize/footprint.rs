@@ -220,6 +220,6 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
         }
         _ => scan(value)
             .filter(|_| nest.can_foresee(value))
-            .map(|scan| [false, true].map(|greatest| nest.extreme(&scan, greatest).into())),
+            .map(|scan| [false, true].map(|greatest| nest.extreme(&scan.toward(greatest), greatest).into())),
     }
 }

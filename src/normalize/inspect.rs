@@ -33,6 +33,25 @@ impl Scan {
         }
         Self { loops: kept, when, value }
     }
+
+    /// Without an innermost loop along which the value only rises or falls, for the sake of one extreme.
+    pub(super) fn toward(&self, greatest: bool) -> Self {
+        let at_end = || {
+            let (it, outer) = self.loops.split_last()?;
+            let slope = self
+                .value
+                .slope(it.counter)
+                .filter(|_| self.value.loads().all(|load| !load.mentions(it.counter)))?;
+            let (start, condition) = it.bounds();
+            let end = if (slope * it.step > 0) == greatest { it.limit()? } else { start.clone() };
+            let mut value = self.value.clone();
+            value.substitute(&|var| (var == it.counter).then(|| end.clone()));
+            let when = self.when.clone() & condition.replace(it.counter, start);
+            let is_plain = it.step.abs() == 1 && it.window.is_none() && !self.when.mentions(it.counter);
+            is_plain.then(|| Self { loops: outer.to_vec(), when, value })
+        };
+        at_end().unwrap_or_else(|| self.clone())
+    }
 }
 
 impl Nest {

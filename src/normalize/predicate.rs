@@ -54,7 +54,14 @@ impl Pass<'_> {
         mut otherwise: Vec<Node>,
         at: Position,
     ) -> Vec<Node> {
+        // Nothing can change a test on counters and sizes, so a loop under it can be skipped by that test.
+        let is_fixed = condition.loads().next().is_none() && condition.parts().all(|it| it.ty.is_index());
         match (&then[..], &otherwise[..]) {
+            ([Node::Loop(_)], []) | ([], [Node::Loop(_)]) if is_fixed => {
+                self.guard(&mut then, &condition);
+                self.guard(&mut otherwise, &condition.negated());
+                [then, otherwise].concat()
+            }
             ([Node::Assign(_)], []) => {
                 self.guard(&mut then, &condition);
                 then

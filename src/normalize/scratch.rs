@@ -1,6 +1,7 @@
 //! Gives each iteration its own copy of a scratch array.
 //!
-//! Every iteration must write the same elements, each before reading it. The last iteration then copies them out.
+//! Every iteration must write the same elements, each before reading it. The last iteration then copies them out,
+//! if other code can see them.
 //! So too where each iteration of a sweep has a row of the array to itself, and only the last sweep's rows are seen.
 
 use itertools::Itertools;
@@ -20,6 +21,8 @@ struct Scratch {
     inside: Vec<Statement>,
     /// Where each iteration keeps to its own row: which subscript picks that, and its value.
     row: Option<(usize, Affine)>,
+    /// Whether nothing outside the loop uses the array.
+    is_dead: bool,
 }
 
 impl Scratch {
@@ -32,7 +35,10 @@ impl Scratch {
         let cells: Vec<_> = cells.map(Access::indices).collect::<Option<_>>()?;
         let row = cells.first()?.iter().cloned().find_position(|index| index.mentions(counter));
         let is_shared = |(at, index): &(usize, Affine)| cells.iter().all(|cell| cell[*at] == *index);
-        row.iter().all(is_shared).then_some(Self { array, loops, inside, row })
+        let uses = |it: &Statement| it.assign.accesses().any(|it| it.array == array);
+        let is_dead = matches!(nest.arrays[array].kind, ArrayKind::Object { live: false, .. })
+            && nest.statements().values().filter(|it| uses(it)).all(|it| it.counters().contains(&counter));
+        row.iter().all(is_shared).then_some(Self { array, loops, inside, row, is_dead })
     }
 
     fn counters(&self) -> Vec<VarId> {
@@ -44,6 +50,22 @@ impl Scratch {
         let mut access = access.clone();
         self.row.iter().for_each(|(at, _)| _ = access.subscripts.remove(*at));
         access
+    }
+
+    /// Whether a write is made wherever the `reader` runs, as far as data decides.
+    fn is_made_for(&self, writer: &Statement, reader: &Statement, nest: &Nest) -> bool {
+        let tests = |it: &Statement| it.assign.guard.iter().flat_map(Expr::conjuncts).cloned().collect_vec();
+        // The outcome of a branch in the loop's own body stands for the rest of the iteration.
+        let is_outcome = |load: &Access| {
+            let array = &nest.arrays[load.array];
+            array.made_up && array.private_counters() == Some(&self.counters())
+        };
+        let holds = |test: &Expr| {
+            test.parts().count() <= 2 + self.loops.len()
+                && test.loads().exactly_one().is_ok_and(is_outcome)
+                && tests(reader).contains(test)
+        };
+        !writer.has_window() && tests(writer).iter().all(holds)
     }
 
     /// Whether the loop has results of its own, so that this array may be all that keeps its iterations apart.
@@ -177,7 +199,7 @@ fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> isl::Resu
     let suitable = own.iter().all(|(_, it)| {
         it.access.indices().is_some() && !outer.iter().any(|&counter| it.access.mentions(counter))
     }) && !writes.is_empty()
-        && writes.iter().all(|(_, it)| it.certain)
+        && (scratch.is_dead || writes.iter().all(|(_, it)| it.certain))
         && !scratch.loops.iter().any(Loop::is_irregular);
     if !suitable {
         return Ok(None);
@@ -185,7 +207,9 @@ fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> isl::Resu
     for (reader, read) in &reads {
         let counters = inside[*reader].counters();
         let mut uncovered = solver.set(&counters, &read.domain)?;
-        for (writer, write) in &writes {
+        for (writer, write) in
+            writes.iter().filter(|(it, _)| scratch.is_made_for(&inside[*it], &inside[*reader], nest))
+        {
             let earlier =
                 precedes(&inside[*writer], write, &inside[*reader], read, outer.len(), writer < reader);
             uncovered = uncovered.subtract(&solver.projection(
@@ -204,7 +228,8 @@ fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> isl::Resu
         .try_collect()?;
     let Some(ranges) = ranges.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
     let plain = ranges.iter().all(|it| it.step == 1 && !it.first.has_select() && !it.last.has_select());
-    Ok((plain && fills(&inside[0], outer, &writes, &ranges, nest, solver)?).then_some(ranges))
+    Ok((plain && (scratch.is_dead || fills(&inside[0], outer, &writes, &ranges, nest, solver)?))
+        .then_some(ranges))
 }
 
 fn reads_and_writes(statements: &[Statement], array: ArrayId) -> bool {
@@ -307,12 +332,12 @@ fn privatize(nest: &mut Nest, scratch: &Scratch, ranges: &[Range], seen: Conditi
                     }
                 });
             });
-            it.body.push(Node::If {
+            it.body.extend((!scratch.is_dead).then(|| Node::If {
                 condition: Expr::test(seen.clone()),
                 then: vec![copy_out.clone()],
                 otherwise: vec![],
                 at,
-            });
+            }));
         }
     });
 }

@@ -2,7 +2,7 @@
 
 use crate::ir::{Access, Assign, BinaryOp, Expr, ExprKind, Nest, Node, VarId, walk};
 
-/// A division, or about a dozen cheap operations.
+/// A division and a few more operations.
 const COSTLY: i64 = 12;
 
 pub fn name_terms(nest: &mut Nest) {

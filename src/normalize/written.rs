@@ -51,7 +51,8 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     remove_assignments(&mut nest.body, &|it| placeholders.contains(&it.target.at));
     credit_closed_forms(&mut nest, &targets);
     predicate::convert_branches(&mut nest).map_err(refuse)?;
-    delinearize::recover_dimensions(&mut nest);
+    // An array that has no one shape stays flat, which still allows a verdict.
+    let _ = delinearize::recover_dimensions(&mut nest);
     let gave_up = |error: crate::isl::Error| refuse(Reason::Solver(error.to_string()).at(at));
     premises::settle(&mut nest, solver).map_err(gave_up)?.map_err(refuse)?;
     Ok(AsWritten { nest, obstacles, statements, scalars })

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::outer::RELAYED_VECTORS;
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
-use crate::ir::{Affine, Condition};
+use crate::ir::{Access, Affine, Condition};
 use crate::transform::{Leaf, LoopId, Step};
 
 /// Where threads must share every row, each takes some strips of so many elements.
@@ -18,6 +18,10 @@ impl Planner<'_> {
         let band =
             self.perfect_band(id).filter(|band| !band.iter().any(|&it| self.is_short(it))).ok_or(Declined)?;
         let hot = self.hot_leaves(id);
+        // A product that was cut into blocks by hand has its register tiles further in.
+        ensure(
+            (1..band.len()).all(|level| self.is_tiled(id) || self.roles(&hot[0], &band[level..]).is_none()),
+        )?;
         let band = self.order_by_stride(&band, &hot);
         let (&inner, outer) = band.split_last().ok_or(Declined)?;
         let &next = outer.last().ok_or(Declined)?;
@@ -60,8 +64,27 @@ impl Planner<'_> {
             let _ = self.attempt(next, |this| this.interleave_rows(next));
         } else if reuses {
             let _ = self.attempt(next, |this| this.apply(Step::Jam(this.name(next), 4)));
+        } else if let Some(rows) = self.rows_that_share_loads(next) {
+            let _ = self.attempt(next, |this| this.apply(Step::Jam(this.name(next), rows)));
         }
         Ok(())
+    }
+
+    /// How many `rows` of a light stencil to take together, so that each is loaded once for all of its neighbours.
+    fn rows_that_share_loads(&self, rows: LoopId) -> Option<usize> {
+        let [leaf] = &self.leaves(rows)[..] else { return None };
+        let (assign, steps) =
+            (&self.statement(leaf).assign, self.direction(leaf, self.schedule.depth(rows))?);
+        let is_shared = |read: &Access| {
+            let below = steps.iter().fold(read.clone(), |read, (&counter, by)| read.moved(counter, 2 * by));
+            below != *read && assign.loads().contains(&below)
+        };
+        let in_lanes =
+            self.children(Some(rows)).iter().all(|&it| self.schedule.headers[it].marks.vectors == Some(1));
+        let pays =
+            in_lanes && self.is_tiled(rows) && assign.value.ty.is_float() && assign.loads().any(is_shared);
+        // The planes of a volume take registers for their addresses.
+        pays.then_some(if assign.target.subscripts.len() > 2 { 2 } else { 4 })
     }
 
     /// Moves the loop with the shortest strides innermost, if that is legal. Gives the new order.

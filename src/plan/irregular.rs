@@ -2,6 +2,7 @@
 
 use super::stride::Stride;
 use super::{Outcome, Planner, ensure};
+use crate::ir::Statement;
 use crate::transform::{Leaf, LoopId, Step};
 
 impl Planner<'_> {
@@ -18,8 +19,13 @@ impl Planner<'_> {
             return Ok(());
         }
         if !has_window {
+            let remedies: [fn(&mut Self, LoopId) -> Outcome; 2] =
+                [Self::plan_terms_apart, Self::plan_totals_apart];
+            if remedies.into_iter().any(|remedy| self.attempt(id, |this| remedy(this, id)).is_ok()) {
+                return Ok(());
+            }
             let _ = self.thread(id);
-            if self.attempt(id, |this| this.vectorize_across_windows(id)).is_ok() {
+            if self.attempt(id, |this| this.vectorize_alike(id)).is_ok() {
                 return Ok(());
             }
         } else if self.is_innermost(id)
@@ -32,19 +38,21 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Lanes can go through a sparse row together if it is the same row for all, as for the columns of a dense operand.
-    fn vectorize_across_windows(&mut self, id: LoopId) -> Outcome {
+    /// Lanes can go through a sparse row or a branch together if it is the same for all of them.
+    fn vectorize_alike(&mut self, id: LoopId) -> Outcome {
         let (hot, depth) = (self.hot_leaves(id), self.schedule.depth(id));
         for leaf in self.leaves(id) {
-            let loops = &self.statement(&leaf).loops;
-            let mut ends = loops.iter().flat_map(|it| it.window.iter().flat_map(|ends| ends.iter()));
-            ensure(
-                !loops.iter().any(|it| it.guarded) && !ends.any(|end| end.mentions(loops[depth].counter)),
-            )?;
+            let Statement { assign, loops, .. } = self.statement(&leaf);
+            let ends = loops.iter().flat_map(|it| it.window.iter().flat_map(|ends| ends.iter()));
+            let guard = assign.guard.iter().filter(|_| loops.iter().any(|it| it.guarded));
+            ensure(guard.clone().all(|it| it.loads().next().is_none()))?;
+            ensure(!ends.chain(guard).any(|it| it.mentions(loops[depth].counter)))?;
         }
+        let mut strides = hot.iter().flat_map(|leaf| self.strides(leaf, id));
+        ensure(strides.all(|it| matches!(it, Stride::Still | Stride::Forward)))?;
         let inner = self.path(id, &hot[0]).pop();
         ensure(!self.carries(id)? && self.pays_to_vectorize(&hot, id, inner, self.scalar_cost(&hot)))?;
-        self.apply(Step::Vectorize(self.name(id), 2))
+        self.apply(Step::Vectorize(self.name(id), 4))
     }
 
     /// Loops that go down the columns which a test picks are still worth running in lanes across those.

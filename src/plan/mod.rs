@@ -119,9 +119,10 @@ impl Planner<'_> {
 
     /// Takes the first strategy that applies. They go from the greatest gain to the most general.
     fn plan_loop(&mut self, id: LoopId) {
-        let strategies: [fn(&mut Self, LoopId) -> Outcome; 13] = [
+        let strategies: [fn(&mut Self, LoopId) -> Outcome; 14] = [
             Self::plan_irregular,
             Self::plan_innermost,
+            Self::plan_terms_apart,
             Self::plan_contraction,
             Self::plan_one_pass,
             Self::plan_components,

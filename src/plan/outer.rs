@@ -22,6 +22,7 @@ impl Planner<'_> {
     pub fn plan_outer(&mut self, id: LoopId) -> Outcome {
         ensure(!self.carries(id)?)?;
         let _ = self.thread(id);
+        self.steady_windows(id)?;
         let innermost = |leaf: &Leaf| self.path(id, leaf).pop().unwrap_or(id);
         let bodies = self.hot_leaves(id).into_iter().into_group_map_by(innermost);
         let (mut across, mut further_in, mut sequential, mut recurs) = (0.0, 0.0, true, false);
@@ -79,6 +80,28 @@ impl Planner<'_> {
             && self.chains(id) >= 4
         {
             let _ = self.attempt(id, |this| this.apply(Step::Jam(this.name(id), 4)));
+        }
+        Ok(())
+    }
+
+    /// Makes the inner loops that slide along with `id`, as in `for (k = j - 2; k <= j + 2; k++)`, stand still.
+    fn steady_windows(&mut self, id: LoopId) -> Outcome {
+        for leaf in self.leaves(id) {
+            let (loops, depth) = (&self.statement(&leaf).loops, self.schedule.depth(id));
+            for (inner, level) in self.path(id, &leaf).into_iter().zip(depth..).skip(1) {
+                let Some([outer, it]) = loops.get(depth).zip(loops.get(level)).map(<[_; 2]>::from) else {
+                    continue;
+                };
+                let follows = |ends: Vec<Affine>| ends.iter().any(|end| end.slope(outer.counter) == Some(1));
+                let slides = it.step == 1
+                    && outer.step == 1
+                    && follows(it.bounds().0.lower_limits())
+                    && it.limit().is_some_and(|limit| follows(limit.upper_limits()));
+                let rows = &self.leaves(inner)[0].rows;
+                if slides && rows[depth] == outer.counter.into() && rows[level] == it.counter.into() {
+                    self.apply(Step::Skew { inner: self.name(inner), outer: self.name(id), factor: -1 })?;
+                }
+            }
         }
         Ok(())
     }

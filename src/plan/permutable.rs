@@ -51,10 +51,24 @@ impl Planner<'_> {
             let is_temporary =
                 leaf.rows.len() < hottest.rows.len() && !self.nest.arrays[target.array].is_memory();
             let reader = (at + 1..leaves.len()).find(|&later| is_temporary && reads(&leaves[later]));
-            places[at] =
-                reader.map_or_else(|| self.place(leaf, &hottest, depth, late), |it| places[it].clone());
+            places[at] = reader.map_or_else(
+                || self.place(leaf, &hottest, depth, late).or_else(|| self.beside(leaf, &hottest, depth)),
+                |it| places[it].clone(),
+            );
         }
         places.into_iter().collect()
+    }
+
+    /// Just before or after the one inner loop that a leaf stands beside.
+    fn beside(&self, leaf: &Leaf, hottest: &Leaf, depth: usize) -> Option<Vec<Affine>> {
+        let (inner, outer) = self.statement(hottest).loops.split_last()?;
+        let is_beside = self.statement(leaf).counters() == outer.iter().map(|it| it.counter).collect_vec();
+        let end = if leaf.statement < hottest.statement {
+            inner.bounds().0.clone() - inner.step
+        } else {
+            inner.limit()? + inner.step
+        };
+        is_beside.then(|| [&leaf.rows[depth..], &[end * inner.step.signum()]].concat())
     }
 
     /// Where a leaf belongs along the loops of the hottest one: at the element that it writes, and along

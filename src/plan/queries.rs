@@ -62,9 +62,7 @@ impl<'a> Planner<'a> {
 
     /// The leaves that run most often: those inside the most loops that are not short.
     pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
-        let is_long = |it: &&Loop| {
-            !it.seldom && it.trips().and_then(|it| it.as_constant()).is_none_or(|trips| trips > SHORT)
-        };
+        let is_long = |it: &&Loop| !it.seldom && it.most_trips().is_none_or(|trips| trips > SHORT);
         let rank = |leaf: &Leaf| {
             (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())
         };
@@ -99,17 +97,18 @@ impl<'a> Planner<'a> {
         leaf.rows.iter().any(|row| matches!(row.as_atom(), Some(Atom::Floor(own, _)) if **own == *points))
     }
 
-    /// The number of iterations, if it is a constant and the loop is one that the user wrote.
+    /// The most iterations that it can have, if that is a constant and the loop is one that the user wrote.
     pub fn trips(&self, id: LoopId) -> Option<i64> {
         let depth = self.schedule.depth(id);
         let of_leaf = |leaf: &Leaf| {
-            let counter = leaf.rows[depth]
-                .vars()
-                .into_iter()
-                .exactly_one()
-                .ok()
-                .filter(|_| leaf.rows[depth].is_linear())?;
-            self.statement(leaf).loops.iter().find(|it| it.counter == counter)?.trips()?.as_constant()
+            let (row, loops) = (&leaf.rows[depth], &self.statement(leaf).loops);
+            let is_steadied = |it: &&Loop| {
+                row.terms().count() == 2
+                    && row.terms().map(|it| it.1).sum::<i64>() == 0
+                    && row.slope(it.counter) == Some(1)
+            };
+            let it = loops.iter().find(|it| row.is_linear() && row.vars() == [it.counter].into());
+            it.or(loops.get(depth).filter(is_steadied))?.most_trips()
         };
         self.leaves(id).iter().try_fold(0, |most, leaf| Some(of_leaf(leaf)?.max(most)))
     }

@@ -37,8 +37,10 @@ impl Planner<'_> {
         {
             return Ok(());
         }
-        ensure(band.len() >= 2 && !self.is_short(band[1]) && self.carries(band[1])?)?;
-        let band = if self.is_permutable(&band[..2])? { band } else { self.make_permutable(id)? };
+        ensure(band.len() >= 2 || path.len() == 2 && self.stride(&leaf, target, path[1]) != Stride::Still)?;
+        ensure(!self.is_short(path[1]) && self.carries(path[1])?)?;
+        let band =
+            if band.len() >= 2 && self.is_permutable(&band[..2])? { band } else { self.make_permutable(id)? };
         if self.attempt(band[0], |this| this.tile_intervals(band[0], band[1])).is_ok() {
             return Ok(());
         }
@@ -64,16 +66,18 @@ impl Planner<'_> {
                 && self.stride(&leaf, target, innermost) == Stride::Still;
             ensure(!sums && !strides.contains(&Stride::Far))?;
         }
-        let band = self.make_permutable(id)?;
-        let (hottest, innermost) = (self.hottest(band[0]), band[band.len() - 1]);
+        let along_row = |this: &Self, id| {
+            let leaf = this.hottest(id);
+            this.path(id, &leaf).pop().map(|innermost| this.strides(&leaf, innermost))
+        };
+        let is_long = self.path(id, &self.hottest(id)).into_iter().map(|it| !self.is_short(it)).collect_vec();
+        let (strides, whole) = (along_row(self, id), self.make_permutable(id)?);
         // isl's scheduler may stretch a loop, which costs more than the tiles gain.
-        ensure(
-            self.strides(&hottest, innermost)
-                .iter()
-                .any(|it| matches!(it, Stride::Forward | Stride::Backward)),
-        )?;
+        ensure(along_row(self, whole[0]) == strides)?;
+        // Short loops, over colours or components, stay whole within a tile.
+        let band = whole.iter().zip(is_long).filter_map(|(&it, is_long)| is_long.then_some(it)).collect_vec();
         let mut sizes = self.time_tile(&band)?;
-        // A pipeline needs more than one tile in time.
+        // A pipeline needs several tiles in time.
         sizes[0] = self.trips(band[0]).map_or(sizes[0], |steps| sizes[0].min((steps + 3) / 4));
         let blocks = self.tile(&band.iter().copied().zip(sizes).collect_vec())?;
         // There are usually more tiles across space than through time, which evens out the threads' shares.
@@ -82,21 +86,21 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Rows long enough to hide their ends, and as many of them as fit in the second-level cache.
+    /// Rows long enough to hide their ends, and as many of them as fit in the second-level cache. A lone row fits in the first.
     fn time_tile(&self, band: &[LoopId]) -> Outcome<Vec<i64>> {
         let (cpu, hot) = (&self.goal.cpu, self.hot_leaves(band[0]));
         let arrays = hot.iter().flat_map(|leaf| self.memory_accesses(leaf)).map(|it| it.array).unique();
         let point: usize = arrays.map(|array| usize::from(self.nest.arrays[array].element.bytes)).sum();
         let fitting = |cache: usize| 1i64 << (cache / point.max(1)).max(1).ilog2();
-        // A tile's sides lean by a point or two each step, so that more steps than this would reuse little.
-        let with_steps =
-            |side: i64, sides: usize, row: i64| [vec![side / 2], vec![side; sides], vec![row]].concat();
         let rows = fitting(cpu.level2_cache) / ROW;
+        // The rows of a volume are seldom that long.
+        let side = (4 * rows).isqrt().max(12);
+        // A tile's sides lean by a point or two each step, so that more steps would reuse little. Fewer also
+        // give a pipeline more stages.
         match band.len() {
-            2 => Ok(vec![64, 4 * ROW]),
-            3 => Ok(with_steps(rows.max(32), 1, ROW)),
-            // The rows of a volume are seldom that long.
-            4 => Ok(with_steps((4 * rows).isqrt().max(12), 2, ROW)),
+            2 => Ok(vec![64, fitting(cpu.level1_cache).max(ROW)]),
+            3 => Ok(vec![8, rows.max(32), ROW]),
+            4 => Ok(vec![side / 2, side, side, ROW]),
             _ => Err(Declined),
         }
     }

@@ -193,7 +193,8 @@ impl Emitter<'_> {
     fn subscript(&mut self, subscript: &ir::Expr, frame: &Frame) -> Expr {
         match subscript.as_index() {
             Some(index) => self.affine(index),
-            None => self.scalar(subscript, frame),
+            None if self.nest.signed_overflow_wraps => self.scalar(subscript, frame),
+            None => self.scalar(&in_64_bits(subscript), frame),
         }
     }
 
@@ -251,4 +252,19 @@ fn real(value: &Real, ty: Type) -> Expr {
     };
     let signed = if value.is_sign_negative() { magnitude.prefixed("-") } else { magnitude };
     if own == ty { signed } else { signed.cast(ty.name) }
+}
+
+/// A signed sum with its counters left as wide as the loops have them, so that the host can step a pointer.
+fn in_64_bits(value: &ir::Expr) -> ir::Expr {
+    let is_signed = |ty: Type| ty.class == Class::Signed;
+    match &value.kind {
+        ExprKind::Cast(operand) if value.ty == Type::LONG && is_signed(operand.ty) => in_64_bits(operand),
+        ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply), sides)
+            if is_signed(value.ty) =>
+        {
+            ir::Expr::binary(*op, in_64_bits(&sides[0]), in_64_bits(&sides[1]))
+        }
+        ExprKind::Index(index) if is_signed(value.ty) => ir::Expr::index(index),
+        _ => value.clone().cast(Type::LONG),
+    }
 }

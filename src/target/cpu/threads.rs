@@ -162,9 +162,12 @@ impl Emitter<'_> {
 fn has_stages(rows: &Loop) -> Condition {
     let middle = (rows.range.first.clone() + &rows.range.last).floor(2);
     let stages = Code::loops(&rows.body).filter(|inner| inner.marks.pipelined);
-    Condition::any(
-        stages.map(|it| Condition::less(&it.range.first, &it.range.last).replace(rows.counter, &middle)),
-    )
+    // A narrow band often straddles two.
+    let has_room = |it: &Loop| {
+        let spare = i64::from(it.range.first.mentions(rows.counter) && it.range.last.mentions(rows.counter));
+        Condition::less(it.range.first.clone() + spare, &it.range.last)
+    };
+    Condition::any(stages.map(has_room)).replace(rows.counter, &middle)
 }
 
 /// Whether iterations may differ in their work. Where a loop over stretches is even, its code runs alike however
