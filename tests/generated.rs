@@ -93,6 +93,61 @@ impl Generator {
         format!("{} {rows} {columns} {{ {body} {search} }}\n", self.pick(&["", "for (k = 0; k < m; k++)"]))
     }
 
+    /// Sweeps that read one another's results near each cell, in the ways that filters treat their edges.
+    fn filters(&mut self) -> String {
+        let mut stages = String::new();
+        for _ in 0..self.rng.usize(1..4) {
+            let [target, source, other] = [0; 3].map(|_| self.pick(&["a", "b", "c", "a", "b"]));
+            let [row, column] = [("i", "n"), ("j", "m")].map(|(counter, size)| self.at_edge(counter, size));
+            let (cell, near) = (self.element(target, "i", "j"), self.element(source, &row, &column));
+            let (tap, slid) = (self.element(source, "i", "j + k - 1"), self.element(source, "i + 1", "k"));
+            let body = match self.rng.u8(..9) {
+                0 => format!(
+                    "t = 0; for (k = 0; k < 4; k++) if (j + k >= 1 && j + k <= m) t += {tap}; {cell} = t / 4;"
+                ),
+                1 => format!("t = 1; for (k = j; k < j + 3 && k < m; k++) t += {slid}; {cell} = t / 4;"),
+                2 => format!("t = fabs({near} - {cell}); if (t > least) least = t; {cell} = t / 2;"),
+                3 => format!(
+                    "sum += sqrt(fabs({near})) / (1 + x[j] * x[j]) + {} * y[i];",
+                    self.element(other, "i", "j")
+                ),
+                4 => format!(
+                    "if (i > 0 && j > 0) {cell} = x[j] > 0 ? {} : {};",
+                    self.element(target, "i - 1", "j - 1"),
+                    self.element(target, "i", "j - 1")
+                ),
+                5 => format!(
+                    "for (k = 0; k < 2; k++) {} += e[i][2 * j + k + 2];",
+                    self.element(target, "i", "2 * j + k")
+                ),
+                6 => format!(
+                    "count = 0; for (k = 0; k < n; k++) count += (bytes[i][k] - 3) * bytes[k][j]; {cell} = count;"
+                ),
+                _ => format!("{cell} = ({near} + {}) / 2;", self.element(other, "i + 1", "j")),
+            };
+            stages += &format!("for (i = 0; i < n; i++) for (j = 0; j < m; j++) {{ {body} }}\n");
+        }
+        if self.rng.u8(..3) == 0 {
+            format!("for (ticks = 0; ticks < 3; ticks++) {{\n{stages}}}\n")
+        } else {
+            stages
+        }
+    }
+
+    fn at_edge(&mut self, counter: &str, size: &str) -> String {
+        let forms = [
+            "@",
+            "@ + 1",
+            "@ + 2",
+            "(@ + 1) % #",
+            "(@ + # - 1) % #",
+            "(@ == 0 ? # - 1 : @ - 1)",
+            "(@ + 2 < # ? @ + 2 : # - 1)",
+            "(@ < 1 ? 1 - @ : @ - 1)",
+        ];
+        self.pick(&forms).replace('@', counter).replace('#', size)
+    }
+
     fn element(&self, name: &str, row: &str, column: &str) -> String {
         if self.flat && name != "e" {
             format!("{name}[({row}) * w + {column}]")
@@ -172,7 +227,7 @@ impl Generator {
 fn program(seed: u64) -> String {
     let mut generator = Generator { rng: Rng::with_seed(seed), flat: false };
     let mut text = format!("#include \"{}\"\n", in_project("tests/programs/harness.h").display());
-    text += "enum { W = 140 };\nstatic double a[W][W], b[W][W], e[W][W], x[W], z[9];\nstatic double mix(double u, double v) { if (u > v) return v; return u / 2; }\nstatic float c[W][W], y[W];\nstatic int g[W];\n";
+    text += "enum { W = 144 };\nstatic double a[W][W], b[W][W], e[W][W], x[W], z[9];\nstatic double mix(double u, double v) { if (u > v) return v; return u / 2; }\nstatic float c[W][W], y[W];\nstatic int g[W];\nstatic signed char bytes[W][W];\n";
     let mut calls = String::new();
     for nth in 0..KERNELS {
         generator.flat = nth % 3 == 2;
@@ -190,13 +245,17 @@ fn program(seed: u64) -> String {
         );
         text += &format!(
             "{}printf(\"%d %d %d %a %a %a\\n\", count, ticks, where, least, sum, (double)({live}));\n}}\n",
-            if seed % 2 == 1 { generator.shaped() } else { generator.nest(0) }
+            match seed % 4 {
+                1 => generator.shaped(),
+                3 => generator.filters(),
+                _ => generator.nest(0),
+            }
         );
         calls += &format!(
             "fill(), kernel{nth}(n, m{arguments}), SHOW(a, {nth}), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n), SHOW(z, n);\n"
         );
     }
-    text += "static void fill(void) { FILL(double, a); FILL(double, b); FILL(double, e); FILL(double, x); FILL(float, c); FILL(float, y); FILL(int, g); }\n";
+    text += "static void fill(void) { FILL(double, a); FILL(double, b); FILL(double, e); FILL(double, x); FILL(float, c); FILL(float, y); FILL(int, g); FILL(signed char, bytes); }\n";
     text + &format!(
         "static void run(int n, int m) {{\n{calls}}}\nint main(void) {{ run(1, 9), run(8, 1), run(19, 37), run(131, 70); }}\n"
     )

@@ -100,7 +100,9 @@ impl Candidate {
 }
 
 fn scale_caches(cpu: &mut Cpu, scale: fn(usize) -> usize) {
-    (cpu.level1_cache, cpu.level2_cache) = (scale(cpu.level1_cache), scale(cpu.level2_cache));
+    for size in [&mut cpu.level1_cache, &mut cpu.level2_cache, &mut cpu.level3_cache] {
+        *size = scale(*size);
+    }
 }
 
 fn take_turns(lists: impl IntoIterator<Item = Vec<Candidate>>) -> Vec<Candidate> {
