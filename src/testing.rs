@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use itertools::Itertools;
 
 use crate::frontend::{Preprocessed, Unit};
 use crate::ir::interpret::{Element, Interpreter, Value};
 use crate::ir::{Nest, StatementId, VarId};
 use crate::normalize::{normalize, simplify};
 use crate::polyhedra::Solver;
+use crate::transform::{Leaf, LoopId, Schedule};
 
 /// A nest over the arrays `a[]` and `b[][]`. Its bounds are constants, so listing its iterations settles any question.
 pub fn random_source(rng: &mut Rng) -> String {
@@ -80,4 +82,55 @@ pub fn instances(nest: &Nest) -> Vec<Instance> {
         });
     });
     found
+}
+
+/// An instance, and where a schedule puts it.
+pub struct Timed<'a> {
+    instance: &'a Instance,
+    /// The loops around it, with their values.
+    loops: Vec<(LoopId, i64)>,
+    /// The place of its leaf.
+    place: usize,
+}
+
+impl<'a> Timed<'a> {
+    pub fn new(nest: &Nest, schedule: &Schedule, instance: &'a Instance) -> Self {
+        let mut state = Interpreter::new(nest, &|_| 0);
+        state.vars = instance.vars.clone();
+        let placed = schedule.placed_leaves();
+        let owns =
+            |(_, leaf): &&(_, &Leaf)| leaf.statement == instance.statement && state.holds(&leaf.filter);
+        let (place, (path, leaf)) = placed.iter().find_position(owns).unwrap();
+        Self {
+            instance,
+            loops: path.iter().copied().zip(leaf.rows.iter().map(|row| state.affine(row))).collect(),
+            place,
+        }
+    }
+
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.writes_into(other) || other.writes_into(self)
+    }
+
+    fn writes_into(&self, other: &Self) -> bool {
+        other.instance.touched.contains(self.instance.touched.last().unwrap())
+    }
+
+    /// Whether the schedule is sure to run it before one that came later.
+    pub fn stays_before(&self, late: &Self, schedule: &Schedule) -> bool {
+        let mut common = self.loops.iter().zip(&late.loops).take_while(|(a, b)| a.0 == b.0);
+        let Some((a, b)) = common.find(|(a, b)| a.1 != b.1) else { return self.place < late.place };
+        let marks = &schedule.headers[a.0].marks;
+        // Lanes go through an innermost body together, and read before they write.
+        let in_step = schedule.inside(a.0).iter().all(|tree| tree.as_loop().is_none())
+            && (self.place < late.place || self.place == late.place && !self.writes_into(late));
+        let inner = common.collect_vec();
+        let follows = inner.first().is_some_and(|(a, b)| schedule.headers[a.0].marks.pipelined && a.1 <= b.1);
+        let deciding = inner.iter().find(|(a, b)| a.1 != b.1);
+        let leads_on = deciding.is_some_and(|(a, b)| a.1 < b.1);
+        a.1 < b.1
+            && (!marks.parallel || follows)
+            && (marks.vectors.is_none() || in_step || leads_on)
+            && (marks.jam.is_none() || leads_on || deciding.is_none() && self.place <= late.place)
+    }
 }

@@ -49,6 +49,11 @@ fn the_page_on_explain_is_true() {
 }
 
 #[test]
+fn the_page_on_steps_is_true() {
+    check("docs/steps.md");
+}
+
+#[test]
 fn the_readme_is_true() {
     check("README.md");
 }

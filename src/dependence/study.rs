@@ -7,16 +7,10 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::{Analysis, Finding, Witness, analyze, finding, reduction};
-use crate::ir::{
-    Affine, BinaryOp, Condition, Expr, ExprKind, Loop, Nest, Node, Position, Reason, Refusal, Sketch,
-    StatementId, VarId, VarKind, walk,
-};
+use crate::ir::{Condition, Loop, Nest, Node, Position, Reason, Refusal, Sketch, StatementId, VarId, walk};
 use crate::isl;
 use crate::normalize::{AsWritten, as_written};
 use crate::polyhedra::{Solver, priming};
-
-/// The factors of a product of sizes are tried up to this.
-const LARGEST_FACTOR: i64 = 8;
 
 pub struct Study {
     pub written: AsWritten,
@@ -103,25 +97,9 @@ impl Study {
         Condition::all(general.map(|it| it.holds.clone()).filter(|it| self.nest().counters_in(it).is_empty()))
     }
 
-    /// The solver takes a size such as `n*m` to be free, so its factors are given values first.
     fn least_pair(&self, condition: &Condition, ends: [StatementId; 2]) -> Option<Witness> {
-        let (nest, condition) = (self.nest(), condition.clone() & self.premises());
-        let vars = condition.vars();
         let [source, sink] = ends.map(|id| self.analysis.statements[id].counters());
-        let is_derived = |var: &VarId| matches!(nest.vars[*var].kind, VarKind::Derived(_));
-        let mut pinned: BTreeSet<_> =
-            nest.vars.ids().filter(|var| vars.contains(var)).filter(is_derived).collect();
-        for var in nest.vars.ids().collect_vec().into_iter().rev() {
-            pinned.extend(pinned.contains(&var).then(|| nest.needs(var)).into_iter().flatten());
-        }
-        let mut witness = (1..=if pinned.is_empty() { 1 } else { LARGEST_FACTOR }).find_map(|factor| {
-            let pins = pinned.iter().map(|&var| Some(Condition::equal(var, size(nest, var, factor)?)));
-            let pins = Condition::all(pins.collect::<Option<Vec<_>>>()?);
-            self.solver.renew();
-            Witness::find(&(condition.clone() & pins), &source, &sink, &self.solver).ok()?
-        })?;
-        witness.derived = witness.parameters.extract_if(.., |(var, _)| is_derived(var)).collect();
-        Some(witness)
+        Witness::in_nest(self.nest(), &(condition.clone() & self.premises()), &source, &sink, &self.solver)
     }
 
     /// The statements whose order matters only as long as floating-point sums must keep theirs.
@@ -134,20 +112,4 @@ impl Study {
         });
         &relaxed - &strict
     }
-}
-
-/// The value of a size, if every input is `factor`.
-fn size(nest: &Nest, var: VarId, factor: i64) -> Option<i64> {
-    fn evaluate(expr: &Expr, size: &dyn Fn(VarId) -> Option<Affine>) -> Option<i64> {
-        let operand = |nth: usize| evaluate(&expr.operands()[nth], size);
-        match &expr.kind {
-            ExprKind::Integer(value) => i64::try_from(*value).ok(),
-            ExprKind::Index(value) => value.substitute(size).as_constant(),
-            ExprKind::Binary(BinaryOp::Multiply, _) => operand(0)?.checked_mul(operand(1)?),
-            ExprKind::Binary(BinaryOp::Divide, _) => operand(0)?.checked_div(operand(1)?),
-            _ => None,
-        }
-    }
-    let VarKind::Derived(value) = &nest.vars[var].kind else { return Some(factor) };
-    evaluate(value, &|var| size(nest, var, factor).map(Affine::from))
 }

@@ -1,8 +1,15 @@
 //! A small pair of iterations that shows a dependence.
 
-use crate::ir::{Affine, Condition, SIZE_BITS, VarId};
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::ir::{Affine, BinaryOp, Condition, Expr, ExprKind, Nest, SIZE_BITS, VarId, VarKind};
 use crate::isl;
 use crate::polyhedra::{Solver, primed};
+
+/// The factors of a product of sizes are tried up to this.
+const LARGEST_FACTOR: i64 = 8;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Witness {
@@ -38,10 +45,51 @@ impl Witness {
         Ok(None)
     }
 
+    /// Like [`Self::find`], which takes a size such as `n*m` to be free. Here its factors are given values first.
+    pub fn in_nest(
+        nest: &Nest,
+        condition: &Condition,
+        source: &[VarId],
+        sink: &[VarId],
+        solver: &Solver,
+    ) -> Option<Self> {
+        let vars = condition.vars();
+        let is_derived = |var: &VarId| matches!(nest.vars[*var].kind, VarKind::Derived(_));
+        let mut pinned: BTreeSet<_> =
+            nest.vars.ids().filter(|var| vars.contains(var)).filter(is_derived).collect();
+        for var in nest.vars.ids().collect_vec().into_iter().rev() {
+            pinned.extend(pinned.contains(&var).then(|| nest.needs(var)).into_iter().flatten());
+        }
+        let mut witness = (1..=if pinned.is_empty() { 1 } else { LARGEST_FACTOR }).find_map(|factor| {
+            let pins = pinned.iter().map(|&var| Some(Condition::equal(var, size(nest, var, factor)?)));
+            let pins = Condition::all(pins.collect::<Option<Vec<_>>>()?);
+            solver.renew();
+            Self::find(&(condition.clone() & pins), source, sink, solver).ok()?
+        })?;
+        witness.derived = witness.parameters.extract_if(.., |(var, _)| is_derived(var)).collect();
+        Some(witness)
+    }
+
     /// The value of a subscript of the sink.
     pub fn at_sink(&self, subscript: &Affine) -> Affine {
         let known = self.sink.iter().chain(&self.parameters).chain(&self.derived);
         subscript
             .substitute(&|var| known.clone().find(|(own, _)| *own == var).map(|&(_, value)| value.into()))
     }
+}
+
+/// The value of a size, if every input is `factor`.
+fn size(nest: &Nest, var: VarId, factor: i64) -> Option<i64> {
+    fn evaluate(expr: &Expr, size: &dyn Fn(VarId) -> Option<Affine>) -> Option<i64> {
+        let operand = |nth: usize| evaluate(&expr.operands()[nth], size);
+        match &expr.kind {
+            ExprKind::Integer(value) => i64::try_from(*value).ok(),
+            ExprKind::Index(value) => value.substitute(size).as_constant(),
+            ExprKind::Binary(BinaryOp::Multiply, _) => operand(0)?.checked_mul(operand(1)?),
+            ExprKind::Binary(BinaryOp::Divide, _) => operand(0)?.checked_div(operand(1)?),
+            _ => None,
+        }
+    }
+    let VarKind::Derived(value) = &nest.vars[var].kind else { return Some(factor) };
+    evaluate(value, &|var| size(nest, var, factor).map(Affine::from))
 }

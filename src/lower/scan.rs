@@ -5,6 +5,7 @@
 //! schedule, and has the shape that the checker approved. Only [`ends`] sets some iterations apart.
 
 mod ends;
+mod parts;
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ use super::packing::Packer;
 use super::unswitch::unswitch;
 use super::{Code, Kept, Loop, Program, Stamp};
 use crate::dependence::Analysis;
-use crate::ir::{Affine, Arena, Assign, BinaryOp, Condition, Expr, Nest, StatementId, VarId, Work};
+use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Point, Range, Solver, axes};
 use crate::transform::{Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
@@ -300,35 +301,6 @@ impl<'a> Scanner<'a> {
         }
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
-    }
-
-    /// Turns a loop over stretches into one over the numbers of `count` blocks, whose lengths differ by one at most.
-    fn number_blocks(&mut self, it: &mut Loop, name: String, count: i64, place: &Place) -> isl::Result<()> {
-        let leader = place.loops.last().into_iter().chain(place.stretches.values()).flat_map(Affine::vars);
-        if it.marks.pipelined
-            && leader.into_iter().any(|var| self.nest.is_counter(var) && it.range.mentions(var))
-        {
-            return Err(isl::Error::Failed("a pipeline through blocks that differ from row to row"));
-        }
-        let (number, Range { first, last, .. }) = (self.nest.add_counter(name), it.range.clone());
-        let start_of = |block: Affine| {
-            let before =
-                Expr::binary(BinaryOp::Multiply, Expr::index(last.clone() - &first + 1), Expr::index(block));
-            Expr::binary(BinaryOp::Divide, before, Expr::index(count))
-        };
-        let after = |origin: Affine, block| match origin.as_constant() {
-            Some(0) => start_of(block),
-            _ => Expr::binary(BinaryOp::Add, Expr::index(origin), start_of(block)),
-        };
-        let end = it.stretch_end.take().expect("it is a loop over stretches");
-        let ends = vec![
-            (it.counter, after(first.clone(), number.into())),
-            (end, after(first.clone() - 1, Affine::from(number) + 1)),
-        ];
-        it.body =
-            vec![Code::Let(ends, guarded(Condition::at_most(it.counter, end), std::mem::take(&mut it.body)))];
-        (it.counter, it.range) = (number, Range { first: 0.into(), last: (count - 1).into(), step: 1 });
-        Ok(())
     }
 
     /// Whether lanes that depend on one another differ in `value`. Then only the loop `id` keeps them apart.

@@ -202,14 +202,14 @@ impl Program {
             let turned = if let Code::Loop(it) = code { it.turned().map(Code::Loop) } else { None };
             let code = turned.as_ref().unwrap_or(code);
             match code {
-                Code::Loop(Loop { counter, range: Range { first, last, step }, marks, kept, .. }) => {
-                    write!(
-                        f,
-                        "{indent}for {} = {} to {}",
-                        names(*counter),
-                        first.show(&names),
-                        last.show(&names)
-                    )?;
+                Code::Loop(Loop {
+                    counter, range: Range { first, last, step }, window, marks, kept, ..
+                }) => {
+                    let [first, last] = match window {
+                        Some(ends) => ends.each_ref().map(|end| self.nest.show_expr(end)),
+                        None => [first, last].map(|end| end.show(&names)),
+                    };
+                    write!(f, "{indent}for {} = {first} to {last}", names(*counter))?;
                     if *step != 1 {
                         write!(f, " by {step}")?;
                     }

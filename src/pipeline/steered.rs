@@ -1,13 +1,15 @@
 //! The flow for a nest whose steps the user gives.
 
+use itertools::Itertools;
+
 use super::{Analysed, Chooser, Dump, Optimized, Region, Settings, Unchanged, analyse};
 use crate::frontend::{Site, Unit};
 use crate::ir::Reason;
-use crate::lower::lower;
+use crate::isl;
 use crate::options::Stage;
 use crate::report::Steering;
-use crate::steer::{Directive, Draft, Fault, Names, Rejection, stages};
-use crate::transform::{Step, StepError};
+use crate::steer::{Directive, Draft, Failure, Names, Rejection, follow, stages};
+use crate::transform::{Step, show_steps};
 
 /// The most loops side by side that one list can fuse.
 const MAX_SIBLINGS: usize = 16;
@@ -19,13 +21,6 @@ pub struct Steered {
     pub explained: Option<Steering>,
     /// Those that were left out, since the build has no threads.
     pub dropped: Vec<Step>,
-}
-
-/// A list that was refused.
-enum Failure {
-    /// The step at this place names something that a later loop might have.
-    Wanting(usize, Rejection),
-    Final(Rejection),
 }
 
 /// The first site, if the user's steps decide what becomes of it. A list that fuses takes in as many of the loops
@@ -78,23 +73,8 @@ impl Analysed {
         names: &Names,
         settings: &Settings,
     ) -> Result<Steered, Failure> {
-        let mut drafts = vec![Draft::new(&self.nest, &self.analysis, names, &self.solver)];
-        for (place, step) in directive.steps.iter().enumerate() {
-            let next = drafts[place].then([step]).map_err(|fault| {
-                let rejection = Rejection::misplaced(&fault, &drafts[place], directive);
-                match (fault, step) {
-                    (Fault::Step(StepError::Unknown(..)), _)
-                    | (Fault::Step(StepError::Misplaced(_)), Step::Fuse(..)) => {
-                        Failure::Wanting(place, rejection)
-                    }
-                    _ => Failure::Final(rejection),
-                }
-            })?;
-            drafts.push(next);
-        }
-        let refuse = |violation| Failure::Final(Rejection::illegal(&violation, &drafts, directive));
+        let drafts = follow(Draft::new(&self.nest, &self.analysis, names, &self.solver), directive)?;
         let mut last = drafts[drafts.len() - 1].clone();
-        last.check(None).map_err(refuse)?;
 
         // A file with steps must still build where there are no threads.
         let has_threads = settings.goal.threads && self.nest.exit.is_none();
@@ -110,15 +90,13 @@ impl Analysed {
         let mut dump = Dump { stage: settings.dump, text: String::new() };
         dump.after(Stage::Plan, || steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || last.schedule.show(last.nest(), &last.analysis().statements));
-        self.solver.renew();
-        let lowered = lower(last.nest(), last.analysis(), &last.schedule, &self.solver);
-        let mut program = lowered.map_err(|error| refuse(error.into()))?;
+        let refuse =
+            |error: isl::Error| Failure::Final(Rejection::illegal(&error.into(), &drafts, directive));
+        let mut program = last.lower().map_err(refuse)?;
         dump.after(Stage::Lower, || program.to_string());
-        // Where the sizes are constants, a threshold would decide once and for all against what the user asked for.
-        // The planner's own list asks for nothing more than the planner's code.
-        let moves = || steps.iter().filter(|step| !step.is_preamble());
-        program.ignores_size = program.work.as_constant().is_some()
-            && !self.plan().is_ok_and(|plan| plan.steps.iter().eq(moves()));
+        // What the user asks for runs at any size. The planner's own list asks for no more than the planner's code.
+        let moves = steps.iter().filter(|step| !step.is_preamble()).join(" ");
+        program.ignores_size = !self.plan().is_ok_and(|plan| show_steps(&plan.steps) == moves);
 
         let explained = settings.explains.then(|| Steering {
             steps: stages(&drafts),

@@ -6,11 +6,13 @@ use itertools::Itertools;
 
 use super::Names;
 use crate::dependence::{Analysis, analyze};
-use crate::ir::Nest;
+use crate::ir::{Nest, gcd};
+use crate::isl;
+use crate::lower::{Program, lower};
 use crate::polyhedra::Solver;
 use crate::transform::{
-    Context, LoopId, LoopName, Schedule, Step, StepError, Tree, Violation, check_exactly, excess, expand,
-    leaves, rename, reorder,
+    Clearing, Context, Leaf, LoopId, LoopName, Schedule, Step, StepError, Tree, Violation, check_exactly,
+    excess, expand, leaves, rename, reorder,
 };
 
 #[derive(Clone)]
@@ -20,6 +22,7 @@ pub struct Draft<'a> {
     rewritten: Option<Rc<(Nest, Analysis)>>,
     names: &'a Names<'a>,
     pub solver: &'a Solver,
+    clearing: Clearing,
     pub schedule: Schedule,
     pub steps: Vec<Step>,
 }
@@ -36,7 +39,20 @@ pub enum Fault {
 impl<'a> Draft<'a> {
     pub fn new(nest: &'a Nest, analysis: &'a Analysis, names: &'a Names, solver: &'a Solver) -> Self {
         let schedule = names.schedule(nest, &analysis.statements);
-        Self { original: (nest, analysis), rewritten: None, names, solver, schedule, steps: vec![] }
+        Self {
+            original: (nest, analysis),
+            rewritten: None,
+            names,
+            solver,
+            clearing: Clearing::Distribute,
+            schedule,
+            steps: vec![],
+        }
+    }
+
+    /// For the steps that follow.
+    pub fn with(self, clearing: Clearing) -> Self {
+        Self { clearing, ..self }
     }
 
     pub fn nest(&self) -> &Nest {
@@ -72,6 +88,11 @@ impl<'a> Draft<'a> {
         check_exactly(&self.schedule, only, self.nest(), self.analysis(), self.solver)
     }
 
+    pub fn lower(&self) -> isl::Result<Program> {
+        self.solver.renew();
+        lower(self.nest(), self.analysis(), &self.schedule, self.solver)
+    }
+
     fn take(&mut self, step: &Step) -> Result<(), Fault> {
         let (nest, analysis, solver) = (self.nest(), self.analysis(), self.solver);
         let rewritten = match step {
@@ -95,19 +116,29 @@ impl<'a> Draft<'a> {
     fn moved(&self, step: &Step) -> Result<Schedule, StepError> {
         let (mut schedule, mut step) = (self.schedule.clone(), step.clone());
         match &mut step {
-            Step::Interchange(a, b) | Step::Share { blocks: a, around: b, .. } => {
-                nest_perfectly(&mut schedule, [&*a, b])?
-            }
+            Step::Interchange(a, b) => self.nest_perfectly(&mut schedule, [&*a, b])?,
             Step::Tile(sizes) | Step::Partition(sizes) => {
-                nest_perfectly(&mut schedule, sizes.iter().map(|it| &it.0))?
+                self.nest_perfectly(&mut schedule, sizes.iter().map(|it| &it.0))?
             }
             Step::Skew { inner, outer, .. }
                 if schedule.depth(schedule.find(inner)?) < schedule.depth(schedule.find(outer)?) =>
             {
-                nest_perfectly(&mut schedule, [&*inner, outer])?;
+                self.nest_perfectly(&mut schedule, [&*inner, outer])?;
             }
             Step::Distribute(a, groups) if groups.is_empty() && !self.names.are_numbers() => {
                 *groups = self.parts_as_written(schedule.find(a)?);
+            }
+            _ => {}
+        }
+        match &mut step {
+            _ if self.names.are_numbers() => {}
+            Step::Shift { along: a, by: count, .. } | Step::Strip(a, count) => {
+                *count *= self.stride(&schedule, a)?
+            }
+            Step::Tile(sizes) => {
+                for (a, size) in sizes {
+                    *size *= self.stride(&schedule, a)?;
+                }
             }
             _ => {}
         }
@@ -116,6 +147,38 @@ impl<'a> Draft<'a> {
             reorder(&mut schedule, self.schedule.find(along)?, self.analysis(), self.solver)?;
         }
         Ok(schedule)
+    }
+
+    /// Clears the way between the outermost and the innermost of some loops.
+    fn nest_perfectly<'n>(
+        &self,
+        schedule: &mut Schedule,
+        names: impl IntoIterator<Item = &'n LoopName>,
+    ) -> Result<(), StepError> {
+        let mut ids: Vec<_> = names.into_iter().map(|name| schedule.find(name)).try_collect()?;
+        ids.sort_by_key(|&id| schedule.depth(id));
+        let (outer, inner) = (ids[0], ids[ids.len() - 1]);
+        if !ids.iter().all_unique() {
+            return Err(StepError::Misplaced("a loop is named twice"));
+        }
+        if !ids.iter().all(|id| *id == inner || schedule.around(inner).contains(id)) {
+            return Err(StepError::Misplaced("the loops must be inside one another"));
+        }
+        schedule.nest_perfectly(outer, inner, self.clearing, self.context())
+    }
+
+    /// A user counts iterations, and a schedule the values of a counter. This is how many of those make one.
+    fn stride(&self, schedule: &Schedule, name: &LoopName) -> Result<i64, StepError> {
+        let id = schedule.find(name)?;
+        let of_leaf = |leaf: &Leaf| {
+            let row = &leaf.rows[schedule.depth(id)];
+            let mut loops = self.analysis().statements[leaf.statement].loops.iter();
+            let own = loops.find(|it| {
+                row.vars() == [it.counter].into() && matches!(row.slope(it.counter), Some(1 | -1))
+            });
+            own.map_or(1, |it| it.step.abs())
+        };
+        Ok(leaves(schedule.inside(id)).into_iter().map(of_leaf).fold(0, gcd))
     }
 
     /// The parts of a loop's body, where a temporary of ours stays with all that use it.
@@ -145,20 +208,4 @@ impl<'a> Draft<'a> {
     fn context(&self) -> Context<'_> {
         Context { nest: self.nest(), statements: &self.analysis().statements, solver: self.solver }
     }
-}
-
-/// Clears the way between the outermost and the innermost of some loops, if one is inside the other.
-fn nest_perfectly<'n>(
-    schedule: &mut Schedule,
-    names: impl IntoIterator<Item = &'n LoopName>,
-) -> Result<(), StepError> {
-    let ids: Vec<_> = names.into_iter().map(|name| schedule.find(name)).try_collect()?;
-    let Some((&outer, &inner)) = ids.iter().minmax_by_key(|&&id| schedule.depth(id)).into_option() else {
-        return Ok(());
-    };
-    if !ids.iter().all(|id| *id == inner || schedule.around(inner).contains(id)) {
-        return Err(StepError::Misplaced("the loops must be inside one another"));
-    }
-    schedule.set_aside(outer, inner);
-    Ok(())
 }

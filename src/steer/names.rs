@@ -28,7 +28,10 @@ impl<'a> Names<'a> {
         let needs_numbers = |step: &Step| {
             matches!(step, Step::Distribute(..)) || numbers.iter().any(|it| step.to_string().contains(*it))
         };
+        let counts_values =
+            |step: &Step| matches!(step, Step::Shift { .. } | Step::Strip(..) | Step::Tile(_));
         nest.shape != Shape::Changed
+            && (nest.loops().all(|it| it.step.abs() == 1) || !steps.iter().any(counts_values))
             && nest.exit.is_none()
             && (self.of_statements(nest, statements).iter().eq(numbers.iter().copied())
                 || !steps.iter().any(needs_numbers))

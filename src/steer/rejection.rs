@@ -61,7 +61,7 @@ impl Rejection {
     }
 
     /// Of the step that was to follow `draft`.
-    pub fn misplaced(fault: &Fault, draft: &Draft, directive: &Directive) -> Self {
+    pub(super) fn misplaced(fault: &Fault, draft: &Draft, directive: &Directive) -> Self {
         let (step, at) = (&directive.steps[draft.steps.len()], &directive.places[draft.steps.len()]);
         let (schedule, nest) = (&draft.schedule, draft.nest());
         let names = |ids: Vec<LoopId>| ids.into_iter().map(|id| plainest_name(schedule, id)).collect();
@@ -140,16 +140,14 @@ fn plainest_name(schedule: &Schedule, id: LoopId) -> String {
 /// The step since which the violation has been there.
 fn blame(violation: &Violation, drafts: &[Draft]) -> usize {
     let last = &drafts[drafts.len() - 1];
-    let only = match violation {
-        Violation::Dependence(breach) => breach.collision.as_ref().map(|it| it.dependence),
-        _ => None,
-    };
-    let has_it = |draft: &Draft| match (
-        violation,
-        draft.check(only.filter(|_| std::ptr::eq(draft.nest(), last.nest()))),
-    ) {
-        (Violation::Dependence(_), Err(Violation::Dependence(_))) => true,
-        (_, found) => found.as_ref() == Err(violation),
+    let has_it = |draft: &Draft| match violation {
+        Violation::Dependence(breach) => {
+            // Renaming numbers the dependences anew.
+            let own = breach.collision.as_ref().filter(|_| std::ptr::eq(draft.nest(), last.nest()));
+            matches!(draft.check(own.map(|it| it.dependence)), Err(Violation::Dependence(_)))
+        }
+        Violation::Solver(_) => draft.check(None).is_err() || draft.lower().is_err(),
+        _ => draft.check(None).as_ref() == Err(violation),
     };
     drafts[..drafts.len() - 1].iter().rposition(|draft| !has_it(draft)).unwrap_or(0)
 }

@@ -8,7 +8,6 @@ use super::Draft;
 use super::directive::promise;
 use crate::dependence::Kind;
 use crate::ir::Nest;
-use crate::lower::lower;
 use crate::transform::{Collision, LoopId, Schedule, Step, Violation};
 
 /// The most steps that are added to a list.
@@ -56,7 +55,7 @@ pub fn remedy(drafts: &[Draft], blamed: usize, collision: &Collision) -> Option<
 }
 
 fn is_sound(draft: &Draft) -> bool {
-    draft.check(None).is_ok() && lower(draft.nest(), draft.analysis(), &draft.schedule, draft.solver).is_ok()
+    draft.check(None).is_ok() && draft.lower().is_ok()
 }
 
 /// For steps to put between a draft and the rest of its list.

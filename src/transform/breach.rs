@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use crate::dependence::{Analysis, Kind, Witness};
-use crate::ir::{Affine, Condition};
+use crate::ir::{Affine, Condition, Nest};
 use crate::isl;
 use crate::polyhedra::{Solver, Timing, priming};
 
@@ -33,6 +33,7 @@ impl Collision {
         suspects: impl Iterator<Item = usize>,
         [source, sink]: &[Timing; 2],
         test: &dyn Fn(&[Affine]) -> Condition,
+        nest: &Nest,
         analysis: &Analysis,
         solver: &Solver,
     ) -> isl::Result<Option<Self>> {
@@ -50,13 +51,15 @@ impl Collision {
         };
         for dependence in suspects.sorted_by_key(obscurity) {
             let condition = analysis.dependences[dependence].condition.clone() & wrong.clone();
-            if let Some(witness) = Witness::find(&condition, &source.counters, &sink.counters, solver)? {
-                return Ok(Some(Self { dependence, witness }));
+            if !solver.is_satisfiable(&condition)? {
+                continue;
             }
-            // An objection is dropped only if there is no such pair at all, however large.
-            if solver.is_satisfiable(&condition)? {
-                return Err(isl::Error::Failed("finding a witness"));
-            }
+            let witness = match Witness::in_nest(nest, &condition, &source.counters, &sink.counters, solver) {
+                Some(witness) => witness,
+                None => Witness::find(&condition, &source.counters, &sink.counters, solver)?
+                    .ok_or(isl::Error::Failed("finding a witness"))?,
+            };
+            return Ok(Some(Self { dependence, witness }));
         }
         Ok(None)
     }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::schedule::place;
 use super::step::{Result, require};
 use super::{Leaf, LoopId, Schedule, Tree, leaves};
 
@@ -29,28 +28,6 @@ pub fn distribute(schedule: &mut Schedule, id: LoopId, groups: &[Vec<String>]) -
     Ok(())
 }
 
-impl Schedule {
-    /// Nests `inner` perfectly in `outer`: the statements before it and after it get loops of their own.
-    pub fn set_aside(&mut self, outer: LoopId, inner: LoopId) {
-        let (all, kept) = (names(self.inside(outer)), names(self.inside(inner)));
-        let start = all.iter().position(|name| *name == kept[0]).expect("one loop is inside the other");
-        let known = self.headers.ids().count();
-        let [before, after] = [&all[..start], &all[start + kept.len()..]]
-            .map(|group| self.copy(outer, &|leaf| group.contains(&leaf.name).then(|| leaf.clone())));
-        for id in self.headers.ids().skip(known) {
-            self.headers[id].set_aside = true;
-        }
-        let path = self.around(inner).into_iter().skip_while(|&id| id != outer).chain([inner]);
-        for (parent, child) in path.tuple_windows() {
-            self.inside_mut(parent).retain(|tree| tree.as_loop() == Some(child));
-        }
-        let siblings = self.inside_mut(self.parent(outer));
-        let index = place(siblings, outer);
-        siblings.splice(index + 1..index + 1, after);
-        siblings.splice(index..index, before);
-    }
-}
-
-fn names(trees: &[Tree]) -> Vec<String> {
+pub(super) fn names(trees: &[Tree]) -> Vec<String> {
     leaves(trees).iter().map(|leaf| leaf.name.clone()).collect()
 }

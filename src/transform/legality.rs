@@ -6,7 +6,8 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::breach::{Breach, Collision};
-use super::{Leaf, LoopId, Marks, Schedule, Site, Tree, leaves};
+use super::marks::clash;
+use super::{Leaf, LoopId, Schedule, Site, leaves};
 use crate::dependence::{Analysis, Dependence, Kind, Reducible};
 use crate::ir::{Access, Affine, ArrayId, Condition, Nest, Statement, StatementId};
 use crate::isl::{self, Map};
@@ -186,61 +187,12 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Each iteration has a time of its own, and threads hold at most one vector loop and one jammed loop.
+    /// Each iteration has a time of its own, and the marks around it go together.
     fn alone(&self, path: &[LoopId], leaf: &Leaf) -> Result {
         if path.len() != leaf.rows.len() || !self.time(leaf)?.is_injective()? {
             return Err(Violation::Coverage(leaf.name.clone()));
         }
-        let marks = self.schedule.marks(path);
-        let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
-        let [threads, lanes, jams] =
-            [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];
-        let pipelined_in = |id| {
-            self.schedule
-                .inside(id)
-                .iter()
-                .filter_map(Tree::as_loop)
-                .filter(|&inner| self.schedule.headers[inner].marks.pipelined)
-                .count()
-        };
-        let is_led = |&level: &usize| {
-            let leader = Marks { parallel: true, ..Marks::default() };
-            level > 0
-                && *marks[level - 1] == leader
-                && pipelined_in(path[level - 1]) == 1
-                && !marks[level].is_blocked()
-        };
-        let (packs, parts) = (levels(|it| !it.packed.is_empty()), levels(|it| it.parts.is_some()));
-        let blocked = || lanes.iter().chain(&jams);
-        let rules = [
-            (
-                levels(|it| it.pipelined).iter().all(is_led),
-                "a pipeline needs a plain loop directly inside its own",
-            ),
-            (threads.len() <= 1, "only one of them can be parallel"),
-            (lanes.len() <= 1, "only one of them can be vectorized"),
-            (jams.len() <= 1, "only one of them can be jammed"),
-            (
-                lanes.is_empty() || lanes != jams,
-                "a vectorized loop cannot be jammed; give `vectorize` a count",
-            ),
-            (
-                lanes.iter().all(|&level| leaf.rows[level].is_linear()),
-                "lanes hold iterations, not blocks of them",
-            ),
-            (
-                threads.iter().all(|outer| blocked().all(|inner| outer <= inner)),
-                "a parallel loop cannot be inside a vectorized or jammed one",
-            ),
-            // Jammed iterations would all pack before the first of them had written.
-            (packs.iter().all(|pack| jams.iter().all(|jam| pack < jam)), "a jammed loop cannot pack"),
-            (
-                parts.iter().all(|outer| packs.is_empty() && blocked().all(|inner| outer < inner)),
-                "a partition goes with no packing, and with no vectorized or jammed loop around it",
-            ),
-        ];
-        let broken = rules.into_iter().find(|(holds, _)| !holds);
-        broken.map_or(Ok(()), |(_, why)| Err(Violation::Marks(leaf.name.clone(), why)))
+        clash(self.schedule, path, leaf).map_or(Ok(()), |why| Err(Violation::Marks(leaf.name.clone(), why)))
     }
 
     /// Without the loops over tiles, which the others determine.
@@ -350,7 +302,8 @@ impl Checker<'_> {
                 let dependence = &self.analysis.dependences[nth];
                 pair.has(dependence) && matters(dependence)
             });
-            collision = Collision::find(suspects, &self.ends(pair), test, self.analysis, self.solver)?;
+            collision =
+                Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
             if collision.is_none() {
                 return Ok(());
             }

@@ -87,7 +87,9 @@ pub fn parse_placed_steps(text: &str) -> Result<Vec<(Step, Range<usize>)>> {
 pub fn nearest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     let word = word.to_lowercase();
     // An abbreviation is nearer than its missing letters would make it.
-    let is_short_for = |known: &str| word.len() > 2 && (known.starts_with(&word) || word.starts_with(known));
+    let is_short_for = |known: &str| {
+        word.len().min(known.len()) > 2 && (known.starts_with(&word) || word.starts_with(known))
+    };
     known.into_iter().min_by_key(|known| {
         let known = known.as_ref().to_lowercase();
         (!is_short_for(&known), strsim::osa_distance(&word, &known))

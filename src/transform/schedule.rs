@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::ir::{Affine, Arena, ArrayId, Condition, Id, Nest, Statement, StatementId};
 
-use crate::polyhedra::Timing;
+use crate::polyhedra::{Timing, axes};
 
 pub type LoopId = Id<Header>;
 
@@ -263,6 +263,14 @@ impl Leaf {
             filter: self.filter.clone(),
         }
     }
+
+    /// A value in terms of the loops around it as [`axes`], in terms of its counters.
+    pub fn at_rows(&self, value: &Affine) -> Affine {
+        let loops = axes(self.rows.len());
+        value
+            .substitute(&|var| loops.iter().position(|&own| own == var).map(|level| self.rows[level].clone()))
+    }
+
     pub fn domain(&self, statements: &Arena<Statement>) -> Condition {
         statements[self.statement].domain.clone() & self.filter.clone()
     }

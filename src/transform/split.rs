@@ -3,7 +3,7 @@
 use super::step::{Context, Result, StepError, Sum, require};
 use super::{Leaf, LoopId, Schedule, leaves};
 use crate::ir::{Affine, Atom, Condition};
-use crate::polyhedra::{axes, values};
+use crate::polyhedra::{Range, axes, values};
 
 pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) -> Result {
     let names: Vec<_> =
@@ -23,6 +23,14 @@ pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) ->
 
 pub fn peel(schedule: &mut Schedule, id: LoopId, count: i64, context: Context) -> Result {
     require(count != 0, "a count must not be zero")?;
+    let range = range(schedule, id, context)?;
+    let at = if count > 0 { range.first + count * range.step } else { range.last + count * range.step + 1 };
+    require(!at.has_select(), "the loop's bounds are too irregular to peel")?;
+    split_before(schedule, id, &at, context)
+}
+
+/// The values of a loop, in terms of the sizes and of the outer loops as [`axes`].
+pub(super) fn range(schedule: &Schedule, id: LoopId, context: Context) -> Result<Range> {
     let (solver, depth) = (context.solver, schedule.depth(id));
     let loops = axes(depth + 1);
     let mut taken = solver.set(&loops[depth..], &Condition::FALSE)?;
@@ -35,21 +43,15 @@ pub fn peel(schedule: &mut Schedule, id: LoopId, count: i64, context: Context) -
         )?)?;
     }
     let range = solver.cover(&taken.coalesce()?, &solver.parameters(&[], &Condition::TRUE)?)?;
-    let range = range.ok_or(StepError::Misplaced("the loop never runs"))?;
-    let at = if count > 0 { range.first + count * range.step } else { range.last + count * range.step + 1 };
-    require(!at.has_select(), "the loop's bounds are too irregular to peel")?;
-    split_before(schedule, id, &at, context)
+    range.ok_or(StepError::Misplaced("the loop never runs"))
 }
 
 /// `at` is in terms of the sizes and of the outer loops as [`axes`].
 fn split_before(schedule: &mut Schedule, id: LoopId, at: &Affine, context: Context) -> Result {
     let depth = schedule.depth(id);
-    let outer = axes(depth);
     let mut sides: [Vec<(String, Leaf)>; 2] = Default::default();
     for leaf in leaves(schedule.inside(id)) {
-        let at = at.substitute(&|var| {
-            outer.iter().position(|&own| own == var).map(|level| leaf.rows[level].clone())
-        });
+        let at = leaf.at_rows(at);
         let is_before = |at: &Affine| Condition::less(&leaf.rows[depth], at);
         let before = match at.as_atom() {
             Some(Atom::Select(it)) => {

@@ -99,7 +99,7 @@ pub enum Noun {
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum StepError {
-    #[error("there is no {0} `{1}` here")]
+    #[error("there is no `{1}` here")]
     Unknown(Noun, String),
     #[error("`{0}` names more than one loop")]
     Ambiguous(LoopName),

@@ -5,10 +5,9 @@ use itertools::Itertools;
 
 use super::*;
 use crate::dependence::analyze;
-use crate::ir::interpret::Interpreter;
 use crate::ir::{Condition, Nest};
 use crate::polyhedra::Solver;
-use crate::testing::{Instance, canonical, instances, random_source};
+use crate::testing::{Instance, Timed, canonical, instances, random_source};
 
 fn random_step(rng: &mut Rng, schedule: &Schedule) -> Step {
     let placed = schedule.placed_leaves();
@@ -30,38 +29,13 @@ fn random_step(rng: &mut Rng, schedule: &Schedule) -> Step {
     }
 }
 
-/// The loops around an instance with their values, then the place of its leaf.
-fn time(nest: &Nest, schedule: &Schedule, instance: &Instance) -> (Vec<(LoopId, i64)>, usize) {
-    let mut state = Interpreter::new(nest, &|_| 0);
-    state.vars = instance.vars.clone();
-    let placed = schedule.placed_leaves();
-    let owns = |(_, leaf): &&(_, &Leaf)| leaf.statement == instance.statement && state.holds(&leaf.filter);
-    let (place, (path, leaf)) = placed.iter().find_position(owns).unwrap();
-    (path.iter().copied().zip(leaf.rows.iter().map(|row| state.affine(row))).collect(), place)
-}
-
 /// Whether every two instances that conflict are sure to keep their order.
 fn is_legal(nest: &Nest, schedule: &Schedule, instances: &[Instance]) -> bool {
-    let timed = instances.iter().map(|instance| (instance, time(nest, schedule, instance))).collect_vec();
-    timed.iter().array_combinations().all(|[(early, before), (late, after)]| {
-        let writes_into = |a: &Instance, b: &Instance| b.touched.contains(a.touched.last().unwrap());
-        let mut common = before.0.iter().zip(&after.0).take_while(|(a, b)| a.0 == b.0);
-        let keeps_order = match common.find(|(a, b)| a.1 != b.1) {
-            Some((a, b)) => {
-                let marks = &schedule.headers[a.0].marks;
-                // Lanes go through an innermost body together, and read before they write.
-                let in_step = schedule.inside(a.0).iter().all(|tree| tree.as_loop().is_none())
-                    && (before.1 < after.1 || before.1 == after.1 && !writes_into(early, late));
-                let inner = common.collect_vec();
-                let follows =
-                    inner.first().is_some_and(|(a, b)| schedule.headers[a.0].marks.pipelined && a.1 <= b.1);
-                let leads_on = inner.iter().find(|(a, b)| a.1 != b.1).is_some_and(|(a, b)| a.1 < b.1);
-                a.1 < b.1 && (!marks.parallel || follows) && (marks.vectors.is_none() || in_step || leads_on)
-            }
-            None => before.1 < after.1,
-        };
-        keeps_order || !writes_into(early, late) && !writes_into(late, early)
-    })
+    let timed = instances.iter().map(|instance| Timed::new(nest, schedule, instance)).collect_vec();
+    timed
+        .iter()
+        .array_combinations()
+        .all(|[early, late]| !early.conflicts_with(late) || early.stays_before(late, schedule))
 }
 
 #[test]

@@ -1,0 +1,51 @@
+//! Every plan of the planner, given back as steps, gives the same code.
+
+mod common;
+
+use std::path::Path;
+
+use common::in_project;
+use itertools::Itertools;
+use loopwright::{Options, optimize_file};
+
+/// Gives the plans.
+fn paste_back(path: &Path) -> Vec<String> {
+    let mut options = Options::default();
+    (options.compiler, options.flags) = ("gcc".into(), vec!["-march=native".into(), "-fopenmp".into()]);
+    let planned = optimize_file(path, &options).unwrap();
+    // A line stands for the first loop on it.
+    let loops = planned.report.loops.iter().unique_by(|it| (&it.file, it.place.line));
+    let schedules = loops
+        .filter(|it| !it.applied.is_empty())
+        .map(|it| format!("{}:{}: {}", it.file, it.place.line, it.applied.join(" ")))
+        .collect_vec();
+    options.schedules = schedules.iter().map(|it| it.parse().unwrap()).collect();
+    let pasted = optimize_file(path, &options).unwrap_or_else(|error| panic!("{error}"));
+
+    let [before, after] = [&planned, &pasted].map(|it| String::from_utf8_lossy(&it.source));
+    let difference = before.lines().zip(after.lines()).find(|(a, b)| a != b);
+    assert!(before == after, "{}: {difference:#?}", path.display());
+    assert_eq!(pasted.report.loops.iter().filter(|it| it.steering.is_some()).count(), schedules.len());
+    schedules
+}
+
+fn paste_back_all(folder: &str) -> Vec<String> {
+    let paths = std::fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let sources = paths.filter(|path| path.extension().is_some_and(|it| it == "c"));
+    let threads = sources.map(|path| std::thread::spawn(move || paste_back(&path))).collect_vec();
+    let results = threads.into_iter().map(|thread| thread.join()).collect_vec();
+    results.into_iter().flat_map(Result::unwrap).collect()
+}
+
+#[test]
+fn the_plans_of_the_test_programs() {
+    let plans = paste_back_all("tests/programs");
+    for step in ["normalize", "fuse(", "shift(", "pack(", "affine(", "split("] {
+        assert!(plans.iter().any(|plan| plan.contains(step)), "{step}");
+    }
+}
+
+#[test]
+fn the_plans_of_the_benchmark() {
+    assert!(paste_back_all("benches/kernels").len() >= 14);
+}
