@@ -66,9 +66,13 @@ impl Study {
                         .iter()
                         .any(|other| other.array() == it.array() && other.dependence.is_proved())
         };
-        let mut causes =
-            carried.iter().copied().filter(is_cause).sorted_by_cached_key(|it| self.obscurity(it));
-        match (causes.find_map(|it| Some((it, self.witness(it)?))), blocking.first()) {
+        let causes = carried.iter().copied().filter(is_cause).sorted_by_cached_key(|it| self.obscurity(it));
+        // A test before the loop is likely to rule out a negative size.
+        let is_natural = |(_, witness): &(_, Witness)| witness.parameters.iter().all(|size| size.1 >= 0);
+        match (
+            causes.filter_map(|it| Some((it, self.witness(it)?))).find_or_first(is_natural),
+            blocking.first(),
+        ) {
             (Some((finding, witness)), _) => Verdict::Sequential(finding, witness),
             (None, Some(first)) => Verdict::Possible(first),
             (None, None) if carried.is_empty() => Verdict::Parallel,

@@ -32,7 +32,10 @@ impl Witness {
         let sizes: Vec<_> = condition.vars().into_iter().filter(|var| !counters.contains(var)).collect();
         let dimensions = [&sizes[..], &counters].concat();
         // Without a floor there would be no least point. Negative sizes are a last resort.
-        for floor in [0, -16, -(1 << SIZE_BITS)] {
+        for floor in [0].into_iter().chain((0..=SIZE_BITS).step_by(2).map(|bits| -(1i64 << bits))) {
+            if floor == -1 && !solver.is_satisfiable(condition)? {
+                break;
+            }
             let above = Condition::all(sizes.iter().map(|&size| Condition::at_most(floor, size)));
             let Some(point) = solver.set(&dimensions, &(condition.clone() & above))?.least_point()? else {
                 continue;

@@ -9,6 +9,7 @@ mod constants;
 mod declarations;
 mod directives;
 mod elements;
+mod entry;
 mod exits;
 mod expression;
 mod extents;

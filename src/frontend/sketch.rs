@@ -3,16 +3,14 @@
 //! Nothing is generated from a sketch. It shows what the rest of a loop does, and so whether a call or
 //! a jump is all that is wrong with it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::ops::Range;
 
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId};
 
 use super::translate::{Lessons, Result, Translator};
 use super::{Site, Unit};
-use crate::ir::{
-    Access, ArrayKind, Assign, Errno, Expr, ExprKind, MathFunction, Nest, Node, Position, Reason, Sketch,
-    walk, walk_mut,
-};
+use crate::ir::{Errno, ExprKind, MathFunction, Nest, Node, Position, Reason, Refusal, Sketch, walk};
 
 /// Each costs one more translation.
 const MAX_OMISSIONS: usize = 8;
@@ -34,7 +32,7 @@ impl Unit<'_> {
             let rotating = attempt(true).ok().filter(|nest| nest.rotation.is_some());
             let refusal = match rotating.map_or_else(|| attempt(false), Ok) {
                 Ok(nest) => break nest,
-                Err(refusal) => refusal,
+                Err(refusal) => self.at_call(refusal, site),
             };
             let is_direct = matches!(refusal.reason, Reason::Call(_) | Reason::Jump(_));
             let mut places =
@@ -51,7 +49,7 @@ impl Unit<'_> {
             }
         };
         sketch.placeholders = self.placeholders(&sketch.nest);
-        start_from(&mut sketch.nest, &self.constants_on_entry(site));
+        self.start_from_constants(&mut sketch.nest, site);
         Ok(sketch)
     }
 
@@ -81,69 +79,20 @@ impl Unit<'_> {
         bare.map(|it| Position(self.tree.decl_span(it).lo)).filter(|at| stores.contains(at)).collect()
     }
 
-    /// The variables of the loop that the statements before it leave with a constant, by name.
-    fn constants_on_entry(&self, site: &Site) -> BTreeMap<String, i128> {
-        let (mut constants, function) = (BTreeMap::new(), site.ancestors[0]);
-        if self.has_word(function, &["goto", "case"]) {
-            return constants;
+    /// Blames what is wrong inside an inlined function on its call, unless that is a call itself.
+    fn at_call(&self, refusal: Refusal, site: &Site) -> Refusal {
+        let is_in = |span: &Range<usize>, at: Position| span.contains(&(at.0 as usize));
+        if is_in(&site.span, refusal.at) || matches!(refusal.reason, Reason::Call(_) | Reason::Jump("break"))
+        {
+            return refusal;
         }
-        let mut horizon = site.span.start;
-        for &outer in site.ancestors.iter().rev() {
-            let Stmt::Block(list) = self.tree[outer] else {
-                // What a loop does later comes before its next iteration.
-                let repeats = !matches!(self.tree[outer], Stmt::If { .. });
-                horizon = if repeats { self.extent(outer).end } else { horizon };
-                continue;
-            };
-            for &earlier in self.tree[list].iter().filter(|&&it| self.extent(it).end <= site.span.start) {
-                for (decl, value) in self.definitions(earlier) {
-                    let since = self.tree.expr_span(value).hi as usize..horizon;
-                    let holds = self.is_unshared(decl)
-                        && self.mentions.is_read(decl, site.span.clone())
-                        && !self.mentions.is_assigned(decl, since);
-                    constants.extend(
-                        self.integer_constant(value).filter(|_| holds).map(|it| (self.name(decl), it)),
-                    );
-                }
-            }
-        }
-        constants
+        let call = self.expressions().filter(|&it| is_in(&site.span, self.position(it))).find_map(|it| {
+            let C::Call { callee, .. } = self.tree[it].kind else { return None };
+            let body = self.tree[self.variable(self.unconverted(callee))?].body?;
+            is_in(&self.extent(body), refusal.at).then(|| self.refuse_call(callee))
+        });
+        call.unwrap_or(refusal)
     }
-
-    fn definitions(&self, stmt: StmtId) -> Vec<(DeclId, ExprId)> {
-        match self.tree[stmt] {
-            Stmt::Decls(list) => {
-                self.tree[list].iter().filter_map(|&it| Some((it, self.initializer(it)?))).collect()
-            }
-            Stmt::Expr(expr) => match self.tree[self.unconverted(expr)].kind {
-                C::Assign { op: None, lhs, rhs, .. } => {
-                    Vec::from_iter(self.variable(lhs).map(|it| (it, rhs)))
-                }
-                _ => vec![],
-            },
-            _ => vec![],
-        }
-    }
-}
-
-/// Puts the constants in the place of inputs, and assigns them to scalars first thing.
-fn start_from(nest: &mut Nest, constants: &BTreeMap<String, i128>) {
-    let constant =
-        |name: &str, ty| Some(Expr::integer(*constants.get(name)?, ty)).filter(|it| it.ty.is_index());
-    let mut body = std::mem::take(&mut nest.body);
-    let value = |part: &Expr| match part.kind {
-        ExprKind::Var(var) if !nest.is_counter(var) => constant(&nest.vars[var].name, part.ty),
-        _ => None,
-    };
-    walk_mut(&mut body, &mut |node| node.inputs_mut().into_iter().for_each(|input| input.replace(&value)));
-    let scalars = nest.arrays.iter().filter(|(_, it)| matches!(it.kind, ArrayKind::Scalar { .. }));
-    let starts = scalars.filter_map(|(id, it)| {
-        Some(Node::Assign(Assign::new(
-            Access::scalar(id, Position::default()),
-            constant(&it.name, it.element)?,
-        )))
-    });
-    nest.body = starts.chain(body).collect();
 }
 
 impl Translator<'_> {

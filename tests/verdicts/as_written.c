@@ -90,7 +90,9 @@ void sizes(int n, int m, int k, unsigned long ahead, double *a) {
     a[i + n] = a[i];
   for (int i = 0; i < n; i += k) // sequential: iteration i = 1 reads a[1], which iteration i = 0 wrote, when k = 1
     a[i + k] = a[i];
-  int ten = 10;
+  for (int i = 0; i < n; i++) // sequential: overwrites a[1], which iteration i = 0 read, when k = 1
+    a[i] = a[i + k];
+  int five = 5, ten = 2 * five;
   for (int i = 0; i < ten; i++) // parallel:
     a[i + 10] = a[i];
 }

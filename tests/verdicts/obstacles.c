@@ -101,3 +101,13 @@ double sums(int n, double *a, int *k, long double *wide) {
     a[i] = 0;
   return real + whole;
 }
+
+static int next(void) {
+  static int state;
+  return state++;
+}
+
+void with_state(int n, int *a) {
+  for (int i = 0; i < n; i++) // unknown: it calls `next` // advice: the call of `next`
+    a[i] = next();
+}
