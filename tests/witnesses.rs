@@ -78,7 +78,7 @@ impl Generator {
 
     fn reference(&mut self, depth: usize) -> Reference {
         let rng = &mut self.rng;
-        let (array, rank) = rng.choice([("a", 1), ("b", 2)]).unwrap();
+        let (array, rank) = rng.choice([("a", 1), ("a", 1), ("b", 2), ("b", 2), ("t", 0)]).unwrap();
         let subscript = |_| {
             let factors = (0..depth).map(|_| rng.choice([0, 0, 1, 1, 1, 2, -1, 4]).unwrap()).collect();
             Subscript(factors, rng.i64(98..104))
@@ -147,6 +147,20 @@ fn collisions(trace: &[Access]) -> BTreeMap<Key, Vec<[&Access; 2]>> {
     found
 }
 
+/// The loops, by line, in which a value of an array passes from one iteration to another.
+fn handed_on(trace: &[Access]) -> Vec<(u64, &'static str)> {
+    let (mut writers, mut found) = (BTreeMap::new(), Vec::new());
+    for access in trace {
+        if access.writes {
+            writers.insert(&access.element, access);
+        } else if let Some(writer) = writers.get(&access.element) {
+            let carrier = common_loops(writer, access).into_iter().find(|(own, other)| own.1 != other.1);
+            found.extend(carrier.map(|(own, _)| (own.0, access.element.0)));
+        }
+    }
+    found
+}
+
 fn common_loops(first: &Access, second: &Access) -> Vec<(Iteration, Iteration)> {
     first.loops.iter().copied().zip(second.loops.iter().copied()).take_while(|(a, b)| a.0 == b.0).collect()
 }
@@ -185,18 +199,20 @@ fn verdicts_distances_and_witnesses_agree_with_enumeration() {
     let mut traces = Vec::new();
     for seed in 0..NESTS {
         generator.rng = Rng::with_seed(seed);
-        generator.emit(&format!("void f{seed}(void) {{"));
+        generator.emit(&format!("void f{seed}(void) {{ double t = 0;"));
         let mut trace = Vec::new();
         run(&generator.nest(0), &[], &mut trace);
         traces.push(trace);
         generator.emit("}");
     }
     let real: BTreeMap<_, _> = traces.iter().flat_map(|trace| collisions(trace)).collect();
+    let flows: BTreeSet<_> = traces.iter().flat_map(|trace| handed_on(trace)).collect();
 
     let loops = Folder::with(&[("a.c", &generator.text)]).explain("a.c", &[]);
     for report in &loops {
         let line = report["line"].as_u64().unwrap();
         let is_private = |array: &str| report["private"].as_array().unwrap().contains(&json!(array));
+        assert!(!flows.iter().any(|it| it.0 == line && is_private(it.1)), "{report} makes too much private");
         let own =
             real.iter().filter(|(key, pairs)| key.0 == line && !(key.1 && is_private(pairs[0][0].element.0)));
         let mut missing: BTreeSet<_> = own.map(|(key, _)| *key).collect();
@@ -214,8 +230,14 @@ fn verdicts_distances_and_witnesses_agree_with_enumeration() {
             let shown = [it["witness"]["source"].clone(), it["witness"]["sink"].clone()];
             assert!(real[&key].iter().any(|pair| pair.map(counters) == shown), "{it} has a false witness");
         }
+        // Of a scalar that each iteration writes first, only the order of the writes matters.
+        missing.retain(|key| {
+            let [first, second] = real[key][0];
+            !key.1 || first.element.0 != "t" || flows.contains(&(line, "t")) || first.writes && second.writes
+        });
         assert_eq!(missing, BTreeSet::new(), "{report}");
     }
+    assert!(loops.iter().filter(|it| it["private"] != json!([])).count() >= 5);
     let verdicts = loops.iter().counts_by(|it| &it["verdict"]);
     assert!(
         verdicts.len() == 2 && verdicts.values().all(|&count| count >= 25),
