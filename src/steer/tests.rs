@@ -67,6 +67,10 @@ fn random_step(rng: &mut Rng, draft: &Draft) -> Step {
         format!("parallel({a})"),
         format!("pipeline({a})"),
         format!("vectorize({a})"),
+        format!("vectorize({a}, 2)"),
+        format!("skim({a})"),
+        format!("share({a}, {b}, {size})"),
+        format!("pack({}, {a})", rng.choice(["a", "b", "x"]).unwrap()),
     ];
     parse_steps(rng.choice(&choices).unwrap()).unwrap().remove(0)
 }

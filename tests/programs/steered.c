@@ -112,6 +112,13 @@ KERNEL wavefront_of_blocks(int n) {
       b[i][j] = (b[i - 1][j] + b[i][j - 1]) * 0.4 + 1;
 }
 
+KERNEL pipeline_through_a_block(int n) {
+#pragma loopwright partition(i:3) interchange(i, j) strip(j, 8) pipeline(i.block)
+  for (int i = 1; i < n; i++) // fast: partition pipeline
+    for (int j = 1; j <= i; j++)
+      c[i][j] = (c[i - 1][j] + c[i][j - 1]) * 0.4 + 1;
+}
+
 KERNEL sparse_rows(int n) {
 #pragma loopwright partition(i:3) strip(i, 4) parallel(i.block)
   for (int i = 0; i < n; i++) // fast: partition strip parallel
@@ -152,7 +159,8 @@ int main(void) {
     SHOW(c, n), SHOW(z, n);
     in_time(n), side_by_side(n), numbered_as_written(n), unrolled_by_hand(n), filter(n);
     SHOW(b, n), SHOW(x, n), SHOW(y, n), SHOW(z, n);
-    only_the_inner_nest(n), left_alone(n), wavefront_of_blocks(n), sparse_rows(n);
+    only_the_inner_nest(n), left_alone(n), wavefront_of_blocks(n), pipeline_through_a_block(n);
+    sparse_rows(n);
     renamed(n), expanded(n), promised(n);
     SHOW(a, n), SHOW(b, n), SHOW(c, n), SHOW(x, n), SHOW(y, n), SHOW(z, n);
   }

@@ -160,6 +160,10 @@ impl Emitter<'_> {
 
 /// Whether the middle row of a pipeline has more than one tile. If not, the threads would only wait for one another.
 fn has_stages(rows: &Loop) -> Condition {
+    // The ends of a partition's block are not known before the row runs.
+    if Code::walk(&rows.body).any(|code| matches!(code, Code::Let(..))) {
+        return Condition::TRUE;
+    }
     let middle = (rows.range.first.clone() + &rows.range.last).floor(2);
     let stages = Code::loops(&rows.body).filter(|inner| inner.marks.pipelined);
     // A narrow band often straddles two.
