@@ -88,7 +88,8 @@ impl MathFunction {
 
     /// Whether a whole vector of it can be had without a call for each lane.
     pub fn has_lanes(self) -> bool {
-        self.is_cheap() || ["sqrt", "fmin", "fmax", "floor", "ceil", "trunc"].contains(&self.name)
+        self.is_cheap()
+            || ["sqrt", "fmin", "fmax", "floor", "ceil", "trunc", "rint", "nearbyint"].contains(&self.name)
     }
 
     /// The name in C of the form whose first argument has this type.

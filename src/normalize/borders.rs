@@ -6,25 +6,31 @@ use crate::ir::{Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, Trend
 
 pub fn split_borders(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
-    block(nest, &mut body);
+    block(nest, &mut body, &[]);
     nest.body = body;
 }
 
 /// Tells whether any loop was split.
-fn block(nest: &mut Nest, nodes: &mut Vec<Node>) -> bool {
+fn block(nest: &mut Nest, nodes: &mut Vec<Node>, around: &[Loop]) -> bool {
     let mut any = false;
     for mut node in std::mem::take(nodes) {
-        let is_split =
-            node.blocks_mut().into_iter().filter_map(|inner| block(nest, inner).then_some(())).count() > 0;
+        let own = if let Node::Loop(it) = &node { vec![it.header()] } else { vec![] };
+        let inside = [around, &own].concat();
+        let is_split = node
+            .blocks_mut()
+            .into_iter()
+            .filter_map(|inner| block(nest, inner, &inside).then_some(()))
+            .count()
+            > 0;
         // Tests on an outer counter alone cost little.
-        let pieces = if let Node::Loop(it) = &node { pieces(nest, it, !is_split) } else { None };
+        let pieces = if let Node::Loop(it) = &node { pieces(nest, it, around, !is_split) } else { None };
         any |= is_split || pieces.is_some();
         nodes.extend(pieces.unwrap_or_else(|| vec![node]));
     }
     any
 }
 
-fn pieces(nest: &mut Nest, it: &Loop, for_tests: bool) -> Option<Vec<Node>> {
+fn pieces(nest: &mut Nest, it: &Loop, around: &[Loop], for_tests: bool) -> Option<Vec<Node>> {
     let inner: Vec<_> =
         walk(&it.body).filter_map(|node| if let Node::Loop(it) = node { Some(it) } else { None }).collect();
     let declares = nest
@@ -65,6 +71,12 @@ fn pieces(nest: &mut Nest, it: &Loop, for_tests: bool) -> Option<Vec<Node>> {
     if middle.first.is_empty() && middle.last.is_empty()
         || !inner.iter().copied().next_back().is_none_or(is_innermost)
     {
+        return None;
+    }
+    // A filter's taps leave the split to the loop that they move along with.
+    let sizes = |own: &Loop| own.trips().map(|trips| trips.vars()).unwrap_or_default();
+    let leads = |outer: &Loop| middle.first.iter().chain(&middle.last).any(|end| end.mentions(outer.counter));
+    if around.iter().any(|outer| leads(outer) && sizes(outer).is_disjoint(&sizes(it))) {
         return None;
     }
     let (start, condition) = it.bounds();

@@ -214,7 +214,7 @@ fn multiple_of(value: &Affine, size: i64) -> Affine {
 }
 
 /// The factors that are left of `whole` after taking out those of `part`.
-fn without(whole: &[Affine], part: &[Affine]) -> Option<Factors> {
+pub fn without(whole: &[Affine], part: &[Affine]) -> Option<Factors> {
     part.iter().try_fold(whole.to_vec(), |mut rest, factor| {
         rest.remove(rest.iter().position(|own| own == factor)?);
         Some(rest)

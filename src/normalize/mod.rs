@@ -6,6 +6,7 @@ mod boxes;
 mod carried;
 mod channels;
 mod coalesce;
+mod components;
 mod copies;
 mod counters;
 mod counts;
@@ -31,6 +32,7 @@ mod privatize;
 mod raise;
 mod reached;
 mod reductions;
+mod refold;
 mod requirements;
 mod reroll;
 mod rounds;
@@ -87,6 +89,8 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let gave_up = |error: isl::Error| Reason::Solver(error.to_string()).at(at);
     // While every read still stands where the user wrote it.
     let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
+    reshape(&mut nest, components::unroll_components);
+    reshape(&mut nest, refold::refold_loops);
     reshape(&mut nest, borders::split_borders);
     locals::subscript_local_arrays(&mut nest);
     // Before `predicate`, after which no assignment under a branch is sure to overwrite anything.

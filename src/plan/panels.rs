@@ -40,9 +40,8 @@ impl Planner<'_> {
         ];
         let blocks = self.tile(&Vec::from_iter(sizes.into_iter().flatten()))?;
         let depth_blocks = blocks[usize::from(cuts_rows)];
-        if let [only] = blocks[..] {
-            self.permute(&[only, rows, columns, depth])?;
-        }
+        // The blocks begin at the outermost loop that was cut.
+        self.permute(&[&blocks[..], &[rows, columns, depth]].concat())?;
         let panels = self.tile(&[(columns, width)])?[0];
         if shares {
             // Packed rows serve all threads, which must then take each block of the depth together.

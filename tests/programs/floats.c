@@ -23,7 +23,7 @@ KERNEL rounds(int n) {
   for (int i = 0; i < n; i++) { // fast: vectorize
     out[i] = floorf(f[i]);
     if (x[i] != 1)
-      whole[i] = ceil(x[i]) * 16 + trunc(x[i] * 0.5);
+      whole[i] = ceil(x[i]) * 16 + trunc(x[i] * 0.5) + rint(x[i]) * 256 + nearbyint(x[i] * 2) * 4096;
   }
 }
 

@@ -114,6 +114,38 @@ KERNEL by_rows_and_whole(int n, int total, double *u, double *v) {
   }
 }
 
+KERNEL copied_whole(int n, int m, double *u, double *v) {
+  for (int t = 0; t < 9; t++) { // fast: tile pipeline vectorize
+    for (int i = 1; i < n - 1; i++)
+      for (int j = 1; j < m; j++)
+        v[i * m + j] = 0.5 * (u[(i + 1) * m + j] + u[i * m + j - 1]);
+    memcpy(u, v, sizeof *u * n * m);
+  }
+}
+
+KERNEL by_components(int n, double (*at)[3], double (*pull)[3]) {
+  for (int i = 0; i < n; i++) // fast: parallel vectorize
+    for (int j = 0; j < n; j++) {
+      if (j == i)
+        continue;
+      double gap[3], square = 1;
+      for (int d = 0; d < 3; d++) {
+        gap[d] = at[j][d] - at[i][d];
+        square += gap[d] * gap[d];
+      }
+      for (int d = 0; d < 3; d++)
+        pull[i][d] += gap[d] / square;
+    }
+}
+
+KERNEL batched(int n, float *c, const float *a) {
+  for (int b = 0; b < 8; b++) // fast: parallel pack jam
+    for (int i = 0; i < n; i++)
+      for (int j = 0; j < n; j++)
+        for (int k = 0; k < n; k++)
+          c[(b * n + i) * n + j] += a[(b * n + i) * n + k] * a[(b * n + k) * n + j];
+}
+
 KERNEL wet_columns(int n) {
   double upward[MAX];
   for (int i = 0; i < n; i++) { // fast: parallel
@@ -148,5 +180,7 @@ int main(void) {
     blocked_by_hand(n, other, flat), with_a_source(n, n * n / 3, flat, other), SHOW(other, n);
     by_rows_and_whole(n, n * n, flat, other), packed_triangle(n, other, flat), SHOW(other, n);
     packed_triangle(n, other, other + n * n / 2), SHOW(other, n);
+    copied_whole(n, n + 2, flat, other), copied_whole(-2, -n, flat, other), SHOW(flat, n);
+    by_components(n, (void *)flat, (void *)other), SHOW(other, n), batched(n, out, in), SHOW(out, n);
   }
 }

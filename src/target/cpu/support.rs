@@ -11,6 +11,15 @@ use crate::target::c::{Expr, identifiers};
 /// How the files in `runtime/` begin each name.
 const PREFIX: &str = "lw_";
 
+/// The functions that `ROUND` stands for, each with its `MODE` on x86 and on Arm.
+const ROUNDINGS: [(&str, &str, &str); 5] = [
+    ("floor", "9", "m"),
+    ("ceil", "10", "p"),
+    ("trunc", "11", "z"),
+    ("rint", "4", "x"),
+    ("nearbyint", "12", "i"),
+];
+
 pub struct Support {
     cpu: Cpu,
     prefix: String,
@@ -137,12 +146,23 @@ impl Support {
             ("BUILTIN_SQRT", builtin("sqrt")),
             ("BUILTIN_FMIN", builtin("fmin")),
             ("BUILTIN_FMAX", builtin("fmax")),
-            ("BUILTIN_FLOOR", builtin("floor")),
-            ("BUILTIN_CEIL", builtin("ceil")),
-            ("BUILTIN_TRUNC", builtin("trunc")),
         ];
-        let fill =
-            |file: &str| words.iter().fold(file.to_owned(), |text, (word, value)| text.replace(word, value));
+        let each_rounding = |paragraph: &str| match paragraph.contains("ROUND") {
+            true => ROUNDINGS
+                .map(|(name, on_x86, on_arm)| {
+                    let mode = if self.cpu.instructions == InstructionSet::Neon { on_arm } else { on_x86 };
+                    paragraph
+                        .replace("BUILTIN_ROUND", &builtin(name))
+                        .replace("ROUND", name)
+                        .replace("MODE", mode)
+                })
+                .join("\n\n"),
+            false => paragraph.to_owned(),
+        };
+        let fill = |file: &str| {
+            let file = file.trim_end().split("\n\n").map(each_rounding).join("\n\n");
+            words.iter().fold(file, |text, (word, value)| text.replace(word, value))
+        };
         [
             special,
             masked,

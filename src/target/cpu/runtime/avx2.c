@@ -15,18 +15,8 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   return x;
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
-  __asm__("vroundPACKED $9, %0, %0" : "+x"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
-  __asm__("vroundPACKED $10, %0, %0" : "+x"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
-  __asm__("vroundPACKED $11, %0, %0" : "+x"(x));
+static __inline__ lw_VECTOR lw_VECTOR_ROUND(lw_VECTOR x) {
+  __asm__("vroundPACKED $MODE, %0, %0" : "+x"(x));
   return x;
 }
 

@@ -22,18 +22,8 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   return x;
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
-  __asm__("vrndscalePACKED $9, %0, %0" : "+v"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
-  __asm__("vrndscalePACKED $10, %0, %0" : "+v"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
-  __asm__("vrndscalePACKED $11, %0, %0" : "+v"(x));
+static __inline__ lw_VECTOR lw_VECTOR_ROUND(lw_VECTOR x) {
+  __asm__("vrndscalePACKED $MODE, %0, %0" : "+v"(x));
   return x;
 }
 

@@ -88,24 +88,10 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   return x;
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
+static __inline__ lw_VECTOR lw_VECTOR_ROUND(lw_VECTOR x) {
   int lane;
   for (lane = 0; lane < LANES; lane++)
-    x[lane] = BUILTIN_FLOOR(x[lane]);
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
-  int lane;
-  for (lane = 0; lane < LANES; lane++)
-    x[lane] = BUILTIN_CEIL(x[lane]);
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
-  int lane;
-  for (lane = 0; lane < LANES; lane++)
-    x[lane] = BUILTIN_TRUNC(x[lane]);
+    x[lane] = BUILTIN_ROUND(x[lane]);
   return x;
 }
 

@@ -15,17 +15,7 @@ static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   return x;
 }
 
-static __inline__ lw_VECTOR lw_VECTOR_floor(lw_VECTOR x) {
-  __asm__("frintm %0.ARRANGEMENT, %0.ARRANGEMENT" : "+w"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_ceil(lw_VECTOR x) {
-  __asm__("frintp %0.ARRANGEMENT, %0.ARRANGEMENT" : "+w"(x));
-  return x;
-}
-
-static __inline__ lw_VECTOR lw_VECTOR_trunc(lw_VECTOR x) {
-  __asm__("frintz %0.ARRANGEMENT, %0.ARRANGEMENT" : "+w"(x));
+static __inline__ lw_VECTOR lw_VECTOR_ROUND(lw_VECTOR x) {
+  __asm__("frintMODE %0.ARRANGEMENT, %0.ARRANGEMENT" : "+w"(x));
   return x;
 }
