@@ -145,6 +145,7 @@ fn the_list_that_a_refusal_offers_is_accepted() {
     let grid = "for (int i = 1; i < n - 1; i++) for (int j = 7; j < n - 7; j++)";
     let sweeps =
         "for (int i = 1; i < n; i++) b[i] = a[0][i - 1];\nfor (int k = 1; k < n; k++) a[0][k] = b[k];";
+    let behind = "for (int i = 0; i < n; i++) { a[0][i] += b[i]; b[i + 1] = i; }";
     let cases = [
         (
             format!("{grid} a[i][j] = a[i - 1][j + 7];"),
@@ -162,6 +163,8 @@ fn the_list_that_a_refusal_offers_is_accepted() {
             "tile(t:8, i:8, j:8)",
             "skew(i, t, 1) skew(j, t, 1) tile(t:8, i:8, j:8)",
         ),
+        (behind.into(), "distribute(i)", "distribute(i: S2 | S1)"),
+        (behind.into(), "shift(S1, i, 1) parallel(i)", "shift(S1, i, -1) parallel(i)"),
         (sweeps.into(), "fuse(i, k)", "shift(S2, k, 1) fuse(i, k)"),
         ("for (int i = 0; i < n; i++) b[i] = b[i + 1];".into(), "parallel(i)", "rename(b) parallel(i)"),
     ];
@@ -169,12 +172,24 @@ fn the_list_that_a_refusal_offers_is_accepted() {
         assert_refused(&opt_body(&body, &format!("2: {given}")), &[&format!("is legal: {offered}\n")]);
         assert_eq!(opt_body(&body, &format!("2: {offered}")).status, Some(0), "{offered}");
     }
+    let flat = opt_body(&format!("{grid} b[i * n + j] = b[(i - 1) * n + j + 1];"), "2: interchange(i, j)");
+    assert_refused(&flat, &["i = 2, j = 7 reads b[24], which iteration i = 1, j = 8 wrote (with n = 16)"]);
     let hopeless = opt_body("for (int i = 1; i < n; i++) b[i] += b[i - 1];", "2: reverse(i)");
     assert_refused(&hopeless, &["iteration i = 2 reads b[1], which iteration i = 1 wrote"]);
     assert!(!hopeless.err.contains("help"), "{}", hopeless.err);
     assert_refused(
         &opt_body("for (int i = 0; i < n; i++) b[0] += a[0][i];", "2: parallel(i)"),
         &["with --reassociate"],
+    );
+}
+
+#[test]
+fn a_macro_can_give_a_size() {
+    let folder = project("#pragma loopwright strip(j, WIDTH)");
+    assert_eq!(folder.explain("a.c", &["-DWIDTH=8"])[0]["applied"], json!(["strip(j, 8)"]));
+    assert_refused(
+        &folder.run(&[LOOPWRIGHT, "opt", "a.c", "--", "-DWIDTH=0"]),
+        &["a.c:4:31", "must be from 1"],
     );
 }
 
@@ -192,6 +207,8 @@ fn a_promise_drops_what_is_possible_and_nothing_that_is_proved() {
         &["possible flow dependence on `b`", "`independent(i)` says so"],
     );
     assert_eq!(opt_body(scatter, "2: independent(i) parallel(i)").status, Some(0));
+    let uncounted = "int i = 0;\nwhile (i < n) { b[index[i]] = b[index[i] + 1]; i++; }";
+    assert_eq!(opt_body(uncounted, "3: independent(i) parallel(i)").status, Some(0));
     let hinted = format!("#pragma GCC ivdep\n{scatter}");
     assert_eq!(opt_body(&hinted, "3: vectorize(i)").status, Some(0));
     assert_refused(&opt_body(&hinted, "3: parallel(i)"), &["possible anti dependence"]);
@@ -237,6 +254,11 @@ fn a_mistake_gets_its_place_and_the_nearest_valid_word() {
     assert_refused(&opt_body(twins, "1: off"), &["no loop begins at line 1", "the nearest begins at a.c:2"]);
     assert_refused(&opt_body(twins, "b.c:2: off"), &["no such file"]);
     assert_eq!(opt_body(twins, "parallel(i)").status, Some(2));
+    let swapping = "double *c = a[0];\nfor (int t = 0; t < n; t++) { for (int i = 1; i < n; i++) c[i] = b[i - 1]; double *old = b; b = c; c = old; }";
+    assert_refused(
+        &opt_body(swapping, "3: unroll(t, 2)"),
+        &["buffers change places", "did you mean `t_round`?"],
+    );
     let call = "void g(void);\nfor (int i = 0; i < n; i++) g();";
     assert_refused(&opt_body(call, "3: parallel(i)"), &["no step can be taken on this nest: it calls `g`"]);
     let nested = twins.replacen("{\n", "{\n#pragma loopwright parallel(i)\n", 1);

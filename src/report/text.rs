@@ -97,7 +97,10 @@ fn summary(loops: &[LoopReport]) -> Diagnostic {
     }
     let facts = loops.iter().flat_map(|it| highlights(it, loops).map(move |fact| (it, fact)));
     for (it, (heading, text)) in facts.unique_by(|(_, fact)| fact.clone()) {
-        let text = if it.depth == loops[0].depth { text } else { format!("line {}: {text}", it.place.line) };
+        // The rows of a table must begin in one column.
+        let gap = if text.contains('\n') { '\n' } else { ' ' };
+        let text =
+            if it.depth == loops[0].depth { text } else { format!("line {}:{gap}{text}", it.place.line) };
         diagnostic = if heading == "help" { diagnostic.help(text) } else { diagnostic.fact(heading, text) };
     }
     diagnostic

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Rejection;
-use crate::frontend::{Site, Unit};
+use crate::frontend::{Macros, Site, Unit};
 use crate::ir::{Nest, Node, Position, Promise, walk_mut};
 use crate::options::Schedule;
 use crate::transform::{LoopName, Noun, Step, Which, parse_placed_steps};
@@ -62,11 +62,11 @@ impl Excerpt {
 
 impl Directive {
     /// Several lists before one loop count as one.
-    fn read(lists: Vec<(Origin, &str)>, site: &Site) -> Result<Self, Rejection> {
+    fn read(lists: Vec<(Origin, &str)>, site: &Site, macros: &Macros) -> Result<Self, Rejection> {
         let (mut steps, mut places, count) = (Vec::new(), Vec::new(), lists.len());
         for (origin, list) in lists {
             let place = |bytes| Excerpt { origin: origin.clone(), list: list.into(), bytes };
-            let own = parse_placed_steps(list).map_err(|error| {
+            let own = parse_placed_steps(list, &|name| macros.number(name)).map_err(|error| {
                 let at = place(error.column - 1..error.column - 1 + error.length);
                 Rejection {
                     help: Vec::from_iter(error.nearest.map(Rejection::guess)),
@@ -113,7 +113,8 @@ impl Directives {
         let mut directives = Self::default();
         for (nth, lists) in lists {
             let site = all[nth];
-            let added = Directive::read(lists, site).and_then(|it| directives.add(unit, site, it));
+            let added =
+                Directive::read(lists, site, &source.macros).and_then(|it| directives.add(unit, site, it));
             added.map_err(|rejection| rejection.within(site))?;
         }
         Ok(directives)
@@ -178,7 +179,11 @@ fn find_as_written(
     let nest = std::slice::from_ref(nest);
     let (statements, line) = (unit.statements(nest), |site: &Site| unit.source.line(site.at()).number);
     let fits = |site: &&Site| {
-        site.counter.as_ref() == Some(&name.name)
+        // Which variable counts a `while` loop is not known yet.
+        let header = String::from_utf8_lossy(&unit.source.text[unit.header(site)]);
+        let is_in_header =
+            header.split(|it: char| !it.is_alphanumeric() && it != '_').any(|it| it == name.name);
+        site.counter.as_ref().map_or(is_in_header, |counter| *counter == name.name)
             && match &name.which {
                 Some(Which::AtLine(wanted)) => line(site) == *wanted,
                 Some(Which::Around(wanted)) => (1..)

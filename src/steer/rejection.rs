@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::remedy::{Remedy, remedy};
 use super::{Directive, Draft, Excerpt, Fault, Origin, stages};
-use crate::dependence::Kind;
+use crate::dependence::{Kind, Witness};
 use crate::frontend::Site;
-use crate::ir::{Expr, Position, Refusal, VarId};
+use crate::ir::{Access, Addressing, Expr, Nest, Position, Refusal, VarId};
 use crate::report::Steering;
 use crate::transform::{
     Breach, Collision, LoopId, LoopName, Noun, Schedule, Step, StepError, Violation, Which, leaves, nearest,
@@ -42,7 +42,9 @@ impl Rejection {
 
     pub(super) fn unknown(noun: Noun, name: &str, known: Vec<String>, step: &Excerpt) -> Self {
         Self {
-            notes: vec![("note", format!("its {noun}s are {}", known.join(", ")))],
+            notes: Vec::from_iter(
+                (!known.is_empty()).then(|| ("note", format!("its {noun}s are {}", known.join(", ")))),
+            ),
             help: Vec::from_iter(nearest(name, known).map(Self::guess)),
             ..Self::new(format!("the nest has no {noun} `{name}`"), step.narrowed_to(name))
         }
@@ -65,7 +67,7 @@ impl Rejection {
         let (step, at) = (&directive.steps[draft.steps.len()], &directive.places[draft.steps.len()]);
         let (schedule, nest) = (&draft.schedule, draft.nest());
         let names = |ids: Vec<LoopId>| ids.into_iter().map(|id| plainest_name(schedule, id)).collect();
-        match fault {
+        let mut rejection = match fault {
             Fault::Step(StepError::Unknown(noun, name)) => {
                 let known = match noun {
                     Noun::Loop => names(schedule.loops()),
@@ -87,7 +89,11 @@ impl Rejection {
                 Self::ambiguous(name, names(schedule.matches(name)), at)
             }
             _ => Self::new(format!("`{step}` cannot be taken: {fault}"), at.clone()),
-        }
+        };
+        let rounds = "buffers change places here, so the outermost loop runs over rounds of them, with one copy \
+                      of its body for each step; a list on an inner loop can use the plain names";
+        rejection.notes.extend(nest.rotation.is_some().then(|| ("note", rounds.into())));
+        rejection
     }
 
     /// Of a list whose schedule is not legal. `drafts` has the nest before each step and after the last.
@@ -160,14 +166,6 @@ fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, 
         Kind::Anti => ("overwrite", "read"),
         Kind::Output => ("overwrite", "wrote"),
     };
-    let mut element = dependence.sink.reference.access.clone();
-    let copies = nest.arrays[element.array].private_counters().map_or(0, <[_]>::len);
-    element.subscripts.drain(..copies);
-    for subscript in &mut element.subscripts {
-        subscript.rewrite(&mut |part| {
-            *part = part.as_index().map_or(part.clone(), |index| Expr::index(witness.at_sink(index)))
-        });
-    }
     let list = |values: &[(VarId, i64)]| {
         values.iter().map(|(var, value)| format!("{} = {value}", nest.vars[*var].name)).join(", ")
     };
@@ -177,7 +175,7 @@ fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, 
         _ => format!("{statement} in iteration {}", list(values)),
     };
     let (sink, source) = (iteration(to, &witness.sink), iteration(from, &witness.source));
-    let element = nest.show_access(&element);
+    let element = element(nest, &dependence.sink.reference.access, witness);
     let sizes = if witness.parameters.is_empty() {
         String::new()
     } else {
@@ -187,6 +185,27 @@ fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, 
         true => format!("{sink} {does}s {element}, which {source} {did}{sizes}"),
         false => format!("data decides whether {sink} would {does} {element} after {source} {did} it{sizes}"),
     }
+}
+
+/// What an access reaches in the later iteration, in the user's own subscripts as far as the witness settles those.
+fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
+    let (array, mut element) = (&nest.arrays[access.array], access.clone());
+    element.subscripts.drain(..array.private_counters().map_or(0, <[_]>::len));
+    for subscript in &mut element.subscripts {
+        subscript.rewrite(&mut |part| {
+            *part = part.as_index().map_or(part.clone(), |index| Expr::index(witness.at_sink(index)))
+        });
+    }
+    let flat = || {
+        let Addressing::Recovered { offset } = &array.addressing else { return None };
+        let (indices, lengths) =
+            (element.indices()?, array.extents.iter().map(|it| witness.at_sink(it).as_constant()));
+        let mut columns = indices[1..].iter().zip(lengths);
+        let place =
+            columns.try_fold(indices[0].clone(), |rows, (column, length)| Some(rows * length? + column))?;
+        Some(vec![Expr::index(place + witness.at_sink(offset))])
+    };
+    nest.show_access(&Access { subscripts: flat().unwrap_or(element.subscripts.clone()), ..element })
 }
 
 fn advice(remedy: Remedy) -> String {

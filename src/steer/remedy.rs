@@ -8,7 +8,7 @@ use super::Draft;
 use super::directive::promise;
 use crate::dependence::Kind;
 use crate::ir::Nest;
-use crate::transform::{Collision, LoopId, Schedule, Step, Violation};
+use crate::transform::{Collision, LoopId, Schedule, Step, Violation, components};
 
 /// The most steps that are added to a list.
 const MAX_ADDED: usize = 6;
@@ -47,11 +47,23 @@ pub fn remedy(drafts: &[Draft], blamed: usize, collision: &Collision) -> Option<
             is_legal_on(nest).then(|| Remedy::Promise(Step::Independent(written.name_of(id))))
         });
     }
+    if let Some(list) = regrouped(&drafts[blamed], &last.steps[blamed..]) {
+        return Some(Remedy::Steps { list, added: vec![] });
+    }
     [blamed, 0].into_iter().dedup().find_map(|place| {
         let search = Search { before: &drafts[place], rest: &last.steps[place..], trials: Cell::new(0) };
         let added = search.extend(&[], last, collision)?;
         Some(Remedy::Steps { list: merged([&last.steps[..place], &added, search.rest].concat()), added })
     })
+}
+
+/// The whole list, if `rest` begins with a distribution that is legal with other groups.
+fn regrouped(before: &Draft, rest: &[Step]) -> Option<Vec<Step>> {
+    let [Step::Distribute(name, _), later @ ..] = rest else { return None };
+    let groups =
+        components(&before.schedule, before.schedule.find(name).ok()?, before.analysis(), before.solver);
+    let step = Step::Distribute(name.clone(), groups.ok().filter(|groups| groups.len() > 1)?);
+    before.then([&step].into_iter().chain(later)).ok().filter(is_sound).map(|draft| draft.steps)
 }
 
 fn is_sound(draft: &Draft) -> bool {
@@ -69,7 +81,9 @@ impl Search<'_, '_> {
     /// With `added`, the list ends in `last`. Mends its collision, then the next one, and so on.
     fn extend(&self, added: &[Step], last: &Draft, collision: &Collision) -> Option<Vec<Step>> {
         let here = self.before.then(added).ok()?;
-        for more in candidates(&here.schedule, last, collision) {
+        // Changing the step before is plainer than adding one.
+        let length = |more: &Vec<Step>| merged([&here.steps[..], &more[..1]].concat()).len();
+        for more in candidates(&here.schedule, last, collision).into_iter().sorted_by_key(length) {
             let (changes_nest, added) = (changes_nest(&more[0]), merged([added, &more].concat()));
             if added.len() > MAX_ADDED || self.trials.replace(self.trials.get() + 1) >= MAX_TRIALS {
                 continue;

@@ -62,19 +62,20 @@ pub struct ParseError {
 }
 
 type Result<T> = std::result::Result<T, ParseError>;
+type Constants<'a> = &'a dyn Fn(&str) -> Option<i64>;
 type Arguments = fn(&mut Parser) -> Result<Step>;
 
 /// Steps with spaces between them, or `off` for none.
 pub fn parse_steps(text: &str) -> Result<Vec<Step>> {
-    Ok(parse_placed_steps(text)?.into_iter().map(|(step, _)| step).collect())
+    Ok(parse_placed_steps(text, &|_| None)?.into_iter().map(|(step, _)| step).collect())
 }
 
-/// The same, each with its bytes in the text.
-pub fn parse_placed_steps(text: &str) -> Result<Vec<(Step, Range<usize>)>> {
+/// The same, each with its bytes in the text. The name of a `constant` may stand for a size, a count or an offset.
+pub fn parse_placed_steps(text: &str, constant: Constants) -> Result<Vec<(Step, Range<usize>)>> {
     if text.trim() == OFF {
         return Ok(vec![]);
     }
-    let mut parser = Parser { text, rest: text.trim_start(), names: vec![], terms: 0 };
+    let mut parser = Parser { text, constant, rest: text.trim_start(), names: vec![], terms: 0 };
     let mut steps = Vec::new();
     while steps.is_empty() || !parser.rest.is_empty() {
         let (start, step) = (parser.done().len(), parser.step()?);
@@ -89,6 +90,7 @@ pub fn nearest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) ->
     // An abbreviation is nearer than its missing letters would make it.
     let is_short_for = |known: &str| {
         word.len().min(known.len()) > 2 && (known.starts_with(&word) || word.starts_with(known))
+            || known.starts_with(&format!("{word}_"))
     };
     known.into_iter().min_by_key(|known| {
         let known = known.as_ref().to_lowercase();
@@ -103,6 +105,7 @@ pub fn show_steps(steps: &[Step]) -> String {
 
 struct Parser<'a> {
     text: &'a str,
+    constant: Constants<'a>,
     /// It never starts with a space.
     rest: &'a str,
     /// Those of the sum that is being read.
@@ -288,13 +291,15 @@ impl<'a> Parser<'a> {
     fn number(&mut self, what: &str, allowed: RangeInclusive<i64>) -> Result<i64> {
         let sign = usize::from(self.rest.starts_with('-'));
         let digits = leading_word(&self.rest[sign..]);
-        if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        let named = (self.constant)(digits).and_then(|value| value.checked_mul(1 - 2 * sign as i64));
+        if named.is_none() && (digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit())) {
             return Err(self.expected(what));
         }
         let text = &self.rest[..sign + digits.len()];
-        let value = text.parse().ok().filter(|value| allowed.contains(value)).ok_or_else(|| {
+        let value = named.or(text.parse().ok());
+        let value = value.filter(|value| allowed.contains(value)).ok_or_else(|| {
             let (least, greatest) = (allowed.start(), allowed.end());
-            let is_low = sign == 1 || text.parse().is_ok_and(|value: i64| value < *least);
+            let is_low = value.map_or(sign == 1, |value| value < *least);
             ParseError {
                 length: text.len(),
                 nearest: Some(if is_low { least } else { greatest }.to_string()),

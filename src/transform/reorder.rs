@@ -1,7 +1,10 @@
-//! Puts the parts of a loop's body back in an order that keeps their dependences, as a shift may call for.
+//! Orders the parts of a loop's body by their dependences: after a shift, and to find what can be distributed.
 
 use itertools::Itertools;
+use petgraph::algo::tarjan_scc;
+use petgraph::graphmap::DiGraphMap;
 
+use super::distribute::names;
 use super::{LoopId, Schedule, Tree, leaves};
 use crate::dependence::Analysis;
 use crate::ir::{Affine, Condition};
@@ -10,7 +13,47 @@ use crate::polyhedra::Solver;
 
 /// Within `id`, a part that another depends on in the same iteration goes before it. Nothing else moves.
 pub fn reorder(schedule: &mut Schedule, id: LoopId, analysis: &Analysis, solver: &Solver) -> isl::Result<()> {
-    let (body, depth) = (schedule.inside(id).to_vec(), schedule.depth(id) + 1);
+    let body = schedule.inside(id).to_vec();
+    let links = links(&body, schedule.depth(id) + 1, analysis, solver)?;
+    let mut order = Vec::new();
+    while let Some(next) = (0..body.len()).find(|part| {
+        !order.contains(part) && links.iter().all(|(from, to)| to != part || order.contains(from))
+    }) {
+        order.push(next);
+    }
+    // A cycle is for the checker to report.
+    if order.len() == body.len() {
+        *schedule.inside_mut(id) = order.into_iter().map(|part| body[part].clone()).collect();
+    }
+    body.iter().filter_map(Tree::as_loop).try_for_each(|inner| reorder(schedule, inner, analysis, solver))
+}
+
+/// The finest groups of statements that a loop can be distributed over, in an order that keeps their dependences.
+pub fn components(
+    schedule: &Schedule,
+    id: LoopId,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> isl::Result<Vec<Vec<String>>> {
+    let body = schedule.inside(id);
+    // Components come out sinks first, so the links are turned round.
+    let mut graph = DiGraphMap::<usize, ()>::new();
+    (0..body.len()).for_each(|part| _ = graph.add_node(part));
+    graph.extend(
+        links(body, schedule.depth(id), analysis, solver)?.into_iter().map(|(from, to)| (to, from, ())),
+    );
+    let group =
+        |parts: Vec<usize>| parts.into_iter().sorted().flat_map(|part| names(&body[part..=part])).collect();
+    Ok(tarjan_scc(&graph).into_iter().map(group).collect())
+}
+
+/// Which part of a body depends on which, within one iteration of the `depth` outermost loops.
+fn links(
+    body: &[Tree],
+    depth: usize,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> isl::Result<Vec<(usize, usize)>> {
     let together = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]);
     let placed =
         body.chunks(1).enumerate().flat_map(|(part, it)| leaves(it).into_iter().map(move |it| (part, it)));
@@ -23,15 +66,5 @@ pub fn reorder(schedule: &mut Schedule, id: LoopId, analysis: &Analysis, solver:
             links.push((from, to));
         }
     }
-    let mut order = Vec::new();
-    while let Some(next) = (0..body.len()).find(|part| {
-        !order.contains(part) && links.iter().all(|(from, to)| to != part || order.contains(from))
-    }) {
-        order.push(next);
-    }
-    // A cycle is for the checker to report.
-    if order.len() == body.len() {
-        *schedule.inside_mut(id) = order.into_iter().map(|part| body[part].clone()).collect();
-    }
-    body.iter().filter_map(Tree::as_loop).try_for_each(|inner| reorder(schedule, inner, analysis, solver))
+    Ok(links)
 }
