@@ -163,6 +163,18 @@ fn the_list_that_a_refusal_offers_is_accepted() {
             "tile(t:8, i:8, j:8)",
             "skew(i, t, 1) skew(j, t, 1) tile(t:8, i:8, j:8)",
         ),
+        (
+            format!(
+                "for (int t = 0; t < n; t++) {{ {grid} a[i][j] = b[j - 1] + b[j + 1]; for (int k = 7; k < n - 7; k++) b[k] = a[1][k]; }}"
+            ),
+            "interchange(i, j) fuse(j, k) tile(t:8, j:8)",
+            "interchange(i, j) fuse(j, k) shift(S2, j, 1) skew(j, t, 2) tile(t:8, j:8)",
+        ),
+        (
+            format!("for (int t = 0; t < n; t++) {grid} a[i][j] = a[i + 1][j + 1];"),
+            "tile(t:8, i:8, j:8)",
+            "skew(i, t, 1) skew(j, t, 1) tile(t:8, i:8, j:8)",
+        ),
         (behind.into(), "distribute(i)", "distribute(i: S2 | S1)"),
         (behind.into(), "shift(S1, i, 1) parallel(i)", "shift(S1, i, -1) parallel(i)"),
         (sweeps.into(), "fuse(i, k)", "shift(S2, k, 1) fuse(i, k)"),
@@ -174,6 +186,10 @@ fn the_list_that_a_refusal_offers_is_accepted() {
     }
     let flat = opt_body(&format!("{grid} b[i * n + j] = b[(i - 1) * n + j + 1];"), "2: interchange(i, j)");
     assert_refused(&flat, &["i = 2, j = 7 reads b[24], which iteration i = 1, j = 8 wrote (with n = 16)"]);
+    // The interchange is legal once S2 is sunk into the inner loop.
+    let solve =
+        "for (int i = 0; i < n; i++) { for (int j = 0; j < i; j++) b[i] -= a[i][j] * b[j]; b[i] /= 2; }";
+    assert_refused(&opt_body(solve, "2: interchange(i, j) parallel(i)"), &["`parallel(i)` would break"]);
     let hopeless = opt_body("for (int i = 1; i < n; i++) b[i] += b[i - 1];", "2: reverse(i)");
     assert_refused(&hopeless, &["iteration i = 2 reads b[1], which iteration i = 1 wrote"]);
     assert!(!hopeless.err.contains("help"), "{}", hopeless.err);

@@ -81,7 +81,7 @@ impl Analysed {
         let (dropped, steps): (Vec<_>, Vec<_>) =
             directive.steps.iter().cloned().partition(|step| !has_threads && step.needs_threads());
         if let Some(first) = dropped.first() {
-            last = drafts[0].then(&steps).ok().filter(|it| it.check(None).is_ok()).ok_or_else(|| {
+            last = drafts[0].then(&steps).ok().filter(|it| it.check().is_ok()).ok_or_else(|| {
                 let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
                 Failure::Final(Rejection::new(message, directive.places[0].clone()))
             })?;

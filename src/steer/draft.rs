@@ -12,7 +12,7 @@ use crate::lower::{Program, lower};
 use crate::polyhedra::Solver;
 use crate::transform::{
     Clearing, Context, Leaf, LoopId, LoopName, Schedule, Step, StepError, Tree, Violation, check_exactly,
-    excess, expand, leaves, rename, reorder,
+    check_one, excess, expand, leaves, rename, reorder,
 };
 
 #[derive(Clone)]
@@ -82,10 +82,15 @@ impl<'a> Draft<'a> {
         Ok(Self { steps: self.steps.clone(), ..fresh.then(moves)? })
     }
 
-    /// Whether the schedule keeps all dependences, or `only` one.
-    pub fn check(&self, only: Option<usize>) -> Result<(), Violation> {
+    pub fn check(&self) -> Result<(), Violation> {
         self.solver.renew();
-        check_exactly(&self.schedule, only, self.nest(), self.analysis(), self.solver)
+        check_exactly(&self.schedule, self.nest(), self.analysis(), self.solver)
+    }
+
+    /// Whether the schedule is quickly seen to keep one dependence.
+    pub fn check_one(&self, nth: usize) -> Result<(), Violation> {
+        self.solver.renew();
+        check_one(&self.schedule, nth, self.nest(), self.analysis(), self.solver)
     }
 
     pub fn lower(&self) -> isl::Result<Program> {

@@ -30,13 +30,19 @@ pub enum Failure {
 
 /// The nest before each step and after the last, where its schedule is legal.
 pub fn follow<'a>(start: Draft<'a>, directive: &Directive) -> Result<Vec<Draft<'a>>, Failure> {
-    let is_legal = |drafts: &[Draft]| drafts[drafts.len() - 1].check(None);
+    let is_legal = |drafts: &[Draft]| drafts[drafts.len() - 1].check();
     let drafts = take_each(start.clone(), directive)?;
     let Err(violation) = is_legal(&drafts) else { return Ok(drafts) };
     let has_set_aside = drafts[drafts.len() - 1].schedule.headers.values().any(|it| it.set_aside);
-    let sunk = has_set_aside.then(|| take_each(start.with(Clearing::Sink), directive).ok()).flatten();
-    sunk.filter(|it| is_legal(it).is_ok())
-        .ok_or_else(|| Failure::Final(Rejection::illegal(&violation, &drafts, directive)))
+    let mut failures = vec![(violation, drafts)];
+    if has_set_aside && let Ok(sunk) = take_each(start.with(Clearing::Sink), directive) {
+        let Err(violation) = is_legal(&sunk) else { return Ok(sunk) };
+        failures.insert(0, (violation, sunk));
+    }
+    // The way that got further says more, and of two that got as far the plainer does.
+    let furthest = failures.iter().max_by_key(|(violation, drafts)| rejection::blame(violation, drafts));
+    let (violation, drafts) = furthest.expect("the first way failed");
+    Err(Failure::Final(Rejection::illegal(violation, drafts, directive)))
 }
 
 fn take_each<'a>(start: Draft<'a>, directive: &Directive) -> Result<Vec<Draft<'a>>, Failure> {

@@ -144,16 +144,19 @@ fn plainest_name(schedule: &Schedule, id: LoopId) -> String {
 }
 
 /// The step since which the violation has been there.
-fn blame(violation: &Violation, drafts: &[Draft]) -> usize {
+pub(super) fn blame(violation: &Violation, drafts: &[Draft]) -> usize {
     let last = &drafts[drafts.len() - 1];
     let has_it = |draft: &Draft| match violation {
         Violation::Dependence(breach) => {
             // Renaming numbers the dependences anew.
             let own = breach.collision.as_ref().filter(|_| std::ptr::eq(draft.nest(), last.nest()));
-            matches!(draft.check(own.map(|it| it.dependence)), Err(Violation::Dependence(_)))
+            matches!(
+                own.map_or_else(|| draft.check(), |it| draft.check_one(it.dependence)),
+                Err(Violation::Dependence(_))
+            )
         }
-        Violation::Solver(_) => draft.check(None).is_err() || draft.lower().is_err(),
-        _ => draft.check(None).as_ref() == Err(violation),
+        Violation::Solver(_) => draft.check().is_err() || draft.lower().is_err(),
+        _ => draft.check().as_ref() == Err(violation),
     };
     drafts[..drafts.len() - 1].iter().rposition(|draft| !has_it(draft)).unwrap_or(0)
 }

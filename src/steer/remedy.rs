@@ -11,9 +11,9 @@ use crate::ir::Nest;
 use crate::transform::{Collision, LoopId, Schedule, Step, Violation, components};
 
 /// The most steps that are added to a list.
-const MAX_ADDED: usize = 6;
-/// The most lists that are tried.
-const MAX_TRIALS: usize = 600;
+const MAX_ADDED: usize = 10;
+/// The most lists that are tried for one place.
+const MAX_TRIALS: usize = 250;
 
 pub enum Remedy {
     /// The whole list, and the steps in it that are new.
@@ -50,9 +50,11 @@ pub fn remedy(drafts: &[Draft], blamed: usize, collision: &Collision) -> Option<
     if let Some(list) = regrouped(&drafts[blamed], &last.steps[blamed..]) {
         return Some(Remedy::Steps { list, added: vec![] });
     }
-    [blamed, 0].into_iter().dedup().find_map(|place| {
+    // Just before a tiling, the loops are as few as they will be.
+    let tiling = last.steps.iter().rposition(|step| matches!(step, Step::Tile(_) | Step::Partition(_)));
+    [tiling.unwrap_or(0).max(blamed), blamed, 0].into_iter().dedup().find_map(|place| {
         let search = Search { before: &drafts[place], rest: &last.steps[place..], trials: Cell::new(0) };
-        let added = search.extend(&[], last, collision)?;
+        let added = search.tidied(search.extend(&[], &[], last, collision)?);
         Some(Remedy::Steps { list: merged([&last.steps[..place], &added, search.rest].concat()), added })
     })
 }
@@ -67,7 +69,7 @@ fn regrouped(before: &Draft, rest: &[Step]) -> Option<Vec<Step>> {
 }
 
 fn is_sound(draft: &Draft) -> bool {
-    draft.check(None).is_ok() && draft.lower().is_ok()
+    draft.check().is_ok() && draft.lower().is_ok()
 }
 
 /// For steps to put between a draft and the rest of its list.
@@ -78,24 +80,43 @@ struct Search<'s, 'a> {
 }
 
 impl Search<'_, '_> {
-    /// With `added`, the list ends in `last`. Mends its collision, then the next one, and so on.
-    fn extend(&self, added: &[Step], last: &Draft, collision: &Collision) -> Option<Vec<Step>> {
+    /// With the skews and shifts of one thing brought together, if that is legal too.
+    fn tidied(&self, added: Vec<Step>) -> Vec<Step> {
+        let first_alike =
+            |step: &Step| added.iter().position(|it| merged(vec![it.clone(), step.clone()]).len() < 2);
+        let tidy = merged(added.iter().cloned().sorted_by_key(first_alike).collect());
+        let is_legal = || self.before.then(tidy.iter().chain(self.rest)).is_ok_and(|draft| is_sound(&draft));
+        if tidy.len() < added.len() && is_legal() { tidy } else { added }
+    }
+
+    /// With `added`, the list ends in `last`. Mends its collision, then the next one, and so on,
+    /// and never breaks again a dependence that it has `mended`.
+    fn extend(
+        &self,
+        added: &[Step],
+        mended: &[usize],
+        last: &Draft,
+        collision: &Collision,
+    ) -> Option<Vec<Step>> {
         let here = self.before.then(added).ok()?;
-        // Changing the step before is plainer than adding one.
-        let length = |more: &Vec<Step>| merged([&here.steps[..], &more[..1]].concat()).len();
+        // Changing the user's step before is plainer than adding one.
+        let length = |more: &Vec<Step>| merged([&self.before.steps[..], &more[..1]].concat()).len();
         for more in candidates(&here.schedule, last, collision).into_iter().sorted_by_key(length) {
             let (changes_nest, added) = (changes_nest(&more[0]), merged([added, &more].concat()));
             if added.len() > MAX_ADDED || self.trials.replace(self.trials.get() + 1) >= MAX_TRIALS {
                 continue;
             }
             let Ok(next) = self.before.then(added.iter().chain(self.rest)) else { continue };
-            let is_mended = match changes_nest {
-                true => next.nest().arrays.ids().count() > last.nest().arrays.ids().count(),
-                false => next.check(Some(collision.dependence)).is_ok(),
-            };
-            let found = match is_mended.then(|| next.check(None)) {
+            // Another nest has other dependences.
+            let mended = if changes_nest { vec![] } else { [&[collision.dependence], mended].concat() };
+            let has_more_storage = next.nest().arrays.ids().count() > last.nest().arrays.ids().count();
+            let is_mended =
+                changes_nest == has_more_storage && mended.iter().all(|&it| next.check_one(it).is_ok());
+            let found = match is_mended.then(|| next.check()) {
                 Some(Ok(())) => is_sound(&next).then_some(added),
-                Some(Err(Violation::Dependence(breach))) => self.extend(&added, &next, &breach.collision?),
+                Some(Err(Violation::Dependence(breach))) => {
+                    self.extend(&added, &mended, &next, &breach.collision?)
+                }
                 _ => None,
             };
             if found.is_some() {
@@ -125,17 +146,23 @@ fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<V
     let (Some(source), Some(sink)) = (source, sink) else { return vec![] };
     let (amounts, name) = (amounts(collision), |id: LoopId| schedule.name_of(id));
     let skew = |inner, outer, factor| Step::Skew { inner: name(inner), outer: name(outer), factor };
-    let pairs =
-        [&sink.0, &source.0].into_iter().flat_map(|path| path.iter().copied().array_combinations()).unique();
-    let skews = amounts.iter().copied().cartesian_product(pairs.collect_vec()).collect_vec();
+    let common = source.0.iter().zip(&sink.0).take_while(|(a, b)| a == b).map(|(&id, _)| id).collect_vec();
+    let skews =
+        amounts.iter().copied().cartesian_product(common.iter().copied().array_combinations()).collect_vec();
 
     let mut all =
         skews.iter().map(|&(factor, [outer, inner])| vec![skew(inner, outer, factor)]).collect_vec();
+    // One dependence may lead backward in several loops.
+    for (&factor, level) in amounts.iter().cartesian_product(0..common.len().saturating_sub(2)) {
+        all.push(common[level + 1..].iter().map(|&inner| skew(inner, common[level], factor)).collect());
+    }
     for (&by, (path, statement)) in
         amounts.iter().cartesian_product([&sink, &source]).filter(|_| source != sink)
     {
         all.extend(
-            path.iter().map(|&id| vec![Step::Shift { statement: statement.clone(), along: name(id), by }]),
+            path.iter()
+                .rev()
+                .map(|&id| vec![Step::Shift { statement: statement.clone(), along: name(id), by }]),
         );
     }
     for &(factor, [outer, inner]) in &skews {

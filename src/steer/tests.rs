@@ -106,7 +106,7 @@ fn a_refusal_has_a_true_witness() {
         with_draft(&source, |mut draft| {
             for _ in 0..6 {
                 let Ok(next) = draft.then([&random_step(rng, &draft)]) else { continue };
-                match next.check(None) {
+                match next.check() {
                     Ok(()) => draft = next,
                     Err(Violation::Dependence(breach)) => {
                         let is_true = breach.collision.as_ref().is_some_and(|it| is_true(it, &next));
@@ -179,7 +179,7 @@ fn steered_kernel(rng: &mut Rng, number: usize) -> String {
             draft = draft.with(rng.choice([Clearing::Distribute, Clearing::Sink]).unwrap());
             for _ in 0..40 {
                 let next = draft.then([&random_step(rng, &draft)]).ok();
-                draft = next.filter(|it| it.steps.len() <= wanted && it.check(None).is_ok()).unwrap_or(draft);
+                draft = next.filter(|it| it.steps.len() <= wanted && it.check().is_ok()).unwrap_or(draft);
             }
             draft.steps
         },

@@ -1,8 +1,6 @@
 //! The legality checker. It sees a finished schedule and the dependences, and nothing of how the
 //! schedule was made. No schedule is emitted unless it passes.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 
 use super::breach::{Breach, Collision};
@@ -35,21 +33,25 @@ pub fn check(
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    check_with(&Checker { schedule, nest, analysis, solver, witnessed: None }, only)
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Verdict }, only)
 }
 
 /// Like [`check`], but slower: it finds two iterations for each objection, and makes none without them.
-/// It may be confined to one dependence, by its place in the analysis.
-pub fn check_exactly(
+pub fn check_exactly(schedule: &Schedule, nest: &Nest, analysis: &Analysis, solver: &Solver) -> Result {
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Witness }, None)
+}
+
+/// Like [`check`], for one dependence alone, by its place in the analysis.
+pub fn check_one(
     schedule: &Schedule,
-    only: Option<usize>,
+    nth: usize,
     nest: &Nest,
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    let witnessed = Some(only.map_or(0..analysis.dependences.len(), |nth| nth..nth + 1));
-    let ends = only.map(|nth| &analysis.dependences[nth]).map(|it| [it.source.statement, it.sink.statement]);
-    check_with(&Checker { schedule, nest, analysis, solver, witnessed }, ends.as_ref().map(|it| &it[..]))
+    let dependence = &analysis.dependences[nth];
+    let ends = [dependence.source.statement, dependence.sink.statement];
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Only(dependence) }, Some(&ends))
 }
 
 fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
@@ -141,8 +143,15 @@ struct Checker<'a> {
     nest: &'a Nest,
     analysis: &'a Analysis,
     solver: &'a Solver,
-    /// If an objection needs a witness, the dependences among which to look for one.
-    witnessed: Option<Range<usize>>,
+    aim: Aim<'a>,
+}
+
+/// What an objection must come with.
+enum Aim<'a> {
+    Verdict,
+    Witness,
+    /// It must be about this dependence.
+    Only(&'a Dependence),
 }
 
 struct Pair<'a> {
@@ -296,18 +305,19 @@ impl Checker<'_> {
         test: Test,
         matters: Choice,
     ) -> Result {
-        let mut collision = None;
-        if let Some(witnessed) = self.witnessed.clone() {
-            let suspects = witnessed.filter(|&nth| {
-                let dependence = &self.analysis.dependences[nth];
-                pair.has(dependence) && matters(dependence)
-            });
-            collision =
-                Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
-            if collision.is_none() {
+        let collision = match self.aim {
+            Aim::Witness => {
+                let suspects = self.analysis.dependences.iter().positions(|it| pair.has(it) && matters(it));
+                let found =
+                    Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
+                let Some(collision) = found else { return Ok(()) };
+                Some(collision)
+            }
+            Aim::Only(own) if !self.admits(pair, test, &|it| std::ptr::eq(it, own) && matters(it))? => {
                 return Ok(());
             }
-        }
+            Aim::Only(_) | Aim::Verdict => None,
+        };
         let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
         Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))
     }

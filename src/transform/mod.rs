@@ -29,7 +29,7 @@ mod tile;
 
 pub use breach::{Breach, Collision};
 pub use expand::{expand, rename};
-pub use legality::{Violation, carries, check, check_exactly, shared_reductions};
+pub use legality::{Violation, carries, check, check_exactly, check_one, shared_reductions};
 pub use limits::excess;
 pub use pack::{Dimension, Operand, Site};
 pub use parse::{ParseError, nearest, parse_placed_steps, parse_steps, show_steps};
