@@ -22,15 +22,18 @@ fn block(nest: &mut Nest, nodes: &mut Vec<Node>, around: &[Loop]) -> bool {
             .filter_map(|inner| block(nest, inner, &inside).then_some(()))
             .count()
             > 0;
-        // Tests on an outer counter alone cost little.
-        let pieces = if let Node::Loop(it) = &node { pieces(nest, it, around, !is_split) } else { None };
+        // What then remains depends on outer counters alone, and costs little.
+        let pieces = match &node {
+            Node::Loop(it) if !is_split => pieces(nest, it, around),
+            _ => None,
+        };
         any |= is_split || pieces.is_some();
         nodes.extend(pieces.unwrap_or_else(|| vec![node]));
     }
     any
 }
 
-fn pieces(nest: &mut Nest, it: &Loop, around: &[Loop], for_tests: bool) -> Option<Vec<Node>> {
+fn pieces(nest: &mut Nest, it: &Loop, around: &[Loop]) -> Option<Vec<Node>> {
     let inner: Vec<_> =
         walk(&it.body).filter_map(|node| if let Node::Loop(it) = node { Some(it) } else { None }).collect();
     let declares = nest
@@ -55,7 +58,7 @@ fn pieces(nest: &mut Nest, it: &Loop, around: &[Loop], for_tests: bool) -> Optio
     });
 
     let mut untested = plain.clone();
-    if for_tests && middle.settle_tests(&mut untested, it) {
+    if middle.settle_tests(&mut untested, it) {
         plain = untested;
     }
     let mut subscripts = walk(&plain).flat_map(Node::accesses).flat_map(|access| access.subscripts.last());

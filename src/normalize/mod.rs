@@ -101,7 +101,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     rounds::require_affine(&nest)?;
     reshape(&mut nest, channels::merge_channels);
     reshape(&mut nest, operands::inline_operands);
-    reshape(&mut nest, speculate::load_neighbours);
+    reshape(&mut nest, |nest| speculate::load_ahead(nest, solver)).transpose().map_err(gave_up)?;
     reshape(&mut nest, cycles::break_cycles);
     locals::measure_local_arrays(&mut nest, solver).map_err(gave_up)??;
     scratch::privatize_arrays(&mut nest, solver).map_err(gave_up)?;

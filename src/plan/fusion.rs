@@ -10,9 +10,7 @@ impl Planner<'_> {
         let mut loops = self.children(parent).into_iter();
         let Some(mut first) = loops.next() else { return };
         for second in loops {
-            let statements: Vec<_> =
-                [first, second].iter().flat_map(|&id| self.leaves(id)).map(|leaf| leaf.statement).collect();
-            if self.attempt_on(&statements, |this| this.fuse(first, second)).is_err() {
+            if self.attempt_across(first, second, |this| this.fuse(first, second)).is_err() {
                 first = second;
             }
         }

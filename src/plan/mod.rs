@@ -31,7 +31,7 @@ use crate::isl;
 use crate::machine::Cpu;
 use crate::polyhedra::Solver;
 use crate::transform::{
-    Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Sum, Tree, check, storage,
+    Cell, Context, LoopId, LoopName, Schedule, Step, StepError, Sum, Tree, check, leaves, storage,
 };
 
 pub use queries::SHORT;
@@ -100,9 +100,7 @@ impl Planner<'_> {
         while !pending.is_empty() {
             let is_chain = |&count: &usize| {
                 let stages = &pending[..count];
-                let statements: Vec<_> =
-                    stages.iter().flat_map(|&id| self.leaves(id)).map(|it| it.statement).collect();
-                self.attempt_on(&statements, |this| this.plan_chain(stages)).is_ok()
+                self.attempt_across(stages[0], stages[count - 1], |this| this.plan_chain(stages)).is_ok()
             };
             if let Some(count) = (2..=pending.len().min(LONGEST_CHAIN)).rev().find(is_chain) {
                 pending.drain(..count);
@@ -144,6 +142,20 @@ impl Planner<'_> {
     /// Keeps what `change` does to the statements in `id` only if it succeeds and is legal.
     fn attempt<T>(&mut self, id: LoopId, change: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         let statements: Vec<_> = self.leaves(id).iter().map(|leaf| leaf.statement).collect();
+        self.attempt_on(&statements, change)
+    }
+
+    /// The same for two loops of one body, and all that stands between them.
+    fn attempt_across(
+        &mut self,
+        first: LoopId,
+        last: LoopId,
+        change: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let body = self.schedule.inside(self.schedule.parent(first));
+        let [from, to] = [first, last].map(|id| body.iter().position(|tree| tree.as_loop() == Some(id)));
+        let between = &body[from.ok_or(Declined)?..=to.ok_or(Declined)?];
+        let statements: Vec<_> = leaves(between).iter().map(|leaf| leaf.statement).collect();
         self.attempt_on(&statements, change)
     }
 

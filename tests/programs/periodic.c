@@ -44,6 +44,21 @@ KERNEL masked(void) {
   }
 }
 
+KERNEL life(int n, unsigned char *now, unsigned char *next) {
+  for (int step = 0; step < 3; step++) { // fast: parallel vectorize
+    for (int i = 0; i < n; i++)
+      for (int j = 0; j < n; j++) {
+        int alive = 0;
+        for (int u = -1; u <= 1; u++)
+          for (int v = -1; v <= 1; v++)
+            if (u || v)
+              alive += now[(i + u + n) % n * n + (j + v + n) % n] & 1;
+        next[i * n + j] = alive == 3 || (alive == 2 && now[i * n + j]);
+      }
+    memcpy(now, next, (size_t)n * n);
+  }
+}
+
 KERNEL in_place(int n, double *u) {
   for (int i = 0; i < n; i++) // fast: parallel
     for (int j = 0; j < n; j++)
@@ -72,6 +87,8 @@ int main(void) {
     SHOW(ring, n);
     in_place(n, from);
     SHOW(from, n);
+    life(n, (void *)from, (void *)to);
+    SHOW(to, n);
     many_turns(n + 1, 3 * n + 4, from, to);
     SHOW(to, n);
   }

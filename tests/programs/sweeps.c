@@ -111,6 +111,17 @@ KERNEL alternating_lines(int n, int steps) {
   }
 }
 
+KERNEL between_two_sweeps(int n) {
+  int total = 0, scale = 0;
+  for (int k = 1; k < n; k++) { // fast: vectorize
+    for (int i = 0; i < n; i++)
+      total += label[i] * k;
+    scale = total % 7;
+    for (int i = 0; i < n; i++)
+      force[i] += label[i] * scale;
+  }
+}
+
 int main(void) {
   for (int i = 0; i < MAX; i++)
     label[i] = (int)(next_random() % 8), start[i + 1] = i / 3 * 3;
@@ -124,6 +135,6 @@ int main(void) {
     relax(n, 0), SHOW(grid, n), fields(n), SHOW(electric, n), costly_terms(n * n);
     pairs(n), SHOW(force, n), by_label(n, sums, x), SHOW(sums, n);
     sparse_times_dense(n, x, sums), SHOW(x, n), several_scratch_arrays(n), SHOW(force, n);
-    alternating_lines(n, n % 4), SHOW(across, n), SHOW(grid, n);
+    between_two_sweeps(n), SHOW(force, n), alternating_lines(n, n % 4), SHOW(across, n), SHOW(grid, n);
   }
 }

@@ -146,6 +146,24 @@ KERNEL batched(int n, float *c, const float *a) {
           c[(b * n + i) * n + j] += a[(b * n + i) * n + k] * a[(b * n + k) * n + j];
 }
 
+KERNEL eroded(int n, unsigned char *to, const unsigned char *from) {
+  for (int i = 2; i < n - 2; i++) // fast: parallel vectorize
+    for (int j = 2; j < n - 2; j++) {
+      unsigned char least = 255;
+      for (int u = -2; u <= 2; u++)
+        for (int v = -2; v <= 2; v++)
+          if (from[(i + u) * n + j + v] < least)
+            least = from[(i + u) * n + j + v];
+      to[i * n + j] = least;
+    }
+}
+
+KERNEL with_zero_borders(int n, double *v, const double *u) {
+  for (int i = 0; i < n; i++) // fast: parallel vectorize
+    for (int j = 0; j < n; j++)
+      v[i * n + j] = (j > 0 ? u[i * n + j - 1] : 0) - (j == n - 1 ? 1 : u[i * n + j + 1]) + (i < 2 ? i : u[(i - 2) * n + j]);
+}
+
 KERNEL wet_columns(int n) {
   double upward[MAX];
   for (int i = 0; i < n; i++) { // fast: parallel
@@ -182,5 +200,6 @@ int main(void) {
     packed_triangle(n, other, other + n * n / 2), SHOW(other, n);
     copied_whole(n, n + 2, flat, other), copied_whole(-2, -n, flat, other), SHOW(flat, n);
     by_components(n, (void *)flat, (void *)other), SHOW(other, n), batched(n, out, in), SHOW(out, n);
+    eroded(n, (void *)out, (void *)in), SHOW(out, n), with_zero_borders(n, other, flat), SHOW(other, n);
   }
 }

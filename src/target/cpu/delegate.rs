@@ -13,6 +13,9 @@ use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::Stmt;
 
+/// Those of a 7 by 7 filter.
+const MOST_TAPS: i64 = 49;
+
 impl Emitter<'_> {
     /// Whether the host has to vectorize some of this code. What is jammed, or is for other threads to run, it need not.
     pub fn delegates_within(&self, block: &[Code]) -> bool {
@@ -38,7 +41,9 @@ impl Emitter<'_> {
         let calls =
             parts().any(|part| matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap()));
         // gcc keeps temporaries as wide as they were declared, where ranges let us narrow them.
+        let is_straight = Code::is_straight(&it.body);
         let narrows = !has_floats
+            && is_straight
             && it.reductions.is_empty()
             && matches!(it.body[..], [Code::Scope { .. }])
             && assigns().flat_map(Assign::accesses).filter(in_memory).all(|it| element(it).bytes == 1);
@@ -48,7 +53,7 @@ impl Emitter<'_> {
             it.reductions.iter().all(|it| it.tie.is_none() && !element(&it.cells[0]).is_float());
         it.marks.vectors.is_some()
             && suits
-            && Code::is_straight(&it.body)
+            && (is_straight || has_small && it.reductions.is_empty() && has_few_taps(&it.body))
             && folds_simply
             && !has_running_sum(it)
             && self.is_plain(it)
@@ -76,6 +81,7 @@ impl Emitter<'_> {
                 }
             });
         }
+        unroll_taps(&mut body);
         let body = self.block(&body, frame);
         out.push(self.header(it.counter, Some(&range.first), &range.last, range.step, body));
         [out, ends].concat()
@@ -96,6 +102,33 @@ impl Emitter<'_> {
                 && is_own
                 && (stride(&own.access) == Some(1) || !own.writes && stride(&own.access) == Some(0))
         })
+    }
+}
+
+/// Whether all loops inside are so short that the host can unroll them, and then vectorize the one around.
+fn has_few_taps(block: &[Code]) -> bool {
+    let taps = Code::walk(block).try_fold(1, |taps: i64, code| match code {
+        Code::Loop(it) if it.window.is_none() => taps.checked_mul(trips(it)?),
+        Code::Assign(..) | Code::Scope { .. } => Some(taps),
+        _ => None,
+    });
+    taps.is_some_and(|taps| taps <= MOST_TAPS)
+}
+
+fn trips(it: &Loop) -> Option<i64> {
+    Some((it.range.last.clone() - &it.range.first).as_constant()? / it.range.step + 1)
+}
+
+fn unroll_taps(block: &mut [Code]) {
+    for code in block {
+        match code {
+            Code::Loop(it) => {
+                it.marks.unroll = trips(it).and_then(|trips| trips.try_into().ok());
+                unroll_taps(&mut it.body);
+            }
+            Code::Scope { body, .. } => unroll_taps(body),
+            _ => {}
+        }
     }
 }
 

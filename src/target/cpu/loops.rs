@@ -18,7 +18,9 @@ impl Emitter<'_> {
         let mut out = Vec::new();
         for run in block.chunk_by(|a, b| matches!((a, b), (Code::Assign(..), Code::Assign(..)))) {
             out.extend(match &run[0] {
-                Code::Assign(..) => self.assignments(run, frame),
+                Code::Assign(..) => self
+                    .with_interior(run, frame, |this, run| this.scoped(|this| this.assignments(run, frame)))
+                    .unwrap_or_else(|| self.assignments(run, frame)),
                 Code::Loop(it) => self.scoped(|this| {
                     let whole = this.any_loop(it, frame);
                     this.unless_idle(it, whole, frame)

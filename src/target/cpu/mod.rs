@@ -11,6 +11,7 @@ mod entry;
 mod frame;
 mod guard;
 mod inspector;
+mod interior;
 mod interleave;
 mod loops;
 mod masks;
