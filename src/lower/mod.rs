@@ -3,6 +3,7 @@
 mod buffers;
 mod kept;
 mod packing;
+mod runs;
 mod scan;
 mod tree;
 mod unswitch;

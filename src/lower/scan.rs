@@ -126,9 +126,11 @@ impl<'a> Scanner<'a> {
         };
         let body = self.block(&outline, &start)?;
         let work = Work::of(self.analysis.statements.values(), &self.nest);
+        let run = super::runs::work_of_a_run(self.schedule, &self.analysis.statements, &self.nest);
         Ok(Program {
             nest: self.nest,
             work,
+            run,
             ignores_size: false,
             locals: self.buffers.declared_in(None),
             buffers: self.buffers.shapes,

@@ -13,6 +13,8 @@ pub struct Program {
     /// The canonical nest, with the counters and buffers of `body` added to its tables.
     pub nest: Nest,
     pub work: Work,
+    /// Of the hottest loops in lanes, each time that they start.
+    pub run: Option<Work>,
     /// Whether it is to run however little work that is.
     pub ignores_size: bool,
     /// The storage of each private array.

@@ -56,7 +56,9 @@ impl Planner<'_> {
         }
         let accumulates =
             |leaf: &Leaf| self.stride(leaf, &self.statement(leaf).assign.target, next) == Stride::Still;
-        let reuses = self.hot_leaves(inner).iter().all(accumulates);
+        // The host has instructions for sums of small integers, but finds them only in a plain loop.
+        let hot = self.hot_leaves(inner);
+        let reuses = hot.iter().all(accumulates) && !self.has_small_integers(&hot);
         self.plan_loop(inner);
         let scalar =
             self.children(Some(next)).iter().all(|&it| self.schedule.headers[it].marks.vectors.is_none());

@@ -147,11 +147,13 @@ impl Planner<'_> {
     }
 
     pub fn mark_register_tile(&mut self, roles: &Roles) -> Outcome {
-        if self.lanes(roles.columns).is_some() {
-            self.apply(Step::Vectorize(self.name(roles.columns), self.tile_vectors()))?;
+        if let Some(lanes) = self.lanes(roles.columns) {
+            let fitting =
+                self.trips(roles.columns).map_or(usize::MAX, |trips| (trips as usize / lanes).max(1));
+            self.apply(Step::Vectorize(self.name(roles.columns), self.tile_vectors().min(fitting)))?;
         }
-        // Each further operand takes the registers of a row or two.
-        let is_plain = self.panels(roles) == 1;
+        // Each further operand takes the registers of a row or two, and so few rows would leave too many over.
+        let is_plain = self.panels(roles) == 1 && !matches!(self.trips(roles.rows), Some(8 | 16));
         self.apply(Step::Jam(self.name(roles.rows), if is_plain { TILE_ROWS } else { TILE_ROWS / 2 + 1 }))?;
         match roles.reductions[..] {
             [only] if self.leaves(only).iter().all(|it| self.statement(it).assign.operations() <= LIGHT) => {

@@ -33,7 +33,10 @@ impl Planner<'_> {
             recurs |= relayed < plain;
             let mut best = self.scalar_cost(leaves);
             for other in self.path(id, &leaves[0]).into_iter().skip(1) {
-                if !self.is_short(other) && !self.carries(other)? {
+                if !self.is_short(other)
+                    && !self.is_window_row(&leaves[0], id, other)
+                    && !self.carries(other)?
+                {
                     best = best.min(self.vector_cost(leaves, other, Some(inner)));
                     sequential = false;
                 }
@@ -82,6 +85,14 @@ impl Planner<'_> {
             let _ = self.attempt(id, |this| this.apply(Step::Jam(this.name(id), 4)));
         }
         Ok(())
+    }
+
+    /// Whether `inner` runs along one row of a window that slides with `id`. Such rows are seldom long.
+    fn is_window_row(&self, leaf: &Leaf, id: LoopId, inner: LoopId) -> bool {
+        let mut strides = self.strides(leaf, id).into_iter().zip(self.strides(leaf, inner));
+        self.path(id, leaf).len() > 2
+            && self.trips(inner).is_none()
+            && strides.contains(&(Stride::Forward, Stride::Forward))
     }
 
     /// Makes the inner loops that slide along with `id`, as in `for (k = j - 2; k <= j + 2; k++)`, stand still.

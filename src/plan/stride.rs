@@ -154,7 +154,7 @@ impl Planner<'_> {
     }
 
     /// Whether the leaves stand a good chance of running in lanes of 16 bits or fewer.
-    fn has_small_integers(&self, leaves: &[Leaf]) -> bool {
+    pub fn has_small_integers(&self, leaves: &[Leaf]) -> bool {
         leaves.iter().all(|leaf| {
             self.statement(leaf).assign.types().iter().all(|ty| ty.is_index())
                 && self.memory_accesses(leaf).iter().all(|it| self.nest.arrays[it.array].element.bytes <= 2)

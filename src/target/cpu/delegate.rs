@@ -59,6 +59,13 @@ impl Emitter<'_> {
             && self.is_plain(it)
     }
 
+    /// The rows of a small block, each of which the host does in an instruction or two.
+    pub fn rows_to_unroll(&self, it: &Loop) -> Option<usize> {
+        let [Code::Loop(row)] = &it.body[..] else { return None };
+        let is_small = |it: &Loop| trips(it).filter(|trips| (2..=16).contains(trips));
+        is_small(row).filter(|_| self.is_delegated(row)).and(is_small(it)).map(|rows| rows as usize)
+    }
+
     /// A scalar loop. Its sums are unsigned throughout, since conversions on the way would hide them from the host.
     pub fn delegated(&mut self, it: &Loop, range: &Range, frame: &Frame) -> Vec<Stmt> {
         let (mut out, mut body, mut ends) = (Vec::new(), it.body.clone(), Vec::new());
@@ -83,7 +90,14 @@ impl Emitter<'_> {
         }
         unroll_taps(&mut body);
         let body = self.block(&body, frame);
-        out.push(self.header(it.counter, Some(&range.first), &range.last, range.step, body));
+        let mut plain = self.header(it.counter, Some(&range.first), &range.last, range.step, body);
+        // gcc would unroll a short loop before its vectorizer has seen it.
+        if let Stmt::For { pragma, .. } = &mut plain
+            && trips(it).is_some()
+        {
+            *pragma = Some("GCC unroll 1".into());
+        }
+        out.push(plain);
         [out, ends].concat()
     }
 

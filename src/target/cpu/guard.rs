@@ -30,6 +30,8 @@ const LEAST_WORK_IN_PIPELINE: i64 = 1_000_000;
 const WORK_PER_INDEX: i64 = 5;
 const WORK_PER_DISTINCT_INDEX: i64 = 20;
 const WORK_PER_ROW: i64 = 200;
+/// Rows with fewer operations than this are mostly one vector under a mask, and slower than scalar code.
+const LEAST_RUN: i64 = 64;
 
 /// One function's part of the guard.
 pub struct Guard<'e, 'a> {
@@ -74,7 +76,13 @@ impl Guard<'_, '_> {
                 );
             }
         }
-        let small = self.emitter.work(&program.work).binary(BinaryOp::Less, least);
+        let mut small = self.emitter.work(&program.work).binary(BinaryOp::Less, least);
+        if let Some(run) =
+            program.run.as_ref().filter(|run| run.0.keys().any(|it| !program.work.0.contains_key(it)))
+        {
+            let is_short = self.emitter.work(run).binary(BinaryOp::Less, Expr::number(LEAST_RUN));
+            small = small.binary(BinaryOp::Or, is_short);
+        }
         let small =
             small.binary(BinaryOp::And, Expr::Word(self.emitter.support.name("forced")).prefixed("!"));
         // In line, since a small problem may come very often.

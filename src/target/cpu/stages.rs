@@ -54,7 +54,11 @@ impl Emitter<'_> {
             if let Stmt::For { pragma, .. } = &mut plain
                 && !frame.is_remainder()
             {
-                *pragma = it.marks.unroll.map(|count| format!("GCC unroll {count}"));
+                *pragma = it
+                    .marks
+                    .unroll
+                    .or_else(|| self.rows_to_unroll(it))
+                    .map(|count| format!("GCC unroll {count}"));
             }
             return vec![plain];
         }
