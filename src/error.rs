@@ -39,6 +39,9 @@ pub enum Error {
     /// The steps of a `#pragma loopwright` or of a [`Schedule`](crate::Schedule) cannot be taken.
     #[error("{0}")]
     Steps(Box<Diagnostic>),
+    /// Assembly or a machine file is wrong, or a simulated instruction cannot run.
+    #[error("{0}")]
+    Simulation(Box<Diagnostic>),
     /// A fault in Loopwright itself.
     #[error("internal error: {0}")]
     Internal(String),

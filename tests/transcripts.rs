@@ -54,6 +54,11 @@ fn the_page_on_steps_is_true() {
 }
 
 #[test]
+fn the_page_on_vmips_is_true() {
+    check("docs/vmips.md");
+}
+
+#[test]
 fn the_readme_is_true() {
     check("README.md");
 }

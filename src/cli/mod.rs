@@ -4,6 +4,7 @@ mod compare;
 mod explain;
 mod launch;
 mod opt;
+mod sim;
 mod tune;
 
 use std::ffi::OsString;
@@ -80,6 +81,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Time a program under other steps, and save the fastest for later builds
     Tune(tune::Arguments),
+    /// Run VMIPS assembly on a simulated vector machine, cycle by cycle and by the hand method
+    Sim(sim::Arguments),
     #[command(external_subcommand)]
     Launch(Vec<OsString>),
 }
@@ -110,6 +113,7 @@ pub fn main() -> ExitCode {
         Command::Opt(arguments) => opt::run(arguments, options),
         Command::Explain(arguments) => explain::run(arguments, options),
         Command::Tune(arguments) => tune::run(arguments, options),
+        Command::Sim(arguments) => sim::run(arguments),
         Command::Launch(command) => launch::run(&command, &options),
     };
     ExitCode::from(status.unwrap_or_else(|error| match error {
@@ -117,7 +121,7 @@ pub fn main() -> ExitCode {
             eprintln!("{error}");
             status
         }
-        Error::Steps(diagnostic) => {
+        Error::Steps(diagnostic) | Error::Simulation(diagnostic) => {
             anstream::eprintln!("{}", diagnostic.render(true));
             1
         }

@@ -1,5 +1,7 @@
 //! Descriptions of the machines that we generate code for.
 
+pub mod vmips;
+
 use crate::ir::Type;
 
 /// In bytes.

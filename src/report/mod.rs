@@ -5,6 +5,7 @@ mod detail;
 mod diagnostic;
 mod dot;
 mod sarif;
+pub(crate) mod simulation;
 mod source;
 mod steps;
 mod text;

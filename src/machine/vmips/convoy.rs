@@ -1,0 +1,55 @@
+//! Which vector instructions can run together.
+
+use super::Settings;
+use super::usage::{STREAMS, Unit, Usage};
+
+/// Why an instruction cannot join a convoy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Unit(Unit),
+    /// Without chaining, it reads the result of the instruction at this index.
+    Dependence(usize),
+}
+
+/// A convoy that is being filled.
+#[derive(Default)]
+pub struct Forming {
+    taken: [usize; Unit::ALL.len()],
+    /// For each register, the member that writes it and the cycles until its first result.
+    producers: [Option<(usize, u64)>; STREAMS],
+    /// That of its longest chain.
+    pub startup: u64,
+}
+
+impl Forming {
+    /// Takes the next instruction in. If that must begin a new convoy, this becomes it, and says why.
+    pub fn admit(&mut self, index: usize, usage: &Usage, settings: &Settings) -> Option<Ending> {
+        if !usage.is_vector {
+            self.produce(usage, None);
+            return None;
+        }
+        let ending = match self.slowest_input(usage) {
+            _ if self.taken[usage.unit as usize] == settings.copies(usage.unit) => {
+                Some(Ending::Unit(usage.unit))
+            }
+            Some((producer, _)) if !settings.chaining => Some(Ending::Dependence(producer)),
+            _ => None,
+        };
+        if ending.is_some() {
+            *self = Self::default();
+        }
+        let startup = self.slowest_input(usage).map_or(0, |(_, cycles)| cycles) + settings.latency(usage);
+        self.taken[usage.unit as usize] += 1;
+        self.startup = self.startup.max(startup);
+        self.produce(usage, Some((index, startup)));
+        ending
+    }
+
+    fn slowest_input(&self, usage: &Usage) -> Option<(usize, u64)> {
+        usage.reads.iter().filter_map(|it| self.producers[it.stream()?]).max_by_key(|(_, cycles)| *cycles)
+    }
+
+    fn produce(&mut self, usage: &Usage, producer: Option<(usize, u64)>) {
+        usage.writes.iter().filter_map(|it| it.stream()).for_each(|stream| self.producers[stream] = producer);
+    }
+}

@@ -1,0 +1,330 @@
+//! The instructions, with their operands resolved.
+
+pub const SCALAR_REGISTERS: u8 = 32;
+pub const VECTOR_REGISTERS: u8 = 8;
+
+/// An integer register. `R(0)` always reads as zero.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct R(pub u8);
+
+/// A floating-point register.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct F(pub u8);
+
+/// A vector register.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct V(pub u8);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Instruction {
+    Integer {
+        op: IntegerOp,
+        width: Width,
+        to: R,
+        left: R,
+        right: Operand,
+    },
+    Load {
+        bytes: u8,
+        signed: bool,
+        to: R,
+        address: Address,
+    },
+    Store {
+        bytes: u8,
+        from: R,
+        address: Address,
+    },
+    /// The target is an index into the instructions. There is no delay slot.
+    Branch {
+        comparison: Comparison,
+        left: R,
+        right: Operand,
+        target: usize,
+    },
+    BranchOnCondition {
+        wanted: bool,
+        target: usize,
+    },
+    Jump {
+        target: usize,
+    },
+    Nop,
+    Halt,
+
+    Float {
+        op: Arithmetic,
+        format: Format,
+        to: F,
+        left: F,
+        right: F,
+    },
+    Unary {
+        op: Unary,
+        precision: Precision,
+        to: F,
+        from: F,
+    },
+    Compare {
+        comparison: Comparison,
+        precision: Precision,
+        left: F,
+        right: F,
+    },
+    Constant {
+        precision: Precision,
+        to: F,
+        value: f64,
+    },
+    LoadFloat {
+        format: Format,
+        to: F,
+        address: Address,
+    },
+    StoreFloat {
+        format: Format,
+        from: F,
+        address: Address,
+    },
+    BitsToFloat {
+        to: F,
+        from: R,
+    },
+    BitsFromFloat {
+        to: R,
+        from: F,
+    },
+
+    Vector {
+        op: Arithmetic,
+        precision: Precision,
+        to: V,
+        left: Input,
+        right: Input,
+    },
+    CompareVector {
+        comparison: Comparison,
+        precision: Precision,
+        left: V,
+        right: Input,
+    },
+    LoadVector {
+        to: V,
+        access: Access,
+    },
+    StoreVector {
+        from: V,
+        access: Access,
+    },
+    CreateIndex {
+        to: V,
+        step: Operand,
+    },
+    CountMask {
+        to: R,
+    },
+    ClearMask,
+    SetMask {
+        from: F,
+    },
+    GetMask {
+        to: F,
+    },
+    SetLength {
+        from: Operand,
+    },
+    GetLength {
+        to: R,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operand {
+    Register(R),
+    Immediate(i64),
+}
+
+/// An operand of a vector operation. A scalar stands for every element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Vector(V),
+    Scalar(F),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Address {
+    pub base: R,
+    pub offset: i64,
+}
+
+/// Where the elements of a vector lie in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Access {
+    pub precision: Precision,
+    pub start: Address,
+    pub pattern: Pattern,
+}
+
+/// Strides and offsets are in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pattern {
+    Consecutive,
+    Strided(Operand),
+    Indexed(V),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    Double,
+    Single,
+}
+
+impl Precision {
+    pub fn bytes(self) -> u8 {
+        match self {
+            Self::Double => 8,
+            Self::Single => 4,
+        }
+    }
+
+    /// A single lies in the low half of a register.
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            Self::Double => value.to_bits(),
+            Self::Single => (value as f32).to_bits().into(),
+        }
+    }
+
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::Double => f64::from_bits(bits),
+            Self::Single => f32::from_bits(bits as u32).into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Scalar(Precision),
+    /// `.4D`: the doubles in four consecutive registers.
+    Simd,
+}
+
+impl Format {
+    pub fn precision(self) -> Precision {
+        match self {
+            Self::Scalar(precision) => precision,
+            Self::Simd => Precision::Double,
+        }
+    }
+
+    pub fn registers(self) -> u8 {
+        match self {
+            Self::Scalar(_) => 1,
+            Self::Simd => 4,
+        }
+    }
+}
+
+/// A result of 32 bits is extended by its sign.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Word,
+    Doubleword,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IntegerOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    And,
+    Or,
+    Xor,
+    Less,
+    LessUnsigned,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightSigned,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+impl Arithmetic {
+    pub const ALL: [Self; 4] = [Self::Add, Self::Subtract, Self::Multiply, Self::Divide];
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unary {
+    Move,
+    Negate,
+    Absolute,
+    SquareRoot,
+    FromOtherPrecision,
+    FromInteger,
+    Truncate,
+}
+
+impl Unary {
+    pub const ALL: [Self; 7] = [
+        Self::Move,
+        Self::Negate,
+        Self::Absolute,
+        Self::SquareRoot,
+        Self::FromOtherPrecision,
+        Self::FromInteger,
+        Self::Truncate,
+    ];
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Greater,
+    Less,
+    GreaterOrEqual,
+    LessOrEqual,
+}
+
+impl Comparison {
+    pub const ALL: [Self; 6] =
+        [Self::Equal, Self::NotEqual, Self::Greater, Self::Less, Self::GreaterOrEqual, Self::LessOrEqual];
+
+    pub fn holds<T: PartialOrd>(self, left: T, right: T) -> bool {
+        match self {
+            Self::Equal => left == right,
+            Self::NotEqual => left != right,
+            Self::Greater => left > right,
+            Self::Less => left < right,
+            Self::GreaterOrEqual => left >= right,
+            Self::LessOrEqual => left <= right,
+        }
+    }
+}
+
+impl Instruction {
+    pub fn target(&self) -> Option<usize> {
+        match *self {
+            Self::Branch { target, .. } | Self::BranchOnCondition { target, .. } | Self::Jump { target } => {
+                Some(target)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn access(&self) -> Option<Access> {
+        match *self {
+            Self::LoadVector { access, .. } | Self::StoreVector { access, .. } => Some(access),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Flat, little-endian memory.
+
+use std::ops::Range;
+
+pub struct Memory(Vec<u8>);
+
+impl Memory {
+    pub fn zeroed(bytes: u64) -> Self {
+        Self(vec![0; bytes as usize])
+    }
+
+    #[inline]
+    pub fn load(&self, address: u64, bytes: u8) -> Result<u64, String> {
+        let mut bits = [0; 8];
+        match &self.0[self.checked(address, bytes)?] {
+            // A length that is known here makes the common case one move.
+            whole if whole.len() == 8 => bits.copy_from_slice(whole),
+            part => bits[..part.len()].copy_from_slice(part),
+        }
+        Ok(u64::from_le_bytes(bits))
+    }
+
+    #[inline]
+    pub fn store(&mut self, address: u64, bytes: u8, bits: u64) -> Result<(), String> {
+        let (range, bits) = (self.checked(address, bytes)?, bits.to_le_bytes());
+        match &mut self.0[range] {
+            whole if whole.len() == 8 => whole.copy_from_slice(&bits),
+            part => part.copy_from_slice(&bits[..bytes.into()]),
+        }
+        Ok(())
+    }
+
+    /// `bytes` is a power of two.
+    #[inline]
+    fn checked(&self, address: u64, bytes: u8) -> Result<Range<usize>, String> {
+        let (size, end) = (self.0.len(), address.saturating_add(bytes.into()));
+        if end > size as u64 {
+            Err(format!("address {} is outside the memory of {size} bytes", address as i64))
+        } else if address & u64::from(bytes - 1) != 0 {
+            Err(format!("address {address} is not a multiple of {bytes}"))
+        } else {
+            Ok(address as usize..end as usize)
+        }
+    }
+}

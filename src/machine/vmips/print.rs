@@ -1,0 +1,230 @@
+//! Instructions as text that assembles again. The assembler takes its names from here.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::Program;
+use super::instruction::*;
+
+/// Each operation's name with a register, and with an immediate.
+pub const INTEGER_NAMES: [(IntegerOp, Width, [&str; 2]); 21] = [
+    (IntegerOp::Add, Width::Doubleword, ["DADDU", "DADDIU"]),
+    (IntegerOp::Subtract, Width::Doubleword, ["DSUBU", "DSUBIU"]),
+    (IntegerOp::Multiply, Width::Doubleword, ["DMUL", "DMUL"]),
+    (IntegerOp::Divide, Width::Doubleword, ["DDIV", "DDIV"]),
+    (IntegerOp::Remainder, Width::Doubleword, ["DMOD", "DMOD"]),
+    (IntegerOp::And, Width::Doubleword, ["AND", "ANDI"]),
+    (IntegerOp::Or, Width::Doubleword, ["OR", "ORI"]),
+    (IntegerOp::Xor, Width::Doubleword, ["XOR", "XORI"]),
+    (IntegerOp::Less, Width::Doubleword, ["SLT", "SLTI"]),
+    (IntegerOp::LessUnsigned, Width::Doubleword, ["SLTU", "SLTIU"]),
+    (IntegerOp::ShiftLeft, Width::Doubleword, ["DSLLV", "DSLL"]),
+    (IntegerOp::ShiftRight, Width::Doubleword, ["DSRLV", "DSRL"]),
+    (IntegerOp::ShiftRightSigned, Width::Doubleword, ["DSRAV", "DSRA"]),
+    (IntegerOp::Add, Width::Word, ["ADDU", "ADDIU"]),
+    (IntegerOp::Subtract, Width::Word, ["SUBU", "SUBIU"]),
+    (IntegerOp::Multiply, Width::Word, ["MUL", "MUL"]),
+    (IntegerOp::Divide, Width::Word, ["DIV", "DIV"]),
+    (IntegerOp::Remainder, Width::Word, ["MOD", "MOD"]),
+    (IntegerOp::ShiftLeft, Width::Word, ["SLLV", "SLL"]),
+    (IntegerOp::ShiftRight, Width::Word, ["SRLV", "SRL"]),
+    (IntegerOp::ShiftRightSigned, Width::Word, ["SRAV", "SRA"]),
+];
+
+/// The letter that an integer load or store has for its size.
+pub fn size_letter(bytes: u8) -> char {
+    match bytes {
+        1 => 'B',
+        2 => 'H',
+        4 => 'W',
+        _ => 'D',
+    }
+}
+
+impl Unary {
+    pub fn name(self, precision: Precision) -> String {
+        match (self, precision) {
+            (Self::Move, _) => format!("MOV.{precision}"),
+            (Self::Negate, _) => format!("NEG.{precision}"),
+            (Self::Absolute, _) => format!("ABS.{precision}"),
+            (Self::SquareRoot, _) => format!("SQRT.{precision}"),
+            (Self::FromOtherPrecision, Precision::Double) => "CVT.D.S".into(),
+            (Self::FromOtherPrecision, Precision::Single) => "CVT.S.D".into(),
+            (Self::FromInteger, _) => format!("CVT.{precision}.L"),
+            (Self::Truncate, _) => format!("TRUNC.L.{precision}"),
+        }
+    }
+}
+
+impl Input {
+    fn letter(self) -> char {
+        match self {
+            Self::Vector(_) => 'V',
+            Self::Scalar(_) => 'S',
+        }
+    }
+}
+
+impl Pattern {
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Consecutive => "",
+            Self::Strided(_) => "WS",
+            Self::Indexed(_) => "I",
+        }
+    }
+}
+
+impl Instruction {
+    /// As the textbook spells it, and so without a precision for a vector load or store.
+    pub fn mnemonic(&self) -> String {
+        match *self {
+            Self::Integer { op, width, right, .. } => {
+                // An operation with one name gives the same result at either width.
+                let rows = INTEGER_NAMES.iter().filter(|row| row.0 == op);
+                let (.., names) = rows.min_by_key(|row| row.1 != width).expect("each has a name");
+                names[usize::from(matches!(right, Operand::Immediate(_)))].into()
+            }
+            Self::Load { bytes, signed, .. } => {
+                format!("L{}{}", size_letter(bytes), if signed { "" } else { "U" })
+            }
+            Self::Store { bytes, .. } => format!("S{}", size_letter(bytes)),
+            Self::Branch { comparison, .. } => format!("B{comparison}"),
+            Self::BranchOnCondition { wanted, .. } => if wanted { "BC1T" } else { "BC1F" }.into(),
+            Self::Jump { .. } => "J".into(),
+            Self::Nop => "NOP".into(),
+            Self::Halt => "HALT".into(),
+            Self::Float { op, format, .. } => format!("{op}.{format}"),
+            Self::Unary { op, precision, .. } => op.name(precision),
+            Self::Compare { comparison, precision, .. } => format!("C.{comparison}.{precision}"),
+            Self::Constant { precision, .. } => format!("L.{precision}"),
+            Self::LoadFloat { format, .. } => format!("L.{format}"),
+            Self::StoreFloat { format, .. } => format!("S.{format}"),
+            Self::BitsToFloat { .. } => "DMTC1".into(),
+            Self::BitsFromFloat { .. } => "DMFC1".into(),
+            Self::Vector { op, precision, left, right, .. } => {
+                format!("{op}{}{}.{precision}", left.letter(), right.letter())
+            }
+            Self::CompareVector { comparison, precision, right, .. } => {
+                format!("S{comparison}V{}.{precision}", right.letter())
+            }
+            Self::LoadVector { access, .. } => format!("LV{}", access.pattern.suffix()),
+            Self::StoreVector { access, .. } => format!("SV{}", access.pattern.suffix()),
+            Self::CreateIndex { .. } => "CVI".into(),
+            Self::CountMask { .. } => "POP".into(),
+            Self::ClearMask => "CVM".into(),
+            Self::SetMask { .. } => "MVTM".into(),
+            Self::GetMask { .. } => "MVFM".into(),
+            Self::SetLength { .. } => "MTC1".into(),
+            Self::GetLength { .. } => "MFC1".into(),
+        }
+    }
+
+    fn operands(&self) -> String {
+        match *self {
+            Self::Integer { to, left, right, .. } => format!("{to},{left},{right}"),
+            Self::Load { to: it, address, .. } | Self::Store { from: it, address, .. } => {
+                format!("{it},{address}")
+            }
+            Self::Branch { left, right, target, .. } => format!("{left},{right},L{target}"),
+            Self::BranchOnCondition { target, .. } | Self::Jump { target } => format!("L{target}"),
+            Self::Nop | Self::Halt | Self::ClearMask => String::new(),
+            Self::Float { to, left, right, .. } => format!("{to},{left},{right}"),
+            Self::Unary { to, from, .. } => format!("{to},{from}"),
+            Self::Compare { left, right, .. } => format!("{left},{right}"),
+            Self::Constant { to, value, .. } => format!("{to},#{value:?}"),
+            Self::LoadFloat { to: it, address, .. } | Self::StoreFloat { from: it, address, .. } => {
+                format!("{it},{address}")
+            }
+            Self::BitsToFloat { to: float, from: integer }
+            | Self::BitsFromFloat { to: integer, from: float } => {
+                format!("{integer},{float}")
+            }
+            Self::Vector { to, left, right, .. } => format!("{to},{left},{right}"),
+            Self::CompareVector { left, right, .. } => format!("{left},{right}"),
+            Self::LoadVector { to, access } => format!("{to},{access}"),
+            Self::StoreVector { from, access } => format!("{access},{from}"),
+            Self::CreateIndex { to, step } => format!("{to},{step}"),
+            Self::CountMask { to } => format!("{to},VM"),
+            Self::SetMask { from } => format!("VM,{from}"),
+            Self::GetMask { to } => format!("{to},VM"),
+            Self::SetLength { from } => format!("VLR,{from}"),
+            Self::GetLength { to } => format!("{to},VLR"),
+        }
+    }
+}
+
+impl Display for Instruction {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let is_single = self.access().is_some_and(|access| access.precision == Precision::Single);
+        let mnemonic = self.mnemonic() + if is_single { ".S" } else { "" };
+        f.pad(format!("{mnemonic:<8} {}", self.operands()).trim_end())
+    }
+}
+
+impl Program {
+    /// The instructions, with a label at each one that is a branch's target.
+    pub fn listing(&self) -> String {
+        let mut labels = vec![String::new(); self.instructions.len() + 1];
+        for target in self.instructions.iter().filter_map(Instruction::target) {
+            labels[target] = format!("L{target}:");
+        }
+        let lines = self.instructions.iter().zip(&labels).map(|(it, label)| format!("{label:<7} {it}\n"));
+        lines.chain(labels.last().filter(|it| !it.is_empty()).map(|label| format!("{label}\n"))).collect()
+    }
+}
+
+macro_rules! display {
+    ($($kind:ty: |$it:pat_param| $text:expr;)*) => {$(
+        impl Display for $kind {
+            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+                let $it = *self;
+                f.pad(&$text)
+            }
+        }
+    )*};
+}
+
+display! {
+    R: |R(number)| format!("R{number}");
+    F: |F(number)| format!("F{number}");
+    V: |V(number)| format!("V{number}");
+    Address: |Address { base, offset }| format!("{offset}({base})");
+    Operand: |it| match it {
+        Operand::Register(register) => register.to_string(),
+        Operand::Immediate(value) => format!("#{value}"),
+    };
+    Input: |it| match it {
+        Input::Vector(register) => register.to_string(),
+        Input::Scalar(register) => register.to_string(),
+    };
+    Access: |Access { start: Address { base, offset }, pattern, .. }| {
+        let start = if offset == 0 { base.to_string() } else { format!("{base}{offset:+}") };
+        match pattern {
+            Pattern::Consecutive => start,
+            Pattern::Strided(stride) => format!("({start},{stride})"),
+            Pattern::Indexed(offsets) => format!("({start}+{offsets})"),
+        }
+    };
+    Precision: |it| match it {
+        Precision::Double => "D",
+        Precision::Single => "S",
+    };
+    Format: |it| match it {
+        Format::Scalar(precision) => precision.to_string(),
+        Format::Simd => "4D".into(),
+    };
+    Arithmetic: |it| match it {
+        Arithmetic::Add => "ADD",
+        Arithmetic::Subtract => "SUB",
+        Arithmetic::Multiply => "MUL",
+        Arithmetic::Divide => "DIV",
+    };
+    Comparison: |it| match it {
+        Comparison::Equal => "EQ",
+        Comparison::NotEqual => "NE",
+        Comparison::Greater => "GT",
+        Comparison::Less => "LT",
+        Comparison::GreaterOrEqual => "GE",
+        Comparison::LessOrEqual => "LE",
+    };
+}
