@@ -90,7 +90,9 @@ impl Pass<'_> {
     /// Whether it is too small for a masked load, and some iteration is sure to touch each of its elements.
     fn is_small_and_touched(&self, load: &Access, assign: &Assign, domain: &Condition) -> isl::Result<bool> {
         let (array, cell) = (&self.nest.arrays[load.array], axes(load.subscripts.len()));
-        if !array.is_memory() || array.element.bytes >= 4 || *load == assign.target {
+        // The target sees for itself that another statement loads the same.
+        let is_plain = *load == assign.target || self.certain.iter().any(|it| it.access == *load);
+        if !array.is_memory() || array.element.bytes >= 4 || is_plain {
             return Ok(false);
         }
         let elements = |access: &Access, domain: &Condition| {
