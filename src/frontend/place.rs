@@ -242,14 +242,17 @@ impl Translator<'_> {
             .or_insert_with(|| self.nest.vars.add(Var { name, ty, kind: VarKind::Input(origin) }))
     }
 
-    /// A size such as `*n`, `shape[1]` or `length[row]`, which is read once before the nest.
+    /// A size such as `*n`, `shape[1]` or `items[k].length`, which is read once before the nest.
     fn size_in_memory(&mut self, element: &Element) -> Option<Origin> {
-        let (Root::Outside(path), [Turn::Index], [subscript]) =
+        let (Root::Outside(path), [Turn::Index, members @ ..], [subscript]) =
             (&element.root, &element.route[..], &element.subscripts[..])
         else {
             return None;
         };
-        let index = match subscript.widened_from().kind {
+        // Between 64-bit types a conversion changes no address.
+        let is_wide =
+            subscript.operands().first().is_some_and(|it| it.ty.bytes == 8 && it.operands().is_empty());
+        let index = match if is_wide { subscript.uncast() } else { subscript.widened_from() }.kind {
             ExprKind::Integer(index) => index.to_string(),
             ExprKind::Var(var) => match &self.nest.vars[var].kind {
                 VarKind::Input(origin) if origin.behind.is_empty() => origin.text.clone(),
@@ -257,7 +260,12 @@ impl Translator<'_> {
             },
             _ => return None,
         };
-        let text = format!("{}[{index}]", path.origin.text);
+        let (mut text, mut ty) = (format!("{}[{index}]", path.origin.text), self.unit.referent(path.ty)?);
+        for turn in members {
+            let Turn::Member(member) = *turn else { return None };
+            let (name, own, _) = self.unit.field(ty, member).ok()?;
+            (text, ty) = (format!("{text}.{name}"), own);
+        }
         (self.steering && !self.lessons.assigned.contains(&format!("{}[]", path.origin.text)))
             .then(|| self.behind(path, text.clone(), &text))
     }

@@ -75,6 +75,17 @@ KERNEL knapsack(int n, int *best) {
       best[room] = MOST(best[room], best[room - weight[i]] + i);
 }
 
+static struct {
+  int mass, volume;
+} items[9];
+
+KERNEL knapsack_of_two(int n) {
+  for (int k = 0; k < 9; k++)
+    for (int m = n; m >= items[k].mass; m--) // fast: vectorize
+      for (int v = n; v >= items[k].volume; v--)
+        table[m][v] = MOST(table[m][v], table[m - items[k].mass][v - items[k].volume] + k);
+}
+
 KERNEL red_and_black(int n) {
   for (int t = 0; t < n / 4; t++) // fast: tile pipeline
     for (int colour = 0; colour < 2; colour++)
@@ -188,13 +199,15 @@ int main(void) {
   FILL(signed char, text);
   for (int i = 0; i < MAX; i++)
     weight[i] = (int)(next_random() % 20);
+  for (int k = 0; k < 9; k++)
+    items[k].mass = k % 3, items[k].volume = k % 4 * 3;
   EACH_SIZE(n) {
     FILL(double, grid);
     FILL(double, flat);
     sliding(n, n % 5), SHOW(out, n), padded(8, 8, n), SHOW(out, n);
     strided(n + 1, 2, 9, (void *)in, (void *)weights), SHOW(out, n);
     common_subsequence(n), SHOW(table, n), one_row(n, 11 * n), knapsack(n, row), SHOW(row, n);
-    red_and_black(n), wet_columns(n), SHOW(grid, n);
+    knapsack_of_two(n), SHOW(table, n), red_and_black(n), wet_columns(n), SHOW(grid, n);
     blocked_by_hand(n, other, flat), with_a_source(n, n * n / 3, flat, other), SHOW(other, n);
     by_rows_and_whole(n, n * n, flat, other), packed_triangle(n, other, flat), SHOW(other, n);
     packed_triangle(n, other, other + n * n / 2), SHOW(other, n);
