@@ -285,6 +285,9 @@ impl Guard<'_, '_> {
             let failed = Expr::join(BinaryOp::Or, buffers.into_iter().map(|buffer| buffer.prefixed("!")));
             self.decline(failed, "there is no memory for scratch space", release.clone());
         }
+        if self.emitter.program.uses_threads() {
+            self.out.push(Stmt::Evaluate(self.emitter.helper("start_runtime", [])));
+        }
         let (declare, trace) = self.trace("log", "fast");
         self.out.extend([Stmt::Block(vec![declare, Stmt::Evaluate(trace)]), fast].into_iter().chain(release));
         self.out.push(Stmt::Return(Expr::number(1)));

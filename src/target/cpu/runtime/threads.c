@@ -20,6 +20,14 @@ __attribute__((__noinline__)) static int lw_threads(void) {
   return lw_alone || !lw_max_threads || (lw_in_parallel && lw_in_parallel()) ? 1 : lw_max_threads();
 }
 
+/* clang starts its runtime on entering a function with threads, and that looks for files. */
+__attribute__((__noinline__)) static void lw_start_runtime(void) {
+  int error = *lw_errno();
+  if (lw_max_threads)
+    lw_max_threads();
+  *lw_errno() = error;
+}
+
 /* Starting threads can take milliseconds, so one thread runs the chunks until they have come to as much. */
 __attribute__((__noinline__)) static int lw_team_size(long work) {
   static long so_far;
