@@ -164,9 +164,7 @@ fn any_command_line_does_what_the_compilers_does() {
             let folder =
                 Folder::with(&[("a.c", PROGRAM), ("b.c", other), ("b.i", other), ("words", "-c 'b.c'")]);
             let Ran { status, err, .. } = folder.run(&[launcher, &command].concat());
-            // To gcc, the runtime that we add to a link is one more input.
-            let said = err.lines().filter(|line| !line.contains("after last input file has no effect"));
-            (status, said.count(), folder.quietly(&["ls", "-A"]))
+            (status, err.lines().count(), folder.quietly(&["ls", "-A"]))
         });
         assert_eq!(wanted, got, "{command:?}");
         wanted.0 == Some(0)

@@ -15,7 +15,7 @@ mod common;
 
 use std::path::Path;
 
-use common::{CLANG, EXACT, Folder, sources};
+use common::{AVX512, CLANG, EXACT, Folder, emulator, sources};
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
@@ -27,6 +27,9 @@ fn main() {
     }
     // Ignored because it needs clang.
     variants.push(("clang", CLANG, vec![], true));
+    if emulator().is_some() {
+        variants = vec![("gcc", "gcc", vec![AVX512], false), ("clang", CLANG, vec![AVX512], true)];
+    }
 
     let mut trials = Vec::new();
     for (folder, everywhere) in
@@ -34,7 +37,7 @@ fn main() {
     {
         for source in sources(folder) {
             for (variant, compiler, flags, ignored) in
-                variants.iter().filter(|it| everywhere || it.2.is_empty()).cloned()
+                variants.iter().filter(|it| everywhere || ["gcc", "clang"].contains(&it.0)).cloned()
             {
                 let (name, source) =
                     (format!("{variant}::{}", source.file_stem().unwrap().display()), source.clone());

@@ -66,6 +66,10 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let mut runtime = if links && options.threads { compiler.runtime_arguments(&line) } else { vec![] };
     // Before glibc 2.34, `dlopen` has a library of its own.
     runtime.extend((links && options.target.is_gpu()).then(|| "-ldl".into()));
+    if !runtime.is_empty() {
+        // Otherwise gcc would no longer warn of it.
+        runtime.extend_from_slice(line.idle_language());
+    }
     let original = || compiler.run(&[arguments, &runtime].concat(), reads_input.then_some(&piped));
     let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
 

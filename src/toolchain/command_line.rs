@@ -185,6 +185,16 @@ impl CommandLine {
             && !self.options().any(|option| side_files.iter().any(|start| option.starts_with(start)))
     }
 
+    /// An `-x` that no input follows. To gcc, what is meant for the linker is an input too.
+    pub fn idle_language(&self) -> &[OsString] {
+        let is_input = |it: &Argument| {
+            let starts = |start: &&str| it.words[0].as_encoded_bytes().starts_with(start.as_bytes());
+            matches!(it.role, Role::CSource | Role::OtherInput) || ["-l", "-Wl,", "-Xlinker"].iter().any(starts)
+        };
+        let mut last = self.arguments.iter().rev().take_while(|it| !is_input(it));
+        last.find(|it| it.role == Role::Language).map_or(&[], |it| &it.words)
+    }
+
     pub fn wraps_signed_overflow(&self) -> bool {
         let last = self.options().rfind(|it| {
             matches!(*it, "-fwrapv" | "-fno-wrapv" | "-fstrict-overflow" | "-fno-strict-overflow")

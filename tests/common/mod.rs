@@ -7,6 +7,7 @@ use std::process::Command;
 
 pub const LOOPWRIGHT: &str = env!("CARGO_BIN_EXE_loopwright");
 pub const CLANG: &str = "clang-22";
+pub const AVX512: &str = "-march=skylake-avx512";
 pub const EXACT: [&str; 3] = ["-O2", "-march=native", "-ffp-contract=off"];
 
 /// For each `lw_NAME = VALUE` in the enumerations of some C, a line that asserts the same of `NAME`.
@@ -32,6 +33,11 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("SEEDS") else { return usual };
     let (first, end) = range.split_once("..").unwrap();
     first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// With `AVX512_EMULATOR='sde64 --'` or the like, programs are built for AVX-512 and run under that command.
+pub fn emulator() -> Option<String> {
+    std::env::var("AVX512_EMULATOR").ok()
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -112,7 +118,9 @@ impl Folder {
             ("OMP_NUM_THREADS", threads),
             ("OMP_WAIT_POLICY", "passive"),
         ];
-        self.run_with(&variables, words)
+        let (before, program) = words.split_at(words.iter().position(|it| it.starts_with("./")).unwrap_or(0));
+        let emulator = emulator().unwrap_or_default();
+        self.run_with(&variables, &[before, &emulator.split_whitespace().collect::<Vec<_>>(), program].concat())
     }
 
     /// Builds `source` both ways, demands the same behaviour on 1, 2 and 5 threads, and gives the trace.

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <sys/time.h>
 
 enum { CALLS = 9, MOST_ARRAYS = 16, PAGE = 4096, MARGIN = 16, MOST_TOUCHES = 40000000 };
 
@@ -199,6 +199,9 @@ void *touch(const void *address, unsigned long bytes) {
 
 static void give_up_call(int signal) { siglongjmp(invalid, signal); }
 
+/* In the processor's time, so that a busy machine rules out no call. */
+static void limit_time(int seconds) { setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, 0); }
+
 /* From no iterations to the greatest sizes. Every third call is a near miss. */
 static void choose_call(int nth) {
   state = plan.seed * CALLS + (unsigned long)nth;
@@ -219,12 +222,12 @@ static void make_call(int nth) {
   count = 0, hash = 0, touches = 0, footprint = &footprints[nth];
   choose_call(nth);
   if (!sigsetjmp(invalid, 1)) {
-    alarm(is_reference ? 10 : 0);
+    limit_time(is_reference);
     try_kernel(&call);
     add_to_hash((unsigned long)errno);
     footprint->is_valid = 1;
   }
-  alarm(0);
+  limit_time(0);
   for (const struct array *it = arrays; it < arrays + count; it++) {
     if (it->mapping && __asan_unpoison_memory_region)
       __asan_unpoison_memory_region(it->mapping, (size_t)mapped_bytes(it));
@@ -239,7 +242,7 @@ static void make_call(int nth) {
 }
 
 int main(int words, char **word) {
-  const int traps[] = {SIGILL, SIGTRAP, SIGFPE, SIGSEGV, SIGBUS, SIGALRM, SIGABRT};
+  const int traps[] = {SIGILL, SIGTRAP, SIGFPE, SIGSEGV, SIGBUS, SIGVTALRM, SIGABRT};
   is_reference = words == 3 && !strcmp(word[1], "write");
   FILE *file = words == 3 ? fopen(word[2], is_reference ? "w" : "r") : 0;
   if (!file || (!is_reference && !fread(footprints, sizeof footprints, 1, file)))

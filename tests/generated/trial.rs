@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{LazyLock, Mutex};
 
-use crate::common::{CLANG, Folder, LOOPWRIGHT, Ran, in_project};
+use crate::common::{AVX512, CLANG, Folder, LOOPWRIGHT, Ran, emulator, in_project};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
 /// The harness makes nine calls.
@@ -66,11 +66,14 @@ impl fmt::Display for Setup {
 
 /// Those whose code this machine can run.
 fn processors() -> Vec<&'static str> {
+    if emulator().is_some() {
+        return vec![AVX512];
+    }
     #[cfg(target_arch = "x86_64")]
     let all = [
         ("-march=x86-64", true),
         ("-march=haswell", is_x86_feature_detected!("avx2")),
-        ("-march=skylake-avx512", is_x86_feature_detected!("avx512vl")),
+        (AVX512, is_x86_feature_detected!("avx512vl")),
     ];
     #[cfg(not(target_arch = "x86_64"))]
     let all = [("-march=native", true)];

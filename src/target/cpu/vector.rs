@@ -37,8 +37,8 @@ impl Emitter<'_> {
         frame: &Frame,
     ) -> Vec<Stmt> {
         // A part of a sum then waits for one addition, and not for a blend as well.
-        let is_own = |sum: &Assign| self.holds_vectors(&sum.target) && sum.target.subscripts.is_empty();
-        let sum = assign.unguarded_sum(&self.nest).filter(is_own);
+        let is_part = self.holds_vectors(&assign.target) && assign.target.subscripts.is_empty();
+        let sum = is_part.then(|| assign.unguarded_sum(&self.nest)).flatten();
         let assign = sum.as_ref().unwrap_or(assign);
         self.scoped(|emitter| {
             let mut this = Vectorizer { certain, ..Vectorizer::new(emitter, lanes, frame) };
