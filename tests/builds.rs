@@ -30,12 +30,10 @@ fn project() -> Folder {
     Folder::with(&[("kernel.c", KERNEL), ("kernel.h", HEADER), ("main.c", MAIN)])
 }
 
-/// Runs shell commands in which `loopwright` is ours.
+/// Each command must succeed, and the launcher must not have fallen back.
 #[track_caller]
 fn shell(folder: &Folder, script: &str) -> String {
-    let ours = std::path::Path::new(LOOPWRIGHT).parent().unwrap().display();
-    let path = format!("{ours}:{}", std::env::var("PATH").unwrap());
-    let ran = folder.run_with(&[("PATH", &path)], &["sh", "-ec", script]);
+    let ran = folder.shell(&format!("set -e; {script}"));
     assert!(ran.status == Some(0) && !ran.err.contains("loopwright: warning"), "{script}: {ran:?}");
     ran.out
 }
@@ -120,6 +118,17 @@ fn warnings_are_the_compilers_own() {
     let own = folder.run(&flags);
     assert!(own.err.contains("spare"));
     assert_eq!(folder.run(&[&[LOOPWRIGHT], &flags[..]].concat()), own);
+}
+
+#[test]
+fn a_language_that_no_input_follows_draws_the_same_warning() {
+    let folder = project();
+    for (ending, warnings) in [("-xc", 1), ("-x c -L.", 1), ("-xc -lm", 0)] {
+        let own = folder.shell(&format!("gcc -O2 kernel.c main.c -o a {ending}"));
+        assert_eq!(own.err.lines().count(), warnings);
+        assert_eq!(folder.shell(&format!("loopwright gcc -O2 kernel.c main.c -o a {ending}")), own);
+        assert_fast(&folder, &["./a"]);
+    }
 }
 
 #[test]
@@ -312,15 +321,9 @@ fn assert_no_new_warnings(compiler: &str) {
     {
         let source = programs.join(name).with_extension("c");
         let source = source.to_str().unwrap();
-        assert_eq!(
-            folder
-                .run(
-                    &[&[LOOPWRIGHT, "opt", "--cc", compiler, source, "-o", "out.c", "--"], &flags[..]]
-                        .concat()
-                )
-                .status,
-            Some(0)
-        );
+        folder
+            .run(&[&[LOOPWRIGHT, "opt", "--cc", compiler, source, "-o", "out.c", "--"], &flags[..]].concat())
+            .output();
         let [before, after] =
             [source, "out.c"].map(|file| folder.run(&[&[compiler, "-c", file], &flags[..]].concat()));
         let kinds = |text: &str| {

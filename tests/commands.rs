@@ -62,12 +62,9 @@ fn the_launcher_compiles_and_links_apart() {
 #[test]
 fn without_threads_no_runtime_is_needed() {
     let folder = project();
-    assert_eq!(
-        folder
-            .run_with(&[("LOOPWRIGHT_FLAGS", "--no-threads")], &[LOOPWRIGHT, "gcc", "-O2", "-c", "a.c"])
-            .status,
-        Some(0)
-    );
+    folder
+        .run_with(&[("LOOPWRIGHT_FLAGS", "--no-threads")], &[LOOPWRIGHT, "gcc", "-O2", "-c", "a.c"])
+        .quiet();
     folder.quietly(&["gcc", "a.o", "-o", "a"]);
     assert_eq!(folder.forced("2", &["./a"]).err, "a.c:4: ran fast\n");
 }
@@ -93,8 +90,7 @@ fn what_is_missing_is_named() {
         (&["opt", "a.c", "-o", "nowhere/out.c"], "nowhere/out.c"),
     ];
     for (words, name) in cases {
-        let ran = folder.run(&[&[LOOPWRIGHT], words].concat());
-        assert!(ran.status == Some(1) && ran.err.contains(name) && ran.out.is_empty(), "{ran:?}");
+        folder.run(&[&[LOOPWRIGHT], words].concat()).assert_refused(1, &[name]);
     }
     assert_eq!(folder.run(&[LOOPWRIGHT, "opt"]).status, Some(2));
 }

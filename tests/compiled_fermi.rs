@@ -2,21 +2,19 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, in_project};
+use common::{Folder, LOOPWRIGHT, read_in_project};
 use itertools::Itertools;
-use serde_json::Value;
 
 fn folder() -> Folder {
-    let read = |path| std::fs::read_to_string(in_project(path)).unwrap();
     Folder::with(&[
-        ("loops.c", &read("examples/fermi/loops.c")),
-        ("functions.c", &read("tests/fermi/functions.c")),
+        ("loops.c", &read_in_project("examples/fermi/loops.c")),
+        ("functions.c", &read_in_project("tests/fermi/functions.c")),
     ])
 }
 
 #[track_caller]
 fn output(folder: &Folder, command: &str) -> String {
-    folder.quietly(&[LOOPWRIGHT].into_iter().chain(command.split(' ')).collect_vec())
+    folder.loopwright(command).quiet()
 }
 
 #[test]
@@ -29,8 +27,7 @@ fn each_function_ends_as_its_c_does() {
         let command =
             [LOOPWRIGHT, "sim", "functions.c", "--machine=fermi", "--param=n=40", "--function", name];
         let ran = folder.run(&[&command[..], &["--format=json"]].concat());
-        assert_eq!(ran.status, Some(0), "{name}: {}", ran.err);
-        let report: Value = serde_json::from_str(&ran.out).unwrap();
+        let report = ran.json();
         assert_eq!(
             (&report["matches_source"], report["launches"].to_string()),
             (&true.into(), launches.into()),
@@ -52,9 +49,7 @@ fn tiles_are_in_registers_and_save_transactions() {
     let [tiled, plain] = ["", " --set block=256"].map(|block| {
         let command =
             format!("sim loops.c --machine fermi --function product --param n=32 --format json{block}");
-        serde_json::from_str::<Value>(&output(&folder, &command)).unwrap()["memory_transactions"]
-            .as_u64()
-            .unwrap()
+        folder.loopwright(&command).quiet_json()["memory_transactions"].as_u64().unwrap()
     });
     assert!(3 * tiled < plain, "{tiled} and {plain}");
 }

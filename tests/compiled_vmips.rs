@@ -2,30 +2,26 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, Ran, in_project};
+use common::{Folder, Ran, read_in_project};
 use serde_json::{Value, json};
 
 fn example(name: &str) -> String {
-    std::fs::read_to_string(in_project(&format!("examples/vmips/{name}.c"))).unwrap()
+    read_in_project(&format!("examples/vmips/{name}.c"))
 }
 
 fn run(source: &str, command: &str) -> Ran {
-    let words: Vec<_> = [LOOPWRIGHT].into_iter().chain(command.split_whitespace()).collect();
-    Folder::with(&[("a.c", source), ("a.s", source)]).run(&words)
+    Folder::with(&[("a.c", source), ("a.s", source)]).loopwright(command)
 }
 
 #[track_caller]
 fn output(source: &str, command: &str) -> String {
-    let ran = run(source, command);
-    assert_eq!(ran.status, Some(0), "{source}\n{}", ran.err);
-    ran.out
+    run(source, command).output().into()
 }
 
 /// A run that ends as the C does.
 #[track_caller]
 fn sim(source: &str, options: &str) -> Value {
-    let report: Value =
-        serde_json::from_str(&output(source, &format!("sim a.c --format json {options}"))).unwrap();
+    let report = run(source, &format!("sim a.c --format json {options}")).json();
     assert_eq!(report["matches_source"], true, "{source}");
     report
 }
@@ -119,8 +115,7 @@ fn a_sum_of_integers_that_is_too_long_for_one_lane_stays_scalar() {
     let assembly = output(source, "opt a.c --target vmips");
     for (mvl, is_vector) in [(1, false), (2, true)] {
         let options = format!("--param n=600000 --set mvl={mvl} --print return:dword");
-        let report: Value =
-            serde_json::from_str(&output(&assembly, &format!("sim a.s --format json {options}"))).unwrap();
+        let report = run(&assembly, &format!("sim a.s --format json {options}")).json();
         assert_eq!(report["values"]["return:dword"], json!([179_999_700_000_i64]));
         assert_eq!(report["chimes"] != 0, is_vector);
     }
@@ -187,8 +182,7 @@ fn the_assembly_quotes_its_source_and_runs_by_itself() {
     let assembly = output(&example("daxpy"), "opt a.c --target vmips");
     assert!(assembly.contains("; 3: y[i] = a * x[i] + y[i];"), "{assembly}");
     let options = "--param n=66 --mem a=2 --mem x[65]=4 --mem y[65]=1 --print y[65] --set mvl=16";
-    let report: Value =
-        serde_json::from_str(&output(&assembly, &format!("sim a.s --format json {options}"))).unwrap();
+    let report = run(&assembly, &format!("sim a.s --format json {options}")).json();
     assert_eq!((&report["values"]["y[65]"], &report["strips"]), (&json!([9.0]), &json!(5)));
     for function in ["conditional", "sparse", "matrix_vector", "dot", "count", "wavefront"] {
         let assembly = output(&example("loops"), &format!("opt a.c --target vmips --function {function}"));
@@ -224,7 +218,7 @@ fn the_steps_of_the_user_are_taken() {
     let source = "void f(double a[50][70]) {\nfor (int i = 0; i < 50; i++) for (int j = 0; j < 70; j++) a[i][j] *= 2; }";
     assert_eq!(mnemonics(&sim(source, "")), ["LV", "MULVS.D", "SV"]);
     assert_eq!(mnemonics(&sim(source, "--schedule 2:vectorize(i)")), ["LVWS", "MULVS.D", "SVWS"]);
-    let wavefront = std::fs::read_to_string(in_project("examples/wavefront.c")).unwrap();
+    let wavefront = read_in_project("examples/wavefront.c");
     assert!(mnemonics(&sim(&wavefront, "")).contains(&"SVWS".into()));
 }
 
@@ -253,9 +247,7 @@ fn what_the_machine_cannot_run_is_named_in_place() {
         let source = format!(
             "double sin(double), g(int);\nvoid f(int n, double *x) {{\nfor (int i = 0; i < n; i++) {statement} }}"
         );
-        let ran = run(&source, "sim a.c --set instruction_limit=9999 -- -w");
-        assert_eq!((ran.status, &*ran.out), (Some(1), ""), "{statement}");
-        assert!(ran.err.contains(said) && ran.err.contains("a.c:3:"), "{}", ran.err);
+        run(&source, "sim a.c --set instruction_limit=9999 -- -w").assert_refused(1, &[said, "a.c:3:"]);
     }
 }
 
@@ -268,8 +260,6 @@ fn wrong_options_are_refused() {
         ("sim a.c --print x[99]", 1, "only 64 of its elements"),
         ("sim a.s --compare", 2, "need a C file"),
     ] {
-        let ran = run(&example("daxpy"), command);
-        assert_eq!((ran.status, &*ran.out), (Some(status), ""), "{command}");
-        assert!(ran.err.contains(said), "{}", ran.err);
+        run(&example("daxpy"), command).assert_refused(status, &[said]);
     }
 }

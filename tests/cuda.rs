@@ -4,7 +4,7 @@ mod common;
 #[path = "../benches/gpu/prepare.rs"]
 mod prepare;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project, sources};
+use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project, read_in_project, sources};
 
 const SMALL: &str = r#"#include <stdio.h>
 static double x[300], y[300];
@@ -65,8 +65,7 @@ fn kernels_give_the_same_results_in_either_order_of_threads() {
         let (folder, source) = (for_cuda(), source.to_str().unwrap());
         write_cuda(&folder, source);
         build_driver(&folder, "written.c");
-        folder.quietly(&[&["gcc"], &EXACT[..], &[source, "-lm", "-o", "plain"]].concat());
-        folder.quietly(&[&[LOOPWRIGHT, "gcc"], &EXACT[..], &[source, "-lm", "-o", "ours"]].concat());
+        folder.build_both(&EXACT_GCC, source);
         let (wanted, expected) = (folder.quietly(&["./plain"]), std::fs::read_to_string(source).unwrap());
         for order in ["FORWARD", "BACKWARD"] {
             let ran = folder
@@ -88,8 +87,7 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
     folder.write("a.c", SMALL);
     write_cuda(&folder, "a.c");
     build_driver(&folder, "written.c");
-    folder.quietly(&[&["gcc"], &EXACT[..], &["a.c", "-o", "plain"]].concat());
-    folder.quietly(&[&[LOOPWRIGHT, "gcc"], &EXACT[..], &["a.c", "-o", "ours"]].concat());
+    folder.build_both(&EXACT_GCC, "a.c");
     let wanted = folder.quietly(&["./plain"]);
     let failing = |code: u32| {
         let run = |nth| {
@@ -125,7 +123,7 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
 #[test]
 #[ignore = "needs nvcc"]
 fn constants_are_those_of_the_header() {
-    let runtime = std::fs::read_to_string(in_project("src/target/gpu/runtime/cuda.c")).unwrap();
+    let runtime = read_in_project("src/target/gpu/runtime/cuda.c");
     let assertions = common::constants_as_assertions(&runtime);
     assert!(assertions.contains("OUT_OF_MEMORY"));
     Folder::with(&[("a.c", &format!("#include <cuda.h>\n{assertions}"))]).quietly(&["nvcc", "-c", "a.c"]);

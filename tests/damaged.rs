@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{EXACT, Folder, LOOPWRIGHT, Ran, in_project, seeds};
+use common::{EXACT, Folder, LOOPWRIGHT, Ran, files, seeds};
 use fastrand::Rng;
 
 const ODD_WORDS: [&str; 24] = [
@@ -113,9 +113,7 @@ fn steps_are_refused_or_keep_the_result() {
 }
 
 fn simulate_damaged(examples: &str, extension: &str) {
-    let paths = std::fs::read_dir(in_project(examples)).unwrap().map(|it| it.unwrap().path());
-    let mut paths: Vec<_> = paths.filter(|it| it.extension().is_some_and(|it| it == extension)).collect();
-    paths.sort();
+    let paths = files(examples, extension);
     let (folder, name) = (Folder::new(), format!("a.{extension}"));
     try_seeds(100, |rng| {
         let text = damaged(&std::fs::read_to_string(rng.choice(&paths).unwrap()).unwrap(), rng);

@@ -25,8 +25,7 @@ fn explain(folder: &Folder, words: &[&str]) -> String {
 
 /// The `FILE:LINE` of each loop.
 fn places(folder: &Folder, words: &[&str]) -> Vec<String> {
-    let report: Value =
-        serde_json::from_str(&explain(folder, &[&["--format", "json"], words].concat())).unwrap();
+    let report = folder.run(&[&[LOOPWRIGHT, "explain", "--format", "json"], words].concat()).quiet_json();
     let loops = report["loops"].as_array().unwrap().iter();
     loops.map(|it| format!("{}:{}", it["file"].as_str().unwrap(), it["line"])).collect()
 }
@@ -171,8 +170,7 @@ fn a_bad_project_is_named() {
         (&["-p", "empty.json", "a.c"], "does not compile a.c"),
     ];
     for (words, message) in cases {
-        let ran = folder.run(&[&[LOOPWRIGHT, "explain"], words].concat());
-        assert!(ran.status == Some(1) && ran.err.contains(message) && ran.out.is_empty(), "{ran:?}");
+        folder.run(&[&[LOOPWRIGHT, "explain"], words].concat()).assert_refused(1, &[message]);
     }
 }
 

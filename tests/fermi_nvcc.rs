@@ -26,11 +26,7 @@ impl Compiled {
         let command = format!(
             "sim kernels.ptx --function {kernel} --format json --param n={N} --set block=64 --print {place} {inputs} {options}"
         );
-        let json = self.0.quietly(&[LOOPWRIGHT].into_iter().chain(command.split_whitespace()).collect_vec());
-        serde_json::from_value(
-            serde_json::from_str::<serde_json::Value>(&json).unwrap()["values"][place].take(),
-        )
-        .unwrap()
+        serde_json::from_value(self.0.loopwright(&command).quiet_json()["values"][place].take()).unwrap()
     }
 }
 

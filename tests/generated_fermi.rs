@@ -6,7 +6,6 @@ mod common;
 use common::{Folder, LOOPWRIGHT, seeds};
 use fastrand::Rng;
 use itertools::Itertools;
-use serde_json::Value;
 
 /// The generator's nests, each with what the comments on its kernels are to say.
 const SHAPES: [(Shape, &str); 6] = [
@@ -190,19 +189,17 @@ fn random_nests_end_as_the_interpreter_does() {
         let (text, purpose) = program(seed);
         let folder = Folder::with(&[("a.c", &text)]);
         let run = |options: &str| {
-            let command = format!("sim a.c --machine fermi --param w=150 --set seed={seed} {options}");
-            let ran = folder.run(&[LOOPWRIGHT].into_iter().chain(command.split(' ')).collect_vec());
-            assert_eq!(ran.status, Some(0), "seed {seed}, {options}: {}", ran.err);
-            ran.out
+            folder.loopwright(&format!("sim a.c --machine fermi --param w=150 --set seed={seed} {options}"))
         };
         let launches = |options: &str| {
-            let report: Value = serde_json::from_str(&run(&format!("--format json {options}"))).unwrap();
+            let report = run(&format!("--format json {options}")).json();
             assert_eq!(report["matches_source"], true, "seed {seed}, {options}");
             report["launches"] != 0
         };
         launches("--param m=2 --param n=0");
         launches("--param m=4 --param n=37 --set block=24");
-        as_meant += usize::from(launches("--param m=9 --param n=70") && run("--listing").contains(purpose));
+        as_meant +=
+            usize::from(launches("--param m=9 --param n=70") && run("--listing").output().contains(purpose));
     }
     assert!(6 * as_meant >= 5 * seeds.count(), "only {as_meant} ran in the kernels that they were meant for");
 }

@@ -3,9 +3,8 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, seeds};
+use common::{Folder, seeds};
 use fastrand::Rng;
-use serde_json::Value;
 
 const LENGTHS: &str = "n=0,1,63,64,65,300";
 const PARAMETERS: &str =
@@ -152,9 +151,7 @@ fn random_nests_end_as_the_interpreter_does() {
         std::fs::write(format!("{}/vmips{seed}.c", env!("CARGO_TARGET_TMPDIR")), program(seed)).unwrap();
         let runs = |options: &str| {
             let command = format!("sim a.c --format json --param m=3 --set seed={seed} {options}");
-            let ran = folder.run(&[LOOPWRIGHT].into_iter().chain(command.split(' ')).collect::<Vec<_>>());
-            assert_eq!(ran.status, Some(0), "seed {seed}, {options}: {}", ran.err);
-            let report: Value = serde_json::from_str(&ran.out).unwrap();
+            let report = folder.loopwright(&command).json();
             let runs: Vec<_> =
                 report["runs"].as_array().unwrap().iter().map(|it| it["result"].clone()).collect();
             assert!(runs.iter().all(|it| it["matches_source"] == true), "seed {seed}, {options}");

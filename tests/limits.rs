@@ -16,9 +16,10 @@ fn capped(source: &str, arguments: &[&str]) -> Ran {
 }
 
 fn explained(source: &str) -> Vec<Value> {
-    let ran = capped(source, &["explain", "--format", "json", "big.c"]);
-    assert_eq!((ran.status, &*ran.err), (Some(0), ""));
-    serde_json::from_str::<Value>(&ran.out).unwrap()["loops"].as_array().unwrap().clone()
+    capped(source, &["explain", "--format", "json", "big.c"]).quiet_json()["loops"]
+        .as_array()
+        .unwrap()
+        .clone()
 }
 
 fn is_optimized(report: &Value) -> bool {

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project, sources};
+use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, read_in_project, sources};
 
 const SWEEPS: &str = r#"#include <math.h>
 #include <stdio.h>
@@ -30,19 +30,14 @@ fn for_opencl(options: &str, source: &str) -> Folder {
     Folder::with(&[("a.c", source)]).with_options(&format!("--target opencl {options}"))
 }
 
-fn build(folder: &Folder) {
-    folder.quietly(&[&["gcc"], &EXACT[..], &["a.c", "-lm", "-o", "plain"]].concat());
-    folder.quietly(&[&[LOOPWRIGHT, "gcc"], &EXACT[..], &["a.c", "-lm", "-o", "ours"]].concat());
-}
-
 fn same(folder: &Folder, arguments: &[&str]) -> String {
-    folder.same(&[&["gcc"], &EXACT[..]].concat(), "a.c", arguments)
+    folder.same(&EXACT_GCC, "a.c", arguments)
 }
 
 #[test]
 fn without_a_device_the_cpu_runs_unless_the_user_insists() {
     let folder = for_opencl("", SWEEPS).with_variable("OCL_ICD_VENDORS", "no-such-vendor.icd");
-    build(&folder);
+    folder.build_both(&EXACT_GCC, "a.c");
     let ran = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./ours", "200", "600"]);
     assert_eq!((ran.status, ran.out), (Some(0), folder.quietly(&["./plain", "200", "600"])));
     assert!(ran.err.contains("a.c:7: ran fast; not on the device: there is no OpenCL"), "{}", ran.err);
@@ -59,7 +54,7 @@ fn without_a_device_the_cpu_runs_unless_the_user_insists() {
 #[test]
 fn little_work_stays_on_the_cpu() {
     let folder = for_opencl("", SWEEPS);
-    build(&folder);
+    folder.build_both(&EXACT_GCC, "a.c");
     for (steps, n, why) in [("2", "10", "small"), ("1", "600", "would take longer than the work")] {
         let trace = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./ours", steps, n]).err;
         assert!(trace.contains(why) && !trace.contains("ran device"), "{trace}");
@@ -81,7 +76,7 @@ fn workloads_run_their_hot_nests_on_the_device() {
     let mut on_device = Vec::new();
     for path in sources("benches/kernels") {
         let (folder, source) = (Folder::new().with_options("--target opencl"), path.to_str().unwrap());
-        let trace = folder.same(&[&["gcc"], &EXACT[..]].concat(), source, &["0.13"]);
+        let trace = folder.same(&EXACT_GCC, source, &["0.13"]);
         // What a workload times stands above its clock. The hot nest has the deepest loop there.
         let clock = std::fs::read_to_string(&path).unwrap().lines().position(|it| it.contains(" now(void)"));
         let loops = folder.explain(source, &EXACT);
@@ -100,7 +95,7 @@ fn workloads_run_their_hot_nests_on_the_device() {
 #[ignore = "needs an OpenCL device"]
 fn arrays_stay_on_the_device_across_a_time_loop() {
     let folder = for_opencl("", SWEEPS);
-    build(&folder);
+    folder.build_both(&EXACT_GCC, "a.c");
     let figures = |steps, n| -> Vec<u64> {
         let ran =
             folder.run_with(&[("LOOPWRIGHT_TRACE", "2"), ("LOOPWRIGHT_FORCE", "1")], &["./ours", steps, n]);
@@ -169,7 +164,7 @@ fn host_code_compiles_in_each_dialect_without_a_warning() {
 #[test]
 #[ignore = "needs the OpenCL headers"]
 fn constants_are_those_of_the_specification() {
-    let runtime = std::fs::read_to_string(in_project("src/target/gpu/runtime/opencl.c")).unwrap();
+    let runtime = read_in_project("src/target/gpu/runtime/opencl.c");
     let assertions = common::constants_as_assertions(&runtime);
     assert!(assertions.lines().count() > 10);
     let folder = Folder::with(&[("a.c", &format!("#include <CL/cl.h>\n{assertions}"))]);

@@ -4,7 +4,7 @@ mod common;
 
 use std::path::Path;
 
-use common::in_project;
+use common::sources;
 use itertools::Itertools;
 use loopwright::{Options, optimize_file};
 
@@ -30,9 +30,8 @@ fn paste_back(path: &Path) -> Vec<String> {
 }
 
 fn paste_back_all(folder: &str) -> Vec<String> {
-    let paths = std::fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let sources = paths.filter(|path| path.extension().is_some_and(|it| it == "c"));
-    let threads = sources.map(|path| std::thread::spawn(move || paste_back(&path))).collect_vec();
+    let threads =
+        sources(folder).into_iter().map(|path| std::thread::spawn(move || paste_back(&path))).collect_vec();
     let results = threads.into_iter().map(|thread| thread.join()).collect_vec();
     results.into_iter().flat_map(Result::unwrap).collect()
 }

@@ -23,8 +23,7 @@ fn profile(source: &str, options: &[&str]) -> (Value, String) {
     let command =
         [LOOPWRIGHT, "roofline", "a.c", "clock.c", "--profile", "--format=json", "--peak=9", "--bandwidth=9"];
     let ran = folder.run_with(&[("OMP_WAIT_POLICY", "passive")], &[&command, options].concat());
-    assert_eq!(ran.status, Some(0), "{ran:?}");
-    (serde_json::from_str(&ran.out).unwrap(), ran.err)
+    (ran.json(), ran.err)
 }
 
 #[track_caller]

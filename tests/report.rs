@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, in_project};
+use common::{Folder, LOOPWRIGHT, assert_holds, in_project, read_in_project};
 
 const PROGRAM: &str = r#"/* </script></pre><img src=x onerror="alert(1)"> {{ 7 * 7 }} */
 void sweep(int n, double a[n][n]) {
@@ -28,11 +28,6 @@ fn report(source: &str, options: &[&str]) -> (String, String) {
     let ran = Folder::with(&[("a.c", source)]).run(&[&command, options].concat());
     assert_eq!(ran.status, Some(0), "{}", ran.err);
     (ran.out, ran.err)
-}
-
-#[track_caller]
-fn assert_holds(page: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(page.contains(part), "`{part}` is not in\n{page}"));
 }
 
 #[test]
@@ -139,7 +134,7 @@ fn daxpy_has_three_convoys_on_vmips() {
 
 #[test]
 fn a_warp_pushes_complements_and_pops_its_mask_at_a_branch() {
-    let source = std::fs::read_to_string(in_project("examples/fermi/loops.c")).unwrap();
+    let source = read_in_project("examples/fermi/loops.c");
     let (page, _) = report(&source, &["--simulate=fermi", "--function=branch"]);
     let rows = [">push<", ">complement<", ">pop<"].map(|name| page.find(name).unwrap());
     assert!(rows.is_sorted());
@@ -167,9 +162,7 @@ fn bad_input_gets_a_message_and_no_page() {
         ("a.c -o out.html --target cuda", 2, "about the CPU's code"),
     ];
     for (words, status, message) in cases {
-        let command = [LOOPWRIGHT, "report", "--machine=fermi"].into_iter().chain(words.split(' '));
-        let ran = folder.run(&Vec::from_iter(command));
-        assert!(ran.status == Some(status) && ran.err.contains(message), "{words}: {ran:?}");
+        folder.loopwright(&format!("report --machine=fermi {words}")).assert_refused(status, &[message]);
     }
     assert!(!folder.path("out.html").exists() && folder.read("a.c") == PROGRAM);
 }

@@ -22,8 +22,7 @@ const PRODUCT: &str = "void product(int n, double a[n][n], double b[n][n], doubl
 ";
 
 fn roofline(source: &str, options: &str) -> Value {
-    let words = [LOOPWRIGHT, "roofline", "a.c", "--format", "json"].into_iter().chain(options.split(' '));
-    serde_json::from_str(&Folder::with(&[("a.c", source)]).quietly(&Vec::from_iter(words))).unwrap()
+    Folder::with(&[("a.c", source)]).loopwright(&format!("roofline a.c --format json {options}")).quiet_json()
 }
 
 fn fields(nest: &Value, names: &str) -> Value {
@@ -129,7 +128,7 @@ fn bad_input_gets_a_message() {
         ("a.c --machine fermi --param N=5", 0, "no count depends on `N`; the sizes are n"),
     ];
     for (words, status, message) in cases {
-        let ran = folder.run(&Vec::from_iter([LOOPWRIGHT, "roofline"].into_iter().chain(words.split(' '))));
+        let ran = folder.loopwright(&format!("roofline {words}"));
         assert!(ran.status == Some(status) && ran.err.contains(message), "{words}: {ran:?}");
     }
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, Ran, in_project};
+use common::{Folder, Ran, read_in_project};
 
 fn sim(program: impl AsRef<[u8]>, options: &str) -> Ran {
     let folder = Folder::with(&[
@@ -11,25 +11,16 @@ fn sim(program: impl AsRef<[u8]>, options: &str) -> Ran {
         ("bad", "mvl = 8\nlane = 2\n"),
     ]);
     folder.write("a.s", program);
-    folder.run(&[LOOPWRIGHT, "sim"].into_iter().chain(options.split_whitespace()).collect::<Vec<_>>())
+    folder.loopwright(&format!("sim {options}"))
 }
 
 fn example(name: &str) -> String {
-    std::fs::read_to_string(in_project(&format!("examples/vmips/{name}.s"))).unwrap()
+    read_in_project(&format!("examples/vmips/{name}.s"))
 }
 
 #[track_caller]
 fn output(program: &str, options: &str) -> String {
-    let ran = sim(program, &format!("a.s {options}"));
-    assert_eq!((ran.status, &*ran.err), (Some(0), ""));
-    ran.out
-}
-
-#[track_caller]
-fn refused(program: impl AsRef<[u8]>, options: &str, status: i32, parts: &[&str]) {
-    let ran = sim(program, options);
-    assert_eq!((ran.status, &*ran.out), (Some(status), ""), "{}", ran.err);
-    parts.iter().for_each(|part| assert!(ran.err.contains(part), "no `{part}` in\n{}", ran.err));
+    sim(program, &format!("a.s {options}")).quiet()
 }
 
 #[test]
@@ -54,7 +45,7 @@ fn registers_and_memory_are_set_and_printed() {
 #[test]
 fn a_parameter_gives_a_name_its_value() {
     assert!(output("LI R1,#rows+1", "--param Rows=4 --print R1").ends_with("R1 = 5\n"));
-    refused("NOP", "a.s --param rows=4", 1, &["no parameter `rows`"]);
+    sim("NOP", "a.s --param rows=4").assert_refused(1, &["no parameter `rows`"]);
 }
 
 #[test]
@@ -64,15 +55,13 @@ fn a_machine_file_comes_before_the_settings() {
         output(&daxpy, "--set lanes=2 --machine-file fast"),
         output(&daxpy, "--set lanes=2 --set chaining=off")
     );
-    refused(&daxpy, "a.s --machine-file bad", 1, &["bad:2:1", "the nearest is `lanes`"]);
+    sim(&daxpy, "a.s --machine-file bad").assert_refused(1, &["bad:2:1", "the nearest is `lanes`"]);
 }
 
 #[test]
 fn a_sweep_gives_what_single_runs_give() {
     let program = example("daxpy_strips");
-    let json = |options: &str| -> serde_json::Value {
-        serde_json::from_str(&output(&program, &format!("--format json {options}"))).unwrap()
-    };
+    let json = |options: &str| sim(&program, &format!("a.s --format json {options}")).quiet_json();
     let (runs, table) = (json("--sweep n=66,200"), output(&program, "--sweep n=66,200 --format csv"));
     assert_eq!(runs["runs"][1]["result"], json("--param n=200"));
     assert!(
@@ -109,7 +98,7 @@ fn wrong_assembly_is_shown_in_place() {
         (".byte 1, 256", 10, "8 bits"),
     ] {
         let program = format!("alpha: .double 1\nLoop: NOP\n{line}\n");
-        refused(program, "a.s", 1, &[&format!("a.s:3:{column}\n"), line, said]);
+        sim(program, "a.s").assert_refused(1, &[&format!("a.s:3:{column}\n"), line, said]);
     }
 }
 
@@ -123,21 +112,17 @@ fn an_instruction_that_cannot_run_is_named() {
         ("DDIV R1,R1,R0", "division by zero"),
         ("Loop: J Loop", "still running after 1000 instructions"),
     ] {
-        refused(
-            format!("NOP\n{line}"),
-            "a.s --set memory=4096 --set instruction_limit=1000",
-            1,
-            &["a.s:2:", line, said],
-        );
+        sim(format!("NOP\n{line}"), "a.s --set memory=4096 --set instruction_limit=1000")
+            .assert_refused(1, &["a.s:2:", line, said]);
     }
 }
 
 #[test]
 fn what_is_no_assembly_is_refused() {
-    refused("", "a.c", 1, &["defines no function"]);
-    refused("", "missing.s", 1, &["missing.s"]);
-    refused("; nothing\n", "a.s", 1, &["no instructions"]);
-    refused(b"\xFF\xFEN\0O\0P\0", "a.s", 1, &["UTF-16"]);
+    sim("", "a.c").assert_refused(1, &["defines no function"]);
+    sim("", "missing.s").assert_refused(1, &["missing.s"]);
+    sim("; nothing\n", "a.s").assert_refused(1, &["no instructions"]);
+    sim(b"\xFF\xFEN\0O\0P\0", "a.s").assert_refused(1, &["UTF-16"]);
 }
 
 #[test]
@@ -155,6 +140,6 @@ fn wrong_options_are_refused() {
         ("--print Rxx", 1, "the nearest is `rx`"),
         ("--print V1[64]", 1, "64 elements"),
     ] {
-        refused("LV V1,Rx", &format!("a.s {options}"), status, &[said]);
+        sim("LV V1,Rx", &format!("a.s {options}")).assert_refused(status, &[said]);
     }
 }

@@ -27,14 +27,6 @@ fn project(pragma: &str) -> Folder {
     Folder::with(&[("a.c", &PROGRAM.replace("PRAGMA", pragma))])
 }
 
-#[track_caller]
-fn assert_refused(ran: &Ran, words: &[&str]) {
-    assert!(ran.status == Some(1) && ran.out.is_empty(), "{ran:?}");
-    for word in words {
-        assert!(ran.err.contains(word), "{word}:\n{}", ran.err);
-    }
-}
-
 /// Of a function `f(n, a, b, index)` whose body begins at line 2.
 fn opt_body(body: &str, schedule: &str) -> Ran {
     let source = format!("void f(int n, double a[n][n], double *b, int *index) {{\n{body}\n}}\n");
@@ -110,8 +102,7 @@ fn a_schedule_serves_every_command_and_overrules_a_pragma() {
     // One for a whole build names its file.
     let flags = format!("--schedule './a.c:{schedule}'");
     for file in ["a.c", "b.c"] {
-        let ran = folder.run_with(&[("LOOPWRIGHT_FLAGS", &flags)], &[LOOPWRIGHT, "gcc", "-O2", "-c", file]);
-        assert_eq!((ran.status, &*ran.err), (Some(0), ""));
+        folder.run_with(&[("LOOPWRIGHT_FLAGS", &flags)], &[LOOPWRIGHT, "gcc", "-O2", "-c", file]).quiet();
     }
     folder.quietly(&["gcc", "a.o", "-o", "a"]);
     assert_eq!(folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./a"]).err, "a.c:5: ran fast\n");
@@ -135,7 +126,7 @@ fn an_illegal_list_is_refused_by_every_command_and_leaves_nothing() {
         "is legal: unroll(j, 2) skew(j, i, 2) interchange(i, j) parallel(i)",
     ];
     for command in commands {
-        assert_refused(&folder.run(&[&[LOOPWRIGHT], command].concat()), &words);
+        folder.run(&[&[LOOPWRIGHT], command].concat()).assert_refused(1, &words);
         assert!(!folder.path("out").exists());
     }
 }
@@ -181,32 +172,29 @@ fn the_list_that_a_refusal_offers_is_accepted() {
         ("for (int i = 0; i < n; i++) b[i] = b[i + 1];".into(), "parallel(i)", "rename(b) parallel(i)"),
     ];
     for (body, given, offered) in cases {
-        assert_refused(&opt_body(&body, &format!("2: {given}")), &[&format!("is legal: {offered}\n")]);
+        opt_body(&body, &format!("2: {given}")).assert_refused(1, &[&format!("is legal: {offered}\n")]);
         assert_eq!(opt_body(&body, &format!("2: {offered}")).status, Some(0), "{offered}");
     }
     let flat = opt_body(&format!("{grid} b[i * n + j] = b[(i - 1) * n + j + 1];"), "2: interchange(i, j)");
-    assert_refused(&flat, &["i = 2, j = 7 reads b[24], which iteration i = 1, j = 8 wrote (with n = 16)"]);
+    flat.assert_refused(1, &["i = 2, j = 7 reads b[24], which iteration i = 1, j = 8 wrote (with n = 16)"]);
     // The interchange is legal once S2 is sunk into the inner loop.
     let solve =
         "for (int i = 0; i < n; i++) { for (int j = 0; j < i; j++) b[i] -= a[i][j] * b[j]; b[i] /= 2; }";
-    assert_refused(&opt_body(solve, "2: interchange(i, j) parallel(i)"), &["`parallel(i)` would break"]);
+    opt_body(solve, "2: interchange(i, j) parallel(i)").assert_refused(1, &["`parallel(i)` would break"]);
     let hopeless = opt_body("for (int i = 1; i < n; i++) b[i] += b[i - 1];", "2: reverse(i)");
-    assert_refused(&hopeless, &["iteration i = 2 reads b[1], which iteration i = 1 wrote"]);
+    hopeless.assert_refused(1, &["iteration i = 2 reads b[1], which iteration i = 1 wrote"]);
     assert!(!hopeless.err.contains("help"), "{}", hopeless.err);
-    assert_refused(
-        &opt_body("for (int i = 0; i < n; i++) b[0] += a[0][i];", "2: parallel(i)"),
-        &["with --reassociate"],
-    );
+    opt_body("for (int i = 0; i < n; i++) b[0] += a[0][i];", "2: parallel(i)")
+        .assert_refused(1, &["with --reassociate"]);
 }
 
 #[test]
 fn a_macro_can_give_a_size() {
     let folder = project("#pragma loopwright strip(j, WIDTH)");
     assert_eq!(folder.explain("a.c", &["-DWIDTH=8"])[0]["applied"], json!(["strip(j, 8)"]));
-    assert_refused(
-        &folder.run(&[LOOPWRIGHT, "opt", "a.c", "--", "-DWIDTH=0"]),
-        &["a.c:4:31", "must be from 1"],
-    );
+    folder
+        .run(&[LOOPWRIGHT, "opt", "a.c", "--", "-DWIDTH=0"])
+        .assert_refused(1, &["a.c:4:31", "must be from 1"]);
 }
 
 #[test]
@@ -218,22 +206,21 @@ fn only_the_last_schedule_must_be_legal() {
 #[test]
 fn a_promise_drops_what_is_possible_and_nothing_that_is_proved() {
     let scatter = "for (int i = 1; i < n; i++) b[index[i]] = b[index[i] + 1];";
-    assert_refused(
-        &opt_body(scatter, "2: parallel(i)"),
-        &["possible flow dependence on `b`", "`independent(i)` says so"],
-    );
+    opt_body(scatter, "2: parallel(i)")
+        .assert_refused(1, &["possible flow dependence on `b`", "`independent(i)` says so"]);
     assert_eq!(opt_body(scatter, "2: independent(i) parallel(i)").status, Some(0));
     let uncounted = "int i = 0;\nwhile (i < n) { b[index[i]] = b[index[i] + 1]; i++; }";
     assert_eq!(opt_body(uncounted, "3: independent(i) parallel(i)").status, Some(0));
     let hinted = format!("#pragma GCC ivdep\n{scatter}");
     assert_eq!(opt_body(&hinted, "3: vectorize(i)").status, Some(0));
-    assert_refused(&opt_body(&hinted, "3: parallel(i)"), &["possible anti dependence"]);
+    opt_body(&hinted, "3: parallel(i)").assert_refused(1, &["possible anti dependence"]);
     // The compiler ignores it without -fopenmp.
-    assert_refused(&opt_body(&format!("#pragma omp simd\n{scatter}"), "3: vectorize(i)"), &["possible flow"]);
+    opt_body(&format!("#pragma omp simd\n{scatter}"), "3: vectorize(i)")
+        .assert_refused(1, &["possible flow"]);
 
     let proved =
         "#pragma GCC ivdep\nfor (int i = 1; i < n; i++) { b[index[i]] += 1; a[0][i] += a[0][i - 1]; }";
-    assert_refused(&opt_body(proved, "3: independent(i) vectorize(i)"), &["a flow dependence on `a`"]);
+    opt_body(proved, "3: independent(i) vectorize(i)").assert_refused(1, &["a flow dependence on `a`"]);
 }
 
 #[test]
@@ -256,29 +243,27 @@ fn a_mistake_gets_its_place_and_the_nearest_valid_word() {
         ("off\n  n++;", &["a.c:4:22", "must stand directly before a loop"]),
     ];
     for (steps, words) in cases {
-        assert_refused(
-            &project(&format!("#pragma loopwright {steps}")).run(&[LOOPWRIGHT, "opt", "a.c"]),
-            words,
-        );
+        project(&format!("#pragma loopwright {steps}"))
+            .run(&[LOOPWRIGHT, "opt", "a.c"])
+            .assert_refused(1, words);
     }
     let twins = "for (int t = 0; t < n; t++) {\nfor (int i = 0; i < n; i++) b[i]++;\nfor (int i = 0; i < n; i++) a[t][i]++; }";
-    assert_refused(&opt_body(twins, "2: parallel(i)"), &["--schedule:1:13", "a.c:2:1", "say `i@3` or `i@4`"]);
+    opt_body(twins, "2: parallel(i)")
+        .assert_refused(1, &["--schedule:1:13", "a.c:2:1", "say `i@3` or `i@4`"]);
     assert_eq!(
         opt_body(twins, "2: parallel(i@4) strip(i@3, 4) strip(i@3, 2) parallel(i.block2)").status,
         Some(0)
     );
-    assert_refused(&opt_body(twins, "1: off"), &["no loop begins at line 1", "the nearest begins at a.c:2"]);
-    assert_refused(&opt_body(twins, "b.c:2: off"), &["no such file"]);
+    opt_body(twins, "1: off").assert_refused(1, &["no loop begins at line 1", "the nearest begins at a.c:2"]);
+    opt_body(twins, "b.c:2: off").assert_refused(1, &["no such file"]);
     assert_eq!(opt_body(twins, "parallel(i)").status, Some(2));
     let swapping = "double *c = a[0];\nfor (int t = 0; t < n; t++) { for (int i = 1; i < n; i++) c[i] = b[i - 1]; double *old = b; b = c; c = old; }";
-    assert_refused(
-        &opt_body(swapping, "3: unroll(t, 2)"),
-        &["buffers change places", "did you mean `t_round`?"],
-    );
+    opt_body(swapping, "3: unroll(t, 2)")
+        .assert_refused(1, &["buffers change places", "did you mean `t_round`?"]);
     let call = "void g(void);\nfor (int i = 0; i < n; i++) g();";
-    assert_refused(&opt_body(call, "3: parallel(i)"), &["no step can be taken on this nest: it calls `g`"]);
+    opt_body(call, "3: parallel(i)").assert_refused(1, &["no step can be taken on this nest: it calls `g`"]);
     let nested = twins.replacen("{\n", "{\n#pragma loopwright parallel(i)\n", 1);
-    assert_refused(&opt_body(&nested, "2: unroll(t, 2)"), &["a.c:3:20", "a loop around this one has steps"]);
+    opt_body(&nested, "2: unroll(t, 2)").assert_refused(1, &["a.c:3:20", "a loop around this one has steps"]);
 }
 
 #[test]
@@ -296,10 +281,7 @@ fn without_threads_the_other_steps_are_taken() {
     assert_eq!(folder.forced("2", &["./a"]).err, "a.c:5: ran fast\n");
     let ran = folder.run(&[LOOPWRIGHT, "explain", "--no-threads", "--format", "json", "a.c"]);
     assert!(ran.err.contains("a.c:5: `parallel(j)` is left out"), "{ran:?}");
-    assert_eq!(
-        serde_json::from_str::<serde_json::Value>(&ran.out).unwrap()["loops"][0]["applied"],
-        json!(["vectorize(j)"])
-    );
+    assert_eq!(ran.json()["loops"][0]["applied"], json!(["vectorize(j)"]));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project};
+use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ fn path(name: &str) -> String {
 /// Its loops, once it has printed `output` with the launcher and without.
 fn example(name: &str, output: &str) -> Vec<Value> {
     let folder = Folder::new();
-    folder.same(&[&["gcc"], &EXACT[..]].concat(), &path(name), &[]);
+    folder.same(&EXACT_GCC, &path(name), &[]);
     assert_eq!(folder.quietly(&["./ours"]), output);
     folder.explain(&path(name), &EXACT)
 }

@@ -2,33 +2,25 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, Ran, in_project};
+use common::{Folder, Ran, assert_fields, read_in_project};
 use serde_json::{Value, json};
 
 fn run(folder: &Folder, options: &str) -> Ran {
-    let words: Vec<_> = [LOOPWRIGHT, "sim"].into_iter().chain(options.split_whitespace()).collect();
-    folder.run(&words)
+    folder.loopwright(&format!("sim {options}"))
 }
 
 fn examples() -> Folder {
-    let folder = Folder::new();
-    std::os::unix::fs::symlink(in_project("examples/fermi"), folder.path("fermi")).unwrap();
-    folder
+    Folder::linking("examples/fermi")
 }
 
 #[track_caller]
 fn sim(example: &str, options: &str) -> Value {
-    let ran = run(&examples(), &format!("fermi/{example} --machine fermi --format json {options}"));
-    assert_eq!((ran.status, &*ran.err), (Some(0), ""));
-    serde_json::from_str(&ran.out).unwrap()
+    run(&examples(), &format!("fermi/{example} --machine fermi --format json {options}")).quiet_json()
 }
 
 #[track_caller]
 fn check(example: &str, options: &str, wanted: Value) {
-    let report = sim(example, options);
-    for (field, value) in wanted.as_object().unwrap() {
-        assert_eq!(&report[field], value, "{field} of {example} {options}");
-    }
+    assert_fields(&sim(example, options), &wanted);
 }
 
 fn number(report: &Value, field: &str) -> f64 {
@@ -135,8 +127,7 @@ fn a_tesla_peaks_at_515_gflops_and_daxpy_at_its_bandwidth() {
 
 #[test]
 fn files_are_read_as_people_save_them() {
-    let (folder, text) =
-        (examples(), std::fs::read_to_string(in_project("examples/fermi/branch.ptx")).unwrap());
+    let (folder, text) = (examples(), read_in_project("examples/fermi/branch.ptx"));
     let wanted = run(&folder, "fermi/branch.ptx --param n=64 --format json");
     let upper = text.replace("ld.global", "LD.Global").replace(".reg", ".REG");
     for saved in [format!("\u{FEFF}{}", text.replace('\n', "\r\n")), text.replace(' ', "\t"), upper] {
@@ -166,11 +157,7 @@ fn bad_input_is_named() {
         ("fermi/daxpy.ptx --set block=2048", 2, "a number from 1 to 1024"),
         ("fermi/daxpy.ptx --set blok=64", 2, "the nearest is `block`"),
     ] {
-        let ran = run(&folder, options);
-        assert!(
-            ran.status == Some(status) && ran.out.is_empty() && ran.err.contains(wanted),
-            "{options}: {ran:?}"
-        );
+        run(&folder, options).assert_refused(status, &[wanted]);
     }
 }
 

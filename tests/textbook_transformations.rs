@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project};
+use common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ fn path(name: &str) -> String {
 /// The reports on the nests with steps, each of which must run, and give what the original does.
 fn steered(name: &str) -> Vec<Value> {
     let (folder, path) = (Folder::new(), path(name));
-    let trace = folder.same(&[&["gcc"], &EXACT[..]].concat(), &path, &[]);
+    let trace = folder.same(&EXACT_GCC, &path, &[]);
     let mut loops = folder.explain(&path, &[]);
     loops.retain(|it| it.get("steps").is_some());
     assert!(loops.iter().all(|it| trace.contains(&format!("{path}:{}: ran fast", it["line"]))), "{trace}");

@@ -2,23 +2,17 @@
 
 mod common;
 
-use common::{Folder, LOOPWRIGHT, in_project};
+use common::{Folder, assert_fields};
 use serde_json::{Value, json};
 
 fn sim(example: &str, options: &str) -> Value {
-    let folder = Folder::new();
-    std::os::unix::fs::symlink(in_project("examples/vmips"), folder.path("vmips")).unwrap();
     let command = format!("sim vmips/{example}.s --machine vmips --format json {options}");
-    let words: Vec<_> = [LOOPWRIGHT].into_iter().chain(command.split_whitespace()).collect();
-    serde_json::from_str(&folder.quietly(&words)).unwrap()
+    Folder::linking("examples/vmips").loopwright(&command).quiet_json()
 }
 
 #[track_caller]
 fn check(example: &str, options: &str, wanted: Value) {
-    let report = sim(example, options);
-    for (field, value) in wanted.as_object().unwrap() {
-        assert_eq!(&report[field], value, "{field} of {example} {options}");
-    }
+    assert_fields(&sim(example, options), &wanted);
 }
 
 /// What some places hold after a run.

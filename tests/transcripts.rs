@@ -4,24 +4,16 @@
 
 mod common;
 
-use std::path::Path;
-
-use common::{Folder, LOOPWRIGHT, in_project};
+use common::{Folder, in_project, read_in_project};
 
 /// The block as it would read now: each line that begins with `$ `, then its output.
 fn replay(block: &str, folder: &Folder) -> String {
-    let path =
-        format!("{}:{}", Path::new(LOOPWRIGHT).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let run = |command: &str| {
-        let ran = folder.run_with(&[("PATH", &path)], &["sh", "-c", &format!("exec 2>&1; {command}")]);
-        format!("$ {command}\n{}", ran.out)
-    };
+    let run = |command: &str| format!("$ {command}\n{}", folder.shell(&format!("exec 2>&1; {command}")).out);
     block.lines().filter_map(|line| line.strip_prefix("$ ")).map(run).collect()
 }
 
 fn check(document: &str) {
-    let (folder, text) = (Folder::new(), std::fs::read_to_string(in_project(document)).unwrap());
-    std::os::unix::fs::symlink(in_project("examples"), folder.path("examples")).unwrap();
+    let (folder, text) = (Folder::linking("examples"), read_in_project(document));
     let blocks: Vec<_> =
         text.split("```console\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     assert!(!blocks.is_empty());

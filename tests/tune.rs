@@ -75,7 +75,7 @@ fn build(folder: &Folder, options: &[&str]) -> (String, bool) {
 
 fn explain(folder: &Folder, source: &str) -> serde_json::Value {
     let words = [LOOPWRIGHT, "explain", "--no-threads", "--format", "json", source, "--", "-march=native"];
-    serde_json::from_str::<serde_json::Value>(&folder.quietly(&words)).unwrap()["loops"][0].take()
+    folder.run(&words).quiet_json()["loops"][0].take()
 }
 
 #[test]
@@ -272,8 +272,7 @@ fn what_cannot_be_tuned_is_refused_with_its_cause() {
         (&["a.c", "--", "-O0"], "with these flags"),
         (&["a.c", "--", "-c"], "with these flags"),
     ] {
-        let ran = tune(&folder, words);
-        assert!(ran.status == Some(1) && ran.err.contains(why) && ran.out.is_empty(), "{words:?}: {ran:?}");
+        tune(&folder, words).assert_refused(1, &[why]);
         assert!(!folder.path(FILE).exists());
     }
     for budget in ["0", "nan", "1e99", "soon"] {

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project};
+use common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 
 /// The code for one function of a test program, in vectors of 16 bytes.
 fn generated(program: &str, function: &str) -> String {
@@ -82,11 +82,7 @@ fn reassociation_puts_running_sums_of_floats_in_lanes() {
     let folder = Folder::with(&[("sums.c", program)]);
     let code = folder.quietly(&[LOOPWRIGHT, "opt", "sums.c", "--reassociate"]);
     assert_eq!(code.matches("_prefix_sums(sums").count(), 2);
-    let run = |launcher: &[&str]| {
-        folder.quietly(&[launcher, &["gcc", "sums.c"], &EXACT].concat());
-        folder.forced("2", &["./a.out"]).out
-    };
-    assert_eq!(run(&[LOOPWRIGHT, "--reassociate"]), run(&[]));
+    assert!(folder.with_options("--reassociate").same(&EXACT_GCC, "sums.c", &[]).contains("ran fast"));
 }
 
 #[test]
@@ -125,9 +121,5 @@ fn a_power_takes_logarithmic_time() {
     let folder = Folder::with(&[("powers.c", program)]);
     let code = folder.quietly(&[LOOPWRIGHT, "opt", "powers.c", "--reassociate", "--no-threads"]);
     assert_eq!(code.matches("left = left >> 1").count(), 2);
-    let run = |launcher: &[&str]| {
-        folder.quietly(&[launcher, &["gcc", "powers.c"], &EXACT].concat());
-        folder.forced("2", &["./a.out"]).out
-    };
-    assert_eq!(run(&[LOOPWRIGHT, "--reassociate"]), run(&[]));
+    assert!(folder.with_options("--reassociate").same(&EXACT_GCC, "powers.c", &[]).contains("ran fast"));
 }

@@ -189,7 +189,8 @@ impl CommandLine {
     pub fn idle_language(&self) -> &[OsString] {
         let is_input = |it: &Argument| {
             let starts = |start: &&str| it.words[0].as_encoded_bytes().starts_with(start.as_bytes());
-            matches!(it.role, Role::CSource | Role::OtherInput) || ["-l", "-Wl,", "-Xlinker"].iter().any(starts)
+            matches!(it.role, Role::CSource | Role::OtherInput)
+                || ["-l", "-Wl,", "-Xlinker"].iter().any(starts)
         };
         let mut last = self.arguments.iter().rev().take_while(|it| !is_input(it));
         last.find(|it| it.role == Role::Language).map_or(&[], |it| &it.words)
