@@ -350,6 +350,20 @@ fn opts_output_draws_no_new_warning_from_clang() {
 
 #[test]
 #[ignore = "needs clang and its sanitizers"]
+fn testing_the_range_of_a_size_does_not_overflow() {
+    let compiler =
+        [&[CLANG, "-fsanitize=signed-integer-overflow", "-fno-sanitize-recover=all"], &EXACT[..]].concat();
+    let source = "#include <stdio.h>\nstatic double x[500];\n\
+                  void fill(long from, long n) {\n\
+                  for (long i = from; i < from + n; i++) x[i - from] += i & 7;\n}\n\
+                  int main(int n, char **words) {\n\
+                  fill(__LONG_MAX__ - 500, 499 + n), fill(-__LONG_MAX__, 499 + n), printf(\"%a\\n\", x[77]);\n}\n";
+    let trace = Folder::with(&[("a.c", source)]).same(&compiler, "a.c", &[]);
+    assert!(trace.contains("a.c:4: ran original: from is out of range"), "{trace}");
+}
+
+#[test]
+#[ignore = "needs clang and its sanitizers"]
 fn no_address_is_formed_from_an_array_that_is_null() {
     let compiler =
         [&[CLANG, "-w", "-fsanitize=pointer-overflow", "-fno-sanitize-recover=all"], &EXACT[..]].concat();
@@ -358,4 +372,13 @@ fn no_address_is_formed_from_an_array_that_is_null() {
                   for (int i = 0; i < n; i++) x[i] = x[i] / 3 + (is_biased ? bias[i] : 1);\n}\n\
                   int main(int n, char **words) { add(499 + n, n > 1, 0), printf(\"%a\\n\", x[77]); }\n";
     assert!(Folder::with(&[("a.c", source)]).same(&compiler, "a.c", &[]).contains("a.c:4: ran fast"));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn nested_choices_do_not_crash_gcc_under_sse2() {
+    let source = common::in_project("tests/programs/host_bugs.c");
+    let compiler = ["gcc", "-O3", "-march=x86-64", "-ffp-contract=off"];
+    let trace = Folder::new().same(&compiler, source.to_str().unwrap(), &[]);
+    assert!(trace.contains("host_bugs.c:9: ran fast"), "{trace}");
 }

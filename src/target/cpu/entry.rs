@@ -106,6 +106,7 @@ impl<'a> Emitter<'a> {
     fn fast_function(&mut self, offered: Vec<Variable>, scalars: Copies, caption: &Caption) -> Expr {
         let (program, frame) = (self.program, Frame::default());
         let (mut body, mut after) = (scalars.before, scalars.after);
+        body.insert(0, Stmt::Evaluate(self.helper("has_effects", [])));
         if let Some(errors) = self.errors.clone() {
             let (ty, record) = (self.support.name("errors"), self.fresh("record"));
             body.push(Stmt::define(&ty, &record, self.helper("errors_begin", [])));

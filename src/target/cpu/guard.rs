@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::handover::Handover;
 use super::offload::Device;
 use super::running::has_running_sum;
-use crate::ir::{self, Addressing, Affine, BinaryOp, ExprKind, VarId, VarKind, Work};
+use crate::ir::{self, Addressing, Affine, BinaryOp, Condition, ExprKind, VarId, VarKind, Work};
 use crate::lower::{Code, Loop};
 use crate::normalize::{Footprint, Region, Requirements};
 use crate::polyhedra::Range;
@@ -110,11 +110,21 @@ impl Guard<'_, '_> {
             for var in defined.into_iter().unique() {
                 self.known.insert(var);
                 if let Some((_, range)) = self.requirements.wide_sizes.iter().find(|(size, _)| *size == var) {
-                    let outside = self.emitter.condition(&!range.clone());
+                    let outside = self.outside(var, range);
                     self.decline(outside, &format!("{} is out of range", nest.vars[var].name), vec![]);
                 }
             }
         }
+    }
+
+    /// Compares the size with bare limits, since adding anything to it could overflow.
+    fn outside(&mut self, size: VarId, range: &Condition) -> Expr {
+        let value = self.emitter.affine(&size.into());
+        let beyond = |slack: &Affine| match slack.slope(size) {
+            Some(1) => value.clone().binary(BinaryOp::Less, Expr::number(-slack.constant())),
+            _ => value.clone().binary(BinaryOp::Greater, Expr::number(slack.constant())),
+        };
+        Expr::join(BinaryOp::Or, range.values().into_iter().map(beyond))
     }
 
     fn size(&mut self, value: &ir::Expr) -> Expr {

@@ -131,7 +131,11 @@ impl Vectorizer<'_, '_> {
     }
 
     fn comparison(&mut self, left: Expr, op: BinaryOp, right: Expr, ty: Type) -> Mask {
-        let result = left.binary(op, right).cast(self.type_name(Type::signed(ty.bytes)));
+        let mut result = left.binary(op, right).cast(self.type_name(Type::signed(ty.bytes)));
+        let is_sse2 = self.emitter.settings.cpu.instructions == InstructionSet::Sse2;
+        if is_sse2 && ty.bytes == 8 && self.lanes.width == 2 {
+            result = self.operation(Type::signed(ty.bytes), "opaque", [result]);
+        }
         self.mask(result, ty)
     }
 

@@ -124,6 +124,7 @@ impl Emitter<'_> {
         let restricted =
             parameters.iter().filter(|parameter| it.leads_pipeline() && parameter.ty.contains("restrict"));
         body.splice(0..0, restricted.map(|it| Stmt::Evaluate(self.helper("expose", [Expr::word(&it.name)]))));
+        body.insert(0, Stmt::Evaluate(self.helper("has_effects", [])));
         let name = format!("{}_task{}", self.name, self.functions.len() + 1);
         let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
         let head = self.head_for(&code).into();

@@ -45,6 +45,10 @@ __attribute__((__noinline__)) static int lw_decline(char *said, const char *plac
   return lw_log(said, place, outcome);
 }
 
+/* Begins a function that holds loops. gcc 12 may address an array there as an offset from null, conclude that
+   the stores after that never happen, and drop the call. */
+static __inline__ void lw_has_effects(void) { __asm__ __volatile__("" : : : "memory"); }
+
 static __inline__ long lw_min(long a, long b) { return a < b ? a : b; }
 
 static __inline__ long lw_max(long a, long b) { return a > b ? a : b; }

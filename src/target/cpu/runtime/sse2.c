@@ -10,6 +10,12 @@ static __inline__ int lw_VECTOR_all(lw_VECTOR mask) {
   return (unsigned)lw_VECTOR_any(mask) == (1UL << BYTES) - 1;
 }
 
+/* Where gcc 12 sees how masks of 64-bit lanes are made, it may merge them into a choice that SSE2 lacks, and crash. */
+static __inline__ lw_VECTOR lw_VECTOR_opaque(lw_VECTOR mask) {
+  __asm__("" : "+x"(mask));
+  return mask;
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_root(lw_VECTOR x) {
   __asm__("sqrtPACKED %0, %0" : "+x"(x));
   return x;
