@@ -69,3 +69,9 @@ impl Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn panic_message(panic: &(dyn std::any::Any + Send)) -> String {
+    let message =
+        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    message.unwrap_or("a panic").into()
+}

@@ -15,7 +15,7 @@ pub struct Options {
     pub flags: Vec<OsString>,
     /// What to generate code for.
     pub target: Target,
-    /// Whether loops may run on OpenMP threads.
+    /// Whether loops may run on threads.
     pub threads: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
@@ -56,7 +56,7 @@ impl Default for Options {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Target {
-    /// C with vectors and OpenMP.
+    /// C with vectors and threads.
     #[default]
     Cpu,
     /// C that runs heavy nests on an NVIDIA GPU, and the others as `cpu` does.

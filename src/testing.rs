@@ -55,7 +55,7 @@ fn random_access(rng: &mut Rng, counters: &[&str]) -> String {
 /// The first nest of a C function, as it was written.
 pub fn translated(source: &str) -> Nest {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
-    let unit = Unit::parse(&source, false).unwrap();
+    let unit = Unit::parse(&source, Default::default()).unwrap();
     unit.translate(&unit.sites()[..1]).unwrap()
 }
 
@@ -68,7 +68,7 @@ pub fn canonical(source: &str, solver: &Solver) -> Nest {
 /// Calls `visit` on the first nest of a C function, before any step.
 pub fn with_draft<T>(source: &str, visit: impl FnOnce(Draft) -> T) -> T {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
-    let (unit, solver) = (Unit::parse(&source, false).unwrap(), Solver::new());
+    let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
     let sites = &unit.sites()[..1];
     let mut nest = Nest { shape: Shape::Kept, ..unit.translate(sites).unwrap() };
     simplify(&mut nest).unwrap();

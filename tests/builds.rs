@@ -132,14 +132,16 @@ fn a_language_that_no_input_follows_draws_the_same_warning() {
 }
 
 #[test]
-fn the_runtime_is_linked_only_where_it_is_needed() {
+fn a_program_needs_no_more_libraries_and_exports_no_more_symbols() {
     let folder = project();
-    folder.write("plain.c", "int main(void) { return 0; }");
-    shell(&folder, "loopwright gcc -O2 plain.c -o plain; loopwright gcc -O2 kernel.c main.c -o a");
-    assert_eq!(
-        [folder.read("plain"), folder.read("a")].map(|program| program.contains("libgomp")),
-        [false, true]
-    );
+    let listing = |launcher: &str| {
+        let build = format!(
+            "{launcher} gcc -O2 -fPIC -shared kernel.c -o k.so; {launcher} gcc -O2 kernel.c main.c -o a"
+        );
+        shell(&folder, &format!("{build}; readelf -d a | grep NEEDED; nm -D --defined-only -j k.so"))
+    };
+    assert_eq!(listing(""), listing("loopwright"));
+    assert_fast(&folder, &["./a"]);
 }
 
 #[test]
@@ -381,4 +383,50 @@ fn nested_choices_do_not_crash_gcc_under_sse2() {
     let compiler = ["gcc", "-O3", "-march=x86-64", "-ffp-contract=off"];
     let trace = Folder::new().same(&compiler, source.to_str().unwrap(), &[]);
     assert!(trace.contains("host_bugs.c:9: ran fast"), "{trace}");
+}
+
+#[test]
+fn a_nest_that_the_compiler_rejects_costs_only_that_nest() {
+    let kernels = ["first", "spoilt", "third", "fourth"];
+    let kernel = |name| {
+        format!(
+            "double {name}[4000];\nvoid fill_{name}(int n) {{ for (int i = 0; i < n; i++) {name}[i] = i / 3.0; }}\n"
+        )
+    };
+    let calls = kernels.map(|name| format!("fill_{name}(4000);")).concat();
+    let source =
+        format!("{}int main(void) {{ {calls} return spoilt[3] != 1; }}\n", kernels.map(kernel).concat());
+    let picky = "#!/bin/sh\nfor word; do case $word in *.i) grep -q '__restrict spoilt' $word && echo 'error: no' >&2 && exit 1; esac; done\nexec gcc \"$@\"\n";
+    let folder = Folder::with(&[("a.c", &source), ("picky", picky)]);
+    let built = folder.shell("chmod +x picky; loopwright ./picky -O2 a.c -o a");
+    assert_eq!(
+        (built.status, &*built.err),
+        (Some(0), "loopwright: warning: a.c:4: the loop stays as it is: error: no\n")
+    );
+    let ran = folder.forced("2", &["./a"]);
+    assert_eq!((ran.status, &*ran.err), (Some(0), "a.c:2: ran fast\na.c:6: ran fast\na.c:8: ran fast\n"));
+}
+
+#[test]
+fn an_unknown_option_leaves_the_compilers_own_object_and_explain_names_it() {
+    let folder = project();
+    for option in ["-fsignaling-nans", "-fstack-usage", "-ftrapv"] {
+        let object =
+            |launcher| shell(&folder, &format!("{launcher} gcc -O2 {option} -c kernel.c; cksum kernel.o"));
+        assert_eq!(object("loopwright"), object(""));
+        let loops = folder.explain("kernel.c", &["-O2", option]);
+        assert_eq!(loops[0]["verdict"], "parallel");
+        assert_eq!(loops[0]["unchanged"], format!("the option `{option}` is not known to be harmless"));
+    }
+}
+
+#[test]
+fn a_type_that_the_host_lays_out_otherwise_keeps_its_loop_as_written() {
+    let source = "#include <stdio.h>\nstruct pair { char tag; double value; } pairs[9999];\nint main(void) {\n\
+                  for (int i = 0; i < 9999; i++) pairs[i].value = i / 3.0 / 5 / 7;\nprintf(\"%a\", pairs[998].value);\n}\n";
+    let folder =
+        Folder::with(&[("a.c", source), ("packing", "#!/bin/sh\nexec gcc -fpack-struct=4 \"$@\"\n")]);
+    shell(&folder, "chmod +x packing");
+    assert_eq!(folder.same(&["gcc", "-O2"], "a.c", &[]), "a.c:4: ran fast\n");
+    assert_eq!(folder.same(&["./packing", "-O2"], "a.c", &[]), "");
 }

@@ -132,9 +132,7 @@ fn opt_keeps_the_rest_of_a_file_however_it_was_saved() {
         let tail = &text[text.windows(8).position(|it| it == b"int main").unwrap()..];
         assert!(std::fs::read(folder.path("out.c")).unwrap().ends_with(tail));
         let strict = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"];
-        folder.quietly(
-            &[&["gcc", "-O2", "-march=native", "-fopenmp", "out.c", "-o", "a"], &strict[..]].concat(),
-        );
+        folder.quietly(&[&["gcc", "-O2", "-march=native", "out.c", "-o", "a"], &strict[..]].concat());
         let ran = folder.forced("2", &["./a"]);
         assert_eq!((&*ran.out, &*ran.err), (OUTPUT, "a.c:4: ran fast\n"));
     }

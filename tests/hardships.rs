@@ -87,11 +87,11 @@ fn without_room_for_our_files_the_launcher_builds_the_original() {
 
 #[test]
 fn without_memory_for_scratch_space_the_original_runs() {
-    let refusal = "#include <errno.h>\nvoid *__wrap_aligned_alloc(void) { errno = ENOMEM; return 0; }\n";
+    let refusal = "#include <errno.h>\nvoid *__wrap_mmap(void) { errno = ENOMEM; return (void *)-1; }\n";
     for name in ["contractions", "irregular"] {
         let (folder, source) =
             (Folder::with(&[("refusal.c", refusal)]), in_project(&format!("tests/programs/{name}.c")));
-        let compiler = [&["gcc", "-w", "refusal.c", "-Wl,--wrap=aligned_alloc"], &EXACT[..]].concat();
+        let compiler = [&["gcc", "-w", "refusal.c", "-Wl,--wrap=mmap"], &EXACT[..]].concat();
         let trace = folder.same(&compiler, source.to_str().unwrap(), &[]);
         assert!(trace.contains("ran original: there is no memory"), "{trace}");
     }
@@ -106,7 +106,7 @@ fn paths_may_have_spaces_quotes_and_accents() {
     assert_eq!(folder.same(&["gcc", "-O2"], source, &[]), format!("{source}:4: ran fast\n"));
     assert_eq!(folder.explain(source, &[])[0]["file"], source);
     folder.quietly(&[LOOPWRIGHT, "opt", source, "-o", "résumé 1.c"]);
-    folder.quietly(&["gcc", "-O2", "-fopenmp", "résumé 1.c", "-o", "written"]);
+    folder.quietly(&["gcc", "-O2", "résumé 1.c", "-o", "written"]);
     assert_eq!(folder.quietly(&["./written"]), folder.quietly(&["./plain"]));
     for command in
         [&["compare"][..], &["tune", "--budget", "2"], &["report", "--machine", "fermi", "-o", "é.html"]]

@@ -15,7 +15,7 @@ mod common;
 
 use std::path::Path;
 
-use common::{AVX512, CLANG, EXACT, Folder, emulator, sources};
+use common::{AVX512, CLANG, EXACT, Folder, GCC_15, emulator, sources};
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
@@ -25,8 +25,9 @@ fn main() {
     if is_x86_feature_detected!("avx512f") {
         variants.push(("gcc-avx2", "gcc", vec!["-march=haswell"], false));
     }
-    // Ignored because it needs clang.
+    // Ignored because they need other compilers.
     variants.push(("clang", CLANG, vec![], true));
+    variants.extend(cfg!(target_arch = "x86_64").then(|| ("gcc15", GCC_15, vec![], true)));
     if emulator().is_some() {
         variants = vec![("gcc", "gcc", vec![AVX512], false), ("clang", CLANG, vec![AVX512], true)];
     }

@@ -60,7 +60,7 @@ struct Common {
     /// Allow a GPU's own exp, sin, pow and the like, which round otherwise than the host's
     #[arg(long, global = true)]
     device_math: bool,
-    /// SIMD and cache work only: link no OpenMP runtime
+    /// SIMD and cache work only: start no threads
     #[arg(long, global = true)]
     no_threads: bool,
     /// Work on this function only
@@ -192,6 +192,7 @@ fn arguments() -> Vec<OsString> {
             .exit()
     };
     let mut arguments: Vec<_> = std::env::args_os().collect();
+    let standing = launch::unless_cached(standing, &arguments);
     arguments.splice(1..1, standing.into_iter().map(OsString::from));
     arguments
 }

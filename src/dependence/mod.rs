@@ -107,8 +107,6 @@ pub struct Analysis {
     pub running_sums: Vec<StatementId>,
     /// All the dependences from one statement to another that a schedule must keep, together.
     pub order: BTreeMap<(StatementId, StatementId), Map>,
-    /// The same without those of ordered reductions, which threads keep in their own way.
-    pub order_among_threads: BTreeMap<(StatementId, StatementId), Map>,
     /// The pairs for each condition, unless there are none. Many references share one.
     related: HashMap<Condition, Option<Map>>,
     /// A plan asks about the same loops again and again.
@@ -126,17 +124,16 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
             distinct.map(move |reference| End::new(nest, statement, reference, it.has_window()))
         })
         .collect();
-    let (reducibles, order) = (reduction::find(nest, &statements), BTreeMap::new());
+    let reducibles = reduction::find(nest, &statements);
     let mut analysis = Analysis {
         running_sums: reduction::running_sums(nest, &statements),
         statements,
         dependences: vec![],
         independences: vec![],
         reducibles,
-        order_among_threads: order.clone(),
         related: HashMap::new(),
         measured: RefCell::default(),
-        order,
+        order: BTreeMap::new(),
     };
     for (index, first) in ends.iter().enumerate() {
         for (offset, second) in ends[index..].iter().enumerate() {
@@ -221,17 +218,11 @@ impl Analysis {
             (false, _) => Kind::Anti,
         };
         let dependence = Dependence { kind, source: source.clone(), sink: sink.clone(), condition, pairs };
-        let ordered = self.reducibles.iter().find(|it| it.covers(&dependence)).map(|it| it.is_ordered());
-        for (order, _) in
-            [(&mut self.order, ordered != Some(false)), (&mut self.order_among_threads, ordered.is_none())]
-                .into_iter()
-                .filter(|it| it.1)
-        {
+        if self.reducibles.iter().all(|it| it.is_ordered() || !it.covers(&dependence)) {
             let key = (source.statement, sink.statement);
-            let all = order
-                .get(&key)
-                .map_or(Ok(dependence.pairs.clone()), |known| known.union(&dependence.pairs))?;
-            order.insert(key, all);
+            let known = self.order.get(&key);
+            let all = known.map_or(Ok(dependence.pairs.clone()), |known| known.union(&dependence.pairs))?;
+            self.order.insert(key, all);
         }
         self.dependences.push(dependence);
         Ok(true)

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Dependence;
+use super::{Dependence, Kind};
 use crate::ir::{
     Accumulation, Arena, Assign, Expr, ExprKind, MathFunction, Nest, Node, Reduction, Reference, Statement,
     StatementId, Tie, walk,
@@ -24,6 +24,14 @@ impl Reducible {
         [&dependence.source, &dependence.sink].iter().all(|end| {
             self.statements.contains(&end.statement) && self.reduction.cells.contains(&end.reference.access)
         })
+    }
+
+    /// Whether the dependence takes the outcome of a comparison with the accumulator to an update that it guards.
+    pub fn passes_outcome(&self, dependence: &Dependence) -> bool {
+        let Dependence { kind, source, sink, .. } = dependence;
+        *kind == Kind::Flow
+            && [source, sink].iter().all(|end| self.statements.contains(&end.statement))
+            && self.reduction.cells.iter().all(|cell| cell.array != source.reference.access.array)
     }
 }
 
@@ -82,10 +90,7 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
             Some(tie).filter(|&tie| tie == Tie::Last || !is_magnitude(new, nest))
         }
     };
-    Some(Reducible {
-        reduction: Reduction { cells: vec![assign.target.clone()], how, tie },
-        statements: vec![id],
-    })
+    Some(Reducible { reduction: Reduction::new(vec![assign.target.clone()], how, tie), statements: vec![id] })
 }
 
 fn calls_extreme(assign: &Assign) -> bool {
@@ -121,8 +126,7 @@ fn latest(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
         && nest.arrays[target.array].is_scalar()
         && !target.mentions(statement.loops.last()?.counter)
         && statement.assign.loads().all(|load| load.array != target.array);
-    let reduction =
-        Reduction { cells: vec![target.clone()], how: Accumulation::Latest, tie: Some(Tie::Last) };
+    let reduction = Reduction::new(vec![target.clone()], Accumulation::Latest, Some(Tie::Last));
     is_latest.then(|| Reducible { reduction, statements: vec![id] })
 }
 
@@ -151,7 +155,7 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     let keeps_truth = [&parts[1].kind, &parts[2].kind] == [&ExprKind::Integer(1), &ExprKind::Integer(0)];
     let statements = [id].into_iter().chain(users.iter().map(|(user, _)| *user)).collect();
     let is_selection = keeps_truth && users.len() == cells.len() && users.iter().all(is_plain);
-    let reduction = Reduction { cells, how: Accumulation::Extreme(order), tie: Some(tie) };
+    let reduction = Reduction::new(cells, Accumulation::Extreme(order), Some(tie));
     is_selection.then_some(Reducible { reduction, statements })
 }
 

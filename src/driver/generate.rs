@@ -3,12 +3,15 @@
 use itertools::Itertools;
 
 use super::device::Kernels;
+use super::host::has_old_glibc;
 use crate::error::Result;
 use crate::frontend::Preprocessed;
 use crate::pipeline::{self, Analysed, Region};
 use crate::target::cpu::{self, Caption, Device, Generator, Wrapper};
+use crate::toolchain::{CommandLine, Compiler};
 
 /// A region, and the code that is to run in its place.
+#[derive(Clone, Copy)]
 pub struct Rewrite<'a> {
     pub region: &'a Region<'a>,
     pub analysed: &'a Analysed,
@@ -26,6 +29,26 @@ impl<'a> Rewrite<'a> {
     }
 }
 
+/// What the generated code must fit in with, beside its file.
+#[derive(Clone)]
+pub struct Surroundings {
+    pub line: CommandLine,
+    pub has_old_glibc: bool,
+}
+
+impl Surroundings {
+    /// It may have to ask the compiler, which it does only if there could be code to generate.
+    pub fn new<'a>(
+        source: &Preprocessed,
+        regions: impl IntoIterator<Item = &'a Region<'a>>,
+        compiler: &Compiler,
+        line: &CommandLine,
+    ) -> Self {
+        let is_needed = regions.into_iter().any(|region| region.outcome.is_ok());
+        Self { line: line.clone(), has_old_glibc: is_needed && has_old_glibc(Some(source), compiler, line) }
+    }
+}
+
 pub struct Generated {
     pub prelude: String,
     /// One for each rewrite.
@@ -39,31 +62,38 @@ pub fn generate(
     source: &Preprocessed,
     rewrites: &[Rewrite],
     settings: &pipeline::Settings,
+    surroundings: &Surroundings,
 ) -> Result<Generated> {
-    let macros = &source.macros;
+    let macros = &source.predefined;
     let for_host = cpu::Settings {
         cpu: settings.goal.cpu.clone(),
         c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
         takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
         math_sets_errno: !macros.has("__NO_MATH_ERRNO__"),
+        has_old_glibc: surroundings.has_old_glibc,
     };
     let text = String::from_utf8_lossy(&source.text);
     let mut generator = Generator::new(for_host, &|word| {
-        text.contains(word) || macros.names().any(|name| name.contains(word))
+        text.contains(word) || source.macros.names().any(|name| name.contains(word))
     });
 
     let (mut wrappers, mut mappings) = (Vec::new(), Vec::new());
     for Rewrite { region, analysed, optimized } in rewrites {
-        let line = source.line(region.at());
-        let caption = Caption {
-            file: line.file.to_string(),
-            line: line.number,
-            steps: optimized.steps.iter().join(" "),
+        let place = |at| {
+            let line = source.line(at);
+            (surroundings.line.mapped_name(&line.file), line.number)
         };
+        let (file, line) = place(region.at());
+        let caption = Caption { file, line, steps: optimized.steps.iter().join(" ") };
         let device = region.mapping.as_ref().map(|mapping| Device {
             offload: &mapping.offload,
             nth: mappings.len(),
-            places: region.sites.iter().map(|site| source.line(site.at()).to_string()).collect(),
+            places: region
+                .sites
+                .iter()
+                .map(|site| place(site.at()))
+                .map(|(file, line)| format!("{file}:{line}"))
+                .collect(),
             has_fallback: region.fallback.first().is_some_and(|it| it.optimized().is_some()),
         });
         mappings.extend(&region.mapping);

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::preprocessed::{Parsed, Planned, Text};
+use super::containment::{Survivors, contained, failure, internal_errors};
+use super::host::has_old_glibc;
+use super::preprocessed::{Parsed, Planned};
 use super::steering::{LoopLine, require_loops};
 use super::{Rewrite, dumps, isolated};
 use crate::Options;
@@ -35,6 +37,8 @@ pub struct Said {
     pub dump: String,
     /// Which entries of the tuning file were ignored, and why.
     pub notes: Vec<String>,
+    /// The nests that stay as they were written through a fault of ours.
+    pub warnings: Vec<String>,
     pub loop_lines: Vec<LoopLine>,
 }
 
@@ -52,29 +56,23 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
         std::io::stdin().read_to_end(&mut piped).map_err(Error::in_file("standard input"))?;
     }
     let optimizes = line.product().is_some() && line.allows_optimizing();
-    let sources = match optimizes || PRAGMA_WARNINGS.iter().any(|flag| line.has(flag)) {
-        true => line
-            .c_sources()
-            .map(|(place, path)| Source::read(&compiler, &line, place, path, &piped))
-            .collect(),
-        false => Ok(vec![]),
-    };
-    let has_pragmas = sources.iter().flatten().any(Source::has_step_pragmas);
+    // What cannot be preprocessed by itself, such as a precompiled header whose source is gone, is the compiler's affair.
+    let sources = line.c_sources().filter(|_| optimizes || PRAGMA_WARNINGS.iter().any(|flag| line.has(flag)));
+    let sources = sources
+        .filter_map(|(place, path)| Source::read(&compiler, &line, place, path, &piped).ok())
+        .collect_vec();
+    let has_pragmas = sources.iter().any(Source::has_step_pragmas);
     let arguments =
         &arguments.iter().cloned().chain(has_pragmas.then(|| QUIET_FLAG.into())).collect_vec()[..];
     let links = line.product() == Some(Product::Program);
-    let mut runtime = if links && options.threads { compiler.runtime_arguments(&line) } else { vec![] };
-    // Before glibc 2.34, `dlopen` has a library of its own.
-    runtime.extend((links && options.target.is_gpu()).then(|| "-ldl".into()));
-    if !runtime.is_empty() {
-        // Otherwise gcc would no longer warn of it.
-        runtime.extend_from_slice(line.idle_language());
-    }
-    let original = || compiler.run(&[arguments, &runtime].concat(), reads_input.then_some(&piped));
+    let needs_dlopen = links && options.target.is_gpu() && has_old_glibc(None, &compiler, &line);
+    let libraries = &Vec::from_iter(needs_dlopen.then(|| OsString::from("-ldl")))[..];
+    let whole = &[arguments, libraries].concat();
+    let original = || compiler.run(whole, reads_input.then_some(&piped));
     let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
 
-    let job = Job { compiler: &compiler, line: &line, options, product, runtime: &runtime, piped: &piped };
-    let build = || isolated(|| job.build(sources?));
+    let job = Job { compiler: &compiler, line: &line, options, product, whole, libraries, piped: &piped };
+    let build = || isolated(|| job.build(sources));
     let is_alone = product != Product::Program && line.makes_one_file();
     // Steps that are refused must leave no output, so then the user's command waits for ours.
     let (status, built) = if is_alone || has_pragmas || !options.schedules.is_empty() {
@@ -142,7 +140,9 @@ struct Job<'a> {
     line: &'a CommandLine,
     options: &'a Options,
     product: Product,
-    runtime: &'a [OsString],
+    /// The user's arguments, and then `libraries`.
+    whole: &'a [OsString],
+    libraries: &'a [OsString],
     piped: &'a [u8],
 }
 
@@ -161,10 +161,9 @@ impl Job<'_> {
         let mut built = Built { folder, outputs: vec![], is_quiet: true, said: Said::default() };
         for Source { place, path, preprocessed } in &sources {
             let source = Preprocessed::read(preprocessed);
-            if let Some(Text { bytes, wakes_openmp }) = self.rewrite(&source, *path, &mut built.said)? {
-                let output = built.folder.path().join(format!("{place}.o"));
-                built.is_quiet &=
-                    self.compiler.compile(self.line, &bytes, wakes_openmp, self.product, &output)?;
+            let output = built.folder.path().join(format!("{place}.o"));
+            if let Some(is_quiet) = self.compile(&source, *path, &output, &mut built.said)? {
+                built.is_quiet &= is_quiet;
                 built.outputs.push((*place, output));
             }
         }
@@ -174,19 +173,34 @@ impl Job<'_> {
         Ok(built)
     }
 
-    /// The optimized text. None if nothing changes.
-    fn rewrite(&self, source: &Preprocessed, path: Option<&Path>, said: &mut Said) -> Result<Option<Text>> {
+    /// Compiles the optimized text, and tells whether that drew no warning. None if nothing changes.
+    fn compile(
+        &self,
+        source: &Preprocessed,
+        path: Option<&Path>,
+        output: &Path,
+        said: &mut Said,
+    ) -> Result<Option<bool>> {
         let Some(parsed) = Parsed::new(source, self.line, self.options)? else { return Ok(None) };
         said.loop_lines.extend(parsed.loop_lines.iter().cloned());
-        let Some(Planned { regions, settings, notes }) =
-            parsed.plan(self.compiler, self.line, self.options, path)?
-        else {
+        let Some(planned) = parsed.plan(self.compiler, self.line, self.options, path)? else {
             return Ok(None);
         };
-        said.dump += &dumps(&regions, source);
-        said.notes.extend(notes);
-        let rewrites = Rewrite::all(&regions);
-        (!rewrites.is_empty()).then(|| Text::new(source, &rewrites, &settings, vec![])).transpose()
+        let Planned { regions, notes, .. } = &planned;
+        said.dump += &dumps(regions, source);
+        said.notes.extend_from_slice(notes);
+        said.warnings.extend(internal_errors(source, regions));
+        let rewrites = Rewrite::all(regions);
+        if rewrites.is_empty() {
+            return Ok(None);
+        }
+        let compile = |rewrites: &[Rewrite]| {
+            self.compiler.compile(self.line, &planned.text(source, rewrites, vec![])?, self.product, output)
+        };
+        let Survivors { built: is_quiet, kept, failed } = contained(&rewrites, compile)?;
+        said.warnings
+            .extend(failed.iter().map(|(rewrite, error)| failure(source, rewrite.region, &error.gist())));
+        Ok((!kept.is_empty()).then_some(is_quiet))
     }
 
     /// C that does not compile gets the compiler's message, whatever its steps are.
@@ -203,8 +217,12 @@ impl Job<'_> {
             });
         }
         let Some((place, _)) = built.outputs.first() else { return Ok(()) };
-        let program = built.folder.path().join("program");
-        self.compiler.link(self.line, &built.outputs, self.runtime, self.piped, &program)?;
-        replace_file(&program, &self.line.output_of(*place, self.product))
+        // Under the real name, which goes into maps, dependency files and the versions of symbols.
+        let program = self.line.output_of(*place, self.product);
+        self.compiler.link(self.line, &built.outputs, self.libraries, self.piped, &program).inspect_err(
+            |_| {
+                let _ = self.compiler.output(self.whole, Some(self.piped));
+            },
+        )
     }
 }

@@ -2,10 +2,12 @@
 
 mod compare;
 mod configuration;
+mod containment;
 mod describe;
 mod device;
 mod edits;
 mod generate;
+mod host;
 mod launch;
 mod preprocessed;
 mod probes;
@@ -19,22 +21,17 @@ mod survey;
 mod tune;
 mod tuning;
 
-use std::any::Any;
 use std::panic::AssertUnwindSafe;
 
-use crate::Options;
-use crate::error::{Error, Result};
-use crate::frontend::{Macros, Preprocessed};
-use crate::machine::Cpu;
-use crate::pipeline::{self, Region};
-use crate::plan::Goal;
-use crate::polyhedra::Budget;
-use crate::steer::Directives;
+use crate::error::{Error, Result, panic_message};
+use crate::frontend::{Dialect, Preprocessed};
+use crate::pipeline::Region;
 use crate::toolchain::CommandLine;
 pub use compare::compare;
 pub use describe::Listing;
 use edits::{Edit, edited, nested, wrapping};
-use generate::{Rewrite, generate};
+use generate::{Rewrite, Surroundings, generate};
+use host::settings;
 pub use launch::{Said, launch};
 pub use profile::Trial;
 pub use roofs::own_roofs;
@@ -46,8 +43,6 @@ pub use tune::{HotNest, Progress, Request, Tuned, tune};
 
 /// Parsers recurse as deeply as the source nests. Only the pages that are touched take memory.
 const STACK_BYTES: usize = 512 << 20;
-
-const FOREIGN_TARGET: &str = "the compiler's target is not Linux on x86-64 or AArch64";
 
 /// Runs the optimizer on a stack of its own, and turns a panic into an error.
 fn isolated<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
@@ -62,35 +57,12 @@ fn caught<T>(work: impl FnOnce() -> T) -> Result<T> {
     std::panic::catch_unwind(AssertUnwindSafe(work)).map_err(from_panic)
 }
 
-fn from_panic(panic: Box<dyn Any + Send>) -> Error {
-    let message =
-        panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Error::Internal(message.unwrap_or("a panic").into())
+fn from_panic(panic: Box<dyn std::any::Any + Send>) -> Error {
+    Error::Internal(panic_message(&*panic))
 }
 
-fn settings(
-    macros: &Macros,
-    line: &CommandLine,
-    options: &Options,
-    threads: bool,
-) -> Result<pipeline::Settings> {
-    let cpu = Cpu::from_macros(&|name| macros.has(name));
-    let cpu = cpu.ok_or_else(|| Error::Refused(FOREIGN_TARGET.into()))?;
-    let has_host = options.target != crate::Target::Vmips;
-    Ok(pipeline::Settings {
-        goal: Goal { target: options.target, cpu, threads: threads && has_host },
-        signed_overflow_wraps: line.wraps_signed_overflow(),
-        reassociate: options.reassociate || macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__"),
-        host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
-        reads_ahead: has_host && !line.sanitizes(),
-        device: device::settings(macros, line, options),
-        function: options.function.clone(),
-        dump: options.dump,
-        explains: true,
-        emits: true,
-        directives: Directives::default(),
-        budget: Budget::WHOLE,
-    })
+fn dialect(line: &CommandLine, has_openmp: bool) -> Dialect {
+    Dialect { has_openmp, has_dynamic_rounding: line.has_dynamic_rounding() }
 }
 
 fn dumps(regions: &[Region], source: &Preprocessed) -> String {

@@ -5,11 +5,14 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::configuration::configuration_check;
+use super::containment::{Survivors, contained, failure, internal_errors};
 use super::describe::{Files, Listing, Places, describe};
 use super::device::{kernels_alone, without_kernels};
 use super::steering::{LoopLine, Steering, require_loops};
 use super::tuning::stored;
-use super::{Edit, Rewrite, dumps, edited, generate, isolated, nested, settings, wrapping};
+use super::{
+    Edit, Rewrite, Surroundings, dialect, dumps, edited, generate, isolated, nested, settings, wrapping,
+};
 use crate::error::{Error, Result};
 use crate::frontend::{Aligner, Preprocessed, Unit};
 use crate::pipeline::{self, Region};
@@ -26,7 +29,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 pub struct Optimized {
     /// The whole file, to be compiled with the same flags.
     pub source: Vec<u8>,
-    /// Whether it needs `-fopenmp` to run on threads.
+    /// Whether some of its loops run on threads. That needs no flag.
     pub uses_threads: bool,
     /// What was found out about each loop.
     pub report: Report,
@@ -108,10 +111,10 @@ impl<'a> File<'a> {
             return super::simulate::translate_for_vmips(input, self.options);
         }
         let source = Preprocessed::read(&self.compiler.check_and_preprocess(&self.line, input)?);
-        let mut settings = settings(&source.macros, &self.line, self.options, self.options.threads)?;
+        let mut settings = settings(&source, &self.compiler, &self.line, self.options)?;
         settings.emits = rewrite;
         // The output may well be built with -fopenmp.
-        let unit = Unit::parse(&source, rewrite || source.macros.has("_OPENMP"))?;
+        let unit = Unit::parse(&source, dialect(&self.line, rewrite || source.predefined.has("_OPENMP")))?;
         let (sites, files) = (unit.sites(), Files::read(&source, self.text, self.compiler.folder.as_deref()));
         let steering = Steering { unit: &unit, files: Some(&files) };
         settings.directives = steering.read(&sites, &self.options.schedules)?;
@@ -126,7 +129,7 @@ impl<'a> File<'a> {
             source: self.text.to_vec(),
             uses_threads: false,
             report: Report::new(self.listing.map(loops).unwrap_or_default()),
-            warnings: vec![],
+            warnings: internal_errors(&source, &regions),
             notes: stored.notes(),
             dump: dumps(&regions, &source),
             loop_lines: steering.loop_lines(&sites),
@@ -192,16 +195,17 @@ impl<'a> File<'a> {
         if kept.is_empty() {
             return Ok(Default::default());
         }
-        let generated = generate(source, &kept, settings)?;
-        let dormant = source.pragmas.iter().any(|pragma| pragma.text.starts_with("omp"))
-            && !source.macros.has("_OPENMP");
-        if generated.uses_threads && dormant {
-            let advice =
-                "which the output needs for threads, will also wake the file's own `#pragma omp` lines";
-            result
-                .warnings
-                .push(format!("{}: -fopenmp, {advice}; the launcher keeps them dormant", source.main_file));
-        }
+        let regions = kept.iter().map(|it| it.region);
+        let surroundings = Surroundings::new(source, regions, &self.compiler, &self.line);
+        let generate = |kept: &[Rewrite]| generate(source, kept, settings, &surroundings);
+        let Survivors { built: generated, kept: sound, failed } = contained(&kept, generate)?;
+        result
+            .warnings
+            .extend(failed.iter().map(|(rewrite, error)| failure(source, rewrite.region, &error.gist())));
+        let places = kept
+            .iter()
+            .zip(places)
+            .filter(|(own, _)| sound.iter().any(|it| std::ptr::eq(it.region, own.region)));
         let hidden = |wrapper: &Wrapper| {
             identifiers(&wrapper.before)
                 .find(|name| source.macros.body(name).is_some_and(|body| body != *name))
@@ -216,7 +220,7 @@ impl<'a> File<'a> {
         let on_entry = Preprocessed::read(&self.compiler.preprocess(&self.line, Input::Text(b""))?).macros;
         let mut prelude = configuration_check(self.text, source, &on_entry) + &generated.prelude;
         let wraps =
-            places.iter().zip(&generated.wrappers).map(|(span, it)| wrapping(span, &it.before, it.after));
+            places.zip(&generated.wrappers).map(|((_, span), it)| wrapping(&span, &it.before, it.after));
         let mut edits = nested(wraps).collect_vec();
         // C is seldom valid C++, so nvcc sees only the kernels.
         if let Some(kernels) = &generated.cuda {

@@ -41,7 +41,7 @@ impl<'a> Aligner<'a> {
 
     /// `text` is the file that the preprocessor calls `file`.
     pub fn in_file(unit: &'a Unit<'a>, file: &'a str, text: &'a [u8]) -> Self {
-        let tokens = tokenize(text, &unit.source.macros, &mut Interner::new());
+        let tokens = tokenize(text, &unit.source.predefined, &mut Interner::new());
         let breaks =
             text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(offset, _)| offset + 1);
         Self {
@@ -82,7 +82,7 @@ impl<'a> Aligner<'a> {
         let mut found = vec![Vec::new(); marks.len()];
         let numbers: HashMap<_, usize> = marks.iter().map(|(name, _)| name.as_bytes()).zip(0..).collect();
         let mut others = 0;
-        for token in tokenize(&probed.code(), &probed.macros, &mut Interner::new()) {
+        for token in tokenize(&probed.code(), &probed.predefined, &mut Interner::new()) {
             match numbers.get(&probed.text[bytes(token.span)]).copied() {
                 Some(mark) => found[mark].push(others),
                 None => others += 1,

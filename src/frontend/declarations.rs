@@ -20,6 +20,8 @@ impl Translator<'_> {
         let table = self.constant_table(decl);
         let plain = variable.duration == StorageDuration::Automatic
             || unit.is_qualified(variable.ty, Qualifiers::CONST) && variable.init.is_some();
+        let plain =
+            plain && (variable.duration == StorageDuration::Automatic || !self.may_round_otherwise(decl));
         if variable.kind != DeclKind::Object || !plain || variable.cleanup.is_some() {
             return Err(Reason::Unsupported("a declaration that is not of a plain local variable").at(at));
         }
@@ -117,6 +119,14 @@ impl Translator<'_> {
         Ok(values)
     }
 
+    /// Whether the initializer of a static object could give other values in our code. The host works it out once and for
+    /// all, where our code would follow the rounding mode that the program has set.
+    fn may_round_otherwise(&self, decl: DeclId) -> bool {
+        let (unit, element) = (self.unit, self.dimensions(self.unit.tree[decl].ty).1);
+        unit.dialect.has_dynamic_rounding
+            && (unit.is_struct(element) || unit.arithmetic(element).is_some_and(Type::is_float))
+    }
+
     /// The elements of a small `const` array whose initializer is all constants.
     pub(super) fn constant_table(&mut self, decl: DeclId) -> Option<Vec<Expr>> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
@@ -127,6 +137,7 @@ impl Translator<'_> {
         };
         let is_small = unit.size_of(declared.ty).is_ok_and(|bytes| bytes <= 16 * MAX_INITIALIZED);
         if !is_table
+            || declared.duration != StorageDuration::Automatic && self.may_round_otherwise(decl)
             || !is_small
             || unit.is_replaceable(decl)
             || !unit.tree[declared.init?].iter().all(names_nothing)
@@ -138,6 +149,9 @@ impl Translator<'_> {
                 .parts()
                 .all(|part| !matches!(part.kind, ExprKind::Var(_) | ExprKind::Load(_) | ExprKind::Call(..)))
         };
+        let initializer =
+            unit.tree[declared.init?].iter().map(|it| super::syntax::bytes(unit.tree.expr_span(it.value)));
+        initializer.into_iter().try_for_each(|span| unit.check_nothing_is_dropped(span)).ok()?;
         self.initial_values(decl).ok().filter(|values| values.iter().all(is_constant))
     }
 }

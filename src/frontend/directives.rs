@@ -52,7 +52,7 @@ impl Unit<'_> {
 
     /// A directive that the compiler ignores promises nothing: the program must work without it.
     pub(super) fn promise(&self, stmt: StmtId) -> Promise {
-        let is_heeded = |text: &str| text.starts_with("GCC") || self.source.macros.has("_OPENMP");
+        let is_heeded = |text: &str| text.starts_with("GCC") || self.source.predefined.has("_OPENMP");
         match self.pragmas_before(stmt).any(|text| is_hint(text) && is_heeded(text)) {
             true => Promise::Lanes,
             false => Promise::Nothing,

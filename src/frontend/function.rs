@@ -106,7 +106,11 @@ impl Translator<'_> {
         let returned = unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
         if let Some(ty) = returned {
             let ty = unit.plain_type(ty).map_err(|reason| reason.at(self.last.at()))?;
-            let result = self.add_outside("return", ty, |origin| ArrayKind::Scalar { origin, live: true });
+            let result = self.add_outside("return", ty, |origin| ArrayKind::Scalar {
+                origin,
+                live: true,
+                shared: false,
+            });
             self.whole().result = Some(result);
         }
         for &decl in unit.tree.top_level().iter().unique() {

@@ -31,7 +31,6 @@ impl Translator<'_> {
             && !unit.source.line(Position(span.start as u32)).in_system_header
             && !unit.is_replaceable(decl)
             && unit.is_ordinary(decl)
-            && !unit.source.pragmas.iter().any(|pragma| span.contains(&pragma.span.start))
             && decl != self.last.owner
             && self.calls.len() < MAX_DEPTH
             && self.calls.iter().all(|call| call.function != decl);

@@ -3,6 +3,8 @@
 //! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
 
 mod align;
+mod attributes;
+mod builtins;
 mod casts;
 mod clauses;
 mod constants;
@@ -27,6 +29,7 @@ mod mentions;
 mod openmp;
 mod place;
 mod pointers;
+mod pragma_scopes;
 mod pragmas;
 mod preprocessed;
 mod probes;
@@ -39,11 +42,12 @@ mod syntax;
 mod translate;
 mod types;
 mod underline;
+mod unknown;
 
 pub use align::Aligner;
 pub use directives::SourceStatement;
 pub use extents::Extents;
 pub use openmp::{Directive, Sharing};
-pub use preprocessed::{Macros, Preprocessed, StepPragma};
+pub use preprocessed::{Line, Macros, Preprocessed, StepPragma};
 pub use sites::Site;
-pub use syntax::Unit;
+pub use syntax::{Dialect, Unit};

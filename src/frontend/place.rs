@@ -1,7 +1,7 @@
 //! Lvalues of C to inputs, scalars and accesses.
 
 use rucc_ast::UnaryOp as Unary;
-use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage};
+use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage, StorageDuration};
 use rucc_types::{Qualifiers, TypeId, TypeKind};
 
 use super::translate::{Binding, Result, Translator};
@@ -184,6 +184,12 @@ impl Translator<'_> {
                 Reason::Unsupported("a function whose variables cannot be named where it is called").at(at)
             );
         }
+        if unit.is_struct(declared.ty)
+            && declared.duration == StorageDuration::Automatic
+            && self.whole.is_none()
+        {
+            self.require_address(decl, at)?;
+        }
         let reachable = declared.linkage == Linkage::External || unit.mentions.has_address_taken(decl);
         let addressable = reachable && !unit.is_qualified(declared.ty, Qualifiers::CONST);
         Ok(Path {
@@ -350,6 +356,17 @@ impl Translator<'_> {
             || path.decl.is_some_and(|decl| self.unit.mentions.is_assigned(decl, self.span.clone()))
     }
 
+    /// The call of a nest takes the address of what it hands back, and of a struct's members.
+    pub(super) fn require_address(&self, decl: DeclId, at: Position) -> Result<()> {
+        match !self.is_sketching() && self.unit.is_register(decl) {
+            true => {
+                Err(Reason::Unsupported("a `register` variable that is a struct or is read after the loop")
+                    .at(at))
+            }
+            false => Ok(()),
+        }
+    }
+
     /// The storage of a scalar that the nest assigns and that the code around it declares.
     pub(super) fn outside_scalar(&mut self, path: &Path, at: Position) -> Result<ArrayId> {
         let text = &path.origin.text;
@@ -359,13 +376,13 @@ impl Translator<'_> {
         }
         let element = self.unit.plain_type(path.ty).map_err(|reason| reason.at(at))?;
         let live = path.decl.is_none_or(|decl| self.unit.is_live_after(decl, self.last));
-        if live && !self.is_sketching() && path.decl.is_some_and(|decl| self.unit.is_register(decl)) {
-            return Err(Reason::Unsupported("a `register` variable that is read after the loop").at(at));
-        }
+        path.decl.filter(|_| live).map_or(Ok(()), |decl| self.require_address(decl, at))?;
+        // The threads of the user's OpenMP construct may share a local variable.
+        let shared = self.last.in_openmp || path.decl.is_none_or(|decl| !self.unit.is_unshared(decl));
         let array = self.nest.arrays.add(Array::new(
             text,
             element,
-            ArrayKind::Scalar { origin: path.origin.clone(), live },
+            ArrayKind::Scalar { origin: path.origin.clone(), live, shared },
         ));
         self.arrays.insert(text.clone(), array);
         Ok(array)

@@ -135,6 +135,7 @@ impl Translator<'_> {
         if !self.bindings.contains_key(&decl) {
             let offset = self.nest.add_private(format!("{}_offset", path.origin.text), Type::LONG, vec![]);
             if self.unit.is_live_after(decl, self.last) {
+                self.require_address(decl, at)?;
                 let origin = Origin { text: path.origin.text.clone(), addressable: false, behind: vec![] };
                 let kind = ArrayKind::Advance { pointer: origin };
                 self.nest.arrays[offset] = Array::new(&self.nest.arrays[offset].name, Type::LONG, kind);

@@ -1,13 +1,12 @@
-//! The user's pragmas, which keep their meaning.
+//! The user's pragmas that speak of a loop, which keep their meaning.
+
+use std::ops::Range;
 
 use rucc_sema::{Stmt, StmtId};
 
 use super::directives::is_hint;
+use super::preprocessed::Pragma;
 use super::{Site, Unit};
-
-/// Words of the pragmas that change how code is compiled from there on. Our functions lie outside their reach.
-const STANDING: [&str; 7] =
-    ["STDC", "clang fp", "float_control", "fp-contract", "-math", "Ofast", "declare target"];
 
 /// The pragmas other than OpenMP's that must stay directly before their loop.
 const BEFORE_LOOPS: [&str; 6] =
@@ -20,11 +19,9 @@ const CLOSED_CONSTRUCTS: [&str; 3] = ["simd", "target", "loop"];
 impl Unit<'_> {
     /// The pragma, if any, because of which the loop must stay as it is.
     pub(super) fn governing_pragma(&self, site: &Site) -> Option<&str> {
-        let earlier = self.source.pragmas.iter().take_while(|pragma| pragma.span.start < site.span.end);
-        let standing = earlier.clone().find(|pragma| STANDING.iter().any(|word| pragma.text.contains(word)));
-        let inside = earlier
-            .filter(|pragma| site.span.contains(&pragma.span.start))
-            .find(|pragma| self.is_directive(&pragma.text) && !is_hint(&pragma.text));
+        // clang may reorder a sum under `clang loop`.
+        let binds = |text: &str| self.is_directive(text) && !is_hint(text) || text.starts_with("clang loop");
+        let inside = self.pragmas_within(site.span.clone()).iter().find(|pragma| binds(&pragma.text));
         let own = self
             .pragmas_before(site.statement)
             .find(|text| BEFORE_LOOPS.iter().any(|start| text.starts_with(start)));
@@ -39,18 +36,25 @@ impl Unit<'_> {
                 .filter(|_| stmt != site.statement || !self.is_hinted(stmt))
                 .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
         });
-        standing.or(inside).map(|pragma| &*pragma.text).or(own).or(from_outside)
+        inside.map(|pragma| &*pragma.text).or(own).or(from_outside)
+    }
+
+    pub(super) fn pragmas_within(&self, span: Range<usize>) -> &[Pragma] {
+        let pragmas = &self.source.pragmas;
+        let [start, end] =
+            [span.start, span.end].map(|at| pragmas.partition_point(|it| it.line.span.start < at));
+        &pragmas[start..end]
     }
 
     fn is_directive(&self, text: &str) -> bool {
-        self.openmp && text.starts_with("omp")
+        self.dialect.has_openmp && text.starts_with("omp")
     }
 
     pub(super) fn pragmas_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
-        let (start, pragmas) = (self.extent(stmt).start, &self.source.pragmas);
-        let earlier = pragmas[..pragmas.partition_point(|pragma| pragma.span.start < start)].iter().rev();
+        let start = self.extent(stmt).start;
+        let earlier = self.pragmas_within(0..start).iter().rev();
         earlier
-            .take_while(move |pragma| self.token_index(pragma.span.start) == self.token_index(start))
+            .take_while(move |pragma| self.token_index(pragma.line.span.start) == self.token_index(start))
             .map(|pragma| &*pragma.text)
     }
 

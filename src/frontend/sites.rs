@@ -133,20 +133,21 @@ impl Unit<'_> {
         if function.inline == Emission::Inline && function.linkage == Linkage::External {
             return refuse(Reason::Unsupported("an `inline` function that is not `static`"));
         }
-        if !self.is_ordinary(site.owner) {
-            return refuse(Reason::Unsupported("a function with compiler options of its own"));
+        if let Some(reason) = self.peculiarity(site.owner) {
+            return refuse(reason.clone());
         }
+        self.check_understood(site.span.clone())?;
         self.governing_pragma(site).map_or(Ok(()), |pragma| refuse(Reason::Pragma(pragma.into())))
     }
 
-    /// Whether a function is compiled like the rest of the file, and was read without error.
+    /// Whether the body of a function means in another what it means in its own.
     pub(super) fn is_ordinary(&self, function: DeclId) -> bool {
-        let own_options = [DeclFlags::OPTIMIZE_NONE, DeclFlags::WRAPV, DeclFlags::NO_STRICT_ALIASING];
-        let body = self.tree[function].body.map(|body| self.extent(body)).unwrap_or_default();
-        !own_options.iter().any(|&flag| self.tree[function].flags.contains(flag))
-            && self.tree.target(function).is_none()
-            && self.tree.versions(function).is_none()
-            && self.check_readable(body).is_ok()
+        let body = self.body_of(function).unwrap_or_default();
+        self.peculiarity(function).is_none()
+            && self.check_readable(body.clone()).is_ok()
+            && self.check_understood(body.clone()).is_ok()
+            && self.pragmas_within(body.clone()).is_empty()
+            && self.check_nothing_is_dropped(body).is_ok()
     }
 
     /// Whether the name of a variable that an inlined function uses means the same at the site.

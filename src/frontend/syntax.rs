@@ -14,6 +14,7 @@ use super::index::{Index, Occurrences};
 use super::limits::check_statements;
 use super::liveness::Searches;
 use super::mentions::Mentions;
+use super::unknown::Unknown;
 use super::{Macros, Preprocessed};
 use crate::error::{Error, Result};
 use crate::ir::{Position, Reason, Refusal};
@@ -32,26 +33,35 @@ pub struct Unit<'a> {
     pub(super) types: Types,
     pub(super) mentions: Mentions,
     pub(super) searches: Searches,
-    words: Occurrences<Symbol>,
+    pub(super) unknown: Unknown,
+    pub(super) words: Occurrences<Symbol>,
     pub(super) declarations: Index<DeclId>,
     pub(super) expressions: Index<ExprId>,
     pub(super) statements: Index<StmtId>,
     /// Where rucc could not follow the code.
     errors: Index<Refusal>,
     pub(super) target: TargetInfo,
+    pub(super) dialect: Dialect,
+}
+
+/// What the flags say about the language, and the macros may not.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dialect {
     /// Whether `#pragma omp` lines take effect.
-    pub(super) openmp: bool,
+    pub has_openmp: bool,
+    /// Under `-frounding-math`.
+    pub has_dynamic_rounding: bool,
 }
 
 /// The tokens of C text, without the one that marks its end.
 pub(super) fn tokenize(text: &[u8], macros: &Macros, names: &mut Interner) -> Vec<PpToken> {
-    let options = rucc_lex::Options::for_dialect(dialect(macros), true, false);
+    let options = rucc_lex::Options::for_dialect(standard(macros), true, false);
     let (mut tokens, _) = rucc_lex::tokenize(text, 0, options, names);
     tokens.retain(|token| token.kind != PpTokenKind::Eof);
     tokens
 }
 
-fn dialect(macros: &Macros) -> Std {
+fn standard(macros: &Macros) -> Std {
     match macros.number("__STDC_VERSION__").unwrap_or(0) {
         ..199901 => Std::C89,
         199901..201112 => Std::C99,
@@ -61,9 +71,9 @@ fn dialect(macros: &Macros) -> Std {
 }
 
 impl<'a> Unit<'a> {
-    pub fn parse(source: &'a Preprocessed, openmp: bool) -> Result<Self> {
-        let macros = &source.macros;
-        let (std, gnu) = (dialect(macros), !macros.has("__STRICT_ANSI__"));
+    pub fn parse(source: &'a Preprocessed, dialect: Dialect) -> Result<Self> {
+        let macros = &source.predefined;
+        let (std, gnu) = (standard(macros), !macros.has("__STRICT_ANSI__"));
         let triple =
             if macros.has("__aarch64__") { "aarch64-unknown-linux-gnu" } else { "x86_64-unknown-linux-gnu" };
         let mut target = TargetInfo::new(triple.parse::<Triple>().expect("rucc knows both triples"));
@@ -105,8 +115,9 @@ impl<'a> Unit<'a> {
         diagnostics.extend(parsed.diagnostics.into_iter().chain(checked.diagnostics));
         let errors = diagnostics.iter().filter(|it| it.severity.is_fatal());
         let (counts, tree) = (checked.tast.counts(), checked.tast);
-        Ok(Self {
+        let unit = Self {
             source,
+            unknown: Unknown::default(),
             mentions: Mentions::collect(&tree),
             searches: Searches::default(),
             words: tokens.iter().filter_map(|it| Some((it.value?, it.span.lo as usize))).collect(),
@@ -119,8 +130,9 @@ impl<'a> Unit<'a> {
             tree,
             types: checked.types,
             target,
-            openmp,
-        })
+            dialect,
+        };
+        Ok(Self { unknown: Unknown::find(&unit, &parsed.ast), ..unit })
     }
 
     /// Refuses a stretch of code that rucc could not follow.
@@ -153,6 +165,42 @@ impl<'a> Unit<'a> {
         &self.source.text[bytes(token.span)]
     }
 
+    /// The spelling of the token with this index, or nothing past the last.
+    pub(super) fn word(&self, at: usize) -> &[u8] {
+        self.tokens.get(at).map_or(b"", |token| self.spelling(token))
+    }
+
+    /// The indices of the tokens between the commas in the bracket that opens at a token.
+    pub(super) fn arguments(&self, open: usize) -> Vec<Range<usize>> {
+        let (mut found, mut start, mut depth) = (Vec::new(), open + 1, 0);
+        for at in open..self.tokens.len() {
+            let word = self.word(at);
+            depth +=
+                i32::from(matches!(word, b"(" | b"[" | b"{")) - i32::from(matches!(word, b")" | b"]" | b"}"));
+            if at > open && (depth == 0 || depth == 1 && word == b",") {
+                found.push(std::mem::replace(&mut start, at + 1)..at);
+            }
+            if depth <= 0 {
+                break;
+            }
+        }
+        found
+    }
+
+    /// The stretch of text from the first of some tokens to the last.
+    pub(super) fn bytes_of(&self, tokens: Range<usize>) -> Range<usize> {
+        let tokens = &self.tokens[tokens];
+        tokens
+            .first()
+            .zip(tokens.last())
+            .map(|(first, last)| first.span.lo as usize..last.span.hi as usize)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn body_of(&self, function: DeclId) -> Option<Range<usize>> {
+        self.tree[function].body.map(|body| self.extent(body))
+    }
+
     pub(super) fn name(&self, decl: DeclId) -> String {
         self.tree[decl].name.map_or("", |name| self.names.resolve(name)).into()
     }
@@ -182,7 +230,7 @@ impl<'a> Unit<'a> {
 
     /// Whether the linker may put another definition in its place.
     pub(super) fn is_replaceable(&self, decl: DeclId) -> bool {
-        let (declared, macros) = (&self.tree[decl], &self.source.macros);
+        let (declared, macros) = (&self.tree[decl], &self.source.predefined);
         let exported = declared.linkage == rucc_sema::Linkage::External
             && !declared.flags.contains(DeclFlags::DECLARED_INLINE);
         declared.flags.contains(DeclFlags::WEAK)

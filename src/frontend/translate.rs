@@ -100,7 +100,10 @@ impl Unit<'_> {
         let rotating = (sites.len() == 1 && !sites[0].is_under_way)
             .then(|| self.attempt(sites, true, Lessons::default()).ok())
             .flatten();
-        rotating.filter(may_tile_in_time).map_or_else(|| self.attempt(sites, false, Lessons::default()), Ok)
+        let nest = rotating
+            .filter(may_tile_in_time)
+            .map_or_else(|| self.attempt(sites, false, Lessons::default()), Ok)?;
+        sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone())).map(|()| nest)
     }
 
     pub(super) fn attempt(&self, sites: &[Site], rotating: bool, mut lessons: Lessons) -> Result<Nest> {

@@ -29,7 +29,7 @@ impl Unit<'_> {
             TypeKind::Float(FloatKind::Float64) => float(8, "_Float64"),
             TypeKind::Float(FloatKind::Float32x) => float(8, "_Float32x"),
             TypeKind::Float(FloatKind::Float64x) => float(16, "_Float64x"),
-            TypeKind::Float(FloatKind::Float128) if self.source.macros.has("__clang__") => {
+            TypeKind::Float(FloatKind::Float128) if self.source.predefined.has("__clang__") => {
                 float(16, "__float128")
             }
             TypeKind::Float(FloatKind::Float128) => float(16, "_Float128"),

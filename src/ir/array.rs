@@ -27,8 +27,9 @@ pub enum ArrayKind {
     Object { origin: Origin, rows: Option<i64>, live: bool },
     /// Whatever a pointer reaches. An `exclusive` one is a `restrict` parameter that is never reassigned.
     Pointer { origin: Origin, parameter: bool, exclusive: bool },
-    /// A scalar of the code around the nest. It is `live` if that code may read it afterwards.
-    Scalar { origin: Origin, live: bool },
+    /// A scalar of the code around the nest. It is `live` if that code may read it afterwards, and `shared` unless it
+    /// is a local variable that only its name can reach.
+    Scalar { origin: Origin, live: bool, shared: bool },
     /// How many elements a pointer of the code around the nest is to be moved by afterwards.
     Advance { pointer: Origin },
     /// A scalar or array that no code outside sees. In canonical form its first subscripts are `counters`,

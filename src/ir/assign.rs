@@ -1,6 +1,6 @@
 //! The one statement that changes anything.
 
-use super::{Access, Affine, Errno, Expr, ExprKind, Position, Type, VarId};
+use super::{Access, Affine, ArrayId, Errno, Expr, ExprKind, Position, Type, VarId};
 
 /// `if (guard) target = value`.
 #[derive(Debug, Clone)]
@@ -42,6 +42,11 @@ impl Assign {
             ExprKind::Call(function, _) => errno.or(function.errno),
             _ => errno,
         })
+    }
+
+    /// Whether it stores to the array without reading it.
+    pub fn overwrites(&self, array: ArrayId) -> bool {
+        self.target.array == array && self.loads().all(|load| load.array != array)
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {

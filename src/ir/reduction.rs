@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use super::{Access, Assign, BinaryOp, Class, Expr, ExprKind, Nest, Type};
+use super::{Access, Assign, BinaryOp, Class, Condition, Expr, ExprKind, Nest, Type};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Accumulation {
@@ -219,9 +219,25 @@ pub struct Reduction {
     pub how: Accumulation,
     /// None if the order of the updates does not matter.
     pub tie: Option<Tie>,
+    /// Where the loop that shares it reaches an update. Elsewhere an accumulator in memory need not exist.
+    pub reached: Condition,
 }
 
 impl Reduction {
+    pub fn new(cells: Vec<Access>, how: Accumulation, tie: Option<Tie>) -> Self {
+        Self { cells, how, tie, reached: Condition::TRUE }
+    }
+
+    /// `value`, which may read the accumulator, where that is reached, and zero elsewhere.
+    pub fn if_reached(&self, value: Expr) -> Expr {
+        let zero = Expr::number(0, value.ty);
+        self.test_of_reaching().into_iter().fold(value, |value, test| Expr::select(test, value, zero.clone()))
+    }
+
+    fn test_of_reaching(&self) -> Option<Expr> {
+        (self.reached != Condition::TRUE).then(|| Expr::test(self.reached.clone()))
+    }
+
     /// Whether its parts can be folded in any order.
     pub fn is_orderless(&self) -> bool {
         self.tie.is_none()
@@ -235,7 +251,7 @@ impl Reduction {
             Accumulation::Operator(BinaryOp::Multiply) => Expr::number(1, ty),
             Accumulation::Operator(BinaryOp::BitAnd) => Expr::number(-1, ty),
             Accumulation::Operator(_) | Accumulation::Latest => Expr::number(0, ty),
-            Accumulation::Extreme(_) => nest.load(self.cells[0].clone()),
+            Accumulation::Extreme(_) => self.if_reached(nest.load(self.cells[0].clone())),
         };
         let others = parts[1..].iter().map(|part| Expr::number(0, nest.arrays[part.array].element));
         parts
@@ -246,16 +262,32 @@ impl Reduction {
             .collect()
     }
 
+    /// Folds a part in, if the order does not matter. Memory is stored to only if the updates would have stored there.
+    pub fn fold(&self, part: &Access, nest: &Nest) -> Assign {
+        let whole = Assign::new(self.cells[0].clone(), self.folded(part, nest));
+        match (&whole.value.kind, self.how) {
+            (ExprKind::Select(parts), Accumulation::Extreme(_))
+                if nest.arrays[whole.target.array].is_memory() =>
+            {
+                let tests = self.test_of_reaching().into_iter().chain([parts[0].clone()]);
+                Assign { guard: Expr::joined(BinaryOp::And, tests), value: parts[1].clone(), ..whole }
+            }
+            _ => Assign { guard: self.test_of_reaching(), ..whole },
+        }
+    }
+
     /// The accumulator with a part folded in, if the order does not matter.
     pub fn folded(&self, part: &Access, nest: &Nest) -> Expr {
         let [whole, value] = [&self.cells[0], part].map(|cell| nest.load(cell.clone()));
         let Accumulation::Operator(op) = self.how else {
-            // `fmax` and `fmin` replace a NaN.
-            let is_nan =
-                whole.ty.is_float().then(|| Expr::binary(BinaryOp::Unequal, whole.clone(), whole.clone()));
-            let replaces = is_nan
-                .into_iter()
-                .fold(self.prefers(part, None, nest), |a, b| Expr::binary(BinaryOp::Or, a, b));
+            let mut replaces = self.prefers(part, None, nest);
+            if whole.ty.is_float() {
+                // `fmax` and `fmin` replace a NaN, and raise no flag as `<` would.
+                let is_number = Expr::binary(BinaryOp::Equal, value.clone(), value.clone());
+                let was_nan = Expr::binary(BinaryOp::Unequal, whole.clone(), whole.clone());
+                replaces =
+                    Expr::binary(BinaryOp::And, is_number, Expr::binary(BinaryOp::Or, was_nan, replaces));
+            }
             return Expr::select(replaces, value, whole);
         };
         let ty = whole.ty;

@@ -35,6 +35,16 @@ pub enum Reason {
     MayNotExist(String),
     #[error("`#pragma {0}` governs it")]
     Pragma(String),
+    #[error("it depends on the attribute `{0}`, which is not known to be harmless")]
+    Attribute(String),
+    #[error("its function may be inlined into `{0}`, which has compiler options of its own")]
+    InlinedInto(String),
+    #[error("the option `{0}` is not known to be harmless")]
+    Option(String),
+    #[error("`#pragma {0}` may change the macros of this file")]
+    ChangesMacros(String),
+    #[error("internal error: {0}")]
+    Internal(String),
     #[error("a loop inside it has steps of its own")]
     StepsInside,
     #[error("part of its function could not be read as C")]

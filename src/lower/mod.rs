@@ -1,10 +1,12 @@
 //! From a schedule to one tree of plain loops, with the parallel, vector and jammed ones marked.
 
 mod buffers;
+mod data;
 mod kept;
 mod packing;
 mod runs;
 mod scan;
+mod store_flags;
 mod tree;
 mod unswitch;
 

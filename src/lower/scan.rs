@@ -12,12 +12,14 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::buffers::Buffers;
+use super::data::data_touched;
 use super::kept::{Surroundings, keep_in_registers};
 use super::packing::Packer;
+use super::store_flags::flag_stores;
 use super::unswitch::unswitch;
 use super::{Code, Kept, Loop, Program, Stamp};
-use crate::dependence::Analysis;
-use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, StatementId, VarId, Work};
+use crate::dependence::{Analysis, Reducible};
+use crate::ir::{Affine, Arena, Assign, Condition, Expr, Nest, Reduction, StatementId, VarId, Work};
 use crate::isl::{self, Dim, Set};
 use crate::polyhedra::{Point, Range, Solver, axes};
 use crate::transform::{Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
@@ -124,12 +126,16 @@ impl<'a> Scanner<'a> {
             surroundings: Surroundings::outermost(),
             known: self.solver.everywhere()?,
         };
-        let body = self.block(&outline, &start)?;
+        let mut body = self.block(&outline, &start)?;
+        let store_flags = flag_stores(&mut self.nest, &mut body);
+        let data = data_touched(&self.analysis.statements, &self.nest);
         let work = Work::of(self.analysis.statements.values(), &self.nest);
         let run = super::runs::work_of_a_run(self.schedule, &self.analysis.statements, &self.nest);
         Ok(Program {
             nest: self.nest,
             work,
+            data,
+            store_flags,
             run,
             ignores_size: false,
             locals: self.buffers.declared_in(None),
@@ -267,25 +273,15 @@ impl<'a> Scanner<'a> {
         let statements = items.iter().map(|item| item.statement).unique();
         let work = Work::of(statements.map(|statement| &self.analysis.statements[statement]), &self.nest);
         let body = self.scoped(id, body, &inner)?;
-        let mut reductions = Vec::new();
         let is_copy = !self.schedule.headers.ids().contains(&id);
         let shared = if is_copy || marks != self.headers[id].marks {
             vec![]
         } else {
             shared_reductions(self.schedule, id, self.analysis, solver)?
         };
-        for reducible in shared {
-            let mut reduction = reducible.reduction.clone();
-            let item = items
-                .iter()
-                .find(|item| reducible.statements.contains(&item.statement))
-                .expect("the loop holds an update");
-            for cell in &mut reduction.cells {
-                self.buffers.address(cell, &self.nest);
-                cell.substitute(&|var| item.outer_value(var, place));
-            }
-            reductions.push(reduction);
-        }
+        let entered = given.intersect(&useful)?;
+        let reductions =
+            shared.into_iter().map(|it| self.reduction(it, &items, place, &entered)).try_collect()?;
         let mut made = Loop {
             counter,
             range,
@@ -303,6 +299,31 @@ impl<'a> Scanner<'a> {
         }
         keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
+    }
+
+    /// A reduction as the loop at `place` sees it. `entered` holds wherever that loop has an iteration.
+    fn reduction(
+        &self,
+        reducible: &Reducible,
+        items: &[&Item],
+        place: &Place,
+        entered: &Set,
+    ) -> isl::Result<Reduction> {
+        let mut reduction = reducible.reduction.clone();
+        let updates =
+            items.iter().filter(|item| reducible.statements.contains(&item.statement)).collect_vec();
+        for cell in &mut reduction.cells {
+            self.buffers.address(cell, &self.nest);
+            cell.substitute(&|var| updates[0].outer_value(var, place));
+        }
+        if self.nest.arrays[reduction.cells[0].array].is_memory() {
+            let mut reached = self.solver.parameters(&[], &Condition::FALSE)?;
+            for item in updates {
+                reached = reached.union(&self.solver.parameters(&item.counters, &place.holds(item))?)?;
+            }
+            reduction.reached = self.solver.test(&reached, entered)?;
+        }
+        Ok(reduction)
     }
 
     /// Whether lanes that depend on one another differ in `value`. Then only the loop `id` keeps them apart.

@@ -13,6 +13,10 @@ pub struct Program {
     /// The canonical nest, with the counters and buffers of `body` added to its tables.
     pub nest: Nest,
     pub work: Work,
+    /// The bytes of the program's own arrays that it touches, estimated from below.
+    pub data: Work,
+    /// For some [shared](crate::ir::ArrayKind::Scalar) scalars, the one that `body` sets when it overwrites them.
+    pub store_flags: BTreeMap<ArrayId, ArrayId>,
     /// Of the hottest loops in lanes, each time that they start.
     pub run: Option<Work>,
     /// Whether it is to run however little work that is.
@@ -112,7 +116,10 @@ impl Loop {
         }
         self.kept.accesses.iter_mut().for_each(|access| access.substitute(value));
         self.window.iter_mut().flat_map(|it| it.iter_mut()).for_each(|end| end.substitute(value));
-        self.reductions.iter_mut().flat_map(|it| &mut it.cells).for_each(|cell| cell.substitute(value));
+        for reduction in &mut self.reductions {
+            reduction.cells.iter_mut().for_each(|cell| cell.substitute(value));
+            reduction.reached = reduction.reached.substitute(value);
+        }
         self.body.iter_mut().for_each(|code| code.substitute(value));
     }
 }

@@ -25,6 +25,8 @@ pub struct Cpu {
     pub level3_cache: usize,
     /// The bytes that it delivers to one core in a cycle.
     pub level3_bandwidth: usize,
+    /// Whether a vector may be loaded for some of its elements. A race detector would report the others.
+    pub loads_gaps: bool,
 }
 
 impl Cpu {
@@ -53,12 +55,14 @@ impl Cpu {
             level2_cache: level2_kib << 10,
             level3_cache: 2 << 20,
             level3_bandwidth: 16,
+            loads_gaps: true,
         })
     }
 
     /// Whether elements so far apart are better shuffled out of whole vectors than loaded one by one.
     pub fn shuffles(&self, stride: i64, element: Type, lanes: usize) -> bool {
         (element.bytes >= 4 || self.instructions != InstructionSet::Sse2)
+            && (self.loads_gaps || stride.abs() == 1)
             && (1..=(lanes as u64 / 2).min(4)).contains(&stride.unsigned_abs())
     }
 

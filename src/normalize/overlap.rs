@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::footprint::{self, Footprint, Use};
-use crate::ir::{Addressing, ArrayId, ArrayKind, Nest, Origin, Reason, Refusal, Type, VarId, VarKind};
+use crate::ir::{Addressing, ArrayId, ArrayKind, Errno, Nest, Origin, Reason, Refusal, Type, VarId, VarKind};
 use crate::isl;
 use crate::polyhedra::Solver;
 
@@ -23,6 +23,8 @@ pub enum Region {
         bytes: i64,
         written: bool,
     },
+    /// The calling thread's, where library calls may set it.
+    Errno,
 }
 
 impl Region {
@@ -30,6 +32,7 @@ impl Region {
         match self {
             Self::Elements { array, .. } => &nest.arrays[*array].name,
             Self::Variable { text, .. } => text,
+            Self::Errno => "errno",
         }
     }
 
@@ -38,7 +41,12 @@ impl Region {
         match self {
             Self::Elements { array, .. } => (Some(*array), None),
             Self::Variable { text, written, .. } => (None, Some((text.clone(), *written))),
+            Self::Errno => (None, None),
         }
+    }
+
+    pub fn is_written(&self) -> bool {
+        !matches!(self, Self::Elements { written: false, .. } | Self::Variable { written: false, .. })
     }
 
     /// The sizes that its span is computed from.
@@ -80,6 +88,22 @@ impl Claim<'_> {
         })
     }
 
+    fn errno() -> Self {
+        let origin = Origin { text: "errno".into(), addressable: true, behind: vec![] };
+        let variable = Self::variable(&origin, Type::INT, true).expect("it is addressable");
+        Self { region: Some(Region::Errno), ..variable }
+    }
+
+    /// Whether C lets it be an `int`, or the bytes of one.
+    fn may_be_errno(&self, nest: &Nest) -> bool {
+        match (&self.array, &self.region) {
+            (Some((array, _)), _) => {
+                !nest.arrays[*array].element.is_float() && nest.arrays[*array].element.bytes <= 4
+            }
+            (None, region) => matches!(region, Some(Region::Variable { bytes: ..=4, .. })),
+        }
+    }
+
     fn excludes(&self, other: &Self) -> bool {
         self.exclusive && (other.declared || other.parameter)
     }
@@ -105,7 +129,8 @@ pub fn disjoint_regions(
             .is_some_and(|(array, _)| matches!(nest.arrays[*array].addressing, Addressing::Table(_)));
         // The members of one array of structs lie between one another.
         let related = a.origin.text == b.origin.text && a.array.is_some() == b.array.is_some() && !is_table;
-        if !(a.written || b.written) || a.declared && b.declared || related {
+        let misses_errno = b.region == Some(Region::Errno) && !a.may_be_errno(nest);
+        if !(a.written || b.written) || a.declared && b.declared || related || misses_errno {
             continue;
         }
         // What is cheap to check is checked even under `restrict`, which programs often claim untruly and get away with.
@@ -187,8 +212,10 @@ fn claims<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Claim<'a>> {
             });
         }
     }
+    let sets_errno = uses.iter().any(|(statement, _)| statement.assign.errno() != Errno::Never);
     claims
         .into_iter()
+        .chain(sets_errno.then(Claim::errno))
         .unique_by(|claim| (claim.origin.text.clone(), claim.array.as_ref().map(|it| it.0), claim.written))
         .collect()
 }

@@ -6,6 +6,7 @@ mod offloaded;
 mod regions;
 mod steered;
 
+use crate::ir::Reason;
 use crate::options::Stage;
 use crate::plan::Goal;
 use crate::polyhedra::Budget;
@@ -17,6 +18,8 @@ pub use regions::{Region, run};
 #[derive(Clone)]
 pub struct Settings {
     pub goal: Goal,
+    /// Why all loops of the file stay as they were written, if they do.
+    pub obstacle: Option<Reason>,
     pub signed_overflow_wraps: bool,
     pub reassociate: bool,
     /// Whether the host compiler vectorizes plain loops itself.

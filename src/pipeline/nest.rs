@@ -81,6 +81,9 @@ pub fn analyse(
     settings: &Settings,
     chooser: Chooser,
 ) -> Result<Analysed, Refusal> {
+    if let Some(obstacle) = &settings.obstacle {
+        return Err(obstacle.clone().at(sites[0].at()));
+    }
     analyse_as(unit, sites, settings, chooser).or_else(|refusal| {
         let may_search = sites.len() == 1 && settings.reads_ahead && chooser.shape() != Shape::Kept;
         let under_way = unit.under_way(&sites[0]).filter(|_| may_search);

@@ -4,15 +4,16 @@ use super::Settings;
 use super::nest::{Analysed, Chooser, Optimized, Unchanged, analyse};
 use super::offloaded::offloaded;
 use super::steered::{self, Steered, steered};
+use crate::error::panic_message;
 use crate::frontend::{Site, Unit};
-use crate::ir::Position;
-use crate::ir::Refusal;
+use crate::ir::{Position, Reason, Refusal};
 use crate::plan::may_fuse;
 use crate::steer::Rejection;
 use crate::target::gpu::Mapping;
 use crate::transform::Step;
 use crate::tune::Stored;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The most loops that one region holds side by side.
 pub const MAX_SIBLINGS: usize = 4;
@@ -85,10 +86,14 @@ pub fn run<'a>(
         };
         let next = sites[1..].iter().take(steered::MAX_SIBLINGS - 1);
         let ahead = &sites[..=next.take_while(|site| site.follows_sibling && is_free(site)).count()];
-        let region = match settings.goal.target.is_gpu() {
+        let region = catch_unwind(AssertUnwindSafe(|| match settings.goal.target.is_gpu() {
             true => offloaded(unit, ahead, settings, stored),
             false => on_host(unit, ahead, settings, stored),
-        };
+        }));
+        // A fault of ours costs this nest, and not the file.
+        let region = region.unwrap_or_else(|panic| {
+            Region::new(&ahead[..1], Err(Reason::Internal(panic_message(&*panic)).at(first.at())))
+        });
         if region.steered.is_some() {
             // An entry for this nest is overruled, and not stale.
             stored.offer(unit, region.sites, |_| Ok(()));

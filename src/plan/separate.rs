@@ -5,8 +5,8 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::stride::Stride;
 use super::{Declined, Outcome, Planner, ensure};
+use crate::dependence::Dependence;
 use crate::ir::{Affine, Condition};
-
 use crate::transform::{Cell, Leaf, LoopId, Step, Storage, Sum, storage};
 
 /// The dependences among the leaves of one loop, by their places. An edge is true if the loop carries it.
@@ -167,6 +167,15 @@ impl Planner<'_> {
             if privates[a].iter().any(|array| privates[b].contains(array)) {
                 graph.extend([(a, b, false), (b, a, false)]);
             }
+        }
+        // Lanes and threads can share a minimum only while its test stays with its updates.
+        let is_outcome = |it: &&Dependence| self.analysis.reducibles.iter().any(|own| own.passes_outcome(it));
+        for dependence in self.analysis.dependences.iter().filter(is_outcome) {
+            let [tests, updates] = [&dependence.source, &dependence.sink]
+                .map(|end| leaves.iter().positions(|leaf| leaf.statement == end.statement).collect_vec());
+            graph.extend(
+                updates.into_iter().cartesian_product(tests).map(|(update, test)| (update, test, false)),
+            );
         }
         for edge in self.edges(id, 1)? {
             let carried = edge.is_carried()?;

@@ -135,7 +135,13 @@ fn random_statement(rng: &mut Rng, counters: &[&str]) -> String {
             |counter| format!("[{counter}{}]", rng.choice(["", "", "", " + 1", " - 1", " - 2"]).unwrap());
         format!("{name}{}", subscripts.map(offset).join(""))
     });
-    match rng.u8(..12) {
+    match rng.u8(..15) {
+        12 => format!("if ({first} < least) {{ least = {first}; place = {}; }}\n", counters.join(" * 64 + ")),
+        13 => format!(
+            "{{ double d = 0; for (int l = 0; l < m; l++) d += {first} * x[l]; if (d >= least) {{ place = {}; least = d; }} }}\n",
+            counters[counters.len() - 1]
+        ),
+        14 => format!("if ({first} > 7) place = {};\n", counters[0]),
         0 => format!("t = {first} * 0.5; {target} = t - {second} * 0.25;\n"),
         1 => format!("{{ double own = {first} * 0.5; {target} = own + 1; }}\n"),
         2 => format!("if ({first} > 0) {target} = {second} * 0.5;\n"),
@@ -151,7 +157,7 @@ fn steered_kernel(rng: &mut Rng, number: usize) -> String {
     let nest = random_nest(rng, 0);
     let function = |pragma: &str| {
         format!(
-            "__attribute__((noinline)) static double kernel{number}(int n, int m) {{ double t = 1; long count = 0;\n{pragma}\n{nest}return t + count; }}\n"
+            "__attribute__((noinline)) static double kernel{number}(int n, int m) {{ double t = 1, least = 0; long count = 0, place = 0;\n{pragma}\n{nest}return t + count + least + place * 1024; }}\n"
         )
     };
     let steps = with_draft(
@@ -176,12 +182,7 @@ fn output(source: &[u8], flags: &[&str]) -> (String, String) {
     std::fs::write(&file, source).unwrap();
     let built = Command::new("gcc").args(flags).arg(file).arg("-o").arg(&program).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
-    let variables = [
-        ("LOOPWRIGHT_FORCE", "1"),
-        ("LOOPWRIGHT_TRACE", "1"),
-        ("OMP_NUM_THREADS", "3"),
-        ("OMP_WAIT_POLICY", "passive"),
-    ];
+    let variables = [("LOOPWRIGHT_FORCE", "1"), ("LOOPWRIGHT_TRACE", "1"), ("OMP_NUM_THREADS", "3")];
     let ran = Command::new(program).envs(variables).output().unwrap();
     [ran.stdout, ran.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).into()
 }
@@ -189,7 +190,7 @@ fn output(source: &[u8], flags: &[&str]) -> (String, String) {
 #[test]
 fn an_accepted_list_keeps_the_result() {
     let include = concat!("-I", env!("CARGO_MANIFEST_DIR"), "/tests/programs");
-    let flags = ["-O1", "-march=native", "-ffp-contract=off", "-fopenmp", "-w", include];
+    let flags = ["-O1", "-march=native", "-ffp-contract=off", "-w", include];
     for seed in seeds(0..6) {
         let rng = &mut Rng::with_seed(seed);
         let kernels = (0..KERNELS).map(|number| steered_kernel(rng, number)).collect_vec();

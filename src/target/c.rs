@@ -40,7 +40,6 @@ pub enum Stmt {
     While(Expr, Vec<Stmt>),
     Break,
     Block(Vec<Stmt>),
-    Pragma(String),
     Return(Expr),
 }
 
@@ -58,6 +57,12 @@ pub struct Function {
     pub name: String,
     pub parameters: Vec<Variable>,
     pub body: Vec<Stmt>,
+}
+
+/// `typedef struct { … } name;`
+pub struct Record {
+    pub name: String,
+    pub members: Vec<Variable>,
 }
 
 const PREFIX: u8 = 11;
@@ -108,7 +113,7 @@ impl Expr {
         Self::Index(Box::new([self, subscript]))
     }
 
-    /// `parts` joined by `&&` or `||`.
+    /// `parts` joined by `&&`, or by an operator that 0 is neutral to.
     pub fn join(op: BinaryOp, parts: impl IntoIterator<Item = Self>) -> Self {
         parts
             .into_iter()
@@ -236,6 +241,11 @@ impl Printer {
         self.braces(&format!("{name}({parameters}) "), body, "}\n");
     }
 
+    pub fn record(&mut self, Record { name, members }: &Record) {
+        let members = members.iter().map(|member| Stmt::Declare(member.clone(), None)).collect_vec();
+        self.braces("__extension__ typedef struct ", &members, &format!("}} {name};\n"));
+    }
+
     fn line(&mut self, text: fmt::Arguments) {
         let _ = writeln!(self.text, "{:indent$}{text}", "", indent = 2 * self.depth);
     }
@@ -268,7 +278,6 @@ impl Printer {
             Stmt::Assign(target, value) => self.line(format_args!("{target} = {value};")),
             Stmt::Evaluate(value) => self.line(format_args!("{value};")),
             Stmt::Return(value) => self.line(format_args!("return {value};")),
-            Stmt::Pragma(text) => self.pragma(text),
             Stmt::While(condition, body) => self.braces(&format!("while ({condition}) "), body, "}"),
             Stmt::Break => self.line(format_args!("break;")),
             Stmt::Block(body) => self.braces("", body, "}"),

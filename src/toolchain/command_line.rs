@@ -52,30 +52,6 @@ const WITH_VALUE: [&str; 44] = [
     "--output",
 ];
 
-/// Beginnings of the options under which a rewritten file would be wrong, or the compiler's side files would not match it.
-const HANDS_OFF: [&str; 20] = [
-    "--coverage",
-    "-coverage",
-    "-ftest-coverage",
-    "-fprofile-arcs",
-    "-fprofile-generate",
-    "-fprofile-use",
-    "-fprofile-instr",
-    "-gsplit-dwarf",
-    "-save-temps",
-    "-ffreestanding",
-    "-nostdlib",
-    "-nodefaultlibs",
-    "-nolibc",
-    "-ftrapv",
-    "-masm=intel",
-    "-fsingle-precision-constant",
-    "-fshort-enums",
-    "-fpack-struct",
-    "-traditional",
-    "-fopenacc",
-];
-
 const MAX_RESPONSE_DEPTH: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -136,7 +112,12 @@ impl CommandLine {
 
     /// What the command makes, if that is a file of code.
     pub fn product(&self) -> Option<Product> {
-        let has_input = self.arguments.iter().any(|it| matches!(it.role, Role::CSource | Role::OtherInput));
+        // A header is precompiled, whatever the stage.
+        let is_header = |it: &Argument| {
+            let [language, name] = [&it.language, &it.words[0]].map(|word| word.to_string_lossy());
+            language.ends_with("-header") || language == "none" && name.ends_with(".h")
+        };
+        let has_input = self.inputs().any(|it| !is_header(it));
         let stages = self.words(&[Role::Stage]);
         // An option that lacks its value would take one from what we append.
         let is_cut_short =
@@ -162,38 +143,44 @@ impl CommandLine {
         let to_a_stream = self.output().is_some_and(|path| {
             path == Path::new("-") || path.starts_with("/dev") && !path.starts_with("/dev/shm")
         });
-        !matches!(level, Some("-O0" | "-Og"))
-            && !self.options().any(|option| HANDS_OFF.iter().any(|start| option.starts_with(start)))
-            && !to_a_stream
+        !matches!(level, Some("-O0" | "-Og")) && self.unknown_option(false).is_none() && !to_a_stream
     }
 
     /// Whether it compiles one file, and beside a dependency file writes nothing else.
     pub fn makes_one_file(&self) -> bool {
-        let side_files = [
-            "-fdump-",
-            "-fstack-usage",
-            "-fcallgraph-info",
-            "-fopt-info",
-            "-ftime-",
-            "-fsave-",
-            "-Wa,",
-            "-MJ",
-            "-aux-info",
-            "--serialize",
-        ];
-        self.arguments.iter().filter(|it| matches!(it.role, Role::CSource | Role::OtherInput)).count() == 1
-            && !self.options().any(|option| side_files.iter().any(|start| option.starts_with(start)))
+        self.inputs().count() == 1 && !self.options().any(|option| option.starts_with("-MJ"))
     }
 
-    /// An `-x` that no input follows. To gcc, what is meant for the linker is an input too.
-    pub fn idle_language(&self) -> &[OsString] {
-        let is_input = |it: &Argument| {
-            let starts = |start: &&str| it.words[0].as_encoded_bytes().starts_with(start.as_bytes());
-            matches!(it.role, Role::CSource | Role::OtherInput)
-                || ["-l", "-Wl,", "-Xlinker"].iter().any(starts)
+    fn inputs(&self) -> impl Iterator<Item = &Argument> {
+        self.arguments.iter().filter(|it| matches!(it.role, Role::CSource | Role::OtherInput))
+    }
+
+    /// Whether some option takes back the leave to reorder floating-point sums.
+    pub fn keeps_order_of_sums(&self) -> bool {
+        let forbid = [
+            "-fno-associative-math",
+            "-fno-unsafe-math-optimizations",
+            "-fsigned-zeros",
+            "-ftrapping-math",
+            "-frounding-math",
+            "-fprotect-parens",
+        ];
+        forbid.iter().any(|option| self.has(option))
+    }
+
+    pub fn has_dynamic_rounding(&self) -> bool {
+        self.options().rfind(|option| option.ends_with("rounding-math")) == Some("-frounding-math")
+    }
+
+    /// The name that a file is to have in an object.
+    pub fn mapped_name(&self, file: &str) -> String {
+        let map = |option: &str| {
+            let (kind, map) = option.split_once("-prefix-map=")?;
+            let (old, new) =
+                map.rsplit_once('=').filter(|_| ["-ffile", "-fmacro", "-fdebug"].contains(&kind))?;
+            Some(format!("{new}{}", file.strip_prefix(old)?))
         };
-        let mut last = self.arguments.iter().rev().take_while(|it| !is_input(it));
-        last.find(|it| it.role == Role::Language).map_or(&[], |it| &it.words)
+        self.options().rev().find_map(map).unwrap_or_else(|| file.into())
     }
 
     pub fn wraps_signed_overflow(&self) -> bool {
@@ -214,6 +201,10 @@ impl CommandLine {
 
     pub fn sanitizes(&self) -> bool {
         self.options().any(|option| option.starts_with("-fsanitize="))
+    }
+
+    pub fn sanitizes_threads(&self) -> bool {
+        self.options().any(|option| option.starts_with("-fsanitize=") && option.contains("thread"))
     }
 
     pub fn has(&self, option: &str) -> bool {

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
@@ -139,24 +138,12 @@ impl Compiler {
     }
 
     /// Compiles preprocessed text to assembly if that is the product, and otherwise to an object. Tells whether there were no warnings.
-    pub fn compile(
-        &self,
-        line: &CommandLine,
-        text: &[u8],
-        openmp: bool,
-        product: Product,
-        output: &Path,
-    ) -> Result<bool> {
+    pub fn compile(&self, line: &CommandLine, text: &[u8], product: Product, output: &Path) -> Result<bool> {
         let source = output.with_extension("i");
         std::fs::write(&source, text).map_err(Error::in_file(&source))?;
         let stage = if product == Product::Assembly { "-S" } else { "-c" };
         let flags = [stage, "-o"].into_iter().map(OsString::from).chain([output.into(), source.into()]);
-        let arguments: Vec<_> = line
-            .words(&[Role::General])
-            .into_iter()
-            .chain(openmp.then(|| "-fopenmp".into()))
-            .chain(flags)
-            .collect();
+        let arguments: Vec<_> = line.words(&[Role::General]).into_iter().chain(flags).collect();
         let done = self.execute(&arguments, Some(&[]), Stdio::piped)?;
         if done.status.success() {
             return Ok(done.stderr.is_empty());
@@ -170,7 +157,7 @@ impl Compiler {
         &self,
         line: &CommandLine,
         objects: &[(usize, PathBuf)],
-        runtime: &[OsString],
+        extras: &[OsString],
         input: &[u8],
         output: &Path,
     ) -> Result<()> {
@@ -185,43 +172,8 @@ impl Compiler {
                 None => arguments.extend(argument.words.clone()),
             }
         }
-        arguments.extend(runtime.iter().cloned().chain(["-w".into(), "-o".into(), output.into()]));
+        arguments.extend(extras.iter().cloned().chain(["-w".into(), "-o".into(), output.into()]));
         self.output(&arguments, Some(input)).map(drop)
-    }
-
-    /// Whether the OpenMP runtime that this compiler's code calls is installed.
-    pub fn has_runtime(&self, line: &CommandLine, is_clang: bool) -> bool {
-        self.library(line, if is_clang { "omp" } else { "gomp" }).is_some()
-    }
-
-    /// What to add to a link so that an OpenMP runtime comes in, but only if some object calls it.
-    pub fn runtime_arguments(&self, line: &CommandLine) -> Vec<OsString> {
-        let settled = |option: &str| {
-            option == "-fopenmp"
-                || option.starts_with("-fopenmp=")
-                || matches!(option, "-nostdlib" | "-nodefaultlibs")
-        };
-        if line.options().any(settled) {
-            return vec![];
-        }
-        let libraries: Vec<_> =
-            ["gomp", "omp"].into_iter().filter_map(|name| self.library(line, name)).collect();
-        let paths = libraries.iter().flat_map(|path| ["-Xlinker".into(), path.into()]);
-        let wrapped = ["-Wl,--push-state,--as-needed".into()]
-            .into_iter()
-            .chain(paths)
-            .chain(["-Wl,--pop-state".into()]);
-        wrapped.filter(|_| !libraries.is_empty()).collect()
-    }
-
-    fn library(&self, line: &CommandLine, name: &str) -> Option<PathBuf> {
-        let extension = if line.has("-static") || line.has("-static-pie") { "a" } else { "so" };
-        let question =
-            [line.words(&[Role::General]), vec![format!("-print-file-name=lib{name}.{extension}").into()]]
-                .concat();
-        let answer =
-            PathBuf::from(OsString::from_vec(self.output(&question, None).ok()?.trim_ascii().to_vec()));
-        answer.is_absolute().then_some(answer)
     }
 }
 

@@ -1,12 +1,15 @@
 //! The host compiler: its command line, and running it.
 
+mod ccache;
 mod command_line;
 mod compiler;
 mod database;
 mod files;
+mod flags;
 mod nvcc;
 mod scratch;
 
+pub use ccache::is_run_by_ccache;
 pub use command_line::{CommandLine, Product};
 pub use compiler::{Compiler, Input, QUIET_FLAG};
 pub use database::{Compilation, read_database};

@@ -85,3 +85,34 @@ fn the_checker_notices_iterations_that_are_lost_or_doubled() {
         assert!(matches!(check(&schedule, None, &nest, &analysis, &solver), Err(Violation::Coverage(_))));
     }
 }
+
+#[test]
+fn a_shared_minimum_keeps_its_test_and_its_updates_in_one_iteration() {
+    let source = "int f(int n, float *d) { float least = 9; int best = 0;
+        for (int c = 0; c < n; c++) if (d[c] < least) { least = d[c]; best = c; }
+        return best + least; }";
+    let solver = Solver::new();
+    let nest = canonical(source, &solver);
+    let analysis = analyze(&nest, &solver).unwrap();
+    let is_accepted = |steps: &str| {
+        let mut schedule = Schedule::original(&nest, &analysis.statements);
+        for step in parse_steps(steps).unwrap() {
+            schedule
+                .apply(&step, Context { nest: &nest, statements: &analysis.statements, solver: &solver })
+                .unwrap();
+        }
+        check(&schedule, None, &nest, &analysis, &solver).is_ok()
+    };
+    let apart = "distribute(c: S1 S2 | S3)";
+    assert!(is_accepted(apart) && is_accepted("shift(S3, c, 1)"));
+    for mark in ["vectorize", "parallel"] {
+        assert!(is_accepted(&format!("{mark}(c)")));
+        for steps in [
+            format!("{apart} {mark}(c@S1)"),
+            format!("{apart} {mark}(c@S3)"),
+            format!("shift(S3, c, 1) {mark}(c)"),
+        ] {
+            assert!(!is_accepted(&steps), "{steps}");
+        }
+    }
+}

@@ -26,6 +26,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
     let settings = Settings {
         budget: crate::polyhedra::Budget::WHOLE,
         reads_ahead: true,
+        obstacle: None,
         goal: Goal {
             target: crate::Target::Cpu,
             cpu: Cpu::from_macros(&|name| source.macros.has(name)).unwrap(),
@@ -41,7 +42,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
         emits: true,
         directives: Default::default(),
     };
-    let unit = Unit::parse(&source, false).unwrap();
+    let unit = Unit::parse(&source, Default::default()).unwrap();
     let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();
     let regions = pipeline::run(&unit, &sites, &settings, &mut Stored::default());
     regions.iter().flat_map(|region| &region.outcome).for_each(&mut visit);
@@ -121,7 +122,7 @@ void f(int n, real (*a)[N]) {
 
 fn fingerprint_of(text: &str) -> String {
     let source = preprocessed(Input::Text(text.as_bytes()));
-    let unit = Unit::parse(&source, false).unwrap();
+    let unit = Unit::parse(&source, Default::default()).unwrap();
     fingerprint(&unit, &unit.sites()).unwrap()
 }
 

@@ -101,7 +101,7 @@ impl Folder {
 
     /// Runs a program with the size thresholds off and the trace on.
     pub fn forced(&self, threads: &str, words: &[&str]) -> Ran {
-        // Spinning threads would starve the tests that run beside this one.
+        // The spinning threads of a program's own OpenMP would starve the tests that run beside this one.
         let variables = [
             ("LOOPWRIGHT_FORCE", "1"),
             ("LOOPWRIGHT_TRACE", "1"),

@@ -1,9 +1,11 @@
 /* Calls a generated kernel with several sizes, layouts and kinds of data, and prints a hash of each result.
  *
  * `program write FILE` is for the reference build, which traps at undefined behaviour. It notes in FILE which calls
- * are valid, and what they touch. `program read FILE` makes only those, with guard pages around what they touch. */
+ * are valid, what they touch and which floating-point flags they raise. `program read FILE` makes only those, with guard
+ * pages around what they touch and with the arrays that they do not store to read-only, and tells of any other flag. */
 #include "harness.h"
 #include <errno.h>
+#include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -27,7 +29,7 @@ static struct array {
 
 /* For each array, the bytes from `begin` to `end` hold all that is touched. */
 static struct footprint {
-  int is_valid;
+  int is_valid, flags, is_written[MOST_ARRAYS];
   long begin[MOST_ARRAYS], end[MOST_ARRAYS];
 } footprints[CALLS], *footprint;
 
@@ -169,9 +171,11 @@ void *row_starts(void) {
 }
 
 void seal(void) {
-  for (int nth = 0; nth < count && !is_reference; nth++) {
+  for (int nth = 0; nth < count; nth++) {
     const struct array *array = &arrays[nth];
-    if (!array->mapping)
+    if (array->mapping && !footprint->is_written[nth])
+      mprotect(array->mapping, (size_t)mapped_bytes(array), PROT_READ);
+    if (!array->mapping || is_reference)
       continue;
     long begin = array->data + footprint->begin[nth] - array->mapping, all = mapped_bytes(array);
     long end = array->data + footprint->end[nth] - array->mapping, after = (end + PAGE - 1) / PAGE * PAGE;
@@ -183,6 +187,7 @@ void seal(void) {
     mprotect(array->mapping + after, (size_t)(all - after), PROT_NONE);
   }
   errno = 0;
+  feclearexcept(FE_ALL_EXCEPT);
 }
 
 void *touch(const void *address, unsigned long bytes) {
@@ -197,7 +202,30 @@ void *touch(const void *address, unsigned long bytes) {
   siglongjmp(invalid, 1);
 }
 
-static void give_up_call(int signal) { siglongjmp(invalid, signal); }
+/* Notes the first store to an array. Any other signal rules the call out. */
+static void on_signal(int signal, siginfo_t *about, void *context) {
+  (void)context;
+  for (int nth = 0; nth < count && signal == SIGSEGV; nth++) {
+    size_t bytes = (size_t)mapped_bytes(&arrays[nth]);
+    if (arrays[nth].mapping && (size_t)about->si_addr - (size_t)arrays[nth].mapping < bytes) {
+      footprint->is_written[nth] = 1;
+      mprotect(arrays[nth].mapping, bytes, PROT_READ | PROT_WRITE);
+      return;
+    }
+  }
+  siglongjmp(invalid, signal);
+}
+
+/* clang does not keep to the original's flags, with or without Loopwright. */
+static int new_flags(void) {
+  int raised = fetestexcept(FE_ALL_EXCEPT);
+  footprint->flags = is_reference ? raised : footprint->flags;
+#ifdef __clang__
+  return 0;
+#else
+  return raised & ~footprint->flags;
+#endif
+}
 
 /* In the processor's time, so that a busy machine rules out no call. */
 static void limit_time(int seconds) { setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = seconds}, 0); }
@@ -225,6 +253,8 @@ static void make_call(int nth) {
     limit_time(is_reference);
     try_kernel(&call);
     add_to_hash((unsigned long)errno);
+    if (new_flags())
+      printf("new flags %#x in ", new_flags());
     footprint->is_valid = 1;
   }
   limit_time(0);
@@ -248,7 +278,7 @@ int main(int words, char **word) {
   if (!file || (!is_reference && !fread(footprints, sizeof footprints, 1, file)))
     return fprintf(stderr, "usage: %s write|read FILE\n", word[0]), 2;
   for (size_t nth = 0; is_reference && nth < sizeof traps / sizeof *traps; nth++)
-    signal(traps[nth], give_up_call);
+    sigaction(traps[nth], &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, 0);
   for (int nth = 0; nth < CALLS; nth++)
     if (is_reference || footprints[nth].is_valid)
       make_call(nth);

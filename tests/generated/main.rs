@@ -9,6 +9,7 @@ mod choices;
 mod common;
 mod grammar;
 mod program;
+mod surroundings;
 mod trial;
 
 use std::ops::Range;
@@ -35,7 +36,12 @@ fn programs_keep_their_results() {
 }
 
 #[test]
-#[ignore = "needs clang and its sanitizers"]
+fn programs_keep_their_results_in_any_surroundings() {
+    passed(180..230, Setup::with_surroundings, 5);
+}
+
+#[test]
+#[ignore = "needs clang, gcc 15 and the sanitizers"]
 fn programs_keep_their_results_with_any_tools() {
     passed(80..140, Setup::with_any_tools, 2);
 }

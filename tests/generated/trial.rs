@@ -2,17 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
 
-use crate::common::{AVX512, CLANG, Folder, LOOPWRIGHT, Ran, emulator, in_project};
+use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, emulator, in_project};
+use crate::surroundings::{Effect, Surroundings};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
 /// The harness makes nine calls.
 const LEAST_VALID_CALLS: usize = 3;
-
-/// Tells the race detector how clang's OpenMP runtime synchronizes.
-static ARCHER: LazyLock<String> =
-    LazyLock::new(|| Folder::new().quietly(&[CLANG, "-print-file-name=libarcher.so"]).trim().into());
 
 /// How a program is built.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +20,8 @@ pub struct Setup {
     /// For `-fsanitize=`.
     pub sanitizer: Option<&'static str>,
     pub target: &'static str,
+    /// With these, the host's own build gives the right results.
+    pub surroundings: Option<Surroundings>,
 }
 
 impl Setup {
@@ -30,7 +29,7 @@ impl Setup {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (level, processor) =
             (rng.choice(["-O2", "-O2", "-O3"]).unwrap(), rng.choice(processors()).unwrap());
-        Self { compiler: "gcc", level, processor, sanitizer: None, target: "cpu" }
+        Self { compiler: "gcc", level, processor, sanitizer: None, target: "cpu", surroundings: None }
     }
 
     pub fn with_any_tools(seed: u64) -> Self {
@@ -38,10 +37,16 @@ impl Setup {
             0 => ("gcc", Some("address,undefined")),
             1 => (CLANG, Some("address,undefined")),
             2 => (CLANG, Some("thread")),
-            3..9 => (CLANG, None),
+            3 => ("gcc", Some("thread")),
+            4..10 => (CLANG, None),
+            10..14 if cfg!(target_arch = "x86_64") => (GCC_15, None),
             _ => ("gcc", None),
         };
         Self { compiler, sanitizer, ..Self::with_gcc(seed) }
+    }
+
+    pub fn with_surroundings(seed: u64) -> Self {
+        Self { surroundings: Some(Surroundings::new(seed)), ..Self::with_gcc(seed) }
     }
 
     pub fn for_opencl(seed: u64) -> Self {
@@ -54,7 +59,8 @@ impl Setup {
             .sanitizer
             .iter()
             .flat_map(|it| [format!("-fsanitize={it}"), "-fno-sanitize-recover=all".into()]);
-        words.into_iter().chain(checks).collect()
+        let flags = self.surroundings.into_iter().flat_map(Surroundings::flags).map(String::from);
+        words.into_iter().chain(checks).chain(flags).collect()
     }
 }
 
@@ -120,12 +126,7 @@ impl Bench {
 
     pub fn trial(&self, text: &str, setup: Setup) -> Outcome {
         let folder = Folder::with(&[("a.c", text), ("harness.h", include_str!("harness.h"))])
-            .with_variable("TSAN_OPTIONS", "ignore_noninstrumented_modules=1 halt_on_error=1")
-            .with_variable("ASAN_OPTIONS", "detect_leaks=0")
-            .with_variable(
-                "OMP_TOOL_LIBRARIES",
-                if setup.sanitizer == Some("thread") { &ARCHER } else { "" },
-            );
+            .with_variable("TSAN_OPTIONS", "halt_on_error=1");
         let reference = [
             "gcc",
             "-w",
@@ -144,6 +145,10 @@ impl Bench {
             return Outcome::Invalid;
         }
         let harness = self.harness(setup.compiler, setup.sanitizer);
+        if let Some(surroundings) = setup.surroundings {
+            folder.write("a.c", surroundings.around(text));
+            return beside_host(&folder, setup, &harness, surroundings.effect());
+        }
         let host_differs =
             || build(&folder, &setup.command(), &harness).is_ok() && execute(&folder, "1").out != wanted;
         match optimized(&folder, setup, &harness, &wanted) {
@@ -151,6 +156,19 @@ impl Bench {
             Err((stage, message)) => Outcome::Fault(stage, message),
             Ok(outcome) => outcome,
         }
+    }
+}
+
+fn beside_host(folder: &Folder, setup: Setup, harness: &str, effect: Effect) -> Outcome {
+    let wanted = build(folder, &setup.command(), harness).map(|_| execute(folder, "1"));
+    // Under another byte order, say, the program may reach other elements.
+    let Ok(Ran { status: Some(0), out: wanted, .. }) = wanted else { return Outcome::Invalid };
+    match optimized(folder, setup, harness, &wanted) {
+        Ok(Outcome::Same { ran_fast: true, .. }) if effect == Effect::Kernel => {
+            Outcome::Fault("the plan", format!("a loop was optimized under {:?}", setup.surroundings))
+        }
+        Ok(outcome) => outcome,
+        Err((stage, message)) => Outcome::Fault(stage, format!("{:?}\n{message}", setup.surroundings)),
     }
 }
 

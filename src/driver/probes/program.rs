@@ -8,7 +8,6 @@ use std::process::Command;
 use itertools::Itertools;
 
 use super::{DECLARATIONS, Probe, ROWS, SIZES, TOTAL_LENGTH, Total};
-use crate::driver::preprocessed::Text;
 use crate::error::{Error, Result};
 use crate::toolchain::{CommandLine, Compiler, Product};
 
@@ -17,7 +16,7 @@ pub struct Probed<'a> {
     compiler: &'a Compiler,
     line: &'a CommandLine,
     probes: usize,
-    /// The object that the probes call, and the OpenMP runtime.
+    /// The object that the probes call.
     extras: Vec<OsString>,
     totals: PathBuf,
 }
@@ -30,12 +29,12 @@ impl<'a> Probed<'a> {
         let text = constants + DECLARATIONS + include_str!("probe.c");
         let flags = ["-O2", "-w", "-fPIE", "-c", "-xc", "-", "-o"].map(OsString::from);
         compiler.output(&[&flags[..], &[object.clone().into()]].concat(), Some(text.as_bytes()))?;
-        let extras = [vec!["-xnone".into(), object.into()], compiler.runtime_arguments(line)].concat();
+        let extras = vec!["-xnone".into(), object.into()];
         Ok(Self { compiler, line, probes, extras, totals })
     }
 
-    pub fn compile(&self, Text { bytes, wakes_openmp }: &Text, object: &Path) -> Result<()> {
-        self.compiler.compile(self.line, bytes, *wakes_openmp, Product::Object, object).map(drop)
+    pub fn compile(&self, text: &[u8], object: &Path) -> Result<()> {
+        self.compiler.compile(self.line, text, Product::Object, object).map(drop)
     }
 
     /// Each object has the place of its source in the command.

@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::{Profiler, Watched};
 use crate::driver::Rewrite;
-use crate::driver::preprocessed::Text;
 use crate::driver::probes::{Probed, declarations, side_by_side};
 use crate::error::Result;
 use crate::pipeline::{Dump, Optimized};
@@ -41,7 +40,7 @@ impl Profiler<'_> {
         let job = |&version: &Version| {
             Ok((self.folder.join(format!("program{}", version as u8)), self.texts(version)?))
         };
-        let build = |(program, texts): (PathBuf, Vec<(usize, Text)>)| {
+        let build = |(program, texts): (PathBuf, Vec<(usize, Vec<u8>)>)| {
             let mut objects = Vec::new();
             for (place, text) in texts {
                 let object = program.with_extension(format!("{place}.o"));
@@ -54,7 +53,7 @@ impl Profiler<'_> {
     }
 
     /// Of the files that have loops, each with its place in the command.
-    fn texts(&self, version: Version) -> Result<Vec<(usize, Text)>> {
+    fn texts(&self, version: Version) -> Result<Vec<(usize, Vec<u8>)>> {
         let texts = self.files.iter().map(|file| {
             let own =
                 self.nests.iter().enumerate().filter(|(_, it)| it.file.place == file.place).collect_vec();
@@ -66,7 +65,7 @@ impl Profiler<'_> {
             };
             let source = file.unit.source;
             let wraps = [declarations(source)].into_iter().chain(probes).collect();
-            Ok((file.place, Text::new(source, &rewrites, &file.planned.settings, wraps)?))
+            Ok((file.place, file.planned.text(source, &rewrites, wraps)?))
         });
         texts.collect()
     }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::Options;
 use crate::driver::describe::{Files, Places};
 use crate::driver::steering::{Steering, require_loops};
-use crate::driver::{dumps, isolated, settings};
+use crate::driver::{dialect, dumps, isolated, settings};
 use crate::error::{Error, Result};
 use crate::frontend::{Preprocessed, Site, Unit};
 use crate::ir::{Flow, Function, Position, Reason, Refusal};
@@ -41,7 +41,7 @@ impl Subject<'_> {
             };
             let (compiler, line) = (Compiler::named(&options.compiler)?, CommandLine::parse(&options.flags));
             let source = Preprocessed::read(&compiler.check_and_preprocess(&line, input)?);
-            let unit = Unit::parse(&source, source.macros.has("_OPENMP"))?;
+            let unit = Unit::parse(&source, dialect(&line, source.predefined.has("_OPENMP")))?;
             let files = Files::read(&source, &text, None);
             let (mut sites, places) = (unit.sites(), Places::new(&unit, &files));
             let (function, notes) = choose(&places, &sites, options.function.as_deref())?;
@@ -51,7 +51,7 @@ impl Subject<'_> {
             let settings = pipeline::Settings {
                 function: None,
                 directives: steering.read(&sites, &options.schedules)?,
-                ..settings(&source.macros, &line, options, options.threads)?
+                ..settings(&source, &compiler, &line, options)?
             };
             let reached = Flow::walk(&function.body).filter_map(Flow::as_site).collect_vec();
             sites.retain(|site| reached.iter().any(|scope| scope.span == site.span));

@@ -99,7 +99,7 @@ impl Survey<'_> {
                 let Some(parsed @ Parsed { unit, .. }) = parsed else { continue };
                 (self.progress)(&format!("analysing {}", path.display()));
                 let planned = parsed.plan(&compiler, &line, self.options, Some(path))?;
-                let planned = planned.ok_or_else(|| Error::Refused(super::FOREIGN_TARGET.into()))?;
+                let planned = planned.ok_or_else(|| Error::Refused(super::host::FOREIGN_TARGET.into()))?;
                 files.push(Planning {
                     place,
                     unit,

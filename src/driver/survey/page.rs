@@ -86,7 +86,9 @@ impl Nest<'_> {
 
     /// Its own functions, without the support code.
     fn code(&self, rewrite: Rewrite) -> Result<String> {
-        let prelude = generate(self.file.unit.source, &[rewrite], &self.file.planned.settings)?.prelude;
+        let planned = &self.file.planned;
+        let prelude =
+            generate(self.file.unit.source, &[rewrite], &planned.settings, &planned.surroundings)?.prelude;
         let own = prelude.split_once(NESTS_HEADING).map_or(&*prelude, |it| it.1);
         Ok(own.lines().filter(|line| !line.starts_with("#pragma GCC diagnostic")).join("\n"))
     }

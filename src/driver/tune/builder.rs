@@ -10,7 +10,6 @@ use tempfile::TempDir;
 
 use super::subjects::{Source, Subject};
 use crate::driver::caught;
-use crate::driver::preprocessed::Text;
 use crate::driver::probes::{Probed, side_by_side};
 use crate::error::{Error, Result};
 use crate::tune::Choice;
@@ -39,7 +38,7 @@ struct Object {
 /// What is left to do for one program, none of which needs the optimizer.
 struct Job {
     /// With its source's place, and the text to compile unless it exists.
-    objects: Vec<(usize, Object, Option<Text>)>,
+    objects: Vec<(usize, Object, Option<Vec<u8>>)>,
     program: Artifact,
 }
 

@@ -2,7 +2,7 @@
 
 use super::book::Book;
 use crate::driver::Rewrite;
-use crate::driver::preprocessed::{Parsed, Planned, Text};
+use crate::driver::preprocessed::{Parsed, Planned};
 use crate::driver::probes::{Probe, declarations};
 use crate::error::Result;
 use crate::frontend::Preprocessed;
@@ -81,9 +81,9 @@ pub fn remove_stale(sources: &[Source], books: &[Book], subjects: &[Subject]) ->
 
 impl Source<'_> {
     /// What the launcher would compile, with a probe around each nest. The `nests` have their probes' numbers.
-    pub fn text(&self, nests: &[(usize, &Subject, &Choice)]) -> Result<Text> {
-        let Some((_, Planned { settings, .. })) = &self.planned else {
-            return Ok(Text { bytes: self.preprocessed.text.clone(), wakes_openmp: false });
+    pub fn text(&self, nests: &[(usize, &Subject, &Choice)]) -> Result<Vec<u8>> {
+        let Some((_, planned)) = &self.planned else {
+            return Ok(self.preprocessed.text.clone());
         };
         let regions = || {
             let each = nests
@@ -107,6 +107,6 @@ impl Source<'_> {
             subject.regions.iter().map(move |it| subject.probe.wrap(number, it.span()))
         });
         let wraps = [declarations(self.preprocessed)].into_iter().chain(probes).collect();
-        Text::new(self.preprocessed, &rewrites.collect::<Vec<_>>(), settings, wraps)
+        planned.text(self.preprocessed, &rewrites.collect::<Vec<_>>(), wraps)
     }
 }

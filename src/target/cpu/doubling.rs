@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::Frame;
-use crate::ir::{Accumulation, Assign, BinaryOp, Condition, ExprKind, Reduction};
+use crate::ir::{Accumulation, BinaryOp, Condition, ExprKind, Reduction};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
 use crate::target::c::{Expr, Stmt};
@@ -32,10 +32,7 @@ impl Emitter<'_> {
         once.rewrite_accesses(&mut |access| {
             *access = if access == cell { part.clone() } else { access.clone() }
         });
-        let fold_into = |cell| {
-            let into = Reduction { cells: vec![cell], ..whole.clone() };
-            vec![Assign::new(into.cells[0].clone(), into.folded(&part, &self.nest))]
-        };
+        let fold_into = |cell| vec![Reduction { cells: vec![cell], ..whole.clone() }.fold(&part, &self.nest)];
         let start = [whole.start(std::slice::from_ref(&part), &self.nest), vec![once]].concat();
         let steps = [start, fold_into(cell.clone()), fold_into(part.clone())];
         let declaration = self.declare(part.array, frame);

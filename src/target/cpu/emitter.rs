@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Settings;
 use super::frame::{Replica, Replication};
 use super::offload::Device;
+use super::scratch::{Scratch, within_stack};
 use super::support::Support;
 use crate::ir::{Access, Affine, ArrayId, Errno, Nest, Type, VarId};
 use crate::lower::{Buffer, Code, Program};
-use crate::target::c::{Expr, Function, Stmt, Variable};
+use crate::target::c::{Expr, Function, Record, Stmt, Variable};
 use crate::target::names::{first_free, identifier_like};
 
 pub struct Emitter<'a> {
@@ -20,12 +21,13 @@ pub struct Emitter<'a> {
     pub name: String,
     pub settings: &'a Settings,
     pub support: &'a mut Support,
+    pub records: Vec<Record>,
     pub functions: Vec<Function>,
     /// The variables of the function that is being generated, which a task may need handed to it.
     pub visible: Vec<Visible>,
     /// The program's buffers, with those that generation adds.
     pub buffers: BTreeMap<ArrayId, Buffer>,
-    pub slabs: BTreeMap<ArrayId, Slab>,
+    pub scratch: Scratch,
     /// In a task, the variable that numbers its thread.
     pub slot: Option<String>,
     /// In a task, the variable that gives its place in a pipeline.
@@ -45,17 +47,6 @@ pub struct Emitter<'a> {
     vars: BTreeMap<VarId, String>,
     arrays: BTreeMap<ArrayId, String>,
     taken: BTreeSet<String>,
-}
-
-/// The heap memory of a private array, which the guard allocates.
-#[derive(Clone)]
-pub struct Slab {
-    pub memory: String,
-    /// The variable that holds the bytes of one thread's share.
-    pub share: String,
-    /// The most iterations that use it together.
-    pub copies: i64,
-    pub for_each_thread: bool,
 }
 
 #[derive(Clone)]
@@ -80,10 +71,15 @@ impl<'a> Emitter<'a> {
             name,
             settings,
             support,
+            records: vec![],
             functions: vec![],
             visible: vec![],
-            buffers: program.buffers.clone(),
-            slabs: BTreeMap::new(),
+            buffers: if device.is_some() {
+                program.buffers.clone()
+            } else {
+                within_stack(program, &settings.cpu)
+            },
+            scratch: Scratch::default(),
             slot: None,
             turn: None,
             replications: BTreeMap::new(),

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::emitter::{Emitter, Slab, Visible};
+use super::emitter::{Emitter, Visible};
 use super::frame::Frame;
 use super::guard::Guard;
 use super::handover::Copies;
@@ -26,7 +26,7 @@ impl<'a> Emitter<'a> {
         let (mut copies, mut inside) = (Copies::default(), Copies::default());
         handovers.extend(self.arrays(&mut copies, &mut inside));
         handovers.extend(self.counter_results(requirements, &mut copies));
-        let scratch = if self.device.is_some() { vec![] } else { self.scratch_memory() };
+        let scratch = if self.device.is_some() { vec![] } else { self.scratch_variables() };
         let computed = self
             .program
             .nest
@@ -89,16 +89,14 @@ impl<'a> Emitter<'a> {
             body,
         });
         let call = Expr::call(&self.name, handovers.iter().map(|it| it.argument.clone()));
-        let call = Expr::join(
-            BinaryOp::And,
-            requirements.reached.iter().map(|test| in_users_terms(test, &self.program.nest)).chain([call]),
-        )
-        .prefixed("!");
+        let reached = requirements.reached.iter().map(|test| in_users_terms(test, &self.program.nest));
+        let call = Expr::join(BinaryOp::And, reached.chain([call]));
+        // Where the host lays a type out otherwise than we did, the loop runs as it was written.
         let as_read = Expr::join(BinaryOp::And, handovers.into_iter().filter_map(|it| it.as_read));
-        let assertion = format!("(void)sizeof(char[{as_read} ? 1 : -1]);");
+        let declined = Expr::call("__builtin_choose_expr", [as_read, call, Expr::number(0)]).prefixed("!");
         match &self.nest.exit {
-            Some(exit) => self.resuming(exit, &assertion, &call),
-            None => Wrapper { before: format!("{{ {assertion} if ({call}) {{ "), after: " } }" },
+            Some(exit) => self.resuming(exit, &declined),
+            None => Wrapper { before: format!("{{ if ({declined}) {{ "), after: " } }" },
         }
     }
 
@@ -168,18 +166,6 @@ impl<'a> Emitter<'a> {
         let comment = format!("The nest at line {}, after {}.", caption.line, caption.steps);
         self.functions.push(Function { comment, head: head.into(), name, parameters, body });
         call
-    }
-
-    /// Names the memory of the private arrays that are too large for the stack.
-    fn scratch_memory(&mut self) -> Vec<Variable> {
-        let mut variables = Vec::new();
-        for (&id, _) in self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap) {
-            let [memory, share] =
-                ["memory", "share"].map(|part| self.fresh(&format!("{}_{part}", self.nest.arrays[id].name)));
-            variables.extend([Variable::new("char *", &memory), Variable::new("long", &share)]);
-            self.slabs.insert(id, Slab { memory, share, copies: 1, for_each_thread: false });
-        }
-        variables
     }
 }
 

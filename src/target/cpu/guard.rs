@@ -9,6 +9,7 @@ use super::frame::Frame;
 use super::handover::Handover;
 use super::offload::Device;
 use super::running::has_running_sum;
+use super::scratch::Allocation;
 use crate::ir::{self, Addressing, Affine, BinaryOp, Condition, ExprKind, VarId, VarKind, Work};
 use crate::lower::{Code, Loop};
 use crate::normalize::{Footprint, Region, Requirements};
@@ -111,7 +112,7 @@ impl Guard<'_, '_> {
                 self.known.insert(var);
                 if let Some((_, range)) = self.requirements.wide_sizes.iter().find(|(size, _)| *size == var) {
                     let outside = self.outside(var, range);
-                    self.decline(outside, &format!("{} is out of range", nest.vars[var].name), vec![]);
+                    self.decline(outside, &format!("{} is out of range", nest.vars[var].name));
                 }
             }
         }
@@ -138,10 +139,17 @@ impl Guard<'_, '_> {
     /// All else that must hold. What reads the user's data comes last, and only when it is needed.
     pub fn check_memory(&mut self, handovers: &mut Vec<Handover>) {
         let (requirements, nest) = (self.requirements, &self.emitter.program.nest);
+        let computes_floats =
+            Code::assignments(&self.emitter.program.body).flat_map(ir::Assign::types).any(ir::Type::is_float);
+        // Which operation traps first, and on which thread, is then part of the program's behaviour.
+        if computes_floats && self.emitter.device.is_none() {
+            let traps = self.emitter.helper("traps", [self.emitter.helper("get_modes", [])]);
+            self.decline(traps, "floating-point exceptions are trapped");
+        }
         for (condition, description) in &requirements.conditions {
             self.establish(condition.vars());
             let fails = self.emitter.condition(&!condition.clone());
-            self.decline(fails, &format!("it does not hold that {description}"), vec![]);
+            self.decline(fails, &format!("it does not hold that {description}"));
         }
         let mut spans = Vec::new();
         let (of_tables, plain): (Vec<_>, Vec<_>) =
@@ -150,7 +158,7 @@ impl Guard<'_, '_> {
         for (first, second) in plain.into_iter().sorted_by_key(|(a, b)| reads_data(a) || reads_data(b)) {
             let sides = [first, second].map(|region| self.span(region, &mut spans, handovers));
             let why = format!("{} and {} may overlap", first.name(nest), second.name(nest));
-            self.decline(self.emitter.helper("overlap", sides), &why, vec![]);
+            self.decline(self.emitter.helper("overlap", sides), &why);
         }
         self.establish(nest.vars.ids().collect());
         let listed =
@@ -162,8 +170,10 @@ impl Guard<'_, '_> {
             let repeats = self.emitter.look_for_repeats(distinct, &mut self.out);
             self.decline(
                 repeats,
-                &format!("{} holds an index twice", nest.arrays[distinct.indices].name),
-                vec![],
+                &format!(
+                    "{} holds an index twice, or its range is too wide to tell",
+                    nest.arrays[distinct.indices].name
+                ),
             );
         }
     }
@@ -186,19 +196,20 @@ impl Guard<'_, '_> {
     ) {
         let name = self.emitter.fresh("rows");
         let list = Expr::word(&name).prefixed("&");
+        let budget = self.emitter.budget();
         self.out.push(Stmt::define(
             self.emitter.support.name("list"),
             name,
-            self.emitter.helper("list_begin", []),
+            self.emitter.helper("list_begin", [budget]),
         ));
         for &region in regions {
             let listing = match region {
                 Region::Elements { array, footprint: Footprint::Rows(levels), written } => {
                     self.emitter.list_rows(&list, *array, levels, *written)
                 }
-                Region::Elements { written, .. } | Region::Variable { written, .. } => {
+                _ => {
                     let span = self.span(region, spans, handovers);
-                    vec![self.emitter.list_span(&list, span, false, *written)]
+                    vec![self.emitter.list_span(&list, span, false, region.is_written())]
                 }
             };
             self.out.extend(listing);
@@ -211,7 +222,6 @@ impl Guard<'_, '_> {
         self.decline(
             self.emitter.helper("list_collides", [list]),
             &format!("a row of {names} may overlap something else"),
-            vec![],
         );
     }
 
@@ -264,6 +274,7 @@ impl Guard<'_, '_> {
                 ));
                 [Expr::Word(name), Expr::number(0), Expr::number(0), Expr::number(*bytes)]
             }
+            Region::Errno => [emitter.helper("errno", []), Expr::number(0), Expr::number(0), Expr::number(4)],
         };
         let name = emitter.fresh(&format!("{}_span", region.name(&emitter.program.nest)));
         self.out.push(Stmt::define(emitter.support.name("span"), &name, emitter.helper("rows", parts)));
@@ -276,33 +287,15 @@ impl Guard<'_, '_> {
         if let Some(device) = self.emitter.device {
             return self.run_on_device(device, fast);
         }
-        let mut buffers = Vec::new();
-        for (array, slab) in self.emitter.slabs.clone() {
-            let emitter = &mut *self.emitter;
-            let bytes = emitter.repeated(
-                i64::from(emitter.nest.arrays[array].element.bytes) * slab.copies,
-                &emitter.buffers[&array].extents.clone(),
+        let mut release = None;
+        if let Some(Allocation { before, found, slabs, after }) = self.emitter.allocation() {
+            self.out.extend(before);
+            self.decline(
+                found.prefixed("!"),
+                "there is no memory for scratch space, or it would take too much",
             );
-            self.out.push(Stmt::define("const long", &slab.share, emitter.helper("padded", [bytes])));
-            let shares = if slab.for_each_thread { emitter.helper("threads", []) } else { Expr::number(1) };
-            let total = emitter.helper("times", [Expr::word(&slab.share), shares]);
-            self.out.push(Stmt::define(
-                "char *",
-                &slab.memory,
-                emitter.helper("allocate", [total]).cast("char *"),
-            ));
-            buffers.push(Expr::word(&slab.memory));
-        }
-        let release = buffers
-            .iter()
-            .map(|buffer| Stmt::Evaluate(Expr::call("__builtin_free", [buffer.clone()])))
-            .collect_vec();
-        if !buffers.is_empty() {
-            let failed = Expr::join(BinaryOp::Or, buffers.into_iter().map(|buffer| buffer.prefixed("!")));
-            self.decline(failed, "there is no memory for scratch space", release.clone());
-        }
-        if self.emitter.program.uses_threads() {
-            self.out.push(Stmt::Evaluate(self.emitter.helper("start_runtime", [])));
+            self.out.extend(slabs);
+            release = Some(after);
         }
         let (declare, trace) = self.trace("log", self.place.clone(), "fast");
         self.out.extend([Stmt::Block(vec![declare, Stmt::Evaluate(trace)]), Stmt::Evaluate(fast)]);
@@ -321,9 +314,9 @@ impl Guard<'_, '_> {
         self.out.push(Stmt::Return(Expr::number(1)));
     }
 
-    fn decline(&mut self, when: Expr, why: &str, cleanup: Vec<Stmt>) {
+    fn decline(&mut self, when: Expr, why: &str) {
         let leave = self.leave("decline", why);
-        self.out.push(Stmt::when(when, [cleanup, leave].concat()));
+        self.out.push(Stmt::when(when, leave));
     }
 
     /// Returns 0, after the trace through `helper`.

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::emitter::{Emitter, Visible};
-use crate::ir::{Addressing, ArrayId, ArrayKind, BinaryOp, Type, VarKind};
+use crate::ir::{self, Addressing, ArrayId, ArrayKind, BinaryOp, Node, Type, VarKind, walk};
 use crate::lower::Code;
+use crate::machine::InstructionSet;
 use crate::normalize::Requirements;
 use crate::target::c::{Expr, Stmt, Variable};
 
@@ -54,32 +55,25 @@ impl Emitter<'_> {
                 ArrayKind::Object { origin, .. } | ArrayKind::Pointer { origin, .. } => {
                     self.memory(id, Expr::word(&origin.text))
                 }
-                ArrayKind::Scalar { origin, live: false } => {
+                ArrayKind::Scalar { origin, live: false, .. } => {
                     let value = Expr::word(&origin.text);
                     let (name, start) = (self.array_name(id), self.fresh(&format!("{}_in", array.name)));
                     inside.before.push(Stmt::define(ty, name, Expr::word(&start)));
                     self.visible.push(Visible::Scalar(id));
                     Handover::plain(value.clone(), Variable::new(ty, start), has_type(value, array.element))
                 }
-                ArrayKind::Scalar { origin, live: true } => {
+                ArrayKind::Scalar { origin, live: true, shared } => {
                     // Through a copy, so that the user's variable can stay in a register.
                     let (own, pointer) = self.result(id, copies, inside);
-                    let (theirs, old) =
-                        (Expr::word(&pointer).prefixed("*"), self.fresh(&format!("{}_was", array.name)));
-                    copies.before.extend([
-                        Stmt::Assign(own.clone(), theirs.clone()),
-                        Stmt::define(ty, &old, own.clone()),
-                    ]);
-                    // Other threads may be using it, if the original would not have stored to it.
-                    let sides = [
-                        Expr::Word(old).prefixed("&"),
-                        own.clone().prefixed("&"),
-                        Expr::call("sizeof", [own.clone()]),
-                    ];
-                    copies.after.push(Stmt::when(
-                        Expr::call("__builtin_memcmp", sides),
-                        vec![Stmt::Assign(theirs, own.clone())],
-                    ));
+                    let theirs = Expr::word(&pointer).prefixed("*");
+                    let store = Stmt::Assign(theirs.clone(), own.clone());
+                    if *shared {
+                        let was_stored = self.watch_stores(id, theirs, copies, inside, &mut handovers);
+                        copies.after.push(Stmt::when(was_stored, vec![store]));
+                    } else {
+                        copies.before.push(Stmt::Assign(own.clone(), theirs));
+                        copies.after.push(store);
+                    }
                     Handover {
                         onward: own.prefixed("&"),
                         ..Handover::address(&origin.text, array.element, pointer)
@@ -109,6 +103,51 @@ impl Emitter<'_> {
             handovers.push(handover);
         }
         handovers
+    }
+
+    /// Fills the entry's copy of a shared scalar, and gives the test that the nest has stored to that. The user's
+    /// variable is neither read nor written without need, since another thread may be using it.
+    fn watch_stores(
+        &mut self,
+        id: ArrayId,
+        theirs: Expr,
+        copies: &mut Copies,
+        inside: &mut Copies,
+        handovers: &mut Vec<Handover>,
+    ) -> Expr {
+        let (program, own) = (self.program, Expr::Word(self.array_name(id)));
+        let (array, flag) = (&program.nest.arrays[id], program.store_flags.get(&id));
+        let is_read = walk(&program.nest.body)
+            .flat_map(Node::inputs)
+            .flat_map(ir::Expr::loads)
+            .any(|it| it.array == id);
+        copies.before.push(Stmt::Assign(
+            own.clone(),
+            if is_read || flag.is_none() { theirs } else { Expr::number(0) },
+        ));
+        let mut tests = Vec::new();
+        if let Some(&flag) = flag {
+            let (stored, pointer) = self.result(flag, copies, inside);
+            copies.before.push(Stmt::Assign(stored.clone(), Expr::number(0)));
+            let in_entry = Handover::plain(Expr::number(0), Variable::new("int *", pointer), None);
+            handovers.push(Handover { onward: stored.clone().prefixed("&"), ..in_entry });
+            tests.push(stored);
+        }
+        if flag.is_none()
+            || Code::assignments(&program.body).any(|it| it.target.array == id && !it.overwrites(id))
+        {
+            let old = self.fresh(&format!("{}_was", array.name));
+            copies.before.push(Stmt::define(array.element.name, &old, own.clone()));
+            // The padding of x86's `long double` is never set.
+            let is_padded =
+                array.element == Type::LONG_DOUBLE && self.settings.cpu.instructions != InstructionSet::Neon;
+            let bytes = Expr::number(if is_padded { 10 } else { array.element.bytes.into() });
+            tests.push(Expr::call(
+                "__builtin_memcmp",
+                [Expr::Word(old).prefixed("&"), own.prefixed("&"), bytes],
+            ));
+        }
+        Expr::join(BinaryOp::Or, tests)
     }
 
     /// Declares a scalar that the nest hands back through a pointer. Gives its copy in the entry, and that pointer.

@@ -85,7 +85,12 @@ impl Emitter<'_> {
             Expr::word(&name).prefixed("&"),
             [distinct.least, distinct.greatest].map(|end| self.affine(&end.into())),
         );
-        out.push(Stmt::define(self.support.name("seen"), name, self.helper("seen_begin", ends)));
+        let budget = self.budget();
+        out.push(Stmt::define(
+            self.support.name("seen"),
+            name,
+            self.helper("seen_begin", ends.into_iter().chain([budget])),
+        ));
         out.extend(self.scan(&distinct.scan, |this| {
             let value = this.scalar(&distinct.scan.value, &Frame::default());
             vec![Stmt::Evaluate(this.helper("seen_add", [seen.clone(), value]))]

@@ -99,7 +99,7 @@ impl Emitter<'_> {
         }
         let pointer = Variable::new(format!("{ty} *__restrict"), &name);
         self.visible.push(Visible::Value(pointer.clone()));
-        if let Some(slab) = self.slabs.get_mut(&array) {
+        if let Some(slab) = self.scratch.slabs.get_mut(&array) {
             slab.copies = slab.copies.max((copies.rows * copies.vectors * copies.width.unwrap_or(1)) as i64);
             slab.for_each_thread |= self.slot.is_some();
             let own = self

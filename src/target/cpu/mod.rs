@@ -1,4 +1,4 @@
-//! The CPU target: C with explicit vectors and OpenMP.
+//! The CPU target: C with explicit vectors, and threads from a pool of its own.
 //!
 //! Each nest becomes functions above the user's text, and a call before the loop as it was written:
 //! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
@@ -24,6 +24,7 @@ mod registers;
 mod relay;
 mod running;
 mod scalar;
+mod scratch;
 mod search;
 mod skim;
 mod stages;
@@ -36,7 +37,7 @@ mod vector;
 
 use itertools::Itertools;
 
-use super::c::{Edition, Expr, Function, Printer};
+use super::c::{Edition, Expr, Function, Printer, Record};
 use crate::lower::Program;
 use crate::machine::Cpu;
 use crate::normalize::Requirements;
@@ -52,6 +53,8 @@ pub struct Settings {
     pub math_sets_errno: bool,
     /// Whether `optimize` attributes add to the command line's options, as they do from gcc 12 on.
     pub takes_function_options: bool,
+    /// Whether the C library is a glibc from before 2.34, which leaves threads to another library.
+    pub has_old_glibc: bool,
 }
 
 /// Where a nest was written, and what was done to it.
@@ -72,6 +75,7 @@ pub struct Wrapper {
 pub struct Generator {
     settings: Settings,
     support: Support,
+    records: Vec<Record>,
     functions: Vec<Function>,
     nests: usize,
     pub uses_threads: bool,
@@ -109,7 +113,7 @@ impl Generator {
     /// `occurs` tells whether some text is anywhere in the user's program.
     pub fn new(settings: Settings, occurs: &dyn Fn(&str) -> bool) -> Self {
         let support = Support::new(settings.cpu.clone(), occurs);
-        Self { settings, support, functions: vec![], nests: 0, uses_threads: false }
+        Self { settings, support, records: vec![], functions: vec![], nests: 0, uses_threads: false }
     }
 
     pub fn add(
@@ -124,6 +128,7 @@ impl Generator {
         let name = self.support.name(&format!("nest{}", self.nests));
         let mut emitter = Emitter::new(program, device, name, &self.settings, &mut self.support);
         let wrapper = emitter.entry(requirements, caption);
+        self.records.append(&mut emitter.records);
         self.functions.append(&mut emitter.functions);
         wrapper
     }
@@ -131,10 +136,12 @@ impl Generator {
     /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.
     pub fn prelude(&self, kernels: Option<(&str, &[&'static str])>) -> String {
         let mut printer = Printer::new(if self.settings.c89 { Edition::C89 } else { Edition::C99 });
+        self.records.iter().for_each(|record| printer.record(record));
         self.functions.iter().for_each(|function| printer.function(function));
         let ignored: String =
             QUIET.iter().map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n")).collect();
         let (mut support, mut more) = (String::new(), vec![]);
+        more.extend(self.settings.has_old_glibc.then_some(include_str!("runtime/old_glibc.c")));
         if let Some((text, runtime)) = kernels {
             let lines = text.split_inclusive('\n').map(Expr::string).join("\n  ");
             support = format!("static const char {}[] =\n  {lines};\n\n", self.support.name("kernels"));

@@ -147,7 +147,7 @@ impl Emitter<'_> {
 
 impl Part {
     fn as_whole(&self) -> Reduction {
-        Reduction { cells: self.cells.clone(), ..self.whole.clone() }
+        Reduction::new(self.cells.clone(), self.whole.how, self.whole.tie)
     }
 
     /// Adds a record of the time to each update of the accumulator.
@@ -179,7 +179,7 @@ impl Part {
     fn fold(&self, emitter: &Emitter) -> Vec<Code> {
         let (Self { whole, cells, time, time_of_whole, wins }, nest) = (self, &emitter.nest);
         if whole.tie.is_none() {
-            return codes([Assign::new(whole.cells[0].clone(), whole.folded(&cells[0], nest))]);
+            return codes([whole.fold(&cells[0], nest)]);
         }
         let other = time_of_whole.clone().map_or(Expr::integer(0, Type::INT), |time| nest.load(time));
         let test = whole.prefers(&cells[0], time.clone().map(|time| [nest.load(time), other]), nest);
@@ -188,7 +188,7 @@ impl Part {
                 guard: Some(nest.load(wins.clone())),
                 ..Assign::new(to.clone(), nest.load(from.clone()))
             });
-        let body = codes([Assign::new(wins.clone(), test)].into_iter().chain(copies));
+        let body = codes([Assign::new(wins.clone(), whole.if_reached(test))].into_iter().chain(copies));
         vec![Code::Scope { locals: vec![wins.array], body }]
     }
 }

@@ -4,13 +4,12 @@ use itertools::Itertools;
 
 use super::emitter::Emitter;
 use super::frame::{Frame, Lanes};
-
-use super::search::SEARCHED_VECTORS;
-
 use crate::ir::{self, Affine, BinaryOp, Condition, Reference, VarId, triggers};
 use crate::lower::{Code, Loop};
 use crate::target::c::{Expr, Stmt};
 
+/// The vectors that share one branch.
+const SEARCHED_VECTORS: usize = 4;
 /// Where blocks act again and again, each is followed by a longer run without a look ahead, up to this.
 const LONGEST_RUN: i64 = 4096;
 /// A shorter run would not repay the folding of partial results.
@@ -75,7 +74,7 @@ impl Emitter<'_> {
     }
 
     /// Moves the counter on by whole blocks that end by `last`, while no test holds in them. `each` runs after each.
-    pub fn skip_blocks(&mut self, tests: &[ir::Expr], lanes: Lanes, last: &Affine, each: Vec<Stmt>) -> Stmt {
+    fn skip_blocks(&mut self, tests: &[ir::Expr], lanes: Lanes, last: &Affine, each: Vec<Stmt>) -> Stmt {
         let frame = Frame { lanes: Some(lanes), ..Frame::default() };
         let mut certain = Vec::new();
         for (instance, test) in frame.instances()[0].iter().cartesian_product(tests) {

@@ -21,6 +21,17 @@ const ROUNDINGS: [(&str, &str, &str); 5] = [
     ("nearbyint", "12", "i"),
 ];
 
+/// The files that are the same for every processor and type.
+const COMMON: [&str; 7] = [
+    include_str!("runtime/core.c"),
+    include_str!("runtime/libc.c"),
+    include_str!("runtime/scratch.c"),
+    include_str!("runtime/process.c"),
+    include_str!("runtime/pool.c"),
+    include_str!("runtime/threads.c"),
+    include_str!("runtime/inspect.c"),
+];
+
 pub struct Support {
     cpu: Cpu,
     prefix: String,
@@ -54,19 +65,17 @@ impl Support {
         Expr::call(format!("{from}_to_{}", vector_name(types[1], lanes)), [value])
     }
 
-    /// The definitions that `code` needs, each after those that it needs in turn. `more` has further files.
+    /// The definitions that `code` needs, each after those that it needs in turn. `more` has further files, which go first.
     pub fn definitions(&self, code: &str, more: &[&str]) -> String {
-        let state = match self.cpu.instructions {
-            InstructionSet::Neon => include_str!("runtime/arm_state.c"),
-            _ => include_str!("runtime/x86_state.c"),
+        let of_processor = match self.cpu.instructions {
+            InstructionSet::Neon => {
+                [include_str!("runtime/arm_state.c"), include_str!("runtime/arm_system.c")]
+            }
+            _ => [include_str!("runtime/x86_state.c"), include_str!("runtime/x86_system.c")],
         };
-        let fixed = [
-            include_str!("runtime/core.c"),
-            state,
-            include_str!("runtime/threads.c"),
-            include_str!("runtime/inspect.c"),
-        ]
-        .map(String::from);
+        let version = version();
+        let fixed =
+            more.iter().chain(&COMMON).chain(&of_processor).map(|file| file.replace("_VERSION\"", &version));
         let typed = self.vectors.iter().flat_map(|&(element, lanes)| self.vector_files(element, lanes));
         let conversions = self.conversions.iter().map(|&([from, to], lanes)| {
             include_str!("runtime/convert.c")
@@ -75,8 +84,6 @@ impl Support {
                 .replace("EACH", &(0..lanes).map(|lane| format!("({})x[{lane}]", to.name)).join(", "))
         });
         let files = fixed
-            .into_iter()
-            .chain(more.iter().map(ToString::to_string))
             .chain(typed)
             .chain(conversions)
             .map(|file| file.replace(PREFIX, &self.prefix))
@@ -176,6 +183,12 @@ impl Support {
         .map(fill)
         .into()
     }
+}
+
+/// Ends the symbols that the objects of a module share. Objects whose support code differs then keep theirs apart.
+fn version() -> String {
+    let fnv = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    format!("_{:08x}\"", COMMON.iter().flat_map(|file| file.bytes()).fold(0x811c_9dc5, fnv))
 }
 
 fn vector_name(element: Type, lanes: usize) -> String {

@@ -1,6 +1,7 @@
 //! Moves a parallel loop to a function of its own, which each thread calls on chunks of it.
 //!
-//! The host would outline an OpenMP region anyway, but would forget which pointers are `restrict`.
+//! The pool reaches it through a second function, which takes its arguments out of a struct. As parameters, the
+//! pointers are `restrict` again.
 
 use super::emitter::{Emitter, Visible};
 use super::frame::Frame;
@@ -8,43 +9,37 @@ use super::reductions::Partials;
 use crate::ir::{Affine, VarId};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
-use crate::target::c::{Expr, Function, Stmt, Variable, mentioned};
+use crate::target::c::{Expr, Function, Record, Stmt, Variable, mentioned};
 use crate::transform::Marks;
+
+/// What the pool gives each call, as `lw_task` has it after the struct: the ends of the chunk, its number, the number
+/// of the thread, and the place in a pipeline.
+const OF_CHUNK: [(&str, &str); 5] =
+    [("long", "first"), ("long", "last"), ("long", "part"), ("long", "slot"), ("long *", "turn")];
 
 pub struct Task {
     name: String,
-    arguments: Vec<Expr>,
-    pub takes_part: bool,
-    takes_slot: bool,
-    takes_turn: bool,
-}
-
-/// Which call of a task this is.
-pub struct Call {
-    /// The number of the chunk.
-    pub part: Expr,
-    /// The number of the thread.
-    pub slot: Expr,
-    /// The place in a pipeline.
-    pub turn: Expr,
-}
-
-impl Call {
-    /// The one call that runs the whole loop.
-    pub fn alone() -> Self {
-        Self { part: Expr::number(0), slot: Expr::number(0), turn: Expr::number(0) }
-    }
+    /// Which of [`OF_CHUNK`] it takes.
+    takes: [bool; 5],
+    /// Its other parameters, and the arguments for them.
+    shared: Vec<(Variable, Expr)>,
 }
 
 impl Task {
-    pub fn run(&self, ends: [Expr; 2], Call { part, slot, turn }: Call) -> Stmt {
-        let own = [
-            self.takes_part.then_some(part),
-            self.takes_slot.then_some(slot),
-            self.takes_turn.then_some(turn),
-        ];
-        let arguments = ends.into_iter().chain(own.into_iter().flatten()).chain(self.arguments.clone());
-        Stmt::Evaluate(Expr::call(&self.name, arguments))
+    pub fn takes_part(&self) -> bool {
+        self.takes[2]
+    }
+
+    /// The one call that runs the whole loop.
+    pub fn run_whole(&self, [first, last]: [Expr; 2]) -> Stmt {
+        let of_chunk = [first, last, Expr::number(0), Expr::number(0), Expr::number(0)];
+        self.call(of_chunk, self.shared.iter().map(|(_, argument)| argument.clone()))
+    }
+
+    fn call(&self, of_chunk: [Expr; 5], shared: impl Iterator<Item = Expr>) -> Stmt {
+        let taken =
+            of_chunk.into_iter().zip(self.takes).filter_map(|(argument, takes)| takes.then_some(argument));
+        Stmt::Evaluate(Expr::call(&self.name, taken.chain(shared)))
     }
 }
 
@@ -53,9 +48,35 @@ impl Emitter<'_> {
     pub fn in_turn(&mut self, it: &Loop, body: Vec<Stmt>) -> Vec<Stmt> {
         let Some(turn) = self.turn.clone().filter(|_| it.marks.pipelined) else { return body };
         let arguments = [Expr::Word(turn), Expr::Word(self.var_name(it.counter))];
-        let [wait, pass] = ["pipeline_wait", "pipeline_pass"]
-            .map(|name| vec![Stmt::Evaluate(self.helper(name, arguments.clone()))]);
-        [wait, body, pass].concat()
+        let [is_abandoned, pass] =
+            ["pipeline_wait", "pipeline_pass"].map(|name| self.helper(name, arguments.clone()));
+        [vec![Stmt::when(is_abandoned, vec![Stmt::Break])], body, vec![Stmt::Evaluate(pass)]].concat()
+    }
+
+    /// Defines the function through which the pool calls a task. Gives that, and the struct that it takes.
+    pub fn closure(&mut self, task: &Task) -> [Expr; 2] {
+        let (name, record) = (format!("{}_chunk", task.name), format!("{}_arguments", task.name));
+        let members =
+            task.shared.iter().map(|(it, _)| Variable::new(it.ty.replace("__restrict", ""), &it.name));
+        let shared = task.shared.iter().map(|(it, _)| Expr::Word(format!("shared->{}", it.name)));
+        let mut body = vec![task.call(OF_CHUNK.map(|(_, name)| Expr::word(name)), shared)];
+        let mut arguments = Expr::number(0);
+        if !task.shared.is_empty() {
+            self.records.push(Record { name: record.clone(), members: members.collect() });
+            let pointer = format!("const {record} *");
+            body.insert(0, Stmt::define(&pointer, "shared", Expr::word("arguments").cast(&pointer)));
+            arguments =
+                Expr::Compound(record, task.shared.iter().map(|it| it.1.clone()).collect()).prefixed("&");
+        }
+        let parameters = [("const void *", "arguments")].into_iter().chain(OF_CHUNK);
+        self.functions.push(Function {
+            comment: "The same, as the pool calls it.".into(),
+            head: "static void".into(),
+            name: name.clone(),
+            parameters: parameters.map(|(ty, name)| Variable::new(ty, name)).collect(),
+            body,
+        });
+        [Expr::Word(name), arguments]
     }
 
     /// Defines the function that runs a stretch of the loop, and leaves its sums in element `part` of `results`.
@@ -95,12 +116,8 @@ impl Emitter<'_> {
         });
         (self.slot, self.turn) = (None, None);
         let (used, indirect) = (mentioned(&body), std::mem::take(&mut self.indirect));
-        let [takes_part, takes_slot] = [&own[2], &own[3]].map(|name| used.contains(name));
-        let turn = it.leads_pipeline().then(|| Variable::new("long *", &own[4]));
-        let own = own.into_iter().zip([true, true, takes_part, takes_slot]).filter(|(_, taken)| *taken);
-        let (mut parameters, mut arguments) =
-            (own.map(|(name, _)| Variable::new("long", name)).collect::<Vec<_>>(), Vec::new());
-        parameters.extend(turn);
+        let takes = [true, true, used.contains(&own[2]), used.contains(&own[3]), it.leads_pipeline()];
+        let mut shared = Vec::new();
         for candidate in visible {
             let (parameter, by_address) = match candidate {
                 Visible::Value(variable) => (variable, false),
@@ -117,10 +134,12 @@ impl Emitter<'_> {
             };
             if used.contains(&parameter.name) {
                 let name = Expr::word(&parameter.name);
-                arguments.push(if by_address { name.prefixed("&") } else { name });
-                parameters.push(parameter);
+                shared.push((parameter, if by_address { name.prefixed("&") } else { name }));
             }
         }
+        let taken = itertools::izip!(OF_CHUNK, own, takes).filter(|(.., takes)| *takes);
+        let taken = taken.map(|((ty, _), name, _)| Variable::new(ty, name));
+        let parameters: Vec<_> = taken.chain(shared.iter().map(|it| it.0.clone())).collect();
         let restricted =
             parameters.iter().filter(|parameter| it.leads_pipeline() && parameter.ty.contains("restrict"));
         body.splice(0..0, restricted.map(|it| Stmt::Evaluate(self.helper("expose", [Expr::word(&it.name)]))));
@@ -129,6 +148,6 @@ impl Emitter<'_> {
         let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
         let head = self.head_for(&code).into();
         self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
-        Task { name, arguments, takes_part, takes_slot, takes_turn: it.leads_pipeline() }
+        Task { name, takes, shared }
     }
 }

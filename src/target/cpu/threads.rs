@@ -1,15 +1,18 @@
-//! Parallel loops: cuts them into chunks, and deals those out to a team of OpenMP threads.
+//! Parallel loops: cuts them into chunks, and hands those to the pool in `runtime/`.
 
 use super::emitter::Emitter;
 use super::frame::Frame;
-use super::task::{Call, Task};
+use super::task::Task;
 use crate::ir::{Affine, BinaryOp, Condition};
 use crate::lower::{Code, Loop};
 use crate::polyhedra::Range;
-use crate::target::c::{Expr, Stmt, Variable};
+use crate::target::c::{Expr, Stmt};
 
-/// The most chunks that `lw_chunk` makes.
-const MAX_TASKS: i64 = 512;
+/// As `lw_most_chunks`.
+const MAX_CHUNKS: i64 = 512;
+/// Each chunk leaves its partial results on the caller's stack, which may be small.
+const PARTIAL_BYTES: i64 = 2048;
+const LEAST_CHUNKS: i64 = 16;
 
 /// The variables that say how a loop is cut. A `chunk` of 0 leaves it whole.
 struct Cut {
@@ -33,20 +36,25 @@ impl Emitter<'_> {
             return self.in_chunks(it);
         }
         // Each iteration is a chunk, so they go in batches.
-        let batch = self.nest.add_counter("batch");
-        let last =
-            Affine::least([Affine::from(batch) + (MAX_TASKS - 1) * it.range.step, it.range.last.clone()]);
+        let (batch, rows) = (self.nest.add_counter("batch"), self.most_chunks(it));
+        let last = Affine::least([Affine::from(batch) + (rows - 1) * it.range.step, it.range.last.clone()]);
         self.var_name(batch);
         let body = self.in_chunks(&Loop {
             range: Range { first: batch.into(), last, step: it.range.step },
             ..it.clone()
         });
-        vec![self.header(batch, Some(&it.range.first), &it.range.last, MAX_TASKS * it.range.step, body)]
+        vec![self.header(batch, Some(&it.range.first), &it.range.last, rows * it.range.step, body)]
+    }
+
+    fn most_chunks(&self, it: &Loop) -> i64 {
+        let cells = it.reductions.iter().flat_map(|reduction| &reduction.cells);
+        let bytes: i64 = cells.map(|cell| i64::from(self.nest.arrays[cell.array].element.bytes)).sum();
+        (PARTIAL_BYTES / bytes.max(1)).clamp(LEAST_CHUNKS, MAX_CHUNKS)
     }
 
     fn in_chunks(&mut self, it: &Loop) -> Vec<Stmt> {
         let part = self.nest.add_counter("part");
-        let partials = self.partials(&it.reductions, Some((MAX_TASKS, &part.into())));
+        let partials = self.partials(&it.reductions, Some((self.most_chunks(it), &part.into())));
         let mut out: Vec<_> =
             partials.cells().map(|cell| self.declare(cell.array, &Frame::default())).collect();
         let task = self.task(it, part, &partials);
@@ -56,9 +64,9 @@ impl Emitter<'_> {
             work = work.binary(BinaryOp::Divide, self.affine(&Affine::greatest([trips, 1.into()])));
         }
         let cut = self.cut(it, &work, &mut out);
-        let whole = task.run([cut.first.clone(), cut.last.clone()], Call::alone());
-        out.push(Stmt::If(cut.chunk.clone(), self.in_team(it, &task, &cut, work), vec![whole]));
-        if !task.takes_part {
+        let whole = task.run_whole([cut.first.clone(), cut.last.clone()]);
+        out.push(Stmt::If(cut.chunk.clone(), vec![self.share(it, &task, &cut, work)], vec![whole]));
+        if !task.takes_part() {
             return vec![Stmt::Block(out)];
         }
 
@@ -89,72 +97,28 @@ impl Emitter<'_> {
             last.clone().binary(BinaryOp::Subtract, first.clone()).binary(BinaryOp::Add, Expr::number(1));
         let lanes = it.marks.vectors.zip(self.lanes_for(it)).map(|(vectors, width)| vectors * width);
         let unit = Expr::number(lanes.or(it.marks.jam).unwrap_or(1) as i64 * it.range.step);
+        let most = Expr::number(self.most_chunks(it));
         let chunk = match it.marks.stretch {
             None if it.leads_pipeline() => {
                 let work = Expr::select(self.condition(&has_stages(it)), work, Expr::number(0));
-                Expr::select(self.helper("chunk", [length, unit.clone(), work]), unit, Expr::number(0))
+                Expr::select(self.helper("chunk", [length, unit.clone(), work, most]), unit, Expr::number(0))
             }
-            None => self.helper("chunk", [length, unit, work]),
+            None => self.helper("chunk", [length, unit, work, most]),
             Some(longest) if is_uneven(it) => {
-                self.helper("uneven_share", [length, Expr::number(longest), work])
+                self.helper("uneven_share", [length, Expr::number(longest), work, most])
             }
-            Some(_) => self.helper("even_share", [length, work]),
+            Some(_) => self.helper("even_share", [length, work, most]),
         };
         Cut { first, last, chunk: define(self, "chunk", chunk) }
     }
 
-    fn in_team(&mut self, it: &Loop, task: &Task, cut: &Cut, work: Expr) -> Vec<Stmt> {
-        let [counter, team, own, passed] = ["start", "team", "own", "passed"].map(|it| self.fresh(it));
-        let (start, shared) = (Expr::word(&counter), Expr::word(&team).prefixed("&"));
-        let end = start
-            .clone()
-            .binary(BinaryOp::Add, cut.chunk.clone())
-            .binary(BinaryOp::Subtract, Expr::number(1));
-        let turn = Expr::word(&passed).binary(BinaryOp::Add, cut.part_of(&start));
-        let call =
-            Call { part: cut.part_of(&start), slot: Expr::Word(format!("{own}.slot")), turn: turn.clone() };
-        let mut body = vec![
-            Stmt::Evaluate(self.helper("task_begin", [])),
-            task.run([start.clone(), self.helper("min", [end, cut.last.clone()])], call),
-            Stmt::Evaluate(self.helper("task_end", [shared.clone()])),
-        ];
-
-        let mut out = Vec::new();
-        let schedule = if it.leads_pipeline() {
-            out.push(Stmt::Declare(
-                Variable { extents: vec![MAX_TASKS + 1], ..Variable::new("long", &passed) },
-                None,
-            ));
-            out.push(Stmt::Evaluate(
-                self.helper("pipeline_begin", [Expr::Word(passed), cut.part_of(&cut.last)]),
-            ));
-            body.push(Stmt::Evaluate(self.helper("pipeline_leave", [turn])));
-            "monotonic: dynamic"
-        } else if is_uneven(it) {
-            "dynamic"
-        } else {
-            // Equal chunks stay with the same thread, and its cache, each time that the loop runs.
-            "static"
-        };
-        let chunks = Stmt::For {
-            counter,
-            start: Some(cut.first.clone()),
-            condition: start.binary(BinaryOp::AtMost, cut.last.clone()),
-            step: cut.chunk.clone(),
-            body,
-            pragma: Some(format!("omp for schedule({schedule}) nowait")),
-        };
-        out.extend([
-            Stmt::define(self.support.name("team"), &team, self.helper("team_begin", [])),
-            Stmt::Pragma(format!("omp parallel num_threads({})", self.helper("team_size", [work]))),
-            Stmt::Block(vec![
-                Stmt::define(self.support.name("team"), &own, self.helper("team_join", [shared.clone()])),
-                chunks,
-                Stmt::Evaluate(self.helper("team_leave", [shared.clone(), Expr::Word(own)])),
-            ]),
-            Stmt::Evaluate(self.helper("team_end", [shared])),
-        ]);
-        out
+    fn share(&mut self, it: &Loop, task: &Task, cut: &Cut, work: Expr) -> Stmt {
+        let threads =
+            Expr::Word(self.scratch.threads.clone().unwrap_or_else(|| self.support.name("most_threads")));
+        let rest = [cut.first.clone(), cut.last.clone(), cut.chunk.clone(), work, threads];
+        let arguments =
+            self.closure(task).into_iter().chain(rest).chain([Expr::number(it.leads_pipeline().into())]);
+        Stmt::Evaluate(self.helper("share", arguments))
     }
 }
 

@@ -57,7 +57,7 @@ impl Vectorizer<'_, '_> {
     }
 
     /// Turns the order of the lanes into that of memory, or back.
-    fn turned(&mut self, vector: Expr, ty: Type, stride: i64) -> Expr {
+    pub fn turned(&mut self, vector: Expr, ty: Type, stride: i64) -> Expr {
         if stride < 0 { self.operation(ty, "reversed", [vector]) } else { vector }
     }
 

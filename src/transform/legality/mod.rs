@@ -3,12 +3,14 @@
 
 mod sharing;
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::breach::{Breach, Collision};
 use super::marks::clash;
 use super::{Leaf, LoopId, Schedule, Site, leaves};
-use crate::dependence::{Analysis, Dependence, Kind};
+use crate::dependence::{Analysis, Dependence, Kind, Reducible};
 use crate::ir::{Access, Affine, Condition, Nest, StatementId};
 use crate::isl::{self, Map};
 use crate::polyhedra::{Gaps, Solver, Timing};
@@ -63,7 +65,9 @@ fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
         Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
         None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
     }
-    placed.iter().flat_map(|(path, _)| path).unique().try_for_each(|&id| checker.reductions(id))?;
+    let loops = placed.iter().flat_map(|(path, _)| path).unique();
+    let partial: Partial =
+        loops.map(|&id| checker.partial_reductions(id).map(|it| (id, it))).try_collect()?;
     for (first, (source_path, source)) in placed.iter().enumerate() {
         checker.alone(source_path, source)?;
         for (second, (sink_path, sink)) in placed.iter().enumerate() {
@@ -74,6 +78,7 @@ fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
                 sink_path,
                 loops: &source_path[..common],
                 in_order: first <= second,
+                partial: &partial,
             })?;
         }
     }
@@ -119,7 +124,11 @@ struct Pair<'a> {
     loops: &'a [LoopId],
     /// Whether the sink does not stand before the source in the tree.
     in_order: bool,
+    partial: &'a Partial<'a>,
 }
+
+/// For each loop, the reductions of which its lanes or threads each keep a part.
+type Partial<'a> = BTreeMap<LoopId, Vec<&'a Reducible>>;
 
 /// A condition on the gaps in the loops around both ends.
 type Test<'a> = &'a dyn Fn(&[Affine]) -> Condition;
@@ -129,6 +138,11 @@ impl Pair<'_> {
     fn has(&self, dependence: &Dependence) -> bool {
         (dependence.source.statement, dependence.sink.statement)
             == (self.source.statement, self.sink.statement)
+    }
+
+    /// Whether the loop at `level` keeps the dependence by folding partial results.
+    fn is_relaxed(&self, level: usize, dependence: &Dependence) -> bool {
+        self.partial[&self.loops[level]].iter().any(|it| it.covers(dependence))
     }
 }
 
@@ -191,9 +205,9 @@ impl Checker<'_> {
                 Condition::same(gap, &zero) & (!pair.in_order).into(),
             ])
         };
-        let reducible =
-            |dependence: &Dependence| self.analysis.reducibles.iter().find(|it| it.covers(dependence));
-        let binds = |dependence: &Dependence| reducible(dependence).is_none_or(|it| it.is_ordered());
+        let binds = |dependence: &Dependence| {
+            self.analysis.reducibles.iter().all(|it| it.is_ordered() || !it.covers(dependence))
+        };
         if gaps.admit(backward)? {
             self.object(pair, None, &backward, &binds)?;
         }
@@ -224,8 +238,10 @@ impl Checker<'_> {
             if marks.stretch.is_some() && gaps.admit(carried)? {
                 self.object(pair, carrier("shared"), &carried, &binds)?;
             }
-            if marks.parallel && gaps.admit(races)? && self.binds_threads(pair, races)? {
-                self.object(pair, carrier("parallel"), &races, &|it| reducible(it).is_none())?;
+            let binds_threads =
+                |dependence: &Dependence| binds(dependence) && !pair.is_relaxed(level, dependence);
+            if marks.parallel && gaps.admit(races)? && self.admits(pair, &races, &binds_threads)? {
+                self.object(pair, carrier("parallel"), &races, &binds_threads)?;
             }
             let binds_lanes = |dependence: &Dependence| !self.lanes_keep(pair, level, dependence);
             if marks.vectors.is_some() && gaps.admit(abreast)? && self.admits(pair, &abreast, &binds_lanes)? {
@@ -278,12 +294,6 @@ impl Checker<'_> {
         };
         let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
         Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))
-    }
-
-    /// Whether a carried dependence remains without those of ordered reductions.
-    fn binds_threads(&self, pair: &Pair, carried: impl Fn(&[Affine]) -> Condition) -> isl::Result<bool> {
-        let remaining = self.analysis.order_among_threads.get(&(pair.source.statement, pair.sink.statement));
-        remaining.map_or(Ok(false), |pairs| self.gaps(pair, pairs)?.admit(carried))
     }
 
     /// The reads of the sink that the loop at `level` makes in advance.

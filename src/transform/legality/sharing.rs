@@ -50,7 +50,7 @@ pub fn shared_reductions<'a>(
     Ok(shared)
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// Whether lanes keep a carried dependence. In an innermost loop they do if it leads down the body:
     /// all lanes finish one statement before any begins the next, and all of them read before any writes.
     pub(super) fn lanes_keep(&self, pair: &Pair, level: usize, dependence: &Dependence) -> bool {
@@ -64,7 +64,7 @@ impl Checker<'_> {
             false => pair.in_order,
         };
         in_step && leads_down && dependence.source.in_memory
-            || self.analysis.reducibles.iter().any(|it| it.covers(dependence))
+            || pair.is_relaxed(level, dependence)
             || self.sums_across_lanes(pair.loops[level], dependence.source.reference.access.array)
     }
 
@@ -109,36 +109,70 @@ impl Checker<'_> {
             && !self.schedule.around(id).iter().any(is_jammed)
     }
 
-    /// Lanes or threads can each have a part of an accumulator only if it is one element throughout their loop,
-    /// and nothing else there uses it.
-    pub(super) fn reductions(&self, id: LoopId) -> Result {
-        let (inside, depth) = (leaves(self.schedule.inside(id)), self.schedule.depth(id));
-        for reducible in shared_reductions(self.schedule, id, self.analysis, self.solver)? {
-            let cells = &reducible.reduction.cells;
-            if self.sums_across_lanes(id, cells[0].array) {
-                continue;
+    /// The reductions of which the loop's lanes or threads each keep a part. Only their dependences may be relaxed
+    /// there, so this is where that is justified: no value that is computed from a part may leave its lane or thread.
+    pub(super) fn partial_reductions(
+        &self,
+        id: LoopId,
+    ) -> std::result::Result<Vec<&'a Reducible>, Violation> {
+        let mut shared = shared_reductions(self.schedule, id, self.analysis, self.solver)?;
+        shared.retain(|it| !self.sums_across_lanes(id, it.reduction.cells[0].array));
+        for reducible in &shared {
+            self.cells_are_private(id, reducible)?;
+            self.outcomes_stay_within(id, reducible)?;
+        }
+        Ok(shared)
+    }
+
+    /// Each cell is one element throughout the loop, and only the updates use it there.
+    fn cells_are_private(&self, id: LoopId, reducible: &Reducible) -> Result {
+        let (cells, depth) = (&reducible.reduction.cells, self.schedule.depth(id));
+        for leaf in leaves(self.schedule.inside(id)) {
+            let statement = &self.analysis.statements[leaf.statement];
+            let mut own = statement
+                .assign
+                .accesses()
+                .filter(|access| cells.iter().any(|cell| cell.array == access.array));
+            let is_fixed = |counter| {
+                leaf.rows[..depth].iter().any(|row| row.is_linear() && row.vars() == [counter].into())
+            };
+            let is_sound = |access: &Access| {
+                reducible.statements.contains(&leaf.statement)
+                    && cells.contains(access)
+                    && statement
+                        .counters()
+                        .into_iter()
+                        .all(|counter| !access.mentions(counter) || is_fixed(counter))
+            };
+            if !own.all(is_sound) {
+                let why = "lanes or threads can share a sum only if it is one element that nothing else uses";
+                return Err(Violation::Marks(leaf.name.clone(), why));
             }
-            for leaf in &inside {
-                let statement = &self.analysis.statements[leaf.statement];
-                let own = statement
-                    .assign
-                    .accesses()
-                    .filter(|access| cells.iter().any(|cell| cell.array == access.array));
-                let is_fixed = |counter| {
-                    leaf.rows[..depth].iter().any(|row| row.is_linear() && row.vars() == [counter].into())
+        }
+        Ok(())
+    }
+
+    /// In `if (d < least) { least = d; best = c; }` a lane compares with its own part of `least`. The outcome is
+    /// true of that part alone, so the test and all of its updates must fall in one iteration of the loop.
+    fn outcomes_stay_within(&self, id: LoopId, reducible: &Reducible) -> Result {
+        let (placed, levels) = (self.schedule.placed_leaves(), self.schedule.depth(id) + 1);
+        for dependence in self.analysis.dependences.iter().filter(|it| reducible.passes_outcome(it)) {
+            let [tests, updates] = [&dependence.source, &dependence.sink]
+                .map(|end| placed.iter().filter(|(_, leaf)| leaf.statement == end.statement).collect_vec());
+            for ((test_path, test), (update_path, update)) in tests.into_iter().cartesian_product(updates) {
+                let shared_levels = match [test_path, update_path].map(|path| path.contains(&id)) {
+                    [false, false] => continue,
+                    [true, true] => levels,
+                    _ => 0,
                 };
-                let is_sound = |access: &Access| {
-                    reducible.statements.contains(&leaf.statement)
-                        && cells.contains(access)
-                        && statement
-                            .counters()
-                            .into_iter()
-                            .all(|counter| !access.mentions(counter) || is_fixed(counter))
+                let ends = [test, update].map(|leaf| leaf.timing(&self.analysis.statements, shared_levels));
+                let are_apart = |gap: &[Affine]| match shared_levels {
+                    0 => Condition::TRUE,
+                    _ => !Condition::same(gap, &vec![0.into(); levels]),
                 };
-                if !own.into_iter().all(is_sound) {
-                    let why =
-                        "lanes or threads can share a sum only if it is one element that nothing else uses";
-                    return Err(Violation::Marks(leaf.name.clone(), why));
+                if Gaps::new(self.solver, &dependence.pairs, ends)?.admit(are_apart)? {
+                    let why = "lanes or threads can share a minimum or maximum only if its test stays with its updates";
+                    return Err(Violation::Marks(update.name.clone(), why));
                 }
             }
         }

@@ -1,11 +1,9 @@
 /* Run-time support that every nest may use. A paragraph is emitted only if the nest needs a name
  * that it defines. It goes above the user's own text, so it uses no header and no macro. */
 
-enum { lw_relaxed = 0, lw_acquire = 2, lw_release = 3 };
+enum { lw_relaxed = 0, lw_acquire = 2, lw_release = 3, lw_in_order = 5 };
 
 extern char *lw_getenv(const char *) __asm__("getenv");
-
-extern int lw_dprintf(int, const char *, ...) __asm__("dprintf");
 
 extern int *lw_errno(void) __asm__("__errno_location") __attribute__((__const__));
 
@@ -25,13 +23,18 @@ static const char *lw_passed_on;
 /* Says which version of a nest ran, the first time that it does. */
 __attribute__((__noinline__, __cold__)) static void
 lw_trace(char *said, const char *place, const char *outcome) {
-  int saved = *lw_errno();
-  const char *why = __atomic_exchange_n(&lw_passed_on, (const char *)0, lw_relaxed);
-  if (why && __builtin_strstr(outcome, why))
-    why = 0;
+  const char *passed_on = __atomic_exchange_n(&lw_passed_on, (const char *)0, lw_relaxed);
+  const char *why = passed_on && !__builtin_strstr(outcome, passed_on) ? passed_on : "";
+  struct {
+    const char *text;
+    unsigned long length;
+  } parts[6] = {{0, 0}, {": ran ", 0}, {0, 0}, {0, 0}, {0, 0}, {"\n", 0}};
+  int nth;
+  parts[0].text = place, parts[2].text = outcome, parts[3].text = *why ? "; not on the device: " : "", parts[4].text = why;
+  for (nth = 0; nth < 6; nth++)
+    parts[nth].length = __builtin_strlen(parts[nth].text);
   if (!__atomic_test_and_set(said, lw_relaxed))
-    lw_dprintf(2, "%s: ran %s%s%s\n", place, outcome, why ? "; not on the device: " : "", why ? why : "");
-  *lw_errno() = saved;
+    lw_syscall(lw_SYS_writev, 2, (long)parts, 6, 0, 0);
 }
 
 static __inline__ int lw_log(char *said, const char *place, const char *outcome) {
@@ -88,29 +91,11 @@ static __inline__ lw_span lw_rows(const void *base, long first, long last, long 
 
 static __inline__ int lw_overlap(lw_span a, lw_span b) { return a.begin < b.end && b.begin < a.end; }
 
-/* How many elements, from this one on in steps of so many bytes, lie in its page of 4 KiB. At least one. */
-static __inline__ long lw_left_in_page(const void *element, long step) {
-  long offset = (long)((unsigned long)element % 4096), size = step < 0 ? -step : step;
-  return offset + size > 4096 ? 1 : step < 0 ? offset / size + 1 : (4096 - offset) / size;
-}
-
-/* Whole cache lines, so that no two threads share one. */
-static __inline__ long lw_padded(long bytes) { return (bytes | 63) + 1; }
-
-extern void *lw_aligned_alloc(unsigned long, unsigned long) __asm__("aligned_alloc");
-
-extern int lw_madvise(void *, unsigned long, int) __asm__("madvise");
-
-/* Scratch memory, or null. Either way `errno` stays. Huge pages spare a large buffer most of its
- * faults. Aligned to those, it would be mapped anew at each call, where now the C library keeps it. */
-static void *lw_allocate(long bytes) {
-  int saved = *lw_errno();
-  void *memory = bytes < 1L << 38 ? lw_aligned_alloc(64, (unsigned long)lw_padded(bytes)) : 0;
-  unsigned long huge = 1UL << 21, skipped = -(unsigned long)memory % huge;
-  if (memory && (unsigned long)bytes >= skipped + huge)
-    lw_madvise((char *)memory + skipped, ((unsigned long)bytes - skipped) / huge * huge, 14); /* MADV_HUGEPAGE */
-  *lw_errno() = saved;
-  return memory;
+/* How many steps of so many bytes lead from an element to the start of an aligned block of `lanes` of them, going up, or
+ * to its end, going down. -1 if none do. */
+static __inline__ long lw_steps_to_block(const void *element, long step, long lanes) {
+  const unsigned long address = (unsigned long)element, size = (unsigned long)(step < 0 ? -step : step);
+  return address % size ? -1 : (long)((step < 0 ? address / size + 1 : -(address / size)) % (unsigned long)lanes);
 }
 
 /* An array that is used only under some condition may be null, from which not even idle lanes may form an address. */

@@ -1,4 +1,4 @@
-/* Support for the guards that read the user's data. When memory runs out, they fail. */
+/* Support for the guards that read the user's data. When memory or their budget of it runs out, they fail. */
 
 /* A set of indices, one bit each. */
 typedef struct {
@@ -7,10 +7,10 @@ typedef struct {
   int repeated;
 } lw_seen;
 
-static __inline__ lw_seen lw_seen_begin(long least, long greatest) {
+static __inline__ lw_seen lw_seen_begin(long least, long greatest, long budget) {
   long bytes = lw_max(greatest - least, 0) / 8 + 1;
   lw_seen seen;
-  seen.bits = (unsigned char *)lw_allocate(bytes);
+  seen.bits = bytes <= budget ? (unsigned char *)lw_allocate(bytes) : 0;
   seen.least = least;
   seen.repeated = !seen.bits;
   if (seen.bits)
@@ -27,7 +27,7 @@ static __inline__ void lw_seen_add(lw_seen *seen, long index) {
 }
 
 static __inline__ int lw_seen_end(const lw_seen *seen) {
-  __builtin_free(seen->bits);
+  lw_deallocate(seen->bits);
   return seen->repeated;
 }
 
@@ -39,12 +39,14 @@ typedef struct {
 /* Its memory holds twice `room` entries, so that they can be sorted. */
 typedef struct {
   lw_entry *entries;
-  long count, room;
+  long count, room, most;
   int failed;
 } lw_list;
 
-static __inline__ lw_list lw_list_begin(void) {
-  lw_list list = {0, 0, 0, 0};
+/* While it grows, the old memory is there too. */
+static __inline__ lw_list lw_list_begin(long budget) {
+  lw_list list = {0, 0, 0, 0, 0};
+  list.most = budget / (3 * (long)sizeof(lw_entry));
   return list;
 }
 
@@ -53,11 +55,11 @@ static void lw_list_add(lw_list *list, lw_span span, int of_table, int written) 
   if (list->failed || span.begin >= span.end)
     return;
   if (list->count == list->room) {
-    list->room = 4 * list->room + 64;
-    entry = (lw_entry *)lw_allocate(2 * list->room * (long)sizeof *entry);
+    list->room = lw_min(4 * list->room + 4096, list->most);
+    entry = list->count < list->room ? (lw_entry *)lw_allocate(2 * list->room * (long)sizeof *entry) : 0;
     if (entry && list->count)
       __builtin_memcpy(entry, list->entries, (unsigned long)list->count * sizeof *entry);
-    __builtin_free(list->entries);
+    lw_deallocate(list->entries);
     list->entries = entry;
     list->failed = !entry;
     if (!entry)
@@ -110,6 +112,6 @@ static int lw_list_collides(const lw_list *list) {
       collides |= (own | kind) == 3 && entries[at].span.begin < ends[kind];
     ends[own] = lw_max(ends[own], entries[at].span.end);
   }
-  __builtin_free(list->entries);
+  lw_deallocate(list->entries);
   return collides;
 }

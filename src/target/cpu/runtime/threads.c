@@ -1,139 +1,195 @@
-/* Support for parallel loops. */
+/* The caller's side of a parallel loop: how it is cut, whether helpers are worth it, and how it ends. */
 
-extern int lw_atfork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
+/* In operations. Less work than this does not repay helpers that spin, helpers that sleep, and new ones. */
+enum { lw_work_to_share = 1 << 17, lw_work_to_wake = 1 << 20, lw_work_to_start = 1 << 25 };
 
-/* OpenMP's threads do not survive `fork`, and a child that waits for them hangs. The ranks of an MPI
- * job share the cores among themselves, unless the user has said how many threads each may have. */
-static int lw_alone;
-static void lw_note_fork(void) { lw_alone = 1; }
-__attribute__((__constructor__)) static void lw_watch_process(void) {
-  lw_alone = !lw_getenv("OMP_NUM_THREADS") &&
-             (lw_getenv("OMPI_COMM_WORLD_SIZE") || lw_getenv("PMI_SIZE") || lw_getenv("PMIX_RANK"));
-  lw_atfork(0, 0, lw_note_fork);
+/* The most that a loop may get. */
+__attribute__((__noinline__)) static long lw_threads(void) {
+  unsigned long cores;
+  long size = __atomic_load_n(&lw_pool.size, lw_relaxed);
+  if (!size)
+    __atomic_store_n(&lw_pool.size, size = lw_wanted_threads(&cores), lw_relaxed);
+  return size;
 }
 
-/* Weak, so that the file also links when it is built without OpenMP. */
-extern int lw_max_threads(void) __asm__("omp_get_max_threads") __attribute__((__weak__));
-extern int lw_in_parallel(void) __asm__("omp_in_parallel") __attribute__((__weak__));
-
-/* clang's runtime looks for files when it starts, which it would also do on entering a function with threads. */
-__attribute__((__noinline__)) static void lw_start_runtime(void) {
-  int error = *lw_errno();
-  if (lw_max_threads)
-    lw_max_threads();
-  *lw_errno() = error;
-}
-
-__attribute__((__noinline__)) static int lw_threads(void) {
-  if (lw_alone || !lw_max_threads)
-    return 1;
-  lw_start_runtime();
-  return lw_in_parallel && lw_in_parallel() ? 1 : lw_max_threads();
-}
-
-/* Starting threads can take milliseconds, so one thread runs the chunks until they have come to as much. */
-__attribute__((__noinline__)) static int lw_team_size(long work) {
-  static long so_far;
-  long enough = 1L << 25;
-  if (lw_forced || __atomic_load_n(&so_far, lw_relaxed) >= enough)
-    return lw_threads();
-  return __atomic_add_fetch(&so_far, lw_min(work, enough), lw_relaxed) >= enough ? lw_threads() : 1;
-}
-
-/* How far each task advances a loop that spans `length`, or 0 if threads would not pay. It is a
+/* How far each of at most `most` chunks advances a loop that spans `length`, or 0 if threads would not pay. It is a
  * multiple of `unit` and ignores the number of threads, so that results cannot depend on that. */
-__attribute__((__noinline__)) static long lw_chunk(long length, long unit, long work) {
+__attribute__((__noinline__)) static long lw_chunk(long length, long unit, long work, long most) {
   long units = (length + unit - 1) / unit;
-  long tasks = lw_forced ? 64 : work < 131072 ? 1 : lw_min(work / 8192, 512);
-  return tasks < 2 || units < 2 ? 0 : (units + tasks - 1) / tasks * unit;
+  long chunks = lw_min(lw_forced ? 64 : work < lw_work_to_share ? 1 : work / 8192, most);
+  return chunks < 2 || units < 2 ? 0 : (units + chunks - 1) / chunks * unit;
 }
 
 /* The same for a loop over stretches, where longer ones save work. */
-static __inline__ long lw_even_share(long length, long work) {
-  long threads = lw_threads();
-  return lw_chunk(length, 1, work) ? (length + threads - 1) / threads : 0;
+static __inline__ long lw_even_share(long length, long work, long most) {
+  return lw_chunk(length, 1, work, most) ? (length - 1) / lw_min(lw_threads(), most) + 1 : 0;
 }
 
-static __inline__ long lw_uneven_share(long length, long longest, long work) {
-  return lw_chunk(length, 1, work) ? lw_min(length / 24 + 1, longest) : 0;
+static __inline__ long lw_uneven_share(long length, long longest, long work, long most) {
+  return lw_chunk(length, 1, work, most) ? lw_max(lw_min(length / 24 + 1, longest), (length - 1) / most + 1) : 0;
 }
 
-/* What a loop's threads take from the thread that started them, and what they give back. */
-typedef struct {
-  lw_modes modes;
-  unsigned flags;
-  int error;
-  /* How many threads have joined. In the state of one thread, its own number. */
-  int slot;
-} lw_team;
-
-__attribute__((__noinline__)) static lw_team lw_team_begin(void) {
-  lw_team team;
-  team.modes = lw_get_modes();
-  team.flags = 0;
-  team.error = *lw_errno();
-  team.slot = 0;
-  return team;
+/* Brings the workers in line with the caller's cores, which the program may have changed. */
+__attribute__((__noinline__, __cold__)) static void lw_review_workers(void) {
+  unsigned long cores;
+  long size = lw_wanted_threads(&cores);
+  if (!lw_pool.quota)
+    lw_pool.quota = lw_forced ? lw_most_threads : lw_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+  /* Where a jump out of a handler would go unnoticed, the workers would go on writing. */
+  size = lw_pool.is_closed || (!lw_jumps_clean_up() && lw_catches(~0UL)) ? 1 : lw_min(size, lw_pool.quota);
+  __atomic_store_n(&lw_pool.size, size, lw_relaxed);
+  if (lw_pool.workers && (cores != lw_pool.cores || lw_pool.workers >= size || __atomic_load_n(&lw_pool.is_quitting, lw_relaxed) ||
+                          lw_pool.process != lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0)))
+    lw_stop_workers();
+  if (!lw_pool.workers && size > 1)
+    lw_start_workers(size - 1);
+  lw_pool.cores = cores;
+  lw_pool.work_alone = 0;
 }
 
-/* Gives the thread's own state, to be put back by `lw_team_leave`. */
-__attribute__((__noinline__)) static lw_team lw_team_join(lw_team *team) {
-  lw_team own;
-  own.slot = __atomic_fetch_add(&team->slot, 1, lw_relaxed);
-  own.flags = lw_take_flags();
-  own.modes = lw_get_modes();
-  own.error = *lw_errno();
-  lw_set_modes(team->modes);
-  return own;
+/* The size of the program's own OpenMP team, if that is there and idle; 1 if the loop must stay on this thread; else 0.
+ * To start the team, or to change its size, would show after a `fork` and in `threadprivate` variables. */
+__attribute__((__noinline__)) static long lw_own_team(void) {
+  long size, others;
+  if (lw_pool.has_other_threads && lw_omp_in_parallel())
+    return 1;
+  others = lw_threads_in_process() - 1 - lw_pool.workers;
+  if (others <= 0 || __atomic_load_n(&lw_pool.is_quitting, lw_in_order))
+    return 0;
+  lw_pool.has_other_threads = 1;
+  size = lw_omp_in_parallel() ? 1 : lw_omp_max_threads();
+  if (size == 1)
+    return 1;
+  if (size != others + 1 || !lw_jumps_clean_up() || lw_syscall(lw_SYS_gettid, 0, 0, 0, 0, 0) != lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0))
+    return 0;
+  if (lw_pool.workers)
+    lw_stop_workers();
+  __atomic_store_n(&lw_pool.size, lw_min(size, lw_most_threads), lw_relaxed);
+  return size;
 }
 
-__attribute__((__noinline__)) static void lw_team_leave(lw_team *team, lw_team own) {
-  __atomic_fetch_or(&team->flags, lw_take_flags(), lw_relaxed);
-  *lw_errno() = own.error;
-  lw_set_modes(own.modes);
-  lw_add_flags(own.flags);
+/* How many threads are to run a loop, with the caller. `team` gets the size of the OpenMP team that they come from, or 0. */
+static long lw_find_helpers(long work, long now, long *team) {
+  const long review_time = 1000000;
+  const int follows_closely = now - lw_pool.finished < lw_spin_time;
+  if (!lw_forced && (now < lw_pool.resting_until || (work < lw_work_to_wake && !follows_closely)))
+    return 1;
+  if (lw_has_openmp() && (*team = lw_own_team()) > 0)
+    return lw_min(*team, lw_most_threads);
+  if (!lw_forced && !lw_pool.workers && (lw_pool.work_alone += lw_min(work, lw_work_to_start)) < lw_work_to_start)
+    return 1;
+  if (!lw_pool.workers || now - lw_pool.reviewed > review_time || work >= lw_work_to_start || lw_forced ||
+      lw_pool.caller != lw_errno() || !lw_jumps_clean_up() || __atomic_load_n(&lw_pool.is_quitting, lw_relaxed)) {
+    lw_review_workers();
+    lw_pool.reviewed = now;
+    lw_pool.caller = lw_errno();
+  }
+  return lw_pool.workers + 1;
 }
 
-__attribute__((__noinline__)) static void lw_team_end(const lw_team *team) {
-  lw_add_flags(team->flags);
-  *lw_errno() = team->error;
+/* Deals the chunks out, and lets the helpers in. */
+static void lw_open_loop(const lw_loop *loop, long chunks, long team) {
+  long nth, shares = loop->is_pipeline ? 1 : loop->threads;
+  lw_pool.loop = *loop;
+  lw_pool.modes = lw_get_modes();
+  lw_pool.is_abandoned = lw_pool.error = 0;
+  lw_pool.flags = 0;
+  for (nth = 0; nth < shares; nth++)
+    lw_pool.slots[nth].share = (nth * chunks + shares - 1) / shares | ((nth + 1) * chunks + shares - 1) / shares << 32;
+  for (nth = 0; loop->is_pipeline && nth <= chunks; nth++)
+    lw_pool.passed[nth] = nth ? -lw_row_end : lw_row_end;
+  __atomic_fetch_or(&lw_pool.door, 1, lw_release);
+  if (team) {
+    const lw_signals before = lw_block_signals();
+    lw_pool.is_borrowing = 1;
+    lw_omp_start(lw_help_as_guest, 0, (unsigned)team);
+    lw_restore_signals(&before);
+  } else {
+    lw_call_workers();
+  }
 }
 
-/* OpenMP's own waiting may set `errno`, so only what happens during a task counts. */
-static __inline__ void lw_task_begin(void) { *lw_errno() = 0; }
-
-static __inline__ void lw_task_end(lw_team *team) {
-  if (*lw_errno())
-    __atomic_store_n(&team->error, *lw_errno(), lw_relaxed);
+/* Waits for the helpers that have entered, and for no others. Tells whether there were any. */
+__attribute__((__noinline__)) static int lw_close_loop(long entered_before) {
+  const int saved = *lw_errno();
+  const long entered = __atomic_fetch_and(&lw_pool.door, -2L, lw_relaxed) / 2;
+  if (__atomic_load_n(&lw_pool.left, lw_acquire) < entered)
+    lw_wait_for(&lw_pool.left, entered);
+  if (lw_pool.is_borrowing && lw_omp_end) {
+    const lw_signals before = lw_block_signals();
+    lw_pool.is_borrowing = 0;
+    lw_omp_end();
+    lw_restore_signals(&before);
+  }
+  *lw_errno() = lw_pool.error ? lw_pool.error : saved;
+  return entered > entered_before;
 }
 
-/* In a pipeline, `turn[1]` says how far a row has come, and `turn[0]` how far the row before it has.
- * A row passes nothing that the one before has not, so that one speaks for all earlier rows. */
-static void lw_pipeline_begin(long *passed, long last_row) {
-  long row;
-  passed[0] = 1L << 62;
-  for (row = 0; row <= last_row; row++)
-    passed[row + 1] = -(1L << 62);
+/* A signal handler is jumping out of the loop. Nothing may be written once it has landed. */
+__attribute__((__cold__)) static void lw_abandon_loop(void *owner) {
+  long nth;
+  if (__atomic_load_n(&lw_pool.owner, lw_relaxed) != owner)
+    return;
+  for (nth = 0; nth < lw_most_threads; nth++)
+    __atomic_store_n(&lw_pool.slots[nth].share, 0, lw_relaxed);
+  __atomic_store_n(&lw_pool.is_abandoned, 1, lw_in_order);
+  for (nth = 0; nth < lw_most_chunks; nth++)
+    lw_pipeline_pass(lw_pool.passed + nth, lw_row_end);
+  lw_close_loop(0);
+  lw_leave_pool();
 }
 
-extern int lw_yield(void) __asm__("sched_yield");
-
-/* `turn` is null when one thread runs all rows. On a busy machine, the row before may need this core. */
-__attribute__((__noinline__)) static void lw_pipeline_wait(const long *turn, long column) {
-  long tries = 0;
-  while (turn && __atomic_load_n(turn, lw_acquire) < column)
-    if (++tries > 4000)
-      lw_yield();
+/* On a crowded machine a helper may lose its core in the middle of a chunk. When waiting for such has cost more than help
+ * has saved, the caller works alone for a while. */
+static void lw_keep_account(long saved, long lost, long now) {
+  lw_pool.credit = lw_min(lw_pool.credit + saved, lw_idle_time) - lost;
+  if (lw_pool.credit < 0 && lost > 4L * lw_spin_time)
+    lw_pool.resting_until = now + lw_min(8 * lost, 2L * lw_idle_time);
+  lw_pool.credit = lw_max(lw_pool.credit, 0);
 }
 
-__attribute__((__noinline__)) static void lw_pipeline_pass(long *turn, long column) {
-  if (turn)
-    __atomic_store_n(turn + 1, column, lw_release);
+/* Runs the loop with helpers, or tells that there are none. */
+static int lw_lead(lw_loop *loop, long chunks, long work) {
+  const int saved = *lw_errno();
+  const long entered = __atomic_load_n(&lw_pool.door, lw_relaxed) / 2;
+  long team = 0, began = lw_now(), waiting, was_helped;
+  loop->threads = (int)lw_min(lw_min(loop->threads, chunks), lw_find_helpers(work, began, &team));
+  if (loop->threads > 1)
+    lw_open_loop(loop, chunks, team);
+  *lw_errno() = saved;
+  if (loop->threads < 2)
+    return 0;
+  lw_take_chunks(0);
+  waiting = lw_now();
+  was_helped = lw_close_loop(entered);
+  lw_add_flags(lw_pool.flags);
+  lw_pool.finished = lw_now();
+  lw_keep_account(was_helped * (waiting - began), lw_pool.finished - waiting, lw_pool.finished);
+  return 1;
 }
 
-static void lw_pipeline_leave(long *turn) {
-  lw_pipeline_wait(turn, 1L << 62);
-  lw_pipeline_pass(turn, 1L << 62);
+/* Runs a loop on up to `threads` threads. The pool serves one caller at a time, and any other works alone. The address
+ * sanitizer would move `cleanup` off the stack, where a jump looks for it. */
+__attribute__((__noinline__, __no_sanitize_address__)) static void
+lw_share(lw_task *task, const void *arguments, long first, long last, long chunk, long work, long threads, int is_pipeline) {
+  const long chunks = (last - first) / chunk + 1;
+  lw_loop loop;
+  lw_cleanup cleanup;
+  long part;
+  int is_owner;
+  loop.task = task, loop.arguments = arguments, loop.first = first, loop.last = last, loop.chunk = chunk;
+  loop.threads = (int)threads, loop.is_pipeline = is_pipeline;
+  lw_on_jump(&cleanup, lw_abandon_loop, &cleanup);
+  is_owner = lw_take_pool(&cleanup);
+  if (!is_owner || !lw_lead(&loop, chunks, work)) {
+    for (part = 0; part < chunks; part++)
+      lw_run_chunk(&loop, part, 0, 0);
+    if (is_owner)
+      lw_pool.finished = lw_now();
+  }
+  if (is_owner)
+    lw_leave_pool();
+  lw_off_jump(&cleanup);
 }
 
 /* Tells the compiler that what a `restrict` pointer reaches may change while we wait. */

@@ -3,6 +3,12 @@
 
 typedef ELEMENT lw_VECTOR __attribute__((__vector_size__(BYTES), __aligned__(sizeof(ELEMENT))));
 
+/* An aligned block in one load. Like the C library's searches, that may reach past the end of an array. */
+static __inline__ lw_VECTOR lw_VECTOR_load_block(const ELEMENT *from) {
+  typedef ELEMENT block __attribute__((__vector_size__(BYTES)));
+  return *(const volatile block *)from;
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_splat(ELEMENT x) {
   lw_VECTOR all = {REPEATED};
   return all;
@@ -111,10 +117,15 @@ static __inline__ int lw_VECTOR_is_undecided(lw_VECTOR x, lw_VECTOR y) {
   return lw_MASK_any((lw_MASK)(x != x) | (lw_MASK)(y != y) | zeros);
 }
 
+/* `x < y`, without the flag that a NaN raises. gcc may move a comparison out of the branch that rules those out. */
+static __inline__ lw_MASK lw_VECTOR_is_less(lw_VECTOR x, lw_VECTOR y) {
+  return (lw_MASK)(lw_VECTOR_keep((lw_MASK)(x == x), x) < lw_VECTOR_keep((lw_MASK)(y == y), y));
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_fmin(lw_VECTOR x, lw_VECTOR y) {
   int lane;
   if (__builtin_expect(!lw_VECTOR_is_undecided(x, y), 1))
-    return lw_VECTOR_select((lw_MASK)(x < y), x, y);
+    return lw_VECTOR_select(lw_VECTOR_is_less(x, y), x, y);
   for (lane = 0; lane < LANES; lane++)
     x[lane] = BUILTIN_FMIN(x[lane], y[lane]);
   return x;
@@ -123,7 +134,7 @@ static __inline__ lw_VECTOR lw_VECTOR_fmin(lw_VECTOR x, lw_VECTOR y) {
 static __inline__ lw_VECTOR lw_VECTOR_fmax(lw_VECTOR x, lw_VECTOR y) {
   int lane;
   if (__builtin_expect(!lw_VECTOR_is_undecided(x, y), 1))
-    return lw_VECTOR_select((lw_MASK)(x > y), x, y);
+    return lw_VECTOR_select(lw_VECTOR_is_less(y, x), x, y);
   for (lane = 0; lane < LANES; lane++)
     x[lane] = BUILTIN_FMAX(x[lane], y[lane]);
   return x;

@@ -102,7 +102,7 @@ static const char *lw_upload(lw_buffer *buffer, int remembers, long *moved) {
   if (remembers)
     buffer->before = whole;
   else
-    __builtin_free(whole);
+    lw_deallocate(whole);
   return failure;
 }
 

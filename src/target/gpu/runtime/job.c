@@ -180,8 +180,8 @@ static const char *lw_finish(lw_job *job) {
       lw_device_free(buffer->address);
     __builtin_free(buffer->touched.at);
     __builtin_free(buffer->written.at);
-    __builtin_free(buffer->before);
-    __builtin_free(buffer->after);
+    lw_deallocate(buffer->before);
+    lw_deallocate(buffer->after);
   }
   __builtin_free(job->readable.at);
   if (job->is_entered)

@@ -6,6 +6,8 @@ extern void *lw_dlsym(void *, const char *) __asm__("dlsym");
 
 extern int lw_snprintf(char *, unsigned long, const char *, ...) __asm__("snprintf");
 
+extern int lw_dprintf(int, const char *, ...) __asm__("dprintf");
+
 extern int lw_getpid(void) __asm__("getpid");
 
 extern int lw_mutex_lock(void *) __asm__("pthread_mutex_lock");

@@ -1,0 +1,61 @@
+//! The attributes that are known to be harmless, and the search for all others.
+
+use std::ops::Range;
+
+use rucc_lex::PpTokenKind;
+
+use super::Unit;
+
+/// Those that only make promises, give hints or draw warnings.
+const ADVISORY: &str = "access alloc_align alloc_size always_inline artificial assume_aligned availability cold const \
+    counted_by deprecated designated_init diagnose_if error fallthrough fd_arg fd_arg_read fd_arg_write flag_enum flatten format \
+    format_arg hot leaf likely malloc maybe_unused min_vector_width no_icf no_reorder noclone nodebug nodiscard noescape noinline \
+    noipa nonnull nonnull_if_nonzero nonstring noplt noreturn _Noreturn nothrow null_terminated_string_arg pure reproducible \
+    returns_nonnull sentinel simd unavailable unlikely unsequenced unused warn_unused_result warning";
+
+/// Those that say when a function runs, or who sees a symbol.
+const LINKING: &str =
+    "common constructor destructor externally_visible nocommon retain tls_model used visibility";
+
+/// Those that rucc reads, and that translation or the call of a nest then checks for.
+const UNDERSTOOD: &str = "aligned cleanup ext_vector_type gnu_inline may_alias mode neon_polyvector_type neon_vector_type packed \
+    returns_twice transparent_union vector_size weak";
+
+/// One that is not among those, with its arguments.
+pub(super) struct Attribute {
+    pub name: String,
+    /// Among the tokens.
+    pub tokens: Range<usize>,
+}
+
+impl Unit<'_> {
+    /// In `__attribute__((…))` and `[[…]]`. rucc passes over some of them, so they are read from the tokens.
+    pub(super) fn unknown_attributes(&self) -> Vec<Attribute> {
+        let mut found = Vec::new();
+        for at in 0..self.tokens.len() {
+            let list = match self.word(at) {
+                b"__attribute__" | b"__attribute" => at + 2,
+                b"[" if self.word(at + 1) == b"[" => at + 1,
+                _ => continue,
+            };
+            for tokens in self.arguments(list) {
+                let words = tokens.clone().take_while(|&it| self.word(it) != b"(");
+                let words = words.filter(|&it| self.tokens[it].kind == PpTokenKind::Ident);
+                let words: Vec<_> = words.map(|it| String::from_utf8_lossy(self.word(it))).collect();
+                let words: Vec<_> = words
+                    .iter()
+                    .map(|it| it.strip_prefix("__").map_or(&**it, |it| it.trim_end_matches("__")))
+                    .collect();
+                let is_harmless = match words[..] {
+                    [] => true,
+                    [name] | ["gnu" | "clang", name] => [ADVISORY, LINKING, UNDERSTOOD]
+                        .iter()
+                        .any(|list| list.split_whitespace().any(|it| it == name)),
+                    _ => false,
+                };
+                found.extend((!is_harmless).then(|| Attribute { name: words.join("::"), tokens }));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,16 @@
+//! Whether ccache stands in front of us.
+
+use std::path::Path;
+
+/// Whether it waits for this process, to store what that makes. Where it gives up on a command, it is replaced by that.
+pub fn is_run_by_ccache() -> bool {
+    let parent = |process: &u32| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    };
+    let program = |process| std::fs::read_link(format!("/proc/{process}/exe")).ok();
+    let mut ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
+    ancestors.any(|process| {
+        program(process).as_deref().and_then(Path::file_name).is_some_and(|name| name == "ccache")
+    })
+}

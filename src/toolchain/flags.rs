@@ -1,0 +1,151 @@
+//! The compiler's options that are known to be harmless. Under any other, a file stays as it was written.
+//!
+//! An option is harmless if the front end reads the language as it then is, if our code compiles under it as the user's
+//! does, and if it makes the compiler write no file and no remark that describes the code. A name that ends in `*` stands
+//! for all that begin so. Those after `-f` and `-m` are also harmless after `-fno-` and `-mno-`.
+
+use super::command_line::{Argument, CommandLine, Role};
+
+const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* -ansi -pedantic -pedantic-errors -w -pipe -pthread \
+    -nostdinc -undef -trigraphs -B* --sysroot* -specs* --specs=* -target --target=* --gcc-toolchain=* --gcc-install-dir=* \
+    --param* -no-canonical-prefixes -Qunused-arguments -Qn -Qy -integrated-as -no-integrated-as --no-default-config \
+    -static* --static* -shared* --shared -pie -no-pie -nopie -rdynamic -s -u* -e -nostartfiles -rtlib=* --rtlib=* \
+    -unwindlib=* --unwindlib=* -stdlib=* --ld-path=* -fno-trapv -fno-short-enums -fno-openacc -fno-signaling-nans \
+    -fhosted -fbuiltin -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free \
+    -fno-builtin-memcmp -fno-builtin-bcmp -fno-builtin-printf -fno-builtin-fprintf -fno-builtin-str* \
+    -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-sanitize* -fsanitize-recover* -fsanitize-trap* \
+    -fsanitize-undefined-trap-on-error -fsanitize-address-use-after-* -ftrivial-auto-var-init=uninitialized \
+    -ffp-model=precise -ffp-model=fast -ffp-model=aggressive -ffp-exception-behavior=ignore \
+    -mfpmath=sse -masm=att -mabi=sysv -mabi=lp64 -m64 -mlittle-endian -mno-recip \
+    -Wa,--noexecstack -Wa,--compress-debug-sections* -Wa,--gdwarf* -Wa,-mbranches-within-32B-boundaries -Wa,-mbig-obj";
+
+/// Split DWARF is a side file, and clang's record of the command would name our temporary one.
+const DEBUGGING: &str = "-g -g0 -g1 -g2 -g3 -ggdb* -glldb -gdwarf* -gz* -gno-* -gstrict-dwarf -gcolumn-info -gline-tables-only \
+    -gmlt -grecord-gcc-switches -gpubnames -ggnu-pubnames -gstatement-frontiers -gvariable-location-views* -gbtf -gctf*";
+
+/// What the front end or the settings take into account, by the option or by the macros that it defines.
+const UNDERSTOOD: &str = "wrapv wrapv-pointer strict-overflow signed-char unsigned-char fast-math unsafe-math-optimizations \
+    associative-math reciprocal-math finite-math-only honor-nans honor-infinities signed-zeros math-errno trapping-math \
+    rounding-math approx-func fp-contract=* excess-precision=* cx-* protect-parens openmp openmp=libomp openmp=libgomp \
+    openmp-simd openmp-version=* pic PIC pie PIE semantic-interposition file-prefix-map=* macro-prefix-map=* \
+    debug-prefix-map=* debug-compilation-dir* file-compilation-dir=* canon-prefix-map";
+
+/// These choose among the host's own optimizations, which keep a program's meaning.
+const PASSES: &str = "tree-vectorize tree-loop-* tree-slp-vectorize tree-pre tree-partial-pre tree-vrp tree-ter tree-dse \
+    tree-pta tree-sra tree-sink tree-fre tree-ccp tree-dce tree-ch tree-reassoc tree-switch-conversion tree-tail-merge \
+    vectorize slp-vectorize vect-cost-model* simd-cost-model=* unroll-* peel-loops split-loops split-paths unswitch-loops \
+    loop-* graphite* predictive-commoning prefetch-loop-arrays move-loop-* ivopts inline* early-inlining keep-inline-functions \
+    partial-inlining indirect-inlining ipa-* gcse* sched* selective-scheduling* modulo-sched* align-* reorder-* \
+    toplevel-reorder unit-at-a-time rename-registers web tracer crossjumping thread-jumps if-conversion* peephole* \
+    expensive-optimizations strength-reduce caller-saves cse-* rerun-* defer-pop optimize-* omit-frame-pointer shrink-wrap* \
+    jump-tables guess-branch-probability delete-null-pointer-checks aggressive-loop-optimizations finite-loops \
+    isolate-erroneous-paths-* merge-* strict-aliasing strict-flex-arrays* variable-expansion-in-unroller ira-* lifetime-dse* \
+    devirtualize* version-loops-for-strides code-hoisting store-merging conserve-stack stack-reuse=* whole-program";
+
+/// These shape symbols, sections, hardening and messages.
+const PACKAGING: &str = "lto* fat-lto-objects use-linker-plugin common visibility* function-sections data-sections plt \
+    direct-access-external-data tls-model=* zero-initialized-in-bss keep-static-consts unique-section-names addrsig ident \
+    random-seed=* gnu89-inline asm dollars-in-identifiers extended-identifiers lax-vector-conversions* permissive \
+    exceptions rtti unwind-tables asynchronous-unwind-tables dwarf2-cfi-asm stack-protector* stack-clash-protection \
+    stack-check* cf-protection* zero-call-used-regs=* patchable-function-entry=* hardened debug-types-section \
+    eliminate-unused-debug-* var-tracking* standalone-debug limit-debug-info working-directory verbose-asm diagnostics-* \
+    color-diagnostics ansi-escape-codes caret-diagnostics show-column message-length=* max-errors=* error-limit=* \
+    macro-backtrace-limit=* track-macro-expansion* integrated-as integrated-cc1 pch-deps";
+
+/// Instruction sets, tuning and the layout of code. The macros tell us which vectors there are.
+const MACHINE: &str = "arch=* tune=* cpu=* mmx sse sse2 sse3 ssse3 sse4* avx* evex512 fma* f16c xop bmi* abm lzcnt popcnt \
+    movbe adx aes vaes pclmul vpclmulqdq gfni sha* crc32 cx16 sahf rdrnd rdseed prfchw fsgsbase fxsr xsave* rtm clflushopt \
+    clwb amx-* 3dnow* prefer-vector-width=* prefer-avx128 vzeroupper gather scatter omit-leaf-frame-pointer red-zone cmodel=* \
+    large-data-threshold=* tls-dialect=* stackrealign ieee-fp 80387 shstk branches-within-32B-boundaries inline-all-stringops \
+    branch-protection=* outline-atomics strict-align fix-cortex-*";
+
+/// The checks that report nothing in our code which they would not report in the original.
+const SANITIZERS: &str = "address leak thread undefined alignment bool bounds enum float-cast-overflow integer-divide-by-zero \
+    nonnull-attribute null object-size pointer-overflow return returns-nonnull-attribute shift* signed-integer-overflow \
+    unreachable vla-bound";
+
+fn lists(names: &str, name: &str) -> bool {
+    names
+        .split_whitespace()
+        .any(|own| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start)))
+}
+
+impl CommandLine {
+    /// The first option that is not known to be harmless.
+    pub fn unknown_option(&self, is_clang: bool) -> Option<String> {
+        let unknown = self.arguments.iter().find(|argument| !is_harmless(argument));
+        // That is gcc's default, but makes clang keep the order of floating-point exceptions.
+        let traps = self.options().rfind(|option| option.ends_with("trapping-math"));
+        let traps = traps.filter(|&option| is_clang && option == "-ftrapping-math");
+        unknown.map(|it| it.words[0].to_string_lossy().into()).or(traps.map(String::from))
+    }
+}
+
+fn is_harmless(argument: &Argument) -> bool {
+    let option = &*argument.words[0].to_string_lossy();
+    let only_preprocesses = |option: &str| lists("-D* -U* -I*", option);
+    let toggle =
+        |start: &str| option.strip_prefix(start).map(|name| name.strip_prefix("no-").unwrap_or(name));
+    match argument.role {
+        // These two hand any option to the compiler proper.
+        Role::Preprocessor if option == "-Xpreprocessor" => {
+            argument.words[1..].iter().all(|it| only_preprocesses(&it.to_string_lossy()))
+        }
+        Role::Preprocessor if option.starts_with("-Wp,") => option.split(',').skip(1).all(only_preprocesses),
+        Role::Dependencies => {
+            option.split(',').skip(1).all(|it| !it.starts_with('-') || it.starts_with("-M"))
+        }
+        Role::General => {
+            lists(GENERAL, option)
+                || lists(DEBUGGING, option)
+                || option.starts_with("-W") && !option.starts_with("-Wa,")
+                || option
+                    .strip_prefix("-fsanitize=")
+                    .is_some_and(|all| all.split(',').all(|it| lists(SANITIZERS, it)))
+                || toggle("-f")
+                    .is_some_and(|name| [UNDERSTOOD, PASSES, PACKAGING].iter().any(|it| lists(it, name)))
+                || toggle("-m").is_some_and(|name| lists(MACHINE, name))
+        }
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unknown(flags: &str, is_clang: bool) -> Option<String> {
+        CommandLine::parse(&Vec::from_iter(flags.split_whitespace().map(Into::into))).unknown_option(is_clang)
+    }
+
+    #[test]
+    fn the_flags_of_distributions_and_build_systems_are_harmless() {
+        let usual = "-O2 -g -pipe -Wall -Werror=format-security -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 -fexceptions \
+            -flto=auto -ffat-lto-objects -grecord-gcc-switches -specs=/usr/lib/rpm/redhat/redhat-hardened-cc1 -m64 \
+            -fstack-protector-strong -march=x86-64-v2 -mtune=generic -fasynchronous-unwind-tables -fstack-clash-protection \
+            -fcf-protection -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -ffile-prefix-map=/build=. -fno-plt -fPIC \
+            -fvisibility=hidden -fdiagnostics-color=always -std=gnu11 -MD -MQ a.o -MF a.d -isystem inc -pthread -funroll-loops \
+            --param=ssp-buffer-size=4 -mavx2 -mfma -fno-strict-aliasing -ffp-contract=off -fsanitize=address,undefined a.c";
+        assert_eq!([unknown(usual, false), unknown(usual, true)], [None, None]);
+    }
+
+    #[test]
+    fn any_other_is_named() {
+        let others = "-mfpmath=387 -mlong-double-64 -mabi=ms -mrecip -mveclibabi=svml -masm=intel -fsignaling-nans -ftrapv \
+            -ffp-model=strict -ffp-exception-behavior=maytrap -ffp-eval-method=double -fdenormal-fp-math=preserve-sign \
+            -fsingle-precision-constant -fshort-enums -fshort-wchar -fpack-struct=2 -fsso-struct=big-endian -fms-extensions \
+            -fexec-charset=IBM1047 -funsigned-bitfields -fno-builtin -fno-builtin-sqrt -ffreestanding -nostdlib -fopenacc \
+            -fnon-call-exceptions -fsplit-stack -finstrument-functions -pg --coverage -fprofile-use -fsanitize=memory \
+            -fsanitize=address,integer -ftrivial-auto-var-init=zero -ftree-parallelize-loops=2 -fstack-usage -fcallgraph-info \
+            -fopt-info-vec -Rpass=loop-vectorize -fdump-tree-all -save-temps -gsplit-dwarf -emit-llvm -ftime-trace \
+            -Wa,-adhln=a.lst -Wp,-fshort-enums -Wp,-MD,a.d,-DN=2 -fplugin=a.so -ffixed-r12 -fflag-of-a-later-compiler";
+        for option in others.split_whitespace() {
+            assert_eq!(unknown(&format!("-O2 {option} -Wall"), false).as_deref(), Some(option));
+        }
+        assert_eq!(unknown("-mllvm -polly", true).as_deref(), Some("-mllvm"));
+        assert_eq!(
+            [unknown("-ftrapping-math", false), unknown("-ftrapping-math", true)],
+            [None, Some("-ftrapping-math".into())]
+        );
+    }
+}

@@ -1,0 +1,69 @@
+//! Builds and processes that must not notice us. Each folder under `tests/scenarios` is a test for each host compiler.
+//!
+//! Its script `try` runs in a copy of the folder, on top of `common`: once with `$LW` empty, and once with that naming the
+//! launcher. Both must succeed and print the same. `$CC` is the compiler. Comments in the script may say more:
+//!
+//! - `# trace: words` those words are in the trace, which shows that the scenario met our code;
+//! - `# needs: tools` it needs more than the compiler, and is ignored by default;
+//! - `# compilers: gcc clang` it is only for these.
+
+mod common;
+
+use std::path::Path;
+
+use common::{CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, in_project};
+use itertools::Itertools;
+use libtest_mimic::{Arguments, Trial};
+
+fn main() {
+    let folders =
+        std::fs::read_dir(in_project("tests/scenarios")).unwrap().map(|entry| entry.unwrap().path());
+    let mut trials = Vec::new();
+    // Several use x86's flags or traps.
+    for folder in folders.filter(|it| !it.ends_with("common") && cfg!(target_arch = "x86_64")).sorted() {
+        let script = std::fs::read_to_string(folder.join("try")).unwrap();
+        let stated = |key: &str| {
+            script.lines().find_map(|line| line.strip_prefix(&format!("# {key}: "))).map(String::from)
+        };
+        for (name, compiler) in [("gcc", "gcc"), ("clang", CLANG), ("gcc15", GCC_15)] {
+            if stated("compilers").is_some_and(|only| !only.split(' ').contains(&name)) {
+                continue;
+            }
+            let (test, folder, trace) = (
+                format!("{name}::{}", folder.file_name().unwrap().display()),
+                folder.clone(),
+                stated("trace"),
+            );
+            let run = move || {
+                check(&folder, compiler, trace.as_deref());
+                Ok(())
+            };
+            trials.push(Trial::test(test, run).with_ignored_flag(name != "gcc" || stated("needs").is_some()));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn check(scenario: &Path, compiler: &str, trace: Option<&str>) {
+    let [plain, ours] = ["", LOOPWRIGHT].map(|launcher| attempt(scenario, compiler, launcher));
+    assert!(plain.status == Some(0) && !plain.out.is_empty(), "it fails without the launcher: {plain:?}");
+    assert_eq!((ours.status, &ours.out), (plain.status, &plain.out), "{}", ours.err);
+    let (traced, said): (Vec<_>, Vec<_>) = ours.err.lines().partition(|line| line.contains(": ran "));
+    assert_eq!(said, plain.err.lines().collect_vec());
+    assert!(
+        trace.is_none_or(|words| traced.iter().any(|line| line.contains(words))),
+        "no {trace:?} in {traced:#?}"
+    );
+}
+
+fn attempt(scenario: &Path, compiler: &str, launcher: &str) -> Ran {
+    let folder = Folder::new();
+    for file in [&scenario.with_file_name("common"), scenario]
+        .into_iter()
+        .flat_map(|it| std::fs::read_dir(it).unwrap())
+    {
+        let file = file.unwrap();
+        folder.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
+    }
+    folder.run_with(&[("LW", launcher), ("CC", compiler), ("LOOPWRIGHT_TRACE", "1")], &["sh", "try"])
+}
