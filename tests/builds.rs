@@ -259,12 +259,13 @@ fn opts_output_refuses_other_definitions() {
 fn build_systems_and_wrappers_use_it() {
     let scripts = [
         "printf 'a: kernel.o main.o\\n\\t$(CC) $^ -o $@\\n' > Makefile; CC='loopwright gcc' CFLAGS=-O2 make -j4",
-        "cmake -S. -Bb -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER_LAUNCHER=loopwright -DCMAKE_C_LINKER_LAUNCHER=loopwright; cmake --build b; cp b/a .",
+        "cmake -S. -Bb -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER_LAUNCHER=loopwright; cmake --build b; cp b/a .",
         "CC='loopwright gcc' cmake -S. -Bb -DCMAKE_BUILD_TYPE=Release; cmake --build b; cp b/a .",
         "CC='loopwright gcc' meson setup --buildtype=release b; meson compile -C b; cp b/a .",
         "autoconf; ./configure CC='loopwright gcc'; make",
         "export CCACHE_DIR=$PWD/cache; for _ in 1 2; do loopwright ccache gcc -O2 -c kernel.c; done; loopwright ccache gcc kernel.o main.c -o a",
-        "echo '#include <string>' > s.cpp; loopwright gcc -O2 -c kernel.c main.c s.cpp; loopwright g++ kernel.o main.o s.o -o a",
+        "export CCACHE_DIR=$PWD/cache; for _ in 1 2; do ccache loopwright --reassociate gcc -O2 -c kernel.c; done; ccache --print-stats | grep -P 'direct_cache_hit\\t1|preprocessed_cache_hit\\t1'; gcc kernel.o main.c -o a",
+        "echo '#include <string>' > s.cpp; loopwright gcc -O2 -c kernel.c main.c s.cpp; g++ kernel.o main.o s.o -o a",
     ];
     for script in scripts {
         let folder = project();

@@ -81,13 +81,7 @@ fn an_old_glibc_needs_no_library_for_threads() {
     let older = "#include <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 28\n";
     let folder = Folder::with(&[("a.c", &format!("{older}{COUNTER}"))]);
     let needed = folder.shell("loopwright gcc -O2 -c a.c; gcc a.o -o a; nm -u a.o").quiet();
-    let optional = [
-        "pthread_create",
-        "pthread_join",
-        "pthread_attr_setstack",
-        "pthread_atfork",
-        "_pthread_cleanup_push",
-    ];
+    let optional = ["pthread_create", "pthread_join", "pthread_attr_setstack", "_pthread_cleanup_push"];
     assert!(optional.iter().all(|name| needed.contains(&format!("w {name}\n"))), "{needed}");
     assert_eq!(folder.forced("3", &["./a"]).out, "3");
 }
@@ -125,7 +119,7 @@ fn the_quota_is_the_least_of_the_groups_above() {
 }
 
 fn assert_constants(compiler: &str, system: &str) {
-    let headers = ["fcntl", "linux/futex", "signal", "sys/mman", "sys/stat", "sys/syscall"]
+    let headers = ["fcntl", "linux/futex", "pthread", "signal", "sys/mman", "sys/stat", "sys/syscall"]
         .map(|it| format!("#include <{it}.h>\n"));
     let ours = ["libc.c", system]
         .map(|name| constants_as_assertions(&read_in_project(&format!("{RUNTIME}/{name}"))));

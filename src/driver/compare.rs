@@ -10,6 +10,7 @@ use super::steering::require_loops;
 use super::{Said, launch};
 use crate::Options;
 use crate::error::{Error, Result};
+use crate::ir::Reason;
 use crate::toolchain::{CommandLine, Compiler, Scratch};
 
 /// A program is run again until it has taken this long.
@@ -32,13 +33,17 @@ pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> 
     let [original, optimized] = ["original", "optimized"].map(|name| folder.path().join(name));
     compiler.output(&build_command(files, options, &original)?, None)?;
     let build = build_command(files, options, &optimized)?;
-    if CommandLine::parse(&build).product().is_none() {
+    let line = CommandLine::parse(&build);
+    if line.product().is_none() {
         return Err(Error::Refused("with these flags the compiler builds no program".into()));
     }
-    let launched = launch(&[compiler.words(), &build, &["-w".into()]].concat(), options)?;
+    let mut launched = launch(&[compiler.words(), &build, &["-w".into()]].concat(), options)?;
     if let Some(failure) = launched.failure {
         return Err(failure);
     }
+    let unknown =
+        line.unknown_option(false).map(|it| format!("no loop is optimized, since {}", Reason::Option(it)));
+    launched.said.notes.extend(unknown.into_iter().chain(launched.said.warnings.drain(..)));
     require_loops(&options.schedules, &launched.said.loop_lines, true)?;
     Ok(Comparison {
         flags: program_flags(options),

@@ -21,7 +21,7 @@ const NEEDED_FOR_THREADS: [&str; 9] = [
     "mprotect",
     "sigfillset",
     "sigprocmask",
-    "pthread_atfork",
+    "pthread_setcancelstate",
     "pthread_attr_init",
     "pthread_attr_destroy",
     "pthread_attr_setstack",
@@ -66,7 +66,8 @@ pub struct Planned<'a> {
 impl<'a> Parsed<'a> {
     /// None if there is nothing that we could rewrite.
     pub fn new(source: &'a Preprocessed, line: &CommandLine, options: &Options) -> Result<Option<Self>> {
-        if !source.may_have_loops() && source.step_pragmas.is_empty() {
+        if source.predefined.has("__cplusplus") || !source.may_have_loops() && source.step_pragmas.is_empty()
+        {
             return Ok(None);
         }
         let unit = Unit::parse(
@@ -101,6 +102,8 @@ impl<'a> Parsed<'a> {
         let source = self.unit.source;
         let Ok(mut settings) = settings(source, compiler, line, options) else { return Ok(None) };
         settings.goal.threads &= !NEEDED_FOR_THREADS.iter().any(|name| self.unit.defines(name));
+        // Starting a thread allocates, which an allocator must not do in the midst of its own loops.
+        settings.goal.threads &= !["malloc", "calloc"].iter().any(|name| self.unit.has_function(name));
         let settings = Settings { explains: self.explains, directives: self.directives.clone(), ..settings };
         let mut stored = stored(path, options, &settings);
         let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);

@@ -12,6 +12,7 @@ use wait_timeout::ChildExt;
 
 use crate::Options;
 use crate::error::{Error, Result};
+use crate::ir::Reason;
 use crate::toolchain::{CommandLine, Product, QUIET_FLAG};
 
 /// The user's flags follow these, and so override them. Fused multiply-adds differ between any two builds.
@@ -77,6 +78,9 @@ pub fn build_command(files: &[PathBuf], options: &Options, program: &Path) -> Re
 }
 
 pub fn require_optimized_program(line: &CommandLine) -> Result<()> {
+    if let Some(option) = line.unknown_option(false) {
+        return Err(Error::Refused(format!("no loop would be optimized, since {}", Reason::Option(option))));
+    }
     match line.product() == Some(Product::Program) && line.allows_optimizing() {
         true => Ok(()),
         false => Err(Error::Refused("with these flags no program with optimized loops is built".into())),

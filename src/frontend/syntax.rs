@@ -149,6 +149,15 @@ impl<'a> Unit<'a> {
         })
     }
 
+    /// Whether the body of the function with this name is in the unit.
+    pub fn has_function(&self, name: &str) -> bool {
+        let symbol = self.names.find(name);
+        self.tree
+            .top_level()
+            .iter()
+            .any(|&id| symbol.is_some() && self.tree[id].name == symbol && self.tree[id].body.is_some())
+    }
+
     /// Whether the user's own code has this name.
     pub fn uses(&self, name: &str) -> bool {
         let Some(symbol) = self.names.find(name) else { return false };

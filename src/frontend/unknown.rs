@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rucc_ast::{Ast, Decl, DeclSpecsId, Derived, InitDeclarator, Member, Quals, TypeSpec};
 use rucc_base::Symbol;
-use rucc_sema::{DeclFlags, DeclId, Linkage};
+use rucc_sema::{DeclFlags, DeclId};
 
 use super::Unit;
 use super::pragma_scopes::{Scope, Subject};
@@ -319,10 +319,8 @@ impl Finder<'_> {
                 .iter()
                 .filter_map(|it| it.value)
             {
-                let may_be_inlined = defined.get(&name).map(|&it| &unit.tree[it]).is_some_and(|it| {
-                    !it.flags.contains(DeclFlags::NOINLINE)
-                        && (it.linkage == Linkage::Internal || it.flags.contains(DeclFlags::DECLARED_INLINE))
-                });
+                let may_be_inlined =
+                    defined.get(&name).is_some_and(|&it| !unit.tree[it].flags.contains(DeclFlags::NOINLINE));
                 if may_be_inlined && !self.found.functions.contains_key(&name) {
                     self.found.functions.insert(name, Reason::InlinedInto(unit.names.resolve(caller).into()));
                     callers.push(name);

@@ -14,7 +14,8 @@ use crate::ir::{Access, ArrayId, ArrayKind, Assign, Expr, Nest, Type};
 pub fn flag_stores(nest: &mut Nest, body: &mut Vec<Code>) -> BTreeMap<ArrayId, ArrayId> {
     let mut flags = BTreeMap::new();
     for scalar in nest.arrays.ids() {
-        let is_shared = matches!(nest.arrays[scalar].kind, ArrayKind::Scalar { shared: true, .. });
+        let is_shared =
+            matches!(nest.arrays[scalar].kind, ArrayKind::Scalar { live: true, shared: true, .. });
         let is_on_cpu = !nest.for_device && !nest.for_vector_machine;
         if is_shared
             && is_on_cpu

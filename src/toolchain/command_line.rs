@@ -224,6 +224,11 @@ impl CommandLine {
             .map(|(place, it)| (place, Path::new(&it.words[0])))
     }
 
+    /// Whether the command names this source, and has no `-x` for it.
+    pub(super) fn leaves_language_open(&self, source: &Path) -> bool {
+        self.c_sources().any(|(place, path)| path == source && self.arguments[place].language == "none")
+    }
+
     fn output(&self) -> Option<PathBuf> {
         self.arguments.iter().rfind(|it| it.role == Role::Output).map(|it| it.value().into())
     }

@@ -108,7 +108,9 @@ impl Compiler {
             Input::Text(text) => ("-".into(), Some(text)),
         };
         let mut arguments = line.words(&[Role::General, Role::Preprocessor]);
-        arguments.extend(flags.iter().chain(&["-x", "c"]).map(OsString::from).chain([name.into()]));
+        // Where the command leaves it to the name, g++ takes a `.c` file for C++.
+        let language: &[&str] = if line.leaves_language_open(&name) { &[] } else { &["-x", "c"] };
+        arguments.extend(flags.iter().chain(language).map(OsString::from).chain([name.into()]));
         self.output(&arguments, text)
     }
 
@@ -142,7 +144,10 @@ impl Compiler {
         let source = output.with_extension("i");
         std::fs::write(&source, text).map_err(Error::in_file(&source))?;
         let stage = if product == Product::Assembly { "-S" } else { "-c" };
-        let flags = [stage, "-o"].into_iter().map(OsString::from).chain([output.into(), source.into()]);
+        let flags = [stage, "-xcpp-output", "-o"]
+            .into_iter()
+            .map(OsString::from)
+            .chain([output.into(), source.into()]);
         let arguments: Vec<_> = line.words(&[Role::General]).into_iter().chain(flags).collect();
         let done = self.execute(&arguments, Some(&[]), Stdio::piped)?;
         if done.status.success() {

@@ -11,7 +11,7 @@ const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* 
     --param* -no-canonical-prefixes -Qunused-arguments -Qn -Qy -integrated-as -no-integrated-as --no-default-config \
     -static* --static* -shared* --shared -pie -no-pie -nopie -rdynamic -s -u* -e -nostartfiles -rtlib=* --rtlib=* \
     -unwindlib=* --unwindlib=* -stdlib=* --ld-path=* -fno-trapv -fno-short-enums -fno-openacc -fno-signaling-nans \
-    -fhosted -fbuiltin -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free \
+    -finline -fhosted -fbuiltin -fsigned-bitfields -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free \
     -fno-builtin-memcmp -fno-builtin-bcmp -fno-builtin-printf -fno-builtin-fprintf -fno-builtin-str* \
     -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-sanitize* -fsanitize-recover* -fsanitize-trap* \
     -fsanitize-undefined-trap-on-error -fsanitize-address-use-after-* -ftrivial-auto-var-init=uninitialized \
@@ -26,7 +26,7 @@ const DEBUGGING: &str = "-g -g0 -g1 -g2 -g3 -ggdb* -glldb -gdwarf* -gz* -gno-* -
 /// What the front end or the settings take into account, by the option or by the macros that it defines.
 const UNDERSTOOD: &str = "wrapv wrapv-pointer strict-overflow signed-char unsigned-char fast-math unsafe-math-optimizations \
     associative-math reciprocal-math finite-math-only honor-nans honor-infinities signed-zeros math-errno trapping-math \
-    rounding-math approx-func fp-contract=* excess-precision=* cx-* protect-parens openmp openmp=libomp openmp=libgomp \
+    rounding-math approx-func fp-contract=* excess-precision=* cx-* protect-parens openmp openmp=libomp openmp=libgomp openmp=libiomp5 \
     openmp-simd openmp-version=* pic PIC pie PIE semantic-interposition file-prefix-map=* macro-prefix-map=* \
     debug-prefix-map=* debug-compilation-dir* file-compilation-dir=* canon-prefix-map";
 
@@ -34,13 +34,13 @@ const UNDERSTOOD: &str = "wrapv wrapv-pointer strict-overflow signed-char unsign
 const PASSES: &str = "tree-vectorize tree-loop-* tree-slp-vectorize tree-pre tree-partial-pre tree-vrp tree-ter tree-dse \
     tree-pta tree-sra tree-sink tree-fre tree-ccp tree-dce tree-ch tree-reassoc tree-switch-conversion tree-tail-merge \
     vectorize slp-vectorize vect-cost-model* simd-cost-model=* unroll-* peel-loops split-loops split-paths unswitch-loops \
-    loop-* graphite* predictive-commoning prefetch-loop-arrays move-loop-* ivopts inline* early-inlining keep-inline-functions \
+    loop-* graphite* predictive-commoning prefetch-loop-arrays move-loop-* ivopts inline-* early-inlining keep-inline-functions \
     partial-inlining indirect-inlining ipa-* gcse* sched* selective-scheduling* modulo-sched* align-* reorder-* \
     toplevel-reorder unit-at-a-time rename-registers web tracer crossjumping thread-jumps if-conversion* peephole* \
     expensive-optimizations strength-reduce caller-saves cse-* rerun-* defer-pop optimize-* omit-frame-pointer shrink-wrap* \
     jump-tables guess-branch-probability delete-null-pointer-checks aggressive-loop-optimizations finite-loops \
     isolate-erroneous-paths-* merge-* strict-aliasing strict-flex-arrays* variable-expansion-in-unroller ira-* lifetime-dse* \
-    devirtualize* version-loops-for-strides code-hoisting store-merging conserve-stack stack-reuse=* whole-program";
+    devirtualize* version-loops-for-strides code-hoisting store-merging conserve-stack stack-reuse=* whole-program force-addr";
 
 /// These shape symbols, sections, hardening and messages.
 const PACKAGING: &str = "lto* fat-lto-objects use-linker-plugin common visibility* function-sections data-sections plt \
@@ -50,7 +50,7 @@ const PACKAGING: &str = "lto* fat-lto-objects use-linker-plugin common visibilit
     stack-check* cf-protection* zero-call-used-regs=* patchable-function-entry=* hardened debug-types-section \
     eliminate-unused-debug-* var-tracking* standalone-debug limit-debug-info working-directory verbose-asm diagnostics-* \
     color-diagnostics ansi-escape-codes caret-diagnostics show-column message-length=* max-errors=* error-limit=* \
-    macro-backtrace-limit=* track-macro-expansion* integrated-as integrated-cc1 pch-deps";
+    macro-backtrace-limit=* track-macro-expansion* integrated-as integrated-cc1 pch-deps pch-instantiate-templates";
 
 /// Instruction sets, tuning and the layout of code. The macros tell us which vectors there are.
 const MACHINE: &str = "arch=* tune=* cpu=* mmx sse sse2 sse3 ssse3 sse4* avx* evex512 fma* f16c xop bmi* abm lzcnt popcnt \
@@ -134,7 +134,7 @@ mod tests {
         let others = "-mfpmath=387 -mlong-double-64 -mabi=ms -mrecip -mveclibabi=svml -masm=intel -fsignaling-nans -ftrapv \
             -ffp-model=strict -ffp-exception-behavior=maytrap -ffp-eval-method=double -fdenormal-fp-math=preserve-sign \
             -fsingle-precision-constant -fshort-enums -fshort-wchar -fpack-struct=2 -fsso-struct=big-endian -fms-extensions \
-            -fexec-charset=IBM1047 -funsigned-bitfields -fno-builtin -fno-builtin-sqrt -ffreestanding -nostdlib -fopenacc \
+            -fexec-charset=IBM1047 -funsigned-bitfields -fno-inline -fno-builtin -fno-builtin-sqrt -ffreestanding -nostdlib -fopenacc \
             -fnon-call-exceptions -fsplit-stack -finstrument-functions -pg --coverage -fprofile-use -fsanitize=memory \
             -fsanitize=address,integer -ftrivial-auto-var-init=zero -ftree-parallelize-loops=2 -fstack-usage -fcallgraph-info \
             -fopt-info-vec -Rpass=loop-vectorize -fdump-tree-all -save-temps -gsplit-dwarf -emit-llvm -ftime-trace \

@@ -22,13 +22,14 @@ const ROUNDINGS: [(&str, &str, &str); 5] = [
 ];
 
 /// The files that are the same for every processor and type.
-const COMMON: [&str; 7] = [
+const COMMON: [&str; 8] = [
     include_str!("runtime/core.c"),
     include_str!("runtime/libc.c"),
     include_str!("runtime/scratch.c"),
     include_str!("runtime/process.c"),
     include_str!("runtime/pool.c"),
     include_str!("runtime/threads.c"),
+    include_str!("runtime/errors.c"),
     include_str!("runtime/inspect.c"),
 ];
 

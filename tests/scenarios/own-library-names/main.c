@@ -1,5 +1,4 @@
-#include <stdio.h>
-
+int printf(const char *, ...);
 unsigned work(void);
 
 double open, close, read, write, stat, syscall, madvise, sched_yield, dprintf, getpid, clock_gettime;

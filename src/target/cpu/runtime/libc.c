@@ -5,7 +5,7 @@ enum { lw_PROT_NONE = 0, lw_PROT_READ = 1, lw_PROT_WRITE = 2, lw_MADV_HUGEPAGE =
 enum { lw_MAP_PRIVATE = 2, lw_MAP_ANONYMOUS = 0x20, lw_MAP_STACK = 0x20000 };
 
 enum { lw_SIGILL = 4, lw_SIGTRAP = 5, lw_SIGBUS = 7, lw_SIGFPE = 8, lw_SIGSEGV = 11, lw_SIGSYS = 31 };
-enum { lw_SIG_BLOCK = 0, lw_SIG_SETMASK = 2 };
+enum { lw_SIG_BLOCK = 0, lw_SIG_SETMASK = 2, lw_PTHREAD_CANCEL_DISABLE = 1 };
 
 enum { lw_FUTEX_WAIT_PRIVATE = 128, lw_FUTEX_WAKE_PRIVATE = 129, lw_AT_FDCWD = -100, lw_O_CLOEXEC = 0x80000, lw_STATX_NLINK = 4 };
 
@@ -27,12 +27,17 @@ extern int lw_attributes_end(void *) __asm__("pthread_attr_destroy");
 extern int lw_set_stack(void *, void *, unsigned long) __asm__("pthread_attr_setstack");
 extern int lw_create_thread(unsigned long *, const void *, void *(*)(void *), void *) __asm__("pthread_create");
 extern int lw_join_thread(unsigned long, void **) __asm__("pthread_join");
-extern int lw_at_fork(void (*)(void), void (*)(void), void (*)(void)) __asm__("pthread_atfork");
 static __inline__ int lw_has_threads(void) { return 1; }
-static __inline__ int lw_watch_forks(void (*before)(void)) { return lw_at_fork(before, 0, 0); }
+
+extern int lw_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
+
+/* This is glibc's `pthread_atfork`, which would not link without the start files. An unload forgets the module's handlers. */
+static int lw_at_fork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((__weakref__("__register_atfork")));
+extern void *lw_module __asm__("__dso_handle") __attribute__((__weak__, __visibility__("hidden")));
+static __inline__ int lw_watch_forks(void (*before)(void)) { return lw_at_fork && &lw_module && !lw_at_fork(before, 0, 0, lw_module); }
 
 /* Only glibc has this function, and only its `longjmp` runs the cleanups of the frames that it leaves. */
-static int lw_only_in_glibc(void) __attribute__((__weakref__("__register_atfork")));
+static int lw_only_in_glibc(void) __attribute__((__weakref__("__pthread_unwind_next")));
 
 extern void lw_push_cleanup(void *, void (*)(void *), void *) __asm__("_pthread_cleanup_push");
 extern void lw_pop_cleanup(void *, int) __asm__("_pthread_cleanup_pop");

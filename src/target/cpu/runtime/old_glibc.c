@@ -4,9 +4,7 @@
 static int lw_set_stack(void *, void *, unsigned long) __attribute__((__weakref__("pthread_attr_setstack")));
 static int lw_create_thread(unsigned long *, const void *, void *(*)(void *), void *) __attribute__((__weakref__("pthread_create")));
 static int lw_join_thread(unsigned long, void **) __attribute__((__weakref__("pthread_join")));
-static int lw_at_fork(void (*)(void), void (*)(void), void (*)(void)) __attribute__((__weakref__("pthread_atfork")));
 static __inline__ int lw_has_threads(void) { return lw_set_stack && lw_create_thread && lw_join_thread; }
-static __inline__ int lw_watch_forks(void (*before)(void)) { return lw_at_fork ? lw_at_fork(before, 0, 0) : 0; }
 
 static void lw_push_cleanup(void *, void (*)(void *), void *) __attribute__((__weakref__("_pthread_cleanup_push")));
 static void lw_pop_cleanup(void *, int) __attribute__((__weakref__("_pthread_cleanup_pop")));

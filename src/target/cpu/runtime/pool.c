@@ -204,6 +204,9 @@ static __inline__ void lw_call_workers(void) {
 __attribute__((__noinline__, __cold__)) static void lw_stop_workers(void) {
   const lw_signals before = lw_block_signals();
   const int are_here = lw_pool.process == lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0);
+  int cancel_state;
+  /* The program has no point here at which its thread could be cancelled. */
+  lw_set_cancel_state(lw_PTHREAD_CANCEL_DISABLE, &cancel_state);
   __atomic_store_n(&lw_pool.is_quitting, 1, lw_relaxed);
   lw_call_workers();
   for (; lw_pool.workers && are_here; lw_pool.workers--)
@@ -211,6 +214,7 @@ __attribute__((__noinline__, __cold__)) static void lw_stop_workers(void) {
       lw_munmap(lw_pool.slots[lw_pool.workers].stack, lw_stack_bytes);
   lw_pool.workers = 0;
   __atomic_store_n(&lw_pool.is_quitting, 0, lw_relaxed);
+  lw_set_cancel_state(cancel_state, &cancel_state);
   lw_restore_signals(&before);
 }
 
@@ -243,7 +247,7 @@ __attribute__((__noinline__, __cold__)) static void lw_start_workers(long count)
   const lw_signals before = lw_block_signals();
   if (lw_has_threads() && !lw_catches(before.words[0])) {
     if (!lw_pool.watches_forks)
-      lw_pool.watches_forks = !lw_watch_forks(lw_before_fork);
+      lw_pool.watches_forks = lw_watch_forks(lw_before_fork);
     lw_pool.stop = lw_stop_workers;
     lw_pool.process = lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0);
     while (lw_pool.workers < count && lw_start_worker(&lw_pool.slots[lw_pool.workers + 1]))

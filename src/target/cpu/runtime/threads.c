@@ -87,6 +87,17 @@ static long lw_find_helpers(long work, long now, long *team) {
   return lw_pool.workers + 1;
 }
 
+/* Sets the program's team of that size to work, or for 0 gives it back. No handler must jump out of its runtime. */
+__attribute__((__noinline__)) static void lw_borrow(long team) {
+  const lw_signals before = lw_block_signals();
+  const int saved = *lw_errno();
+  lw_pool.is_borrowing = team > 0;
+  if (lw_has_openmp())
+    team ? lw_omp_start(lw_help_as_guest, 0, (unsigned)team) : lw_omp_end();
+  *lw_errno() = saved;
+  lw_restore_signals(&before);
+}
+
 /* Deals the chunks out, and lets the helpers in. */
 static void lw_open_loop(const lw_loop *loop, long chunks, long team) {
   long nth, shares = loop->is_pipeline ? 1 : loop->threads;
@@ -99,29 +110,19 @@ static void lw_open_loop(const lw_loop *loop, long chunks, long team) {
   for (nth = 0; loop->is_pipeline && nth <= chunks; nth++)
     lw_pool.passed[nth] = nth ? -lw_row_end : lw_row_end;
   __atomic_fetch_or(&lw_pool.door, 1, lw_release);
-  if (team) {
-    const lw_signals before = lw_block_signals();
-    lw_pool.is_borrowing = 1;
-    lw_omp_start(lw_help_as_guest, 0, (unsigned)team);
-    lw_restore_signals(&before);
-  } else {
+  if (team)
+    lw_borrow(team);
+  else
     lw_call_workers();
-  }
 }
 
 /* Waits for the helpers that have entered, and for no others. Tells whether there were any. */
 __attribute__((__noinline__)) static int lw_close_loop(long entered_before) {
-  const int saved = *lw_errno();
   const long entered = __atomic_fetch_and(&lw_pool.door, -2L, lw_relaxed) / 2;
   if (__atomic_load_n(&lw_pool.left, lw_acquire) < entered)
     lw_wait_for(&lw_pool.left, entered);
-  if (lw_pool.is_borrowing && lw_omp_end) {
-    const lw_signals before = lw_block_signals();
-    lw_pool.is_borrowing = 0;
-    lw_omp_end();
-    lw_restore_signals(&before);
-  }
-  *lw_errno() = lw_pool.error ? lw_pool.error : saved;
+  if (lw_pool.is_borrowing)
+    lw_borrow(0);
   return entered > entered_before;
 }
 
@@ -154,15 +155,16 @@ static int lw_lead(lw_loop *loop, long chunks, long work) {
   const long entered = __atomic_load_n(&lw_pool.door, lw_relaxed) / 2;
   long team = 0, began = lw_now(), waiting, was_helped;
   loop->threads = (int)lw_min(lw_min(loop->threads, chunks), lw_find_helpers(work, began, &team));
-  if (loop->threads > 1)
-    lw_open_loop(loop, chunks, team);
   *lw_errno() = saved;
   if (loop->threads < 2)
     return 0;
+  lw_open_loop(loop, chunks, team);
   lw_take_chunks(0);
   waiting = lw_now();
   was_helped = lw_close_loop(entered);
   lw_add_flags(lw_pool.flags);
+  if (lw_pool.error)
+    *lw_errno() = lw_pool.error;
   lw_pool.finished = lw_now();
   lw_keep_account(was_helped * (waiting - began), lw_pool.finished - waiting, lw_pool.finished);
   return 1;
