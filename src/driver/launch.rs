@@ -24,6 +24,10 @@ use crate::toolchain::{CommandLine, Compiler, Input, Product, QUIET_FLAG, Scratc
 const PRAGMA_WARNINGS: [&str; 6] =
     ["-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=all", "-Werror=unknown-pragmas"];
 
+/// These name files to which each run of the compiler adds.
+const APPENDED_TO: [&str; 4] =
+    ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "CC_PRINT_HEADERS_FILE", "CC_PRINT_OPTIONS_FILE"];
+
 pub struct Launched {
     pub status: u8,
     /// Why the program was built as it was written, if that was our fault.
@@ -47,7 +51,9 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let (compiler, arguments) = Compiler::from_command(command);
     let line = CommandLine::parse(arguments);
     let unchanged = |status| Launched { status, failure: None, said: Said::default() };
-    if line.product().is_none() && !line.has("-fsyntax-only") {
+    let runs_once =
+        line.reads_a_pipe() || APPENDED_TO.iter().any(|variable| std::env::var_os(variable).is_some());
+    if line.product().is_none() && !line.has("-fsyntax-only") || runs_once {
         return compiler.run(arguments, None).map(unchanged);
     }
     let mut piped = Vec::new();

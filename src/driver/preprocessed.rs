@@ -17,7 +17,7 @@ use crate::toolchain::{CommandLine, Compiler};
 const NEEDED: [&str; 8] = ["memset", "memcpy", "memcmp", "strlen", "strstr", "getenv", "mmap", "munmap"];
 
 /// Those that the pool of threads calls.
-const NEEDED_FOR_THREADS: [&str; 9] = [
+const NEEDED_FOR_THREADS: [&str; 12] = [
     "mprotect",
     "sigfillset",
     "sigprocmask",
@@ -27,6 +27,9 @@ const NEEDED_FOR_THREADS: [&str; 9] = [
     "pthread_attr_setstack",
     "pthread_create",
     "pthread_join",
+    "pthread_key_create",
+    "pthread_key_delete",
+    "pthread_setspecific",
 ];
 
 /// And those that the way to a device calls.

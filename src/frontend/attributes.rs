@@ -13,9 +13,9 @@ const ADVISORY: &str = "access alloc_align alloc_size always_inline artificial a
     noipa nonnull nonnull_if_nonzero nonstring noplt noreturn _Noreturn nothrow null_terminated_string_arg pure reproducible \
     returns_nonnull sentinel simd unavailable unlikely unsequenced unused warn_unused_result warning";
 
-/// Those that say when a function runs, or who sees a symbol.
-const LINKING: &str =
-    "common constructor destructor externally_visible nocommon retain tls_model used visibility";
+/// Those that say when a function runs, how it is entered, or who sees a symbol.
+const LINKING: &str = "cdecl common constructor destructor externally_visible no_instrument_function no_stack_protector nocf_check \
+    nocommon retain sysv_abi tls_model used visibility";
 
 /// Those that rucc reads, and that translation or the call of a nest then checks for.
 const UNDERSTOOD: &str = "aligned cleanup ext_vector_type gnu_inline may_alias mode neon_polyvector_type neon_vector_type packed \

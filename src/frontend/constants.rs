@@ -32,10 +32,9 @@ impl Unit<'_> {
                     let earlier = self.tree[list].iter().rev().skip_while(|&&stmt| stmt != inner).skip(1);
                     for &stmt in earlier {
                         if assigns(stmt) || self.declares(stmt, decl) {
-                            self.check_understood(self.extent(stmt))
-                                .and(self.check_nothing_is_dropped(self.extent(stmt)))
-                                .ok()?;
                             let value = self.integer_constant(self.value_given(stmt, decl)?)?;
+                            self.check_understood(self.extent(stmt)).ok()?;
+                            self.check_nothing_is_dropped(self.extent(stmt)).ok()?;
                             let is_sure =
                                 !self.has_word(site.ancestors[0], &["goto", "asm", "__asm", "__asm__"]);
                             return (is_sure && (ty.range().0..=ty.range().1).contains(&value))

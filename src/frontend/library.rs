@@ -17,7 +17,16 @@ impl Unit<'_> {
             && declared.linkage == Linkage::External
             && declared.asm_label.is_none()
             && own_body.is_none_or(|body| self.source.line(body).in_system_header);
-        is_from_library.then(|| self.name(decl).trim_start_matches("__builtin_").into())
+        // Under a strict standard, the names that later ones took are the program's own, unless a header declares them.
+        let is_reserved = || {
+            let mut mentions = declared.name.into_iter().flat_map(|it| self.words.within(it, 0..usize::MAX));
+            !self.source.predefined.has("__STRICT_ANSI__")
+                || self.name(decl).starts_with("__")
+                || mentions
+                    .next()
+                    .is_some_and(|first| self.source.line(Position(first as u32)).in_system_header)
+        };
+        (is_from_library && is_reserved()).then(|| self.name(decl).trim_start_matches("__builtin_").into())
     }
 
     pub(super) fn moves_bytes(&self, callee: ExprId) -> bool {

@@ -10,6 +10,7 @@ mod clauses;
 mod constants;
 mod declarations;
 mod directives;
+mod disputed;
 mod elements;
 mod entry;
 mod exits;

@@ -10,12 +10,13 @@ use super::preprocessed::{Line, Pragma};
 /// By their first words. `pragmas.rs` sees to those that speak of the next loop.
 const HARMLESS: &str = "once, message, warning, region, endregion, mark, comment, ident, push_macro, pop_macro, scop, endscop, \
     GCC diagnostic, GCC warning, GCC poison, GCC system_header, GCC dependency, GCC visibility, GCC ivdep, GCC unroll, \
-    GCC novector, clang diagnostic, clang system_header, clang assume_nonnull, clang deprecated, clang final, \
-    clang restrict_expansion, clang loop, unroll, nounroll";
+    GCC novector, GCC aarch64, clang diagnostic, clang system_header, clang assume_nonnull, clang deprecated, clang final, \
+    clang restrict_expansion, clang loop, unroll, nounroll, unroll_and_jam, nounroll_and_jam, unused, \
+    STDC FENV_ACCESS OFF";
 
 /// Other compilers' hints, and OpenACC without its flag. gcc and clang ignore them.
 const IGNORED: &str = "acc, ivdep, simd, vector, novector, loop_count, loop count, prefetch, noprefetch, nofusion, \
-    distribute_point, inline, forceinline, noinline, _CRI, HLS, intrinsic, nv_diag_suppress, diag_suppress";
+    distribute_point, inline, forceinline, noinline, _CRI, HLS, intrinsic, nv_diag_suppress, diag_suppress, coverity, hdrstop";
 
 /// OpenMP's constructs, which `pragmas.rs` sees to, and the declarations that change nothing outside those.
 const OPENMP: &str = "parallel, for, simd, loop, sections, section, single, master, masked, critical, barrier, atomic, flush, \

@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use rucc_ast::{Ast, Decl, DeclSpecsId, Derived, InitDeclarator, Member, Quals, TypeSpec};
 use rucc_base::Symbol;
-use rucc_sema::{DeclFlags, DeclId};
+use rucc_sema::{DeclFlags, DeclId, DeclKind};
 
 use super::Unit;
+use super::attributes::Attribute;
 use super::pragma_scopes::{Scope, Subject};
 use super::syntax::bytes;
 use crate::ir::{Position, Reason, Refusal};
@@ -51,6 +52,8 @@ struct Finder<'a> {
     ast: &'a Ast,
     /// In the order of the text.
     declarations: Vec<Declaration>,
+    /// The declarators that have a label in assembly.
+    labelled: Vec<Range<usize>>,
     found: Unknown,
     affected: HashSet<(Symbol, Kind, Range<usize>)>,
     /// The names whose uses are yet to be marked.
@@ -60,7 +63,8 @@ struct Finder<'a> {
 impl Unknown {
     pub fn find(unit: &Unit, ast: &Ast) -> Self {
         let (found, affected) = (Self::default(), HashSet::new());
-        let mut finder = Finder { unit, ast, declarations: vec![], found, affected, pending: vec![] };
+        let mut finder =
+            Finder { unit, ast, declarations: vec![], labelled: vec![], found, affected, pending: vec![] };
         (0..ast.counts().decls).for_each(|nth| finder.add_declaration(rucc_ast::DeclId::from_usize(nth)));
         finder.declarations.sort_by_key(|it| it.span.start);
         finder.note_attributes();
@@ -68,6 +72,10 @@ impl Unknown {
         for span in &unit.source.raw_strings {
             finder.note_token(span.start, &Reason::Unsupported("a raw string"), true);
         }
+        for (offset, what) in unit.disputed() {
+            finder.note_token(offset, &Reason::Unsupported(what), true);
+        }
+        finder.note_weak_variables();
         finder.note_uses();
         finder.note_callees();
         finder.found
@@ -80,10 +88,12 @@ impl Finder<'_> {
         let outermost = self.top_level_at(span.start).filter(|&it| it != id);
         let scope = outermost.map_or(EVERYWHERE, |it| bytes(ast.decl_span(it)));
         let (specs, parts) = match ast[id] {
-            Decl::Var { specs, declarators } => (
-                specs,
-                ast[declarators].iter().map(|it| (it.declarator, self.defining_span(specs, it))).collect(),
-            ),
+            Decl::Var { specs, declarators } => {
+                let declarators = ast[declarators].iter();
+                self.labelled
+                    .extend(declarators.clone().filter(|it| it.asm_label.is_some()).map(|it| bytes(it.span)));
+                (specs, declarators.map(|it| (it.declarator, self.defining_span(specs, it))).collect())
+            }
             Decl::Function { specs, declarator, .. } => {
                 if let Some(&Derived::Function { params, .. }) = ast[ast[declarator].derived].first() {
                     for parameter in &ast[params] {
@@ -164,36 +174,42 @@ impl Finder<'_> {
 
     fn note_attributes(&mut self) {
         let unit = self.unit;
-        let attributes =
-            unit.unknown_attributes().into_iter().map(|it| (Reason::Attribute(it.name), it.tokens));
-        // A label in assembly gives a second name to whatever has that one.
-        let is_label = |&at: &usize| matches!(unit.word(at), b"asm" | b"__asm" | b"__asm__");
-        let labels = (0..unit.tokens.len()).filter(is_label).filter(|&at| !self.is_statement(at)).map(|at| {
-            let end = unit.arguments(at + 1).last().map_or(at + 1, |it| it.end);
-            (Reason::Unsupported("a name in assembly"), at..end)
-        });
-        for (reason, tokens) in attributes.chain(labels).collect::<Vec<_>>() {
-            let offset = unit.tokens[tokens.start].span.lo as usize;
-            self.found.tokens.insert(offset, reason.clone());
-            // What it stands in, or else all that is declared beside it.
-            let own = self.declaration_at(offset).map(|nth| nth..nth + 1);
-            let beside = own.unwrap_or_else(|| self.declarations_beside(offset));
-            beside.for_each(|nth| self.affect(nth, &reason, true));
-            let names_others = tokens.start + 1..tokens.end;
-            if matches!(&reason, Reason::Attribute(name) if name == "alias" || name == "weakref")
-                || !matches!(reason, Reason::Attribute(_))
-            {
-                let text = String::from_utf8_lossy(&unit.source.text[unit.bytes_of(names_others)]);
-                self.affect_names(&text, &reason);
+        for Attribute { name, tokens } in unit.unknown_attributes() {
+            let (span, is_alias) = (unit.bytes_of(tokens), name == "alias" || name == "weakref");
+            self.note_marking(span, &Reason::Attribute(name), is_alias);
+        }
+        for declarator in std::mem::take(&mut self.labelled) {
+            let tokens = unit.token_index(declarator.start)..unit.token_index(declarator.end);
+            let keyword =
+                tokens.into_iter().find(|&at| matches!(unit.word(at), b"asm" | b"__asm" | b"__asm__"));
+            for label in keyword.map(|at| unit.arguments(at + 1)).unwrap_or_default() {
+                self.note_marking(unit.bytes_of(label), &Reason::Unsupported("a name in assembly"), true);
             }
         }
     }
 
-    /// Whether the token begins a statement inside a function.
-    fn is_statement(&self, at: usize) -> bool {
-        let offset = self.unit.tokens[at].span.lo as usize;
-        self.function_at(offset).is_some()
-            && matches!(self.unit.word(at - 1), b";" | b"{" | b"}" | b":" | b"else" | b"do")
+    /// An attribute or a label affects the declaration that it stands in, or else all that is declared beside it.
+    /// One that `is_alias` also affects what its string names.
+    fn note_marking(&mut self, span: Range<usize>, reason: &Reason, is_alias: bool) {
+        self.found.tokens.insert(span.start, reason.clone());
+        let own = self.declaration_at(span.start).map(|nth| nth..nth + 1);
+        own.unwrap_or_else(|| self.declarations_beside(span.start))
+            .for_each(|nth| self.affect(nth, reason, true));
+        if is_alias {
+            self.affect_names(
+                String::from_utf8_lossy(&self.unit.source.text[span]).trim_start_matches(|it| it != '"'),
+                reason,
+            );
+        }
+    }
+
+    /// One may have no definition, and then cannot be read ahead of the test that guards it.
+    fn note_weak_variables(&mut self) {
+        let tree = &self.unit.tree;
+        let all = (0..tree.counts().decls).map(|nth| &tree[DeclId::from_usize(nth)]);
+        let weak = all.filter(|it| it.kind != DeclKind::Function && it.flags.contains(DeclFlags::WEAK));
+        let reason = Reason::Attribute("weak".into());
+        self.pending.extend(weak.filter_map(|it| Some((it.name?, Kind::Object, EVERYWHERE, reason.clone()))));
     }
 
     /// The span of the definition whose body holds the offset.

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 /// The options whose value may be the next argument.
@@ -144,6 +145,15 @@ impl CommandLine {
             path == Path::new("-") || path.starts_with("/dev") && !path.starts_with("/dev/shm")
         });
         !matches!(level, Some("-O0" | "-Og")) && self.unknown_option(false).is_none() && !to_a_stream
+    }
+
+    /// Whether it names an input that can be read only once, such as the shell's `<(…)`.
+    pub fn reads_a_pipe(&self) -> bool {
+        let words = self.arguments.iter().filter(|it| it.role != Role::Output).flat_map(|it| &it.words);
+        words.map(|word| word.to_string_lossy()).any(|word| {
+            let is_pipe = |path| std::fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo());
+            word.split([',', '=']).any(|part| part == "/dev/stdin" || is_pipe(part))
+        })
     }
 
     /// Whether it compiles one file, and beside a dependency file writes nothing else.

@@ -11,6 +11,7 @@ const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* 
     --param* -no-canonical-prefixes -Qunused-arguments -Qn -Qy -integrated-as -no-integrated-as --no-default-config \
     -static* --static* -shared* --shared -pie -no-pie -nopie -rdynamic -s -u* -e -nostartfiles -rtlib=* --rtlib=* \
     -unwindlib=* --unwindlib=* -stdlib=* --ld-path=* -fno-trapv -fno-short-enums -fno-openacc -fno-signaling-nans \
+    -fno-ms-extensions -fno-short-wchar -fno-profile-arcs -fno-allow-store-data-races -Wa,--fatal-warnings -Wa,--gsframe \
     -finline -fhosted -fbuiltin -fsigned-bitfields -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free \
     -fno-builtin-memcmp -fno-builtin-bcmp -fno-builtin-printf -fno-builtin-fprintf -fno-builtin-str* \
     -fexec-charset=UTF-8 -fexec-charset=utf-8 -fno-sanitize* -fsanitize-recover* -fsanitize-trap* \
@@ -19,7 +20,7 @@ const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* 
     -mfpmath=sse -masm=att -mabi=sysv -mabi=lp64 -m64 -mlittle-endian -mno-recip \
     -Wa,--noexecstack -Wa,--compress-debug-sections* -Wa,--gdwarf* -Wa,-mbranches-within-32B-boundaries -Wa,-mbig-obj";
 
-/// Split DWARF is a side file, and clang's record of the command would name our temporary one.
+/// Split DWARF is a side file.
 const DEBUGGING: &str = "-g -g0 -g1 -g2 -g3 -ggdb* -glldb -gdwarf* -gz* -gno-* -gstrict-dwarf -gcolumn-info -gline-tables-only \
     -gmlt -grecord-gcc-switches -gpubnames -ggnu-pubnames -gstatement-frontiers -gvariable-location-views* -gbtf -gctf*";
 
@@ -50,19 +51,29 @@ const PACKAGING: &str = "lto* fat-lto-objects use-linker-plugin common visibilit
     stack-check* cf-protection* zero-call-used-regs=* patchable-function-entry=* hardened debug-types-section \
     eliminate-unused-debug-* var-tracking* standalone-debug limit-debug-info working-directory verbose-asm diagnostics-* \
     color-diagnostics ansi-escape-codes caret-diagnostics show-column message-length=* max-errors=* error-limit=* \
-    macro-backtrace-limit=* track-macro-expansion* integrated-as integrated-cc1 pch-deps pch-instantiate-templates";
+    macro-backtrace-limit=* track-macro-expansion* integrated-as integrated-cc1 pch-deps pch-instantiate-templates \
+    threadsafe-statics gnu-unique canonical-system-headers split-lto-unit debug-default-version=* crash-diagnostics-dir=*";
 
 /// Instruction sets, tuning and the layout of code. The macros tell us which vectors there are.
 const MACHINE: &str = "arch=* tune=* cpu=* mmx sse sse2 sse3 ssse3 sse4* avx* evex512 fma* f16c xop bmi* abm lzcnt popcnt \
     movbe adx aes vaes pclmul vpclmulqdq gfni sha* crc32 cx16 sahf rdrnd rdseed prfchw fsgsbase fxsr xsave* rtm clflushopt \
     clwb amx-* 3dnow* prefer-vector-width=* prefer-avx128 vzeroupper gather scatter omit-leaf-frame-pointer red-zone cmodel=* \
     large-data-threshold=* tls-dialect=* stackrealign ieee-fp 80387 shstk branches-within-32B-boundaries inline-all-stringops \
-    branch-protection=* outline-atomics strict-align fix-cortex-*";
+    branch-protection=* outline-atomics strict-align fix-cortex-* pku rdpid hle sgx lwp tbm accumulate-outgoing-args \
+    indirect-branch=* function-return=* retpoline harden-sls=*";
 
 /// The checks that report nothing in our code which they would not report in the original.
 const SANITIZERS: &str = "address leak thread undefined alignment bool bounds enum float-cast-overflow integer-divide-by-zero \
     nonnull-attribute null object-size pointer-overflow return returns-nonnull-attribute shift* signed-integer-overflow \
     unreachable vla-bound";
+
+/// Harmless only with gcc. Under the first two clang keeps the order and the rounding of floating-point operations, but not in
+/// vectors. Its record of the command would name our temporary file.
+const NOT_WITH_CLANG: [(&str, &str); 3] = [
+    ("-ftrapping-math", "-fno-trapping-math"),
+    ("-frounding-math", "-fno-rounding-math"),
+    ("-grecord-gcc-switches", "-gno-record-gcc-switches"),
+];
 
 fn lists(names: &str, name: &str) -> bool {
     names
@@ -74,10 +85,9 @@ impl CommandLine {
     /// The first option that is not known to be harmless.
     pub fn unknown_option(&self, is_clang: bool) -> Option<String> {
         let unknown = self.arguments.iter().find(|argument| !is_harmless(argument));
-        // That is gcc's default, but makes clang keep the order of floating-point exceptions.
-        let traps = self.options().rfind(|option| option.ends_with("trapping-math"));
-        let traps = traps.filter(|&option| is_clang && option == "-ftrapping-math");
-        unknown.map(|it| it.words[0].to_string_lossy().into()).or(traps.map(String::from))
+        let holds = |&(on, off): &(&str, &str)| self.options().rfind(|&it| it == on || it == off) == Some(on);
+        let of_clang = NOT_WITH_CLANG.into_iter().find(|it| is_clang && holds(it));
+        unknown.map(|it| it.words[0].to_string_lossy().into()).or(of_clang.map(|it| it.0.into()))
     }
 }
 
@@ -126,7 +136,10 @@ mod tests {
             -fcf-protection -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -ffile-prefix-map=/build=. -fno-plt -fPIC \
             -fvisibility=hidden -fdiagnostics-color=always -std=gnu11 -MD -MQ a.o -MF a.d -isystem inc -pthread -funroll-loops \
             --param=ssp-buffer-size=4 -mavx2 -mfma -fno-strict-aliasing -ffp-contract=off -fsanitize=address,undefined a.c";
-        assert_eq!([unknown(usual, false), unknown(usual, true)], [None, None]);
+        assert_eq!(
+            [unknown(usual, false), unknown(&usual.replace("-grecord-gcc-switches", ""), true)],
+            [None, None]
+        );
     }
 
     #[test]
@@ -143,9 +156,9 @@ mod tests {
             assert_eq!(unknown(&format!("-O2 {option} -Wall"), false).as_deref(), Some(option));
         }
         assert_eq!(unknown("-mllvm -polly", true).as_deref(), Some("-mllvm"));
-        assert_eq!(
-            [unknown("-ftrapping-math", false), unknown("-ftrapping-math", true)],
-            [None, Some("-ftrapping-math".into())]
-        );
+        for (on, off) in NOT_WITH_CLANG {
+            let found = [unknown(on, false), unknown(on, true), unknown(&format!("{on} {off}"), true)];
+            assert_eq!(found, [None, Some(on.into()), None]);
+        }
     }
 }

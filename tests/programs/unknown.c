@@ -59,6 +59,19 @@ static int careful(int x) { return x * 3; }
 
 __attribute__((always_inline, const, unused, __nothrow__)) static inline int plain(int x) { return x * 5; }
 
+enum { SMALL = 3, LARGE = 0x80000000 };
+extern int absent __attribute__((weak));
+
+KERNEL disputed(int n) {
+  for (int i = 0; i < n; i++) // left: values beyond `int`
+    out[i] = in[i] * SMALL;
+  for (int i = 0; i < n; i++) // left: the attribute `weak`
+    out[i] += n < 0 ? absent : in[i];
+  SHOW(out, n);
+  for (int i = 0; i < n; i++) // fast: vectorize
+    out[i] += in[i] * (int)_Alignof(long);
+}
+
 KERNEL callees(int n) {
   for (int i = 0; i < n; i++) // left: #pragma weak
     out[i] = replaceable(in[i]);
@@ -87,6 +100,8 @@ KERNEL with_unknown_pragma(int n) {
 }
 
 KERNEL after_it(int n) {
+  if (n < 0)
+    __asm__("" : : "r"(out));
 #pragma GCC diagnostic ignored "-Wshadow"
 #pragma acc parallel loop
   for (int i = 0; i < n; i++) // fast: vectorize
@@ -132,6 +147,6 @@ int main(void) {
     hidden = n;
     layouts(n), SHOW(out, n), aliases(n, &shown), SHOW(out, hidden), callees(n), SHOW(out, n);
     tuned(n), SHOW(out, n), with_unknown_pragma(n), after_it(n), SHOW(out, n);
-    effects(n), SHOW(out, n), in_registers(n, out, in);
+    disputed(n), SHOW(out, n), effects(n), SHOW(out, n), in_registers(n, out, in);
   }
 }

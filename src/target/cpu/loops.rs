@@ -89,12 +89,14 @@ impl Emitter<'_> {
             .min(1 << 32)
             * (copies.rows * copies.vectors) as i64;
         let ty = copies.width.map_or(element.name.into(), |width| self.support.vector(element, width));
+        // A store under a mask merges with the old lanes. Were those unset, gcc might take the whole vector for unset.
+        let zeros = copies.width.map(|_| Expr::word("{0}"));
         self.replications.insert(array, copies);
         if extents.is_empty() {
             self.visible.push(Visible::Scalar(array));
             return Stmt::Declare(
                 Variable { ty, name, extents: Vec::from_iter((count > 1).then_some(count)) },
-                None,
+                zeros,
             );
         }
         let pointer = Variable::new(format!("{ty} *__restrict"), &name);
@@ -112,7 +114,7 @@ impl Emitter<'_> {
         }
         Stmt::Declare(
             Variable { ty: format!("__attribute__((__aligned__(64))) {ty}"), name, extents: vec![count] },
-            None,
+            zeros,
         )
     }
 

@@ -27,6 +27,9 @@ extern int lw_attributes_end(void *) __asm__("pthread_attr_destroy");
 extern int lw_set_stack(void *, void *, unsigned long) __asm__("pthread_attr_setstack");
 extern int lw_create_thread(unsigned long *, const void *, void *(*)(void *), void *) __asm__("pthread_create");
 extern int lw_join_thread(unsigned long, void **) __asm__("pthread_join");
+extern int lw_create_key(unsigned *, void (*)(void *)) __asm__("pthread_key_create");
+extern int lw_delete_key(unsigned) __asm__("pthread_key_delete");
+extern int lw_set_key(unsigned, const void *) __asm__("pthread_setspecific");
 static __inline__ int lw_has_threads(void) { return 1; }
 
 extern int lw_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
@@ -35,6 +38,10 @@ extern int lw_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
 static int lw_at_fork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((__weakref__("__register_atfork")));
 extern void *lw_module __asm__("__dso_handle") __attribute__((__weak__, __visibility__("hidden")));
 static __inline__ int lw_watch_forks(void (*before)(void)) { return lw_at_fork && &lw_module && !lw_at_fork(before, 0, 0, lw_module); }
+
+/* Where the linker has put the start of this program or library. */
+extern const char lw_module_header __asm__("__ehdr_start") __attribute__((__weak__, __visibility__("hidden")));
+static __inline__ unsigned long lw_module_start(void) { return (unsigned long)&lw_module_header; }
 
 /* Only glibc has this function, and only its `longjmp` runs the cleanups of the frames that it leaves. */
 static int lw_only_in_glibc(void) __attribute__((__weakref__("__pthread_unwind_next")));

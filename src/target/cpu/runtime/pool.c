@@ -28,7 +28,7 @@ typedef struct {
   long loops, door;
   lw_loop loop;
   lw_modes modes;
-  int called, is_abandoned, is_quitting;
+  int called, is_abandoned, is_quitting, is_closed;
   /* What the helpers give back. */
   long left __attribute__((__aligned__(64)));
   long patience;
@@ -40,7 +40,10 @@ typedef struct {
   const int *caller;
   unsigned long cores;
   long size, quota, workers, process, work_alone, reviewed, finished, credit, resting_until;
-  int is_closed, watches_forks, has_other_threads, is_borrowing;
+  /* The threads that have turned out to be of no OpenMP team, and the last process that was found not to be a fork's child. */
+  long strangers, unforked;
+  unsigned main_key;
+  int watches_forks, watches_main, has_other_threads, is_borrowing;
   lw_slot slots[lw_most_threads];
   /* How far each row of a pipeline has come, after one that stands for the rows before the first. */
   long passed[lw_most_chunks + 1];
@@ -183,12 +186,12 @@ enum { lw_stack_bytes = 2 << 20, lw_guard_bytes = 64 << 10, lw_least_stack_bytes
 static void *lw_worker(void *place) {
   const lw_slot *own = (const lw_slot *)place;
   long seen;
-  if ((char *)__builtin_frame_address(0) - own->stack < lw_least_stack_bytes)
-    return 0;
   do {
     seen = __atomic_load_n(&lw_pool.loops, lw_acquire);
-    if (__atomic_load_n(&lw_pool.is_quitting, lw_relaxed))
-      return 0;
+    if ((char *)__builtin_frame_address(0) - own->stack < lw_least_stack_bytes)
+      __atomic_store_n(&lw_pool.is_closed, 1, lw_relaxed);
+    if (__atomic_load_n(&lw_pool.is_quitting, lw_relaxed) || __atomic_load_n(&lw_pool.is_closed, lw_relaxed))
+      break;
     lw_help(own - lw_pool.slots);
   } while (lw_spin(&lw_pool.loops, seen + 1, lw_spin_time, 1) || lw_sleep(&lw_pool.loops, seen + 1, &lw_pool.called));
   __atomic_store_n(&lw_pool.is_quitting, 1, lw_in_order);
@@ -218,6 +221,10 @@ __attribute__((__noinline__, __cold__)) static void lw_stop_workers(void) {
   lw_restore_signals(&before);
 }
 
+static __inline__ int lw_is_main_thread(void) {
+  return lw_syscall(lw_SYS_gettid, 0, 0, 0, 0, 0) == lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0);
+}
+
 /* A process that had one thread has one when it forks. The workers start again when they are needed. */
 __attribute__((__cold__)) static void lw_before_fork(void) {
   if (lw_take_pool(&lw_pool)) {
@@ -225,6 +232,12 @@ __attribute__((__cold__)) static void lw_before_fork(void) {
       lw_stop_workers();
     lw_leave_pool();
   }
+}
+
+/* After `pthread_exit` in `main`, the last thread runs the exit handlers. That must not be a worker. */
+__attribute__((__cold__)) static void lw_before_main_ends(void *nothing) {
+  (void)nothing;
+  lw_before_fork();
 }
 
 __attribute__((__noinline__, __cold__)) static int lw_start_worker(lw_slot *slot) {
@@ -248,6 +261,8 @@ __attribute__((__noinline__, __cold__)) static void lw_start_workers(long count)
   if (lw_has_threads() && !lw_catches(before.words[0])) {
     if (!lw_pool.watches_forks)
       lw_pool.watches_forks = lw_watch_forks(lw_before_fork);
+    if (!lw_pool.watches_main && lw_is_main_thread() && !lw_create_key(&lw_pool.main_key, lw_before_main_ends))
+      lw_pool.watches_main = 1, lw_set_key(lw_pool.main_key, &lw_pool);
     lw_pool.stop = lw_stop_workers;
     lw_pool.process = lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0);
     while (lw_pool.workers < count && lw_start_worker(&lw_pool.slots[lw_pool.workers + 1]))
@@ -259,9 +274,11 @@ __attribute__((__noinline__, __cold__)) static void lw_start_workers(long count)
    loop, this is no unload, and the workers end with the process. */
 __attribute__((__destructor__, __cold__)) static void lw_close_pool(void) {
   if (lw_take_pool(&lw_pool)) {
-    lw_pool.is_closed = 1;
+    __atomic_store_n(&lw_pool.is_closed, 1, lw_relaxed);
     if (lw_pool.workers)
       lw_pool.stop();
+    if (lw_pool.watches_main)
+      lw_pool.watches_main = 0, lw_delete_key(lw_pool.main_key);
     lw_leave_pool();
   }
 }

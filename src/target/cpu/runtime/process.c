@@ -97,14 +97,34 @@ __attribute__((__noinline__)) static lw_signals lw_block_signals(void) {
 
 static __inline__ void lw_restore_signals(const lw_signals *before) { lw_mask_signals(lw_SIG_SETMASK, before, 0); }
 
+/* The address of a signal's handler. 0 and 1 are none. */
+static __inline__ unsigned long lw_handler(long signal) {
+  unsigned long action[4] = {0};
+  lw_syscall(lw_SYS_rt_sigaction, signal, 0, (long)action, 8, 0);
+  return action[0];
+}
+
 /* Whether the program catches one of these signals. Numbers 32 and 33 are the C library's. */
 __attribute__((__noinline__, __cold__)) static int lw_catches(unsigned long signals) {
-  unsigned long action[4] = {0};
   long number;
-  for (number = 1; number <= 64 && action[0] <= 1; number++)
-    if (signals >> (number - 1) & 1 && number != 32 && number != 33)
-      lw_syscall(lw_SYS_rt_sigaction, number, 0, (long)action, 8, 0);
-  return action[0] > 1;
+  for (number = 1; number <= 64; number++)
+    if (signals >> (number - 1) & 1 && number != 32 && number != 33 && lw_handler(number) > 1)
+      return 1;
+  return 0;
+}
+
+/* Whether the process is the child of a `fork`, with no `exec` since. The kernel's flags are the ninth field. */
+__attribute__((__noinline__, __cold__)) static int lw_is_forked(void) {
+  const long forked_without_exec = 0x40;
+  char text[160], *at, *flags = 0;
+  long field = 0;
+  lw_read_file(lw_AT_FDCWD, "/proc/self/stat", text, sizeof text);
+  for (at = text; *at; at++)
+    if (*at == ')')
+      field = 2;
+    else if (*at == ' ' && ++field == 9)
+      flags = at;
+  return !flags || lw_leading_number(flags) & forked_without_exec;
 }
 
 /* 0 if that cannot be told. */
@@ -120,6 +140,7 @@ static void lw_omp_end(void) __attribute__((__weakref__("GOMP_parallel_end")));
 static int lw_omp_in_parallel(void) __attribute__((__weakref__("omp_in_parallel")));
 static int lw_omp_max_threads(void) __attribute__((__weakref__("omp_get_max_threads")));
 static int lw_omp_thread(void) __attribute__((__weakref__("omp_get_thread_num")));
+static int lw_omp_pause(int) __attribute__((__weakref__("omp_pause_resource_all")));
 static __inline__ int lw_has_openmp(void) {
   return lw_omp_start && lw_omp_end && lw_omp_in_parallel && lw_omp_max_threads && lw_omp_thread;
 }

@@ -36,7 +36,9 @@ __attribute__((__noinline__, __cold__)) static void lw_review_workers(void) {
   if (!lw_pool.quota)
     lw_pool.quota = lw_forced ? lw_most_threads : lw_quota("/proc/self/cgroup", "/sys/fs/cgroup");
   /* Where a jump out of a handler would go unnoticed, the workers would go on writing. */
-  size = lw_pool.is_closed || (!lw_jumps_clean_up() && lw_catches(~0UL)) ? 1 : lw_min(size, lw_pool.quota);
+  if (__atomic_load_n(&lw_pool.is_closed, lw_relaxed) || (!lw_jumps_clean_up() && lw_catches(~0UL)))
+    size = 1;
+  size = lw_min(size, lw_pool.quota);
   __atomic_store_n(&lw_pool.size, size, lw_relaxed);
   if (lw_pool.workers && (cores != lw_pool.cores || lw_pool.workers >= size || __atomic_load_n(&lw_pool.is_quitting, lw_relaxed) ||
                           lw_pool.process != lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0)))
@@ -50,7 +52,7 @@ __attribute__((__noinline__, __cold__)) static void lw_review_workers(void) {
 /* The size of the program's own OpenMP team, if that is there and idle; 1 if the loop must stay on this thread; else 0.
  * To start the team, or to change its size, would show after a `fork` and in `threadprivate` variables. */
 __attribute__((__noinline__)) static long lw_own_team(void) {
-  long size, others;
+  long size, others, process;
   if (lw_pool.has_other_threads && lw_omp_in_parallel())
     return 1;
   others = lw_threads_in_process() - 1 - lw_pool.workers;
@@ -60,19 +62,41 @@ __attribute__((__noinline__)) static long lw_own_team(void) {
   size = lw_omp_in_parallel() ? 1 : lw_omp_max_threads();
   if (size == 1)
     return 1;
-  if (size != others + 1 || !lw_jumps_clean_up() || lw_syscall(lw_SYS_gettid, 0, 0, 0, 0, 0) != lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0))
+  if (size != others - lw_pool.strangers + 1 || !lw_omp_pause || !lw_jumps_clean_up() || !lw_is_main_thread())
     return 0;
+  /* In the child of a fork, libgomp may wait for a team that stayed with the parent. */
+  process = lw_syscall(lw_SYS_getpid, 0, 0, 0, 0, 0);
+  if (lw_pool.unforked != process && lw_is_forked())
+    return 0;
+  lw_pool.unforked = process;
   if (lw_pool.workers)
     lw_stop_workers();
   __atomic_store_n(&lw_pool.size, lw_min(size, lw_most_threads), lw_relaxed);
   return size;
 }
 
+/* If the threads that were counted were not the team, borrowing has started one. That is stopped again. */
+__attribute__((__noinline__)) static void lw_check_team(long team) {
+  const int pause_soft = 1, saved = *lw_errno();
+  if (lw_omp_pause && lw_threads_in_process() == lw_pool.strangers + 2 * team - 1) {
+    lw_pool.strangers += team - 1;
+    lw_omp_pause(pause_soft);
+  }
+  *lw_errno() = saved;
+}
+
+/* A handler for faults that stands beside our loops may jump out of one, which it could not do from a worker. Those of other
+ * libraries report a crash, or repair the page. The pool lies after all of the module's code. */
+static __inline__ int lw_handles_faults(void) {
+  const unsigned long start = lw_module_start(), length = (unsigned long)&lw_pool - start;
+  return start && (lw_handler(lw_SIGSEGV) - start < length || lw_handler(lw_SIGBUS) - start < length);
+}
+
 /* How many threads are to run a loop, with the caller. `team` gets the size of the OpenMP team that they come from, or 0. */
 static long lw_find_helpers(long work, long now, long *team) {
   const long review_time = 1000000;
   const int follows_closely = now - lw_pool.finished < lw_spin_time;
-  if (!lw_forced && (now < lw_pool.resting_until || (work < lw_work_to_wake && !follows_closely)))
+  if (!lw_forced && (now < lw_pool.resting_until || (work < lw_work_to_wake && !follows_closely) || lw_handles_faults()))
     return 1;
   if (lw_has_openmp() && (*team = lw_own_team()) > 0)
     return lw_min(*team, lw_most_threads);
@@ -162,6 +186,8 @@ static int lw_lead(lw_loop *loop, long chunks, long work) {
   lw_take_chunks(0);
   waiting = lw_now();
   was_helped = lw_close_loop(entered);
+  if (team)
+    lw_check_team(team);
   lw_add_flags(lw_pool.flags);
   if (lw_pool.error)
     *lw_errno() = lw_pool.error;

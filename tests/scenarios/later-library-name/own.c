@@ -1,0 +1,1 @@
+double trunc(double value) { return value > 1 ? 1 : value; }
