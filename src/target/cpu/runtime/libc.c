@@ -36,8 +36,10 @@ extern int lw_set_cancel_state(int, int *) __asm__("pthread_setcancelstate");
 
 /* This is glibc's `pthread_atfork`, which would not link without the start files. An unload forgets the module's handlers. */
 static int lw_at_fork(void (*)(void), void (*)(void), void (*)(void), void *) __attribute__((__weakref__("__register_atfork")));
-extern void *lw_module __asm__("__dso_handle") __attribute__((__weak__, __visibility__("hidden")));
-static __inline__ int lw_watch_forks(void (*before)(void)) { return lw_at_fork && &lw_module && !lw_at_fork(before, 0, 0, lw_module); }
+extern void *lw_module_handle __asm__("__dso_handle") __attribute__((__weak__, __visibility__("hidden")));
+static __inline__ int lw_watch_forks(void (*before)(void)) {
+  return lw_at_fork && &lw_module_handle && !lw_at_fork(before, 0, 0, lw_module_handle);
+}
 
 /* Where the linker has put the start of this program or library. */
 extern const char lw_module_header __asm__("__ehdr_start") __attribute__((__weak__, __visibility__("hidden")));
