@@ -1,6 +1,8 @@
 //! Records whether a nest has stored to a scalar that other code can see.
 //!
-//!     if (x[i] < 0) r->found = i;   =>   if (x[i] < 0) stored = 1;  if (x[i] < 0) found = i;
+//! ```text
+//! if (x[i] < 0) r->found = i;   =>   if (x[i] < 0) stored = 1;  if (x[i] < 0) found = i;
+//! ```
 //!
 //! The nest works on a copy, which must go back only if the original would have stored. Comparing it with the old
 //! value would tell, but the program may never have set that, and valgrind would report the comparison.
