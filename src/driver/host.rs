@@ -37,6 +37,7 @@ pub fn settings(
         },
         obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
         signed_overflow_wraps: line.wraps_signed_overflow(),
+        sanitizes_threads: line.sanitizes_threads(),
         reassociate: options.reassociate || reassociates,
         host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
         reads_ahead: has_host && !line.sanitizes(),

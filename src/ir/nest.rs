@@ -28,6 +28,8 @@ pub struct Nest {
     pub reaches: Vec<Reach>,
     /// Under `-fwrapv`.
     pub signed_overflow_wraps: bool,
+    /// Under `-fsanitize=thread`.
+    pub sanitizes_threads: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
     /// Whether the host compiler vectorizes plain loops of unknown length itself.

@@ -93,6 +93,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let gave_up = |error: isl::Error| Reason::Solver(error.to_string()).at(at);
     // While every read still stands where the user wrote it.
     let reached = reached::find(&nest, solver, at).map_err(gave_up)??;
+    let has_optional_inputs = reached::has_optional_inputs(&nest);
     reshape(&mut nest, components::unroll_components);
     reshape(&mut nest, refold::refold_loops);
     reshape(&mut nest, borders::split_borders);
@@ -122,7 +123,7 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let distinct = scatter::assume_distinct(&mut nest, solver).map_err(gave_up)?;
     let requirements = requirements::derive(&mut nest, solver).map_err(gave_up)??;
     exits::require_plain_guard(&nest, &requirements)?;
-    Ok((nest, Requirements { reached, distinct, ..requirements }))
+    Ok((nest, Requirements { reached, has_optional_inputs, distinct, ..requirements }))
 }
 
 /// Runs a pass that adds, removes or merges loops or statements only for speed, unless the user's steps name those.

@@ -21,6 +21,7 @@ pub struct Settings {
     /// Why all loops of the file stay as they were written, if they do.
     pub obstacle: Option<Reason>,
     pub signed_overflow_wraps: bool,
+    pub sanitizes_threads: bool,
     pub reassociate: bool,
     /// Whether the host compiler vectorizes plain loops itself.
     pub host_vectorizes: bool,

@@ -100,6 +100,7 @@ fn analyse_as(
     let (solver, mut dump) = (Solver::with(settings.budget), Dump::new(settings.dump));
     let mut nest = Nest {
         signed_overflow_wraps: settings.signed_overflow_wraps,
+        sanitizes_threads: settings.sanitizes_threads,
         reassociate: settings.reassociate,
         host_vectorizes: settings.host_vectorizes,
         multiplies_pairs: settings.goal.target == Target::Cpu && settings.goal.cpu.multiplies_pairs(),

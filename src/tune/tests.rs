@@ -26,6 +26,7 @@ fn each_nest(input: Input, mut visit: impl FnMut(&Analysed)) {
     let settings = Settings {
         budget: crate::polyhedra::Budget::WHOLE,
         reads_ahead: true,
+        sanitizes_threads: false,
         obstacle: None,
         goal: Goal {
             target: crate::Target::Cpu,

@@ -52,6 +52,10 @@ impl Guard<'_, '_> {
     /// The tests that keep all further arithmetic on sizes from overflowing, and that of the work.
     pub fn check_sizes(&mut self) {
         let program = self.emitter.program;
+        if self.requirements.has_optional_inputs {
+            let is_checked = self.emitter.helper("is_under_memcheck", []);
+            self.decline(is_checked, "valgrind would report a test of a value that may be unset");
+        }
         self.establish(program.nest.vars.ids().filter(|&var| !program.nest.needs_data(var)).collect());
         if program.ignores_size {
             return;

@@ -9,11 +9,12 @@ static float scaled[N];
 int has_failed;
 
 static void *scale(void *unused) {
-  for (int i = 0; i < N; i++) {
+  for (int i = 0; i < N; i++)
     scaled[i] = points[i].x * 3 / 7;
-    if (points[i].x < 0)
+  fflush(stdout);
+  for (int i = 0; i < N; i++)
+    if (scaled[i] < 0)
       has_failed = 1;
-  }
   return unused;
 }
 

@@ -17,6 +17,14 @@ __attribute__((__constructor__)) static void lw_read_environment(void) {
   lw_forced = lw_is_set("LOOPWRIGHT_FORCE");
 }
 
+/* A guard may test a value that was never set, if the nest does not use it either. Any outcome is right, but valgrind objects. */
+static int lw_has_memcheck;
+__attribute__((__constructor__)) static void lw_find_memcheck(void) {
+  const char *preloaded = lw_getenv("LD_PRELOAD");
+  lw_has_memcheck = preloaded && __builtin_strstr(preloaded, "vgpreload_memcheck");
+}
+static __inline__ int lw_is_under_memcheck(void) { return lw_has_memcheck && !lw_forced; }
+
 /* Why the device did not run the nest that is about to be traced, if it was asked. */
 static const char *lw_passed_on;
 
