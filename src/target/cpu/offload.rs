@@ -108,9 +108,11 @@ impl Job<'_, '_> {
             cost = cost.binary(BinaryOp::Add, copies);
         }
         if !program.ignores_size {
+            // Without any work it declines even when forced, since the footprints may then be of any size.
+            let work = self.emitter.work(&program.work);
             let is_free = Expr::Word(self.emitter.support.name("forced")).prefixed("!");
-            let loses =
-                self.emitter.work(&program.work).binary(BinaryOp::Less, cost).binary(BinaryOp::And, is_free);
+            let may_decline = is_free.binary(BinaryOp::Or, work.clone().prefixed("!"));
+            let loses = work.binary(BinaryOp::Less, cost).binary(BinaryOp::And, may_decline);
             let why = Expr::string("the copies and launches would take longer than the work");
             out.push(Stmt::when(loses, vec![Stmt::Return(why)]));
         }
