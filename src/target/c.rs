@@ -61,6 +61,7 @@ pub struct Function {
 
 /// `typedef struct { … } name;`
 pub struct Record {
+    pub comment: &'static str,
     pub name: String,
     pub members: Vec<Variable>,
 }
@@ -241,7 +242,8 @@ impl Printer {
         self.braces(&format!("{name}({parameters}) "), body, "}\n");
     }
 
-    pub fn record(&mut self, Record { name, members }: &Record) {
+    pub fn record(&mut self, Record { comment, name, members }: &Record) {
+        self.line(format_args!("/* {comment} */"));
         let members = members.iter().map(|member| Stmt::Declare(member.clone(), None)).collect_vec();
         self.braces("__extension__ typedef struct ", &members, &format!("}} {name};\n"));
     }

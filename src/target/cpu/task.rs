@@ -62,7 +62,8 @@ impl Emitter<'_> {
         let mut body = vec![task.call(OF_CHUNK.map(|(_, name)| Expr::word(name)), shared)];
         let mut arguments = Expr::number(0);
         if !task.shared.is_empty() {
-            self.records.push(Record { name: record.clone(), members: members.collect() });
+            let comment = "What the threads of a loop share.";
+            self.records.push(Record { comment, name: record.clone(), members: members.collect() });
             let pointer = format!("const {record} *");
             body.insert(0, Stmt::define(&pointer, "shared", Expr::word("arguments").cast(&pointer)));
             arguments =
