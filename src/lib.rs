@@ -10,34 +10,25 @@
 //! assert!(result.report.loops[0].applied.iter().any(|step| step.starts_with("vectorize(i")));
 //! # Ok::<(), loopwright::Error>(())
 //! ```
+#![warn(missing_docs)]
 
 #[doc(hidden)]
 pub mod cli;
-mod count;
-mod dependence;
 mod driver;
-mod error;
-mod frontend;
-mod ir;
-mod isl;
-mod lower;
-mod machine;
-mod normalize;
 mod options;
-mod pipeline;
-mod plan;
-mod polyhedra;
-pub mod report;
-mod space;
-mod steer;
-mod target;
-#[cfg(test)]
-mod testing;
 mod toolchain;
-mod transform;
-mod tune;
+
+pub use ::report::{Error, Report};
+pub use machine::{Block, Target};
+pub use pipeline::{Schedule, Stage};
 
 pub use driver::{Optimized, optimize, optimize_file};
-pub use error::Error;
-pub use options::{Block, Options, Schedule, Stage, Target, Tuning};
-pub use report::Report;
+pub use options::{Options, Tuning};
+
+/// What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
+pub mod report {
+    pub use ::report::{
+        Cycle, Dependence, Diagnostic, Distance, Independence, LoopReport, Place, Report, Rule, Severity,
+        Source, Span, Stage, Statement, Steering, Style, Verdict, Warning, Witness, Working, WorkingStep,
+    };
+}

@@ -123,7 +123,7 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
 #[test]
 #[ignore = "needs nvcc"]
 fn constants_are_those_of_the_header() {
-    let runtime = read_in_project("src/target/gpu/runtime/cuda.c");
+    let runtime = read_in_project("crates/codegen/src/gpu/runtime/cuda.c");
     let assertions = common::constants_as_assertions(&runtime);
     assert!(assertions.contains("OUT_OF_MEMORY"));
     Folder::with(&[("a.c", &format!("#include <cuda.h>\n{assertions}"))]).quietly(&["nvcc", "-c", "a.c"]);

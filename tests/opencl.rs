@@ -164,7 +164,7 @@ fn host_code_compiles_in_each_dialect_without_a_warning() {
 #[test]
 #[ignore = "needs the OpenCL headers"]
 fn constants_are_those_of_the_specification() {
-    let runtime = read_in_project("src/target/gpu/runtime/opencl.c");
+    let runtime = read_in_project("crates/codegen/src/gpu/runtime/opencl.c");
     let assertions = common::constants_as_assertions(&runtime);
     assert!(assertions.lines().count() > 10);
     let folder = Folder::with(&[("a.c", &format!("#include <CL/cl.h>\n{assertions}"))]);

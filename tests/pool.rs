@@ -4,7 +4,7 @@ mod common;
 
 use common::{CLANG, Folder, constants_as_assertions, in_project, read_in_project};
 
-const RUNTIME: &str = "src/target/cpu/runtime";
+const RUNTIME: &str = "crates/codegen/src/cpu/runtime";
 
 /// Prints the threads that it has just after a heavy loop.
 const COUNTER: &str = r#"#include <stdio.h>

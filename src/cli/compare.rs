@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use report::error::Result;
 
 use crate::Options;
 use crate::driver::compare;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Arguments {

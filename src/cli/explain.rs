@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use anstream::{AutoStream, ColorChoice};
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use report::error::{Error, Result};
+use report::{LoopReport, Style};
 
 use crate::driver::{Listing, explain_file, require_loops};
-use crate::error::{Error, Result};
-use crate::report::{LoopReport, Style};
 use crate::toolchain::{Compilation, read_database};
 use crate::{Options, Report};
 
@@ -157,7 +157,9 @@ fn render(report: &Report, arguments: &Arguments) -> Result<String> {
     let json = match arguments.format {
         Format::Text => {
             let colour = AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
-            return Ok(report.to_text(Style { detail: arguments.detail || arguments.working, colour }));
+            let mut style = Style::default();
+            (style.detail, style.colour) = (arguments.detail || arguments.working, colour);
+            return Ok(report.to_text(style));
         }
         Format::Dot => return Ok(report.to_dot()),
         Format::Json => serde_json::to_string_pretty(report),

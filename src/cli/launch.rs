@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 
+use report::error::Result;
+
 use crate::Options;
 use crate::driver::launch;
-use crate::error::Result;
 use crate::toolchain::is_run_by_ccache;
 
 pub fn run(command: &[OsString], options: &Options) -> Result<u8> {

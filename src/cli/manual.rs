@@ -3,9 +3,9 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
+use report::error::{Error, Result};
 
 use super::{Cli, print};
-use crate::error::{Error, Result};
 
 pub fn completions(shell: Shell) -> Result<u8> {
     let mut script = Vec::new();

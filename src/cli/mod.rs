@@ -19,9 +19,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use ::report::error::{Error, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
-
-use crate::error::{Error, Result};
 
 use crate::toolchain::write_whole;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};

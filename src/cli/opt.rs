@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use report::error::Result;
+
 use crate::Options;
 use crate::driver::rewrite_file;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use report::error::Result;
+
 use super::sim::Machine;
 use super::survey;
 use crate::Options;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use report::error::Result;
+
 use super::survey;
 use crate::Options;
-use crate::error::Result;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 use clap::error::ErrorKind;
+use codegen::vmips::Style;
 use itertools::Itertools;
+use report::error::{Error, Result};
+use report::simulation::{Outcome, SourceCheck, Sweep};
+use sim::{Configurable, fermi, vmips};
 
 use crate::Options;
 use crate::driver::{Experiment, is_length};
-use crate::error::{Error, Result};
-use crate::machine::{Configurable, fermi, vmips};
-use crate::report::simulation::{Outcome, SourceCheck, Sweep};
-use crate::target::vmips::Style;
 
 #[derive(clap::Args)]
 pub struct Arguments {

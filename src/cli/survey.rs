@@ -7,10 +7,11 @@ use std::time::Duration;
 use clap::CommandFactory;
 use clap::error::ErrorKind;
 use indicatif::ProgressBar;
+use machine::roofline::{Peak, Rate, Roofs};
+use report::error::{Error, Result};
+use sim::Named;
 
 use crate::driver::{Progress, Survey, Surveyed, Trial, own_roofs};
-use crate::error::{Error, Result};
-use crate::machine::roofline::{Named, Peak, Rate, Roofs};
 use crate::{Options, Target};
 
 #[derive(clap::Args)]

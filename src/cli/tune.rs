@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
+use pipeline::tune::{Choice, Flaw, Found};
+use report::error::Result;
 
 use crate::Options;
 use crate::driver::{HotNest, Request, Tuned, tune};
-use crate::error::Result;
-use crate::tune::{Choice, Flaw, Found};
 
 #[derive(clap::Args)]
 pub struct Arguments {

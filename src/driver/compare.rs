@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use ir::Reason;
+use report::error::{Error, Result};
+
 use super::run::{Run, build_command, program_flags};
 use super::steering::require_loops;
 use super::{Said, launch};
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::ir::Reason;
 use crate::toolchain::{CommandLine, Compiler, Scratch};
 
 /// A program is run again until it has taken this long.

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use codegen::identifiers;
+use frontend_c::{Macros, Preprocessed};
 use itertools::Itertools;
-
-use crate::frontend::{Macros, Preprocessed};
-use crate::target::identifiers;
 
 const COMPLAINT: &str = "this file was optimized for other -D options: run loopwright opt again";
 

@@ -1,10 +1,11 @@
 //! A nest whose code cannot be generated or compiled costs that nest, and not its file.
 
+use frontend_c::Preprocessed;
+use ir::{Reason, Refusal};
+use pipeline::Region;
+use report::error::{Error, Result};
+
 use super::{Rewrite, caught};
-use crate::error::{Error, Result};
-use crate::frontend::Preprocessed;
-use crate::ir::{Reason, Refusal};
-use crate::pipeline::Region;
 
 /// Each may run the compiler. Past these, the nests that are still in doubt stay as they were written.
 const MOST_ATTEMPTS: usize = 32;

@@ -1,12 +1,13 @@
 //! What the user's command means for a GPU, and the kernels of a file as its driver takes them.
 
+use codegen::gpu::{self, Language, Mapping};
+use frontend_c::{Macros, Preprocessed};
+use machine::Target;
+use machine::occupancy::Limits;
+use pipeline::{self, Region};
+use report::error::{Error, Result};
+
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::frontend::{Macros, Preprocessed};
-use crate::machine::occupancy::Limits;
-use crate::options::Target;
-use crate::pipeline::{self, Region};
-use crate::target::gpu::{self, Language, Mapping};
 use crate::toolchain::{CommandLine, compile_cuda, has_nvcc};
 
 /// The error says why the file can have no kernels.

@@ -1,13 +1,13 @@
 //! The code for a file's optimized regions, and the calls of it that go around the user's loops.
 
+use codegen::cpu::{self, Caption, Device, Generator, Wrapper};
+use frontend_c::Preprocessed;
 use itertools::Itertools;
+use pipeline::{self, Analysed, Region};
+use report::error::Result;
 
 use super::device::Kernels;
 use super::host::has_old_glibc;
-use crate::error::Result;
-use crate::frontend::Preprocessed;
-use crate::pipeline::{self, Analysed, Region};
-use crate::target::cpu::{self, Caption, Device, Generator, Wrapper};
 use crate::toolchain::{CommandLine, Compiler};
 
 /// A region, and the code that is to run in its place.

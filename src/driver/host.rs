@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
+use frontend_c::{Line, Preprocessed};
+use ir::{Reason, Semantics};
+use machine::Cpu;
+use opt::polyhedra::Budget;
+use pipeline::Settings;
+use pipeline::steer::Directives;
+use planner::Goal;
+use report::error::{Error, Result};
+
 use super::device;
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::frontend::{Line, Preprocessed};
-use crate::ir::Reason;
-use crate::machine::Cpu;
-use crate::pipeline::Settings;
-use crate::plan::Goal;
-use crate::polyhedra::Budget;
-use crate::steer::Directives;
 use crate::toolchain::{CommandLine, Compiler, Input};
 
 pub const FOREIGN_TARGET: &str = "the compiler's target is not Linux on x86-64 or AArch64";
@@ -30,17 +31,15 @@ pub fn settings(
     let reassociates =
         macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__") && !line.keeps_order_of_sums();
     Ok(Settings {
-        goal: Goal {
-            target: options.target,
-            cpu: Cpu { loads_gaps: !line.sanitizes_threads(), ..cpu },
-            threads: options.threads && has_host,
-        },
+        goal: Goal { target: options.target, cpu, threads: options.threads && has_host },
         obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
-        signed_overflow_wraps: line.wraps_signed_overflow(),
-        sanitizes_threads: line.sanitizes_threads(),
-        reassociate: options.reassociate || reassociates,
+        semantics: Semantics {
+            signed_overflow_wraps: line.wraps_signed_overflow(),
+            reassociate: options.reassociate || reassociates,
+            detects_races: line.sanitizes_threads(),
+            detects_overreads: line.sanitizes(),
+        },
         host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
-        reads_ahead: has_host && !line.sanitizes(),
         device: device::settings(macros, line, options),
         function: options.function.clone(),
         dump: options.dump,

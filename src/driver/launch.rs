@@ -8,7 +8,9 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use frontend_c::Preprocessed;
 use itertools::Itertools;
+use report::error::{Error, Result};
 
 use super::containment::{Survivors, contained, failure, internal_errors};
 use super::host::has_old_glibc;
@@ -16,8 +18,6 @@ use super::preprocessed::{Parsed, Planned};
 use super::steering::{LoopLine, require_loops};
 use super::{Rewrite, dumps, isolated};
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::frontend::Preprocessed;
 use crate::toolchain::{CommandLine, Compiler, Input, Product, QUIET_FLAG, Scratch, replace_file};
 
 /// The flags under which the host compiler warns of our pragma.

@@ -23,9 +23,10 @@ mod tuning;
 
 use std::panic::AssertUnwindSafe;
 
-use crate::error::{Error, Result, panic_message};
-use crate::frontend::{Dialect, Preprocessed};
-use crate::pipeline::Region;
+use frontend_c::{Dialect, Preprocessed};
+use pipeline::Region;
+use report::error::{Error, Result, panic_message};
+
 use crate::toolchain::CommandLine;
 pub use compare::compare;
 pub use describe::Listing;

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::path::Path;
 
+use frontend_c::{Preprocessed, Site, Unit};
+use pipeline::steer::Directives;
+use pipeline::{self, Region, Settings};
+use report::error::{Error, Result};
+
 use super::steering::{LoopLine, Steering};
 use super::tuning::stored;
 use super::{Rewrite, Surroundings, dialect, edited, generate, nested, settings, wrapping};
 use crate::Options;
-use crate::error::Result;
-use crate::frontend::{Preprocessed, Site, Unit};
-use crate::pipeline::{self, Region, Settings};
-use crate::steer::Directives;
 use crate::toolchain::{CommandLine, Compiler};
 
 /// The library functions that the support code calls by name. A file's own `static` one would be called instead.
@@ -73,10 +74,9 @@ impl<'a> Parsed<'a> {
         {
             return Ok(None);
         }
-        let unit = Unit::parse(
-            source,
-            dialect(line, source.predefined.has("_OPENMP") || line.has("-fopenmp-simd")),
-        )?;
+        let unit =
+            Unit::parse(source, dialect(line, source.predefined.has("_OPENMP") || line.has("-fopenmp-simd")))
+                .map_err(Error::refused)?;
         let (mut sites, steering) = (unit.sites(), Steering { unit: &unit, files: None });
         let (directives, loop_lines) =
             (steering.read(&sites, &options.schedules)?, steering.loop_lines(&sites));

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use ir::Reason;
 use itertools::Itertools;
+use report::error::{Error, Result};
 use wait_timeout::ChildExt;
 
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::ir::Reason;
 use crate::toolchain::{CommandLine, Product, QUIET_FLAG};
 
 /// The user's flags follow these, and so override them. Fused multiply-adds differ between any two builds.

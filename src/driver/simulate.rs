@@ -12,10 +12,11 @@ mod vmips;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use report::error::{Error, Result};
+use report::{Diagnostic, Severity, Source};
+use sim::{Configurable, Fault};
+
 use crate::Options;
-use crate::error::{Error, Result};
-use crate::machine::{Configurable, Fault};
-use crate::report::{Diagnostic, Severity, Source};
 use crate::toolchain::Input;
 use reference::{Inputs, Reference};
 use subject::Subject;

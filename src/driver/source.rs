@@ -2,7 +2,12 @@
 
 use std::path::Path;
 
+use codegen::cpu::Wrapper;
+use codegen::identifiers;
+use frontend_c::{Aligner, Preprocessed, Unit};
 use itertools::Itertools;
+use pipeline::{self, Region};
+use report::error::{Error, Result};
 
 use super::configuration::configuration_check;
 use super::containment::{Survivors, contained, failure, internal_errors};
@@ -13,11 +18,6 @@ use super::tuning::stored;
 use super::{
     Edit, Rewrite, Surroundings, dialect, dumps, edited, generate, isolated, nested, settings, wrapping,
 };
-use crate::error::{Error, Result};
-use crate::frontend::{Aligner, Preprocessed, Unit};
-use crate::pipeline::{self, Region};
-use crate::target::cpu::Wrapper;
-use crate::target::identifiers;
 use crate::toolchain::{CommandLine, Compiler, Input};
 use crate::{Options, Report, Target};
 
@@ -114,7 +114,8 @@ impl<'a> File<'a> {
         let mut settings = settings(&source, &self.compiler, &self.line, self.options)?;
         settings.emits = rewrite;
         // The output may well be built with -fopenmp.
-        let unit = Unit::parse(&source, dialect(&self.line, rewrite || source.predefined.has("_OPENMP")))?;
+        let unit = Unit::parse(&source, dialect(&self.line, rewrite || source.predefined.has("_OPENMP")))
+            .map_err(Error::refused)?;
         let (sites, files) = (unit.sites(), Files::read(&source, self.text, self.compiler.folder.as_deref()));
         let steering = Steering { unit: &unit, files: Some(&files) };
         settings.directives = steering.read(&sites, &self.options.schedules)?;

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
+use frontend_c::{Site, StepPragma, Unit};
 use itertools::Itertools;
+use pipeline::Region;
+use pipeline::steer::{Directives, Excerpt, Origin, Rejection};
+use report::error::{Error, Result};
+use report::{Diagnostic, Severity, Source, Span};
 
 use super::Edit;
 use super::describe::{Files, Places};
 use crate::Schedule;
-use crate::error::{Error, Result};
-use crate::frontend::{Site, StepPragma, Unit};
-use crate::pipeline::Region;
-use crate::report::{Diagnostic, Severity, Source, Span};
-use crate::steer::{Directives, Excerpt, Origin, Rejection};
 
 const WORD: &str = "loopwright";
 

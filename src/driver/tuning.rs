@@ -2,9 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::pipeline::Settings;
-use crate::tune::{FILE_NAME, Scope, Stored, TuningFile, target};
+use pipeline::Settings;
+use pipeline::tune::{FILE_NAME, Scope, Stored, TuningFile, target};
+use report::error::{Error, Result};
+
 use crate::{Options, Tuning};
 
 /// The entries for a source, or for text that comes from no file. Whatever goes wrong is only a note.
@@ -15,7 +16,7 @@ pub fn stored(source: Option<&Path>, options: &Options, settings: &Settings) -> 
         let scope = Scope {
             file: source.map(|source| name_in(&path, source)).transpose()?,
             function: settings.function.clone(),
-            target: target(&settings.goal, settings.reassociate),
+            target: target(&settings.goal, settings.semantics.reassociate),
         };
         Ok(Stored::new(file, path.display().to_string(), scope))
     };

@@ -6,8 +6,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
+use report::error::{Error, Result};
+
 use super::command_line::{CommandLine, Product, Role};
-use crate::error::{Error, Result};
 
 /// The host compiler does not know our pragma.
 pub const QUIET_FLAG: &str = "-Wno-unknown-pragmas";

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use report::error::{Error, Result};
 use serde::Deserialize;
 
 use super::{CommandLine, Compiler};
-use crate::error::{Error, Result};
 
 /// How one C file is compiled.
 pub struct Compilation {

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::error::{Error, Result};
+use report::error::{Error, Result};
 
 pub fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
     write(path, contents, Permissions::from_mode(0o666)).map_err(Error::in_file(path))

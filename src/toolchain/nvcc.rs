@@ -1,7 +1,8 @@
 //! Runs NVIDIA's compiler.
 
+use report::error::{Error, Result};
+
 use super::{Compiler, Scratch};
-use crate::error::{Error, Result};
 
 pub fn has_nvcc() -> bool {
     std::env::var_os("PATH")

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Error, Result};
+use report::error::{Error, Result};
 
 /// A compiler that is still running may add a file while its folder is being emptied.
 const REMOVALS: usize = 5;

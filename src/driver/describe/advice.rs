@@ -1,11 +1,11 @@
 //! What would free a loop. Nothing is said that an analysis without the obstacle has not borne out.
 
+use ir::{Position, Reason, Refusal, written};
 use itertools::Itertools;
+use opt::dependence::{Finding, Verdict};
+use report::{Statement, list};
 
 use super::{Subject, study};
-use crate::dependence::{Finding, Verdict};
-use crate::ir::{Position, Reason, Refusal, written};
-use crate::report::{Statement, list};
 
 impl Subject<'_> {
     pub fn advice(&self, has_threads: bool) -> Option<String> {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use ir::{Addressing, Array, ArrayKind, Expr, Node, Type, VarKind, walk, written};
 use itertools::Itertools;
+use pipeline::Analysed;
+use report::list;
 
 use super::Subject;
-use crate::ir::{Addressing, Array, ArrayKind, Expr, Node, Type, VarKind, walk, written};
-use crate::pipeline::Analysed;
-use crate::report::list;
 
 impl Subject<'_> {
     pub fn assumptions(&self) -> Vec<String> {

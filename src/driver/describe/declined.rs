@@ -1,14 +1,14 @@
 //! Why the planner gave a nest no threads or a loop no lanes, going by the analysis and the final schedule.
 
+use ir::{Access, Assign, Expr, ExprKind, Loop, Nest};
 use itertools::Itertools;
+use machine::vmips::Lanes;
+use opt::dependence::Verdict;
+use pipeline::Analysed;
+use planner::SHORT;
+use report::list;
 
 use super::{Outcome, Subject};
-use crate::dependence::Verdict;
-use crate::ir::{Access, Assign, Expr, ExprKind, Loop, Nest};
-use crate::machine::vmips::Lanes;
-use crate::pipeline::Analysed;
-use crate::plan::SHORT;
-use crate::report::list;
 
 const NO_GAIN: &str = "the planner expects too little gain";
 
@@ -25,7 +25,7 @@ impl Outcome<'_> {
         let is_outermost = self.region.sites.iter().any(|it| it.at() == subject.site.at());
         let lacks_threads = is_outermost && self.settings.goal.threads && !own.iter().any(|it| it.on_threads);
         let lacks_lanes = subject.site.inner.is_empty() && !own.iter().any(|it| it.in_lanes);
-        let noun = if analysed.nest.for_vector_machine { "vectors" } else { "lanes" };
+        let noun = if analysed.nest.capabilities.long_vectors { "vectors" } else { "lanes" };
         match (lacks_threads.then(|| case.against_threads()), lacks_lanes.then(|| case.against_lanes())) {
             (Some(threads), Some(lanes)) if threads == lanes => vec![format!("no threads or lanes: {lanes}")],
             (threads, lanes) => {
@@ -63,7 +63,7 @@ impl Case<'_> {
 
     fn against_lanes(&self) -> String {
         let Analysed { nest, goal, .. } = self.analysed;
-        if nest.for_vector_machine {
+        if nest.capabilities.long_vectors {
             return self.order().or_else(|| self.missing_instruction()).unwrap_or(NO_GAIN.into());
         }
         let unfit = self.assigns.iter().flat_map(|it| it.types()).find(|&ty| goal.cpu.lanes([ty]).is_none());
@@ -116,7 +116,7 @@ impl Case<'_> {
                     "another order of the floating-point operations could change {}",
                     list(&reals, "and")
                 );
-                (!reals.is_empty() && !self.analysed.nest.reassociate).then_some(why)
+                (!reals.is_empty() && !self.analysed.nest.semantics.reassociate).then_some(why)
             }
         }
     }

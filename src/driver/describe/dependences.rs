@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 use std::iter::repeat_n;
 
 use itertools::Itertools;
+use opt::dependence::{End, Finding, Proof};
+use report::{Cycle, Dependence, Independence};
 
 use super::Subject;
-use crate::dependence::{End, Finding, Proof};
-use crate::report::{Cycle, Dependence, Independence};
 
 impl Subject<'_> {
     pub fn dependences(&self) -> Vec<Dependence> {

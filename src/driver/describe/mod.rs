@@ -14,12 +14,13 @@ mod subject;
 mod verdict;
 mod working;
 
-use crate::dependence::{self, Study};
-use crate::frontend::{Site, Unit};
-use crate::ir::{Position, Refusal};
-use crate::pipeline::{Region, Settings};
-use crate::polyhedra::Budget;
-use crate::report::LoopReport;
+use frontend_c::{Site, Unit};
+use ir::{Position, Refusal};
+use opt::dependence::{self, Study};
+use opt::polyhedra::Budget;
+use pipeline::{Region, Settings};
+use report::LoopReport;
+
 use outcome::Outcome;
 pub use places::{Files, Places};
 use subject::Subject;

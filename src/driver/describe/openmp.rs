@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 use std::iter::successors;
 
+use frontend_c::{Directive, Sharing};
+use ir::{Accumulation, Array, ArrayKind, Position, VarId, VarKind};
 use itertools::Itertools;
+use opt::dependence::{Finding, Kind};
+use report::{Rule, Warning};
 
 use super::{Places, Subject};
-use crate::dependence::{Finding, Kind};
-use crate::frontend::{Directive, Sharing};
-use crate::ir::{Accumulation, Array, ArrayKind, Position, VarId, VarKind};
-use crate::report::{Rule, Warning};
 
 /// The operators of `reduction` that cannot stand in for one another, as `|` and `||` often do.
 const ARITHMETIC: [&str; 8] = ["+", "-", "*", "&", "|", "^", "min", "max"];

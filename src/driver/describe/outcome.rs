@@ -2,15 +2,16 @@
 
 use std::cell::OnceCell;
 
+use frontend_c::{Site, Unit};
+use ir::{Position, Statement};
+use opt::transform::Marks;
+use pipeline::tune::{Stored, replay};
+use pipeline::{self, Analysed, Region, Settings, Unchanged};
+use report::LoopReport;
+
 use super::verdict::with_line;
 use super::{Places, Subject, assumptions};
 use crate::Target;
-use crate::frontend::{Site, Unit};
-use crate::ir::{Position, Statement};
-use crate::pipeline::{self, Analysed, Region, Settings, Unchanged};
-use crate::report::LoopReport;
-use crate::transform::Marks;
-use crate::tune::{Stored, replay};
 
 pub struct Outcome<'a> {
     pub region: &'a Region<'a>,
@@ -57,7 +58,7 @@ impl<'a> Outcome<'a> {
         }
         // These speak of the CPU's threads and lanes.
         if let Some(subject) =
-            subject.filter(|_| !self.region.outcome.as_ref().is_ok_and(|it| it.nest.for_device))
+            subject.filter(|_| !self.region.outcome.as_ref().is_ok_and(|it| it.goal.target.is_gpu()))
         {
             report.declined = self.declined(subject);
             report.advice.extend(self.reassociation(subject));
@@ -84,8 +85,9 @@ impl<'a> Outcome<'a> {
         let at = Some(subject.site.at());
         let before = self.placements.iter().filter(|it| it.innermost() == at).collect::<Vec<_>>();
         let is_own = |id| subject.study.analysis.statements[id].loops.last().map(|it| it.at) == at;
-        let is_held =
-            !self.settings.reassociate && !before.is_empty() && before.iter().any(|it| !it.in_lanes);
+        let is_held = !self.settings.semantics.reassociate
+            && !before.is_empty()
+            && before.iter().any(|it| !it.in_lanes);
         if !is_held
             || subject.judgement.carried.is_empty()
             || !subject.study.held_by_rounding().into_iter().any(is_own)
@@ -93,7 +95,8 @@ impl<'a> Outcome<'a> {
             return None;
         }
         let after = self.reassociated.get_or_init(|| {
-            let settings = Settings { reassociate: true, emits: false, dump: None, ..self.settings.clone() };
+            let semantics = ir::Semantics { reassociate: true, ..self.settings.semantics };
+            let settings = Settings { semantics, emits: false, dump: None, ..self.settings.clone() };
             let regions = pipeline::run(self.unit, self.region.sites, &settings, &mut Stored::default());
             regions.iter().flat_map(placements).collect()
         });

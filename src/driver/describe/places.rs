@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use frontend_c::{Aligner, Extents, Preprocessed, Unit};
+use ir::Position;
+use report::{Source, Span};
+
 use crate::driver::tuning::shortened;
-use crate::frontend::{Aligner, Extents, Preprocessed, Unit};
-use crate::ir::Position;
-use crate::report::{Source, Span};
 
 /// A file and its own headers, by the names that the preprocessor gives them.
 pub struct Files(BTreeMap<String, Arc<Source>>);

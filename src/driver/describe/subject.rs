@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use frontend_c::Site;
+use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId, written};
 use itertools::Itertools;
+use opt::dependence::{End, Judgement, Study, Witness};
+use report::{self, LoopReport, Span};
 
 use super::{Listing, Places};
-use crate::dependence::{End, Judgement, Study, Witness};
-use crate::frontend::Site;
-use crate::ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId, written};
-use crate::report::{self, LoopReport, Span};
 
 pub struct Subject<'a> {
     pub site: &'a Site,

@@ -1,12 +1,12 @@
 //! The verdict on a loop, its reason in words, and the places that show it.
 
+use frontend_c::Site;
+use ir::{Accumulation, Expr, Refusal, VarId};
 use itertools::Itertools;
+use opt::dependence::{self, End, Finding, Kind, Witness};
+use report::{LoopReport, Span, Verdict, list};
 
 use super::{Places, Subject};
-use crate::dependence::{self, End, Finding, Kind, Witness};
-use crate::frontend::Site;
-use crate::ir::{Accumulation, Expr, Refusal, VarId};
-use crate::report::{LoopReport, Span, Verdict, list};
 
 /// Says that something stands in the way of analysis.
 pub fn refuse(report: &mut LoopReport, site: &Site, refusal: &Refusal, places: &Places) {

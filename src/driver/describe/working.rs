@@ -1,12 +1,12 @@
 //! The three tests on each pair of references, written out as a student would.
 
+use ir::VarId;
 use itertools::Itertools;
+use opt::dependence::End;
+use opt::polyhedra::primed;
+use report::{Working, WorkingStep, list};
 
 use super::Subject;
-use crate::dependence::End;
-use crate::ir::VarId;
-use crate::polyhedra::primed;
-use crate::report::{Working, WorkingStep, list};
 
 impl Subject<'_> {
     pub fn working(&self) -> Vec<Working> {

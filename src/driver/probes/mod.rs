@@ -4,15 +4,14 @@ mod program;
 
 use std::ops::Range;
 
+use codegen::in_users_terms;
+use frontend_c::Preprocessed;
+use ir::{Condition, Origin, VarKind};
 use itertools::Itertools;
+use opt::count::Sizes;
+use pipeline::Analysed;
 
-use crate::count::Sizes;
 use crate::driver::preprocessed::Wrap;
-
-use crate::frontend::Preprocessed;
-use crate::ir::{Condition, Origin, VarKind};
-use crate::pipeline::Analysed;
-use crate::target::in_users_terms;
 pub use program::{Probed, side_by_side};
 
 const DECLARATIONS: &str = include_str!("probe.h");

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
+use report::error::{Error, Result};
 
 use super::{DECLARATIONS, Probe, ROWS, SIZES, TOTAL_LENGTH, Total};
-use crate::error::{Error, Result};
 use crate::toolchain::{CommandLine, Compiler, Product};
 
 /// The user's command for a program, with what its probes need.

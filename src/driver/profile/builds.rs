@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
+use opt::transform::Step;
+use pipeline::{Dump, Optimized};
+use report::error::Result;
 
 use super::{Profiler, Watched};
 use crate::driver::Rewrite;
 use crate::driver::probes::{Probed, declarations, side_by_side};
-use crate::error::Result;
-use crate::pipeline::{Dump, Optimized};
-
-use crate::transform::Step;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Version {

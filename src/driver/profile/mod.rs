@@ -15,16 +15,16 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use itertools::Itertools;
+use opt::transform::Step;
+use pipeline::{Optimized, Region, Unchanged};
+use report::error::{Error, Result};
+use report::profile::{Gain, Profile, Timing};
 
 use super::probes::{Probe, Probed, Total};
 use super::run::{Run, require_optimized_program};
 use super::survey::{Nest, Planning};
 use super::{Progress, Rewrite};
-use crate::error::{Error, Result};
-use crate::pipeline::{Optimized, Region, Unchanged};
-use crate::report::profile::{Gain, Profile, Timing};
 use crate::toolchain::{CommandLine, Compiler};
-use crate::transform::Step;
 use builds::{Version, is_for_lanes, is_for_locality, without_lanes};
 
 /// How many of its last lines are shown of what a program or a compiler said as it failed.
@@ -110,7 +110,7 @@ impl<'a> Profiler<'a> {
         let outcomes = self.outcomes(&after.said);
         for (nth, watched) in self.nests.iter().enumerate() {
             let seconds = |run: &Option<Observed>| run.as_ref().map(|it| it.totals[nth].seconds);
-            let mut timing = Timing::new([&before, &after].map(|it| &it.totals[nth]));
+            let mut timing = timing([&before, &after].map(|it| &it.totals[nth]));
             timing.guard = outcomes
                 .get(&watched.mark())
                 .filter(|_| watched.has_step(|_| true))
@@ -217,23 +217,19 @@ impl<'a> Watched<'a> {
     }
 }
 
-impl Timing {
-    fn new([before, after]: [&Total; 2]) -> Self {
-        let in_both = before
-            .rows
-            .iter()
-            .filter_map(|row| Some([row, after.rows.iter().find(|it| it.sizes == row.sizes)?]));
-        let longest = in_both.max_by(|a, b| a[0].seconds.total_cmp(&b[0].seconds));
-        Self {
-            runs: before.runs,
-            is_estimate: before.was_sampled || after.was_sampled,
-            seconds: [before.seconds, after.seconds],
-            sizes: longest.map(|[row, _]| row.sizes.clone()).unwrap_or_default(),
-            sizes_vary: before.rows.len() > 1,
-            seconds_a_run: longest.map(|rows| rows.map(|it| it.seconds / it.runs as f64)),
-            guard: vec![],
-            gains: vec![],
-        }
+fn timing([before, after]: [&Total; 2]) -> Timing {
+    let in_both =
+        before.rows.iter().filter_map(|row| Some([row, after.rows.iter().find(|it| it.sizes == row.sizes)?]));
+    let longest = in_both.max_by(|a, b| a[0].seconds.total_cmp(&b[0].seconds));
+    Timing {
+        runs: before.runs,
+        is_estimate: before.was_sampled || after.was_sampled,
+        seconds: [before.seconds, after.seconds],
+        sizes: longest.map(|[row, _]| row.sizes.clone()).unwrap_or_default(),
+        sizes_vary: before.rows.len() > 1,
+        seconds_a_run: longest.map(|rows| rows.map(|it| it.seconds / it.runs as f64)),
+        guard: vec![],
+        gains: vec![],
     }
 }
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use etcetera::BaseStrategy;
+use machine::roofline::{Cache, Peak, Rate, Roofs};
+use report::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use self::host::Host;
 use super::Progress;
-use crate::error::{Error, Result};
-use crate::machine::roofline::{Cache, Peak, Rate, Roofs};
 use crate::toolchain::{Compiler, Scratch, write_whole};
 
 /// The program has its own vectors, and its scalar loops must stay scalar.

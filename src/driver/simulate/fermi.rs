@@ -5,12 +5,12 @@ mod job;
 mod view;
 
 use itertools::Itertools;
+use report::error::{Error, Result};
+use report::simulation::fermi::{GridSimulation, KernelRun};
+use sim::Fault;
+use sim::fermi::{Arguments, Gpu, Module, Settings};
 
 use super::{Experiment, is_length, shown_in};
-use crate::error::{Error, Result};
-use crate::machine::Fault;
-use crate::machine::fermi::{Arguments, Gpu, Module, Settings};
-use crate::report::simulation::fermi::{GridSimulation, KernelRun};
 
 impl Experiment<Settings> {
     pub fn simulate_grid(&self) -> Result<GridSimulation> {

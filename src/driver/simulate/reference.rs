@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use ir::interpret::{Interpreter, Jump, Trap, Value};
+use ir::{Expr, Flow};
+use ir::{Function, Object, ObjectId, Type};
 use itertools::Itertools;
+use report::error::{Error, Result};
+use report::simulation::SourceCheck;
+use sim::{self, seed_key, split_range};
 
 use super::roles::{Role, roles};
 use super::storage::{Block, Seeds, Storage, read};
 use super::{Subject, is_length};
-use crate::error::{Error, Result};
-use crate::ir::interpret::{Interpreter, Jump, Trap, Value};
-use crate::ir::{Expr, Flow};
-use crate::ir::{Function, Object, ObjectId, Type};
-use crate::machine::{self, seed_key, split_range};
-use crate::report::simulation::SourceCheck;
 
 /// The sizes that the user leaves open are halved until the function runs no more iterations than this.
 const BRISK: u64 = 300_000;
@@ -151,7 +151,7 @@ impl<'a> Reference<'a> {
     }
 
     /// What a machine left in each of some scalars, arrays or `array[FIRST..END]`.
-    pub fn values(&self, places: &[String], results: Results) -> Result<Vec<(String, machine::Value)>> {
+    pub fn values(&self, places: &[String], results: Results) -> Result<Vec<(String, sim::Value)>> {
         let value = |place: &String| match self.last_value(place, results) {
             Ok(value) => Ok((place.clone(), value)),
             Err(why) => Err(Error::Refused(format!("cannot print `{place}`: {why}"))),
@@ -159,21 +159,21 @@ impl<'a> Reference<'a> {
         places.iter().map(value).collect()
     }
 
-    fn last_value(&self, place: &str, results: Results) -> std::result::Result<machine::Value, String> {
+    fn last_value(&self, place: &str, results: Results) -> std::result::Result<sim::Value, String> {
         let (id, elements) = object_at(self.function, place)?;
         let (Object { element: ty, is_array, is_result, .. }, block) =
             (&self.function.objects[id], self.block(id));
         let bytes = if *is_array || *is_result { results(id) } else { block.before.clone() };
         let all = bytes[block.lead..].chunks_exact(ty.bytes.into()).map(|it| match read(it, *ty) {
-            Value::Integer(value) => machine::Value::Integer(value as i64),
-            Value::Real(value) if ty.bytes == 4 => machine::Value::Single(value as f32),
-            Value::Real(value) => machine::Value::Double(value),
+            Value::Integer(value) => sim::Value::Integer(value as i64),
+            Value::Real(value) if ty.bytes == 4 => sim::Value::Single(value as f32),
+            Value::Real(value) => sim::Value::Double(value),
         });
         let all = all.collect_vec();
         let elements = elements.unwrap_or(0..SHOWN.min(all.len() as u64));
         match all.get(elements.start as usize..elements.end as usize) {
             Some([only]) if !is_array => Ok(only.clone()),
-            Some(values) => Ok(machine::Value::List(values.to_vec())),
+            Some(values) => Ok(sim::Value::List(values.to_vec())),
             None => Err(format!("the function reaches only {} of its elements", all.len())),
         }
     }

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::ir::{
-    Affine, ArrayKind, BinaryOp, Expr, ExprKind, Flow, Function, MathFunction, ObjectId, VarKind,
-};
+use ir::{Affine, ArrayKind, BinaryOp, Expr, ExprKind, Flow, Function, MathFunction, ObjectId, VarKind};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {

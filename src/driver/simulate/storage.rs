@@ -3,10 +3,11 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 
+use ir::interpret::{Element, Memory, Value};
+use ir::{Class, Function, Object, Type, gcd};
+use sim::scramble;
+
 use super::roles::Role;
-use crate::ir::interpret::{Element, Memory, Value};
-use crate::ir::{Class, Function, Object, Type, gcd};
-use crate::machine::scramble;
 
 /// No array may take more bytes.
 const LARGEST: i64 = 1 << 28;

@@ -2,19 +2,19 @@
 
 use std::cmp::Reverse;
 
+use frontend_c::{Preprocessed, Site, Unit};
+use ir::{Flow, Function, Position, Reason, Refusal};
 use itertools::Itertools;
+use pipeline::tune::Stored;
+use pipeline::{self, Region};
+use report::error::{Error, Result};
+use report::{Diagnostic, Severity};
 
 use crate::Options;
 use crate::driver::describe::{Files, Places};
 use crate::driver::steering::{Steering, require_loops};
 use crate::driver::{dialect, dumps, isolated, settings};
-use crate::error::{Error, Result};
-use crate::frontend::{Preprocessed, Site, Unit};
-use crate::ir::{Flow, Function, Position, Reason, Refusal};
-use crate::pipeline::{self, Region};
-use crate::report::{Diagnostic, Severity};
 use crate::toolchain::{CommandLine, Compiler, Input};
-use crate::tune::Stored;
 
 /// A function, with what the optimizer made of its loops and of those that it inlines.
 pub struct Subject<'a> {
@@ -41,7 +41,8 @@ impl Subject<'_> {
             };
             let (compiler, line) = (Compiler::named(&options.compiler)?, CommandLine::parse(&options.flags));
             let source = Preprocessed::read(&compiler.check_and_preprocess(&line, input)?);
-            let unit = Unit::parse(&source, dialect(&line, source.predefined.has("_OPENMP")))?;
+            let unit = Unit::parse(&source, dialect(&line, source.predefined.has("_OPENMP")))
+                .map_err(Error::refused)?;
             let files = Files::read(&source, &text, None);
             let (mut sites, places) = (unit.sites(), Places::new(&unit, &files));
             let (function, notes) = choose(&places, &sites, options.function.as_deref())?;

@@ -1,10 +1,11 @@
 //! The reference run, on functions whose results are known.
 
+use report::error::Result;
+
 use super::reference::object_named;
 use super::storage::read;
 use super::{Inputs, Reference, Subject};
 use crate::Options;
-use crate::error::Result;
 use crate::toolchain::Input;
 
 /// The elements that an object ends with.

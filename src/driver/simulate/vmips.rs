@@ -5,12 +5,13 @@ mod function;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use codegen::vmips::Style;
+use report::Source;
+use report::error::{Error, Result};
+use report::simulation::vmips::{Comparison, Simulation};
+use sim::vmips::{Estimate, Inspector, Program, Run, Settings, State, assemble};
+
 use super::{Experiment, LENGTH, is_length, shown_in};
-use crate::error::{Error, Result};
-use crate::machine::vmips::{Estimate, Inspector, Program, Run, Settings, State, assemble};
-use crate::report::Source;
-use crate::report::simulation::vmips::{Comparison, Simulation};
-use crate::target::vmips::Style;
 pub use function::translate;
 
 impl Experiment<Settings> {

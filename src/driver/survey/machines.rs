@@ -1,12 +1,13 @@
 //! Runs one of the program's functions on a simulated machine, as `sim` does without settings.
 
+use codegen::vmips::Style;
+use report::error::Result;
+use report::simulation::fermi::GridSimulation;
+use report::simulation::vmips::Simulation;
+use sim::Configurable;
+
 use super::Survey;
 use crate::driver::Experiment;
-use crate::error::Result;
-use crate::machine::Configurable;
-use crate::report::simulation::fermi::GridSimulation;
-use crate::report::simulation::vmips::Simulation;
-use crate::target::vmips::Style;
 
 /// The run, or why there is none.
 type Attempt<Run> = std::result::Result<Run, String>;

@@ -6,7 +6,13 @@ mod page;
 
 use std::path::{Path, PathBuf};
 
+use frontend_c::{Preprocessed, Site, Unit};
 use itertools::Itertools;
+use machine::roofline::Roofs;
+use opt::count::Sizes;
+use report::error::{Error, Result};
+use report::profile::Profile;
+use report::roofline::Roofline;
 
 use super::describe::{Files, Places};
 use super::preprocessed::{Parsed, Planned};
@@ -15,12 +21,6 @@ use super::run::build_command;
 use super::steering::require_loops;
 use super::{Progress, Trial, dumps, isolated};
 use crate::Options;
-use crate::count::Sizes;
-use crate::error::{Error, Result};
-use crate::frontend::{Preprocessed, Site, Unit};
-use crate::machine::roofline::Roofs;
-use crate::report::profile::Profile;
-use crate::report::roofline::Roofline;
 use crate::toolchain::{CommandLine, Compiler, Input, Scratch};
 pub use nests::Nest;
 

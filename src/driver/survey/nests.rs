@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
+use frontend_c::Site;
 use itertools::Itertools;
+use opt::count::{Countable, Sizes, Uncounted};
+use pipeline::Region;
+use report::error::{Error, Result};
+use report::profile::Timing;
+use report::roofline::Entry;
+use report::{Span, list};
 
 use super::{Planning, Survey};
-use crate::count::{Countable, Sizes, Uncounted};
-use crate::error::{Error, Result};
-use crate::frontend::Site;
-use crate::pipeline::Region;
-use crate::report::profile::Timing;
-use crate::report::roofline::Entry;
-use crate::report::{Span, list};
 
 /// A loop with those inside it, or several that are fused.
 pub struct Nest<'a> {

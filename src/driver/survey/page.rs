@@ -3,21 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use codegen::cpu::NESTS_HEADING;
+use frontend_c::Site;
+use ir::Position;
 use itertools::Itertools;
+use machine::roofline::Roofs;
+use pipeline::space;
+use pipeline::steer::{Draft, Names, follow};
+use report::LoopReport;
+use report::error::Result;
+use report::page::{MOST_ILLUSTRATED, Page, Section, Space};
+use report::roofline::Roofline;
 
 use super::{Findings, Nest, Planning, Survey, Surveyed};
 use crate::driver::describe::{Listing, describe};
 use crate::driver::{Rewrite, generate};
-use crate::error::Result;
-use crate::frontend::Site;
-use crate::ir::Position;
-use crate::machine::roofline::Roofs;
-use crate::report::LoopReport;
-use crate::report::page::{MOST_ILLUSTRATED, Page, Section, Space};
-use crate::report::roofline::Roofline;
-use crate::space;
-use crate::steer::{Draft, Names, follow};
-use crate::target::cpu::NESTS_HEADING;
 
 impl Survey<'_> {
     pub fn page(&self, roofs: Roofs) -> Result<Surveyed<Page>> {

@@ -3,11 +3,12 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use pipeline::tune::{Choice, FILE_NAME, Key, TuningFile};
+use report::error::{Error, Result};
+
 use crate::Tuning;
 use crate::driver::tuning::{folder_of, locate, name_in, read, shortened};
-use crate::error::{Error, Result};
 use crate::toolchain::write_whole;
-use crate::tune::{Choice, FILE_NAME, Key, TuningFile};
 
 pub struct Book {
     pub path: PathBuf,

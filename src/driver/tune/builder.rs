@@ -1,18 +1,17 @@
 //! Builds the program under a choice for each nest. Only the sources that differ are compiled again.
 
 use std::collections::HashMap;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use pipeline::tune::Choice;
+use report::error::{Error, Result};
 use tempfile::TempDir;
 
 use super::subjects::{Source, Subject};
 use crate::driver::caught;
 use crate::driver::probes::{Probed, side_by_side};
-use crate::error::{Error, Result};
-use crate::tune::Choice;
 
 pub struct Builder<'a> {
     probed: &'a Probed<'a>,

@@ -13,16 +13,16 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use frontend_c::Preprocessed;
 use itertools::Itertools;
+use pipeline::tune::{Choice, Found};
+use report::error::{Error, Result};
 
 use super::isolated;
 use super::preprocessed::Parsed;
 use super::probes::Probed;
 use super::run::{build_command, program_flags, require_optimized_program};
-use crate::error::{Error, Result};
-use crate::frontend::Preprocessed;
 use crate::toolchain::{CommandLine, Compiler, Input, Scratch};
-use crate::tune::{Choice, Found};
 use crate::{Options, Tuning};
 use book::Book;
 use builder::Builder;

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use pipeline::tune::Flaw;
+use report::error::{Error, Result};
+
 use super::subjects::Subject;
 use crate::driver::probes::Probed;
 use crate::driver::run::Run;
-use crate::error::{Error, Result};
-use crate::tune::Flaw;
 
 pub struct Runner<'a> {
     launcher: Launcher<'a>,

@@ -5,6 +5,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use opt::transform::Step;
+use pipeline::Dump;
+use pipeline::tune::{Bench, Candidate, Choice, Failure, Flaw, Space, Timing, Verdict, replay, search};
+use report::error::{Error, Result};
 
 use super::book::Book;
 use super::builder::{Artifact, Builder};
@@ -12,10 +16,6 @@ use super::runner::{Measured, Runner};
 use super::subjects::Subject;
 use super::{HotNest, Progress};
 use crate::driver::caught;
-use crate::error::{Error, Result};
-use crate::pipeline::Dump;
-use crate::transform::Step;
-use crate::tune::{Bench, Candidate, Choice, Failure, Flaw, Space, Timing, Verdict, replay, search};
 
 /// Besides the hottest, a nest is tuned if it has these shares of the time in all nests and of the whole run.
 const SHARE_OF_NESTS: f64 = 0.05;

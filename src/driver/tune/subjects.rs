@@ -1,13 +1,14 @@
 //! The nests that can be tuned, and the text of a source under a choice for each.
 
+use frontend_c::Preprocessed;
+use pipeline::tune::{Choice, Key, fingerprint, target};
+use pipeline::{Analysed, Dump, Region, Unchanged};
+use report::error::Result;
+
 use super::book::Book;
 use crate::driver::Rewrite;
 use crate::driver::preprocessed::{Parsed, Planned};
 use crate::driver::probes::{Probe, declarations};
-use crate::error::Result;
-use crate::frontend::Preprocessed;
-use crate::pipeline::{Analysed, Dump, Region, Unchanged};
-use crate::tune::{Choice, Key, fingerprint, target};
 
 /// One C file of the program.
 pub struct Source<'a> {
@@ -44,7 +45,7 @@ pub fn subjects<'a>(sources: &'a [Source], books: &[Book]) -> Vec<Subject<'a>> {
             if let Err(Unchanged::Trivial) = analysed.optimized {
                 continue;
             }
-            let (site, target) = (&region.sites[0], target(&settings.goal, settings.reassociate));
+            let (site, target) = (&region.sites[0], target(&settings.goal, settings.semantics.reassociate));
             let key = Key { file: book.source.clone(), function: site.function.clone(), nest, target };
             let line = source.preprocessed.line(site.at());
             let name = format!("{line} in {}", site.function);
@@ -69,7 +70,7 @@ pub fn subjects<'a>(sources: &'a [Source], books: &[Book]) -> Vec<Subject<'a>> {
 pub fn remove_stale(sources: &[Source], books: &[Book], subjects: &[Subject]) -> Result<usize> {
     let remove = |(source, book): (&Source, &Book)| {
         let (_, Planned { settings, .. }) = source.planned.as_ref()?;
-        let target = target(&settings.goal, settings.reassociate);
+        let target = target(&settings.goal, settings.semantics.reassociate);
         Some(book.remove(|key| {
             key.target == target
                 && settings.function.as_ref().is_none_or(|only| *only == key.function)

@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
+use codegen::links::covered;
+use ir::interpret::{Interpreter, Jump};
+use ir::{Flow, ObjectId};
 use itertools::Itertools;
+use report::Source;
+use report::error::{Error, Result};
+use report::simulation::Compiled;
+use report::simulation::fermi::{GridSimulation, KernelRun};
+use sim::fermi::{Gpu, Module, Settings};
 
 use super::job::{Device, Failure, Job};
 use crate::driver::describe::{Listing, describe};
 use crate::driver::device::kernels_alone;
 use crate::driver::simulate::storage::Storage;
 use crate::driver::simulate::{Experiment, Inputs, Reference, Subject, shown_in};
-use crate::error::{Error, Result};
-use crate::ir::interpret::{Interpreter, Jump};
-use crate::ir::{Flow, ObjectId};
-use crate::machine::fermi::{Gpu, Module, Settings};
-use crate::report::Source;
-use crate::report::simulation::Compiled;
-use crate::report::simulation::fermi::{GridSimulation, KernelRun};
-use crate::target::links::covered;
 use crate::{Options, Target};
 
 /// The size that the user leaves open, for single loops and for nests.
@@ -51,7 +51,8 @@ impl Experiment<Settings> {
                 Module::read(&text, run).map_err(shown_in(&source))??;
             let results = |id: ObjectId| host.memory.bytes(id.index()).to_vec();
             let Subject { sites, regions, settings, places, .. } = subject;
-            let mut check = reference.check(subject, &results, settings.reassociate && !kernels.is_empty());
+            let mut check =
+                reference.check(subject, &results, settings.semantics.reassociate && !kernels.is_empty());
             check.notes.extend(notes);
             Ok(GridSimulation {
                 values: reference.values(&self.outputs, &results)?,

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use codegen::links::Links;
+use codegen::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
+use ir::interpret::{Interpreter, Memory, Value};
+use ir::{Access, Affine, ArrayId, ArrayKind, Function, Nest, Scope};
 use itertools::Itertools;
+use pipeline::Region;
+use report::Source;
+use report::error::Error;
+use report::simulation::fermi::KernelRun;
+use sim::fermi::{self, Gpu, LARGEST, Module, Shape};
 
 use super::view::{Guard, View, in_rows};
 use crate::driver::simulate::shown_in;
 use crate::driver::simulate::storage::{Storage, read};
-use crate::error::Error;
-use crate::ir::interpret::{Interpreter, Memory, Value};
-use crate::ir::{Access, Affine, ArrayId, ArrayKind, Function, Nest, Scope};
-use crate::machine::fermi::{self, Gpu, LARGEST, Module, Shape};
-use crate::pipeline::Region;
-use crate::report::Source;
-use crate::report::simulation::fermi::KernelRun;
-use crate::target::links::Links;
-use crate::target::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
 
 /// Each byte that the host has not set. As a number it is far from any result.
 const UNSET: u8 = 0xDB;

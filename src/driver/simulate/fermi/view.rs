@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use codegen::links::Links;
+use ir::interpret::{Element, Interpreter, Memory, Value};
+use ir::{Addressing, ArrayId, Condition, Function, Nest, Scan, Type, VarId, VarKind};
+use opt::normalize::Requirements;
+
 use crate::driver::simulate::storage::{Storage, read};
-use crate::ir::interpret::{Element, Interpreter, Memory, Value};
-use crate::ir::{Addressing, ArrayId, Condition, Function, Nest, Scan, Type, VarId, VarKind};
-use crate::normalize::Requirements;
-use crate::target::links::Links;
 
 pub struct View<'a> {
     storage: &'a Storage<'a>,

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use codegen::vmips::{Assembly, Image, Job, Replacement, Style, compile, obstacle};
+use ir::{Function, Object, ObjectId, Position};
 use itertools::Itertools;
+use report::error::{Error, Result};
+use report::simulation::Compiled;
+use report::simulation::vmips::Simulation;
+use report::{LoopReport, Source};
+use sim::vmips::{Estimate, Run, Settings, State};
 
 use super::assemble_for;
 use crate::driver::Optimized;
 use crate::driver::describe::{Listing, describe};
 use crate::driver::simulate::reference::brisk;
 use crate::driver::simulate::{Experiment, Inputs, Reference, Subject, shown_in};
-use crate::error::{Error, Result};
-use crate::ir::{Function, Object, ObjectId, Position};
-use crate::machine::vmips::{Estimate, Run, Settings, State};
-use crate::report::simulation::Compiled;
-use crate::report::simulation::vmips::Simulation;
-use crate::report::{LoopReport, Source};
-use crate::target::vmips::{Assembly, Image, Job, Replacement, Style, compile, obstacle};
 use crate::toolchain::Input;
 use crate::{Options, Report, Target};
 

@@ -1,0 +1,130 @@
+//! What one thread does: the loop tree as a kernel's operations.
+
+use ir::{Access, Assign, Expr, ExprKind, Type, UnaryOp};
+use itertools::Itertools;
+use opt::lower::Code;
+
+use super::arithmetic::{fault, for_device, truth};
+use super::kernel::{For, Op};
+use super::mapper::{Mapper, element};
+
+impl Mapper<'_> {
+    pub fn ops(&self, block: &[Code]) -> Vec<Op> {
+        let mut ops = Vec::new();
+        for code in block {
+            let body = self.ops(code.body());
+            match code {
+                Code::Loop(it) => {
+                    let [first, last] = match &it.window {
+                        Some(ends) => ends.each_ref().map(|end| self.value(&end.clone().cast(Type::LONG))),
+                        None => [&it.range.first, &it.range.last].map(Expr::index),
+                    };
+                    let step = it.range.step.into();
+                    ops.push(Op::For(Box::new(For {
+                        counter: it.counter,
+                        first,
+                        last,
+                        step,
+                        unrolled: false,
+                        body,
+                    })));
+                }
+                Code::If(condition, _) => ops.extend(Op::when(condition.clone(), body)),
+                Code::When(test, _) => self.branch(test, body, &mut ops),
+                Code::Let(values, _) => {
+                    let values = values
+                        .iter()
+                        .map(|(var, it)| Op::Let(*var, self.value(&it.clone().cast(Type::LONG))));
+                    ops.extend(values.chain(body));
+                }
+                Code::Scope { .. } => ops.extend(body),
+                Code::Assign(Assign { guard, target, value, .. }, _) => {
+                    let store = self.assignment(target, value);
+                    match guard {
+                        Some(guard) => self.branch(guard, store, &mut ops),
+                        None => ops.extend(store),
+                    }
+                }
+            }
+        }
+        ops
+    }
+
+    /// Threads can branch, so this undoes what normalization did to an `if`.
+    fn assignment(&self, target: &Access, value: &Expr) -> Vec<Op> {
+        let inputs = target.subscripts.iter().chain([value]);
+        let mut ops = inputs.flat_map(|it| self.note_fault(it)).collect_vec();
+        let subscripts = target.subscripts.iter().map(|it| self.value(it)).collect();
+        let target = self.flattened(&Access { subscripts, ..target.clone() });
+        let store = |value: &Expr| Op::Store(target.clone(), value.clone());
+        let value = self.value(value);
+        ops.push(match &value.kind {
+            ExprKind::Select(parts) if self.nest.arrays[target.array].is_memory() => {
+                Op::If(parts[0].clone(), vec![store(&parts[1])], vec![store(&parts[2])])
+            }
+            _ => store(&value),
+        });
+        ops
+    }
+
+    /// Joins the branch before it, if that has the same test and leaves its outcome alone.
+    fn branch(&self, test: &Expr, body: Vec<Op>, ops: &mut Vec<Op>) {
+        ops.extend(self.note_fault(test));
+        let test = truth(self.value(test));
+        if let Some(Op::If(earlier, then, otherwise)) = ops.last_mut() {
+            let disturbs = |op: &Op| matches!(op, Op::Store(target, _) if test.loads().any(|it| it.array == target.array));
+            if !Op::walk(then).chain(Op::walk(otherwise)).any(disturbs) {
+                match &test.kind {
+                    _ if test == *earlier => return then.extend(body),
+                    ExprKind::Unary(UnaryOp::Not, own) if **own == *earlier => return otherwise.extend(body),
+                    _ => {}
+                }
+            }
+        }
+        ops.push(Op::If(test, body, vec![]));
+    }
+
+    fn note_fault(&self, value: &Expr) -> Option<Op> {
+        let test = self.value(&fault(value).filter(|_| self.settings.math_sets_errno)?);
+        Some(Op::If(test, vec![Op::Store(element(self.fault, 0), Expr::integer(1, Type::INT))], vec![]))
+    }
+
+    pub fn value(&self, value: &Expr) -> Expr {
+        let mut value = for_device(value, self.nest.semantics.signed_overflow_wraps);
+        value.rewrite_accesses(&mut |access| *access = self.flattened(access));
+        value
+    }
+
+    /// Gives a variable to each element of memory that a whole loop updates.
+    pub fn keep_in_registers(&mut self, block: Vec<Code>) -> Vec<Code> {
+        let mut kept = Vec::new();
+        for mut code in block {
+            let (mut before, mut after) = (Vec::new(), Vec::new());
+            if let Code::Loop(it) = &mut code
+                && it.window.is_none()
+            {
+                let is_entered = it.touches_kept(&it.range);
+                for access in std::mem::take(&mut it.kept.accesses) {
+                    let array = self.nest.arrays[access.array].clone();
+                    if !array.is_memory() || !it.stores_to(&access) {
+                        continue;
+                    }
+                    let own =
+                        Access::scalar(self.add_local(array.name, array.element, false, None), access.at);
+                    it.body.iter_mut().for_each(|code| code.redirect(&access, &own));
+                    let copy = |to: &Access, from: &Access| {
+                        let assign = Assign::new(to.clone(), self.nest.load(from.clone()));
+                        Code::If(is_entered.clone(), vec![Code::Assign(assign, vec![])])
+                    };
+                    before.push(copy(&own, &access));
+                    after.push(copy(&access, &own));
+                }
+            }
+            if let Some(body) = code.body_mut() {
+                *body = self.keep_in_registers(std::mem::take(body));
+            }
+            kept.extend(before.into_iter().chain([code]).chain(after));
+        }
+        kept
+    }
+}

@@ -1,0 +1,168 @@
+//! Parallel loops as a grid of threads. The innermost goes along x, where neighbouring threads are.
+//!
+//! A thread goes on by the width of the whole grid, so the number of blocks need only be an estimate.
+
+use ir::{Affine, Assign, Condition, Expr, Reduction, VarId};
+use itertools::Itertools;
+use machine::Block;
+use machine::occupancy;
+use opt::lower::{Code, Loop};
+use opt::polyhedra::Range;
+
+use super::kernel::Op;
+use super::mapper::{Draft, Mapper};
+use crate::offload::Host;
+
+/// The most blocks along each axis. Along x CUDA allows more, but some OpenCL devices count threads in 32 bits.
+const MAX_BLOCKS: [i64; 3] = [1 << 21, 65_535, 65_535];
+/// The same for each number of axes, where each block or each thread needs memory of its own.
+const FEW_BLOCKS: [[i64; 3]; 3] = [[512, 1, 1], [16, 32, 1], [8, 8, 8]];
+const WARP: i64 = occupancy::WARP as i64;
+
+pub struct Grid<'a> {
+    /// Outermost first.
+    pub loops: Vec<&'a Loop>,
+    /// For each loop, what must hold before it.
+    pub conditions: Vec<Condition>,
+    pub body: Vec<Code>,
+}
+
+/// Whether threads of a grid can take its iterations.
+pub fn is_grid(it: &Loop) -> bool {
+    it.marks.parallel && it.window.is_none() && it.reductions.iter().all(Reduction::is_orderless)
+}
+
+impl<'a> Grid<'a> {
+    /// The loop and those directly inside it that can join it. Its threads first make the `tests`.
+    pub fn of(outermost: &'a Loop, tests: &[Expr]) -> Self {
+        let (mut loops, mut conditions) = (vec![outermost], vec![Condition::TRUE]);
+        while loops.len() < 3 {
+            let (condition, inside) = match &loops[loops.len() - 1].body[..] {
+                [Code::If(condition, body)] => (condition.clone(), &body[..]),
+                body => (Condition::TRUE, body),
+            };
+            let mut cells =
+                Code::loops(inside).take(1).flat_map(|it| &it.reductions).flat_map(|it| &it.cells);
+            let is_one_total = !cells.any(|cell| loops.iter().any(|outer| cell.mentions(outer.counter)));
+            match inside {
+                [Code::Loop(inner)] if is_grid(inner) && is_one_total => loops.push(inner),
+                _ => break,
+            }
+            conditions.push(condition);
+        }
+        let body = loops[loops.len() - 1].body.clone();
+        let body = tests.iter().rfold(body, |body, test| vec![Code::When(test.clone(), body)]);
+        Self { loops, conditions, body }
+    }
+
+    /// The loop along an axis.
+    pub fn along(&self, axis: usize) -> &'a Loop {
+        self.loops[self.loops.len() - 1 - axis]
+    }
+
+    /// The range of the loop at `level`, widened to hold for all iterations of the loops from `outer` on.
+    /// None if the bounds do not only rise or fall with those.
+    pub fn hull(&self, level: usize, outer: usize) -> Option<Range> {
+        self.loops[outer..level].iter().try_rfold(self.loops[level].range.clone(), |range, it| {
+            let ends = [&it.range.first, &it.range.last];
+            let (first, last) = (
+                range.first.bound_over(it.counter, ends, false)?,
+                range.last.bound_over(it.counter, ends, true)?,
+            );
+            Some(Range { first, last, ..range })
+        })
+    }
+
+    /// So many blocks as cover the loops, if each covers `sizes` iterations.
+    pub fn blocks(&self, sizes: [i64; 3], most: [i64; 3]) -> [Affine; 3] {
+        std::array::from_fn(|axis| {
+            let Some(level) = self.loops.len().checked_sub(axis + 1) else { return 1.into() };
+            let Some(Range { first, last, step }) = self.hull(level, 0) else {
+                return FEW_BLOCKS[2][axis].into();
+            };
+            let needed = (last - first).floor(step * sizes[axis]) + 1;
+            Affine::greatest([Affine::least([needed, most[axis].into()]), 1.into()])
+        })
+    }
+
+    pub fn all_blocks(&self, sizes: [i64; 3]) -> [Affine; 3] {
+        self.blocks(sizes, MAX_BLOCKS)
+    }
+}
+
+impl Mapper<'_> {
+    pub fn grid(&mut self, grid: &Grid) -> Vec<Host> {
+        self.declare_privates(&grid.body);
+        let reductions =
+            grid.loops.iter().flat_map(|it| &it.reductions).unique_by(|it| &it.cells[0]).collect_vec();
+        let block = self.block_for(grid);
+        if !reductions.is_empty() {
+            return self.reduce(
+                grid,
+                &reductions,
+                block,
+                grid.blocks(block, FEW_BLOCKS[grid.loops.len() - 1]),
+            );
+        }
+        let grid = Grid {
+            body: self.keep_in_registers(grid.body.clone()),
+            conditions: grid.conditions.clone(),
+            loops: grid.loops.clone(),
+        };
+        let may_tile = self.settings.block.is_none() && self.spread.is_empty();
+        let tiled = may_tile.then(|| self.contraction(&grid).or_else(|| self.stencil(&grid))).flatten();
+        let draft = tiled.unwrap_or_else(|| {
+            let most = if self.spread.is_empty() { MAX_BLOCKS } else { FEW_BLOCKS[grid.loops.len() - 1] };
+            let body = self.ops(&grid.body);
+            Draft {
+                purpose: format!("a thread for each {}", self.names(&grid)),
+                block,
+                blocks: grid.blocks(block, most),
+                resident: None,
+                body: self.over_threads(&grid, 0, block, body),
+            }
+        });
+        self.launch(draft)
+    }
+
+    pub fn names(&self, grid: &Grid) -> String {
+        grid.loops.iter().map(|it| &self.nest.vars[it.downward.unwrap_or(it.counter)].name).join(", ")
+    }
+
+    /// `body` in the grid's loops from `axis` outward, with each thread at an iteration of its own.
+    pub fn over_threads(&self, grid: &Grid, axis: usize, block: [i64; 3], body: Vec<Op>) -> Vec<Op> {
+        (axis..grid.loops.len()).fold(body, |body, axis| {
+            let it = grid.along(axis);
+            let within = if block[axis] > 1 { self.position.thread[axis].into() } else { Affine::default() };
+            let range = Range { first: within * it.range.step + &it.range.first, ..it.range.clone() };
+            let each = self.over_blocks(it.counter, &range, axis, block[axis], body);
+            Op::when(grid.conditions[grid.loops.len() - 1 - axis].clone(), vec![each])
+        })
+    }
+
+    /// A loop in which the blocks along an axis take turns, each with `size` iterations of the range.
+    pub fn over_blocks(&self, counter: VarId, range: &Range, axis: usize, size: i64, body: Vec<Op>) -> Op {
+        let [block, blocks] = [self.position.block, self.position.blocks]
+            .map(|it| Affine::from(it[axis]) * (size * range.step));
+        Op::each(counter, block + &range.first, range.last.clone(), blocks, body)
+    }
+
+    fn block_for(&self, grid: &Grid) -> [i64; 3] {
+        let threads = self.settings.block.map_or_else(|| self.threads_for(grid), Block::threads);
+        let is_flat = grid.loops.len() == 1 || threads % WARP != 0;
+        let own = if is_flat { [threads, 1, 1] } else { [WARP, threads / WARP, 1] };
+        self.settings.block.and_then(|it| it.shape(grid.loops.len())).unwrap_or(own)
+    }
+
+    /// The size with the best occupancy, by an estimate of the registers.
+    fn threads_for(&self, grid: &Grid) -> i64 {
+        // One loop of long iterations seldom has enough of them to fill each multiprocessor with a large block.
+        if grid.loops.len() == 1 && Code::loops(&grid.body).next().is_some() {
+            return 2 * WARP;
+        }
+        let accesses = Code::assignments(&grid.body).flat_map(Assign::accesses).unique().count();
+        let registers = 16 + 2 * (accesses + Code::loops(&grid.body).count()) as u64;
+        let sums: usize = grid.loops.iter().map(|it| it.reductions.len()).sum();
+        self.settings.limits.best_block(registers, |threads| 8 * threads * sums as u64) as i64
+    }
+}

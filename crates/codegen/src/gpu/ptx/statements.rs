@@ -1,0 +1,224 @@
+//! A kernel's declarations, variables, loops and branches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use ir::{ArrayId, Expr, Nest, VarId};
+
+use super::builder::Builder;
+use super::code::{Instruction, Kind, Line, Operand, Register};
+use super::memory::{Cell, Home, VECTOR_BYTES};
+use super::sums::Sum;
+use crate::gpu::kernel::{For, Kernel, Local, Op, Position};
+use crate::gpu::{Mapping, Settings};
+use crate::names::{first_free, identifier_like};
+use crate::offload::Parameter;
+
+pub struct Writer<'a> {
+    pub nest: &'a Nest,
+    pub settings: &'a Settings,
+    position: Position,
+    pub code: Builder,
+    /// Their declarations.
+    pub parameters: Vec<String>,
+    pub arrays: Vec<String>,
+    names: BTreeSet<String>,
+    /// The parameter that holds each variable from outside.
+    passed: BTreeMap<VarId, String>,
+    defined: BTreeMap<VarId, Sum>,
+    pub homes: BTreeMap<ArrayId, Home>,
+    /// For the thread's arrays in registers, by the offset of each element.
+    pub variables: BTreeMap<(ArrayId, i64), Register>,
+    /// Those that are not in registers, and those that are but cannot be.
+    pub in_memory: BTreeSet<ArrayId>,
+    pub misplaced: BTreeSet<ArrayId>,
+    /// What elements are known to hold, each with the depth of the block that knows it.
+    pub contents: HashMap<Cell, (Operand, usize)>,
+    /// Where the expression at hand is evaluated at all.
+    pub guard: Option<Register>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn write(
+        mapping: &'a Mapping,
+        kernel: &Kernel,
+        name: &str,
+        settings: &'a Settings,
+        in_memory: &BTreeSet<ArrayId>,
+    ) -> Self {
+        let mut writer = Self {
+            nest: &mapping.offload.nest,
+            settings,
+            position: mapping.position,
+            code: Builder::new(),
+            parameters: vec![],
+            arrays: vec![],
+            names: BTreeSet::new(),
+            passed: BTreeMap::new(),
+            defined: BTreeMap::new(),
+            homes: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            in_memory: in_memory.clone(),
+            misplaced: BTreeSet::new(),
+            contents: HashMap::new(),
+            guard: None,
+        };
+        kernel.parameters.iter().for_each(|it| writer.declare_parameter(name, *it));
+        kernel.locals.iter().for_each(|it| writer.declare_local(name, it));
+        writer.ops(&kernel.body);
+        writer
+    }
+
+    /// With the kernel's name in front, it is no reserved word.
+    fn fresh(&mut self, kernel: &str, wish: &str) -> String {
+        first_free(format!("{kernel}_{}", identifier_like(wish)), |name| self.names.insert(name.clone()))
+    }
+
+    fn declare_parameter(&mut self, kernel: &str, parameter: Parameter) {
+        let (kind, name) = match parameter {
+            Parameter::Value(var) => {
+                let name = self.fresh(kernel, &self.nest.vars[var].name);
+                self.passed.insert(var, name.clone());
+                (self.kind_of(var), name)
+            }
+            Parameter::Buffer { array, written } => {
+                let name = self.fresh(kernel, &self.nest.arrays[array].name);
+                self.homes.insert(array, Home::Global { parameter: name.clone(), written });
+                (Kind::Long, name)
+            }
+        };
+        self.parameters.push(format!(".param .{} {name}", kind.bits()));
+    }
+
+    fn declare_local(&mut self, kernel: &str, &Local { array, shared, length }: &Local) {
+        let mut home = Home::Registers;
+        if shared || self.in_memory.contains(&array) {
+            let declared = &self.nest.arrays[array];
+            let (name, space) = (self.fresh(kernel, &declared.name), if shared { "shared" } else { "local" });
+            let bytes = length.unwrap_or(1) as u64 * u64::from(declared.element.bytes);
+            let bytes = bytes.next_multiple_of(VECTOR_BYTES as u64);
+            self.arrays.push(format!(".{space} .align {VECTOR_BYTES} .b8 {name}[{bytes}]"));
+            home = if shared { Home::Shared(name) } else { Home::Private(name) };
+        }
+        self.homes.insert(array, home);
+    }
+
+    fn kind_of(&self, var: VarId) -> Kind {
+        Kind::of(Parameter::type_of(self.nest.vars[var].ty))
+    }
+
+    pub fn parameter(&mut self, name: &str, kind: Kind) -> Register {
+        self.code.compute(format!("ld.param.{}", kind.bits()), kind, &[Operand::Name(format!("[{name}]"))])
+    }
+
+    /// In the type that it is passed as.
+    pub fn variable(&mut self, var: VarId) -> Operand {
+        let Position { thread, block, blocks } = self.position;
+        for (vars, special) in [(thread, "tid"), (block, "ctaid"), (blocks, "nctaid")] {
+            if let Some((_, axis)) = vars.into_iter().zip(['x', 'y', 'z']).find(|it| it.0 == var) {
+                let word =
+                    self.code.compute("mov.u32", Kind::Word, &[Operand::Name(format!("%{special}.{axis}"))]);
+                return self.code.compute("cvt.u64.u32", Kind::Long, &[word.into()]).into();
+            }
+        }
+        match self.defined.get(&var) {
+            Some(sum) => self.total(sum.clone()),
+            None => self.parameter(&self.passed[&var].clone(), self.kind_of(var)).into(),
+        }
+    }
+
+    pub fn index_variable(&mut self, var: VarId) -> Sum {
+        self.defined.get(&var).cloned().unwrap_or_else(|| self.variable(var).into())
+    }
+
+    fn ops(&mut self, ops: &[Op]) {
+        let around = self.defined.clone();
+        for op in ops {
+            match op {
+                Op::Let(var, value) => {
+                    let value = self.sum(value);
+                    self.defined.insert(*var, value);
+                }
+                Op::Store(target, value) => self.store(target, value),
+                Op::If(test, then, otherwise) => self.branch(test, then, otherwise),
+                Op::For(it) => self.each(it),
+                Op::Barrier => {
+                    self.code.push(Instruction::new("bar.sync", &[], &[0.into()]));
+                    self.forget_memory();
+                }
+            }
+        }
+        self.defined = around;
+    }
+
+    fn block(&mut self, repeats: bool, ops: &[Op]) -> Vec<Line> {
+        self.code.open(repeats);
+        self.ops(ops);
+        let depth = self.code.depth();
+        self.contents.retain(|_, (_, known)| *known < depth);
+        self.code.close()
+    }
+
+    fn branch(&mut self, test: &Expr, then: &[Op], otherwise: &[Op]) {
+        let test = match self.test(test) {
+            Operand::Register(test) => test,
+            decided => return self.ops(if decided == 0.into() { otherwise } else { then }),
+        };
+        let [other, end] = self.code.labels(["else", "end"]);
+        // What one side stores does not matter to the other.
+        let before = self.contents.clone();
+        let then = self.block(false, then);
+        let after = std::mem::replace(&mut self.contents, before);
+        let otherwise = self.block(false, otherwise);
+        self.contents.retain(|cell, _| after.contains_key(cell));
+        self.code
+            .push(Instruction::jump(Some((test, false)), if otherwise.is_empty() { &end } else { &other }));
+        self.code.extend(then);
+        if !otherwise.is_empty() {
+            self.code.extend([Instruction::jump(None, &end).into(), Line::Label(other)]);
+            self.code.extend(otherwise);
+        }
+        self.code.push(Line::Label(end));
+    }
+
+    fn each(&mut self, it: &For) {
+        let bounds = [self.sum(&it.first), self.sum(&it.last), self.affine(&it.step)];
+        let around = self.defined.clone();
+        match bounds.each_ref().map(Sum::as_constant) {
+            [Some(first), Some(last), Some(step)] if it.unrolled => {
+                for value in (first..=last).step_by(step as usize) {
+                    self.defined.insert(it.counter, value.into());
+                    self.ops(&it.body);
+                }
+            }
+            _ => {
+                let bounds = bounds.map(|it| self.total(it));
+                self.repeat(it, bounds);
+            }
+        }
+        self.defined = around;
+    }
+
+    fn repeat(&mut self, it: &For, [first, last, step]: [Operand; 3]) {
+        for op in Op::walk(&it.body) {
+            match op {
+                Op::Store(target, _) => self.contents.retain(|cell, _| cell.0 != target.array),
+                Op::Barrier => self.forget_memory(),
+                Op::Let(..) | Op::If(..) | Op::For(_) => {}
+            }
+        }
+        let [again, done] = self.code.labels(["loop", "done"]);
+        let [counter, goes_on] =
+            [Kind::Long, Kind::Predicate].map(|it| self.code.register(it, self.code.depth() + 1));
+        self.defined.insert(it.counter, counter.into());
+        // A step of the whole grid is seldom taken, so values that were lifted out of it would only fill registers.
+        let body = self.block(it.step.as_constant().is_some(), &it.body);
+        let test = Instruction::new("setp.le.s64", &[goes_on], &[counter.into(), last]);
+        let skip = Instruction::jump(Some((goes_on, false)), &done);
+        self.code.extend([Instruction::copy(counter, first), test.clone(), skip].map(Line::from));
+        self.code.push(Line::Label(again.clone()));
+        self.code.extend(body);
+        let advance = Instruction::new("add.s64", &[counter], &[counter.into(), step]);
+        self.code.extend([advance, test, Instruction::jump(Some((goes_on, true)), &again)].map(Line::from));
+        self.code.push(Line::Label(done));
+    }
+}

@@ -1,0 +1,189 @@
+//! Stencils: a block copies its tile of the input, with the halo, to shared memory. Each thread then takes
+//! a few neighbouring rows, which have most of their operands in common.
+
+use ir::{Access, Affine, Condition, Expr, VarId};
+use itertools::Itertools;
+use opt::lower::Code;
+
+use super::grid::Grid;
+use super::kernel::Op;
+use super::mapper::{Draft, Mapper, element, placed};
+
+const BLOCK: [i64; 3] = [64, 4, 1];
+const TILE: [i64; 3] = [64, 16, 1];
+/// With fewer, the cache does as well.
+const LEAST_POINTS: usize = 4;
+const WIDEST_HALO: i64 = 8;
+/// What OpenCL promises that a block can have.
+pub const SHARED_BYTES: i64 = 32 << 10;
+
+/// The reads of one plane that lie a constant away from one another.
+struct Neighbours {
+    /// The element at no offset.
+    centre: Access,
+    /// Each with its offsets along x and y.
+    reads: Vec<(Access, [i64; 2])>,
+    least: [i64; 2],
+    /// Of the tile with its halo.
+    sides: [i64; 2],
+}
+
+impl Mapper<'_> {
+    pub fn stencil(&mut self, grid: &Grid) -> Option<Draft> {
+        let level = grid.loops.len().checked_sub(2)?;
+        let loops = [grid.along(0), grid.along(1)];
+        let counters = loops.map(|it| it.counter);
+        if loops.iter().any(|it| it.range.step != 1) || loops[0].range.mentions(counters[1]) {
+            return None;
+        }
+        let mut room = SHARED_BYTES;
+        let mut groups = self.neighbours(&grid.body, counters);
+        groups.retain(|it| {
+            room -=
+                it.sides.iter().product::<i64>() * i64::from(self.nest.arrays[it.centre.array].element.bytes);
+            room >= 0
+        });
+        groups.first()?;
+
+        let corner = counters.map(|it| self.nest.add_counter(format!("{}_tile", self.nest.vars[it].name)));
+        let (row, rows, thread) = (self.nest.add_counter("row"), TILE[1] / BLOCK[1], self.position.thread);
+        let within = [thread[0].into(), Affine::from(thread[1]) * rows + row];
+        let (mut code, mut body) = (grid.body.clone(), Vec::new());
+        for group in &groups {
+            let array = self.nest.arrays[group.centre.array].clone();
+            let tile = self.add_local(
+                format!("{}_tile", array.name),
+                array.element,
+                true,
+                Some(group.sides.iter().product()),
+            );
+            let cell = |[x, y]: [Affine; 2]| element(tile, y * group.sides[0] + x);
+            let [fetch, deposit] = self.copy_tile(group, counters, corner, &cell);
+            body.insert(0, fetch);
+            body.push(deposit);
+            for (read, offsets) in &group.reads {
+                let staged =
+                    cell([0, 1].map(|axis| within[axis].clone() + (offsets[axis] - group.least[axis])));
+                code.iter_mut().for_each(|code| code.redirect(read, &staged));
+            }
+        }
+        let places = [0, 1].map(|axis| Op::define(counters[axis], within[axis].clone() + corner[axis]));
+        let is_inside = Condition::all(loops.map(|it| Condition::at_most(it.counter, &it.range.last)));
+        let point = Op::when(grid.conditions[level + 1].clone(), self.ops(&code));
+        let each = |point| vec![Op::times(row, rows, [places.to_vec(), point].concat())];
+        let is_whole = [0, 1].map(|axis| {
+            Condition::at_most(Affine::from(corner[axis]) + (TILE[axis] - 1), &loops[axis].range.last)
+        });
+        let points = Op::If(
+            Expr::test(Condition::all(is_whole)),
+            each(point.clone()),
+            each(Op::when(is_inside, point)),
+        );
+        let mut body = body.concat();
+        body.extend([Op::Barrier, points, Op::Barrier]);
+        let tiles = (0..2).fold(body, |body, axis| {
+            vec![self.over_blocks(corner[axis], &loops[axis].range, axis, TILE[axis], body)]
+        });
+        Some(Draft {
+            purpose: format!(
+                "a stencil over {}, in shared tiles of {} by {}",
+                self.names(grid),
+                TILE[1],
+                TILE[0]
+            ),
+            block: BLOCK,
+            blocks: grid.all_blocks(TILE),
+            resident: None,
+            body: self.over_threads(grid, 2, BLOCK, Op::when(grid.conditions[level].clone(), tiles)),
+        })
+    }
+
+    /// What brings a tile to the registers of the block's threads, and what takes it on to shared memory.
+    /// Apart, all loads are under way before a thread waits for the first.
+    fn copy_tile(
+        &mut self,
+        group: &Neighbours,
+        counters: [VarId; 2],
+        corner: [VarId; 2],
+        cell: &dyn Fn([Affine; 2]) -> Access,
+    ) -> [Vec<Op>; 2] {
+        let ([x, y, _], [width, height]) = (self.position.thread.map(Affine::from), group.sides);
+        let mut places = (0..height)
+            .step_by(BLOCK[1] as usize)
+            .map(|down| {
+                let is_inside =
+                    Condition::any([(down + BLOCK[1] <= height).into(), Condition::less(&y, height - down)]);
+                ([x.clone(), y.clone() + down], is_inside)
+            })
+            .collect_vec();
+        // The columns past the block's width are few enough to take one load of each thread.
+        if width > BLOCK[0] {
+            let (thread, run) =
+                (self.thread_number(BLOCK), ((width - BLOCK[0]) as u64).next_power_of_two() as i64);
+            let at = [thread.clone().modulo(run) + BLOCK[0], thread.floor(run)];
+            let is_inside = Condition::less(&at[0], width) & Condition::less(&at[1], height);
+            places.push((at, is_inside));
+        }
+        let array = self.nest.arrays[group.centre.array].clone();
+        let next =
+            self.add_local(format!("{}_next", array.name), array.element, false, Some(places.len() as i64));
+        let first = [0, 1].map(|axis| Affine::from(corner[axis]) + group.least[axis]);
+        let (mut quick, mut careful, mut deposit) = (Vec::new(), Vec::new(), Vec::new());
+        for (nth, (at, is_inside)) in (0..).zip(places) {
+            let source =
+                placed(&group.centre, &[0, 1].map(|axis| (counters[axis], at[axis].clone() + &first[axis])));
+            let load = Op::Store(element(next, nth), self.nest.load(self.flattened(&source)));
+            quick.extend(Op::when(is_inside.clone(), vec![load]));
+            careful.push(Op::Store(element(next, nth), self.load_safely(&source)));
+            deposit
+                .extend(Op::when(is_inside, vec![Op::Store(cell(at), self.nest.load(element(next, nth)))]));
+        }
+        let spans = [0, 1].map(|axis| {
+            (counters[axis], [first[axis].clone(), first[axis].clone() + (group.sides[axis] - 1)])
+        });
+        [vec![Op::If(self.holds_all(&group.centre, &spans), quick, careful)], deposit]
+    }
+
+    /// The groups that are worth a tile, the largest first.
+    fn neighbours(&self, body: &[Code], counters: [VarId; 2]) -> Vec<Neighbours> {
+        let inner = Code::loops(body).map(|it| it.counter).collect_vec();
+        let is_fixed = |read: &&Access| {
+            self.nest.arrays[read.array].is_memory()
+                && Code::assignments(body).all(|it| it.target.array != read.array)
+                && !inner.iter().any(|&it| read.mentions(it))
+        };
+        let reads = Code::assignments(body).flat_map(|it| it.loads()).unique().filter(is_fixed);
+        let found = reads.filter_map(|read| Some((centred(read, counters)?, read))).collect_vec();
+        let group = |centre: &Access| {
+            let reads = found
+                .iter()
+                .filter(|it| it.0.0 == *centre)
+                .map(|((_, at), read)| ((*read).clone(), *at))
+                .collect_vec();
+            let [x, y] = [0, 1].map(|axis| reads.iter().map(|it| it.1[axis]).minmax().into_option());
+            let ends = [x?, y?];
+            let halo = ends.map(|(least, greatest)| greatest - least);
+            let pays = reads.len() >= LEAST_POINTS && halo.iter().all(|&it| it <= WIDEST_HALO);
+            let sides = [0, 1].map(|axis| TILE[axis] + halo[axis]);
+            pays.then(|| Neighbours { centre: centre.clone(), reads, least: ends.map(|it| it.0), sides })
+        };
+        let groups = found.iter().map(|it| &it.0.0).unique().filter_map(group);
+        groups.sorted_by_key(|it| std::cmp::Reverse(it.reads.len())).collect()
+    }
+}
+
+/// If the last subscript follows the first counter and one other the second: the read without its offsets, and those.
+fn centred(read: &Access, counters: [VarId; 2]) -> Option<(Access, [i64; 2])> {
+    let mut indices = read.indices()?;
+    let follows = |counter| {
+        let at = indices.iter().positions(|it| it.mentions(counter)).exactly_one().ok()?;
+        (indices[at].slope(counter) == Some(1)).then_some(at)
+    };
+    let dimensions = [follows(counters[0])?, follows(counters[1])?];
+    let offsets = dimensions.map(|at| indices[at].constant());
+    for (at, offset) in dimensions.into_iter().zip(offsets) {
+        indices[at] = indices[at].clone() - offset;
+    }
+    let centre = Access { subscripts: indices.into_iter().map(Expr::index).collect(), ..read.clone() };
+    (dimensions[1] < dimensions[0] && dimensions[0] + 1 == read.subscripts.len()).then_some((centre, offsets))
+}

@@ -1,0 +1,96 @@
+//! What the host does to run a nest on a device. `gpu/` makes this, and `cpu/` prints it.
+
+use ir::{Affine, ArrayId, Condition, Nest, Type, VarId, Work};
+use opt::normalize::Transfer;
+use opt::polyhedra::Range;
+
+pub struct Offload {
+    /// The program's tables, with the variables and arrays of the buffers and the kernels added.
+    /// The host computes the derived ones among those first.
+    pub nest: Nest,
+    /// They stay on the device from the first launch to the last.
+    pub buffers: Vec<Buffer>,
+    pub body: Vec<Host>,
+    /// What the launches and the longest threads cost, in operations of the CPU.
+    pub latency: Work,
+    pub needs: Needs,
+}
+
+/// The arithmetic that the device must do as the host does.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Needs {
+    pub floats: bool,
+    pub doubles: bool,
+    /// Denormals too, and the last bit of a quotient.
+    pub every_bit: bool,
+}
+
+/// An array in the device's global memory.
+pub struct Buffer {
+    pub array: ArrayId,
+    pub contents: Contents,
+}
+
+pub enum Contents {
+    Image(Image),
+    /// A variable of the code around the nest, as one element.
+    Scalar,
+    /// Nothing that the host sees. [`Host::Reserve`] gives it its size.
+    Scratch,
+    /// One `int` that begins as zero. A kernel sets it where the original may have set `errno`.
+    Fault,
+}
+
+/// The part of an array that the nest may touch, row after row. The element whose subscripts come to `n`
+/// in rows of `extents` is number `n - origin` of the buffer.
+#[derive(Clone)]
+pub struct Image {
+    pub transfer: Transfer,
+    /// The length of each dimension after the first.
+    pub extents: Vec<Affine>,
+    /// The host sets this to the number of the first corner of `transfer.touched`.
+    pub origin: VarId,
+    /// And this to the count of the elements from there to the last corner, or zero.
+    pub length: VarId,
+}
+
+pub enum Host {
+    Loop(VarId, Range, Vec<Host>),
+    If(Condition, Vec<Host>),
+    /// Makes room in a scratch buffer for the product of so many elements. It need not keep those that it has.
+    Reserve(ArrayId, Vec<Affine>),
+    Launch(Launch),
+}
+
+pub struct Launch {
+    /// Its place among the nest's kernels.
+    pub kernel: usize,
+    /// Along x, y and z. Each is at least one.
+    pub blocks: [Affine; 3],
+    pub block: [i64; 3],
+    pub arguments: Vec<Parameter>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Parameter {
+    /// A `float` or a `double` as it is, and any integer as a `long`.
+    Value(VarId),
+    /// The address of a buffer, which no other parameter reaches.
+    Buffer { array: ArrayId, written: bool },
+}
+
+impl Parameter {
+    /// How a variable of some type is passed.
+    pub fn type_of(ty: Type) -> Type {
+        match (ty.is_float(), ty.bytes) {
+            (true, 4) => Type::FLOAT,
+            (true, _) => Type::DOUBLE,
+            (false, _) => Type::LONG,
+        }
+    }
+}
+
+/// What a kernel is called in the device's code for a whole file. Both numbers count from zero.
+pub fn kernel_name(nest: usize, kernel: usize) -> String {
+    format!("nest{}_kernel{}", nest + 1, kernel + 1)
+}

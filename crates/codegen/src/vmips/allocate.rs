@@ -1,0 +1,119 @@
+//! Gives the virtual registers real ones, by a linear scan. One that finds none lives in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+use sim::vmips::Register;
+use sim::vmips::instruction::{SCALAR_REGISTERS, VECTOR_REGISTERS};
+
+use super::code::{Code, GROUP, Line, number};
+use super::data::Data;
+use super::spill::spill;
+
+/// How much more often an instruction is taken to run for each loop around it.
+const TRIPS: f64 = 8.0;
+
+struct Interval {
+    register: Register,
+    /// A line reads at twice its index, and writes just after.
+    span: RangeInclusive<usize>,
+    /// What it would cost to spill, for each line that this frees it from.
+    worth: f64,
+}
+
+pub fn allocate(code: &mut Code, data: &mut Data) {
+    let mut reloads = BTreeSet::new();
+    loop {
+        let (numbers, spilled) = scan(&intervals(code, &reloads), code);
+        if spilled.is_empty() {
+            for line in &mut code.lines {
+                if let Line::Op(op) = line {
+                    op.rename(&|register| numbers.get(&register).copied());
+                }
+            }
+            return;
+        }
+        reloads.extend(spill(&spilled, code, data));
+    }
+}
+
+/// In the order in which they begin.
+fn intervals(code: &Code, reloads: &BTreeSet<Register>) -> Vec<Interval> {
+    let (lines, places) = (&code.lines, code.places());
+    let (mut before, mut weights) = (vec![vec![]; lines.len() + 1], vec![1.0; lines.len()]);
+    let (mut reads, mut writes) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    for (index, line) in lines.iter().enumerate() {
+        for next in code.successors(index, &places) {
+            before[next].push(index);
+            weights.iter_mut().take(index + 1).skip(next).for_each(|weight| *weight *= TRIPS);
+        }
+        let Some(op) = line.op() else { continue };
+        op.usage()
+            .reads
+            .into_iter()
+            .filter(|it| number(*it).is_some())
+            .for_each(|it| reads.entry(it).or_default().push(index));
+        op.result().into_iter().for_each(|it| writes.entry(it).or_default().push(index));
+    }
+    let interval = |&register: &Register| {
+        let [reads, writes] = [&reads, &writes].map(|it| it.get(&register).map_or(&[][..], Vec::as_slice));
+        // The lines that are entered with a value in it which is still to be read.
+        let (mut live, mut pending) = (BTreeSet::new(), reads.to_vec());
+        let mut points = writes.iter().map(|it| 2 * it + 1).collect_vec();
+        while let Some(index) = pending.pop() {
+            if live.insert(index) {
+                points.extend(before[index].iter().map(|it| 2 * it + 1).chain([2 * index]));
+                pending.extend(before[index].iter().filter(|it| !writes.contains(it)));
+            }
+        }
+        let (first, last) = points.into_iter().minmax().into_option().expect("it is read or written");
+        let cost: f64 = reads.iter().chain(writes).map(|&it| weights[it]).sum();
+        let worth =
+            if reloads.contains(&register) { f64::INFINITY } else { cost / (last - first + 1) as f64 };
+        Interval { register, span: first..=last, worth }
+    };
+    reads.keys().chain(writes.keys()).unique().map(interval).sorted_by_key(|it| *it.span.start()).collect()
+}
+
+pub fn width(register: Register, code: &Code) -> usize {
+    if matches!(register, Register::Float(first) if code.groups.contains(&first)) { GROUP } else { 1 }
+}
+
+/// The real number of each register, and those that have none.
+fn scan(intervals: &[Interval], code: &Code) -> (BTreeMap<Register, usize>, Vec<Register>) {
+    let (mut numbers, mut spilled) = (BTreeMap::new(), Vec::new());
+    for class in intervals.iter().into_group_map_by(|it| discriminant(&it.register)).into_values() {
+        let mut holders: [Option<&Interval>; SCALAR_REGISTERS] = [None; SCALAR_REGISTERS];
+        for own in class {
+            let width = width(own.register, code);
+            let firsts = match own.register {
+                Register::Vector(_) => (1..VECTOR_REGISTERS).chain([0]).collect_vec(),
+                Register::Float(_) => (0..SCALAR_REGISTERS).step_by(width).collect(),
+                _ => (1..SCALAR_REGISTERS).collect(),
+            };
+            let held = |first: usize| holders[first..first + width].iter().flatten().copied();
+            let rivals = |first: usize| held(first).filter(|it| it.span.end() >= own.span.start());
+            let price = |first: usize| rivals(first).map(|it| it.worth).fold(0.0, |sum, it| sum + it);
+            // The one that has been free the longest makes fewest stalls, but would leave no four side by side.
+            let packs = matches!(own.register, Register::Float(_)) && !code.groups.is_empty();
+            let last_use = |first: usize| held(first).map(|it| *it.span.end()).max().filter(|_| !packs);
+            let best = firsts
+                .into_iter()
+                .min_by(|&a, &b| price(a).total_cmp(&price(b)).then(last_use(a).cmp(&last_use(b))));
+            let best = best.expect("there are registers");
+            if price(best) >= own.worth {
+                spilled.push(own.register);
+                continue;
+            }
+            let evicted = rivals(best).map(|it| it.register).dedup().collect_vec();
+            holders.iter_mut().for_each(|holder| _ = holder.take_if(|it| evicted.contains(&it.register)));
+            holders[best..best + width].fill(Some(own));
+            spilled.extend(evicted);
+            numbers.insert(own.register, best);
+        }
+    }
+    spilled.sort();
+    (numbers, spilled)
+}

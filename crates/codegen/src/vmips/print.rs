@@ -1,0 +1,116 @@
+//! The one place where code and data become text.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use itertools::Itertools;
+use sim::vmips::instruction::{Instruction, Precision};
+use sim::vmips::{Datum, Spelling};
+
+use super::code::{Code, Label, Line};
+use super::data::{Data, Definition};
+use super::{HEAP, Quote};
+
+const INDENT: usize = 8;
+const NOTE_COLUMN: usize = 30;
+const VALUES_IN_A_LINE: usize = 8;
+
+pub fn print(heading: &[String], data: &Data, code: &Code, quote: Quote) -> String {
+    let mut text = String::new();
+    heading.iter().for_each(|it| comment(&mut text, 0, it));
+    line(&mut text, "", ".data");
+    data.definitions.iter().for_each(|(label, definition)| define(&mut text, label, definition));
+    if code.lines.iter().any(|it| it.op().is_some_and(|op| op.name.as_deref() == Some(HEAP))) {
+        define(&mut text, HEAP, &Definition::Space(0));
+    }
+    text.push('\n');
+    line(&mut text, "", ".text");
+    instructions(&mut text, code, quote);
+    text
+}
+
+fn line(text: &mut String, label: &str, statement: &str) {
+    let label = if label.is_empty() { String::new() } else { format!("{label}:") };
+    let _ = writeln!(text, "{label:<width$} {statement}", width = INDENT - 1);
+}
+
+fn comment(text: &mut String, indent: usize, words: &str) {
+    let _ = writeln!(text, "{:indent$}; {}", "", one_line(words));
+}
+
+/// The user's text must not end the comment that it stands in.
+fn one_line(words: &str) -> String {
+    words.split_whitespace().join(" ")
+}
+
+fn define(text: &mut String, label: &str, definition: &Definition) {
+    match *definition {
+        Definition::Parameter(value) => line(text, "", &format!(".param   {label},{value}")),
+        Definition::Seeded(datum, count) => line(text, label, &format!(".seeded  {},{count}", kind(datum))),
+        Definition::Space(bytes) => line(text, label, &format!(".space   {bytes}")),
+        Definition::Vector => line(text, label, ".space   8*mvl"),
+        Definition::Values(datum, ref values, zeros) => {
+            // The members of a struct may be wider than the one that it is written in.
+            if values.len() > 1 && datum.bytes() < 8 {
+                line(text, "", ".align   3");
+            }
+            for (nth, row) in values.chunks(VALUES_IN_A_LINE).enumerate() {
+                let row = row.iter().map(|&bits| datum.value(bits)).join(",");
+                line(text, if nth == 0 { label } else { "" }, &format!(".{:<7} {row}", kind(datum)));
+            }
+            if zeros > 0 {
+                define(text, "", &Definition::Space(zeros));
+            }
+        }
+    }
+}
+
+fn kind(datum: Datum) -> &'static str {
+    let names = ["double", "float", "dword", "word", "half", "byte"];
+    names.into_iter().find(|it| Datum::named(it) == Some(datum)).expect("each has a directive")
+}
+
+fn instructions(text: &mut String, code: &Code, quote: Quote) {
+    let numbers = label_numbers(code);
+    let says_double = code
+        .lines
+        .iter()
+        .filter_map(Line::op)
+        .any(|it| it.instruction.mnemonic().ends_with(&format!(".{}", Precision::Single)));
+    let (mut label, mut quoted) = (String::new(), BTreeSet::new());
+    for own in &code.lines {
+        let op = match own {
+            Line::Op(op) => op,
+            Line::Label(own) => {
+                label = format!("L{}", numbers[own]);
+                continue;
+            }
+            Line::Comment(words) => {
+                comment(text, INDENT, words);
+                quoted.clear();
+                continue;
+            }
+        };
+        if let Some((number, words)) = op.at.map(quote).filter(|it| quoted.insert(it.clone())) {
+            comment(text, INDENT, &format!("{number}: {words}"));
+        }
+        let mut instruction = op.instruction;
+        if let Instruction::Branch { target, .. }
+        | Instruction::BranchOnCondition { target, .. }
+        | Instruction::Jump { target } = &mut instruction
+        {
+            *target = numbers[target];
+        }
+        let spelled = instruction.spell(Spelling { name: op.name.as_deref(), says_double });
+        let noted =
+            op.note.iter().fold(spelled, |it, note| format!("{it:<NOTE_COLUMN$} ; {}", one_line(note)));
+        line(text, &std::mem::take(&mut label), &noted);
+    }
+}
+
+/// From one up. The labels of one instruction share a number.
+fn label_numbers(code: &Code) -> BTreeMap<Label, usize> {
+    let gaps = code.lines.split(|it| it.op().is_some());
+    let labels = gaps.map(|gap| gap.iter().filter_map(Line::label).collect_vec()).filter(|it| !it.is_empty());
+    labels.zip(1..).flat_map(|(labels, number)| labels.into_iter().map(move |it| (it, number))).collect()
+}

@@ -1,0 +1,98 @@
+//! Takes out the instructions that need not run in a loop, or at all.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use sim::vmips::Register;
+use sim::vmips::instruction::{Instruction, IntegerOp, Operand};
+
+use super::code::{Code, Line, Op, number};
+
+impl Code {
+    /// The lines from `head` on are one loop. Moves in front of it what gives the same value in every iteration.
+    pub fn hoist(&mut self, head: usize) {
+        let mut body = self.lines.split_off(head);
+        let mut written = body.iter().filter_map(Line::op).filter_map(Op::result).counts();
+        let (mut kept, mut merged) = (Vec::new(), Vec::<[Register; 2]>::new());
+        for mut line in body.drain(..) {
+            let Line::Op(op) = &mut line else {
+                kept.push(line);
+                continue;
+            };
+            merged.iter().for_each(|&[old, new]| op.replace(old, new));
+            let is_fixed = op.usage().reads.iter().all(|it| written.get(it).is_none_or(|count| *count == 0));
+            let Some(result) = op.result().filter(|it| is_fixed && self.is_temporary(*it) && is_pure(op))
+            else {
+                kept.push(line);
+                continue;
+            };
+            written.entry(result).and_modify(|count| *count -= 1);
+            let is_whole = !matches!(result, Register::Float(first) if self.groups.contains(&first));
+            let mut earlier = self.lines[head..].iter().filter_map(Line::op);
+            match earlier.find(|it| is_whole && it.computes_as(op)).and_then(Op::result) {
+                Some(twin) => merged.push([result, twin]),
+                None => self.lines.push(Line::Op(Op { at: None, ..op.clone() })),
+            }
+        }
+        self.lines.append(&mut kept);
+    }
+
+    /// Drops the instructions that nothing needs, the jumps to the next line, and the labels that none leads to.
+    pub fn prune(&mut self) {
+        let mut reached = self.reached().into_iter();
+        self.lines.retain(|_| reached.next() == Some(true));
+        for index in (0..self.lines.len()).rev() {
+            let mut next = self.lines[index + 1..].iter().take_while(|it| it.op().is_none());
+            let target = self.lines[index].op().and_then(|it| it.instruction.target());
+            if next.any(|it| matches!(it, Line::Label(label) if target == Some(*label))) {
+                self.lines.remove(index);
+            }
+        }
+        let (needed, targets) = (self.needed(), self.targets());
+        self.lines.retain(|line| match line {
+            Line::Op(op) => op.result().is_none_or(|it| needed.contains(&it)),
+            Line::Label(label) => targets.contains(label),
+            Line::Comment(_) => true,
+        });
+    }
+
+    /// For each line, whether any path leads to it.
+    fn reached(&self) -> Vec<bool> {
+        let (places, mut reached, mut pending) = (self.places(), vec![false; self.lines.len()], vec![0]);
+        while let Some(index) = pending.pop() {
+            if reached.get_mut(index).is_some_and(|it| !std::mem::replace(it, true)) {
+                pending.extend(self.successors(index, &places));
+            }
+        }
+        reached
+    }
+
+    fn targets(&self) -> BTreeSet<usize> {
+        self.lines.iter().filter_map(|line| line.op()?.instruction.target()).collect()
+    }
+
+    /// The registers that a store, a branch or a mask depends on.
+    fn needed(&self) -> BTreeSet<Register> {
+        let ops = self.lines.iter().filter_map(Line::op);
+        let mut sources = ops.map(|op| (op.result(), op.usage().reads)).into_group_map();
+        let (mut needed, mut pending) = (BTreeSet::new(), vec![None]);
+        while let Some(result) = pending.pop() {
+            let reads = sources.remove(&result).into_iter().flatten().flatten();
+            pending.extend(reads.filter(|it| number(*it).is_some() && needed.insert(*it)).map(Some));
+        }
+        needed
+    }
+}
+
+/// Whether it may run where it would not have.
+fn is_pure(op: &Op) -> bool {
+    use Instruction as I;
+    match op.instruction {
+        I::Integer { op: IntegerOp::Divide | IntegerOp::Remainder, right, .. } => {
+            matches!(right, Operand::Immediate(1..))
+        }
+        I::Integer { .. } | I::Float { .. } | I::Unary { .. } | I::Constant { .. } => true,
+        I::BitsToFloat { .. } | I::BitsFromFloat { .. } => true,
+        _ => false,
+    }
+}

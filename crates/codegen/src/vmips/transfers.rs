@@ -1,0 +1,87 @@
+//! The loads and stores of a strip: consecutive, strided or through offsets.
+
+use ir::{Access, Expr};
+use itertools::Itertools;
+use sim::vmips::instruction::{
+    self, Address, Arithmetic, Input, Instruction, Operand, Pattern, Precision, R, V,
+};
+
+use super::data::precision;
+use super::lanes::{Known, Strip};
+use super::values::{BIAS, DOUBLE, UNIT};
+
+impl Strip<'_, '_> {
+    pub fn load(&mut self, element: &Access) -> V {
+        let (access, to) = (self.locate(element), V(self.emitter.code.temporary()));
+        self.set_mask();
+        self.emitter.code.push(Instruction::LoadVector { to, access }).touches(element, self.lanes.nest);
+        to
+    }
+
+    pub fn store(&mut self, element: &Access, value: Input) -> V {
+        let ty = self.lanes.nest.arrays[element.array].element;
+        let value = if ty.is_float() { value } else { self.with(Arithmetic::Add, value, BIAS as f64 * UNIT) };
+        let (from, access) = (self.vector(value, precision(ty)), self.locate(element));
+        self.set_mask();
+        self.emitter.code.push(Instruction::StoreVector { from, access }).touches(element, self.lanes.nest);
+        from
+    }
+
+    fn locate(&mut self, element: &Access) -> instruction::Access {
+        let bytes = self.lanes.nest.arrays[element.array].element.bytes;
+        let precision = if bytes == 4 { Precision::Single } else { DOUBLE };
+        let (start, pattern) = match self.emitter.stride(element, self.counter, self.step) {
+            Some(stride) if stride == Operand::Immediate(bytes.into()) => {
+                (self.emitter.address(element), Pattern::Consecutive)
+            }
+            Some(stride) => (
+                self.emitter.address(element),
+                Pattern::Strided(Operand::Register(self.emitter.code.in_register(stride))),
+            ),
+            None => {
+                let (start, offsets) = self.offsets(element);
+                (start, Pattern::Indexed(offsets))
+            }
+        };
+        instruction::Access { precision, start, pattern }
+    }
+
+    /// Where a gather or a scatter starts from, and its offsets in bytes.
+    fn offsets(&mut self, element: &Access) -> (Address, V) {
+        let layout = self.emitter.frame.arrays[&element.array].clone();
+        let index = element
+            .lookup()
+            .filter(|it| layout.is_at_start && self.lanes.moves(it) && !self.homes.contains_key(it));
+        let key = Known::Offsets(element.clone());
+        let start = if index.is_some() { layout.base } else { Address { base: R(0), offset: 0 } };
+        if let Some(offsets) = self.recall(&key) {
+            return (start, offsets);
+        }
+        let offsets = match index {
+            Some(index) => {
+                let index = Input::Vector(self.load(index));
+                let offsets = self.times(index, layout.strides[0]);
+                self.emitter.code.note("in bytes: an index is also a subnormal double");
+                offsets
+            }
+            None => {
+                let mut fixed = element.clone();
+                let moving =
+                    fixed.subscripts.iter_mut().zip(&layout.strides).filter(|(it, _)| self.lanes.varies(it));
+                let moving =
+                    moving.map(|(it, stride)| (std::mem::replace(it, Expr::index(0)), *stride)).collect_vec();
+                let first = self.emitter.address(&fixed);
+                let first = self.emitter.code.sum(first);
+                let first = Input::Scalar(self.emitter.code.with_bits(first));
+                moving.into_iter().fold(first, |sum, (subscript, stride)| {
+                    let subscript = self.value(&subscript);
+                    let term = self.times(subscript, stride);
+                    self.apply(Arithmetic::Add, DOUBLE, sum, term)
+                })
+            }
+        };
+        let offsets = self.vector(offsets, DOUBLE);
+        self.known.insert(key, (offsets, self.wanted));
+        (start, offsets)
+    }
+}

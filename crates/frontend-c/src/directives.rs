@@ -1,0 +1,67 @@
+//! The pragmas that speak to the optimizer, and the statements that steps can name.
+
+use std::ops::Range;
+
+use ir::{Position, Promise};
+use rucc_sema::{Stmt, StmtId};
+
+use super::{Site, StepPragma, Unit};
+
+/// An expression statement, or a declaration that gives a value.
+pub struct SourceStatement {
+    pub span: Range<usize>,
+    /// The innermost loop around it.
+    pub within: Position,
+}
+
+/// Whether a pragma says only that the next loop can run in lanes.
+pub(super) fn is_hint(text: &str) -> bool {
+    [["GCC", "ivdep"], ["omp", "simd"]].iter().any(|words| text.split_whitespace().eq(*words))
+}
+
+impl Unit<'_> {
+    /// Whether nothing but other directives lies between the pragma and the loop.
+    pub fn stands_before(&self, pragma: &StepPragma, site: &Site) -> bool {
+        self.token_index(pragma.line.span.start) == self.token_index(site.span.start)
+    }
+
+    /// Those in the bodies of the loops, in source order.
+    pub fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
+        let mut pending: Vec<_> = sites.iter().rev().map(|site| (site.statement, site)).collect();
+        let mut found = Vec::new();
+        while let Some((stmt, around)) = pending.pop() {
+            let around = around.inner.iter().find(|it| it.statement == stmt).unwrap_or(around);
+            let does_something = match self.tree[stmt] {
+                Stmt::Expr(_) => true,
+                Stmt::Decls(list) => self.tree[list].iter().any(|&decl| self.tree[decl].init.is_some()),
+                _ => false,
+            };
+            found.extend(
+                does_something.then(|| SourceStatement { span: self.extent(stmt), within: around.at() }),
+            );
+            pending.extend(self.children(stmt).into_iter().rev().map(|child| (child, around)));
+        }
+        found
+    }
+
+    /// Whether there are pragmas before a loop, and all of them only hint at lanes.
+    pub(super) fn is_hinted(&self, stmt: StmtId) -> bool {
+        self.pragmas_before(stmt).any(is_hint)
+            && self.pragmas_before(stmt).all(|text| is_hint(text) || matches!(text, "scop" | "endscop"))
+    }
+
+    /// A directive that the compiler ignores promises nothing: the program must work without it.
+    pub(super) fn promise(&self, stmt: StmtId) -> Promise {
+        let is_heeded = |text: &str| text.starts_with("GCC") || self.source.predefined.has("_OPENMP");
+        match self.pragmas_before(stmt).any(|text| is_hint(text) && is_heeded(text)) {
+            true => Promise::Lanes,
+            false => Promise::Nothing,
+        }
+    }
+
+    /// Where code can go in front of a loop. A hint must stay next to it.
+    pub(super) fn opening(&self, stmt: StmtId) -> usize {
+        let start = self.extent(stmt).start;
+        if self.is_hinted(stmt) { self.tokens[self.token_index(start) - 1].span.hi as usize } else { start }
+    }
+}

@@ -1,0 +1,176 @@
+//! Elements of arrays, row tables and arrays of structs, as accesses.
+//!
+//! Each member of an array of structs is an array of its own. Its last subscript counts elements
+//! from the start of one struct.
+
+use ir::{
+    Access, Addressing, Affine, Array, ArrayId, ArrayKind, BinaryOp, Expr, Origin, Position, Reason, Type,
+};
+use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
+
+use super::place::{Element, Path, Root, Turn};
+use super::translate::{Result, Translator};
+
+/// What following an element's route through the types finds.
+struct Shape {
+    /// The C text of the element whose subscripts are all zero.
+    text: String,
+    ty: TypeId,
+    members: String,
+    subscripts: Vec<Expr>,
+    extents: Vec<Affine>,
+    is_table: bool,
+    /// Inside a struct: its size, and each subscript within it with the bytes that it counts.
+    record: Option<(i64, Vec<(Expr, i64)>)>,
+    facts: Vec<(String, i64)>,
+}
+
+impl Translator<'_> {
+    pub(super) fn element_access(&mut self, element: Element, at: Position) -> Result<Access> {
+        let path = match &element.root {
+            Root::Local(array, _) if element.route.iter().all(|turn| *turn == Turn::Index) => {
+                return Ok(Access { array: *array, subscripts: element.subscripts, at });
+            }
+            Root::Local(..) => {
+                return Err(
+                    Reason::Unsupported("an array of structs that is declared inside the loop").at(at)
+                );
+            }
+            Root::Outside(path) => path,
+        };
+        let mut shape = self.shape(path, &element).map_err(|reason| reason.at(at))?;
+        let ty = self.unit.plain_type(shape.ty).map_err(|reason| reason.at(at))?;
+        if let Some((size, parts)) = shape.record.take() {
+            let bytes = i64::from(ty.bytes);
+            if parts.iter().any(|(_, step)| step % bytes != 0) || size % bytes != 0 {
+                return Err(Reason::Unsupported("a packed struct").at(at));
+            }
+            let scaled = parts.into_iter().map(|(index, step)| {
+                Expr::binary(BinaryOp::Multiply, index, Expr::integer((step / bytes).into(), Type::LONG))
+            });
+            shape.subscripts.extend(Expr::joined(BinaryOp::Add, scaled));
+            shape.extents.push((size / bytes).into());
+        }
+        let name = format!("{}{}", path.origin.text, shape.members);
+        let key = format!("{name}[]");
+        if !self.arrays.contains_key(&key) {
+            shape
+                .facts
+                .push((format!("__builtin_types_compatible_p(__typeof__({}), {})", shape.text, ty.name), 1));
+            let array = Array {
+                extents: shape.extents,
+                addressing: if shape.is_table {
+                    Addressing::Table(shape.subscripts.len())
+                } else {
+                    Addressing::Direct
+                },
+                facts: shape.facts,
+                contents: path.decl.and_then(|decl| self.constant_table(decl)),
+                ..Array::new(name, ty, self.memory_kind(path))
+            };
+            self.arrays.insert(key.clone(), self.nest.arrays.add(array));
+        }
+        let array: ArrayId = self.arrays[&key];
+        Ok(Access { array, subscripts: shape.subscripts, at })
+    }
+
+    fn memory_kind(&self, path: &Path) -> ArrayKind {
+        let unit = self.unit;
+        if let TypeKind::Array { len, .. } = unit.kind(path.ty) {
+            let origin = Origin { addressable: false, ..path.origin.clone() };
+            // An array at the end of a struct may be longer than it says.
+            let rows = if let (ArrayLen::Fixed(rows), Some(_)) = (len, path.decl) {
+                Some(rows as i64)
+            } else {
+                None
+            };
+            let is_named_elsewhere = |decl| {
+                let around = [0..self.span.start, self.span.end..usize::MAX];
+                !unit.is_unshared(decl)
+                    || unit.tree[decl].cleanup.is_some()
+                    || around.into_iter().any(|span| unit.mentions.is_read(decl, span))
+            };
+            return match origin.behind.is_empty() {
+                true => ArrayKind::Object { origin, rows, live: path.decl.is_none_or(is_named_elsewhere) },
+                false => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
+            };
+        }
+        let parameter = path.decl.is_some_and(|decl| {
+            unit.tree[unit.tree[self.last.owner].params].contains(&decl)
+                && !unit.mentions.is_assigned(decl, 0..usize::MAX)
+        }) && !path.origin.addressable;
+        let exclusive = parameter && unit.is_qualified(path.ty, Qualifiers::RESTRICT);
+        ArrayKind::Pointer { origin: path.origin.clone(), parameter, exclusive }
+    }
+
+    fn shape(&mut self, path: &Path, element: &Element) -> std::result::Result<Shape, Reason> {
+        let unit = self.unit;
+        let mut shape = Shape {
+            text: path.origin.text.clone(),
+            ty: path.ty,
+            members: String::new(),
+            subscripts: vec![],
+            extents: vec![],
+            is_table: false,
+            record: None,
+            facts: vec![],
+        };
+        let mut indices = element.subscripts.iter().cloned();
+        let mixed = Reason::Unsupported("a pointer that is loaded from an array of structs or of arrays");
+        for (nth, &turn) in element.route.iter().enumerate() {
+            if unit.is_ordered(shape.ty) {
+                return Err(Reason::Volatile(path.origin.text.clone()));
+            }
+            if let Turn::Member(index) = turn {
+                let ((name, ty, offset), size) = (unit.field(shape.ty, index)?, unit.size_of(shape.ty)?);
+                shape.facts.push((format!("sizeof {}", shape.text), size));
+                shape.facts.push((format!("__builtin_offsetof(__typeof__({}), {name})", shape.text), offset));
+                shape.record.get_or_insert((size, vec![])).1.push((Expr::integer(1, Type::LONG), offset));
+                (shape.text, shape.members, shape.ty) =
+                    (format!("{}.{name}", shape.text), format!("{}.{name}", shape.members), ty);
+                continue;
+            }
+            let index = indices.next().expect("each index has a subscript");
+            let (inner, length) = match unit.kind(shape.ty) {
+                TypeKind::Pointer(pointee) => {
+                    (rucc_types::pointee_as_written(&unit.types, shape.ty).unwrap_or(pointee), None)
+                }
+                TypeKind::Array { elem, len } => (elem, Some(len)),
+                _ => return Err(unit.unsupported_type(shape.ty)),
+            };
+            let row = std::mem::take(&mut shape.text);
+            (shape.text, shape.ty) = (format!("{row}[0]"), inner);
+            match (&mut shape.record, length) {
+                (Some(_), None) => return Err(mixed),
+                (Some((_, parts)), Some(_)) => {
+                    parts.push((index, unit.size_of(inner)?));
+                    shape.facts.push((format!("sizeof {}", shape.text), unit.size_of(inner)?));
+                    continue;
+                }
+                (None, _) if nth == 0 => {}
+                (None, None) => shape.is_table = true,
+                (None, Some(ArrayLen::Fixed(length))) => {
+                    shape.facts.extend(
+                        unit.size_of(inner).ok().map(|size| (format!("sizeof {row}"), size * length as i64)),
+                    );
+                    shape.extents.push((length as i64).into());
+                }
+                (None, Some(_)) => shape.extents.push(self.run_time_extent(&row, path, nth)),
+            }
+            shape.subscripts.push(index);
+        }
+        if shape.is_table && (shape.record.is_some() || !shape.extents.is_empty()) {
+            Err(mixed)
+        } else {
+            Ok(shape)
+        }
+    }
+
+    /// A VLA keeps the length that it was declared with, whatever became of the variable that gave it.
+    pub(super) fn run_time_extent(&mut self, row: &str, array: &Path, dimension: usize) -> Affine {
+        let text = format!("(long)(sizeof {row} / (sizeof {row}[0] + !sizeof {row}[0]))");
+        let length = self.input(Origin { text, addressable: false, behind: vec![] }, Type::LONG);
+        self.nest.vars[length].name = format!("{}_length{dimension}", array.origin.text);
+        length.into()
+    }
+}

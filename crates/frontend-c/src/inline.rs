@@ -1,0 +1,225 @@
+//! Inlines small functions of the same file.
+
+use ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
+use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
+use rucc_types::{TypeId, TypeKind};
+
+use super::place::{Path, Place};
+use super::translate::{Binding, Call, Result, Translator};
+
+const MAX_TOKENS: usize = 600;
+const MAX_DEPTH: usize = 6;
+/// A larger argument is computed once, into a temporary.
+const MAX_REPEATED: usize = 24;
+
+enum Argument {
+    Value(Expr),
+    Pointer(Place),
+    Struct(Binding),
+}
+
+impl Translator<'_> {
+    /// The function and its body, if a call of it may be replaced by that.
+    pub(super) fn inlinable(&self, callee: ExprId) -> Option<(DeclId, StmtId)> {
+        let unit = self.unit;
+        let C::Decl(decl) = unit.tree[unit.unconverted(callee)].kind else { return None };
+        let (function, body) = (&unit.tree[decl], unit.tree[decl].body?);
+        let span = unit.extent(body);
+        let suitable = function.kind == DeclKind::Function
+            && unit.token_index(span.end) - unit.token_index(span.start) <= MAX_TOKENS
+            && !function.flags.contains(DeclFlags::NOINLINE)
+            && !unit.source.line(Position(span.start as u32)).in_system_header
+            && !unit.is_replaceable(decl)
+            && unit.is_ordinary(decl)
+            && decl != self.last.owner
+            && self.calls.len() < MAX_DEPTH
+            && self.calls.iter().all(|call| call.function != decl);
+        suitable.then_some((decl, body))
+    }
+
+    /// Emits the body of a function, and gives its result.
+    pub(super) fn inline(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        is_statement: bool,
+    ) -> Result<Option<Expr>> {
+        let (unit, at) = (self.unit, self.unit.position(callee));
+        let translate = |this: &mut Self, body| {
+            let function = this.calls[this.calls.len() - 1].function;
+            let returned =
+                unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
+            let ty = returned.map(|ty| unit.plain_type(ty).map_err(|reason| reason.at(at))).transpose()?;
+            if let Some((ty, value)) = ty.zip(this.only_result(body)).filter(|_| !is_statement) {
+                let (value, increments) = this.full(|this| this.value(value))?;
+                return if increments.is_empty() {
+                    Ok(Some(value.cast(ty)))
+                } else {
+                    Err(Reason::NestedSideEffect.at(at))
+                };
+            }
+            let result = ty.map(|ty| this.nest.add_private(unit.name(function), ty, vec![]));
+            this.function_body(body, result.map(Place::Scalar))?;
+            Ok(result.map(|result| this.nest.load(Access::scalar(result, at))))
+        };
+        match is_statement {
+            true => self.in_call(callee, arguments, translate),
+            false => self.in_pure_call(callee, arguments, translate),
+        }
+    }
+
+    pub(super) fn inline_struct(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        ty: TypeId,
+    ) -> Result<Place> {
+        self.in_pure_call(callee, arguments, |this, body| {
+            let name = this.unit.name(this.calls[this.calls.len() - 1].function);
+            let result = this.temporary(&name, ty, this.unit.position(callee))?;
+            this.function_body(body, Some(result.clone())).map(|()| result)
+        })
+    }
+
+    fn function_body(&mut self, body: StmtId, result: Option<Place>) -> Result<()> {
+        self.calls.last_mut().expect("a call is open").result = result;
+        let steering = std::mem::replace(&mut self.steering, false);
+        let outcome = self.sequence(&[body]);
+        self.steering = steering;
+        outcome
+    }
+
+    /// Unless a call is a whole statement, C leaves open when its stores happen, so it must have none.
+    fn in_pure_call<T>(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        translate: impl FnOnce(&mut Self, StmtId) -> Result<T>,
+    ) -> Result<T> {
+        let (start, first_own) = (self.out.len(), self.nest.arrays.ids().count());
+        let result = self.in_call(callee, arguments, translate)?;
+        let is_own = |array: ArrayId| {
+            matches!(self.nest.arrays[array].kind, ArrayKind::Private { .. }) && array.index() >= first_own
+        };
+        if written(&self.out[start..]).into_iter().all(is_own) {
+            Ok(result)
+        } else {
+            Err(self.unit.refuse_call(callee))
+        }
+    }
+
+    /// A function that does no more than return a pointer.
+    pub(super) fn inline_pointer(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<Place> {
+        self.in_call(callee, arguments, |this, body| {
+            let pointer = this.only_result(body).ok_or_else(|| this.unit.refuse_call(callee))?;
+            let outside = this.deferred.take();
+            let place = this.pointee(pointer);
+            this.deferred = outside;
+            place
+        })
+    }
+
+    fn only_result(&self, body: StmtId) -> Option<ExprId> {
+        let Stmt::Block(list) = self.unit.tree[body] else { return None };
+        let [only] = self.unit.tree[list] else { return None };
+        if let Stmt::Return(value) = self.unit.tree[only] { value } else { None }
+    }
+
+    fn in_call<T>(
+        &mut self,
+        callee: ExprId,
+        arguments: &[ExprId],
+        translate: impl FnOnce(&mut Self, StmtId) -> Result<T>,
+    ) -> Result<T> {
+        let (unit, at) = (self.unit, self.unit.position(callee));
+        let (function, body) = self.inlinable(callee).ok_or_else(|| unit.refuse_call(callee))?;
+        let parameters = &unit.tree[unit.tree[function].params];
+        let matches = |(&parameter, &argument): (&DeclId, &ExprId)| {
+            let types = [unit.tree[parameter].ty, unit.tree[argument].ty];
+            // Without a prototype nothing has converted the argument.
+            let is_converted = types.iter().all(|&ty| unit.arithmetic(ty).is_some());
+            is_converted
+                || unit.are_alike(types[0], types[1])
+                || types.iter().all(|&ty| unit.is_pointer_type(ty))
+        };
+        if parameters.len() != arguments.len() || !parameters.iter().zip(arguments).all(matches) {
+            return Err(unit.refuse_call(callee));
+        }
+        let mut values = Vec::new();
+        for (&parameter, &argument) in parameters.iter().zip(arguments) {
+            values.push(match unit.is_pointer(argument) {
+                true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(callee)),
+                true => Argument::Pointer(self.pointee(argument)?),
+                false if unit.is_small_struct(unit.tree[argument].ty) => {
+                    Argument::Struct(Binding::Struct(self.copy_of(&unit.name(parameter), argument)?))
+                }
+                false if unit.is_struct(unit.tree[argument].ty) => {
+                    match self.place(unit.unconverted(argument))? {
+                        Place::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
+                            Argument::Struct(Binding::Copy(Path { copied: true, ..path }))
+                        }
+                        _ => return Err(unit.refuse_call(callee)),
+                    }
+                }
+                false => Argument::Value(self.value(argument)?),
+            });
+        }
+        self.calls.push(Call { function, result: None, depth: self.open.len() });
+        let is_expression = self.only_result(body).is_some();
+        for (&parameter, value) in parameters.iter().zip(values) {
+            self.forget_role(parameter);
+            match value {
+                Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
+                Argument::Struct(binding) => drop(self.bindings.insert(parameter, binding)),
+                Argument::Value(value) => self.bind_value(parameter, value, is_expression, at)?,
+            }
+        }
+        let result = translate(self, body);
+        self.calls.pop();
+
+        result
+    }
+
+    fn bind_value(
+        &mut self,
+        parameter: DeclId,
+        value: Expr,
+        is_expression: bool,
+        at: Position,
+    ) -> Result<()> {
+        let unit = self.unit;
+        let value = value.cast(unit.plain_type(unit.tree[parameter].ty).map_err(|reason| reason.at(at))?);
+        // Statements of the body might change what it reads.
+        let stable = |part: &Expr| match part.kind {
+            ExprKind::Call(..) => false,
+            ExprKind::Load(_) => is_expression,
+            _ => true,
+        };
+        let changes =
+            unit.mentions.is_assigned(parameter, 0..usize::MAX) || unit.mentions.has_address_taken(parameter);
+        if !changes && value.parts().all(stable) && value.parts().count() <= MAX_REPEATED {
+            self.bindings.insert(parameter, Binding::Value(value));
+        } else {
+            let scalar = self.local_scalar(parameter, at)?;
+            self.nest.arrays[scalar.array].made_up = true;
+            self.store(scalar, value);
+        }
+        Ok(())
+    }
+
+    pub(super) fn leave_call(&mut self, value: Option<ExprId>, at: Position) -> Result<()> {
+        let call = self
+            .calls
+            .last()
+            .filter(|call| call.depth == self.open.len())
+            .ok_or(Reason::Jump("return").at(at))?;
+        match (call.result.clone(), value) {
+            (Some(result), Some(value)) => self.full_statement(|this| {
+                let values = this.values(value)?;
+                this.fill(&result, values, at);
+                Ok(())
+            }),
+            (_, value) => value.map_or(Ok(()), |value| self.effects(value)),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! From the host preprocessor's output to the IR. Only this folder names the rucc crates.
+//!
+//! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
+
+mod align;
+mod attributes;
+mod builtins;
+mod casts;
+mod clauses;
+mod constants;
+mod declarations;
+mod directives;
+mod disputed;
+mod elements;
+mod entry;
+mod exits;
+mod expression;
+mod extents;
+mod flows;
+mod frequency;
+mod function;
+mod index;
+mod inline;
+mod jumps;
+mod library;
+mod limits;
+mod liveness;
+mod loops;
+mod mentions;
+mod openmp;
+mod place;
+mod pointers;
+mod pragma_scopes;
+mod pragmas;
+mod preprocessed;
+mod probes;
+mod roles;
+mod rotation;
+mod sites;
+mod sketch;
+mod structs;
+mod syntax;
+mod translate;
+mod types;
+mod underline;
+mod unknown;
+
+pub use align::Aligner;
+pub use directives::SourceStatement;
+pub use extents::Extents;
+pub use openmp::{Directive, Sharing};
+pub use preprocessed::{Line, Macros, Preprocessed, StepPragma};
+pub use sites::Site;
+pub use syntax::{Dialect, Unit, Unreadable};

@@ -1,0 +1,195 @@
+//! What the user's OpenMP directives promise of a loop, and how they share its variables.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use ir::Position;
+use itertools::Itertools;
+use rucc_sema::{DeclId, StmtId, StorageDuration};
+
+use super::clauses::Clauses;
+use super::{Site, Unit};
+
+/// The constructs that deal a loop's iterations out to threads.
+const WORK_SHARING: [&str; 4] = ["for", "loop", "taskloop", "distribute"];
+/// Those that start threads.
+const TEAMS: [&str; 2] = ["parallel", "teams"];
+/// Those that only one thread is in at a time.
+const EXCLUSIVE: [&str; 6] = ["atomic", "critical", "ordered", "single", "master", "masked"];
+
+/// A directive that runs the iterations of a loop at the same time.
+#[derive(Debug)]
+pub struct Directive {
+    /// Such as `omp parallel for`.
+    pub name: String,
+    /// If not, it asks for SIMD lanes alone.
+    pub threads: bool,
+    /// How many nested loops it applies to.
+    pub loops: usize,
+    /// How many iterations lanes may hold at once.
+    pub safe_length: Option<i64>,
+    /// For the variables from outside that the loop names.
+    pub sharing: BTreeMap<String, Sharing>,
+    /// The first assignment to each of those that no construct protects.
+    pub assignments: Vec<(String, Position)>,
+    /// The first use of each that `private` leaves without a value, and that the loop never gives one.
+    pub unset: Vec<(String, Position)>,
+    /// The statements that threads take turns at.
+    exclusive: Vec<Range<usize>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sharing {
+    Shared,
+    /// Each thread has one already, and keeps it from one iteration to the next.
+    PerThread,
+    /// A local variable of a function that each thread calls.
+    OfCaller,
+    /// By the clause of this name.
+    Private(String),
+    /// A counter of a directive's loops, or `linear`.
+    Counted,
+    /// With this operator.
+    Reduction(String),
+}
+
+struct Variable {
+    decl: DeclId,
+    first_use: Position,
+    stores: Vec<Position>,
+}
+
+impl Directive {
+    pub fn is_exclusive(&self, at: Position) -> bool {
+        self.exclusive.iter().any(|span| span.contains(&(at.0 as usize)))
+    }
+}
+
+impl Unit<'_> {
+    /// The directive on a loop, whether or not the flags wake it. There is none to check if the loop
+    /// orders its iterations itself, with locks or `ordered(n)`.
+    pub fn directive(&self, site: &Site) -> Option<Directive> {
+        let own =
+            self.clauses_before(site.statement).find(|it| it.has(&WORK_SHARING) || it.has(&["simd"]))?;
+        let has_locks =
+            self.has_word(site.statement, &["omp_set_lock", "omp_set_nest_lock", "pthread_mutex_lock"]);
+        if has_locks || own.argument("ordered").is_some_and(|depth| !depth.is_empty()) {
+            return None;
+        }
+        let is_construct =
+            |name: &&str| [&WORK_SHARING[..], &TEAMS, &["simd", "target"]].concat().contains(name);
+        let is_exclusive =
+            |&stmt: &StmtId| self.clauses_before(stmt).any(|it| EXCLUSIVE.contains(&it.construct()));
+        let exclusive = self.statements_inside(site.statement).into_iter().filter(is_exclusive);
+        let mut directive = Directive {
+            name: format!("omp {}", own.names().filter(is_construct).join(" ")),
+            threads: own.has(&WORK_SHARING),
+            loops: self.count(&own, "collapse").unwrap_or(1) as usize,
+            safe_length: self.count(&own, "safelen").map(i64::from),
+            sharing: BTreeMap::new(),
+            assignments: vec![],
+            unset: vec![],
+            exclusive: exclusive.map(|stmt| self.extent(stmt)).collect(),
+        };
+        let headers = self.counting_headers(site, directive.loops);
+        for Variable { decl, first_use, stores } in self.outer_variables(site) {
+            let is_counter = stores.iter().any(|at| headers.iter().any(|it| it.contains(&(at.0 as usize))));
+            let (name, sharing) =
+                (self.name(decl), if is_counter { Sharing::Counted } else { self.sharing(decl, site, &own) });
+            let ty = self.tree[decl].ty;
+            let is_plain =
+                self.is_unshared(decl) && (self.arithmetic(ty).is_some() || self.is_pointer_type(ty));
+            if sharing == Sharing::Private("private".into()) && is_plain && stores.is_empty() {
+                directive.unset.push((name.clone(), first_use));
+            }
+            let exposed = stores.into_iter().find(|&at| !directive.is_exclusive(at));
+            directive.assignments.extend(exposed.map(|at| (name.clone(), at)));
+            directive.sharing.insert(name, sharing);
+        }
+        Some(directive)
+    }
+
+    /// The number in a clause. One that cannot be read is taken for 1, which promises least.
+    fn count(&self, clauses: &Clauses, name: &str) -> Option<u32> {
+        // Without -fopenmp, the preprocessor leaves the macros in a directive as they are.
+        clauses.argument(name).map(|it| self.source.macros.body(it).unwrap_or(it).parse().unwrap_or(1))
+    }
+
+    /// Those that the loop names, and that outlive its iterations.
+    fn outer_variables(&self, site: &Site) -> Vec<Variable> {
+        let inside = self.expressions_in(site.span.clone()).collect_vec();
+        let targets = inside.iter().filter_map(|&it| self.stored_by(it)).collect_vec();
+        let uses = inside.iter().filter_map(|&it| Some((self.variable(it)?, self.position(it))));
+        let is_outer = |&(decl, _): &(DeclId, _)| {
+            self.tree[decl].duration != StorageDuration::Automatic
+                || !site.span.contains(&self.declared_at(decl))
+        };
+        let variable = |(decl, first_use)| {
+            let own = targets.iter().filter(|&&it| self.variable(it) == Some(decl));
+            Variable { decl, first_use, stores: own.map(|&it| self.position(it)).collect() }
+        };
+        uses.filter(is_outer).unique_by(|it| it.0).map(variable).collect()
+    }
+
+    fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {
+        let name = self.name(decl);
+        let mut inner =
+            self.statements_inside(site.statement).into_iter().flat_map(|it| self.clauses_before(it));
+        match own.sharing(&name) {
+            Some(sharing) => sharing,
+            None if inner.any(|it| matches!(it.sharing(&name), Some(Sharing::Private(_)))) => {
+                Sharing::PerThread
+            }
+            None if !own.has(&WORK_SHARING) => Sharing::Shared,
+            None => own.default_sharing().unwrap_or_else(|| self.inherited_sharing(decl, site)),
+        }
+    }
+
+    /// How the region around the loop shares a variable.
+    fn inherited_sharing(&self, decl: DeclId, site: &Site) -> Sharing {
+        let (name, duration) = (self.name(decl), self.tree[decl].duration);
+        let mut all = self.source.pragmas.iter().filter_map(|pragma| Clauses::parse(&pragma.text));
+        if duration == StorageDuration::Thread || all.any(|it| it.sharing(&name) == Some(Sharing::PerThread))
+        {
+            return Sharing::PerThread;
+        }
+        let mut around = site.ancestors.iter().chain([&site.statement]).rev();
+        let region =
+            around.find_map(|&stmt| Some((stmt, self.clauses_before(stmt).find(|it| it.has(&TEAMS))?)));
+        let is_automatic = duration == StorageDuration::Automatic;
+        match region {
+            None if is_automatic => Sharing::OfCaller,
+            Some((stmt, _)) if is_automatic && self.extent(stmt).contains(&self.declared_at(decl)) => {
+                Sharing::PerThread
+            }
+            Some((_, clauses)) => match clauses.sharing(&name).or(clauses.default_sharing()) {
+                None | Some(Sharing::Shared) => Sharing::Shared,
+                Some(_) => Sharing::PerThread,
+            },
+            None => Sharing::Shared,
+        }
+    }
+
+    /// The headers of the first `count` nested loops, and of those further in that have directives of their own.
+    fn counting_headers(&self, site: &Site, count: usize) -> Vec<Range<usize>> {
+        let own = self.clauses_before(site.statement).next();
+        let count = own.map_or(count, |it| count.max(self.count(&it, "collapse").unwrap_or(1) as usize));
+        let inner = site.inner.iter().flat_map(|inner| self.counting_headers(inner, count.saturating_sub(1)));
+        (count > 0).then(|| self.header(site)).into_iter().chain(inner).collect()
+    }
+
+    fn clauses_before(&self, stmt: StmtId) -> impl Iterator<Item = Clauses<'_>> {
+        self.pragmas_before(stmt).filter_map(Clauses::parse)
+    }
+
+    fn statements_inside(&self, stmt: StmtId) -> Vec<StmtId> {
+        self.children(stmt)
+            .into_iter()
+            .flat_map(|it| [vec![it], self.statements_inside(it)].concat())
+            .collect()
+    }
+
+    fn declared_at(&self, decl: DeclId) -> usize {
+        self.tree.decl_span(decl).lo as usize
+    }
+}

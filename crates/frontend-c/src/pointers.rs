@@ -1,0 +1,316 @@
+//! Pointers. The IR has none: a pointer's value is the place that it points at.
+//!
+//! A pointer that the nest moves is a [`Cursor`]: it stays within one array, and its subscripts
+//! become integer scalars, which `normalize` then treats like any others.
+
+use ir::{
+    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Node, Origin, Position, Reason, Type,
+};
+use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
+use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
+
+use super::mentions::increment;
+use super::place::{Element, Path, Place, Root, Turn};
+use super::translate::{Binding, Result, Translator};
+
+/// A longer subscript is not repeated at each use of a pointer: in a chain of them it could double at each link.
+const MAX_REPEATED: usize = 200;
+
+#[derive(Clone)]
+pub(super) struct Cursor {
+    root: Root,
+    route: Vec<Turn>,
+    subscripts: Vec<ArrayId>,
+    /// The block that pointed it into this array. After that block it might point anywhere.
+    block: usize,
+}
+
+impl Translator<'_> {
+    /// What a pointer points at.
+    pub(super) fn pointee(&mut self, pointer: ExprId) -> Result<Place> {
+        let (unit, at) = (self.unit, self.unit.position(pointer));
+        match unit.tree[pointer].kind {
+            C::Convert { kind: Conversion::Lvalue, operand } => {
+                let variable = self.pointer_place(operand)?;
+                self.stored_pointee(variable, operand)
+            }
+            C::Cond { cond, then, otherwise } => {
+                match self.sequenced(|this| this.truth(cond))?.as_integer() {
+                    Some(value) => self.pointee(if value == 0 { otherwise } else { then }),
+                    None => Err(Reason::Unsupported("a choice between pointers").at(at)),
+                }
+            }
+            C::Convert { kind: Conversion::ArrayDecay, operand } => {
+                let array = self.place(operand)?;
+                self.first_element(array, at)
+            }
+            C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
+                if unit.is_pointer(operand) =>
+            {
+                self.converted_pointee(pointer)
+            }
+            C::Unary { op: Unary::AddrOf, operand } => self.place(operand),
+            C::Binary { op: Binary::Add, lhs, rhs } if unit.is_pointer(rhs) => {
+                self.offset(rhs, BinaryOp::Add, lhs)
+            }
+            C::Binary { op: Binary::Add, lhs, rhs } => self.offset(lhs, BinaryOp::Add, rhs),
+            C::Binary { op: Binary::Sub, lhs, rhs } => self.offset(lhs, BinaryOp::Subtract, rhs),
+            C::Unary { op, operand } if increment(op).is_some() => {
+                let offset = self.deferred_increment(op, operand)?;
+                let cursor = self.cursor_of(operand)?;
+                let mut element = self.cursor_element(&cursor, at);
+                element.subscripts.pop();
+                element.subscripts.push(offset);
+                Ok(Place::Element(element))
+            }
+            C::Call { callee, args } if self.inlinable(callee).is_some() => {
+                self.inline_pointer(callee, &unit.tree[args])
+            }
+            C::Call { callee, .. } => Err(unit.refuse_call(callee)),
+            _ => Err(Reason::Unsupported("a pointer that is cast or computed").at(at)),
+        }
+    }
+
+    /// What the pointer in `variable`, which is the place of `lvalue`, points at.
+    pub(super) fn stored_pointee(&mut self, variable: Place, lvalue: ExprId) -> Result<Place> {
+        let at = self.unit.position(lvalue);
+        if let Some(buffer) = self.buffer_of(&variable, self.unit.tree[lvalue].ty, at)? {
+            return self.first_element(Place::Fixed(buffer), at);
+        }
+        match variable {
+            Place::Local(decl) => self.variable_pointee(decl, at),
+            Place::Fixed(path) if self.unit.is_ordered(path.ty) => {
+                Err(Reason::Volatile(path.origin.text).at(at))
+            }
+            Place::Fixed(path) if self.changes(&path) => self.moving_pointee(&path, at),
+            place => self.first_element(place, at),
+        }
+    }
+
+    pub(super) fn first_element(&mut self, array: Place, at: Position) -> Result<Place> {
+        let start = |root| Element { root, route: vec![], subscripts: vec![] };
+        let mut element = match array {
+            Place::Element(element) => element,
+            Place::Fixed(path) => start(Root::Outside(path)),
+            Place::Scalar(_) | Place::Members(_) => return Err(Reason::Unreadable.at(at)),
+            Place::Local(decl) => match self.bindings.get(&decl) {
+                Some(Binding::Array(array)) => start(Root::Local(*array, self.unit.tree[decl].ty)),
+                _ => return Err(self.unit.unsupported_type(self.unit.tree[decl].ty).at(at)),
+            },
+        };
+        element.route.push(Turn::Index);
+        element.subscripts.push(Expr::integer(0, Type::LONG));
+        Ok(Place::Element(element))
+    }
+
+    pub(super) fn offset(&mut self, pointer: ExprId, op: BinaryOp, distance: ExprId) -> Result<Place> {
+        let place = self.pointee(pointer)?;
+        let distance = self.steered(|this| this.value(distance))?.cast(Type::LONG);
+        match place {
+            _ if distance.kind == ExprKind::Integer(0) => Ok(place),
+            Place::Element(mut element) if element.route.last() == Some(&Turn::Index) => {
+                let last = element.subscripts.pop().expect("an index has a subscript");
+                let from_zero = op == BinaryOp::Add && last.kind == ExprKind::Integer(0);
+                element.subscripts.push(if from_zero { distance } else { Expr::binary(op, last, distance) });
+                Ok(Place::Element(element))
+            }
+            _ => Err(Reason::Unsupported("arithmetic on the address of a variable or member")
+                .at(self.unit.position(pointer))),
+        }
+    }
+
+    fn variable_pointee(&mut self, decl: DeclId, at: Position) -> Result<Place> {
+        match self.bindings.get(&decl) {
+            Some(Binding::Pointer(place)) => Ok(place.clone()),
+            Some(Binding::Cursor(cursor)) if self.blocks.contains(&cursor.block) => {
+                Ok(Place::Element(self.cursor_element(cursor, at)))
+            }
+            _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
+        }
+    }
+
+    /// A pointer of the code around the nest that is used before it is set moves within what it pointed at on entry.
+    fn moving_pointee(&mut self, path: &Path, at: Position) -> Result<Place> {
+        let decl = self.plain_pointer(path, at)?;
+        if !self.bindings.contains_key(&decl) {
+            let offset = self.nest.add_private(format!("{}_offset", path.origin.text), Type::LONG, vec![]);
+            if self.unit.is_live_after(decl, self.last) {
+                self.require_address(decl, at)?;
+                let origin = Origin { text: path.origin.text.clone(), addressable: false, behind: vec![] };
+                let kind = ArrayKind::Advance { pointer: origin };
+                self.nest.arrays[offset] = Array::new(&self.nest.arrays[offset].name, Type::LONG, kind);
+            }
+            self.prologue
+                .push(Node::Assign(Assign::new(Access::scalar(offset, at), Expr::integer(0, Type::LONG))));
+            let cursor = Cursor {
+                root: Root::Outside(path.clone()),
+                route: vec![Turn::Index],
+                subscripts: vec![offset],
+                block: 0,
+            };
+            self.bindings.insert(decl, Binding::Cursor(cursor));
+        }
+        self.variable_pointee(decl, at)
+    }
+
+    /// The variable, if nothing but its own name can reach it.
+    fn plain_pointer(&self, path: &Path, at: Position) -> Result<DeclId> {
+        let plain = |decl: &DeclId| {
+            !path.origin.addressable && self.unit.tree[*decl].duration == StorageDuration::Automatic
+        };
+        path.decl.filter(plain).ok_or_else(|| Reason::PointerChanges(path.origin.text.clone()).at(at))
+    }
+
+    fn cursor_element(&self, cursor: &Cursor, at: Position) -> Element {
+        let subscripts =
+            cursor.subscripts.iter().map(|&scalar| self.nest.load(Access::scalar(scalar, at))).collect();
+        Element { root: cursor.root.clone(), route: cursor.route.clone(), subscripts }
+    }
+
+    /// The variable that an assignment moves.
+    fn pointer_variable(&mut self, place: Place, at: Position) -> Result<DeclId> {
+        self.end_role(&place);
+        match place {
+            Place::Local(decl) => Ok(decl),
+            Place::Fixed(path) => self.plain_pointer(&path, at),
+            _ => Err(Reason::Unsupported("a store of a pointer").at(at)),
+        }
+    }
+
+    fn cursor_of(&mut self, lvalue: ExprId) -> Result<Cursor> {
+        let (place, at) = (self.pointer_place(lvalue)?, self.unit.position(lvalue));
+        let decl = self.pointer_variable(place, at)?;
+        if !self.is_local(decl) {
+            self.moving_pointee(&self.path(decl, at)?, at)?;
+        }
+        match self.bindings.get(&decl) {
+            Some(Binding::Cursor(cursor))
+                if self.blocks.contains(&cursor.block) && cursor.route.last() == Some(&Turn::Index) =>
+            {
+                Ok(cursor.clone())
+            }
+            _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
+        }
+    }
+
+    /// The scalar that arithmetic on a pointer variable changes.
+    pub(super) fn cursor_offset(&mut self, lvalue: ExprId) -> Result<Access> {
+        let offset = self.cursor_of(lvalue)?.subscripts.pop().expect("an index has a subscript");
+        Ok(Access::scalar(offset, self.unit.position(lvalue)))
+    }
+
+    pub(super) fn assign_pointer(&mut self, lvalue: ExprId, op: Option<Binary>, value: ExprId) -> Result<()> {
+        if let Some(op) = op {
+            let (offset, distance) =
+                (self.cursor_offset(lvalue)?, self.steered(|this| this.value(value))?.cast(Type::LONG));
+            let moved = Expr::binary(
+                super::expression::binary_operator(op),
+                self.nest.load(offset.clone()),
+                distance,
+            );
+            self.store(offset, moved);
+            return Ok(());
+        }
+        let (variable, at) = (self.pointer_place(lvalue)?, self.unit.position(lvalue));
+        if self.hold_buffer(&variable, value) {
+            return Ok(());
+        }
+        let (decl, place) = (self.pointer_variable(variable, at)?, self.pointee(value)?);
+        self.point(decl, place, at)
+    }
+
+    /// Gives a pointer variable its first value.
+    pub(super) fn bind_pointer(&mut self, decl: DeclId, place: Place, at: Position) -> Result<()> {
+        let is_costly = |it: &Expr| it.loads().next().is_some() || it.parts().count() > MAX_REPEATED;
+        let needs_scalars = matches!(&place, Place::Element(it) if it.subscripts.iter().any(is_costly));
+        self.bindings.remove(&decl);
+        if needs_scalars || self.unit.mentions.is_assigned(decl, 0..usize::MAX) {
+            return self.point(decl, place, at);
+        }
+        self.bindings.insert(decl, Binding::Pointer(place));
+        Ok(())
+    }
+
+    fn point(&mut self, decl: DeclId, place: Place, at: Position) -> Result<()> {
+        let (name, block) = (self.unit.name(decl), self.blocks[self.blocks.len() - 1]);
+        let changes = || Reason::PointerChanges(name.clone()).at(at);
+        let Place::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
+        let scalars = match self.bindings.get(&decl) {
+            Some(Binding::Cursor(old))
+                if self.blocks.contains(&old.block) && (&old.root, &old.route) == (&root, &route) =>
+            {
+                old.subscripts.clone()
+            }
+            // Its old array would still matter where this block is skipped or repeated.
+            Some(Binding::Cursor(old))
+                if self.blocks.contains(&old.block) && (old.block != block || block == 0) =>
+            {
+                return Err(changes());
+            }
+            Some(Binding::Pointer(_)) => return Err(changes()),
+            _ if !self.is_local(decl) && !self.is_sketching() && self.unit.is_live_after(decl, self.last) => {
+                return Err(changes());
+            }
+            _ => {
+                let scalars: Vec<_> = subscripts
+                    .iter()
+                    .map(|_| self.nest.add_private(format!("{name}_offset"), Type::LONG, vec![]))
+                    .collect();
+                self.bindings.insert(
+                    decl,
+                    Binding::Cursor(Cursor { root, route, subscripts: scalars.clone(), block }),
+                );
+                scalars
+            }
+        };
+        // A subscript may read the old value of a later one, as in `row = table[*row]`, or of its own.
+        if subscripts
+            .iter()
+            .enumerate()
+            .any(|(nth, it)| it.loads().any(|load| scalars[..nth].contains(&load.array)))
+        {
+            return Err(changes());
+        }
+        scalars
+            .into_iter()
+            .zip(subscripts)
+            .for_each(|(scalar, value)| self.store(Access::scalar(scalar, at), value));
+        Ok(())
+    }
+
+    /// Two integers that compare and subtract as the two pointers do.
+    pub(super) fn pointer_offsets(&mut self, left: ExprId, right: ExprId) -> Result<[Expr; 2]> {
+        let refusal = Reason::Unsupported("a pointer as a value").at(self.unit.position(left));
+        let (Place::Element(mut first), Place::Element(mut second)) =
+            (self.pointee(left)?, self.pointee(right)?)
+        else {
+            return Err(refusal);
+        };
+        if first.route != [Turn::Index]
+            || second.route != [Turn::Index]
+            || !self.unit.point_alike(left, right)
+        {
+            return Err(refusal);
+        }
+        let (near, far) = (first.subscripts.remove(0), second.subscripts.remove(0));
+        match (first.root, second.root) {
+            (a, b) if a == b => Ok([near, far]),
+            // Only in a bound, where the two are sure to lie in one array.
+            (Root::Outside(a), Root::Outside(b)) if self.steering => {
+                let (text, behind) = (
+                    format!("({} - {})", b.origin.text, a.origin.text),
+                    [&a.origin.behind[..], &b.origin.behind].concat(),
+                );
+                self.nest.anchors.extend(
+                    [a, b].into_iter().filter(|it| self.unit.is_pointer_type(it.ty)).map(|it| it.origin),
+                );
+                let gap = Expr::new(
+                    ExprKind::Var(self.input(Origin { text, addressable: false, behind }, Type::LONG)),
+                    Type::LONG,
+                );
+                Ok([near, Expr::binary(BinaryOp::Add, far, gap)])
+            }
+            _ => Err(refusal),
+        }
+    }
+}

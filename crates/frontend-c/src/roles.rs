@@ -1,0 +1,240 @@
+//! Follows which buffer each name stands for, through a time loop in which buffers change places.
+//!
+//! A role is a pointer that is only ever given another's value, or a selector: an integer, such as
+//! `cur` in `cur = 1 - cur`, that is only ever given constants. Its assignments leave no code.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ir::{Assumption, BinaryOp, Condition, Expr, ExprKind, Position, Reason, VarId};
+use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
+use rucc_types::{ArrayLen, TypeId, TypeKind};
+
+use super::expression::binary_operator;
+use super::place::{Path, Place};
+use super::rotation::{MAX_OFFSET, MAX_PERIOD};
+use super::translate::{Binding, Result, Translator};
+
+#[derive(Clone)]
+pub(super) enum Held {
+    /// The value that this pointer or array had on entry.
+    Buffer(Path),
+    Constant(i128),
+}
+
+#[derive(Default)]
+pub(super) struct Roles {
+    /// By key: the variable if it is not local, and what it was last given.
+    pub held: BTreeMap<String, (Option<Path>, Held)>,
+    /// The keys that the current iteration has assigned, and those that some iteration read before it did.
+    pub assigned: BTreeSet<String>,
+    pub inherited: BTreeSet<String>,
+    /// The block that every iteration runs once. An assignment anywhere else ends a role.
+    pub block: Option<usize>,
+    /// The time loop's counter and its value in the current phase, if its first value is a constant.
+    pub time: Option<(VarId, i128)>,
+    /// What the counter has been divided by.
+    pub moduli: BTreeSet<i128>,
+}
+
+impl Translator<'_> {
+    /// The key and the outside variable of a place that may have a role.
+    fn candidate(&self, place: &Place) -> Option<(String, Option<Path>)> {
+        self.roles.as_ref()?;
+        match place {
+            Place::Local(decl) => Some((self.key(*decl), None)),
+            Place::Fixed(path) if !self.unit.is_ordered(path.ty) => {
+                Some((path.origin.text.clone(), Some(path.clone())))
+            }
+            _ => None,
+        }
+        .filter(|(key, _)| !self.lessons.roleless.contains(key))
+    }
+
+    pub(super) fn end_role(&mut self, place: &Place) {
+        self.lessons.roleless.extend(self.candidate(place).map(|(key, _)| key));
+    }
+
+    /// A new instance of a local variable holds nothing yet.
+    pub(super) fn forget_role(&mut self, decl: DeclId) {
+        let key = self.key(decl);
+        self.roles.as_mut().map(|roles| roles.held.remove(&key));
+    }
+
+    fn held_by(&mut self, place: &Place) -> Option<Held> {
+        let (key, variable) = self.candidate(place)?;
+        let roles = self.roles.as_mut()?;
+        if variable.is_some() && !roles.assigned.contains(&key) {
+            roles.inherited.insert(key.clone());
+        }
+        roles.held.get(&key).map(|(_, held)| held.clone()).or_else(|| self.held_on_entry(&variable?))
+    }
+
+    pub(super) fn held_on_entry(&self, variable: &Path) -> Option<Held> {
+        if self.unit.is_pointer_type(variable.ty) {
+            return Some(Held::Buffer(variable.clone()));
+        }
+        self.unit.constant_on_entry(variable.decl?, self.last).map(Held::Constant)
+    }
+
+    /// Tells whether the assignment was one to a role. If not, the next attempt knows that the place has none.
+    fn hold(&mut self, place: &Place, value: impl FnOnce(&mut Self) -> Option<Held>) -> bool {
+        let Some((key, variable)) = self.candidate(place) else { return false };
+        let has_copy = self.calls.iter().any(|call| {
+            let parameters = &self.unit.tree[self.unit.tree[call.function].params];
+            parameters.iter().any(|it| matches!(self.bindings.get(it), Some(Binding::Copy(_))))
+        });
+        let is_sure = self.roles.as_ref().is_some_and(|roles| roles.block == self.blocks.last().copied());
+        let held = if is_sure && !has_copy { value(self) } else { None };
+        let Some((held, roles)) = held.zip(self.roles.as_mut()) else {
+            self.end_role(place);
+            return false;
+        };
+        roles.assigned.insert(key.clone());
+        roles.held.insert(key, (variable, held));
+        true
+    }
+
+    pub(super) fn hold_buffer(&mut self, pointer: &Place, value: ExprId) -> bool {
+        self.hold(pointer, |this| this.whole_buffer(value).map(Held::Buffer))
+    }
+
+    /// The buffer at whose start a pointer points, whatever type it passes through.
+    fn whole_buffer(&mut self, pointer: ExprId) -> Option<Path> {
+        let place = match self.unit.tree[pointer].kind {
+            C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
+                if self.unit.is_pointer(operand) =>
+            {
+                return self.whole_buffer(operand);
+            }
+            C::Convert { kind: Conversion::Lvalue, operand } => {
+                let variable = self.pointer_place(operand).ok()?;
+                if let Some(Held::Buffer(buffer)) = self.held_by(&variable) {
+                    return Some(buffer);
+                }
+                self.stored_pointee(variable, operand)
+            }
+            _ => self.pointee(pointer),
+        };
+        let (buffer, offset) = place.ok()?.in_plain_array()?;
+        (offset.as_integer() == Some(0)).then_some(buffer)
+    }
+
+    /// The buffer that a pointer of type `ty` stands for now, if it has a role.
+    pub(super) fn buffer_of(&mut self, pointer: &Place, ty: TypeId, at: Position) -> Result<Option<Path>> {
+        let Some(Held::Buffer(buffer)) = self.held_by(pointer) else { return Ok(None) };
+        let (unit, mut types) = (self.unit, [ty, buffer.ty]);
+        let differs = || Reason::Unsupported("a pointer that is cast or computed").at(at);
+        for dimension in 0.. {
+            let Some((own, other)) = unit.referent(types[0]).zip(unit.referent(types[1])) else { break };
+            types = [own, other];
+            match (unit.kind(own), unit.kind(other), pointer) {
+                _ if unit.are_alike(own, other) => return Ok(Some(buffer)),
+                (TypeKind::Array { len, .. }, TypeKind::Array { len: theirs, .. }, _) if len == theirs => {}
+                (
+                    TypeKind::Array { len: ArrayLen::Variable(_), .. },
+                    TypeKind::Array { len: ArrayLen::Variable(_), .. },
+                    Place::Fixed(variable),
+                ) => self.assume_rows_alike([variable, &buffer], dimension + 1, at),
+                _ => break,
+            }
+        }
+        Err(differs())
+    }
+
+    /// The length of a VLA's rows stays with the pointer, not with the buffer.
+    fn assume_rows_alike(&mut self, pointers: [&Path; 2], dimension: usize, at: Position) {
+        let [first, second] = pointers.map(|it| &it.origin.text);
+        let description = format!("the rows of {first} and {second} have one length");
+        let [first, second] = pointers.map(|it| {
+            self.run_time_extent(&format!("{}{}", it.origin.text, "[0]".repeat(dimension)), it, dimension)
+        });
+        let holds = Condition::equal(first, second);
+        self.nest.assumptions.push(Assumption { within: Condition::TRUE, holds, description, at });
+    }
+
+    fn is_selector(&self, place: &Place) -> bool {
+        let decl = match place {
+            Place::Local(decl) => *decl,
+            Place::Fixed(path @ Path { decl: Some(decl), .. })
+                if self.changes(path) && !path.origin.addressable =>
+            {
+                *decl
+            }
+            _ => return false,
+        };
+        self.roles.as_ref().is_some_and(|roles| roles.block.is_some())
+            && self.unit.tree[decl].duration == StorageDuration::Automatic
+            && self.unit.plain_type(self.unit.tree[decl].ty).is_ok_and(|ty| !ty.is_float())
+    }
+
+    pub(super) fn selected(&mut self, place: &Place) -> Option<i128> {
+        match self.is_selector(place).then(|| self.held_by(place))?? {
+            Held::Constant(value) => Some(value),
+            Held::Buffer(_) => None,
+        }
+    }
+
+    /// Tells whether the declaration was that of a selector.
+    pub(super) fn declare_selector(&mut self, decl: DeclId, value: ExprId) -> bool {
+        self.hold_constant(&Place::Local(decl), |this| this.value(value).ok())
+    }
+
+    /// Tells whether the assignment was one to a selector.
+    pub(super) fn assign_selector(&mut self, assignment: ExprId) -> bool {
+        let (unit, C::Assign { op, computation, lhs, rhs }) = (self.unit, self.unit.tree[assignment].kind)
+        else {
+            return false;
+        };
+        let is_variable = self.roles.is_some() && matches!(unit.tree[lhs].kind, C::Decl(_));
+        let Some(Ok(place)) = is_variable.then(|| self.place(lhs)) else { return false };
+        self.hold_constant(&place, |this| {
+            let mut value = this.value(rhs).ok()?;
+            if let Some(op) = op {
+                let wide = unit.arithmetic(computation)?;
+                let old = Expr::integer(this.selected(&place)?, this.type_of(lhs).ok()?);
+                value = Expr::binary(binary_operator(op), old.cast(wide).folded(), value.cast(wide).folded());
+            }
+            Some(value.folded().cast(this.type_of(lhs).ok()?))
+        })
+    }
+
+    fn hold_constant(&mut self, place: &Place, value: impl FnOnce(&mut Self) -> Option<Expr>) -> bool {
+        self.calls.is_empty()
+            && self.is_selector(place)
+            && self.hold(place, |this| {
+                let constant = this.sequenced(|this| Ok(value(this))).ok()??.folded().as_integer()?;
+                (constant.abs() <= MAX_OFFSET).then_some(Held::Constant(constant))
+            })
+    }
+
+    /// The value in this phase of `t % 2`, `(t + 1) & 1` or the like.
+    pub(super) fn residue_of_time(&mut self, value: &Expr) -> Option<Expr> {
+        let ExprKind::Binary(op @ (BinaryOp::Remainder | BinaryOp::BitAnd), sides) = &value.kind else {
+            return None;
+        };
+        let (roles, constant) = (self.roles.as_mut()?, sides[1].as_integer()?);
+        let modulus = if *op == BinaryOp::BitAnd { constant.checked_add(1)? } else { constant };
+        let dividend = offset_time(&sides[0], roles.time?)?;
+        let is_plain = (2..=MAX_PERIOD.into()).contains(&modulus)
+            && (*op == BinaryOp::Remainder || modulus.count_ones() == 1);
+        is_plain.then(|| {
+            roles.moduli.insert(modulus);
+            Expr::integer(dividend % modulus, value.ty)
+        })
+    }
+}
+
+/// The value of the counter give or take constants, if no step on the way is negative or large.
+fn offset_time(expr: &Expr, time: (VarId, i128)) -> Option<i128> {
+    let value = match &expr.widened_from().kind {
+        ExprKind::Var(var) if *var == time.0 => time.1,
+        ExprKind::Binary(BinaryOp::Add, sides) => {
+            offset_time(&sides[0], time)?.checked_add(sides[1].as_integer()?)?
+        }
+        ExprKind::Binary(BinaryOp::Subtract, sides) => {
+            offset_time(&sides[0], time)?.checked_sub(sides[1].as_integer()?)?
+        }
+        _ => return None,
+    };
+    (0..=MAX_OFFSET).contains(&value).then_some(value)
+}

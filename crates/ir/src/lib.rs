@@ -1,0 +1,67 @@
+//! The typed loop IR, with its printer, verifier and reference interpreter.
+//!
+//! The front end builds a [`Nest`] that mirrors the C. `normalize` then brings it to canonical form,
+//! in which loop bounds, branches and most subscripts are [`Affine`].
+
+mod affine;
+mod arena;
+mod array;
+mod assign;
+mod capabilities;
+mod condition;
+mod exit;
+mod expr;
+mod fold;
+mod function;
+pub mod interpret;
+mod math;
+mod nest;
+mod node;
+mod operator;
+mod print;
+mod reduction;
+mod refusal;
+mod rotation;
+mod scan;
+mod semantics;
+mod sketch;
+mod skim;
+mod spell_out;
+mod statement;
+mod types;
+mod verify;
+mod work;
+
+pub use affine::{Affine, Atom, Trend, gcd};
+pub use arena::{Arena, Id};
+pub use array::{Addressing, Array, ArrayId, ArrayKind};
+pub use assign::Assign;
+pub use capabilities::{Capabilities, Memory};
+pub use condition::Condition;
+pub use exit::{Exit, Header};
+pub use expr::{Access, Expr, ExprKind, Real};
+pub use function::{Flow, Function, Meaning, Object, ObjectId, Scope};
+pub use math::{Errno, MathFunction};
+pub use nest::{Assumption, Nest, Origin, Position, Reach, Shape, Var, VarId, VarKind};
+pub use node::{
+    Loop, Node, Promise, change_accesses, change_inputs, remove_assignments, walk, walk_mut, written,
+};
+pub use operator::{BinaryOp, UnaryOp};
+pub use reduction::{Accumulation, Reduction, Tie};
+pub use refusal::{Reason, Refusal};
+pub use rotation::Rotation;
+pub use scan::Scan;
+pub use semantics::Semantics;
+pub use sketch::Sketch;
+pub use skim::triggers;
+pub use statement::{Reference, Statement, StatementId};
+pub use types::{Class, Type};
+pub use verify::{Form, verify};
+pub use work::Work;
+
+/// Run-time sizes are assumed below 2 to this power, and coefficients are kept below
+/// [`MAX_COEFFICIENT`], so that generated index arithmetic stays far inside 64 bits.
+pub const SIZE_BITS: u32 = 38;
+pub const MAX_COEFFICIENT: i64 = 1 << 20;
+/// The most loops inside one another.
+pub const MAX_DEPTH: usize = 10;

@@ -1,0 +1,109 @@
+//! Bytes of memory: each distinct element that is read counts once, and so does each that is written.
+
+use ir::{Addressing, Affine, Array, Reference, Statement};
+use isl::{self, Set};
+use itertools::Itertools;
+use machine::roofline::{Bounds, Doubt};
+
+use super::{Result, Tally, Uncounted, value_of};
+use crate::polyhedra::count_points;
+
+/// A reference whose subscripts are affine, with the sizes put in.
+#[derive(Clone)]
+struct Regular<'a> {
+    statement: &'a Statement,
+    reference: Reference,
+    indices: Vec<Affine>,
+}
+
+impl Tally<'_> {
+    /// Also gives the footprint, in which an element that is both read and written counts once.
+    pub(super) fn bytes(&mut self, statements: &[Statement]) -> Result<(Bounds, u128)> {
+        let (mut least, mut most, mut footprint) = (0u128, 0u128, 0u128);
+        let all = statements.iter().flat_map(|it| it.references().into_iter().map(move |own| (it, own)));
+        for (id, references) in all.into_group_map_by(|(_, it)| it.access.array) {
+            let array = &self.nest.arrays[id];
+            if !array.is_memory() {
+                continue;
+            }
+            let add = |sum: u128, elements: u128| {
+                sum.saturating_add(elements.saturating_mul(array.element.bytes.into()))
+            };
+            let mut regular = Vec::new();
+            for (statement, reference) in references.into_iter().unique_by(|(_, it)| key(it)) {
+                let Some(indices) = reference.access.indices() else {
+                    most = add(most, self.iterations(statement, &reference.domain)?);
+                    self.doubts.insert(Doubt::Subscript);
+                    continue;
+                };
+                let indices = indices.iter().map(|it| it.substitute(&|var| self.constant(var))).collect();
+                regular.push(Regular { statement, reference, indices });
+            }
+            self.solver.renew();
+            let images = self.images(array, &regular)?;
+            let count = |is_wanted: &dyn Fn(&Reference) -> bool| {
+                self.solver.renew();
+                let wanted = images.iter().zip(&regular).filter(|(_, it)| is_wanted(&it.reference));
+                union(wanted.map(|it| it.0))?.as_ref().map_or(Ok(0), count_points)
+            };
+            footprint = add(footprint, count(&|it| it.certain)?);
+            for writes in [false, true] {
+                let certain = count(&|it| it.writes == writes && it.certain)?;
+                let possible = match regular.iter().all(|it| it.reference.certain) {
+                    true => certain,
+                    false => count(&|it| it.writes == writes)?,
+                };
+                self.doubts.extend((certain != possible).then_some(Doubt::Branch));
+                (least, most) = (add(least, certain), add(most, possible));
+            }
+        }
+        Ok((Bounds { least, most: Some(most) }, footprint))
+    }
+
+    /// The elements that each reference reaches. Where rows run into one another, as the windows of
+    /// `x[i * hop + k]` may, different subscripts reach one element, and so they are made flat.
+    fn images(&self, array: &Array, references: &[Regular]) -> Result<Vec<Set>> {
+        let image = |it: &Regular, indices: &[Affine]| {
+            let domain = it.reference.domain.substitute(&|var| self.constant(var));
+            self.solver.function(&it.statement.counters(), indices, &domain)?.outputs()
+        };
+        let images: Vec<_> = references.iter().map(|it| image(it, &it.indices)).try_collect()?;
+        let (Some(whole), Some(lengths)) = (union(&images)?, self.row_lengths(array)) else {
+            return Ok(images);
+        };
+        let spills = |(before, &length): (usize, &i64)| {
+            let (first, last) = whole.range(before + 1)?;
+            Ok(first.zip(last).is_some_and(|(first, last)| last - first >= length))
+        };
+        if !lengths.iter().enumerate().map(spills).collect::<isl::Result<Vec<_>>>()?.contains(&true) {
+            return Ok(images);
+        }
+        if lengths.iter().map(|&it| it as f64).product::<f64>().abs() > f64::from(u32::MAX) {
+            return Err(Uncounted::TooLarge);
+        }
+        let flat = |indices: &[Affine]| {
+            indices[1..]
+                .iter()
+                .zip(&lengths)
+                .fold(indices[0].clone(), |rows, (index, &length)| rows * length + index)
+        };
+        Ok(references.iter().map(|it| image(it, &[flat(&it.indices)])).try_collect()?)
+    }
+
+    /// None if they were not given, and the rows are then taken to lie apart.
+    fn row_lengths(&self, array: &Array) -> Option<Vec<i64>> {
+        let given = |var| value_of(self.nest, var, self.sizes).map(Affine::from);
+        let lengths = array.extents.iter().map(|it| it.substitute(&given).as_constant());
+        lengths.collect::<Option<_>>().filter(|_| !matches!(array.addressing, Addressing::Table(_)))
+    }
+}
+
+fn key(it: &Reference) -> impl Eq + std::hash::Hash + use<> {
+    (it.access.clone(), it.writes, it.domain.clone(), it.certain)
+}
+
+fn union<'a>(sets: impl IntoIterator<Item = &'a Set>) -> isl::Result<Option<Set>> {
+    sets.into_iter().try_fold(None, |all: Option<Set>, set| {
+        all.map_or(Ok(set.clone()), |all| all.union(set)?.coalesce()).map(Some)
+    })
+}

@@ -1,0 +1,233 @@
+//! The floating-point operations of a nest as it was written and the bytes that it touches, at given sizes.
+//!
+//! Counts are exact. Where data decides, they are the least and the most that any data could give.
+
+mod bytes;
+mod flops;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ir::{
+    Addressing, Affine, ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Position, Reason, Refusal,
+    SIZE_BITS, Sketch, Statement, VarId, VarKind, change_inputs, walk,
+};
+use isl;
+use itertools::Itertools;
+use machine::roofline::{Counts, Doubt};
+
+use crate::normalize::as_written;
+use crate::polyhedra::{Solver, count_points};
+
+/// Values of sizes, by their text in C.
+pub type Sizes = BTreeMap<String, i64>;
+
+/// Why a nest has no counts.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Uncounted {
+    #[error("it needs {}", .0.iter().map(|name| format!("--param {name}=N")).join(" "))]
+    Missing(Vec<String>),
+    #[error("it calls `{0}`, whose work is not known")]
+    Call(String),
+    #[error("{}", Doubt::Bounds)]
+    Data,
+    #[error("its sizes are too large")]
+    TooLarge,
+    #[error("{0}")]
+    Refused(Reason),
+    #[error(transparent)]
+    Solver(#[from] isl::Error),
+}
+
+type Result<T> = std::result::Result<T, Uncounted>;
+
+/// A nest that waits for its sizes.
+pub struct Countable {
+    sketch: Sketch,
+    at: Position,
+    /// The nest for all sizes. None if it is affine only once they are constants, as with `i += block`.
+    general: Option<Nest>,
+    /// Those that the counts may depend on.
+    pub sizes: Vec<Origin>,
+}
+
+impl Countable {
+    /// `at` is the place of the outermost loop.
+    pub fn new(sketch: Sketch, at: Position) -> Result<Self> {
+        sketch.obstacles.first().cloned().map_or(Ok(()), Err)?;
+        let general = affine(sketch.clone(), at).ok().filter(is_general);
+        let sizes = match &general {
+            Some(nest) => {
+                let rows = nest
+                    .arrays
+                    .values()
+                    .filter(|it| matches!(it.addressing, Addressing::Recovered { .. }))
+                    .flat_map(|it| &it.extents);
+                inputs(nest, decisive(nest).into_iter().chain(rows.flat_map(Affine::vars)))
+            }
+            None => inputs(&sketch.nest, steering(&sketch.nest)),
+        };
+        let sizes = sizes.into_iter().filter(|it| is_named_in(&sketch.nest, it)).cloned().collect();
+        Ok(Self { sketch, at, general, sizes })
+    }
+
+    pub fn count(&self, sizes: &Sizes) -> Result<Counts> {
+        if self.sizes.iter().filter_map(|it| sizes.get(&it.text)).any(|it| it.unsigned_abs() > 1 << SIZE_BITS)
+        {
+            return Err(Uncounted::TooLarge);
+        }
+        let nest = match &self.general {
+            Some(nest) => nest,
+            None => {
+                require(self.sizes.iter().collect(), sizes)?;
+                &affine(self.specialized(sizes), self.at)?
+            }
+        };
+        let needed = inputs(nest, decisive(nest));
+        if !needed.iter().all(|it| is_named_in(&self.sketch.nest, it)) {
+            return Err(Uncounted::Data);
+        }
+        require(needed, sizes)?;
+        let mut tally = Tally { nest, sizes, solver: Solver::new(), doubts: BTreeSet::new() };
+        let (irregular, statements): (Vec<_>, Vec<_>) =
+            nest.statements().values().cloned().partition(Statement::has_window);
+        let (mut flops, is_single) = (tally.flops(&statements)?, flops::are_single(nest));
+        let (mut bytes, footprint) = tally.bytes(&statements)?;
+        if !irregular.is_empty() {
+            flops.most = flops.most.filter(|_| !irregular.iter().any(flops::has_any));
+            bytes.most = None;
+            tally.doubts.insert(Doubt::Bounds);
+        }
+        Ok(Counts { flops, bytes, footprint, is_single, doubt: tally.doubts.pop_first() })
+    }
+
+    fn specialized(&self, sizes: &Sizes) -> Sketch {
+        let mut sketch = self.sketch.clone();
+        let constant = |part: &Expr| match part.kind {
+            ExprKind::Var(var) if part.ty.is_index() => {
+                Some(Expr::integer(value_of(&self.sketch.nest, var, sizes)?.into(), part.ty))
+            }
+            _ => Some(part.clone().folded()),
+        };
+        change_inputs(&mut sketch.nest.body, |it| it.replace(&constant));
+        sketch
+    }
+}
+
+impl From<Refusal> for Uncounted {
+    fn from(refusal: Refusal) -> Self {
+        match refusal.reason {
+            Reason::Call(name) => Self::Call(name),
+            reason => Self::Refused(reason),
+        }
+    }
+}
+
+/// One nest at one choice of sizes.
+struct Tally<'a> {
+    nest: &'a Nest,
+    sizes: &'a Sizes,
+    solver: Solver,
+    doubts: BTreeSet<Doubt>,
+}
+
+impl Tally<'_> {
+    /// A substitution of the sizes. One that changes no count need not be given.
+    fn constant(&self, var: VarId) -> Option<Affine> {
+        (!self.nest.is_counter(var)).then(|| value_of(self.nest, var, self.sizes).unwrap_or(0).into())
+    }
+
+    /// In how many iterations around the statement the condition holds.
+    fn iterations(&self, statement: &Statement, condition: &Condition) -> isl::Result<u128> {
+        self.solver.renew();
+        count_points(&self.solver.set(&statement.counters(), &condition.substitute(&|it| self.constant(it)))?)
+    }
+}
+
+fn affine(sketch: Sketch, at: Position) -> Result<Nest> {
+    let written = as_written(sketch, at, &Solver::new())?;
+    written.obstacles.first().cloned().map_or(Ok(written.nest), |obstacle| Err(obstacle.into()))
+}
+
+/// Whether no step was taken for 1, and only data keeps any bound or subscript from being affine.
+fn is_general(nest: &Nest) -> bool {
+    let reads_data = |value: &Expr| value.loads().any(|it| nest.arrays[it.array].is_memory());
+    let mut subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|it| &it.subscripts);
+    !nest.assumptions.iter().any(|it| matches!(it.holds, Condition::Zero(_)))
+        && nest.loops().filter_map(|it| it.window.as_ref()).all(|ends| ends.iter().any(reads_data))
+        && subscripts.all(|it| it.as_index().is_some() || it.loads().next().is_some())
+}
+
+/// The variables that decide what runs, or how far apart two references to an array lie.
+fn decisive(nest: &Nest) -> BTreeSet<VarId> {
+    let statements = nest.statements();
+    let regular = statements.values().filter(|it| !it.has_window());
+    let references = regular.clone().flat_map(Statement::references).collect_vec();
+    let conditions = regular.flat_map(flops::conditions).chain(references.iter().map(|it| it.domain.clone()));
+    let mut vars: BTreeSet<_> = conditions.flat_map(|it| it.vars()).collect();
+    let in_memory = references.iter().map(|it| &it.access).filter(|it| nest.arrays[it.array].is_memory());
+    for all in in_memory.filter_map(|it| Some((it.array, it.indices()?))).into_group_map().values() {
+        for (index, first) in all.iter().flat_map(|own| own.iter().zip(&all[0])) {
+            let only_shifts =
+                |&var: &VarId| index.slope(var).is_some() && index.slope(var) == first.slope(var);
+            vars.extend((&index.vars() | &first.vars()).into_iter().filter(|var| !only_shifts(var)));
+        }
+    }
+    vars
+}
+
+/// The variables of a nest as it was written, but for those that only go into the values that it stores to memory.
+fn steering(nest: &Nest) -> BTreeSet<VarId> {
+    let steers = |node: &Node| {
+        node.as_assign().is_none_or(|it| it.value.ty.is_index() && !nest.arrays[it.target.array].is_memory())
+    };
+    let subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|it| &it.subscripts);
+    walk(&nest.body)
+        .filter(|it| steers(it))
+        .flat_map(Node::inputs)
+        .chain(subscripts)
+        .flat_map(Expr::vars)
+        .collect()
+}
+
+/// The integers of the code around the nest that these variables come from.
+fn inputs(nest: &Nest, vars: impl IntoIterator<Item = VarId>) -> Vec<&Origin> {
+    let of_var = |var| match &nest.vars[var].kind {
+        VarKind::Input(origin) if nest.vars[var].ty.is_index() => vec![origin],
+        _ => inputs(nest, nest.needs(var)),
+    };
+    vars.into_iter().flat_map(of_var).unique_by(|it| &it.text).collect()
+}
+
+/// False for an element of an array that analysis took for a size.
+fn is_named_in(nest: &Nest, size: &Origin) -> bool {
+    inputs(nest, nest.vars.ids()).contains(&size)
+        || nest
+            .arrays
+            .values()
+            .any(|it| matches!(&it.kind, ArrayKind::Scalar { origin, .. } if origin == size))
+}
+
+fn require(needed: Vec<&Origin>, sizes: &Sizes) -> Result<()> {
+    let missing = needed.iter().filter(|it| !sizes.contains_key(&it.text)).map(|it| it.text.clone());
+    Some(missing.collect_vec()).filter(|it| !it.is_empty()).map_or(Ok(()), |it| Err(Uncounted::Missing(it)))
+}
+
+/// None if it is a counter, or depends on data or on a size that is not given.
+pub fn value_of(nest: &Nest, var: VarId, sizes: &Sizes) -> Option<i64> {
+    let mut value = match &nest.vars[var].kind {
+        VarKind::Input(origin) => return sizes.get(&origin.text).copied(),
+        VarKind::Derived(value) => value.clone(),
+        VarKind::Extreme { .. } | VarKind::Counter { .. } => return None,
+    };
+    value.substitute(&|var| value_of(nest, var, sizes).map(Affine::from));
+    value.replace(&|part| {
+        let constant = match &part.kind {
+            ExprKind::Var(var) => value_of(nest, *var, sizes),
+            ExprKind::Index(index) => index.as_constant(),
+            ExprKind::Test(test) => test.as_constant().map(i64::from),
+            _ => return Some(part.clone().folded()),
+        };
+        Some(Expr::integer(constant?.into(), part.ty))
+    });
+    value.as_integer().filter(|it| it.abs() <= 1 << SIZE_BITS).map(|it| it as i64)
+}

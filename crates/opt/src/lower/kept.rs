@@ -1,0 +1,151 @@
+//! Finds the elements that can stay in registers while a loop runs: the accumulators of a register tile.
+
+use ir::{Access, ArrayId, Condition, Expr, Nest, Reference, VarId};
+use isl;
+use itertools::Itertools;
+
+use super::{Code, Kept, Loop};
+use crate::polyhedra::{Solver, primed, priming};
+use crate::transform::Marks;
+
+/// The loops around a piece of code.
+#[derive(Clone)]
+pub struct Surroundings {
+    ranges: Condition,
+    /// The counters of those whose iterations run together.
+    blocked: Vec<VarId>,
+}
+
+impl Surroundings {
+    pub fn outermost() -> Self {
+        Self { ranges: Condition::TRUE, blocked: vec![] }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        !self.blocked.is_empty()
+    }
+
+    /// Whether a value differs among the iterations that run together.
+    pub fn varies(&self, value: &Expr) -> bool {
+        let is_private = |load: &Access| load.subscripts.is_empty();
+        self.blocked.iter().any(|&counter| value.mentions(counter) || value.loads().any(is_private))
+    }
+
+    /// Takes note of as much of a test as is convex.
+    pub fn assume(&mut self, test: &Condition) {
+        let convex =
+            test.conjuncts().iter().filter(|part| part.is_linear() && !matches!(part, Condition::Any(_)));
+        self.ranges = self.ranges.clone() & Condition::all(convex.cloned());
+    }
+
+    pub fn enter(&mut self, counter: VarId, marks: &Marks, range: Condition) {
+        self.ranges = self.ranges.clone() & range;
+        self.blocked.extend(marks.is_blocked().then_some(counter));
+    }
+}
+
+/// `around` includes the loop itself.
+pub fn keep_in_registers(
+    it: &mut Loop,
+    around: &Surroundings,
+    nest: &Nest,
+    solver: &Solver,
+) -> isl::Result<()> {
+    // Lanes or jammed iterations that part ways would spell their elements differently.
+    let diverges =
+        around.blocked.iter().any(|&counter| it.body.iter().any(|code| code.is_steered_by(counter)));
+    if diverges || it.marks.parallel || it.marks.pipelined {
+        return Ok(());
+    }
+    if let [Code::Loop(inner)] = &mut it.body[..] {
+        let fixed = !inner.kept.inner.iter().chain([&inner.range]).any(|range| range.mentions(it.counter))
+            && !inner.kept.accesses.iter().any(|access| access.mentions(it.counter));
+        if fixed && inner.window.is_none() && !it.marks.is_blocked() && !inner.kept.accesses.is_empty() {
+            it.kept = std::mem::take(&mut inner.kept);
+            it.kept.inner.push(inner.range.clone());
+        }
+    } else if !Code::walk(&it.body).any(|code| matches!(code, Code::Loop(_) | Code::Let(..))) {
+        it.kept = Kept { accesses: invariant_accesses(it, around, nest, solver)?, inner: vec![] };
+    }
+    Ok(())
+}
+
+fn invariant_accesses(
+    it: &Loop,
+    around: &Surroundings,
+    nest: &Nest,
+    solver: &Solver,
+) -> isl::Result<Vec<Access>> {
+    let (mut references, mut locals) = (Vec::new(), Vec::new());
+    collect(&it.body, &Condition::TRUE, &mut references, &mut locals);
+    let in_subscripts =
+        references.iter().flat_map(|it| &it.access.subscripts).flat_map(|it| it.loads()).collect_vec();
+
+    let mut kept = Vec::new();
+    for access in references.iter().filter(|it| it.is_unconditional()).map(|it| &it.access).unique() {
+        let (own, others): (Vec<_>, Vec<_>) = references
+            .iter()
+            .filter(|it| it.access.array == access.array)
+            .partition(|it| it.access == *access);
+        let written = own.iter().any(|it| it.writes);
+        // The host compiler hoists the rest by itself.
+        let worthwhile = written || others.iter().any(|it| it.writes);
+        let adds_a_store = written
+            && !own.iter().any(|it| it.writes && it.is_unconditional())
+            && nest.arrays[access.array].is_memory();
+        let fixed = !access.mentions(it.counter)
+            && !locals.contains(&access.array)
+            && !in_subscripts.contains(&access);
+        if !worthwhile || adds_a_store || !fixed {
+            continue;
+        }
+        let rivals = others.into_iter().filter(|it| written || it.writes);
+        if !may_meet(access, written, rivals, around, solver)? {
+            kept.push(access.clone());
+        }
+    }
+    Ok(kept)
+}
+
+/// Whether one step of the loop reaches the element of `access` under another spelling.
+fn may_meet<'a>(
+    access: &Access,
+    written: bool,
+    rivals: impl Iterator<Item = &'a Reference>,
+    around: &Surroundings,
+    solver: &Solver,
+) -> isl::Result<bool> {
+    let Some(cell) = access.indices() else { return Ok(true) };
+    // The twins are another lane or jammed iteration of the same step.
+    let prime = priming(&around.blocked);
+    let twin = cell.iter().map(|subscript| subscript.substitute(&prime)).collect_vec();
+    let moving = around.blocked.iter().filter(|&&counter| written && access.mentions(counter));
+    let itself =
+        Condition::same(&cell, &twin) & Condition::any(moving.map(|&it| !Condition::equal(it, primed(it))));
+    let meetings = rivals.map(|rival| {
+        rival.domain.clone()
+            & rival.access.indices().map_or(Condition::TRUE, |other| Condition::same(&other, &twin))
+    });
+    for meeting in meetings.chain([itself]).filter(|meeting| *meeting != Condition::FALSE) {
+        if solver.is_satisfiable(&(meeting & around.ranges.clone() & around.ranges.substitute(&prime)))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn collect(block: &[Code], domain: &Condition, references: &mut Vec<Reference>, declared: &mut Vec<ArrayId>) {
+    for code in block {
+        match code {
+            Code::Assign(assign, _) => references.extend(assign.references(domain)),
+            Code::If(condition, body) => {
+                collect(body, &(domain.clone() & condition.clone()), references, declared)
+            }
+            Code::Scope { locals, body } => {
+                declared.extend(locals);
+                collect(body, domain, references, declared);
+            }
+            Code::Loop(_) | Code::When(..) | Code::Let(..) => unreachable!("the loop is innermost"),
+        }
+    }
+}

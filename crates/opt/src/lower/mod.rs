@@ -1,0 +1,29 @@
+//! From a schedule to one tree of plain loops, with the parallel, vector and jammed ones marked.
+
+mod buffers;
+mod data;
+mod kept;
+mod packing;
+mod runs;
+mod scan;
+mod store_flags;
+mod tree;
+mod unswitch;
+
+use ir::Nest;
+use isl;
+
+use crate::dependence::Analysis;
+use crate::polyhedra::Solver;
+use crate::transform::Schedule;
+pub use tree::{Buffer, Code, Kept, Loop, Program, Stamp};
+
+/// Whether [`lower`] may fail for any other reason than the solver's budget.
+pub fn may_refuse(nest: &Nest, schedule: &Schedule) -> bool {
+    nest.loops().any(|it| it.is_irregular()) || schedule.headers.values().any(|it| it.marks.pipelined)
+}
+
+/// `schedule` has passed the checker.
+pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Solver) -> isl::Result<Program> {
+    scan::Scanner::new(nest.clone(), analysis, schedule, solver)?.run()
+}

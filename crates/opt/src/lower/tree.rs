@@ -1,0 +1,304 @@
+//! The loop tree that the targets print.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarId, Work};
+use itertools::Itertools;
+
+use crate::polyhedra::Range;
+use crate::transform::Marks;
+
+pub struct Program {
+    /// The canonical nest, with the counters and buffers of `body` added to its tables.
+    pub nest: Nest,
+    pub work: Work,
+    /// The bytes of the program's own arrays that it touches, estimated from below.
+    pub data: Work,
+    /// For some [shared](ir::ArrayKind::Scalar) scalars, the one that `body` sets when it overwrites them.
+    pub store_flags: BTreeMap<ArrayId, ArrayId>,
+    /// Of the hottest loops in lanes, each time that they start.
+    pub run: Option<Work>,
+    /// Whether it is to run however little work that is.
+    pub ignores_size: bool,
+    /// The storage of each private array.
+    pub buffers: BTreeMap<ArrayId, Buffer>,
+    /// The buffers to declare before `body`.
+    pub locals: Vec<ArrayId>,
+    pub body: Vec<Code>,
+}
+
+/// Storage for a private array. Accesses to it have one subscript for each extent, counted from zero.
+#[derive(Debug, Clone)]
+pub struct Buffer {
+    /// Constants, unless it is on the heap.
+    pub extents: Vec<Affine>,
+    pub on_heap: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Code {
+    Loop(Loop),
+    If(Condition, Vec<Code>),
+    /// A branch on data, which is the same for all iterations that run together.
+    When(Expr, Vec<Code>),
+    /// Gives variables values that are not affine.
+    Let(Vec<(VarId, Expr)>, Vec<Code>),
+    /// `locals` live for one run of `body`.
+    Scope {
+        locals: Vec<ArrayId>,
+        body: Vec<Code>,
+    },
+    Assign(Assign, Stamp),
+}
+
+/// When an assignment ran in the original program: the later, the greater in dictionary order.
+pub type Stamp = Vec<Affine>;
+
+#[derive(Debug, Clone)]
+pub struct Loop {
+    pub counter: VarId,
+    pub range: Range,
+    /// If it runs down the user's counter, so that its own holds the negative of that: a variable for the user's.
+    pub downward: Option<VarId>,
+    /// In a loop over stretches, the variable for the last value of the one that begins at `counter`.
+    pub stretch_end: Option<VarId>,
+    /// The first and the last value, within `range`, where those depend on data.
+    pub window: Option<Box<[Expr; 2]>>,
+    pub marks: Marks,
+    /// Those whose updates it spreads over its lanes or threads.
+    pub reductions: Vec<Reduction>,
+    /// Of the statements inside, over all runs of the loop.
+    pub work: Work,
+    pub kept: Kept,
+    pub body: Vec<Code>,
+}
+
+/// Elements that every iteration of a loop touches, and only by this spelling. They may stay in
+/// registers for the whole loop, also across the lanes and jammed iterations of the loops around it.
+#[derive(Debug, Clone, Default)]
+pub struct Kept {
+    pub accesses: Vec<Access>,
+    /// The ranges of inner loops. If one is empty, the loop touches nothing.
+    pub inner: Vec<Range>,
+}
+
+impl Loop {
+    pub fn is_innermost(&self) -> bool {
+        Code::loops(&self.body).next().is_none()
+    }
+
+    pub fn stores_to(&self, element: &Access) -> bool {
+        Code::assignments(&self.body).any(|it| it.target == *element)
+    }
+
+    /// Where it touches the elements that it [keeps](Kept), if it runs through `range`.
+    pub fn touches_kept(&self, range: &Range) -> Condition {
+        Condition::all(self.kept.inner.iter().chain([range]).map(Range::is_entered))
+    }
+
+    pub fn leads_pipeline(&self) -> bool {
+        Code::loops(&self.body).any(|inner| inner.marks.pipelined)
+    }
+
+    /// The same loop in terms of the user's counter, which falls from `first` to `last`.
+    pub fn turned(&self) -> Option<Self> {
+        let (counter, Range { first, last, step }) = (self.downward?, self.range.clone());
+        let range = Range { first: -first, last: -last, step: -step };
+        let mut turned = Self { counter, range, downward: None, ..self.clone() };
+        turned.substitute(&|var| (var == self.counter).then(|| -Affine::from(counter)));
+        Some(turned)
+    }
+
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        for range in self.kept.inner.iter_mut().chain([&mut self.range]) {
+            (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
+        }
+        self.kept.accesses.iter_mut().for_each(|access| access.substitute(value));
+        self.window.iter_mut().flat_map(|it| it.iter_mut()).for_each(|end| end.substitute(value));
+        for reduction in &mut self.reductions {
+            reduction.cells.iter_mut().for_each(|cell| cell.substitute(value));
+            reduction.reached = reduction.reached.substitute(value);
+        }
+        self.body.iter_mut().for_each(|code| code.substitute(value));
+    }
+}
+
+impl Code {
+    pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
+        match self {
+            Self::Loop(it) => it.substitute(value),
+            Self::If(condition, body) => {
+                *condition = condition.substitute(value);
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
+            Self::When(condition, body) => {
+                condition.substitute(value);
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
+            Self::Let(values, body) => {
+                values.iter_mut().for_each(|(_, own)| own.substitute(value));
+                body.iter_mut().for_each(|code| code.substitute(value));
+            }
+            Self::Scope { body, .. } => body.iter_mut().for_each(|code| code.substitute(value)),
+            Self::Assign(assign, stamp) => {
+                assign.substitute(value);
+                stamp.iter_mut().for_each(|part| *part = part.substitute(value));
+            }
+        }
+    }
+
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        match self {
+            Self::Assign(assign, _) => assign.rewrite_accesses(change),
+            Self::Loop(Loop { kept, reductions, .. }) => {
+                let cells = reductions.iter_mut().flat_map(|it| &mut it.cells);
+                kept.accesses.iter_mut().chain(cells).for_each(&mut *change);
+            }
+            Self::If(..) | Self::When(..) | Self::Let(..) | Self::Scope { .. } => {}
+        }
+        self.body_mut().into_iter().flatten().for_each(|code| code.rewrite_accesses(change));
+    }
+
+    /// Puts `to` in the place of each read and write of `from`.
+    pub fn redirect(&mut self, from: &Access, to: &Access) {
+        let inputs = match self {
+            Self::Assign(assign, _) => return assign.redirect(from, to),
+            Self::Loop(it) => it.window.iter_mut().flat_map(|ends| ends.iter_mut()).collect(),
+            Self::When(test, _) => vec![test],
+            Self::Let(values, _) => values.iter_mut().map(|(_, value)| value).collect(),
+            Self::If(..) | Self::Scope { .. } => vec![],
+        };
+        inputs.into_iter().for_each(|input| input.rewrite_accesses(&mut |it| it.redirect(from, to)));
+        self.body_mut().into_iter().flatten().for_each(|code| code.redirect(from, to));
+    }
+
+    /// Whether which statements run, here or further in, depends on `var`.
+    pub fn is_steered_by(&self, var: VarId) -> bool {
+        Self::walk(std::slice::from_ref(self)).any(|code| match code {
+            Self::Loop(it) => {
+                it.range.mentions(var)
+                    || it.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
+            }
+            Self::When(test, _) => test.mentions(var) || test.loads().next().is_some(),
+            Self::Let(values, _) => values.iter().any(|(_, value)| value.mentions(var)),
+            Self::If(condition, _) => condition.mentions(var),
+            Self::Scope { .. } | Self::Assign(..) => false,
+        })
+    }
+
+    /// The test of a branch of either kind.
+    pub fn test(&self) -> Option<Expr> {
+        match self {
+            Self::If(condition, _) => Some(Expr::test(condition.clone())),
+            Self::When(test, _) => Some(test.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn body(&self) -> &[Code] {
+        match self {
+            Self::Loop(Loop { body, .. })
+            | Self::If(_, body)
+            | Self::When(_, body)
+            | Self::Let(_, body)
+            | Self::Scope { body, .. } => body,
+            Self::Assign(..) => &[],
+        }
+    }
+
+    pub fn body_mut(&mut self) -> Option<&mut Vec<Code>> {
+        match self {
+            Self::Loop(Loop { body, .. })
+            | Self::If(_, body)
+            | Self::When(_, body)
+            | Self::Let(_, body)
+            | Self::Scope { body, .. } => Some(body),
+            Self::Assign(..) => None,
+        }
+    }
+
+    /// Every node of `block` at any depth, in order.
+    pub fn walk(block: &[Code]) -> impl Iterator<Item = &Code> {
+        let mut pending: Vec<_> = block.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.body().iter().rev());
+            Some(next)
+        })
+    }
+
+    /// Whether it has no loop and no branch.
+    pub fn is_straight(block: &[Code]) -> bool {
+        Self::walk(block).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }))
+    }
+
+    pub fn assignments(block: &[Code]) -> impl Iterator<Item = &Assign> {
+        Self::walk(block)
+            .filter_map(|code| if let Self::Assign(assign, _) = code { Some(assign) } else { None })
+    }
+
+    /// The private arrays that are declared in `block`.
+    pub fn locals(block: &[Code]) -> impl Iterator<Item = ArrayId> {
+        Self::walk(block)
+            .flat_map(|code| if let Self::Scope { locals, .. } = code { &locals[..] } else { &[] })
+            .copied()
+    }
+
+    pub fn loops(block: &[Code]) -> impl Iterator<Item = &Loop> {
+        Self::walk(block).filter_map(|code| if let Self::Loop(it) = code { Some(it) } else { None })
+    }
+}
+
+impl Program {
+    pub fn uses_threads(&self) -> bool {
+        Code::loops(&self.body).any(|it| it.marks.parallel)
+    }
+    fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
+        let (indent, names) = ("  ".repeat(depth), self.nest.names());
+        for code in block {
+            let turned = if let Code::Loop(it) = code { it.turned().map(Code::Loop) } else { None };
+            let code = turned.as_ref().unwrap_or(code);
+            match code {
+                Code::Loop(Loop {
+                    counter, range: Range { first, last, step }, window, marks, kept, ..
+                }) => {
+                    let [first, last] = match window {
+                        Some(ends) => ends.each_ref().map(|end| self.nest.show_expr(end)),
+                        None => [first, last].map(|end| end.show(&names)),
+                    };
+                    write!(f, "{indent}for {} = {first} to {last}", names(*counter))?;
+                    if *step != 1 {
+                        write!(f, " by {step}")?;
+                    }
+                    marks.describe(&self.nest).try_for_each(|mark| write!(f, ", {mark}"))?;
+                    kept.accesses
+                        .iter()
+                        .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
+                }
+                Code::If(condition, _) => write!(f, "{indent}if {}", condition.show(&names))?,
+                Code::When(condition, _) => write!(f, "{indent}if {}", self.nest.show_expr(condition))?,
+                Code::Let(values, _) => {
+                    let mut each = values
+                        .iter()
+                        .map(|(var, it)| format!("{} = {}", names(*var), self.nest.show_expr(it)));
+                    write!(f, "{indent}let {}", each.join(", "))?
+                }
+                Code::Scope { locals, .. } => {
+                    write!(f, "{indent}with")?;
+                    locals.iter().try_for_each(|&local| write!(f, " {}", self.nest.arrays[local].name))?;
+                }
+                Code::Assign(assign, _) => write!(f, "{indent}{}", self.nest.show_assign(assign))?,
+            }
+            writeln!(f)?;
+            self.write_block(f, code.body(), depth + 1)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_block(f, &self.body, 0)
+    }
+}

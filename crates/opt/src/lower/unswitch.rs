@@ -1,0 +1,49 @@
+//! Takes out of a loop the guard that all of its statements share, so that a loop under a branch is skipped whole.
+
+use ir::{BinaryOp, Expr, Nest};
+use itertools::Itertools;
+
+use super::scan::{Item, Outline};
+
+/// The shared guard, and the body without it. It must be a branch's kept outcome, or a test
+/// without loads that `is_known` before the loop.
+pub fn unswitch(
+    body: &[Outline],
+    nest: &Nest,
+    is_known: &dyn Fn(&Item, &Expr) -> bool,
+) -> Option<(Expr, Vec<Outline>)> {
+    let items = Outline::items(body);
+    let test = items
+        .iter()
+        .map(|item| item.assign.guard.as_ref().map(|guard| guard.conjuncts()[0]))
+        .all_equal_value()
+        .ok()??;
+    let is_fixed = match test.loads().at_most_one().ok()? {
+        None => items.iter().all(|item| is_known(item, test)),
+        Some(outcome) => {
+            let is_kept = nest.arrays[outcome.array].made_up
+                && outcome.subscripts.is_empty()
+                && test.parts().count() <= 2;
+            is_kept && items.iter().all(|item| item.assign.target.array != outcome.array)
+        }
+    };
+
+    if !is_fixed {
+        return None;
+    }
+    let mut body = body.to_vec();
+    strip(&mut body);
+    Some((test.clone(), body))
+}
+
+fn strip(outlines: &mut [Outline]) {
+    for outline in outlines {
+        match outline {
+            Outline::Loop(_, body) => strip(body),
+            Outline::Item(item) => {
+                let rest = item.assign.guard.iter().flat_map(Expr::conjuncts).skip(1).cloned();
+                item.assign.guard = Expr::joined(BinaryOp::And, rest);
+            }
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Gives the updates of an accumulator a form in which lanes and threads can share them.
+
+use ir::{Access, Accumulation, Assign, BinaryOp, Class, Expr, ExprKind, Nest, Node, Type, walk_mut};
+
+pub fn prepare_updates(nest: &mut Nest) {
+    let mut body = std::mem::take(&mut nest.body);
+    walk_mut(&mut body, &mut |node| match node {
+        Node::Assign(assign) if nest.is_accumulator(&assign.target) => {
+            choose_terms(assign, nest);
+            make_wrapping(assign);
+        }
+        _ => {}
+    });
+    nest.body = body;
+}
+
+/// Turns a choice among sums, `s = c ? s + a : s - b`, into the sum of a choice, `s = s + (c ? a : -b)`.
+fn choose_terms(assign: &mut Assign, nest: &Nest) {
+    if let Some(term) = assign.chosen_term().filter(|it| nest.semantics.reassociate || !it.ty.is_float()) {
+        assign.value = Expr::binary(BinaryOp::Add, nest.load(assign.target.clone()), term);
+    }
+}
+
+/// Does signed sums and products in unsigned arithmetic, so that no order of them can overflow.
+fn make_wrapping(assign: &mut Assign) {
+    let grows =
+        matches!(assign.accumulation(), Some(Accumulation::Operator(BinaryOp::Add | BinaryOp::Multiply)));
+    if grows && assign.value.uncast().ty.class == Class::Signed {
+        let wide = Type::unsigned(assign.value.uncast().ty.bytes);
+        assign.value = wrapping(assign.value.uncast(), &assign.target, wide).cast(assign.value.ty);
+    }
+}
+
+fn wrapping(expr: &Expr, target: &Access, wide: Type) -> Expr {
+    match &expr.kind {
+        ExprKind::Binary(op, sides) if expr.loads().any(|load| load == target) => {
+            Expr::binary(*op, wrapping(&sides[0], target, wide), wrapping(&sides[1], target, wide))
+        }
+        _ => expr.clone().cast(wide),
+    }
+}

@@ -1,0 +1,109 @@
+//! What must be copied to a device and back, for each of the user's arrays.
+
+use ir::{Addressing, ArrayId, ArrayKind, Condition, Nest, Reason, Reference, Refusal};
+use isl;
+use itertools::Itertools;
+
+use super::footprint::{self, Footprint, Level, Use};
+use crate::polyhedra::{Range, Solver, axes, values};
+
+#[derive(Debug, Clone)]
+pub struct Transfer {
+    pub array: ArrayId,
+    /// For each subscript, a range that covers its values. It may cover elements that do not exist.
+    pub touched: Vec<Range>,
+    /// The way through those elements. In a table, it loads only pointers that the nest is sure to.
+    pub rows: Vec<Level>,
+    /// The same for those that may be written.
+    pub written: Option<Vec<Level>>,
+    /// The sizes for which all of `written` is sure to be.
+    pub fills: Condition,
+    pub is_read: bool,
+}
+
+pub fn find(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Vec<Transfer>, Refusal>> {
+    let statements = nest.statements();
+    let mut uses = footprint::uses(nest, &statements);
+    uses.retain(|(_, it)| nest.arrays[it.access.array].is_memory());
+    uses.sort_by_key(|(_, it)| it.access.array);
+    let mut transfers = Vec::new();
+    for own in uses.chunk_by(|a, b| a.1.access.array == b.1.access.array) {
+        let access = &own[0].1.access;
+        match transfer(nest, access.array, own, solver)? {
+            Some(transfer) => transfers.push(transfer),
+            None => {
+                return Ok(Err(Reason::UnboundedCopy(nest.arrays[access.array].name.clone()).at(access.at)));
+            }
+        }
+    }
+    Ok(Ok(transfers))
+}
+
+fn transfer(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl::Result<Option<Transfer>> {
+    let Some(touched) = ranges(nest, array, uses, solver)? else { return Ok(None) };
+    let stores = uses.iter().filter(|(_, it)| it.writes).cloned().collect_vec();
+    let (rows, written, fills) = if let Addressing::Table(_) = nest.arrays[array].addressing {
+        let Some(Footprint::Rows(rows)) = footprint::plain(nest, array, uses, solver)? else {
+            return Ok(None);
+        };
+        (rows.clone(), Some(rows), Condition::FALSE)
+    } else if stores.is_empty() {
+        (levels(nest, &touched), None, Condition::FALSE)
+    } else {
+        let written = ranges(nest, array, &stores, solver)?.unwrap_or(touched.clone());
+        let fills = fills(nest, &written, &stores, solver)?;
+        (levels(nest, &touched), Some(levels(nest, &written)), fills)
+    };
+    let (written, is_read) = (written.filter(|_| !stores.is_empty()), stores.len() < uses.len());
+    Ok(Some(Transfer { array, touched, rows, written, fills, is_read }))
+}
+
+fn ranges(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl::Result<Option<Vec<Range>>> {
+    let references = uses.iter().map(|(_, reference)| reference).collect_vec();
+    let mut ranges = Vec::new();
+    for dimension in 0..references[0].access.subscripts.len() {
+        let declared = &nest.arrays[array];
+        let length = match (dimension.checked_sub(1), &declared.addressing, &declared.kind) {
+            (None, Addressing::Direct | Addressing::Through(_), ArrayKind::Object { rows, .. }) => {
+                rows.map(Into::into)
+            }
+            (Some(inner), Addressing::Direct, _) => declared.extents.get(inner).cloned(),
+            _ => None,
+        };
+        let range = if references.iter().all(|it| it.access.subscripts[dimension].as_index().is_some()) {
+            Some(footprint::affine_range(nest, &references, dimension, solver)?)
+        } else {
+            let whole = length.map(|length| Range { first: 0.into(), last: length - 1, step: 1 });
+            whole.or_else(|| footprint::inspected_range(nest, uses, dimension))
+        };
+        let Some(range) = range else { return Ok(None) };
+        ranges.push(Range { step: 1, ..range });
+    }
+    Ok(Some(ranges))
+}
+
+fn levels(nest: &mut Nest, ranges: &[Range]) -> Vec<Level> {
+    let level = |range: &Range| Level {
+        subscript: nest.add_counter("row"),
+        range: range.clone(),
+        when: Condition::TRUE,
+    };
+    ranges.iter().map(level).collect()
+}
+
+/// The sizes for which each element within `ranges` is stored to, whatever the data.
+fn fills(nest: &Nest, ranges: &[Range], stores: &[Use], solver: &Solver) -> isl::Result<Condition> {
+    let cell = axes(ranges.len());
+    let within = ranges.iter().zip(values(&cell)).map(|(range, subscript)| range.contains(&subscript));
+    let mut missed = solver.set(&cell, &Condition::all(within))?;
+    for (statement, Reference { access, domain, certain, .. }) in stores {
+        // The ends of a reach stand in for an access that is not affine.
+        let Some(indices) = access.indices().filter(|_| *certain && *access == statement.assign.target)
+        else {
+            continue;
+        };
+        let stored = domain.clone() & Condition::same(&values(&cell), &indices);
+        missed = missed.subtract(&solver.projection(&cell, &nest.counters_in(&stored), &stored)?)?;
+    }
+    Ok(!solver.test(&missed.parameters()?, &solver.everywhere()?)?)
+}

@@ -1,0 +1,153 @@
+//! The bridge between the IR's conditions and isl's sets, in both directions.
+//!
+//! A set is written as a [`Condition`] and a list of the variables that are its dimensions. Every
+//! other variable in the condition is a parameter.
+
+mod budget;
+mod gaps;
+mod points;
+mod read;
+mod write;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use ir::{Affine, Atom, Condition, VarId};
+use isl::{self, Dim, Map, Set};
+use itertools::Itertools;
+
+pub use budget::Budget;
+pub use gaps::{Gaps, Timing};
+pub use points::count_points;
+pub use read::{Point, Range};
+
+// Variables beyond any that a nest declares.
+const PRIMED: usize = 1 << 24;
+const AXES: usize = 1 << 25;
+
+/// The twin of a variable, for the second of two iterations.
+pub fn primed(var: VarId) -> VarId {
+    VarId::new(var.index() + PRIMED)
+}
+
+/// A substitution that turns `counters` into their twins.
+pub fn priming(counters: &[VarId]) -> impl Fn(VarId) -> Option<Affine> {
+    |var| counters.contains(&var).then(|| primed(var).into())
+}
+
+/// Variables for the dimensions of a set that has no counters of its own, such as one of distances.
+pub fn axes(count: usize) -> Vec<VarId> {
+    (AXES..AXES + count).map(VarId::new).collect()
+}
+
+pub fn values(vars: &[VarId]) -> Vec<Affine> {
+    vars.iter().map(|&var| var.into()).collect()
+}
+
+fn name(var: VarId) -> String {
+    format!("v{}", var.index())
+}
+
+fn tuple(vars: &[VarId]) -> String {
+    format!("[{}]", vars.iter().copied().map(name).join(", "))
+}
+
+#[derive(Clone)]
+pub struct Solver {
+    context: isl::Context,
+    budget: Rc<Cell<Budget>>,
+}
+
+impl Solver {
+    pub fn new() -> Self {
+        Self::with(Budget::WHOLE)
+    }
+
+    pub fn with(budget: Budget) -> Self {
+        Self { context: isl::Context::new(budget.first_stage()), budget: Rc::new(Cell::new(budget)) }
+    }
+
+    /// Begins a stage with a whole budget.
+    pub fn renew(&self) {
+        self.context.renew(self.budget().later_stage());
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.budget.get()
+    }
+
+    /// Cuts the budget of this stage and all later ones, if the condition has an equation that makes operations slow.
+    pub fn allow_for(&self, condition: &Condition) {
+        self.budget.set(condition.values().into_iter().fold(self.budget(), Budget::with_equation));
+        self.context.lower_quota(self.budget().later_stage());
+    }
+
+    pub fn set(&self, dimensions: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        self.relation(&[], dimensions, condition)?.outputs()
+    }
+
+    /// The values of `dimensions` for which some values of `hidden` satisfy the condition.
+    pub fn projection(
+        &self,
+        dimensions: &[VarId],
+        hidden: &[VarId],
+        condition: &Condition,
+    ) -> isl::Result<Set> {
+        let whole = self.set(&[dimensions, hidden].concat(), condition)?;
+        whole.project_out(Dim::Out, dimensions.len() as u32, hidden.len() as u32)
+    }
+
+    /// A superset of the [projection](Self::projection), which is cheap to find and to describe even among tiles.
+    pub fn shadow(&self, dimensions: &[VarId], hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        let terms = condition.values().into_iter().flat_map(Affine::terms);
+        let floors =
+            terms.map(|(atom, _)| atom).filter(|atom| matches!(atom, Atom::Floor(..))).unique().collect_vec();
+        let quotients = axes(floors.len()).into_iter().map(primed).collect_vec();
+        let named = condition.map_values(&|value| {
+            value.terms().fold(value.constant().into(), |sum: Affine, (atom, factor)| {
+                sum + floors
+                    .iter()
+                    .position(|own| *own == atom)
+                    .map_or(atom.clone().into(), |at| Affine::from(quotients[at]))
+                    * factor
+            })
+        });
+        let definitions = floors.iter().zip(&quotients).filter_map(|(atom, &quotient)| {
+            let Atom::Floor(dividend, size) = atom else { return None };
+            Some(Condition::between(0, &((**dividend).clone() - Affine::from(quotient) * *size), size - 1))
+        });
+        let whole =
+            self.set(&[dimensions, &quotients, hidden].concat(), &(named & Condition::all(definitions)))?;
+        whole.remove(Dim::Out, dimensions.len() as u32, (quotients.len() + hidden.len()) as u32)
+    }
+
+    /// The values of the parameters for which some values of `hidden` satisfy the condition.
+    pub fn parameters(&self, hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
+        self.set(hidden, condition)?.parameters()
+    }
+
+    /// All values of the parameters.
+    pub fn everywhere(&self) -> isl::Result<Set> {
+        self.parameters(&[], &Condition::TRUE)
+    }
+
+    /// A test on the parameters, of whether some values of `hidden` satisfy the condition.
+    pub fn exists(&self, hidden: &[VarId], condition: &Condition) -> isl::Result<Condition> {
+        self.test(&self.parameters(hidden, condition)?, &self.everywhere()?)
+    }
+
+    /// `{ from -> results : domain }`.
+    pub fn function(&self, from: &[VarId], results: &[Affine], domain: &Condition) -> isl::Result<Map> {
+        let to = axes(results.len());
+        self.relation(from, &to, &(domain.clone() & Condition::same(&values(&to), results)))
+    }
+
+    pub fn is_satisfiable(&self, condition: &Condition) -> isl::Result<bool> {
+        Ok(!self.parameters(&[], condition)?.is_empty()?)
+    }
+
+    /// Whether some point of `set`, with its dimensions named by [`axes`], satisfies the condition.
+    pub fn admits(&self, set: &Set, condition: &Condition) -> isl::Result<bool> {
+        Ok(!set.is_disjoint(&self.set(&axes(set.dimensions(Dim::Out)? as usize), condition)?)?)
+    }
+}

@@ -1,0 +1,79 @@
+//! A dependence that a schedule would break, and two iterations that show it.
+
+use std::fmt;
+
+use ir::{Affine, Condition, Nest};
+use isl;
+use itertools::Itertools;
+
+use crate::dependence::{Analysis, Kind, Witness};
+use crate::polyhedra::{Solver, Timing, priming};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Breach {
+    /// The names of the leaves.
+    pub source: String,
+    pub sink: String,
+    /// The loop that carries it and the way in which that was to run, unless the order itself is wrong.
+    pub carrier: Option<(String, &'static str)>,
+    /// Only the exact check gives one.
+    pub collision: Option<Collision>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Collision {
+    /// Its place among the analysis's.
+    pub dependence: usize,
+    pub witness: Witness,
+}
+
+impl Collision {
+    /// In the plainest of the `suspects` that has any, two iterations whose gaps pass the test.
+    pub(super) fn find(
+        suspects: impl Iterator<Item = usize>,
+        [source, sink]: &[Timing; 2],
+        test: &dyn Fn(&[Affine]) -> Condition,
+        nest: &Nest,
+        analysis: &Analysis,
+        solver: &Solver,
+    ) -> isl::Result<Option<Self>> {
+        let prime = priming(&sink.counters);
+        // The blocks of a partition may or may not end between the two.
+        let gaps = source.rows.iter().zip(&sink.rows).map(|(early, late)| {
+            let gap = late.without_parts().substitute(&prime) - early.without_parts();
+            [gap].into_iter().chain(early.is_part().then(Affine::default))
+        });
+        let breaks = Condition::any(gaps.multi_cartesian_product().map(|gaps| test(&gaps)));
+        let wrong = source.filter.clone() & sink.filter.substitute(&prime) & breaks;
+        let obscurity = |&nth: &usize| {
+            let dependence = &analysis.dependences[nth];
+            (!dependence.is_proved(), dependence.kind != Kind::Flow)
+        };
+        for dependence in suspects.sorted_by_key(obscurity) {
+            let condition = analysis.dependences[dependence].condition.clone() & wrong.clone();
+            if !solver.is_satisfiable(&condition)? {
+                continue;
+            }
+            solver.renew();
+            let witness = match Witness::in_nest(nest, &condition, &source.counters, &sink.counters, solver) {
+                Some(witness) => witness,
+                None => Witness::find(&condition, &source.counters, &sink.counters, solver)?
+                    .ok_or(isl::Error::Failed("finding a witness"))?,
+            };
+            return Ok(Some(Self { dependence, witness }));
+        }
+        Ok(None)
+    }
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, sink, .. } = self;
+        match &self.carrier {
+            Some((along, how)) => {
+                write!(f, "`{along}` carries a dependence from {source} to {sink}, so it cannot be {how}")
+            }
+            None => write!(f, "{sink} would run before an iteration of {source} that it depends on"),
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! The legality checker. It sees a finished schedule and the dependences, and nothing of how the
+//! schedule was made. No schedule is emitted unless it passes.
+
+mod sharing;
+
+use std::collections::BTreeMap;
+
+use ir::{Access, Affine, Condition, Nest, StatementId};
+use isl::{self, Map};
+use itertools::Itertools;
+
+use super::breach::{Breach, Collision};
+use super::marks::clash;
+use super::{Leaf, LoopId, Schedule, Site, leaves};
+use crate::dependence::{Analysis, Dependence, Kind, Reducible};
+use crate::polyhedra::{Gaps, Solver, Timing};
+pub use sharing::shared_reductions;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Violation {
+    #[error("{0} would not run each of its iterations exactly once")]
+    Coverage(String),
+    #[error("{0}")]
+    Dependence(Box<Breach>),
+    #[error("the loops around {0} are marked in a way that cannot be combined: {1}")]
+    Marks(String, &'static str),
+    #[error(transparent)]
+    Solver(#[from] isl::Error),
+}
+
+type Result = std::result::Result<(), Violation>;
+
+/// Checks the order of all statements, or `only` of some among themselves.
+pub fn check(
+    schedule: &Schedule,
+    only: Option<&[StatementId]>,
+    nest: &Nest,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> Result {
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Verdict }, only)
+}
+
+/// Like [`check`], but slower: it finds two iterations for each objection, and makes none without them.
+pub fn check_exactly(schedule: &Schedule, nest: &Nest, analysis: &Analysis, solver: &Solver) -> Result {
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Witness }, None)
+}
+
+/// Like [`check`], for one dependence alone, by its place in the analysis.
+pub fn check_one(
+    schedule: &Schedule,
+    nth: usize,
+    nest: &Nest,
+    analysis: &Analysis,
+    solver: &Solver,
+) -> Result {
+    let dependence = &analysis.dependences[nth];
+    let ends = [dependence.source.statement, dependence.sink.statement];
+    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Only(dependence) }, Some(&ends))
+}
+
+fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
+    let mut placed = checker.schedule.placed_leaves();
+    match only {
+        Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
+        None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
+    }
+    let loops = placed.iter().flat_map(|(path, _)| path).unique();
+    let partial: Partial =
+        loops.map(|&id| checker.partial_reductions(id).map(|it| (id, it))).try_collect()?;
+    for (first, (source_path, source)) in placed.iter().enumerate() {
+        checker.alone(source_path, source)?;
+        for (second, (sink_path, sink)) in placed.iter().enumerate() {
+            let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
+            checker.pair(&Pair {
+                source,
+                sink,
+                sink_path,
+                loops: &source_path[..common],
+                in_order: first <= second,
+                partial: &partial,
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether some dependence leads from one iteration of the loop to another.
+pub fn carries(schedule: &Schedule, id: LoopId, analysis: &Analysis, solver: &Solver) -> isl::Result<bool> {
+    let (inside, depth) = (leaves(schedule.inside(id)), schedule.depth(id));
+    let crosses =
+        |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & Condition::less(0, &gap[depth]);
+    for (source, sink) in inside.iter().cartesian_product(&inside) {
+        let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth + 1));
+        let gaps = analysis.gaps((source.statement, sink.statement), ends, solver)?;
+        if gaps.map_or(Ok(false), |gaps| gaps.admit(crosses))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+struct Checker<'a> {
+    schedule: &'a Schedule,
+    nest: &'a Nest,
+    analysis: &'a Analysis,
+    solver: &'a Solver,
+    aim: Aim<'a>,
+}
+
+/// What an objection must come with.
+enum Aim<'a> {
+    Verdict,
+    Witness,
+    /// It must be about this dependence.
+    Only(&'a Dependence),
+}
+
+struct Pair<'a> {
+    source: &'a Leaf,
+    sink: &'a Leaf,
+    sink_path: &'a [LoopId],
+    /// The loops around both.
+    loops: &'a [LoopId],
+    /// Whether the sink does not stand before the source in the tree.
+    in_order: bool,
+    partial: &'a Partial<'a>,
+}
+
+/// For each loop, the reductions of which its lanes or threads each keep a part.
+type Partial<'a> = BTreeMap<LoopId, Vec<&'a Reducible>>;
+
+/// A condition on the gaps in the loops around both ends.
+type Test<'a> = &'a dyn Fn(&[Affine]) -> Condition;
+type Choice<'a> = &'a dyn Fn(&Dependence) -> bool;
+
+impl Pair<'_> {
+    fn has(&self, dependence: &Dependence) -> bool {
+        (dependence.source.statement, dependence.sink.statement)
+            == (self.source.statement, self.sink.statement)
+    }
+
+    /// Whether the loop at `level` keeps the dependence by folding partial results.
+    fn is_relaxed(&self, level: usize, dependence: &Dependence) -> bool {
+        self.partial[&self.loops[level]].iter().any(|it| it.covers(dependence))
+    }
+}
+
+impl Checker<'_> {
+    /// The pieces of each statement are disjoint, and together they are the whole.
+    fn coverage(&self, leaves: &[&Leaf]) -> Result {
+        for (id, statement) in self.analysis.statements.iter() {
+            let filters = leaves
+                .iter()
+                .filter(|leaf| leaf.statement == id)
+                .map(|leaf| leaf.filter.clone())
+                .collect_vec();
+            let twice = filters.iter().array_combinations().map(|[a, b]| a.clone() & b.clone());
+            for fault in
+                twice.chain([!Condition::any(filters.clone())]).filter(|fault| *fault != Condition::FALSE)
+            {
+                if self.solver.is_satisfiable(&(statement.domain.clone() & fault))? {
+                    return Err(Violation::Coverage(format!("S{}", id.index() + 1)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Each iteration has a time of its own, and the marks around it go together.
+    fn alone(&self, path: &[LoopId], leaf: &Leaf) -> Result {
+        if path.len() != leaf.rows.len() || !self.time(leaf)?.is_injective()? {
+            return Err(Violation::Coverage(leaf.name.clone()));
+        }
+        clash(self.schedule, path, leaf, self.nest)
+            .map_or(Ok(()), |why| Err(Violation::Marks(leaf.name.clone(), why)))
+    }
+
+    /// Without the loops over tiles, which the others determine.
+    fn time(&self, leaf: &Leaf) -> isl::Result<Map> {
+        let statement = &self.analysis.statements[leaf.statement];
+        let rows = leaf.rows.iter().filter(|row| row.is_linear()).cloned().collect_vec();
+        self.solver.function(&statement.counters(), &rows, &statement.domain)
+    }
+
+    /// `time(sink) - time(source)` in the loops around both.
+    fn gaps(&self, pair: &Pair, dependences: &Map) -> isl::Result<Gaps> {
+        Gaps::new(self.solver, dependences, self.ends(pair))
+    }
+
+    fn ends(&self, pair: &Pair) -> [Timing; 2] {
+        [pair.source, pair.sink].map(|leaf| leaf.timing(&self.analysis.statements, pair.loops.len()))
+    }
+
+    fn pair(&self, pair: &Pair) -> Result {
+        let Some(gaps) =
+            self.analysis.gaps((pair.source.statement, pair.sink.statement), self.ends(pair), self.solver)?
+        else {
+            return Ok(());
+        };
+        let zero = vec![Affine::default(); pair.loops.len()];
+        let backward = |gap: &[Affine]| {
+            Condition::any([
+                Condition::precedes(gap, &zero),
+                Condition::same(gap, &zero) & (!pair.in_order).into(),
+            ])
+        };
+        let binds = |dependence: &Dependence| {
+            self.analysis.reducibles.iter().all(|it| it.is_ordered() || !it.covers(dependence))
+        };
+        if gaps.admit(backward)? {
+            self.object(pair, None, &backward, &binds)?;
+        }
+        let header = |level: usize| &self.schedule.headers[pair.loops[level]];
+        for level in 0..pair.loops.len() {
+            let marks = &header(level).marks;
+            let carried =
+                |gap: &[Affine]| Condition::same(&gap[..level], &zero) & Condition::less(0, &gap[level]);
+            // Jamming orders by the inner loops first, and lanes erase the order of a loop among those.
+            let overtaken = |gap: &[Affine]| {
+                let unlaned = (level + 1..gap.len()).filter(|&inner| header(inner).marks.vectors.is_none());
+                let unlaned = unlaned.map(|inner| gap[inner].clone()).collect_vec();
+                carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
+            };
+            // Lanes keep a dependence that also leads forward through the loops inside, unless those are jammed.
+            let inside_is_plain =
+                (level + 1..pair.loops.len()).all(|inner| header(inner).marks.jam.is_none());
+            let abreast = |gap: &[Affine]| {
+                carried(gap)
+                    & !(Condition::precedes(&zero[level + 1..], &gap[level + 1..]) & inside_is_plain.into())
+            };
+            // A pipeline waits for all that lies no further along the next loop.
+            let leads = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
+            let races = |gap: &[Affine]| {
+                if leads { carried(gap) & Condition::less(&gap[level + 1], 0) } else { carried(gap) }
+            };
+            let carrier = |how| Some((header(level).name.clone(), how));
+            if marks.stretch.is_some() && gaps.admit(carried)? {
+                self.object(pair, carrier("shared"), &carried, &binds)?;
+            }
+            let binds_threads =
+                |dependence: &Dependence| binds(dependence) && !pair.is_relaxed(level, dependence);
+            if marks.parallel && gaps.admit(races)? && self.admits(pair, &races, &binds_threads)? {
+                self.object(pair, carrier("parallel"), &races, &binds_threads)?;
+            }
+            let binds_lanes = |dependence: &Dependence| !self.lanes_keep(pair, level, dependence);
+            if marks.vectors.is_some() && gaps.admit(abreast)? && self.admits(pair, &abreast, &binds_lanes)? {
+                self.object(pair, carrier("vectorized"), &abreast, &binds_lanes)?;
+            }
+            if marks.jam.is_some() && gaps.admit(overtaken)? {
+                self.object(pair, carrier("jammed"), &overtaken, &binds)?;
+            }
+            // An iteration must not pack a value that it has yet to write.
+            let within = |gap: &[Affine]| Condition::same(&gap[..=level], &zero);
+            let packed = self.packed_reads(pair, level);
+            let feeds = |it: &Dependence| it.kind == Kind::Flow && packed.contains(&it.sink.reference.access);
+            if self.admits(pair, &within, &feeds)? {
+                self.object(pair, carrier("packed"), &within, &feeds)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether one of the dependences of the pair that `matter` may have gaps that pass the test.
+    fn admits(&self, pair: &Pair, test: Test, matters: Choice) -> isl::Result<bool> {
+        for dependence in self.analysis.dependences.iter().filter(|it| pair.has(it) && matters(it)) {
+            if self.gaps(pair, &dependence.pairs)?.admit(test)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The quick tests have found that some dependence that matters may have gaps that pass the test.
+    fn object(
+        &self,
+        pair: &Pair,
+        carrier: Option<(String, &'static str)>,
+        test: Test,
+        matters: Choice,
+    ) -> Result {
+        let collision = match self.aim {
+            Aim::Witness => {
+                let suspects = self.analysis.dependences.iter().positions(|it| pair.has(it) && matters(it));
+                let found =
+                    Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
+                let Some(collision) = found else { return Ok(()) };
+                Some(collision)
+            }
+            Aim::Only(own) if !self.admits(pair, test, &|it| std::ptr::eq(it, own) && matters(it))? => {
+                return Ok(());
+            }
+            Aim::Only(_) | Aim::Verdict => None,
+        };
+        let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
+        Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))
+    }
+
+    /// The reads of the sink that the loop at `level` makes in advance.
+    fn packed_reads(&self, pair: &Pair, level: usize) -> Vec<Access> {
+        let reader = &self.analysis.statements[pair.sink.statement];
+        let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
+        let marks = self.schedule.marks(pair.sink_path);
+        let site = Site { leaf: pair.sink, statement: reader, marks, depth: level, nest: self.nest };
+        let operands = arrays.iter().flat_map(|&array| site.operands(array)).collect_vec();
+        operands.iter().flat_map(|operand| operand.value.loads()).cloned().collect()
+    }
+}

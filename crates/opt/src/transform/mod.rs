@@ -1,0 +1,38 @@
+//! Schedules, the steps that change them, and the checker that has the last word.
+//!
+//! A step checks only that it makes sense where it is applied. Whether the result keeps the
+//! program's meaning is for [`check`] alone to say.
+
+mod affine;
+mod annotate;
+mod breach;
+mod distribute;
+mod expand;
+mod fuse;
+mod interchange;
+mod legality;
+mod limits;
+mod marks;
+mod names;
+mod pack;
+mod parse;
+mod perfect;
+mod reorder;
+mod schedule;
+mod skew;
+mod split;
+mod step;
+mod storage;
+mod tile;
+
+pub use breach::{Breach, Collision};
+pub use expand::{expand, rename};
+pub use legality::{Violation, carries, check, check_exactly, check_one, shared_reductions};
+pub use limits::excess;
+pub use pack::{Dimension, Operand, Site};
+pub use parse::{ParseError, nearest, parse_placed_steps, parse_steps, show_steps};
+pub use perfect::Clearing;
+pub use reorder::{components, forward_order, reorder};
+pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
+pub use step::{Context, LoopName, Noun, Step, StepError, Sum, Which};
+pub use storage::{Cell, Storage, storage};

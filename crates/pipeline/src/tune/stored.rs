@@ -1,0 +1,102 @@
+//! The entries that one compilation may use, and what it has to say of those that it did not.
+
+use frontend_c::{Site, Unit};
+use opt::transform::Step;
+
+use super::file::{Choice, Entry, Fault, TuningFile};
+use super::key::fingerprint;
+
+/// What is being compiled.
+#[derive(Default)]
+pub struct Scope {
+    /// As entries name it. Text from no file may use the entries of any.
+    pub file: Option<String>,
+    /// The only one that is worked on.
+    pub function: Option<String>,
+    pub target: String,
+}
+
+#[derive(Default)]
+pub struct Stored {
+    /// The tuning file, as messages name it.
+    name: String,
+    scope: Scope,
+    entries: Vec<(Entry, Fate)>,
+    /// Why the whole file is of no use.
+    failure: Option<String>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Fate {
+    /// No nest has matched it yet.
+    Waiting,
+    Used,
+    Rejected(String),
+}
+
+impl Stored {
+    pub fn new(file: TuningFile, name: String, scope: Scope) -> Self {
+        // An entry that does not say where it belongs is everyone's to report.
+        let fits =
+            |wanted: &Option<String>, own: &str| own.is_empty() || wanted.as_ref().is_none_or(|it| it == own);
+        let mut entries = file.entries;
+        entries.retain(|it| fits(&scope.file, &it.key.file) && fits(&scope.function, &it.key.function));
+        // One file can serve several machines.
+        if entries.iter().any(|it| it.key.target == scope.target) {
+            entries.retain(|it| it.key.target == scope.target || it.key.target.is_empty());
+        }
+        let entries = entries.into_iter().map(|entry| (entry, Fate::Waiting)).collect();
+        Self { name, scope, entries, failure: None }
+    }
+
+    pub fn unreadable(failure: String) -> Self {
+        Self { failure: Some(failure), ..Self::default() }
+    }
+
+    /// If there are steps for these loops, gives what `follow` makes of them, and the entry's `FILE:LINE`.
+    pub fn offer<T>(
+        &mut self,
+        unit: &Unit,
+        sites: &[Site],
+        follow: impl FnOnce(&[Step]) -> Result<T, String>,
+    ) -> Option<(T, String)> {
+        let is_near = |(Entry { key, choice, .. }, _): &&mut (Entry, Fate)| {
+            key.function == sites[0].function && key.target == self.scope.target && choice.is_ok()
+        };
+        let mut near = self.entries.iter_mut().filter(is_near).peekable();
+        let nest = near.peek().and_then(|_| fingerprint(unit, sites))?;
+        let mut matching = near.filter(|(entry, _)| entry.key.nest == nest);
+        let (entry, fate) = matching.next()?;
+        for (_, later) in matching {
+            *later = Fate::Rejected(format!("the one at line {} is for the same nest", entry.line));
+        }
+        *fate = Fate::Used;
+        let Ok(Choice::Steps(steps)) = &entry.choice else { return None };
+        let followed = follow(steps).map_err(|why| *fate = Fate::Rejected(why)).ok()?;
+        Some((followed, format!("{}:{}", self.name, entry.line)))
+    }
+
+    /// Once every nest has had its offer.
+    pub fn notes(&self) -> Vec<String> {
+        let note = |(Entry { line, key, choice, .. }, fate): &(Entry, Fate)| {
+            let (line, why) = match (choice, fate) {
+                (Err(Fault { line, cause }), _) => (line, cause.clone()),
+                (_, Fate::Used) => return None,
+                (_, Fate::Rejected(why)) => (line, why.clone()),
+                // It may well belong to another.
+                (_, Fate::Waiting) if self.scope.file.is_none() => return None,
+                (_, Fate::Waiting) if key.target != self.scope.target => (
+                    line,
+                    format!("it is stale: it was tuned for `{}`, not `{}`", key.target, self.scope.target),
+                ),
+                (_, Fate::Waiting) => (
+                    line,
+                    format!("it is stale: the nest in `{}` has changed since it was tuned", key.function),
+                ),
+            };
+            Some(format!("{}:{line}: entry ignored: {why}", self.name))
+        };
+        let failure = self.failure.iter().map(|failure| format!("tuning file ignored: {failure}"));
+        failure.chain(self.entries.iter().filter_map(note)).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! Fuses a chain of sweeps that read nearby rows of one another's results, as the stages of an image filter do.
+//!
+//! Each stage runs a few rows behind the one before. So that threads can take blocks of rows, the first rows
+//! of each block, which need the block above, wait until all blocks are done.
+
+use ir::Condition;
+use itertools::Itertools;
+use opt::transform::{LoopId, Step};
+
+use super::stride::Stride;
+use super::{Declined, Outcome, Planner, ensure};
+
+/// Long enough for the rows that wait to be few.
+const BLOCK_ROWS: i64 = 128;
+const FURTHEST_ROW: i64 = 8;
+
+/// Where a stage runs: so many rows behind, and without so many at the top of each block.
+#[derive(Clone, Copy, Default)]
+struct Lag {
+    shift: i64,
+    seam: i64,
+}
+
+impl Planner<'_> {
+    /// Plans all of `stages`, which are neighbours.
+    pub fn plan_chain(&mut self, stages: &[LoopId]) -> Outcome {
+        for &stage in stages {
+            ensure(self.is_sweep(stage) && !self.carries(stage)?)?;
+        }
+        let lags = self.lags(stages)?;
+        let shares = self.has_threads_for(stages[0]);
+        let (mut fused, mut seams) = (vec![], vec![]);
+        for (&stage, lag) in stages.iter().zip(lags) {
+            for leaf in self.leaves(stage).into_iter().filter(|_| lag.shift != 0) {
+                self.apply(Step::Shift { statement: leaf.name, along: self.name(stage), by: lag.shift })?;
+            }
+            let mut own = vec![stage];
+            if shares {
+                own.insert(0, self.tile(&[(stage, BLOCK_ROWS)])?[0]);
+            }
+            let mut seam = vec![];
+            if shares && lag.seam > 0 {
+                let [top, _] = self.split_by_block(stage, own[0], BLOCK_ROWS, lag.seam)?;
+                let [rest, waiting] = self.part_in_two(own[0], &self.leaves(top))?;
+                (own, seam) = (vec![rest, self.children(Some(rest))[0]], vec![waiting]);
+            }
+            self.join(&mut fused, own)?;
+            self.join(&mut seams, seam)?;
+        }
+        for loops in [fused, seams].into_iter().filter(|loops| !loops.is_empty()) {
+            ensure(!shares || self.thread(loops[0]).is_ok())?;
+            self.plan_loops(self.children(loops.last().copied()));
+        }
+        Ok(())
+    }
+
+    /// Fuses a band of loops into the one that is `kept`, if there is one yet.
+    fn join(&mut self, kept: &mut Vec<LoopId>, band: Vec<LoopId>) -> Outcome {
+        for (&kept, &merged) in kept.iter().zip(&band) {
+            self.apply(Step::Fuse(self.name(kept), self.name(merged)))?;
+        }
+        if kept.is_empty() {
+            *kept = band;
+        }
+        Ok(())
+    }
+
+    /// Whether it runs once over the rows of a grid, and along each of them.
+    fn is_sweep(&self, id: LoopId) -> bool {
+        let sweeps = |leaf: &_| {
+            let long = self.path(id, leaf).into_iter().filter(|&it| !self.is_short(it)).collect_vec();
+            matches!(long[..], [rows, columns] if rows == id && !self.strides(leaf, columns).contains(&Stride::Far))
+        };
+        !self.is_tiled(id) && self.hot_leaves(id).iter().all(sweeps)
+    }
+
+    fn lags(&self, stages: &[LoopId]) -> Outcome<Vec<Lag>> {
+        let mut lags = vec![Lag::default(); stages.len()];
+        for later in 1..stages.len() {
+            let mut reaches = Vec::new();
+            for earlier in 0..later {
+                reaches
+                    .extend(self.rows_apart(stages[earlier], stages[later])?.map(|it| (lags[earlier], it)));
+            }
+            let shift = reaches.iter().map(|(lag, [least, _])| lag.shift - least).max().ok_or(Declined)?;
+            let seams = reaches.iter().map(|(lag, [_, most])| lag.seam + most + shift - lag.shift);
+            lags[later] = Lag { shift, seam: seams.max().unwrap_or(0) };
+        }
+        Ok(lags)
+    }
+
+    /// The least and the greatest number of rows that a dependence leads down from one stage to another, if any does.
+    fn rows_apart(&self, earlier: LoopId, later: LoopId) -> Outcome<Option<[i64; 2]>> {
+        let (depth, mut all) = (self.schedule.depth(earlier), Vec::new());
+        for (from, to) in self.leaves(earlier).iter().cartesian_product(&self.leaves(later)) {
+            let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + 1));
+            let Some(gaps) = self.analysis.gaps((from.statement, to.statement), ends, self.solver)? else {
+                continue;
+            };
+            let together = |gaps: &[_]| Condition::same(gaps, &vec![0.into(); depth]);
+            if gaps.admit(together)? {
+                let (least, most) = gaps.range(together, |gaps| gaps[depth].clone())?;
+                all.extend([least.ok_or(Declined)?, most.ok_or(Declined)?]);
+            }
+        }
+        ensure(all.iter().all(|gap| gap.abs() <= FURTHEST_ROW))?;
+        Ok(all.into_iter().minmax().into_option().map(Into::into))
+    }
+}

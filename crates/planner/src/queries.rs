@@ -1,0 +1,183 @@
+//! What the planner asks about a loop of the schedule as it stands.
+
+use std::rc::Rc;
+
+use ir::{Affine, Atom, Condition, Loop, Statement};
+use itertools::Itertools;
+use opt::polyhedra::{Gaps, axes};
+use opt::transform::{Leaf, LoopId, carries, leaves};
+
+use super::{Outcome, Planner};
+
+/// A loop known to have no more iterations than this is left for the host to unroll.
+pub const SHORT: i64 = 7;
+
+/// The dependences from one leaf to another within one iteration of all loops around a given one, if any.
+pub struct Edge {
+    /// Places among the leaves of that loop.
+    pub source: usize,
+    pub sink: usize,
+    gaps: Rc<Gaps>,
+    depth: usize,
+}
+
+impl Edge {
+    /// Whether some have gaps, from that loop inward, that pass the test.
+    pub fn admits(&self, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
+        Ok(self.gaps.admit(|gaps| self.together(gaps) & test(&gaps[self.depth..]))?)
+    }
+
+    pub fn is_carried(&self) -> Outcome<bool> {
+        self.admits(|gaps| Condition::less(0, &gaps[0]))
+    }
+
+    /// The gap along that loop, if all have the same.
+    pub fn distance(&self) -> Option<i64> {
+        let (least, greatest) =
+            self.gaps.range(|gaps| self.together(gaps), |gaps| gaps[self.depth].clone()).ok()?;
+        least.filter(|_| least == greatest)
+    }
+
+    fn together(&self, gaps: &[Affine]) -> Condition {
+        Condition::same(gaps, &vec![0.into(); self.depth])
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn leaves(&self, id: LoopId) -> Vec<Leaf> {
+        leaves(self.schedule.inside(id)).into_iter().cloned().collect()
+    }
+
+    pub fn statement(&self, leaf: &Leaf) -> &'a Statement {
+        &self.analysis.statements[leaf.statement]
+    }
+
+    /// The loops from `id` down to the leaf.
+    pub fn path(&self, id: LoopId, leaf: &Leaf) -> Vec<LoopId> {
+        let path =
+            self.schedule.placed_leaves().into_iter().find(|(_, own)| own.name == leaf.name).map(|it| it.0);
+        path.unwrap_or_default().into_iter().skip_while(|&outer| outer != id).collect()
+    }
+
+    /// The leaves that run most often: those inside the most loops that are not short.
+    pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
+        let is_long = |it: &&Loop| !it.seldom && it.most_trips().is_none_or(|trips| trips > SHORT);
+        let rank = |leaf: &Leaf| {
+            (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())
+        };
+        self.leaves(id).into_iter().max_set_by_key(rank)
+    }
+
+    /// Of the hot leaves that write memory, or else of all, the first with the most operations.
+    pub fn hottest(&self, id: LoopId) -> Leaf {
+        let hottest = self.hot_leaves(id).into_iter().min_by_key(|leaf| {
+            let assign = &self.statement(leaf).assign;
+            (!self.nest.arrays[assign.target.array].is_memory(), -assign.operations())
+        });
+        hottest.expect("a loop has a leaf")
+    }
+
+    pub fn is_innermost(&self, id: LoopId) -> bool {
+        self.children(Some(id)).is_empty()
+    }
+
+    /// Whether data give its bounds. Such a loop must run as it was written.
+    pub fn has_window(&self, id: LoopId) -> bool {
+        let depth = self.schedule.depth(id);
+        self.leaves(id)
+            .iter()
+            .any(|leaf| self.statement(leaf).loops.get(depth).is_some_and(|it| it.window.is_some()))
+    }
+
+    /// The loops from `id` inward, if they are nested perfectly all the way.
+    pub fn perfect_band(&self, id: LoopId) -> Option<Vec<LoopId>> {
+        Some(self.schedule.band(id)).filter(|band| band.last().is_some_and(|&last| self.is_innermost(last)))
+    }
+
+    pub fn is_tiled(&self, id: LoopId) -> bool {
+        self.leaves(id).iter().any(|leaf| !leaf.rows.iter().all(Affine::is_linear))
+    }
+
+    /// Whether a loop around the leaf's loop `id` cuts it into blocks.
+    pub fn is_in_block(&self, leaf: &Leaf, id: LoopId) -> bool {
+        let points = &leaf.rows[self.schedule.depth(id)];
+        leaf.rows.iter().any(|row| matches!(row.as_atom(), Some(Atom::Floor(own, _)) if **own == *points))
+    }
+
+    /// The most iterations that it can have, if that is a constant and the loop is one that the user wrote.
+    pub fn trips(&self, id: LoopId) -> Option<i64> {
+        let depth = self.schedule.depth(id);
+        let of_leaf = |leaf: &Leaf| {
+            let (row, loops) = (&leaf.rows[depth], &self.statement(leaf).loops);
+            let is_steadied = |it: &&Loop| {
+                row.terms().count() == 2
+                    && row.terms().map(|it| it.1).sum::<i64>() == 0
+                    && row.slope(it.counter) == Some(1)
+            };
+            let it = loops.iter().find(|it| row.is_linear() && row.vars() == [it.counter].into());
+            it.or(loops.get(depth).filter(is_steadied))?.most_trips()
+        };
+        self.leaves(id).iter().try_fold(0, |most, leaf| Some(of_leaf(leaf)?.max(most)))
+    }
+
+    pub fn is_short(&self, id: LoopId) -> bool {
+        self.trips(id).is_some_and(|trips| trips <= SHORT)
+    }
+
+    /// The lanes of a vector for all that is inside the loop.
+    pub fn lanes(&self, id: LoopId) -> Option<usize> {
+        self.goal.cpu.lanes(self.leaves(id).iter().flat_map(|leaf| self.statement(leaf).assign.types()))
+    }
+
+    /// Whether two leaves run in the same iterations of the loops around them.
+    pub fn run_alike(&self, first: &Leaf, second: &Leaf) -> bool {
+        let anonymous = |leaf: &Leaf| {
+            let counters = self.statement(leaf).counters();
+            let names = axes(counters.len());
+            let rename = |var| counters.iter().position(|&own| own == var).map(|place| names[place].into());
+            let rows = leaf.rows.iter().map(|row| row.substitute(&rename)).collect_vec();
+            (rows, leaf.domain(&self.analysis.statements).substitute(&rename))
+        };
+        anonymous(first) == anonymous(second)
+    }
+
+    /// The dependences inside `id`, measured along the first `levels` loops of its band.
+    pub fn edges(&self, id: LoopId, levels: usize) -> Outcome<Vec<Edge>> {
+        let (depth, leaves) = (self.schedule.depth(id), self.leaves(id));
+        let mut edges = Vec::new();
+        for ((source, from), (sink, to)) in
+            leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
+        {
+            let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + levels));
+            let gaps = self.analysis.gaps((from.statement, to.statement), ends, self.solver)?;
+            edges.extend(gaps.map(|gaps| Edge { source, sink, gaps, depth }));
+        }
+        Ok(edges)
+    }
+
+    /// Whether some dependence inside `id` has gaps along the first `levels` loops of its band that pass the test.
+    pub fn has_gap(&self, id: LoopId, levels: usize, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
+        for edge in self.edges(id, levels)? {
+            if edge.admits(&test)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn carries(&self, id: LoopId) -> Outcome<bool> {
+        Ok(carries(&self.schedule, id, self.analysis, self.solver)?)
+    }
+
+    /// Whether no dependence inside `band` crosses iterations of its loop at `level`.
+    pub fn is_free(&self, band: &[LoopId], level: usize) -> Outcome<bool> {
+        Ok(!self.has_gap(band[0], level + 1, |gap| !Condition::equal(&gap[level], 0))?)
+    }
+
+    /// Whether the loops of `band` may be tiled and put in any order.
+    pub fn is_permutable(&self, band: &[LoopId]) -> Outcome<bool> {
+        Ok(!self.has_gap(band[0], band.len(), |gaps| {
+            Condition::any(gaps.iter().map(|gap| Condition::less(gap, 0)))
+        })?)
+    }
+}

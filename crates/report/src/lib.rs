@@ -1,0 +1,195 @@
+//! What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
+
+mod dependence;
+mod detail;
+mod diagnostic;
+mod dot;
+pub mod error;
+mod figures;
+mod layout;
+pub mod page;
+pub mod profile;
+pub mod roofline;
+mod sarif;
+pub mod simulation;
+mod source;
+mod steps;
+mod templates;
+mod text;
+mod warning;
+
+use serde::Serialize;
+
+pub use dependence::{Cycle, Dependence, Independence, Statement, Witness, Working, WorkingStep};
+pub use diagnostic::{Diagnostic, Severity};
+pub use error::Error;
+pub use layout::list;
+pub use source::{Source, Span};
+pub use steps::{Distance, Stage, Steering};
+pub use text::Style;
+pub use warning::{Rule, Warning};
+
+/// The loops of one or more files, in source order.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON's layout.
+    pub version: u32,
+    /// Every loop outside the system's headers.
+    pub loops: Vec<LoopReport>,
+}
+
+impl Report {
+    #[doc(hidden)]
+    pub fn new(loops: Vec<LoopReport>) -> Self {
+        Self { version: 1, loops }
+    }
+}
+
+/// One loop, as the user wrote it.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct LoopReport {
+    /// The file that holds it.
+    pub file: String,
+    /// Where its keyword stands.
+    #[serde(flatten)]
+    pub place: Place,
+    /// The function that holds it.
+    pub function: String,
+    /// The variable that it steps, if it has one.
+    pub counter: Option<String>,
+    /// How many loops of its function are around it.
+    pub depth: usize,
+    /// Whether its iterations depend on one another.
+    pub verdict: Verdict,
+    /// Why, in words.
+    pub reason: String,
+    /// What the verdict takes for granted.
+    pub assumes: Vec<String>,
+    /// The variables of which each iteration has its own.
+    pub private: Vec<String>,
+    /// Those that it carries, and those within one iteration that no inner loop holds both ends of.
+    pub dependences: Vec<Dependence>,
+    /// The pairs of references that never meet.
+    pub independent: Vec<Independence>,
+    /// The statements inside it.
+    pub statements: Vec<Statement>,
+    /// The cycles that its carried dependences close.
+    pub cycles: Vec<Cycle>,
+    /// The tests on each pair of references that no inner loop holds both of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub working: Vec<Working>,
+    /// The steps taken, under the outermost loop of a nest.
+    pub applied: Vec<String>,
+    /// What is tested at run time before the steps' code may run.
+    pub guard: Vec<String>,
+    /// Why the planner gave it no threads or no lanes.
+    pub declined: Vec<String>,
+    /// What would free it, as an analysis with that change has shown.
+    pub advice: Vec<String>,
+    /// Where its OpenMP directive promises too much.
+    pub warnings: Vec<Warning>,
+    /// The name of that directive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directive: Option<String>,
+    /// The line of an earlier loop, if that one's steps are for both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub joined: Option<u32>,
+    /// Why no step was taken, under the outermost loop of a nest, unless `reason` says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchanged: Option<String>,
+    /// What each kernel does, under the outermost loop of a nest that runs on a GPU.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<String>,
+    /// Why the nest stays on the CPU, though the target is a GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub off_device: Option<String>,
+    /// The `FILE:LINE` of the tuning file's entry, if that chose the steps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tuned: Option<String>,
+    /// What each step did, if the user gave them.
+    #[serde(flatten)]
+    pub steering: Option<Steering>,
+    /// All that comes before its body.
+    #[serde(skip)]
+    pub header: Span,
+    /// Where it ends.
+    #[serde(skip)]
+    pub last_line: u32,
+    /// The outermost loop of those that were analysed with it, and that share its statements' names.
+    #[serde(skip)]
+    pub nest: Place,
+    /// The places that show the reason, each with a few words.
+    #[serde(skip)]
+    pub evidence: Vec<(Span, String)>,
+}
+
+impl LoopReport {
+    /// A loop of which nothing is known yet.
+    #[doc(hidden)]
+    pub fn new(
+        header: Span,
+        last_line: u32,
+        depth: usize,
+        function: String,
+        counter: Option<String>,
+    ) -> Self {
+        Self {
+            file: header.source().name().into(),
+            place: header.start(),
+            function,
+            counter,
+            depth,
+            verdict: Verdict::Unknown,
+            reason: String::new(),
+            assumes: vec![],
+            private: vec![],
+            dependences: vec![],
+            independent: vec![],
+            statements: vec![],
+            cycles: vec![],
+            working: vec![],
+            applied: vec![],
+            guard: vec![],
+            declined: vec![],
+            advice: vec![],
+            warnings: vec![],
+            directive: None,
+            joined: None,
+            unchanged: None,
+            kernels: vec![],
+            off_device: None,
+            tuned: None,
+            steering: None,
+            nest: header.start(),
+            header,
+            last_line,
+            evidence: vec![],
+        }
+    }
+}
+
+/// A place in a file. Both numbers count from 1, and the column counts bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+pub struct Place {
+    /// The line.
+    pub line: u32,
+    /// The column.
+    pub column: u32,
+}
+
+/// Whether a loop's iterations depend on one another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// They do not.
+    Parallel,
+    /// They only accumulate into the same variables.
+    Reduction,
+    /// One needs another to have run first.
+    Sequential,
+    /// It could not be decided.
+    Unknown,
+}

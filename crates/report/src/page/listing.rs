@@ -1,0 +1,53 @@
+//! The user's files, with a verdict beside each loop.
+
+use std::borrow::Cow;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::{LoopReport, Verdict};
+
+/// So many lines are shown around a loop's header. The rest of a long file is left out.
+const CONTEXT: u32 = 20;
+/// A table of data can be one line of any length.
+const LONGEST_LINE: usize = 400;
+
+#[derive(Serialize)]
+pub struct Listing<'a> {
+    file: &'a str,
+    lines: Vec<Line<'a>>,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    number: u32,
+    text: Cow<'a, str>,
+    follows_gap: bool,
+    /// For each loop that begins here: its nest's rank, its verdict and the reason.
+    loops: Vec<(usize, Verdict, &'a str)>,
+}
+
+/// Each loop comes with the rank of its nest.
+pub fn annotate<'a>(loops: impl Iterator<Item = (usize, &'a LoopReport)> + Clone) -> Vec<Listing<'a>> {
+    let sources = loops.clone().map(|(_, it)| it.header.source()).unique_by(|it| (it.name(), it.first_line));
+    let listings = sources.map(|source| {
+        let own = loops.clone().filter(|(_, it)| it.header.source() == source);
+        let by_line = own.map(|(rank, it)| (it.place.line, (rank, it.verdict, &*it.reason))).into_group_map();
+        let is_shown = |number: u32| {
+            (number.saturating_sub(CONTEXT)..=number + CONTEXT).any(|it| by_line.contains_key(&it))
+        };
+        let numbered = source.text().lines().zip(source.first_line..).filter(|(_, number)| is_shown(*number));
+        let lines = numbered.map(|(text, number)| Line {
+            number,
+            text: shortened(text),
+            follows_gap: number > 1 && !is_shown(number - 1),
+            loops: by_line.get(&number).cloned().unwrap_or_default(),
+        });
+        Listing { file: source.name(), lines: lines.collect() }
+    });
+    listings.collect()
+}
+
+pub fn shortened(line: &str) -> Cow<'_, str> {
+    line.char_indices().nth(LONGEST_LINE).map_or(line.into(), |(end, _)| format!("{} …", &line[..end]).into())
+}

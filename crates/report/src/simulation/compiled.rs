@@ -1,0 +1,64 @@
+//! What became of a C function's loops on a machine, and how its run compares with the reference interpreter's.
+
+use itertools::Itertools;
+use serde_json::json;
+
+use crate::layout::section;
+use crate::{LoopReport, Verdict};
+
+/// What is known of a program that was compiled from C.
+pub struct Compiled {
+    pub check: SourceCheck,
+    pub loops: Vec<LoopReport>,
+}
+
+impl Compiled {
+    /// What became of each loop of the C.
+    pub(super) fn section(&self) -> String {
+        let rows = self.loops.iter().map(|it| {
+            let steps = (!it.applied.is_empty()).then(|| it.applied.join(" "));
+            let is_refused = it.verdict == Verdict::Unknown && steps.is_none();
+            let why = it.declined.first().or(is_refused.then_some(&it.reason)).or(it.unchanged.as_ref());
+            let header = "  ".repeat(it.depth) + &it.header.words();
+            let advice = it.advice.iter().filter(|_| steps.is_none() || it.verdict == Verdict::Reduction);
+            [format!("line {}", it.place.line), header, steps.iter().chain(why).chain(advice).join("; ")]
+        });
+        section("Loops of the C (the lines further down are those of `--listing`)", &rows.collect_vec())
+    }
+}
+
+pub struct SourceCheck {
+    pub function: String,
+    /// The integers that it was given.
+    pub parameters: Vec<(String, i64)>,
+    /// The first result that is not the reference's.
+    pub difference: Option<String>,
+    /// Whether sums were reordered, so that reals had only to be close.
+    pub reordered: bool,
+    /// These two are for standard error.
+    pub notes: Vec<String>,
+    pub dump: String,
+}
+
+impl SourceCheck {
+    /// One line.
+    pub fn text(&self) -> String {
+        let given = self.parameters.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
+        let verdict = match (&self.difference, self.reordered) {
+            (Some(difference), _) => format!("DIFFERS from the C: {difference}"),
+            (None, true) => "the results match the C, but for the rounding of reordered sums".into(),
+            (None, false) => "the results match the C, bit for bit".into(),
+        };
+        format!("{}({given}): {verdict}\n", self.function)
+    }
+
+    /// Adds its members to a JSON object.
+    pub fn add_to(&self, object: &mut serde_json::Value) {
+        let parameters = self.parameters.iter().map(|(name, value)| (name.clone(), json!(value)));
+        object["function"] = json!(self.function);
+        object["parameters"] = serde_json::Map::from_iter(parameters).into();
+        object["matches_source"] = json!(self.difference.is_none());
+        object["difference"] = json!(self.difference);
+        object["reordered"] = json!(self.reordered);
+    }
+}

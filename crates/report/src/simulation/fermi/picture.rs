@@ -1,0 +1,41 @@
+//! A warp's masks through its branches, for the page.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use sim::fermi::BranchEvent;
+
+use super::{GridSimulation, KernelRun, Outcome, totals};
+
+/// The most operations on the branch stack that are drawn for a kernel.
+const ROWS: usize = 18;
+
+impl GridSimulation {
+    pub(crate) fn picture(&self) -> Value {
+        let (all, cycles) = totals(&self.kernels);
+        json!({
+            "checks": self.checks().iter().map(|it| it.text()).collect_vec(),
+            "cycles": cycles,
+            "efficiency": all.simd_efficiency(),
+            "kernels": self.kernels.iter().filter_map(|it| self.masks(it)).collect_vec(),
+        })
+    }
+
+    /// None if no warp splits.
+    fn masks(&self, KernelRun { kernel, run }: &KernelRun) -> Option<Value> {
+        let trace = run.trace.as_ref().filter(|it| !it.events.is_empty())?;
+        let row = |it: &BranchEvent| {
+            json!({
+                "operation": it.operation.name(),
+                "branch": self.span(kernel, it.branch).words(),
+                "cycle": it.cycle,
+                "lanes": it.mask.lanes().collect_vec(),
+            })
+        };
+        Some(json!({
+            "name": kernel.name,
+            "warp": trace.warp,
+            "rows": trace.events.iter().take(ROWS).map(row).collect_vec(),
+            "omitted": trace.events.len().saturating_sub(ROWS) as u64 + trace.omitted,
+        }))
+    }
+}

@@ -1,0 +1,130 @@
+//! What a run on the vector machine showed, and its JSON.
+
+mod comparison;
+mod picture;
+mod text;
+mod timeline;
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde_json::json;
+use sim::vmips::{Ending, Estimate, Program, Run, Settings, Stall, Value};
+
+use super::{Compiled, Outcome, SourceCheck, value_json};
+use crate::{Source, Span};
+pub use comparison::Comparison;
+
+pub struct Simulation {
+    pub source: Arc<Source>,
+    pub program: Program,
+    pub settings: Settings,
+    pub run: Run,
+    pub estimate: Estimate,
+    /// The registers and memory that were asked for.
+    pub values: Vec<(String, Value)>,
+    /// None for assembly.
+    pub compiled: Option<Compiled>,
+}
+
+impl Outcome for Simulation {
+    const COLUMNS: &[&str] =
+        &["chimes", "chime_cycles", "formula_cycles", "simulated_length", "instructions", "cycles", "mflops"];
+
+    fn cells(&self) -> Vec<String> {
+        let Self { run, estimate, .. } = self;
+        vec![
+            estimate.chimes().to_string(),
+            estimate.chime_cycles().to_string(),
+            estimate.formula_cycles().to_string(),
+            estimate.simulated_length.to_string(),
+            run.instructions.to_string(),
+            run.cycles.to_string(),
+            format!("{:.1}", self.mflops()),
+        ]
+    }
+
+    fn text(&self) -> String {
+        self.sections()
+    }
+
+    fn json(&self) -> serde_json::Value {
+        let Self { run, estimate, .. } = self;
+        let convoys =
+            estimate.convoys.iter().map(|it| it.members.iter().map(|it| self.mnemonic(*it)).collect_vec());
+        let stalls = Stall::ALL.map(|cause| (cause.name().to_owned(), run.stalled(cause).into()));
+        let conflicts = estimate
+            .conflicts
+            .iter()
+            .map(|it| json!({"line": self.line(it.index), "stride": it.stride, "banks_used": it.banks_used}));
+        let timeline = run.timeline.iter().map(|it| {
+            json!({"line": self.line(it.index), "unit": it.unit.name(), "start": it.start, "first_result": it.first_result, "end": it.end})
+        });
+        let values = self.values.iter().map(|(name, value)| (name.clone(), value_json(value)));
+        let mut object = json!({
+            "version": 1,
+            "instructions": run.instructions,
+            "element_operations": run.element_operations(),
+            "cycles": run.cycles,
+            "flops": run.flops,
+            "mflops": self.mflops(),
+            "stalls": serde_json::Map::from_iter(stalls),
+            "timeline": timeline.collect_vec(),
+            "convoys": convoys.collect_vec(),
+            "convoy_endings": self.endings(),
+            "chimes": estimate.chimes(),
+            "length": estimate.length,
+            "simulated_length": estimate.simulated_length,
+            "strips": estimate.strips,
+            "first_strip": estimate.first_strip,
+            "startup": estimate.startup(),
+            "chime_cycles": estimate.chime_cycles(),
+            "convoy_cycles": estimate.convoy_cycles(),
+            "formula_cycles": estimate.formula_cycles(),
+            "formula_mflops": estimate.formula_mflops(),
+            "cycles_per_flop": estimate.cycles_per_flop(),
+            "intensity": estimate.intensity(),
+            "banks_needed": self.settings.banks_needed(),
+            "bank_conflicts": conflicts.collect_vec(),
+            "values": serde_json::Map::from_iter(values),
+        });
+        self.checks().iter().for_each(|check| check.add_to(&mut object));
+        object
+    }
+
+    fn checks(&self) -> Vec<&SourceCheck> {
+        self.compiled.iter().map(|it| &it.check).collect()
+    }
+}
+
+impl Simulation {
+    fn mflops(&self) -> f64 {
+        self.settings.mflops(self.run.flops as f64, self.run.cycles as f64)
+    }
+
+    fn span(&self, index: usize) -> Span {
+        self.source.span(self.program.places[index].clone())
+    }
+
+    fn line(&self, index: usize) -> u32 {
+        self.span(index).start().line
+    }
+
+    fn mnemonic(&self, index: usize) -> String {
+        self.program.instructions[index].mnemonic()
+    }
+
+    /// Why each convoy but the last ends.
+    fn endings(&self) -> Vec<String> {
+        let endings = self.estimate.convoys.iter().tuple_windows().filter_map(|(convoy, next)| {
+            let next = self.mnemonic(next.members[0]);
+            Some(match convoy.ending? {
+                Ending::Unit(unit) => format!("{next} finds no {} unit free", unit.name()),
+                Ending::Dependence(producer) => {
+                    format!("{next} needs the result of {}, and chaining is off", self.mnemonic(producer))
+                }
+            })
+        });
+        endings.collect()
+    }
+}

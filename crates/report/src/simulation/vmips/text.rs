@@ -1,0 +1,118 @@
+//! A simulation for the terminal.
+
+use itertools::Itertools;
+use sim::vmips::Stall;
+
+use super::{Compiled, Simulation};
+use crate::layout::{counted, section};
+
+impl Simulation {
+    pub(super) fn sections(&self) -> String {
+        let values = self.values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
+        let sections = [
+            self.summary(),
+            self.compiled.iter().map(Compiled::section).collect(),
+            self.convoys(),
+            self.hand_method(),
+            self.stalls(),
+            self.timeline(),
+            values,
+        ];
+        sections.iter().filter(|section| !section.is_empty()).join("\n")
+    }
+
+    fn summary(&self) -> String {
+        let Self { run, estimate, .. } = self;
+        let [instructions, cycles, flops] =
+            [(run.instructions, "instruction"), (run.cycles, "cycle"), (run.flops, "FLOP")]
+                .map(|(count, noun)| counted(count, noun));
+        let (mflops, clock) = (self.mflops(), self.settings.clock_mhz);
+        let mut lines =
+            vec![format!("{instructions}, {cycles}, {flops}: {mflops:.1} MFLOPS at {clock:.0} MHz")];
+        if estimate.simulated_length != estimate.length {
+            let length = estimate.simulated_length;
+            lines.push(format!("That is one strip of {length}, since the program has no loop over strips"));
+        }
+        let seeded =
+            self.program.arrays.iter().filter(|(_, it)| it.is_seeded).map(|(name, _)| name).join(", ");
+        if !seeded.is_empty() && self.compiled.is_none() {
+            lines.push(format!("Seeded arrays: {seeded}"));
+        }
+        self.compiled.iter().map(|it| it.check.text()).join("") + &lines.join("\n") + "\n"
+    }
+
+    fn convoys(&self) -> String {
+        let (mut rows, mut endings) = (vec![], self.endings().into_iter());
+        for (number, convoy) in (1..).zip(&self.estimate.convoys) {
+            let members = convoy.members.iter().map(|index| self.mnemonic(*index)).join(", ");
+            let ending = endings.next().map(|why| format!("ends: {why}")).unwrap_or_default();
+            let line = format!("line {}", self.line(convoy.members[0]));
+            rows.push([number.to_string(), line, members, format!("start-up {}", convoy.startup), ending]);
+        }
+        section("Convoys", &rows)
+    }
+
+    fn hand_method(&self) -> String {
+        let Self { estimate: it, settings, .. } = self;
+        if it.convoys.is_empty() {
+            return String::new();
+        }
+        let (strips, startup, overhead) = (it.strips, it.startup(), settings.loop_overhead);
+        let chimes = format!("{} × {}", it.chimes(), it.chime_length());
+        let per_flop = it.cycles_per_flop().map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
+        let length = match strips {
+            1 => format!("{} in one strip", it.length),
+            _ => format!("{} in {strips} strips, the first of {}", it.length, it.first_strip),
+        };
+        let (formula, mflops) = (it.formula_cycles(), it.formula_mflops());
+        let mut rows = vec![
+            ("elements", length),
+            ("chimes", format!("{chimes} = {} cycles{per_flop}", it.chime_cycles())),
+            ("with start-up", format!("{strips} × {startup} + {chimes} = {} cycles", it.convoy_cycles())),
+            (
+                "strip-mined",
+                format!(
+                    "{strips} × ({overhead} + {startup}) + {chimes} = {formula} cycles, {mflops:.1} MFLOPS"
+                ),
+            ),
+        ];
+        if let Some(intensity) = it.intensity() {
+            let (accesses, busy, banks) =
+                (settings.accesses_per_cycle(), settings.bank_busy(), settings.banks_needed());
+            rows.push((
+                "FLOPs a byte",
+                format!("{} / {} = {intensity:.3}", it.flops_per_element, it.bytes_per_element),
+            ));
+            rows.push(("banks needed", format!("{accesses} a cycle × {busy} cycles busy = {banks}")));
+        }
+        for conflict in &it.conflicts {
+            let (line, used) = (self.line(conflict.index), counted(conflict.banks_used, "bank"));
+            rows.push((
+                "bank conflict",
+                format!("line {line}: a stride of {} uses only {used}", conflict.stride),
+            ));
+        }
+        section("By hand", &rows.into_iter().map(|(name, working)| [name.into(), working]).collect_vec())
+    }
+
+    fn stalls(&self) -> String {
+        let rows = self.run.tallies.iter().enumerate().filter_map(|(index, tally)| {
+            let causes = Stall::ALL.into_iter().zip(tally.stalls).filter(|(_, cycles)| *cycles > 0);
+            let causes = causes.map(|(cause, cycles)| format!("{cycles} for {}", awaited(cause))).join(", ");
+            (!causes.is_empty())
+                .then(|| [format!("line {}", self.line(index)), self.span(index).words(), causes])
+        });
+        section("Cycles spent waiting", &rows.collect_vec())
+    }
+}
+
+fn awaited(cause: Stall) -> &'static str {
+    match cause {
+        Stall::Unit => "its unit",
+        Stall::Operand => "an operand",
+        Stall::Overwrite => "the register that it replaces",
+        Stall::Store => "an earlier store",
+        Stall::Bank => "banks",
+        Stall::Convoy => "the last convoy",
+    }
+}

@@ -1,0 +1,224 @@
+//! An instruction's operands, as its opcode demands them.
+
+use super::Parsed;
+use super::literal::Literal;
+use super::opcode::{Opcode, Quirk};
+use super::scope::{Registers, Scope, Symbol, special};
+use super::tokens::{Cursor, Token};
+use crate::fermi::instruction::{Input, Instruction, Mode, Op, Operation, Register, Source, Space};
+use crate::fermi::types::Type;
+
+/// The keys of the carry flag, and of where `_` sends a result.
+const CARRY: (usize, u32) = (usize::MAX, 0);
+const SINK: (usize, u32) = (usize::MAX, 1);
+
+pub struct Operands<'r, 'a> {
+    pub cursor: &'r mut Cursor<'a>,
+    pub scope: &'r Scope<'a>,
+    pub registers: &'r mut Registers,
+    /// Where shared memory of open size begins.
+    pub dynamic_shared: u64,
+    pub uses_dynamic_shared: &'r mut bool,
+}
+
+impl Operands<'_, '_> {
+    pub fn instruction(&mut self, opcode: Opcode) -> Parsed<Instruction> {
+        let Opcode { op, ty, inputs, has_output, elements, quirk } = opcode;
+        let first = self.cursor.peek();
+        let mut it = Instruction::new(op, ty, if has_output { self.outputs()? } else { vec![] }, vec![]);
+        let mut needs_comma = has_output;
+        let mut comma = |cursor: &mut Cursor| match std::mem::replace(&mut needs_comma, true) {
+            true => cursor.expect(",").map(drop),
+            false => Ok(()),
+        };
+        let mut passed = None;
+        if it.access().is_some() {
+            comma(self.cursor)?;
+            passed = self.address(&mut it)?;
+        }
+        if matches!(op, Op::Store(_) | Op::Compute(Operation::Move, _)) {
+            comma(self.cursor)?;
+            let values = self.braced(|operands| operands.input(ty))?;
+            if matches!(op, Op::Store(_)) && values.len() != elements {
+                return Err(first.fault(format!("this stores {elements} elements, not {}", values.len())));
+            }
+            it.inputs.extend(values);
+        } else {
+            for ty in inputs {
+                comma(self.cursor)?;
+                it.inputs.push(self.input(ty)?);
+            }
+        }
+        let most = match op {
+            Op::Compute(Operation::Move, _) if it.inputs.len() == 1 => 4,
+            Op::Compute(Operation::Compare(..), _) | Op::Shuffle(_) => 2,
+            _ => elements,
+        };
+        if it.outputs.len() > most || matches!(op, Op::Load(_)) && it.outputs.len() < most {
+            return Err(first.fault(format!("expected {most} results, not {}", it.outputs.len())));
+        }
+        regroup(&mut it);
+        self.apply(quirk, &mut it)?;
+        passed.map_or(Ok(()), |(name, variable)| self.pass(name, variable, &mut it))?;
+        Ok(it)
+    }
+
+    fn apply(&mut self, quirk: Quirk, it: &mut Instruction) -> Parsed<()> {
+        match quirk {
+            Quirk::None | Quirk::Carry { takes: false, gives: false } => {}
+            Quirk::Constant(bits) => it.inputs.push(Input::constant(bits, it.ty)),
+            Quirk::Carry { takes, gives } => {
+                let carry = self.registers.number(CARRY, Type::PREDICATE);
+                it.inputs
+                    .extend(takes.then_some(Input { source: Source::Register(carry), ty: Type::PREDICATE }));
+                it.outputs.extend(gives.then_some(carry));
+            }
+            Quirk::Table => {
+                self.cursor.expect(",")?;
+                it.op = Op::Compute(Operation::Logic(self.cursor.count()? as u8), Mode::default());
+            }
+            Quirk::Members => {
+                self.cursor.expect(",")?;
+                self.input(Type::U32)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One item, or two or four in braces.
+    fn braced<T>(&mut self, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let (first, is_list) = (self.cursor.peek(), self.cursor.eat("{"));
+        let mut items = vec![item(self)?];
+        while is_list && !self.cursor.eat("}") {
+            self.cursor.expect(",")?;
+            items.push(item(self)?);
+        }
+        if [1, 2, 4].contains(&items.len()) {
+            Ok(items)
+        } else {
+            Err(first.fault("a vector has two or four elements"))
+        }
+    }
+
+    fn outputs(&mut self) -> Parsed<Vec<Register>> {
+        let mut outputs = self.braced(Self::output)?;
+        if outputs.len() == 1 && self.cursor.eat("|") {
+            outputs.push(self.output()?);
+        }
+        Ok(outputs)
+    }
+
+    fn output(&mut self) -> Parsed<Register> {
+        let name = self.cursor.take();
+        match name.text {
+            "_" => Ok(self.registers.number(SINK, Type::PREDICATE)),
+            _ => self.register(name),
+        }
+    }
+
+    fn register(&mut self, name: Token) -> Parsed<Register> {
+        match name.is_name().then(|| self.scope.find(name)).transpose()? {
+            Some(Symbol::Register(key, ty)) => Ok(self.registers.number(key, ty)),
+            _ => Err(name.unexpected("a register")),
+        }
+    }
+
+    pub fn input(&mut self, ty: Type) -> Parsed<Input> {
+        let token = self.cursor.peek();
+        let source = if self.cursor.eat("!") {
+            let name = self.cursor.take();
+            Source::Not(self.register(name)?)
+        } else if token.is_name() {
+            self.named(false)?.0
+        } else {
+            Source::Constant(Literal::parse(self.cursor)?.bits(ty).map_err(|why| token.fault(why))?)
+        };
+        Ok(Input { source, ty })
+    }
+
+    /// A register, or a variable's address with its space.
+    fn named(&mut self, is_base: bool) -> Parsed<(Source, Option<Space>)> {
+        let name = self.cursor.take();
+        if let Some(source) = special(name) {
+            return Ok((source, None));
+        }
+        let (space, address) = match self.scope.find(name)? {
+            Symbol::Register(key, ty) => return Ok((Source::Register(self.registers.number(key, ty)), None)),
+            Symbol::Variable(space, address) => (space, address),
+            Symbol::DynamicShared => {
+                *self.uses_dynamic_shared = true;
+                (Space::Shared, self.dynamic_shared)
+            }
+            Symbol::Passed(_) => {
+                return Err(name.fault("the simulator lacks addresses of a function's parameters"));
+            }
+        };
+        let offset = if is_base { 0 } else { self.offset()? };
+        Ok((Source::Constant(address.wrapping_add(offset)), Some(space)))
+    }
+
+    fn offset(&mut self) -> Parsed<u64> {
+        if !self.cursor.eat("+") && self.cursor.peek().text != "-" {
+            return Ok(0);
+        }
+        let token = self.cursor.peek();
+        Literal::parse(self.cursor)?.bits(Type::U64).map_err(|why| token.fault(why))
+    }
+}
+
+impl<'a> Operands<'_, 'a> {
+    /// Gives an access its address. If that is a call's parameter, this gives its name and number.
+    fn address(&mut self, it: &mut Instruction) -> Parsed<Option<(Token<'a>, usize)>> {
+        self.cursor.expect("[")?;
+        let (name, mut passed) = (self.cursor.peek(), None);
+        let (source, space) = match self.scope.find(name) {
+            Ok(Symbol::Passed(variable)) => {
+                passed = Some((self.cursor.take(), variable));
+                (Source::Constant(0), None)
+            }
+            _ if name.is_name() => self.named(true)?,
+            _ => (self.input(Type::U64)?.source, None),
+        };
+        if let Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) = &mut it.op {
+            (access.space, access.offset) = (access.space.or(space), self.offset()?);
+        }
+        let bits = if let Source::Register(base) = source { self.registers.types[base].bits } else { 64 };
+        it.inputs.push(Input { source, ty: Type { bits, ..Type::U64 } });
+        self.cursor.expect("]").map(|_| passed)
+    }
+
+    /// Turns an access to a call's parameter into a move.
+    fn pass(&mut self, name: Token, variable: usize, it: &mut Instruction) -> Parsed<()> {
+        let (ty, offset) = (it.ty, it.access().map_or(0, |access| access.offset));
+        let keys =
+            (0..it.width()).step_by(ty.bytes() as usize).map(|at| (variable, offset.wrapping_add(at) as u32));
+        if let Op::Store(_) = it.op {
+            it.outputs = keys.map(|key| self.registers.number(key, ty)).collect();
+            it.inputs.remove(0);
+        } else {
+            let stored =
+                |key| self.registers.existing(key).filter(|&it| self.registers.types[it].bits >= ty.bits);
+            let parts = keys.map(|key| stored(key).map(|it| Input { source: Source::Register(it), ty }));
+            let lacking =
+                || name.fault("the simulator lacks reading a parameter otherwise than it was written");
+            it.inputs = parts.collect::<Option<_>>().ok_or_else(lacking)?;
+        }
+        it.op = Op::Compute(Operation::Move, Mode::default());
+        Ok(())
+    }
+}
+
+/// A move between one register and several packs or unpacks.
+fn regroup(it: &mut Instruction) {
+    let Op::Compute(operation @ Operation::Move, _) = &mut it.op else { return };
+    match (it.outputs.len() as u32, it.inputs.len() as u32) {
+        (1, 1) => {}
+        (parts, 1) => *operation = Operation::Unpack(parts),
+        (_, parts) => {
+            *operation = Operation::Pack(parts);
+            it.inputs
+                .iter_mut()
+                .for_each(|part| part.ty = Type { bits: it.ty.bits.div_ceil(parts), ..Type::U64 });
+        }
+    }
+}

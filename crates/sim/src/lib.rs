@@ -1,0 +1,13 @@
+//! The simulated machines: VMIPS, a vector processor, and Fermi, a GPU.
+
+mod data;
+pub mod fermi;
+mod roofs;
+mod settings;
+mod text;
+pub mod vmips;
+
+pub use data::{Value, scramble, seed_key, split_range};
+pub use roofs::Named;
+pub use settings::Configurable;
+pub use text::Fault;

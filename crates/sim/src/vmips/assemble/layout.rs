@@ -1,0 +1,141 @@
+//! The first pass: where each label and each datum lies.
+
+use std::collections::BTreeMap;
+
+use super::lines::{Item, Statement};
+use super::mnemonics::{self, Form};
+use crate::vmips::instruction::Precision;
+use crate::vmips::program::{Array, Datum};
+use crate::vmips::seed::room;
+use crate::vmips::{Fault, nearest, parse_integer};
+
+const DIRECTIVES: [&str; 12] = [
+    ".data", ".text", ".double", ".float", ".dword", ".word", ".half", ".byte", ".space", ".align",
+    ".seeded", ".param",
+];
+
+#[derive(Default)]
+pub struct Layout<'a> {
+    pub statements: Vec<(Statement<'a>, Form)>,
+    /// The index of the instruction at each.
+    pub labels: BTreeMap<String, usize>,
+    pub data: Vec<(u64, Datum, u64)>,
+    pub arrays: BTreeMap<String, Array>,
+    pub end: u64,
+    /// Those that were given, and those for which `.param` has a default.
+    pub parameters: BTreeMap<String, i64>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(items: Vec<Item<'a>>, parameters: BTreeMap<String, i64>) -> Result<Self, Fault> {
+        // A label belongs to what follows it. The data after an unlabelled directive extend the open arrays.
+        let (mut layout, mut pending, mut open) = (Self { parameters, ..Self::default() }, vec![], vec![]);
+        for item in items {
+            match item {
+                Item::Label(label) => {
+                    let name = label.name();
+                    if pending.contains(&name)
+                        || layout.labels.contains_key(&name)
+                        || layout.arrays.contains_key(&name)
+                    {
+                        return Err(label.fault(format!("the label `{}` is defined twice", label.text)));
+                    }
+                    pending.push(name);
+                }
+                Item::Statement(statement) if statement.head.text.starts_with('.') => {
+                    if statement.head.name() == ".data" {
+                        layout.label_code(&mut pending);
+                    }
+                    let Some((start, datum)) = layout.directive(&statement)? else { continue };
+                    if !pending.is_empty() {
+                        open = std::mem::take(&mut pending);
+                    }
+                    let is_seeded = statement.head.name() == ".seeded";
+                    for name in &open {
+                        let array =
+                            Array { bytes: start..start, datum, is_seeded, is_declared: true, pointer: None };
+                        layout.arrays.entry(name.clone()).or_insert(array).bytes.end = layout.end;
+                    }
+                }
+                Item::Statement(statement) => {
+                    layout.label_code(&mut pending);
+                    let form = mnemonics::form(statement.head)?;
+                    layout.statements.push((statement, form));
+                }
+            }
+        }
+        layout.label_code(&mut pending);
+        Ok(layout)
+    }
+
+    fn label_code(&mut self, pending: &mut Vec<String>) {
+        self.labels.extend(pending.drain(..).map(|name| (name, self.statements.len())));
+    }
+
+    /// Gives the start and the type of what it sets aside, if anything.
+    fn directive(&mut self, statement: &Statement) -> Result<Option<(u64, Datum)>, Fault> {
+        let (head, name) = (statement.head, statement.head.name());
+        match (&*name, Datum::named(&name[1..])) {
+            (".data" | ".text" | ".code", _) => match statement.operands.first() {
+                Some(operand) => {
+                    Err(operand.fault(format!("`{name}` takes no operand: data begin at address 0")))
+                }
+                None => Ok(None),
+            },
+            (".globl" | ".global", _) => Ok(None),
+            (".align", _) => {
+                self.align(1 << self.amount(statement, "a power of two from 0 to 16", 16)?);
+                Ok(None)
+            }
+            (".space", _) => {
+                let start = self.align(8);
+                self.end += self.amount(statement, "a number of bytes", u32::MAX.into())?;
+                Ok(Some((start, Datum::Float(Precision::Double))))
+            }
+            (".seeded", _) => {
+                let [kind, count] = statement.like(["double", "64"])?;
+                let datum =
+                    Datum::named(&kind.name()).ok_or_else(|| kind.expected("a type such as `double`"))?;
+                let count = count.text.parse::<u32>().map_err(|_| count.expected("a number of elements"))?;
+                let (start, length) =
+                    (self.align(8), self.parameters.get("n").map_or(0, |it| it.unsigned_abs()));
+                self.end += room(length.max(count.into())) * u64::from(datum.bytes());
+                Ok(Some((start, datum)))
+            }
+            (".param", _) => {
+                let [name, value] = statement.like(["n", "64"])?;
+                let value = parse_integer(value.text).ok_or_else(|| value.expected("a whole number"))?;
+                self.parameters.entry(name.name()).or_insert(value);
+                Ok(None)
+            }
+            (_, Some(_)) if statement.operands.is_empty() => {
+                Err(head.fault(format!("`{name}` needs a value")))
+            }
+            (_, Some(datum)) => {
+                let start = self.align(datum.bytes().into());
+                for value in &statement.operands {
+                    self.data.push((self.end, datum, datum.parse(value.text).map_err(|it| value.fault(it))?));
+                    self.end += u64::from(datum.bytes());
+                }
+                Ok(Some((start, datum)))
+            }
+            (_, None) => Err(head
+                .fault(format!("there is no directive `{}`", head.text))
+                .suggest(nearest(&name, DIRECTIVES))),
+        }
+    }
+
+    fn align(&mut self, bytes: u64) -> u64 {
+        self.end = self.end.next_multiple_of(bytes);
+        self.end
+    }
+
+    /// The only operand of a directive: a number, or a product such as `8*mvl`.
+    fn amount(&self, statement: &Statement, what: &str, most: i64) -> Result<u64, Fault> {
+        let operand = statement.whole.after(statement.head.text.len());
+        let factor = |text: &str| parse_integer(text).or(self.parameters.get(&text.to_lowercase()).copied());
+        let value =
+            operand.text.split('*').try_fold(1_i64, |product, it| product.checked_mul(factor(it.trim())?));
+        value.filter(|it| (0..=most).contains(it)).map(|it| it as u64).ok_or_else(|| operand.expected(what))
+    }
+}

@@ -1,0 +1,161 @@
+//! The textbook's hand method, for the loop that does the most vector work.
+
+use std::cmp::Reverse;
+
+use ir::gcd;
+use itertools::Itertools;
+
+use super::convoy::{Ending, Forming};
+use super::instruction::Instruction;
+use super::usage::Usage;
+use super::{Program, Run, Settings};
+
+#[derive(Debug, Clone)]
+pub struct Convoy {
+    /// Indices of instructions.
+    pub members: Vec<usize>,
+    pub startup: u64,
+    /// Why the next one's first member could not join.
+    pub ending: Option<Ending>,
+}
+
+/// A load or store whose stride comes back to a bank that is still busy.
+#[derive(Debug, Clone, Copy)]
+pub struct Conflict {
+    pub index: usize,
+    pub stride: u64,
+    /// banks / gcd(stride, banks)
+    pub banks_used: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Estimate {
+    pub convoys: Vec<Convoy>,
+    /// The elements of all strips.
+    pub length: u64,
+    /// Those that were simulated, which is fewer for a fragment that has no loop to take them all.
+    pub simulated_length: u64,
+    pub strips: u64,
+    pub first_strip: u64,
+    pub flops_per_element: u64,
+    pub bytes_per_element: u64,
+    pub conflicts: Vec<Conflict>,
+    settings: Settings,
+}
+
+impl Estimate {
+    /// `length` is what the user asked for. It counts only if the program leaves the length to the user.
+    pub fn new(program: &Program, run: &Run, settings: &Settings, length: Option<u64>) -> Self {
+        let strip = busiest_loop(program, run);
+        let instructions = || strip.iter().map(|index| &program.instructions[*index]);
+        let tallies = strip.iter().map(|index| &run.tallies[*index]);
+        let longest = tallies.max_by_key(|tally| tally.elements).cloned().unwrap_or_default();
+        let sets_length = program.instructions.iter().any(|it| matches!(it, Instruction::SetLength { .. }));
+        let mvl = settings.mvl as u64;
+        let (length, strips, first_strip) = match length {
+            Some(length) if length > mvl && longest.strips == 1 && !sets_length => {
+                (length, length.div_ceil(mvl), (length - 1) % mvl + 1)
+            }
+            _ => (longest.elements, longest.strips, longest.first_length as u64),
+        };
+        Self {
+            convoys: convoys(program, &strip, settings),
+            length,
+            simulated_length: longest.elements,
+            strips,
+            first_strip,
+            flops_per_element: instructions().filter(|it| matches!(it, Instruction::Vector { .. })).count()
+                as u64,
+            bytes_per_element: instructions()
+                .filter_map(Instruction::access)
+                .map(|it| u64::from(it.precision.bytes()))
+                .sum(),
+            conflicts: strip.iter().filter_map(|index| conflict(*index, run, settings)).collect(),
+            settings: settings.clone(),
+        }
+    }
+
+    pub fn chimes(&self) -> u64 {
+        self.convoys.len() as u64
+    }
+
+    /// T_start.
+    pub fn startup(&self) -> u64 {
+        self.convoys.iter().map(|convoy| convoy.startup).sum()
+    }
+
+    /// The cycles of one chime, over all strips.
+    pub fn chime_length(&self) -> u64 {
+        self.length.div_ceil(self.settings.lanes as u64)
+    }
+
+    pub fn chime_cycles(&self) -> u64 {
+        self.chimes() * self.chime_length()
+    }
+
+    /// With the start-ups.
+    pub fn convoy_cycles(&self) -> u64 {
+        self.strips * self.startup() + self.chime_cycles()
+    }
+
+    /// With the start-ups and the loop's own work.
+    pub fn formula_cycles(&self) -> u64 {
+        self.strips * self.settings.loop_overhead + self.convoy_cycles()
+    }
+
+    pub fn formula_mflops(&self) -> f64 {
+        self.settings.mflops((self.flops_per_element * self.length) as f64, self.formula_cycles() as f64)
+    }
+
+    pub fn cycles_per_flop(&self) -> Option<f64> {
+        let flops = self.flops_per_element * self.length;
+        (flops > 0).then(|| self.chime_cycles() as f64 / flops as f64)
+    }
+
+    /// FLOPs for each byte that is loaded or stored.
+    pub fn intensity(&self) -> Option<f64> {
+        (self.bytes_per_element > 0).then(|| self.flops_per_element as f64 / self.bytes_per_element as f64)
+    }
+}
+
+/// The instructions of one loop, or those outside any, without inner loops and vector ones that never ran.
+fn busiest_loop(program: &Program, run: &Run) -> Vec<usize> {
+    let branches =
+        program.instructions.iter().enumerate().filter_map(|(index, it)| Some((it.target()?, index)));
+    let loops = branches.filter(|(head, end)| head <= end).into_grouping_map().max();
+    let innermost = |index: &usize| {
+        loops.iter().filter(|(head, end)| (*head..=*end).contains(&index)).map(|(head, _)| *head).max()
+    };
+    let counts =
+        |index: &usize| run.tallies[*index].strips > 0 || !Usage::of(&program.instructions[*index]).is_vector;
+    let bodies = (0..program.instructions.len()).filter(counts).into_group_map_by(innermost);
+    let work = |body: &[usize]| body.iter().map(|index| run.tallies[*index].elements).sum::<u64>();
+    bodies.into_values().max_by_key(|body| (work(body), Reverse(body[0]))).unwrap_or_default()
+}
+
+fn convoys(program: &Program, strip: &[usize], settings: &Settings) -> Vec<Convoy> {
+    let (mut convoys, mut forming, mut members) = (vec![], Forming::default(), vec![]);
+    for &index in strip {
+        let (usage, startup) = (Usage::of(&program.instructions[index]), forming.startup);
+        if let ending @ Some(_) = forming.admit(index, &usage, settings) {
+            convoys.push(Convoy { members: std::mem::take(&mut members), startup, ending });
+        }
+        members.extend(usage.is_vector.then_some(index));
+    }
+    convoys.extend((!members.is_empty()).then_some(Convoy {
+        members,
+        startup: forming.startup,
+        ending: None,
+    }));
+    convoys
+}
+
+fn conflict(index: usize, run: &Run, settings: &Settings) -> Option<Conflict> {
+    let (banks, stride) = (settings.banks? as u64, run.tallies[index].stride?.unsigned_abs());
+    let banks_used = banks / gcd((stride % banks) as i64, banks as i64) as u64;
+    (banks_used < settings.bank_busy() * settings.lanes as u64).then_some(Conflict {
+        index,
+        stride,
+        banks_used,
+    })
+}

@@ -1,0 +1,137 @@
+//! Reads and sets registers and memory by the names that the user knows them by.
+
+use std::ops::Range;
+
+use super::assemble::numbered_register;
+use super::instruction::{R, V};
+use super::program::Datum;
+use super::usage::Register;
+use super::{Program, State, nearest, parse_integer};
+use crate::data::{Value, split_range};
+
+/// So many elements of a seeded array, or at a bare address, are shown unless a range is given.
+const SHOWN: u64 = 8;
+
+enum Home {
+    Register(Register),
+    Memory(u64),
+}
+
+/// `NAME[FIRST..END]:TYPE`, of which only the name is needed.
+struct Place {
+    home: Home,
+    elements: Option<Range<u64>>,
+    /// How many elements to show without a range.
+    count: u64,
+    datum: Datum,
+}
+
+pub struct Inspector<'a> {
+    pub program: &'a Program,
+    pub state: &'a mut State,
+}
+
+impl Inspector<'_> {
+    pub fn read(&self, text: &str) -> Result<Value, String> {
+        let (Place { home, elements, count, datum }, state) = (self.place(text)?, &*self.state);
+        let bits = |index: u64| match home {
+            Home::Memory(start) => state.memory.load(element_address(start, index, datum), datum.bytes()),
+            Home::Register(Register::Vector(V(it))) => Ok(state.vectors[it][self.within_mvl(index)?]),
+            Home::Register(Register::Mask) => Ok(state.mask[self.within_mvl(index)?].into()),
+            Home::Register(Register::Integer(it)) => Ok(state.integer(it) as u64),
+            Home::Register(Register::Float(it)) => Ok(state.floats[it.0]),
+            Home::Register(Register::Length) => Ok(state.length as u64),
+            Home::Register(Register::Condition) => Ok(state.condition.into()),
+        };
+        let value = |index| bits(index).map(|bits| datum.value(bits));
+        match home {
+            Home::Register(it) if it.stream().is_none() => value(0),
+            _ => elements.unwrap_or(0..count).map(value).collect::<Result<_, _>>().map(Value::List),
+        }
+    }
+
+    /// Commas separate the values of consecutive elements.
+    pub fn write(&mut self, text: &str, values: &str) -> Result<(), String> {
+        let Place { home, elements, datum, .. } = self.place(text)?;
+        let first = elements.map_or(0, |elements| elements.start);
+        for (index, text) in (first..).zip(values.split(',').map(str::trim)) {
+            let array = self.program.arrays.get(&text.to_lowercase());
+            let bits = match (array, datum) {
+                (Some(array), Datum::Integer { .. }) => array.bytes.start,
+                _ => datum.parse(text)?,
+            };
+            let element = self.within_mvl(index);
+            match home {
+                Home::Memory(start) => {
+                    self.state.memory.store(element_address(start, index, datum), datum.bytes(), bits)?
+                }
+                Home::Register(Register::Vector(V(it))) => self.state.vectors[it][element?] = bits,
+                Home::Register(Register::Mask) => self.state.mask[element?] = bits != 0,
+                Home::Register(_) if index > 0 => return Err("this register holds one value".into()),
+                Home::Register(Register::Integer(R(0))) => return Err("R0 is always zero".into()),
+                Home::Register(Register::Integer(it)) => self.state.set_integer(it, bits as i64),
+                Home::Register(Register::Float(it)) => self.state.set_float(it, bits),
+                Home::Register(Register::Length) => self.state.set_length(bits as i64)?,
+                Home::Register(Register::Condition) => self.state.condition = bits != 0,
+            }
+        }
+        Ok(())
+    }
+
+    fn within_mvl(&self, index: u64) -> Result<usize, String> {
+        let mvl = self.state.mask.len();
+        (index < mvl as u64).then_some(index as usize).ok_or_else(|| format!("a vector has {mvl} elements"))
+    }
+
+    fn place(&self, text: &str) -> Result<Place, String> {
+        let text = text.to_lowercase();
+        let (text, datum) = match text.split_once(':') {
+            Some((text, kind)) => (text, Some(parse_datum(kind)?)),
+            None => (&*text, None),
+        };
+        let (name, elements) = split_range(text)?;
+        let (name, float) = (name.trim().trim_start_matches('$'), Datum::Float(self.program.precision));
+        // With a range, a symbolic pointer stands for the array that it began at.
+        let array = self.program.arrays.get(name).filter(|it| it.pointer.is_none() || elements.is_some());
+        let (home, count, own) = if let Some(array) = array {
+            let bytes = u64::from(datum.unwrap_or(array.datum).bytes());
+            let count = if array.is_seeded { SHOWN } else { (array.bytes.end - array.bytes.start) / bytes };
+            (Home::Memory(array.bytes.start), count, array.datum)
+        } else if let Some(address) = parse_integer(name) {
+            (Home::Memory(address as u64), SHOWN, float)
+        } else {
+            let register = self.register(name)?;
+            if elements.is_some() && register.stream().is_none() {
+                return Err("this register has no elements; for memory, give a label or an address".into());
+            }
+            let is_float = matches!(register, Register::Float(_) | Register::Vector(_));
+            (
+                Home::Register(register),
+                self.state.length as u64,
+                if is_float { float } else { Datum::Integer { bytes: 8 } },
+            )
+        };
+        Ok(Place { home, elements, count, datum: datum.unwrap_or(own) })
+    }
+
+    fn register(&self, name: &str) -> Result<Register, String> {
+        let special = match name {
+            "vl" | "vlr" => Some(Register::Length),
+            "vm" => Some(Register::Mask),
+            _ => None,
+        };
+        self.program.symbolic.get(name).copied().or(special).or(numbered_register(name)).ok_or_else(|| {
+            let names = self.program.symbolic.keys().chain(self.program.arrays.keys()).map(String::as_str);
+            let nearest = nearest(name, names.chain(["R1", "F0", "V1", "VLR", "VM"])).unwrap_or_default();
+            format!("there is no register or array `{name}`; the nearest is `{nearest}`")
+        })
+    }
+}
+
+fn element_address(start: u64, index: u64, datum: Datum) -> u64 {
+    start.saturating_add(index.saturating_mul(datum.bytes().into()))
+}
+
+fn parse_datum(text: &str) -> Result<Datum, String> {
+    Datum::named(text).ok_or_else(|| format!("`{text}` is none of double, float, dword, word, half and byte"))
+}

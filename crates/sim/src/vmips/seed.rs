@@ -1,0 +1,173 @@
+//! The state that a program begins in: its data, and seeded values for the names that it leaves open.
+
+use super::instruction::{Instruction, Operand, Pattern, Precision, V};
+use super::program::{Array, Datum};
+use super::usage::{Register, Usage};
+use super::{Program, Settings, State};
+use crate::data::{seed_key, seeded_number};
+
+/// The least that an array gets: a matrix of 128 × 128 fits.
+const ELEMENTS: u64 = 1 << 14;
+
+/// Seeded arrays lie above this, so that a register which was never set points at zeros.
+const FIRST_ADDRESS: u64 = 1 << 16;
+
+/// The elements of a seeded array that is to hold so many.
+pub(super) fn room(length: u64) -> u64 {
+    length.max(ELEMENTS)
+}
+
+impl Program {
+    /// Sets an array aside that has room for `length` doubles, and gives its address.
+    pub(super) fn add_seeded(&mut self, name: &str, length: u64, pointer: Option<Register>) -> u64 {
+        let start = self.end.max(FIRST_ADDRESS).next_multiple_of(8);
+        self.end = start + 8 * room(length);
+        let datum = Datum::Float(self.precision);
+        self.arrays.insert(
+            name.into(),
+            Array { bytes: start..self.end, datum, is_seeded: true, is_declared: false, pointer },
+        );
+        start
+    }
+
+    /// Gives an array to each symbolic pointer, and to each that the text has not declared the type that it is used as.
+    pub(super) fn finish_seeded(&mut self, length: u64) {
+        for (name, register) in self.symbolic.clone() {
+            if matches!(register, Register::Integer(_))
+                && self.is_input(register)
+                && self.size(&name, register, length).is_none()
+            {
+                self.add_seeded(&name, length, Some(register));
+            }
+        }
+        for (name, mut array) in self.arrays.clone().into_iter().filter(|(_, array)| !array.is_declared) {
+            array.datum = self.first_use(&array).unwrap_or(array.datum);
+            self.arrays.insert(name, array);
+        }
+    }
+
+    fn is_input(&self, register: Register) -> bool {
+        first_reader(&self.instructions, register).is_some()
+    }
+
+    /// The first value of a symbolic register that is a length or a stride, and so no pointer.
+    fn size(&self, name: &str, register: Register, length: u64) -> Option<u64> {
+        let is_it = |operand| matches!(operand, Operand::Register(it) if Register::Integer(it) == register);
+        let by_use = self.instructions.iter().find_map(|it| match (*it, it.access()) {
+            (Instruction::SetLength { from }, _) if is_it(from) => Some(length),
+            (Instruction::CreateIndex { step, .. }, _) if is_it(step) => Some(self.precision.bytes().into()),
+            (_, Some(access)) if matches!(access.pattern, Pattern::Strided(stride) if is_it(stride)) => {
+                Some(access.precision.bytes().into())
+            }
+            _ => None,
+        });
+        if name == "rn" { Some(length) } else { by_use }
+    }
+
+    fn first_use(&self, array: &Array) -> Option<Datum> {
+        self.instructions.iter().enumerate().find_map(|(index, instruction)| {
+            let (address, datum) = match *instruction {
+                Instruction::LoadVector { to, access }
+                    if holds_offsets(&self.instructions[index + 1..], to) =>
+                {
+                    (access.start, Datum::Integer { bytes: access.precision.bytes() })
+                }
+                Instruction::LoadVector { access, .. } | Instruction::StoreVector { access, .. } => {
+                    (access.start, Datum::Float(access.precision))
+                }
+                Instruction::LoadFloat { format, address, .. }
+                | Instruction::StoreFloat { format, address, .. } => {
+                    (address, Datum::Float(format.precision()))
+                }
+                Instruction::Load { bytes, address, .. } | Instruction::Store { bytes, address, .. } => {
+                    (address, Datum::Integer { bytes })
+                }
+                _ => return None,
+            };
+            let by_pointer = array.pointer == Some(Register::Integer(address.base));
+            (by_pointer || array.bytes.contains(&(address.offset as u64))).then_some(datum)
+        })
+    }
+}
+
+/// The first instruction to read a register, unless one before it writes the register.
+fn first_reader(instructions: &[Instruction], register: Register) -> Option<&Instruction> {
+    let mut uses = instructions.iter().map(|it| (it, Usage::of(it)));
+    let (first, usage) =
+        uses.find(|(_, it)| it.reads.contains(&register) || it.writes.contains(&register))?;
+    usage.reads.contains(&register).then_some(first)
+}
+
+fn holds_offsets(following: &[Instruction], register: V) -> bool {
+    let access = first_reader(following, Register::Vector(register)).and_then(Instruction::access);
+    access.is_some_and(|access| access.pattern == Pattern::Indexed(register))
+}
+
+impl State {
+    /// `length` is the parameter `n`.
+    pub fn new(program: &Program, settings: &Settings, length: u64) -> Result<Self, String> {
+        if program.end > settings.memory {
+            let (needed, there) = (program.end, settings.memory);
+            return Err(format!("the arrays need {needed} bytes, but the setting `memory` is {there}"));
+        }
+        let mut state = Self::blank(settings);
+        state.length = settings.mvl.min(length as usize);
+        for &(address, datum, bits) in &program.data {
+            state.memory.store(address, datum.bytes(), bits)?;
+        }
+        for (name, array) in program.arrays.iter().filter(|(_, array)| array.is_seeded) {
+            let (mut values, bytes) = (Values::new(name, settings, program.precision), array.datum.bytes());
+            if array.is_declared {
+                values.element_bytes = 1;
+            }
+            for (index, address) in (0..).zip(array.bytes.clone().step_by(bytes.into())) {
+                state.memory.store(address, bytes, values.at(index, array.datum))?;
+            }
+            if let Some(Register::Integer(pointer)) = array.pointer {
+                state.set_integer(pointer, array.bytes.start as i64);
+            }
+        }
+        for (name, &register) in program.symbolic.iter().filter(|(_, it)| program.is_input(**it)) {
+            let (values, float) =
+                (Values::new(name, settings, program.precision), Datum::Float(program.precision));
+            match (register, program.size(name, register, length)) {
+                (Register::Integer(it), Some(size)) => state.set_integer(it, size as i64),
+                (Register::Float(it), _) => state.set_float(it, values.at(0, float)),
+                (Register::Vector(it), _) => {
+                    let datum = if holds_offsets(&program.instructions, it) {
+                        Datum::Integer { bytes: 8 }
+                    } else {
+                        float
+                    };
+                    state.vectors[it.0] = (0..settings.mvl as u64).map(|at| values.at(at, datum)).collect();
+                }
+                _ => {}
+            }
+        }
+        Ok(state)
+    }
+}
+
+/// They depend on the name and the seed alone, so that two programs can be compared on the same data.
+struct Values {
+    key: u64,
+    /// What an index is multiplied by.
+    element_bytes: u64,
+}
+
+impl Values {
+    fn new(name: &str, settings: &Settings, precision: Precision) -> Self {
+        Self { key: seed_key(name, settings.seed), element_bytes: precision.bytes().into() }
+    }
+
+    fn at(&self, index: u64, datum: Datum) -> u64 {
+        match datum {
+            Datum::Float(precision) => precision.encode(seeded_number(self.key, index) as f64 / 4.0),
+            // Each run of 64 is shuffled, by an odd multiplier, and so none repeats.
+            Datum::Integer { .. } => {
+                let shuffled = index.wrapping_mul(self.key | 1).wrapping_add(self.key >> 8) % 64;
+                (index - index % 64 + shuffled) * self.element_bytes
+            }
+        }
+    }
+}
