@@ -1,6 +1,6 @@
 //! Tests that stand in the user's own function.
 
-use ir::{Affine, BinaryOp, Condition, Nest, VarKind};
+use ir::{Affine, Array, BinaryOp, Condition, Nest, Origin, VarKind};
 
 use super::c::Expr;
 
@@ -18,4 +18,18 @@ pub fn in_users_terms(test: &Condition, nest: &Nest) -> Expr {
         Condition::All(parts) => join(BinaryOp::And, parts),
         Condition::Any(parts) => join(BinaryOp::Or, parts),
     }
+}
+
+/// How the user's function names a place.
+pub fn place(origin: &Origin) -> Expr {
+    Expr::word(origin.to_string())
+}
+
+/// A constant that is true if the host compiler lays an array out as we did.
+pub fn layout_check(array: &Array) -> Expr {
+    let facts = array
+        .facts
+        .iter()
+        .map(|(text, value)| Expr::word(text).binary(BinaryOp::Equal, Expr::number(*value)));
+    Expr::join(BinaryOp::And, facts)
 }

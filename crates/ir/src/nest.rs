@@ -44,7 +44,7 @@ pub enum Shape {
 
 /// How the code around the nest reaches a value. It is C text, so that a later pass can name a
 /// struct's member or a row's length as well as a variable.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
     pub text: String,
     /// Whether a store through a pointer might change it.
@@ -224,5 +224,11 @@ impl Nest {
     /// The loops that no other loop of the nest holds.
     pub fn outermost(&self) -> impl Iterator<Item = &Loop> {
         self.body.iter().filter_map(Node::as_loop)
+    }
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
     }
 }

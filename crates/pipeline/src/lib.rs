@@ -4,6 +4,7 @@
 mod dump;
 mod nest;
 mod offloaded;
+mod planning;
 mod regions;
 pub mod space;
 pub mod steer;
@@ -19,7 +20,8 @@ use planner::Goal;
 
 use crate::steer::Directives;
 pub use dump::{Dump, Stage};
-pub use nest::{Analysed, Optimized, Unchanged};
+pub use nest::Analysed;
+pub use planning::{Optimized, Unchanged};
 pub use regions::{Region, run};
 pub use steer::Schedule;
 

@@ -11,8 +11,9 @@ use planner::may_fuse;
 use report::error::panic_message;
 
 use super::Settings;
-use super::nest::{Analysed, Chooser, Optimized, Unchanged, analyse};
+use super::nest::{Analysed, Chooser, analyse};
 use super::offloaded::offloaded;
+use super::planning::{Optimized, Unchanged};
 use super::steered::{self, Steered, steered};
 use crate::steer::Rejection;
 use crate::tune::Stored;

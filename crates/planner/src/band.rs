@@ -151,8 +151,9 @@ impl Planner<'_> {
     fn interleave_rows(&mut self, rows: LoopId) -> Outcome {
         if let [_, inner] = self.schedule.band(rows)[..] {
             let collides = |factor: i64| {
-                self.has_gap(rows, 2, |gap: &[Affine]| {
-                    Condition::less(0, &gap[0]) & Condition::at_most(gap[0].clone() * factor + &gap[1], 0)
+                self.has_distance(rows, 2, |distance: &[Affine]| {
+                    Condition::less(0, &distance[0])
+                        & Condition::at_most(distance[0].clone() * factor + &distance[1], 0)
                 })
             };
             if let Some(factor @ 1..) =

@@ -94,16 +94,18 @@ impl Planner<'_> {
         let (depth, mut all) = (self.schedule.depth(earlier), Vec::new());
         for (from, to) in self.leaves(earlier).iter().cartesian_product(&self.leaves(later)) {
             let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + 1));
-            let Some(gaps) = self.analysis.gaps((from.statement, to.statement), ends, self.solver)? else {
+            let Some(distances) =
+                self.analysis.distances((from.statement, to.statement), ends, self.solver)?
+            else {
                 continue;
             };
-            let together = |gaps: &[_]| Condition::same(gaps, &vec![0.into(); depth]);
-            if gaps.admit(together)? {
-                let (least, most) = gaps.range(together, |gaps| gaps[depth].clone())?;
+            let together = |distances: &[_]| Condition::same(distances, &vec![0.into(); depth]);
+            if distances.admit(together)? {
+                let (least, most) = distances.range(together, |distances| distances[depth].clone())?;
                 all.extend([least.ok_or(Declined)?, most.ok_or(Declined)?]);
             }
         }
-        ensure(all.iter().all(|gap| gap.abs() <= FURTHEST_ROW))?;
+        ensure(all.iter().all(|distance| distance.abs() <= FURTHEST_ROW))?;
         Ok(all.into_iter().minmax().into_option().map(Into::into))
     }
 }

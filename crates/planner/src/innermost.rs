@@ -160,7 +160,9 @@ impl Planner<'_> {
                     && it.source.in_memory
                     && [it.source.statement, it.sink.statement] == ends
             });
-            ensure(!flows || !edge.admits(|gap| Condition::between(1, &gap[0], STORES_IN_FLIGHT))?)?;
+            ensure(
+                !flows || !edge.admits(|distance| Condition::between(1, &distance[0], STORES_IN_FLIGHT))?,
+            )?;
         }
         self.run_in_step(id)
     }
@@ -194,8 +196,9 @@ impl Planner<'_> {
         let mut shifts = vec![None; leaves.len()];
         for edge in self.edges(id, 1)?.iter().sorted_by_key(|edge| edge.sink) {
             if edge.source != edge.sink && edge.admits(|_| Condition::TRUE)? {
-                let gap = edge.distance().filter(|&gap| gap <= LONGEST_SHIFT && edge.source < edge.sink);
-                let shift = shifts[edge.source].unwrap_or(0) - gap.ok_or(Declined)?;
+                let distance =
+                    edge.distance().filter(|&distance| distance <= LONGEST_SHIFT && edge.source < edge.sink);
+                let shift = shifts[edge.source].unwrap_or(0) - distance.ok_or(Declined)?;
                 ensure(shifts[edge.sink].replace(shift).is_none_or(|earlier| earlier == shift))?;
             }
         }

@@ -6,7 +6,7 @@ use ir::{Affine, Condition};
 use isl;
 use itertools::Itertools;
 use opt::dependence::End;
-use opt::polyhedra::{Gaps, Timing, axes, values};
+use opt::polyhedra::{Distances, Timing, axes, values};
 use opt::transform::{Leaf, LoopId, Step, Sum};
 
 use super::{Declined, Outcome, Planner, ensure};
@@ -106,14 +106,14 @@ impl Planner<'_> {
             let whole = leaves[at].timing(&self.analysis.statements, depth);
             Timing { rows: [&whole.rows[..], &places[at]].concat(), ..whole }
         };
-        let together = |gaps: &[Affine]| Condition::same(gaps, &vec![0.into(); depth]);
+        let together = |distances: &[Affine]| Condition::same(distances, &vec![0.into(); depth]);
         let mut edges = Vec::new();
         for ((source, from), (sink, to)) in
             leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
         {
             let Some(pairs) = self.analysis.order.get(&(from.statement, to.statement)) else { continue };
-            let gaps = Gaps::new(self.solver, pairs, [timing(source), timing(sink)])?;
-            edges.extend(gaps.admit(together)?.then_some((source, sink, gaps)));
+            let distances = Distances::new(self.solver, pairs, [timing(source), timing(sink)])?;
+            edges.extend(distances.admit(together)?.then_some((source, sink, distances)));
         }
         // Shifted apart, the users of a temporary would need a copy of it for every iteration.
         let temporaries = |at: usize| {
@@ -139,10 +139,13 @@ impl Planner<'_> {
                     .fold(parts[level].clone(), |sum, (&factor, part)| sum + part.clone() * factor)
             };
             let solve = |factors: Vec<i64>| {
-                let least =
-                    |gaps: &Gaps| gaps.range(together, |gaps| combine(&factors, &gaps[depth..])).ok()?.0;
-                let edges: Option<Vec<_>> =
-                    edges.iter().map(|(source, sink, gaps)| Some((*source, *sink, least(gaps)?))).collect();
+                let least = |distances: &Distances| {
+                    distances.range(together, |distances| combine(&factors, &distances[depth..])).ok()?.0
+                };
+                let edges: Option<Vec<_>> = edges
+                    .iter()
+                    .map(|(source, sink, distances)| Some((*source, *sink, least(distances)?)))
+                    .collect();
                 Some((shifts(leaves.len(), &[edges?, tied.clone()].concat())?, factors))
             };
             let (shifts, factors) =
@@ -224,13 +227,13 @@ impl Planner<'_> {
     }
 }
 
-/// The least shifts that leave no `(source, sink, gap)` with a negative gap, if there are any.
+/// The least shifts that leave no `(source, sink, distance)` with a negative distance, if there are any.
 fn shifts(count: usize, edges: &[(usize, usize, i64)]) -> Option<Vec<i64>> {
     let mut shifts = vec![0; count];
     for _ in 0..=count {
         let before = shifts.clone();
-        for &(source, sink, gap) in edges {
-            shifts[sink] = shifts[sink].max(shifts[source] - gap);
+        for &(source, sink, distance) in edges {
+            shifts[sink] = shifts[sink].max(shifts[source] - distance);
         }
         if shifts == before {
             return Some(shifts);

@@ -49,7 +49,8 @@ impl Planner<'_> {
         ensure(!self.is_tiled(id) && self.carries(id)?)?;
         self.vectorize(id)?;
         let is_free = |&size: &i64| {
-            self.has_gap(id, 1, |gap| Condition::between(1, &gap[0], size - 1)).is_ok_and(|near| !near)
+            self.has_distance(id, 1, |distance| Condition::between(1, &distance[0], size - 1))
+                .is_ok_and(|near| !near)
         };
         let short = if self.goal.target == Target::Vmips { &SHORT_STRIPS[..] } else { &[] };
         let size = STRIPS.iter().chain(short).copied().rev().take_while(is_free).last().ok_or(Declined)?;

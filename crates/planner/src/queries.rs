@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use ir::{Affine, Atom, Condition, Loop, Statement};
 use itertools::Itertools;
-use opt::polyhedra::{Gaps, axes};
+use opt::polyhedra::{Distances, axes};
 use opt::transform::{Leaf, LoopId, carries, leaves};
 
 use super::{Outcome, Planner};
@@ -17,29 +17,31 @@ pub struct Edge {
     /// Places among the leaves of that loop.
     pub source: usize,
     pub sink: usize,
-    gaps: Rc<Gaps>,
+    distances: Rc<Distances>,
     depth: usize,
 }
 
 impl Edge {
-    /// Whether some have gaps, from that loop inward, that pass the test.
+    /// Whether some have distances, from that loop inward, that pass the test.
     pub fn admits(&self, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
-        Ok(self.gaps.admit(|gaps| self.together(gaps) & test(&gaps[self.depth..]))?)
+        Ok(self.distances.admit(|distances| self.together(distances) & test(&distances[self.depth..]))?)
     }
 
     pub fn is_carried(&self) -> Outcome<bool> {
-        self.admits(|gaps| Condition::less(0, &gaps[0]))
+        self.admits(|distances| Condition::less(0, &distances[0]))
     }
 
-    /// The gap along that loop, if all have the same.
+    /// The distance along that loop, if all have the same.
     pub fn distance(&self) -> Option<i64> {
-        let (least, greatest) =
-            self.gaps.range(|gaps| self.together(gaps), |gaps| gaps[self.depth].clone()).ok()?;
+        let (least, greatest) = self
+            .distances
+            .range(|distances| self.together(distances), |distances| distances[self.depth].clone())
+            .ok()?;
         least.filter(|_| least == greatest)
     }
 
-    fn together(&self, gaps: &[Affine]) -> Condition {
-        Condition::same(gaps, &vec![0.into(); self.depth])
+    fn together(&self, distances: &[Affine]) -> Condition {
+        Condition::same(distances, &vec![0.into(); self.depth])
     }
 }
 
@@ -149,14 +151,19 @@ impl<'a> Planner<'a> {
             leaves.iter().enumerate().cartesian_product(leaves.iter().enumerate())
         {
             let ends = [from, to].map(|leaf| leaf.timing(&self.analysis.statements, depth + levels));
-            let gaps = self.analysis.gaps((from.statement, to.statement), ends, self.solver)?;
-            edges.extend(gaps.map(|gaps| Edge { source, sink, gaps, depth }));
+            let distances = self.analysis.distances((from.statement, to.statement), ends, self.solver)?;
+            edges.extend(distances.map(|distances| Edge { source, sink, distances, depth }));
         }
         Ok(edges)
     }
 
-    /// Whether some dependence inside `id` has gaps along the first `levels` loops of its band that pass the test.
-    pub fn has_gap(&self, id: LoopId, levels: usize, test: impl Fn(&[Affine]) -> Condition) -> Outcome<bool> {
+    /// Whether some dependence inside `id` has distances along the first `levels` loops of its band that pass the test.
+    pub fn has_distance(
+        &self,
+        id: LoopId,
+        levels: usize,
+        test: impl Fn(&[Affine]) -> Condition,
+    ) -> Outcome<bool> {
         for edge in self.edges(id, levels)? {
             if edge.admits(&test)? {
                 return Ok(true);
@@ -171,13 +178,13 @@ impl<'a> Planner<'a> {
 
     /// Whether no dependence inside `band` crosses iterations of its loop at `level`.
     pub fn is_free(&self, band: &[LoopId], level: usize) -> Outcome<bool> {
-        Ok(!self.has_gap(band[0], level + 1, |gap| !Condition::equal(&gap[level], 0))?)
+        Ok(!self.has_distance(band[0], level + 1, |distance| !Condition::equal(&distance[level], 0))?)
     }
 
     /// Whether the loops of `band` may be tiled and put in any order.
     pub fn is_permutable(&self, band: &[LoopId]) -> Outcome<bool> {
-        Ok(!self.has_gap(band[0], band.len(), |gaps| {
-            Condition::any(gaps.iter().map(|gap| Condition::less(gap, 0)))
+        Ok(!self.has_distance(band[0], band.len(), |distances| {
+            Condition::any(distances.iter().map(|distance| Condition::less(distance, 0)))
         })?)
     }
 }

@@ -19,7 +19,7 @@ impl Planner<'_> {
         let (loops, depth) = (&self.statement(&leaf).loops, self.schedule.depth(id));
         let [step, column] = loops.get(depth..depth + 2).ok_or(Declined)? else { return Err(Declined) };
         let begins_at_step =
-            (column.bounds().0.clone() - step.time()).as_constant().is_some_and(|gap| gap >= 0);
+            (column.bounds().0.clone() - step.time()).as_constant().is_some_and(|distance| distance >= 0);
         ensure(begins_at_step && column.step == 1 && self.carries(id)? && !self.carries(later)?)?;
 
         let blocks = self.tile(&[(id, STEPS)])?[0];

@@ -126,8 +126,9 @@ impl Planner<'_> {
         let [_, inner] = self.perfect_band(id).ok_or(Declined)?[..] else { return Err(Declined) };
         ensure(!self.has_window(id) && !self.has_window(inner))?;
         let collides = |factor: i64| {
-            self.has_gap(id, 2, |gap: &[Affine]| {
-                Condition::less(0, &gap[0]) & Condition::at_most(gap[0].clone() * factor + &gap[1], 0)
+            self.has_distance(id, 2, |distance: &[Affine]| {
+                Condition::less(0, &distance[0])
+                    & Condition::at_most(distance[0].clone() * factor + &distance[1], 0)
             })
         };
         let factor =

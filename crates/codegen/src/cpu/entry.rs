@@ -47,7 +47,7 @@ impl<'a> Emitter<'a> {
             None => this.fast_function(shared, inside, caption),
         });
 
-        handovers.extend(self.exchanged_pointers(&mut copies));
+        handovers.extend(self.exchanged_pointers(requirements, &mut copies));
 
         let mut guard =
             Guard { emitter: self, requirements, place: &place, known: BTreeSet::new(), out: vec![] };

@@ -269,10 +269,10 @@ impl Guard<'_, '_> {
                 }
                 [base, first, last, emitter.repeated(declared.element.bytes.into(), whole)]
             }
-            Region::Variable { text, bytes, .. } => {
-                let name = emitter.fresh(&format!("{text}_address"));
+            Region::Variable { origin, bytes, .. } => {
+                let name = emitter.fresh(&format!("{origin}_address"));
                 handovers.push(Handover::plain(
-                    Expr::word(text).prefixed("&"),
+                    crate::inputs::place(origin).prefixed("&"),
                     Variable::new("const void *", &name),
                     None,
                 ));

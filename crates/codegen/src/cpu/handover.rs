@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{self, Addressing, ArrayId, ArrayKind, BinaryOp, Node, Type, VarKind, walk};
+use ir::{self, Addressing, ArrayId, ArrayKind, BinaryOp, Node, Origin, Type, VarKind, walk};
 use machine::InstructionSet;
 use opt::lower::Code;
-use opt::normalize::Requirements;
+use opt::normalize::{PointerResult, Requirements};
 
 use super::emitter::{Emitter, Visible};
 use crate::c::{Expr, Stmt, Variable};
+use crate::inputs::{layout_check, place};
 
 /// A value that passes from the user's code through the entry to the nest.
 pub struct Handover {
@@ -34,7 +35,7 @@ impl Emitter<'_> {
         let mut handovers = Vec::new();
         for (id, var) in self.program.nest.vars.iter() {
             let VarKind::Input(origin) = &var.kind else { continue };
-            let (ty, name, value) = (self.var_type(id), self.var_name(id), Expr::word(&origin.text));
+            let (ty, name, value) = (self.var_type(id), self.var_name(id), place(origin));
             let argument =
                 if ty == var.ty || var.ty == Type::INT { value.clone() } else { value.clone().cast(ty.name) };
             handovers.push(Handover::plain(argument, Variable::new(ty.name, name), has_type(value, var.ty)));
@@ -54,10 +55,10 @@ impl Emitter<'_> {
             let (array, ty) = (&program.nest.arrays[id], program.nest.arrays[id].element.name);
             let handover = match &array.kind {
                 ArrayKind::Object { origin, .. } | ArrayKind::Pointer { origin, .. } => {
-                    self.memory(id, Expr::word(&origin.text))
+                    self.memory(id, place(origin))
                 }
                 ArrayKind::Scalar { origin, live: false, .. } => {
-                    let value = Expr::word(&origin.text);
+                    let value = place(origin);
                     let (name, start) = (self.array_name(id), self.fresh(&format!("{}_in", array.name)));
                     inside.before.push(Stmt::define(ty, name, Expr::word(&start)));
                     self.visible.push(Visible::Scalar(id));
@@ -77,12 +78,12 @@ impl Emitter<'_> {
                     }
                     Handover {
                         onward: own.prefixed("&"),
-                        ..Handover::address(&origin.text, array.element, pointer)
+                        ..Handover::address(origin, array.element, pointer)
                     }
                 }
                 ArrayKind::Advance { pointer: origin } => {
-                    let ((own, at), pointer) = (self.result(id, copies, inside), Expr::word(&origin.text));
-                    let size = self.fresh(&format!("{}_step", origin.text));
+                    let ((own, at), pointer) = (self.result(id, copies, inside), place(origin));
+                    let size = self.fresh(&format!("{origin}_step"));
                     let bytes = Expr::call("sizeof", [pointer.clone().prefixed("*")]).cast("long");
                     handovers.push(Handover::plain(bytes, Variable::new("long", &size), None));
                     copies.before.push(Stmt::Assign(own.clone(), Expr::number(0)));
@@ -169,10 +170,6 @@ impl Emitter<'_> {
             Addressing::Table(rank) => format!("{} {}", array.element.name, "*".repeat(rank)),
             _ => format!("{}{} *", if written { "" } else { "const " }, array.element.name),
         };
-        let as_read = array
-            .facts
-            .iter()
-            .map(|(text, value)| Expr::word(text).binary(BinaryOp::Equal, Expr::number(*value)));
         let address = match array.kind {
             ArrayKind::Pointer { .. } => self.helper("not_null", [Expr::word(&name)]),
             _ => Expr::word(&name),
@@ -182,7 +179,7 @@ impl Emitter<'_> {
             in_entry: Variable::new("const void *", &name),
             onward: address.cast(&pointer),
             in_nest: Variable::new(format!("{pointer}__restrict"), name),
-            as_read: Some(Expr::join(BinaryOp::And, as_read)),
+            as_read: Some(layout_check(array)),
         }
     }
 
@@ -199,24 +196,23 @@ impl Emitter<'_> {
                 );
                 copies.after.extend(self.guarded(&result.when, vec![store]));
             }
-            handovers.push(Handover::address(&origin.text, scalar.element, pointer));
+            handovers.push(Handover::address(origin, scalar.element, pointer));
         }
         handovers
     }
 
     /// Leaves each pointer of a time loop with the buffer that the last step gave it.
-    pub fn exchanged_pointers(&mut self, copies: &mut Copies) -> Vec<Handover> {
-        let Some(rotation) = &self.program.nest.rotation else { return vec![] };
+    pub fn exchanged_pointers(&mut self, requirements: &Requirements, copies: &mut Copies) -> Vec<Handover> {
         let (mut handovers, mut names) = (Vec::new(), BTreeMap::new());
-        for (pointer, buffers) in &rotation.pointers {
-            let at = self.fresh(&format!("{}_at", pointer.text));
-            let address = Expr::word(&pointer.text).prefixed("&").cast("void *");
+        for PointerResult { pointer, values } in &requirements.pointer_results {
+            let at = self.fresh(&format!("{pointer}_at"));
+            let address = place(pointer).prefixed("&").cast("void *");
             handovers.push(Handover::plain(address, Variable::new("void *", &at), None));
-            for (buffer, ending) in buffers.iter().zip(&rotation.endings).filter(|it| it.0 != pointer) {
-                let name = names.entry(&buffer.text).or_insert_with(|| {
-                    let name = self.fresh(&format!("{}_was", buffer.text));
+            for (ending, buffer) in values {
+                let name = names.entry(buffer).or_insert_with(|| {
+                    let name = self.fresh(&format!("{buffer}_was"));
                     handovers.push(Handover::plain(
-                        Expr::word(&buffer.text),
+                        place(buffer),
                         Variable::new("const void *", &name),
                         None,
                     ));
@@ -244,9 +240,9 @@ impl Handover {
         }
     }
 
-    fn address(text: &str, ty: Type, pointer: String) -> Self {
+    fn address(origin: &Origin, ty: Type, pointer: String) -> Self {
         let pointer = Variable::new(format!("{} *", ty.name), pointer);
-        Self::plain(Expr::word(text).prefixed("&").cast(&pointer.ty), pointer, has_type(Expr::word(text), ty))
+        Self::plain(place(origin).prefixed("&").cast(&pointer.ty), pointer, has_type(place(origin), ty))
     }
 }
 

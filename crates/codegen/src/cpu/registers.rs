@@ -16,11 +16,11 @@ impl Emitter<'_> {
         whole: &Frame,
         generate: impl FnOnce(&mut Self) -> Vec<Stmt>,
     ) -> Vec<Stmt> {
-        if it.kept.accesses.is_empty() {
+        if it.promoted.accesses.is_empty() {
             return generate(self);
         }
         let (mut loads, mut stores, mut held) = (Vec::new(), Vec::new(), Vec::new());
-        for kept in &it.kept.accesses {
+        for kept in &it.promoted.accesses {
             let written = it.stores_to(kept);
             for instance in whole.instances().into_iter().flatten() {
                 let (mut access, frame) = (kept.clone(), &instance.frame);
@@ -56,7 +56,7 @@ impl Emitter<'_> {
         self.registers.extend(held);
         let body = [loads, generate(self), stores].concat();
         self.registers = outside;
-        self.guarded(&it.touches_kept(range), body)
+        self.guarded(&it.touches_promoted(range), body)
     }
 
     /// The variable that stands in for an element, if one does.

@@ -84,7 +84,7 @@ impl Emitter<'_> {
             );
         }
         // Spare lanes would be counted twice in a reduction.
-        if !it.reductions.is_empty() || it.body.iter().any(|code| code.is_steered_by(it.counter)) {
+        if !it.reductions.is_empty() || it.body.iter().any(|code| code.control_depends_on(it.counter)) {
             let frames = [lanes].into_iter().chain((lanes.vectors > 1).then_some(single)).map(with);
             return (self.stages(it, last, &frames.collect_vec()), false);
         }

@@ -142,7 +142,9 @@ fn has_stages(rows: &Loop) -> Condition {
 /// Whether iterations may differ in their work. Where a loop over stretches is even, its code runs alike however
 /// it is cut, and so the cut may follow the number of threads.
 fn is_uneven(it: &Loop) -> bool {
-    let Some(end) = it.stretch_end else { return it.body.iter().any(|code| code.is_steered_by(it.counter)) };
+    let Some(end) = it.stretch_end else {
+        return it.body.iter().any(|code| code.control_depends_on(it.counter));
+    };
     Code::walk(&it.body).any(|code| match code {
         Code::Loop(inner) => {
             let spans_it = inner.range.first.mentions(it.counter) && inner.range.last.mentions(end);

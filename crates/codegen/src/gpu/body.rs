@@ -103,8 +103,8 @@ impl Mapper<'_> {
             if let Code::Loop(it) = &mut code
                 && it.window.is_none()
             {
-                let is_entered = it.touches_kept(&it.range);
-                for access in std::mem::take(&mut it.kept.accesses) {
+                let is_entered = it.touches_promoted(&it.range);
+                for access in std::mem::take(&mut it.promoted.accesses) {
                     let array = self.nest.arrays[access.array].clone();
                     if !array.is_memory() || !it.stores_to(&access) {
                         continue;

@@ -128,7 +128,7 @@ impl<'e, 'a> Strip<'e, 'a> {
         self.settle();
         let run = self.emitter.begin(it, done);
         let kept = it
-            .kept
+            .promoted
             .accesses
             .iter()
             .filter(|it| self.lanes.moves(it) && !self.homes.contains_key(it))

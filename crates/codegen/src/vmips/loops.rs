@@ -59,7 +59,7 @@ impl Emitter<'_> {
     fn repeat(&mut self, it: &Loop) {
         let done = self.code.label();
         let run = self.begin(it, done);
-        let kept = it.kept.accesses.iter().filter(|it| !self.frame.homes.contains_key(it)).collect_vec();
+        let kept = it.promoted.accesses.iter().filter(|it| !self.frame.homes.contains_key(it)).collect_vec();
         for &access in &kept {
             let element = self.frame.nest.load(access.clone());
             let home = self.variable(element.ty);
@@ -87,7 +87,7 @@ impl Emitter<'_> {
 
     /// Goes to `done` if the loop would do nothing.
     pub fn begin(&mut self, it: &Loop, done: Label) -> Run {
-        let is_entered = Condition::all(it.kept.inner.iter().map(|range| range.is_entered()));
+        let is_entered = Condition::all(it.promoted.inner.iter().map(|range| range.is_entered()));
         self.branch(&Expr::test(is_entered), false, done);
 
         let (first, trips) = match it.window.as_deref() {

@@ -1,4 +1,4 @@
-//! Each dependence cut into the parts that its loops carry, with their distances and directions.
+//! Each dependence cut into the parts that its loops carry, with their vectors and directions.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -90,11 +90,11 @@ fn split(
         dependence.condition.clone() & Condition::all(unsigned.map(|(id, _)| Condition::at_most(0, id)));
 
     // { late - early : condition }, for any sizes.
-    let (gaps, zero) = (axes(early.len()), vec![0.into(); early.len()]);
+    let (components, zero) = (axes(early.len()), vec![0.into(); early.len()]);
     let differences = early.iter().zip(&late).map(|(early, late)| late.clone() - early).collect_vec();
-    let measured = condition.clone() & Condition::same(&values(&gaps), &differences);
-    let hidden = measured.vars().into_iter().filter(|var| !gaps.contains(var)).collect_vec();
-    let distances = solver.projection(&gaps, &hidden, &measured)?;
+    let measured = condition.clone() & Condition::same(&values(&components), &differences);
+    let hidden = measured.vars().into_iter().filter(|var| !components.contains(var)).collect_vec();
+    let vectors = solver.projection(&components, &hidden, &measured)?;
 
     let (mut findings, dependence) = (Vec::new(), Rc::new(dependence.clone()));
     for (level, carried) in (0..early.len()).map(|level| (level, true)).chain([(innermost, false)]) {
@@ -102,15 +102,15 @@ fn split(
             true => Condition::same(&early[..level], late) & Condition::less(&early[level], &late[level]),
             false => Condition::same(early, late),
         };
-        let own = distances.intersect(&solver.set(&gaps, &part(&zero, &values(&gaps)))?)?;
+        let own = vectors.intersect(&solver.set(&components, &part(&zero, &values(&components)))?)?;
         if own.is_empty()? {
             continue;
         }
         let measure = |at| match at < level || !carried {
             true => Ok((Some(0), vec![Ordering::Equal])),
-            false => measure(&own, gaps[at], at, from.loops[at].step.abs(), solver),
+            false => measure(&own, components[at], at, from.loops[at].step.abs(), solver),
         };
-        let (distance, direction) = (0..gaps.len()).map(measure).collect::<isl::Result<_>>()?;
+        let (distance, direction) = (0..components.len()).map(measure).collect::<isl::Result<_>>()?;
         findings.push(Finding {
             dependence: dependence.clone(),
             condition: Rc::new(part(&early, &late) & condition.clone()),
@@ -128,21 +128,22 @@ fn split(
 
 /// The distance and the direction along one loop.
 fn measure(
-    distances: &Set,
-    gap: VarId,
+    vectors: &Set,
+    component: VarId,
     level: usize,
     step: i64,
     solver: &Solver,
 ) -> isl::Result<(Option<i64>, Vec<Ordering>)> {
-    let (least, greatest) = distances.range(level)?;
-    let spans_zero = least.is_none_or(|gap| gap <= 0) && greatest.is_none_or(|gap| gap >= 0);
+    let (least, greatest) = vectors.range(level)?;
+    let spans_zero =
+        least.is_none_or(|component| component <= 0) && greatest.is_none_or(|component| component >= 0);
     let orders = [
-        greatest.is_none_or(|gap| gap > 0).then_some(Ordering::Less),
-        (spans_zero && solver.admits(distances, &Condition::equal(gap, 0))?).then_some(Ordering::Equal),
-        least.is_none_or(|gap| gap < 0).then_some(Ordering::Greater),
+        greatest.is_none_or(|component| component > 0).then_some(Ordering::Less),
+        (spans_zero && solver.admits(vectors, &Condition::equal(component, 0))?).then_some(Ordering::Equal),
+        least.is_none_or(|component| component < 0).then_some(Ordering::Greater),
     ];
     let constant = least.filter(|&least| Some(least) == greatest && least % step == 0);
-    Ok((constant.map(|gap| gap / step), orders.into_iter().flatten().collect()))
+    Ok((constant.map(|component| component / step), orders.into_iter().flatten().collect()))
 }
 
 fn accumulation(dependence: &Dependence, analysis: &Analysis) -> Option<Accumulation> {

@@ -24,7 +24,7 @@ use ir::{
 use isl::{self, Map};
 use itertools::Itertools;
 
-use crate::polyhedra::{Gaps, Solver, Timing, primed, priming};
+use crate::polyhedra::{Distances, Solver, Timing, primed, priming};
 pub use finding::Finding;
 pub use reduction::Reducible;
 pub use study::Study;
@@ -108,7 +108,7 @@ pub struct Analysis {
     /// The pairs for each condition, unless there are none. Many references share one.
     related: HashMap<Condition, Option<Map>>,
     /// A plan asks about the same loops again and again.
-    measured: RefCell<HashMap<Measure, Rc<Gaps>>>,
+    measured: RefCell<HashMap<Measure, Rc<Distances>>>,
 }
 
 pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
@@ -229,16 +229,16 @@ impl Analysis {
 
 impl Analysis {
     /// How far apart the dependences that must be kept from one statement to another lie, if there are any.
-    pub fn gaps(
+    pub fn distances(
         &self,
         statements: (StatementId, StatementId),
         ends: [Timing; 2],
         solver: &Solver,
-    ) -> isl::Result<Option<Rc<Gaps>>> {
+    ) -> isl::Result<Option<Rc<Distances>>> {
         let Some(pairs) = self.order.get(&statements) else { return Ok(None) };
         Ok(Some(match self.measured.borrow_mut().entry((statements, ends.clone())) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(place) => place.insert(Rc::new(Gaps::new(solver, pairs, ends)?)).clone(),
+            Entry::Vacant(place) => place.insert(Rc::new(Distances::new(solver, pairs, ends)?)).clone(),
         }))
     }
 

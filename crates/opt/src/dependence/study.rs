@@ -79,8 +79,8 @@ impl Study {
     /// Whether the ends may lie fewer than so many iterations apart, in the loop that carries it.
     pub fn may_be_nearer(&self, finding: &Finding, iterations: i64) -> bool {
         let it = &self.analysis.statements[finding.dependence.source.statement].loops[finding.level];
-        let gap = it.time().substitute(&priming(&[it.counter])) - it.time();
-        let is_near = (*finding.condition).clone() & Condition::less(gap, iterations * it.step.abs());
+        let distance = it.time().substitute(&priming(&[it.counter])) - it.time();
+        let is_near = (*finding.condition).clone() & Condition::less(distance, iterations * it.step.abs());
         self.solver.is_satisfiable(&is_near).unwrap_or(false)
     }
 

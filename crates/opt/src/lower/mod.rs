@@ -2,8 +2,8 @@
 
 mod buffers;
 mod data;
-mod kept;
 mod packing;
+mod promotion;
 mod runs;
 mod scan;
 mod store_flags;
@@ -16,7 +16,7 @@ use isl;
 use crate::dependence::Analysis;
 use crate::polyhedra::Solver;
 use crate::transform::Schedule;
-pub use tree::{Buffer, Code, Kept, Loop, Program, Stamp};
+pub use tree::{Buffer, Code, Loop, Program, Promoted, Stamp};
 
 /// Whether [`lower`] may fail for any other reason than the solver's budget.
 pub fn may_refuse(nest: &Nest, schedule: &Schedule) -> bool {

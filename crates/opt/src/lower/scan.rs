@@ -15,11 +15,11 @@ use itertools::Itertools;
 
 use super::buffers::Buffers;
 use super::data::data_touched;
-use super::kept::{Surroundings, keep_in_registers};
 use super::packing::Packer;
+use super::promotion::{Surroundings, keep_in_registers};
 use super::store_flags::flag_stores;
 use super::unswitch::unswitch;
-use super::{Code, Kept, Loop, Program, Stamp};
+use super::{Code, Loop, Program, Promoted, Stamp};
 use crate::dependence::{Analysis, Reducible};
 use crate::polyhedra::{Point, Range, Solver, axes};
 use crate::transform::{Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
@@ -249,7 +249,8 @@ impl<'a> Scanner<'a> {
         let inside = if regular { range.contains(&counter.into()) } else { Condition::TRUE };
         // The test need only be right where the range is not empty.
         let plain = Condition::all(inside.conjuncts().iter().filter(|part| part.is_linear()).cloned());
-        let given = place.known.intersect(&solver.shadow(&[], &[counter], &plain)?.parameters()?)?;
+        let given =
+            place.known.intersect(&solver.over_approximation(&[], &[counter], &plain)?.parameters()?)?;
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
         inner.surroundings.assume(&test);
@@ -291,7 +292,7 @@ impl<'a> Scanner<'a> {
             reductions,
             marks,
             work,
-            kept: Kept::default(),
+            promoted: Promoted::default(),
             body,
         };
         if let Some(count) = made.marks.parts {
@@ -344,7 +345,7 @@ impl<'a> Scanner<'a> {
             items.iter().map(|item| ([&item.counters[..], &item.hidden].concat(), place.holds(item)));
         let (mut parts, mut all) = (Vec::new(), solver.set(&[counter], &Condition::FALSE)?);
         for (hidden, placed) in placements.unique() {
-            let project = if among_tiles { Solver::shadow } else { Solver::projection };
+            let project = if among_tiles { Solver::over_approximation } else { Solver::projection };
             parts.push(project(solver, &[counter], &hidden, &placed)?.intersect_parameters(known)?);
             all = all.union(&parts[parts.len() - 1])?;
         }

@@ -70,14 +70,14 @@ pub struct Loop {
     pub reductions: Vec<Reduction>,
     /// Of the statements inside, over all runs of the loop.
     pub work: Work,
-    pub kept: Kept,
+    pub promoted: Promoted,
     pub body: Vec<Code>,
 }
 
 /// Elements that every iteration of a loop touches, and only by this spelling. They may stay in
 /// registers for the whole loop, also across the lanes and jammed iterations of the loops around it.
 #[derive(Debug, Clone, Default)]
-pub struct Kept {
+pub struct Promoted {
     pub accesses: Vec<Access>,
     /// The ranges of inner loops. If one is empty, the loop touches nothing.
     pub inner: Vec<Range>,
@@ -92,9 +92,9 @@ impl Loop {
         Code::assignments(&self.body).any(|it| it.target == *element)
     }
 
-    /// Where it touches the elements that it [keeps](Kept), if it runs through `range`.
-    pub fn touches_kept(&self, range: &Range) -> Condition {
-        Condition::all(self.kept.inner.iter().chain([range]).map(Range::is_entered))
+    /// Where it touches the elements that it [keeps](Promoted), if it runs through `range`.
+    pub fn touches_promoted(&self, range: &Range) -> Condition {
+        Condition::all(self.promoted.inner.iter().chain([range]).map(Range::is_entered))
     }
 
     pub fn leads_pipeline(&self) -> bool {
@@ -111,10 +111,10 @@ impl Loop {
     }
 
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
-        for range in self.kept.inner.iter_mut().chain([&mut self.range]) {
+        for range in self.promoted.inner.iter_mut().chain([&mut self.range]) {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
         }
-        self.kept.accesses.iter_mut().for_each(|access| access.substitute(value));
+        self.promoted.accesses.iter_mut().for_each(|access| access.substitute(value));
         self.window.iter_mut().flat_map(|it| it.iter_mut()).for_each(|end| end.substitute(value));
         for reduction in &mut self.reductions {
             reduction.cells.iter_mut().for_each(|cell| cell.substitute(value));
@@ -151,9 +151,9 @@ impl Code {
     pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
         match self {
             Self::Assign(assign, _) => assign.rewrite_accesses(change),
-            Self::Loop(Loop { kept, reductions, .. }) => {
+            Self::Loop(Loop { promoted, reductions, .. }) => {
                 let cells = reductions.iter_mut().flat_map(|it| &mut it.cells);
-                kept.accesses.iter_mut().chain(cells).for_each(&mut *change);
+                promoted.accesses.iter_mut().chain(cells).for_each(&mut *change);
             }
             Self::If(..) | Self::When(..) | Self::Let(..) | Self::Scope { .. } => {}
         }
@@ -174,7 +174,7 @@ impl Code {
     }
 
     /// Whether which statements run, here or further in, depends on `var`.
-    pub fn is_steered_by(&self, var: VarId) -> bool {
+    pub fn control_depends_on(&self, var: VarId) -> bool {
         Self::walk(std::slice::from_ref(self)).any(|code| match code {
             Self::Loop(it) => {
                 it.range.mentions(var)
@@ -261,7 +261,12 @@ impl Program {
             let code = turned.as_ref().unwrap_or(code);
             match code {
                 Code::Loop(Loop {
-                    counter, range: Range { first, last, step }, window, marks, kept, ..
+                    counter,
+                    range: Range { first, last, step },
+                    window,
+                    marks,
+                    promoted,
+                    ..
                 }) => {
                     let [first, last] = match window {
                         Some(ends) => ends.each_ref().map(|end| self.nest.show_expr(end)),
@@ -272,7 +277,8 @@ impl Program {
                         write!(f, " by {step}")?;
                     }
                     marks.describe(&self.nest).try_for_each(|mark| write!(f, ", {mark}"))?;
-                    kept.accesses
+                    promoted
+                        .accesses
                         .iter()
                         .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
                 }

@@ -54,6 +54,7 @@ use crate::polyhedra::Solver;
 pub use footprint::{Footprint, Level};
 pub use overlap::Region;
 pub use requirements::Requirements;
+pub use rounds::PointerResult;
 pub use scatter::Distinct;
 pub use transfers::Transfer;
 pub use written::{AsWritten, as_written};

@@ -17,9 +17,9 @@ pub enum Region {
         footprint: Footprint,
         written: bool,
     },
-    /// A variable or member, by its text, that a pointer could reach.
+    /// A variable or member that a pointer could reach.
     Variable {
-        text: String,
+        origin: Origin,
         bytes: i64,
         written: bool,
     },
@@ -31,7 +31,7 @@ impl Region {
     pub fn name<'a>(&'a self, nest: &'a Nest) -> &'a str {
         match self {
             Self::Elements { array, .. } => &nest.arrays[*array].name,
-            Self::Variable { text, .. } => text,
+            Self::Variable { origin, .. } => &origin.text,
             Self::Errno => "errno",
         }
     }
@@ -40,7 +40,7 @@ impl Region {
     pub fn key(&self) -> (Option<ArrayId>, Option<(String, bool)>) {
         match self {
             Self::Elements { array, .. } => (Some(*array), None),
-            Self::Variable { text, written, .. } => (None, Some((text.clone(), *written))),
+            Self::Variable { origin, written, .. } => (None, Some((origin.text.clone(), *written))),
             Self::Errno => (None, None),
         }
     }
@@ -75,7 +75,7 @@ struct Claim<'a> {
 
 impl Claim<'_> {
     fn variable(origin: &Origin, ty: Type, written: bool) -> Option<Self> {
-        let region = Some(Region::Variable { text: origin.text.clone(), bytes: ty.bytes.into(), written });
+        let region = Some(Region::Variable { origin: origin.clone(), bytes: ty.bytes.into(), written });
         let (origin, declared) = (origin.clone(), origin.behind.is_empty());
         origin.addressable.then_some(Self {
             origin,

@@ -13,6 +13,7 @@ use itertools::Itertools;
 use super::boxes::CounterBox;
 use super::counters::{CounterResult, final_counters};
 use super::overlap::{Region, disjoint_regions};
+use super::rounds::{PointerResult, pointer_results};
 use super::scatter::Distinct;
 use super::transfers::{self, Transfer};
 use crate::polyhedra::Solver;
@@ -32,6 +33,7 @@ pub struct Requirements {
     /// Empty unless the nest is for a device.
     pub transfers: Vec<Transfer>,
     pub counter_results: Vec<CounterResult>,
+    pub pointer_results: Vec<PointerResult>,
 }
 
 pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requirements, Refusal>> {
@@ -102,6 +104,7 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requiremen
         disjoint,
         transfers,
         counter_results,
+        pointer_results: pointer_results(nest),
         ..Requirements::default()
     }))
 }

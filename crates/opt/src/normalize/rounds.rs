@@ -1,9 +1,29 @@
 //! Unrolls a loop whose buffers change places, so that each of its iterations is one whole round of them.
 
 use ir::{
-    Affine, Condition, Expr, Loop, Nest, Node, Reason, Refusal, Rotation, Type, Var, VarKind, change_inputs,
-    walk,
+    Affine, Condition, Expr, Loop, Nest, Node, Origin, Reason, Refusal, Rotation, Type, Var, VarKind,
+    change_inputs, walk,
 };
+
+/// A pointer of the code around the nest that must be left with another value.
+#[derive(Debug, Clone)]
+pub struct PointerResult {
+    pub pointer: Origin,
+    /// When it ends with the value that each other pointer had on entry.
+    pub values: Vec<(Condition, Origin)>,
+}
+
+pub fn pointer_results(nest: &Nest) -> Vec<PointerResult> {
+    let Some(rotation) = &nest.rotation else { return vec![] };
+    let result = |(pointer, buffers): &(Origin, Vec<Origin>)| {
+        let values = rotation.endings.iter().cloned().zip(buffers.iter().cloned());
+        PointerResult {
+            pointer: pointer.clone(),
+            values: values.filter(|(_, buffer)| buffer != pointer).collect(),
+        }
+    };
+    rotation.pointers.iter().map(result).collect()
+}
 
 pub fn unroll_rounds(nest: &mut Nest) -> Result<(), Refusal> {
     let Some(mut rotation) = nest.rotation.take() else { return Ok(()) };

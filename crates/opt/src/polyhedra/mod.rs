@@ -4,7 +4,7 @@
 //! other variable in the condition is a parameter.
 
 mod budget;
-mod gaps;
+mod distances;
 mod points;
 mod read;
 mod write;
@@ -17,7 +17,7 @@ use isl::{self, Dim, Map, Set};
 use itertools::Itertools;
 
 pub use budget::Budget;
-pub use gaps::{Gaps, Timing};
+pub use distances::{Distances, Timing};
 pub use points::count_points;
 pub use read::{Point, Range};
 
@@ -98,7 +98,12 @@ impl Solver {
     }
 
     /// A superset of the [projection](Self::projection), which is cheap to find and to describe even among tiles.
-    pub fn shadow(&self, dimensions: &[VarId], hidden: &[VarId], condition: &Condition) -> isl::Result<Set> {
+    pub fn over_approximation(
+        &self,
+        dimensions: &[VarId],
+        hidden: &[VarId],
+        condition: &Condition,
+    ) -> isl::Result<Set> {
         let terms = condition.values().into_iter().flat_map(Affine::terms);
         let floors =
             terms.map(|(atom, _)| atom).filter(|atom| matches!(atom, Atom::Floor(..))).unique().collect_vec();

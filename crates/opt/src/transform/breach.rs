@@ -28,7 +28,7 @@ pub struct Collision {
 }
 
 impl Collision {
-    /// In the plainest of the `suspects` that has any, two iterations whose gaps pass the test.
+    /// In the plainest of the `suspects` that has any, two iterations whose distances pass the test.
     pub(super) fn find(
         suspects: impl Iterator<Item = usize>,
         [source, sink]: &[Timing; 2],
@@ -39,11 +39,11 @@ impl Collision {
     ) -> isl::Result<Option<Self>> {
         let prime = priming(&sink.counters);
         // The blocks of a partition may or may not end between the two.
-        let gaps = source.rows.iter().zip(&sink.rows).map(|(early, late)| {
-            let gap = late.without_parts().substitute(&prime) - early.without_parts();
-            [gap].into_iter().chain(early.is_part().then(Affine::default))
+        let distances = source.rows.iter().zip(&sink.rows).map(|(early, late)| {
+            let distance = late.without_parts().substitute(&prime) - early.without_parts();
+            [distance].into_iter().chain(early.is_part().then(Affine::default))
         });
-        let breaks = Condition::any(gaps.multi_cartesian_product().map(|gaps| test(&gaps)));
+        let breaks = Condition::any(distances.multi_cartesian_product().map(|distances| test(&distances)));
         let wrong = source.filter.clone() & sink.filter.substitute(&prime) & breaks;
         let obscurity = |&nth: &usize| {
             let dependence = &analysis.dependences[nth];

@@ -59,15 +59,15 @@ fn links(
     analysis: &Analysis,
     solver: &Solver,
 ) -> isl::Result<Vec<(usize, usize)>> {
-    let together = |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]);
+    let together = |distance: &[Affine]| Condition::same(distance, &vec![0.into(); depth]);
     let placed =
         body.chunks(1).enumerate().flat_map(|(part, it)| leaves(it).into_iter().map(move |it| (part, it)));
     let (placed, mut links) = (placed.collect_vec(), Vec::new());
     for (&(from, source), &(to, sink)) in placed.iter().cartesian_product(&placed).filter(|(a, b)| a.0 != b.0)
     {
         let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth));
-        let gaps = analysis.gaps((source.statement, sink.statement), ends, solver)?;
-        if gaps.map_or(Ok(false), |gaps| gaps.admit(together))? {
+        let distances = analysis.distances((source.statement, sink.statement), ends, solver)?;
+        if distances.map_or(Ok(false), |distances| distances.admit(together))? {
             links.push((from, to));
         }
     }

@@ -4,7 +4,7 @@ use ir::{Affine, Condition, Statement, gcd};
 use isl;
 use itertools::Itertools;
 use opt::dependence::Dependence;
-use opt::polyhedra::{Gaps, primed, priming};
+use opt::polyhedra::{Distances, primed, priming};
 use opt::transform::{Leaf, LoopId, Step};
 use report::{Distance, Stage};
 
@@ -54,12 +54,12 @@ fn distances(draft: &Draft) -> isl::Result<Vec<Distance>> {
 /// Both ends are in one iteration of the loops outside `level`, and not of the one there, if there is one.
 fn carried_at(level: usize, from: &Statement, to: &Statement) -> Condition {
     let (counters, depth) = (to.counters(), from.common_depth(to));
-    let gaps = from.loops[..depth]
+    let distances = from.loops[..depth]
         .iter()
         .map(|it| it.time().substitute(&priming(&counters)) - it.time())
         .collect_vec();
-    Condition::same(&gaps, &vec![0.into(); level])
-        & gaps.get(level).map_or(Condition::TRUE, |gap| Condition::less(0, gap))
+    Condition::same(&distances, &vec![0.into(); level])
+        & distances.get(level).map_or(Condition::TRUE, |distance| Condition::less(0, distance))
 }
 
 /// None if the ends share no loop, or these pieces of their statements never meet.
@@ -71,15 +71,17 @@ fn measure(
 ) -> isl::Result<Option<Distance>> {
     let statements = &draft.analysis().statements;
     let depth = path.iter().zip(other).take_while(|(a, b)| a == b).count();
-    let gaps = Gaps::new(draft.solver, pairs, [source, sink].map(|leaf| leaf.timing(statements, depth)))?;
-    if depth == 0 || !gaps.admit(|_| Condition::TRUE)? {
+    let distances =
+        Distances::new(draft.solver, pairs, [source, sink].map(|leaf| leaf.timing(statements, depth)))?;
+    if depth == 0 || !distances.admit(|_| Condition::TRUE)? {
         return Ok(None);
     }
     let bounds = (0..depth).map(|level| {
-        let (least, greatest) = gaps.range(|_| Condition::TRUE, |gaps| gaps[level].clone())?;
+        let (least, greatest) = distances.range(|_| Condition::TRUE, |distances| distances[level].clone())?;
         let step = stride(&source.rows[level], &statements[source.statement]);
-        let in_iterations =
-            least.filter(|&gap| greatest == Some(gap) && gap % step == 0).map(|gap| gap / step);
+        let in_iterations = least
+            .filter(|&distance| greatest == Some(distance) && distance % step == 0)
+            .map(|distance| distance / step);
         Ok((in_iterations.or(least), in_iterations.or(greatest)))
     });
     let bounds: Vec<_> = bounds.collect::<isl::Result<_>>()?;

@@ -183,9 +183,10 @@ fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<V
 
 /// The factors and offsets that would just cancel a distance of the witness, or just outdo it.
 fn amounts(Collision { witness, .. }: &Collision) -> Vec<i64> {
-    let gaps = witness.source.iter().zip(&witness.sink).map(|(early, late)| late.1.abs_diff(early.1));
-    let gaps = gaps.filter(|&gap| gap != 0).chain([1]).collect_vec();
-    let ratios = gaps.iter().cartesian_product(&gaps).map(|(long, &short)| long.div_ceil(short) as i64);
+    let distances = witness.source.iter().zip(&witness.sink).map(|(early, late)| late.1.abs_diff(early.1));
+    let distances = distances.filter(|&distance| distance != 0).chain([1]).collect_vec();
+    let ratios =
+        distances.iter().cartesian_product(&distances).map(|(long, &short)| long.div_ceil(short) as i64);
     let sizes = ratios.flat_map(|it| [it, it + 1]).sorted().dedup().collect_vec();
     sizes.iter().copied().chain(sizes.iter().map(|size| -size)).collect()
 }

@@ -13,7 +13,7 @@ use super::breach::{Breach, Collision};
 use super::marks::clash;
 use super::{Leaf, LoopId, Schedule, Site, leaves};
 use crate::dependence::{Analysis, Dependence, Kind, Reducible};
-use crate::polyhedra::{Gaps, Solver, Timing};
+use crate::polyhedra::{Distances, Solver, Timing};
 pub use sharing::shared_reductions;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -88,12 +88,13 @@ fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
 /// Whether some dependence leads from one iteration of the loop to another.
 pub fn carries(schedule: &Schedule, id: LoopId, analysis: &Analysis, solver: &Solver) -> isl::Result<bool> {
     let (inside, depth) = (leaves(schedule.inside(id)), schedule.depth(id));
-    let crosses =
-        |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & Condition::less(0, &gap[depth]);
+    let crosses = |distance: &[Affine]| {
+        Condition::same(distance, &vec![0.into(); depth]) & Condition::less(0, &distance[depth])
+    };
     for (source, sink) in inside.iter().cartesian_product(&inside) {
         let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth + 1));
-        let gaps = analysis.gaps((source.statement, sink.statement), ends, solver)?;
-        if gaps.map_or(Ok(false), |gaps| gaps.admit(crosses))? {
+        let distances = analysis.distances((source.statement, sink.statement), ends, solver)?;
+        if distances.map_or(Ok(false), |distances| distances.admit(crosses))? {
             return Ok(true);
         }
     }
@@ -130,7 +131,7 @@ struct Pair<'a> {
 /// For each loop, the reductions of which its lanes or threads each keep a part.
 type Partial<'a> = BTreeMap<LoopId, Vec<&'a Reducible>>;
 
-/// A condition on the gaps in the loops around both ends.
+/// A condition on the distances in the loops around both ends.
 type Test<'a> = &'a dyn Fn(&[Affine]) -> Condition;
 type Choice<'a> = &'a dyn Fn(&Dependence) -> bool;
 
@@ -184,8 +185,8 @@ impl Checker<'_> {
     }
 
     /// `time(sink) - time(source)` in the loops around both.
-    fn gaps(&self, pair: &Pair, dependences: &Map) -> isl::Result<Gaps> {
-        Gaps::new(self.solver, dependences, self.ends(pair))
+    fn distances(&self, pair: &Pair, dependences: &Map) -> isl::Result<Distances> {
+        Distances::new(self.solver, dependences, self.ends(pair))
     }
 
     fn ends(&self, pair: &Pair) -> [Timing; 2] {
@@ -193,65 +194,78 @@ impl Checker<'_> {
     }
 
     fn pair(&self, pair: &Pair) -> Result {
-        let Some(gaps) =
-            self.analysis.gaps((pair.source.statement, pair.sink.statement), self.ends(pair), self.solver)?
+        let Some(distances) = self.analysis.distances(
+            (pair.source.statement, pair.sink.statement),
+            self.ends(pair),
+            self.solver,
+        )?
         else {
             return Ok(());
         };
         let zero = vec![Affine::default(); pair.loops.len()];
-        let backward = |gap: &[Affine]| {
+        let backward = |distance: &[Affine]| {
             Condition::any([
-                Condition::precedes(gap, &zero),
-                Condition::same(gap, &zero) & (!pair.in_order).into(),
+                Condition::precedes(distance, &zero),
+                Condition::same(distance, &zero) & (!pair.in_order).into(),
             ])
         };
         let binds = |dependence: &Dependence| {
             self.analysis.reducibles.iter().all(|it| it.is_ordered() || !it.covers(dependence))
         };
-        if gaps.admit(backward)? {
+        if distances.admit(backward)? {
             self.object(pair, None, &backward, &binds)?;
         }
         let header = |level: usize| &self.schedule.headers[pair.loops[level]];
         for level in 0..pair.loops.len() {
             let marks = &header(level).marks;
-            let carried =
-                |gap: &[Affine]| Condition::same(&gap[..level], &zero) & Condition::less(0, &gap[level]);
+            let carried = |distance: &[Affine]| {
+                Condition::same(&distance[..level], &zero) & Condition::less(0, &distance[level])
+            };
             // Jamming orders by the inner loops first, and lanes erase the order of a loop among those.
-            let overtaken = |gap: &[Affine]| {
-                let unlaned = (level + 1..gap.len()).filter(|&inner| header(inner).marks.vectors.is_none());
-                let unlaned = unlaned.map(|inner| gap[inner].clone()).collect_vec();
-                carried(gap) & Condition::any([backward(&gap[level + 1..]), backward(&unlaned)])
+            let overtaken = |distance: &[Affine]| {
+                let unlaned =
+                    (level + 1..distance.len()).filter(|&inner| header(inner).marks.vectors.is_none());
+                let unlaned = unlaned.map(|inner| distance[inner].clone()).collect_vec();
+                carried(distance) & Condition::any([backward(&distance[level + 1..]), backward(&unlaned)])
             };
             // Lanes keep a dependence that also leads forward through the loops inside, unless those are jammed.
             let inside_is_plain =
                 (level + 1..pair.loops.len()).all(|inner| header(inner).marks.jam.is_none());
-            let abreast = |gap: &[Affine]| {
-                carried(gap)
-                    & !(Condition::precedes(&zero[level + 1..], &gap[level + 1..]) & inside_is_plain.into())
+            let abreast = |distance: &[Affine]| {
+                carried(distance)
+                    & !(Condition::precedes(&zero[level + 1..], &distance[level + 1..])
+                        & inside_is_plain.into())
             };
             // A pipeline waits for all that lies no further along the next loop.
             let leads = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
-            let races = |gap: &[Affine]| {
-                if leads { carried(gap) & Condition::less(&gap[level + 1], 0) } else { carried(gap) }
+            let races = |distance: &[Affine]| {
+                if leads {
+                    carried(distance) & Condition::less(&distance[level + 1], 0)
+                } else {
+                    carried(distance)
+                }
             };
             let carrier = |how| Some((header(level).name.clone(), how));
-            if marks.stretch.is_some() && gaps.admit(carried)? {
+            if marks.stretch.is_some() && distances.admit(carried)? {
                 self.object(pair, carrier("shared"), &carried, &binds)?;
             }
             let binds_threads =
                 |dependence: &Dependence| binds(dependence) && !pair.is_relaxed(level, dependence);
-            if marks.parallel && gaps.admit(races)? && self.admits(pair, &races, &binds_threads)? {
+            if marks.parallel && distances.admit(races)? && self.admits(pair, &races, &binds_threads)? {
                 self.object(pair, carrier("parallel"), &races, &binds_threads)?;
             }
             let binds_lanes = |dependence: &Dependence| !self.lanes_keep(pair, level, dependence);
-            if marks.vectors.is_some() && gaps.admit(abreast)? && self.admits(pair, &abreast, &binds_lanes)? {
+            if marks.vectors.is_some()
+                && distances.admit(abreast)?
+                && self.admits(pair, &abreast, &binds_lanes)?
+            {
                 self.object(pair, carrier("vectorized"), &abreast, &binds_lanes)?;
             }
-            if marks.jam.is_some() && gaps.admit(overtaken)? {
+            if marks.jam.is_some() && distances.admit(overtaken)? {
                 self.object(pair, carrier("jammed"), &overtaken, &binds)?;
             }
             // An iteration must not pack a value that it has yet to write.
-            let within = |gap: &[Affine]| Condition::same(&gap[..=level], &zero);
+            let within = |distance: &[Affine]| Condition::same(&distance[..=level], &zero);
             let packed = self.packed_reads(pair, level);
             let feeds = |it: &Dependence| it.kind == Kind::Flow && packed.contains(&it.sink.reference.access);
             if self.admits(pair, &within, &feeds)? {
@@ -261,17 +275,17 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Whether one of the dependences of the pair that `matter` may have gaps that pass the test.
+    /// Whether one of the dependences of the pair that `matter` may have distances that pass the test.
     fn admits(&self, pair: &Pair, test: Test, matters: Choice) -> isl::Result<bool> {
         for dependence in self.analysis.dependences.iter().filter(|it| pair.has(it) && matters(it)) {
-            if self.gaps(pair, &dependence.pairs)?.admit(test)? {
+            if self.distances(pair, &dependence.pairs)?.admit(test)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The quick tests have found that some dependence that matters may have gaps that pass the test.
+    /// The quick tests have found that some dependence that matters may have distances that pass the test.
     fn object(
         &self,
         pair: &Pair,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Checker, Pair, Result, Violation};
 use crate::dependence::{Analysis, Dependence, Kind, Reducible};
-use crate::polyhedra::{Gaps, Solver};
+use crate::polyhedra::{Distances, Solver};
 use crate::transform::{Leaf, LoopId, Schedule, leaves};
 
 /// The reductions whose updates a loop spreads over lanes or threads.
@@ -21,8 +21,9 @@ pub fn shared_reductions<'a>(
         return Ok(vec![]);
     }
     let (inside, depth) = (leaves(schedule.inside(id)), schedule.depth(id));
-    let crosses =
-        |gap: &[Affine]| Condition::same(gap, &vec![0.into(); depth]) & !Condition::equal(&gap[depth], 0);
+    let crosses = |distance: &[Affine]| {
+        Condition::same(distance, &vec![0.into(); depth]) & !Condition::equal(&distance[depth], 0)
+    };
     let mut shared = Vec::new();
     'reductions: for reducible in &analysis.reducibles {
         // The updates of one cell stay in one iteration if its subscripts say which.
@@ -40,7 +41,7 @@ pub fn shared_reductions<'a>(
                 .map(|end| inside.iter().filter(|leaf| leaf.statement == end.statement).collect_vec());
             for (source, sink) in sources.into_iter().cartesian_product(sinks) {
                 let ends = [source, sink].map(|leaf| leaf.timing(&analysis.statements, depth + 1));
-                if Gaps::new(solver, &dependence.pairs, ends)?.admit(crosses)? {
+                if Distances::new(solver, &dependence.pairs, ends)?.admit(crosses)? {
                     shared.push(reducible);
                     continue 'reductions;
                 }
@@ -166,11 +167,11 @@ impl<'a> Checker<'a> {
                     _ => 0,
                 };
                 let ends = [test, update].map(|leaf| leaf.timing(&self.analysis.statements, shared_levels));
-                let are_apart = |gap: &[Affine]| match shared_levels {
+                let are_apart = |distance: &[Affine]| match shared_levels {
                     0 => Condition::TRUE,
-                    _ => !Condition::same(gap, &vec![0.into(); levels]),
+                    _ => !Condition::same(distance, &vec![0.into(); levels]),
                 };
-                if Gaps::new(self.solver, &dependence.pairs, ends)?.admit(are_apart)? {
+                if Distances::new(self.solver, &dependence.pairs, ends)?.admit(are_apart)? {
                     let why = "lanes or threads can share a minimum or maximum only if its test stays with its updates";
                     return Err(Violation::Marks(update.name.clone(), why));
                 }

@@ -1,6 +1,6 @@
 //! How far apart in time the two ends of a relation lie.
 //!
-//! Exact reasoning about the numbers of tiles is slow. So the gap between `floor(a / s)` and
+//! Exact reasoning about the numbers of tiles is slow. So the distance between `floor(a / s)` and
 //! `floor(b / s)` is taken to be any `g` with `|b - a - s*g| < s`, which loses only where in its tile
 //! each end falls. Conditions on tiles do need that, and are asked exactly when the answer depends on them.
 
@@ -23,18 +23,18 @@ pub struct Timing {
 }
 
 /// `{ time(y) - time(x) : x -> y }`, or a little more.
-pub struct Gaps {
+pub struct Distances {
     solver: Solver,
     pairs: Map,
     ends: [Timing; 2],
     loose: Set,
-    /// The gap in each row, in terms of the dimensions of `loose`.
-    gaps: Vec<Affine>,
+    /// The distance in each row, in terms of the dimensions of `loose`.
+    distances: Vec<Affine>,
     exact: OnceCell<Set>,
     answers: RefCell<HashMap<Condition, bool>>,
 }
 
-impl Gaps {
+impl Distances {
     /// Both ends have the same number of rows.
     pub fn new(solver: &Solver, pairs: &Map, ends: [Timing; 2]) -> Result<Self> {
         let mut forms = Forms::default();
@@ -42,8 +42,8 @@ impl Gaps {
         // A tile's number that stands alone in a row shows which ones belong together.
         rows.iter()
             .sorted_by_key(|(first, _)| first.terms().count())
-            .for_each(|&(first, second)| _ = forms.gap(first, second));
-        let gaps = rows.into_iter().map(|(first, second)| forms.gap(first, second)).collect();
+            .for_each(|&(first, second)| _ = forms.distance(first, second));
+        let distances = rows.into_iter().map(|(first, second)| forms.distance(first, second)).collect();
 
         let measured = forms
             .list
@@ -76,20 +76,20 @@ impl Gaps {
             pairs: pairs.clone(),
             ends,
             loose,
-            gaps,
+            distances,
             exact: OnceCell::new(),
             answers: RefCell::default(),
         })
     }
 
-    /// Whether some pair may have gaps that pass the test. A "no" is always true.
+    /// Whether some pair may have distances that pass the test. A "no" is always true.
     pub fn admit(&self, test: impl Fn(&[Affine]) -> Condition) -> Result<bool> {
-        let question = test(&values(&axes(self.gaps.len())));
+        let question = test(&values(&axes(self.distances.len())));
         if let Some(&known) = self.answers.borrow().get(&question) {
             return Ok(known);
         }
         let answer = question != Condition::FALSE
-            && self.solver.admits(&self.loose, &test(&self.gaps))?
+            && self.solver.admits(&self.loose, &test(&self.distances))?
             && (self.ends.iter().all(|end| end.filter.is_linear())
                 || self.ends[0].rows.iter().any(Affine::is_part)
                 || self.solver.admits(self.exact()?, &question)?);
@@ -103,8 +103,8 @@ impl Gaps {
         }
         let [from, to] =
             self.ends.each_ref().map(|end| self.solver.function(&end.counters, &end.rows, &end.filter));
-        let gaps = self.pairs.apply_domain(&from?)?.apply_range(&to?)?.deltas()?;
-        Ok(self.exact.get_or_init(|| gaps))
+        let distances = self.pairs.apply_domain(&from?)?.apply_range(&to?)?.deltas()?;
+        Ok(self.exact.get_or_init(|| distances))
     }
 
     /// The least and the greatest `value` among the pairs that pass the test, where there are such bounds.
@@ -117,7 +117,7 @@ impl Gaps {
         let measure = self.solver.relation(
             &all,
             &[result],
-            &(test(&self.gaps) & Condition::equal(result, value(&self.gaps))),
+            &(test(&self.distances) & Condition::equal(result, value(&self.distances))),
         )?;
         self.loose.apply(&measure)?.range(0)
     }
@@ -127,7 +127,7 @@ fn without_sizes(set: Set) -> Result<Set> {
     set.project_out(Dim::Parameter, 0, set.dimensions(Dim::Parameter)?)?.coalesce()
 }
 
-/// A quantity at both ends, whose gap is one dimension.
+/// A quantity at both ends, whose distance is one dimension.
 #[derive(PartialEq)]
 enum Form {
     Plain([Affine; 2]),
@@ -149,8 +149,8 @@ impl Forms {
         axes(at + 1)[at].into()
     }
 
-    fn gap(&mut self, first: &Affine, second: &Affine) -> Affine {
-        let (mut rest, mut gap) = ([first.clone(), second.clone()], Affine::default());
+    fn distance(&mut self, first: &Affine, second: &Affine) -> Affine {
+        let (mut rest, mut distance) = ([first.clone(), second.clone()], Affine::default());
         let is_paired = |list: &[Form], atom: &Atom| {
             list.iter().any(|form| matches!(form, Form::Tile([own, _]) if own == atom))
         };
@@ -168,7 +168,7 @@ impl Forms {
                 rest[0].clone() - Affine::from(atom.clone()) * factor,
                 rest[1].clone() - Affine::from(other.clone()) * factor,
             ];
-            let (points, tiles) = (self.gap(early, &late), self.axis(Form::Tile([atom.clone(), other])));
+            let (points, tiles) = (self.distance(early, &late), self.axis(Form::Tile([atom.clone(), other])));
             self.ties.push(match first.is_part() {
                 true => Condition::any([
                     Condition::between(0, &tiles, &points),
@@ -176,8 +176,8 @@ impl Forms {
                 ]),
                 false => Condition::between(1 - size, &(points - tiles.clone() * *size), size - 1),
             });
-            gap = gap + tiles * factor;
+            distance = distance + tiles * factor;
         }
-        if rest == [0.into(), 0.into()] { gap } else { gap + self.axis(Form::Plain(rest)) }
+        if rest == [0.into(), 0.into()] { distance } else { distance + self.axis(Form::Plain(rest)) }
     }
 }

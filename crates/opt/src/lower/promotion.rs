@@ -4,7 +4,7 @@ use ir::{Access, ArrayId, Condition, Expr, Nest, Reference, VarId};
 use isl;
 use itertools::Itertools;
 
-use super::{Code, Kept, Loop};
+use super::{Code, Loop, Promoted};
 use crate::polyhedra::{Solver, primed, priming};
 use crate::transform::Marks;
 
@@ -53,19 +53,20 @@ pub fn keep_in_registers(
 ) -> isl::Result<()> {
     // Lanes or jammed iterations that part ways would spell their elements differently.
     let diverges =
-        around.blocked.iter().any(|&counter| it.body.iter().any(|code| code.is_steered_by(counter)));
+        around.blocked.iter().any(|&counter| it.body.iter().any(|code| code.control_depends_on(counter)));
     if diverges || it.marks.parallel || it.marks.pipelined {
         return Ok(());
     }
     if let [Code::Loop(inner)] = &mut it.body[..] {
-        let fixed = !inner.kept.inner.iter().chain([&inner.range]).any(|range| range.mentions(it.counter))
-            && !inner.kept.accesses.iter().any(|access| access.mentions(it.counter));
-        if fixed && inner.window.is_none() && !it.marks.is_blocked() && !inner.kept.accesses.is_empty() {
-            it.kept = std::mem::take(&mut inner.kept);
-            it.kept.inner.push(inner.range.clone());
+        let fixed =
+            !inner.promoted.inner.iter().chain([&inner.range]).any(|range| range.mentions(it.counter))
+                && !inner.promoted.accesses.iter().any(|access| access.mentions(it.counter));
+        if fixed && inner.window.is_none() && !it.marks.is_blocked() && !inner.promoted.accesses.is_empty() {
+            it.promoted = std::mem::take(&mut inner.promoted);
+            it.promoted.inner.push(inner.range.clone());
         }
     } else if !Code::walk(&it.body).any(|code| matches!(code, Code::Loop(_) | Code::Let(..))) {
-        it.kept = Kept { accesses: invariant_accesses(it, around, nest, solver)?, inner: vec![] };
+        it.promoted = Promoted { accesses: invariant_accesses(it, around, nest, solver)?, inner: vec![] };
     }
     Ok(())
 }
@@ -81,7 +82,7 @@ fn invariant_accesses(
     let in_subscripts =
         references.iter().flat_map(|it| &it.access.subscripts).flat_map(|it| it.loads()).collect_vec();
 
-    let mut kept = Vec::new();
+    let mut promoted = Vec::new();
     for access in references.iter().filter(|it| it.is_unconditional()).map(|it| &it.access).unique() {
         let (own, others): (Vec<_>, Vec<_>) = references
             .iter()
@@ -101,10 +102,10 @@ fn invariant_accesses(
         }
         let rivals = others.into_iter().filter(|it| written || it.writes);
         if !may_meet(access, written, rivals, around, solver)? {
-            kept.push(access.clone());
+            promoted.push(access.clone());
         }
     }
-    Ok(kept)
+    Ok(promoted)
 }
 
 /// Whether one step of the loop reaches the element of `access` under another spelling.
