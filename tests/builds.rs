@@ -1,8 +1,6 @@
 //! The launcher in real builds: compiler flags, build systems, wrappers and other targets.
 
-mod common;
-
-use common::{CLANG, EXACT, Folder, LOOPWRIGHT, in_project};
+use crate::common::{CLANG, EXACT, Folder, LOOPWRIGHT, in_project};
 
 const KERNEL: &str = "#include \"kernel.h\"
 void relax(int n, double *out, const double *in) {
@@ -380,7 +378,7 @@ fn no_address_is_formed_from_an_array_that_is_null() {
 #[test]
 #[cfg(target_arch = "x86_64")]
 fn nested_choices_do_not_crash_gcc_under_sse2() {
-    let source = common::in_project("tests/programs/host_bugs.c");
+    let source = crate::common::in_project("tests/programs/host_bugs.c");
     let compiler = ["gcc", "-O3", "-march=x86-64", "-ffp-contract=off"];
     let trace = Folder::new().same(&compiler, source.to_str().unwrap(), &[]);
     assert!(trace.contains("host_bugs.c:9: ran fast"), "{trace}");

@@ -1,9 +1,8 @@
 //! The commands as a user meets them, with good input and bad.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, in_project};
 use serde_json::json;
+
+use crate::common::{Folder, LOOPWRIGHT, in_project};
 
 const PROGRAM: &str = r#"#include <stdio.h>
 static double a[300][300];

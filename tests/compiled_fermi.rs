@@ -1,9 +1,8 @@
 //! C as PTX: on the simulated GPU, from `opt`, and in a program that is built without nvcc.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, read_in_project};
 use itertools::Itertools;
+
+use crate::common::{Folder, LOOPWRIGHT, read_in_project};
 
 fn folder() -> Folder {
     Folder::with(&[

@@ -1,9 +1,8 @@
 //! C on the vector machine: `opt`, `explain` and `sim`.
 
-mod common;
-
-use common::{Folder, Ran, read_in_project};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, Ran, read_in_project};
 
 fn example(name: &str) -> String {
     read_in_project(&format!("examples/vmips/{name}.c"))

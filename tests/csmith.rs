@@ -1,10 +1,8 @@
 //! Csmith's programs through the launcher. Few of their loops can gain, but they try the front end on all of C.
 //!
-//! `SEEDS=0..1100 cargo test --release --test csmith -- --ignored --nocapture` tries more.
+//! `SEEDS=0..1100 cargo test --release --test suite csmith:: -- --ignored --nocapture` tries more.
 
-mod common;
-
-use common::{EXACT, Folder, LOOPWRIGHT, seeds};
+use crate::common::{EXACT, Folder, LOOPWRIGHT, seeds};
 
 #[test]
 #[ignore = "needs Csmith"]

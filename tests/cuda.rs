@@ -1,10 +1,9 @@
 //! `--target cuda` with nvcc but no GPU. `device/driver.cpp` stands in for the driver, and runs the kernels on the CPU.
 
-mod common;
 #[path = "../benches/gpu/prepare.rs"]
 mod prepare;
 
-use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project, read_in_project, sources};
+use crate::common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project, read_in_project, sources};
 
 const SMALL: &str = r#"#include <stdio.h>
 static double x[300], y[300];
@@ -94,7 +93,7 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
             folder.run_with(&[("LOOPWRIGHT_TRACE", "1"), ("FAIL", &format!("{nth} {code}"))], &["./ours"])
         };
         let runs = (1..).map(run).take_while(|ran| ran.err.contains("the driver failed"));
-        let check = |ran: common::Ran| {
+        let check = |ran: crate::common::Ran| {
             let has_stopped = ran.status == Some(1) && ran.err.contains("while it returned its results");
             assert!(has_stopped || (ran.status, &ran.out) == (Some(0), &wanted), "{ran:?}");
             ran.err
@@ -124,7 +123,7 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
 #[ignore = "needs nvcc"]
 fn constants_are_those_of_the_header() {
     let runtime = read_in_project("crates/codegen/src/gpu/runtime/cuda.c");
-    let assertions = common::constants_as_assertions(&runtime);
+    let assertions = crate::common::constants_as_assertions(&runtime);
     assert!(assertions.contains("OUT_OF_MEMORY"));
     Folder::with(&[("a.c", &format!("#include <cuda.h>\n{assertions}"))]).quietly(&["nvcc", "-c", "a.c"]);
 }

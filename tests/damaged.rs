@@ -1,9 +1,8 @@
 //! Seeded damage to each kind of text that Loopwright parses by itself. `SEEDS=0..5000` tries more.
 
-mod common;
-
-use common::{EXACT, Folder, LOOPWRIGHT, Ran, files, seeds};
 use fastrand::Rng;
+
+use crate::common::{EXACT, Folder, LOOPWRIGHT, Ran, files, seeds};
 
 const ODD_WORDS: [&str; 24] = [
     "",

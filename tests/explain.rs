@@ -1,10 +1,9 @@
 //! `loopwright explain` as a user meets it: its formats, its filters, whole projects and bad input.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT};
 use itertools::Itertools;
 use serde_json::{Value, json};
+
+use crate::common::{Folder, LOOPWRIGHT};
 
 const PROGRAM: &str = "double A[101], B[100][100];
 void first(void) {
@@ -194,7 +193,7 @@ fn sarif_gives_places_by_uri_and_character() {
 fn sarif_validates_against_its_schema() {
     let folder = Folder::with(&[("a b.c", PROGRAM), ("empty.c", "int x;")]);
     let (schema, other) =
-        (std::env::var("SARIF_SCHEMA").unwrap(), common::in_project("tests/verdicts/openmp.c"));
+        (std::env::var("SARIF_SCHEMA").unwrap(), crate::common::in_project("tests/verdicts/openmp.c"));
     for source in ["a b.c", "empty.c", other.to_str().unwrap()] {
         folder.write("log.sarif", explain(&folder, &["--format", "sarif", source]));
         folder.quietly(&[

@@ -1,9 +1,8 @@
 //! The simulator runs what nvcc makes of `tests/fermi/kernels.cu`.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, in_project};
 use itertools::Itertools;
+
+use crate::common::{Folder, LOOPWRIGHT, in_project};
 
 const N: usize = 128;
 

@@ -1,11 +1,10 @@
 //! Seeded random nests, compiled to PTX and run on the simulated GPU against the reference interpreter.
 //! `SEEDS=100..200` tries more.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, seeds};
 use fastrand::Rng;
 use itertools::Itertools;
+
+use crate::common::{Folder, LOOPWRIGHT, seeds};
 
 /// The generator's nests, each with what the comments on its kernels are to say.
 const SHAPES: [(Shape, &str); 6] = [

@@ -1,10 +1,9 @@
 //! Seeded random nests, compiled for the vector machine and run against the reference interpreter.
 //! `SEEDS=100..200` tries more.
 
-mod common;
-
-use common::{Folder, seeds};
 use fastrand::Rng;
+
+use crate::common::{Folder, seeds};
 
 const LENGTHS: &str = "n=0,1,63,64,65,300";
 const PARAMETERS: &str =

@@ -1,11 +1,9 @@
 //! Interrupts, a full disk, no memory, and awkward names.
 
-mod common;
-
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use common::{EXACT, Folder, LOOPWRIGHT, in_project};
+use crate::common::{EXACT, Folder, LOOPWRIGHT, in_project};
 
 const PROGRAM: &str = r#"#include <stdio.h>
 static double a[300][300];

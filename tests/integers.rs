@@ -1,10 +1,9 @@
 //! Seeded expressions on small integers, which try the ranges by which lanes are narrowed.
 
-mod common;
-
-use common::{EXACT, Folder, LOOPWRIGHT};
 use fastrand::Rng;
 use itertools::Itertools;
+
+use crate::common::{EXACT, Folder, LOOPWRIGHT};
 
 const KERNELS: usize = 30;
 

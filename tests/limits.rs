@@ -1,12 +1,11 @@
 //! Past each limit the reason is given and the program is left alone, in bounded memory.
 
-mod common;
 #[allow(dead_code, reason = "the benchmark uses the rest")]
-#[path = "limits/inputs.rs"]
 mod inputs;
 
-use common::{Folder, LOOPWRIGHT, Ran};
 use serde_json::Value;
+
+use crate::common::{Folder, LOOPWRIGHT, Ran};
 
 const GAVE_UP: &str = "the solver ran over its budget";
 

@@ -1,8 +1,6 @@
 //! `--target opencl`. Most of these need a device, such as PoCL's; `tests/programs/device` has more.
 
-mod common;
-
-use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, read_in_project, sources};
+use crate::common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, read_in_project, sources};
 
 const SWEEPS: &str = r#"#include <math.h>
 #include <stdio.h>
@@ -143,7 +141,7 @@ fn other_roundings_need_the_users_word() {
 #[test]
 #[ignore = "needs clang and an OpenCL device"]
 fn host_code_compiles_in_each_dialect_without_a_warning() {
-    for compiler in [["gcc", "-std=c89"], [common::CLANG, "-std=c99"]] {
+    for compiler in [["gcc", "-std=c89"], [crate::common::CLANG, "-std=c99"]] {
         let (folder, strict) =
             (for_opencl("", SWEEPS), ["-Wall", "-Wextra", "-pedantic", "-ffp-contract=off", "-O2"]);
         assert!(folder.same(&[&compiler[..], &strict].concat(), "a.c", &["2", "40"]).contains("ran device"));
@@ -165,7 +163,7 @@ fn host_code_compiles_in_each_dialect_without_a_warning() {
 #[ignore = "needs the OpenCL headers"]
 fn constants_are_those_of_the_specification() {
     let runtime = read_in_project("crates/codegen/src/gpu/runtime/opencl.c");
-    let assertions = common::constants_as_assertions(&runtime);
+    let assertions = crate::common::constants_as_assertions(&runtime);
     assert!(assertions.lines().count() > 10);
     let folder = Folder::with(&[("a.c", &format!("#include <CL/cl.h>\n{assertions}"))]);
     folder.quietly(&["gcc", "-DCL_TARGET_OPENCL_VERSION=120", "-fsyntax-only", "a.c"]);

@@ -1,12 +1,11 @@
 //! Every plan of the planner, given back as steps, gives the same code.
 
-mod common;
-
 use std::path::Path;
 
-use common::sources;
 use itertools::Itertools;
 use loopwright::{Options, optimize_file};
+
+use crate::common::sources;
 
 /// Gives the plans.
 fn paste_back(path: &Path) -> Vec<String> {

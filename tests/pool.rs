@@ -1,8 +1,6 @@
 //! The pool of threads: its protocol under delays and a race detector, and how many threads it starts.
 
-mod common;
-
-use common::{CLANG, Folder, constants_as_assertions, in_project, read_in_project};
+use crate::common::{CLANG, Folder, constants_as_assertions, in_project, read_in_project};
 
 const RUNTIME: &str = "crates/codegen/src/cpu/runtime";
 

@@ -1,9 +1,8 @@
 //! `--profile`. The programs keep a clock of their own, which the probes read, so that no test rests on real time.
 
-mod common;
-
-use common::{CLANG, Folder, LOOPWRIGHT};
 use serde_json::{Value, json};
+
+use crate::common::{CLANG, Folder, LOOPWRIGHT};
 
 const CLOCK: &str = "#include <stdio.h>
 #include <stdlib.h>

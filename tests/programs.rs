@@ -12,13 +12,20 @@
 //! - `// host: words` it did not, with those words in the trace or the reason.
 
 mod common;
+mod scenarios;
 
 use std::path::Path;
 
-use common::{AVX512, CLANG, EXACT, Folder, GCC_15, emulator, sources};
 use libtest_mimic::{Arguments, Trial};
 
+use common::{AVX512, CLANG, EXACT, Folder, GCC_15, emulator, sources};
+
 fn main() {
+    let trials = trials().into_iter().chain(scenarios::trials());
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}
+
+fn trials() -> Vec<Trial> {
     let narrow: &[&str] = if cfg!(target_arch = "x86_64") { &["-march=x86-64"] } else { &[] };
     let mut variants = vec![("gcc", "gcc", vec![], false), ("gcc-narrow", "gcc", narrow.to_vec(), false)];
     #[cfg(target_arch = "x86_64")]
@@ -59,7 +66,7 @@ fn main() {
         // Ignored because it needs an OpenCL device, such as PoCL's.
         trials.push(Trial::test(name, run).with_ignored_flag(true));
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    trials
 }
 
 /// The line, the kind and the words of each comment of one of these kinds.

@@ -1,8 +1,6 @@
 //! `loopwright report`: what the page holds, and how it behaves in a browser.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, assert_holds, in_project, read_in_project};
+use crate::common::{Folder, LOOPWRIGHT, assert_holds, in_project, read_in_project};
 
 const PROGRAM: &str = r#"/* </script></pre><img src=x onerror="alert(1)"> {{ 7 * 7 }} */
 void sweep(int n, double a[n][n]) {

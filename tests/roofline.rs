@@ -1,9 +1,8 @@
 //! `loopwright roofline`: the textbook's figures, the formats, and this machine's roofs.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, LOOPWRIGHT};
 
 const COMPLEX: &str =
     "void multiply(int n, float *ar, float *ai, float *br, float *bi, float *cr, float *ci) {

@@ -7,15 +7,14 @@
 //! - `# needs: tools` it needs more than the compiler, and is ignored by default;
 //! - `# compilers: gcc clang` it is only for these.
 
-mod common;
-
 use std::path::Path;
 
-use common::{CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, in_project};
 use itertools::Itertools;
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::Trial;
 
-fn main() {
+use crate::common::{CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, in_project};
+
+pub fn trials() -> Vec<Trial> {
     let folders =
         std::fs::read_dir(in_project("tests/scenarios")).unwrap().map(|entry| entry.unwrap().path());
     let mut trials = Vec::new();
@@ -30,7 +29,7 @@ fn main() {
                 continue;
             }
             let (test, folder, trace) = (
-                format!("{name}::{}", folder.file_name().unwrap().display()),
+                format!("scenarios::{name}::{}", folder.file_name().unwrap().display()),
                 folder.clone(),
                 stated("trace"),
             );
@@ -41,7 +40,7 @@ fn main() {
             trials.push(Trial::test(test, run).with_ignored_flag(name != "gcc" || stated("needs").is_some()));
         }
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    trials
 }
 
 fn check(scenario: &Path, compiler: &str, trace: Option<&str>) {

@@ -1,8 +1,6 @@
 //! `loopwright sim`: its options, files as they are saved, and bad input.
 
-mod common;
-
-use common::{Folder, Ran, read_in_project};
+use crate::common::{Folder, Ran, read_in_project};
 
 fn sim(program: impl AsRef<[u8]>, options: &str) -> Ran {
     let folder = Folder::with(&[

@@ -1,9 +1,8 @@
 //! `#pragma loopwright` and `--schedule` as a user meets them: the ways to write them, and the refusals.
 
-mod common;
-
-use common::{CLANG, Folder, LOOPWRIGHT, Ran};
 use serde_json::json;
+
+use crate::common::{CLANG, Folder, LOOPWRIGHT, Ran};
 
 /// Distance (1, -1). The nest is at line 5, after the place of a pragma.
 const PROGRAM: &str = r#"#include <stdio.h>

@@ -1,10 +1,9 @@
 //! The classic examples in `examples/dependence` run, and `explain` gives each its known answer.
 
-mod common;
-
-use common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 use itertools::Itertools;
 use serde_json::{Value, json};
+
+use crate::common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 
 fn path(name: &str) -> String {
     in_project(&format!("examples/dependence/{name}.c")).display().to_string()

@@ -1,9 +1,8 @@
 //! The textbook's figures for a GPU, and `sim` on the files in `examples/fermi`.
 
-mod common;
-
-use common::{Folder, Ran, assert_fields, read_in_project};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, Ran, assert_fields, read_in_project};
 
 fn run(folder: &Folder, options: &str) -> Ran {
     folder.loopwright(&format!("sim {options}"))

@@ -1,10 +1,9 @@
 //! The textbook's transformations, each a program in `examples/` with its stated answer.
 
-mod common;
-
-use common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 use itertools::Itertools;
 use serde_json::{Value, json};
+
+use crate::common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 
 fn path(name: &str) -> String {
     in_project(&format!("examples/{name}.c")).display().to_string()

@@ -1,9 +1,8 @@
 //! The textbook's vector programs, each in `examples/vmips` with its known answer.
 
-mod common;
-
-use common::{Folder, assert_fields};
 use serde_json::{Value, json};
+
+use crate::common::{Folder, assert_fields};
 
 fn sim(example: &str, options: &str) -> Value {
     let command = format!("sim vmips/{example}.s --machine vmips --format json {options}");

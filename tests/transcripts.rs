@@ -1,10 +1,8 @@
 //! The `console` blocks of the documents are run, and must print what they show.
 //!
-//! `UPDATE_TRANSCRIPTS=1 cargo test --test transcripts` writes what they print into the documents.
+//! `UPDATE_TRANSCRIPTS=1 cargo test --test suite transcripts::` writes what they print into the documents.
 
-mod common;
-
-use common::{Folder, in_project, read_in_project};
+use crate::common::{Folder, in_project, read_in_project};
 
 /// The block as it would read now: each line that begins with `$ `, then its output.
 fn replay(block: &str, folder: &Folder) -> String {

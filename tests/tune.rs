@@ -3,9 +3,7 @@
 //! Nothing here rests on how fast a build runs. The program keeps a clock of its own, which the tuner's
 //! probes read, and the compiler is a script that sets that clock's pace by the steps that it is given.
 
-mod common;
-
-use common::{Folder, LOOPWRIGHT, Ran};
+use crate::common::{Folder, LOOPWRIGHT, Ran};
 
 const PROGRAM: &str = r#"#include <stdio.h>
 #include <stdlib.h>

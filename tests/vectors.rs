@@ -1,8 +1,6 @@
 //! The form of the SIMD code. The steps do not show it; `tests/programs` runs the same kernels against the originals.
 
-mod common;
-
-use common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
+use crate::common::{EXACT_GCC, Folder, LOOPWRIGHT, in_project};
 
 /// The code for one function of a test program, in vectors of 16 bytes.
 fn generated(program: &str, function: &str) -> String {

@@ -5,9 +5,7 @@
 //!
 //! A loop with a comment must have no `advice` or `warnings` unless one says so.
 
-mod common;
-
-use common::{Folder, in_project};
+use crate::common::{Folder, in_project};
 
 fn path(name: &str) -> String {
     in_project(&format!("tests/verdicts/{name}.c")).display().to_string()

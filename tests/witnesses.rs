@@ -1,14 +1,13 @@
 //! `explain` on seeded nests, against a list of every access that they make. The two share no code.
 
-mod common;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use common::Folder;
 use fastrand::Rng;
 use itertools::Itertools;
 use serde_json::{Value, json};
+
+use crate::common::Folder;
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
 const NESTS: u64 = 80;

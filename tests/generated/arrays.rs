@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::choices::Choices;
+use super::choices::Choices;
 
 const REALS: [(u32, &str); 3] = [(24, "double"), (16, "float"), (1, "long double")];
 const INTEGERS: [(u32, &str); 9] = [

@@ -5,8 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use crate::program::program;
-use crate::trial::{Bench, Outcome, Setup};
+use super::program::program;
+use super::trial::{Bench, Outcome, Setup};
 
 const SHRINKING_TRIALS: usize = 100;
 const PROGRESS_EVERY: usize = 500;

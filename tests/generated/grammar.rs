@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::arrays::Arrays;
-use crate::choices::{Choices, Place};
+use super::arrays::Arrays;
+use super::choices::{Choices, Place};
 
 type Alternatives = Vec<(u32, String)>;
 

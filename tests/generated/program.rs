@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::arrays::{Arrays, Declarations};
-use crate::choices::{Choices, Cut};
-use crate::grammar::Expander;
+use super::arrays::{Arrays, Declarations};
+use super::choices::{Choices, Cut};
+use super::grammar::Expander;
 
 pub struct Program {
     pub text: String,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
 
+use super::surroundings::{Effect, Surroundings};
 use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, emulator, in_project};
-use crate::surroundings::{Effect, Surroundings};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
 /// The harness makes nine calls.

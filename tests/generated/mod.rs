@@ -1,12 +1,10 @@
 //! Seeded programs from `loops.grammar`, run through the launcher against the original.
 //!
-//! A campaign is `SEEDS=0..20000 cargo test --release --test generated any_tools -- --ignored --nocapture`.
+//! A campaign is `SEEDS=0..20000 cargo test --release --test suite with_any_tools -- --ignored --nocapture`.
 
 mod arrays;
 mod campaign;
 mod choices;
-#[path = "../common/mod.rs"]
-mod common;
 mod grammar;
 mod program;
 mod surroundings;
@@ -19,7 +17,7 @@ use trial::Setup;
 
 /// One in `share` of the programs must run fast.
 fn passed(usual: Range<u64>, setup_for: fn(u64) -> Setup, share: usize) -> Tally {
-    let seeds = common::seeds(usual);
+    let seeds = crate::common::seeds(usual);
     let tally = campaign(seeds.clone(), setup_for);
     println!("{tally}");
     assert!(tally.faults.is_empty(), "{}", tally.faults.join("\n"));
