@@ -10,7 +10,8 @@ use std::ops::Range;
 use ir::Position;
 use rucc_base::Interner;
 use rucc_lex::PpToken;
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
+use similar::algorithms::{Capture, Compact, Replace, myers};
 
 use super::syntax::{bytes, tokenize};
 use super::{Preprocessed, Unit};
@@ -130,11 +131,14 @@ impl<'a> Aligner<'a> {
         };
         let own = unit.token_index(at.0 as usize);
         let before = unit.tokens[..own].iter().rev().take_while(same_line).count();
-        let expanded: Vec<_> =
-            unit.tokens[own - before..].iter().take_while(same_line).map(|it| unit.spelling(it)).collect();
+        let expanded: Vec<_> = unit.tokens[own - before..]
+            .iter()
+            .take_while(same_line)
+            .map(|token| unit.spelling(token))
+            .collect();
         let spelled: Vec<_> = written.iter().map(|token| &self.text[bytes(token.span)]).collect();
 
-        for edit in similar::capture_diff_slices(Algorithm::Myers, &spelled, &expanded) {
+        for edit in diff(&spelled, &expanded) {
             let verbatim = matches!(edit, DiffOp::Equal { .. });
             for (nth, new) in edit.new_range().enumerate() {
                 let old = last.min(edit.old_range().start + if verbatim { nth } else { 0 });
@@ -143,4 +147,11 @@ impl<'a> Aligner<'a> {
         }
         Some(())
     }
+}
+
+/// `similar::capture_diff_slices` would compile every algorithm that it has, to use this one.
+fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
+    let mut edits = Compact::new(Replace::new(Capture::new()), old, new);
+    let Ok(()) = myers::diff(&mut edits, old, 0..old.len(), new, 0..new.len());
+    edits.into_inner().into_inner().into_ops()
 }
