@@ -285,3 +285,27 @@ fn a_program_that_prints_nothing_draws_a_warning() {
     let ran = tune(&folder, &["a.c", "--budget", "0.001"]);
     assert!(ran.status == Some(0) && ran.err.contains("only its exit status was checked"), "{ran:?}");
 }
+
+/// `tests/tuned/loopwright.tune` was written by `tune` at commit aacbfaf, and is never to be written again.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_file_from_an_earlier_release_still_applies() {
+    let (folder, source) = (Folder::linking("tests/tuned"), "tuned/kernels.c");
+    let flags = ["-O3", "-march=x86-64", "-ffp-contract=off"];
+    // Both demand silence, so no entry is stale or ignored.
+    let trace = folder.same(&[&["gcc"], &flags[..]].concat(), source, &[]);
+    let loops = folder.explain(source, &flags);
+
+    let file = folder.read("tuned/loopwright.tune");
+    let field = |name| Vec::from_iter(file.lines().filter_map(|line| Some(line.strip_prefix(name)?.trim())));
+    let entries = field("function").into_iter().zip(field("steps"));
+    assert_eq!(entries.len(), 6);
+    for (function, steps) in entries {
+        let nest = loops.iter().find(|report| report["function"] == function).unwrap();
+        let applied: Vec<String> = serde_json::from_value(nest["applied"].clone()).unwrap();
+        // A tuning file leaves `normalize` unsaid.
+        assert_eq!(applied.join(" ").trim_start_matches("normalize "), steps, "{function}");
+        assert!(nest["tuned"].is_string(), "{function}");
+        assert!(trace.contains(&format!("{source}:{}: ran fast", nest["line"])), "{function}: {trace}");
+    }
+}
