@@ -216,10 +216,10 @@ int main(void) {{
 
 #[test]
 fn a_search_reads_ahead_in_any_standard_but_not_under_a_sanitizer() {
-    let source = "#include <stdlib.h>\nint main(int n, char **words) {\n int *a = calloc(100, sizeof *a), i;\n a[99] = n, n = words[1] ? 5 : 5000;\n for (i = 0; i < n; i++) if (a[i]) break;\n free(a);\n return i;\n}\n";
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(int n, char **words) {\n int *a = calloc(100, sizeof *a), i;\n a[99] = n, n = words[1] ? 5 : 5000;\n for (i = 0; i < n; i++) if (a[i]) break;\n free(a);\n printf(\"%d\", i);\n return 0;\n}\n";
     let folder = Folder::with(&[("a.c", source)]);
     let trace = |flags: &[&str]| folder.same(&[&["gcc", "-O2"], &STRICT[..], flags].concat(), "a.c", &[]);
-    assert_eq!(trace(&["-std=c89"]), "a.c:5: ran fast\n");
+    assert_eq!(trace(&["-std=c89"]), "a.c:6: ran fast\n");
     assert_eq!(trace(&["-fsanitize=address"]), "");
 }
 
@@ -303,7 +303,7 @@ fn a_cross_build_uses_the_targets_widths_and_types() {
         let [plain, ours] = ["plain", "ours"]
             .map(|it| folder.forced("2", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", it]));
         assert!(
-            !plain.out.is_empty()
+            !plain.output().is_empty()
                 && (plain.status, plain.out) == (ours.status, ours.out)
                 && ours.err.contains("ran fast"),
             "{name}: {}",
@@ -325,6 +325,7 @@ fn assert_no_new_warnings(compiler: &str) {
         folder
             .run(&[&[LOOPWRIGHT, "opt", "--cc", compiler, source, "-o", "out.c", "--"], &flags[..]].concat())
             .output();
+        assert!(folder.read("out.c").contains("lw_nest"), "{name} was not rewritten");
         let [before, after] =
             [source, "out.c"].map(|file| folder.run(&[&[compiler, "-c", file], &flags[..]].concat()));
         let kinds = |text: &str| {

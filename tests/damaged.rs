@@ -99,8 +99,10 @@ fn try_seeds(count: u64, attempt: impl Fn(&mut Rng) -> bool) {
 fn steps_are_refused_or_keep_the_result() {
     let folder = Folder::with(&[("a.c", PROGRAM)]);
     folder.quietly(&[&["gcc", "a.c", "-o", "plain"], &EXACT[..]].concat());
-    let checksum =
-        |program| folder.forced("3", &["sh", "-c", &format!("timeout 60 ./{program} | cksum")]).out;
+    let checksum = |program| {
+        let script = format!("timeout 60 ./{program} > printed && cksum printed");
+        folder.forced("3", &["sh", "-c", &script]).output().to_owned()
+    };
     let wanted = checksum("plain");
     try_seeds(60, |rng| {
         let steps = format!("4: {}", damaged(rng.choice(STEPS).unwrap(), rng));

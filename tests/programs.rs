@@ -2,7 +2,8 @@
 //!
 //! A comment at the end of a loop's line says what must become of it:
 //!
-//! - `// fast: tile jam` its nest ran fast, after steps with those names; `vectorize|jam` takes either;
+//! - `// fast: tile jam` its nest ran fast, after steps with those names; `vectorize|jam` takes either.
+//!   On x86-64, its machine code must also have the vectors and threads that those steps promise;
 //! - `// original: words` its guard failed, with those words in the trace;
 //! - `// left: words` it was not rewritten, with those words in the reason.
 //!
@@ -18,7 +19,15 @@ use std::path::Path;
 
 use libtest_mimic::{Arguments, Trial};
 
-use common::{AVX512, CLANG, EXACT, Folder, GCC_15, emulator, sources};
+use common::{AVX512, CLANG, Disassembly, EXACT, Folder, GCC_15, emulator, sources};
+
+/// The functions whose code is known to have no vectors after `vectorize`, each under some flag.
+const LEFT_SCALAR: [(&str, &str, &str); 2] = [
+    // The loop becomes exponentiation by squaring.
+    ("records.c", "power", "-O2"),
+    // It is left to the host's vectorizer, and SSE2 lacks its shifts.
+    ("lanes.c", "mixed_types", "-march=x86-64"),
+];
 
 fn main() {
     let trials = trials().into_iter().chain(scenarios::trials());
@@ -90,7 +99,10 @@ fn check(path: &Path, compiler: &str, extra: &[&str]) {
     let trace = folder.same(&[&[compiler], &flags[..]].concat(), source, arguments);
 
     let expectations = expectations(&text, &["fast", "original", "left"]);
-    let loops = if expectations.is_empty() { vec![] } else { folder.explain(source, &flags) };
+    if expectations.is_empty() {
+        return;
+    }
+    let (loops, code) = (folder.explain(source, &flags), Disassembly::of(&folder, "ours"));
     for (line, (kind, words)) in expectations {
         let report = loops.iter().find(|it| it["line"] == line && it["file"] == source).unwrap();
         let ran = |version: &str| {
@@ -113,6 +125,19 @@ fn check(path: &Path, compiler: &str, extra: &[&str]) {
             "line {line} expects {kind}:{words}\n{} {} {}\n{trace}",
             report["reason"], report["applied"], report["unchanged"]
         );
+        if kind == "fast" && cfg!(target_arch = "x86_64") {
+            let (place, steps) = (format!("{source}:{line}"), &report["applied"]);
+            let promises = |steps: &[&str]| steps.iter().any(|step| words.contains(step) && applied(step));
+            let is_excused = LEFT_SCALAR.iter().any(|(file, function, flag)| {
+                source.ends_with(file) && report["function"] == *function && flags.contains(flag)
+            });
+            if promises(&["vectorize", "skim"]) && !is_excused {
+                assert!(code.has_vectors(&place), "line {line} has no vectors after {steps}");
+            }
+            if promises(&["parallel", "pipeline", "share"]) {
+                assert!(code.has_threads(&place), "line {line} has no threads after {steps}");
+            }
+        }
     }
 }
 

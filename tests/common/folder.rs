@@ -124,6 +124,12 @@ impl Folder {
         for threads in ["1", "2", "5"] {
             let [wanted, got] =
                 ["./plain", "./ours"].map(|program| self.forced(threads, &[&[program], arguments].concat()));
+            // Two crashes, or two silences, would be equal too. A program may choose a status of its own.
+            let has_ended_well = wanted.status.is_some_and(|status| status == 0 || wanted.err.is_empty());
+            assert!(
+                has_ended_well && !wanted.out.is_empty(),
+                "{source} gives nothing to compare: {wanted:?}"
+            );
             let difference = wanted.out.lines().zip(got.out.lines()).find(|(a, b)| a != b);
             assert!(
                 (wanted.status, &wanted.out) == (got.status, &got.out),

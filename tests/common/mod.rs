@@ -1,6 +1,7 @@
 //! Builds and runs C programs, with and without the launcher.
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of it")]
 
+mod disassembly;
 mod folder;
 mod ran;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+pub use disassembly::Disassembly;
 pub use folder::Folder;
 pub use ran::{Ran, assert_fields, assert_holds};
 
@@ -35,7 +37,9 @@ pub fn sources(folder: &str) -> Vec<PathBuf> {
 
 pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(in_project(folder)).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|it| it == extension)).sorted().collect()
+    let found = paths.filter(|path| path.extension() == Some(extension.as_ref())).sorted().collect_vec();
+    assert!(!found.is_empty(), "{folder} has no .{extension} file");
+    found
 }
 
 pub fn read_in_project(path: &str) -> String {

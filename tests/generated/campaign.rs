@@ -22,7 +22,7 @@ pub struct Count {
 pub struct Tally {
     pub all: Count,
     invalid: usize,
-    host_differs: Vec<u64>,
+    pub host_differs: Vec<u64>,
     /// By shape, compiler, processor and sanitizer.
     groups: BTreeMap<(u8, String), Count>,
     /// Among the programs that ran fast.

@@ -15,13 +15,19 @@ use std::ops::Range;
 use campaign::{Tally, campaign};
 use trial::Setup;
 
+/// A wrong result is excused if the host compiler alone is wrong too. That is rare, so more than one in this many
+/// seeds points to a fault in the harness or the generator, behind which our own would hide.
+const SEEDS_PER_HOST_FAULT: usize = 200;
+
 /// One in `share` of the programs must run fast.
 fn passed(usual: Range<u64>, setup_for: fn(u64) -> Setup, share: usize) -> Tally {
     let seeds = crate::common::seeds(usual);
     let tally = campaign(seeds.clone(), setup_for);
     println!("{tally}");
     assert!(tally.faults.is_empty(), "{}", tally.faults.join("\n"));
-    assert!(tally.all.fast * share > seeds.count(), "too few ran fast");
+    let count = seeds.count();
+    assert!(tally.host_differs.len() <= count / SEEDS_PER_HOST_FAULT, "too many are blamed on the host");
+    assert!(tally.all.fast * share > count, "too few ran fast");
     tally
 }
 
