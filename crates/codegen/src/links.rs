@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ir::{Access, ArrayId, ArrayKind, Expr, Function, Meaning, Scope, VarId, VarKind};
+use ir::{Access, ArrayId, ArrayKind, Expr, Function, Meaning, Place, Scope, VarId, VarKind};
 use itertools::Itertools;
 use opt::lower::{Code, Program};
+
+pub use crate::inputs::place;
 
 /// What the names of a nest stand for, in the function's terms.
 #[derive(Default)]
@@ -29,14 +31,13 @@ impl Links {
     pub fn find(function: &Function, program: &Program, scopes: &[&Scope]) -> Result<Self, String> {
         let (nest, mut links) = (&program.nest, Self::default());
         let lost = |name: &str| format!("`{name}` cannot be followed into the nest");
-        let meaning = |name: &str| {
-            let scope = scopes.iter().find(|it| it.locals.contains_key(name)).unwrap_or(&scopes[0]);
-            function.meaning(scope, name).ok_or_else(|| lost(name))
+        let meaning = |place: &Place, name: &str| {
+            let scope = scopes.iter().find(|scope| scope.locals.contains_key(place)).unwrap_or(&scopes[0]);
+            function.meaning(scope, place, name).ok_or_else(|| lost(name))
         };
         for (id, var) in nest.vars.iter() {
             let VarKind::Input(origin) = &var.kind else { continue };
-            // The length of a row has the same name in both, but no text in the function.
-            let found = meaning(&origin.text).or_else(|_| meaning(&var.name))?;
+            let found = meaning(&origin.place, &origin.to_string())?;
             let Meaning::Value(value) = found else { return Err(lost(&var.name)) };
             links.inputs.insert(id, value.cast(var.ty));
         }
@@ -44,9 +45,11 @@ impl Links {
             let scalar = |it: &Expr| {
                 it.as_load().filter(|it| it.subscripts.is_empty()).cloned().ok_or_else(|| lost(&array.name))
             };
-            let name =
-                if let ArrayKind::Advance { pointer } = &array.kind { &pointer.text } else { &array.name };
-            match (&array.kind, meaning(name)?) {
+            let (origin, name) = match &array.kind {
+                ArrayKind::Advance { pointer } => (pointer, &pointer.to_string()),
+                _ => (array.origin().expect("it is not private"), &array.name),
+            };
+            match (&array.kind, meaning(&origin.place, name)?) {
                 (ArrayKind::Scalar { .. }, Meaning::Value(value)) => {
                     links.scalars.insert(id, scalar(&value)?)
                 }

@@ -1,11 +1,10 @@
 //! Pointers that are converted to another type, or tested for null.
 
-use ir::{BinaryOp, Expr, ExprKind, Origin, Reason, Type};
+use ir::{BinaryOp, Expr, ExprKind, Origin, Place, Reason, Type};
 use rucc_sema::{Conversion, DeclFlags, ExprId, ExprKind as C};
-use rucc_types::TypeKind;
 
 use super::Unit;
-use super::place::{Element, Path, Place, Root, Turn};
+use super::lvalue::{Element, Lvalue, Path, Root, Turn};
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
@@ -32,7 +31,7 @@ impl Unit<'_> {
 
 impl Translator<'_> {
     /// What `(float *)data` points at: an array of its own, which the guard keeps apart from all others.
-    pub(super) fn converted_pointee(&mut self, pointer: ExprId) -> Result<Place> {
+    pub(super) fn converted_pointee(&mut self, pointer: ExprId) -> Result<Lvalue> {
         let (unit, source) = (self.unit, self.unit.uncast(pointer));
         let refusal = || Reason::Unsupported("a pointer that is cast or computed").at(unit.position(pointer));
         if unit.point_alike(pointer, source) {
@@ -47,13 +46,9 @@ impl Translator<'_> {
             offset = Expr::binary(BinaryOp::Multiply, offset, Expr::integer(ratio.into(), Type::LONG));
         }
         self.anchor(&array);
-        // These qualifiers and this detour keep -Wcast-qual and -Wcast-align quiet.
-        let is_void = from.is_some_and(|it| matches!(unit.kind(it), TypeKind::Void));
-        let detour = if is_void { "" } else { "(const void *)" };
-        let text = format!("((const {} *){detour}{})", element.name, array.origin.text);
-        let origin = Origin { text, addressable: false, ..array.origin };
+        let origin = Origin::value(Place::Cast(Box::new(array.origin.place), element));
         let root = Root::Outside(Path { origin, ty: unit.tree[pointer].ty, decl: None, copied: false });
-        Ok(Place::Element(Element { root, route: vec![Turn::Index], subscripts: vec![offset] }))
+        Ok(Lvalue::Element(Element { root, route: vec![Turn::Index], subscripts: vec![offset] }))
     }
 
     /// Whether a pointer is not null, as a test on a size. Arithmetic on it cannot change that.
@@ -66,8 +61,7 @@ impl Translator<'_> {
             return is_there.then(|| Expr::integer(1, Type::INT)).ok_or_else(refusal);
         }
         self.anchor(&array);
-        let origin =
-            Origin { text: format!("({} != 0)", array.origin.text), addressable: false, ..array.origin };
+        let origin = Origin::value(Place::IsSet(Box::new(array.origin.place)));
         let is_set = Expr::new(ExprKind::Var(self.input(origin, Type::INT)), Type::INT);
         Ok(Expr::binary(BinaryOp::Greater, is_set, Expr::integer(0, Type::INT)))
     }

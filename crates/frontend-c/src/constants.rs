@@ -2,7 +2,7 @@
 
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId};
 
-use super::place::Path;
+use super::lvalue::Path;
 use super::translate::Translator;
 use super::{Site, Unit};
 

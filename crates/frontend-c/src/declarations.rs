@@ -4,7 +4,7 @@ use ir::{Access, Affine, Array, ArrayKind, Expr, ExprKind, Position, Reason, Typ
 use rucc_sema::{DeclId, DeclKind, StorageDuration};
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
-use super::place::Place;
+use super::lvalue::Lvalue;
 use super::translate::{Binding, Result, Translator};
 
 /// The most elements that an initializer may give, or leave zero.
@@ -32,7 +32,7 @@ impl Translator<'_> {
             (TypeKind::Pointer(_), _) if unit.is_ordered(variable.ty) => {
                 Err(Reason::Volatile(unit.name(decl)).at(at))
             }
-            (TypeKind::Pointer(_), Some(value)) if this.hold_buffer(&Place::Local(decl), value) => Ok(()),
+            (TypeKind::Pointer(_), Some(value)) if this.hold_buffer(&Lvalue::Local(decl), value) => Ok(()),
             (TypeKind::Pointer(_), Some(value)) => {
                 this.pointee(value).and_then(|place| this.bind_pointer(decl, place, at))
             }

@@ -4,25 +4,26 @@
 //! from the start of one struct.
 
 use ir::{
-    Access, Addressing, Affine, Array, ArrayId, ArrayKind, BinaryOp, Expr, Origin, Position, Reason, Type,
+    Access, Addressing, Affine, Array, ArrayId, ArrayKind, BinaryOp, Expr, Index, Layout, Origin, Place,
+    Position, Reason, Type,
 };
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
-use super::place::{Element, Path, Root, Turn};
+use super::lvalue::{Element, Path, Root, Turn};
 use super::translate::{Result, Translator};
 
 /// What following an element's route through the types finds.
 struct Shape {
-    /// The C text of the element whose subscripts are all zero.
-    text: String,
+    /// The element whose subscripts are all zero.
+    first: Place,
     ty: TypeId,
-    members: String,
+    members: Vec<String>,
     subscripts: Vec<Expr>,
     extents: Vec<Affine>,
     is_table: bool,
     /// Inside a struct: its size, and each subscript within it with the bytes that it counts.
     record: Option<(i64, Vec<(Expr, i64)>)>,
-    facts: Vec<(String, i64)>,
+    layout: Vec<Layout>,
 }
 
 impl Translator<'_> {
@@ -51,12 +52,10 @@ impl Translator<'_> {
             shape.subscripts.extend(Expr::joined(BinaryOp::Add, scaled));
             shape.extents.push((size / bytes).into());
         }
-        let name = format!("{}{}", path.origin.text, shape.members);
-        let key = format!("{name}[]");
+        let key = (path.place().clone(), shape.members);
         if !self.arrays.contains_key(&key) {
-            shape
-                .facts
-                .push((format!("__builtin_types_compatible_p(__typeof__({}), {})", shape.text, ty.name), 1));
+            let name = key.1.iter().fold(key.0.to_string(), |name, member| format!("{name}.{member}"));
+            shape.layout.push(Layout::Type { of: shape.first, ty });
             let array = Array {
                 extents: shape.extents,
                 addressing: if shape.is_table {
@@ -64,7 +63,7 @@ impl Translator<'_> {
                 } else {
                     Addressing::Direct
                 },
-                facts: shape.facts,
+                layout: shape.layout,
                 contents: path.decl.and_then(|decl| self.constant_table(decl)),
                 ..Array::new(name, ty, self.memory_kind(path))
             };
@@ -90,9 +89,9 @@ impl Translator<'_> {
                     || unit.tree[decl].cleanup.is_some()
                     || around.into_iter().any(|span| unit.mentions.is_read(decl, span))
             };
-            return match origin.behind.is_empty() {
-                true => ArrayKind::Object { origin, rows, live: path.decl.is_none_or(is_named_elsewhere) },
-                false => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
+            return match origin.place.is_behind_pointer() {
+                false => ArrayKind::Object { origin, rows, live: path.decl.is_none_or(is_named_elsewhere) },
+                true => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
             };
         }
         let parameter = path.decl.is_some_and(|decl| {
@@ -106,28 +105,32 @@ impl Translator<'_> {
     fn shape(&mut self, path: &Path, element: &Element) -> std::result::Result<Shape, Reason> {
         let unit = self.unit;
         let mut shape = Shape {
-            text: path.origin.text.clone(),
+            first: path.place().clone(),
             ty: path.ty,
-            members: String::new(),
+            members: vec![],
             subscripts: vec![],
             extents: vec![],
             is_table: false,
             record: None,
-            facts: vec![],
+            layout: vec![],
         };
         let mut indices = element.subscripts.iter().cloned();
         let mixed = Reason::Unsupported("a pointer that is loaded from an array of structs or of arrays");
         for (nth, &turn) in element.route.iter().enumerate() {
             if unit.is_ordered(shape.ty) {
-                return Err(Reason::Volatile(path.origin.text.clone()));
+                return Err(Reason::Volatile(path.origin.to_string()));
             }
             if let Turn::Member(index) = turn {
                 let ((name, ty, offset), size) = (unit.field(shape.ty, index)?, unit.size_of(shape.ty)?);
-                shape.facts.push((format!("sizeof {}", shape.text), size));
-                shape.facts.push((format!("__builtin_offsetof(__typeof__({}), {name})", shape.text), offset));
+                shape.layout.push(Layout::Size { of: shape.first.clone(), bytes: size });
+                shape.layout.push(Layout::Offset {
+                    record: shape.first.clone(),
+                    member: name.into(),
+                    bytes: offset,
+                });
                 shape.record.get_or_insert((size, vec![])).1.push((Expr::integer(1, Type::LONG), offset));
-                (shape.text, shape.members, shape.ty) =
-                    (format!("{}.{name}", shape.text), format!("{}.{name}", shape.members), ty);
+                (shape.first, shape.ty) = (shape.first.member(name), ty);
+                shape.members.push(name.into());
                 continue;
             }
             let index = indices.next().expect("each index has a subscript");
@@ -138,24 +141,23 @@ impl Translator<'_> {
                 TypeKind::Array { elem, len } => (elem, Some(len)),
                 _ => return Err(unit.unsupported_type(shape.ty)),
             };
-            let row = std::mem::take(&mut shape.text);
-            (shape.text, shape.ty) = (format!("{row}[0]"), inner);
+            let row = shape.first.clone();
+            (shape.first, shape.ty) = (shape.first.subscripted(Index::Constant(0), length.is_none()), inner);
             match (&mut shape.record, length) {
                 (Some(_), None) => return Err(mixed),
                 (Some((_, parts)), Some(_)) => {
                     parts.push((index, unit.size_of(inner)?));
-                    shape.facts.push((format!("sizeof {}", shape.text), unit.size_of(inner)?));
+                    shape.layout.push(Layout::Size { of: shape.first.clone(), bytes: unit.size_of(inner)? });
                     continue;
                 }
                 (None, _) if nth == 0 => {}
                 (None, None) => shape.is_table = true,
                 (None, Some(ArrayLen::Fixed(length))) => {
-                    shape.facts.extend(
-                        unit.size_of(inner).ok().map(|size| (format!("sizeof {row}"), size * length as i64)),
-                    );
+                    let bytes = unit.size_of(inner).ok().map(|size| size * length as i64);
+                    shape.layout.extend(bytes.map(|bytes| Layout::Size { of: row, bytes }));
                     shape.extents.push((length as i64).into());
                 }
-                (None, Some(_)) => shape.extents.push(self.run_time_extent(&row, path, nth)),
+                (None, Some(_)) => shape.extents.push(self.run_time_extent(path, nth)),
             }
             shape.subscripts.push(index);
         }
@@ -166,11 +168,9 @@ impl Translator<'_> {
         }
     }
 
-    /// A VLA keeps the length that it was declared with, whatever became of the variable that gave it.
-    pub(super) fn run_time_extent(&mut self, row: &str, array: &Path, dimension: usize) -> Affine {
-        let text = format!("(long)(sizeof {row} / (sizeof {row}[0] + !sizeof {row}[0]))");
-        let length = self.input(Origin { text, addressable: false, behind: vec![] }, Type::LONG);
-        self.nest.vars[length].name = format!("{}_length{dimension}", array.origin.text);
-        length.into()
+    /// The length of a VLA in one dimension.
+    pub(super) fn run_time_extent(&mut self, array: &Path, dimension: usize) -> Affine {
+        let length = Place::Length(Box::new(array.place().clone()), dimension);
+        self.input(Origin::value(length), Type::LONG).into()
     }
 }

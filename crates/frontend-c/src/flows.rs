@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use ir::{
     Addressing, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Flow, Function, Loop, Nest, Node, Object,
-    Origin, Reason, Scope, Type, Var, VarKind,
+    Origin, Place, Reason, Scope, Type, Var, VarKind,
 };
 use itertools::Itertools;
 
@@ -93,7 +93,7 @@ fn flatten_tables(Function { tables, row_lengths, .. }: &mut Function) {
         tables.arrays[array].addressing = Addressing::Direct;
         for dimension in 1..rank {
             let name = format!("{}_length{dimension}", tables.arrays[array].name);
-            let kind = VarKind::Input(Origin { text: name.clone(), addressable: false, behind: vec![] });
+            let kind = VarKind::Input(Origin::value(Place::Unknown(name.clone())));
             let length = tables.vars.add(Var { name, ty: Type::LONG, kind });
             tables.arrays[array].extents.push(length.into());
             row_lengths.push(length);
@@ -131,7 +131,7 @@ fn find_objects(function: &mut Function, mut initializers: Initializers) {
             length,
             is_input: array.origin().is_some(),
             is_result: array.is_live() && !matches!(array.kind, ArrayKind::Object { live: false, .. }),
-            ..scalar(array.origin().map_or(&array.name, |it| &it.text), array.element)
+            ..scalar(&array.origin().map_or(array.name.clone(), Origin::to_string), array.element)
         };
         array_homes.insert(id, add(object));
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ir::{
-    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Loop, Meaning, Node, Origin,
+    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Loop, Meaning, Node, Origin, Place,
     Position, Reason, Scope, Type, VarKind,
 };
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId, StorageDuration};
 use rucc_types::{ArrayLen, TypeKind};
 
 use super::flows::{BREAK, Initializers, RETURN, assemble};
-use super::place::{Place, Turn};
+use super::lvalue::{Lvalue, Turn};
 use super::translate::{Lessons, Result, Translator};
 use super::{Site, Unit};
 
@@ -96,7 +96,7 @@ impl Translator<'_> {
     }
 
     fn add_outside(&mut self, name: &str, element: Type, kind: fn(Origin) -> ArrayKind) -> ArrayId {
-        let origin = Origin { text: name.into(), addressable: false, behind: vec![] };
+        let origin = Origin::value(Place::Variable(name.into()));
         self.whole().initializers.insert(name.into(), vec![]);
         self.nest.arrays.add(Array::new(name, element, kind(origin)))
     }
@@ -155,8 +155,7 @@ impl Translator<'_> {
                     Reason::Unsupported("a local array whose rows are as long as a variable says").at(at)
                 );
             }
-            let row = format!("{}{}", unit.name(decl), "[0]".repeat(dimension));
-            for var in self.run_time_extent(&row, &self.path(decl, at)?, dimension).vars() {
+            for var in self.run_time_extent(&self.path(decl, at)?, dimension).vars() {
                 self.nest.vars[var].kind = VarKind::Derived(value.clone());
             }
         }
@@ -284,7 +283,7 @@ impl Translator<'_> {
         for (decl, mention) in unit.variables_in(stmt) {
             let is_moved = unit.is_pointer(mention) && unit.mentions.is_assigned(decl, self.span.clone());
             if (self.is_local(decl) || is_moved) && !span.contains(&(unit.tree.decl_span(decl).lo as usize)) {
-                locals.insert(unit.name(decl), self.meaning(mention).ok());
+                locals.insert(Place::Variable(unit.name(decl)), self.meaning(mention).ok());
             }
         }
         Scope { span, locals }
@@ -300,7 +299,7 @@ impl Translator<'_> {
             true => self.stored_pointee(place, variable)?,
             false => self.first_element(place, at)?,
         };
-        let Place::Element(mut element) = first else { return Err(Reason::Unreadable.at(at)) };
+        let Lvalue::Element(mut element) = first else { return Err(Reason::Unreadable.at(at)) };
         for _ in self.dimensions(row).0 {
             element.route.push(Turn::Index);
             element.subscripts.push(Expr::integer(0, Type::LONG));

@@ -4,7 +4,7 @@ use ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
 use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
 use rucc_types::{TypeId, TypeKind};
 
-use super::place::{Path, Place};
+use super::lvalue::{Lvalue, Path};
 use super::translate::{Binding, Call, Result, Translator};
 
 const MAX_TOKENS: usize = 600;
@@ -14,7 +14,7 @@ const MAX_REPEATED: usize = 24;
 
 enum Argument {
     Value(Expr),
-    Pointer(Place),
+    Pointer(Lvalue),
     Struct(Binding),
 }
 
@@ -59,7 +59,7 @@ impl Translator<'_> {
                 };
             }
             let result = ty.map(|ty| this.nest.add_private(unit.name(function), ty, vec![]));
-            this.function_body(body, result.map(Place::Scalar))?;
+            this.function_body(body, result.map(Lvalue::Scalar))?;
             Ok(result.map(|result| this.nest.load(Access::scalar(result, at))))
         };
         match is_statement {
@@ -73,7 +73,7 @@ impl Translator<'_> {
         callee: ExprId,
         arguments: &[ExprId],
         ty: TypeId,
-    ) -> Result<Place> {
+    ) -> Result<Lvalue> {
         self.in_pure_call(callee, arguments, |this, body| {
             let name = this.unit.name(this.calls[this.calls.len() - 1].function);
             let result = this.temporary(&name, ty, this.unit.position(callee))?;
@@ -81,7 +81,7 @@ impl Translator<'_> {
         })
     }
 
-    fn function_body(&mut self, body: StmtId, result: Option<Place>) -> Result<()> {
+    fn function_body(&mut self, body: StmtId, result: Option<Lvalue>) -> Result<()> {
         self.calls.last_mut().expect("a call is open").result = result;
         let steering = std::mem::replace(&mut self.steering, false);
         let outcome = self.sequence(&[body]);
@@ -109,7 +109,7 @@ impl Translator<'_> {
     }
 
     /// A function that does no more than return a pointer.
-    pub(super) fn inline_pointer(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<Place> {
+    pub(super) fn inline_pointer(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<Lvalue> {
         self.in_call(callee, arguments, |this, body| {
             let pointer = this.only_result(body).ok_or_else(|| this.unit.refuse_call(callee))?;
             let outside = this.deferred.take();
@@ -155,7 +155,7 @@ impl Translator<'_> {
                 }
                 false if unit.is_struct(unit.tree[argument].ty) => {
                     match self.place(unit.unconverted(argument))? {
-                        Place::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
+                        Lvalue::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
                             Argument::Struct(Binding::Copy(Path { copied: true, ..path }))
                         }
                         _ => return Err(unit.refuse_call(callee)),

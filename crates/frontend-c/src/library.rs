@@ -4,7 +4,7 @@ use ir::{Assign, BinaryOp, Class, Expr, ExprKind, Loop, Node, Position, Refusal,
 use rucc_sema::{DeclKind, ExprId, ExprKind as C, Linkage};
 
 use super::Unit;
-use super::place::{Element, Place, Root, Turn};
+use super::lvalue::{Element, Lvalue, Root, Turn};
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
@@ -97,8 +97,8 @@ impl Translator<'_> {
         if let Node::Loop(it) = node { Some(it) } else { None }
     }
 
-    fn nth_element(&mut self, pointer: ExprId, counters: &[Expr]) -> Option<Place> {
-        let Place::Element(mut element) = self.pointee(self.unit.uncast(pointer)).ok()? else { return None };
+    fn nth_element(&mut self, pointer: ExprId, counters: &[Expr]) -> Option<Lvalue> {
+        let Lvalue::Element(mut element) = self.pointee(self.unit.uncast(pointer)).ok()? else { return None };
         // The library may run on into the next row or member. The guard checks only the rows of the program's arrays.
         let Element { root, route, subscripts } = &mut element;
         let is_checked = matches!(root, Root::Outside(_)) || route.len() == 1;
@@ -107,7 +107,7 @@ impl Translator<'_> {
         *last = Expr::binary(BinaryOp::Add, last.clone(), counters[0].clone());
         subscripts.extend_from_slice(&counters[1..]);
         route.resize(subscripts.len(), Turn::Index);
-        Some(Place::Element(element))
+        Some(Lvalue::Element(element))
     }
 }
 

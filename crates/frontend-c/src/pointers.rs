@@ -4,13 +4,14 @@
 //! become integer scalars, which `normalize` then treats like any others.
 
 use ir::{
-    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Node, Origin, Position, Reason, Type,
+    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Node, Origin, Place, Position,
+    Reason, Type,
 };
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 
+use super::lvalue::{Element, Lvalue, Path, Root, Turn};
 use super::mentions::increment;
-use super::place::{Element, Path, Place, Root, Turn};
 use super::translate::{Binding, Result, Translator};
 
 /// A longer subscript is not repeated at each use of a pointer: in a chain of them it could double at each link.
@@ -27,7 +28,7 @@ pub(super) struct Cursor {
 
 impl Translator<'_> {
     /// What a pointer points at.
-    pub(super) fn pointee(&mut self, pointer: ExprId) -> Result<Place> {
+    pub(super) fn pointee(&mut self, pointer: ExprId) -> Result<Lvalue> {
         let (unit, at) = (self.unit, self.unit.position(pointer));
         match unit.tree[pointer].kind {
             C::Convert { kind: Conversion::Lvalue, operand } => {
@@ -61,7 +62,7 @@ impl Translator<'_> {
                 let mut element = self.cursor_element(&cursor, at);
                 element.subscripts.pop();
                 element.subscripts.push(offset);
-                Ok(Place::Element(element))
+                Ok(Lvalue::Element(element))
             }
             C::Call { callee, args } if self.inlinable(callee).is_some() => {
                 self.inline_pointer(callee, &unit.tree[args])
@@ -72,71 +73,71 @@ impl Translator<'_> {
     }
 
     /// What the pointer in `variable`, which is the place of `lvalue`, points at.
-    pub(super) fn stored_pointee(&mut self, variable: Place, lvalue: ExprId) -> Result<Place> {
+    pub(super) fn stored_pointee(&mut self, variable: Lvalue, lvalue: ExprId) -> Result<Lvalue> {
         let at = self.unit.position(lvalue);
         if let Some(buffer) = self.buffer_of(&variable, self.unit.tree[lvalue].ty, at)? {
-            return self.first_element(Place::Fixed(buffer), at);
+            return self.first_element(Lvalue::Fixed(buffer), at);
         }
         match variable {
-            Place::Local(decl) => self.variable_pointee(decl, at),
-            Place::Fixed(path) if self.unit.is_ordered(path.ty) => {
-                Err(Reason::Volatile(path.origin.text).at(at))
+            Lvalue::Local(decl) => self.variable_pointee(decl, at),
+            Lvalue::Fixed(path) if self.unit.is_ordered(path.ty) => {
+                Err(Reason::Volatile(path.origin.to_string()).at(at))
             }
-            Place::Fixed(path) if self.changes(&path) => self.moving_pointee(&path, at),
+            Lvalue::Fixed(path) if self.changes(&path) => self.moving_pointee(&path, at),
             place => self.first_element(place, at),
         }
     }
 
-    pub(super) fn first_element(&mut self, array: Place, at: Position) -> Result<Place> {
+    pub(super) fn first_element(&mut self, array: Lvalue, at: Position) -> Result<Lvalue> {
         let start = |root| Element { root, route: vec![], subscripts: vec![] };
         let mut element = match array {
-            Place::Element(element) => element,
-            Place::Fixed(path) => start(Root::Outside(path)),
-            Place::Scalar(_) | Place::Members(_) => return Err(Reason::Unreadable.at(at)),
-            Place::Local(decl) => match self.bindings.get(&decl) {
+            Lvalue::Element(element) => element,
+            Lvalue::Fixed(path) => start(Root::Outside(path)),
+            Lvalue::Scalar(_) | Lvalue::Members(_) => return Err(Reason::Unreadable.at(at)),
+            Lvalue::Local(decl) => match self.bindings.get(&decl) {
                 Some(Binding::Array(array)) => start(Root::Local(*array, self.unit.tree[decl].ty)),
                 _ => return Err(self.unit.unsupported_type(self.unit.tree[decl].ty).at(at)),
             },
         };
         element.route.push(Turn::Index);
         element.subscripts.push(Expr::integer(0, Type::LONG));
-        Ok(Place::Element(element))
+        Ok(Lvalue::Element(element))
     }
 
-    pub(super) fn offset(&mut self, pointer: ExprId, op: BinaryOp, distance: ExprId) -> Result<Place> {
+    pub(super) fn offset(&mut self, pointer: ExprId, op: BinaryOp, distance: ExprId) -> Result<Lvalue> {
         let place = self.pointee(pointer)?;
         let distance = self.steered(|this| this.value(distance))?.cast(Type::LONG);
         match place {
             _ if distance.kind == ExprKind::Integer(0) => Ok(place),
-            Place::Element(mut element) if element.route.last() == Some(&Turn::Index) => {
+            Lvalue::Element(mut element) if element.route.last() == Some(&Turn::Index) => {
                 let last = element.subscripts.pop().expect("an index has a subscript");
                 let from_zero = op == BinaryOp::Add && last.kind == ExprKind::Integer(0);
                 element.subscripts.push(if from_zero { distance } else { Expr::binary(op, last, distance) });
-                Ok(Place::Element(element))
+                Ok(Lvalue::Element(element))
             }
             _ => Err(Reason::Unsupported("arithmetic on the address of a variable or member")
                 .at(self.unit.position(pointer))),
         }
     }
 
-    fn variable_pointee(&mut self, decl: DeclId, at: Position) -> Result<Place> {
+    fn variable_pointee(&mut self, decl: DeclId, at: Position) -> Result<Lvalue> {
         match self.bindings.get(&decl) {
             Some(Binding::Pointer(place)) => Ok(place.clone()),
             Some(Binding::Cursor(cursor)) if self.blocks.contains(&cursor.block) => {
-                Ok(Place::Element(self.cursor_element(cursor, at)))
+                Ok(Lvalue::Element(self.cursor_element(cursor, at)))
             }
             _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
         }
     }
 
     /// A pointer of the code around the nest that is used before it is set moves within what it pointed at on entry.
-    fn moving_pointee(&mut self, path: &Path, at: Position) -> Result<Place> {
+    fn moving_pointee(&mut self, path: &Path, at: Position) -> Result<Lvalue> {
         let decl = self.plain_pointer(path, at)?;
         if !self.bindings.contains_key(&decl) {
-            let offset = self.nest.add_private(format!("{}_offset", path.origin.text), Type::LONG, vec![]);
+            let offset = self.nest.add_private(format!("{}_offset", path.origin), Type::LONG, vec![]);
             if self.unit.is_live_after(decl, self.last) {
                 self.require_address(decl, at)?;
-                let origin = Origin { text: path.origin.text.clone(), addressable: false, behind: vec![] };
+                let origin = Origin::value(path.place().clone());
                 let kind = ArrayKind::Advance { pointer: origin };
                 self.nest.arrays[offset] = Array::new(&self.nest.arrays[offset].name, Type::LONG, kind);
             }
@@ -158,7 +159,7 @@ impl Translator<'_> {
         let plain = |decl: &DeclId| {
             !path.origin.addressable && self.unit.tree[*decl].duration == StorageDuration::Automatic
         };
-        path.decl.filter(plain).ok_or_else(|| Reason::PointerChanges(path.origin.text.clone()).at(at))
+        path.decl.filter(plain).ok_or_else(|| Reason::PointerChanges(path.origin.to_string()).at(at))
     }
 
     fn cursor_element(&self, cursor: &Cursor, at: Position) -> Element {
@@ -168,11 +169,11 @@ impl Translator<'_> {
     }
 
     /// The variable that an assignment moves.
-    fn pointer_variable(&mut self, place: Place, at: Position) -> Result<DeclId> {
+    fn pointer_variable(&mut self, place: Lvalue, at: Position) -> Result<DeclId> {
         self.end_role(&place);
         match place {
-            Place::Local(decl) => Ok(decl),
-            Place::Fixed(path) => self.plain_pointer(&path, at),
+            Lvalue::Local(decl) => Ok(decl),
+            Lvalue::Fixed(path) => self.plain_pointer(&path, at),
             _ => Err(Reason::Unsupported("a store of a pointer").at(at)),
         }
     }
@@ -220,9 +221,9 @@ impl Translator<'_> {
     }
 
     /// Gives a pointer variable its first value.
-    pub(super) fn bind_pointer(&mut self, decl: DeclId, place: Place, at: Position) -> Result<()> {
+    pub(super) fn bind_pointer(&mut self, decl: DeclId, place: Lvalue, at: Position) -> Result<()> {
         let is_costly = |it: &Expr| it.loads().next().is_some() || it.parts().count() > MAX_REPEATED;
-        let needs_scalars = matches!(&place, Place::Element(it) if it.subscripts.iter().any(is_costly));
+        let needs_scalars = matches!(&place, Lvalue::Element(it) if it.subscripts.iter().any(is_costly));
         self.bindings.remove(&decl);
         if needs_scalars || self.unit.mentions.is_assigned(decl, 0..usize::MAX) {
             return self.point(decl, place, at);
@@ -231,10 +232,10 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn point(&mut self, decl: DeclId, place: Place, at: Position) -> Result<()> {
+    fn point(&mut self, decl: DeclId, place: Lvalue, at: Position) -> Result<()> {
         let (name, block) = (self.unit.name(decl), self.blocks[self.blocks.len() - 1]);
         let changes = || Reason::PointerChanges(name.clone()).at(at);
-        let Place::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
+        let Lvalue::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
         let scalars = match self.bindings.get(&decl) {
             Some(Binding::Cursor(old))
                 if self.blocks.contains(&old.block) && (&old.root, &old.route) == (&root, &route) =>
@@ -281,7 +282,7 @@ impl Translator<'_> {
     /// Two integers that compare and subtract as the two pointers do.
     pub(super) fn pointer_offsets(&mut self, left: ExprId, right: ExprId) -> Result<[Expr; 2]> {
         let refusal = Reason::Unsupported("a pointer as a value").at(self.unit.position(left));
-        let (Place::Element(mut first), Place::Element(mut second)) =
+        let (Lvalue::Element(mut first), Lvalue::Element(mut second)) =
             (self.pointee(left)?, self.pointee(right)?)
         else {
             return Err(refusal);
@@ -297,18 +298,13 @@ impl Translator<'_> {
             (a, b) if a == b => Ok([near, far]),
             // Only in a bound, where the two are sure to lie in one array.
             (Root::Outside(a), Root::Outside(b)) if self.steering => {
-                let (text, behind) = (
-                    format!("({} - {})", b.origin.text, a.origin.text),
-                    [&a.origin.behind[..], &b.origin.behind].concat(),
-                );
+                let distance =
+                    Origin::value(Place::Distance(Box::new([b.place().clone(), a.place().clone()])));
                 self.nest.anchors.extend(
                     [a, b].into_iter().filter(|it| self.unit.is_pointer_type(it.ty)).map(|it| it.origin),
                 );
-                let gap = Expr::new(
-                    ExprKind::Var(self.input(Origin { text, addressable: false, behind }, Type::LONG)),
-                    Type::LONG,
-                );
-                Ok([near, Expr::binary(BinaryOp::Add, far, gap)])
+                let distance = Expr::new(ExprKind::Var(self.input(distance, Type::LONG)), Type::LONG);
+                Ok([near, Expr::binary(BinaryOp::Add, far, distance)])
             }
             _ => Err(refusal),
         }

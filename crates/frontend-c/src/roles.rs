@@ -10,7 +10,7 @@ use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 use rucc_types::{ArrayLen, TypeId, TypeKind};
 
 use super::expression::binary_operator;
-use super::place::{Path, Place};
+use super::lvalue::{Key, Lvalue, Path};
 use super::rotation::{MAX_OFFSET, MAX_PERIOD};
 use super::translate::{Binding, Result, Translator};
 
@@ -24,10 +24,10 @@ pub(super) enum Held {
 #[derive(Default)]
 pub(super) struct Roles {
     /// By key: the variable if it is not local, and what it was last given.
-    pub held: BTreeMap<String, (Option<Path>, Held)>,
+    pub held: BTreeMap<Key, (Option<Path>, Held)>,
     /// The keys that the current iteration has assigned, and those that some iteration read before it did.
-    pub assigned: BTreeSet<String>,
-    pub inherited: BTreeSet<String>,
+    pub assigned: BTreeSet<Key>,
+    pub inherited: BTreeSet<Key>,
     /// The block that every iteration runs once. An assignment anywhere else ends a role.
     pub block: Option<usize>,
     /// The time loop's counter and its value in the current phase, if its first value is a constant.
@@ -38,19 +38,19 @@ pub(super) struct Roles {
 
 impl Translator<'_> {
     /// The key and the outside variable of a place that may have a role.
-    fn candidate(&self, place: &Place) -> Option<(String, Option<Path>)> {
+    fn candidate(&self, place: &Lvalue) -> Option<(Key, Option<Path>)> {
         self.roles.as_ref()?;
         match place {
-            Place::Local(decl) => Some((self.key(*decl), None)),
-            Place::Fixed(path) if !self.unit.is_ordered(path.ty) => {
-                Some((path.origin.text.clone(), Some(path.clone())))
+            Lvalue::Local(decl) => Some((self.key(*decl), None)),
+            Lvalue::Fixed(path) if !self.unit.is_ordered(path.ty) => {
+                Some((Key::Outside(path.place().clone()), Some(path.clone())))
             }
             _ => None,
         }
         .filter(|(key, _)| !self.lessons.roleless.contains(key))
     }
 
-    pub(super) fn end_role(&mut self, place: &Place) {
+    pub(super) fn end_role(&mut self, place: &Lvalue) {
         self.lessons.roleless.extend(self.candidate(place).map(|(key, _)| key));
     }
 
@@ -60,7 +60,7 @@ impl Translator<'_> {
         self.roles.as_mut().map(|roles| roles.held.remove(&key));
     }
 
-    fn held_by(&mut self, place: &Place) -> Option<Held> {
+    fn held_by(&mut self, place: &Lvalue) -> Option<Held> {
         let (key, variable) = self.candidate(place)?;
         let roles = self.roles.as_mut()?;
         if variable.is_some() && !roles.assigned.contains(&key) {
@@ -77,7 +77,7 @@ impl Translator<'_> {
     }
 
     /// Tells whether the assignment was one to a role. If not, the next attempt knows that the place has none.
-    fn hold(&mut self, place: &Place, value: impl FnOnce(&mut Self) -> Option<Held>) -> bool {
+    fn hold(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Held>) -> bool {
         let Some((key, variable)) = self.candidate(place) else { return false };
         let has_copy = self.calls.iter().any(|call| {
             let parameters = &self.unit.tree[self.unit.tree[call.function].params];
@@ -94,7 +94,7 @@ impl Translator<'_> {
         true
     }
 
-    pub(super) fn hold_buffer(&mut self, pointer: &Place, value: ExprId) -> bool {
+    pub(super) fn hold_buffer(&mut self, pointer: &Lvalue, value: ExprId) -> bool {
         self.hold(pointer, |this| this.whole_buffer(value).map(Held::Buffer))
     }
 
@@ -120,7 +120,7 @@ impl Translator<'_> {
     }
 
     /// The buffer that a pointer of type `ty` stands for now, if it has a role.
-    pub(super) fn buffer_of(&mut self, pointer: &Place, ty: TypeId, at: Position) -> Result<Option<Path>> {
+    pub(super) fn buffer_of(&mut self, pointer: &Lvalue, ty: TypeId, at: Position) -> Result<Option<Path>> {
         let Some(Held::Buffer(buffer)) = self.held_by(pointer) else { return Ok(None) };
         let (unit, mut types) = (self.unit, [ty, buffer.ty]);
         let differs = || Reason::Unsupported("a pointer that is cast or computed").at(at);
@@ -133,7 +133,7 @@ impl Translator<'_> {
                 (
                     TypeKind::Array { len: ArrayLen::Variable(_), .. },
                     TypeKind::Array { len: ArrayLen::Variable(_), .. },
-                    Place::Fixed(variable),
+                    Lvalue::Fixed(variable),
                 ) => self.assume_rows_alike([variable, &buffer], dimension + 1, at),
                 _ => break,
             }
@@ -143,19 +143,17 @@ impl Translator<'_> {
 
     /// The length of a VLA's rows stays with the pointer, not with the buffer.
     fn assume_rows_alike(&mut self, pointers: [&Path; 2], dimension: usize, at: Position) {
-        let [first, second] = pointers.map(|it| &it.origin.text);
+        let [first, second] = pointers.map(Path::place);
         let description = format!("the rows of {first} and {second} have one length");
-        let [first, second] = pointers.map(|it| {
-            self.run_time_extent(&format!("{}{}", it.origin.text, "[0]".repeat(dimension)), it, dimension)
-        });
+        let [first, second] = pointers.map(|pointer| self.run_time_extent(pointer, dimension));
         let holds = Condition::equal(first, second);
         self.nest.assumptions.push(Assumption { within: Condition::TRUE, holds, description, at });
     }
 
-    fn is_selector(&self, place: &Place) -> bool {
+    fn is_selector(&self, place: &Lvalue) -> bool {
         let decl = match place {
-            Place::Local(decl) => *decl,
-            Place::Fixed(path @ Path { decl: Some(decl), .. })
+            Lvalue::Local(decl) => *decl,
+            Lvalue::Fixed(path @ Path { decl: Some(decl), .. })
                 if self.changes(path) && !path.origin.addressable =>
             {
                 *decl
@@ -167,7 +165,7 @@ impl Translator<'_> {
             && self.unit.plain_type(self.unit.tree[decl].ty).is_ok_and(|ty| !ty.is_float())
     }
 
-    pub(super) fn selected(&mut self, place: &Place) -> Option<i128> {
+    pub(super) fn selected(&mut self, place: &Lvalue) -> Option<i128> {
         match self.is_selector(place).then(|| self.held_by(place))?? {
             Held::Constant(value) => Some(value),
             Held::Buffer(_) => None,
@@ -176,7 +174,7 @@ impl Translator<'_> {
 
     /// Tells whether the declaration was that of a selector.
     pub(super) fn declare_selector(&mut self, decl: DeclId, value: ExprId) -> bool {
-        self.hold_constant(&Place::Local(decl), |this| this.value(value).ok())
+        self.hold_constant(&Lvalue::Local(decl), |this| this.value(value).ok())
     }
 
     /// Tells whether the assignment was one to a selector.
@@ -198,7 +196,7 @@ impl Translator<'_> {
         })
     }
 
-    fn hold_constant(&mut self, place: &Place, value: impl FnOnce(&mut Self) -> Option<Expr>) -> bool {
+    fn hold_constant(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Expr>) -> bool {
         self.calls.is_empty()
             && self.is_selector(place)
             && self.hold(place, |this| {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ir::{Assumption, Condition, Expr, Loop, Nest, Node, Position, Reason, Refusal, Rotation, Type, walk};
 use rucc_sema::{ExprId, StmtId};
 
-use super::place::Path;
+use super::lvalue::{Key, Path};
 use super::roles::{Held, Roles};
 use super::translate::{Result, Translator};
 
@@ -13,7 +13,7 @@ pub(super) const MAX_PERIOD: i64 = 4;
 /// Of a selector, and of the time loop's counter in its first iterations.
 pub(super) const MAX_OFFSET: i128 = 1 << 20;
 
-type Holdings = BTreeMap<String, (Option<Path>, Held)>;
+type Holdings = BTreeMap<Key, (Option<Path>, Held)>;
 
 impl Translator<'_> {
     fn roles(&mut self) -> &mut Roles {
@@ -63,9 +63,9 @@ impl Translator<'_> {
     }
 
     /// The roles that the next iteration would find otherwise than the first did.
-    fn displaced(&self) -> Vec<String> {
+    fn displaced(&self) -> Vec<Key> {
         let is_displaced = |variable: &Path, held: &Held| match (self.held_on_entry(variable), held) {
-            (Some(Held::Buffer(first)), Held::Buffer(now)) => first.origin.text != now.origin.text,
+            (Some(Held::Buffer(first)), Held::Buffer(now)) => first.place() != now.place(),
             (Some(Held::Constant(first)), Held::Constant(now)) => first != *now,
             _ => true,
         };

@@ -5,7 +5,7 @@ use rucc_sema::{DeclId, ExprId};
 use rucc_types::{TypeId, TypeKind};
 
 use super::Unit;
-use super::place::Place;
+use super::lvalue::Lvalue;
 use super::translate::{Binding, Result, Translator};
 
 const MAX_MEMBERS: usize = 16;
@@ -54,22 +54,22 @@ impl Unit<'_> {
 
 impl Translator<'_> {
     /// A place for a number or a struct that no code outside the nest sees.
-    pub(super) fn temporary(&mut self, name: &str, ty: TypeId, at: Position) -> Result<Place> {
+    pub(super) fn temporary(&mut self, name: &str, ty: TypeId, at: Position) -> Result<Lvalue> {
         let unit = self.unit;
         if !unit.is_struct(ty) {
             let element = unit.plain_type(ty).map_err(|reason| reason.at(at))?;
-            return Ok(Place::Scalar(self.nest.add_private(name, element, vec![])));
+            return Ok(Lvalue::Scalar(self.nest.add_private(name, element, vec![])));
         }
         unit.members(ty).map_err(|reason| reason.at(at))?;
         let member = |index| {
             let (field, inner, _) = unit.field(ty, index).map_err(|reason| reason.at(at))?;
             self.temporary(&format!("{name}.{field}"), inner, at)
         };
-        Ok(Place::Members(unit.fields(ty).map(member).collect::<Result<_>>()?))
+        Ok(Lvalue::Members(unit.fields(ty).map(member).collect::<Result<_>>()?))
     }
 
     /// A variable or a compound literal. As in C, a member that the initializer leaves out is zero.
-    pub(super) fn local_struct(&mut self, decl: DeclId, at: Position) -> Result<Place> {
+    pub(super) fn local_struct(&mut self, decl: DeclId, at: Position) -> Result<Lvalue> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         let name = if declared.name.is_some() { unit.name(decl) } else { "literal".into() };
         let place = self.temporary(&name, declared.ty, at)?;
@@ -91,14 +91,14 @@ impl Translator<'_> {
     }
 
     /// A temporary that holds the value of the expression.
-    pub(super) fn copy_of(&mut self, name: &str, expr: ExprId) -> Result<Place> {
+    pub(super) fn copy_of(&mut self, name: &str, expr: ExprId) -> Result<Lvalue> {
         let (values, at) = (self.values(expr)?, self.unit.position(expr));
         let copy = self.temporary(name, self.unit.tree[expr].ty, at)?;
         self.fill(&copy, values, at);
         Ok(copy)
     }
 
-    pub(super) fn chosen_struct(&mut self, cond: ExprId, arms: [ExprId; 2], at: Position) -> Result<Place> {
+    pub(super) fn chosen_struct(&mut self, cond: ExprId, arms: [ExprId; 2], at: Position) -> Result<Lvalue> {
         let condition = self.sequenced(|this| this.truth(cond))?;
         let chosen = self.temporary("chosen", self.unit.tree[arms[0]].ty, at)?;
         let [then, otherwise] = arms.map(|arm| {
@@ -110,7 +110,7 @@ impl Translator<'_> {
         Ok(chosen)
     }
 
-    pub(super) fn fill(&mut self, temporary: &Place, values: Vec<Expr>, at: Position) {
+    pub(super) fn fill(&mut self, temporary: &Lvalue, values: Vec<Expr>, at: Position) {
         for (scalar, value) in temporary.scalars().into_iter().zip(values) {
             self.store(Access::scalar(scalar, at), value);
         }
@@ -134,7 +134,7 @@ impl Translator<'_> {
         let targets = parts.map(|(part, ty)| self.target_place(part, ty, at)).collect::<Result<Vec<_>>>()?;
         let bytes: i64 = targets.iter().map(|it| i64::from(self.nest.arrays[it.array].element.bytes)).sum();
         // The original copies those bytes too, and the program may look at them.
-        if !matches!(place, Place::Members(_)) && unit.size_of(ty) != Ok(bytes) {
+        if !matches!(place, Lvalue::Members(_)) && unit.size_of(ty) != Ok(bytes) {
             return Err(Reason::Unsupported("a whole struct with padding").at(at));
         }
         let mut subscripts = targets.iter().flat_map(|it| &it.subscripts).flat_map(Expr::loads);
@@ -148,7 +148,7 @@ impl Translator<'_> {
         Ok(())
     }
 
-    fn parts(&mut self, whole: &Place, ty: TypeId, at: Position) -> Result<Vec<(Place, TypeId)>> {
+    fn parts(&mut self, whole: &Lvalue, ty: TypeId, at: Position) -> Result<Vec<(Lvalue, TypeId)>> {
         let members = self.unit.members(ty).map_err(|reason| reason.at(at))?;
         let part = |Member { route, ty, .. }| {
             let inward = |place, (record, index)| self.member(place, record, index, at);

@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use ir::{
-    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Position, Reason, Refusal, VarId, verify,
-    walk_mut,
+    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Place, Position, Reason, Refusal, VarId,
+    verify, walk_mut,
 };
 use rucc_sema::{Conversion, DeclFlags, DeclId, ExprId, ExprKind, Stmt, StmtId};
 
 use super::function::Whole;
 use super::limits::Tally;
+use super::lvalue::{Key, Lvalue, Path};
 use super::mentions::increment;
-use super::place::{Path, Place};
 use super::pointers::Cursor;
 use super::roles::Roles;
 use super::rotation::may_tile_in_time;
@@ -27,15 +27,17 @@ pub(super) struct Translator<'a> {
     pub last: &'a Site,
     pub span: Range<usize>,
     pub lessons: Lessons,
-    /// What stands for each value of the code around the nest, by its text.
-    pub inputs: HashMap<String, VarId>,
-    pub arrays: HashMap<String, ArrayId>,
+    /// What stands for each value of the code around the nest.
+    pub inputs: HashMap<Place, VarId>,
+    pub outside_scalars: HashMap<Place, ArrayId>,
+    /// By the array or pointer, and the members that are picked from its elements.
+    pub arrays: HashMap<(Place, Vec<String>), ArrayId>,
     pub bindings: HashMap<DeclId, Binding>,
     /// The counters of the loops that are open.
     pub open: Vec<(Option<DeclId>, VarId)>,
     /// The variables that count some loop, and those that are assigned or read as plain scalars.
-    pub counters: BTreeSet<String>,
-    pub scalars: BTreeSet<String>,
+    pub counters: BTreeSet<Key>,
+    pub scalars: BTreeSet<Key>,
     /// The statements of the current block so far, and those to run before the nest.
     pub out: Vec<Node>,
     pub prologue: Vec<Node>,
@@ -59,14 +61,16 @@ pub(super) struct Translator<'a> {
 /// What one attempt at translation finds out too late, and the next one knows from the start.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Lessons {
-    /// The texts of the variables and members that the nest stores to, and with `[]` those of the arrays.
-    pub assigned: BTreeSet<String>,
+    /// The variables and members that the nest stores to.
+    pub assigned: BTreeSet<Place>,
+    /// The arrays and pointers whose elements it stores to.
+    pub stored: BTreeSet<Place>,
     /// The counters that are also used as plain scalars.
-    pub disturbed: BTreeSet<String>,
+    pub disturbed: BTreeSet<Key>,
     /// The tables of pointers from which a subscript that is no constant picks.
-    pub tables: BTreeSet<String>,
+    pub tables: BTreeSet<Place>,
     /// The variables that change in other ways than [`Roles`] can follow.
-    pub roleless: BTreeSet<String>,
+    pub roleless: BTreeSet<Key>,
     /// In a sketch: the statements and calls to leave out.
     pub omitted: Option<BTreeSet<Position>>,
 }
@@ -79,16 +83,16 @@ pub(super) enum Binding {
     /// A parameter that is never assigned.
     Value(Expr),
     /// A pointer that never moves, by what it points at.
-    Pointer(Place),
+    Pointer(Lvalue),
     Cursor(Cursor),
     /// A struct that was passed by value, and is too much to copy.
     Copy(Path),
-    Struct(Place),
+    Struct(Lvalue),
 }
 
 pub(super) struct Call {
     pub function: DeclId,
-    pub result: Option<Place>,
+    pub result: Option<Lvalue>,
     /// The loops that were open at the call.
     pub depth: usize,
 }
@@ -167,6 +171,7 @@ impl<'a> Translator<'a> {
             span: sites[0].span.start..last.span.end,
             lessons,
             inputs: HashMap::new(),
+            outside_scalars: HashMap::new(),
             arrays: HashMap::new(),
             bindings: HashMap::new(),
             open: vec![],

@@ -1,6 +1,6 @@
 //! The storage that a nest reads and writes.
 
-use super::{Affine, Expr, Id, Origin, Type, VarId};
+use super::{Affine, Expr, Id, Layout, Origin, Type, VarId};
 
 pub type ArrayId = Id<Array>;
 
@@ -13,8 +13,8 @@ pub struct Array {
     pub extents: Vec<Affine>,
     pub kind: ArrayKind,
     pub addressing: Addressing,
-    /// Constant expressions of C, with the values that they have if we read the types as the host does.
-    pub facts: Vec<(String, i64)>,
+    /// What `extents`, `element` and the subscripts rest on.
+    pub layout: Vec<Layout>,
     /// The elements in order, if they are constants.
     pub contents: Option<Vec<Expr>>,
     /// Whether it stands for nothing that the user declared.
@@ -60,7 +60,7 @@ impl Array {
             extents: vec![],
             kind,
             addressing,
-            facts: vec![],
+            layout: vec![],
             contents: None,
             made_up: false,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{
-    Access, Arena, ArrayId, Assign, Expr, ExprKind, Id, Nest, Position, Refusal, Type, VarId, VarKind,
+    Access, Arena, ArrayId, Assign, Expr, ExprKind, Id, Nest, Place, Position, Refusal, Type, VarId, VarKind,
 };
 
 pub type ObjectId = Id<Object>;
@@ -69,7 +69,7 @@ pub struct Scope {
     /// The loop's bytes in the preprocessed text.
     pub span: Range<usize>,
     /// The variables that are not simply the function's objects of the same name. None if one cannot be reached.
-    pub locals: BTreeMap<String, Option<Meaning>>,
+    pub locals: BTreeMap<Place, Option<Meaning>>,
 }
 
 #[derive(Debug, Clone)]
@@ -81,17 +81,14 @@ pub enum Meaning {
 }
 
 impl Function {
-    /// What the text of an [`Origin`](super::Origin) means at a loop. An array is asked for by its name.
-    pub fn meaning(&self, scope: &Scope, text: &str) -> Option<Meaning> {
-        if let Some(local) = scope.locals.get(text) {
-            return local.clone();
-        }
-        if text.split(['.', '[', '-']).next().is_some_and(|root| scope.locals.contains_key(root)) {
-            return None;
+    /// What a place means at a loop. The members of an array of structs are told apart by their `name`.
+    pub fn meaning(&self, scope: &Scope, place: &Place, name: &str) -> Option<Meaning> {
+        if scope.locals.contains_key(place.root()) {
+            return scope.locals.get(place).filter(|_| name == place.to_string())?.clone();
         }
         let Self { tables, .. } = self;
         let at = Position(scope.span.start as u32);
-        let array = tables.arrays.iter().find(|(_, it)| it.origin().is_some() && it.name == text);
+        let array = tables.arrays.iter().find(|(_, array)| array.origin().is_some() && array.name == name);
         if let Some((array, it)) = array {
             let subscripts =
                 vec![Expr::integer(0, Type::LONG); it.extents.len() + usize::from(it.is_memory())];
@@ -102,7 +99,7 @@ impl Function {
                 Meaning::Value(tables.load(first))
             });
         }
-        let (var, it) = tables.vars.iter().find(|(_, it)| it.name == text)?;
+        let (var, it) = tables.vars.iter().find(|(_, var)| var.name == name)?;
         Some(Meaning::Value(match &it.kind {
             VarKind::Derived(value) if value.loads().next().is_none() => value.clone(),
             _ => Expr::new(ExprKind::Var(var), it.ty),

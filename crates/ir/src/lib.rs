@@ -18,6 +18,7 @@ mod math;
 mod nest;
 mod node;
 mod operator;
+mod place;
 mod print;
 mod reduction;
 mod refusal;
@@ -42,11 +43,12 @@ pub use exit::{Exit, Header};
 pub use expr::{Access, Expr, ExprKind, Real};
 pub use function::{Flow, Function, Meaning, Object, ObjectId, Scope};
 pub use math::{Errno, MathFunction};
-pub use nest::{Assumption, Nest, Origin, Position, Reach, Shape, Var, VarId, VarKind};
+pub use nest::{Assumption, Nest, Position, Reach, Shape, Var, VarId, VarKind};
 pub use node::{
     Loop, Node, Promise, change_accesses, change_inputs, remove_assignments, walk, walk_mut, written,
 };
 pub use operator::{BinaryOp, UnaryOp};
+pub use place::{Index, Layout, Origin, Place};
 pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};
 pub use rotation::Rotation;

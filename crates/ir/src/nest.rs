@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Access, Affine, Arena, Array, ArrayId, ArrayKind, BinaryOp, Capabilities, Condition, Exit, Expr,
-    ExprKind, Id, Loop, Node, Rotation, Scan, Semantics, Type, walk,
+    ExprKind, Id, Loop, Node, Origin, Rotation, Scan, Semantics, Type, walk,
 };
 
 pub type VarId = Id<Var>;
@@ -40,17 +40,6 @@ pub enum Shape {
     Changed,
     /// They must stay so, since the user's steps name them.
     Kept,
-}
-
-/// How the code around the nest reaches a value. It is C text, so that a later pass can name a
-/// struct's member or a row's length as well as a variable.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
-    pub text: String,
-    /// Whether a store through a pointer might change it.
-    pub addressable: bool,
-    /// The objects behind pointers that evaluating it reads. They need not exist unless the nest reads them too.
-    pub behind: Vec<String>,
 }
 
 /// An integer or real that no assignment in the nest changes.
@@ -224,11 +213,5 @@ impl Nest {
     /// The loops that no other loop of the nest holds.
     pub fn outermost(&self) -> impl Iterator<Item = &Loop> {
         self.body.iter().filter_map(Node::as_loop)
-    }
-}
-
-impl std::fmt::Display for Origin {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.text)
     }
 }

@@ -18,7 +18,7 @@ impl Subject<'_> {
     }
 
     /// Pairs of what the loop writes and what else it uses, unless C itself keeps the two apart.
-    fn possible_overlaps(&self) -> Vec<(&str, &str)> {
+    fn possible_overlaps(&self) -> Vec<(String, String)> {
         let (arrays, stored) = (&self.nest.arrays, written(&self.it.body));
         let used: BTreeSet<_> = walk(&self.it.body).flat_map(Node::accesses).map(|it| it.array).collect();
         let inputs =
@@ -28,13 +28,13 @@ impl Subject<'_> {
         for array in stored.iter().map(|&id| &arrays[id]) {
             let Some(origin) = array.origin() else { continue };
             let others = used.iter().map(|&id| &arrays[id]).filter(|other| may_overlap(array, other));
-            pairs.extend(others.filter_map(|other| Some((&*origin.text, &*other.origin()?.text))));
+            pairs.extend(others.filter_map(|other| Some((origin.to_string(), other.origin()?.to_string()))));
             let reached = inputs.iter().filter(|var| {
                 matches!(&var.kind, VarKind::Input(it) if it.addressable)
                     && is_open(array)
                     && may_alias(array.element, var.ty)
             });
-            pairs.extend(reached.map(|var| (&*origin.text, &*var.name)));
+            pairs.extend(reached.map(|var| (origin.to_string(), var.name.clone())));
         }
         pairs
     }
@@ -52,8 +52,8 @@ pub fn guard(Analysed { nest, requirements, .. }: &Analysed) -> Vec<String> {
 }
 
 /// One sentence for each first name. A name that is paired with itself is a table of rows.
-fn apart(pairs: Vec<(&str, &str)>) -> Vec<String> {
-    let pairs = pairs.into_iter().unique_by(|&(a, b)| (a.min(b), a.max(b)));
+fn apart(pairs: Vec<(String, String)>) -> Vec<String> {
+    let pairs = pairs.iter().map(|(a, b)| (a.as_str(), b.as_str())).unique_by(|&(a, b)| (a.min(b), a.max(b)));
     let (tables, pairs): (Vec<_>, Vec<_>) = pairs.partition(|(a, b)| a == b);
     let sentence = |first| match &pairs.iter().filter(|it| it.0 == first).map(|it| it.1).collect_vec()[..] {
         [only] => format!("{first} and {only} do not overlap"),
@@ -69,7 +69,7 @@ fn may_overlap(a: &Array, b: &Array) -> bool {
         let is_in_reach = other.is_memory() || other.origin().is_some_and(|it| it.addressable);
         is_open(pointer) && is_in_reach && !is_restricted(other)
     };
-    match first.text == second.text {
+    match first.place == second.place {
         true => is_table(a),
         false => {
             (reaches(a, b) || reaches(b, a))
@@ -80,7 +80,7 @@ fn may_overlap(a: &Array, b: &Array) -> bool {
 
 /// Whether it lies behind a pointer that may point anywhere.
 fn is_open(array: &Array) -> bool {
-    let is_behind_pointer = array.origin().is_some_and(|it| !it.behind.is_empty());
+    let is_behind_pointer = array.origin().is_some_and(|origin| origin.place.is_behind_pointer());
     is_table(array) || is_behind_pointer || matches!(array.kind, ArrayKind::Pointer { exclusive: false, .. })
 }
 

@@ -221,7 +221,8 @@ impl Checker<'_> {
             return of(&array.name).filter(|_| is_assigned && !array.made_up).cloned();
         };
         // The clause on a pointer says nothing of its target, unless that is a buffer or a slot of each thread's own.
-        let is_behind_pointer = matches!(array.kind, ArrayKind::Pointer { .. }) || !origin.behind.is_empty();
+        let is_behind_pointer =
+            matches!(array.kind, ArrayKind::Pointer { .. }) || origin.place.is_behind_pointer();
         let access = &finding.dependence.sink.reference.access;
         let stands_still = !access.mentions(finding.counter());
         let picks_slot = self.subject.nest.vars.iter().any(|(id, var)| {

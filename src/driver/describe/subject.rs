@@ -124,8 +124,8 @@ impl<'a> Subject<'a> {
             let values = subscripts.iter().filter_map(|it| witness.at_sink(it.as_index()?).as_constant());
             values.map(|value| format!("[{value}]")).join("")
         };
-        let root = array.origin().map_or(&*array.name, |it| &it.text);
-        match (array.name.strip_prefix(root), own.split_last()) {
+        let root = array.origin().map_or(array.name.clone(), ToString::to_string);
+        match (array.name.strip_prefix(&root), own.split_last()) {
             _ if matches!(array.addressing, Addressing::Recovered { .. }) => written,
             (Some("") | None, _) | (_, None) => array.name.clone() + &shown(own),
             (Some(member), Some((_, outer))) if written.ends_with(member) => {

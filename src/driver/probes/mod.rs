@@ -48,7 +48,7 @@ pub struct Row {
 
 impl Probe {
     pub fn new(sizes: &[Origin], analysed: Option<&Analysed>) -> Self {
-        let readable = sizes.iter().filter_map(|size| Some((size.text.clone(), reading(size, analysed)?)));
+        let readable = sizes.iter().filter_map(|size| Some((size.to_string(), reading(size, analysed)?)));
         Self { sizes: readable.take(SIZES).collect(), covers: analysed.is_some() }
     }
 
@@ -78,8 +78,8 @@ impl Probe {
 
 /// A size behind a pointer is read only where the guard would read it.
 fn reading(size: &Origin, analysed: Option<&Analysed>) -> Option<String> {
-    let value = format!("(long)({})", size.text);
-    if size.behind.is_empty() {
+    let value = format!("(long)({})", codegen::links::place(size));
+    if !size.place.is_behind_pointer() {
         return Some(value);
     }
     let Analysed { nest, requirements, .. } = analysed.filter(|it| it.nest.exit.is_none())?;

@@ -49,7 +49,7 @@ impl Survey<'_> {
     /// A note on each `--param` that changes nothing.
     pub(super) fn idle_sizes(&self, nests: &[Nest]) -> Vec<String> {
         let sizes = nests.iter().flat_map(|it| &it.countable).flat_map(|it| &it.sizes);
-        let known = sizes.map(|it| &it.text).unique().collect_vec();
+        let known = sizes.map(ToString::to_string).unique().collect_vec();
         let others =
             if known.is_empty() { String::new() } else { format!("; the sizes are {}", list(&known, "and")) };
         let idle = self.sizes.keys().filter(|name| !known.contains(name));
@@ -85,7 +85,9 @@ impl<'a> Nest<'a> {
     pub(super) fn entry(&self, given: &Sizes) -> Entry {
         let seen = self.timing.iter().flat_map(|it| it.sizes.clone());
         let mut sizes: Sizes = given.clone().into_iter().chain(seen).collect();
-        sizes.retain(|name, _| self.countable.iter().flat_map(|it| &it.sizes).any(|it| it.text == *name));
+        sizes.retain(|name, _| {
+            self.countable.iter().flat_map(|it| &it.sizes).any(|it| it.to_string() == *name)
+        });
         let counts = self.countable.as_ref().map_err(Clone::clone).and_then(|it| it.count(&sizes));
         let mut timing = self.timing.clone();
         // A rate needs the sizes of the run, and no others.

@@ -18,7 +18,7 @@ use machine::roofline::{Counts, Doubt};
 use crate::normalize::as_written;
 use crate::polyhedra::{Solver, count_points};
 
-/// Values of sizes, by their text in C.
+/// Values of sizes, by the names of their places.
 pub type Sizes = BTreeMap<String, i64>;
 
 /// Why a nest has no counts.
@@ -71,7 +71,11 @@ impl Countable {
     }
 
     pub fn count(&self, sizes: &Sizes) -> Result<Counts> {
-        if self.sizes.iter().filter_map(|it| sizes.get(&it.text)).any(|it| it.unsigned_abs() > 1 << SIZE_BITS)
+        if self
+            .sizes
+            .iter()
+            .filter_map(|it| sizes.get(&it.to_string()))
+            .any(|it| it.unsigned_abs() > 1 << SIZE_BITS)
         {
             return Err(Uncounted::TooLarge);
         }
@@ -195,7 +199,7 @@ fn inputs(nest: &Nest, vars: impl IntoIterator<Item = VarId>) -> Vec<&Origin> {
         VarKind::Input(origin) if nest.vars[var].ty.is_index() => vec![origin],
         _ => inputs(nest, nest.needs(var)),
     };
-    vars.into_iter().flat_map(of_var).unique_by(|it| &it.text).collect()
+    vars.into_iter().flat_map(of_var).unique_by(|origin| &origin.place).collect()
 }
 
 /// False for an element of an array that analysis took for a size.
@@ -208,14 +212,14 @@ fn is_named_in(nest: &Nest, size: &Origin) -> bool {
 }
 
 fn require(needed: Vec<&Origin>, sizes: &Sizes) -> Result<()> {
-    let missing = needed.iter().filter(|it| !sizes.contains_key(&it.text)).map(|it| it.text.clone());
+    let missing = needed.iter().map(ToString::to_string).filter(|name| !sizes.contains_key(name));
     Some(missing.collect_vec()).filter(|it| !it.is_empty()).map_or(Ok(()), |it| Err(Uncounted::Missing(it)))
 }
 
 /// None if it is a counter, or depends on data or on a size that is not given.
 pub fn value_of(nest: &Nest, var: VarId, sizes: &Sizes) -> Option<i64> {
     let mut value = match &nest.vars[var].kind {
-        VarKind::Input(origin) => return sizes.get(&origin.text).copied(),
+        VarKind::Input(origin) => return sizes.get(&origin.to_string()).copied(),
         VarKind::Derived(value) => value.clone(),
         VarKind::Extreme { .. } | VarKind::Counter { .. } => return None,
     };

@@ -199,7 +199,7 @@ pub fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
     };
     // Its storage is already checked against the arrays. Reading it here must not count as the nest's own read.
     let origin = Some(Origin { addressable: false, ..origin })
-        .filter(|it| it.behind.is_empty() && element.is_index())?;
+        .filter(|origin| !origin.place.is_behind_pointer() && element.is_index())?;
     let start =
         nest.vars.add(Var { name: format!("{name}_start"), ty: element, kind: VarKind::Input(origin) });
     Some(Node::Assign(Assign::new(

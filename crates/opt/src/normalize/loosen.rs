@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ir::{
-    Assign, Condition, Expr, ExprKind, Nest, Node, Origin, Position, Type, Var, VarId, VarKind,
+    Assign, Condition, Expr, ExprKind, Nest, Node, Origin, Place, Position, Type, Var, VarId, VarKind,
     change_inputs, walk_mut, written,
 };
 
@@ -19,7 +19,7 @@ pub fn name_invariants(nest: &mut Nest) {
             plain.rewrite(&mut |inner| *inner = inner.uncast().clone());
             let text = nest.show_expr(&plain);
             let size = sizes.entry(part.clone()).or_insert_with(|| {
-                let origin = Origin { text: text.clone(), addressable: true, behind: vec![text] };
+                let origin = Origin { place: Place::Unknown(text), addressable: true };
                 input(nest, origin, part.ty)
             });
             part.kind = ExprKind::Var(*size);
@@ -52,7 +52,7 @@ pub fn cover(nest: &mut Nest, at: Position) {
         }
         let [least, greatest] = ["least", "greatest"].map(|end| {
             let text = format!("{end} {}", nest.vars[it.counter].name);
-            input(nest, Origin { text, addressable: false, behind: vec![] }, Type::LONG)
+            input(nest, Origin::value(Place::Unknown(text)), Type::LONG)
         });
         let start = std::mem::replace(&mut it.start, Expr::index(least));
         let test = std::mem::replace(&mut it.condition, Expr::test(Condition::at_most(it.counter, greatest)));
@@ -67,5 +67,5 @@ pub fn cover(nest: &mut Nest, at: Position) {
 }
 
 fn input(nest: &mut Nest, origin: Origin, ty: Type) -> VarId {
-    nest.vars.add(Var { name: origin.text.clone(), ty, kind: VarKind::Input(origin) })
+    nest.vars.add(Var { name: origin.to_string(), ty, kind: VarKind::Input(origin) })
 }

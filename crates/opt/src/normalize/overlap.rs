@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::{Addressing, ArrayId, ArrayKind, Errno, Nest, Origin, Reason, Refusal, Type, VarId, VarKind};
+use ir::{Addressing, ArrayId, ArrayKind, Errno, Nest, Origin, Place, Reason, Refusal, Type, VarId, VarKind};
 use isl;
 use itertools::Itertools;
 
@@ -28,19 +28,19 @@ pub enum Region {
 }
 
 impl Region {
-    pub fn name<'a>(&'a self, nest: &'a Nest) -> &'a str {
+    pub fn name(&self, nest: &Nest) -> String {
         match self {
-            Self::Elements { array, .. } => &nest.arrays[*array].name,
-            Self::Variable { origin, .. } => &origin.text,
-            Self::Errno => "errno",
+            Self::Elements { array, .. } => nest.arrays[*array].name.clone(),
+            Self::Variable { origin, .. } => origin.to_string(),
+            Self::Errno => "errno".into(),
         }
     }
 
     /// Equal for the same region, and cheaper to compare.
-    pub fn key(&self) -> (Option<ArrayId>, Option<(String, bool)>) {
+    pub fn key(&self) -> (Option<ArrayId>, Option<(Place, bool)>) {
         match self {
             Self::Elements { array, .. } => (Some(*array), None),
-            Self::Variable { origin, written, .. } => (None, Some((origin.text.clone(), *written))),
+            Self::Variable { origin, written, .. } => (None, Some((origin.place.clone(), *written))),
             Self::Errno => (None, None),
         }
     }
@@ -76,7 +76,7 @@ struct Claim<'a> {
 impl Claim<'_> {
     fn variable(origin: &Origin, ty: Type, written: bool) -> Option<Self> {
         let region = Some(Region::Variable { origin: origin.clone(), bytes: ty.bytes.into(), written });
-        let (origin, declared) = (origin.clone(), origin.behind.is_empty());
+        let (origin, declared) = (origin.clone(), !origin.place.is_behind_pointer());
         origin.addressable.then_some(Self {
             origin,
             array: None,
@@ -89,7 +89,7 @@ impl Claim<'_> {
     }
 
     fn errno() -> Self {
-        let origin = Origin { text: "errno".into(), addressable: true, behind: vec![] };
+        let origin = Origin { place: Place::Unknown("errno".into()), addressable: true };
         let variable = Self::variable(&origin, Type::INT, true).expect("it is addressable");
         Self { region: Some(Region::Errno), ..variable }
     }
@@ -128,7 +128,7 @@ pub fn disjoint_regions(
             .as_ref()
             .is_some_and(|(array, _)| matches!(nest.arrays[*array].addressing, Addressing::Table(_)));
         // The members of one array of structs lie between one another.
-        let related = a.origin.text == b.origin.text && a.array.is_some() == b.array.is_some() && !is_table;
+        let related = a.origin.place == b.origin.place && a.array.is_some() == b.array.is_some() && !is_table;
         let misses_errno = b.region == Some(Region::Errno) && !a.may_be_errno(nest);
         if !(a.written || b.written) || a.declared && b.declared || related || misses_errno {
             continue;
@@ -149,11 +149,9 @@ pub fn disjoint_regions(
                     (&claims[second], &claims[first])
                 };
                 let at = open.array.as_ref().map(|(_, uses)| uses[0].1.access.at).unwrap_or_default();
-                return Ok(Err(Reason::UnboundedOverlap(
-                    open.origin.text.clone(),
-                    other.origin.text.clone(),
-                )
-                .at(at)));
+                return Ok(Err(
+                    Reason::UnboundedOverlap(open.origin.to_string(), other.origin.to_string()).at(at)
+                ));
             }
         }
     }
@@ -216,6 +214,6 @@ fn claims<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Claim<'a>> {
     claims
         .into_iter()
         .chain(sets_errno.then(Claim::errno))
-        .unique_by(|claim| (claim.origin.text.clone(), claim.array.as_ref().map(|it| it.0), claim.written))
+        .unique_by(|claim| (claim.origin.place.clone(), claim.array.as_ref().map(|it| it.0), claim.written))
         .collect()
 }

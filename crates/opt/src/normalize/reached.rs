@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 
 use ir::{
-    ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Position, Reason, Refusal, VarId, VarKind,
+    ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Place, Position, Reason, Refusal, VarId,
+    VarKind,
 };
 use isl;
 
@@ -32,7 +33,7 @@ pub fn find(nest: &Nest, solver: &Solver, at: Position) -> isl::Result<Result<Ve
         finder.block(&nest.body, &Condition::TRUE)?;
     }
     Ok(match origins.iter().find(|origin| !finder.is_vouched_for(origin)) {
-        Some(origin) => Err(Reason::MayNotExist(origin.text.clone()).at(at)),
+        Some(origin) => Err(Reason::MayNotExist(origin.to_string()).at(at)),
         None => Ok(finder.tests),
     })
 }
@@ -83,9 +84,9 @@ fn surely_read<'a>(nest: &'a Nest, expr: &Expr, found: &mut Vec<&'a Origin>) {
 }
 
 /// Those that evaluating it reads, and that may be read only if the original does.
-fn objects<'a>(nest: &Nest, origin: &'a Origin) -> impl Iterator<Item = &'a str> + use<'a> {
-    let shared = (nest.semantics.detects_races && origin.addressable).then_some(&origin.text);
-    origin.behind.iter().chain(shared).map(String::as_str)
+fn objects<'a>(nest: &Nest, origin: &'a Origin) -> impl Iterator<Item = &'a Place> + use<'a> {
+    let shared = (nest.semantics.detects_races && origin.addressable).then_some(&origin.place);
+    origin.place.pointees().into_iter().chain(shared)
 }
 
 fn input(nest: &Nest, var: VarId) -> Option<&Origin> {
@@ -95,7 +96,7 @@ fn input(nest: &Nest, var: VarId) -> Option<&Origin> {
 struct Finder<'a> {
     nest: &'a Nest,
     solver: &'a Solver,
-    reached: BTreeSet<&'a str>,
+    reached: BTreeSet<&'a Place>,
     tests: Vec<Condition>,
 }
 

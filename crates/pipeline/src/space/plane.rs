@@ -70,7 +70,7 @@ impl<'a> Plane<'a> {
         used.extend(self.statements().flat_map(|it| it.domain.vars()));
         let used = used.into_iter().flat_map(|var| nest.needs(var).into_iter().chain([var])).unique();
         let sizes = used.filter_map(|var| match &nest.vars[var].kind {
-            VarKind::Input(origin) => Some((origin.text.clone(), self.sizes[&origin.text])),
+            VarKind::Input(origin) => Some((origin.to_string(), self.sizes[&origin.to_string()])),
             _ => None,
         });
         let counters = self.leader(point.body).counters().into_iter().zip(point.counters.clone());
@@ -141,8 +141,8 @@ fn sizes(nest: &Nest) -> Sizes {
         last.extend(it.bounds().1.vars());
     }
     let inputs = nest.vars.iter().filter_map(|(id, var)| match &var.kind {
-        VarKind::Input(origin) if low.contains(&id) && !high.contains(&id) => Some((origin.text.clone(), 1)),
-        VarKind::Input(origin) => Some((origin.text.clone(), SIDE)),
+        VarKind::Input(origin) if low.contains(&id) && !high.contains(&id) => Some((origin.to_string(), 1)),
+        VarKind::Input(origin) => Some((origin.to_string(), SIDE)),
         _ => None,
     });
     inputs.collect()

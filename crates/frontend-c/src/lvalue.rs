@@ -1,8 +1,8 @@
 //! Lvalues of C to inputs, scalars and accesses.
 
 use ir::{
-    Access, Array, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Origin, Position, Reason, Type, Var, VarId,
-    VarKind,
+    Access, Array, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Index, Origin, Place, Position, Reason,
+    Type, Var, VarId, VarKind,
 };
 use rucc_ast::UnaryOp as Unary;
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage, StorageDuration};
@@ -21,8 +21,22 @@ pub(super) struct Path {
     pub copied: bool,
 }
 
+impl Path {
+    pub fn place(&self) -> &Place {
+        &self.origin.place
+    }
+}
+
+/// Tells a variable or member from all others that the nest uses.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Key {
+    Outside(Place),
+    /// By the number of its declaration.
+    Local(usize),
+}
+
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum Lvalue {
     Fixed(Path),
     /// A variable that is declared in the nest or in an inlined function.
     Local(DeclId),
@@ -30,10 +44,10 @@ pub(super) enum Place {
     /// A temporary, or a member of one.
     Scalar(ArrayId),
     /// A struct that no code outside the nest sees.
-    Members(Vec<Place>),
+    Members(Vec<Lvalue>),
 }
 
-impl Place {
+impl Lvalue {
     /// Those of a temporary, in order.
     pub fn scalars(&self) -> Vec<ArrayId> {
         match self {
@@ -78,15 +92,15 @@ pub(super) enum Turn {
 }
 
 impl Translator<'_> {
-    pub(super) fn place(&mut self, lvalue: ExprId) -> Result<Place> {
+    pub(super) fn place(&mut self, lvalue: ExprId) -> Result<Lvalue> {
         let at = self.unit.position(lvalue);
         match self.unit.tree[lvalue].kind {
             C::Decl(decl) if self.is_local(decl) => match self.bindings.get(&decl) {
-                Some(Binding::Copy(path)) => Ok(Place::Fixed(path.clone())),
+                Some(Binding::Copy(path)) => Ok(Lvalue::Fixed(path.clone())),
                 Some(Binding::Struct(place)) => Ok(place.clone()),
-                _ => Ok(Place::Local(decl)),
+                _ => Ok(Lvalue::Local(decl)),
             },
-            C::Decl(decl) => Ok(Place::Fixed(self.path(decl, at)?)),
+            C::Decl(decl) => Ok(Lvalue::Fixed(self.path(decl, at)?)),
             C::Subscript { base, index } => self.offset(base, BinaryOp::Add, index),
             C::Unary { op: Unary::Deref, operand } => self.pointee(operand),
             C::Member { base, field } => {
@@ -109,65 +123,66 @@ impl Translator<'_> {
     }
 
     /// The place of a pointer. In a table that only constants pick from, each pointer stands alone.
-    pub(super) fn pointer_place(&mut self, lvalue: ExprId) -> Result<Place> {
+    pub(super) fn pointer_place(&mut self, lvalue: ExprId) -> Result<Lvalue> {
         let place = self.place(lvalue)?;
-        let Place::Element(Element { root: Root::Outside(table), route, subscripts }) = &place else {
+        let Lvalue::Element(Element { root: Root::Outside(table), route, subscripts }) = &place else {
             return Ok(place);
         };
         let index = subscripts[0].as_integer().filter(|_| *route == [Turn::Index]);
-        let Some(index) = index.filter(|_| !self.lessons.tables.contains(&table.origin.text)) else {
-            self.lessons.tables.insert(table.origin.text.clone());
+        let Some(index) = index.filter(|_| !self.lessons.tables.contains(table.place())) else {
+            self.lessons.tables.insert(table.place().clone());
             return Ok(place);
         };
-        let text = format!("{}[{index}]", table.origin.text);
-        let origin = self.behind(table, text.clone(), &text);
-        Ok(Place::Fixed(Path { origin, ty: self.unit.tree[lvalue].ty, decl: None, copied: false }))
+        let origin = Origin { place: self.element_of(table, Index::Constant(index)), addressable: true };
+        Ok(Lvalue::Fixed(Path { origin, ty: self.unit.tree[lvalue].ty, decl: None, copied: false }))
     }
 
-    pub(super) fn member(&mut self, whole: Place, record: TypeId, index: u32, at: Position) -> Result<Place> {
+    pub(super) fn member(
+        &mut self,
+        whole: Lvalue,
+        record: TypeId,
+        index: u32,
+        at: Position,
+    ) -> Result<Lvalue> {
         let (name, ty, _) = self.unit.field(record, index).map_err(|reason| reason.at(at))?;
         match whole {
-            Place::Members(mut members) => Ok(members.swap_remove(index as usize)),
-            Place::Local(_) | Place::Scalar(_) => Err(self.unit.unsupported_type(record).at(at)),
-            Place::Fixed(Path { copied: true, .. })
+            Lvalue::Members(mut members) => Ok(members.swap_remove(index as usize)),
+            Lvalue::Local(_) | Lvalue::Scalar(_) => Err(self.unit.unsupported_type(record).at(at)),
+            Lvalue::Fixed(Path { copied: true, .. })
                 if matches!(self.unit.kind(ty), TypeKind::Array { .. }) =>
             {
                 Err(self.unit.unsupported_type(record).at(at))
             }
-            Place::Fixed(Path { origin, copied, .. }) => Ok(Place::Fixed(Path {
-                origin: Origin { text: format!("{}.{name}", origin.text), addressable: true, ..origin },
+            Lvalue::Fixed(Path { origin, copied, .. }) => Ok(Lvalue::Fixed(Path {
+                origin: Origin { place: origin.place.member(name), addressable: true },
                 ty,
                 decl: None,
                 copied,
             })),
-            Place::Element(Element { root: Root::Outside(pointer), route, subscripts })
+            Lvalue::Element(Element { root: Root::Outside(pointer), route, subscripts })
                 if route.len() == 1
                     && self.unit.is_pointer_type(pointer.ty)
                     && subscripts[0].kind == ExprKind::Integer(0) =>
             {
-                let text = format!("{}->{name}", pointer.origin.text);
-                Ok(Place::Fixed(Path {
-                    origin: self.behind(&pointer, text, &pointer.origin.text),
+                let place = self.element_of(&pointer, Index::Constant(0)).member(name);
+                Ok(Lvalue::Fixed(Path {
+                    origin: Origin { place, addressable: true },
                     ty,
                     decl: None,
                     copied: false,
                 }))
             }
-            Place::Element(mut element) => {
+            Lvalue::Element(mut element) => {
                 element.route.push(Turn::Member(index));
-                Ok(Place::Element(element))
+                Ok(Lvalue::Element(element))
             }
         }
     }
 
-    /// The origin of something that is reached through `pointer`, which must not change either.
-    fn behind(&mut self, pointer: &Path, text: String, object: &str) -> Origin {
-        let mut behind = pointer.origin.behind.clone();
-        if self.unit.is_pointer_type(pointer.ty) {
-            behind.push(object.into());
-        }
-        self.anchor(pointer);
-        Origin { text, addressable: true, behind }
+    /// An element that is read before the nest. A pointer to it must not change either.
+    fn element_of(&mut self, array: &Path, index: Index) -> Place {
+        self.anchor(array);
+        array.place().clone().subscripted(index, self.unit.is_pointer_type(array.ty))
     }
 
     /// Has the guard see to it that no store changes a pointer which is read before the nest.
@@ -193,7 +208,7 @@ impl Translator<'_> {
         let reachable = declared.linkage == Linkage::External || unit.mentions.has_address_taken(decl);
         let addressable = reachable && !unit.is_qualified(declared.ty, Qualifiers::CONST);
         Ok(Path {
-            origin: Origin { text: unit.name(decl), addressable, behind: vec![] },
+            origin: Origin { place: Place::Variable(unit.name(decl)), addressable },
             ty: declared.ty,
             decl: Some(decl),
             copied: false,
@@ -206,10 +221,10 @@ impl Translator<'_> {
         self.read_place(place, self.unit.tree[lvalue].ty, self.unit.position(lvalue))
     }
 
-    pub(super) fn read_place(&mut self, place: Place, ty: TypeId, at: Position) -> Result<Expr> {
+    pub(super) fn read_place(&mut self, place: Lvalue, ty: TypeId, at: Position) -> Result<Expr> {
         let ty = self.checked_type(&place, ty, at)?;
         let decl = match &place {
-            Place::Local(decl) | Place::Fixed(Path { decl: Some(decl), .. }) => Some(*decl),
+            Lvalue::Local(decl) | Lvalue::Fixed(Path { decl: Some(decl), .. }) => Some(*decl),
             _ => None,
         };
         if let Some(&(_, counter)) = self.open.iter().rfind(|(open, _)| decl.is_some() && *open == decl) {
@@ -219,17 +234,17 @@ impl Translator<'_> {
             return Ok(Expr::integer(value, ty));
         }
         let unchanging = match &place {
-            Place::Local(decl) => match self.bindings.get(decl) {
+            Lvalue::Local(decl) => match self.bindings.get(decl) {
                 Some(Binding::Value(value)) => return Ok(value.clone()),
                 _ => None,
             },
-            Place::Fixed(path) if self.changes(path) => None,
-            Place::Fixed(path) => match self.small_constant(path) {
+            Lvalue::Fixed(path) if self.changes(path) => None,
+            Lvalue::Fixed(path) => match self.small_constant(path) {
                 Some(value) => return Ok(Expr::integer(value, ty)),
                 None => Some(path.origin.clone()),
             },
-            Place::Element(element) => self.size_in_memory(element).filter(|_| ty.is_index()),
-            Place::Scalar(_) | Place::Members(_) => None,
+            Lvalue::Element(element) => self.size_in_memory(element).filter(|_| ty.is_index()),
+            Lvalue::Scalar(_) | Lvalue::Members(_) => None,
         };
         match unchanging {
             Some(origin) => Ok(Expr::new(ExprKind::Var(self.input(origin, ty)), ty)),
@@ -241,10 +256,10 @@ impl Translator<'_> {
     }
 
     pub(super) fn input(&mut self, origin: Origin, ty: Type) -> VarId {
-        let name = origin.text.clone();
+        let name = origin.to_string();
         *self
             .inputs
-            .entry(name.clone())
+            .entry(origin.place.clone())
             .or_insert_with(|| self.nest.vars.add(Var { name, ty, kind: VarKind::Input(origin) }))
     }
 
@@ -259,21 +274,26 @@ impl Translator<'_> {
         let is_wide =
             subscript.operands().first().is_some_and(|it| it.ty.bytes == 8 && it.operands().is_empty());
         let index = match if is_wide { subscript.uncast() } else { subscript.widened_from() }.kind {
-            ExprKind::Integer(index) => index.to_string(),
+            ExprKind::Integer(index) => Index::Constant(index),
             ExprKind::Var(var) => match &self.nest.vars[var].kind {
-                VarKind::Input(origin) if origin.behind.is_empty() => origin.text.clone(),
+                VarKind::Input(origin) if !origin.place.is_behind_pointer() => {
+                    Index::Value(Box::new(origin.place.clone()))
+                }
                 _ => return None,
             },
             _ => return None,
         };
-        let (mut text, mut ty) = (format!("{}[{index}]", path.origin.text), self.unit.referent(path.ty)?);
+        let (mut names, mut ty) = (Vec::new(), self.unit.referent(path.ty)?);
         for turn in members {
             let Turn::Member(member) = *turn else { return None };
             let (name, own, _) = self.unit.field(ty, member).ok()?;
-            (text, ty) = (format!("{text}.{name}"), own);
+            names.push(name);
+            ty = own;
         }
-        (self.steering && !self.lessons.assigned.contains(&format!("{}[]", path.origin.text)))
-            .then(|| self.behind(path, text.clone(), &text))
+        (self.steering && !self.lessons.stored.contains(path.place())).then(|| Origin {
+            place: names.into_iter().fold(self.element_of(path, index), Place::member),
+            addressable: true,
+        })
     }
 
     /// The element or scalar that an assignment stores to.
@@ -282,49 +302,49 @@ impl Translator<'_> {
         self.target_place(place, self.unit.tree[lvalue].ty, self.unit.position(lvalue))
     }
 
-    pub(super) fn target_place(&mut self, place: Place, ty: TypeId, at: Position) -> Result<Access> {
+    pub(super) fn target_place(&mut self, place: Lvalue, ty: TypeId, at: Position) -> Result<Access> {
         self.checked_type(&place, ty, at)?;
-        self.lessons.assigned.extend(match &place {
-            Place::Fixed(path) => Some(path.origin.text.clone()),
-            Place::Element(Element { root: Root::Outside(path), .. }) => {
-                Some(format!("{}[]", path.origin.text))
+        match &place {
+            Lvalue::Fixed(path) => self.lessons.assigned.insert(path.place().clone()),
+            Lvalue::Element(Element { root: Root::Outside(path), .. }) => {
+                self.lessons.stored.insert(path.place().clone())
             }
-            _ => None,
-        });
+            _ => false,
+        };
         self.access(place, at)
     }
 
-    fn checked_type(&self, place: &Place, ty: TypeId, at: Position) -> Result<Type> {
+    fn checked_type(&self, place: &Lvalue, ty: TypeId, at: Position) -> Result<Type> {
         let name = || match place {
-            Place::Local(decl) => self.unit.name(*decl),
-            Place::Fixed(path) | Place::Element(Element { root: Root::Outside(path), .. }) => {
-                path.origin.text.clone()
+            Lvalue::Local(decl) => self.unit.name(*decl),
+            Lvalue::Fixed(path) | Lvalue::Element(Element { root: Root::Outside(path), .. }) => {
+                path.origin.to_string()
             }
-            Place::Element(Element { root: Root::Local(array, _), .. }) | Place::Scalar(array) => {
+            Lvalue::Element(Element { root: Root::Local(array, _), .. }) | Lvalue::Scalar(array) => {
                 self.nest.arrays[*array].name.clone()
             }
-            Place::Members(_) => "a struct".into(),
+            Lvalue::Members(_) => "a struct".into(),
         };
         self.unit.plain_type(ty).map_err(|reason| {
             if let Reason::Volatile(_) = reason { Reason::Volatile(name()) } else { reason }.at(at)
         })
     }
 
-    fn access(&mut self, place: Place, at: Position) -> Result<Access> {
+    fn access(&mut self, place: Lvalue, at: Position) -> Result<Access> {
         let array = match place {
-            Place::Element(element) => return self.element_access(element, at),
-            Place::Scalar(scalar) => scalar,
-            Place::Members(_) => return Err(Reason::Unreadable.at(at)),
-            Place::Fixed(Path { copied: true, .. }) => {
+            Lvalue::Element(element) => return self.element_access(element, at),
+            Lvalue::Scalar(scalar) => scalar,
+            Lvalue::Members(_) => return Err(Reason::Unreadable.at(at)),
+            Lvalue::Fixed(Path { copied: true, .. }) => {
                 return Err(
                     Reason::Unsupported("a struct that changes while a function has a copy of it").at(at)
                 );
             }
-            Place::Fixed(path) => {
-                self.scalars.insert(path.origin.text.clone());
+            Lvalue::Fixed(path) => {
+                self.scalars.insert(Key::Outside(path.place().clone()));
                 self.outside_scalar(&path, at)?
             }
-            Place::Local(decl) => {
+            Lvalue::Local(decl) => {
                 self.scalars.insert(self.key(decl));
                 match self.bindings.get(&decl) {
                     Some(Binding::Scalar(scalar)) => *scalar,
@@ -335,9 +355,12 @@ impl Translator<'_> {
         Ok(Access { array, subscripts: vec![], at })
     }
 
-    /// Tells the variable from all others that the nest uses.
-    pub(super) fn key(&self, decl: DeclId) -> String {
-        if self.is_local(decl) { format!("{decl:?}") } else { self.unit.name(decl) }
+    pub(super) fn key(&self, decl: DeclId) -> Key {
+        if self.is_local(decl) {
+            Key::Local(decl.index())
+        } else {
+            Key::Outside(Place::Variable(self.unit.name(decl)))
+        }
     }
 
     pub(super) fn is_local(&self, decl: DeclId) -> bool {
@@ -352,7 +375,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn changes(&self, path: &Path) -> bool {
-        self.lessons.assigned.contains(&path.origin.text)
+        self.lessons.assigned.contains(path.place())
             || path.decl.is_some_and(|decl| self.unit.mentions.is_assigned(decl, self.span.clone()))
     }
 
@@ -369,9 +392,8 @@ impl Translator<'_> {
 
     /// The storage of a scalar that the nest assigns and that the code around it declares.
     pub(super) fn outside_scalar(&mut self, path: &Path, at: Position) -> Result<ArrayId> {
-        let text = &path.origin.text;
-        self.lessons.assigned.extend(self.calls.first().map(|_| text.clone()));
-        if let Some(&known) = self.arrays.get(text) {
+        self.lessons.assigned.extend(self.calls.first().map(|_| path.place().clone()));
+        if let Some(&known) = self.outside_scalars.get(path.place()) {
             return Ok(known);
         }
         let element = self.unit.plain_type(path.ty).map_err(|reason| reason.at(at))?;
@@ -380,11 +402,11 @@ impl Translator<'_> {
         // The threads of the user's OpenMP construct may share a local variable.
         let shared = self.last.in_openmp || path.decl.is_none_or(|decl| !self.unit.is_unshared(decl));
         let array = self.nest.arrays.add(Array::new(
-            text,
+            path.origin.to_string(),
             element,
             ArrayKind::Scalar { origin: path.origin.clone(), live, shared },
         ));
-        self.arrays.insert(text.clone(), array);
+        self.outside_scalars.insert(path.place().clone(), array);
         Ok(array)
     }
 }
