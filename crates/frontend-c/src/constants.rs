@@ -3,6 +3,7 @@
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId};
 
 use super::lvalue::Path;
+use super::sites::statement;
 use super::translate::Translator;
 use super::{Site, Unit};
 
@@ -24,8 +25,8 @@ impl Unit<'_> {
             return None;
         }
         let assigns = |stmt| self.mentions.is_assigned(decl, self.extent(stmt));
-        let mut inner = site.statement;
-        for &outer in site.ancestors.iter().rev() {
+        let mut inner = statement(site);
+        for &outer in self.ancestors(site).iter().rev() {
             match self.tree[outer] {
                 // A `case` could lead past the assignment.
                 Stmt::Block(list) if !self.is_in_switch(site) => {
@@ -36,7 +37,7 @@ impl Unit<'_> {
                             self.check_understood(self.extent(stmt)).ok()?;
                             self.check_nothing_is_dropped(self.extent(stmt)).ok()?;
                             let is_sure =
-                                !self.has_word(site.ancestors[0], &["goto", "asm", "__asm", "__asm__"]);
+                                !self.has_word(self.ancestors(site)[0], &["goto", "asm", "__asm", "__asm__"]);
                             return (is_sure && (ty.range().0..=ty.range().1).contains(&value))
                                 .then_some(value);
                         }
@@ -51,7 +52,7 @@ impl Unit<'_> {
     }
 
     fn is_in_switch(&self, site: &Site) -> bool {
-        site.ancestors.iter().any(|&stmt| matches!(self.tree[stmt], Stmt::Switch { .. }))
+        self.ancestors(site).iter().any(|&stmt| matches!(self.tree[stmt], Stmt::Switch { .. }))
     }
 
     fn declares(&self, stmt: StmtId, decl: DeclId) -> bool {

@@ -25,7 +25,7 @@ impl Translator<'_> {
         if variable.kind != DeclKind::Object || !plain || variable.cleanup.is_some() {
             return Err(Reason::Unsupported("a declaration that is not of a plain local variable").at(at));
         }
-        self.forget_role(decl);
+        self.forget_holding(decl);
         self.full_statement(|this| match (unit.kind(variable.ty), unit.initializer(decl)) {
             (TypeKind::Array { .. }, _) => this.local_array(decl, table, at),
             (TypeKind::Record(_), _) => this.local_struct(decl, at).map(drop),

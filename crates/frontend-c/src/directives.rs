@@ -5,6 +5,7 @@ use std::ops::Range;
 use ir::{Position, Promise};
 use rucc_sema::{Stmt, StmtId};
 
+use super::sites::statement;
 use super::{Site, StepPragma, Unit};
 
 /// An expression statement, or a declaration that gives a value.
@@ -27,10 +28,10 @@ impl Unit<'_> {
 
     /// Those in the bodies of the loops, in source order.
     pub fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
-        let mut pending: Vec<_> = sites.iter().rev().map(|site| (site.statement, site)).collect();
+        let mut pending: Vec<_> = sites.iter().rev().map(|site| (statement(site), site)).collect();
         let mut found = Vec::new();
         while let Some((stmt, around)) = pending.pop() {
-            let around = around.inner.iter().find(|it| it.statement == stmt).unwrap_or(around);
+            let around = around.inner.iter().find(|it| statement(it) == stmt).unwrap_or(around);
             let does_something = match self.tree[stmt] {
                 Stmt::Expr(_) => true,
                 Stmt::Decls(list) => self.tree[list].iter().any(|&decl| self.tree[decl].init.is_some()),

@@ -9,7 +9,7 @@ use ir::{
 };
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
-use super::lvalue::{Element, Path, Root, Turn};
+use super::lvalue::{Element, Lvalue, Path, Root, Turn};
 use super::translate::{Result, Translator};
 
 /// What following an element's route through the types finds.
@@ -73,6 +73,16 @@ impl Translator<'_> {
         Ok(Access { array, subscripts: shape.subscripts, at })
     }
 
+    /// The first number of the `row` that a pointer points at.
+    pub(super) fn address(&mut self, pointee: Lvalue, row: TypeId, at: Position) -> Result<Access> {
+        let Lvalue::Element(mut element) = pointee else { return Err(Reason::Unreadable.at(at)) };
+        for _ in self.dimensions(row).0 {
+            element.route.push(Turn::Index);
+            element.subscripts.push(Expr::integer(0, Type::LONG));
+        }
+        self.element_access(element, at)
+    }
+
     fn memory_kind(&self, path: &Path) -> ArrayKind {
         let unit = self.unit;
         if let TypeKind::Array { len, .. } = unit.kind(path.ty) {
@@ -95,7 +105,7 @@ impl Translator<'_> {
             };
         }
         let parameter = path.decl.is_some_and(|decl| {
-            unit.tree[unit.tree[self.last.owner].params].contains(&decl)
+            unit.tree[unit.tree[self.unit.owner(self.last)].params].contains(&decl)
                 && !unit.mentions.is_assigned(decl, 0..usize::MAX)
         }) && !path.origin.addressable;
         let exclusive = parameter && unit.is_qualified(path.ty, Qualifiers::RESTRICT);

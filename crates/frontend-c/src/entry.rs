@@ -20,12 +20,12 @@ impl Unit<'_> {
 
     /// The variables of the loop that the statements before it leave with a constant, by name.
     fn constants_on_entry(&self, site: &Site) -> BTreeMap<String, i128> {
-        let (mut constants, function) = (BTreeMap::new(), site.ancestors[0]);
+        let (mut constants, function) = (BTreeMap::new(), self.ancestors(site)[0]);
         if self.has_word(function, &["goto", "case"]) {
             return constants;
         }
         let mut horizon = site.span.start;
-        for &outer in site.ancestors.iter().rev() {
+        for &outer in self.ancestors(site).iter().rev() {
             let Stmt::Block(list) = self.tree[outer] else {
                 // What a loop does later comes before its next iteration.
                 let repeats = !matches!(self.tree[outer], Stmt::If { .. });

@@ -1,13 +1,10 @@
 //! Expressions of C to those of the IR.
 
-use ir::{
-    Assign, BinaryOp, Expr, ExprKind, MathFunction, Node, Position, Real, Reason, Refusal, Type, UnaryOp,
-};
+use ir::{Assign, BinaryOp, Expr, ExprKind, MathFunction, Node, Position, Real, Reason, Type, UnaryOp};
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_base::float::{Float, Format};
-use rucc_sema::{Classify, Const, Conversion, DeclKind, ExprId, ExprKind as C, Sign};
+use rucc_sema::{Classify, Const, Conversion, ExprId, ExprKind as C, Sign};
 
-use super::Unit;
 use super::mentions::increment;
 use super::translate::{Result, Translator};
 
@@ -32,15 +29,7 @@ impl Translator<'_> {
         self.check_tally(at)?;
         let kind = match tree[expr].kind {
             C::Error => return Err(Reason::Unreadable.at(at)),
-            C::Call { args, .. } if self.omits(at) => self.opaque_call(&tree[args])?,
-            C::Call { callee, args } if self.inlinable(callee).is_some() => {
-                let ty = self.type_of(expr)?;
-                self.inline(callee, &tree[args], false)?
-                    .ok_or_else(|| self.unit.refuse_call(callee))?
-                    .cast(ty)
-                    .kind
-            }
-            C::Call { callee, args } => self.call(callee, &tree[args])?,
+            C::Call { callee, args } => self.call_for_value(expr, callee, &tree[args])?.kind,
             _ => {
                 let ty = self.type_of(expr)?;
                 self.operation(expr, ty, at)?.cast(ty).kind
@@ -171,27 +160,6 @@ impl Translator<'_> {
             self.deferred.as_mut().filter(|_| own).ok_or(Reason::NestedSideEffect.at(target.at))?;
         deferred.push(Node::Assign(Assign::new(target, new.clone())));
         Ok(if matches!(op, Unary::PreInc | Unary::PreDec) { new } else { old })
-    }
-
-    fn call(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<ExprKind> {
-        let unit = self.unit;
-        let first = arguments.first().and_then(|&first| unit.arithmetic(unit.tree[first].ty));
-        let function = unit
-            .library_function(callee)
-            .zip(first)
-            .and_then(|(name, first)| MathFunction::find(&name, first));
-        let function = function.ok_or_else(|| unit.refuse_call(callee))?;
-        Ok(ExprKind::Call(function, arguments.iter().map(|&it| self.value(it)).collect::<Result<_>>()?))
-    }
-}
-
-impl Unit<'_> {
-    pub(super) fn refuse_call(&self, callee: ExprId) -> Refusal {
-        match self.tree[self.unconverted(callee)].kind {
-            C::Decl(decl) if self.tree[decl].kind == DeclKind::Function => Reason::Call(self.name(decl)),
-            _ => Reason::Unsupported("a call through a pointer"),
-        }
-        .at(self.position(callee))
     }
 }
 

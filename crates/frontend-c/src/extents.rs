@@ -9,6 +9,7 @@ use rucc_ast::UnaryOp;
 use rucc_sema::{DeclId, ExprId, ExprKind, Stmt};
 
 use super::mentions::increment;
+use super::sites::statement;
 use super::{Site, Unit};
 
 /// The longest element, member or call that begins at each position, as bytes of the preprocessed text.
@@ -39,7 +40,7 @@ impl Extents {
 impl Unit<'_> {
     /// All of a loop that comes before its body.
     pub fn header(&self, site: &Site) -> Range<usize> {
-        match self.tree[site.statement] {
+        match self.tree[statement(site)] {
             Stmt::For { body, .. } | Stmt::While { body, .. } => site.span.start..self.extent(body).start,
             _ => site.span.start..site.span.start + 1,
         }

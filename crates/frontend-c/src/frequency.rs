@@ -12,14 +12,15 @@ const MANY_WAYS: usize = 4;
 impl Unit<'_> {
     /// Whether the loop stands in one of many branches, or beside a call that reads input.
     pub fn is_aside(&self, site: &Site) -> bool {
-        let ways = site.ancestors.iter().map(|&stmt| match self.tree[stmt] {
+        let ancestors = self.ancestors(site);
+        let ways = ancestors.iter().map(|&stmt| match self.tree[stmt] {
             Stmt::If { .. } => 2,
             Stmt::Switch { cases, .. } => self.tree[cases].len() + 1,
             _ => 1,
         });
 
-        let around = site.ancestors.iter().rfind(|&&stmt| self.is_loop(stmt));
+        let around = ancestors.iter().rfind(|&&stmt| self.is_loop(stmt));
         ways.fold(1, usize::saturating_mul) >= MANY_WAYS
-            || self.has_word(*around.unwrap_or(&site.ancestors[0]), &INPUT)
+            || self.has_word(*around.unwrap_or(&ancestors[0]), &INPUT)
     }
 }

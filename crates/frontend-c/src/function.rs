@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use ir::{
-    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Loop, Meaning, Node, Origin, Place,
-    Position, Reason, Scope, Type, VarKind,
+    Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Label, Meaning, Node, Obstacle,
+    Origin, Place, Position, Reason, Scope, Type, VarKind,
 };
 use itertools::Itertools;
-use rucc_sema::{DeclId, ExprId, ExprKind as C, Stmt, StmtId, StorageDuration};
+use rucc_sema::{DeclId, ExprId, ExprKind as C, StmtId, StorageDuration};
 use rucc_types::{ArrayLen, TypeKind};
 
-use super::flows::{BREAK, Initializers, RETURN, assemble};
-use super::lvalue::{Lvalue, Turn};
-use super::translate::{Lessons, Result, Translator};
-use super::{Site, Unit};
+use super::Unit;
+use super::jumps::Target;
+use super::objects::{Initializers, assemble};
+use super::translate::{Purpose, Result, Translator};
 
 /// Those whose numbers `main` leaves in an array instead.
 const PRINTERS: [&str; 5] = ["printf", "fprintf", "puts", "putchar", "fflush"];
@@ -23,10 +23,9 @@ const PRINTERS: [&str; 5] = ["printf", "fprintf", "puts", "putchar", "fflush"];
 pub(super) struct Whole {
     /// The local variables that are objects like those of the caller: arrays, statics and what `malloc` gives.
     pub outside: Vec<DeclId>,
-    /// Each loop statement has its place here for the condition of the branch around it.
-    scopes: Vec<Scope>,
+    scopes: BTreeMap<Label, Scope>,
     initializers: Initializers,
-    result: Option<ArrayId>,
+    pub result: Option<ArrayId>,
     /// The numbers that `main` prints, and how many there are.
     printed: Option<[ArrayId; 2]>,
 }
@@ -37,42 +36,19 @@ impl Unit<'_> {
         self.definitions_of_functions().map(|(decl, _)| self.name(decl)).collect()
     }
 
-    fn definitions_of_functions(&self) -> impl Iterator<Item = (DeclId, StmtId)> {
-        let all = self.tree.top_level().iter().unique().filter_map(|&it| Some((it, self.tree[it].body?)));
-        all.filter(|(_, body)| !self.source.line(Position(self.tree.stmt_span(*body).lo)).in_system_header)
-    }
-
     /// None if there is no function of that name.
     pub fn function(&self, name: &str) -> Option<Result<Function>> {
         let (owner, body) = self.definitions_of_functions().find(|(decl, _)| self.name(*decl) == name)?;
-        let site = [Site {
-            function: name.into(),
-            counter: None,
-            span: self.extent(body),
-            opening: self.extent(body).start,
-            follows_sibling: false,
-            in_openmp: false,
-            inner: vec![],
-            is_under_way: false,
-            statement: body,
-            ancestors: vec![body],
-            owner,
-        }];
+        let site = [self.site(body, owner)];
         if let Err(refusal) = self.check_readable(self.extent(body)) {
             return Some(Err(refusal));
         }
-        let mut lessons = Lessons::default();
-        loop {
-            let mut translator = Translator::new(self, &site, lessons.clone());
-            translator.whole = Some(Whole::default());
-            let outcome = translator.entry().and_then(|()| translator.sequence(&[body]));
-            if translator.lessons == lessons {
-                return Some(
-                    outcome.and(translator.check_tally(site[0].at())).and_then(|()| translator.finish()),
-                );
-            }
-            lessons = translator.lessons;
-        }
+        let translator = Translator::settle(self, &site, Purpose::Code, |this| {
+            this.whole = Some(Whole::default());
+            this.entry()?;
+            this.up_to(Target::Return, |this| this.sequence(&[body]))
+        });
+        Some(translator.and_then(Translator::finish))
     }
 
     /// The variables that are named within a statement, each with one place where it is.
@@ -102,7 +78,7 @@ impl Translator<'_> {
     }
 
     fn entry(&mut self) -> Result<()> {
-        let (unit, function) = (self.unit, self.last.owner);
+        let (unit, function) = (self.unit, self.unit.owner(self.last));
         let returned = unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
         if let Some(ty) = returned {
             let ty = unit.plain_type(ty).map_err(|reason| reason.at(self.last.at()))?;
@@ -149,7 +125,7 @@ impl Translator<'_> {
                 None => self.value(length)?.cast(Type::LONG),
             };
             // It is worked out on entry.
-            let is_parameter = unit.tree[unit.tree[self.last.owner].params].contains(&decl);
+            let is_parameter = unit.tree[unit.tree[self.unit.owner(self.last)].params].contains(&decl);
             if !is_parameter && value.loads().next().is_some() {
                 return Err(
                     Reason::Unsupported("a local array whose rows are as long as a variable says").at(at)
@@ -166,7 +142,7 @@ impl Translator<'_> {
     pub(super) fn declare_object(&mut self, decl: DeclId) -> Result<bool> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         let Some(whole) = self.whole.as_ref().filter(|_| self.calls.is_empty()) else { return Ok(false) };
-        let parameters = &unit.tree[unit.tree[self.last.owner].params];
+        let parameters = &unit.tree[unit.tree[self.unit.owner(self.last)].params];
         let mut others = itertools::chain!(&whole.outside, unit.tree.top_level(), parameters);
         if others.any(|&other| other != decl && unit.tree[other].name == declared.name) {
             return Ok(false);
@@ -225,59 +201,8 @@ impl Translator<'_> {
         Ok(true)
     }
 
-    pub(super) fn leave_loop(&mut self, at: Position) -> Result<()> {
-        self.out.push(Node::Unreachable(BREAK.at(at)));
-        Ok(())
-    }
-
-    pub(super) fn leave_function(&mut self, value: Option<ExprId>, at: Position) -> Result<()> {
-        self.written_at(at, |this| match (this.whole().result, value) {
-            (Some(result), Some(value)) => this.full_statement(|this| {
-                let value = this.value(value)?;
-                this.store(Access::scalar(result, at), value);
-                Ok(())
-            }),
-            (_, value) => value.map_or(Ok(()), |value| this.effects(value)),
-        })?;
-        self.out.push(Node::Unreachable(RETURN.at(at)));
-        Ok(())
-    }
-
-    /// Any loop of C, whatever its test does and however it is left.
-    pub(super) fn plain_loop(&mut self, stmt: StmtId, at: Position) -> Result<()> {
-        let (init, before, body, step, after) = match self.unit.tree[stmt] {
-            Stmt::For { init, cond, step, body } => (init, cond, body, step, None),
-            Stmt::While { cond, body } => (None, Some(cond), body, None, None),
-            Stmt::DoWhile { body, cond } => (None, None, body, None, Some(cond)),
-            _ => unreachable!("it is a loop"),
-        };
-        let (scope, start) = (self.scope(stmt), self.out.len());
-        self.sequence(init.as_slice())?;
-        let counter = self.nest.add_counter("iteration");
-        self.open.push((None, counter));
-        let (body, ()) = self.nested(|this| {
-            this.leave_loop_unless(before, at)?;
-            this.sequence(&[body])?;
-            this.written_at(at, |this| step.map_or(Ok(()), |step| this.effects(step)))?;
-            this.leave_loop_unless(after, at)
-        })?;
-        self.open.pop();
-        self.out.push(Node::Loop(Loop { body, ..Loop::new(counter, Expr::integer(0, Type::LONG), 1, at) }));
-        let (then, number) = (self.out.split_off(start), self.whole().scopes.len());
-        self.whole().scopes.push(scope);
-        self.out.push(Node::If { condition: Expr::index(number as i64), then, otherwise: vec![], at });
-        Ok(())
-    }
-
-    fn leave_loop_unless(&mut self, test: Option<ExprId>, at: Position) -> Result<()> {
-        let Some(test) = test else { return Ok(()) };
-        let (condition, then) = self.full(|this| this.steered(|this| this.truth(test)))?;
-        let otherwise = [then.clone(), vec![Node::Unreachable(BREAK.at(at))]].concat();
-        self.out.push(Node::If { condition, then, otherwise, at });
-        Ok(())
-    }
-
-    fn scope(&mut self, stmt: StmtId) -> Scope {
+    /// Records what the variables of a loop statement stand for. Gives the label for its block.
+    pub(super) fn note_scope(&mut self, stmt: StmtId) -> Label {
         let (unit, span) = (self.unit, self.unit.extent(stmt));
         let mut locals = BTreeMap::new();
         for (decl, mention) in unit.variables_in(stmt) {
@@ -286,7 +211,9 @@ impl Translator<'_> {
                 locals.insert(Place::Variable(unit.name(decl)), self.meaning(mention).ok());
             }
         }
-        Scope { span, locals }
+        let label = self.new_label();
+        self.whole().scopes.insert(label, Scope { span, locals });
+        label
     }
 
     fn meaning(&mut self, variable: ExprId) -> Result<Meaning> {
@@ -299,18 +226,15 @@ impl Translator<'_> {
             true => self.stored_pointee(place, variable)?,
             false => self.first_element(place, at)?,
         };
-        let Lvalue::Element(mut element) = first else { return Err(Reason::Unreadable.at(at)) };
-        for _ in self.dimensions(row).0 {
-            element.route.push(Turn::Index);
-            element.subscripts.push(Expr::integer(0, Type::LONG));
-        }
-        self.element_access(element, at).map(Meaning::Address)
+        self.address(first, row, at).map(Meaning::Address)
     }
 
     fn finish(mut self) -> Result<Function> {
-        let whole = std::mem::take(self.whole());
-        let (name, nodes) = (self.last.function.clone(), [self.prologue, self.out].concat());
-        assemble(name, self.nest, nodes, &whole.scopes, whole.initializers)
-            .map_err(|it| it.at(self.last.at()))
+        let (Whole { scopes, initializers, .. }, site) = (std::mem::take(self.whole()), self.last);
+        let lost = self.jumps.iter().map(|&(_, label)| label).collect_vec();
+        let code = self.into_nest();
+        let is_fatal = |obstacle: &&Obstacle| !matches!(obstacle.node, Node::Leave(leave) if !lost.contains(&leave.label));
+        code.obstacles().iter().find(is_fatal).map_or(Ok(()), |obstacle| Err(obstacle.cause()))?;
+        assemble(site.function.clone(), code, scopes, initializers).map_err(|reason| reason.at(site.at()))
     }
 }

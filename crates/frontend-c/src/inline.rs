@@ -4,8 +4,9 @@ use ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
 use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
 use rucc_types::{TypeId, TypeKind};
 
+use super::jumps::Target;
 use super::lvalue::{Lvalue, Path};
-use super::translate::{Binding, Call, Result, Translator};
+use super::translate::{Binding, Inlined, Result, Translator};
 
 const MAX_TOKENS: usize = 600;
 const MAX_DEPTH: usize = 6;
@@ -31,7 +32,7 @@ impl Translator<'_> {
             && !unit.source.line(Position(span.start as u32)).in_system_header
             && !unit.is_replaceable(decl)
             && unit.is_ordinary(decl)
-            && decl != self.last.owner
+            && decl != self.unit.owner(self.last)
             && self.calls.len() < MAX_DEPTH
             && self.calls.iter().all(|call| call.function != decl);
         suitable.then_some((decl, body))
@@ -84,7 +85,7 @@ impl Translator<'_> {
     fn function_body(&mut self, body: StmtId, result: Option<Lvalue>) -> Result<()> {
         self.calls.last_mut().expect("a call is open").result = result;
         let steering = std::mem::replace(&mut self.steering, false);
-        let outcome = self.sequence(&[body]);
+        let outcome = self.up_to(Target::Return, |this| this.sequence(&[body]));
         self.steering = steering;
         outcome
     }
@@ -164,10 +165,10 @@ impl Translator<'_> {
                 false => Argument::Value(self.value(argument)?),
             });
         }
-        self.calls.push(Call { function, result: None, depth: self.open.len() });
+        self.calls.push(Inlined { function, result: None });
         let is_expression = self.only_result(body).is_some();
         for (&parameter, value) in parameters.iter().zip(values) {
-            self.forget_role(parameter);
+            self.forget_holding(parameter);
             match value {
                 Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
                 Argument::Struct(binding) => drop(self.bindings.insert(parameter, binding)),
@@ -205,21 +206,5 @@ impl Translator<'_> {
             self.store(scalar, value);
         }
         Ok(())
-    }
-
-    pub(super) fn leave_call(&mut self, value: Option<ExprId>, at: Position) -> Result<()> {
-        let call = self
-            .calls
-            .last()
-            .filter(|call| call.depth == self.open.len())
-            .ok_or(Reason::Jump("return").at(at))?;
-        match (call.result.clone(), value) {
-            (Some(result), Some(value)) => self.full_statement(|this| {
-                let values = this.values(value)?;
-                this.fill(&result, values, at);
-                Ok(())
-            }),
-            (_, value) => value.map_or(Ok(()), |value| self.effects(value)),
-        }
     }
 }

@@ -1,188 +1,219 @@
-//! Jumps that lead forward become branches: `continue`, `return`, `goto`, and those of a `switch`.
-//!
-//! What a jump may skip moves into each arm of the branch around it, up to where all paths meet again.
+//! Branches and jumps. A jump forward becomes a [`Leave`], and what it skips is wrapped in a block once it lands.
 
-use ir::{BinaryOp, Expr, Node, Position, Reason};
+use ir::{BinaryOp, Expr, Jump, Label, Leave, Node, Position, Reason, walk_mut};
 use itertools::Itertools;
 use rucc_sema::{Case, ExprId, LabelId, Stmt, StmtId};
 
 use super::Unit;
 use super::translate::{Result, Translator};
 
-#[derive(Clone, Copy)]
-enum Item {
-    Statement(StmtId),
-    EndOfSwitch,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Target {
+pub(super) enum Target {
     Label(LabelId),
+    /// The statement that some cases of a `switch` lead to.
+    Case(StmtId),
     Break,
-    /// The end of the loop's or the function's body.
-    End,
+    Continue,
+    Return,
 }
 
-fn items(stmts: &[StmtId], rest: &[Item]) -> Vec<Item> {
-    stmts.iter().copied().map(Item::Statement).chain(rest.iter().copied()).collect()
+/// How far translation had got when some statements began.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    nodes: usize,
+    jumps: usize,
+    scopes: usize,
 }
 
 impl Unit<'_> {
-    /// Whether a jump in the statement may skip what follows it.
-    pub(super) fn may_leave(&self, stmt: StmtId) -> bool {
-        !self.targets(stmt).is_empty()
-    }
-
-    fn targets(&self, stmt: StmtId) -> Vec<Target> {
-        match self.tree[stmt] {
-            Stmt::Continue | Stmt::Return(_) => vec![Target::End],
-            Stmt::Break => vec![Target::Break],
-            Stmt::Goto(label) => vec![Target::Label(label)],
-            Stmt::For { .. } | Stmt::While { .. } | Stmt::DoWhile { .. } => vec![],
-            Stmt::Switch { body, .. } => {
-                self.targets(body).into_iter().filter(|it| *it != Target::Break).collect()
-            }
-            _ => self.children(stmt).into_iter().flat_map(|inner| self.targets(inner)).collect(),
-        }
+    pub(super) fn has_jump(&self, stmt: StmtId) -> bool {
+        self.has_word(stmt, &["break", "continue", "return", "goto"])
     }
 
     /// The statement, and those that the labels in front of it make of it.
-    fn labelled(&self, stmt: StmtId) -> impl Iterator<Item = Stmt> {
-        std::iter::successors(Some(self.tree[stmt]), |outer| match *outer {
-            Stmt::Label { body, .. } | Stmt::Case { body, .. } | Stmt::Default { body } => {
-                Some(self.tree[body])
-            }
+    fn labelled(&self, stmt: StmtId) -> impl Iterator<Item = StmtId> {
+        std::iter::successors(Some(stmt), |&outer| match self.tree[outer] {
+            Stmt::Label { body, .. } | Stmt::Case { body, .. } | Stmt::Default { body } => Some(body),
             _ => None,
         })
     }
 
-    /// The targets that lie just before the item.
-    fn landings(&self, item: Item) -> Vec<Target> {
-        let label =
-            |stmt| if let Stmt::Label { label, .. } = stmt { Some(Target::Label(label)) } else { None };
-        match item {
-            Item::Statement(stmt) => self.labelled(stmt).filter_map(label).collect(),
-            Item::EndOfSwitch => vec![Target::Break],
-        }
-    }
-
-    fn landing(&self, target: Target, items: &[Item]) -> Option<usize> {
-        items.iter().position(|&item| self.landings(item).contains(&target))
-    }
-
-    /// How many of the items after a branch some jump may skip.
-    fn skippable(&self, branch: StmtId, rest: &[Item]) -> usize {
-        let reach = |stmt, from: usize| {
-            let ends = self.targets(stmt).into_iter().map(|it| self.landing(it, &rest[from..]));
-            ends.map(|end| end.map_or(rest.len(), |end| from + end)).max().unwrap_or(0)
+    /// The targets that lie just before the statement.
+    fn landings(&self, stmt: StmtId) -> impl Iterator<Item = Target> {
+        let label = |own| {
+            if let Stmt::Label { label, .. } = self.tree[own] { Some(Target::Label(label)) } else { None }
         };
-        let mut count = reach(branch, 0);
-        for (index, &item) in rest.iter().enumerate() {
-            match item {
-                _ if index >= count || count == rest.len() => break,
-                // Each arm would declare a variable of its own.
-                Item::Statement(stmt) if self.labelled(stmt).any(|it| matches!(it, Stmt::Decls(_))) => {
-                    return rest.len();
-                }
-                Item::Statement(stmt) => count = count.max(reach(stmt, index + 1)),
-                Item::EndOfSwitch => {}
-            }
+        self.labelled(stmt).filter_map(label).chain([Target::Case(stmt)])
+    }
+
+    /// Whether the statement ends in leaving the loop around it.
+    fn ends_loop(&self, stmt: StmtId) -> bool {
+        match self.tree[stmt] {
+            Stmt::Block(list) => self.tree[list].last().is_some_and(|&last| self.ends_loop(last)),
+            Stmt::Break | Stmt::Return(_) | Stmt::Goto(_) => true,
+            _ => self.gives_up(stmt).is_some(),
         }
-        count
     }
 }
 
 impl Translator<'_> {
-    /// Statements that run to the end of a loop's or a function's body, or from which no jump leads out.
-    pub fn sequence(&mut self, stmts: &[StmtId]) -> Result<()> {
-        self.flow(&items(stmts, &[]), &[])
+    pub fn mark(&self) -> Mark {
+        Mark { nodes: self.out.len(), jumps: self.jumps.len(), scopes: self.scopes.len() }
     }
 
-    /// `exits` are the targets that lie just after the items.
-    fn flow(&mut self, all: &[Item], exits: &[Target]) -> Result<()> {
-        let (unit, tree) = (self.unit, &self.unit.tree);
-        for (index, &item) in all.iter().enumerate() {
-            let Item::Statement(stmt) = item else { continue };
-            let (at, rest) = (Position(tree.stmt_span(stmt).lo), &all[index + 1..]);
-            self.tally.statements += 1;
-            self.check_tally(at)?;
-            return match tree[stmt] {
-                _ if self.omits(at) => continue,
-                Stmt::Block(list) if unit.may_leave(stmt) => self.flow(&items(&tree[list], rest), exits),
-                Stmt::Label { body, .. } | Stmt::Case { body, .. } | Stmt::Default { body } => {
-                    self.flow(&items(&[body], rest), exits)
+    /// Forgets what has been emitted since.
+    pub fn reset(&mut self, mark: Mark) {
+        self.out.truncate(mark.nodes);
+        self.jumps.truncate(mark.jumps);
+        self.scopes.truncate(mark.scopes);
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels)
+    }
+
+    /// A jump that never lands leaves the nest.
+    pub fn leave(&mut self, target: Target, jump: Jump, at: Position) -> Node {
+        let label = self.new_label();
+        self.jumps.push((target, label));
+        Node::Leave(Leave { label, jump, at })
+    }
+
+    /// Translates statements after which the jumps to `target` land.
+    pub fn up_to(&mut self, target: Target, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mark = self.mark();
+        translate(self)?;
+        self.land(target, mark, None);
+        Ok(())
+    }
+
+    /// Ends the jumps to `target` that were made since `mark`, and tells whether there were any. With a `label` there
+    /// is a block even if not.
+    pub fn land(&mut self, target: Target, mark: Mark, label: Option<Label>) -> bool {
+        let landed = self
+            .jumps
+            .extract_if(mark.jumps.., |(own, _)| *own == target)
+            .map(|(_, label)| label)
+            .collect_vec();
+        let Some(label) = label.or(landed.first().copied()) else { return false };
+        let mut body = self.out.split_off(mark.nodes);
+        walk_mut(&mut body, &mut |node| match node {
+            Node::Leave(leave) if landed.contains(&leave.label) => leave.label = label,
+            _ => {}
+        });
+        self.out.push(Node::Block { label, body });
+        self.scopes.truncate(mark.scopes);
+        self.open_scope_after_jumps(mark);
+        true
+    }
+
+    /// What follows a jump may be skipped, like the arm of a branch.
+    fn open_scope_after_jumps(&mut self, mark: Mark) {
+        if self.jumps.len() > mark.jumps && self.scopes.len() == mark.scopes {
+            self.open_scope();
+        }
+    }
+
+    pub fn sequence(&mut self, stmts: &[StmtId]) -> Result<()> {
+        self.sequence_since(self.mark(), stmts, Reach::Always)
+    }
+
+    /// The jumps made since `start` may land among the statements.
+    fn sequence_since(&mut self, start: Mark, stmts: &[StmtId], mut reach: Reach) -> Result<()> {
+        let unit = self.unit;
+        for (index, &stmt) in stmts.iter().enumerate() {
+            for target in unit.landings(stmt) {
+                if self.land(target, start, None) {
+                    reach = Reach::Always;
                 }
-                Stmt::If { .. } | Stmt::Switch { .. } => {
-                    let (skippable, after) = rest.split_at(unit.skippable(stmt, rest));
-                    let meeting = after.first().map_or(exits.to_vec(), |&first| unit.landings(first));
-                    self.choose(stmt, skippable, &meeting, at)?;
-                    self.flow(after, exits)
-                }
-                Stmt::Goto(label) => self.jump(Target::Label(label), rest, exits, at),
-                Stmt::Break => self.jump(Target::Break, rest, exits, at),
-                Stmt::Return(value) if self.whole.is_some() && self.calls.is_empty() => {
-                    self.leave_function(value, at)
-                }
-                Stmt::Return(value) => self.leave_call(value, at),
-                Stmt::Continue => Ok(()),
-                _ => {
-                    self.statement(stmt, at)?;
-                    continue;
-                }
+            }
+            if reach == Reach::Never || reach == Reach::Sometimes && self.cut_short(&stmts[index..]) {
+                reach = Reach::Never;
+                continue;
+            }
+            let (bare, before) = (unit.labelled(stmt).last().unwrap_or(stmt), self.mark());
+            self.statement_or_opaque(bare)?;
+            self.open_scope_after_jumps(before);
+            reach = match self.out[before.nodes..].last() {
+                Some(Node::Leave(_)) => Reach::Never,
+                _ if self.jumps.len() > before.jumps => Reach::Sometimes,
+                _ => Reach::Always,
             };
         }
         Ok(())
     }
 
-    fn jump(&mut self, target: Target, rest: &[Item], exits: &[Target], at: Position) -> Result<()> {
-        match self.unit.landing(target, rest) {
-            Some(landing) => self.flow(&rest[landing..], exits),
-            None if exits.contains(&target) => Ok(()),
-            None if target == Target::Break && self.whole.is_some() => self.leave_loop(at),
-            None => Err(Reason::Jump(if target == Target::Break { "break" } else { "goto" }).at(at)),
-        }
+    /// Tells whether the statements, which run under a condition, need not be understood. That is so if they never
+    /// return, or if they end a loop that is to be handed back to the user's own text before they run.
+    fn cut_short(&mut self, stmts: &[StmtId]) -> bool {
+        let (unit, at) = (self.unit, self.unit.start(stmts[0]));
+        let first_jump = || stmts.iter().find(|&&stmt| unit.has_jump(stmt) || unit.ends_loop(stmt));
+        let is_way_out = || {
+            self.last.is_under_way
+                && self.calls.is_empty()
+                && first_jump().is_some_and(|&stmt| unit.ends_loop(stmt))
+        };
+        let node = match unit.gives_up(stmts[0]) {
+            Some(callee) => Node::Unreachable(unit.refuse_call(callee)),
+            None if is_way_out() => self.leave(Target::Break, Jump::Break, at),
+            None => return false,
+        };
+        self.out.push(node);
+        true
     }
 
-    fn choose(&mut self, stmt: StmtId, rest: &[Item], exits: &[Target], at: Position) -> Result<()> {
-        match self.unit.tree[stmt] {
-            Stmt::If { cond, then, otherwise } => {
-                self.branch(cond, [items(&[then], rest), items(otherwise.as_slice(), rest)], exits, at)
-            }
-            Stmt::Switch { cond, .. } => {
-                let value = self.switched_on(cond, at)?;
-                self.cases(stmt, &value, rest, exits, at)
-            }
-            _ => unreachable!("it is a branch"),
-        }
-    }
-
-    fn branch(&mut self, cond: ExprId, arms: [Vec<Item>; 2], exits: &[Target], at: Position) -> Result<()> {
+    pub(super) fn branch(&mut self, cond: ExprId, arms: [&[StmtId]; 2], at: Position) -> Result<()> {
         let (condition, increments) = self.full(|this| this.truth(cond))?;
-        if let Some(value) = condition.as_integer().filter(|_| self.roles.is_some()) {
-            return self.flow(&arms[usize::from(value == 0)], exits);
+        if let Some(value) = condition.as_integer().filter(|_| self.buffers.is_some()) {
+            return self.sequence(arms[usize::from(value == 0)]);
         }
         let [then, otherwise] = arms.map(|arm| {
-            if let Some(&Item::Statement(first)) = arm.first()
-                && let Some(callee) = self.unit.gives_up(first)
-            {
-                return Ok(vec![Node::Unreachable(self.unit.refuse_call(callee))]);
-            }
-            if self.is_way_out(&arm) {
-                return Ok(vec![Node::Unreachable(Reason::Jump("break").at(at))]);
-            }
-            let (nodes, ()) = self.nested(|this| this.flow(&arm, exits))?;
-            Ok([increments.clone(), nodes].concat())
+            let (nodes, ()) = self.nested(|this| this.sequence_since(this.mark(), arm, Reach::Sometimes))?;
+            let is_fatal = matches!(nodes[..], [Node::Unreachable(_)]);
+            Ok(if is_fatal { nodes } else { [increments.clone(), nodes].concat() })
         });
         self.out.push(Node::If { condition, then: then?, otherwise: otherwise?, at });
         Ok(())
     }
 
-    /// Whether the items are left to the user's own loop, since their first jump ends it.
-    fn is_way_out(&self, arm: &[Item]) -> bool {
-        let mut stmts =
-            arm.iter().filter_map(|item| if let Item::Statement(it) = *item { Some(it) } else { None });
-        let first = stmts.find(|&it| self.unit.may_leave(it) || self.unit.ends_loop(it));
-        self.nest.exit.is_some() && self.calls.is_empty() && first.is_some_and(|it| self.unit.ends_loop(it))
+    /// A chain of branches, each of which jumps to its case.
+    pub(super) fn switch(&mut self, switch: StmtId, at: Position) -> Result<()> {
+        let (unit, tree) = (self.unit, &self.unit.tree);
+        let Stmt::Switch { cond, body, cases, default, .. } = tree[switch] else {
+            unreachable!("it is a switch")
+        };
+        let value = self.switched_on(cond, at)?;
+        let stmts = if let Stmt::Block(list) = tree[body] { tree[list].to_vec() } else { vec![body] };
+        let cases_of = |stmt| {
+            let case = |own| if let Stmt::Case { case, .. } = tree[own] { Some(&tree[case]) } else { None };
+            unit.labelled(stmt).filter_map(case)
+        };
+        let otherwise = stmts
+            .iter()
+            .find(|&&stmt| unit.labelled(stmt).any(|own| matches!(tree[own], Stmt::Default { .. })));
+        if stmts.iter().copied().flat_map(cases_of).count() != tree[cases].len()
+            || otherwise.is_some() != default.is_some()
+        {
+            return Err(Reason::Unsupported("a `case` inside another statement").at(at));
+        }
+        self.up_to(Target::Break, |this| {
+            let start = this.mark();
+            let mut chain =
+                this.leave(otherwise.map_or(Target::Break, |&stmt| Target::Case(stmt)), Jump::Goto, at);
+            for &stmt in stmts.iter().rev().filter(|&stmt| Some(stmt) != otherwise) {
+                if let Some(condition) =
+                    Expr::joined(BinaryOp::Or, cases_of(stmt).map(|case| matches(&value, case)))
+                {
+                    let then = vec![this.leave(Target::Case(stmt), Jump::Goto, at)];
+                    chain = Node::If { condition, then, otherwise: vec![chain], at };
+                    this.tally.cases += 1;
+                    this.check_tally(at)?;
+                }
+            }
+            this.out.push(chain);
+            this.sequence_since(start, &stmts, Reach::Never)
+        })
     }
 
     /// The value of a `switch`, in a form that can be compared many times.
@@ -192,45 +223,21 @@ impl Translator<'_> {
             return Err(Reason::Unsupported("an unusual type").at(at));
         }
         if value.loads().next().is_some() {
-            let kept = self.nest.add_temporary("selected", value.ty, &[], at);
-            self.store(kept.clone(), value);
-            value = self.nest.load(kept);
+            let copy = self.nest.add_temporary("selected", value.ty, &[], at);
+            self.store(copy.clone(), value);
+            value = self.nest.load(copy);
         }
         self.out.extend(increments);
         Ok(value)
     }
+}
 
-    fn cases(
-        &mut self,
-        switch: StmtId,
-        value: &Expr,
-        rest: &[Item],
-        exits: &[Target],
-        at: Position,
-    ) -> Result<()> {
-        let (unit, tree) = (self.unit, &self.unit.tree);
-        let Stmt::Switch { body, cases, default, .. } = tree[switch] else { unreachable!("it is a switch") };
-        let stmts = if let Stmt::Block(list) = tree[body] { tree[list].to_vec() } else { vec![body] };
-        let case = |stmt| if let Stmt::Case { case, .. } = stmt { Some(tree[case]) } else { None };
-        let entries =
-            stmts.iter().map(|&stmt| unit.labelled(stmt).filter_map(case).collect_vec()).collect_vec();
-        let is_default = |&stmt: &StmtId| unit.labelled(stmt).any(|it| matches!(it, Stmt::Default { .. }));
-        let otherwise = stmts.iter().position(is_default);
-        if entries.iter().flatten().count() != tree[cases].len() || otherwise.is_some() != default.is_some() {
-            return Err(Reason::Unsupported("a `case` inside another statement").at(at));
-        }
-        let all = items(&stmts, &[&[Item::EndOfSwitch], rest].concat());
-        let mut arm = |start: usize| self.nested(|this| this.flow(&all[start..], exits)).map(|it| it.0);
-        let mut chain = arm(otherwise.unwrap_or(stmts.len()))?;
-        for (start, own) in entries.iter().enumerate().rev().filter(|it| Some(it.0) != otherwise) {
-            let tests = own.iter().map(|case| matches(value, case));
-            if let Some(condition) = Expr::joined(BinaryOp::Or, tests) {
-                chain = vec![Node::If { condition, then: arm(start)?, otherwise: chain, at }];
-            }
-        }
-        self.out.extend(chain);
-        Ok(())
-    }
+/// Whether control comes to a statement from the one before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Always,
+    Sometimes,
+    Never,
 }
 
 fn matches(value: &Expr, case: &Case) -> Expr {

@@ -9,7 +9,7 @@ use super::{Site, Unit};
 /// The parser and the type checker recurse as deeply as a statement is long.
 const MAX_STATEMENT_TOKENS: usize = 100_000;
 const MAX_NEST_TOKENS: usize = 50_000;
-/// Translation repeats the statements that a jump may skip, and inlines calls.
+/// These count what is inlined too.
 const MAX_STATEMENTS: usize = 2000;
 const MAX_EXPRESSIONS: usize = 20_000;
 const MAX_OPEN_BLOCKS: usize = 256;
@@ -86,18 +86,21 @@ impl Unit<'_> {
     }
 }
 
-/// What one attempt at translation has read, counting again what it repeats or inlines.
+/// What one attempt at translation has read, counting again what it inlines.
 #[derive(Default)]
 pub(super) struct Tally {
     pub statements: usize,
     pub expressions: usize,
+    /// Each is a branch inside that of the case before.
+    pub cases: usize,
 }
 
 impl Translator<'_> {
     pub(super) fn check_tally(&self, at: Position) -> Result<()> {
         require(self.tally.statements, MAX_STATEMENTS, "statements", at)?;
         require(self.tally.expressions, MAX_EXPRESSIONS, "operands and operators", at)?;
-        require(self.blocks.len(), MAX_OPEN_BLOCKS, "branches and loops inside one another", at)
+        require(self.tally.cases, MAX_OPEN_BLOCKS, "cases", at)?;
+        require(self.scopes.len(), MAX_OPEN_BLOCKS, "branches and loops inside one another", at)
     }
 }
 

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId, StorageDuration};
 
+use super::sites::statement;
 use super::syntax::bytes;
 use super::{Site, Unit};
 
@@ -34,25 +35,25 @@ impl Unit<'_> {
         if !self.is_unshared(decl) || self.tree[decl].cleanup.is_some() {
             return true;
         }
-        if site.is_under_way && self.fate_of_repeating(site.statement, decl) == Fate::MayBeRead {
+        if site.is_under_way && self.fate_of_repeating(statement(site), decl) == Fate::MayBeRead {
             return true;
         }
-        let function = self.extent(site.ancestors[0]);
+        let function = self.extent(self.ancestors(site)[0]);
         // A jump, or another thread, could reach a read anywhere.
-        if site.in_openmp || self.has_word(site.ancestors[0], &["goto"]) {
+        if site.in_openmp || self.has_word(self.ancestors(site)[0], &["goto"]) {
             return self.mentions.is_read(decl, function.start..site.span.start)
                 || self.mentions.is_read(decl, site.span.end..function.end)
-                || self.fate(site.statement, decl) == Fate::MayBeRead
-                || self.has_label(site.statement) && self.mentions.is_read(decl, site.span.clone());
+                || self.fate(statement(site), decl) == Fate::MayBeRead
+                || self.has_label(statement(site)) && self.mentions.is_read(decl, site.span.clone());
         }
-        let mut inner = site.statement;
-        for (depth, &outer) in site.ancestors.iter().enumerate().rev() {
+        let mut inner = statement(site);
+        for (depth, &outer) in self.ancestors(site).iter().enumerate().rev() {
             match self.tree[outer] {
                 Stmt::Block(list) => {
                     let stmts = &self.tree[list];
                     let next = stmts.iter().position(|&it| it == inner).map_or(stmts.len(), |own| own + 1);
                     // A `break` or `continue` could pass by the statement that overwrites it.
-                    let breakable = site.ancestors[..depth].iter().any(|&it| self.is_breakable(it));
+                    let breakable = self.ancestors(site)[..depth].iter().any(|&it| self.is_breakable(it));
                     match self.fate_from(outer, stmts, next, decl) {
                         Fate::MayBeRead => return true,
                         Fate::Overwritten if !breakable => return false,

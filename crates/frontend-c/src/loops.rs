@@ -1,12 +1,14 @@
 //! The loops of C. A plain counted `for` keeps its counter. Any other loop gets one that numbers its
 //! iterations, and `normalize` then looks for the variable that really counts.
 
-use ir::{Assign, BinaryOp, Expr, ExprKind as IrKind, Loop, Node, Position, Reason, Type, Var, VarKind};
+use ir::{Condition, Expr, Jump, Loop, Node, Position, Reason, Type, Var, VarKind};
 use rucc_ast::BinaryOp as Operator;
 use rucc_sema::{DeclId, ExprId, ExprKind, Stmt, StmtId};
 
 use super::Unit;
+use super::jumps::Target;
 use super::mentions::increment;
+use super::sites::statement;
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
@@ -58,25 +60,52 @@ impl Unit<'_> {
     }
 }
 
+/// What follows a loop's first clause.
+#[derive(Clone, Copy)]
+pub(super) struct Iteration {
+    top_test: Option<ExprId>,
+    body: StmtId,
+    step: Option<ExprId>,
+    bottom_test: Option<ExprId>,
+}
+
 impl Translator<'_> {
-    pub(super) fn for_loop(
-        &mut self,
-        stmt: StmtId,
-        init: Option<StmtId>,
-        cond: ExprId,
-        step: Option<ExprId>,
-        body: StmtId,
-    ) -> Result<()> {
-        let (unit, at) = (self.unit, Position(self.unit.tree.stmt_span(stmt).lo));
+    pub(super) fn loop_statement(&mut self, stmt: StmtId) -> Result<()> {
+        let (unit, at, start) = (self.unit, self.unit.start(stmt), self.mark());
+        let (init, top_test, body, step, bottom_test) = match unit.tree[stmt] {
+            Stmt::For { init, cond, step, body } => (init, cond, body, step, None),
+            Stmt::While { cond, body } => (None, Some(cond), body, None, None),
+            Stmt::DoWhile { body, cond } => (None, None, body, None, Some(cond)),
+            _ => unreachable!("it is a loop"),
+        };
+        let iteration = Iteration { top_test, body, step, bottom_test };
+        let label = self.whole.is_some().then(|| self.note_scope(stmt));
+        let is_resumed = self.last.is_under_way && statement(self.last) == stmt;
+        if bottom_test.is_some_and(|test| unit.integer_constant(test) == Some(0)) {
+            self.loop_body(iteration, at)?;
+        } else if let Some((decl, header)) =
+            self.counted(stmt, init.filter(|_| !is_resumed && label.is_none()))?
+        {
+            self.repeat(Some(decl), header, Iteration { step: None, ..iteration })?;
+        } else {
+            self.sequence(init.filter(|_| !is_resumed).as_slice())?;
+            let name = self.last.counter.clone().filter(|_| is_resumed).unwrap_or("iteration".into());
+            let counter = self.nest.add_counter(self.counter_name(name));
+            self.repeat(None, Loop::new(counter, Expr::integer(0, Type::LONG), 1, at), iteration)?;
+        }
+        self.land(Target::Break, start, label);
+        Ok(())
+    }
+
+    /// The variable that only the header of a `for` loop sets and steps, and that header without its test.
+    fn counted(&mut self, stmt: StmtId, init: Option<StmtId>) -> Result<Option<(DeclId, Loop)>> {
+        let (unit, at) = (self.unit, self.unit.start(stmt));
         let counted = unit.stepped_variable(stmt).and_then(|(decl, by)| {
             let ty = unit.plain_type(unit.tree[decl].ty).ok().filter(|ty| ty.is_index())?;
             Some((decl, by, ty, unit.start_of(decl, init?)?))
                 .filter(|_| !self.lessons.disturbed.contains(&self.key(decl)))
         });
-        let Some((decl, step, ty, start)) = counted else {
-            self.sequence(init.as_slice())?;
-            return self.general_loop(cond, step, body, at);
-        };
+        let Some((decl, step, ty, start)) = counted else { return Ok(None) };
         if self.open.iter().any(|(open, _)| *open == Some(decl)) {
             self.scalars.insert(self.key(decl));
         }
@@ -94,80 +123,55 @@ impl Translator<'_> {
             kind: VarKind::Counter { result },
         });
         self.counters.insert(self.key(decl));
-        let header = Loop { promise: unit.promise(stmt), ..Loop::new(counter, start.cast(ty), step, at) };
-        self.repeat(Some(decl), header, cond, None, body)
+        Ok(Some((decl, Loop { promise: unit.promise(stmt), ..Loop::new(counter, start.cast(ty), step, at) })))
     }
 
-    pub(super) fn general_loop(
-        &mut self,
-        cond: ExprId,
-        step: Option<ExprId>,
-        body: StmtId,
-        at: Position,
-    ) -> Result<()> {
-        let counter = self.nest.add_counter(self.counter_name("iteration".into()));
-        self.repeat(None, Loop::new(counter, Expr::integer(0, Type::LONG), 1, at), cond, step, body)
-    }
-
-    /// `do … while`, as a `while` loop whose first test the guard has to vouch for.
-    pub(super) fn do_loop(&mut self, body: StmtId, cond: ExprId, at: Position) -> Result<()> {
-        let counter = self.nest.add_counter(self.counter_name("iteration".into()));
-        self.open.push((None, counter));
-        let (mut condition, increments) = self.loop_test(cond, at)?;
-        let (body, ()) = self.nested(|this| this.sequence(&[body]))?;
-        self.open.pop();
-        // At the top of the next iteration the test's own increments have been made.
-        for Assign { target, value, .. } in increments.iter().filter_map(Node::as_assign) {
-            let mut before = value.clone();
-            before.rewrite(&mut |part| {
-                if let IrKind::Binary(op, _) = &mut part.kind {
-                    *op = if *op == BinaryOp::Add { BinaryOp::Subtract } else { BinaryOp::Add };
-                }
-            });
-            condition.replace(&|part| (part.as_load() == Some(target)).then(|| before.clone()));
+    fn repeat(&mut self, decl: Option<DeclId>, header: Loop, iteration: Iteration) -> Result<()> {
+        self.open.push((decl, header.counter));
+        let (mut top, test) =
+            self.nested(|this| iteration.top_test.map(|test| this.loop_test(test)).transpose())?;
+        let (mut condition, mut after) = (Expr::test(Condition::TRUE), vec![]);
+        match test {
+            // The test that ends the loop has its effects too.
+            Some((test, increments)) if top.is_empty() => {
+                (condition, top, after) = (test, increments.clone(), increments)
+            }
+            Some(test) => top.push(self.leave_unless(test, header.at)),
+            None => {}
         }
-        let (otherwise, header) = (
-            vec![Node::Unreachable(Reason::NotCounted.at(at))],
-            Loop::new(counter, Expr::integer(0, Type::LONG), 1, at),
-        );
-        self.out.push(Node::If { condition: condition.clone(), then: vec![], otherwise, at });
-        self.out.push(Node::Loop(Loop { condition, body: [body, increments].concat(), ..header }));
+        let is_time = self.buffers.is_some() && header.at == self.last.at();
+        let (body, at_end) = self.nested(|this| match is_time {
+            true => this.phases(&header, iteration),
+            false => this.loop_body(iteration, header.at).map(|()| vec![]),
+        })?;
+        self.open.pop();
+        self.out.push(Node::Loop(Loop { condition, body: [top, body].concat(), ..header }));
+        self.out.extend(after.into_iter().chain(at_end));
         Ok(())
     }
 
     /// The test, and the increments inside it.
-    fn loop_test(&mut self, cond: ExprId, at: Position) -> Result<(Expr, Vec<Node>)> {
-        let (before, test) = self.nested(|this| this.full(|this| this.steered(|this| this.truth(cond))))?;
-        if before.is_empty() { Ok(test) } else { Err(Reason::BoundNotAffine.at(at)) }
+    fn loop_test(&mut self, test: ExprId) -> Result<(Expr, Vec<Node>)> {
+        self.full(|this| this.steered(|this| this.truth(test)))
     }
 
-    fn repeat(
-        &mut self,
-        decl: Option<DeclId>,
-        header: Loop,
-        cond: ExprId,
-        step: Option<ExprId>,
-        body: StmtId,
-    ) -> Result<()> {
-        self.open.push((decl, header.counter));
-        let (condition, increments) = self.loop_test(cond, header.at)?;
-        let is_time = self.roles.is_some() && header.at == self.last.at();
-        let (body, ()) =
-            self.nested(
-                |this| {
-                    if is_time { this.phases(&header, body, step) } else { this.loop_body(body, step) }
-                },
-            )?;
-        self.open.pop();
-        // The test that ends the loop has its effects too.
-        self.out.push(Node::Loop(Loop { condition, body: [increments.clone(), body].concat(), ..header }));
-        self.out.extend(increments);
+    fn leave_unless(&mut self, (condition, then): (Expr, Vec<Node>), at: Position) -> Node {
+        let otherwise = [then.clone(), vec![self.leave(Target::Break, Jump::Test, at)]].concat();
+        Node::If { condition, then, otherwise, at }
+    }
+
+    pub(super) fn loop_body(&mut self, iteration: Iteration, at: Position) -> Result<()> {
+        self.up_to(Target::Continue, |this| this.sequence(&[iteration.body]))?;
+        if let Some(step) = iteration.step {
+            self.effects(step)?;
+        }
+        if let Some(test) = iteration.bottom_test.filter(|&test| self.unit.integer_constant(test) != Some(0))
+        {
+            let test = self.loop_test(test)?;
+            let leave = self.leave_unless(test, at);
+            self.out.push(leave);
+        }
         Ok(())
-    }
-
-    pub(super) fn loop_body(&mut self, body: StmtId, step: Option<ExprId>) -> Result<()> {
-        self.sequence(&[body])?;
-        step.map_or(Ok(()), |step| self.effects(step))
     }
 
     pub(super) fn counter_name(&self, mut name: String) -> String {

@@ -8,7 +8,7 @@ use rucc_ast::UnaryOp as Unary;
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage, StorageDuration};
 use rucc_types::{Qualifiers, TypeId, TypeKind};
 
-use super::translate::{Binding, Result, Translator};
+use super::translate::{Binding, Purpose, Result, Translator};
 
 /// An lvalue that is the same object throughout the nest, and that the code around it can spell.
 #[derive(Clone, PartialEq)]
@@ -381,7 +381,7 @@ impl Translator<'_> {
 
     /// The call of a nest takes the address of what it hands back, and of a struct's members.
     pub(super) fn require_address(&self, decl: DeclId, at: Position) -> Result<()> {
-        match !self.is_sketching() && self.unit.is_register(decl) {
+        match self.purpose == Purpose::Code && self.unit.is_register(decl) {
             true => {
                 Err(Reason::Unsupported("a `register` variable that is a struct or is read after the loop")
                     .at(at))

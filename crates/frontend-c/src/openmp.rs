@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rucc_sema::{DeclId, StmtId, StorageDuration};
 
 use super::clauses::Clauses;
+use super::sites::statement;
 use super::{Site, Unit};
 
 /// The constructs that deal a loop's iterations out to threads.
@@ -70,9 +71,9 @@ impl Unit<'_> {
     /// orders its iterations itself, with locks or `ordered(n)`.
     pub fn directive(&self, site: &Site) -> Option<Directive> {
         let own =
-            self.clauses_before(site.statement).find(|it| it.has(&WORK_SHARING) || it.has(&["simd"]))?;
+            self.clauses_before(statement(site)).find(|it| it.has(&WORK_SHARING) || it.has(&["simd"]))?;
         let has_locks =
-            self.has_word(site.statement, &["omp_set_lock", "omp_set_nest_lock", "pthread_mutex_lock"]);
+            self.has_word(statement(site), &["omp_set_lock", "omp_set_nest_lock", "pthread_mutex_lock"]);
         if has_locks || own.argument("ordered").is_some_and(|depth| !depth.is_empty()) {
             return None;
         }
@@ -80,7 +81,7 @@ impl Unit<'_> {
             |name: &&str| [&WORK_SHARING[..], &TEAMS, &["simd", "target"]].concat().contains(name);
         let is_exclusive =
             |&stmt: &StmtId| self.clauses_before(stmt).any(|it| EXCLUSIVE.contains(&it.construct()));
-        let exclusive = self.statements_inside(site.statement).into_iter().filter(is_exclusive);
+        let exclusive = self.statements_inside(statement(site)).into_iter().filter(is_exclusive);
         let mut directive = Directive {
             name: format!("omp {}", own.names().filter(is_construct).join(" ")),
             threads: own.has(&WORK_SHARING),
@@ -134,7 +135,7 @@ impl Unit<'_> {
     fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {
         let name = self.name(decl);
         let mut inner =
-            self.statements_inside(site.statement).into_iter().flat_map(|it| self.clauses_before(it));
+            self.statements_inside(statement(site)).into_iter().flat_map(|it| self.clauses_before(it));
         match own.sharing(&name) {
             Some(sharing) => sharing,
             None if inner.any(|it| matches!(it.sharing(&name), Some(Sharing::Private(_)))) => {
@@ -153,9 +154,9 @@ impl Unit<'_> {
         {
             return Sharing::PerThread;
         }
-        let mut around = site.ancestors.iter().chain([&site.statement]).rev();
+        let mut around = self.ancestors(site).into_iter().chain([statement(site)]).rev();
         let region =
-            around.find_map(|&stmt| Some((stmt, self.clauses_before(stmt).find(|it| it.has(&TEAMS))?)));
+            around.find_map(|stmt| Some((stmt, self.clauses_before(stmt).find(|it| it.has(&TEAMS))?)));
         let is_automatic = duration == StorageDuration::Automatic;
         match region {
             None if is_automatic => Sharing::OfCaller,
@@ -172,7 +173,7 @@ impl Unit<'_> {
 
     /// The headers of the first `count` nested loops, and of those further in that have directives of their own.
     fn counting_headers(&self, site: &Site, count: usize) -> Vec<Range<usize>> {
-        let own = self.clauses_before(site.statement).next();
+        let own = self.clauses_before(statement(site)).next();
         let count = own.map_or(count, |it| count.max(self.count(&it, "collapse").unwrap_or(1) as usize));
         let inner = site.inner.iter().flat_map(|inner| self.counting_headers(inner, count.saturating_sub(1)));
         (count > 0).then(|| self.header(site)).into_iter().chain(inner).collect()

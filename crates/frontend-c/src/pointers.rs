@@ -12,7 +12,7 @@ use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 
 use super::lvalue::{Element, Lvalue, Path, Root, Turn};
 use super::mentions::increment;
-use super::translate::{Binding, Result, Translator};
+use super::translate::{Binding, Purpose, Result, Translator};
 
 /// A longer subscript is not repeated at each use of a pointer: in a chain of them it could double at each link.
 const MAX_REPEATED: usize = 200;
@@ -123,7 +123,7 @@ impl Translator<'_> {
     fn variable_pointee(&mut self, decl: DeclId, at: Position) -> Result<Lvalue> {
         match self.bindings.get(&decl) {
             Some(Binding::Pointer(place)) => Ok(place.clone()),
-            Some(Binding::Cursor(cursor)) if self.blocks.contains(&cursor.block) => {
+            Some(Binding::Cursor(cursor)) if self.scopes.contains(&cursor.block) => {
                 Ok(Lvalue::Element(self.cursor_element(cursor, at)))
             }
             _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
@@ -170,7 +170,7 @@ impl Translator<'_> {
 
     /// The variable that an assignment moves.
     fn pointer_variable(&mut self, place: Lvalue, at: Position) -> Result<DeclId> {
-        self.end_role(&place);
+        self.stop_tracking(&place);
         match place {
             Lvalue::Local(decl) => Ok(decl),
             Lvalue::Fixed(path) => self.plain_pointer(&path, at),
@@ -186,7 +186,7 @@ impl Translator<'_> {
         }
         match self.bindings.get(&decl) {
             Some(Binding::Cursor(cursor))
-                if self.blocks.contains(&cursor.block) && cursor.route.last() == Some(&Turn::Index) =>
+                if self.scopes.contains(&cursor.block) && cursor.route.last() == Some(&Turn::Index) =>
             {
                 Ok(cursor.clone())
             }
@@ -233,23 +233,26 @@ impl Translator<'_> {
     }
 
     fn point(&mut self, decl: DeclId, place: Lvalue, at: Position) -> Result<()> {
-        let (name, block) = (self.unit.name(decl), self.blocks[self.blocks.len() - 1]);
+        let (name, block) = (self.unit.name(decl), self.scopes[self.scopes.len() - 1]);
         let changes = || Reason::PointerChanges(name.clone()).at(at);
         let Lvalue::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
         let scalars = match self.bindings.get(&decl) {
             Some(Binding::Cursor(old))
-                if self.blocks.contains(&old.block) && (&old.root, &old.route) == (&root, &route) =>
+                if self.scopes.contains(&old.block) && (&old.root, &old.route) == (&root, &route) =>
             {
                 old.subscripts.clone()
             }
             // Its old array would still matter where this block is skipped or repeated.
             Some(Binding::Cursor(old))
-                if self.blocks.contains(&old.block) && (old.block != block || block == 0) =>
+                if self.scopes.contains(&old.block) && (old.block != block || block == 0) =>
             {
                 return Err(changes());
             }
             Some(Binding::Pointer(_)) => return Err(changes()),
-            _ if !self.is_local(decl) && !self.is_sketching() && self.unit.is_live_after(decl, self.last) => {
+            _ if !self.is_local(decl)
+                && self.purpose == Purpose::Code
+                && self.unit.is_live_after(decl, self.last) =>
+            {
                 return Err(changes());
             }
             _ => {

@@ -6,6 +6,7 @@ use rucc_sema::{Stmt, StmtId};
 
 use super::directives::is_hint;
 use super::preprocessed::Pragma;
+use super::sites::statement;
 use super::{Site, Unit};
 
 /// The pragmas other than OpenMP's that must stay directly before their loop.
@@ -23,17 +24,17 @@ impl Unit<'_> {
         let binds = |text: &str| self.is_directive(text) && !is_hint(text) || text.starts_with("clang loop");
         let inside = self.pragmas_within(site.span.clone()).iter().find(|pragma| binds(&pragma.text));
         let own = self
-            .pragmas_before(site.statement)
+            .pragmas_before(statement(site))
             .find(|text| BEFORE_LOOPS.iter().any(|start| text.starts_with(start)));
-        let own = own.filter(|_| !self.is_hinted(site.statement));
-        let around = [&site.ancestors[..], &[site.statement]].concat();
+        let own = own.filter(|_| !self.is_hinted(statement(site)));
+        let around = [&self.ancestors(site)[..], &[statement(site)]].concat();
         let from_outside = around.iter().enumerate().find_map(|(depth, &stmt)| {
             let between = around[depth..around.len() - 1]
                 .iter()
                 .filter(|&&it| matches!(self.tree[it], Stmt::For { .. }))
                 .count();
             self.directives_before(stmt)
-                .filter(|_| stmt != site.statement || !self.is_hinted(stmt))
+                .filter(|_| stmt != statement(site) || !self.is_hinted(stmt))
                 .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
         });
         inside.map(|pragma| &*pragma.text).or(own).or(from_outside)

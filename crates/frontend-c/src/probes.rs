@@ -4,22 +4,26 @@ use std::ops::Range;
 
 use rucc_sema::{Stmt, StmtId};
 
+use super::sites::statement;
 use super::{Site, Unit};
 
 impl Unit<'_> {
     /// The loops with the pragmas in front of them. None if a block around those would not compile.
     pub fn enclosure(&self, sites: &[Site]) -> Option<Range<usize>> {
         let (first, last) = (sites.first()?, sites.last()?);
-        let mut around =
-            first.ancestors.iter().chain([&first.statement]).flat_map(|&it| self.directives_before(it));
+        let mut around = self
+            .ancestors(first)
+            .into_iter()
+            .chain([statement(first)])
+            .flat_map(|it| self.directives_before(it));
         let is_shut = around.any(|text| text.contains("target"))
-            || self.directives_before(first.statement).any(|text| text.contains("section"));
-        if is_shut || sites.iter().any(|site| self.has_side_door(site.statement, false)) {
+            || self.directives_before(statement(first)).any(|text| text.contains("section"));
+        if is_shut || sites.iter().any(|site| self.has_side_door(statement(site), false)) {
             return None;
         }
         let after_previous = self.tokens[self.token_index(first.span.start) - 1].span.hi as usize;
         Some(
-            if self.has_pragma_before(first.statement) { after_previous } else { first.opening }
+            if self.has_pragma_before(statement(first)) { after_previous } else { first.opening }
                 ..last.span.end,
         )
     }

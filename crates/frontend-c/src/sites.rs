@@ -1,8 +1,9 @@
 //! Finds the loops of a unit, and what around them forbids touching them.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use ir::{Position, Reason, Refusal};
+use ir::{Header, Position, Reason, Refusal};
 use itertools::Itertools;
 use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 
@@ -24,11 +25,20 @@ pub struct Site {
     pub in_openmp: bool,
     pub inner: Vec<Site>,
     /// Whether it is taken up after some iterations, and handed back before the last. `span` then begins at its test.
-    pub(super) is_under_way: bool,
-    pub(super) statement: StmtId,
-    /// The statements around it, from the function's body inward.
-    pub(super) ancestors: Vec<StmtId>,
-    pub(super) owner: DeclId,
+    pub is_under_way: bool,
+    /// What the front end knows it by.
+    pub handle: usize,
+}
+
+/// The function that holds a statement, and the statement that does.
+#[derive(Default)]
+pub(super) struct Parents {
+    owners: HashMap<StmtId, DeclId>,
+    statements: HashMap<StmtId, StmtId>,
+}
+
+pub(super) fn statement(site: &Site) -> StmtId {
+    StmtId::from_usize(site.handle)
 }
 
 impl Site {
@@ -45,23 +55,100 @@ impl Site {
 impl Unit<'_> {
     /// The outermost loops of every function outside the system's headers, in source order.
     pub fn sites(&self) -> Vec<Site> {
-        let mut sites = Vec::new();
-        for &owner in self.tree.top_level().iter().unique() {
-            let Some(body) = self.tree[owner].body else { continue };
-            if !self.source.line(Position(self.tree.stmt_span(body).lo)).in_system_header {
-                self.find_loops(body, owner, &mut vec![], &mut sites);
+        let loops =
+            self.definitions_of_functions().flat_map(|(owner, body)| self.loops_in(body, owner, false));
+        loops.sorted_by_key(|site| site.span.start).collect()
+    }
+
+    /// The functions that are defined outside the system's headers, with their bodies.
+    pub(super) fn definitions_of_functions(&self) -> impl Iterator<Item = (DeclId, StmtId)> {
+        let all =
+            self.tree.top_level().iter().unique().filter_map(|&decl| Some((decl, self.tree[decl].body?)));
+        all.filter(|&(_, body)| !self.source.line(self.start(body)).in_system_header)
+    }
+
+    fn parents(&self) -> &Parents {
+        self.parents.get_or_init(|| {
+            let owners =
+                self.definitions_of_functions().map(|(owner, body)| (body, owner)).collect::<HashMap<_, _>>();
+            let (mut pending, mut statements) = (owners.keys().copied().collect_vec(), HashMap::new());
+            while let Some(parent) = pending.pop() {
+                let children = self.children(parent);
+                statements.extend(children.iter().map(|&child| (child, parent)));
+                pending.extend(children);
             }
+            Parents { owners, statements }
+        })
+    }
+
+    /// The statements around a loop, from the function's body inward. A whole function has only its body.
+    pub(super) fn ancestors(&self, site: &Site) -> Vec<StmtId> {
+        let parent = |inner: &StmtId| self.parents().statements.get(inner).copied();
+        let mut around =
+            std::iter::successors(parent(&statement(site)).or(Some(statement(site))), parent).collect_vec();
+        around.reverse();
+        around
+    }
+
+    pub(super) fn owner(&self, site: &Site) -> DeclId {
+        self.parents().owners[&self.ancestors(site)[0]]
+    }
+
+    /// A statement of a function as a site, with nothing beside it or in it.
+    pub(super) fn site(&self, stmt: StmtId, owner: DeclId) -> Site {
+        Site {
+            function: self.name(owner),
+            counter: self.stepped_variable(stmt).map(|(decl, _)| self.name(decl)),
+            span: self.extent(stmt),
+            opening: self.opening(stmt),
+            follows_sibling: false,
+            in_openmp: false,
+            inner: vec![],
+            is_under_way: false,
+            handle: stmt.index(),
         }
-        sites.sort_by_key(|site| site.span.start);
-        sites
+    }
+
+    /// The same loop from its test onward, so that its counter is a variable of the code around it.
+    pub fn under_way(&self, site: &Site) -> Option<Site> {
+        let opening = match self.tree[statement(site)] {
+            Stmt::For { .. } => b";",
+            Stmt::While { .. } => b"(",
+            _ => return None,
+        };
+        // A jump into the loop would pass by what is put before it, and a `break` might end a `switch`.
+        let has_landings =
+            self.has_label(statement(site)) || self.has_word(statement(site), &["case", "default"]);
+        let (tokens, mut depth) = (&self.tokens[self.token_index(site.span.start)..], 0);
+        let before_test = tokens.iter().position(|token| {
+            let word = self.spelling(token);
+            depth += i32::from(matches!(word, b"(" | b"{")) - i32::from(matches!(word, b")" | b"}"));
+            depth == 1 && word == opening
+        })?;
+        let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
+        // A pragma would come to stand before a loop that runs once.
+        (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site))).then(|| Site {
+            span,
+            is_under_way: true,
+            ..site.clone()
+        })
+    }
+
+    /// The kind of statement that a loop under way is.
+    pub fn header_kind(&self, site: &Site) -> Header {
+        match self.tree[statement(site)] {
+            Stmt::For { cond: None, .. } => Header::ForWithoutTest,
+            Stmt::For { .. } => Header::For,
+            _ => Header::While,
+        }
     }
 
     /// False in a static function that nothing names, as most of those in a header are.
     pub fn may_run(&self, site: &Site) -> bool {
-        let function = &self.tree[site.owner];
+        let function = &self.tree[self.owner(site)];
         function.linkage != Linkage::Internal
             || function.flags.contains(DeclFlags::RETAINED)
-            || self.mentions.is_read(site.owner, 0..usize::MAX)
+            || self.mentions.is_read(self.owner(site), 0..usize::MAX)
     }
 
     pub(super) fn is_loop(&self, stmt: StmtId) -> bool {
@@ -83,57 +170,42 @@ impl Unit<'_> {
         }
     }
 
-    fn find_loops(&self, stmt: StmtId, owner: DeclId, ancestors: &mut Vec<StmtId>, found: &mut Vec<Site>) {
-        let is_loop = match self.tree[stmt] {
-            Stmt::For { .. } | Stmt::While { .. } => true,
+    /// The outermost ones in a statement, which may be one itself.
+    fn loops_in(&self, stmt: StmtId, owner: DeclId, in_openmp: bool) -> Vec<Site> {
+        let (children, in_openmp) =
+            (self.children(stmt), in_openmp || self.directives_before(stmt).next().is_some());
+        let mut inner =
+            children.iter().flat_map(|&child| self.loops_in(child, owner, in_openmp)).collect_vec();
+        match self.tree[stmt] {
             // `do … while (0)` only wraps a macro's statements.
-            Stmt::DoWhile { cond, .. } => self.integer_constant(cond) != Some(0),
-            _ => false,
-        };
-        let mut inner = Vec::new();
-        ancestors.push(stmt);
-        for child in self.children(stmt) {
-            self.find_loops(child, owner, ancestors, if is_loop { &mut inner } else { found });
+            Stmt::DoWhile { cond, .. } if self.integer_constant(cond) == Some(0) => {}
+            Stmt::Block(_) => {
+                let is_bare = |site: &Site| {
+                    self.parents().statements[&statement(site)] == stmt
+                        && !self.has_pragma_before(statement(site))
+                };
+                for next in 1..inner.len() {
+                    let [first, second] = [&inner[next - 1], &inner[next]];
+                    let are_adjacent =
+                        self.token_index(first.span.end) == self.token_index(second.span.start);
+                    inner[next].follows_sibling |= are_adjacent && is_bare(first) && is_bare(second);
+                }
+            }
+            _ if self.is_loop(stmt) => return vec![Site { in_openmp, inner, ..self.site(stmt, owner) }],
+            _ => {}
         }
-        ancestors.pop();
-        if is_loop {
-            let span = self.extent(stmt);
-            let follows_sibling = found.last().is_some_and(|previous| {
-                previous.ancestors == *ancestors
-                    && !self.has_pragma_before(stmt)
-                    && !self.has_pragma_before(previous.statement)
-                    && ancestors.last().is_some_and(|&it| matches!(self.tree[it], Stmt::Block(_)))
-                    && self.token_index(previous.span.end) == self.token_index(span.start)
-            });
-            let counter = self.stepped_variable(stmt).map(|(decl, _)| self.name(decl));
-            let (function, ancestors) = (self.name(owner), ancestors.clone());
-            let in_openmp =
-                ancestors.iter().chain([&stmt]).any(|&it| self.directives_before(it).next().is_some());
-            found.push(Site {
-                function,
-                counter,
-                span,
-                opening: self.opening(stmt),
-                follows_sibling,
-                in_openmp,
-                inner,
-                is_under_way: false,
-                statement: stmt,
-                ancestors,
-                owner,
-            });
-        }
+        inner
     }
 
     /// Refuses a loop whose surroundings would not carry over to a function of ours.
     pub(super) fn check_surroundings(&self, site: &Site) -> Result<(), Refusal> {
         let refuse = |reason: Reason| Err(reason.at(site.at()));
-        let function = &self.tree[site.owner];
-        self.check_readable(self.extent(site.ancestors[0]))?;
+        let function = &self.tree[self.owner(site)];
+        self.check_readable(self.extent(self.ancestors(site)[0]))?;
         if function.inline == Emission::Inline && function.linkage == Linkage::External {
             return refuse(Reason::Unsupported("an `inline` function that is not `static`"));
         }
-        if let Some(reason) = self.peculiarity(site.owner) {
+        if let Some(reason) = self.peculiarity(self.owner(site)) {
             return refuse(reason.clone());
         }
         self.check_understood(site.span.clone())?;
@@ -152,8 +224,8 @@ impl Unit<'_> {
 
     /// Whether the name of a variable that an inlined function uses means the same at the site.
     pub(super) fn is_visible(&self, decl: DeclId, site: &Site) -> bool {
-        let (name, function) = (self.tree[decl].name, self.extent(site.ancestors[0]));
-        let parameters = &self.tree[self.tree[site.owner].params];
+        let (name, function) = (self.tree[decl].name, self.extent(self.ancestors(site)[0]));
+        let parameters = &self.tree[self.tree[self.owner(site)].params];
         let mut own = self.declarations.within(function.clone()).chain(parameters);
         let hidden = own.any(|&other| self.tree[other].name == name);
         // `default(none)` would demand a clause for it.

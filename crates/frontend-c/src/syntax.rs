@@ -1,5 +1,6 @@
 //! A translation unit, parsed and typed by rucc.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use ir::{Position, Reason, Refusal};
@@ -15,6 +16,7 @@ use super::index::{Index, Occurrences};
 use super::limits::check_statements;
 use super::liveness::Searches;
 use super::mentions::Mentions;
+use super::sites::Parents;
 use super::unknown::Unknown;
 use super::{Macros, Preprocessed};
 
@@ -32,6 +34,7 @@ pub struct Unit<'a> {
     pub(super) types: Types,
     pub(super) mentions: Mentions,
     pub(super) searches: Searches,
+    pub(super) parents: OnceCell<Parents>,
     pub(super) unknown: Unknown,
     pub(super) words: Occurrences<Symbol>,
     pub(super) declarations: Index<DeclId>,
@@ -124,6 +127,7 @@ impl<'a> Unit<'a> {
             unknown: Unknown::default(),
             mentions: Mentions::collect(&tree),
             searches: Searches::default(),
+            parents: OnceCell::new(),
             words: tokens.iter().filter_map(|it| Some((it.value?, it.span.lo as usize))).collect(),
             declarations: index(counts.decls, DeclId::from_usize, |it| tree.decl_span(it)),
             expressions: index(counts.exprs, ExprId::from_usize, |it| tree.expr_span(it)),

@@ -4,18 +4,20 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use ir::{
-    Access, ArrayId, Assign, BinaryOp, Expr, Form, Nest, Node, Place, Position, Reason, Refusal, VarId,
-    verify, walk_mut,
+    Access, ArrayId, Assign, BinaryOp, Expr, Form, Jump, Label, Nest, Node, Place, Position, Reason, Refusal,
+    VarId, verify, walk, walk_mut,
 };
-use rucc_sema::{Conversion, DeclFlags, DeclId, ExprId, ExprKind, Stmt, StmtId};
+use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId};
 
+use super::buffers::Buffers;
 use super::function::Whole;
+use super::jumps::Target;
 use super::limits::Tally;
 use super::lvalue::{Key, Lvalue, Path};
 use super::mentions::increment;
 use super::pointers::Cursor;
-use super::roles::Roles;
 use super::rotation::may_tile_in_time;
+use super::sites::statement;
 use super::{Site, Unit};
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
@@ -26,6 +28,7 @@ pub(super) struct Translator<'a> {
     /// The last of the nest's outermost loops.
     pub last: &'a Site,
     pub span: Range<usize>,
+    pub purpose: Purpose,
     pub lessons: Lessons,
     /// What stands for each value of the code around the nest.
     pub inputs: HashMap<Place, VarId>,
@@ -43,14 +46,17 @@ pub(super) struct Translator<'a> {
     pub prologue: Vec<Node>,
     /// The increments inside the current full expression. None where they could not wait for its end.
     pub deferred: Option<Vec<Node>>,
-    /// A number for each loop body and branch that is open.
-    pub blocks: Vec<usize>,
+    /// A number for each loop body and branch that is open, and for each stretch that a jump may skip.
+    pub scopes: Vec<usize>,
+    /// The jumps that have yet to land, and the last label that was given out.
+    pub jumps: Vec<(Target, Label)>,
+    pub labels: u32,
     /// The calls that are being inlined.
-    pub calls: Vec<Call>,
+    pub calls: Vec<Inlined>,
     /// Whether the current expression is a subscript or a loop's bound.
     pub steering: bool,
     /// Present if the outermost loop is taken for one in which buffers change places.
-    pub roles: Option<Roles>,
+    pub buffers: Option<Buffers>,
     /// Present if all of a function is being translated.
     pub whole: Option<Whole>,
     pub tally: Tally,
@@ -69,10 +75,15 @@ pub(super) struct Lessons {
     pub disturbed: BTreeSet<Key>,
     /// The tables of pointers from which a subscript that is no constant picks.
     pub tables: BTreeSet<Place>,
-    /// The variables that change in other ways than [`Roles`] can follow.
-    pub roleless: BTreeSet<Key>,
-    /// In a sketch: the statements and calls to leave out.
-    pub omitted: Option<BTreeSet<Position>>,
+    /// The variables that change in other ways than [`Buffers`] can follow.
+    pub untracked: BTreeSet<Key>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Code,
+    /// Nothing need be handed to the nest or back from it.
+    Analysis,
 }
 
 /// What a variable of the nest, or of an inlined function, stands for.
@@ -90,51 +101,55 @@ pub(super) enum Binding {
     Struct(Lvalue),
 }
 
-pub(super) struct Call {
+pub(super) struct Inlined {
     pub function: DeclId,
     pub result: Option<Lvalue>,
-    /// The loops that were open at the call.
-    pub depth: usize,
 }
 
 impl Unit<'_> {
     /// The IR of one loop, or of several that follow one another.
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_surroundings(site))?;
-        let rotating = (sites.len() == 1 && !sites[0].is_under_way)
-            .then(|| self.attempt(sites, true, Lessons::default()).ok())
-            .flatten();
-        let nest = rotating
-            .filter(may_tile_in_time)
-            .map_or_else(|| self.attempt(sites, false, Lessons::default()), Ok)?;
-        sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone())).map(|()| nest)
+        let nest = self.nest(sites, Purpose::Code)?;
+        if nest.obstacles().is_empty() {
+            sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone()))?;
+        }
+        Ok(nest)
     }
 
-    pub(super) fn attempt(&self, sites: &[Site], rotating: bool, mut lessons: Lessons) -> Result<Nest> {
+    /// A loop is first taken for one in which buffers change places.
+    pub(super) fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_size(site))?;
-        loop {
-            let mut translator = Translator::new(self, sites, lessons.clone());
-            translator.roles = rotating.then(Roles::default);
-            let outcome = sites.iter().try_for_each(|site| match site.is_under_way {
-                true => translator.until_exit(site),
-                false => translator.sequence(&[site.statement]),
-            });
-            translator
-                .lessons
-                .disturbed
-                .extend(translator.counters.intersection(&translator.scalars).cloned());
+        let is_useful = |nest: &Nest| {
+            !walk(&nest.body).any(|node| matches!(node, Node::Opaque(_)))
+                && (purpose == Purpose::Analysis || may_tile_in_time(nest))
+        };
+        let rotating =
+            (sites.len() == 1 && !sites[0].is_under_way).then(|| self.attempt(sites, purpose, true));
+        rotating
+            .and_then(Result::ok)
+            .filter(is_useful)
+            .map_or_else(|| self.attempt(sites, purpose, false), Ok)
+    }
+
+    fn attempt(&self, sites: &[Site], purpose: Purpose, rotating: bool) -> Result<Nest> {
+        let translator = Translator::settle(self, sites, purpose, |this| {
+            this.buffers = rotating.then(Buffers::default);
+            let outcome = sites.iter().try_for_each(|site| this.statement(statement(site)));
+            this.lessons.disturbed.extend(this.counters.intersection(&this.scalars).cloned());
             if rotating {
-                translator.lessons.roleless.extend(translator.counters.union(&translator.scalars).cloned());
+                this.lessons.untracked.extend(this.counters.union(&this.scalars).cloned());
             }
-            if translator.lessons == lessons {
-                outcome.and(translator.check_tally(sites[0].at()))?;
-                translator.lone_move().filter(|_| !translator.is_sketching()).map_or(Ok(()), Err)?;
-                let nest = Nest { body: [translator.prologue, translator.out].concat(), ..translator.nest };
-                debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
-                return Ok(nest);
-            }
-            lessons = translator.lessons;
-        }
+            outcome
+        })?;
+        let lone_move = translator.lone_move().filter(|_| purpose == Purpose::Code);
+        let nest = translator.into_nest();
+        debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
+        lone_move.filter(|_| nest.obstacles().is_empty()).map_or(Ok(nest), Err)
+    }
+
+    pub(super) fn start(&self, stmt: StmtId) -> Position {
+        Position(self.tree.stmt_span(stmt).lo)
     }
 
     /// The expression without the implicit conversions around it.
@@ -144,31 +159,39 @@ impl Unit<'_> {
             _ => expr,
         }
     }
-
-    /// The function that the statement ends in a call of, if that never returns, as after a failed `assert`.
-    pub(super) fn gives_up(&self, stmt: StmtId) -> Option<ExprId> {
-        match self.tree[stmt] {
-            Stmt::Block(list) if !self.may_leave(stmt) => self.gives_up(*self.tree[list].last()?),
-            Stmt::Expr(expr) => self.fatal_callee(expr),
-            _ => None,
-        }
-    }
-
-    fn fatal_callee(&self, expr: ExprId) -> Option<ExprId> {
-        let ExprKind::Call { callee, .. } = self.tree[self.unconverted(expr)].kind else { return None };
-        let ExprKind::Decl(decl) = self.tree[self.unconverted(callee)].kind else { return None };
-        self.tree[decl].flags.contains(DeclFlags::NORETURN).then_some(callee)
-    }
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(unit: &'a Unit<'a>, sites: &'a [Site], lessons: Lessons) -> Self {
+    /// Translates over and over, until an attempt learns nothing new.
+    pub fn settle(
+        unit: &'a Unit<'a>,
+        sites: &'a [Site],
+        purpose: Purpose,
+        translate: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<Self> {
+        let mut lessons = Lessons::default();
+        loop {
+            let mut translator = Self::new(unit, sites, purpose, lessons.clone());
+            let outcome = translate(&mut translator);
+            if translator.lessons == lessons {
+                return outcome.and(translator.check_tally(sites[0].at())).map(|()| translator);
+            }
+            lessons = translator.lessons;
+        }
+    }
+
+    pub fn into_nest(self) -> Nest {
+        Nest { body: [self.prologue, self.out].concat(), ..self.nest }
+    }
+
+    fn new(unit: &'a Unit<'a>, sites: &'a [Site], purpose: Purpose, lessons: Lessons) -> Self {
         let last = &sites[sites.len() - 1];
         Self {
             unit,
             nest: Nest::default(),
             last,
             span: sites[0].span.start..last.span.end,
+            purpose,
             lessons,
             inputs: HashMap::new(),
             outside_scalars: HashMap::new(),
@@ -180,10 +203,12 @@ impl<'a> Translator<'a> {
             out: vec![],
             prologue: vec![],
             deferred: None,
-            blocks: vec![0],
+            scopes: vec![0],
+            jumps: vec![],
+            labels: 0,
             calls: vec![],
             steering: false,
-            roles: None,
+            buffers: None,
             whole: None,
             tally: Tally::default(),
             moves: vec![],
@@ -192,19 +217,39 @@ impl<'a> Translator<'a> {
 
     /// The statements that `translate` emits, as a block of their own.
     pub fn nested<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Vec<Node>, T)> {
-        let outside = std::mem::take(&mut self.out);
-        self.tally.statements += 1;
-        self.blocks.push(self.tally.statements);
+        let (outside, depth) = (std::mem::take(&mut self.out), self.scopes.len());
+        self.open_scope();
         let result = translate(self);
-        self.blocks.pop();
+        self.scopes.truncate(depth);
         Ok((std::mem::replace(&mut self.out, outside), result?))
+    }
+
+    pub fn open_scope(&mut self) {
+        self.tally.statements += 1;
+        self.scopes.push(self.tally.statements);
+    }
+
+    /// Takes back what `translate` has emitted if it fails. Only a limit on size ends all translation.
+    pub fn tentatively<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
+        let (mark, loops, calls) = (self.mark(), self.open.len(), self.calls.len());
+        match translate(self) {
+            Err(refusal @ Refusal { reason: Reason::TooLarge { .. }, .. }) => Err(refusal),
+            Err(refusal) => {
+                self.reset(mark);
+                self.open.truncate(loops);
+                self.calls.truncate(calls);
+                Ok(Err(refusal))
+            }
+            Ok(result) => Ok(Ok(result)),
+        }
     }
 
     /// Translates a full expression, and gives the increments inside it, which are to run afterwards.
     pub fn full<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Vec<Node>)> {
         let outside = self.deferred.replace(vec![]);
         let result = translate(self);
-        Ok((result?, std::mem::replace(&mut self.deferred, outside).unwrap_or_default()))
+        let increments = std::mem::replace(&mut self.deferred, outside).unwrap_or_default();
+        Ok((result?, increments))
     }
 
     pub fn full_statement(&mut self, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -218,36 +263,62 @@ impl<'a> Translator<'a> {
         self.out.push(Node::Assign(Assign::new(target, value)));
     }
 
-    /// A statement that is no jump, branch or label.
-    pub fn statement(&mut self, stmt: StmtId, at: Position) -> Result<()> {
-        let tree = &self.unit.tree;
-        let reason = match tree[stmt] {
+    /// A function with a statement that is not understood is not inlined.
+    pub fn statement_or_opaque(&mut self, stmt: StmtId) -> Result<()> {
+        if !self.calls.is_empty() {
+            return self.statement(stmt);
+        }
+        if let Err(refusal) = self.tentatively(|this| this.statement(stmt))? {
+            self.out.push(Node::Opaque(refusal));
+        }
+        Ok(())
+    }
+
+    /// A statement without labels in front of it.
+    fn statement(&mut self, stmt: StmtId) -> Result<()> {
+        let (tree, at) = (&self.unit.tree, self.unit.start(stmt));
+        self.tally.statements += 1;
+        self.check_tally(at)?;
+        let (target, jump) = match tree[stmt] {
             Stmt::Empty => return Ok(()),
             Stmt::Expr(expr) => return self.written_at(at, |this| this.effects(expr)),
             Stmt::Block(list) => return self.sequence(&tree[list]),
             Stmt::Decls(list) => {
                 return self
-                    .written_at(at, |this| tree[list].iter().try_for_each(|&it| this.declaration(it)));
+                    .written_at(at, |this| tree[list].iter().try_for_each(|&decl| this.declaration(decl)));
             }
-            Stmt::For { .. } | Stmt::While { .. } | Stmt::DoWhile { .. } if self.whole.is_some() => {
-                return self.plain_loop(stmt, at);
+            Stmt::For { .. } | Stmt::While { .. } | Stmt::DoWhile { .. } => return self.loop_statement(stmt),
+            Stmt::If { cond, then, otherwise } => {
+                return self.branch(cond, [&[then], otherwise.as_slice()], at);
             }
-            Stmt::For { init, cond: Some(cond), step, body } => {
-                return self.for_loop(stmt, init, cond, step, body);
+            Stmt::Switch { .. } => return self.switch(stmt, at),
+            Stmt::Break => (Target::Break, Jump::Break),
+            Stmt::Continue => (Target::Continue, Jump::Continue),
+            Stmt::Goto(label) => (Target::Label(label), Jump::Goto),
+            Stmt::Return(value) => {
+                value.map_or(Ok(()), |value| self.give_result(value, at))?;
+                (Target::Return, Jump::Return)
             }
-            Stmt::While { cond, body } => return self.general_loop(cond, None, body, at),
-            Stmt::DoWhile { body, cond }
-                if self.unit.integer_constant(cond) == Some(0) && !self.unit.may_leave(body) =>
-            {
-                return self.sequence(&[body]);
-            }
-            Stmt::DoWhile { body, cond } => return self.do_loop(body, cond, at),
-            Stmt::For { .. } => Reason::NotCounted,
-            Stmt::Asm(_) => Reason::Unsupported("inline assembly"),
-            Stmt::IndirectGoto(_) => Reason::Jump("goto"),
-            _ => Reason::Unreadable,
+            Stmt::Asm(_) => return Err(Reason::Unsupported("inline assembly").at(at)),
+            Stmt::IndirectGoto(_) => return Err(Reason::Jump("goto").at(at)),
+            _ => return Err(Reason::Unreadable.at(at)),
         };
-        Err(reason.at(at))
+        let leave = self.leave(target, jump, at);
+        self.out.push(leave);
+        Ok(())
+    }
+
+    /// The value that a nest's own function returns is no part of the nest.
+    fn give_result(&mut self, value: ExprId, at: Position) -> Result<()> {
+        let result = match (self.calls.last(), &self.whole) {
+            (Some(call), _) => call.result.clone(),
+            (None, Some(whole)) => whole.result.map(Lvalue::Scalar),
+            (None, None) => return Ok(()),
+        };
+        let Some(result) = result else { return self.effects(value) };
+        self.written_at(at, |this| {
+            this.full_statement(|this| this.values(value).map(|values| this.fill(&result, values, at)))
+        })
     }
 
     /// Charges all that `translate` emits to one statement. The outermost has the last word.
@@ -272,7 +343,7 @@ impl<'a> Translator<'a> {
             ExprKind::Convert { kind: Conversion::Void, operand } | ExprKind::Cast(operand) => {
                 self.effects(operand)
             }
-            ExprKind::StmtExpr(body) if !self.unit.may_leave(body) => self.sequence(&[body]),
+            ExprKind::StmtExpr(body) if !self.unit.has_jump(body) => self.sequence(&[body]),
             ExprKind::Cond { cond, then, otherwise } if self.unit.fatal_callee(otherwise).is_some() => {
                 let condition = self.sequenced(|this| this.truth(cond))?;
                 let (then, ()) = self.nested(|this| this.effects(then))?;
@@ -296,13 +367,15 @@ impl<'a> Translator<'a> {
                 this.store(target, value);
                 Ok(())
             }),
-            ExprKind::Call { callee, args } if self.inlinable(callee).is_some() => {
-                self.full_statement(|this| this.inline(callee, &this.unit.tree[args], true).map(drop))
-            }
             ExprKind::Call { callee, args } if self.unit.moves_bytes(callee) => {
                 self.full_statement(|this| this.move_bytes(callee, &this.unit.tree[args]))
             }
             _ if self.unit.integer_constant(expr).is_some() || self.call_library(expr)? => Ok(()),
+            ExprKind::Call { callee, args }
+                if self.unit.math_function(callee, &self.unit.tree[args]).is_none() =>
+            {
+                self.full_statement(|this| this.call(callee, &this.unit.tree[args], None).map(drop))
+            }
             _ => self
                 .value(expr)
                 .and(Err(Reason::Unsupported("a value that is discarded").at(self.unit.position(expr)))),

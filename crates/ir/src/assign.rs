@@ -3,7 +3,7 @@
 use super::{Access, Affine, ArrayId, Errno, Expr, ExprKind, Position, Type, VarId};
 
 /// `if (guard) target = value`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Assign {
     pub guard: Option<Expr>,
     pub target: Access,

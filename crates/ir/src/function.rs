@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::{
-    Access, Arena, ArrayId, Assign, Expr, ExprKind, Id, Nest, Place, Position, Refusal, Type, VarId, VarKind,
+    Access, Arena, ArrayId, Expr, ExprKind, Id, Label, Nest, Node, Place, Position, Type, VarId, VarKind,
 };
 
 pub type ObjectId = Id<Object>;
@@ -12,9 +12,10 @@ pub type ObjectId = Id<Object>;
 #[derive(Debug, Clone)]
 pub struct Function {
     pub name: String,
-    /// Its variables and arrays. The counters of its loops are scalars like any other.
-    pub tables: Nest,
-    pub body: Vec<Flow>,
+    /// Its statements, variables and arrays. What counts its loops are scalars like any other.
+    pub code: Nest,
+    /// The blocks that are one loop statement of the source, with its first clause. A nest may run in their place.
+    pub scopes: BTreeMap<Label, Scope>,
     pub objects: Arena<Object>,
     /// The object that holds each array, and each input.
     pub array_homes: BTreeMap<ArrayId, ObjectId>,
@@ -40,29 +41,6 @@ pub struct Object {
     pub initializer: Option<Vec<(i64, Expr)>>,
 }
 
-#[derive(Debug, Clone)]
-pub enum Flow {
-    Assign(Assign),
-    If {
-        condition: Expr,
-        then: Vec<Flow>,
-        otherwise: Vec<Flow>,
-        at: Position,
-    },
-    /// Runs `body` for as long as `condition` holds before it.
-    While {
-        condition: Expr,
-        body: Vec<Flow>,
-        at: Position,
-    },
-    Break,
-    Return,
-    /// A call that never returns, as after a failed `assert`.
-    Abort(Refusal),
-    /// One loop statement of the source, with its first clause. An optimized nest may run in its place.
-    Site(Scope, Vec<Flow>),
-}
-
 /// How the code of a nest reaches the function's variables.
 #[derive(Debug, Clone)]
 pub struct Scope {
@@ -81,12 +59,16 @@ pub enum Meaning {
 }
 
 impl Function {
+    pub fn scope(&self, node: &Node) -> Option<&Scope> {
+        if let Node::Block { label, .. } = node { self.scopes.get(label) } else { None }
+    }
+
     /// What a place means at a loop. The members of an array of structs are told apart by their `name`.
     pub fn meaning(&self, scope: &Scope, place: &Place, name: &str) -> Option<Meaning> {
         if scope.locals.contains_key(place.root()) {
             return scope.locals.get(place).filter(|_| name == place.to_string())?.clone();
         }
-        let Self { tables, .. } = self;
+        let tables = &self.code;
         let at = Position(scope.span.start as u32);
         let array = tables.arrays.iter().find(|(_, array)| array.origin().is_some() && array.name == name);
         if let Some((array, it)) = array {
@@ -104,49 +86,5 @@ impl Function {
             VarKind::Derived(value) if value.loads().next().is_none() => value.clone(),
             _ => Expr::new(ExprKind::Var(var), it.ty),
         }))
-    }
-}
-
-impl Flow {
-    /// The expressions that it evaluates itself.
-    pub fn inputs(&self) -> Vec<&Expr> {
-        match self {
-            Self::Assign(assign) => assign.inputs().collect(),
-            Self::If { condition, .. } | Self::While { condition, .. } => vec![condition],
-            Self::Break | Self::Return | Self::Abort(_) | Self::Site(..) => vec![],
-        }
-    }
-
-    pub fn at(&self) -> Option<Position> {
-        match self {
-            Self::Assign(Assign { at, .. }) | Self::If { at, .. } | Self::While { at, .. } => Some(*at),
-            Self::Break | Self::Return | Self::Abort(_) | Self::Site(..) => None,
-        }
-    }
-
-    pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.inputs().into_iter().flat_map(Expr::loads).chain(self.as_assign().map(|it| &it.target))
-    }
-
-    pub fn as_assign(&self) -> Option<&Assign> {
-        if let Self::Assign(assign) = self { Some(assign) } else { None }
-    }
-
-    pub fn as_site(&self) -> Option<&Scope> {
-        if let Self::Site(scope, _) = self { Some(scope) } else { None }
-    }
-
-    /// Every part of `block` at any depth, in source order.
-    pub fn walk(block: &[Self]) -> impl Iterator<Item = &Self> {
-        let mut pending: Vec<_> = block.iter().rev().collect();
-        std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            match next {
-                Self::If { then, otherwise, .. } => pending.extend(then.iter().chain(otherwise).rev()),
-                Self::While { body, .. } | Self::Site(_, body) => pending.extend(body.iter().rev()),
-                Self::Assign(_) | Self::Break | Self::Return | Self::Abort(_) => {}
-            }
-            Some(next)
-        })
     }
 }

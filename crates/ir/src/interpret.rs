@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use super::{
-    Access, Affine, ArrayId, Assign, Atom, BinaryOp, Class, Condition, Expr, ExprKind, Flow, Loop, Nest,
+    Access, Affine, ArrayId, Assign, Atom, BinaryOp, Class, Condition, Expr, ExprKind, Label, Loop, Nest,
     Node, Position, Real, Type, UnaryOp, VarId, VarKind,
 };
 
@@ -33,16 +33,15 @@ pub struct Trap {
 }
 
 /// How a block ended before its last statement.
-pub enum Jump {
-    Break,
-    Return,
+pub enum Stop {
+    Leave(Label),
     Trap(Trap),
     /// In the loop at this place.
     OutOfIterations(Position),
 }
 
-/// It is offered the rest of a block at each loop, and says how many loops it has run in the interpreter's place.
-pub type Deputy<'a, M> = &'a mut dyn FnMut(&mut Interpreter<M>, &[Flow]) -> ControlFlow<Jump, usize>;
+/// It is offered the rest of a block at each node, and says how many nodes it has run in the interpreter's place.
+pub type Deputy<'a, M> = &'a mut dyn FnMut(&mut Interpreter<M>, &[Node]) -> ControlFlow<Stop, usize>;
 
 pub struct Interpreter<M> {
     pub vars: BTreeMap<VarId, Value>,
@@ -69,42 +68,13 @@ impl<M: Memory> Interpreter<M> {
         interpreter
     }
 
-    /// Calls `visit` on each assignment that `block` reaches, in order, with the counters set.
-    pub fn visit(&mut self, block: &[Node], visit: &mut dyn FnMut(&mut Self, &Assign)) {
-        for node in block {
-            match node {
-                Node::Assign(assign) => visit(self, assign),
-                Node::Unreachable(refusal) => panic!("{}", refusal.reason),
-                Node::If { condition, then, otherwise, .. } => {
-                    self.visit(if self.evaluate(condition).is_true() { then } else { otherwise }, visit);
-                }
-                Node::Loop(it @ Loop { window: Some(window), .. }) => {
-                    for counter in self.evaluate(&window[0]).integer()..=self.evaluate(&window[1]).integer() {
-                        self.vars.insert(it.counter, Value::Integer(counter));
-                        self.visit(&it.body, visit);
-                    }
-                }
-                Node::Loop(it) => {
-                    let mut counter = self.evaluate(&it.start);
-                    self.vars.insert(it.counter, counter);
-                    while self.evaluate(&it.condition).is_true() {
-                        self.visit(&it.body, visit);
-                        counter =
-                            Value::Integer(counter.integer() + i128::from(it.step)).convert(it.start.ty);
-                        self.vars.insert(it.counter, counter);
-                    }
-                }
-            }
-        }
+    pub fn run(&mut self, block: &[Node]) -> ControlFlow<Stop> {
+        self.run_with(block, &mut |_, _| ControlFlow::Continue(0))
     }
 
-    pub fn follow(&mut self, block: &[Flow]) -> ControlFlow<Jump> {
-        self.follow_with(block, &mut |_, _| ControlFlow::Continue(0))
-    }
-
-    pub fn follow_with(&mut self, mut block: &[Flow], deputy: Deputy<M>) -> ControlFlow<Jump> {
+    pub fn run_with(&mut self, mut block: &[Node], deputy: Deputy<M>) -> ControlFlow<Stop> {
         while let Some(first) = block.first() {
-            let done = if first.as_site().is_some() { deputy(self, block)? } else { 0 };
+            let done = deputy(self, block)?;
             if done == 0 {
                 self.perform(first, deputy)?;
             }
@@ -113,54 +83,61 @@ impl<M: Memory> Interpreter<M> {
         ControlFlow::Continue(())
     }
 
-    fn perform(&mut self, flow: &Flow, deputy: Deputy<M>) -> ControlFlow<Jump> {
-        match flow {
-            Flow::Assign(assign) => {
+    fn perform(&mut self, node: &Node, deputy: Deputy<M>) -> ControlFlow<Stop> {
+        let trap = |message: &str| {
+            ControlFlow::Break(Stop::Trap(Trap {
+                message: message.into(),
+                at: node.at().unwrap_or_default(),
+            }))
+        };
+        match node {
+            Node::Assign(assign) => {
                 self.assign(assign);
                 self.check(assign.at)
             }
-            Flow::If { condition, then, otherwise, at } => {
-                self.follow_with(if self.decide(condition, *at)? { then } else { otherwise }, deputy)
+            Node::If { condition, then, otherwise, at } => {
+                self.run_with(if self.decide(condition, *at)? { then } else { otherwise }, deputy)
             }
-            Flow::While { condition, body, at } => self.repeat(condition, body, *at, deputy),
-            Flow::Break => ControlFlow::Break(Jump::Break),
-            Flow::Return => ControlFlow::Break(Jump::Return),
-            Flow::Abort(refusal) => {
-                let message = "the function gives up here".into();
-                ControlFlow::Break(Jump::Trap(Trap { message, at: refusal.at }))
-            }
-            Flow::Site(_, body) => self.follow_with(body, deputy),
+            Node::Loop(header) => self.repeat(header, deputy),
+            Node::Block { label, body } => match self.run_with(body, deputy) {
+                ControlFlow::Break(Stop::Leave(own)) if own == *label => ControlFlow::Continue(()),
+                other => other,
+            },
+            Node::Leave(leave) => ControlFlow::Break(Stop::Leave(leave.label)),
+            Node::Unreachable(_) => trap("the function gives up here"),
+            Node::Call(_) | Node::Repoint { .. } | Node::Opaque(_) => trap("only the host can run this"),
         }
     }
 
-    fn repeat(
-        &mut self,
-        condition: &Expr,
-        body: &[Flow],
-        at: Position,
-        deputy: Deputy<M>,
-    ) -> ControlFlow<Jump> {
-        while self.decide(condition, at)? {
+    fn repeat(&mut self, header: &Loop, deputy: Deputy<M>) -> ControlFlow<Stop> {
+        let Loop { counter, start, condition, step, window, body, at, .. } = header;
+        let mut value = self.evaluate(window.as_ref().map_or(start, |ends| &ends[0]));
+        let last = window.as_ref().map(|ends| self.evaluate(&ends[1]).integer());
+        loop {
+            self.vars.insert(*counter, value);
+            if !last.map_or_else(
+                || self.decide(condition, *at),
+                |last| ControlFlow::Continue(value.integer() <= last),
+            )? {
+                return ControlFlow::Continue(());
+            }
             let Some(left) = self.iterations_left.checked_sub(1) else {
-                return ControlFlow::Break(Jump::OutOfIterations(at));
+                return ControlFlow::Break(Stop::OutOfIterations(*at));
             };
             self.iterations_left = left;
-            match self.follow_with(body, deputy) {
-                ControlFlow::Break(Jump::Break) => break,
-                other => other?,
-            }
+            self.run_with(body, deputy)?;
+            value = Value::Integer(value.integer() + i128::from(*step)).convert(start.ty);
         }
-        ControlFlow::Continue(())
     }
 
-    fn decide(&self, condition: &Expr, at: Position) -> ControlFlow<Jump, bool> {
+    fn decide(&self, condition: &Expr, at: Position) -> ControlFlow<Stop, bool> {
         let holds = self.evaluate(condition).is_true();
         self.check(at).map_continue(|()| holds)
     }
 
-    fn check(&self, statement: Position) -> ControlFlow<Jump> {
+    fn check(&self, statement: Position) -> ControlFlow<Stop> {
         self.trouble.get().cloned().map_or(ControlFlow::Continue(()), |(message, at)| {
-            ControlFlow::Break(Jump::Trap(Trap { message, at: at.unwrap_or(statement) }))
+            ControlFlow::Break(Stop::Trap(Trap { message, at: at.unwrap_or(statement) }))
         })
     }
 

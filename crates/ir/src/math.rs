@@ -74,11 +74,18 @@ impl MathFunction {
     pub const PAIR_PRODUCTS: Self = Self { name: "pair_products", errno: Errno::Never };
     pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
 
+    fn of_library() -> impl Iterator<Item = Self> {
+        FAMILIES.iter().flat_map(|&(errno, names)| names.iter().map(move |&name| Self { name, errno }))
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::of_library().chain([Self::ABS, Self::PAIR_PRODUCTS]).find(|function| function.name == name)
+    }
+
     /// The function that C calls `name`, if its first argument has the type that goes with that name.
     pub fn find(name: &str, argument: Type) -> Option<Self> {
-        let mut known =
-            FAMILIES.iter().flat_map(|&(errno, names)| names.iter().map(move |&name| Self { name, errno }));
-        known.find(|function| function.spelling(argument).is_some_and(|spelling| spelling == name))
+        Self::of_library()
+            .find(|function| function.spelling(argument).is_some_and(|spelling| spelling == name))
     }
 
     /// Whether it takes an instruction or two, in SIMD lanes as well.

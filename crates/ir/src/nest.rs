@@ -207,7 +207,7 @@ impl Nest {
 
     /// Where its first loop stands.
     pub fn at(&self) -> Position {
-        self.outermost().next().map_or(Position::default(), |first| first.at)
+        self.loops().next().map_or(Position::default(), |first| first.at)
     }
 
     /// The loops that no other loop of the nest holds.

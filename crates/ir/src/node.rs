@@ -1,11 +1,16 @@
-//! The tree of a nest's loops, branches and assignments.
+//! The tree of statements, for a nest and for a whole function.
 
 use std::collections::BTreeSet;
 
-use super::{Access, Affine, ArrayId, Assign, Condition, Expr, Position, Refusal, VarId};
+use super::{
+    Access, Affine, Argument, ArrayId, Assign, Call, Condition, Expr, Label, Leave, Origin, Position,
+    Refusal, VarId,
+};
 
-#[derive(Debug, Clone)]
+/// A canonical nest has only the first three kinds.
+#[derive(Debug, Clone, PartialEq)]
 pub enum Node {
+    Assign(Assign),
     Loop(Loop),
     If {
         condition: Expr,
@@ -13,13 +18,27 @@ pub enum Node {
         otherwise: Vec<Node>,
         at: Position,
     },
-    Assign(Assign),
+    /// Statements that a [`Leave`] among them may end early.
+    Block {
+        label: Label,
+        body: Vec<Node>,
+    },
+    Leave(Leave),
+    Call(Call),
+    /// Gives a pointer of the code around the nest the value that another had on entry. No access may follow it.
+    Repoint {
+        pointer: Origin,
+        to: Origin,
+        at: Position,
+    },
     /// A call that never returns. Normalization has the guard rule it out, or else refuses the nest for this reason.
     Unreachable(Refusal),
+    /// A statement that the front end could not translate, for this reason. It may do anything.
+    Opaque(Refusal),
 }
 
-/// `for (counter = start; condition; counter += step) body`.
-#[derive(Debug, Clone)]
+/// `for (counter = start; condition; counter += step) body`. The counter of a `while` loop only numbers its iterations.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Loop {
     pub counter: VarId,
     pub start: Expr,
@@ -159,7 +178,8 @@ impl Node {
                 .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs().collect(),
-            Self::Unreachable(_) => vec![],
+            Self::Call(call) => call.arguments.iter().flat_map(Argument::inputs).collect(),
+            _ => vec![],
         }
     }
 
@@ -171,7 +191,8 @@ impl Node {
                 .collect(),
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs_mut().collect(),
-            Self::Unreachable(_) => vec![],
+            Self::Call(call) => call.arguments.iter_mut().flat_map(Argument::inputs_mut).collect(),
+            _ => vec![],
         }
     }
 
@@ -179,7 +200,8 @@ impl Node {
         match self {
             Self::Loop(it) => vec![&it.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Assign(_) | Self::Unreachable(_) => vec![],
+            Self::Block { body, .. } => vec![body],
+            _ => vec![],
         }
     }
 
@@ -187,7 +209,8 @@ impl Node {
         match self {
             Self::Loop(it) => vec![&mut it.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Assign(_) | Self::Unreachable(_) => vec![],
+            Self::Block { body, .. } => vec![body],
+            _ => vec![],
         }
     }
 
@@ -201,6 +224,21 @@ impl Node {
 
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
         self.inputs().into_iter().flat_map(Expr::loads).chain(self.as_assign().map(|assign| &assign.target))
+    }
+
+    /// Where it was written. A block has no place of its own.
+    pub fn at(&self) -> Option<Position> {
+        match self {
+            Self::Assign(Assign { at, .. })
+            | Self::Loop(Loop { at, .. })
+            | Self::If { at, .. }
+            | Self::Leave(Leave { at, .. })
+            | Self::Call(Call { at, .. })
+            | Self::Repoint { at, .. }
+            | Self::Unreachable(Refusal { at, .. })
+            | Self::Opaque(Refusal { at, .. }) => Some(*at),
+            Self::Block { .. } => None,
+        }
     }
 
     pub fn as_loop(&self) -> Option<&Loop> {
@@ -253,4 +291,12 @@ pub fn remove_assignments(block: &mut Vec<Node>, unwanted: &dyn Fn(&Assign) -> b
         removed |= remove_assignments(inner, unwanted);
     }
     removed
+}
+
+/// Puts the nodes that `change` gives in the place of each node, innermost first.
+pub fn replace_nodes(block: &mut Vec<Node>, change: &mut dyn FnMut(Node) -> Vec<Node>) {
+    for mut node in std::mem::take(block) {
+        node.blocks_mut().into_iter().for_each(|inner| replace_nodes(inner, change));
+        block.extend(change(node));
+    }
 }

@@ -40,6 +40,14 @@ impl UnaryOp {
 }
 
 impl BinaryOp {
+    pub const ALL: [Self; 18] = {
+        use BinaryOp::*;
+        [
+            Multiply, Divide, Remainder, Add, Subtract, ShiftLeft, ShiftRight, Less, Greater, AtMost,
+            AtLeast, Equal, Unequal, BitAnd, BitXor, BitOr, And, Or,
+        ]
+    };
+
     /// The spelling in C, and how tightly it binds there.
     pub fn syntax(self) -> (&'static str, u8) {
         match self {

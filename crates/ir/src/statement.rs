@@ -50,7 +50,6 @@ impl Nest {
                         collect(then, loops, &(domain.clone() & test.clone()), found);
                         collect(otherwise, loops, &(domain.clone() & !test.clone()), found);
                     }
-                    Node::Unreachable(_) => {}
                     Node::Assign(assign) => {
                         found.add(Statement {
                             assign: assign.clone(),
@@ -58,6 +57,7 @@ impl Nest {
                             domain: domain.clone(),
                         });
                     }
+                    _ => {}
                 }
             }
         }

@@ -8,7 +8,7 @@
 //! Of a canonical nest, also:
 //!
 //! 4. A loop's start is an `Index`; its condition, and that of every `If`, is a `Test`.
-//! 5. No `Unreachable` is left.
+//! 5. It has only loops, branches and assignments.
 //! 6. A counter appears only inside an `Index` or a `Test`.
 
 use itertools::Itertools;
@@ -24,8 +24,7 @@ pub enum Form {
 /// Names the first invariant that `nest` breaks.
 pub fn verify(nest: &Nest, form: Form) -> Result<(), String> {
     require(nest.loops().map(|it| it.counter).all_unique(), || "two loops share a counter".into())?;
-    let phase = nest.rotation.iter().filter(|_| form == Form::AsWritten).map(|it| it.phase).collect_vec();
-    Verifier { nest, form }.block(&nest.body, &phase)
+    Verifier { nest, form }.block(&nest.body, &[])
 }
 
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Result<(), String> {
@@ -53,12 +52,12 @@ impl Verifier<'_> {
                 Node::If { condition, .. } => {
                     require(loose || condition.as_test().is_some(), || "a branch is not affine".into())?;
                 }
-                Node::Unreachable(_) => require(loose, || "a call is left".into())?,
                 Node::Assign(assign) => {
                     let matches = self.nest.arrays[assign.target.array].element == assign.value.ty;
                     require(matches, || format!("types differ in {}", self.nest.show_assign(assign)))?;
                     self.access(&assign.target)?;
                 }
+                _ => require(loose, || "a jump or a call is left".into())?,
             }
             node.inputs().into_iter().try_for_each(|input| self.expr(input, &inside))?;
             node.blocks().into_iter().try_for_each(|inner| self.block(inner, &inside))?;

@@ -4,7 +4,7 @@ use frontend_c::{Site, Unit};
 use ir::{Capabilities, Nest, Reason, Refusal, Shape};
 use machine::Target;
 use opt::dependence::{Analysis, analyze};
-use opt::normalize::{Requirements, normalize, simplify};
+use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::Step;
 use planner::{Goal, require_no_host};
@@ -67,6 +67,9 @@ fn analyse_as(
     };
     settings.directives.make_promises(&mut nest);
     dump.after(Stage::Frontend, || nest.to_string());
+    if sites[0].is_under_way {
+        count_up_to_exit(&mut nest, sites[0].at(), unit.header_kind(&sites[0]))?;
+    }
     simplify(&mut nest)?;
     if settings.goal.target == Target::Vmips {
         require_no_host(&nest).map_err(|reason| reason.at(sites[0].at()))?;

@@ -135,7 +135,10 @@ fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut S
 
 /// The first few sites as one region, if the plan then fuses them. Otherwise one guard for all would only fail more often.
 fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
-    let alone = |site: &Site| unit.translate(std::slice::from_ref(site)).ok();
+    let alone = |site: &Site| {
+        let mut nest = unit.translate(std::slice::from_ref(site)).ok()?;
+        opt::normalize::structure(&mut nest).ok().map(|()| nest)
+    };
     let joins = |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
     let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
     (2..=longest).rev().map(|count| region(unit, &sites[..count], settings)).find(|region| {

@@ -102,5 +102,9 @@ impl Describer<'_> {
 
 /// The study of a loop, `without` the statement at a place.
 fn study(unit: &Unit, site: &Site, without: Option<Position>, budget: Budget) -> Result<Study, Refusal> {
-    Study::new(unit.sketch(std::slice::from_ref(site), without)?, site.at(), budget)
+    Study::new(
+        without.into_iter().fold(unit.sketch(std::slice::from_ref(site))?, ir::Sketch::without),
+        site.at(),
+        budget,
+    )
 }

@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ir::interpret::{Interpreter, Jump, Trap, Value};
-use ir::{Expr, Flow};
-use ir::{Function, Object, ObjectId, Type};
+use ir::interpret::{Interpreter, Stop, Trap, Value};
+use ir::{Expr, Function, Node, Object, ObjectId, Type, walk};
 use itertools::Itertools;
 use report::error::{Error, Result};
 use report::simulation::SourceCheck;
@@ -115,7 +114,7 @@ impl<'a> Reference<'a> {
 
     /// An interpreter at the function's entry, on the same data.
     pub fn restart(&self) -> Interpreter<Storage<'a>> {
-        let Function { tables, input_homes, .. } = self.function;
+        let Function { code: tables, input_homes, .. } = self.function;
         let mut storage = Storage::new(self.function, self.seeds.clone()).rewound_to(&self.blocks);
         storage.extents = self.extents.clone();
         Interpreter::with(tables, storage, &|var| self.value(input_homes[&var]))
@@ -197,8 +196,8 @@ impl<'a> Reference<'a> {
 
 impl<'a> Trial<'a> {
     /// The run, with what ended it too early. None if the data have been changed for another try.
-    fn run(&mut self) -> Option<(Reference<'a>, Option<Jump>)> {
-        let (function, tables) = (self.function, &self.function.tables);
+    fn run(&mut self) -> Option<(Reference<'a>, Option<Stop>)> {
+        let (function, tables) = (self.function, &self.function.code);
         let seeds = function.objects.iter().map(|(id, it)| Seeds {
             key: seed_key(&it.name, self.inputs.seed),
             role: self.roles.get(&id).cloned().unwrap_or(Role::Plain),
@@ -224,7 +223,7 @@ impl<'a> Trial<'a> {
         let limit = self.inputs.iteration_limit;
         let limit = if self.uses_size && self.size > 1 { limit.min(brisk(function)) } else { limit };
         interpreter.iterations_left = limit;
-        let outcome = interpreter.follow(&function.body);
+        let outcome = interpreter.run(&function.code.body);
         if let Some(wanted) = interpreter.memory.wanted_row.get().filter(|&it| self.row < Some(it)) {
             self.row = Some(self.row.map_or(wanted, |row| wanted.max(2 * row)));
             return None;
@@ -243,7 +242,7 @@ impl<'a> Trial<'a> {
         let (seeds, extents) = (interpreter.memory.seeds.clone(), interpreter.memory.extents.clone());
         let blocks = interpreter.memory.into_blocks();
         let failure =
-            outcome.break_value().filter(|it| matches!(it, Jump::Trap(_) | Jump::OutOfIterations(_)));
+            outcome.break_value().filter(|it| matches!(it, Stop::Trap(_) | Stop::OutOfIterations(_)));
         Some((
             Reference { function, blocks, particular, has_overflowed, cut_short: None, seeds, extents },
             failure,
@@ -259,7 +258,7 @@ impl<'a> Trial<'a> {
                 .zip(values)
                 .for_each(|(index, it)| storage.preset(id.index(), index * i64::from(ty.bytes), *it, ty));
         }
-        let constants = Interpreter::with(&function.tables, Storage::new(function, vec![]), &|_| 0.into());
+        let constants = Interpreter::with(&function.code, Storage::new(function, vec![]), &|_| 0.into());
         let rows = function.row_lengths.iter().map(|it| function.input_homes[it]).collect_vec();
         self.uses_size = false;
         for (id, object) in function.objects.iter().filter(|(id, _)| !rows.contains(id)) {
@@ -297,13 +296,9 @@ impl<'a> Trial<'a> {
 
 /// The iterations that the interpreter runs in about a second.
 pub fn brisk(function: &Function) -> u64 {
-    let is_loop = |it: &Flow| matches!(it, Flow::While { .. });
-    let innermost = Flow::walk(&function.body).filter_map(|flow| match flow {
-        Flow::While { body, .. } if !Flow::walk(body).any(is_loop) => Some(body),
-        _ => None,
-    });
+    let innermost = function.code.loops().filter(|inner| inner.is_innermost());
     let sizes =
-        innermost.map(|body| Flow::walk(body).flat_map(Flow::inputs).flat_map(Expr::parts).count() as u64);
+        innermost.map(|inner| walk(&inner.body).flat_map(Node::inputs).flat_map(Expr::parts).count() as u64);
     BRISK * USUAL_BODY / sizes.fold(USUAL_BODY, u64::max)
 }
 
@@ -359,20 +354,20 @@ fn preset(function: &Function, place: &str, values: &str) -> std::result::Result
     }
 }
 
-fn failure(subject: &Subject, inputs: &Inputs, jump: Jump) -> Error {
+fn failure(subject: &Subject, inputs: &Inputs, jump: Stop) -> Error {
     let name = &subject.function.name;
     match jump {
-        Jump::OutOfIterations(at) => subject.error(
+        Stop::OutOfIterations(at) => subject.error(
             format!("`{name}` is still running after {} iterations", inputs.iteration_limit),
             at,
             Some("if the loop does end, give smaller sizes or raise the setting `instruction_limit`"),
         ),
-        Jump::Trap(Trap { message, at }) => subject.error(
+        Stop::Trap(Trap { message, at }) => subject.error(
             format!("`{name}` cannot run on these values: {message}"),
             at,
             Some("`--param n=…` gives a scalar another value, and `--mem x[0]=…` an array"),
         ),
-        Jump::Break | Jump::Return => unreachable!("these are no failures"),
+        Stop::Leave(_) => unreachable!("these are no failures"),
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{Affine, ArrayKind, BinaryOp, Expr, ExprKind, Flow, Function, MathFunction, ObjectId, VarKind};
+use ir::{
+    Affine, ArrayKind, BinaryOp, Expr, ExprKind, Function, Jump, Leave, MathFunction, Node, ObjectId,
+    VarKind, walk,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {
@@ -35,8 +38,8 @@ struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    fn flows(&self) -> impl Iterator<Item = &'a Flow> + use<'a> {
-        Flow::walk(&self.function.body)
+    fn nodes(&self) -> impl Iterator<Item = &'a Node> + use<'a> {
+        walk(&self.function.code.body)
     }
 
     fn object(&self, expr: &Expr) -> Option<ObjectId> {
@@ -59,7 +62,7 @@ impl<'a> Uses<'a> {
         let mut known = None;
         while known.replace(self.sources.clone()).as_ref() != Some(&self.sources) {
             for assign in
-                self.flows().filter_map(Flow::as_assign).filter(|it| it.target.subscripts.is_empty())
+                self.nodes().filter_map(Node::as_assign).filter(|it| it.target.subscripts.is_empty())
             {
                 let more = self.sources(&assign.value);
                 self.sources.entry(self.function.array_homes[&assign.target.array]).or_default().extend(more);
@@ -77,22 +80,22 @@ impl<'a> Uses<'a> {
     }
 
     fn find_tests(&mut self) {
-        for flow in self.flows() {
-            let parts = flow.inputs().into_iter().flat_map(Expr::parts);
+        for node in self.nodes() {
+            let parts = node.inputs().into_iter().flat_map(Expr::parts);
             let tests = parts.filter_map(|part| match &part.kind {
                 ExprKind::Select(parts) => Some(&parts[0]),
                 ExprKind::Binary(op, _) if op.is_comparison() => Some(part),
                 ExprKind::Call(MathFunction::FABS | MathFunction::ABS, _) => Some(part),
                 _ => None,
             });
-            let branch = flow.inputs().into_iter().filter(|_| flow.as_assign().is_none());
+            let branch = node.inputs().into_iter().filter(|_| node.as_assign().is_none());
             tests.chain(branch).for_each(|test| self.cast(test, &Role::Tested));
         }
     }
 
     fn find_indices(&mut self) {
-        for access in self.flows().flat_map(Flow::accesses) {
-            let array = &self.function.tables.arrays[access.array];
+        for access in self.nodes().flat_map(Node::accesses) {
+            let array = &self.function.code.arrays[access.array];
             let rows = match array.kind {
                 ArrayKind::Object { rows, .. } => Some(rows.map(Affine::from)),
                 ArrayKind::Pointer { .. } => Some(None),
@@ -107,20 +110,20 @@ impl<'a> Uses<'a> {
 
     /// Whether the scalar is one that some statement steps with this operator.
     fn is_stepped(&self, scalar: &Expr, op: BinaryOp) -> bool {
-        let own = self.flows().filter_map(Flow::as_assign).filter(|it| scalar.as_load() == Some(&it.target));
+        let own = self.nodes().filter_map(Node::as_assign).filter(|it| scalar.as_load() == Some(&it.target));
         own.filter(|it| it.target.subscripts.is_empty() && !it.value.ty.is_float()).any(|it| {
             matches!(&it.value.uncast().kind, ExprKind::Binary(own, sides) if *own == op && sides[0].uncast() == scalar)
         })
     }
 
     fn find_bounds(&mut self) {
-        let exits = self.flows().filter(|it| match it {
-            Flow::If { then, otherwise, .. } => {
-                [then, otherwise].iter().any(|it| matches!(it.last(), Some(Flow::Break)))
-            }
-            _ => matches!(it, Flow::While { .. }),
+        let exits = self.nodes().filter(|it| match it {
+            Node::If { then, otherwise, .. } => [then, otherwise].iter().any(|it| {
+                matches!(it.last(), Some(Node::Leave(Leave { jump: Jump::Break | Jump::Test, .. })))
+            }),
+            _ => matches!(it, Node::Loop(_)),
         });
-        let (conditions, mut ends): (Vec<_>, _) = (exits.flat_map(Flow::inputs).collect(), Vec::new());
+        let (conditions, mut ends): (Vec<_>, _) = (exits.flat_map(Node::inputs).collect(), Vec::new());
         for sides in conditions
             .iter()
             .copied()
@@ -131,7 +134,7 @@ impl<'a> Uses<'a> {
             for (counter, end) in [(&sides[0], &sides[1]), (&sides[1], &sides[0])] {
                 let counter = without_offset(counter);
                 if self.is_stepped(counter, BinaryOp::Add) {
-                    let homes = self.flows().filter_map(Flow::as_assign);
+                    let homes = self.nodes().filter_map(Node::as_assign);
                     let starts = homes.filter(|it| counter.as_load() == Some(&it.target));
                     for start in starts.filter_map(|it| self.object(it.value.uncast())).collect::<Vec<_>>() {
                         self.roles.insert(start, Role::Start);
@@ -144,12 +147,12 @@ impl<'a> Uses<'a> {
         }
         // As in `while (n--)`, where the test reads a copy.
         let tested: BTreeSet<_> = conditions.iter().flat_map(|it| self.sources(it)).collect();
-        let values = self.flows().filter_map(Flow::as_assign).flat_map(|it| it.value.parts());
+        let values = self.nodes().filter_map(Node::as_assign).flat_map(|it| it.value.parts());
         ends.extend(values.filter(|it| {
             self.object(it).is_some_and(|own| tested.contains(&own))
                 && self.is_stepped(it, BinaryOp::Subtract)
         }));
-        let rows = self.function.tables.vars.values();
+        let rows = self.function.code.vars.values();
         ends.extend(
             rows.filter_map(|var| if let VarKind::Derived(length) = &var.kind { Some(length) } else { None }),
         );

@@ -158,7 +158,7 @@ impl<'a> Storage<'a> {
     /// The object, and the place in its block.
     fn locate(&self, (array, subscripts): &Element) -> Result<(usize, usize, Type), String> {
         let (object, declared) =
-            (self.function.array_homes[array].index(), &self.function.tables.arrays[*array]);
+            (self.function.array_homes[array].index(), &self.function.code.arrays[*array]);
         let (Object { name, length, .. }, extents) = (self.object(object), &self.extents[array.index()]);
         let mut index = subscripts.first().copied().unwrap_or(0);
         for (&subscript, (&extent, spelling)) in subscripts

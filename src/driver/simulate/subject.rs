@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use frontend_c::{Preprocessed, Site, Unit};
-use ir::{Flow, Function, Position, Reason, Refusal};
+use ir::{Function, Node, Position, Reason, Refusal};
 use itertools::Itertools;
 use pipeline::tune::Stored;
 use pipeline::{self, Region};
@@ -54,8 +54,7 @@ impl Subject<'_> {
                 directives: steering.read(&sites, &options.schedules)?,
                 ..settings(&source, &compiler, &line, options)?
             };
-            let reached = Flow::walk(&function.body).filter_map(Flow::as_site).collect_vec();
-            sites.retain(|site| reached.iter().any(|scope| scope.span == site.span));
+            sites.retain(|site| function.scopes.values().any(|scope| scope.span == site.span));
             let regions = pipeline::run(&unit, &sites, &settings, &mut Stored::default());
             steering.require_obeyed(&regions)?;
             work(&Subject {
@@ -98,7 +97,7 @@ fn choose(places: &Places, sites: &[Site], wanted: Option<&str>) -> Result<(Func
         names.retain(|name| name != "main");
     }
     let (readable, refused): (Vec<_>, Vec<_>) = names.iter().filter_map(|name| read(name)).partition_result();
-    let Some(function) = readable.into_iter().min_by_key(|it| Reverse(reads(&it.body, it))) else {
+    let Some(function) = readable.into_iter().min_by_key(|it| Reverse(reads(&it.code.body, it))) else {
         return Err(refused
             .into_iter()
             .next()
@@ -110,18 +109,16 @@ fn choose(places: &Places, sites: &[Site], wanted: Option<&str>) -> Result<(Func
 }
 
 /// A measure of how much a block reads from arrays. That tells a kernel from what sets it up.
-fn reads(block: &[Flow], function: &Function) -> u64 {
+fn reads(block: &[Node], function: &Function) -> u64 {
     const TRIPS: u64 = 16;
-    let of_flow = |flow: &Flow| match flow {
-        Flow::Assign(assign) => {
-            assign.loads().filter(|it| function.tables.arrays[it.array].is_memory()).count() as u64
+    let of_node = |node: &Node| match node {
+        Node::Assign(assign) => {
+            assign.loads().filter(|load| function.code.arrays[load.array].is_memory()).count() as u64
         }
-        Flow::If { then, otherwise, .. } => reads(then, function).max(reads(otherwise, function)),
-        Flow::While { body, .. } => reads(body, function).saturating_mul(TRIPS),
-        Flow::Site(_, body) => reads(body, function),
-        Flow::Break | Flow::Return | Flow::Abort(_) => 0,
+        Node::Loop(inner) => reads(&inner.body, function).saturating_mul(TRIPS),
+        _ => node.blocks().into_iter().map(|arm| reads(arm, function)).max().unwrap_or(0),
     };
-    block.iter().map(of_flow).fold(0, u64::saturating_add)
+    block.iter().map(of_node).fold(0, u64::saturating_add)
 }
 
 fn refuse(places: &Places, function: &str, Refusal { reason, at }: &Refusal) -> Error {

@@ -71,7 +71,7 @@ pub fn distinct(mut nests: Vec<Nest>) -> Vec<Nest> {
 
 impl<'a> Nest<'a> {
     fn new(file: &'a Planning<'a>, sites: &'a [Site], region: Option<&'a Region<'a>>) -> Self {
-        let sketch = file.unit.sketch(sites, None).map_err(Uncounted::from);
+        let sketch = file.unit.sketch(sites).map_err(Uncounted::from);
         let countable = sketch.and_then(|sketch| Countable::new(sketch, sites[0].at()));
         Self { file, sites, region, countable, timing: None }
     }

@@ -1,6 +1,6 @@
 //! The function as it was written, in scalar code.
 
-use ir::{Access, Flow, Object, ObjectId, Position, VarKind};
+use ir::{Access, Loop, Node, Object, ObjectId, Position, VarKind};
 use sim::vmips::Register;
 use sim::vmips::instruction::{Address, Instruction, R};
 
@@ -15,8 +15,8 @@ impl<'a> Emitter<'a> {
         let function = self.job.function;
         let scalars = self.enter();
         let end = self.code.label();
-        self.exits.push(end);
-        self.flows(&function.body);
+        self.block_ends.insert(None, end);
+        self.nodes(&function.code.body);
         self.code.place(end);
         self.code.at = None;
         for (id, home) in scalars.into_iter().filter(|(id, _)| function.objects[*id].is_result) {
@@ -33,19 +33,19 @@ impl<'a> Emitter<'a> {
             let home = self.scalar(id);
             self.frame.vars.insert(var, home);
         }
-        for (array, _) in function.tables.arrays.iter().filter(|(_, it)| it.is_scalar()) {
+        for (array, _) in function.code.arrays.iter().filter(|(_, it)| it.is_scalar()) {
             let id = function.array_homes[&array];
             scalars.push((id, self.scalar(id)));
             self.frame.homes.insert(Access::scalar(array, Position::default()), scalars[scalars.len() - 1].1);
         }
-        for (id, var) in function.tables.vars.iter() {
+        for (id, var) in function.code.vars.iter() {
             if let VarKind::Derived(value) = &var.kind {
                 let home = self.variable(var.ty);
                 self.set(home, value);
                 self.frame.vars.insert(id, home);
             }
         }
-        for (array, declared) in function.tables.arrays.iter().filter(|(_, it)| !it.is_scalar()) {
+        for (array, declared) in function.code.arrays.iter().filter(|(_, it)| !it.is_scalar()) {
             let id = function.array_homes[&array];
             let (base, lead) = (self.code.named(&self.data.labels[&id]), self.job.images[id.index()].lead);
             let strides =
@@ -70,47 +70,52 @@ impl<'a> Emitter<'a> {
         home
     }
 
-    pub fn flows(&mut self, mut block: &'a [Flow]) {
+    fn nodes(&mut self, mut block: &'a [Node]) {
         while let [first, rest @ ..] = block {
-            block = match first {
-                Flow::Site(..) => self.sites(block),
-                _ => {
-                    self.flow(first);
-                    rest
-                }
-            };
+            if self.job.function.scope(first).is_some() {
+                block = self.sites(block);
+            } else {
+                self.node(first);
+                block = rest;
+            }
         }
     }
 
-    pub fn flow(&mut self, flow: &'a Flow) {
-        self.code.at = flow.at();
-        match flow {
-            Flow::Assign(assign) => self.assign(assign),
-            Flow::If { condition, then, otherwise, .. } => {
+    pub fn node(&mut self, node: &'a Node) {
+        self.code.at = node.at().filter(|_| !matches!(node, Node::Leave(_) | Node::Unreachable(_)));
+        match node {
+            Node::Assign(assign) => self.assign(assign),
+            Node::If { condition, then, otherwise, .. } => {
                 let (other, done) = (self.code.label(), self.code.label());
                 self.branch(condition, false, other);
-                self.flows(then);
+                self.nodes(then);
                 self.code.jump(done);
                 self.code.place(other);
-                self.flows(otherwise);
+                self.nodes(otherwise);
                 self.code.place(done);
             }
-            Flow::While { condition, body, at } => {
+            Node::Loop(Loop { condition, body, at, .. }) => {
                 let (again, done) = (self.code.label(), self.code.label());
                 self.branch(condition, false, done);
                 let head = self.code.lines.len();
                 self.code.place(again);
-                self.exits.push(done);
-                self.flows(body);
-                self.exits.pop();
+                self.nodes(body);
                 self.code.at = Some(*at);
                 self.branch(condition, true, again);
                 self.code.hoist(head);
                 self.code.place(done);
             }
-            Flow::Break => self.code.jump(self.exits[self.exits.len() - 1]),
-            Flow::Return | Flow::Abort(_) => self.code.jump(self.exits[0]),
-            Flow::Site(_, body) => self.flows(body),
+            Node::Block { label, body } => {
+                let end = self.code.label();
+                self.block_ends.insert(Some(*label), end);
+                self.nodes(body);
+                self.code.place(end);
+            }
+            Node::Leave(leave) => self.code.jump(self.block_ends[&Some(leave.label)]),
+            Node::Unreachable(_) => self.code.jump(self.block_ends[&None]),
+            Node::Call(_) | Node::Repoint { .. } | Node::Opaque(_) => {
+                unreachable!("the front end refuses such a function")
+            }
         }
     }
 }

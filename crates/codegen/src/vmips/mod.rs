@@ -28,7 +28,7 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
-use ir::{Access, ArrayId, Expr, Flow, Function, Nest, ObjectId, Position, VarId};
+use ir::{Access, ArrayId, Expr, Function, Nest, ObjectId, Position, VarId, walk};
 use machine::vmips::{expanded, lacking};
 use opt::lower::Program;
 use opt::normalize::Requirements;
@@ -92,11 +92,11 @@ pub struct Assembly {
 
 /// The first construct of a function that the machine has no instructions for, and what that is.
 pub fn obstacle(function: &Function) -> Option<(String, Position)> {
-    Flow::walk(&function.body).find_map(|flow| {
-        let too_large = flow.inputs().into_iter().find_map(|it| it.check_size_spelled_out(&expanded).err());
-        let lack = || flow.inputs().into_iter().flat_map(Expr::parts).find_map(lacking);
+    walk(&function.code.body).find_map(|node| {
+        let too_large = node.inputs().into_iter().find_map(|it| it.check_size_spelled_out(&expanded).err());
+        let lack = || node.inputs().into_iter().flat_map(Expr::parts).find_map(lacking);
         let why = too_large.map(|reason| reason.to_string()).or_else(lack)?;
-        Some((why, flow.at()?))
+        Some((why, node.at()?))
     })
 }
 
@@ -106,8 +106,8 @@ pub fn compile(job: &Job) -> Assembly {
         job,
         code: Code::default(),
         data: Data::new(job.function, &job.images),
-        frame: Frame::new(&job.function.tables),
-        exits: vec![],
+        frame: Frame::new(&job.function.code),
+        block_ends: BTreeMap::new(),
         declined: vec![],
         reorders: false,
         loops_in_lanes: 0,
@@ -138,8 +138,8 @@ struct Emitter<'a> {
     code: Code,
     data: Data,
     frame: Frame<'a>,
-    /// Where the function ends, and then each loop of it that is open.
-    exits: Vec<Label>,
+    /// Where each block that is open ends. The function's own has no label.
+    block_ends: BTreeMap<Option<ir::Label>, Label>,
     declined: Vec<(Position, String)>,
     reorders: bool,
     loops_in_lanes: usize,

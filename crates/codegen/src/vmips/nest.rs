@@ -3,7 +3,7 @@
 //! Each object has memory of its own, so whether two arrays overlap is known here and needs no test.
 
 use ir::{
-    Access, Addressing, Affine, Assign, BinaryOp, Expr, Flow, Position, Scan, Scope, Type, VarId, VarKind,
+    Access, Addressing, Affine, Assign, BinaryOp, Expr, Node, Position, Scan, Scope, Type, VarId, VarKind,
 };
 use itertools::Itertools;
 use opt::lower::{Code, Program};
@@ -19,8 +19,8 @@ use crate::links::{Links, covered};
 
 impl<'a> Emitter<'a> {
     /// Translates the first loop of a block, or those that one nest replaces. Gives the rest.
-    pub fn sites(&mut self, block: &'a [Flow]) -> &'a [Flow] {
-        let scopes = block.iter().map_while(Flow::as_site).collect_vec();
+    pub fn sites(&mut self, block: &'a [Node]) -> &'a [Node] {
+        let scopes = block.iter().map_while(|node| self.job.function.scope(node)).collect_vec();
         let found = self.job.replacements.iter().find_map(|it| Some((it, covered(&scopes, &it.span)?)));
         let (sites, rest) = block.split_at(found.map_or(1, |(_, count)| count));
         let (at, done) = (Position(scopes[0].span.start as u32), self.code.label());
@@ -28,7 +28,7 @@ impl<'a> Emitter<'a> {
             self.code.at = Some(at);
             self.replace(replacement, &scopes[..count], done);
         }
-        sites.iter().for_each(|site| self.flow(site));
+        sites.iter().for_each(|site| self.node(site));
         self.code.place(done);
         rest
     }

@@ -15,7 +15,7 @@ use isl;
 use itertools::Itertools;
 use machine::roofline::{Counts, Doubt};
 
-use crate::normalize::as_written;
+use crate::normalize::{as_written, obstacles};
 use crate::polyhedra::{Solver, count_points};
 
 /// Values of sizes, by the names of their places.
@@ -53,7 +53,7 @@ pub struct Countable {
 impl Countable {
     /// `at` is the place of the outermost loop.
     pub fn new(sketch: Sketch, at: Position) -> Result<Self> {
-        sketch.obstacles.first().cloned().map_or(Ok(()), Err)?;
+        obstacles(&sketch.nest).into_iter().next().map_or(Ok(()), Err)?;
         let general = affine(sketch.clone(), at).ok().filter(is_general);
         let sizes = match &general {
             Some(nest) => {

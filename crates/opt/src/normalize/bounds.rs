@@ -83,6 +83,7 @@ impl Pass<'_> {
                     self.access(&mut assign.target, domain);
                     self.expr(&mut assign.value, domain, assign.target.at);
                 }
+                _ => unreachable!("the jumps and calls are gone"),
             }
         }
         Ok(())

@@ -88,7 +88,7 @@ fn collect(
                 collect(nest, then, &time, &(domain.clone() & test.clone()), found);
                 collect(nest, otherwise, &time, &(domain.clone() & !test.clone()), found);
             }
-            Node::Assign(_) | Node::Unreachable(_) => {}
+            _ => {}
         }
     }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use ir::{
-    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop,
-    Nest, Node, Reason, Refusal, Type, UnaryOp, VarId, VarKind, remove_assignments, walk, written,
+    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind,
+    Header, Loop, Nest, Node, Position, Reason, Refusal, Type, UnaryOp, Var, VarId, VarKind,
+    remove_assignments, replace_nodes, walk, written,
 };
 
 use super::Requirements;
@@ -17,6 +18,43 @@ const FEW: i64 = 64;
 
 fn refusal(exit: &Exit) -> Refusal {
     Reason::Unsupported("a way out that cannot be looked for in advance").at(exit.at)
+}
+
+/// Makes a counted loop of one that may be handed back to the user's text at the top of any iteration. Each way out
+/// becomes [`Node::Unreachable`]. `at` is where the loop's test begins.
+pub fn count_up_to_exit(nest: &mut Nest, at: Position, header: Header) -> Result<(), Refusal> {
+    let ways_out = nest.obstacles().into_iter().filter_map(|obstacle| match obstacle.node {
+        Node::Leave(leave)
+            if obstacle
+                .within
+                .is_some_and(|own| Some(own.at) == nest.loops().next().map(|first| first.at)) =>
+        {
+            Some(leave.label)
+        }
+        _ => None,
+    });
+    let ways_out: Vec<_> = ways_out.collect();
+    replace_nodes(&mut nest.body, &mut |node| match node {
+        Node::Leave(leave) if ways_out.contains(&leave.label) => vec![Node::Unreachable(leave.refusal())],
+        Node::Block { label, body } if ways_out.contains(&label) => body,
+        other => vec![other],
+    });
+    let place =
+        nest.body.iter().position(|node| node.as_loop().is_some()).ok_or(Reason::NotCounted.at(at))?;
+    // What the last test does is left to the user's loop too.
+    nest.body.truncate(place + 1);
+    let count =
+        nest.vars.add(Var { name: "count".into(), ty: Type::LONG, kind: VarKind::Derived(Expr::index(0)) });
+    let outcome = nest.add_private("leaves", Type::INT, vec![]);
+    let Node::Loop(search) = &mut nest.body[place] else { unreachable!("it was found to be a loop") };
+    let [done, all] = [search.counter, count].map(|var| Expr::new(ExprKind::Var(var), Type::LONG));
+    let condition = std::mem::replace(&mut search.condition, Expr::binary(BinaryOp::Less, done, all));
+    if condition.as_test().is_none() {
+        let otherwise = vec![Node::Unreachable(Reason::NotCounted.at(search.at))];
+        search.body.insert(0, Node::If { condition, then: vec![], otherwise, at: search.at });
+    }
+    nest.exit = Some(Exit { counter: search.counter, count, tests: vec![], outcome, at, header });
+    Ok(())
 }
 
 /// Moves the tests to the top of the body. There the passes that follow make their subscripts affine.
@@ -79,7 +117,7 @@ impl Stores {
                     }
                     self.0.extend(changed.into_iter().map(|array| (array, None)));
                 }
-                Node::Loop(_) | Node::Unreachable(_) => return None,
+                _ => return None,
             }
             kept.push(node);
         }

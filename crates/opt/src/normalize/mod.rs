@@ -19,6 +19,7 @@ mod footprint;
 mod forward;
 mod hoist;
 mod induction;
+mod jumps;
 mod linear;
 mod locals;
 mod loosen;
@@ -43,6 +44,7 @@ mod speculate;
 mod steps;
 mod tables;
 mod terms;
+mod top_tests;
 mod transfers;
 mod wraps;
 mod written;
@@ -51,21 +53,32 @@ use ir::{Form, MAX_DEPTH, Nest, Node, Promise, Reason, Refusal, Shape, verify, w
 use isl;
 
 use crate::polyhedra::Solver;
+pub use exits::count_up_to_exit;
 pub use footprint::{Footprint, Level};
 pub use overlap::Region;
 pub use requirements::Requirements;
 pub use rounds::PointerResult;
 pub use scatter::Distinct;
 pub use transfers::Transfer;
-pub use written::{AsWritten, as_written};
+pub use written::{AsWritten, as_written, obstacles};
 
 const MAX_STATEMENTS: usize = 100;
 const MAX_OPERATIONS: usize = 4000;
 /// Each statement then repeats the tests of all branches around it.
 const MAX_FLAT_OPERATIONS: usize = 16_000;
 
+/// Leaves only loops, branches and assignments, and the calls that never return.
+pub fn structure(nest: &mut Nest) -> Result<(), Refusal> {
+    top_tests::move_tests_to_top(nest);
+    nest.obstacles().first().map_or(Ok(()), |obstacle| Err(obstacle.cause()))?;
+    let at = nest.at();
+    jumps::eliminate_jumps(nest).map_err(|reason| reason.at(at))?;
+    rounds::find_period(nest)
+}
+
 /// The passes that need no solver: enough to tell whether the nest deserves the others.
 pub fn simplify(nest: &mut Nest) -> Result<(), Refusal> {
+    structure(nest)?;
     let at = nest.at();
     copies::remove_aliases(nest);
     check_size(nest).map_err(|reason| reason.at(at))?;
@@ -133,9 +146,9 @@ fn reshape<T>(nest: &mut Nest, pass: impl FnOnce(&mut Nest) -> T) -> Option<T> {
         return None;
     }
     let headers = |nest: &Nest| nest.loops().map(|it| (it.counter, it.step)).collect::<Vec<_>>();
-    let (text, loops) = (nest.to_string(), headers(nest));
+    let (body, loops) = (nest.body.clone(), headers(nest));
     let result = pass(nest);
-    if nest.to_string() != text {
+    if nest.body != body {
         nest.shape = Shape::Changed;
     }
     // What was promised of the old iterations need not hold for the new ones.
@@ -172,6 +185,11 @@ fn check_size(nest: &Nest) -> Result<(), Reason> {
         (walk(&nest.body).filter_map(Node::as_assign).count(), MAX_STATEMENTS, "statements"),
         (operations(nest), MAX_OPERATIONS, "operations"),
     ];
+    require_within(measures)
+}
+
+/// Each measure is a size, its limit, and what it counts.
+fn require_within<const N: usize>(measures: [(usize, usize, &'static str); N]) -> Result<(), Reason> {
     let exceeded = measures.into_iter().find(|(size, limit, _)| size > limit);
     exceeded.map_or(Ok(()), |(_, limit, what)| Err(Reason::TooLarge { what, limit }))
 }

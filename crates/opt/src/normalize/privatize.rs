@@ -54,7 +54,7 @@ impl Pass<'_> {
                     self.block(then, after.clone());
                     self.block(otherwise, after);
                 }
-                Node::Assign(_) | Node::Unreachable(_) => {}
+                _ => {}
             }
         }
         // Each stretch from one overwrite to the next is a value of its own.
@@ -125,10 +125,9 @@ impl Pass<'_> {
             Node::Assign(assign) if assign.target.array == self.scalar && assign.guard.is_none() => {
                 Fate::Overwritten
             }
-            Node::Assign(_) | Node::Unreachable(_) => Fate::Untouched,
             Node::Loop(it) if self.fate(&it.body) == Fate::Read => Fate::Read,
-            Node::Loop(_) => Fate::Untouched,
             Node::If { then, otherwise, .. } => self.fate(then).min(self.fate(otherwise)),
+            _ => Fate::Untouched,
         };
         block.iter().map(of_node).find(|fate| *fate != Fate::Untouched).unwrap_or(Fate::Untouched)
     }

@@ -59,7 +59,7 @@ impl Pass<'_> {
                     self.block(then, around, &(domain.clone() & test.clone()))?;
                     self.block(otherwise, around, &(domain.clone() & !test.clone()))?;
                 }
-                Node::Unreachable(_) => {}
+                _ => {}
             }
             nodes.push(node);
         }

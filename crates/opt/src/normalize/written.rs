@@ -6,17 +6,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ir::{
-    Access, Affine, ArrayKind, Condition, Expr, Nest, Node, Position, Promise, Reason, Refusal, Sketch, Type,
-    VarId, VarKind, change_inputs, remove_assignments, walk, walk_mut,
+    Access, Affine, Argument, ArrayKind, Assign, Call, Condition, Errno, Expr, Jump, Leave, MathFunction,
+    Nest, Node, Obstacle, Position, Promise, Reason, Refusal, Sketch, Type, VarId, VarKind, change_inputs,
+    remove_assignments, replace_nodes, walk, walk_mut,
 };
 use itertools::Itertools;
 
 use super::scalars::{self, Scalars};
 use super::{
-    bounds, check_flat_size, check_size, copies, delinearize, induction, locals, loosen, predicate, premises,
-    steps,
+    bounds, check_flat_size, check_size, copies, delinearize, induction, jumps, locals, loosen, predicate,
+    premises, rounds, steps, top_tests,
 };
 use crate::polyhedra::Solver;
+
+/// Advice to do without more of them would help nobody.
+const MAX_OBSTACLES: usize = 8;
 
 pub struct AsWritten {
     pub nest: Nest,
@@ -30,9 +34,17 @@ pub struct AsWritten {
 
 /// `at` is the place of the outermost loop.
 pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWritten, Refusal> {
-    let Sketch { mut nest, mut obstacles, left_early, placeholders, statements } = sketch;
+    let Sketch { mut nest, placeholders, statements } = sketch;
+    top_tests::move_tests_to_top(&mut nest);
+    let (mut obstacles, left_early) = (obstacles(&nest), left_early(&nest));
     let first_obstacle = obstacles.first().cloned();
     let refuse = |refusal| first_obstacle.clone().unwrap_or(refusal);
+    if obstacles.len() > MAX_OBSTACLES {
+        return Err(obstacles.swap_remove(0));
+    }
+    remove_obstacles(&mut nest);
+    jumps::eliminate_jumps(&mut nest).map_err(|reason| refuse(reason.at(at)))?;
+    rounds::find_period(&mut nest).map_err(refuse)?;
     copies::remove_aliases(&mut nest);
     check_size(&nest).map_err(|reason| refuse(reason.at(at)))?;
     name_pointers(&mut nest);
@@ -60,6 +72,43 @@ pub fn as_written(sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWri
     let gave_up = |error: isl::Error| refuse(Reason::Solver(error.to_string()).at(at));
     premises::settle(&mut nest, solver).map_err(gave_up)?.map_err(refuse)?;
     Ok(AsWritten { nest, obstacles, statements, scalars })
+}
+
+/// What an analysis has to leave out. The `break` of an inner loop is no obstacle to the loops around that.
+pub fn obstacles(nest: &Nest) -> Vec<Refusal> {
+    let fatal = nest.obstacles().into_iter().filter(|obstacle| inner_loop_left(nest, obstacle).is_none());
+    fatal.map(|obstacle| obstacle.refusal()).unique_by(|refusal| refusal.at).collect()
+}
+
+fn left_early(nest: &Nest) -> Vec<Position> {
+    nest.obstacles().iter().filter_map(|obstacle| inner_loop_left(nest, obstacle)).unique().collect()
+}
+
+fn inner_loop_left(nest: &Nest, obstacle: &Obstacle) -> Option<Position> {
+    let is_break = matches!(obstacle.node, Node::Leave(Leave { jump: Jump::Break | Jump::Test, .. }));
+    obstacle.within.map(|left| left.at).filter(|&left| is_break && left != nest.at())
+}
+
+/// The result of a call becomes some function of the numbers among its arguments.
+fn remove_obstacles(nest: &mut Nest) {
+    let jumps = nest.obstacles().iter().filter_map(|obstacle| obstacle.node.at()).collect_vec();
+    let arrays = &nest.arrays;
+    replace_nodes(&mut nest.body, &mut |node| match node {
+        Node::Call(Call { result: Some(result), arguments, .. }) => {
+            let numbers = arguments.into_iter().filter_map(|argument| {
+                if let Argument::Value(value) = argument { Some(value) } else { None }
+            });
+            let value = Expr::call(
+                MathFunction { name: "call", errno: Errno::Never },
+                numbers.collect(),
+                arrays[result.array].element,
+            );
+            vec![Node::Assign(Assign::new(result, value))]
+        }
+        Node::Leave(leave) if jumps.contains(&leave.at) => vec![],
+        Node::Call(_) | Node::Opaque(_) => vec![],
+        other => vec![other],
+    });
 }
 
 /// The offset of a pointer that moves goes by the pointer's name.

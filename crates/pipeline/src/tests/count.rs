@@ -7,7 +7,7 @@ use itertools::Itertools;
 use machine::roofline::{Bounds, Counts, Doubt};
 use opt::count::*;
 
-use super::interpreter;
+use super::each_assignment;
 use crate::tests::{random_source, translated};
 
 fn count(source: &str, sizes: &[(&str, i64)]) -> Result<Counts, Uncounted> {
@@ -22,7 +22,7 @@ fn count(source: &str, sizes: &[(&str, i64)]) -> Result<Counts, Uncounted> {
 fn check(source: &str, sizes: &[(&str, i64)]) -> u128 {
     let (nest, mut flops, mut touched) = (translated(source), 0, BTreeSet::new());
     let size = |name: &str| sizes.iter().find(|it| it.0 == name).map_or(1, |it| it.1);
-    interpreter(&nest, &size).visit(&nest.body, &mut |state, assign| {
+    each_assignment(&nest, &size, |state, assign| {
         let is_operation = |it: &&Expr| it.ty.is_float() && matches!(it.kind, ExprKind::Binary(..));
         flops += assign.value.parts().filter(is_operation).count() as u128;
         touched.extend(assign.loads().map(|it| (state.element(it), false)));

@@ -2,15 +2,17 @@
 
 mod count;
 mod dependence;
+mod text;
 mod transform;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::ControlFlow;
 
 use fastrand::Rng;
 use frontend_c::{Preprocessed, Unit};
 use ir::interpret::{Element, Interpreter, Memory, Value};
-use ir::{Nest, Shape, StatementId, VarId};
+use ir::{Assign, Nest, Shape, StatementId, VarId};
 use itertools::Itertools;
 use opt::dependence::analyze;
 use opt::normalize::{normalize, simplify};
@@ -110,10 +112,22 @@ pub fn interpreter<'a>(nest: &'a Nest, input: &dyn Fn(&str) -> i64) -> Interpret
     })
 }
 
+/// Calls `visit` on each assignment that a nest reaches, in order, with the counters set.
+pub fn each_assignment(
+    nest: &Nest,
+    input: &dyn Fn(&str) -> i64,
+    mut visit: impl FnMut(&mut Interpreter<Seeded>, &Assign),
+) {
+    let outcome = interpreter(nest, input).run_with(&nest.body, &mut |state, block| {
+        ControlFlow::Continue(block[0].as_assign().map(|assign| visit(state, assign)).into_iter().count())
+    });
+    assert!(outcome.is_continue());
+}
+
 /// What a nest writes to the program's own arrays, by their names.
 pub fn results(nest: &Nest) -> BTreeMap<(&str, Vec<i64>), Value> {
     let mut state = interpreter(nest, &|_| 0);
-    state.visit(&nest.body, &mut Interpreter::assign);
+    assert!(state.run(&nest.body).is_continue());
     let visible = state.memory.written.into_iter().filter(|((array, _), _)| nest.arrays[*array].is_memory());
     visible.map(|((array, place), value)| ((&*nest.arrays[array].name, place), value)).collect()
 }
@@ -130,7 +144,7 @@ pub struct Instance {
 pub fn instances(nest: &Nest) -> Vec<Instance> {
     let assigns: Vec<_> = ir::walk(&nest.body).filter_map(|node| node.as_assign()).collect();
     let mut found = Vec::new();
-    interpreter(nest, &|_| 0).visit(&nest.body, &mut |state, assign| {
+    each_assignment(nest, &|_| 0, |state, assign| {
         found.push(Instance {
             statement: StatementId::new(assigns.iter().position(|own| std::ptr::eq(*own, assign)).unwrap()),
             vars: state.vars.clone(),

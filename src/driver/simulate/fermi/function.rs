@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use codegen::links::covered;
-use ir::interpret::{Interpreter, Jump};
-use ir::{Flow, ObjectId};
+use ir::interpret::{Interpreter, Stop};
+use ir::{Label, ObjectId};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
@@ -90,8 +90,11 @@ impl Experiment<Settings> {
 fn follow(subject: &Subject, host: &mut Interpreter<Storage>, device: &mut Device) -> Result<Vec<String>> {
     let (mut notes, mut failure) = (Vec::new(), None);
     let regions = subject.regions.iter().filter(|it| it.mapping.is_some()).collect_vec();
-    let outcome = host.follow_with(&subject.function.body, &mut |host, block| {
-        let scopes = block.iter().map_while(Flow::as_site).collect_vec();
+    let outcome = host.run_with(&subject.function.code.body, &mut |host, block| {
+        let scopes = block.iter().map_while(|node| subject.function.scope(node)).collect_vec();
+        if scopes.is_empty() {
+            return ControlFlow::Continue(0);
+        }
         let found = regions.iter().enumerate().find_map(|(nth, region)| {
             Some((nth, region, covered(&scopes, &(region.sites[0].span.start..region.span().end))?))
         });
@@ -106,15 +109,15 @@ fn follow(subject: &Subject, host: &mut Interpreter<Storage>, device: &mut Devic
             }
             Err(Failure::Fatal(error)) => {
                 failure = Some(error);
-                ControlFlow::Break(Jump::Return)
+                ControlFlow::Break(Stop::Leave(Label(0)))
             }
         }
     });
     // The reference run has ended well, so only a kernel's result can lead the host astray.
     let astray = |why: &str, at| subject.error(format!("after the kernels, the host fails: {why}"), at, None);
     match outcome {
-        ControlFlow::Break(Jump::Trap(trap)) => Err(astray(&trap.message, trap.at)),
-        ControlFlow::Break(Jump::OutOfIterations(at)) => Err(astray("this loop does not end", at)),
+        ControlFlow::Break(Stop::Trap(trap)) => Err(astray(&trap.message, trap.at)),
+        ControlFlow::Break(Stop::OutOfIterations(at)) => Err(astray("this loop does not end", at)),
         _ => failure.map_or(Ok(notes), Err),
     }
 }

@@ -70,7 +70,7 @@ impl Job<'_, '_> {
         let sizes = Guard::check(function, nest, requirements, &links, host).map_err(Failure::Declined)?;
         let mut job = Job { device, nth, nest, storage: &host.memory, sizes };
         let load =
-            |host: &Interpreter<_>, scalar: &Access| host.evaluate(&function.tables.load(scalar.clone()));
+            |host: &Interpreter<_>, scalar: &Access| host.evaluate(&function.code.load(scalar.clone()));
         let mut sent = Vec::new();
         for Buffer { array, contents } in &offload.buffers {
             match contents {

@@ -22,7 +22,7 @@ pub(super) enum Held {
 }
 
 #[derive(Default)]
-pub(super) struct Roles {
+pub(super) struct Buffers {
     /// By key: the variable if it is not local, and what it was last given.
     pub held: BTreeMap<Key, (Option<Path>, Held)>,
     /// The keys that the current iteration has assigned, and those that some iteration read before it did.
@@ -39,7 +39,7 @@ pub(super) struct Roles {
 impl Translator<'_> {
     /// The key and the outside variable of a place that may have a role.
     fn candidate(&self, place: &Lvalue) -> Option<(Key, Option<Path>)> {
-        self.roles.as_ref()?;
+        self.buffers.as_ref()?;
         match place {
             Lvalue::Local(decl) => Some((self.key(*decl), None)),
             Lvalue::Fixed(path) if !self.unit.is_ordered(path.ty) => {
@@ -47,26 +47,26 @@ impl Translator<'_> {
             }
             _ => None,
         }
-        .filter(|(key, _)| !self.lessons.roleless.contains(key))
+        .filter(|(key, _)| !self.lessons.untracked.contains(key))
     }
 
-    pub(super) fn end_role(&mut self, place: &Lvalue) {
-        self.lessons.roleless.extend(self.candidate(place).map(|(key, _)| key));
+    pub(super) fn stop_tracking(&mut self, place: &Lvalue) {
+        self.lessons.untracked.extend(self.candidate(place).map(|(key, _)| key));
     }
 
     /// A new instance of a local variable holds nothing yet.
-    pub(super) fn forget_role(&mut self, decl: DeclId) {
+    pub(super) fn forget_holding(&mut self, decl: DeclId) {
         let key = self.key(decl);
-        self.roles.as_mut().map(|roles| roles.held.remove(&key));
+        self.buffers.as_mut().map(|buffers| buffers.held.remove(&key));
     }
 
     fn held_by(&mut self, place: &Lvalue) -> Option<Held> {
         let (key, variable) = self.candidate(place)?;
-        let roles = self.roles.as_mut()?;
-        if variable.is_some() && !roles.assigned.contains(&key) {
-            roles.inherited.insert(key.clone());
+        let buffers = self.buffers.as_mut()?;
+        if variable.is_some() && !buffers.assigned.contains(&key) {
+            buffers.inherited.insert(key.clone());
         }
-        roles.held.get(&key).map(|(_, held)| held.clone()).or_else(|| self.held_on_entry(&variable?))
+        buffers.held.get(&key).map(|(_, held)| held.clone()).or_else(|| self.held_on_entry(&variable?))
     }
 
     pub(super) fn held_on_entry(&self, variable: &Path) -> Option<Held> {
@@ -83,14 +83,15 @@ impl Translator<'_> {
             let parameters = &self.unit.tree[self.unit.tree[call.function].params];
             parameters.iter().any(|it| matches!(self.bindings.get(it), Some(Binding::Copy(_))))
         });
-        let is_sure = self.roles.as_ref().is_some_and(|roles| roles.block == self.blocks.last().copied());
+        let is_sure =
+            self.buffers.as_ref().is_some_and(|buffers| buffers.block == self.scopes.last().copied());
         let held = if is_sure && !has_copy { value(self) } else { None };
-        let Some((held, roles)) = held.zip(self.roles.as_mut()) else {
-            self.end_role(place);
+        let Some((held, buffers)) = held.zip(self.buffers.as_mut()) else {
+            self.stop_tracking(place);
             return false;
         };
-        roles.assigned.insert(key.clone());
-        roles.held.insert(key, (variable, held));
+        buffers.assigned.insert(key.clone());
+        buffers.held.insert(key, (variable, held));
         true
     }
 
@@ -160,7 +161,7 @@ impl Translator<'_> {
             }
             _ => return false,
         };
-        self.roles.as_ref().is_some_and(|roles| roles.block.is_some())
+        self.buffers.as_ref().is_some_and(|buffers| buffers.block.is_some())
             && self.unit.tree[decl].duration == StorageDuration::Automatic
             && self.unit.plain_type(self.unit.tree[decl].ty).is_ok_and(|ty| !ty.is_float())
     }
@@ -183,7 +184,7 @@ impl Translator<'_> {
         else {
             return false;
         };
-        let is_variable = self.roles.is_some() && matches!(unit.tree[lhs].kind, C::Decl(_));
+        let is_variable = self.buffers.is_some() && matches!(unit.tree[lhs].kind, C::Decl(_));
         let Some(Ok(place)) = is_variable.then(|| self.place(lhs)) else { return false };
         self.hold_constant(&place, |this| {
             let mut value = this.value(rhs).ok()?;
@@ -210,13 +211,13 @@ impl Translator<'_> {
         let ExprKind::Binary(op @ (BinaryOp::Remainder | BinaryOp::BitAnd), sides) = &value.kind else {
             return None;
         };
-        let (roles, constant) = (self.roles.as_mut()?, sides[1].as_integer()?);
+        let (buffers, constant) = (self.buffers.as_mut()?, sides[1].as_integer()?);
         let modulus = if *op == BinaryOp::BitAnd { constant.checked_add(1)? } else { constant };
-        let dividend = offset_time(&sides[0], roles.time?)?;
+        let dividend = offset_time(&sides[0], buffers.time?)?;
         let is_plain = (2..=MAX_PERIOD.into()).contains(&modulus)
             && (*op == BinaryOp::Remainder || modulus.count_ones() == 1);
         is_plain.then(|| {
-            roles.moduli.insert(modulus);
+            buffers.moduli.insert(modulus);
             Expr::integer(dividend % modulus, value.ty)
         })
     }

@@ -1,12 +1,8 @@
-//! The IR as text, for `--dump` and for messages. It reads like C, and is never compiled.
-
-use std::fmt::{self, Write};
+//! Values as a message shows them. That reads like C, and is never compiled.
 
 use itertools::Itertools;
 
-use super::{
-    Access, Affine, ArrayKind, Assign, Atom, Condition, Expr, ExprKind, Nest, Node, Real, VarId, VarKind,
-};
+use super::{Access, Affine, Assign, Atom, Condition, Expr, ExprKind, Nest, Real, VarId};
 
 type Names<'a> = &'a dyn Fn(VarId) -> String;
 
@@ -106,68 +102,5 @@ impl Nest {
         let guard =
             assign.guard.as_ref().map_or(String::new(), |guard| format!("when ({}) ", self.show_expr(guard)));
         format!("{guard}{} = {}", self.show_access(&assign.target), self.show_expr(&assign.value))
-    }
-
-    fn write_block(&self, out: &mut impl Write, block: &[Node], depth: usize) -> fmt::Result {
-        let indent = "  ".repeat(depth);
-        for node in block {
-            match node {
-                Node::Assign(assign) => writeln!(out, "{indent}{}", self.show_assign(assign))?,
-                Node::Unreachable(_) => writeln!(out, "{indent}unreachable")?,
-                Node::Loop(it) => {
-                    let (start, condition) = (self.show_expr(&it.start), self.show_expr(&it.condition));
-                    writeln!(
-                        out,
-                        "{indent}for {} = {start} by {} while {condition}",
-                        self.vars[it.counter].name, it.step
-                    )?;
-                    self.write_block(out, &it.body, depth + 1)?;
-                }
-                Node::If { condition, then, otherwise, .. } => {
-                    writeln!(out, "{indent}if {}", self.show_expr(condition))?;
-                    self.write_block(out, then, depth + 1)?;
-                    if !otherwise.is_empty() {
-                        writeln!(out, "{indent}else")?;
-                        self.write_block(out, otherwise, depth + 1)?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Nest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for var in self.vars.values() {
-            match &var.kind {
-                VarKind::Input(_) => writeln!(f, "input {} {}", var.ty.name, var.name)?,
-                VarKind::Derived(value) => {
-                    writeln!(f, "let {} {} = {}", var.ty.name, var.name, self.show_expr(value))?
-                }
-                VarKind::Extreme { scan, .. } => {
-                    writeln!(f, "scan {} of {}", var.name, self.show_expr(&scan.value))?
-                }
-                VarKind::Counter { .. } => {}
-            }
-        }
-        for array in self.arrays.values() {
-            let kind = match array.kind {
-                ArrayKind::Advance { .. } => "advance",
-                ArrayKind::Object { .. } => "array",
-                ArrayKind::Pointer { .. } => "pointer",
-                ArrayKind::Scalar { live: true, .. } => "live scalar",
-                ArrayKind::Scalar { live: false, .. } => "scalar",
-                ArrayKind::Private { .. } => "private",
-            };
-            let first = if array.is_memory() { "[]" } else { "" };
-            let rest: String =
-                array.extents.iter().map(|extent| format!("[{}]", extent.show(&self.names()))).collect();
-            writeln!(f, "{kind} {} {}{first}{rest}", array.element.name, array.name)?;
-        }
-        for description in self.assumptions.iter().map(|it| &it.description).unique() {
-            writeln!(f, "assume {description}")?;
-        }
-        self.write_block(f, &self.body, 0)
     }
 }

@@ -1,0 +1,93 @@
+//! The statements that leave the straight path: jumps and calls.
+
+use super::{Access, Expr, Position, Reason, Refusal};
+
+/// Names a [block](super::Node::Block).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Label(pub u32);
+
+/// Goes on after the block with this label. If no block around it has that label, it leaves the nest.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Leave {
+    pub label: Label,
+    pub jump: Jump,
+    pub at: Position,
+}
+
+/// What the user wrote for a [`Leave`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Jump {
+    Break,
+    Continue,
+    Return,
+    Goto,
+    /// A loop's own test, where that is not at its top or needs statements.
+    Test,
+}
+
+/// A call of a function that may read and write any memory that is not private to the nest.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub callee: String,
+    pub arguments: Vec<Argument>,
+    /// The private scalar that gets its value.
+    pub result: Option<Access>,
+    /// Why its body does not stand in its place.
+    pub cause: Refusal,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Argument {
+    Value(Expr),
+    /// A pointer to this element.
+    Address(Access),
+    /// One that the IR cannot say, such as a string.
+    Unknown,
+}
+
+impl Jump {
+    pub const ALL: [Self; 5] = [Self::Break, Self::Continue, Self::Return, Self::Goto, Self::Test];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Break => "break",
+            Self::Continue => "continue",
+            Self::Return => "return",
+            Self::Goto => "goto",
+            Self::Test => "test",
+        }
+    }
+}
+
+impl Leave {
+    /// Why a loop that it leaves cannot be counted.
+    pub fn refusal(&self) -> Refusal {
+        if self.jump == Jump::Test { Reason::BoundNotAffine } else { Reason::Jump(self.jump.word()) }
+            .at(self.at)
+    }
+}
+
+impl Call {
+    pub fn refusal(&self) -> Refusal {
+        Reason::Call(self.callee.clone()).at(self.at)
+    }
+}
+
+impl Argument {
+    pub fn inputs(&self) -> &[Expr] {
+        match self {
+            Self::Value(value) => std::slice::from_ref(value),
+            Self::Address(element) => &element.subscripts,
+            Self::Unknown => &[],
+        }
+    }
+
+    pub fn inputs_mut(&mut self) -> &mut [Expr] {
+        match self {
+            Self::Value(value) => std::slice::from_mut(value),
+            Self::Address(element) => &mut element.subscripts,
+            Self::Unknown => &mut [],
+        }
+    }
+}
