@@ -68,11 +68,11 @@ fn seconds(command: &[&str], source: &str) -> Result<f64, Box<dyn Error>> {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let heads = COMMANDS.map(|it| it[it.len() - 1].trim_start_matches("--target="));
+    let heads = COMMANDS.map(|words| words[words.len() - 1].trim_start_matches("--target="));
     println!("{:36}{:>9}", "seconds", heads.iter().format(""));
     for (name, input, sizes) in NESTS {
         for &size in sizes {
-            let times: Vec<_> = COMMANDS.iter().map(|it| seconds(it, &input(size))).try_collect()?;
+            let times: Vec<_> = COMMANDS.iter().map(|words| seconds(words, &input(size))).try_collect()?;
             println!("{name:28}{size:8}{:9.2}", times.iter().format(""));
         }
     }

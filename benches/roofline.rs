@@ -24,7 +24,7 @@ struct Bench {
 fn main() -> ExitCode {
     let mut bench = Bench { folder: Folder::new(), misses: 0 };
     let listed = in_project("benches/kernels").read_dir().expect("the kernels").flatten();
-    let mut kernels: Vec<_> = listed.map(|it| it.path().display().to_string()).collect();
+    let mut kernels: Vec<_> = listed.map(|entry| entry.path().display().to_string()).collect();
     kernels.sort();
     println!("{:56}{:>10}{:>10}", "", "measured", "at most");
     bench.roofs();
@@ -74,7 +74,7 @@ impl Bench {
             None => println!("{name}: no nest has an exact rate"),
         }
         let ratios = [0, 1].map(|nth| probed[nth] / plain[nth]);
-        let [before, after] = ratios.map(|it| 100.0 * (it - 1.0));
+        let [before, after] = ratios.map(|ratio| 100.0 * (ratio - 1.0));
         println!("{name}: overhead {before:+.1}% before, {after:+.1}% after");
         ratios
     }

@@ -17,8 +17,12 @@ struct Rival {
 fn main() {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let mut kernels: Vec<_> =
-        Path::new("benches/kernels").read_dir().expect("the kernels").flatten().map(|it| it.path()).collect();
+    let mut kernels: Vec<_> = Path::new("benches/kernels")
+        .read_dir()
+        .expect("the kernels")
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
     kernels
         .retain(|path| wanted.is_empty() || wanted.iter().any(|name| path.to_string_lossy().contains(name)));
     kernels.sort();
@@ -44,12 +48,12 @@ fn main() {
         "{:16}{:>9}{}",
         "kernel",
         "seconds",
-        rivals.iter().map(|it| format!("{:>8}", it.name)).collect::<String>()
+        rivals.iter().map(|rival| format!("{:>8}", rival.name)).collect::<String>()
     );
     let mut products = vec![1.0; rivals.len()];
     for kernel in &kernels {
         let programs: Vec<_> =
-            [&ours].into_iter().chain(&rivals).map(|it| it.build(kernel, folder.path())).collect();
+            [&ours].into_iter().chain(&rivals).map(|builder| builder.build(kernel, folder.path())).collect();
         let mut best = vec![f64::INFINITY; programs.len()];
         for _ in 0..ROUNDS {
             let runs: Vec<_> = programs.iter().map(|program| run(program)).collect();

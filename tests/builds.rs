@@ -56,7 +56,7 @@ fn try_commands(compiler: &str) {
         "mkdir 'a é\"dir'; cp kernel.? 'a é\"dir'; $CC -O2 'a é\"dir/kernel.c' main.c -o a",
     ];
     let dialects = ["c89", "c99", "c11", "c17", "c2x"]
-        .map(|it| format!("$CC -O2 -std={it} {} kernel.c main.c -o a", STRICT.join(" ")));
+        .map(|standard| format!("$CC -O2 -std={standard} {} kernel.c main.c -o a", STRICT.join(" ")));
     for script in scripts.into_iter().chain(dialects.iter().map(String::as_str)) {
         let folder = project();
         shell(&folder, &format!("CC='loopwright {compiler}'; {script}"));
@@ -208,7 +208,7 @@ int main(void) {{
             [&["gcc", "-fwrapv", "-fno-strict-aliasing", "-frounding-math"], &EXACT[..], extra].concat();
         let trace = folder.same(&flags, "a.c", &[]);
         assert!(
-            ["3: ran fast", "5: ran original", "6: ran fast"].iter().all(|it| trace.contains(it)),
+            ["3: ran fast", "5: ran original", "6: ran fast"].iter().all(|words| trace.contains(words)),
             "{trace}"
         );
     }
@@ -301,7 +301,7 @@ fn a_cross_build_uses_the_targets_widths_and_types() {
         let build = format!("aarch64-linux-gnu-gcc -O2 -ffp-contract=off '{}' -lm", source.display());
         shell(&folder, &format!("{build} -o plain; loopwright {build} -o ours"));
         let [plain, ours] = ["plain", "ours"]
-            .map(|it| folder.forced("2", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", it]));
+            .map(|program| folder.forced("2", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]));
         assert!(
             !plain.output().is_empty()
                 && (plain.status, plain.out) == (ours.status, ours.out)
@@ -334,7 +334,7 @@ fn assert_no_new_warnings(compiler: &str) {
                 .collect::<Vec<_>>()
         };
         let new: Vec<_> =
-            kinds(&after.err).into_iter().filter(|it| !kinds(&before.err).contains(it)).collect();
+            kinds(&after.err).into_iter().filter(|warning| !kinds(&before.err).contains(warning)).collect();
         assert!(after.status == Some(0) && new.is_empty(), "{name}: {new:?}");
     }
 }

@@ -40,7 +40,10 @@ fn light_loops_in_side_roads_are_left_to_a_host_that_vectorizes() {
     let folder = Folder::with(&[("a.c", source)]);
     let rewritten = |level| {
         let loops = folder.explain("a.c", &[level]).into_iter();
-        loops.filter(|it| it["applied"] != json!([])).map(|it| it["line"].clone()).collect::<Vec<_>>()
+        loops
+            .filter(|report| report["applied"] != json!([]))
+            .map(|report| report["line"].clone())
+            .collect::<Vec<_>>()
     };
     assert_eq!(rewritten("-O2"), [3, 4, 5, 9]);
     assert_eq!(rewritten("-O3"), [3, 5]);
@@ -128,7 +131,7 @@ fn opt_keeps_the_rest_of_a_file_however_it_was_saved() {
         let folder = Folder::new();
         folder.write("a.c", &text);
         folder.quietly(&[LOOPWRIGHT, "opt", "a.c", "-o", "out.c", "--", "-march=native"]);
-        let tail = &text[text.windows(8).position(|it| it == b"int main").unwrap()..];
+        let tail = &text[text.windows(8).position(|bytes| bytes == b"int main").unwrap()..];
         assert!(std::fs::read(folder.path("out.c")).unwrap().ends_with(tail));
         let strict = ["-std=c99", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"];
         folder.quietly(&[&["gcc", "-O2", "-march=native", "out.c", "-o", "a"], &strict[..]].concat());
@@ -200,12 +203,12 @@ fn compare_fails_on_different_output() {
 fn every_command_has_an_example_a_completion_and_a_part_of_the_manual() {
     let folder = Folder::new();
     let [help, script, page] = [&["--help"][..], &["completions", "bash"], &["man"]]
-        .map(|it| folder.quietly(&[&[LOOPWRIGHT], it].concat()));
+        .map(|words| folder.quietly(&[&[LOOPWRIGHT], words].concat()));
     let listed = help
         .lines()
         .skip_while(|line| *line != "Commands:")
         .skip(1)
-        .map_while(|it| it.split_whitespace().next());
+        .map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = listed.filter(|&name| name != "help").collect();
     assert!(commands.len() > 6, "{help}");
     for name in commands {

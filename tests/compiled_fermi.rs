@@ -20,7 +20,8 @@ fn output(folder: &Folder, command: &str) -> String {
 fn each_function_ends_as_its_c_does() {
     let folder = folder();
     let text = folder.read("functions.c");
-    for (comment, header) in text.lines().skip(1).tuple_windows().filter(|(it, _)| it.starts_with("/* ")) {
+    for (comment, header) in text.lines().skip(1).tuple_windows().filter(|(line, _)| line.starts_with("/* "))
+    {
         let (launches, remark) = comment.trim_matches(['/', '*', ' ']).split_once(':').unwrap();
         let name = header.split([' ', '(']).nth(1).unwrap();
         let command =
@@ -91,7 +92,7 @@ fn build_without_nvcc(folder: &Folder) {
     );
     assert_eq!((ran.status, &*ran.err), (Some(0), ""));
     let program = folder.read("a.out");
-    folder.write("embedded.ptx", program.split('\0').find(|it| it.starts_with(".version")).unwrap());
+    folder.write("embedded.ptx", program.split('\0').find(|text| text.starts_with(".version")).unwrap());
 }
 
 #[test]

@@ -59,7 +59,10 @@ fn each_technique_beats_scalar_code() {
     ] {
         let report = sim(&example("loops"), &format!("--function {function} --compare"));
         let found = mnemonics(&report["vector"]);
-        assert!(wanted.iter().all(|it| found.iter().any(|own| own == it)), "{function}: {found:?}");
+        assert!(
+            wanted.iter().all(|mnemonic| found.iter().any(|own| own == mnemonic)),
+            "{function}: {found:?}"
+        );
         assert!(report["vector"]["speedup"].as_f64() > Some(1.2), "{function}");
     }
     assert_eq!(sim(&example("loops"), "--function recurrence")["chimes"], 0);
@@ -79,8 +82,8 @@ fn a_scatter_that_repeats_an_index_runs_in_order() {
 
 #[test]
 fn sums_are_partial_only_if_they_may_be_reordered() {
-    let [ordered, free] =
-        ["", "--reassociate"].map(|it| sim(&example("loops"), &format!("--function dot --param n=999 {it}")));
+    let [ordered, free] = ["", "--reassociate"]
+        .map(|option| sim(&example("loops"), &format!("--function dot --param n=999 {option}")));
     assert_eq!([&ordered["reordered"], &free["reordered"]], [false, true]);
     assert_eq!(mnemonics(&ordered), ["LV", "LV", "MULVV.D", "SV"]);
     assert_eq!(mnemonics(&free), ["LV", "LV", "MULVV.D", "ADDVV.D"]);
@@ -153,9 +156,11 @@ fn opt_needs_no_run_to_the_end() {
 #[test]
 fn registers_are_spilled_when_too_many_values_are_alive() {
     let each = |part: &dyn Fn(usize) -> String, joint| (0..40).map(part).collect::<Vec<_>>().join(joint);
-    let (named, sum) =
-        (each(&|it| format!("t{it} = x[i + {it}] * {it}.5"), ", "), each(&|it| format!("t{it}"), " + "));
-    let again = each(&|it| format!("t{it} * s"), " - ");
+    let (named, sum) = (
+        each(&|nth| format!("t{nth} = x[i + {nth}] * {nth}.5"), ", "),
+        each(&|nth| format!("t{nth}"), " + "),
+    );
+    let again = each(&|nth| format!("t{nth} * s"), " - ");
     let source = format!(
         "void f(int n, double *x, double *y) {{ for (int i = 0; i < n; i++) {{ double {named}, s = {sum}; y[i] = {again}; }} }}"
     );
@@ -168,7 +173,7 @@ fn registers_are_spilled_when_too_many_values_are_alive() {
 #[test]
 fn the_three_codes_do_the_same_work_in_fewer_and_fewer_instructions() {
     let report = sim(&example("daxpy"), "--compare");
-    let field = |name: &str| ["scalar", "simd", "vector"].map(|it| report[it][name].as_u64().unwrap());
+    let field = |name: &str| ["scalar", "simd", "vector"].map(|code| report[code][name].as_u64().unwrap());
     assert_eq!(field("flops"), [128; 3]);
     let [scalar, simd, vector] = field("instructions");
     assert!(scalar <= 578 && simd <= 149 && vector < 30 && field("cycles").is_sorted_by(|a, b| a > b));

@@ -36,7 +36,7 @@ fn write_cuda(folder: &Folder, source: &str) {
 fn build_driver(folder: &Folder, written: &str) {
     let text = folder.read(written);
     let kernels = text.split("__global__").skip(1);
-    let names = kernels.map(|it| it.lines().nth(1).unwrap().split_once('(').unwrap().0);
+    let names = kernels.map(|text| text.lines().nth(1).unwrap().split_once('(').unwrap().0);
     let names: String = names.map(|name| format!("KERNEL({name})")).collect();
     let definitions = format!("#define KERNELS \"{written}\"\n#define NAMES {names}\n");
     folder.write("definitions.h", definitions);
@@ -116,7 +116,9 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
         );
     }
     // After a lack of memory the device is tried again.
-    assert!(failing(2).iter().any(|it| it.contains("too little memory") && it.contains("ran device")));
+    assert!(
+        failing(2).iter().any(|trace| trace.contains("too little memory") && trace.contains("ran device"))
+    );
 }
 
 #[test]

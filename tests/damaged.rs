@@ -65,14 +65,16 @@ fn damaged(text: &str, rng: &mut Rng) -> String {
         letters.chunk_by(|a, b| is_word(a) && is_word(b)).map(String::from_iter).collect();
     for _ in 0..rng.choice([1, 1, 1, 2, 4]).unwrap() {
         // A piece of the same kind gets past the parser more often.
-        let kind = |piece: &str| piece.chars().next().map(|it| (it.is_numeric(), it.is_alphabetic()));
+        let kind =
+            |piece: &str| piece.chars().next().map(|first| (first.is_numeric(), first.is_alphabetic()));
         let place = rng.usize(..pieces.len());
-        let words =
-            (place..pieces.len()).chain(0..place).find(|&it| pieces[it].starts_with(char::is_alphanumeric));
+        let words = (place..pieces.len())
+            .chain(0..place)
+            .find(|&index| pieces[index].starts_with(char::is_alphanumeric));
         let place = words.filter(|_| rng.u8(..4) > 0).unwrap_or(place);
         let all = pieces.iter().map(String::as_str).chain(ODD_WORDS);
         let (is_any, own) = (rng.u8(..4) == 0, kind(&pieces[place]));
-        let others: Vec<_> = all.filter(|it| is_any || kind(it) == own).collect();
+        let others: Vec<_> = all.filter(|piece| is_any || kind(piece) == own).collect();
         pieces[place] = rng.choice(others).unwrap().into();
     }
     pieces.concat()
@@ -84,7 +86,7 @@ fn is_accepted(folder: &Folder, words: &[&str], input: &str) -> bool {
     let Ran { status, err, .. } = folder.run(&[&["timeout", "120", LOOPWRIGHT], words].concat());
     let is_orderly = status == Some(0) || matches!(status, Some(1 | 2)) && err.contains("error");
     let is_our_fault =
-        ["internal error", "panicked", "loopwright: warning"].iter().any(|it| err.contains(it));
+        ["internal error", "panicked", "loopwright: warning"].iter().any(|words| err.contains(words));
     assert!(is_orderly && !is_our_fault, "{words:?} ends with {status:?}: {err}\n{input}");
     status == Some(0) && !err.contains("tuning file ignored")
 }

@@ -168,8 +168,8 @@ impl Generator {
 fn program(seed: u64) -> (String, &'static str) {
     let (mut generator, (shape, purpose)) =
         (Generator { rng: Rng::with_seed(seed) }, SHAPES[seed as usize % SHAPES.len()]);
-    let [real, small, counter] =
-        [&["double", "float"][..], &INTEGERS[..8], &["int", "int", "long"]].map(|it| generator.pick(it));
+    let [real, small, counter] = [&["double", "float"][..], &INTEGERS[..8], &["int", "int", "long"]]
+        .map(|types| generator.pick(types));
     let text = format!(
         "#include <math.h>\ntypedef {real} REAL;\nunsigned long count, bits; long most, last;\n\
          void f(int n, int m, int w, REAL s, REAL *x, REAL *y, REAL a[][w], REAL b[][w], REAL c[][w],\n\

@@ -64,7 +64,7 @@ impl Generator {
             // More values are alive at once than there are vector registers.
             10 => {
                 let named =
-                    (0..10).map(|it| format!("t{it} = z[i + {it}] - s")).collect::<Vec<_>>().join(", ");
+                    (0..10).map(|nth| format!("t{nth} = z[i + {nth}] - s")).collect::<Vec<_>>().join(", ");
                 let sum = "(t0 + t1 + t2 + t3 + t4 + t5 + t6 + t7 + t8 + t9)";
                 format!("{{ REAL {named}, t = {sum}; {target} = {}; }}\n", sum.replace(" +", " * t +"))
             }
@@ -152,11 +152,11 @@ fn random_nests_end_as_the_interpreter_does() {
             let command = format!("sim a.c --format json --param m=3 --set seed={seed} {options}");
             let report = folder.loopwright(&command).json();
             let runs: Vec<_> =
-                report["runs"].as_array().unwrap().iter().map(|it| it["result"].clone()).collect();
-            assert!(runs.iter().all(|it| it["matches_source"] == true), "seed {seed}, {options}");
+                report["runs"].as_array().unwrap().iter().map(|run| run["result"].clone()).collect();
+            assert!(runs.iter().all(|run| run["matches_source"] == true), "seed {seed}, {options}");
             runs
         };
-        in_vectors += usize::from(runs(&format!("--sweep {LENGTHS}")).iter().any(|it| it["chimes"] != 0));
+        in_vectors += usize::from(runs(&format!("--sweep {LENGTHS}")).iter().any(|run| run["chimes"] != 0));
         runs("--param n=65 --sweep mvl=1,7,128 --set chaining=off --set memory_pipes=2");
         runs("--sweep n=3,66 --compare --reassociate");
     }

@@ -61,7 +61,9 @@ fn narrowed_expressions_keep_their_values() {
     let folder = Folder::with(&[("integers.c", &program)]);
     folder.same(&[&["gcc", "-w"], &EXACT[..]].concat(), "integers.c", &[]);
     let code = folder.quietly(&[LOOPWRIGHT, "opt", "integers.c", "--no-threads", "--", "-w"]);
-    let narrowed =
-        code.split("_fast(long").skip(1).filter(|it| it.contains("lw_ushort8") || it.contains("lw_uchar16"));
+    let narrowed = code
+        .split("_fast(long")
+        .skip(1)
+        .filter(|nest| nest.contains("lw_ushort8") || nest.contains("lw_uchar16"));
     assert!(narrowed.count() >= KERNELS / 3);
 }

@@ -76,12 +76,13 @@ fn workloads_run_their_hot_nests_on_the_device() {
         let (folder, source) = (Folder::new().with_options("--target opencl"), path.to_str().unwrap());
         let trace = folder.same(&EXACT_GCC, source, &["0.13"]);
         // What a workload times stands above its clock. The hot nest has the deepest loop there.
-        let clock = std::fs::read_to_string(&path).unwrap().lines().position(|it| it.contains(" now(void)"));
+        let clock =
+            std::fs::read_to_string(&path).unwrap().lines().position(|line| line.contains(" now(void)"));
         let loops = folder.explain(source, &EXACT);
-        let number = |it: &serde_json::Value, key| it[key].as_u64().unwrap() as usize;
-        let timed = &loops[..loops.partition_point(|it| Some(number(it, "line")) < clock)];
+        let number = |report: &serde_json::Value, key| report[key].as_u64().unwrap() as usize;
+        let timed = &loops[..loops.partition_point(|report| Some(number(report, "line")) < clock)];
         let deepest = (0..timed.len()).max_by_key(|&nth| number(&timed[nth], "depth")).unwrap();
-        let nest = timed[..=deepest].iter().rfind(|it| it["depth"] == 0).unwrap();
+        let nest = timed[..=deepest].iter().rfind(|report| report["depth"] == 0).unwrap();
         if trace.contains(&format!("{source}:{}: ran device", nest["line"])) {
             on_device.push(path);
         }
@@ -99,7 +100,8 @@ fn arrays_stay_on_the_device_across_a_time_loop() {
             folder.run_with(&[("LOOPWRIGHT_TRACE", "2"), ("LOOPWRIGHT_FORCE", "1")], &["./ours", steps, n]);
         ran.err.lines().next().unwrap().split(' ').filter_map(|word| word.parse().ok()).collect()
     };
-    let [[sent, kernels, _, received], longer] = ["2", "20"].map(|it| figures(it, "50").try_into().unwrap());
+    let [[sent, kernels, _, received], longer] =
+        ["2", "20"].map(|steps| figures(steps, "50").try_into().unwrap());
     let [sent_again, more_kernels, _, received_again]: [u64; 4] = longer;
     assert_eq!((sent_again, more_kernels, received_again), (sent, 10 * kernels, received));
     assert!(sent.max(received) <= 2 * 50 * 50 * 8, "{sent} and {received} bytes are more than the footprint");
@@ -116,7 +118,7 @@ fn the_user_sets_blocks_and_steps() {
         let folder = for_opencl(options, SWEEPS);
         assert!(same(&folder, &["3", "77"]).contains("ran device"), "{options}");
         let kernels: String =
-            folder.explain("a.c", &EXACT).iter().map(|it| it["kernels"].to_string()).collect();
+            folder.explain("a.c", &EXACT).iter().map(|report| report["kernels"].to_string()).collect();
         assert!(kernels.contains(kernel), "{options}: {kernels}");
     }
 }

@@ -13,18 +13,21 @@ fn paste_back(path: &Path) -> Vec<String> {
     (options.compiler, options.flags) = ("gcc".into(), vec!["-march=native".into(), "-fopenmp".into()]);
     let planned = optimize_file(path, &options).unwrap();
     // A line stands for the first loop on it.
-    let loops = planned.report.loops.iter().unique_by(|it| (&it.file, it.place.line));
+    let loops = planned.report.loops.iter().unique_by(|report| (&report.file, report.place.line));
     let schedules = loops
-        .filter(|it| !it.applied.is_empty())
-        .map(|it| format!("{}:{}: {}", it.file, it.place.line, it.applied.join(" ")))
+        .filter(|report| !report.applied.is_empty())
+        .map(|report| format!("{}:{}: {}", report.file, report.place.line, report.applied.join(" ")))
         .collect_vec();
-    options.schedules = schedules.iter().map(|it| it.parse().unwrap()).collect();
+    options.schedules = schedules.iter().map(|text| text.parse().unwrap()).collect();
     let pasted = optimize_file(path, &options).unwrap_or_else(|error| panic!("{error}"));
 
-    let [before, after] = [&planned, &pasted].map(|it| String::from_utf8_lossy(&it.source));
+    let [before, after] = [&planned, &pasted].map(|result| String::from_utf8_lossy(&result.source));
     let difference = before.lines().zip(after.lines()).find(|(a, b)| a != b);
     assert!(before == after, "{}: {difference:#?}", path.display());
-    assert_eq!(pasted.report.loops.iter().filter(|it| it.steering.is_some()).count(), schedules.len());
+    assert_eq!(
+        pasted.report.loops.iter().filter(|report| report.steering.is_some()).count(),
+        schedules.len()
+    );
     schedules
 }
 

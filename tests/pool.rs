@@ -118,7 +118,7 @@ fn the_quota_is_the_least_of_the_groups_above() {
 
 fn assert_constants(compiler: &str, system: &str) {
     let headers = ["fcntl", "linux/futex", "pthread", "signal", "sys/mman", "sys/stat", "sys/syscall"]
-        .map(|it| format!("#include <{it}.h>\n"));
+        .map(|name| format!("#include <{name}.h>\n"));
     let ours = ["libc.c", system]
         .map(|name| constants_as_assertions(&read_in_project(&format!("{RUNTIME}/{name}"))));
     let source = format!("#define _GNU_SOURCE\n{}{}", headers.concat(), ours.concat());

@@ -27,7 +27,7 @@ fn profile(source: &str, options: &[&str]) -> (Value, String) {
 
 #[track_caller]
 fn nest<'a>(found: &'a Value, function: &str) -> &'a Value {
-    found["nests"].as_array().unwrap().iter().find(|it| it["function"] == function).unwrap()
+    found["nests"].as_array().unwrap().iter().find(|nest| nest["function"] == function).unwrap()
 }
 
 #[test]
@@ -53,7 +53,7 @@ int main(int argc, char **argv) {
     assert_eq!((&*said, &found["profile"]["difference"]), ("", &Value::Null));
     let facts = |name| {
         ["/sizes", "/flops", "/timing/runs", "/timing/guard"]
-            .map(|it| nest(&found, name).pointer(it).unwrap().clone())
+            .map(|path| nest(&found, name).pointer(path).unwrap().clone())
     };
     assert_eq!(json!(facts("apart")), json!([{"n": 8000}, 16000, 2, ["fast"]]));
     assert_eq!(

@@ -54,7 +54,7 @@ fn trials() -> Vec<Trial> {
     {
         for source in sources(folder) {
             for (variant, compiler, flags, ignored) in
-                variants.iter().filter(|it| everywhere || ["gcc", "clang"].contains(&it.0)).cloned()
+                variants.iter().filter(|variant| everywhere || ["gcc", "clang"].contains(&variant.0)).cloned()
             {
                 let (name, source) =
                     (format!("{variant}::{}", source.file_stem().unwrap().display()), source.clone());
@@ -104,14 +104,14 @@ fn check(path: &Path, compiler: &str, extra: &[&str]) {
     }
     let (loops, code) = (folder.explain(source, &flags), Disassembly::of(&folder, "ours"));
     for (line, (kind, words)) in expectations {
-        let report = loops.iter().find(|it| it["line"] == line && it["file"] == source).unwrap();
+        let report = loops.iter().find(|report| report["line"] == line && report["file"] == source).unwrap();
         let ran = |version: &str| {
-            trace
-                .lines()
-                .any(|it| it.starts_with(&format!("{source}:{line}: ran {kind}")) && it.contains(version))
+            trace.lines().any(|traced| {
+                traced.starts_with(&format!("{source}:{line}: ran {kind}")) && traced.contains(version)
+            })
         };
         let applied = |step: &str| {
-            report["applied"].as_array().unwrap().iter().any(|it| it.as_str().unwrap().starts_with(step))
+            report["applied"].as_array().unwrap().iter().any(|name| name.as_str().unwrap().starts_with(step))
         };
         let met = match kind {
             "fast" => ran("") && words.split_whitespace().all(|either| either.split('|').any(applied)),
@@ -148,8 +148,9 @@ fn check_on_device(path: &Path) {
     let trace = folder.same(&[&["gcc"], &flags[..]].concat(), source, &[]);
     let loops = folder.explain(source, &flags);
     for (line, (kind, words)) in expectations(&text, &["device", "host"]) {
-        let report = loops.iter().find(|it| it["line"] == line && it["file"] == source).unwrap();
-        let own: String = trace.lines().filter(|it| it.starts_with(&format!("{source}:{line}: "))).collect();
+        let report = loops.iter().find(|report| report["line"] == line && report["file"] == source).unwrap();
+        let own: String =
+            trace.lines().filter(|traced| traced.starts_with(&format!("{source}:{line}: "))).collect();
         let met = match kind {
             "device" => own.contains("ran device") && report["kernels"].to_string().contains(words.trim()),
             _ => format!("{own} {}", report["off_device"]).contains(words.trim()),

@@ -36,7 +36,7 @@ fn the_page_works_in_a_browser() {
     let options = ["-o", "page.html", "--machine=i7-920", "--param=n=500", "--simulate=vmips"];
     folder.quietly(&[&[LOOPWRIGHT, "report", name][..], &options].concat());
     let [script, page] =
-        [in_project("tests/browser.js"), folder.path("page.html")].map(|it| it.display().to_string());
+        [in_project("tests/browser.js"), folder.path("page.html")].map(|path| path.display().to_string());
     let ran = folder.run(&["node", &script, &page]);
     assert_eq!(ran.status, Some(0), "{}{}", ran.out, ran.err);
 }

@@ -62,7 +62,7 @@ void f(int n, int m, int *at, double *x, double *y) {
 }";
     let found = roofline(source, "--param n=10 --machine fermi");
     let nests =
-        found["nests"].as_array().unwrap().iter().map(|it| fields(it, "line flops flops_range reason"));
+        found["nests"].as_array().unwrap().iter().map(|nest| fields(nest, "line flops flops_range reason"));
     let wanted = [
         json!([3, null, null, "it needs --param m=N"]),
         json!([4, null, [0, 10], "which way a branch goes depends on data"]),

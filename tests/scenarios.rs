@@ -19,7 +19,7 @@ pub fn trials() -> Vec<Trial> {
         std::fs::read_dir(in_project("tests/scenarios")).unwrap().map(|entry| entry.unwrap().path());
     let mut trials = Vec::new();
     // Several use x86's flags or traps.
-    for folder in folders.filter(|it| !it.ends_with("common") && cfg!(target_arch = "x86_64")).sorted() {
+    for folder in folders.filter(|path| !path.ends_with("common") && cfg!(target_arch = "x86_64")).sorted() {
         let script = std::fs::read_to_string(folder.join("try")).unwrap();
         let stated = |key: &str| {
             script.lines().find_map(|line| line.strip_prefix(&format!("# {key}: "))).map(String::from)
@@ -59,7 +59,7 @@ fn attempt(scenario: &Path, compiler: &str, launcher: &str) -> Ran {
     let folder = Folder::new();
     for file in [&scenario.with_file_name("common"), scenario]
         .into_iter()
-        .flat_map(|it| std::fs::read_dir(it).unwrap())
+        .flat_map(|source| std::fs::read_dir(source).unwrap())
     {
         let file = file.unwrap();
         folder.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());

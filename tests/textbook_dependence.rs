@@ -22,12 +22,19 @@ fn dependences(report: &Value) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let statement = |end: &Value| {
         let mut statements = report["statements"].as_array().unwrap().iter();
-        text(&statements.find(|it| it["line"] == end["line"]).unwrap()["name"])
+        text(&statements.find(|statement| statement["line"] == end["line"]).unwrap()["name"])
     };
-    let show = |it: &Value| {
-        let words =
-            [text(&it["kind"]), statement(&it["source"]), statement(&it["sink"]), text(&it["variable"])];
-        words.into_iter().chain((it["carried"] == true).then(|| it["distance"].to_string())).join(" ")
+    let show = |dependence: &Value| {
+        let words = [
+            text(&dependence["kind"]),
+            statement(&dependence["source"]),
+            statement(&dependence["sink"]),
+            text(&dependence["variable"]),
+        ];
+        words
+            .into_iter()
+            .chain((dependence["carried"] == true).then(|| dependence["distance"].to_string()))
+            .join(" ")
     };
     report["dependences"].as_array().unwrap().iter().map(show).collect()
 }
@@ -51,7 +58,10 @@ fn the_gcd_test_proves_independence() {
 #[test]
 fn bounds_and_coupled_subscripts_take_the_later_tests() {
     let loops = example("beyond_gcd", "4 7\n");
-    assert_eq!(loops.iter().map(|it| &it["independent"][0]["test"]).collect_vec(), ["banerjee", "exact"]);
+    assert_eq!(
+        loops.iter().map(|report| &report["independent"][0]["test"]).collect_vec(),
+        ["banerjee", "exact"]
+    );
 }
 
 #[test]
@@ -95,7 +105,7 @@ fn a_recurrence_has_distance_one() {
 #[test]
 fn renaming_leaves_only_flow_dependences() {
     let loops = example("renaming", "8 -1 5\n8 -1 5\n");
-    assert!(loops.iter().all(|it| it["verdict"] == "parallel"));
+    assert!(loops.iter().all(|report| report["verdict"] == "parallel"));
     let all = ["flow S1 S3 Y", "flow S1 S4 Y", "anti S1 S2 X", "anti S3 S4 Y", "output S1 S4 Y"];
     assert_eq!(dependences(&loops[0]), all);
     assert_eq!(dependences(&loops[1]), ["flow S1 S3 T", "flow S1 S4 T"]);
@@ -104,10 +114,16 @@ fn renaming_leaves_only_flow_dependences() {
 #[test]
 fn a_dot_product_is_a_reduction_that_needs_associativity() {
     let loops = example("dot_product", "31\n31\n");
-    assert_eq!(loops.iter().map(|it| &it["verdict"]).collect_vec(), ["reduction", "parallel", "reduction"]);
+    assert_eq!(
+        loops.iter().map(|report| &report["verdict"]).collect_vec(),
+        ["reduction", "parallel", "reduction"]
+    );
     assert_eq!(loops[0]["applied"], json!([]));
     assert!(loops[0]["advice"][0].as_str().unwrap().contains("`--reassociate`"));
-    let freed =
+    let reassociated =
         Folder::new().quietly(&[LOOPWRIGHT, "explain", "--reassociate", "--line", "9", &path("dot_product")]);
-    assert!(freed.contains("parallel(i)") && !freed.contains("--reassociate"), "{freed}");
+    assert!(
+        reassociated.contains("parallel(i)") && !reassociated.contains("--reassociate"),
+        "{reassociated}"
+    );
 }

@@ -49,7 +49,7 @@ fn a_divergent_branch_pushes_complements_and_pops() {
     let options = one_warp(|lane| lane % 4 == 1) + " --mem y=1,1 --mem z=7,7 --print x[0..2]";
     let report = sim("branch.ptx", &options);
     let events = report["kernels"][0]["branch_stack"]["events"].as_array().unwrap();
-    let events: Value = events.iter().map(|it| json!([it["operation"], it["mask"]])).collect();
+    let events: Value = events.iter().map(|event| json!([event["operation"], event["mask"]])).collect();
     let wanted =
         json!([["push", "1011".repeat(8)], ["complement", "0100".repeat(8)], ["pop", "1111".repeat(8)]]);
     assert_eq!(events, wanted);
@@ -59,11 +59,11 @@ fn a_divergent_branch_pushes_complements_and_pops() {
 #[test]
 fn a_side_that_no_lane_takes_is_skipped_and_divergence_pays_for_both() {
     let [then, otherwise, both] = [one_warp(|_| false), one_warp(|_| true), one_warp(|lane| lane % 2 == 0)]
-        .map(|it| sim("branch.ptx", &it));
+        .map(|options| sim("branch.ptx", &options));
     let all = [&then, &otherwise, &both];
-    assert_eq!(all.map(|it| number(it, "instructions")), [10.0 + 6.0, 10.0 + 4.0, 10.0 + 6.0 + 4.0]);
-    assert_eq!(all.map(|it| number(it, "divergent_branches")), [0.0, 0.0, 1.0]);
-    assert_eq!(all.map(|it| number(it, "simd_efficiency")), [1.0, 1.0, 0.75]);
+    assert_eq!(all.map(|report| number(report, "instructions")), [10.0 + 6.0, 10.0 + 4.0, 10.0 + 6.0 + 4.0]);
+    assert_eq!(all.map(|report| number(report, "divergent_branches")), [0.0, 0.0, 1.0]);
+    assert_eq!(all.map(|report| number(report, "simd_efficiency")), [1.0, 1.0, 0.75]);
     assert!(then["kernels"][0]["branch_stack"].is_null());
     assert!(number(&both, "cycles") > 1.3 * number(&then, "cycles").max(number(&otherwise, "cycles")));
 }
@@ -72,7 +72,7 @@ fn a_side_that_no_lane_takes_is_skipped_and_divergence_pays_for_both() {
 fn uncoalesced_access_costs_transactions_and_cycles() {
     let sweep = sim("stride.ptx", "--param n=4096 --sweep stride=1,2,8,32");
     let column = |field| -> Vec<_> {
-        sweep["runs"].as_array().unwrap().iter().map(|it| number(&it["result"], field)).collect()
+        sweep["runs"].as_array().unwrap().iter().map(|run| number(&run["result"], field)).collect()
     };
     assert_eq!(column("memory_transactions"), [1.0, 2.0, 8.0, 32.0].map(|lines| 128.0 * (lines + 1.0)));
     let cycles = column("cycles");
@@ -88,18 +88,21 @@ fn the_same_figures_come_from_c() {
     check("loops.c", "--function daxpy --param n=8192 --set block=512", wanted);
 
     let [alike, apart] = [one_warp(|_| false), one_warp(|lane| lane % 4 == 1)]
-        .map(|it| sim("loops.c", &format!("--function branch {it}")));
+        .map(|options| sim("loops.c", &format!("--function branch {options}")));
     let events = apart["kernels"][0]["branch_stack"]["events"].as_array().unwrap();
     assert_eq!(
-        events.iter().map(|it| it["operation"].clone()).collect::<Value>(),
+        events.iter().map(|event| event["operation"].clone()).collect::<Value>(),
         json!(["push", "complement", "pop"])
     );
-    assert_eq!([&alike, &apart].map(|it| number(it, "divergent_branches")), [0.0, 1.0]);
+    assert_eq!([&alike, &apart].map(|report| number(report, "divergent_branches")), [0.0, 1.0]);
     assert!(number(&apart, "cycles") > 1.2 * number(&alike, "cycles"));
 
-    let [near, far] =
-        [1, 32].map(|it| sim("loops.c", &format!("--function strided --param n=4096 --param stride={it}")));
-    assert_eq!([&near, &far].map(|it| number(it, "memory_transactions")), [2.0 * 128.0, 33.0 * 128.0]);
+    let [near, far] = [1, 32]
+        .map(|stride| sim("loops.c", &format!("--function strided --param n=4096 --param stride={stride}")));
+    assert_eq!(
+        [&near, &far].map(|report| number(report, "memory_transactions")),
+        [2.0 * 128.0, 33.0 * 128.0]
+    );
     assert!(number(&far, "cycles") > 3.0 * number(&near, "cycles"));
 }
 

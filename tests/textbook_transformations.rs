@@ -14,8 +14,11 @@ fn steered(name: &str) -> Vec<Value> {
     let (folder, path) = (Folder::new(), path(name));
     let trace = folder.same(&EXACT_GCC, &path, &[]);
     let mut loops = folder.explain(&path, &[]);
-    loops.retain(|it| it.get("steps").is_some());
-    assert!(loops.iter().all(|it| trace.contains(&format!("{path}:{}: ran fast", it["line"]))), "{trace}");
+    loops.retain(|report| report.get("steps").is_some());
+    assert!(
+        loops.iter().all(|report| trace.contains(&format!("{path}:{}: ran fast", report["line"]))),
+        "{trace}"
+    );
     loops
 }
 
@@ -28,7 +31,7 @@ fn loops(report: &Value) -> Vec<&str> {
 }
 
 fn distances(list: &Value) -> Value {
-    list.as_array().unwrap().iter().map(|it| it["distance"].clone()).unique().collect()
+    list.as_array().unwrap().iter().map(|dependence| dependence["distance"].clone()).unique().collect()
 }
 
 #[test]
@@ -83,9 +86,8 @@ fn a_jacobi_sweep_runs_in_p_by_p_blocks() {
 #[test]
 fn tiling_a_product_is_strip_mining_and_interchange() {
     let reports = steered("tiled_product");
-    let blocks = ["i", "j", "k"].map(|it| format!("for {it}_block = 0 to floor((n - 1) / 32)"));
-    let points =
-        ["i", "j", "k"].map(|it| format!("for {it} = 32*{it}_block to min(n - 1, 32*{it}_block + 31)"));
+    let blocks = ["i", "j", "k"].map(|i| format!("for {i}_block = 0 to floor((n - 1) / 32)"));
+    let points = ["i", "j", "k"].map(|i| format!("for {i} = 32*{i}_block to min(n - 1, 32*{i}_block + 31)"));
     let headers = loops(&reports[0]).into_iter().map(|line| line.trim_end_matches(", keep c[i][j]"));
     assert_eq!(headers.collect_vec(), [blocks, points].concat());
     assert_eq!(lines(&reports[0]), lines(&reports[1]));
@@ -110,7 +112,9 @@ fn a_shift_peels_the_ends_and_frees_the_99_iterations_between() {
 fn renaming_removes_the_anti_and_output_dependences() {
     let steps = &steered("rename")[0]["steps"];
     let links = |list: &Value| {
-        let link = |it: &Value| ["kind", "source", "sink"].map(|key| it[key].as_str().unwrap()).join(" ");
+        let link = |dependence: &Value| {
+            ["kind", "source", "sink"].map(|key| dependence[key].as_str().unwrap()).join(" ")
+        };
         list.as_array().unwrap().iter().map(link).sorted().collect_vec()
     };
     assert_eq!(

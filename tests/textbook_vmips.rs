@@ -138,7 +138,7 @@ fn the_complex_product_takes_six_chimes() {
     );
     let places = ["a_re", "a_im", "b_re", "b_im", "c_re", "c_im"].map(|name| format!("{name}[0..300]"));
     // The seeded values are small quarters, so these products are exact.
-    let [a_re, a_im, b_re, b_im, c_re, c_im] = values("complex", "", places.each_ref().map(|it| &**it));
+    let [a_re, a_im, b_re, b_im, c_re, c_im] = values("complex", "", places.each_ref().map(|place| &**place));
     for i in 0..300 {
         assert_eq!(
             (c_re[i], c_im[i]),

@@ -22,7 +22,7 @@ fn small_integers_take_the_narrowest_lanes_that_hold_their_values() {
         [("lw_uchar16", 16), ("lw_ushort8", 8)]
             .into_iter()
             .find(|(name, _)| code.contains(name))
-            .map_or(4, |it| it.1)
+            .map_or(4, |found| found.1)
     };
     for (function, wanted) in [
         ("bytes", 16),

@@ -16,7 +16,7 @@ fn check(name: &str, flags: &[&str]) {
         (Folder::new().explain(&path(name), flags), std::fs::read_to_string(path(name)).unwrap());
     let mut faults = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| line.contains(" // ")) {
-        let report = loops.iter().find(|it| it["line"] == number).unwrap();
+        let report = loops.iter().find(|report| report["line"] == number).unwrap();
         for (key, words) in line.split(" // ").skip(1).map(|comment| comment.split_once(':').unwrap()) {
             let found = &report[if report["verdict"] == key { "reason" } else { key }];
             if found.is_null() || !found.to_string().contains(words.trim()) {
@@ -48,7 +48,7 @@ fn openmp_directives_are_checked_whether_or_not_the_flags_wake_them() {
     check("openmp", &["-fopenmp"]);
     let warnings = |flags| {
         let loops = Folder::new().explain(&path("openmp"), flags);
-        loops.into_iter().map(|it| it["warnings"].clone()).collect::<Vec<_>>()
+        loops.into_iter().map(|report| report["warnings"].clone()).collect::<Vec<_>>()
     };
     assert_eq!(warnings(&[]), warnings(&["-fopenmp"]));
 }

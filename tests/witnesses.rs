@@ -97,7 +97,7 @@ impl Reference {
 
     fn access(&self, line: u64, writes: bool, loops: &[Iteration]) -> Access {
         let value = |Subscript(factors, constant): &Subscript| {
-            constant + factors.iter().zip(loops).map(|(factor, it)| factor * it.1).sum::<i64>()
+            constant + factors.iter().zip(loops).map(|(factor, iteration)| factor * iteration.1).sum::<i64>()
         };
         Access {
             line,
@@ -128,7 +128,7 @@ type Key = (u64, bool, u64, u64);
 
 fn collisions(trace: &[Access]) -> BTreeMap<Key, Vec<[&Access; 2]>> {
     let mut found = BTreeMap::<_, Vec<_>>::new();
-    for accesses in trace.iter().into_group_map_by(|it| &it.element).into_values() {
+    for accesses in trace.iter().into_group_map_by(|access| &access.element).into_values() {
         for [first, second] in accesses.into_iter().array_combinations().filter(|[a, b]| a.writes || b.writes)
         {
             let common = common_loops(first, second);
@@ -170,10 +170,14 @@ fn expected(pairs: &[[&Access; 2]]) -> Value {
     let kind = [["", "anti"], ["flow", "output"]][usize::from(first.writes)][usize::from(second.writes)];
     let along = |level: usize| {
         let step = first.loops[level].2;
-        let gaps = pairs.iter().map(|[a, b]| (b.loops[level].1 - a.loops[level].1) * step.signum());
-        let distance =
-            gaps.clone().all_equal_value().ok().filter(|gap| gap % step == 0).map(|gap| gap / step.abs());
-        let direction = match gaps.map(i64::signum).sorted().dedup().collect_vec()[..] {
+        let distances = pairs.iter().map(|[a, b]| (b.loops[level].1 - a.loops[level].1) * step.signum());
+        let distance = distances
+            .clone()
+            .all_equal_value()
+            .ok()
+            .filter(|distance| distance % step == 0)
+            .map(|distance| distance / step.abs());
+        let direction = match distances.map(i64::signum).sorted().dedup().collect_vec()[..] {
             [1] => "<",
             [0] => "=",
             [-1] => ">",
@@ -189,7 +193,7 @@ fn expected(pairs: &[[&Access; 2]]) -> Value {
 }
 
 fn counters(access: &Access) -> Value {
-    COUNTERS.iter().zip(&access.loops).map(|(name, it)| (*name, it.1)).collect()
+    COUNTERS.iter().zip(&access.loops).map(|(name, iteration)| (*name, iteration.1)).collect()
 }
 
 #[test]
@@ -211,23 +215,34 @@ fn verdicts_distances_and_witnesses_agree_with_enumeration() {
     for report in &loops {
         let line = report["line"].as_u64().unwrap();
         let is_private = |array: &str| report["private"].as_array().unwrap().contains(&json!(array));
-        assert!(!flows.iter().any(|it| it.0 == line && is_private(it.1)), "{report} makes too much private");
+        assert!(
+            !flows.iter().any(|flow| flow.0 == line && is_private(flow.1)),
+            "{report} makes too much private"
+        );
         let own =
             real.iter().filter(|(key, pairs)| key.0 == line && !(key.1 && is_private(pairs[0][0].element.0)));
         let mut missing: BTreeSet<_> = own.map(|(key, _)| *key).collect();
         let verdict = if missing.iter().any(|key| key.1) { "sequential" } else { "parallel" };
         assert_eq!(report["verdict"], verdict, "{report}");
-        for it in report["dependences"].as_array().unwrap() {
-            let [source, sink] = ["source", "sink"].map(|end| it[end]["line"].as_u64().unwrap());
-            let key = (line, it["carried"] == true, source, sink);
-            assert!(missing.remove(&key), "{it} is not real");
+        for dependence in report["dependences"].as_array().unwrap() {
+            let [source, sink] = ["source", "sink"].map(|end| dependence[end]["line"].as_u64().unwrap());
+            let key = (line, dependence["carried"] == true, source, sink);
+            assert!(missing.remove(&key), "{dependence} is not real");
             assert_eq!(
-                json!([it["kind"], it["variable"], it["distance"], it["direction"]]),
+                json!([
+                    dependence["kind"],
+                    dependence["variable"],
+                    dependence["distance"],
+                    dependence["direction"]
+                ]),
                 expected(&real[&key]),
-                "{it}"
+                "{dependence}"
             );
-            let shown = [it["witness"]["source"].clone(), it["witness"]["sink"].clone()];
-            assert!(real[&key].iter().any(|pair| pair.map(counters) == shown), "{it} has a false witness");
+            let shown = [dependence["witness"]["source"].clone(), dependence["witness"]["sink"].clone()];
+            assert!(
+                real[&key].iter().any(|pair| pair.map(counters) == shown),
+                "{dependence} has a false witness"
+            );
         }
         // Of a scalar that each iteration writes first, only the order of the writes matters.
         missing.retain(|key| {
@@ -236,8 +251,8 @@ fn verdicts_distances_and_witnesses_agree_with_enumeration() {
         });
         assert_eq!(missing, BTreeSet::new(), "{report}");
     }
-    assert!(loops.iter().filter(|it| it["private"] != json!([])).count() >= 5);
-    let verdicts = loops.iter().counts_by(|it| &it["verdict"]);
+    assert!(loops.iter().filter(|report| report["private"] != json!([])).count() >= 5);
+    let verdicts = loops.iter().counts_by(|report| &report["verdict"]);
     assert!(
         verdicts.len() == 2 && verdicts.values().all(|&count| count >= 25),
         "{verdicts:?} test too little"

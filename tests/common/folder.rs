@@ -108,7 +108,8 @@ impl Folder {
             ("OMP_NUM_THREADS", threads),
             ("OMP_WAIT_POLICY", "passive"),
         ];
-        let (before, program) = words.split_at(words.iter().position(|it| it.starts_with("./")).unwrap_or(0));
+        let (before, program) =
+            words.split_at(words.iter().position(|word| word.starts_with("./")).unwrap_or(0));
         let emulator = emulator().unwrap_or_default();
         self.run_with(
             &variables,

@@ -25,9 +25,10 @@ pub const EXACT_GCC: [&str; 4] = ["gcc", EXACT[0], EXACT[1], EXACT[2]];
 /// For each `lw_NAME = VALUE` in the enumerations of some C, a line that asserts the same of `NAME`.
 pub fn constants_as_assertions(source: &str) -> String {
     let lists = source.lines().filter_map(|line| line.strip_prefix("enum { ")?.strip_suffix(" };"));
-    let constants =
-        lists.flat_map(|list| list.split(", ")).map(|it| it.replace("lw_", "").replace('=', "=="));
-    constants.map(|it| format!("_Static_assert({it}, \"\");\n")).collect()
+    let constants = lists
+        .flat_map(|list| list.split(", "))
+        .map(|constant| constant.replace("lw_", "").replace('=', "=="));
+    constants.map(|equation| format!("_Static_assert({equation}, \"\");\n")).collect()
 }
 
 /// The C files in a folder of the project.

@@ -64,7 +64,7 @@ impl Arrays {
     }
 
     pub fn is_real(&self) -> bool {
-        REALS.iter().any(|it| it.1 == self.usual)
+        REALS.iter().any(|real| real.1 == self.usual)
     }
 
     /// The name of `p`, `q`, `now` or `next`, for use as a pointer.
@@ -76,7 +76,7 @@ impl Arrays {
     pub fn element(&mut self, name: &str, subscripts: &[String], choices: &mut Choices) -> String {
         let Array { element, form, .. } = *self.array(name, choices);
         let in_rows = |pitch: &str, subscripts: Vec<&String>| {
-            let parts = subscripts.into_iter().map(|it| format!("({it})"));
+            let parts = subscripts.into_iter().map(|subscript| format!("({subscript})"));
             parts.reduce(|row, next| format!("({row} * {pitch} + {next})")).unwrap()
         };
         let flat = |pitch: &str| in_rows(pitch, subscripts.iter().collect());

@@ -64,7 +64,7 @@ fn shrunk(
 ) -> String {
     let (mut cuts, mut tried) = (BTreeSet::new(), BTreeSet::new());
     let mut best = program(seed, &cuts);
-    while let Some(&cut) = best.possible_cuts.iter().find(|&&it| tried.insert(it)).filter(|_| trials > 0) {
+    while let Some(&cut) = best.possible_cuts.iter().find(|&&cut| tried.insert(cut)).filter(|_| trials > 0) {
         let more = cuts.iter().copied().chain([cut]).collect();
         let simpler = program(seed, &more);
         if simpler.text == best.text || simpler.shape != best.shape {
@@ -92,8 +92,8 @@ impl Tally {
             Outcome::HostDiffers => self.host_differs.push(seed),
             Outcome::Fault(_, message) => self.faults.push(message),
             Outcome::Same { steps, ran_fast } => {
-                let count = |it: &mut Count| {
-                    *it = Count { valid: it.valid + 1, fast: it.fast + usize::from(ran_fast) }
+                let count = |count: &mut Count| {
+                    *count = Count { valid: count.valid + 1, fast: count.fast + usize::from(ran_fast) }
                 };
                 count(&mut self.all);
                 let names = [Some(shape), Some(setup.compiler), Some(setup.processor), setup.sanitizer];

@@ -50,7 +50,7 @@ impl Choices {
         if self.cuts.contains(&Cut::Choice(place.id)) {
             return &alternatives[0].1;
         }
-        let mut tickets = alternatives.iter().flat_map(|(weight, it)| (0..*weight).map(move |_| it));
+        let mut tickets = alternatives.iter().flat_map(|(weight, choice)| (0..*weight).map(move |_| choice));
         let drawn = fastrand::Rng::with_seed(place.id).usize(..tickets.clone().count());
         tickets.nth(drawn).unwrap()
     }

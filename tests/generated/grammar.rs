@@ -10,7 +10,9 @@ type Alternatives = Vec<(u32, String)>;
 
 static RULES: LazyLock<BTreeMap<&str, Alternatives>> = LazyLock::new(|| {
     let (mut rules, mut name) = (BTreeMap::<_, Alternatives>::new(), "");
-    for line in include_str!("loops.grammar").lines().filter(|it| !it.is_empty() && !it.starts_with('#')) {
+    for line in
+        include_str!("loops.grammar").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         if let Some(more) = line.strip_prefix("    ") {
             rules.get_mut(name).unwrap().last_mut().unwrap().1 += &format!("\n{more}");
         } else if let Some(text) = line.strip_prefix("  ") {
@@ -42,7 +44,7 @@ impl Expander {
         let alternatives = RULES.get(name).unwrap_or_else(|| panic!("the grammar has no rule `{name}`"));
         let last = format!("${}", arguments.len());
         assert!(
-            arguments.is_empty() || alternatives.iter().any(|it| it.1.contains(&last)),
+            arguments.is_empty() || alternatives.iter().any(|alternative| alternative.1.contains(&last)),
             "a stray comma in `{name}`"
         );
         let text = self.choices.weighted(place, alternatives);
@@ -61,18 +63,19 @@ impl Expander {
 
     /// Expands what follows a `$`, and gives the text after that.
     fn reference<'t>(&mut self, text: &'t str, arguments: &[String], place: Place) -> (String, &'t str) {
-        if let Some(nth) = text.chars().next().and_then(|it| it.to_digit(10)) {
+        if let Some(nth) = text.chars().next().and_then(|first| first.to_digit(10)) {
             return (arguments[nth as usize - 1].clone(), &text[1..]);
         }
         if text.starts_with('{') {
             let (parts, after) = bracketed(text, '|');
-            let parts: Vec<_> = parts.into_iter().map(|it| (1, it)).collect();
+            let parts: Vec<_> = parts.into_iter().map(|part| (1, part)).collect();
             let chosen = *self.choices.weighted(place, &parts);
             return (self.expand(chosen, arguments, place), after);
         }
         let (is_global, text) = text.strip_prefix('$').map_or((false, text), |rest| (true, rest));
-        let (name, rest) =
-            text.split_at(text.find(|it: char| !it.is_alphanumeric() && it != '_').unwrap_or(text.len()));
+        let (name, rest) = text.split_at(
+            text.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(text.len()),
+        );
         if is_global {
             return (self.global(name), rest);
         }

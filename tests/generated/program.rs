@@ -18,7 +18,8 @@ pub fn program(seed: u64, cuts: &BTreeSet<Cut>) -> Program {
     let arrays = Arrays::new(&mut choices);
     let mut expander = Expander { choices, arrays, sizes: [0; 2] };
     let shape = expander.global("shape");
-    let [body, counter, live, helpers] = [&shape, "counter", "live", "helpers"].map(|it| expander.global(it));
+    let [body, counter, live, helpers] =
+        [&shape, "counter", "live", "helpers"].map(|symbol| expander.global(symbol));
     let ([n, m], element) = (expander.sizes, expander.arrays.usual);
     let Declarations { global, parameters, setup, arguments } = expander.arrays.declare(n.max(m));
     let text = format!(

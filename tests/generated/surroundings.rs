@@ -82,7 +82,7 @@ impl Surroundings {
     }
 
     pub fn effect(self) -> Effect {
-        let choices = [self.flags, self.pragma, self.attribute.map(|it| it.1)];
+        let choices = [self.flags, self.pragma, self.attribute.map(|attribute| attribute.1)];
         choices.into_iter().flatten().map(|(_, effect)| effect).max().unwrap_or(Effect::None)
     }
 

@@ -58,7 +58,7 @@ impl Setup {
         let checks = self
             .sanitizer
             .iter()
-            .flat_map(|it| [format!("-fsanitize={it}"), "-fno-sanitize-recover=all".into()]);
+            .flat_map(|name| [format!("-fsanitize={name}"), "-fno-sanitize-recover=all".into()]);
         let flags = self.surroundings.into_iter().flat_map(Surroundings::flags).map(String::from);
         words.into_iter().chain(checks).chain(flags).collect()
     }
@@ -113,8 +113,9 @@ impl Bench {
     fn harness(&self, compiler: &str, sanitizer: Option<&str>) -> String {
         let mut objects = self.objects.lock().unwrap();
         let object = self.folder.path(&format!("harness{}.o", objects.len())).display().to_string();
-        let command =
-            [compiler.into(), "-O2".into()].into_iter().chain(sanitizer.map(|it| format!("-fsanitize={it}")));
+        let command = [compiler.into(), "-O2".into()]
+            .into_iter()
+            .chain(sanitizer.map(|name| format!("-fsanitize={name}")));
         let build = |command: &Vec<String>| {
             let source = in_project("tests/generated/harness.c");
             run(&self.folder, command, &["-c", source.to_str().unwrap(), "-o", &object])
@@ -181,7 +182,7 @@ fn optimized(
     let launcher =
         ["timeout", "120", LOOPWRIGHT, "--dump", "plan", "--target", setup.target].map(String::from);
     let plans = build(folder, &[&launcher[..], &setup.command()].concat(), harness)
-        .map_err(|it| ("the build", it))?;
+        .map_err(|message| ("the build", message))?;
     // The launcher survives its own failures, with a warning.
     if plans.contains("loopwright:") {
         return Err(("the build", plans));

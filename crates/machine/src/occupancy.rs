@@ -14,9 +14,9 @@ pub struct Limits {
     pub block_threads: u64,
     pub thread_registers: u64,
     /// A warp gets its registers in multiples of this.
-    pub register_unit: u64,
+    register_unit: u64,
     /// And a block its shared bytes.
-    pub shared_unit: u64,
+    shared_unit: u64,
 }
 
 /// What one block needs.
@@ -84,7 +84,7 @@ impl Limits {
             (self.shared_bytes.checked_div(shared_bytes).unwrap_or(u64::MAX), Resource::SharedMemory),
         ];
         let (blocks, limit) =
-            room.into_iter().fold(room[0], |least, it| if it.0 < least.0 { it } else { least });
+            room.into_iter().fold(room[0], |least, next| if next.0 < least.0 { next } else { least });
         Occupancy {
             blocks,
             warps: blocks * warps,
@@ -123,8 +123,8 @@ mod tests {
     #[test]
     fn each_limit_can_bind() {
         let fit = |threads, registers, shared_bytes| {
-            let it = Limits::FERMI.occupancy(Demand { threads, registers, shared_bytes });
-            (it.blocks, it.warps, it.limit)
+            let occupancy = Limits::FERMI.occupancy(Demand { threads, registers, shared_bytes });
+            (occupancy.blocks, occupancy.warps, occupancy.limit)
         };
         assert_eq!(fit(512, 20, 0), (3, 48, Resource::Warps));
         assert_eq!(fit(64, 20, 0), (8, 16, Resource::Blocks));

@@ -76,7 +76,7 @@ pub struct Limit<'a> {
 
 impl Roofs {
     pub fn stated(name: &str, [double, float]: [f64; 2], bandwidth: f64) -> Self {
-        let [double, float] = [double, float].map(|it| Peak { scalar: None, simd: Rate::whole(it) });
+        let [double, float] = [double, float].map(|gflops| Peak { scalar: None, simd: Rate::whole(gflops) });
         Self {
             name: name.into(),
             threads: None,
@@ -88,7 +88,7 @@ impl Roofs {
     }
 
     pub fn on_one_thread(mut self) -> Self {
-        let caches = self.caches.iter_mut().map(|it| &mut it.bandwidth);
+        let caches = self.caches.iter_mut().map(|cache| &mut cache.bandwidth);
         for rate in caches.chain([&mut self.double.simd, &mut self.float.simd, &mut self.memory]) {
             rate.all_threads = rate.one_thread.unwrap_or(rate.all_threads);
         }
@@ -111,13 +111,13 @@ impl Roofs {
 
     /// The nearest cache that can hold its data, and its limit when that does, if this is any higher.
     pub fn warm_limit(&self, counts: &Counts) -> Option<(&Cache, Limit<'_>)> {
-        let cache = self.caches.iter().find(|it| counts.footprint <= it.bytes.into())?;
+        let cache = self.caches.iter().find(|cache| counts.footprint <= cache.bytes.into())?;
         let limit = self.under(&cache.name, cache.bandwidth, counts)?;
         (limit.gflops > self.limit(counts)?.gflops).then_some((cache, limit))
     }
 
     fn under<'a>(&self, level: &'a str, bandwidth: Rate, counts: &Counts) -> Option<Limit<'a>> {
-        let flops = counts.flops.most.filter(|&it| it > 0)?;
+        let flops = counts.flops.most.filter(|&flops| flops > 0)?;
         let fed = bandwidth.all_threads * flops as f64 / counts.bytes.least as f64;
         let peak = self.peak(counts.is_single).simd.all_threads;
         Some(if fed < peak {
@@ -137,7 +137,7 @@ impl Rate {
 impl Counts {
     /// FLOPs a byte, if both are exact and there are bytes.
     pub fn intensity(&self) -> Option<f64> {
-        Some(self.flops.exact()? as f64 / self.bytes.exact().filter(|&it| it > 0)? as f64)
+        Some(self.flops.exact()? as f64 / self.bytes.exact().filter(|&bytes| bytes > 0)? as f64)
     }
 }
 

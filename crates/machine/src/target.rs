@@ -81,10 +81,11 @@ impl FromStr for Block {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let sizes: Option<Vec<u16>> = text.split(['x', 'X']).map(|it| it.trim().parse().ok()).collect();
-        let sizes =
-            sizes.filter(|it| it.len() <= 3).ok_or("expected a number of threads, or a shape like `32x8`")?;
-        let block = Self(std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&it| it.into())));
+        let sizes: Option<Vec<u16>> = text.split(['x', 'X']).map(|size| size.trim().parse().ok()).collect();
+        let sizes = sizes
+            .filter(|sizes| sizes.len() <= 3)
+            .ok_or("expected a number of threads, or a shape like `32x8`")?;
+        let block = Self(std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| size.into())));
         let fits = (1..=Self::MOST_THREADS).contains(&block.threads()) && block.0[2] <= Self::DEEPEST;
         fits.then_some(block).ok_or("a block has 1 to 1024 threads, and at most 64 along its third axis")
     }

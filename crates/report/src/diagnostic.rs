@@ -79,8 +79,8 @@ impl Diagnostic {
             Severity::Note => Level::NOTE,
         };
         let level = self.heading.iter().fold(level, |level, heading| level.with_name(heading.as_str()));
-        let files =
-            self.labels.iter().map(|(span, _)| span.source()).unique_by(|it| (it.name(), it.first_line));
+        let sources = self.labels.iter().map(|(span, _)| span.source());
+        let files = sources.unique_by(|source| (source.name(), source.first_line));
         let notes = self.notes.iter().map(|(heading, text)| Level::NOTE.with_name(*heading).message(text));
         let group = Group::with_title(level.primary_title(&self.message))
             .elements(files.map(|file| self.snippet(file)))

@@ -42,17 +42,17 @@ pub struct Gain {
 
 impl Timing {
     pub fn ran_fast(&self) -> bool {
-        self.guard.iter().any(|it| it == "fast")
+        self.guard.iter().any(|verdict| verdict == "fast")
     }
 
     /// None where both programs ran the same loop, and only chance sets their times apart.
     pub fn speedup(&self) -> Option<f64> {
-        Some(self.seconds[0] / self.seconds[1]).filter(|it| it.is_normal() && self.ran_fast())
+        Some(self.seconds[0] / self.seconds[1]).filter(|ratio| ratio.is_normal() && self.ran_fast())
     }
 
     /// The guard's decisions in words.
     pub fn verdicts(&self) -> impl Iterator<Item = String> {
-        self.guard.iter().map(|it| match it.strip_prefix("original: ") {
+        self.guard.iter().map(|verdict| match verdict.strip_prefix("original: ") {
             Some(why) => format!("the original ran: {why}"),
             None => "the guard held".into(),
         })

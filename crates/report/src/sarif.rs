@@ -13,27 +13,19 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b
 impl Report {
     /// One note for each loop, and one warning for each fault in an OpenMP directive.
     pub fn to_sarif(&self) -> Value {
-        let rules = [
-            rule(Verdict::Parallel, "note", "The loop's iterations do not depend on one another."),
-            rule(
-                Verdict::Reduction,
-                "note",
-                "The loop's iterations only accumulate into the same variables.",
-            ),
-            rule(Verdict::Sequential, "note", "One iteration of the loop needs another to have run first."),
-            rule(Verdict::Unknown, "note", "Something stands in the way of the loop's analysis."),
-            rule(Rule::CarriedDependence, "warning", "An OpenMP loop carries a dependence."),
-            rule(
-                Rule::SharedVariable,
-                "warning",
-                "An OpenMP loop shares a variable that its iterations assign.",
-            ),
-            rule(
-                Rule::WrongClause,
-                "warning",
-                "An OpenMP clause does not fit what the loop does with the variable.",
-            ),
+        let verdicts = [
+            (Verdict::Parallel, "The loop's iterations do not depend on one another."),
+            (Verdict::Reduction, "The loop's iterations only accumulate into the same variables."),
+            (Verdict::Sequential, "One iteration of the loop needs another to have run first."),
+            (Verdict::Unknown, "Something stands in the way of the loop's analysis."),
         ];
+        let faults = [
+            (Rule::CarriedDependence, "An OpenMP loop carries a dependence."),
+            (Rule::SharedVariable, "An OpenMP loop shares a variable that its iterations assign."),
+            (Rule::WrongClause, "An OpenMP clause does not fit what the loop does with the variable."),
+        ];
+        let notes = verdicts.map(|(id, text)| rule(id, "note", text));
+        let rules = [&notes[..], &faults.map(|(id, text)| rule(id, "warning", text))].concat();
         json!({
             "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
             "version": "2.1.0",
@@ -67,24 +59,22 @@ fn results(report: &LoopReport) -> Vec<Value> {
         })
     };
     let verdict = format!("{} is {}: {}", report.title(), report.verdict, report.reason);
-    let mut note = result(
-        json!(report.verdict),
-        "note",
-        [&verdict].into_iter().chain(&report.advice).collect(),
-        &report.evidence,
-    );
+    let sentences = [&verdict].into_iter().chain(&report.advice).collect();
+    let mut note = result(json!(report.verdict), "note", sentences, &report.evidence);
     note["properties"] =
         json!({ "assumes": report.assumes, "private": report.private, "applied": report.applied });
-    let warnings = report.warnings.iter().map(|it| {
-        result(json!(it.rule), "warning", [&it.message].into_iter().chain(&it.help).collect(), &it.evidence)
+    let warnings = report.warnings.iter().map(|warning| {
+        let sentences = [&warning.message].into_iter().chain(&warning.help).collect();
+        result(json!(warning.rule), "warning", sentences, &warning.evidence)
     });
     [note].into_iter().chain(warnings).collect()
 }
 
 fn location(span: &Span) -> Value {
     let (source, start, end) = (span.source(), span.start(), span.end());
-    let column =
-        |offset: usize| source.text()[..offset].chars().rev().take_while(|&it| it != '\n').count() + 1;
+    let column = |offset: usize| {
+        source.text()[..offset].chars().rev().take_while(|&letter| letter != '\n').count() + 1
+    };
     let scheme = if source.name().starts_with('/') { "file://" } else { "" };
     json!({
         "artifactLocation": { "uri": format!("{scheme}{}", utf8_percent_encode(source.name(), RESERVED)) },

@@ -34,7 +34,8 @@ impl Source {
     #[doc(hidden)]
     pub fn excerpt(name: impl Into<String>, first_line: u32, bytes: &[u8]) -> Arc<Self> {
         let chunks = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes).utf8_chunks();
-        let text: String = chunks.map(|it| it.valid().to_owned() + &"?".repeat(it.invalid().len())).collect();
+        let text: String =
+            chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect();
         let breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
         Arc::new(Self {
             name: name.into(),

@@ -48,13 +48,11 @@ impl Steering {
     /// A line for the nest as written and one for each step, with the distances in a column.
     #[doc(hidden)]
     pub fn table(&self) -> String {
-        let first = self.steps.first().map(|it| ("as written", Distance::show_all(&it.before)));
-        let rows = first
-            .into_iter()
-            .chain(self.steps.iter().map(|it| (it.step.as_str(), it.outcome())))
-            .collect_vec();
+        let first = self.steps.first().map(|step| ("as written", Distance::show_all(&step.before)));
+        let later = self.steps.iter().map(|stage| (stage.step.as_str(), stage.outcome()));
+        let rows = first.into_iter().chain(later).collect_vec();
         let width =
-            rows.iter().map(|(step, _)| step.chars().count()).filter(|&it| it <= 40).max().unwrap_or(0);
+            rows.iter().map(|(step, _)| step.chars().count()).filter(|&width| width <= 40).max().unwrap_or(0);
         rows.iter().map(|(step, distances)| format!("{step:width$}  {distances}")).join("\n")
     }
 }
@@ -62,9 +60,9 @@ impl Steering {
 impl Stage {
     /// The steps that add storage change no distance, so they say which dependences they remove.
     fn outcome(&self) -> String {
-        let link = |it: &Distance| format!("{} {} -> {}", it.kind, it.source, it.sink);
+        let link = |edge: &Distance| format!("{} {} -> {}", edge.kind, edge.source, edge.sink);
         let left = self.after.iter().map(link).collect_vec();
-        let removed = self.before.iter().map(link).filter(|it| !left.contains(it)).unique().join(", ");
+        let removed = self.before.iter().map(link).filter(|edge| !left.contains(edge)).unique().join(", ");
         match ["rename", "expand"].iter().any(|name| self.step.starts_with(name)) && !removed.is_empty() {
             true => format!("{}, without {removed}", Distance::show_all(&self.after)),
             false => Distance::show_all(&self.after),
@@ -76,12 +74,13 @@ impl Distance {
     /// `{(1, 0), (0, 1)} in (i, j)`, for each set of loops.
     fn show_all(distances: &[Self]) -> String {
         let within = |loops: &Vec<String>| {
-            let mut own = distances.iter().filter(|it| it.loops == *loops).map(Self::to_string).unique();
+            let mut own =
+                distances.iter().filter(|distance| distance.loops == *loops).map(Self::to_string).unique();
             format!("{{{}}} in ({})", own.join(", "), loops.join(", "))
         };
         match distances {
             [] => "no dependence within a loop".into(),
-            _ => distances.iter().map(|it| &it.loops).unique().map(within).join("; "),
+            _ => distances.iter().map(|distance| &distance.loops).unique().map(within).join("; "),
         }
     }
 }
@@ -90,10 +89,7 @@ impl Distance {
 impl fmt::Display for Distance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = self.distance.iter().zip(&self.direction);
-        write!(
-            f,
-            "({})",
-            parts.map(|(gap, direction)| gap.map_or(direction.to_string(), |it| it.to_string())).join(", ")
-        )
+        let mut parts = parts.map(|(distance, sign)| distance.map_or(sign.to_string(), |by| by.to_string()));
+        write!(f, "({})", parts.join(", "))
     }
 }

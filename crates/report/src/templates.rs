@@ -28,7 +28,7 @@ const TEMPLATES: &[(&str, &str)] = &templates![
 ];
 
 pub fn render(name: &str, context: impl Serialize) -> Result<String> {
-    let filled = environment().and_then(|it| it.get_template(name)?.render(Serde(context)));
+    let filled = environment().and_then(|environment| environment.get_template(name)?.render(Serde(context)));
     filled.map(|text| text + "\n").map_err(|error| Error::Internal(format!("{error:#}")))
 }
 

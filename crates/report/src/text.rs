@@ -25,10 +25,12 @@ impl Report {
         let mut diagnostics = Vec::new();
         for loops in self.nests().flat_map(|nest| nest.chunks(if style.detail { 1 } else { nest.len() })) {
             diagnostics.push(if style.detail { loops[0].detail() } else { summary(loops) });
-            diagnostics
-                .extend(loops.iter().flat_map(|it| it.warnings.iter().map(|warning| warning.diagnostic(it))));
+            for report in loops {
+                diagnostics.extend(report.warnings.iter().map(|warning| warning.diagnostic(report)));
+            }
         }
-        diagnostics.iter().map(|it| it.render(style.colour) + "\n\n").join("") + &self.totals() + "\n"
+        let rendered = diagnostics.iter().map(|diagnostic| diagnostic.render(style.colour));
+        rendered.chain([self.totals()]).join("\n\n") + "\n"
     }
 
     /// Each loop with those inside it.
@@ -36,8 +38,8 @@ impl Report {
         let mut rest = &self.loops[..];
         std::iter::from_fn(move || {
             let (outer, later) = rest.split_first()?;
-            let is_inside = |it: &&LoopReport| {
-                it.depth > outer.depth && it.file == outer.file && it.place.line <= outer.last_line
+            let is_inside = |inner: &&LoopReport| {
+                inner.depth > outer.depth && inner.file == outer.file && inner.place.line <= outer.last_line
             };
             let nest;
             (nest, rest) = rest.split_at(1 + later.iter().take_while(is_inside).count());
@@ -50,96 +52,89 @@ impl Report {
         if self.loops.is_empty() {
             return "no loops".into();
         }
-        let counts = VERDICTS
-            .iter()
-            .map(|&verdict| (self.loops.iter().filter(|it| it.verdict == verdict).count(), verdict));
-        let verdicts = counts
-            .filter(|&(count, _)| count > 0)
-            .map(|(count, verdict)| format!("{count} {verdict}"))
-            .join(", ");
-        let optimized = self.loops.iter().filter(|it| !it.applied.is_empty()).count();
-        let warnings = Some(self.warnings())
-            .filter(|&count| count > 0)
-            .map(|count| format!("; {}", counted(count, "warning")));
-        format!(
-            "{}: {verdicts}; {} optimized{}",
-            counted(self.loops.len(), "loop"),
-            counted(optimized, "nest"),
-            warnings.unwrap_or_default()
-        )
+        let count = |verdict| self.loops.iter().filter(|report| report.verdict == verdict).count();
+        let present = VERDICTS.into_iter().filter(|&verdict| count(verdict) > 0);
+        let verdicts = present.map(|verdict| format!("{} {verdict}", count(verdict))).join(", ");
+        let optimized = self.loops.iter().filter(|report| !report.applied.is_empty()).count();
+        let warnings = match self.warnings() {
+            0 => String::new(),
+            count => format!("; {}", counted(count, "warning")),
+        };
+        let (loops, nests) = (counted(self.loops.len(), "loop"), counted(optimized, "nest"));
+        format!("{loops}: {verdicts}; {nests} optimized{warnings}")
     }
 
     /// How many there are in all.
     pub fn warnings(&self) -> usize {
-        self.loops.iter().map(|it| it.warnings.len()).sum()
+        self.loops.iter().map(|report| report.warnings.len()).sum()
     }
 }
 
 /// The outermost loop's diagnostic, with a label on each loop inside.
 fn summary(loops: &[LoopReport]) -> Diagnostic {
     let mut diagnostic = loops[0].headline();
-    for (before, it) in loops.iter().tuple_windows() {
-        let text = match it.verdict {
-            Verdict::Parallel if it.private.is_empty() => it.verdict.to_string(),
-            Verdict::Parallel => format!("{}, with its own {}", it.verdict, list(&it.private, "and")),
-            _ if it.reason == before.reason => format!("{}, for the same reason", it.verdict),
-            _ => format!("{}: {}", it.verdict, it.reason),
+    for (before, report) in loops.iter().tuple_windows() {
+        let text = match report.verdict {
+            Verdict::Parallel if report.private.is_empty() => report.verdict.to_string(),
+            Verdict::Parallel => format!("{}, with its own {}", report.verdict, list(&report.private, "and")),
+            _ if report.reason == before.reason => format!("{}, for the same reason", report.verdict),
+            _ => format!("{}: {}", report.verdict, report.reason),
         };
-        diagnostic = diagnostic.label(it.header.first_line(), text);
+        diagnostic = diagnostic.label(report.header.first_line(), text);
     }
     // The places of several reasons could not be told apart.
-    if let Ok(shown) = loops
-        .iter()
-        .filter(|it| !it.evidence.is_empty())
-        .dedup_by(|a, b| a.evidence == b.evidence)
-        .exactly_one()
-    {
+    let with_evidence = loops.iter().filter(|report| !report.evidence.is_empty());
+    if let Ok(shown) = with_evidence.dedup_by(|a, b| a.evidence == b.evidence).exactly_one() {
         diagnostic.labels.extend(shown.labels());
     }
-    let facts = loops.iter().flat_map(|it| highlights(it, loops).map(move |fact| (it, fact)));
-    for (it, (heading, text)) in facts.unique_by(|(_, fact)| fact.clone()) {
+    let facts = loops.iter().flat_map(|report| highlights(report, loops).map(move |fact| (report, fact)));
+    for (report, (heading, text)) in facts.unique_by(|(_, fact)| fact.clone()) {
         // The rows of a table must begin in one column.
-        let gap = if text.contains('\n') { '\n' } else { ' ' };
-        let text =
-            if it.depth == loops[0].depth { text } else { format!("line {}:{gap}{text}", it.place.line) };
+        let separator = if text.contains('\n') { '\n' } else { ' ' };
+        let text = if report.depth == loops[0].depth {
+            text
+        } else {
+            format!("line {}:{separator}{text}", report.place.line)
+        };
         diagnostic = if heading == "help" { diagnostic.help(text) } else { diagnostic.fact(heading, text) };
     }
     diagnostic
 }
 
 /// What is worth a line in the summary of a loop's nest, under its heading.
-fn highlights(it: &LoopReport, nest: &[LoopReport]) -> impl Iterator<Item = (&'static str, String)> {
-    let is_first = it.depth == nest[0].depth;
+fn highlights(report: &LoopReport, nest: &[LoopReport]) -> impl Iterator<Item = (&'static str, String)> {
+    let is_first = report.depth == nest[0].depth;
     let shown_if = |wanted: bool, heading, texts: &[String], separator| {
         (heading, if wanted { texts.join(separator) } else { String::new() })
     };
     // The assumptions of the outermost loop that was analysed include those of the others.
-    let speaks_for_free =
-        (is_first || it.nest == it.place) && nest.iter().any(|own| own.nest == it.nest && own.is_free());
+    let speaks_for_parallel = (is_first || report.nest == report.place)
+        && nest.iter().any(|own| own.nest == report.nest && own.is_parallel());
     let premises = [
-        shown_if(is_first && it.is_free(), "private", &it.private, ", "),
-        shown_if(speaks_for_free, "assumes", &it.assumes, "; "),
+        shown_if(is_first && report.is_parallel(), "private", &report.private, ", "),
+        shown_if(speaks_for_parallel, "assumes", &report.assumes, "; "),
     ];
+    let is_unchanged = nest.iter().all(|other| other.applied.is_empty());
     let plan = [
         // Where data decides, the steps rest on a test that is worth knowing of.
-        shown_if(it.verdict == Verdict::Unknown, "guard", &it.guard, "; "),
+        shown_if(report.verdict == Verdict::Unknown, "guard", &report.guard, "; "),
         // Why a loop with a dependence was declined is plain from its verdict.
-        shown_if(it.is_free() && nest.iter().all(|it| it.applied.is_empty()), "declined", &it.declined, "\n"),
+        shown_if(report.is_parallel() && is_unchanged, "declined", &report.declined, "\n"),
     ];
-    let advice = it.advice.iter().map(|text| ("help", text.clone()));
-    itertools::chain!(premises, it.outcome(), plan, advice).filter(|(_, text)| !text.is_empty())
+    let advice = report.advice.iter().map(|text| ("help", text.clone()));
+    itertools::chain!(premises, report.outcome(), plan, advice).filter(|(_, text)| !text.is_empty())
 }
 
 impl LoopReport {
     /// The verdict, with the reason under the loop's header.
     pub(super) fn headline(&self) -> Diagnostic {
-        let severity = if self.is_free() { Severity::Note } else { Severity::Remark };
+        let severity = if self.is_parallel() { Severity::Note } else { Severity::Remark };
         let diagnostic =
             Diagnostic { heading: Some(self.verdict.to_string()), ..Diagnostic::new(severity, self.title()) };
         diagnostic.label(self.header.first_line(), &self.reason)
     }
 
-    fn is_free(&self) -> bool {
+    fn is_parallel(&self) -> bool {
         matches!(self.verdict, Verdict::Parallel | Verdict::Reduction)
     }
 
@@ -169,7 +164,7 @@ impl LoopReport {
             ("kernels", self.kernels.join("\n")),
             ("not on the device", self.off_device.clone().unwrap_or_default()),
             ("distances", self.steering.iter().map(Steering::table).collect()),
-            ("result", self.steering.iter().flat_map(|it| &it.result).join("\n")),
+            ("result", self.steering.iter().flat_map(|steering| &steering.result).join("\n")),
             ("tuned", self.tuned.clone().unwrap_or_default()),
             ("unchanged", self.unchanged.clone().unwrap_or_default()),
         ]

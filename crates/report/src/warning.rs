@@ -40,13 +40,9 @@ pub enum Rule {
 impl Warning {
     pub(super) fn diagnostic(&self, of: &LoopReport) -> Diagnostic {
         let header = (of.header.first_line(), "its iterations may run at the same time".into());
+        let labels = self.evidence.iter().map(|(span, text)| (span.first_line(), text.clone()));
         Diagnostic {
-            labels: self
-                .evidence
-                .iter()
-                .map(|(span, text)| (span.first_line(), text.clone()))
-                .chain([header])
-                .collect(),
+            labels: labels.chain([header]).collect(),
             help: Vec::from_iter(self.help.clone()),
             ..Diagnostic::new(Severity::Warning, &self.message)
         }

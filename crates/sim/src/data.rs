@@ -55,6 +55,6 @@ pub fn seeded_number(key: u64, index: u64) -> u64 {
 
 pub fn scramble(value: u64) -> u64 {
     (0..3)
-        .fold(value.wrapping_add(1), |it, _| (it ^ it >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+        .fold(value.wrapping_add(1), |bits, _| (bits ^ bits >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15))
         .rotate_left(32)
 }

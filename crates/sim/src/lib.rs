@@ -1,5 +1,7 @@
 //! The simulated machines: VMIPS, a vector processor, and Fermi, a GPU.
 
+#[macro_use]
+mod names;
 mod data;
 pub mod fermi;
 mod roofs;

@@ -28,7 +28,7 @@ pub trait Configurable: Default + 'static {
             start += line.len();
             match content.split_once('=') {
                 Some((name, value)) => {
-                    self.set(name.trim(), value.trim()).map_err(|it| Fault::new(bytes, it))?
+                    self.set(name.trim(), value.trim()).map_err(|message| Fault::new(bytes, message))?
                 }
                 None if content.is_empty() => {}
                 None => return Err(Fault::new(bytes, "expected `NAME = VALUE`")),
@@ -39,7 +39,8 @@ pub trait Configurable: Default + 'static {
 }
 
 pub(super) fn whole(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    let value = parse_integer(text).and_then(|it| it.try_into().ok()).filter(|it| range.contains(it));
+    let value =
+        parse_integer(text).and_then(|value| value.try_into().ok()).filter(|value| range.contains(value));
     value.ok_or_else(|| format!("a whole number from {} to {}", range.start(), range.end()))
 }
 
@@ -48,7 +49,8 @@ pub(super) fn count(text: &str, most: u64) -> Result<usize, String> {
 }
 
 pub(super) fn positive(text: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|it| (0.01..=1e5).contains(it)).ok_or("a number from 0.01 to 100000".into())
+    let value = text.parse().ok().filter(|value| (0.01..=1e5).contains(value));
+    value.ok_or("a number from 0.01 to 100000".into())
 }
 
 pub(super) fn switch(text: &str) -> Result<bool, String> {

@@ -43,6 +43,6 @@ pub(super) fn parse_integer(text: &str) -> Option<i64> {
 /// The bits of a whole number that fits so many, with a sign or without.
 pub(super) fn parse_bits(text: &str, bits: u32) -> Result<u64, String> {
     let fits = |value: &i64| (-1 << (bits - 1)..1 << bits).contains(&i128::from(*value));
-    let value = parse_integer(text).filter(fits).map(|it| it as u64);
+    let value = parse_integer(text).filter(fits).map(|value| value as u64);
     value.ok_or_else(|| format!("`{text}` is not a whole number of {bits} bits"))
 }

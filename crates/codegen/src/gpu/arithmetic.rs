@@ -26,7 +26,8 @@ pub fn require_supported(program: &Program, settings: &Settings) -> Result<(), R
                 ExprKind::Call(MathFunction { name, .. }, _) if MISSING.contains(&name) => {
                     return Err(Reason::NotOnDevices(name).at(assign.at));
                 }
-                ExprKind::Call(it, _) if EXACT.contains(&it.name) || SPELLED_OUT.contains(&it.name) => {}
+                ExprKind::Call(function, _)
+                    if EXACT.contains(&function.name) || SPELLED_OUT.contains(&function.name) => {}
                 ExprKind::Call(MathFunction { name, .. }, _) if !settings.has_library => {
                     return Err(Reason::NoDeviceLibrary(name).at(assign.at));
                 }
@@ -51,12 +52,8 @@ pub fn for_device(value: &Expr, wraps: bool) -> Expr {
             ExprKind::Unary(UnaryOp::Not, operand) => **operand = truth((**operand).clone()),
             ExprKind::Binary(op, sides) if op.is_logical() => **sides = sides.clone().map(truth),
             ExprKind::Unary(UnaryOp::Negate, operand) if may_wrap => {
-                *part = Expr::binary(
-                    BinaryOp::Subtract,
-                    Expr::integer(0, unsigned),
-                    operand.clone().cast(unsigned),
-                )
-                .cast(ty);
+                let operand = operand.clone().cast(unsigned);
+                *part = Expr::binary(BinaryOp::Subtract, Expr::integer(0, unsigned), operand).cast(ty);
             }
             ExprKind::Binary(
                 op @ (BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply | BinaryOp::ShiftLeft),

@@ -2,7 +2,7 @@
 
 use ir::{Access, Assign, Expr, ExprKind, Type, UnaryOp};
 use itertools::Itertools;
-use opt::lower::Code;
+use opt::lower::{Code, Loop};
 
 use super::arithmetic::{fault, for_device, truth};
 use super::kernel::{For, Op};
@@ -14,27 +14,20 @@ impl Mapper<'_> {
         for code in block {
             let body = self.ops(code.body());
             match code {
-                Code::Loop(it) => {
-                    let [first, last] = match &it.window {
+                &Code::Loop(Loop { counter, ref range, ref window, .. }) => {
+                    let [first, last] = match window {
                         Some(ends) => ends.each_ref().map(|end| self.value(&end.clone().cast(Type::LONG))),
-                        None => [&it.range.first, &it.range.last].map(Expr::index),
+                        None => [&range.first, &range.last].map(Expr::index),
                     };
-                    let step = it.range.step.into();
-                    ops.push(Op::For(Box::new(For {
-                        counter: it.counter,
-                        first,
-                        last,
-                        step,
-                        unrolled: false,
-                        body,
-                    })));
+                    let step = range.step.into();
+                    ops.push(Op::For(Box::new(For { counter, first, last, step, unrolled: false, body })));
                 }
                 Code::If(condition, _) => ops.extend(Op::when(condition.clone(), body)),
                 Code::When(test, _) => self.branch(test, body, &mut ops),
                 Code::Let(values, _) => {
                     let values = values
                         .iter()
-                        .map(|(var, it)| Op::Let(*var, self.value(&it.clone().cast(Type::LONG))));
+                        .map(|(var, value)| Op::Let(*var, self.value(&value.clone().cast(Type::LONG))));
                     ops.extend(values.chain(body));
                 }
                 Code::Scope { .. } => ops.extend(body),
@@ -50,11 +43,11 @@ impl Mapper<'_> {
         ops
     }
 
-    /// Threads can branch, so this undoes what normalization did to an `if`.
+    /// Threads can branch, so this undoes if-conversion: `a[i] = c ? x : y` becomes two stores under an `if`.
     fn assignment(&self, target: &Access, value: &Expr) -> Vec<Op> {
         let inputs = target.subscripts.iter().chain([value]);
-        let mut ops = inputs.flat_map(|it| self.note_fault(it)).collect_vec();
-        let subscripts = target.subscripts.iter().map(|it| self.value(it)).collect();
+        let mut ops = inputs.flat_map(|input| self.note_fault(input)).collect_vec();
+        let subscripts = target.subscripts.iter().map(|subscript| self.value(subscript)).collect();
         let target = self.flattened(&Access { subscripts, ..target.clone() });
         let store = |value: &Expr| Op::Store(target.clone(), value.clone());
         let value = self.value(value);
@@ -67,12 +60,12 @@ impl Mapper<'_> {
         ops
     }
 
-    /// Joins the branch before it, if that has the same test and leaves its outcome alone.
+    /// Merges with the branch before it, if that has the same test and stores nothing that the test reads.
     fn branch(&self, test: &Expr, body: Vec<Op>, ops: &mut Vec<Op>) {
         ops.extend(self.note_fault(test));
         let test = truth(self.value(test));
         if let Some(Op::If(earlier, then, otherwise)) = ops.last_mut() {
-            let disturbs = |op: &Op| matches!(op, Op::Store(target, _) if test.loads().any(|it| it.array == target.array));
+            let disturbs = |op: &Op| matches!(op, Op::Store(target, _) if test.loads().any(|load| load.array == target.array));
             if !Op::walk(then).chain(Op::walk(otherwise)).any(disturbs) {
                 match &test.kind {
                     _ if test == *earlier => return then.extend(body),
@@ -95,23 +88,21 @@ impl Mapper<'_> {
         value
     }
 
-    /// Gives a variable to each element of memory that a whole loop updates.
-    pub fn keep_in_registers(&mut self, block: Vec<Code>) -> Vec<Code> {
-        let mut kept = Vec::new();
+    /// Register promotion: an element that a whole loop updates is loaded before it and stored after it.
+    pub fn promote_to_registers(&mut self, block: Vec<Code>) -> Vec<Code> {
+        let mut promoted = Vec::new();
         for mut code in block {
             let (mut before, mut after) = (Vec::new(), Vec::new());
-            if let Code::Loop(it) = &mut code
-                && it.window.is_none()
+            if let Code::Loop(for_loop) = &mut code
+                && for_loop.window.is_none()
             {
-                let is_entered = it.touches_promoted(&it.range);
-                for access in std::mem::take(&mut it.promoted.accesses) {
-                    let array = self.nest.arrays[access.array].clone();
-                    if !array.is_memory() || !it.stores_to(&access) {
+                let is_entered = for_loop.touches_promoted(&for_loop.range);
+                for access in std::mem::take(&mut for_loop.promoted.accesses) {
+                    if !self.nest.arrays[access.array].is_memory() || !for_loop.stores_to(&access) {
                         continue;
                     }
-                    let own =
-                        Access::scalar(self.add_local(array.name, array.element, false, None), access.at);
-                    it.body.iter_mut().for_each(|code| code.redirect(&access, &own));
+                    let own = Access::scalar(self.add_local(access.array, "", false, None), access.at);
+                    for_loop.body.iter_mut().for_each(|code| code.redirect(&access, &own));
                     let copy = |to: &Access, from: &Access| {
                         let assign = Assign::new(to.clone(), self.nest.load(from.clone()));
                         Code::If(is_entered.clone(), vec![Code::Assign(assign, vec![])])
@@ -121,10 +112,10 @@ impl Mapper<'_> {
                 }
             }
             if let Some(body) = code.body_mut() {
-                *body = self.keep_in_registers(std::mem::take(body));
+                *body = self.promote_to_registers(std::mem::take(body));
             }
-            kept.extend(before.into_iter().chain([code]).chain(after));
+            promoted.extend(before.into_iter().chain([code]).chain(after));
         }
-        kept
+        promoted
     }
 }

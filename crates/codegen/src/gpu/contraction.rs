@@ -1,8 +1,13 @@
-//! Contractions: all threads go through the same inner loop, and share its operands by rows and by columns.
+//! Shared-memory and register tiling of a contraction, with double buffering.
 //!
-//! A block takes a tile of the result, and each thread a few rows and columns of that in registers. The operands
-//! pass through shared memory a slice at a time, and the next slice is fetched while this one is used. The inner
-//! loop keeps its order. On a grid of one loop, the same slices let threads that each walk a row read together.
+//! ```text
+//! each thread (i, j):                 each block, for a slice of k:
+//!   for k:                      =>      copy the slices of a and b to shared memory; barrier
+//!     c[i][j] += a[i][k]*b[k][j]        each thread, for k in the slice: update its few c in registers
+//! ```
+//!
+//! The next slice is fetched while this one is used, and the loop over `k` keeps its order. On a grid of one loop,
+//! the same slices coalesce the reads of threads that each walk a row.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +19,7 @@ use opt::polyhedra::Range;
 use super::arithmetic::fault;
 use super::grid::Grid;
 use super::kernel::Op;
-use super::mapper::{Draft, Mapper, element, placed};
+use super::mapper::{KernelCode, Mapper, element, placed};
 use super::stencil::SHARED_BYTES;
 
 /// One instruction loads so much from shared memory.
@@ -69,34 +74,34 @@ struct Tiling {
 }
 
 impl Mapper<'_> {
-    pub fn contraction(&mut self, grid: &Grid) -> Option<Draft> {
+    pub fn contraction(&mut self, grid: &Grid) -> Option<KernelCode> {
         let axes = grid.loops.len().min(2);
         let (level, counters) =
             (grid.loops.len() - axes, (0..axes).map(|axis| grid.along(axis).counter).collect_vec());
         let mut point = Point { conditions: grid.conditions[level + 1..].to_vec(), ..Point::default() };
         point.take(&grid.body, &counters, true)?;
         let (counter, range, mut inner) = point.inner.take()?;
-        let ranges =
-            (0..axes).map(|axis| grid.hull(grid.loops.len() - 1 - axis, level).filter(|it| it.step == 1));
-        let ranges = ranges.collect::<Option<Vec<_>>>().filter(|_| self.can_run_idle(&inner))?;
+        let ranges = (0..axes)
+            .map(|axis| grid.hull(grid.loops.len() - 1 - axis, level).filter(|range| range.step == 1));
+        let ranges = ranges.collect::<Option<Vec<_>>>().filter(|_| self.can_speculate(&inner))?;
         let tiling = self.tiling(grid, &inner, counter, &counters, ranges)?;
         let Tiling { block, sides, .. } = &tiling;
 
         // Each of the thread's variables gets an element for each of its points.
         let slot = sides.iter().rfold(Affine::default(), |slot, side| slot * side.points + side.point);
         let mut clear = Vec::new();
-        for local in self.locals.iter_mut().filter(|it| it.length.is_none()) {
+        for local in self.locals.iter_mut().filter(|local| local.length.is_none()) {
             let (scalar, cell) =
                 (Access::scalar(local.array, Default::default()), element(local.array, &slot));
-            local.length = Some(sides.iter().map(|it| it.points).product());
+            local.length = Some(sides.iter().map(|side| side.points).product());
             point.before.iter_mut().chain(&mut point.after).for_each(|code| code.redirect(&scalar, &cell));
             inner.iter_mut().for_each(|assign| assign.redirect(&scalar, &cell));
             clear.push(Op::Store(cell, Expr::number(0, self.nest.arrays[local.array].element)));
         }
-        let is_real = (0..axes).map(|axis| grid.along(axis)).map(|it| it.range.contains(&it.counter.into()));
-        let is_real = Condition::all(is_real.chain(point.conditions));
+        let in_bounds = (0..axes).map(|axis| grid.along(axis).range.contains(&counters[axis].into()));
+        let in_bounds = Condition::all(in_bounds.chain(point.conditions));
         let [before, after] =
-            [&point.before, &point.after].map(|code| Op::when(is_real.clone(), self.ops(code)));
+            [&point.before, &point.after].map(|code| Op::when(in_bounds.clone(), self.ops(code)));
         let body = [
             tiling.at_points([clear, before].concat()),
             self.slices(&tiling, &range, &inner),
@@ -107,9 +112,9 @@ impl Mapper<'_> {
             vec![self.over_blocks(side.corner, &side.range, axis, side.length, body)]
         };
         let tiles = sides.iter().enumerate().fold(body.concat(), over);
-        let lengths = [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |it| it.length));
-        let size = sides.iter().rev().map(|it| it.length).join(" by ");
-        Some(Draft {
+        let lengths = [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |side| side.length));
+        let size = sides.iter().rev().map(|side| side.length).join(" by ");
+        Some(KernelCode {
             purpose: format!("a contraction over {}, in shared tiles of {size}", self.names(grid)),
             block: *block,
             blocks: grid.all_blocks(lengths),
@@ -119,8 +124,8 @@ impl Mapper<'_> {
     }
 
     /// The points of a tile that lie past the loops' ends go through the inner loop too, on any values.
-    fn can_run_idle(&self, inner: &[Assign]) -> bool {
-        let is_own = |access: &Access| self.locals.iter().any(|it| it.array == access.array);
+    fn can_speculate(&self, inner: &[Assign]) -> bool {
+        let is_own = |access: &Access| self.locals.iter().any(|local| local.array == access.array);
         let is_harmless = |part: &Expr| match &part.kind {
             ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _) => part.ty.is_float(),
             ExprKind::Load(read) => {
@@ -130,9 +135,10 @@ impl Mapper<'_> {
             }
             _ => true,
         };
-        self.locals.iter().all(|it| it.length.is_none())
-            && inner.iter().all(|it| is_own(&it.target) && it.guard.is_none() && fault(&it.value).is_none())
-            && inner.iter().flat_map(|it| it.value.parts()).all(is_harmless)
+        let is_speculable = |Assign { target, guard, value, .. }: &Assign| {
+            is_own(target) && guard.is_none() && fault(value).is_none() && value.parts().all(is_harmless)
+        };
+        self.locals.iter().all(|local| local.length.is_none()) && inner.iter().all(is_speculable)
     }
 
     /// None if tiles would gain nothing.
@@ -144,22 +150,24 @@ impl Mapper<'_> {
         counters: &[VarId],
         ranges: Vec<Range>,
     ) -> Option<Tiling> {
-        let written: BTreeSet<_> = Code::assignments(&grid.body).map(|it| it.target.array).collect();
+        let written: BTreeSet<_> = Code::assignments(&grid.body).map(|assign| assign.target.array).collect();
         let reads = inner
             .iter()
             .flat_map(Assign::loads)
             .unique()
-            .filter(|it| it.mentions(counter) && !written.contains(&it.array));
-        let reads = reads.filter_map(|it| {
-            Some((it, counters.iter().positions(|&own| it.mentions(own)).exactly_one().ok()?))
+            .filter(|read| read.mentions(counter) && !written.contains(&read.array));
+        let reads = reads.filter_map(|read| {
+            Some((read, counters.iter().positions(|&own| read.mentions(own)).exactly_one().ok()?))
         });
         let reads = reads
-            .filter(|(it, _)| counters.len() == 2 || is_along(it, counter) && !is_along(it, counters[0]))
+            .filter(|(read, _)| {
+                counters.len() == 2 || is_along(read, counter) && !is_along(read, counters[0])
+            })
             .collect_vec();
         let bytes =
-            reads.iter().map(|it| i64::from(self.nest.arrays[it.0.array].element.bytes)).collect_vec();
+            reads.iter().map(|pair| i64::from(self.nest.arrays[pair.0.array].element.bytes)).collect_vec();
         let (vector, is_flat) = (VECTOR_BYTES / bytes.iter().max()?.max(&4), counters.len() == 1);
-        let targets = inner.iter().filter(|it| it.loads().contains(&it.target)).count();
+        let targets = inner.iter().filter(|assign| assign.loads().contains(&assign.target)).count();
         let (block, points, deepest) = match is_flat {
             true => ([64, 1, 1], 1, 16),
             false => ([16, 16, 1], if targets > 1 || reads.len() > 2 { vector } else { 2 * vector }, 8),
@@ -171,12 +179,13 @@ impl Mapper<'_> {
             .into_iter()
             .filter(|depth| depth * length >= block[0] * block[1])
             .find(fits)?;
-        if reads.iter().map(|it| it.1).unique().count() < counters.len() {
+        if reads.iter().map(|pair| pair.1).unique().count() < counters.len() {
             return None;
         }
         let side = |(axis, range): (usize, Range)| {
             let name = self.nest.vars[counters[axis]].name.clone();
-            let [corner, point] = ["tile", "point"].map(|it| self.nest.add_counter(format!("{name}_{it}")));
+            let [corner, point] =
+                ["tile", "point"].map(|suffix| self.nest.add_counter(format!("{name}_{suffix}")));
             // A thread's points come in runs that one instruction loads, and its neighbour has the next run.
             let offset = Affine::from(point).floor(run) * (run * (block[axis] - 1))
                 + point
@@ -185,15 +194,10 @@ impl Mapper<'_> {
         };
         let sides = ranges.into_iter().enumerate().map(side).collect();
         let operand = |(read, axis): (&Access, usize)| {
-            let array = self.nest.arrays[read.array].clone();
-            let lengths = [
-                ("slices", 2 * depth * pitch),
-                ("next", depth * length / (block[0] * block[1])),
-                ("own", points),
-            ];
-            let [slices, fetched, own] = lengths.map(|(it, length)| {
-                self.add_local(format!("{}_{it}", array.name), array.element, it == "slices", Some(length))
-            });
+            let mut local = |suffix, shared, length| self.add_local(read.array, suffix, shared, Some(length));
+            let slices = local("_slices", true, 2 * depth * pitch);
+            let fetched = local("_next", false, depth * length / (block[0] * block[1]));
+            let own = local("_own", false, points);
             Operand { read: read.clone(), axis, slices, pitch, fetched, own }
         };
         Some(Tiling { block, sides, operands: reads.into_iter().map(operand).collect(), counter, depth })
@@ -202,30 +206,25 @@ impl Mapper<'_> {
     /// The inner loop for all of a thread's points. One barrier a slice is enough, since there are two buffers.
     fn slices(&mut self, tiling: &Tiling, range: &Range, inner: &[Assign]) -> Vec<Op> {
         let name = self.nest.vars[tiling.counter].name.clone();
-        let [start, step, half, rest] =
-            ["slice", "step", "buffer", "rest"].map(|it| self.nest.add_counter(format!("{name}_{it}")));
+        let [start, step, buffer, rest] = ["slice", "step", "buffer", "rest"]
+            .map(|suffix| self.nest.add_counter(format!("{name}_{suffix}")));
         let (depth, Range { first, last, .. }) = (tiling.depth, range);
         let iteration = [
             vec![Op::define(tiling.counter, Affine::from(start) + step)],
-            self.iteration(tiling, inner, half, step),
+            self.iteration(tiling, inner, buffer, step),
         ]
         .concat();
         let mut each = |from: Affine, to: Affine, checks, steps| {
-            let [fetch, deposit] = self.fetches(tiling, Affine::from(start) + depth, half, checks);
-            let parity = Op::define(half, (Affine::from(start) - first).floor(depth).modulo(2));
-            Op::each(
-                start,
-                from,
-                to,
-                depth.into(),
-                [vec![parity], deposit, vec![Op::Barrier], fetch, vec![steps]].concat(),
-            )
+            let [fetch, deposit] = self.fetches(tiling, Affine::from(start) + depth, buffer, checks);
+            let parity = Op::define(buffer, (Affine::from(start) - first).floor(depth).modulo(2));
+            let body = [vec![parity], deposit, vec![Op::Barrier], fetch, vec![steps]].concat();
+            Op::each(start, from, to, depth.into(), body)
         };
         // While the next slice too is whole and lies within the buffers, nothing has to be tested.
-        let quick =
+        let unchecked =
             each(first.clone(), Affine::from(rest) - 1, false, Op::times(step, depth, iteration.clone()));
         let left = Affine::least([last.clone() - start, (depth - 1).into()]);
-        let careful =
+        let checked =
             each(rest.into(), last.clone(), true, Op::each(step, 0.into(), left, 1.into(), iteration));
         let is_held = tiling.operands.iter().map(|Operand { read, axis, .. }| {
             let Side { counter, corner, length, .. } = tiling.sides[*axis];
@@ -235,12 +234,12 @@ impl Mapper<'_> {
         let is_held = Expr::joined(BinaryOp::And, is_held).expect("there are operands");
         let whole = Affine::greatest([(last.clone() - first + 1).floor(depth) - 1, 0.into()]);
         let boundary = Expr::select(is_held, Expr::index(whole * depth + first), Expr::index(first));
-        let [first_fetch, _] = self.fetches(tiling, first.clone(), half, true);
-        [first_fetch, vec![Op::Let(rest, boundary), quick, careful, Op::Barrier]].concat()
+        let [first_fetch, _] = self.fetches(tiling, first.clone(), buffer, true);
+        [first_fetch, vec![Op::Let(rest, boundary), unchecked, checked, Op::Barrier]].concat()
     }
 
-    /// What brings the slice that begins at `start` to registers, and what takes it on to the buffer `half`.
-    fn fetches(&mut self, tiling: &Tiling, start: Affine, half: VarId, checks: bool) -> [Vec<Op>; 2] {
+    /// What brings the slice that begins at `start` to registers, and what takes it on to the buffer `buffer`.
+    fn fetches(&mut self, tiling: &Tiling, start: Affine, buffer: VarId, checks: bool) -> [Vec<Op>; 2] {
         let (threads, thread) = (tiling.block.iter().product::<i64>(), self.thread_number(tiling.block));
         let (nth, mut both) = (self.nest.add_counter("nth"), [vec![], vec![]]);
         for Operand { read, axis, slices, pitch, fetched, .. } in &tiling.operands {
@@ -259,30 +258,24 @@ impl Mapper<'_> {
             );
             let load =
                 if checks { self.load_safely(&source) } else { self.nest.load(self.flattened(&source)) };
-            let cell = element(*slices, (Affine::from(half) * tiling.depth + step) * *pitch + offset);
+            let cell = element(*slices, (Affine::from(buffer) * tiling.depth + step) * *pitch + offset);
             let stores = [(element(*fetched, nth), load), (cell, self.nest.load(element(*fetched, nth)))];
+            let count = tiling.depth * side.length / threads;
             for (ops, (target, value)) in both.iter_mut().zip(stores) {
-                ops.push(Op::times(
-                    nth,
-                    tiling.depth * side.length / threads,
-                    vec![Op::Store(target, value)],
-                ));
+                ops.push(Op::times(nth, count, vec![Op::Store(target, value)]));
             }
         }
         both
     }
 
-    /// Iteration `step` of the slice in the buffer `half`.
-    fn iteration(&self, tiling: &Tiling, inner: &[Assign], half: VarId, step: VarId) -> Vec<Op> {
+    /// Iteration `step` of the slice in the buffer `buffer`.
+    fn iteration(&self, tiling: &Tiling, inner: &[Assign], buffer: VarId, step: VarId) -> Vec<Op> {
         let (mut ops, mut inner) = (Vec::new(), inner.to_vec());
         for Operand { read, axis, slices, pitch, own, .. } in &tiling.operands {
             let side = &tiling.sides[*axis];
-            let cell = element(*slices, (Affine::from(half) * tiling.depth + step) * *pitch + &side.offset);
-            ops.push(Op::times(
-                side.point,
-                side.points,
-                vec![Op::Store(element(*own, side.point), self.nest.load(cell))],
-            ));
+            let cell = element(*slices, (Affine::from(buffer) * tiling.depth + step) * *pitch + &side.offset);
+            let load = Op::Store(element(*own, side.point), self.nest.load(cell));
+            ops.push(Op::times(side.point, side.points, vec![load]));
             inner.iter_mut().for_each(|assign| assign.redirect(read, &element(*own, side.point)));
         }
         let stores = inner
@@ -297,7 +290,7 @@ impl Tiling {
     /// `body` at each of a thread's points.
     fn at_points(&self, body: Vec<Op>) -> Vec<Op> {
         self.sides.iter().fold(body, |mut body, side| {
-            if Op::walk(&body).flat_map(Op::inputs).any(|it| it.mentions(side.counter)) {
+            if Op::walk(&body).flat_map(Op::inputs).any(|input| input.mentions(side.counter)) {
                 body.insert(0, Op::define(side.counter, side.offset.clone() + side.corner));
             }
             Vec::from_iter((!body.is_empty()).then(|| Op::times(side.point, side.points, body)))
@@ -315,7 +308,7 @@ impl Point {
                 }
                 _ if self.inner.is_some() => return None,
                 Code::Scope { body, .. } => self.take(body, counters, is_whole && block.len() == 1)?,
-                Code::If(condition, body) if counters.iter().any(|&it| condition.mentions(it)) => {
+                Code::If(condition, body) if counters.iter().any(|&counter| condition.mentions(counter)) => {
                     self.conditions.push(Some(condition.clone()).filter(|_| is_whole && block.len() == 1)?);
                     self.take(body, counters, true)?;
                 }
@@ -328,12 +321,13 @@ impl Point {
                     self.inner = Some((counter, Range { first, last, step }, assigns));
                     self.after.push(Code::If(condition.clone(), inside.after));
                 }
-                Code::Loop(it)
-                    if it.window.is_none() && it.range.step == 1 && Code::is_straight(&it.body) =>
-                {
-                    let range = Some(it.range.clone())
-                        .filter(|range| !counters.iter().any(|&it| range.mentions(it)))?;
-                    self.inner = Some((it.counter, range, Code::assignments(&it.body).cloned().collect()));
+                Code::Loop(inner) if inner.window.is_none() && Code::is_straight(&inner.body) => {
+                    if inner.range.step != 1 || counters.iter().any(|&counter| inner.range.mentions(counter))
+                    {
+                        return None;
+                    }
+                    let assigns = Code::assignments(&inner.body).cloned().collect();
+                    self.inner = Some((inner.counter, inner.range.clone(), assigns));
                 }
                 _ => return None,
             }
@@ -344,7 +338,7 @@ impl Point {
 
 /// Whether the read moves within one row as the counter grows.
 fn is_along(read: &Access, counter: VarId) -> bool {
-    read.subscripts
-        .split_last()
-        .is_some_and(|(last, outer)| last.mentions(counter) && !outer.iter().any(|it| it.mentions(counter)))
+    read.subscripts.split_last().is_some_and(|(last, outer)| {
+        last.mentions(counter) && !outer.iter().any(|subscript| subscript.mentions(counter))
+    })
 }

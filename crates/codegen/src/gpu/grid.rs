@@ -10,12 +10,12 @@ use opt::lower::{Code, Loop};
 use opt::polyhedra::Range;
 
 use super::kernel::Op;
-use super::mapper::{Draft, Mapper};
+use super::mapper::{KernelCode, Mapper};
 use crate::offload::Host;
 
 /// The most blocks along each axis. Along x CUDA allows more, but some OpenCL devices count threads in 32 bits.
 const MAX_BLOCKS: [i64; 3] = [1 << 21, 65_535, 65_535];
-/// The same for each number of axes, where each block or each thread needs memory of its own.
+/// The most blocks for 1, 2 and 3 axes, where each block or each thread needs memory of its own.
 const FEW_BLOCKS: [[i64; 3]; 3] = [[512, 1, 1], [16, 32, 1], [8, 8, 8]];
 const WARP: i64 = occupancy::WARP as i64;
 
@@ -28,8 +28,9 @@ pub struct Grid<'a> {
 }
 
 /// Whether threads of a grid can take its iterations.
-pub fn is_grid(it: &Loop) -> bool {
-    it.marks.parallel && it.window.is_none() && it.reductions.iter().all(Reduction::is_orderless)
+pub fn is_grid(for_loop: &Loop) -> bool {
+    let Loop { marks, window, reductions, .. } = for_loop;
+    marks.parallel && window.is_none() && reductions.iter().all(Reduction::is_orderless)
 }
 
 impl<'a> Grid<'a> {
@@ -41,8 +42,8 @@ impl<'a> Grid<'a> {
                 [Code::If(condition, body)] => (condition.clone(), &body[..]),
                 body => (Condition::TRUE, body),
             };
-            let mut cells =
-                Code::loops(inside).take(1).flat_map(|it| &it.reductions).flat_map(|it| &it.cells);
+            let reductions = Code::loops(inside).take(1).flat_map(|inner| &inner.reductions);
+            let mut cells = reductions.flat_map(|reduction| &reduction.cells);
             let is_one_total = !cells.any(|cell| loops.iter().any(|outer| cell.mentions(outer.counter)));
             match inside {
                 [Code::Loop(inner)] if is_grid(inner) && is_one_total => loops.push(inner),
@@ -63,11 +64,11 @@ impl<'a> Grid<'a> {
     /// The range of the loop at `level`, widened to hold for all iterations of the loops from `outer` on.
     /// None if the bounds do not only rise or fall with those.
     pub fn hull(&self, level: usize, outer: usize) -> Option<Range> {
-        self.loops[outer..level].iter().try_rfold(self.loops[level].range.clone(), |range, it| {
-            let ends = [&it.range.first, &it.range.last];
+        self.loops[outer..level].iter().try_rfold(self.loops[level].range.clone(), |range, enclosing| {
+            let ends = [&enclosing.range.first, &enclosing.range.last];
             let (first, last) = (
-                range.first.bound_over(it.counter, ends, false)?,
-                range.last.bound_over(it.counter, ends, true)?,
+                range.first.bound_over(enclosing.counter, ends, false)?,
+                range.last.bound_over(enclosing.counter, ends, true)?,
             );
             Some(Range { first, last, ..range })
         })
@@ -93,28 +94,23 @@ impl<'a> Grid<'a> {
 impl Mapper<'_> {
     pub fn grid(&mut self, grid: &Grid) -> Vec<Host> {
         self.declare_privates(&grid.body);
-        let reductions =
-            grid.loops.iter().flat_map(|it| &it.reductions).unique_by(|it| &it.cells[0]).collect_vec();
-        let block = self.block_for(grid);
+        let reductions = grid.loops.iter().flat_map(|for_loop| &for_loop.reductions);
+        let reductions = reductions.unique_by(|reduction| &reduction.cells[0]).collect_vec();
+        let (block, few) = (self.block_for(grid), FEW_BLOCKS[grid.loops.len() - 1]);
         if !reductions.is_empty() {
-            return self.reduce(
-                grid,
-                &reductions,
-                block,
-                grid.blocks(block, FEW_BLOCKS[grid.loops.len() - 1]),
-            );
+            return self.reduce(grid, &reductions, block, grid.blocks(block, few));
         }
         let grid = Grid {
-            body: self.keep_in_registers(grid.body.clone()),
+            body: self.promote_to_registers(grid.body.clone()),
             conditions: grid.conditions.clone(),
             loops: grid.loops.clone(),
         };
         let may_tile = self.settings.block.is_none() && self.spread.is_empty();
         let tiled = may_tile.then(|| self.contraction(&grid).or_else(|| self.stencil(&grid))).flatten();
-        let draft = tiled.unwrap_or_else(|| {
-            let most = if self.spread.is_empty() { MAX_BLOCKS } else { FEW_BLOCKS[grid.loops.len() - 1] };
+        let code = tiled.unwrap_or_else(|| {
+            let most = if self.spread.is_empty() { MAX_BLOCKS } else { few };
             let body = self.ops(&grid.body);
-            Draft {
+            KernelCode {
                 purpose: format!("a thread for each {}", self.names(&grid)),
                 block,
                 blocks: grid.blocks(block, most),
@@ -122,20 +118,21 @@ impl Mapper<'_> {
                 body: self.over_threads(&grid, 0, block, body),
             }
         });
-        self.launch(draft)
+        self.launch(code)
     }
 
     pub fn names(&self, grid: &Grid) -> String {
-        grid.loops.iter().map(|it| &self.nest.vars[it.downward.unwrap_or(it.counter)].name).join(", ")
+        let counters = grid.loops.iter().map(|for_loop| for_loop.downward.unwrap_or(for_loop.counter));
+        counters.map(|counter| &self.nest.vars[counter].name).join(", ")
     }
 
     /// `body` in the grid's loops from `axis` outward, with each thread at an iteration of its own.
     pub fn over_threads(&self, grid: &Grid, axis: usize, block: [i64; 3], body: Vec<Op>) -> Vec<Op> {
         (axis..grid.loops.len()).fold(body, |body, axis| {
-            let it = grid.along(axis);
+            let Loop { counter, range, .. } = grid.along(axis);
             let within = if block[axis] > 1 { self.position.thread[axis].into() } else { Affine::default() };
-            let range = Range { first: within * it.range.step + &it.range.first, ..it.range.clone() };
-            let each = self.over_blocks(it.counter, &range, axis, block[axis], body);
+            let range = Range { first: within * range.step + &range.first, ..range.clone() };
+            let each = self.over_blocks(*counter, &range, axis, block[axis], body);
             Op::when(grid.conditions[grid.loops.len() - 1 - axis].clone(), vec![each])
         })
     }
@@ -143,7 +140,7 @@ impl Mapper<'_> {
     /// A loop in which the blocks along an axis take turns, each with `size` iterations of the range.
     pub fn over_blocks(&self, counter: VarId, range: &Range, axis: usize, size: i64, body: Vec<Op>) -> Op {
         let [block, blocks] = [self.position.block, self.position.blocks]
-            .map(|it| Affine::from(it[axis]) * (size * range.step));
+            .map(|vars| Affine::from(vars[axis]) * (size * range.step));
         Op::each(counter, block + &range.first, range.last.clone(), blocks, body)
     }
 
@@ -151,7 +148,7 @@ impl Mapper<'_> {
         let threads = self.settings.block.map_or_else(|| self.threads_for(grid), Block::threads);
         let is_flat = grid.loops.len() == 1 || threads % WARP != 0;
         let own = if is_flat { [threads, 1, 1] } else { [WARP, threads / WARP, 1] };
-        self.settings.block.and_then(|it| it.shape(grid.loops.len())).unwrap_or(own)
+        self.settings.block.and_then(|block| block.shape(grid.loops.len())).unwrap_or(own)
     }
 
     /// The size with the best occupancy, by an estimate of the registers.
@@ -162,7 +159,7 @@ impl Mapper<'_> {
         }
         let accesses = Code::assignments(&grid.body).flat_map(Assign::accesses).unique().count();
         let registers = 16 + 2 * (accesses + Code::loops(&grid.body).count()) as u64;
-        let sums: usize = grid.loops.iter().map(|it| it.reductions.len()).sum();
+        let sums: usize = grid.loops.iter().map(|for_loop| for_loop.reductions.len()).sum();
         self.settings.limits.best_block(registers, |threads| 8 * threads * sums as u64) as i64
     }
 }

@@ -108,7 +108,7 @@ impl Op {
         match self {
             Self::Let(_, value) | Self::If(value, ..) => vec![value],
             Self::Store(target, value) => target.subscripts.iter().chain([value]).collect(),
-            Self::For(it) => vec![&it.first, &it.last],
+            Self::For(for_loop) => vec![&for_loop.first, &for_loop.last],
             Self::Barrier => vec![],
         }
     }
@@ -120,7 +120,7 @@ impl Op {
             let next = pending.pop()?;
             match next {
                 Self::If(_, then, otherwise) => pending.extend(then.iter().chain(otherwise).rev()),
-                Self::For(it) => pending.extend(it.body.iter().rev()),
+                Self::For(for_loop) => pending.extend(for_loop.body.iter().rev()),
                 Self::Let(..) | Self::Store(..) | Self::Barrier => {}
             }
             Some(next)

@@ -28,8 +28,8 @@ pub struct Mapper<'a> {
     /// The flag of [`Contents::Fault`].
     pub fault: ArrayId,
     /// The first variable is the number of a thread in its grid, and the second their count.
-    pub numbering: [VarId; 2],
-    /// Those of the kernel that is being made.
+    numbering: [VarId; 2],
+    /// The variables of the kernel that is being made.
     pub locals: Vec<Local>,
     /// Its private arrays that lie in global memory, with the copies of each element side by side.
     pub spread: BTreeSet<ArrayId>,
@@ -38,12 +38,18 @@ pub struct Mapper<'a> {
 }
 
 /// A kernel's code, with the grid to launch it on.
-pub struct Draft {
+pub struct KernelCode {
     pub purpose: String,
     pub block: [i64; 3],
     pub blocks: [Affine; 3],
     pub resident: Option<i64>,
     pub body: Vec<Op>,
+}
+
+impl KernelCode {
+    pub fn in_one_block(purpose: &str, block: [i64; 3], body: Vec<Op>) -> Self {
+        Self { purpose: purpose.into(), block, blocks: [1, 1, 1].map(Into::into), resident: None, body }
+    }
 }
 
 impl<'a> Mapper<'a> {
@@ -57,16 +63,16 @@ impl<'a> Mapper<'a> {
             let array = nest.arrays[transfer.array].clone();
             let pitches =
                 (1..transfer.touched.len()).map(|at| pitch(&array, &transfer.touched[at], at, settings));
-            let extents =
-                pitches.map(|it| if it.is_linear() { it } else { named(&mut nest, &array, it) }).collect();
+            let extents = pitches
+                .map(|length| if length.is_linear() { length } else { named(&mut nest, &array, length) })
+                .collect();
             let [origin, length] =
-                ["origin", "length"].map(|it| nest.add_counter(format!("{}_{it}", array.name)));
-            buffers.insert(
-                transfer.array,
-                Contents::Image(Image { transfer: transfer.clone(), extents, origin, length }),
-            );
+                ["origin", "length"].map(|role| nest.add_counter(format!("{}_{role}", array.name)));
+            let image = Image { transfer: transfer.clone(), extents, origin, length };
+            buffers.insert(transfer.array, Contents::Image(image));
         }
-        let scalars = nest.arrays.iter().filter(|(_, it)| !it.is_memory() && it.private_counters().is_none());
+        let scalars =
+            nest.arrays.iter().filter(|(_, array)| !array.is_memory() && array.private_counters().is_none());
         buffers.extend(scalars.map(|(id, _)| (id, Contents::Scalar)));
         Self {
             program,
@@ -85,31 +91,23 @@ impl<'a> Mapper<'a> {
 
     pub fn run(mut self) -> Result<Mapping, Refusal> {
         let body = self.host_program()?;
-        let Self { nest, position, latency, buffers, kernels, settings, .. } = self;
-        if kernels.iter().any(|it| it.parameters.len() > MAX_PARAMETERS) {
+        let Self { nest, position, latency, mut buffers, kernels, settings, .. } = self;
+        if kernels.iter().any(|kernel| kernel.parameters.len() > MAX_PARAMETERS) {
             return Err(Reason::TooLarge { what: "arrays and sizes", limit: MAX_PARAMETERS }.at(nest.at()));
         }
         let is_used = |array: &ArrayId| {
-            let mut parameters = kernels.iter().flat_map(|it| &it.parameters);
-            parameters.any(|it| matches!(it, Parameter::Buffer { array: own, .. } if own == array))
+            let mut parameters = kernels.iter().flat_map(|kernel| &kernel.parameters);
+            parameters
+                .any(|parameter| matches!(parameter, Parameter::Buffer { array: own, .. } if own == array))
         };
-        let buffers = buffers
-            .into_iter()
-            .filter(|it| is_used(&it.0))
-            .map(|(array, contents)| Buffer { array, contents });
-        let inputs = kernels.iter().flat_map(|it| Op::walk(&it.body)).flat_map(Op::inputs);
-        let widths: BTreeSet<_> =
-            inputs.flat_map(Expr::parts).filter(|it| it.ty.is_float()).map(|it| it.ty.bytes).collect();
-        let needs = Needs {
-            floats: widths.contains(&4),
-            doubles: widths.contains(&8),
-            every_bit: !settings.fast_math,
-        };
-        Ok(Mapping {
-            offload: Offload { buffers: buffers.collect(), nest, body, latency, needs },
-            kernels,
-            position,
-        })
+        buffers.retain(|array, _| is_used(array));
+        let buffers = buffers.into_iter().map(|(array, contents)| Buffer { array, contents }).collect();
+        let inputs = kernels.iter().flat_map(|kernel| Op::walk(&kernel.body)).flat_map(Op::inputs);
+        let floats = inputs.flat_map(Expr::parts).map(|part| part.ty).filter(|ty| ty.is_float());
+        let widths: BTreeSet<_> = floats.map(|ty| ty.bytes).collect();
+        let [floats, doubles] = [4, 8].map(|bytes| widths.contains(&bytes));
+        let needs = Needs { floats, doubles, every_bit: !settings.fast_math };
+        Ok(Mapping { offload: Offload { buffers, nest, body, latency, needs }, kernels, position })
     }
 
     /// Puts a private array in global memory, with room for the product of `counts`.
@@ -118,14 +116,10 @@ impl<'a> Mapper<'a> {
         Host::Reserve(array, counts)
     }
 
-    pub fn add_local(
-        &mut self,
-        name: impl Into<String>,
-        ty: Type,
-        shared: bool,
-        length: Option<i64>,
-    ) -> ArrayId {
-        let array = self.nest.add_private(name, ty, vec![]);
+    /// A variable of the kernel that is being made, with the name and the element type of an array.
+    pub fn add_local(&mut self, like: ArrayId, suffix: &str, shared: bool, length: Option<i64>) -> ArrayId {
+        let Array { name, element, .. } = self.nest.arrays[like].clone();
+        let array = self.nest.add_private(name + suffix, element, vec![]);
         self.locals.push(Local { array, shared, length });
         array
     }
@@ -138,17 +132,17 @@ impl<'a> Mapper<'a> {
                 self.spread.insert(array);
             } else {
                 let lengths = buffer.extents.iter().filter_map(Affine::as_constant);
-                self.locals.push(Local {
-                    array,
-                    shared: false,
-                    length: lengths.map(|it| it.max(1)).product1(),
-                });
+                let length = lengths.map(|length| length.max(1)).product1();
+                self.locals.push(Local { array, shared: false, length });
             }
         }
     }
 
     /// Ends the kernel that is being made, and gives what launches it.
-    pub fn launch(&mut self, Draft { purpose, block, blocks, resident, mut body }: Draft) -> Vec<Host> {
+    pub fn launch(
+        &mut self,
+        KernelCode { purpose, block, blocks, resident, mut body }: KernelCode,
+    ) -> Vec<Host> {
         let (mut host, [thread, threads]) = (Vec::new(), self.numbering);
         for array in std::mem::take(&mut self.spread) {
             let counts =
@@ -163,12 +157,8 @@ impl<'a> Mapper<'a> {
         }
         let locals = std::mem::take(&mut self.locals);
         let arguments = self.parameters(&body, &locals);
-        host.push(Host::Launch(Launch {
-            kernel: self.kernels.len(),
-            blocks,
-            block,
-            arguments: arguments.clone(),
-        }));
+        let kernel = self.kernels.len();
+        host.push(Host::Launch(Launch { kernel, blocks, block, arguments: arguments.clone() }));
         self.kernels.push(Kernel { purpose, block, resident, parameters: arguments, locals, body });
         host
     }
@@ -185,17 +175,17 @@ impl<'a> Mapper<'a> {
             }
             match op {
                 Op::Let(var, _) => _ = defined.insert(*var),
-                Op::For(it) => _ = defined.insert(it.counter),
+                Op::For(for_loop) => _ = defined.insert(for_loop.counter),
                 Op::Store(target, _) => _ = arrays.insert(target.array, true),
                 Op::If(..) | Op::Barrier => {}
             }
         }
-        arrays.retain(|array, _| locals.iter().all(|it| it.array != *array));
+        arrays.retain(|array, _| locals.iter().all(|local| local.array != *array));
         let buffers = arrays.into_iter().map(|(array, written)| Parameter::Buffer { array, written });
         buffers.chain(vars.difference(&defined).map(|&var| Parameter::Value(var))).collect()
     }
 
-    /// Of a thread within its block.
+    /// The linear index of a thread within its block.
     pub fn thread_number(&self, block: [i64; 3]) -> Affine {
         let axes = self.position.thread.into_iter().zip(block).rev().filter(|(_, size)| *size > 1);
         axes.fold(0.into(), |number: Affine, (thread, size)| number * size + thread)
@@ -208,16 +198,17 @@ impl<'a> Mapper<'a> {
 
     /// The same element by the one subscript that it has on the device.
     pub fn flattened(&self, access: &Access) -> Access {
-        let subscripts = access.subscripts.iter().map(|it| it.clone().cast(Type::LONG));
+        let subscripts = access.subscripts.iter().map(|subscript| subscript.clone().cast(Type::LONG));
         let index = match self.buffers.get(&access.array) {
             Some(Contents::Image(image)) => {
                 plus(in_rows(subscripts, &image.extents), Expr::index(-Affine::from(image.origin)))
             }
-            _ if self.locals.iter().any(|it| it.array == access.array && it.length.is_none()) => {
+            _ if self.locals.iter().any(|local| local.array == access.array && local.length.is_none()) => {
                 return access.clone();
             }
             _ => {
-                let extents = self.program.buffers.get(&access.array).and_then(|it| it.extents.get(1..));
+                let extents =
+                    self.program.buffers.get(&access.array).and_then(|buffer| buffer.extents.get(1..));
                 let index = in_rows(subscripts, extents.unwrap_or_default());
                 let [thread, threads] = self.numbering.map(Expr::index);
                 if self.spread.contains(&access.array) { plus(times(index, threads), thread) } else { index }
@@ -229,15 +220,16 @@ impl<'a> Mapper<'a> {
     /// The test that a flattened element lies within its buffer, unless that is sure.
     pub fn in_buffer(&self, access: &Access) -> Option<Expr> {
         let Contents::Image(image) = self.buffers.get(&access.array)? else { return None };
-        let [index, length] =
-            [access.subscripts[0].clone(), Expr::index(image.length)].map(|it| it.cast(Type::unsigned(8)));
+        let [index, length] = [access.subscripts[0].clone(), Expr::index(image.length)]
+            .map(|side| side.cast(Type::unsigned(8)));
         Some(Expr::binary(BinaryOp::Less, index, length))
     }
 
     /// The test that the buffer holds what a read reaches while each of some variables goes between two ends.
     pub fn holds_all(&self, read: &Access, spans: &[(VarId, [Affine; 2])]) -> Expr {
-        let is_linear =
-            spans.iter().all(|(var, _)| read.subscripts.iter().all(|it| it.slope(*var).is_some()));
+        let is_linear = spans
+            .iter()
+            .all(|(var, _)| read.subscripts.iter().all(|subscript| subscript.slope(*var).is_some()));
         let corners =
             spans.iter().map(|(var, ends)| ends.clone().map(|end| (*var, end))).multi_cartesian_product();
         let tests = corners.filter_map(|corner| self.in_buffer(&self.flattened(&placed(read, &corner))));
@@ -252,11 +244,11 @@ impl<'a> Mapper<'a> {
         self.value_safely(&self.nest.load(access.clone()))
     }
 
-    /// The same for each load of a value.
+    /// A value with a bounds check on each load.
     pub fn value_safely(&self, value: &Expr) -> Expr {
         let mut value = self.value(value);
         value.rewrite(&mut |part| {
-            if let Some(test) = part.as_load().and_then(|it| self.in_buffer(it)) {
+            if let Some(test) = part.as_load().and_then(|load| self.in_buffer(load)) {
                 *part = Expr::select(test, part.clone(), Expr::number(0, part.ty));
             }
         });
@@ -290,7 +282,7 @@ pub fn element(array: ArrayId, index: impl Into<Affine>) -> Access {
 /// The access with values for some of its variables.
 pub fn placed(access: &Access, values: &[(VarId, Affine)]) -> Access {
     let mut access = access.clone();
-    access.substitute(&|var| values.iter().find(|it| it.0 == var).map(|it| it.1.clone()));
+    access.substitute(&|var| values.iter().find(|pair| pair.0 == var).map(|pair| pair.1.clone()));
     access
 }
 

@@ -58,7 +58,7 @@ pub struct Mapping {
 /// `transfers` has each array of the user's that the program uses.
 pub fn map(program: &Program, transfers: &[Transfer], settings: &Settings) -> Result<Mapping, Refusal> {
     arithmetic::require_supported(program, settings)?;
-    if Code::loops(&program.body).any(|it| it.stretch_end.is_some() || it.marks.pipelined) {
+    if Code::loops(&program.body).any(|for_loop| for_loop.stretch_end.is_some() || for_loop.marks.pipelined) {
         return Err(
             Reason::Unsupported("a step that is meant for the threads of a CPU").at(program.nest.at())
         );

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ir::{self, Access, ArrayId, BinaryOp, Class, MathFunction, Nest, Type, VarId};
 
 use super::Mapping;
-use super::kernel::{Kernel, Local, Op, Position};
+use super::kernel::{For, Kernel, Local, Op, Position};
 use crate::c::{Edition, Expr, Function, Printer, Stmt, Variable};
 use crate::expression::{self, Dialect};
 use crate::names::{first_free, identifier_like};
@@ -63,13 +63,13 @@ impl Writer<'_> {
 
     fn kernel(&mut self, kernel: &Kernel, name: String) -> Function {
         let ([x, y, z], resident) =
-            (kernel.block, kernel.resident.map_or(String::new(), |it| format!(", {it}")));
+            (kernel.block, kernel.resident.map_or(String::new(), |blocks| format!(", {blocks}")));
         let head = self.either(
             format!("extern \"C\" __global__ void __launch_bounds__({}{resident})", x * y * z),
             format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void"),
         );
-        let parameters = kernel.parameters.iter().map(|it| self.parameter(*it)).collect();
-        let mut body: Vec<_> = kernel.locals.iter().map(|it| self.local(it)).collect();
+        let parameters = kernel.parameters.iter().map(|parameter| self.parameter(*parameter)).collect();
+        let mut body: Vec<_> = kernel.locals.iter().map(|local| self.local(local)).collect();
         body.extend(self.block(&kernel.body));
         Function { comment: kernel.to_string(), head, name, parameters, body }
     }
@@ -88,19 +88,10 @@ impl Writer<'_> {
 
     fn local(&mut self, local: &Local) -> Stmt {
         let shared = self.either("__shared__ __align__(16) ", "__local __attribute__((aligned(16))) ");
-        let ty = format!(
-            "{}{}",
-            if local.shared { shared } else { "" },
-            type_name(self.nest.arrays[local.array].element)
-        );
-        Stmt::Declare(
-            Variable {
-                ty,
-                name: self.name(Named::Array(local.array)),
-                extents: Vec::from_iter(local.length),
-            },
-            None,
-        )
+        let space = if local.shared { shared } else { "" };
+        let ty = format!("{space}{}", type_name(self.nest.arrays[local.array].element));
+        let name = self.name(Named::Array(local.array));
+        Stmt::Declare(Variable { ty, name, extents: Vec::from_iter(local.length) }, None)
     }
 
     fn block(&mut self, ops: &[Op]) -> Vec<Stmt> {
@@ -114,21 +105,25 @@ impl Writer<'_> {
             Op::If(test, then, otherwise) => {
                 Stmt::If(self.value(test), self.block(then), self.block(otherwise))
             }
-            Op::For(it) => Stmt::For {
-                counter: self.name(Named::Var(it.counter)),
-                start: Some(self.value(&it.first)),
-                condition: self.variable(it.counter).0.binary(BinaryOp::AtMost, self.value(&it.last)),
-                step: expression::affine(self, &it.step),
-                body: self.block(&it.body),
-                // A step of the whole grid is seldom taken, and unrolling it would cost each thread a division.
-                pragma: match it.step.as_constant() {
-                    Some(_) => it.unrolled.then(|| "unroll".into()),
-                    None => Some("unroll 1".into()),
-                },
-            },
+            Op::For(for_loop) => self.for_loop(for_loop),
             Op::Barrier => {
                 Stmt::Evaluate(Expr::word(self.either("__syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)")))
             }
+        }
+    }
+
+    fn for_loop(&mut self, For { counter, first, last, step, unrolled, body }: &For) -> Stmt {
+        Stmt::For {
+            counter: self.name(Named::Var(*counter)),
+            start: Some(self.value(first)),
+            condition: self.variable(*counter).0.binary(BinaryOp::AtMost, self.value(last)),
+            step: expression::affine(self, step),
+            body: self.block(body),
+            // A step of the whole grid is seldom taken, and unrolling it would cost each thread a division.
+            pragma: match step.as_constant() {
+                Some(_) => unrolled.then(|| "unroll".into()),
+                None => Some("unroll 1".into()),
+            },
         }
     }
 
@@ -146,7 +141,7 @@ impl Writer<'_> {
             Named::Array(array) => &self.nest.arrays[array].name,
         });
         if !self.names.contains_key(&named) {
-            let name = first_free(wish, |name| self.names.values().all(|it| *it != format!("{name}_")));
+            let name = first_free(wish, |name| self.names.values().all(|taken| *taken != format!("{name}_")));
             self.names.insert(named, name + "_");
         }
         self.names[&named].clone()

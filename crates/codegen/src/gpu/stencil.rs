@@ -1,5 +1,10 @@
-//! Stencils: a block copies its tile of the input, with the halo, to shared memory. Each thread then takes
-//! a few neighbouring rows, which have most of their operands in common.
+//! Shared-memory tiling of a stencil.
+//!
+//! ```text
+//! each thread (i, j):                      each block: copy its tile of a, with the halo; barrier
+//!   b[i][j] = a[i-1][j] + a[i+1][j]   =>   each thread, for a few neighbouring rows i:
+//!                                            b[i][j] = tile[i-1][j] + tile[i+1][j]
+//! ```
 
 use ir::{Access, Affine, Condition, Expr, VarId};
 use itertools::Itertools;
@@ -7,7 +12,7 @@ use opt::lower::Code;
 
 use super::grid::Grid;
 use super::kernel::Op;
-use super::mapper::{Draft, Mapper, element, placed};
+use super::mapper::{KernelCode, Mapper, element, placed};
 
 const BLOCK: [i64; 3] = [64, 4, 1];
 const TILE: [i64; 3] = [64, 16, 1];
@@ -29,34 +34,29 @@ struct Neighbours {
 }
 
 impl Mapper<'_> {
-    pub fn stencil(&mut self, grid: &Grid) -> Option<Draft> {
+    pub fn stencil(&mut self, grid: &Grid) -> Option<KernelCode> {
         let level = grid.loops.len().checked_sub(2)?;
         let loops = [grid.along(0), grid.along(1)];
-        let counters = loops.map(|it| it.counter);
-        if loops.iter().any(|it| it.range.step != 1) || loops[0].range.mentions(counters[1]) {
+        let counters = loops.map(|for_loop| for_loop.counter);
+        if loops.iter().any(|for_loop| for_loop.range.step != 1) || loops[0].range.mentions(counters[1]) {
             return None;
         }
         let mut room = SHARED_BYTES;
         let mut groups = self.neighbours(&grid.body, counters);
-        groups.retain(|it| {
-            room -=
-                it.sides.iter().product::<i64>() * i64::from(self.nest.arrays[it.centre.array].element.bytes);
+        groups.retain(|group| {
+            room -= group.sides.iter().product::<i64>()
+                * i64::from(self.nest.arrays[group.centre.array].element.bytes);
             room >= 0
         });
         groups.first()?;
 
-        let corner = counters.map(|it| self.nest.add_counter(format!("{}_tile", self.nest.vars[it].name)));
+        let corner =
+            counters.map(|counter| self.nest.add_counter(format!("{}_tile", self.nest.vars[counter].name)));
         let (row, rows, thread) = (self.nest.add_counter("row"), TILE[1] / BLOCK[1], self.position.thread);
         let within = [thread[0].into(), Affine::from(thread[1]) * rows + row];
         let (mut code, mut body) = (grid.body.clone(), Vec::new());
         for group in &groups {
-            let array = self.nest.arrays[group.centre.array].clone();
-            let tile = self.add_local(
-                format!("{}_tile", array.name),
-                array.element,
-                true,
-                Some(group.sides.iter().product()),
-            );
+            let tile = self.add_local(group.centre.array, "_tile", true, Some(group.sides.iter().product()));
             let cell = |[x, y]: [Affine; 2]| element(tile, y * group.sides[0] + x);
             let [fetch, deposit] = self.copy_tile(group, counters, corner, &cell);
             body.insert(0, fetch);
@@ -68,7 +68,8 @@ impl Mapper<'_> {
             }
         }
         let places = [0, 1].map(|axis| Op::define(counters[axis], within[axis].clone() + corner[axis]));
-        let is_inside = Condition::all(loops.map(|it| Condition::at_most(it.counter, &it.range.last)));
+        let is_inside =
+            Condition::all(loops.map(|for_loop| Condition::at_most(for_loop.counter, &for_loop.range.last)));
         let point = Op::when(grid.conditions[level + 1].clone(), self.ops(&code));
         let each = |point| vec![Op::times(row, rows, [places.to_vec(), point].concat())];
         let is_whole = [0, 1].map(|axis| {
@@ -84,13 +85,9 @@ impl Mapper<'_> {
         let tiles = (0..2).fold(body, |body, axis| {
             vec![self.over_blocks(corner[axis], &loops[axis].range, axis, TILE[axis], body)]
         });
-        Some(Draft {
-            purpose: format!(
-                "a stencil over {}, in shared tiles of {} by {}",
-                self.names(grid),
-                TILE[1],
-                TILE[0]
-            ),
+        let ([width, height, _], names) = (TILE, self.names(grid));
+        Some(KernelCode {
+            purpose: format!("a stencil over {names}, in shared tiles of {height} by {width}"),
             block: BLOCK,
             blocks: grid.all_blocks(TILE),
             resident: None,
@@ -124,51 +121,49 @@ impl Mapper<'_> {
             let is_inside = Condition::less(&at[0], width) & Condition::less(&at[1], height);
             places.push((at, is_inside));
         }
-        let array = self.nest.arrays[group.centre.array].clone();
-        let next =
-            self.add_local(format!("{}_next", array.name), array.element, false, Some(places.len() as i64));
+        let next = self.add_local(group.centre.array, "_next", false, Some(places.len() as i64));
         let first = [0, 1].map(|axis| Affine::from(corner[axis]) + group.least[axis]);
-        let (mut quick, mut careful, mut deposit) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut unchecked, mut checked, mut deposit) = (Vec::new(), Vec::new(), Vec::new());
         for (nth, (at, is_inside)) in (0..).zip(places) {
             let source =
                 placed(&group.centre, &[0, 1].map(|axis| (counters[axis], at[axis].clone() + &first[axis])));
             let load = Op::Store(element(next, nth), self.nest.load(self.flattened(&source)));
-            quick.extend(Op::when(is_inside.clone(), vec![load]));
-            careful.push(Op::Store(element(next, nth), self.load_safely(&source)));
+            unchecked.extend(Op::when(is_inside.clone(), vec![load]));
+            checked.push(Op::Store(element(next, nth), self.load_safely(&source)));
             deposit
                 .extend(Op::when(is_inside, vec![Op::Store(cell(at), self.nest.load(element(next, nth)))]));
         }
         let spans = [0, 1].map(|axis| {
             (counters[axis], [first[axis].clone(), first[axis].clone() + (group.sides[axis] - 1)])
         });
-        [vec![Op::If(self.holds_all(&group.centre, &spans), quick, careful)], deposit]
+        [vec![Op::If(self.holds_all(&group.centre, &spans), unchecked, checked)], deposit]
     }
 
     /// The groups that are worth a tile, the largest first.
     fn neighbours(&self, body: &[Code], counters: [VarId; 2]) -> Vec<Neighbours> {
-        let inner = Code::loops(body).map(|it| it.counter).collect_vec();
+        let inner = Code::loops(body).map(|for_loop| for_loop.counter).collect_vec();
         let is_fixed = |read: &&Access| {
             self.nest.arrays[read.array].is_memory()
-                && Code::assignments(body).all(|it| it.target.array != read.array)
-                && !inner.iter().any(|&it| read.mentions(it))
+                && Code::assignments(body).all(|assign| assign.target.array != read.array)
+                && !inner.iter().any(|&counter| read.mentions(counter))
         };
-        let reads = Code::assignments(body).flat_map(|it| it.loads()).unique().filter(is_fixed);
+        let reads = Code::assignments(body).flat_map(|assign| assign.loads()).unique().filter(is_fixed);
         let found = reads.filter_map(|read| Some((centred(read, counters)?, read))).collect_vec();
         let group = |centre: &Access| {
             let reads = found
                 .iter()
-                .filter(|it| it.0.0 == *centre)
+                .filter(|entry| entry.0.0 == *centre)
                 .map(|((_, at), read)| ((*read).clone(), *at))
                 .collect_vec();
-            let [x, y] = [0, 1].map(|axis| reads.iter().map(|it| it.1[axis]).minmax().into_option());
+            let [x, y] = [0, 1].map(|axis| reads.iter().map(|read| read.1[axis]).minmax().into_option());
             let ends = [x?, y?];
             let halo = ends.map(|(least, greatest)| greatest - least);
-            let pays = reads.len() >= LEAST_POINTS && halo.iter().all(|&it| it <= WIDEST_HALO);
+            let pays = reads.len() >= LEAST_POINTS && halo.iter().all(|&width| width <= WIDEST_HALO);
             let sides = [0, 1].map(|axis| TILE[axis] + halo[axis]);
-            pays.then(|| Neighbours { centre: centre.clone(), reads, least: ends.map(|it| it.0), sides })
+            pays.then(|| Neighbours { centre: centre.clone(), reads, least: ends.map(|end| end.0), sides })
         };
-        let groups = found.iter().map(|it| &it.0.0).unique().filter_map(group);
-        groups.sorted_by_key(|it| std::cmp::Reverse(it.reads.len())).collect()
+        let groups = found.iter().map(|entry| &entry.0.0).unique().filter_map(group);
+        groups.sorted_by_key(|group| std::cmp::Reverse(group.reads.len())).collect()
     }
 }
 
@@ -176,7 +171,7 @@ impl Mapper<'_> {
 fn centred(read: &Access, counters: [VarId; 2]) -> Option<(Access, [i64; 2])> {
     let mut indices = read.indices()?;
     let follows = |counter| {
-        let at = indices.iter().positions(|it| it.mentions(counter)).exactly_one().ok()?;
+        let at = indices.iter().positions(|index| index.mentions(counter)).exactly_one().ok()?;
         (indices[at].slope(counter) == Some(1)).then_some(at)
     };
     let dimensions = [follows(counters[0])?, follows(counters[1])?];

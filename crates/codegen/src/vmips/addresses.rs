@@ -1,7 +1,8 @@
-//! Where elements lie, and the pointers that a loop moves along them.
+//! Addresses, and their strength reduction: `a[i]` in a loop becomes a pointer that advances by a stride.
 
 use ir::{Access, Affine, ArrayId, Expr, Nest, VarId};
 use itertools::Itertools;
+use opt::lower::{Code, Loop};
 use sim::vmips::instruction::{Address, Operand, R};
 
 use super::Emitter;
@@ -47,7 +48,8 @@ impl Emitter<'_> {
         let Layout { base, strides, .. } = self.frame.arrays[&access.array].clone();
         let (rest, offset) = without_constants(access, &strides);
         let element = rest.indices().map(|indices| (access.array, indices));
-        if let Some(pointer) = self.frame.pointers.iter().rfind(|it| Some(&it.element) == element.as_ref()) {
+        let is_at_element = |pointer: &&Pointer| Some(&pointer.element) == element.as_ref();
+        if let Some(pointer) = self.frame.pointers.iter().rfind(is_at_element) {
             return Address { base: pointer.register, offset };
         }
         let mut sum = Operand::Register(base.base);
@@ -61,7 +63,8 @@ impl Emitter<'_> {
 
     /// The bytes that an access moves by as `counter` grows by `step`, if it is affine and that is always the same.
     pub fn stride(&mut self, access: &Access, counter: VarId, step: i64) -> Option<Operand> {
-        let slopes: Vec<_> = access.indices()?.iter().map(|it| it.slope(counter)).collect::<Option<_>>()?;
+        let slopes: Vec<_> =
+            access.indices()?.iter().map(|index| index.slope(counter)).collect::<Option<_>>()?;
         let strides = self.frame.arrays[&access.array].strides.clone();
         Some(slopes.into_iter().zip(strides).fold(ZERO, |sum, (slope, stride)| {
             let term = self.code.multiply(stride, Operand::Immediate(slope * step));
@@ -71,23 +74,19 @@ impl Emitter<'_> {
 
     /// Sets up pointers for the accesses that move with a loop, whose counter has its first value. Gives how many there
     /// were before.
-    pub fn open_pointers<'a>(
-        &mut self,
-        accesses: impl Iterator<Item = &'a Access>,
-        counter: VarId,
-        step: i64,
-    ) -> usize {
+    pub fn open_pointers(&mut self, Loop { counter, range, body, .. }: &Loop) -> usize {
         let outer = self.frame.pointers.len();
-        let is_known = |it: &&Access| {
-            it.subscripts.iter().flat_map(Expr::vars).all(|var| self.frame.vars.contains_key(&var))
+        let is_known = |access: &&Access| {
+            access.subscripts.iter().flat_map(Expr::vars).all(|var| self.frame.vars.contains_key(&var))
         };
-        for access in accesses.filter(|it| it.mentions(counter)).filter(is_known).collect_vec() {
+        let moving = own_accesses(body).into_iter().filter(|access| access.mentions(*counter));
+        for access in moving.filter(is_known).collect_vec() {
             let (rest, _) = without_constants(access, &self.frame.arrays[&access.array].strides);
             let Some(element) = rest.indices().map(|indices| (access.array, indices)) else { continue };
-            if self.frame.pointers.iter().any(|it| it.element == element) {
+            if self.frame.pointers.iter().any(|pointer| pointer.element == element) {
                 continue;
             }
-            let Some(stride) = self.stride(access, counter, step) else { continue };
+            let Some(stride) = self.stride(access, *counter, range.step) else { continue };
             let register = self.counter(|this| {
                 let first = this.address(&rest);
                 this.code.sum(first)
@@ -120,4 +119,14 @@ fn without_constants(access: &Access, strides: &[Operand]) -> (Access, i64) {
         }
     }
     (rest, offset)
+}
+
+/// The accesses that the loop itself makes, and not one inside it.
+fn own_accesses<'a>(block: &'a [Code]) -> Vec<&'a Access> {
+    let of_code = |code: &'a Code| match code {
+        Code::Assign(assign, _) => assign.accesses().collect(),
+        Code::Loop(_) => vec![],
+        other => own_accesses(other.body()),
+    };
+    block.iter().flat_map(of_code).collect()
 }

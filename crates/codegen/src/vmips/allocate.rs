@@ -1,4 +1,4 @@
-//! Gives the virtual registers real ones, by a linear scan. One that finds none lives in memory.
+//! Linear-scan register allocation. A virtual register that finds no real one is spilled.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
@@ -19,8 +19,8 @@ struct Interval {
     register: Register,
     /// A line reads at twice its index, and writes just after.
     span: RangeInclusive<usize>,
-    /// What it would cost to spill, for each line that this frees it from.
-    worth: f64,
+    /// The spill weight: the cost of spilling it, divided by its length.
+    weight: f64,
 }
 
 pub fn allocate(code: &mut Code, data: &mut Data) {
@@ -50,31 +50,31 @@ fn intervals(code: &Code, reloads: &BTreeSet<Register>) -> Vec<Interval> {
             weights.iter_mut().take(index + 1).skip(next).for_each(|weight| *weight *= TRIPS);
         }
         let Some(op) = line.op() else { continue };
-        op.usage()
-            .reads
-            .into_iter()
-            .filter(|it| number(*it).is_some())
-            .for_each(|it| reads.entry(it).or_default().push(index));
-        op.result().into_iter().for_each(|it| writes.entry(it).or_default().push(index));
+        for read in op.usage().reads.into_iter().filter(|read| number(*read).is_some()) {
+            reads.entry(read).or_default().push(index);
+        }
+        op.result().into_iter().for_each(|written| writes.entry(written).or_default().push(index));
     }
     let interval = |&register: &Register| {
-        let [reads, writes] = [&reads, &writes].map(|it| it.get(&register).map_or(&[][..], Vec::as_slice));
+        let [reads, writes] =
+            [&reads, &writes].map(|lines| lines.get(&register).map_or(&[][..], Vec::as_slice));
         // The lines that are entered with a value in it which is still to be read.
         let (mut live, mut pending) = (BTreeSet::new(), reads.to_vec());
-        let mut points = writes.iter().map(|it| 2 * it + 1).collect_vec();
+        let mut points = writes.iter().map(|index| 2 * index + 1).collect_vec();
         while let Some(index) = pending.pop() {
             if live.insert(index) {
-                points.extend(before[index].iter().map(|it| 2 * it + 1).chain([2 * index]));
-                pending.extend(before[index].iter().filter(|it| !writes.contains(it)));
+                points.extend(before[index].iter().map(|earlier| 2 * earlier + 1).chain([2 * index]));
+                pending.extend(before[index].iter().filter(|earlier| !writes.contains(earlier)));
             }
         }
         let (first, last) = points.into_iter().minmax().into_option().expect("it is read or written");
-        let cost: f64 = reads.iter().chain(writes).map(|&it| weights[it]).sum();
-        let worth =
+        let cost: f64 = reads.iter().chain(writes).map(|&index| weights[index]).sum();
+        let weight =
             if reloads.contains(&register) { f64::INFINITY } else { cost / (last - first + 1) as f64 };
-        Interval { register, span: first..=last, worth }
+        Interval { register, span: first..=last, weight }
     };
-    reads.keys().chain(writes.keys()).unique().map(interval).sorted_by_key(|it| *it.span.start()).collect()
+    let intervals = reads.keys().chain(writes.keys()).unique().map(interval);
+    intervals.sorted_by_key(|interval| *interval.span.start()).collect()
 }
 
 pub fn width(register: Register, code: &Code) -> usize {
@@ -84,7 +84,8 @@ pub fn width(register: Register, code: &Code) -> usize {
 /// The real number of each register, and those that have none.
 fn scan(intervals: &[Interval], code: &Code) -> (BTreeMap<Register, usize>, Vec<Register>) {
     let (mut numbers, mut spilled) = (BTreeMap::new(), Vec::new());
-    for class in intervals.iter().into_group_map_by(|it| discriminant(&it.register)).into_values() {
+    for class in intervals.iter().into_group_map_by(|interval| discriminant(&interval.register)).into_values()
+    {
         let mut holders: [Option<&Interval>; SCALAR_REGISTERS] = [None; SCALAR_REGISTERS];
         for own in class {
             let width = width(own.register, code);
@@ -94,21 +95,22 @@ fn scan(intervals: &[Interval], code: &Code) -> (BTreeMap<Register, usize>, Vec<
                 _ => (1..SCALAR_REGISTERS).collect(),
             };
             let held = |first: usize| holders[first..first + width].iter().flatten().copied();
-            let rivals = |first: usize| held(first).filter(|it| it.span.end() >= own.span.start());
-            let price = |first: usize| rivals(first).map(|it| it.worth).fold(0.0, |sum, it| sum + it);
+            let rivals = |first: usize| held(first).filter(|holder| holder.span.end() >= own.span.start());
+            let price = |first: usize| rivals(first).fold(0.0, |sum, rival| sum + rival.weight);
             // The one that has been free the longest makes fewest stalls, but would leave no four side by side.
             let packs = matches!(own.register, Register::Float(_)) && !code.groups.is_empty();
-            let last_use = |first: usize| held(first).map(|it| *it.span.end()).max().filter(|_| !packs);
+            let last_use =
+                |first: usize| held(first).map(|holder| *holder.span.end()).max().filter(|_| !packs);
             let best = firsts
                 .into_iter()
                 .min_by(|&a, &b| price(a).total_cmp(&price(b)).then(last_use(a).cmp(&last_use(b))));
             let best = best.expect("there are registers");
-            if price(best) >= own.worth {
+            if price(best) >= own.weight {
                 spilled.push(own.register);
                 continue;
             }
-            let evicted = rivals(best).map(|it| it.register).dedup().collect_vec();
-            holders.iter_mut().for_each(|holder| _ = holder.take_if(|it| evicted.contains(&it.register)));
+            let evicted = rivals(best).map(|rival| rival.register).dedup().collect_vec();
+            holders.iter_mut().for_each(|slot| _ = slot.take_if(|held| evicted.contains(&held.register)));
             holders[best..best + width].fill(Some(own));
             spilled.extend(evicted);
             numbers.insert(own.register, best);

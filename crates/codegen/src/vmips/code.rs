@@ -56,7 +56,7 @@ impl Op {
     pub fn usage(&self) -> Usage {
         let mut usage = Usage::of(&self.instruction);
         for registers in [&mut usage.reads, &mut usage.writes] {
-            registers.iter_mut().for_each(|it| *it = first_of_group(*it));
+            registers.iter_mut().for_each(|register| *register = first_of_group(*register));
             registers.dedup();
         }
         usage
@@ -64,7 +64,7 @@ impl Op {
 
     /// The virtual register that it writes.
     pub fn result(&self) -> Option<Register> {
-        self.usage().writes.into_iter().find(|it| number(*it).is_some())
+        self.usage().writes.into_iter().find(|register| number(*register).is_some())
     }
 
     /// Gives each virtual register, or group, another number.
@@ -75,43 +75,43 @@ impl Op {
                 *own = *own - old + new;
             }
         };
-        let r = |it: &mut R| change(Register::Integer(*it), &mut it.0);
-        let f = |it: &mut F| change(Register::Float(*it), &mut it.0);
-        let v = |it: &mut V| change(Register::Vector(*it), &mut it.0);
-        let operand = |it: &mut Operand| {
-            if let Operand::Register(it) = it {
-                r(it);
+        let r = |r: &mut R| change(Register::Integer(*r), &mut r.0);
+        let f = |f: &mut F| change(Register::Float(*f), &mut f.0);
+        let v = |v: &mut V| change(Register::Vector(*v), &mut v.0);
+        let operand = |operand: &mut Operand| {
+            if let Operand::Register(register) = operand {
+                r(register);
             }
         };
-        let input = |it: &mut Input| match it {
-            Input::Vector(it) => v(it),
-            Input::Scalar(it) => f(it),
+        let input = |input: &mut Input| match input {
+            Input::Vector(vector) => v(vector),
+            Input::Scalar(scalar) => f(scalar),
         };
         use Instruction as I;
         let _: &[()] = match &mut self.instruction {
             I::Integer { to, left, right, .. } => &[r(to), r(left), operand(right)],
-            I::Load { to: it, address, .. } | I::Store { from: it, address, .. } => {
-                &[r(it), r(&mut address.base)]
+            I::Load { to: data, address, .. } | I::Store { from: data, address, .. } => {
+                &[r(data), r(&mut address.base)]
             }
             I::Branch { left, right, .. } => &[r(left), operand(right)],
             I::Float { to, left, right, .. } => &[f(to), f(left), f(right)],
             I::Unary { to: left, from: right, .. } | I::Compare { left, right, .. } => &[f(left), f(right)],
-            I::Constant { to: it, .. } | I::SetMask { from: it } | I::GetMask { to: it } => &[f(it)],
-            I::LoadFloat { to: it, address, .. } | I::StoreFloat { from: it, address, .. } => {
-                &[f(it), r(&mut address.base)]
+            I::Constant { to: data, .. } | I::SetMask { from: data } | I::GetMask { to: data } => &[f(data)],
+            I::LoadFloat { to: data, address, .. } | I::StoreFloat { from: data, address, .. } => {
+                &[f(data), r(&mut address.base)]
             }
             I::BitsToFloat { to: real, from: bits } | I::BitsFromFloat { to: bits, from: real } => {
                 &[f(real), r(bits)]
             }
             I::Vector { to, left, right, .. } => &[v(to), input(left), input(right)],
             I::CompareVector { left, right, .. } => &[v(left), input(right)],
-            I::LoadVector { to: it, access } | I::StoreVector { from: it, access } => {
+            I::LoadVector { to: data, access } | I::StoreVector { from: data, access } => {
                 match &mut access.pattern {
                     Pattern::Consecutive => {}
                     Pattern::Strided(stride) => operand(stride),
                     Pattern::Indexed(offsets) => v(offsets),
                 }
-                &[v(it), r(&mut access.start.base)]
+                &[v(data), r(&mut access.start.base)]
             }
             I::CreateIndex { to, step } => &[v(to), operand(step)],
             I::CountMask { to } | I::GetLength { to } => &[r(to)],
@@ -137,22 +137,23 @@ impl Op {
     }
 
     pub fn replace(&mut self, old: Register, new: Register) {
-        self.rename(&|it| number(new).filter(|_| it == old));
+        self.rename(&|register| number(new).filter(|_| register == old));
     }
 }
 
 /// None unless the register is virtual.
 pub fn number(register: Register) -> Option<usize> {
     match register {
-        Register::Integer(R(it)) | Register::Float(F(it)) | Register::Vector(V(it)) => {
-            Some(it).filter(|it| *it >= SCALAR_REGISTERS)
+        Register::Integer(R(number)) | Register::Float(F(number)) | Register::Vector(V(number)) => {
+            (number >= SCALAR_REGISTERS).then_some(number)
         }
         Register::Mask | Register::Length | Register::Condition => None,
     }
 }
 
 fn first_of_group(register: Register) -> Register {
-    if let Register::Float(F(it)) = register { Register::Float(F(it - it % GROUP)) } else { register }
+    let Register::Float(F(number)) = register else { return register };
+    Register::Float(F(number - number % GROUP))
 }
 
 #[derive(Default)]
@@ -181,7 +182,7 @@ impl Code {
     }
 
     pub fn is_temporary(&self, register: Register) -> bool {
-        number(register).is_some_and(|it| !self.variables.contains(&it))
+        number(register).is_some_and(|number| !self.variables.contains(&number))
     }
 
     pub fn label(&mut self) -> Label {
@@ -204,9 +205,9 @@ impl Code {
         index: usize,
         places: &BTreeMap<Label, usize>,
     ) -> impl Iterator<Item = usize> + use<> {
-        let instruction = self.lines[index].op().map(|it| it.instruction);
+        let instruction = self.lines[index].op().map(|op| op.instruction);
         let next = (!matches!(instruction, Some(Instruction::Jump { .. }))).then_some(index + 1);
-        instruction.and_then(|it| it.target()).map(|label| places[&label]).into_iter().chain(next)
+        instruction.as_ref().and_then(Instruction::target).map(|label| places[&label]).into_iter().chain(next)
     }
 
     pub fn comment(&mut self, text: impl Into<String>) {
@@ -226,7 +227,7 @@ impl Code {
 
     /// The same, if it was made since `mark`.
     pub fn note_since(&mut self, mark: usize, text: impl Into<String>) {
-        if let Some(Line::Op(op)) = self.lines[mark..].iter_mut().rfind(|it| it.op().is_some()) {
+        if let Some(Line::Op(op)) = self.lines[mark..].iter_mut().rfind(|line| line.op().is_some()) {
             op.note = Some(text.into());
         }
     }
@@ -265,13 +266,8 @@ impl Code {
 
     /// `to += amount`.
     pub fn advance(&mut self, to: R, amount: Operand) {
-        self.push(Instruction::Integer {
-            op: IntegerOp::Add,
-            width: Width::Doubleword,
-            to,
-            left: to,
-            right: amount,
-        });
+        let (op, width) = (IntegerOp::Add, Width::Doubleword);
+        self.push(Instruction::Integer { op, width, to, left: to, right: amount });
     }
 
     pub fn in_register(&mut self, operand: Operand) -> R {

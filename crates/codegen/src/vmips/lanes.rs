@@ -10,15 +10,16 @@ use sim::vmips::Register;
 use sim::vmips::instruction::{Arithmetic, F, Input, Instruction, Operand, Precision, R, V};
 
 use super::Emitter;
+use super::code::Line;
 use super::data::precision;
 use super::masks::{Mask, State};
 use super::scalar::integer;
 
-/// In operations.
+/// The most operations in an expression that is remembered for reuse.
 const LARGEST_KNOWN: usize = 200;
 
 /// Puts a scalar in every lane. Taking zero away changes no value, not even the sign of a zero.
-pub fn spread(to: V, scalar: F, zeros: V, precision: Precision) -> Instruction {
+pub fn broadcast(to: V, scalar: F, zeros: V, precision: Precision) -> Instruction {
     Instruction::Vector {
         op: Arithmetic::Subtract,
         precision,
@@ -38,10 +39,10 @@ pub struct Strip<'e, 'a> {
     pub state: State,
     /// The variables of which each lane has its own.
     pub homes: HashMap<Access, V>,
-    /// Those that only keep which way a branch went.
+    /// The variables that only hold which way a branch went, as masks.
     pub outcomes: HashMap<Access, Mask>,
     assigned_once: Vec<Access>,
-    /// What has been worked out, each with the lanes in which it is right.
+    /// The available expressions, each with the lanes in which it is valid.
     pub known: HashMap<Known, (V, Option<Mask>)>,
     pub tests: Vec<(Expr, Option<Mask>, Mask)>,
 }
@@ -62,22 +63,24 @@ impl Known {
 }
 
 impl<'e, 'a> Strip<'e, 'a> {
-    pub fn new(emitter: &'e mut Emitter<'a>, lanes: Lanes<'a>, it: &Loop, parts: &[(Reduction, V)]) -> Self {
-        let targets = Code::assignments(&it.body).map(|it| &it.target).counts();
+    pub fn new(
+        emitter: &'e mut Emitter<'a>,
+        lanes: Lanes<'a>,
+        for_loop: &Loop,
+        parts: &[(Reduction, V)],
+    ) -> Self {
+        let targets = Code::assignments(&for_loop.body).map(|assign| &assign.target).counts();
+        let once = targets.into_iter().filter(|(_, count)| *count == 1);
         Self {
             emitter,
             lanes,
-            counter: it.counter,
-            step: it.range.step,
+            counter: for_loop.counter,
+            step: for_loop.range.step,
             wanted: None,
             state: State::Full,
             homes: parts.iter().map(|(reduction, part)| (reduction.cells[0].clone(), *part)).collect(),
             outcomes: HashMap::new(),
-            assigned_once: targets
-                .into_iter()
-                .filter(|(_, count)| *count == 1)
-                .map(|(it, _)| it.clone())
-                .collect(),
+            assigned_once: once.map(|(target, _)| target.clone()).collect(),
             known: HashMap::new(),
             tests: vec![],
         }
@@ -94,10 +97,9 @@ impl<'e, 'a> Strip<'e, 'a> {
             match code {
                 Code::Assign(assign, _) => self.assign(assign),
                 Code::Scope { body, .. } => self.block(body),
-                Code::If(_, body) | Code::When(_, body) => {
-                    code.test().iter().for_each(|it| self.when(it, body))
-                }
-                Code::Loop(it) => self.repeat(it.turned().as_ref().unwrap_or(it)),
+                Code::If(condition, body) => self.when(&Expr::test(condition.clone()), body),
+                Code::When(test, body) => self.when(test, body),
+                Code::Loop(for_loop) => self.repeat(for_loop.turned().as_ref().unwrap_or(for_loop)),
                 Code::Let(..) => unreachable!("such a loop stays scalar"),
             }
         }
@@ -112,7 +114,7 @@ impl<'e, 'a> Strip<'e, 'a> {
 
     fn when(&mut self, condition: &Expr, body: &[Code]) {
         if self.lanes.varies(condition) {
-            let mask = self.narrowed(condition).map(|it| self.frozen(it));
+            let mask = self.narrowed(condition).map(|mask| self.frozen(mask));
             return self.under(mask, |this| this.block(body));
         }
         let skip = self.emitter.code.label();
@@ -123,28 +125,24 @@ impl<'e, 'a> Strip<'e, 'a> {
     }
 
     /// A loop that all lanes go through together.
-    fn repeat(&mut self, it: &Loop) {
+    fn repeat(&mut self, for_loop: &Loop) {
         let done = self.emitter.code.label();
         self.settle();
-        let run = self.emitter.begin(it, done);
-        let kept = it
-            .promoted
-            .accesses
-            .iter()
-            .filter(|it| self.lanes.moves(it) && !self.homes.contains_key(it))
-            .collect_vec();
-        for &access in &kept {
+        let run = self.emitter.begin(for_loop, done);
+        let mut promoted = for_loop.promoted.accesses.iter().collect_vec();
+        promoted.retain(|access| self.lanes.moves(access) && !self.homes.contains_key(access));
+        for &access in &promoted {
             let home = V(self.emitter.code.variable());
             self.set(home, &self.lanes.nest.load(access.clone()));
             self.homes.insert(access.clone(), home);
         }
         self.settle();
-        let turn = self.emitter.open(it, run);
-        self.run(&it.body);
-        self.emitter.close(it, turn, 1);
-        for access in kept {
+        let latch = self.emitter.open(for_loop, run);
+        self.run(&for_loop.body);
+        self.emitter.close(for_loop, latch, 1);
+        for access in promoted {
             let home = self.homes.remove(access).expect("it was given one");
-            if it.stores_to(access) {
+            if for_loop.stores_to(access) {
                 self.store(access, Input::Vector(home));
             }
         }
@@ -173,7 +171,7 @@ impl<'e, 'a> Strip<'e, 'a> {
                     // The sign of an element changes none of the low 32 bits of a sum.
                     let is_bare = value.ty.bytes == 4
                         && term.ty.bytes == 4
-                        && term.as_load().is_some_and(|it| this.lanes.moves(it));
+                        && term.as_load().is_some_and(|load| this.lanes.moves(load));
                     let term = Expr { ty: if is_bare { Type::unsigned(4) } else { term.ty }, ..term.clone() };
                     let sides = [this.lanes.nest.load(target.clone()), term];
                     this.set(home, &Expr::new(ExprKind::Binary(op, sides.into()), value.ty));
@@ -186,7 +184,7 @@ impl<'e, 'a> Strip<'e, 'a> {
                 stored = Some(this.store(target, value));
             }
         });
-        let is_stale = |expr: &Expr| expr.loads().any(|it| it.array == target.array);
+        let is_stale = |expr: &Expr| expr.loads().any(|load| load.array == target.array);
         self.known.retain(|known, _| match known {
             Known::Value(expr) => !is_stale(expr),
             Known::Offsets(element) => !element.subscripts.iter().any(is_stale),
@@ -213,14 +211,9 @@ impl<'e, 'a> Strip<'e, 'a> {
     /// Gives the wanted lanes of a variable a value.
     pub fn set(&mut self, to: V, value: &Expr) {
         let (mark, from) = (self.emitter.code.lines.len(), self.value(value));
-        let made = self
-            .emitter
-            .code
-            .lines
-            .last()
-            .and_then(|it| it.op())
-            .filter(|it| it.usage().reads.contains(&Register::Mask));
-        let is_fresh = made.is_some_and(|it| !matches!(it.instruction, Instruction::CreateIndex { .. }));
+        let last = self.emitter.code.lines.last().and_then(Line::op);
+        let made = last.filter(|op| op.usage().reads.contains(&Register::Mask));
+        let is_fresh = made.is_some_and(|op| !matches!(op.instruction, Instruction::CreateIndex { .. }));
         match from {
             Input::Vector(from)
                 if is_fresh
@@ -252,7 +245,7 @@ impl<'e, 'a> Strip<'e, 'a> {
             Input::Scalar(scalar) => {
                 let zeros = self.zeros();
                 self.set_mask();
-                self.emitter.code.push(spread(to, scalar, zeros, precision));
+                self.emitter.code.push(broadcast(to, scalar, zeros, precision));
                 self.emitter.code.note("a scalar in every lane");
             }
         }
@@ -284,12 +277,12 @@ impl<'e, 'a> Strip<'e, 'a> {
     }
 
     pub fn recall(&self, wanted: &Known) -> Option<V> {
-        self.known.get(wanted).filter(|(_, valid)| self.is_covered_by(*valid)).map(|it| it.0)
+        self.known.get(wanted).filter(|(_, valid)| self.is_covered_by(*valid)).map(|entry| entry.0)
     }
 
     /// The vector that has its value already, if one does.
     pub fn holder(&self, expr: &Expr) -> Option<V> {
-        let home = expr.as_load().and_then(|it| self.homes.get(it)).copied();
+        let home = expr.as_load().and_then(|load| self.homes.get(load)).copied();
         home.or_else(|| self.recall(&Known::value(expr)?))
     }
 
@@ -298,7 +291,7 @@ impl<'e, 'a> Strip<'e, 'a> {
         match expr.as_load() {
             _ if self.holder(expr).is_some() || !self.lanes.varies(expr) => false,
             Some(access) => !self.outcomes.contains_key(access),
-            None => expr.operands().iter().any(|it| self.needs_memory(it)),
+            None => expr.operands().iter().any(|operand| self.needs_memory(operand)),
         }
     }
 }

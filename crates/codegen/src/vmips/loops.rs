@@ -1,6 +1,6 @@
 //! The loop tree of a nest, one iteration at a time.
 
-use ir::{Access, Condition, Expr};
+use ir::{Condition, Expr};
 use itertools::Itertools;
 use opt::lower::{Code, Loop};
 use sim::vmips::Register;
@@ -18,25 +18,14 @@ pub struct Run {
     pub trips: Operand,
 }
 
-/// The accesses that the loop itself makes, and not one inside it.
-pub fn own_accesses<'a>(block: &'a [Code]) -> Vec<&'a Access> {
-    let of_code = |code: &'a Code| match code {
-        Code::Assign(assign, _) => assign.accesses().collect(),
-        Code::Loop(_) => vec![],
-        other => own_accesses(other.body()),
-    };
-    block.iter().flat_map(of_code).collect()
-}
-
 impl Emitter<'_> {
     pub fn block(&mut self, block: &[Code]) {
         for code in block {
             match code {
                 Code::Assign(assign, _) => self.assign(assign),
                 Code::Scope { body, .. } => self.block(body),
-                Code::If(_, body) | Code::When(_, body) => {
-                    code.test().iter().for_each(|it| self.when(it, body))
-                }
+                Code::If(condition, body) => self.when(&Expr::test(condition.clone()), body),
+                Code::When(test, body) => self.when(test, body),
                 Code::Let(values, body) => {
                     for (var, value) in values {
                         let home = self.value(value);
@@ -44,7 +33,7 @@ impl Emitter<'_> {
                     }
                     self.block(body);
                 }
-                Code::Loop(it) => self.repeat(it.turned().as_ref().unwrap_or(it)),
+                Code::Loop(for_loop) => self.repeat(for_loop.turned().as_ref().unwrap_or(for_loop)),
             }
         }
     }
@@ -56,29 +45,30 @@ impl Emitter<'_> {
         self.code.place(skip);
     }
 
-    fn repeat(&mut self, it: &Loop) {
+    fn repeat(&mut self, for_loop: &Loop) {
         let done = self.code.label();
-        let run = self.begin(it, done);
-        let kept = it.promoted.accesses.iter().filter(|it| !self.frame.homes.contains_key(it)).collect_vec();
-        for &access in &kept {
+        let run = self.begin(for_loop, done);
+        let mut promoted = for_loop.promoted.accesses.iter().collect_vec();
+        promoted.retain(|access| !self.frame.homes.contains_key(access));
+        for &access in &promoted {
             let element = self.frame.nest.load(access.clone());
             let home = self.variable(element.ty);
             self.set(home, &element);
             self.frame.homes.insert(access.clone(), home);
         }
-        // The iterations that threads could share are as free as those of lanes.
-        let is_free = it.marks.parallel && it.is_innermost();
-        match (it.marks.vectors.is_some() || is_free).then(|| self.in_lanes(it, run)) {
+        // An innermost loop that could run on threads can run in lanes.
+        let is_parallel = for_loop.marks.parallel && for_loop.is_innermost();
+        match (for_loop.marks.vectors.is_some() || is_parallel).then(|| self.in_lanes(for_loop, run)) {
             Some(Ok(())) => self.loops_in_lanes += 1,
             Some(Err(why)) => {
-                self.declined.extend(Code::assignments(&it.body).next().map(|it| (it.at, why)));
-                self.one_by_one(it, run);
+                self.declined.extend(Code::assignments(&for_loop.body).next().map(|assign| (assign.at, why)));
+                self.one_by_one(for_loop, run);
             }
-            None => self.one_by_one(it, run),
+            None => self.one_by_one(for_loop, run),
         }
-        for access in kept {
+        for access in promoted {
             let home = self.frame.homes.remove(access).expect("it was given one");
-            if it.stores_to(access) {
+            if for_loop.stores_to(access) {
                 self.store(access, home);
             }
         }
@@ -86,68 +76,65 @@ impl Emitter<'_> {
     }
 
     /// Goes to `done` if the loop would do nothing.
-    pub fn begin(&mut self, it: &Loop, done: Label) -> Run {
-        let is_entered = Condition::all(it.promoted.inner.iter().map(|range| range.is_entered()));
+    pub fn begin(&mut self, for_loop: &Loop, done: Label) -> Run {
+        let is_entered = Condition::all(for_loop.promoted.inner.iter().map(|range| range.is_entered()));
         self.branch(&Expr::test(is_entered), false, done);
 
-        let (first, trips) = match it.window.as_deref() {
+        let (first, trips) = match for_loop.window.as_deref() {
             Some([first, last]) => {
                 let (first, last) = (self.integer(first), self.integer(last));
                 let span = self.code.subtract(last, first);
                 (first, self.code.add(span, Operand::Immediate(1)))
             }
-            None => (self.affine(&it.range.first), self.affine(&it.range.trips())),
+            None => (self.affine(&for_loop.range.first), self.affine(&for_loop.range.trips())),
         };
         self.code.branch(Comparison::LessOrEqual, trips, ZERO, done);
         let counter = self.counter(|_| first);
-        // Without threads, a stretch may as well be one iteration long.
-        self.frame.vars.extend(
-            [it.counter].into_iter().chain(it.stretch_end).map(|var| (var, Register::Integer(counter))),
-        );
+        self.bind_counter(for_loop, counter);
         Run { counter, trips }
     }
 
-    pub fn one_by_one(&mut self, it: &Loop, run: Run) {
-        let turn = self.open(it, run);
-        self.block(&it.body);
-        self.close(it, turn, 1);
+    fn bind_counter(&mut self, for_loop: &Loop, register: R) {
+        // Without threads, a stretch may as well be one iteration long.
+        let vars = [for_loop.counter].into_iter().chain(for_loop.stretch_end);
+        self.frame.vars.extend(vars.map(|var| (var, Register::Integer(register))));
+    }
+
+    pub fn one_by_one(&mut self, for_loop: &Loop, run: Run) {
+        let latch = self.open(for_loop, run);
+        self.block(&for_loop.body);
+        self.close(for_loop, latch, 1);
     }
 
     /// Emits what comes before the body of a loop that takes a fixed number of iterations at a time.
-    pub fn open(&mut self, it: &Loop, Run { counter, trips }: Run) -> Turn {
+    pub fn open(&mut self, for_loop: &Loop, Run { counter, trips }: Run) -> Latch {
         // The counter's own instructions go if a pointer tells the end and nothing else reads it.
         let first = self.counter(|_| Operand::Register(counter));
-        self.frame.vars.extend(
-            [it.counter].into_iter().chain(it.stretch_end).map(|var| (var, Register::Integer(first))),
-        );
-        let outer = self.open_pointers(own_accesses(&it.body).into_iter(), it.counter, it.range.step);
-        let pointers = self.frame.pointers[outer..].iter().map(|it| (it.register, it.stride));
+        self.bind_counter(for_loop, first);
+        let outer = self.open_pointers(for_loop);
+        let pointers = self.frame.pointers[outer..].iter().map(|pointer| (pointer.register, pointer.stride));
         let mut steady =
             pointers.filter(|(_, stride)| matches!(stride, Operand::Immediate(bytes) if *bytes != 0));
-        let (watched, stride) = steady.next().unwrap_or((first, Operand::Immediate(it.range.step)));
+        let (watched, stride) = steady.next().unwrap_or((first, Operand::Immediate(for_loop.range.step)));
         let distance = self.code.multiply(trips, stride);
         let end = self.code.add(Operand::Register(watched), distance);
         let (head, again) = (self.code.lines.len(), self.code.label());
         self.code.place(again);
-        Turn { counter: first, outer, watched, end, head, again }
+        Latch { counter: first, outer, watched, end, head, again }
     }
 
-    pub fn close(
-        &mut self,
-        it: &Loop,
-        Turn { counter, outer, watched, end, head, again }: Turn,
-        iterations: i64,
-    ) {
+    pub fn close(&mut self, for_loop: &Loop, latch: Latch, iterations: i64) {
+        let Latch { counter, outer, watched, end, head, again } = latch;
         self.close_pointers(outer, Operand::Immediate(iterations));
-        self.code.advance(counter, Operand::Immediate(it.range.step * iterations));
+        self.code.advance(counter, Operand::Immediate(for_loop.range.step * iterations));
         self.code.branch(Comparison::NotEqual, Operand::Register(watched), end, again);
         self.code.hoist(head);
-        self.frame.vars.remove(&it.counter);
+        self.frame.vars.remove(&for_loop.counter);
     }
 }
 
-/// A loop whose body is being emitted.
-pub struct Turn {
+/// What a loop's back edge needs, while its body is being emitted.
+pub struct Latch {
     counter: R,
     /// The pointers of the loops around it.
     outer: usize,

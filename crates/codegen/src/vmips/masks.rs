@@ -23,6 +23,10 @@ pub struct Mask {
 }
 
 impl Mask {
+    fn of_integers(left: V, comparison: Comparison, right: Input) -> Self {
+        Self { comparison, precision: Precision::Double, left, right, is_real: false }
+    }
+
     pub fn reads(&self, vector: V) -> bool {
         self.left == vector || self.right == Input::Vector(vector)
     }
@@ -49,15 +53,12 @@ impl Strip<'_, '_> {
             (State::Full, _) => self.emitter.code.lines.len(),
         };
         self.state = self.wanted.map_or(State::Full, |mask| State::Set { mask: Some(mask), since });
-        self.emitter.code.push(self.wanted.map_or(
-            Instruction::ClearMask,
-            |Mask { comparison, precision, left, right, .. }| Instruction::CompareVector {
-                comparison,
-                precision,
-                left,
-                right,
-            },
-        ));
+        self.emitter.code.push(match self.wanted {
+            None => Instruction::ClearMask,
+            Some(Mask { comparison, precision, left, right, .. }) => {
+                Instruction::CompareVector { comparison, precision, left, right }
+            }
+        });
     }
 
     /// Does some work for the lanes of a mask alone, or for all.
@@ -99,7 +100,7 @@ impl Strip<'_, '_> {
     /// Where the number of the masks that hold compares so with `number`.
     fn counted(&mut self, masks: &[Mask], comparison: Comparison, number: usize) -> Mask {
         let (left, right) = (self.count(masks, 1.0), self.constant(Precision::Double, number as f64));
-        Mask { comparison, precision: Precision::Double, left, right, is_real: false }
+        Mask::of_integers(left, comparison, right)
     }
 
     fn opposite(&mut self, mask: Mask) -> Mask {
@@ -119,22 +120,15 @@ impl Strip<'_, '_> {
 
     /// Right in the lanes that are wanted.
     pub fn test(&mut self, test: &Expr) -> Mask {
-        let outcome = test.as_load().and_then(|it| self.outcomes.get(it));
+        let outcome = test.as_load().and_then(|load| self.outcomes.get(load));
         let known = self.tests.iter().find(|(own, valid, _)| own == test && self.is_covered_by(*valid));
-        if let Some(&mask) = outcome.or(known.map(|it| &it.2)) {
+        if let Some(&mask) = outcome.or(known.map(|entry| &entry.2)) {
             return mask;
         }
         let mask = match &test.kind {
             _ if !self.lanes.varies(test) => {
-                let truth = self.integer(&test.clone().negated());
-                let left = self.zeros();
-                Mask {
-                    comparison: Comparison::Equal,
-                    precision: Precision::Double,
-                    left,
-                    right: truth,
-                    is_real: false,
-                }
+                let (right, left) = (self.integer(&test.clone().negated()), self.zeros());
+                Mask::of_integers(left, Comparison::Equal, right)
             }
             ExprKind::Unary(UnaryOp::Not, inner) => {
                 let inner = self.test(inner);
@@ -208,7 +202,7 @@ impl Strip<'_, '_> {
         self.known.retain(|_, (own, _)| *own != vector);
         self.tests.retain(|(_, _, mask)| !mask.reads(vector));
         if let State::Set { mask, .. } = &mut self.state {
-            mask.take_if(|it| it.reads(vector));
+            mask.take_if(|mask| mask.reads(vector));
         }
     }
 }

@@ -1,7 +1,10 @@
-//! Orders the instructions of a strip so that they form as few convoys as can be found.
+//! List scheduling of a strip, for as few convoys as can be found.
 //!
-//! It fills one convoy at a time from the instructions that are ready. Which of those goes first is tried in
-//! several ways, until the busiest unit works in every convoy.
+//! ```text
+//! LV a | LV b, MULVS a | MULVS b | ...   =>   LV a, MULVS a | LV b, MULVS b | ...
+//! ```
+//!
+//! It tries several priorities for the instructions that are ready, until the busiest unit works in every convoy.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +24,7 @@ const CHIMES_OF_A_SPILL: usize = 2;
 impl Code {
     /// Orders each run of instructions from `start` on that has no label or branch in it.
     pub fn order(&mut self, start: usize, settings: &Settings) {
-        let is_straight = |line: &Line| line.op().is_some_and(|it| it.instruction.target().is_none());
+        let is_straight = |line: &Line| line.op().is_some_and(|op| op.instruction.target().is_none());
         let mut lines = self.lines.split_off(start);
         for run in lines.chunk_by_mut(|a, b| is_straight(a) && is_straight(b)).filter(|run| run.len() > 1) {
             let shuffles = if run.len() > LONGEST_RUN { 0 } else { SHUFFLES };
@@ -47,20 +50,23 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn new(ops: &[Op], code: &Code, settings: &'a Settings) -> Self {
         let usages = ops.iter().map(Op::usage).collect_vec();
-        let overwrites =
-            |a: &Usage, b: &Usage| a.writes.iter().any(|it| b.reads.contains(it) || b.writes.contains(it));
+        let overwrites = |a: &Usage, b: &Usage| {
+            a.writes.iter().any(|written| b.reads.contains(written) || b.writes.contains(written))
+        };
         let conflict = |first: usize, second: usize| {
             let (a, b) = (&usages[first], &usages[second]);
             let shares_memory = ops[first].array.is_some() && ops[first].array == ops[second].array;
             overwrites(a, b) || overwrites(b, a) || shares_memory && (a.is_store() || b.is_store())
         };
-        let earlier =
-            (0..ops.len()).map(|index| (0..index).filter(|&it| conflict(it, index)).collect()).collect();
+        let earlier = (0..ops.len())
+            .map(|index| (0..index).filter(|&earlier| conflict(earlier, index)).collect())
+            .collect();
         let is_carried = |register: &Register| {
-            let first = usages.iter().find(|it| it.reads.contains(register) || it.writes.contains(register));
-            first.is_some_and(|it| it.reads.contains(register)) && !code.is_temporary(*register)
+            let first =
+                usages.iter().find(|usage| usage.reads.contains(register) || usage.writes.contains(register));
+            first.is_some_and(|usage| usage.reads.contains(register)) && !code.is_temporary(*register)
         };
-        let pinned = usages.iter().flat_map(|it| vectors(&it.reads)).filter(is_carried).collect();
+        let pinned = usages.iter().flat_map(|usage| vectors(&usage.reads)).filter(is_carried).collect();
         Self { usages, earlier, pinned, settings }
     }
 
@@ -69,9 +75,10 @@ impl<'a> Graph<'a> {
         let mut heights = vec![0; count];
         for index in (0..count).rev() {
             let above = heights[index] + u64::from(self.usages[index].is_vector);
-            self.earlier[index].iter().for_each(|&it| heights[it] = heights[it].max(above));
+            self.earlier[index].iter().for_each(|&earlier| heights[earlier] = heights[earlier].max(above));
         }
-        let units = self.usages.iter().filter(|it| it.is_vector).map(|it| it.unit as usize).counts();
+        let units =
+            self.usages.iter().filter(|usage| usage.is_vector).map(|usage| usage.unit as usize).counts();
         let least =
             units.iter().map(|(unit, uses)| uses.div_ceil(self.settings.copies(Unit::ALL[*unit]))).max();
         let mut best = self.schedule(&|index| index as u64);
@@ -92,21 +99,22 @@ impl<'a> Graph<'a> {
     /// The cost in chimes, and the order. Of the instructions that could go next, that of the least rank does.
     fn schedule(&self, rank: &dyn Fn(usize) -> u64) -> (usize, Vec<usize>) {
         let (mut order, mut is_done) = (Vec::new(), vec![false; self.usages.len()]);
-        let mut readers = self.usages.iter().flat_map(|it| vectors(&it.reads).unique()).counts();
+        let mut readers = self.usages.iter().flat_map(|usage| vectors(&usage.reads).unique()).counts();
         let (mut live, mut convoy, mut cost) = (self.pinned.clone(), Vec::new(), 1);
         while order.len() < self.usages.len() {
-            let is_ready =
-                |index: &usize| !is_done[*index] && self.earlier[*index].iter().all(|&it| is_done[it]);
+            let is_ready = |index: &usize| {
+                !is_done[*index] && self.earlier[*index].iter().all(|&earlier| is_done[earlier])
+            };
             let ends = |register: &Register| readers[register] == 1 && !self.pinned.contains(register);
             let spills = |index: usize| {
                 let Usage { reads, writes, .. } = &self.usages[index];
                 live.len() >= VECTOR_REGISTERS
-                    && vectors(writes).any(|it| !live.contains(&it))
-                    && !vectors(reads).any(|it| ends(&it))
+                    && vectors(writes).any(|written| !live.contains(&written))
+                    && !vectors(reads).any(|read| ends(&read))
             };
             let ready = (0..self.usages.len()).filter(is_ready);
-            let next = ready.min_by_key(|&it| {
-                (self.usages[it].is_vector, spills(it), !self.joins(it, &convoy), rank(it))
+            let next = ready.min_by_key(|&index| {
+                (self.usages[index].is_vector, spills(index), !self.joins(index, &convoy), rank(index))
             });
             let next = next.expect("the first that is left is ready");
             cost += CHIMES_OF_A_SPILL * usize::from(spills(next));
@@ -129,14 +137,15 @@ impl<'a> Graph<'a> {
     }
 
     fn joins(&self, index: usize, convoy: &[usize]) -> bool {
-        let (own, members) = (&self.usages[index], || convoy.iter().map(|&it| &self.usages[it]));
-        let has_unit = members().filter(|it| it.unit == own.unit).count() < self.settings.copies(own.unit);
-        let waits =
-            !self.settings.chaining && members().any(|it| it.writes.iter().any(|it| own.reads.contains(it)));
+        let (own, members) = (&self.usages[index], || convoy.iter().map(|&member| &self.usages[member]));
+        let has_unit =
+            members().filter(|member| member.unit == own.unit).count() < self.settings.copies(own.unit);
+        let waits = !self.settings.chaining
+            && members().any(|member| member.writes.iter().any(|written| own.reads.contains(written)));
         !own.is_vector || has_unit && !waits
     }
 }
 
 fn vectors(registers: &[Register]) -> impl Iterator<Item = Register> {
-    registers.iter().copied().filter(|it| matches!(it, Register::Vector(_)))
+    registers.iter().copied().filter(|register| matches!(register, Register::Vector(_)))
 }

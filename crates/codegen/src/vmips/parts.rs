@@ -10,7 +10,7 @@ use sim::vmips::instruction::{
 
 use super::code::ZERO;
 use super::data::precision;
-use super::lanes::spread;
+use super::lanes::broadcast;
 use super::loops::Run;
 use super::scalar::integer;
 use super::values::{BIAS, UNIT};
@@ -20,24 +20,24 @@ use super::{Emitter, MVL, Style};
 const MOST_TERMS: i64 = BIAS >> 32;
 
 /// The reductions that need a vector of partial results.
-pub fn in_parts<'l>(it: &'l Loop, lanes: &Lanes) -> Vec<&'l Reduction> {
-    let body = Code::assignments(&it.body).collect_vec();
+pub fn in_parts<'l>(for_loop: &'l Loop, lanes: &Lanes) -> Vec<&'l Reduction> {
+    let body = Code::assignments(&for_loop.body).collect_vec();
     let has_parts = |cell| lanes.totals.contains(cell) && !is_counter(cell, &body);
-    it.reductions.iter().filter(|own| has_parts(&own.cells[0])).collect()
+    for_loop.reductions.iter().filter(|own| has_parts(&own.cells[0])).collect()
 }
 
 impl<'a> Emitter<'a> {
     /// A loop in strips, unless it is so long that a lane's sum might not be exact. So many statements add to those.
     pub fn with_integer_sums(
         &mut self,
-        it: &Loop,
+        for_loop: &Loop,
         run: Run,
         lanes: Lanes<'a>,
         sums: usize,
     ) -> Result<(), String> {
         if self.job.style == Style::Simd {
             return Err("the SIMD extension has no type but `double`".into());
-        } else if !it.is_innermost() {
+        } else if !for_loop.is_innermost() {
             return Err("a lane's sum of integers might grow too large in the loops inside it".into());
         }
         let (strips, too_long, done) = (MOST_TERMS / sums as i64, self.code.label(), self.code.label());
@@ -46,11 +46,11 @@ impl<'a> Emitter<'a> {
             let most = self.code.multiply(mvl, Operand::Immediate(strips));
             self.code.branch(Comparison::Greater, run.trips, most, too_long);
         }
-        self.in_strips(it, run, lanes);
+        self.in_strips(for_loop, run, lanes);
         self.code.jump(done);
         self.code.place(too_long);
         self.code.comment("In case a lane would add up too many integers to stay exact.");
-        self.one_by_one(it, run);
+        self.one_by_one(for_loop, run);
         self.code.place(done);
         Ok(())
     }
@@ -70,7 +70,7 @@ impl<'a> Emitter<'a> {
             };
             let (zeros, part) = (V(self.code.temporary()), V(self.code.variable()));
             self.code.push(Instruction::CreateIndex { to: zeros, step: ZERO });
-            self.code.push(spread(part, neutral, zeros, precision(total.ty)));
+            self.code.push(broadcast(part, neutral, zeros, precision(total.ty)));
             self.code.note(format!("partial results for {}", nest.show_expr(&total)));
             (reduction.clone(), part)
         };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::iter::repeat;
 
 use itertools::Itertools;
 use sim::vmips::instruction::{Instruction, Precision};
@@ -17,10 +18,10 @@ const VALUES_IN_A_LINE: usize = 8;
 
 pub fn print(heading: &[String], data: &Data, code: &Code, quote: Quote) -> String {
     let mut text = String::new();
-    heading.iter().for_each(|it| comment(&mut text, 0, it));
+    heading.iter().for_each(|words| comment(&mut text, 0, words));
     line(&mut text, "", ".data");
     data.definitions.iter().for_each(|(label, definition)| define(&mut text, label, definition));
-    if code.lines.iter().any(|it| it.op().is_some_and(|op| op.name.as_deref() == Some(HEAP))) {
+    if code.lines.iter().any(|line| line.op().is_some_and(|op| op.name.as_deref() == Some(HEAP))) {
         define(&mut text, HEAP, &Definition::Space(0));
     }
     text.push('\n');
@@ -29,9 +30,9 @@ pub fn print(heading: &[String], data: &Data, code: &Code, quote: Quote) -> Stri
     text
 }
 
-fn line(text: &mut String, label: &str, statement: &str) {
+fn line(text: &mut String, label: &str, body: &str) {
     let label = if label.is_empty() { String::new() } else { format!("{label}:") };
-    let _ = writeln!(text, "{label:<width$} {statement}", width = INDENT - 1);
+    let _ = writeln!(text, "{label:<width$} {body}", width = INDENT - 1);
 }
 
 fn comment(text: &mut String, indent: usize, words: &str) {
@@ -67,16 +68,14 @@ fn define(text: &mut String, label: &str, definition: &Definition) {
 
 fn kind(datum: Datum) -> &'static str {
     let names = ["double", "float", "dword", "word", "half", "byte"];
-    names.into_iter().find(|it| Datum::named(it) == Some(datum)).expect("each has a directive")
+    names.into_iter().find(|name| Datum::named(name) == Some(datum)).expect("each has a directive")
 }
 
 fn instructions(text: &mut String, code: &Code, quote: Quote) {
     let numbers = label_numbers(code);
-    let says_double = code
-        .lines
-        .iter()
-        .filter_map(Line::op)
-        .any(|it| it.instruction.mnemonic().ends_with(&format!(".{}", Precision::Single)));
+    let single = format!(".{}", Precision::Single);
+    let mut ops = code.lines.iter().filter_map(Line::op);
+    let says_double = ops.any(|op| op.instruction.mnemonic().ends_with(&single));
     let (mut label, mut quoted) = (String::new(), BTreeSet::new());
     for own in &code.lines {
         let op = match own {
@@ -91,7 +90,7 @@ fn instructions(text: &mut String, code: &Code, quote: Quote) {
                 continue;
             }
         };
-        if let Some((number, words)) = op.at.map(quote).filter(|it| quoted.insert(it.clone())) {
+        if let Some((number, words)) = op.at.map(quote).filter(|quotation| quoted.insert(quotation.clone())) {
             comment(text, INDENT, &format!("{number}: {words}"));
         }
         let mut instruction = op.instruction;
@@ -103,14 +102,14 @@ fn instructions(text: &mut String, code: &Code, quote: Quote) {
         }
         let spelled = instruction.spell(Spelling { name: op.name.as_deref(), says_double });
         let noted =
-            op.note.iter().fold(spelled, |it, note| format!("{it:<NOTE_COLUMN$} ; {}", one_line(note)));
+            op.note.iter().fold(spelled, |body, note| format!("{body:<NOTE_COLUMN$} ; {}", one_line(note)));
         line(text, &std::mem::take(&mut label), &noted);
     }
 }
 
 /// From one up. The labels of one instruction share a number.
 fn label_numbers(code: &Code) -> BTreeMap<Label, usize> {
-    let gaps = code.lines.split(|it| it.op().is_some());
-    let labels = gaps.map(|gap| gap.iter().filter_map(Line::label).collect_vec()).filter(|it| !it.is_empty());
-    labels.zip(1..).flat_map(|(labels, number)| labels.into_iter().map(move |it| (it, number))).collect()
+    let between = code.lines.split(|line| line.op().is_some());
+    let labelled = between.filter(|lines| lines.iter().any(|line| line.label().is_some())).zip(1..);
+    labelled.flat_map(|(lines, number)| lines.iter().filter_map(Line::label).zip(repeat(number))).collect()
 }

@@ -1,4 +1,8 @@
-//! Follows copies and constants of integers from one label to the next, and computes no value there twice.
+//! Local copy propagation, constant folding and value numbering, of integers between two labels.
+//!
+//! ```text
+//! LI R1,#8; MOV R2,R1; DADDU R3,R4,R2   =>   LI R1,#8; LI R2,#8; DADDIU R3,R4,#8
+//! ```
 
 use std::collections::BTreeMap;
 
@@ -34,8 +38,8 @@ impl Known {
     fn value(&self, operand: Operand) -> Operand {
         match operand {
             Operand::Register(R(0)) => ZERO,
-            Operand::Register(it) => {
-                self.0.get(&it).filter(|op| op.name.is_none()).and_then(Op::copied).unwrap_or(operand)
+            Operand::Register(register) => {
+                self.0.get(&register).filter(|op| op.name.is_none()).and_then(Op::copied).unwrap_or(operand)
             }
             Operand::Immediate(_) => operand,
         }
@@ -53,8 +57,9 @@ impl Known {
         match op.instruction {
             Instruction::Integer { to, .. } => {
                 self.fold(op);
-                let repeats =
-                    |it: &&Op| op.copied().is_none() && it.result() != op.result() && it.computes_as(op);
+                let repeats = |earlier: &&Op| {
+                    op.copied().is_none() && earlier.result() != op.result() && earlier.computes_as(op)
+                };
                 if let Some(Register::Integer(twin)) = self.0.values().find(repeats).and_then(Op::result) {
                     (op.instruction, op.name) = (Instruction::copy(to, Operand::Register(twin)), None);
                 }
@@ -65,20 +70,15 @@ impl Known {
                         Instruction::Jump { target }
                     }
                     (Operand::Immediate(_), Operand::Immediate(_)) => Instruction::Nop,
-                    (_, ZERO) => Instruction::Branch {
-                        comparison,
-                        left: self.register(left),
-                        right: Operand::Register(R(0)),
-                        target,
-                    },
                     (_, right) => {
+                        let right = if right == ZERO { Operand::Register(R(0)) } else { right };
                         Instruction::Branch { comparison, left: self.register(left), right, target }
                     }
                 }
             }
             _ => {
                 let usage = op.usage();
-                for read in usage.reads.iter().filter(|it| !usage.writes.contains(it)) {
+                for read in usage.reads.iter().filter(|read| !usage.writes.contains(read)) {
                     if let Register::Integer(own) = *read {
                         op.replace(*read, Register::Integer(self.register(own)));
                     }
@@ -107,7 +107,8 @@ impl Known {
         };
         // A pointer may as well begin with its array's label.
         if let Some(Operand::Register(from)) = folded
-            && let Some(label) = self.0.get(&from).filter(|it| it.name.is_some() && it.copied().is_some())
+            && let Some(label) =
+                self.0.get(&from).filter(|source| source.name.is_some() && source.copied().is_some())
         {
             (own.instruction, own.name) = (Instruction::copy(to, ZERO), label.name.clone());
         }
@@ -115,7 +116,7 @@ impl Known {
 
     fn learn(&mut self, op: &Op) {
         let Some(written @ Register::Integer(to)) = op.result() else { return };
-        self.0.retain(|own, it| *own != to && !it.usage().reads.contains(&written));
+        self.0.retain(|own, source| *own != to && !source.usage().reads.contains(&written));
         if matches!(op.instruction, Instruction::Integer { .. }) && !op.usage().reads.contains(&written) {
             self.0.insert(to, op.clone());
         }

@@ -76,7 +76,7 @@ impl Emitter<'_> {
 
     pub fn set_integer(&mut self, to: R, value: impl FnOnce(&mut Self) -> Operand) {
         let (mark, from) = (self.code.lines.len(), value(self));
-        if !matches!(from, Operand::Register(it) if self.code.retarget(mark, Register::Integer(it), Register::Integer(to)))
+        if !matches!(from, Operand::Register(register) if self.code.retarget(mark, Register::Integer(register), Register::Integer(to)))
         {
             self.code.copy(to, from);
         }
@@ -179,10 +179,10 @@ impl Emitter<'_> {
 
     fn copy_sign(&mut self, magnitude: &Expr, sign: &Expr) -> F {
         let bit = 1_i64 << (8 * sign.ty.bytes - 1);
-        let [magnitude, sign] = [(magnitude, !bit), (sign, bit)].map(|(expr, kept)| {
+        let [magnitude, sign] = [(magnitude, !bit), (sign, bit)].map(|(expr, mask)| {
             let value = self.real(expr);
             let bits = self.code.bits_of(value);
-            self.code.integer(IntegerOp::And, bits, Operand::Immediate(kept))
+            self.code.integer(IntegerOp::And, bits, Operand::Immediate(mask))
         });
         let bits = self.code.integer(IntegerOp::Or, magnitude, sign);
         self.code.with_bits(bits)
@@ -292,8 +292,9 @@ impl Emitter<'_> {
                 }
                 Operand::Register(best)
             }
-            Atom::Select(it) => {
-                self.integer(&Expr::select(Expr::test(it.0.clone()), Expr::index(&it.1), Expr::index(&it.2)))
+            Atom::Select(choice) => {
+                let (test, then, otherwise) = (**choice).clone();
+                self.integer(&Expr::select(Expr::test(test), Expr::index(then), Expr::index(otherwise)))
             }
         }
     }
@@ -308,13 +309,10 @@ impl Emitter<'_> {
 
     /// The machine's division rounds toward zero.
     pub fn floor(&mut self, dividend: Operand, divisor: i64) -> Operand {
+        let bits = Operand::Immediate(divisor.ilog2().into());
         match divisor.count_ones() {
             _ if divisor == 1 => dividend,
-            1 => self.code.integer(
-                IntegerOp::ShiftRightSigned,
-                dividend,
-                Operand::Immediate(divisor.ilog2().into()),
-            ),
+            1 => self.code.integer(IntegerOp::ShiftRightSigned, dividend, bits),
             _ => {
                 let sign = self.code.integer(IntegerOp::ShiftRightSigned, dividend, Operand::Immediate(63));
                 let bias = self.code.integer(IntegerOp::And, sign, Operand::Immediate(divisor - 1));
@@ -330,8 +328,8 @@ impl Emitter<'_> {
             ExprKind::Unary(UnaryOp::Not, inner) => self.branch(inner, !when, target),
             ExprKind::Test(Condition::All(parts)) => self.branch_on_all(&tests(parts), true, when, target),
             ExprKind::Test(Condition::Any(parts)) => self.branch_on_all(&tests(parts), false, when, target),
-            ExprKind::Test(it @ (Condition::NonNegative(_) | Condition::Zero(_))) => {
-                self.branch(&compared(it), when, target)
+            ExprKind::Test(constraint @ (Condition::NonNegative(_) | Condition::Zero(_))) => {
+                self.branch(&compared(constraint), when, target)
             }
             ExprKind::Binary(op, sides) if op.is_logical() => {
                 self.branch_on_all(&sides[..], *op == BinaryOp::And, when, target)
@@ -391,11 +389,11 @@ pub fn compared(constraint: &Condition) -> Expr {
 }
 
 pub fn integer(register: Register) -> R {
-    let Register::Integer(it) = register else { unreachable!("the type is an integer's") };
-    it
+    let Register::Integer(number) = register else { unreachable!("the type is an integer's") };
+    number
 }
 
 fn real(register: Register) -> F {
-    let Register::Float(it) = register else { unreachable!("the type is a real's") };
-    it
+    let Register::Float(number) = register else { unreachable!("the type is a real's") };
+    number
 }

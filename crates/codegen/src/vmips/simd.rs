@@ -14,7 +14,7 @@ impl Code {
                 Line::Op(op) => {
                     let instruction = self
                         .narrowed(op.instruction)
-                        .map_err(|it| format!("the SIMD extension has no {it}"))?;
+                        .map_err(|lack| format!("the SIMD extension has no {lack}"))?;
                     self.lines.push(Line::Op(Op { instruction, ..op }));
                 }
                 other => self.lines.push(other),

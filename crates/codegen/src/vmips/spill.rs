@@ -25,7 +25,7 @@ struct Slot {
 /// Gives each instruction that uses one of the registers its own, which is loaded before it and stored after it.
 /// Returns those new registers.
 pub fn spill(registers: &[Register], code: &mut Code, data: &mut Data) -> Vec<Register> {
-    let writers = code.lines.iter().filter_map(Line::op).into_group_map_by(|it| it.result());
+    let writers = code.lines.iter().filter_map(Line::op).into_group_map_by(|op| op.result());
     let slot = |&register: &Register| {
         let writers = writers.get(&Some(register)).map_or(&[][..], Vec::as_slice);
         (register, Slot::new(register, width(register, code) == GROUP, writers, data))
@@ -38,7 +38,8 @@ pub fn spill(registers: &[Register], code: &mut Code, data: &mut Data) -> Vec<Re
             continue;
         };
         let (usage, mut ops) = (op.usage(), vec![op]);
-        for slot in usage.reads.iter().chain(&usage.writes).sorted().dedup().filter_map(|it| slots.get(it)) {
+        let used = usage.reads.iter().chain(&usage.writes).sorted().dedup();
+        for slot in used.filter_map(|register| slots.get(register)) {
             let own = slot.stand_in(code);
             ops = ops.into_iter().flat_map(|op| slot.surround(op, own)).collect();
             reloads.push(own);
@@ -64,20 +65,20 @@ impl Slot {
         let address = Address { base: R(0), offset: 0 };
         let access = Access { precision: Precision::Double, start: address, pattern: Pattern::Consecutive };
         let [load, store] = match register {
-            Register::Integer(it) => [
-                Instruction::Load { bytes: 8, signed: true, to: it, address },
-                Instruction::Store { bytes: 8, from: it, address },
+            Register::Integer(r) => [
+                Instruction::Load { bytes: 8, signed: true, to: r, address },
+                Instruction::Store { bytes: 8, from: r, address },
             ],
-            Register::Float(it) => [
-                Instruction::LoadFloat { format, to: it, address },
-                Instruction::StoreFloat { format, from: it, address },
+            Register::Float(f) => [
+                Instruction::LoadFloat { format, to: f, address },
+                Instruction::StoreFloat { format, from: f, address },
             ],
-            Register::Vector(it) => {
-                [Instruction::LoadVector { to: it, access }, Instruction::StoreVector { from: it, access }]
+            Register::Vector(v) => {
+                [Instruction::LoadVector { to: v, access }, Instruction::StoreVector { from: v, access }]
             }
             _ => unreachable!("it is virtual"),
         }
-        .map(|it| Op { name: Some(name.clone()), ..Op::new(it) });
+        .map(|instruction| Op { name: Some(name.clone()), ..Op::new(instruction) });
         Self { register, is_group, load, store: Some(store) }
     }
 
@@ -95,7 +96,7 @@ impl Slot {
     /// The instruction with `own` in the register's place, between the load and the store that it needs.
     fn surround(&self, op: Op, own: Register) -> Vec<Op> {
         let usage = op.usage();
-        let [reads, writes] = [usage.reads, usage.writes].map(|it| it.contains(&self.register));
+        let [reads, writes] = [usage.reads, usage.writes].map(|registers| registers.contains(&self.register));
         if !reads && !writes {
             return vec![op];
         }
@@ -111,6 +112,6 @@ impl Slot {
             (!writes || self.store.is_some()).then_some(op),
             self.store.clone().filter(|_| writes),
         ];
-        ops.into_iter().flatten().update(|it| it.replace(self.register, own)).collect()
+        ops.into_iter().flatten().update(|op| op.replace(self.register, own)).collect()
     }
 }

@@ -1,4 +1,9 @@
-//! Takes out the instructions that need not run in a loop, or at all.
+//! Loop-invariant code motion and dead code elimination.
+//!
+//! ```text
+//! L1: L.D F0,#2; DADDU R9,R1,R2 (unused)        L.D F0,#2
+//!     MULVS.D V1,V1,F0; BNEZ R1,L1         =>   L1: MULVS.D V1,V1,F0; BNEZ R1,L1
+//! ```
 
 use std::collections::BTreeSet;
 
@@ -13,28 +18,29 @@ impl Code {
     pub fn hoist(&mut self, head: usize) {
         let mut body = self.lines.split_off(head);
         let mut written = body.iter().filter_map(Line::op).filter_map(Op::result).counts();
-        let (mut kept, mut merged) = (Vec::new(), Vec::<[Register; 2]>::new());
+        let (mut staying, mut merged) = (Vec::new(), Vec::<[Register; 2]>::new());
         for mut line in body.drain(..) {
             let Line::Op(op) = &mut line else {
-                kept.push(line);
+                staying.push(line);
                 continue;
             };
             merged.iter().for_each(|&[old, new]| op.replace(old, new));
-            let is_fixed = op.usage().reads.iter().all(|it| written.get(it).is_none_or(|count| *count == 0));
-            let Some(result) = op.result().filter(|it| is_fixed && self.is_temporary(*it) && is_pure(op))
-            else {
-                kept.push(line);
+            let is_invariant =
+                op.usage().reads.iter().all(|read| written.get(read).is_none_or(|count| *count == 0));
+            let can_move = is_invariant && is_pure(op);
+            let Some(result) = op.result().filter(|result| can_move && self.is_temporary(*result)) else {
+                staying.push(line);
                 continue;
             };
             written.entry(result).and_modify(|count| *count -= 1);
             let is_whole = !matches!(result, Register::Float(first) if self.groups.contains(&first));
             let mut earlier = self.lines[head..].iter().filter_map(Line::op);
-            match earlier.find(|it| is_whole && it.computes_as(op)).and_then(Op::result) {
+            match earlier.find(|other| is_whole && other.computes_as(op)).and_then(Op::result) {
                 Some(twin) => merged.push([result, twin]),
                 None => self.lines.push(Line::Op(Op { at: None, ..op.clone() })),
             }
         }
-        self.lines.append(&mut kept);
+        self.lines.append(&mut staying);
     }
 
     /// Drops the instructions that nothing needs, the jumps to the next line, and the labels that none leads to.
@@ -42,15 +48,15 @@ impl Code {
         let mut reached = self.reached().into_iter();
         self.lines.retain(|_| reached.next() == Some(true));
         for index in (0..self.lines.len()).rev() {
-            let mut next = self.lines[index + 1..].iter().take_while(|it| it.op().is_none());
-            let target = self.lines[index].op().and_then(|it| it.instruction.target());
-            if next.any(|it| matches!(it, Line::Label(label) if target == Some(*label))) {
+            let mut next = self.lines[index + 1..].iter().take_while(|line| line.op().is_none());
+            let target = self.lines[index].op().and_then(|op| op.instruction.target());
+            if next.any(|line| matches!(line, Line::Label(label) if target == Some(*label))) {
                 self.lines.remove(index);
             }
         }
         let (needed, targets) = (self.needed(), self.targets());
         self.lines.retain(|line| match line {
-            Line::Op(op) => op.result().is_none_or(|it| needed.contains(&it)),
+            Line::Op(op) => op.result().is_none_or(|result| needed.contains(&result)),
             Line::Label(label) => targets.contains(label),
             Line::Comment(_) => true,
         });
@@ -60,7 +66,7 @@ impl Code {
     fn reached(&self) -> Vec<bool> {
         let (places, mut reached, mut pending) = (self.places(), vec![false; self.lines.len()], vec![0]);
         while let Some(index) = pending.pop() {
-            if reached.get_mut(index).is_some_and(|it| !std::mem::replace(it, true)) {
+            if reached.get_mut(index).is_some_and(|seen| !std::mem::replace(seen, true)) {
                 pending.extend(self.successors(index, &places));
             }
         }
@@ -78,7 +84,7 @@ impl Code {
         let (mut needed, mut pending) = (BTreeSet::new(), vec![None]);
         while let Some(result) = pending.pop() {
             let reads = sources.remove(&result).into_iter().flatten().flatten();
-            pending.extend(reads.filter(|it| number(*it).is_some() && needed.insert(*it)).map(Some));
+            pending.extend(reads.filter(|read| number(*read).is_some() && needed.insert(*read)).map(Some));
         }
         needed
     }

@@ -1,7 +1,7 @@
 //! The loads and stores of a strip: consecutive, strided or through offsets.
 
 use ir::{Access, Expr};
-use itertools::Itertools;
+
 use sim::vmips::instruction::{
     self, Address, Arithmetic, Input, Instruction, Operand, Pattern, Precision, R, V,
 };
@@ -51,7 +51,7 @@ impl Strip<'_, '_> {
         let layout = self.emitter.frame.arrays[&element.array].clone();
         let index = element
             .lookup()
-            .filter(|it| layout.is_at_start && self.lanes.moves(it) && !self.homes.contains_key(it));
+            .filter(|index| layout.is_at_start && self.lanes.moves(index) && !self.homes.contains_key(index));
         let key = Known::Offsets(element.clone());
         let start = if index.is_some() { layout.base } else { Address { base: R(0), offset: 0 } };
         if let Some(offsets) = self.recall(&key) {
@@ -66,10 +66,12 @@ impl Strip<'_, '_> {
             }
             None => {
                 let mut fixed = element.clone();
-                let moving =
-                    fixed.subscripts.iter_mut().zip(&layout.strides).filter(|(it, _)| self.lanes.varies(it));
-                let moving =
-                    moving.map(|(it, stride)| (std::mem::replace(it, Expr::index(0)), *stride)).collect_vec();
+                let mut moving = Vec::new();
+                for (subscript, stride) in fixed.subscripts.iter_mut().zip(&layout.strides) {
+                    if self.lanes.varies(subscript) {
+                        moving.push((std::mem::replace(subscript, Expr::index(0)), *stride));
+                    }
+                }
                 let first = self.emitter.address(&fixed);
                 let first = self.emitter.code.sum(first);
                 let first = Input::Scalar(self.emitter.code.with_bits(first));

@@ -25,7 +25,7 @@ impl Strip<'_, '_> {
         }
         let value = if expr.ty.is_float() { self.real(expr) } else { self.integer(expr) };
         if let Input::Vector(vector) = value {
-            self.known.extend(Known::value(expr).map(|it| (it, (vector, self.wanted))));
+            self.known.extend(Known::value(expr).map(|key| (key, (vector, self.wanted))));
         }
         value
     }
@@ -100,7 +100,7 @@ impl Strip<'_, '_> {
                 let value = self.emitter.integer(expr);
                 self.in_units(value)
             }
-            _ if expr.is_test() || expr.as_load().is_some_and(|it| self.outcomes.contains_key(it)) => {
+            _ if expr.is_test() || expr.as_load().is_some_and(|load| self.outcomes.contains_key(load)) => {
                 let mask = self.test(expr);
                 Input::Vector(self.count(&[mask], UNIT))
             }
@@ -122,11 +122,8 @@ impl Strip<'_, '_> {
                 self.times(operand, Operand::Immediate(-1))
             }
             ExprKind::Binary(BinaryOp::Multiply, sides) => {
-                let [own, other] = if self.lanes.varies(&sides[0]) {
-                    [&sides[0], &sides[1]]
-                } else {
-                    [&sides[1], &sides[0]]
-                };
+                let varying = usize::from(!self.lanes.varies(&sides[0]));
+                let [own, other] = [&sides[varying], &sides[1 - varying]];
                 let own = self.value(own);
                 if !self.lanes.varies(other) {
                     let factor = self.emitter.integer(other);
@@ -167,12 +164,8 @@ impl Strip<'_, '_> {
         if slope != 0 {
             let to = V(self.emitter.code.temporary());
             let steps = Input::Vector(self.multiples(to, Operand::Immediate(slope.abs())));
-            sum = self.apply(
-                if slope > 0 { Arithmetic::Add } else { Arithmetic::Subtract },
-                DOUBLE,
-                sum,
-                steps,
-            );
+            let op = if slope > 0 { Arithmetic::Add } else { Arithmetic::Subtract };
+            sum = self.apply(op, DOUBLE, sum, steps);
             self.emitter.code.note(format!("{}, in units of 5e-324", linear.show(&self.lanes.nest.names())));
         }
         for (atom, factor) in floors {

@@ -49,23 +49,27 @@ struct Edge {
 
 /// Of loops that share their statements' names. None if they have no dependence.
 pub fn lay_out(loops: &[LoopReport]) -> Option<Graph> {
-    let dependences = loops.iter().flat_map(|it| &it.dependences).into_group_map_by(|it| &it.statements);
-    let statements = loops.iter().flat_map(|it| &it.statements).unique_by(|it| &it.name);
-    let mut linked = statements.filter(|it| dependences.keys().any(|ends| ends.contains(&it.name)));
+    let dependences = loops.iter().flat_map(|report| &report.dependences);
+    let dependences = dependences.into_group_map_by(|dependence| &dependence.statements);
+    let statements =
+        loops.iter().flat_map(|report| &report.statements).unique_by(|statement| &statement.name);
+    let mut linked =
+        statements.filter(|statement| dependences.keys().any(|ends| ends.contains(&statement.name)));
     let shown = linked.by_ref().take(MOST_STATEMENTS).collect_vec();
     let width = SPACING * shown.len().max(3) as i64;
     let x = |nth: usize| (width + SPACING * (2 * nth as i64 + 1 - shown.len() as i64)) / 2;
-    let edges = dependences.iter().sorted_by_key(|it| it.0).filter_map(|(ends, all)| {
-        let [from, to] = ends.each_ref().map(|name| shown.iter().position(|it| it.name == *name));
+    let edges = dependences.iter().sorted_by_key(|group| group.0).filter_map(|(ends, all)| {
+        let [from, to] =
+            ends.each_ref().map(|name| shown.iter().position(|statement| statement.name == *name));
         Some(Edge::new(x(from?), x(to?), all))
     });
     let edges = edges.collect_vec();
-    let (highest, lowest) = edges.iter().map(|it| it.label_at[1]).minmax().into_option()?;
+    let (highest, lowest) = edges.iter().map(|edge| edge.label_at[1]).minmax().into_option()?;
     let (top, below) = (highest.min(-16) - LINE_HEIGHT, lowest.max(16) + LINE_HEIGHT);
-    let nodes = shown.iter().enumerate().map(|(nth, it)| Node {
-        name: it.name.clone(),
+    let nodes = shown.iter().enumerate().map(|(nth, statement)| Node {
+        name: statement.name.clone(),
         x: x(nth),
-        text: clipped(&it.text, TEXT_LENGTH * (width / SPACING) as usize),
+        text: clipped(&statement.text, TEXT_LENGTH * (width / SPACING) as usize),
         text_y: below + LINE_HEIGHT * (nth as i64 + 1),
     });
     let height = below + LINE_HEIGHT * (shown.len() as i64 + 1) - top;
@@ -83,27 +87,22 @@ impl Edge {
                 let ([start, end], [near, far]) =
                     ([from + 13 * way, to - 13 * way], [-9 * way, -height * way]);
                 let crest = (near + 3 * far) / 4;
-                (
-                    [[start, near], [start + 25 * way, far], [end - 25 * way, far], [end, near]],
-                    crest + 4 - 9 * way,
-                )
+                let points = [[start, near], [start + 25 * way, far], [end - 25 * way, far], [end, near]];
+                (points, crest + 4 - 9 * way)
             }
         };
         let [.., [x0, y0], [x1, y1]] = points;
-        let kinds = all.iter().map(|it| it.kind).unique().join(", ");
-        let variables = all.iter().map(|it| &it.variable).unique().join(", ");
+        let kinds = all.iter().map(|link| link.kind).unique().join(", ");
+        let variables = all.iter().map(|link| &link.variable).unique().join(", ");
+        let lines = all.iter().map(|link| format!("{} on {} {}", link.kind, link.variable, link.distances()));
         Self {
             points,
             angle: ((y1 - y0) as f64).atan2((x1 - x0) as f64).to_degrees().round(),
             label: clipped(&format!("{variables}: {kinds}"), LABEL_LENGTH),
             label_at: [(from + to) / 2, label_y],
-            summary: all
-                .iter()
-                .map(|it| format!("{} on {} {}", it.kind, it.variable, it.distances()))
-                .unique()
-                .join("\n"),
-            is_carried: all.iter().any(|it| it.carried),
-            is_flow: all.iter().any(|it| it.kind == "flow"),
+            summary: lines.unique().join("\n"),
+            is_carried: all.iter().any(|link| link.carried),
+            is_flow: all.iter().any(|link| link.kind == "flow"),
         }
     }
 }

@@ -29,12 +29,14 @@ struct Line<'a> {
 
 /// Each loop comes with the rank of its nest.
 pub fn annotate<'a>(loops: impl Iterator<Item = (usize, &'a LoopReport)> + Clone) -> Vec<Listing<'a>> {
-    let sources = loops.clone().map(|(_, it)| it.header.source()).unique_by(|it| (it.name(), it.first_line));
+    let sources = loops.clone().map(|(_, report)| report.header.source());
+    let sources = sources.unique_by(|source| (source.name(), source.first_line));
     let listings = sources.map(|source| {
-        let own = loops.clone().filter(|(_, it)| it.header.source() == source);
-        let by_line = own.map(|(rank, it)| (it.place.line, (rank, it.verdict, &*it.reason))).into_group_map();
+        let own = loops.clone().filter(|(_, report)| report.header.source() == source);
+        let by_line = own.map(|(rank, report)| (report.place.line, (rank, report.verdict, &*report.reason)));
+        let by_line = by_line.into_group_map();
         let is_shown = |number: u32| {
-            (number.saturating_sub(CONTEXT)..=number + CONTEXT).any(|it| by_line.contains_key(&it))
+            (number.saturating_sub(CONTEXT)..=number + CONTEXT).any(|near| by_line.contains_key(&near))
         };
         let numbered = source.text().lines().zip(source.first_line..).filter(|(_, number)| is_shown(*number));
         let lines = numbered.map(|(text, number)| Line {

@@ -46,8 +46,8 @@ impl Page {
     /// What was asked for and is missing or wrong.
     pub fn warnings(&self) -> Vec<String> {
         let failures = [
-            self.vmips.iter().find_map(|it| it.as_ref().err()),
-            self.fermi.iter().find_map(|it| it.as_ref().err()),
+            self.vmips.iter().find_map(|run| run.as_ref().err()),
+            self.fermi.iter().find_map(|run| run.as_ref().err()),
         ];
         let failures = ["VMIPS", "Fermi"].iter().zip(failures);
         let failures =
@@ -63,11 +63,11 @@ impl Page {
         let loops = ranked
             .iter()
             .sorted()
-            .flat_map(|&(nth, rank)| self.sections[nth].loops.iter().map(move |it| (rank, it)));
+            .flat_map(|&(nth, rank)| self.sections[nth].loops.iter().map(move |report| (rank, report)));
         let context = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "files": self.files,
-            "totals": Report::new(loops.clone().map(|it| it.1.clone()).collect()).totals(),
+            "totals": Report::new(loops.clone().map(|entry| entry.1.clone()).collect()).totals(),
             "profile": roofline.profile.iter().flatten().next(),
             "warning": roofline.warning(),
             "chart": roofline.chart(),
@@ -75,8 +75,8 @@ impl Page {
             "is_in_page": true,
             "most_illustrated": MOST_ILLUSTRATED,
             "nests": nests.collect_vec(),
-            "vmips": self.vmips.as_ref().map(|it| it.as_ref().map(Simulation::picture)),
-            "fermi": self.fermi.as_ref().map(|it| it.as_ref().map(GridSimulation::picture)),
+            "vmips": self.vmips.as_ref().map(|run| run.as_ref().map(Simulation::picture)),
+            "fermi": self.fermi.as_ref().map(|run| run.as_ref().map(GridSimulation::picture)),
             "listings": listing::annotate(loops),
         });
         render("page/page.html", context)

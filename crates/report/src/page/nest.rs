@@ -19,21 +19,21 @@ impl Section {
             "rank": rank,
             "place": entry.place(),
             "function": entry.function,
-            "verdicts": self.loops.iter().map(|it| it.verdict).unique_by(ToString::to_string).collect_vec(),
+            "verdicts": self.loops.iter().map(|report| report.verdict).unique_by(ToString::to_string).collect_vec(),
             "steps": first.applied,
             "unchanged": first.unchanged.as_ref().unwrap_or(&first.reason),
             "is_timed": entry.timing.is_some(),
             "timing": ran,
-            "share": ran.map(|it| 100.0 * roofline.share(it)),
-            "speedup": ran.and_then(|it| it.speedup()),
-            "has_declined": ran.is_some_and(|it| !it.guard.is_empty() && !it.ran_fast()),
-            "gains": ran.map_or(vec![], |it| bars(&it.gains)),
+            "share": ran.map(|timing| 100.0 * roofline.share(timing)),
+            "speedup": ran.and_then(|timing| timing.speedup()),
+            "has_declined": ran.is_some_and(|timing| !timing.guard.is_empty() && !timing.ran_fast()),
+            "gains": ran.map_or(vec![], |timing| bars(&timing.gains)),
             "facts": entry.facts(&roofline.roofs),
-            "loops": self.loops.iter().map(|it| verdict(it, first.depth)).collect_vec(),
+            "loops": self.loops.iter().map(|report| verdict(report, first.depth)).collect_vec(),
             "original": excerpt(&self.original(), SOURCE_LINES),
-            "tree": self.tree.as_ref().map(|it| excerpt(it, SOURCE_LINES)),
-            "code": self.code.as_ref().map(|it| excerpt(it, GENERATED_LINES)),
-            "space": self.space.as_ref().map(|it| it.lay_out()),
+            "tree": self.tree.as_ref().map(|tree| excerpt(tree, SOURCE_LINES)),
+            "code": self.code.as_ref().map(|code| excerpt(code, GENERATED_LINES)),
+            "space": self.space.as_ref().map(|space| space.lay_out()),
             "graphs": self.loops.chunk_by(|a, b| a.nest == b.nest).filter_map(graph::lay_out).collect_vec(),
         })
     }
@@ -43,26 +43,26 @@ impl Section {
         let (header, first) = (&self.loops[0].header, self.loops[0].place.line);
         let lines = header.source().text()[header.lines().start..].lines();
         let indent: String =
-            lines.clone().take(1).flat_map(str::chars).take_while(|it| it.is_whitespace()).collect();
+            lines.clone().take(1).flat_map(str::chars).take_while(|letter| letter.is_whitespace()).collect();
         let own = lines.take(self.last_line.saturating_sub(first) as usize + 1);
         own.map(|line| line.strip_prefix(&indent).unwrap_or(line)).join("\n")
     }
 }
 
-fn verdict(it: &LoopReport, outermost: usize) -> Value {
-    let detail = it.detail();
+fn verdict(report: &LoopReport, outermost: usize) -> Value {
+    let detail = report.detail();
     // The page has these in places of its own.
     let facts =
         detail.notes.iter().filter(|(heading, _)| !["applied", "unchanged", "result"].contains(heading));
     json!({
-        "line": it.place.line,
-        "counter": it.counter,
-        "depth": it.depth.saturating_sub(outermost),
-        "verdict": it.verdict,
-        "reason": it.reason,
+        "line": report.place.line,
+        "counter": report.counter,
+        "depth": report.depth.saturating_sub(outermost),
+        "verdict": report.verdict,
+        "reason": report.reason,
         "facts": facts.collect_vec(),
-        "advice": it.advice,
-        "warnings": it.warnings.iter().map(|warning| warning.diagnostic(it).to_string()).collect_vec(),
+        "advice": report.advice,
+        "warnings": report.warnings.iter().map(|warning| warning.diagnostic(report).to_string()).collect_vec(),
     })
 }
 
@@ -73,15 +73,15 @@ fn excerpt(text: &str, most: usize) -> Value {
 
 /// Factors multiply, so on a logarithmic scale each bar begins where the one before it ends. All lie within 0 to 1.
 fn bars(gains: &[Gain]) -> Vec<Value> {
-    let sums = gains.iter().scan(0.0, |sum, it| {
-        *sum += it.factor.log2();
+    let sums = gains.iter().scan(0.0, |sum, gain| {
+        *sum += gain.factor.log2();
         Some(*sum)
     });
     let ends = [0.0].into_iter().chain(sums).collect_vec();
     let (least, most) =
-        ends.iter().fold((0.0f64, 1.0f64), |(least, most), &it| (least.min(it), most.max(it)));
+        ends.iter().fold((0.0f64, 1.0f64), |(least, most), &end| (least.min(end), most.max(end)));
     let bar = |(gain, (from, to)): (&Gain, (&f64, &f64))| {
-        let [start, length] = [from.min(*to) - least, (to - from).abs()].map(|it| it / (most - least));
+        let [start, length] = [from.min(*to) - least, (to - from).abs()].map(|width| width / (most - least));
         json!({"cause": gain.cause, "factor": gain.factor, "start": start, "length": length})
     };
     gains.iter().zip(ends.iter().tuple_windows()).map(bar).collect()

@@ -62,30 +62,30 @@ impl Space {
             "bodies": self.bodies,
             "has_unknown": self.has_unknown,
             "has_reduction": self.has_reduction,
-            "has_flow": self.arrows.iter().any(|it| it.is_flow),
-            "has_reuse": self.arrows.iter().any(|it| !it.is_flow),
-            "views": self.views.iter().map(|it| self.draw(it)).collect_vec(),
+            "has_flow": self.arrows.iter().any(|arrow| arrow.is_flow),
+            "has_reuse": self.arrows.iter().any(|arrow| !arrow.is_flow),
+            "views": self.views.iter().map(|view| self.draw(view)).collect_vec(),
         })
     }
 
     fn draw(&self, view: &View) -> Value {
         let places = self.places(view);
         let arrows = |is_flow| {
-            let own = self.arrows.iter().filter(|it| it.is_flow == is_flow);
-            own.map(|it| arrow(it.ends.map(|end| places[end]), &places)).join("")
+            let own = self.arrows.iter().filter(|arrow| arrow.is_flow == is_flow);
+            own.map(|link| arrow(link.ends.map(|end| places[end]), &places)).join("")
         };
         let placed = view.points.iter().zip(places.iter().copied());
         let tiles =
             placed.clone().filter_map(|(dot, at)| Some((dot.tile?, (dot.front, at)))).into_group_map();
-        let tiles = tiles.into_iter().sorted_by_key(|it| it.0).map(|(_, all)| {
+        let tiles = tiles.into_iter().sorted_by_key(|tile| tile.0).map(|(_, all)| {
             let front = view.has_tile_fronts.then_some(all[0].0);
-            json!({"front": front, "outline": outline(all.into_iter().map(|it| it.1))})
+            json!({"front": front, "outline": outline(all.into_iter().map(|point| point.1))})
         });
-        let fronts =
-            placed.map(|(dot, at)| (dot.front, at)).into_group_map().into_iter().sorted_by_key(|it| it.0);
+        let fronts = placed.map(|(dot, at)| (dot.front, at)).into_group_map();
+        let fronts = fronts.into_iter().sorted_by_key(|front| front.0);
         let fronts =
             fronts.map(|(_, all)| all.iter().map(|[x, y]| format!("M{x} {y}h0")).join("")).collect_vec();
-        let lowest = places.iter().map(|it| it[1]).fold(0.0, f64::max);
+        let lowest = places.iter().map(|place| place[1]).fold(0.0, f64::max);
         json!({
             "name": view.steps.first().map_or("as written", |step| step.split('(').next().unwrap_or(step)),
             "steps": view.steps,
@@ -102,11 +102,13 @@ impl Space {
 
     /// Bodies that would hide one another stand in order, one below the other.
     fn places(&self, view: &View) -> Vec<Point> {
-        let is_shared = !view.points.iter().map(|it| it.place).all_unique();
+        let is_shared = !view.points.iter().map(|point| point.place).all_unique();
         let shift = |dot: &Dot| if is_shared { dot.body as f64 / self.bodies as f64 } else { 0.0 };
-        let cells = view.points.iter().map(|it| [it.place[0] as f64, it.place[1] as f64 + shift(it)]);
-        let scales = [0, 1]
-            .map(|axis| (ROOM[axis] / cells.clone().map(|it| it[axis]).fold(1.0, f64::max)).min(WIDEST_CELL));
+        let cells =
+            view.points.iter().map(|point| [point.place[0] as f64, point.place[1] as f64 + shift(point)]);
+        let scales = [0, 1].map(|axis| {
+            (ROOM[axis] / cells.clone().map(|cell| cell[axis]).fold(1.0, f64::max)).min(WIDEST_CELL)
+        });
         cells.map(|cell| [0, 1].map(|axis| (CORNER[axis] + cell[axis] * scales[axis]).round())).collect()
     }
 }

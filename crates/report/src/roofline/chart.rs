@@ -77,7 +77,7 @@ impl Axis {
     }
 
     fn ticks(&self) -> Vec<(f64, String)> {
-        let [first, last] = self.powers.map(|it| it as i32);
+        let [first, last] = self.powers.map(|power| power as i32);
         let label = |power: i32| match power {
             ..-12 | 17.. => format!("2^{power}"),
             ..0 => format!("1/{}", 1 << -power),
@@ -104,37 +104,35 @@ impl Roofline {
     pub(crate) fn chart(&self) -> Chart {
         let (roofs, plotted) = (&self.roofs, self.plotted());
         let (double, memory) = (roofs.double.simd.all_threads, roofs.memory.all_threads);
-        let has_float = plotted.iter().any(|it| it.nest.counts.as_ref().is_ok_and(|it| it.is_single));
+        let has_float =
+            plotted.iter().any(|point| point.nest.counts.as_ref().is_ok_and(|counts| counts.is_single));
         let float = Some(roofs.float.simd.all_threads)
-            .filter(|&it| it != double && (has_float || plotted.is_empty()));
+            .filter(|&peak| peak != double && (has_float || plotted.is_empty()));
         let peaks = [
             (if roofs.float == roofs.double { "peak" } else { "double" }, Some(double)),
             ("float", float),
-            ("double, one thread", roofs.double.simd.one_thread.filter(|&it| it < double)),
+            ("double, one thread", roofs.double.simd.one_thread.filter(|&peak| peak < double)),
             ("double, scalar", roofs.double.scalar),
         ];
         let peaks = peaks.into_iter().filter_map(|(name, rate)| Some((name, rate?))).collect_vec();
-        let top = peaks.iter().map(|it| it.1).fold(0.0, f64::max);
+        let top = peaks.iter().map(|peak| peak.1).fold(0.0, f64::max);
 
-        let intensities =
-            plotted.iter().map(|it| it.intensity).chain([0.125, roofs.ridge() / 8.0, 4.0 * top / memory]);
+        let landmarks = [0.125, roofs.ridge() / 8.0, 4.0 * top / memory];
+        let intensities = plotted.iter().map(|point| point.intensity).chain(landmarks);
         let across = Axis::around(intensities, ACROSS);
         let [left, right] = across.ends();
-        let rates = plotted.iter().flat_map(|it| it.nest.gflops().into_iter().flatten());
+        let rates = plotted.iter().flat_map(|point| point.nest.gflops().into_iter().flatten());
         let upward =
-            Axis::around(rates.chain(peaks.iter().map(|it| it.1)).chain([memory * left * 1.5]), UPWARD);
+            Axis::around(rates.chain(peaks.iter().map(|peak| peak.1)).chain([memory * left * 1.5]), UPWARD);
         let at = |intensity, rate| [across.place(intensity), upward.place(rate)];
 
-        let levels = roofs.caches.iter().map(|it| (&*it.name, it.bandwidth.all_threads));
+        let levels = roofs.caches.iter().map(|cache| (&*cache.name, cache.bandwidth.all_threads));
         let levels = [("memory", memory)].into_iter().chain(levels.rev()).collect_vec();
-        let widest = levels.iter().map(|it| it.1).fold(0.0, f64::max);
+        let widest = levels.iter().map(|level| level.1).fold(0.0, f64::max);
         let slopes = levels.iter().filter(|(_, rate)| rate * left < top).map(|&(name, rate)| {
             let start = left.max(upward.ends()[0] / rate);
-            Roof::new(
-                [at(start, rate * start), at(top / rate, top)],
-                format!("{name} {} GB/s", figure(rate)),
-                rate == memory,
-            )
+            let ends = [at(start, rate * start), at(top / rate, top)];
+            Roof::new(ends, format!("{name} {} GB/s", figure(rate)), rate == memory)
         });
         let flats = peaks.iter().map(|&(name, rate)| {
             let ends = [at(left.max(rate / widest), rate), at(right, rate)];
@@ -142,20 +140,14 @@ impl Roofline {
         });
         let mut lines: Vec<Roof> = Vec::new();
         for roof in slopes.chain(flats) {
-            let is_crowded = lines.iter().any(|it| it.label.is_some() && it.lies_along(&roof));
+            let is_crowded = lines.iter().any(|line| line.label.is_some() && line.lies_along(&roof));
             lines.push(Roof { label: roof.label.filter(|_| !is_crowded), ..roof });
         }
-        let mut nests = plotted.iter().map(|it| it.dot(&at)).collect_vec();
+        let mut nests = plotted.iter().map(|point| point.dot(&at)).collect_vec();
         place_labels(&mut nests, &plotted, &lines);
-        let has_moves = nests.iter().any(|it| it.is_measured);
-        Chart {
-            title: super::text::title(roofs),
-            columns: across.ticks(),
-            rows: upward.ticks(),
-            roofs: lines,
-            nests,
-            has_moves,
-        }
+        let has_moves = nests.iter().any(|dot| dot.is_measured);
+        let title = super::text::title(roofs);
+        Chart { title, columns: across.ticks(), rows: upward.ticks(), roofs: lines, nests, has_moves }
     }
 
     /// With a profile, only the nests that have a rate.
@@ -164,12 +156,8 @@ impl Roofline {
         let ranked = self.ranking().into_iter().map(|nth| &self.nests[nth]).zip(1..);
         let plotted =
             ranked.filter(|(nest, _)| !has_profile || nest.gflops().is_some()).filter_map(|(nest, rank)| {
-                Some(Plotted {
-                    rank,
-                    nest,
-                    intensity: nest.intensity()?,
-                    attainable: nest.limit(&self.roofs)?.gflops,
-                })
+                let attainable = nest.limit(&self.roofs)?.gflops;
+                Some(Plotted { rank, nest, intensity: nest.intensity()?, attainable })
             });
         plotted.take(MOST_NESTS).collect()
     }
@@ -184,7 +172,7 @@ impl Roof {
     /// Whether their labels would run into one another.
     fn lies_along(&self, other: &Self) -> bool {
         let end = usize::from(self.is_level);
-        let [a, b] = [self, other].map(|it| it.ends[end]);
+        let [a, b] = [self, other].map(|roof| roof.ends[end]);
         self.is_level == other.is_level && (a[0] - b[0]).hypot(a[1] - b[1]) < LABEL_HEIGHT
     }
 }
@@ -193,7 +181,7 @@ impl Plotted<'_> {
     fn dot(&self, at: &dyn Fn(f64, f64) -> Point) -> Dot {
         let (nest, rates) = (self.nest, self.nest.gflops());
         let [x, y] = at(self.intensity, rates.map_or(self.attainable, |[_, after]| after));
-        let has_moved = nest.ran().is_some_and(|it| it.ran_fast());
+        let has_moved = nest.ran().is_some_and(|timing| timing.ran_fast());
         let achieved =
             rates.map(|[before, after]| format!(", {} before, {} after", figure(before), figure(after)));
         let summary = format!(
@@ -213,8 +201,8 @@ impl Plotted<'_> {
 fn place_labels(dots: &mut [Dot], plotted: &[Plotted], roofs: &[Roof]) {
     let width = |text: &str| LETTER_WIDTH * text.chars().count() as f64;
     // Each is the left end of a baseline, and a width.
-    let mut taken = dots.iter().map(|it| ([it.x - 5.0, it.y + 4.0], 10.0)).collect_vec();
-    for Roof { ends: [_, [x, y]], label, .. } in roofs.iter().filter(|it| it.is_level) {
+    let mut taken = dots.iter().map(|dot| ([dot.x - 5.0, dot.y + 4.0], 10.0)).collect_vec();
+    for Roof { ends: [_, [x, y]], label, .. } in roofs.iter().filter(|roof| roof.is_level) {
         taken.extend(label.as_deref().map(width).map(|wide| ([x - wide, y - 5.0], wide)));
     }
     for (dot, Plotted { nest, .. }) in dots.iter_mut().zip(plotted) {
@@ -229,7 +217,7 @@ fn place_labels(dots: &mut [Dot], plotted: &[Plotted], roofs: &[Roof]) {
         let sides = [14.0, 4.0, -8.0, 27.0].into_iter().cartesian_product([9.0, -9.0 - wide]);
         let place =
             sides.map(|(down, along)| [(dot.x + along).round(), (dot.y + down).round()]).find(is_free);
-        taken.extend(place.map(|it| (it, wide)));
-        dot.label = place.map(|it| (it, text));
+        taken.extend(place.map(|at| (at, wide)));
+        dot.label = place.map(|at| (at, text));
     }
 }

@@ -45,7 +45,7 @@ impl Roofline {
                 "caches": roofs.caches,
                 "memory": roofs.memory,
             },
-            "nests": self.nests.iter().map(|it| it.to_json(roofs)).collect_vec(),
+            "nests": self.nests.iter().map(|nest| nest.to_json(roofs)).collect_vec(),
             "profile": self.profile.as_ref().map(|profile| match profile {
                 Ok(profile) => json!(profile),
                 Err(why) => json!({"failure": why}),
@@ -66,14 +66,15 @@ impl Roofline {
 
     /// The places of the nests: the one in which the original spent the most time first, and else in source order.
     pub(super) fn ranking(&self) -> Vec<usize> {
-        let seconds = |nth: &usize| self.nests[*nth].ran().map_or(-1.0, |it| it.seconds[0]);
+        let seconds = |nth: &usize| self.nests[*nth].ran().map_or(-1.0, |timing| timing.seconds[0]);
         (0..self.nests.len()).sorted_by(|a, b| seconds(b).total_cmp(&seconds(a))).collect()
     }
 
     /// Of the original program's time. Nests on several threads can add up to more than that.
     pub(super) fn share(&self, timing: &Timing) -> f64 {
-        let in_nests: f64 = self.nests.iter().filter_map(Entry::ran).map(|it| it.seconds[0]).sum();
-        timing.seconds[0] / self.profile.iter().flatten().map(|it| it.seconds[0]).fold(in_nests, f64::max)
+        let in_nests: f64 = self.nests.iter().filter_map(Entry::ran).map(|timing| timing.seconds[0]).sum();
+        timing.seconds[0]
+            / self.profile.iter().flatten().map(|profile| profile.seconds[0]).fold(in_nests, f64::max)
     }
 }
 
@@ -84,7 +85,7 @@ impl Entry {
     }
 
     pub(super) fn ran(&self) -> Option<&Timing> {
-        self.timing.as_ref().filter(|it| it.runs > 0)
+        self.timing.as_ref().filter(|timing| timing.runs > 0)
     }
 
     pub(super) fn limit<'a>(&self, roofs: &'a Roofs) -> Option<Limit<'a>> {
@@ -104,12 +105,14 @@ impl Entry {
     pub(super) fn gflops(&self) -> Option<[f64; 2]> {
         let flops = self.counts.as_ref().ok()?.flops.exact()? as f64;
         let rates = self.ran()?.seconds_a_run?.map(|seconds| flops / seconds / 1e9);
-        Some(rates).filter(|rates| rates.iter().all(|it| it.is_normal()))
+        Some(rates).filter(|rates| rates.iter().all(|rate| rate.is_normal()))
     }
 
     /// Why a count is missing, or is not one number.
     pub(super) fn doubt(&self) -> Option<String> {
-        self.counts.as_ref().map_or_else(|why| Some(why.clone()), |it| it.doubt.map(|it| it.to_string()))
+        self.counts
+            .as_ref()
+            .map_or_else(|why| Some(why.clone()), |counts| counts.doubt.map(|doubt| doubt.to_string()))
     }
 
     fn to_json(&self, roofs: &Roofs) -> Value {
@@ -118,21 +121,21 @@ impl Entry {
         let number = |count: u128| u64::try_from(count).map_or(json!(count as f64), Value::from);
         let exact = |bounds: Bounds| bounds.exact().map(number);
         let range = |bounds: Bounds| json!([number(bounds.least), bounds.most.map(number)]);
-        let is_idle = counts.is_some_and(|it| it.flops.most == Some(0));
+        let is_idle = counts.is_some_and(|counts| counts.flops.most == Some(0));
         json!({
             "file": self.file,
             "line": self.line,
             "function": self.function,
             "sizes": self.sizes,
-            "flops": counts.and_then(|it| exact(it.flops)),
-            "bytes": counts.and_then(|it| exact(it.bytes)),
-            "flops_range": counts.map(|it| range(it.flops)),
-            "bytes_range": counts.map(|it| range(it.bytes)),
+            "flops": counts.and_then(|counts| exact(counts.flops)),
+            "bytes": counts.and_then(|counts| exact(counts.bytes)),
+            "flops_range": counts.map(|counts| range(counts.flops)),
+            "bytes_range": counts.map(|counts| range(counts.bytes)),
             "reason": self.doubt(),
-            "precision": counts.filter(|_| !is_idle).map(|it| if it.is_single { "float" } else { "double" }),
+            "precision": counts.filter(|_| !is_idle).map(|counts| if counts.is_single { "float" } else { "double" }),
             "intensity": self.intensity(),
-            "attainable_gflops": limit.map(|it| it.gflops).or(is_idle.then_some(0.0)),
-            "roof": limit.map(|it| it.roof),
+            "attainable_gflops": limit.map(|limit| limit.gflops).or(is_idle.then_some(0.0)),
+            "roof": limit.map(|limit| limit.roof),
             "in_cache": self.warm_limit(roofs).map(|(cache, gflops)| json!({"cache": cache, "attainable_gflops": gflops})),
             "achieved_gflops": self.gflops(),
             "timing": self.timing,

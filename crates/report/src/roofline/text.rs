@@ -14,12 +14,8 @@ impl Roofline {
         let whole = self.profile.iter().flatten().map(|profile| {
             let ([before, after], same) = (profile.seconds, profile.difference.is_none());
             let output = if same { "the same output" } else { "DIFFERENT output" };
-            format!(
-                "the program: {} before, {} after, {:.2}x, {output}\n",
-                duration(before),
-                duration(after),
-                before / after
-            )
+            let (speedup, [before, after]) = (before / after, profile.seconds.map(duration));
+            format!("the program: {before} before, {after} after, {speedup:.2}x, {output}\n")
         });
         [machine(&self.roofs)].into_iter().chain(whole).chain(nests).join("\n")
     }
@@ -38,12 +34,12 @@ impl Roofline {
 impl Entry {
     /// All that is known of it but its time, under headings.
     pub(crate) fn facts(&self, roofs: &Roofs) -> Vec<(&'static str, String)> {
-        let varies = self.ran().is_some_and(|it| it.sizes_vary).then(|| "among others".into());
+        let varies = self.ran().is_some_and(|timing| timing.sizes_vary).then(|| "among others".into());
         let sizes =
             self.sizes.iter().map(|(name, value)| format!("{name} = {value}")).chain(varies).join(", ");
-        let mut facts = Vec::from_iter(Some(("sizes", sizes)).filter(|it| !it.1.is_empty()));
+        let mut facts = Vec::from_iter(Some(("sizes", sizes)).filter(|fact| !fact.1.is_empty()));
         if let Ok(counts) = &self.counts {
-            let intensity = self.intensity().map(|it| format!("{} FLOP a byte", figure(it)));
+            let intensity = self.intensity().map(|ratio| format!("{} FLOP a byte", figure(ratio)));
             let work = [format!("{} FLOPs", range(counts.flops)), format!("{} bytes", range(counts.bytes))];
             facts.push(("work", work.into_iter().chain(intensity).join(", ")));
         }
@@ -51,24 +47,15 @@ impl Entry {
             self.doubt().map(|why| (if self.counts.is_ok() { "inexact" } else { "not counted" }, why)),
         );
         facts.extend(self.limit(roofs).map(|limit| {
-            let warm = self
-                .warm_limit(roofs)
-                .map(|(cache, it)| format!("; {} while its data is in {cache}", figure(it)));
+            let in_cache = |(cache, warm)| format!("; {} while its data is in {cache}", figure(warm));
+            let warm = self.warm_limit(roofs).map(in_cache).unwrap_or_default();
             let most = if self.doubt().is_some() { "at most " } else { "" };
-            (
-                "attainable",
-                format!(
-                    "{most}{} GFLOP/s, bound by {}{}",
-                    figure(limit.gflops),
-                    limit.roof,
-                    warm.unwrap_or_default()
-                ),
-            )
+            ("attainable", format!("{most}{} GFLOP/s, bound by {}{warm}", figure(limit.gflops), limit.roof))
         }));
         let achieved =
             |[before, after]: [f64; 2]| format!("{} GFLOP/s before, {} after", figure(before), figure(after));
         facts.extend(self.gflops().map(|rates| ("achieved", achieved(rates))));
-        facts.extend(self.ran().into_iter().flat_map(Timing::verdicts).map(|it| ("guard", it)));
+        facts.extend(self.ran().into_iter().flat_map(Timing::verdicts).map(|verdict| ("guard", verdict)));
         facts
     }
 }
@@ -76,7 +63,7 @@ impl Entry {
 fn times(timing: &Timing) -> String {
     let ([before, after], about) =
         (timing.seconds.map(duration), if timing.is_estimate { "about " } else { "" });
-    let speedup = timing.speedup().map_or(String::new(), |it| format!(", {it:.2}x"));
+    let speedup = timing.speedup().map_or(String::new(), |ratio| format!(", {ratio:.2}x"));
     format!("{about}{before} before, {after} after{speedup}, in {about}{}", counted(timing.runs, "run"))
 }
 
@@ -94,25 +81,25 @@ fn machine(roofs: &Roofs) -> String {
 }
 
 pub(crate) fn title(roofs: &Roofs) -> String {
-    [roofs.name.clone()].into_iter().chain(roofs.threads.map(|it| counted(it, "thread"))).join(", ")
+    [roofs.name.clone()].into_iter().chain(roofs.threads.map(|count| counted(count, "thread"))).join(", ")
 }
 
 /// A row of headings, then one for each roof.
 pub(crate) fn table(roofs: &Roofs) -> Vec<Vec<String>> {
     let is_measured = roofs.threads.is_some();
     let row = |name: String, scalar: Option<f64>, rate: Rate, unit: &str| {
-        let lesser = [scalar, rate.one_thread].map(|it| it.map(figure).unwrap_or_default());
+        let lesser = [scalar, rate.one_thread].map(|gflops| gflops.map(figure).unwrap_or_default());
         let whole = format!("{} {unit}", figure(rate.all_threads));
         itertools::chain!([name], lesser.into_iter().filter(|_| is_measured), [whole]).collect_vec()
     };
     let headings =
         if is_measured { &["roof", "scalar", "one thread", "all threads"][..] } else { &["roof", "rate"] };
     let peaks = [("double", roofs.double), ("float", roofs.float)];
-    let peaks = peaks.map(|(name, it)| row(name.into(), it.scalar, it.simd, "GFLOP/s"));
-    let caches = roofs
-        .caches
-        .iter()
-        .map(|it| row(format!("{}, {}", it.name, capacity(it.bytes)), None, it.bandwidth, "GB/s"));
+    let peaks = peaks.map(|(name, peak)| row(name.into(), peak.scalar, peak.simd, "GFLOP/s"));
+    let caches = roofs.caches.iter().map(|cache| {
+        row(format!("{}, {}", cache.name, capacity(cache.bytes)), None, cache.bandwidth, "GB/s")
+    });
     let memory = row("memory".into(), None, roofs.memory, "GB/s");
-    itertools::chain!([headings.iter().map(|&it| it.into()).collect()], peaks, caches, [memory]).collect()
+    itertools::chain!([headings.iter().map(|&heading| heading.into()).collect()], peaks, caches, [memory])
+        .collect()
 }

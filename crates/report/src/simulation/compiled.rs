@@ -15,13 +15,15 @@ pub struct Compiled {
 impl Compiled {
     /// What became of each loop of the C.
     pub(super) fn section(&self) -> String {
-        let rows = self.loops.iter().map(|it| {
-            let steps = (!it.applied.is_empty()).then(|| it.applied.join(" "));
-            let is_refused = it.verdict == Verdict::Unknown && steps.is_none();
-            let why = it.declined.first().or(is_refused.then_some(&it.reason)).or(it.unchanged.as_ref());
-            let header = "  ".repeat(it.depth) + &it.header.words();
-            let advice = it.advice.iter().filter(|_| steps.is_none() || it.verdict == Verdict::Reduction);
-            [format!("line {}", it.place.line), header, steps.iter().chain(why).chain(advice).join("; ")]
+        let rows = self.loops.iter().map(|report| {
+            let steps = (!report.applied.is_empty()).then(|| report.applied.join(" "));
+            let is_refused = report.verdict == Verdict::Unknown && steps.is_none();
+            let otherwise = is_refused.then_some(&report.reason).or(report.unchanged.as_ref());
+            let why = report.declined.first().or(otherwise);
+            let header = "  ".repeat(report.depth) + &report.header.words();
+            let advice =
+                report.advice.iter().filter(|_| steps.is_none() || report.verdict == Verdict::Reduction);
+            [format!("line {}", report.place.line), header, steps.iter().chain(why).chain(advice).join("; ")]
         });
         section("Loops of the C (the lines further down are those of `--listing`)", &rows.collect_vec())
     }

@@ -25,6 +25,10 @@ pub trait Outcome {
     }
 }
 
+fn values_json<'a>(values: impl Iterator<Item = (&'a String, &'a Value)>) -> serde_json::Value {
+    values.map(|(name, value)| (name, value_json(value))).collect()
+}
+
 /// JSON has no number for an infinity or a NaN, so those are strings.
 fn value_json(value: &Value) -> serde_json::Value {
     match value {

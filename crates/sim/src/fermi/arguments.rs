@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::gpu::Launch;
-use super::instruction::{Instruction, Op, Operation, Register, Source, Space};
+use super::instruction::{Input, Instruction, Op, Operation, Register, Source, Space};
 use super::memory::{Memory, load, seeded, store};
 use super::types::{Kind, Type};
 use super::{Kernel, Module, Settings, Shape};
@@ -56,13 +56,14 @@ impl<'a> Arguments<'a> {
                 (element.unwrap_or(parameter.ty), element.map(|ty| memory.add_seeded(&name, key, ty)));
             arguments.push(address.unwrap_or(match ty.kind {
                 Kind::Float => seeded(key, 0, ty),
-                _ if STARTS.iter().any(|it| name.ends_with(it)) => 0,
+                _ if STARTS.iter().any(|ending| name.ends_with(ending)) => 0,
                 _ => length,
             }));
             named.push(Named { name, ty, address });
         }
-        for (number, it) in module.variables.iter().enumerate() {
-            named.push(Named { name: it.name.clone(), ty: it.ty, address: Some(Memory::address(number)) });
+        for (number, variable) in module.variables.iter().enumerate() {
+            let address = Some(Memory::address(number));
+            named.push(Named { name: variable.name.clone(), ty: variable.ty, address });
         }
         Self { launch: Launch { kernel, grid, block, arguments }, named }
     }
@@ -70,7 +71,8 @@ impl<'a> Arguments<'a> {
     /// Each parameter's name, with its value unless it leads to an array.
     pub fn parameters(&self) -> Vec<(String, Option<Value>)> {
         let pairs = self.named.iter().zip(&self.launch.arguments);
-        pairs.map(|(it, &bits)| (it.name.clone(), it.address.is_none().then(|| it.ty.value(bits)))).collect()
+        let value = |argument: &Named, bits| argument.address.is_none().then(|| argument.ty.value(bits));
+        pairs.map(|(argument, &bits)| (argument.name.clone(), value(argument, bits))).collect()
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -105,8 +107,9 @@ impl<'a> Arguments<'a> {
     fn place(&self, text: &str) -> Result<(usize, std::ops::Range<u64>, Type), String> {
         let (text, ty) =
             text.split_once(':').map_or((text, None), |(text, ty)| (text, Some(ty.trim().to_lowercase())));
-        let ty =
-            ty.map(|it| Type::named(&it).ok_or(format!("`{it}` is no type of PTX, such as `f64` or `s32`")));
+        let ty = ty.map(|word| {
+            Type::named(&word).ok_or(format!("`{word}` is no type of PTX, such as `f64` or `s32`"))
+        });
         let (name, elements) = split_range(text)?;
         let number = self.find(name.trim())?;
         if elements.is_some() && self.named[number].address.is_none() {
@@ -119,16 +122,14 @@ impl<'a> Arguments<'a> {
     fn find(&self, name: &str) -> Result<usize, String> {
         let kernel = self.launch.kernel;
         let name = name.strip_prefix(&format!("{}_", kernel.name)).unwrap_or(name);
-        let names = || self.named.iter().map(|it| &it.name);
-        let by_name =
-            names().position(|it| it == name).or(names().position(|it| it.eq_ignore_ascii_case(name)));
-        by_name.or(name.parse().ok().filter(|&it| it < kernel.parameters.len())).ok_or_else(|| {
-            let known = names().map(|it| format!("`{it}`")).join(", ");
-            format!(
-                "`{}` has no such parameter{}{known}",
-                kernel.name,
-                if known.is_empty() { "" } else { ", only " }
-            )
+        let names = || self.named.iter().map(|argument| &argument.name);
+        let by_name = names()
+            .position(|known| known == name)
+            .or(names().position(|known| known.eq_ignore_ascii_case(name)));
+        by_name.or(name.parse().ok().filter(|&nth| nth < kernel.parameters.len())).ok_or_else(|| {
+            let known = names().map(|known| format!("`{known}`")).join(", ");
+            let only = if known.is_empty() { "" } else { ", only " };
+            format!("`{}` has no such parameter{only}{known}", kernel.name)
         })
     }
 }
@@ -136,36 +137,42 @@ impl<'a> Arguments<'a> {
 /// The type of the elements that the parameter at this offset leads to, if an address is made from it.
 fn pointee(kernel: &Kernel, offset: u64) -> Option<Type> {
     // An integer is scaled before it joins an address, unless the elements are bytes. Then the pointer comes first.
-    reached(kernel, offset, &[0, 1]).filter(|it| it.bytes() > 1).or_else(|| reached(kernel, offset, &[0]))
+    reached(kernel, offset, &[0, 1]).filter(|ty| ty.bytes() > 1).or_else(|| reached(kernel, offset, &[0]))
 }
 
 /// `terms` are those of a sum that may be the pointer.
 fn reached(kernel: &Kernel, offset: u64, terms: &[usize]) -> Option<Type> {
-    let loads_it =
-        |it: &&Instruction| it.loads_parameter() && it.inputs[0].source == Source::Constant(offset);
-    let loads =
-        kernel.instructions.iter().filter(loads_it).filter(|it| it.ty.bits >= 32 && !it.ty.is_float());
-    let mut derived: BTreeSet<Register> = loads.flat_map(|it| it.outputs.clone()).collect();
-    let is_derived = |derived: &BTreeSet<_>, it: &Instruction, nth: usize| {
-        it.inputs.get(nth).and_then(|it| it.register()).is_some_and(|it| derived.contains(&it))
+    let loads_pointer = |instruction: &&Instruction| {
+        instruction.loads_parameter() && instruction.inputs[0].source == Source::Constant(offset)
+    };
+    let loads = kernel
+        .instructions
+        .iter()
+        .filter(loads_pointer)
+        .filter(|load| load.ty.bits >= 32 && !load.ty.is_float());
+    let mut derived: BTreeSet<Register> = loads.flat_map(|load| load.outputs.clone()).collect();
+    let is_derived = |derived: &BTreeSet<_>, instruction: &Instruction, nth: usize| {
+        instruction.inputs.get(nth).and_then(Input::register).is_some_and(|input| derived.contains(&input))
     };
     let mut count = 0;
     while std::mem::replace(&mut count, derived.len()) < derived.len() {
-        for it in &kernel.instructions {
-            if bases(it, terms).iter().any(|&nth| is_derived(&derived, it, nth)) {
-                derived.extend(&it.outputs);
+        for instruction in &kernel.instructions {
+            if bases(instruction, terms).iter().any(|&nth| is_derived(&derived, instruction, nth)) {
+                derived.extend(&instruction.outputs);
             }
         }
     }
-    let reaches =
-        |it: &&Instruction| it.access().is_some_and(|it| it.space.is_none_or(|it| it == Space::Global));
-    let accesses = kernel.instructions.iter().filter(reaches).filter(|it| is_derived(&derived, it, 0));
-    accesses.map(|it| element_type(kernel, it)).max_by_key(|it| it.is_float())
+    let reaches = |instruction: &&Instruction| {
+        instruction.access().is_some_and(|access| access.space.is_none_or(|space| space == Space::Global))
+    };
+    let accesses =
+        kernel.instructions.iter().filter(reaches).filter(|access| is_derived(&derived, access, 0));
+    accesses.map(|access| element_type(kernel, access)).max_by_key(|ty| ty.is_float())
 }
 
 /// The inputs that pass their array on to the result, if they are addresses.
-fn bases<'a>(it: &Instruction, terms: &'a [usize]) -> &'a [usize] {
-    match it.op {
+fn bases<'a>(instruction: &Instruction, terms: &'a [usize]) -> &'a [usize] {
+    match instruction.op {
         Op::Compute(Operation::Add, _) => terms,
         Op::Compute(Operation::Move | Operation::Subtract, _) => &[0],
         Op::Compute(Operation::Select, _) => &[0, 1],
@@ -177,14 +184,16 @@ fn bases<'a>(it: &Instruction, terms: &'a [usize]) -> &'a [usize] {
 /// An access may move mere bits. They are reals if arithmetic takes them for such.
 fn element_type(kernel: &Kernel, access: &Instruction) -> Type {
     let mut moved = access.reads().skip(1).chain(access.outputs.clone()).collect_vec();
-    for copy in kernel.instructions.iter().filter(|it| matches!(it.op, Op::Compute(Operation::Move, _))) {
-        if copy.reads().any(|it| moved.contains(&it)) {
+    let is_copy = |instruction: &&Instruction| matches!(instruction.op, Op::Compute(Operation::Move, _));
+    for copy in kernel.instructions.iter().filter(is_copy) {
+        if copy.reads().any(|read| moved.contains(&read)) {
             moved.extend(&copy.outputs);
         }
     }
-    let is_real = |it: &Instruction| {
-        it.inputs.iter().any(|it| it.ty.is_float() && it.register().is_some_and(|it| moved.contains(&it)))
-            || it.ty.is_float() && it.outputs.iter().any(|it| moved.contains(it))
+    let is_real = |instruction: &Instruction| {
+        instruction.inputs.iter().any(|input| {
+            input.ty.is_float() && input.register().is_some_and(|register| moved.contains(&register))
+        }) || instruction.ty.is_float() && instruction.outputs.iter().any(|output| moved.contains(output))
     };
     match access.ty.bits >= 32 && kernel.instructions.iter().any(is_real) {
         true => Type { kind: Kind::Float, ..access.ty },

@@ -14,7 +14,7 @@ pub fn compute(operation: Operation, mode: Mode, ty: Type, inputs: Words) -> Wor
         Operation::Move => inputs,
         Operation::Select => one(if c != 0 { a } else { b }),
         Operation::Pack(parts) => {
-            one((0..parts).zip(inputs).map(|(nth, it)| it << (nth * ty.bits / parts)).sum())
+            one((0..parts).zip(inputs).map(|(nth, part)| part << (nth * ty.bits / parts)).sum())
         }
         Operation::Unpack(parts) => [0, 1, 2, 3].map(|nth| a.unbounded_shr(nth * ty.bits / parts)),
         Operation::Convert { from } => one(floating::convert(from, ty, mode, a)),

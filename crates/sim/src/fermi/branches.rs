@@ -55,12 +55,8 @@ impl Branches {
         // A side that begins at the join has nothing to run.
         sides.sort_by_key(|(first, _)| *first == join);
         (self.next, self.active) = sides[0];
-        self.stack.push(Entry {
-            branch,
-            join,
-            saved,
-            waiting: Some(sides[1]).filter(|(first, _)| *first != join),
-        });
+        let waiting = Some(sides[1]).filter(|(first, _)| *first != join);
+        self.stack.push(Entry { branch, join, saved, waiting });
         true
     }
 

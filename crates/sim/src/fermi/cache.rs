@@ -26,7 +26,7 @@ impl Cache {
     /// Takes a line out. One that is put back counts as just used.
     pub fn take(&mut self, number: u64) -> Option<Line> {
         let set = self.set(number);
-        set.iter().position(|it| it.number == number).map(|way| set.remove(way))
+        set.iter().position(|line| line.number == number).map(|way| set.remove(way))
     }
 
     pub fn put(&mut self, line: Line) {

@@ -53,23 +53,21 @@ impl Warp {
     /// Gives the threads that took part. The caller moves the warp on.
     pub fn execute(&mut self, instruction: &Instruction, around: &mut Surroundings) -> Result<Mask, String> {
         let mut mask = self.branches.active;
-        if let Some(guard) = instruction.guard.map(|it| self.read(it, around.launch)) {
+        if let Some(guard) = instruction.guard.map(|guard| self.read(guard, around.launch)) {
             mask.0 &= Mask::of(|lane| guard[lane] != 0).0;
         }
         // A store of four elements has the most.
         let mut inputs = [[0; LANES]; 5];
-        inputs
-            .iter_mut()
-            .zip(&instruction.inputs)
-            .for_each(|(lanes, it)| *lanes = self.read(*it, around.launch));
+        for (lanes, input) in inputs.iter_mut().zip(&instruction.inputs) {
+            *lanes = self.read(*input, around.launch);
+        }
         let from = |first: usize, lane: usize| from_fn(|nth| inputs[first + nth][lane]);
         around.touched.clear();
         for lane in mask.lanes() {
             let results = match instruction.op {
                 Op::Compute(operation, mode) => compute(operation, mode, instruction.ty, from(0, lane)),
                 Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) => {
-                    let bytes = self.reach(access, inputs[0][lane], instruction.width(), lane, around);
-                    match bytes {
+                    match self.reach(access, inputs[0][lane], instruction.width(), lane, around) {
                         Ok(bytes) => transfer(instruction, bytes, from(1, lane)),
                         Err(why) => return Err(format!("{} makes a bad access: {why}", self.thread(lane))),
                     }
@@ -82,7 +80,9 @@ impl Warp {
                 Op::Trap => return Err(format!("{} traps", self.thread(lane))),
                 Op::Branch(_) | Op::Barrier | Op::Fence => break,
             };
-            instruction.outputs.iter().zip(results).for_each(|(&it, bits)| self.registers[it][lane] = bits);
+            for (&output, bits) in instruction.outputs.iter().zip(results) {
+                self.registers[output][lane] = bits;
+            }
         }
         Ok(mask)
     }
@@ -164,12 +164,12 @@ fn vote(kind: Vote, voters: Mask, votes: &Lanes) -> u64 {
 /// The lane that a shuffle reads from, if that is within the segment. `limits` has the last lane in its low
 /// byte, and in the next the bits that pick a segment.
 fn partner(kind: Shuffle, lane: usize, operand: u64, limits: u64) -> Option<usize> {
-    let [operand, last, segment] = [operand, limits, limits >> 8].map(|it| it as usize % LANES);
+    let [operand, last, segment] = [operand, limits, limits >> 8].map(|bits| bits as usize % LANES);
     let (first, limit) = (lane & segment, lane & segment | last & !segment);
     match kind {
-        Shuffle::Up => lane.checked_sub(operand).filter(|&it| it >= limit),
-        Shuffle::Down => Some(lane + operand).filter(|&it| it <= limit),
-        Shuffle::Butterfly => Some(lane ^ operand).filter(|&it| it <= limit),
-        Shuffle::Index => Some(first | operand & !segment).filter(|&it| it <= limit),
+        Shuffle::Up => lane.checked_sub(operand).filter(|&source| source >= limit),
+        Shuffle::Down => Some(lane + operand).filter(|&source| source <= limit),
+        Shuffle::Butterfly => Some(lane ^ operand).filter(|&source| source <= limit),
+        Shuffle::Index => Some(first | operand & !segment).filter(|&source| source <= limit),
     }
 }

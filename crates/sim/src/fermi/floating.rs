@@ -104,10 +104,10 @@ fn round(value: f64, excess: f64, ty: Type, mode: Mode) -> u64 {
         (_, true, _) => nearest.next_up(),
         _ => nearest,
     };
-    let kept = read(ty, mode, ty.encode(rounded));
+    let flushed = read(ty, mode, ty.encode(rounded));
     ty.encode(match mode.saturates {
-        true if kept > 0.0 => kept.min(1.0),
+        true if flushed > 0.0 => flushed.min(1.0),
         true => 0.0,
-        false => kept,
+        false => flushed,
     })
 }

@@ -8,9 +8,9 @@ use super::program::Kernel;
 
 /// Each edge leads to an instruction that may run just before. The last node is the kernel's end.
 fn backwards(instructions: &[Instruction]) -> DiGraph<(), (), usize> {
-    let edges = instructions.iter().enumerate().flat_map(|(index, it)| {
-        let target = if let Op::Branch(target) = it.op { Some(target) } else { None };
-        let next = (target.is_none() || it.guard.is_some()).then_some(index + 1);
+    let edges = instructions.iter().enumerate().flat_map(|(index, instruction)| {
+        let target = if let Op::Branch(target) = instruction.op { Some(target) } else { None };
+        let next = (target.is_none() || instruction.guard.is_some()).then_some(index + 1);
         target.into_iter().chain(next).map(move |successor| (successor, index))
     });
     let mut graph = DiGraph::from_edges(edges);
@@ -35,18 +35,21 @@ pub fn pressure(Kernel { instructions, registers, .. }: &Kernel) -> u64 {
     for (index, instruction) in instructions.iter().enumerate() {
         instruction.reads().for_each(|register| uses[register].push(index));
     }
-    for parameter in instructions.iter().filter(|it| it.loads_parameter()).flat_map(|it| &it.outputs) {
+    for parameter in instructions.iter().filter(|load| load.loads_parameter()).flat_map(|load| &load.outputs)
+    {
         uses[*parameter].clear();
     }
     let (mut words, mut last_seen) = (vec![0; instructions.len()], vec![None; instructions.len()]);
     for (register, mut pending) in uses.into_iter().enumerate() {
-        let defines = |it: &Instruction| it.guard.is_none() && it.outputs.contains(&register);
+        let defines = |instruction: &Instruction| {
+            instruction.guard.is_none() && instruction.outputs.contains(&register)
+        };
         while let Some(index) = pending.pop() {
             if last_seen[index].replace(register) != Some(register) {
                 // Predicates have a file of their own.
                 words[index] += u64::from((registers[register].bits + 30) / 32);
                 let before = graph.neighbors(NodeIndex::new(index)).map(NodeIndex::index);
-                pending.extend(before.filter(|&it| !defines(&instructions[it])));
+                pending.extend(before.filter(|&earlier| !defines(&instructions[earlier])));
             }
         }
     }

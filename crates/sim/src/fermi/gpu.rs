@@ -58,10 +58,10 @@ impl<'a> Gpu<'a> {
     /// The empty record for launches like this one. It fails if a multiprocessor cannot hold the block.
     pub fn prepare(&self, &Launch { kernel, grid, block, .. }: &Launch) -> Result<Run, String> {
         let (name, threads, limits) = (&kernel.name, block.count(), &self.settings.limits);
-        if let Some(required) = kernel.required_block.filter(|it| *it != block) {
+        if let Some(required) = kernel.required_block.filter(|required| *required != block) {
             return Err(format!("`{name}` is written for a block of {required} threads, not {block}"));
         }
-        if let Some(largest) = kernel.largest_block.filter(|it| it.count() < threads) {
+        if let Some(largest) = kernel.largest_block.filter(|largest| largest.count() < threads) {
             return Err(format!("`{name}` allows a block of {largest} threads, not {block}"));
         }
         let open = if kernel.has_dynamic_shared { DYNAMIC_SHARED * threads } else { 0 };
@@ -96,28 +96,19 @@ impl<'a> Gpu<'a> {
         }
         self.hierarchy.begin_launch();
         let (memory, hierarchy, waiting) = (&mut self.memory, &mut self.hierarchy, 0..launch.grid.count());
-        let mut context = Context {
-            settings,
-            launch,
-            memory,
-            hierarchy,
-            run,
-            parameters,
-            waiting,
-            touched: vec![],
-            end: start,
-        };
+        let (touched, end) = (vec![], start);
+        let mut context =
+            Context { settings, launch, memory, hierarchy, run, parameters, waiting, touched, end };
         let mut multiprocessors: Vec<_> =
-            (0..settings.multiprocessors).map(|it| Multiprocessor::new(it, &context)).collect();
+            (0..settings.multiprocessors).map(|number| Multiprocessor::new(number, &context)).collect();
         // The blocks are dealt out in turn. Later ones go wherever one has ended.
         for _ in 0..context.run.occupancy.blocks {
-            multiprocessors.iter_mut().for_each(|it| it.admit(start, &mut context));
+            multiprocessors.iter_mut().for_each(|multiprocessor| multiprocessor.admit(start, &mut context));
         }
-        let turn = |number: usize, it: &Multiprocessor| {
-            it.next().map(|(cycle, slot)| Reverse((cycle, number, slot)))
+        let turn = |(number, multiprocessor): (usize, &Multiprocessor)| {
+            multiprocessor.next().map(|(cycle, slot)| Reverse((cycle, number, slot)))
         };
-        let mut turns: BinaryHeap<_> =
-            multiprocessors.iter().enumerate().filter_map(|(number, it)| turn(number, it)).collect();
+        let mut turns: BinaryHeap<_> = (0..).zip(&multiprocessors).filter_map(turn).collect();
         while let Some(Reverse((cycle, number, slot))) = turns.pop() {
             let index = multiprocessors[number].issue(slot, cycle, &mut context)?;
             self.instructions += 1;
@@ -127,7 +118,7 @@ impl<'a> Gpu<'a> {
                     "if the kernel does end, give smaller sizes or raise the setting `instruction_limit`",
                 ));
             }
-            turns.extend(turn(number, &multiprocessors[number]));
+            turns.extend(turn((number, &multiprocessors[number])));
         }
         self.clock = context.end.max(context.hierarchy.drained());
         run.launches += 1;

@@ -25,7 +25,7 @@ pub struct Hierarchy<'a> {
     /// By multiprocessor.
     l1: Vec<Cache>,
     l2: Cache,
-    /// The cycle from which each is free.
+    /// The cycle from which each slice of the L2, and memory, can take a request.
     slices: [u64; SLICES],
     memory: f64,
 }
@@ -122,8 +122,8 @@ impl<'a> Hierarchy<'a> {
 /// The lanes and words that an access touches in one space.
 fn words(request: &Request, space: Space) -> impl Iterator<Item = (usize, u64)> {
     let count = request.instruction.width().div_ceil(WORD);
-    let touched = request.touched.iter().filter(move |it| it.space == space);
-    touched.flat_map(move |it| (0..count).map(move |nth| (it.lane, it.address / WORD + nth)))
+    let touched = request.touched.iter().filter(move |touch| touch.space == space);
+    touched.flat_map(move |touch| (0..count).map(move |nth| (touch.lane, touch.address / WORD + nth)))
 }
 
 /// Each bank gives one word in a pass, to any number of threads. Atomics cannot share it.

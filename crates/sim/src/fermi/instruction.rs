@@ -205,7 +205,7 @@ impl Instruction {
 
     /// The hardware takes a kernel's parameter as an operand, without a load or a register.
     pub fn loads_parameter(&self) -> bool {
-        self.access().is_some_and(|it| it.space == Some(Space::Parameter))
+        self.access().is_some_and(|access| access.space == Some(Space::Parameter))
     }
 
     /// The bytes that one thread's access moves.

@@ -41,8 +41,8 @@ impl Access {
             Some(space) => (space, address as i32 as u64),
             None => {
                 let windows = [Space::Shared, Space::Private, Space::Parameter];
-                let space =
-                    windows.into_iter().find(|&it| it as u64 == address / WINDOW).unwrap_or(Space::Global);
+                let window = windows.into_iter().find(|&window| window as u64 == address / WINDOW);
+                let space = window.unwrap_or(Space::Global);
                 (space, address - space.base())
             }
         }
@@ -62,7 +62,7 @@ struct Buffer {
 impl Memory {
     pub fn new(variables: &[Variable]) -> Self {
         let mut memory = Self::default();
-        variables.iter().for_each(|it| _ = memory.add(&it.name, it.contents.clone()));
+        variables.iter().for_each(|variable| _ = memory.add(&variable.name, variable.contents.clone()));
         memory
     }
 

@@ -24,7 +24,7 @@ pub struct Multiprocessor {
     slots: Vec<Option<Resident>>,
     /// The shared memory of each block, by its number.
     blocks: BTreeMap<u64, Vec<u8>>,
-    /// The cycle from which each is free.
+    /// The cycle from which each scheduler, and each unit, can take an instruction.
     schedulers: Vec<u64>,
     units: [u64; 3],
 }
@@ -35,7 +35,7 @@ struct Resident {
     scoreboard: Vec<(u64, Stall)>,
     /// The cycle from which its last instruction is out of the way.
     since: u64,
-    /// The same for its next instruction's operands. None at a barrier.
+    /// When its next instruction's operands are there, and what it waits for. None at a barrier.
     ready: Option<(u64, Stall)>,
     unit: Unit,
 }
@@ -51,13 +51,8 @@ enum Unit {
 impl Multiprocessor {
     pub fn new(number: usize, context: &Context) -> Self {
         let slots = (0..context.run.occupancy.warps).map(|_| None).collect();
-        Self {
-            number,
-            slots,
-            blocks: BTreeMap::new(),
-            schedulers: vec![0; context.settings.schedulers],
-            units: [0; 3],
-        }
+        let schedulers = vec![0; context.settings.schedulers];
+        Self { number, slots, blocks: BTreeMap::new(), schedulers, units: [0; 3] }
     }
 
     /// Takes the grid's next block, if there is one and room for it.
@@ -80,8 +75,9 @@ impl Multiprocessor {
     /// The next cycle in which a warp can issue, and that warp's slot. Of several, it has been ready the longest.
     pub fn next(&self) -> Option<(u64, usize)> {
         let issues = self.slots.iter().zip(self.schedulers.iter().cycle()).enumerate().filter_map(
-            |(slot, (it, &scheduler))| {
-                let (ready, unit) = (it.as_ref()?.ready?.0, self.units[it.as_ref()?.unit as usize]);
+            |(slot, (resident, &scheduler))| {
+                let (ready, unit) =
+                    (resident.as_ref()?.ready?.0, self.units[resident.as_ref()?.unit as usize]);
                 Some((ready.max(scheduler).max(unit), ready, slot))
             },
         );
@@ -121,7 +117,7 @@ impl Multiprocessor {
             }
             self.slots[slot] = Some(resident);
         }
-        if self.slots[slot].as_ref().is_none_or(|it| it.ready.is_none()) {
+        if self.slots[slot].as_ref().is_none_or(|resident| resident.ready.is_none()) {
             self.synchronize(block, now + ISSUE, context);
         }
         Ok(index)
@@ -147,13 +143,8 @@ impl Multiprocessor {
                 (now + latency.special, Stall::Arithmetic)
             }
             Unit::LoadStore => {
-                let request = Request {
-                    instruction,
-                    touched: &context.touched,
-                    multiprocessor: self.number,
-                    slot,
-                    now,
-                };
+                let (touched, multiprocessor) = (&context.touched, self.number);
+                let request = Request { instruction, touched, multiprocessor, slot, now };
                 let cost = context.hierarchy.serve(&request, &mut context.run.tallies[index]);
                 self.units[unit as usize] = now + cost.busy;
                 (cost.done, Stall::Memory)
@@ -163,15 +154,16 @@ impl Multiprocessor {
 
     /// Opens the barrier if all of the block's warps that are left wait there, and replaces a block that has none.
     fn synchronize(&mut self, block: u64, now: u64, context: &mut Context) {
-        let warps: Vec<_> = self.slots.iter_mut().flatten().filter(|it| it.warp.block == block).collect();
+        let warps: Vec<_> =
+            self.slots.iter_mut().flatten().filter(|resident| resident.warp.block == block).collect();
         if warps.is_empty() {
             self.blocks.remove(&block);
             self.admit(now, context);
-        } else if warps.iter().all(|it| it.ready.is_none()) {
+        } else if warps.iter().all(|resident| resident.ready.is_none()) {
             let instructions = &context.launch.kernel.instructions;
-            warps
-                .into_iter()
-                .for_each(|it| it.prepare(&instructions[it.warp.branches.next], (now, Stall::Barrier)));
+            warps.into_iter().for_each(|resident| {
+                resident.prepare(&instructions[resident.warp.branches.next], (now, Stall::Barrier))
+            });
         }
     }
 }
@@ -180,7 +172,8 @@ impl Resident {
     /// Looks the next instruction up in the scoreboard.
     fn prepare(&mut self, next: &Instruction, earliest: (u64, Stall)) {
         let operands = next.reads().map(|register| self.scoreboard[register]);
-        self.ready = Some(operands.fold(earliest, |last, it| if it.0 > last.0 { it } else { last }));
+        self.ready =
+            Some(operands.fold(earliest, |last, operand| if operand.0 > last.0 { operand } else { last }));
         self.unit = match next.op {
             _ if next.access().is_some() && !next.loads_parameter() => Unit::LoadStore,
             Op::Compute(Operation::Function(_) | Operation::Divide | Operation::Remainder, _) => {

@@ -51,14 +51,16 @@ pub struct Variable {
 impl Kernel {
     /// How many axes of its grid it tells apart.
     pub fn axes(&self) -> usize {
-        let axes = self.instructions.iter().flat_map(|it| &it.inputs).map(|input| match input.source {
-            Source::Special(Special::Thread(axis) | Special::Block(axis)) => axis,
-            _ => 0,
+        let axes = self.instructions.iter().flat_map(|instruction| &instruction.inputs).map(|input| {
+            match input.source {
+                Source::Special(Special::Thread(axis) | Special::Block(axis)) => axis,
+                _ => 0,
+            }
         });
         axes.max().unwrap_or(0) + 1
     }
 
     pub fn parameter_bytes(&self) -> u64 {
-        self.parameters.last().map_or(0, |it| it.bytes.end)
+        self.parameters.last().map_or(0, |parameter| parameter.bytes.end)
     }
 }

@@ -50,13 +50,14 @@ pub struct Tally {
     pub stalls: [u64; Stall::ALL.len()],
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stall {
-    Memory,
-    Arithmetic,
-    Barrier,
-    /// It was ready, but its scheduler or its unit was not.
-    Issue,
+named_enum! {
+    pub enum Stall {
+        Memory = "memory",
+        Arithmetic = "arithmetic",
+        Barrier = "barrier",
+        /// It was ready, but its scheduler or its unit was not.
+        Issue = "issue",
+    }
 }
 
 /// The branch stack of one warp, in the first launch in which it is used.
@@ -107,32 +108,19 @@ impl Tally {
 
 impl<'a> Sum<&'a Self> for Tally {
     fn sum<I: Iterator<Item = &'a Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), |all, it| Self {
-            issues: all.issues + it.issues,
-            threads: all.threads + it.threads,
-            flops: all.flops + it.flops,
-            divergences: all.divergences + it.divergences,
-            transactions: all.transactions + it.transactions,
-            fewest_transactions: all.fewest_transactions + it.fewest_transactions,
-            l1_hits: all.l1_hits + it.l1_hits,
-            l2_hits: all.l2_hits + it.l2_hits,
-            memory_bytes: all.memory_bytes + it.memory_bytes,
-            bank_passes: all.bank_passes + it.bank_passes,
-            bank_conflicts: all.bank_conflicts + it.bank_conflicts,
-            stalls: std::array::from_fn(|cause| all.stalls[cause] + it.stalls[cause]),
+        tallies.fold(Self::default(), |all, one| Self {
+            issues: all.issues + one.issues,
+            threads: all.threads + one.threads,
+            flops: all.flops + one.flops,
+            divergences: all.divergences + one.divergences,
+            transactions: all.transactions + one.transactions,
+            fewest_transactions: all.fewest_transactions + one.fewest_transactions,
+            l1_hits: all.l1_hits + one.l1_hits,
+            l2_hits: all.l2_hits + one.l2_hits,
+            memory_bytes: all.memory_bytes + one.memory_bytes,
+            bank_passes: all.bank_passes + one.bank_passes,
+            bank_conflicts: all.bank_conflicts + one.bank_conflicts,
+            stalls: std::array::from_fn(|cause| all.stalls[cause] + one.stalls[cause]),
         })
-    }
-}
-
-impl Stall {
-    pub const ALL: [Self; 4] = [Self::Memory, Self::Arithmetic, Self::Barrier, Self::Issue];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Memory => "memory",
-            Self::Arithmetic => "arithmetic",
-            Self::Barrier => "barrier",
-            Self::Issue => "issue",
-        }
     }
 }

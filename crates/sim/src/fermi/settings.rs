@@ -73,30 +73,32 @@ fn cycles(text: &str) -> Result<u64, String> {
 }
 
 const SETTERS: [(&str, Setter<Settings>); 22] = [
-    ("block", |it, text| Shape::parse(text, Limits::FERMI.block_threads).map(|value| it.block = Some(value))),
-    ("grid", |it, text| Shape::parse(text, 1 << 31).map(|value| it.grid = Some(value))),
-    ("registers", |it, text| {
-        whole(text, 1..=Limits::FERMI.thread_registers).map(|value| it.registers = Some(value))
+    ("block", |gpu, text| {
+        Shape::parse(text, Limits::FERMI.block_threads).map(|value| gpu.block = Some(value))
     }),
-    ("dynamic_shared", |it, text| whole(text, 0..=1 << 20).map(|value| it.dynamic_shared = Some(value))),
-    ("multiprocessors", |it, text| count(text, 256).map(|value| it.multiprocessors = value)),
-    ("schedulers", |it, text| count(text, 8).map(|value| it.schedulers = value)),
-    ("max_warps", |it, text| whole(text, 1..=128).map(|value| it.limits.warps = value)),
-    ("max_blocks", |it, text| whole(text, 1..=128).map(|value| it.limits.blocks = value)),
-    ("register_file", |it, text| whole(text, 64..=1 << 20).map(|value| it.limits.registers = value)),
-    ("shared_bytes", |it, text| whole(text, 0..=1 << 20).map(|value| it.limits.shared_bytes = value)),
-    ("l1_bytes", |it, text| whole(text, 0..=1 << 20).map(|value| it.l1_bytes = value)),
-    ("l2_bytes", |it, text| whole(text, 0..=1 << 27).map(|value| it.l2_bytes = value)),
-    ("clock_mhz", |it, text| positive(text).map(|value| it.clock_mhz = value)),
-    ("bandwidth_gbs", |it, text| positive(text).map(|value| it.bandwidth_gbs = value)),
-    ("latency.arithmetic", |it, text| cycles(text).map(|value| it.latency.arithmetic = value)),
-    ("latency.special", |it, text| cycles(text).map(|value| it.latency.special = value)),
-    ("latency.l1", |it, text| cycles(text).map(|value| it.latency.l1 = value)),
-    ("latency.l2", |it, text| cycles(text).map(|value| it.latency.l2 = value)),
-    ("latency.memory", |it, text| cycles(text).map(|value| it.latency.memory = value)),
-    ("trace_warp", |it, text| whole(text, 0..=u32::MAX.into()).map(|value| it.traced_warp = Some(value))),
-    ("instruction_limit", |it, text| whole(text, 1..=1 << 40).map(|value| it.instruction_limit = value)),
-    ("seed", |it, text| whole(text, 0..=u32::MAX.into()).map(|value| it.seed = value)),
+    ("grid", |gpu, text| Shape::parse(text, 1 << 31).map(|value| gpu.grid = Some(value))),
+    ("registers", |gpu, text| {
+        whole(text, 1..=Limits::FERMI.thread_registers).map(|value| gpu.registers = Some(value))
+    }),
+    ("dynamic_shared", |gpu, text| whole(text, 0..=1 << 20).map(|value| gpu.dynamic_shared = Some(value))),
+    ("multiprocessors", |gpu, text| count(text, 256).map(|value| gpu.multiprocessors = value)),
+    ("schedulers", |gpu, text| count(text, 8).map(|value| gpu.schedulers = value)),
+    ("max_warps", |gpu, text| whole(text, 1..=128).map(|value| gpu.limits.warps = value)),
+    ("max_blocks", |gpu, text| whole(text, 1..=128).map(|value| gpu.limits.blocks = value)),
+    ("register_file", |gpu, text| whole(text, 64..=1 << 20).map(|value| gpu.limits.registers = value)),
+    ("shared_bytes", |gpu, text| whole(text, 0..=1 << 20).map(|value| gpu.limits.shared_bytes = value)),
+    ("l1_bytes", |gpu, text| whole(text, 0..=1 << 20).map(|value| gpu.l1_bytes = value)),
+    ("l2_bytes", |gpu, text| whole(text, 0..=1 << 27).map(|value| gpu.l2_bytes = value)),
+    ("clock_mhz", |gpu, text| positive(text).map(|value| gpu.clock_mhz = value)),
+    ("bandwidth_gbs", |gpu, text| positive(text).map(|value| gpu.bandwidth_gbs = value)),
+    ("latency.arithmetic", |gpu, text| cycles(text).map(|value| gpu.latency.arithmetic = value)),
+    ("latency.special", |gpu, text| cycles(text).map(|value| gpu.latency.special = value)),
+    ("latency.l1", |gpu, text| cycles(text).map(|value| gpu.latency.l1 = value)),
+    ("latency.l2", |gpu, text| cycles(text).map(|value| gpu.latency.l2 = value)),
+    ("latency.memory", |gpu, text| cycles(text).map(|value| gpu.latency.memory = value)),
+    ("trace_warp", |gpu, text| whole(text, 0..=u32::MAX.into()).map(|value| gpu.traced_warp = Some(value))),
+    ("instruction_limit", |gpu, text| whole(text, 1..=1 << 40).map(|value| gpu.instruction_limit = value)),
+    ("seed", |gpu, text| whole(text, 0..=u32::MAX.into()).map(|value| gpu.seed = value)),
 ];
 
 impl Configurable for Settings {
@@ -117,15 +119,16 @@ impl Settings {
 
 impl Shape {
     fn parse(text: &str, most: u64) -> Result<Self, String> {
-        let sizes: Option<Vec<u32>> = text.split(['x', 'X', '×']).map(|it| it.trim().parse().ok()).collect();
-        let shape = sizes.and_then(|sizes| Self::of(&sizes)).filter(|it| it.count() <= most);
+        let sizes: Option<Vec<u32>> =
+            text.split(['x', 'X', '×']).map(|size| size.trim().parse().ok()).collect();
+        let shape = sizes.and_then(|sizes| Self::of(&sizes)).filter(|shape| shape.count() <= most);
         shape
             .ok_or_else(|| format!("a number from 1 to {most}, or a shape such as `16x16` of no more in all"))
     }
 
     /// From up to three sizes, none of them zero.
     pub(super) fn of(sizes: &[u32]) -> Option<Self> {
-        let shape = Self(std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&it| it.into())));
+        let shape = Self(std::array::from_fn(|axis| sizes.get(axis).map_or(1, |&size| size.into())));
         (sizes.len() <= 3 && shape.count() > 0).then_some(shape)
     }
 

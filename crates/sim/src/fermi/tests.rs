@@ -34,7 +34,7 @@ fn run(body: &str, settings: &str) -> Result<(Run, String), Fault> {
 }
 
 fn words(body: &str, settings: &str) -> Vec<i32> {
-    run(body, settings).unwrap().1.split(' ').map(|it| it.parse().unwrap()).collect()
+    run(body, settings).unwrap().1.split(' ').map(|word| word.parse().unwrap()).collect()
 }
 
 fn counts(body: &str, settings: &str) -> (Tally, u64) {
@@ -135,7 +135,8 @@ fn nested_branches_and_loops_join_again() {
         done: activemask.b32 %r2; mad.lo.s32 %r0, %r0, 100, %r2; st.global.u32 [%own], %r0;";
     assert_eq!(words(body, "block=4")[..5], [-85, 215, -85, 415, 0]);
     let trace = run(body, "block=4").unwrap().0.trace.unwrap();
-    let events = trace.events.iter().map(|it| (it.operation.name(), it.mask.0, it.depth)).collect_vec();
+    let events =
+        trace.events.iter().map(|event| (event.operation.name(), event.mask.0, event.depth)).collect_vec();
     let wanted = [
         ("push", 0b1010, 1),
         ("push", 0b1000, 2),
@@ -192,7 +193,7 @@ fn each_level_of_memory_serves_in_its_own_time() {
     let twice = "ld.global.u32 %r0, [%own]; mad.wide.u32 %own, %r0, 4, %own; ld.global.u32 %r0, [%own];";
     let levels = ["", "l1_bytes=0", "l1_bytes=0 l2_bytes=0"].map(|settings| counts(twice, settings));
     assert_eq!(
-        levels.each_ref().map(|(it, _)| (it.l1_hits, it.l2_hits, it.memory_bytes)),
+        levels.each_ref().map(|(tally, _)| (tally.l1_hits, tally.l2_hits, tally.memory_bytes)),
         [(1, 0, 128), (0, 1, 128), (0, 0, 256)]
     );
     assert_eq!([levels[1].1 - levels[0].1, levels[2].1 - levels[1].1], [300 - 45, 600 - 300]);

@@ -91,7 +91,7 @@ impl Type {
     /// A number as the user gives it. PTX often says unsigned for signed, so an integer may be either.
     pub fn parse(self, text: &str) -> Result<u64, String> {
         if self.is_float() {
-            return text.parse().map(|it| self.encode(it)).map_err(|_| format!("`{text}` is not a number"));
+            return Ok(self.encode(text.parse().map_err(|_| format!("`{text}` is not a number"))?));
         }
         parse_bits(text, self.bits)
     }

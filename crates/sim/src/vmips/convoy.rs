@@ -13,7 +13,7 @@ pub enum Ending {
 
 /// A convoy that is being filled.
 #[derive(Default)]
-pub struct Forming {
+pub struct OpenConvoy {
     taken: [usize; Unit::ALL.len()],
     /// For each register, the member that writes it and the cycles until its first result.
     producers: [Option<(usize, u64)>; STREAMS],
@@ -21,7 +21,7 @@ pub struct Forming {
     pub startup: u64,
 }
 
-impl Forming {
+impl OpenConvoy {
     /// Takes the next instruction in. If that must begin a new convoy, this becomes it, and says why.
     pub fn admit(&mut self, index: usize, usage: &Usage, settings: &Settings) -> Option<Ending> {
         if !usage.is_vector {
@@ -46,10 +46,10 @@ impl Forming {
     }
 
     fn slowest_input(&self, usage: &Usage) -> Option<(usize, u64)> {
-        usage.reads.iter().filter_map(|it| self.producers[it.stream()?]).max_by_key(|(_, cycles)| *cycles)
+        Usage::streams(&usage.reads).filter_map(|slot| self.producers[slot]).max_by_key(|(_, cycles)| *cycles)
     }
 
     fn produce(&mut self, usage: &Usage, producer: Option<(usize, u64)>) {
-        usage.writes.iter().filter_map(|it| it.stream()).for_each(|stream| self.producers[stream] = producer);
+        Usage::streams(&usage.writes).for_each(|stream| self.producers[stream] = producer);
     }
 }

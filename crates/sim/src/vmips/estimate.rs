@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use ir::gcd;
 use itertools::Itertools;
 
-use super::convoy::{Ending, Forming};
+use super::convoy::{Ending, OpenConvoy};
 use super::instruction::Instruction;
 use super::usage::Usage;
 use super::{Program, Run, Settings};
@@ -50,7 +50,8 @@ impl Estimate {
         let instructions = || strip.iter().map(|index| &program.instructions[*index]);
         let tallies = strip.iter().map(|index| &run.tallies[*index]);
         let longest = tallies.max_by_key(|tally| tally.elements).cloned().unwrap_or_default();
-        let sets_length = program.instructions.iter().any(|it| matches!(it, Instruction::SetLength { .. }));
+        let is_set_length = |instruction: &_| matches!(instruction, Instruction::SetLength { .. });
+        let sets_length = program.instructions.iter().any(is_set_length);
         let mvl = settings.mvl as u64;
         let (length, strips, first_strip) = match length {
             Some(length) if length > mvl && longest.strips == 1 && !sets_length => {
@@ -64,11 +65,12 @@ impl Estimate {
             simulated_length: longest.elements,
             strips,
             first_strip,
-            flops_per_element: instructions().filter(|it| matches!(it, Instruction::Vector { .. })).count()
-                as u64,
+            flops_per_element: instructions()
+                .filter(|instruction| matches!(instruction, Instruction::Vector { .. }))
+                .count() as u64,
             bytes_per_element: instructions()
                 .filter_map(Instruction::access)
-                .map(|it| u64::from(it.precision.bytes()))
+                .map(|access| u64::from(access.precision.bytes()))
                 .sum(),
             conflicts: strip.iter().filter_map(|index| conflict(*index, run, settings)).collect(),
             settings: settings.clone(),
@@ -120,8 +122,8 @@ impl Estimate {
 
 /// The instructions of one loop, or those outside any, without inner loops and vector ones that never ran.
 fn busiest_loop(program: &Program, run: &Run) -> Vec<usize> {
-    let branches =
-        program.instructions.iter().enumerate().filter_map(|(index, it)| Some((it.target()?, index)));
+    let targets = program.instructions.iter().map(Instruction::target);
+    let branches = targets.enumerate().filter_map(|(index, target)| Some((target?, index)));
     let loops = branches.filter(|(head, end)| head <= end).into_grouping_map().max();
     let innermost = |index: &usize| {
         loops.iter().filter(|(head, end)| (*head..=*end).contains(&index)).map(|(head, _)| *head).max()
@@ -134,28 +136,23 @@ fn busiest_loop(program: &Program, run: &Run) -> Vec<usize> {
 }
 
 fn convoys(program: &Program, strip: &[usize], settings: &Settings) -> Vec<Convoy> {
-    let (mut convoys, mut forming, mut members) = (vec![], Forming::default(), vec![]);
+    let (mut convoys, mut open, mut members) = (vec![], OpenConvoy::default(), vec![]);
     for &index in strip {
-        let (usage, startup) = (Usage::of(&program.instructions[index]), forming.startup);
-        if let ending @ Some(_) = forming.admit(index, &usage, settings) {
+        let (usage, startup) = (Usage::of(&program.instructions[index]), open.startup);
+        if let ending @ Some(_) = open.admit(index, &usage, settings) {
             convoys.push(Convoy { members: std::mem::take(&mut members), startup, ending });
         }
         members.extend(usage.is_vector.then_some(index));
     }
-    convoys.extend((!members.is_empty()).then_some(Convoy {
-        members,
-        startup: forming.startup,
-        ending: None,
-    }));
+    if !members.is_empty() {
+        convoys.push(Convoy { members, startup: open.startup, ending: None });
+    }
     convoys
 }
 
 fn conflict(index: usize, run: &Run, settings: &Settings) -> Option<Conflict> {
     let (banks, stride) = (settings.banks? as u64, run.tallies[index].stride?.unsigned_abs());
     let banks_used = banks / gcd((stride % banks) as i64, banks as i64) as u64;
-    (banks_used < settings.bank_busy() * settings.lanes as u64).then_some(Conflict {
-        index,
-        stride,
-        banks_used,
-    })
+    let banks_wanted = settings.bank_busy() * settings.lanes as u64;
+    (banks_used < banks_wanted).then_some(Conflict { index, stride, banks_used })
 }

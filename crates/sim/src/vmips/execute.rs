@@ -100,7 +100,7 @@ impl State {
             }
             I::Unary { op, precision, to, from } => self.set_float(to, op.apply(precision, self.float(from))),
             I::Compare { comparison, precision, left, right } => {
-                let [left, right] = [left, right].map(|it| precision.decode(self.float(it)));
+                let [left, right] = [left, right].map(|side| precision.decode(self.float(side)));
                 self.condition = comparison.holds(left, right);
             }
             I::Constant { precision, to, value } => self.set_float(to, precision.encode(value)),
@@ -138,7 +138,7 @@ impl State {
             I::LoadVector { to, access } => {
                 self.locate_elements(access);
                 let elements = izip!(&mut self.vectors[to.0], &self.addresses, &self.mask);
-                for (index, (element, address, _)) in elements.enumerate().filter(|(_, it)| *it.2) {
+                for (index, (element, address, _)) in elements.enumerate().filter(|(_, lane)| *lane.2) {
                     *element =
                         self.memory.load(*address, access.precision.bytes()).map_err(in_element(index))?;
                 }
@@ -146,7 +146,7 @@ impl State {
             I::StoreVector { from, access } => {
                 self.locate_elements(access);
                 let elements = izip!(&self.vectors[from.0], &self.addresses, &self.mask);
-                for (index, (element, address, _)) in elements.enumerate().filter(|(_, it)| *it.2) {
+                for (index, (element, address, _)) in elements.enumerate().filter(|(_, lane)| *lane.2) {
                     self.memory
                         .store(*address, access.precision.bytes(), *element)
                         .map_err(in_element(index))?;
@@ -246,7 +246,7 @@ fn in_element(index: usize) -> impl Fn(String) -> String {
 impl IntegerOp {
     pub fn apply(self, width: Width, left: i64, right: i64) -> Result<i64, String> {
         let bytes = if width == Width::Word { 4 } else { 8 };
-        let [left, right] = [left, right].map(|it| extend_sign(it as u64, bytes));
+        let [left, right] = [left, right].map(|side| extend_sign(side as u64, bytes));
         let (shift, unsigned) =
             (right & i64::from(8 * bytes - 1), left as u64 & u64::MAX >> (64 - 8 * bytes));
         let result = match self {

@@ -36,16 +36,16 @@ impl Inspector<'_> {
         let (Place { home, elements, count, datum }, state) = (self.place(text)?, &*self.state);
         let bits = |index: u64| match home {
             Home::Memory(start) => state.memory.load(element_address(start, index, datum), datum.bytes()),
-            Home::Register(Register::Vector(V(it))) => Ok(state.vectors[it][self.within_mvl(index)?]),
+            Home::Register(Register::Vector(V(number))) => Ok(state.vectors[number][self.within_mvl(index)?]),
             Home::Register(Register::Mask) => Ok(state.mask[self.within_mvl(index)?].into()),
-            Home::Register(Register::Integer(it)) => Ok(state.integer(it) as u64),
-            Home::Register(Register::Float(it)) => Ok(state.floats[it.0]),
+            Home::Register(Register::Integer(register)) => Ok(state.integer(register) as u64),
+            Home::Register(Register::Float(register)) => Ok(state.floats[register.0]),
             Home::Register(Register::Length) => Ok(state.length as u64),
             Home::Register(Register::Condition) => Ok(state.condition.into()),
         };
         let value = |index| bits(index).map(|bits| datum.value(bits));
         match home {
-            Home::Register(it) if it.stream().is_none() => value(0),
+            Home::Register(register) if register.stream().is_none() => value(0),
             _ => elements.unwrap_or(0..count).map(value).collect::<Result<_, _>>().map(Value::List),
         }
     }
@@ -65,12 +65,12 @@ impl Inspector<'_> {
                 Home::Memory(start) => {
                     self.state.memory.store(element_address(start, index, datum), datum.bytes(), bits)?
                 }
-                Home::Register(Register::Vector(V(it))) => self.state.vectors[it][element?] = bits,
+                Home::Register(Register::Vector(V(number))) => self.state.vectors[number][element?] = bits,
                 Home::Register(Register::Mask) => self.state.mask[element?] = bits != 0,
                 Home::Register(_) if index > 0 => return Err("this register holds one value".into()),
                 Home::Register(Register::Integer(R(0))) => return Err("R0 is always zero".into()),
-                Home::Register(Register::Integer(it)) => self.state.set_integer(it, bits as i64),
-                Home::Register(Register::Float(it)) => self.state.set_float(it, bits),
+                Home::Register(Register::Integer(register)) => self.state.set_integer(register, bits as i64),
+                Home::Register(Register::Float(register)) => self.state.set_float(register, bits),
                 Home::Register(Register::Length) => self.state.set_length(bits as i64)?,
                 Home::Register(Register::Condition) => self.state.condition = bits != 0,
             }
@@ -92,7 +92,8 @@ impl Inspector<'_> {
         let (name, elements) = split_range(text)?;
         let (name, float) = (name.trim().trim_start_matches('$'), Datum::Float(self.program.precision));
         // With a range, a symbolic pointer stands for the array that it began at.
-        let array = self.program.arrays.get(name).filter(|it| it.pointer.is_none() || elements.is_some());
+        let array =
+            self.program.arrays.get(name).filter(|array| array.pointer.is_none() || elements.is_some());
         let (home, count, own) = if let Some(array) = array {
             let bytes = u64::from(datum.unwrap_or(array.datum).bytes());
             let count = if array.is_seeded { SHOWN } else { (array.bytes.end - array.bytes.start) / bytes };
@@ -105,11 +106,8 @@ impl Inspector<'_> {
                 return Err("this register has no elements; for memory, give a label or an address".into());
             }
             let is_float = matches!(register, Register::Float(_) | Register::Vector(_));
-            (
-                Home::Register(register),
-                self.state.length as u64,
-                if is_float { float } else { Datum::Integer { bytes: 8 } },
-            )
+            let own = if is_float { float } else { Datum::Integer { bytes: 8 } };
+            (Home::Register(register), self.state.length as u64, own)
         };
         Ok(Place { home, elements, count, datum: datum.unwrap_or(own) })
     }

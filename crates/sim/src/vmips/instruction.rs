@@ -15,127 +15,36 @@ pub struct F(pub usize);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct V(pub usize);
 
+/// A branch's target is an index into the instructions. There is no delay slot.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Instruction {
-    Integer {
-        op: IntegerOp,
-        width: Width,
-        to: R,
-        left: R,
-        right: Operand,
-    },
-    Load {
-        bytes: u8,
-        signed: bool,
-        to: R,
-        address: Address,
-    },
-    Store {
-        bytes: u8,
-        from: R,
-        address: Address,
-    },
-    /// The target is an index into the instructions. There is no delay slot.
-    Branch {
-        comparison: Comparison,
-        left: R,
-        right: Operand,
-        target: usize,
-    },
-    BranchOnCondition {
-        wanted: bool,
-        target: usize,
-    },
-    Jump {
-        target: usize,
-    },
+    Integer { op: IntegerOp, width: Width, to: R, left: R, right: Operand },
+    Load { bytes: u8, signed: bool, to: R, address: Address },
+    Store { bytes: u8, from: R, address: Address },
+    Branch { comparison: Comparison, left: R, right: Operand, target: usize },
+    BranchOnCondition { wanted: bool, target: usize },
+    Jump { target: usize },
     Nop,
     Halt,
-
-    Float {
-        op: Arithmetic,
-        format: Format,
-        to: F,
-        left: F,
-        right: F,
-    },
-    Unary {
-        op: Unary,
-        precision: Precision,
-        to: F,
-        from: F,
-    },
-    Compare {
-        comparison: Comparison,
-        precision: Precision,
-        left: F,
-        right: F,
-    },
-    Constant {
-        precision: Precision,
-        to: F,
-        value: f64,
-    },
-    LoadFloat {
-        format: Format,
-        to: F,
-        address: Address,
-    },
-    StoreFloat {
-        format: Format,
-        from: F,
-        address: Address,
-    },
-    BitsToFloat {
-        to: F,
-        from: R,
-    },
-    BitsFromFloat {
-        to: R,
-        from: F,
-    },
-
-    Vector {
-        op: Arithmetic,
-        precision: Precision,
-        to: V,
-        left: Input,
-        right: Input,
-    },
-    CompareVector {
-        comparison: Comparison,
-        precision: Precision,
-        left: V,
-        right: Input,
-    },
-    LoadVector {
-        to: V,
-        access: Access,
-    },
-    StoreVector {
-        from: V,
-        access: Access,
-    },
-    CreateIndex {
-        to: V,
-        step: Operand,
-    },
-    CountMask {
-        to: R,
-    },
+    Float { op: Arithmetic, format: Format, to: F, left: F, right: F },
+    Unary { op: Unary, precision: Precision, to: F, from: F },
+    Compare { comparison: Comparison, precision: Precision, left: F, right: F },
+    Constant { precision: Precision, to: F, value: f64 },
+    LoadFloat { format: Format, to: F, address: Address },
+    StoreFloat { format: Format, from: F, address: Address },
+    BitsToFloat { to: F, from: R },
+    BitsFromFloat { to: R, from: F },
+    Vector { op: Arithmetic, precision: Precision, to: V, left: Input, right: Input },
+    CompareVector { comparison: Comparison, precision: Precision, left: V, right: Input },
+    LoadVector { to: V, access: Access },
+    StoreVector { from: V, access: Access },
+    CreateIndex { to: V, step: Operand },
+    CountMask { to: R },
     ClearMask,
-    SetMask {
-        from: F,
-    },
-    GetMask {
-        to: F,
-    },
-    SetLength {
-        from: Operand,
-    },
-    GetLength {
-        to: R,
-    },
+    SetMask { from: F },
+    GetMask { to: F },
+    SetLength { from: Operand },
+    GetLength { to: R },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -250,16 +159,13 @@ pub enum IntegerOp {
     ShiftRightSigned,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-}
-
-impl Arithmetic {
-    pub const ALL: [Self; 4] = [Self::Add, Self::Subtract, Self::Multiply, Self::Divide];
+named_enum! {
+    pub enum Arithmetic {
+        Add = "ADD",
+        Subtract = "SUB",
+        Multiply = "MUL",
+        Divide = "DIV",
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -285,20 +191,18 @@ impl Unary {
     ];
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Greater,
-    Less,
-    GreaterOrEqual,
-    LessOrEqual,
+named_enum! {
+    pub enum Comparison {
+        Equal = "EQ",
+        NotEqual = "NE",
+        Greater = "GT",
+        Less = "LT",
+        GreaterOrEqual = "GE",
+        LessOrEqual = "LE",
+    }
 }
 
 impl Comparison {
-    pub const ALL: [Self; 6] =
-        [Self::Equal, Self::NotEqual, Self::Greater, Self::Less, Self::GreaterOrEqual, Self::LessOrEqual];
-
     /// The same with its operands exchanged.
     pub fn mirrored(self) -> Self {
         match self {

@@ -129,8 +129,8 @@ impl Instruction {
     }
 
     pub fn spell(&self, Spelling { name, says_double }: Spelling) -> String {
-        let precision =
-            self.access().map(|it| it.precision).filter(|it| says_double || *it == Precision::Single);
+        let is_said = |precision: &Precision| says_double || *precision == Precision::Single;
+        let precision = self.access().map(|access| access.precision).filter(is_said);
         let (mnemonic, operands) = match (*self, name) {
             (Self::Integer { op: IntegerOp::Add, width: Width::Doubleword, to, left: R(0), right }, _) => {
                 match (right, name) {
@@ -140,7 +140,7 @@ impl Instruction {
                 }
             }
             _ => (
-                self.mnemonic() + &precision.map_or(String::new(), |it| format!(".{it}")),
+                self.mnemonic() + &precision.map_or(String::new(), |precision| format!(".{precision}")),
                 self.operands(name),
             ),
         };
@@ -153,8 +153,8 @@ impl Instruction {
             Self::Integer { to, left, right, .. } => {
                 format!("{to},{left},{}", name.map_or(right.to_string(), |name| format!("#{name}")))
             }
-            Self::Load { to: it, address, .. } | Self::Store { from: it, address, .. } => {
-                format!("{it},{}", named(&address))
+            Self::Load { to: data, address, .. } | Self::Store { from: data, address, .. } => {
+                format!("{data},{}", named(&address))
             }
             Self::Branch { left, right, target, .. } => format!("{left},{right},L{target}"),
             Self::BranchOnCondition { target, .. } | Self::Jump { target } => format!("L{target}"),
@@ -163,8 +163,8 @@ impl Instruction {
             Self::Unary { to, from, .. } => format!("{to},{from}"),
             Self::Compare { left, right, .. } => format!("{left},{right}"),
             Self::Constant { to, value, .. } => format!("{to},#{value:?}"),
-            Self::LoadFloat { to: it, address, .. } | Self::StoreFloat { from: it, address, .. } => {
-                format!("{it},{}", named(&address))
+            Self::LoadFloat { to: data, address, .. } | Self::StoreFloat { from: data, address, .. } => {
+                format!("{data},{}", named(&address))
             }
             Self::BitsToFloat { to: float, from: integer }
             | Self::BitsFromFloat { to: integer, from: float } => {
@@ -199,16 +199,18 @@ impl Program {
         }
         let spelling = Spelling { name: None, says_double: self.precision == Precision::Single };
         let lines = self.instructions.iter().zip(&labels);
-        let lines = lines.map(|(it, label)| format!("{label:<7} {}\n", it.spell(spelling)));
-        lines.chain(labels.last().filter(|it| !it.is_empty()).map(|label| format!("{label}\n"))).collect()
+        let lines = lines.map(|(instruction, label)| format!("{label:<7} {}\n", instruction.spell(spelling)));
+        lines
+            .chain(labels.last().filter(|label| !label.is_empty()).map(|label| format!("{label}\n")))
+            .collect()
     }
 }
 
 macro_rules! display {
-    ($($kind:ty: |$it:pat_param| $text:expr;)*) => {$(
+    ($($kind:ty: |$value:pat_param| $text:expr;)*) => {$(
         impl Display for $kind {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                let $it = *self;
+                let $value = *self;
                 f.pad(&$text)
             }
         }
@@ -220,11 +222,11 @@ display! {
     F: |F(number)| format!("F{number}");
     V: |V(number)| format!("V{number}");
     Address: |Address { base, offset }| format!("{offset}({base})");
-    Operand: |it| match it {
+    Operand: |operand| match operand {
         Operand::Register(register) => register.to_string(),
         Operand::Immediate(value) => format!("#{value}"),
     };
-    Input: |it| match it {
+    Input: |input| match input {
         Input::Vector(register) => register.to_string(),
         Input::Scalar(register) => register.to_string(),
     };
@@ -236,26 +238,12 @@ display! {
             Pattern::Indexed(offsets) => format!("({start}+{offsets})"),
         }
     };
-    Precision: |it| match it {
+    Precision: |precision| match precision {
         Precision::Double => "D",
         Precision::Single => "S",
     };
-    Format: |it| match it {
+    Format: |format| match format {
         Format::Scalar(precision) => precision.to_string(),
         Format::Simd => "4D".into(),
-    };
-    Arithmetic: |it| match it {
-        Arithmetic::Add => "ADD",
-        Arithmetic::Subtract => "SUB",
-        Arithmetic::Multiply => "MUL",
-        Arithmetic::Divide => "DIV",
-    };
-    Comparison: |it| match it {
-        Comparison::Equal => "EQ",
-        Comparison::NotEqual => "NE",
-        Comparison::Greater => "GT",
-        Comparison::Less => "LT",
-        Comparison::GreaterOrEqual => "GE",
-        Comparison::LessOrEqual => "LE",
     };
 }

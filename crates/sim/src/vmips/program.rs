@@ -79,7 +79,7 @@ impl Datum {
     pub fn parse(self, text: &str) -> Result<u64, String> {
         let bits = match self {
             Self::Float(Precision::Double) => text.parse().map(f64::to_bits),
-            Self::Float(Precision::Single) => text.parse::<f32>().map(|it| it.to_bits().into()),
+            Self::Float(Precision::Single) => text.parse::<f32>().map(|real| real.to_bits().into()),
             Self::Integer { bytes } => return parse_bits(text, 8 * u32::from(bytes)),
         };
         bits.map_err(|_| format!("`{text}` is not a number"))

@@ -52,11 +52,12 @@ impl Program {
 
     /// The first value of a symbolic register that is a length or a stride, and so no pointer.
     fn size(&self, name: &str, register: Register, length: u64) -> Option<u64> {
-        let is_it = |operand| matches!(operand, Operand::Register(it) if Register::Integer(it) == register);
-        let by_use = self.instructions.iter().find_map(|it| match (*it, it.access()) {
-            (Instruction::SetLength { from }, _) if is_it(from) => Some(length),
-            (Instruction::CreateIndex { step, .. }, _) if is_it(step) => Some(self.precision.bytes().into()),
-            (_, Some(access)) if matches!(access.pattern, Pattern::Strided(stride) if is_it(stride)) => {
+        let is_own =
+            |operand| matches!(operand, Operand::Register(own) if Register::Integer(own) == register);
+        let by_use = self.instructions.iter().find_map(|user| match (*user, user.access()) {
+            (Instruction::SetLength { from }, _) if is_own(from) => Some(length),
+            (Instruction::CreateIndex { step, .. }, _) if is_own(step) => Some(self.precision.bytes().into()),
+            (_, Some(access)) if matches!(access.pattern, Pattern::Strided(stride) if is_own(stride)) => {
                 Some(access.precision.bytes().into())
             }
             _ => None,
@@ -92,9 +93,9 @@ impl Program {
 
 /// The first instruction to read a register, unless one before it writes the register.
 fn first_reader(instructions: &[Instruction], register: Register) -> Option<&Instruction> {
-    let mut uses = instructions.iter().map(|it| (it, Usage::of(it)));
+    let mut uses = instructions.iter().map(|instruction| (instruction, Usage::of(instruction)));
     let (first, usage) =
-        uses.find(|(_, it)| it.reads.contains(&register) || it.writes.contains(&register))?;
+        uses.find(|(_, usage)| usage.reads.contains(&register) || usage.writes.contains(&register))?;
     usage.reads.contains(&register).then_some(first)
 }
 
@@ -127,19 +128,21 @@ impl State {
                 state.set_integer(pointer, array.bytes.start as i64);
             }
         }
-        for (name, &register) in program.symbolic.iter().filter(|(_, it)| program.is_input(**it)) {
+        for (name, &register) in program.symbolic.iter().filter(|(_, register)| program.is_input(**register))
+        {
             let (values, float) =
                 (Values::new(name, settings, program.precision), Datum::Float(program.precision));
             match (register, program.size(name, register, length)) {
-                (Register::Integer(it), Some(size)) => state.set_integer(it, size as i64),
-                (Register::Float(it), _) => state.set_float(it, values.at(0, float)),
-                (Register::Vector(it), _) => {
-                    let datum = if holds_offsets(&program.instructions, it) {
+                (Register::Integer(integer), Some(size)) => state.set_integer(integer, size as i64),
+                (Register::Float(real), _) => state.set_float(real, values.at(0, float)),
+                (Register::Vector(vector), _) => {
+                    let datum = if holds_offsets(&program.instructions, vector) {
                         Datum::Integer { bytes: 8 }
                     } else {
                         float
                     };
-                    state.vectors[it.0] = (0..settings.mvl as u64).map(|at| values.at(at, datum)).collect();
+                    state.vectors[vector.0] =
+                        (0..settings.mvl as u64).map(|at| values.at(at, datum)).collect();
                 }
                 _ => {}
             }

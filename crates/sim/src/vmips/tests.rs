@@ -13,7 +13,7 @@ fn assembled(text: &str) -> Program {
 /// `|` separates lines, and spaces separate settings.
 fn simulate(text: &str, changes: &str) -> (Run, Estimate, Program, State) {
     let mut settings = Settings::default();
-    for (name, value) in changes.split_whitespace().filter_map(|it| it.split_once('=')) {
+    for (name, value) in changes.split_whitespace().filter_map(|change| change.split_once('=')) {
         settings.set(name, value).unwrap();
     }
     let program = assembled(text);
@@ -115,7 +115,10 @@ fn spellings_mean_the_same() {
 fn a_symbolic_register_is_none_that_the_text_numbers() {
     let (.., program, mut state) = simulate("LI Ra,1 | LI R31,2 | L.D Fs,#3 | L.4D F28,0(R0)", "");
     let inspector = Inspector { program: &program, state: &mut state };
-    assert_eq!(["Ra", "Fs"].map(|it| inspector.read(it).unwrap()), [Value::Integer(1), Value::Double(3.0)]);
+    assert_eq!(
+        ["Ra", "Fs"].map(|name| inspector.read(name).unwrap()),
+        [Value::Integer(1), Value::Double(3.0)]
+    );
 }
 
 #[test]

@@ -9,30 +9,22 @@ use itertools::Itertools;
 
 use super::Settings;
 use super::banks::Banks;
-use super::convoy::Forming;
+use super::convoy::OpenConvoy;
 use super::usage::{Register, SCALARS, STREAMS, Slot, Unit, Usage};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stall {
-    /// Its unit is taken.
-    Unit,
-    /// An operand is not yet computed.
-    Operand,
-    /// The register that it writes is still in use.
-    Overwrite,
-    /// It loads what a vector store has yet to write.
-    Store,
-    Bank,
-    /// The last convoy has not drained, and may not be overlapped.
-    Convoy,
-}
-
-impl Stall {
-    pub const ALL: [Self; 6] =
-        [Self::Unit, Self::Operand, Self::Overwrite, Self::Store, Self::Bank, Self::Convoy];
-
-    pub fn name(self) -> &'static str {
-        ["unit", "operand", "overwrite", "store", "bank", "convoy"][self as usize]
+named_enum! {
+    pub enum Stall {
+        /// Its unit is taken.
+        Unit = "unit",
+        /// An operand is not yet computed.
+        Operand = "operand",
+        /// The register that it writes is still in use.
+        Overwrite = "overwrite",
+        /// It loads what a vector store has yet to write.
+        Store = "store",
+        Bank = "bank",
+        /// The last convoy has not drained, and may not be overlapped.
+        Convoy = "convoy",
     }
 }
 
@@ -111,7 +103,7 @@ pub struct Timing<'a> {
     banks: Option<Banks>,
     /// The vector stores in flight, each with its end.
     stores: Vec<(RangeInclusive<u64>, u64)>,
-    convoy: Forming,
+    convoy: OpenConvoy,
     /// The cycle of each element of the present instruction.
     entries: Vec<u64>,
     pub cycles: u64,
@@ -129,7 +121,7 @@ impl<'a> Timing<'a> {
             units_free: Unit::ALL.map(|unit| vec![0; settings.copies(unit)]),
             banks: settings.banks.map(|count| Banks::new(count, settings.bank_busy())),
             stores: vec![],
-            convoy: Forming::default(),
+            convoy: OpenConvoy::default(),
             entries: vec![],
             cycles: 0,
         }
@@ -216,12 +208,11 @@ impl<'a> Timing<'a> {
     fn bound_entries(&mut self, usage: &Usage, length: usize, startup: u64) {
         self.entries.clear();
         self.entries.resize(length, self.now);
-        let inputs = usage.reads.iter().filter_map(|it| it.stream()).map(|slot| &self.streams[slot]);
+        let inputs = Usage::streams(&usage.reads).map(|slot| &self.streams[slot]);
         for input in inputs.filter(|input| input.finished > self.now) {
-            self.entries
-                .iter_mut()
-                .zip(&input.ready)
-                .for_each(|(entry, ready)| *entry = (*entry).max(*ready));
+            for (entry, ready) in self.entries.iter_mut().zip(&input.ready) {
+                *entry = (*entry).max(*ready);
+            }
         }
         if let Some(stream) = replaced(&self.streams, usage) {
             for (entry, free) in self.entries.iter_mut().zip(&stream.free) {
@@ -249,12 +240,12 @@ impl<'a> Timing<'a> {
     }
 
     fn book_registers(&mut self, usage: &Usage, startup: u64, end: u64) {
-        for slot in usage.reads.iter().filter(|it| **it != Register::Mask).filter_map(|it| it.stream()) {
+        for slot in Usage::streams(&usage.reads).filter(|&slot| Some(slot) != Register::Mask.stream()) {
             for (free, entry) in self.streams[slot].free.iter_mut().zip(&self.entries) {
                 *free = (*free).max(entry + 1);
             }
         }
-        for slot in usage.writes.iter().filter_map(|it| it.stream()) {
+        for slot in Usage::streams(&usage.writes) {
             let Stream { ready, free, finished } = &mut self.streams[slot];
             for ((ready, free), entry) in ready.iter_mut().zip(free).zip(&self.entries) {
                 (*ready, *free) = (entry + startup, entry + startup + 1);
@@ -266,5 +257,5 @@ impl<'a> Timing<'a> {
 
 /// The vector register that is written. The mask does not count: an instruction keeps the one it began with.
 fn replaced<'a>(streams: &'a [Stream], usage: &Usage) -> Option<&'a Stream> {
-    Some(&streams[usage.writes.iter().find(|it| **it != Register::Mask)?.stream()?])
+    Some(&streams[usage.writes.iter().find(|written| **written != Register::Mask)?.stream()?])
 }

@@ -44,24 +44,18 @@ impl Register {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unit {
-    Memory,
-    Add,
-    Multiply,
-    Divide,
-    Integer,
-    Logical,
+named_enum! {
+    pub enum Unit {
+        Memory = "load/store",
+        Add = "add",
+        Multiply = "multiply",
+        Divide = "divide",
+        Integer = "integer",
+        Logical = "logical",
+    }
 }
 
 impl Unit {
-    pub const ALL: [Self; 6] =
-        [Self::Memory, Self::Add, Self::Multiply, Self::Divide, Self::Integer, Self::Logical];
-
-    pub fn name(self) -> &'static str {
-        ["load/store", "add", "multiply", "divide", "integer", "logical"][self as usize]
-    }
-
     fn of(op: Arithmetic) -> Self {
         match op {
             Arithmetic::Add | Arithmetic::Subtract => Self::Add,
@@ -84,18 +78,18 @@ impl Usage {
     pub fn of(instruction: &Instruction) -> Self {
         use Instruction as I;
         use Register::{Condition, Float, Integer, Length, Mask, Vector};
-        let operand = |it| match it {
+        let operand = |operand| match operand {
             Operand::Register(register) => Integer(register),
             Operand::Immediate(_) => Integer(R(0)),
         };
-        let input = |it| match it {
+        let input = |input| match input {
             Input::Vector(register) => Vector(register),
             Input::Scalar(register) => Float(register),
         };
-        let addressing = |it: Access| match it.pattern {
-            Pattern::Consecutive => vec![Integer(it.start.base), Mask],
-            Pattern::Strided(stride) => vec![Integer(it.start.base), operand(stride), Mask],
-            Pattern::Indexed(offsets) => vec![Integer(it.start.base), Vector(offsets), Mask],
+        let addressing = |access: Access| match access.pattern {
+            Pattern::Consecutive => vec![Integer(access.start.base), Mask],
+            Pattern::Strided(stride) => vec![Integer(access.start.base), operand(stride), Mask],
+            Pattern::Indexed(offsets) => vec![Integer(access.start.base), Vector(offsets), Mask],
         };
         let group = |F(first), format: Format| -> Vec<_> {
             (first..first + format.registers()).map(|number| Float(F(number))).collect()
@@ -168,6 +162,11 @@ impl Usage {
         // Nothing waits for the register that is always zero.
         usage.reads.retain(|register| *register != Integer(R(0)));
         usage
+    }
+
+    /// The indices of the registers with elements among these.
+    pub(super) fn streams(registers: &[Register]) -> impl Iterator<Item = usize> {
+        registers.iter().filter_map(|register| register.stream())
     }
 
     pub fn is_store(&self) -> bool {

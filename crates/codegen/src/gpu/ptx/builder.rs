@@ -1,4 +1,4 @@
-//! The instructions of a kernel while it is written. No value is computed twice, nor in a loop that leaves it alone.
+//! Local value numbering and loop-invariant code motion, as a kernel's instructions are emitted.
 //!
 //! A GPU's arithmetic never traps, so it may run where the source would have skipped it.
 
@@ -9,7 +9,7 @@ use super::code::{Instruction, Kind, Line, Operand, Register};
 pub struct Builder {
     /// The kernel's body, then each loop and branch that is open.
     blocks: Vec<Block>,
-    /// Of each kind.
+    /// How many there are of each kind.
     registers: [usize; Kind::ALL.len()],
     labels: usize,
 }
@@ -54,11 +54,12 @@ impl Builder {
     /// The result of an instruction that depends on nothing but its inputs.
     pub fn compute(&mut self, opcode: impl Into<String>, kind: Kind, inputs: &[Operand]) -> Register {
         let key = (opcode.into(), inputs.to_vec());
-        if let Some(known) = self.blocks.iter().find_map(|it| it.results.get(&key)) {
+        if let Some(known) = self.blocks.iter().find_map(|block| block.results.get(&key)) {
             return *known;
         }
-        let ready = inputs.iter().filter_map(Operand::register).map(|it| it.depth).max().unwrap_or(0);
-        let depth = (ready..self.depth()).find(|&it| self.blocks[it + 1].repeats).unwrap_or(self.depth());
+        let ready = inputs.iter().filter_map(Operand::register).map(|input| input.depth).max().unwrap_or(0);
+        let depth =
+            (ready..self.depth()).find(|&depth| self.blocks[depth + 1].repeats).unwrap_or(self.depth());
         let result = self.register(kind, depth);
         self.blocks[depth].lines.push(Instruction::new(&key.0, &[result], inputs).into());
         if ready != Register::VARIABLE {
@@ -75,8 +76,8 @@ impl Builder {
     }
 
     /// The same value, whatever is assigned later.
-    pub fn lasting(&mut self, value: Operand) -> Operand {
-        match value.register().filter(|it| it.is_variable()) {
+    pub fn snapshot(&mut self, value: Operand) -> Operand {
+        match value.register().filter(|register| register.is_variable()) {
             Some(Register { kind, .. }) => {
                 self.compute(format!("mov.{}", kind.bits()), kind, &[value]).into()
             }
@@ -88,7 +89,7 @@ impl Builder {
         self.blocks.push(Block { repeats, ..Block::default() });
     }
 
-    /// What was lifted out of the block is in place, so these lines can follow.
+    /// What was hoisted out of the block is in place, so these lines can follow.
     pub fn close(&mut self) -> Vec<Line> {
         self.blocks.pop().expect("a block is open").lines
     }

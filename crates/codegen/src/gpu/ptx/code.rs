@@ -27,7 +27,7 @@ pub struct Register {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Operand {
     Register(Register),
-    /// Or the outcome of a test that is decided.
+    /// Also a predicate that is constant.
     Integer(i64),
     Float(u32),
     Double(u64),
@@ -41,7 +41,7 @@ pub struct Instruction {
     /// It runs where the predicate has this value.
     pub guard: Option<(Register, bool)>,
     pub opcode: String,
-    /// One that has any has no other effect.
+    /// An instruction with outputs has no side effects.
     pub outputs: Vec<Register>,
     pub inputs: Vec<Operand>,
 }
@@ -77,7 +77,7 @@ impl Kind {
     }
 }
 
-/// As memory holds the type.
+/// The type's PTX name in memory.
 pub fn stored(ty: Type) -> String {
     let letter = match ty.class {
         Class::Float => 'f',
@@ -87,7 +87,7 @@ pub fn stored(ty: Type) -> String {
     format!("{letter}{}", 8 * ty.bytes)
 }
 
-/// As a register does.
+/// The type's PTX name in a register.
 pub fn held(ty: Type) -> String {
     stored(ty.promoted())
 }
@@ -103,7 +103,7 @@ impl Register {
 impl Operand {
     pub fn register(&self) -> Option<Register> {
         match self {
-            Self::Register(it) | Self::Address(it, _) => Some(*it),
+            Self::Register(register) | Self::Address(register, _) => Some(*register),
             _ => None,
         }
     }
@@ -142,17 +142,18 @@ impl Instruction {
         Self { guard, ..Self::new("bra", &[], &[Operand::Name(label.into())]) }
     }
 
+    pub fn registers(&self) -> impl Iterator<Item = Register> {
+        self.reads().chain(self.outputs.iter().copied())
+    }
+
     pub fn reads(&self) -> impl Iterator<Item = Register> {
-        self.inputs.iter().filter_map(Operand::register).chain(self.guard.map(|it| it.0))
+        self.inputs.iter().filter_map(Operand::register).chain(self.guard.map(|guard| guard.0))
     }
 }
 
 impl Line {
-    pub fn registers(&self) -> Vec<Register> {
-        match self {
-            Self::Label(_) => vec![],
-            Self::Instruction(it) => it.reads().chain(it.outputs.iter().copied()).collect(),
-        }
+    pub fn instruction(&self) -> Option<&Instruction> {
+        if let Self::Instruction(instruction) = self { Some(instruction) } else { None }
     }
 }
 
@@ -186,7 +187,7 @@ impl Display for Line {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Instruction { guard, opcode, outputs, inputs } = match self {
             Self::Label(label) => return write!(f, "{label}:"),
-            Self::Instruction(it) => it,
+            Self::Instruction(instruction) => instruction,
         };
         let guard = guard.map(|(test, holds)| format!("@{}{test} ", if holds { "" } else { "!" }));
         let (opcode, output) = match (&outputs[..], opcode.rsplit_once('.')) {

@@ -1,4 +1,4 @@
-//! Loads and stores. What a thread has loaded or stored, it does not load again while nothing can have changed it.
+//! Loads and stores, with redundant load elimination and store-to-load forwarding within a thread.
 
 use ir::{Access, ArrayId, Expr};
 
@@ -27,26 +27,27 @@ impl Writer<'_> {
         let (bytes, kind, depth) = (i64::from(ty.bytes), Kind::of(ty), self.code.depth());
         let offset = self.offset(access);
         let is_shared = matches!(self.homes[&array], Home::Shared(_));
-        // The neighbours come along. If they go unused, `tidy` takes that back.
+        // The neighbours come along. If they go unused, `peephole` takes that back.
         let is_vector = is_shared && self.guard.is_none() && bytes >= 4 && offset.moves_by(VECTOR_BYTES);
         let width = if is_vector { VECTOR_BYTES } else { bytes };
         let (lead, place) = (offset.constant.rem_euclid(width), self.place(array, offset));
-        let known =
-            [None, self.guard].into_iter().find_map(|it| self.contents.get(&(array, place.clone(), it)));
+        let known = [None, self.guard]
+            .into_iter()
+            .find_map(|guard| self.contents.get(&(array, place.clone(), guard)));
         if let Some((value, _)) = known {
             return value.clone();
         }
         let Operand::Address(base, own) = place else { return place };
         let places = (0..width / bytes).map(|nth| Operand::Address(base, own + (nth * bytes - lead) as i32));
         let (places, outputs): (Vec<_>, Vec<_>) =
-            places.map(|it| (it, self.code.register(kind, depth))).unzip();
+            places.map(|place| (place, self.code.register(kind, depth))).unzip();
         if self.guard.is_some() {
             // Else the register would be live from the kernel's start.
             self.code.push(Instruction::copy(outputs[0], Operand::zero(ty)));
         }
         let load =
             Instruction::new(format!("ld.{}.{}", self.space(array), stored(ty)), &outputs, &places[..1]);
-        self.code.push(Instruction { guard: self.guard.map(|it| (it, true)), ..load });
+        self.code.push(Instruction { guard: self.guard.map(|guard| (guard, true)), ..load });
         for (place, &value) in places.into_iter().zip(&outputs) {
             self.contents.entry((array, place, self.guard)).or_insert((value.into(), depth));
         }
@@ -93,7 +94,7 @@ impl Writer<'_> {
 
     /// In bytes.
     fn offset(&mut self, access: &Access) -> Sum {
-        let index = access.subscripts.first().map(|it| self.sum(it)).unwrap_or_default();
+        let index = access.subscripts.first().map(|subscript| self.sum(subscript)).unwrap_or_default();
         index * self.nest.arrays[access.array].element.bytes.into()
     }
 

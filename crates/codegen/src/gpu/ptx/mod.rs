@@ -1,14 +1,14 @@
 //! Kernels in PTX.
 //!
-//! `statements` and `values` choose the instructions, `builder` puts each where it runs least often, and `tidy`
+//! `statements` and `values` choose the instructions, `builder` puts each where it runs least often, and `peephole`
 //! removes what proved needless. Registers and the order of instructions are left to the assembler.
 
 mod builder;
 mod code;
 mod memory;
+mod peephole;
 mod statements;
 mod sums;
-mod tidy;
 mod values;
 
 use std::collections::BTreeSet;
@@ -18,7 +18,7 @@ use itertools::Itertools;
 use super::kernel::Kernel;
 use super::{Mapping, Settings};
 use crate::offload::kernel_name;
-use code::{Kind, Line};
+use code::{Instruction, Kind, Line};
 use statements::Writer;
 
 /// The kernels of a file's nests, in their order. `places` may say where each nest is written.
@@ -27,7 +27,7 @@ pub fn ptx(mappings: &[&Mapping], places: &[String], settings: &Settings) -> Str
     let target = if settings.is_for_fermi() { "sm_20" } else { "sm_35" };
     let mut text = format!(".version 3.2\n.target {target}\n.address_size 64\n");
     for (nth, mapping) in mappings.iter().enumerate() {
-        let place = places.get(nth).map_or(String::new(), |it| format!("{it}: "));
+        let place = places.get(nth).map_or(String::new(), |place| format!("{place}: "));
         for (own, kernel) in mapping.kernels.iter().enumerate() {
             // The assembler takes only ASCII, even in comments.
             text += &format!("\n// {}\n", format!("{place}{kernel}").escape_default());
@@ -44,16 +44,17 @@ fn entry(mapping: &Mapping, kernel: &Kernel, name: &str, settings: &Settings) ->
     while !writer.misplaced.is_empty() {
         writer = write(&(&writer.in_memory | &writer.misplaced));
     }
-    let lines = tidy::tidy(writer.code.finish());
-    let registers = lines.iter().flat_map(Line::registers).into_grouping_map_by(|it| it.kind);
-    let highest = registers.max_by_key(|_, it| it.number);
+    let lines = peephole::optimize(writer.code.finish());
+    let registers = lines.iter().filter_map(Line::instruction).flat_map(Instruction::registers);
+    let highest =
+        registers.into_grouping_map_by(|register| register.kind).max_by_key(|_, register| register.number);
     let registers = Kind::ALL.iter().filter_map(|kind| Some(kind.declaration(highest.get(kind)?.number + 1)));
     format!(
         ".visible .entry {name}({})\n.reqntid {}\n{}{{\n{}\n{}\n}}\n",
-        writer.parameters.iter().map(|it| format!("\n    {it}")).join(","),
+        writer.parameters.iter().map(|parameter| format!("\n    {parameter}")).join(","),
         kernel.block.iter().join(", "),
-        kernel.resident.map_or(String::new(), |it| format!(".minnctapersm {it}\n")),
-        registers.chain(writer.arrays).map(|it| format!("    {it};\n")).join(""),
+        kernel.resident.map_or(String::new(), |blocks| format!(".minnctapersm {blocks}\n")),
+        registers.chain(writer.arrays).map(|declaration| format!("    {declaration};\n")).join(""),
         lines.iter().join("\n"),
     )
 }

@@ -18,7 +18,7 @@ pub struct Writer<'a> {
     pub settings: &'a Settings,
     position: Position,
     pub code: Builder,
-    /// Their declarations.
+    /// The declarations of the parameters, and of the arrays in memory.
     pub parameters: Vec<String>,
     pub arrays: Vec<String>,
     names: BTreeSet<String>,
@@ -28,12 +28,13 @@ pub struct Writer<'a> {
     pub homes: BTreeMap<ArrayId, Home>,
     /// For the thread's arrays in registers, by the offset of each element.
     pub variables: BTreeMap<(ArrayId, i64), Register>,
-    /// Those that are not in registers, and those that are but cannot be.
+    /// The thread's arrays that lie in local memory.
     pub in_memory: BTreeSet<ArrayId>,
+    /// Those in registers that proved to have a variable subscript, and must move there.
     pub misplaced: BTreeSet<ArrayId>,
     /// What elements are known to hold, each with the depth of the block that knows it.
     pub contents: HashMap<Cell, (Operand, usize)>,
-    /// Where the expression at hand is evaluated at all.
+    /// The predicate under which the current expression is evaluated.
     pub guard: Option<Register>,
 }
 
@@ -62,8 +63,8 @@ impl<'a> Writer<'a> {
             contents: HashMap::new(),
             guard: None,
         };
-        kernel.parameters.iter().for_each(|it| writer.declare_parameter(name, *it));
-        kernel.locals.iter().for_each(|it| writer.declare_local(name, it));
+        kernel.parameters.iter().for_each(|parameter| writer.declare_parameter(name, *parameter));
+        kernel.locals.iter().for_each(|local| writer.declare_local(name, local));
         writer.ops(&kernel.body);
         writer
     }
@@ -114,7 +115,7 @@ impl<'a> Writer<'a> {
     pub fn variable(&mut self, var: VarId) -> Operand {
         let Position { thread, block, blocks } = self.position;
         for (vars, special) in [(thread, "tid"), (block, "ctaid"), (blocks, "nctaid")] {
-            if let Some((_, axis)) = vars.into_iter().zip(['x', 'y', 'z']).find(|it| it.0 == var) {
+            if let Some((_, axis)) = vars.into_iter().zip(['x', 'y', 'z']).find(|pair| pair.0 == var) {
                 let word =
                     self.code.compute("mov.u32", Kind::Word, &[Operand::Name(format!("%{special}.{axis}"))]);
                 return self.code.compute("cvt.u64.u32", Kind::Long, &[word.into()]).into();
@@ -140,7 +141,7 @@ impl<'a> Writer<'a> {
                 }
                 Op::Store(target, value) => self.store(target, value),
                 Op::If(test, then, otherwise) => self.branch(test, then, otherwise),
-                Op::For(it) => self.each(it),
+                Op::For(for_loop) => self.each(for_loop),
                 Op::Barrier => {
                     self.code.push(Instruction::new("bar.sync", &[], &[0.into()]));
                     self.forget_memory();
@@ -180,26 +181,26 @@ impl<'a> Writer<'a> {
         self.code.push(Line::Label(end));
     }
 
-    fn each(&mut self, it: &For) {
-        let bounds = [self.sum(&it.first), self.sum(&it.last), self.affine(&it.step)];
+    fn each(&mut self, for_loop: &For) {
+        let bounds = [self.sum(&for_loop.first), self.sum(&for_loop.last), self.affine(&for_loop.step)];
         let around = self.defined.clone();
         match bounds.each_ref().map(Sum::as_constant) {
-            [Some(first), Some(last), Some(step)] if it.unrolled => {
+            [Some(first), Some(last), Some(step)] if for_loop.unrolled => {
                 for value in (first..=last).step_by(step as usize) {
-                    self.defined.insert(it.counter, value.into());
-                    self.ops(&it.body);
+                    self.defined.insert(for_loop.counter, value.into());
+                    self.ops(&for_loop.body);
                 }
             }
             _ => {
-                let bounds = bounds.map(|it| self.total(it));
-                self.repeat(it, bounds);
+                let bounds = bounds.map(|bound| self.total(bound));
+                self.repeat(for_loop, bounds);
             }
         }
         self.defined = around;
     }
 
-    fn repeat(&mut self, it: &For, [first, last, step]: [Operand; 3]) {
-        for op in Op::walk(&it.body) {
+    fn repeat(&mut self, for_loop: &For, [first, last, step]: [Operand; 3]) {
+        for op in Op::walk(&for_loop.body) {
             match op {
                 Op::Store(target, _) => self.contents.retain(|cell, _| cell.0 != target.array),
                 Op::Barrier => self.forget_memory(),
@@ -208,10 +209,10 @@ impl<'a> Writer<'a> {
         }
         let [again, done] = self.code.labels(["loop", "done"]);
         let [counter, goes_on] =
-            [Kind::Long, Kind::Predicate].map(|it| self.code.register(it, self.code.depth() + 1));
-        self.defined.insert(it.counter, counter.into());
-        // A step of the whole grid is seldom taken, so values that were lifted out of it would only fill registers.
-        let body = self.block(it.step.as_constant().is_some(), &it.body);
+            [Kind::Long, Kind::Predicate].map(|kind| self.code.register(kind, self.code.depth() + 1));
+        self.defined.insert(for_loop.counter, counter.into());
+        // A step of the whole grid is seldom taken, so values that were hoisted out of it would only fill registers.
+        let body = self.block(for_loop.step.as_constant().is_some(), &for_loop.body);
         let test = Instruction::new("setp.le.s64", &[goes_on], &[counter.into(), last]);
         let skip = Instruction::jump(Some((goes_on, false)), &done);
         self.code.extend([Instruction::copy(counter, first), test.clone(), skip].map(Line::from));

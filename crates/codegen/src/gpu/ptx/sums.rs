@@ -21,7 +21,7 @@ impl Sum {
         self.terms.is_empty().then_some(self.constant)
     }
 
-    pub fn without_constant(self) -> Self {
+    fn without_constant(self) -> Self {
         Self { constant: 0, ..self }
     }
 
@@ -35,7 +35,7 @@ impl<T: Into<Operand>> From<T> for Sum {
     fn from(value: T) -> Self {
         match value.into() {
             Operand::Integer(constant) => Self { constant, ..Self::default() },
-            other => Self { terms: other.register().map(|it| (it, 1)).into_iter().collect(), constant: 0 },
+            other => Self { terms: other.register().into_iter().zip([1]).collect(), constant: 0 },
         }
     }
 }
@@ -58,7 +58,7 @@ impl Mul<i64> for Sum {
 
     fn mul(self, by: i64) -> Self {
         let terms = self.terms.into_iter().map(|(register, factor)| (register, factor.wrapping_mul(by)));
-        Self { terms: terms.filter(|it| it.1 != 0).collect(), constant: self.constant.wrapping_mul(by) }
+        Self { terms: terms.filter(|term| term.1 != 0).collect(), constant: self.constant.wrapping_mul(by) }
     }
 }
 
@@ -75,12 +75,12 @@ impl Writer<'_> {
                 self.sum(&sides[0]) + self.sum(&sides[1]) * -1
             }
             ExprKind::Binary(BinaryOp::Multiply, sides) if is_long => {
-                let [row, pitch] = sides.each_ref().map(|it| self.sum(it));
+                let [row, pitch] = sides.each_ref().map(|side| self.sum(side));
                 self.product(row, pitch)
             }
             _ => {
                 let value = self.value_as(value, Type::LONG);
-                self.code.lasting(value).into()
+                self.code.snapshot(value).into()
             }
         }
     }
@@ -119,10 +119,10 @@ impl Writer<'_> {
             }
             Atom::Min(values) => self.extreme("min.s64", i64::min, values).into(),
             Atom::Max(values) => self.extreme("max.s64", i64::max, values).into(),
-            Atom::Select(it) => match self.condition(&it.0) {
-                Operand::Integer(holds) => self.affine(if holds != 0 { &it.1 } else { &it.2 }),
+            Atom::Select(choice) => match self.condition(&choice.0) {
+                Operand::Integer(holds) => self.affine(if holds != 0 { &choice.1 } else { &choice.2 }),
                 test => {
-                    let [then, otherwise] = [&it.1, &it.2].map(|it| self.index(it));
+                    let [then, otherwise] = [&choice.1, &choice.2].map(|arm| self.index(arm));
                     self.long("selp.b64", [then, otherwise, test]).into()
                 }
             },
@@ -139,7 +139,8 @@ impl Writer<'_> {
 
     fn floor(&mut self, dividend: Sum, divisor: i64) -> Sum {
         if dividend.moves_by(divisor) {
-            let terms = dividend.terms.into_iter().map(|(it, factor)| (it, factor / divisor)).collect();
+            let terms =
+                dividend.terms.into_iter().map(|(register, factor)| (register, factor / divisor)).collect();
             return Sum { terms, constant: dividend.constant.div_euclid(divisor) };
         }
         let (dividend, bits) = (self.total(dividend), divisor.ilog2());
@@ -157,8 +158,8 @@ impl Writer<'_> {
 
     pub fn condition(&mut self, condition: &Condition) -> Operand {
         let (value, opcode, holds): (_, _, fn(i64) -> bool) = match condition {
-            Condition::NonNegative(value) => (value, "setp.ge.s64", |it| it >= 0),
-            Condition::Zero(value) => (value, "setp.eq.s64", |it| it == 0),
+            Condition::NonNegative(value) => (value, "setp.ge.s64", |value| value >= 0),
+            Condition::Zero(value) => (value, "setp.eq.s64", |value| value == 0),
             Condition::All(parts) | Condition::Any(parts) => {
                 let needs_all = matches!(condition, Condition::All(_));
                 return parts.iter().fold(i64::from(needs_all).into(), |all, part| {

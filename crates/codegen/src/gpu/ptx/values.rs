@@ -45,7 +45,7 @@ impl Writer<'_> {
             }
             ExprKind::Test(_) | ExprKind::Unary(..) | ExprKind::Binary(..) => {
                 let test = self.test(value);
-                self.select(test, [1, 0].map(|it| constant(it.into(), ty)), ty)
+                self.select(test, [1, 0].map(|truth| constant(truth.into(), ty)), ty)
             }
             ExprKind::Select(parts) => {
                 let test = self.test(&parts[0]);
@@ -56,7 +56,8 @@ impl Writer<'_> {
                 self.select(test, arms, ty)
             }
             ExprKind::Call(function, arguments) => {
-                let mut inputs: Vec<_> = arguments.iter().map(|it| self.value_as(it, ty)).collect();
+                let mut inputs: Vec<_> =
+                    arguments.iter().map(|argument| self.value_as(argument, ty)).collect();
                 let whole = |rounding: &str| format!("cvt.{rounding}.{}", held(ty));
                 let opcode = match function.name {
                     "fabs" => "abs".into(),
@@ -154,7 +155,7 @@ impl Writer<'_> {
                 }
             }
             ExprKind::Binary(op, sides) if op.is_comparison() => {
-                let inputs = sides.each_ref().map(|it| self.value_as(it, sides[0].ty));
+                let inputs = sides.each_ref().map(|side| self.value_as(side, sides[0].ty));
                 self.compare(*op, sides[0].ty, inputs)
             }
             _ => match self.value(value) {

@@ -10,7 +10,7 @@ use serde_json::json;
 use sim::Value;
 use sim::fermi::{BranchEvent, Kernel, Run, Settings, Stall, Tally};
 
-use super::{Compiled, Outcome, SourceCheck, value_json};
+use super::{Compiled, Outcome, SourceCheck, values_json};
 use crate::{Source, Span};
 
 pub struct GridSimulation {
@@ -61,23 +61,18 @@ impl Outcome for GridSimulation {
 
     fn json(&self) -> serde_json::Value {
         let mut object = self.counts(&self.kernels);
-        let named = |pairs: Vec<(&String, _)>| {
-            pairs.into_iter().map(|(name, it)| (name.clone(), value_json(it))).collect()
-        };
+        let arguments = self.arguments.iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
         object["version"] = 1.into();
         object["peak_double_gflops"] = self.settings.peak_double_gflops().into();
-        object["kernels"] = self.kernels.iter().map(|it| self.kernel_json(it)).collect();
-        object["arguments"] = serde_json::Value::Object(named(
-            self.arguments.iter().filter_map(|(name, it)| Some((name, it.as_ref()?))).collect(),
-        ));
-        object["values"] =
-            serde_json::Value::Object(named(self.values.iter().map(|(name, it)| (name, it)).collect()));
+        object["kernels"] = self.kernels.iter().map(|kernel| self.kernel_json(kernel)).collect();
+        object["arguments"] = values_json(arguments);
+        object["values"] = values_json(self.values.iter().map(|(name, value)| (name, value)));
         self.checks().iter().for_each(|check| check.add_to(&mut object));
         object
     }
 
     fn checks(&self) -> Vec<&SourceCheck> {
-        self.compiled.iter().map(|it| &it.check).collect()
+        self.compiled.iter().map(|compiled| &compiled.check).collect()
     }
 }
 
@@ -94,14 +89,14 @@ impl GridSimulation {
     /// The sums over some kernels. What cannot be summed is of the one that took longest.
     fn counts(&self, kernels: &[KernelRun]) -> serde_json::Value {
         let (all, cycles) = totals(kernels);
-        let longest = kernels.iter().map(|it| &it.run).max_by_key(|it| it.cycles);
+        let longest = kernels.iter().map(|kernel| &kernel.run).max_by_key(|run| run.cycles);
         let stalls = Stall::ALL.map(|cause| (cause.name().to_owned(), all.stalls[cause as usize].into()));
         json!({
-            "launches": kernels.iter().map(|it| it.run.launches).sum::<u64>(),
-            "blocks": kernels.iter().map(|it| it.run.blocks).sum::<u64>(),
+            "launches": kernels.iter().map(|kernel| kernel.run.launches).sum::<u64>(),
+            "blocks": kernels.iter().map(|kernel| kernel.run.blocks).sum::<u64>(),
             "warps_per_block": longest.map_or(0, Run::warps_per_block),
-            "occupancy": longest.map_or(0.0, |it| it.occupancy.fraction),
-            "occupancy_limit": longest.map(|it| it.occupancy.limit.name()),
+            "occupancy": longest.map_or(0.0, |run| run.occupancy.fraction),
+            "occupancy_limit": longest.map(|run| run.occupancy.limit.name()),
             "instructions": all.issues,
             "thread_instructions": all.threads,
             "cycles": cycles,
@@ -119,8 +114,8 @@ impl GridSimulation {
         })
     }
 
-    fn kernel_json(&self, it: &KernelRun) -> serde_json::Value {
-        let (KernelRun { kernel, run }, mut object) = (it, self.counts(std::slice::from_ref(it)));
+    fn kernel_json(&self, launched @ KernelRun { kernel, run }: &KernelRun) -> serde_json::Value {
+        let mut object = self.counts(std::slice::from_ref(launched));
         let event = |&BranchEvent { operation, branch, mask, depth, cycle }: &BranchEvent| {
             let (operation, line, mask) = (operation.name(), self.line(kernel, branch), mask.to_string());
             json!({"operation": operation, "line": line, "mask": mask, "depth": depth, "cycle": cycle})
@@ -141,5 +136,6 @@ impl GridSimulation {
 
 /// With the cycles.
 fn totals(kernels: &[KernelRun]) -> (Tally, u64) {
-    (kernels.iter().flat_map(|it| &it.run.tallies).sum(), kernels.iter().map(|it| it.run.cycles).sum())
+    let runs = kernels.iter().map(|kernel| &kernel.run);
+    (runs.clone().flat_map(|run| &run.tallies).sum(), runs.map(|run| run.cycles).sum())
 }

@@ -13,22 +13,22 @@ impl GridSimulation {
     pub(crate) fn picture(&self) -> Value {
         let (all, cycles) = totals(&self.kernels);
         json!({
-            "checks": self.checks().iter().map(|it| it.text()).collect_vec(),
+            "checks": self.checks().iter().map(|check| check.text()).collect_vec(),
             "cycles": cycles,
             "efficiency": all.simd_efficiency(),
-            "kernels": self.kernels.iter().filter_map(|it| self.masks(it)).collect_vec(),
+            "kernels": self.kernels.iter().filter_map(|kernel| self.masks(kernel)).collect_vec(),
         })
     }
 
     /// None if no warp splits.
     fn masks(&self, KernelRun { kernel, run }: &KernelRun) -> Option<Value> {
-        let trace = run.trace.as_ref().filter(|it| !it.events.is_empty())?;
-        let row = |it: &BranchEvent| {
+        let trace = run.trace.as_ref().filter(|trace| !trace.events.is_empty())?;
+        let row = |event: &BranchEvent| {
             json!({
-                "operation": it.operation.name(),
-                "branch": self.span(kernel, it.branch).words(),
-                "cycle": it.cycle,
-                "lanes": it.mask.lanes().collect_vec(),
+                "operation": event.operation.name(),
+                "branch": self.span(kernel, event.branch).words(),
+                "cycle": event.cycle,
+                "lanes": event.mask.lanes().collect_vec(),
             })
         };
         Some(json!({

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use sim::fermi::{Stall, Tally};
+use sim::fermi::{BranchEvent, Stall, Tally};
 
 use super::{GridSimulation, KernelRun, totals};
 use crate::layout::{counted, section};
@@ -14,19 +14,13 @@ const ROWS: usize = 12;
 
 impl GridSimulation {
     pub(super) fn sections(&self) -> String {
-        let kernels = self
-            .kernels
-            .iter()
-            .flat_map(|it| [self.kernel(it), self.accesses(it), self.branches(it), self.stack(it)]);
+        let kernels = self.kernels.iter().flat_map(|kernel| {
+            [self.kernel(kernel), self.accesses(kernel), self.branches(kernel), self.stack(kernel)]
+        });
         let values = self.values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
         let loops = self.compiled.iter().map(Compiled::section);
-        [self.summary()]
-            .into_iter()
-            .chain(loops)
-            .chain(kernels)
-            .chain([values])
-            .filter(|it| !it.is_empty())
-            .join("\n")
+        let parts = itertools::chain!([self.summary()], loops, kernels, [values]);
+        parts.filter(|part| !part.is_empty()).join("\n")
     }
 
     fn summary(&self) -> String {
@@ -48,11 +42,8 @@ impl GridSimulation {
             settings.peak_double_gflops(),
             settings.bandwidth_gbs
         ));
-        let scalars = self
-            .arguments
-            .iter()
-            .filter_map(|(name, value)| Some(format!("{name} = {}", value.as_ref()?)))
-            .join(", ");
+        let scalar = |(name, value): &(_, Option<_>)| Some(format!("{name} = {}", value.as_ref()?));
+        let scalars = self.arguments.iter().filter_map(scalar).join(", ");
         let arrays =
             self.arguments.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name).join(", ");
         let lists = [
@@ -63,7 +54,7 @@ impl GridSimulation {
         lines.extend(
             lists.iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| format!("{title}: {list}")),
         );
-        self.compiled.iter().map(|it| it.check.text()).join("") + &lines.join("\n") + "\n"
+        self.compiled.iter().map(|compiled| compiled.check.text()).join("") + &lines.join("\n") + "\n"
     }
 
     fn kernel(&self, KernelRun { kernel, run }: &KernelRun) -> String {
@@ -86,73 +77,58 @@ impl GridSimulation {
         let waits = waits.map(|(cause, cycles)| {
             format!("{} for {}", percent(cycles as f64 / all.stalls.iter().sum::<u64>() as f64), cause.name())
         });
+        let splits = counted(all.divergences, "split");
         let rows = [
             ("grid", format!("{blocks} ({shape})")),
             ("needs", needs),
             ("occupancy", format!("{}: {room}", percent(fit.fraction))),
-            (
-                "divergence",
-                format!(
-                    "{}, {} of the lanes active",
-                    counted(all.divergences, "split"),
-                    percent(all.simd_efficiency())
-                ),
-            ),
+            ("divergence", format!("{splits}, {} of the lanes active", percent(all.simd_efficiency()))),
             ("memory", format!("{}, served {served}", counted(all.transactions, "transaction"))),
             ("warps wait", waits.collect_vec().join(", ")),
         ];
         section(&format!("Kernel {}", kernel.name), &rows.map(|(name, text)| [name.into(), text]))
     }
 
-    fn accesses(&self, it: &KernelRun) -> String {
-        let cost = |it: &Tally| it.transactions + it.bank_conflicts;
-        self.table("Memory accesses", it, cost, |it| {
-            let each = |count: u64| count as f64 / it.issues as f64;
-            match it.transactions {
-                0 => format!("{:.1} passes a warp, for bank conflicts", each(it.bank_passes)),
-                all if all == it.fewest_transactions => format!("{}, coalesced", counted(all, "transaction")),
+    fn accesses(&self, kernel: &KernelRun) -> String {
+        let cost = |tally: &Tally| tally.transactions + tally.bank_conflicts;
+        self.table("Memory accesses", kernel, cost, |tally| {
+            let each = |count: u64| count as f64 / tally.issues as f64;
+            match tally.transactions {
+                0 => format!("{:.1} passes a warp, for bank conflicts", each(tally.bank_passes)),
+                all if all == tally.fewest_transactions => {
+                    format!("{}, coalesced", counted(all, "transaction"))
+                }
                 all => format!(
                     "{all} transactions: {:.1} a warp, where {:.1} could do",
                     each(all),
-                    each(it.fewest_transactions)
+                    each(tally.fewest_transactions)
                 ),
             }
         })
     }
 
-    fn branches(&self, it: &KernelRun) -> String {
-        self.table(
-            "Divergent branches",
-            it,
-            |it| it.divergences,
-            |it| format!("{} of {}", it.divergences, counted(it.issues, "time")),
-        )
+    fn branches(&self, kernel: &KernelRun) -> String {
+        let remark = |tally: &Tally| format!("{} of {}", tally.divergences, counted(tally.issues, "time"));
+        self.table("Divergent branches", kernel, |tally| tally.divergences, remark)
     }
 
     fn table(
         &self,
         title: &str,
-        it: &KernelRun,
+        KernelRun { kernel, run }: &KernelRun,
         cost: impl Fn(&Tally) -> u64,
         remark: impl Fn(&Tally) -> String,
     ) -> String {
-        let costly = it.run.tallies.iter().enumerate().filter(|(_, tally)| cost(tally) > 0).collect_vec();
+        let costly = run.tallies.iter().enumerate().filter(|(_, tally)| cost(tally) > 0).collect_vec();
         let extent = if costly.len() > ROWS {
             format!(" (the costliest {ROWS} of {})", costly.len())
         } else {
             String::new()
         };
-        let shown = costly
-            .into_iter()
-            .sorted_by_key(|(_, tally)| Reverse(cost(tally)))
-            .take(ROWS)
-            .sorted_by_key(|it| it.0);
+        let ranked = costly.into_iter().sorted_by_key(|(_, tally)| Reverse(cost(tally)));
+        let shown = ranked.take(ROWS).sorted_by_key(|row| row.0);
         let rows = shown.map(|(index, tally)| {
-            [
-                format!("line {}", self.line(&it.kernel, index)),
-                self.span(&it.kernel, index).words(),
-                remark(tally),
-            ]
+            [format!("line {}", self.line(kernel, index)), self.span(kernel, index).words(), remark(tally)]
         });
         section(&format!("{title}{extent}"), &rows.collect_vec())
     }
@@ -164,19 +140,23 @@ impl GridSimulation {
         } else {
             ROWS.min(trace.events.len())
         };
-        let rows = trace.events[..shown].iter().map(|it| {
-            let (line, depth) =
-                (format!("line {}", self.line(kernel, it.branch)), format!("depth {}", it.depth));
-            [format!("cycle {}", it.cycle), line, it.operation.name().into(), it.mask.to_string(), depth]
-        });
+        let rows =
+            trace.events[..shown].iter().map(|&BranchEvent { operation, branch, mask, depth, cycle }| {
+                let line = format!("line {}", self.line(kernel, branch));
+                [
+                    format!("cycle {cycle}"),
+                    line,
+                    operation.name().into(),
+                    mask.to_string(),
+                    format!("depth {depth}"),
+                ]
+            });
         let extent = match trace.events.len() as u64 + trace.omitted {
             all if all > shown as u64 => format!("the first {shown} of {all} operations; "),
             _ => String::new(),
         };
-        section(
-            &format!("Branch stack of warp {} ({extent}lane 0 is on the left)", trace.warp),
-            &rows.collect_vec(),
-        )
+        let title = format!("Branch stack of warp {} ({extent}lane 0 is on the left)", trace.warp);
+        section(&title, &rows.collect_vec())
     }
 }
 

@@ -30,26 +30,29 @@ impl Outcome for Comparison {
     ];
 
     fn cells(&self) -> Vec<String> {
-        let runs = || self.runs.iter().map(|it| &it.run);
-        runs().map(|it| it.instructions).chain(runs().map(|it| it.cycles)).map(|it| it.to_string()).collect()
+        let runs = self.runs.iter().map(|code| &code.run);
+        let counts = runs.clone().map(|run| run.instructions).chain(runs.map(|run| run.cycles));
+        counts.map(|count| count.to_string()).collect()
     }
 
     fn text(&self) -> String {
         let heading = ["code", "instructions", "cycles", "MFLOPS", "speed-up"].map(String::from);
-        let rows = NAMES.iter().zip(&self.runs).map(|(name, it)| {
+        let rows = NAMES.iter().zip(&self.runs).map(|(name, code)| {
             // The scalar code's FLOPs are those of the C. Vectors add some for copies, masks and integers.
-            let speedup = self.speedup(it);
-            let (mflops, speedup) =
-                (format!("{:.1}", self.runs[0].mflops() * speedup), format!("{speedup:.2}"));
-            [name.to_string(), it.run.instructions.to_string(), it.run.cycles.to_string(), mflops, speedup]
+            let speedup = self.speedup(code);
+            let mflops = format!("{:.1}", self.runs[0].mflops() * speedup);
+            let [instructions, cycles] =
+                [code.run.instructions, code.run.cycles].map(|count| count.to_string());
+            [name.to_string(), instructions, cycles, mflops, format!("{speedup:.2}")]
         });
-        let worst = self.checks().into_iter().max_by_key(|it| (it.difference.is_some(), it.reordered));
+        let worst =
+            self.checks().into_iter().max_by_key(|check| (check.difference.is_some(), check.reordered));
         let table = columns(&[heading].into_iter().chain(rows).collect_vec(), "");
         worst.map(SourceCheck::text).unwrap_or_default() + "\n" + &table
     }
 
     fn json(&self) -> serde_json::Value {
-        let matches = self.checks().iter().all(|it| it.difference.is_none());
+        let matches = self.checks().iter().all(|check| check.difference.is_none());
         let mut object = json!({"version": 1, "matches_source": matches});
         for (name, run) in NAMES.into_iter().zip(&self.runs) {
             object[name] = run.json();

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::json;
-use sim::vmips::{Ending, Estimate, Program, Run, Settings, Stall, Value};
+use sim::vmips::{Ending, Estimate, Event, Program, Run, Settings, Stall, Value};
 
-use super::{Compiled, Outcome, SourceCheck, value_json};
+use super::{Compiled, Outcome, SourceCheck, values_json};
 use crate::{Source, Span};
 pub use comparison::Comparison;
 
@@ -50,17 +50,16 @@ impl Outcome for Simulation {
 
     fn json(&self) -> serde_json::Value {
         let Self { run, estimate, .. } = self;
-        let convoys =
-            estimate.convoys.iter().map(|it| it.members.iter().map(|it| self.mnemonic(*it)).collect_vec());
+        let convoys = estimate.convoys.iter().map(|convoy| self.mnemonics(&convoy.members));
         let stalls = Stall::ALL.map(|cause| (cause.name().to_owned(), run.stalled(cause).into()));
-        let conflicts = estimate
-            .conflicts
-            .iter()
-            .map(|it| json!({"line": self.line(it.index), "stride": it.stride, "banks_used": it.banks_used}));
-        let timeline = run.timeline.iter().map(|it| {
-            json!({"line": self.line(it.index), "unit": it.unit.name(), "start": it.start, "first_result": it.first_result, "end": it.end})
+        let conflicts = estimate.conflicts.iter().map(|conflict| {
+            let line = self.line(conflict.index);
+            json!({"line": line, "stride": conflict.stride, "banks_used": conflict.banks_used})
         });
-        let values = self.values.iter().map(|(name, value)| (name.clone(), value_json(value)));
+        let timeline = run.timeline.iter().map(|&Event { index, unit, start, first_result, end, .. }| {
+            let (line, unit) = (self.line(index), unit.name());
+            json!({"line": line, "unit": unit, "start": start, "first_result": first_result, "end": end})
+        });
         let mut object = json!({
             "version": 1,
             "instructions": run.instructions,
@@ -86,14 +85,14 @@ impl Outcome for Simulation {
             "intensity": estimate.intensity(),
             "banks_needed": self.settings.banks_needed(),
             "bank_conflicts": conflicts.collect_vec(),
-            "values": serde_json::Map::from_iter(values),
+            "values": values_json(self.values.iter().map(|(name, value)| (name, value))),
         });
         self.checks().iter().for_each(|check| check.add_to(&mut object));
         object
     }
 
     fn checks(&self) -> Vec<&SourceCheck> {
-        self.compiled.iter().map(|it| &it.check).collect()
+        self.compiled.iter().map(|compiled| &compiled.check).collect()
     }
 }
 
@@ -112,6 +111,10 @@ impl Simulation {
 
     fn mnemonic(&self, index: usize) -> String {
         self.program.instructions[index].mnemonic()
+    }
+
+    fn mnemonics(&self, indices: &[usize]) -> Vec<String> {
+        indices.iter().map(|&index| self.mnemonic(index)).collect()
     }
 
     /// Why each convoy but the last ends.

@@ -13,23 +13,23 @@ impl Simulation {
     pub(crate) fn picture(&self) -> Value {
         let (events, convoys) = (&self.run.timeline, &self.estimate.convoys);
         let (first, last) =
-            events.iter().flat_map(|it| [it.start, it.end]).minmax().into_option().unwrap_or((0, 1));
+            events.iter().flat_map(|event| [event.start, event.end]).minmax().into_option().unwrap_or((0, 1));
         let place = |cycle: u64| (cycle - first) as f64 / (last - first).max(1) as f64;
-        let bar = |it: &Event| {
+        let bar = |event: &Event| {
             json!({
-                "instruction": self.span(it.index).words(),
-                "unit": it.unit.name(),
-                "convoy": convoys.iter().position(|convoy| convoy.members.contains(&it.index)),
-                "cycles": [it.start, it.end - 1],
-                "places": ([it.start, it.first_result, it.end].map(place)),
+                "instruction": self.span(event.index).words(),
+                "unit": event.unit.name(),
+                "convoy": convoys.iter().position(|convoy| convoy.members.contains(&event.index)),
+                "cycles": [event.start, event.end - 1],
+                "places": ([event.start, event.first_result, event.end].map(place)),
             })
         };
         let step = (last - first).div_ceil(TICKS).next_power_of_two();
-        let ticks = (first.next_multiple_of(step)..=last).step_by(step as usize).map(|it| (place(it), it));
-        let members =
-            convoys.iter().map(|it| it.members.iter().map(|&index| self.mnemonic(index)).join(", "));
+        let ticks =
+            (first.next_multiple_of(step)..=last).step_by(step as usize).map(|cycle| (place(cycle), cycle));
+        let members = convoys.iter().map(|convoy| self.mnemonics(&convoy.members).join(", "));
         json!({
-            "checks": self.checks().iter().map(|it| it.text()).collect_vec(),
+            "checks": self.checks().iter().map(|check| check.text()).collect_vec(),
             "cycles": self.run.cycles,
             "chimes": self.estimate.chimes(),
             "is_whole": self.run.vector_instructions() == events.len() as u64,

@@ -34,17 +34,17 @@ impl Simulation {
             lines.push(format!("That is one strip of {length}, since the program has no loop over strips"));
         }
         let seeded =
-            self.program.arrays.iter().filter(|(_, it)| it.is_seeded).map(|(name, _)| name).join(", ");
+            self.program.arrays.iter().filter(|(_, array)| array.is_seeded).map(|(name, _)| name).join(", ");
         if !seeded.is_empty() && self.compiled.is_none() {
             lines.push(format!("Seeded arrays: {seeded}"));
         }
-        self.compiled.iter().map(|it| it.check.text()).join("") + &lines.join("\n") + "\n"
+        self.compiled.iter().map(|compiled| compiled.check.text()).join("") + &lines.join("\n") + "\n"
     }
 
     fn convoys(&self) -> String {
         let (mut rows, mut endings) = (vec![], self.endings().into_iter());
         for (number, convoy) in (1..).zip(&self.estimate.convoys) {
-            let members = convoy.members.iter().map(|index| self.mnemonic(*index)).join(", ");
+            let members = self.mnemonics(&convoy.members).join(", ");
             let ending = endings.next().map(|why| format!("ends: {why}")).unwrap_or_default();
             let line = format!("line {}", self.line(convoy.members[0]));
             rows.push([number.to_string(), line, members, format!("start-up {}", convoy.startup), ending]);
@@ -53,44 +53,38 @@ impl Simulation {
     }
 
     fn hand_method(&self) -> String {
-        let Self { estimate: it, settings, .. } = self;
-        if it.convoys.is_empty() {
+        let Self { estimate, settings, .. } = self;
+        if estimate.convoys.is_empty() {
             return String::new();
         }
-        let (strips, startup, overhead) = (it.strips, it.startup(), settings.loop_overhead);
-        let chimes = format!("{} × {}", it.chimes(), it.chime_length());
-        let per_flop = it.cycles_per_flop().map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
+        let (strips, startup, overhead) = (estimate.strips, estimate.startup(), settings.loop_overhead);
+        let chimes = format!("{} × {}", estimate.chimes(), estimate.chime_length());
+        let per_flop =
+            estimate.cycles_per_flop().map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
         let length = match strips {
-            1 => format!("{} in one strip", it.length),
-            _ => format!("{} in {strips} strips, the first of {}", it.length, it.first_strip),
+            1 => format!("{} in one strip", estimate.length),
+            _ => format!("{} in {strips} strips, the first of {}", estimate.length, estimate.first_strip),
         };
-        let (formula, mflops) = (it.formula_cycles(), it.formula_mflops());
+        let (formula, mflops) = (estimate.formula_cycles(), estimate.formula_mflops());
+        let with_startup = format!("{strips} × {startup} + {chimes} = {} cycles", estimate.convoy_cycles());
+        let in_strips = format!("{strips} × ({overhead} + {startup}) + {chimes} = {formula} cycles");
         let mut rows = vec![
             ("elements", length),
-            ("chimes", format!("{chimes} = {} cycles{per_flop}", it.chime_cycles())),
-            ("with start-up", format!("{strips} × {startup} + {chimes} = {} cycles", it.convoy_cycles())),
-            (
-                "strip-mined",
-                format!(
-                    "{strips} × ({overhead} + {startup}) + {chimes} = {formula} cycles, {mflops:.1} MFLOPS"
-                ),
-            ),
+            ("chimes", format!("{chimes} = {} cycles{per_flop}", estimate.chime_cycles())),
+            ("with start-up", with_startup),
+            ("strip-mined", format!("{in_strips}, {mflops:.1} MFLOPS")),
         ];
-        if let Some(intensity) = it.intensity() {
+        if let Some(intensity) = estimate.intensity() {
             let (accesses, busy, banks) =
                 (settings.accesses_per_cycle(), settings.bank_busy(), settings.banks_needed());
-            rows.push((
-                "FLOPs a byte",
-                format!("{} / {} = {intensity:.3}", it.flops_per_element, it.bytes_per_element),
-            ));
+            let (flops, bytes) = (estimate.flops_per_element, estimate.bytes_per_element);
+            rows.push(("FLOPs a byte", format!("{flops} / {bytes} = {intensity:.3}")));
             rows.push(("banks needed", format!("{accesses} a cycle × {busy} cycles busy = {banks}")));
         }
-        for conflict in &it.conflicts {
+        for conflict in &estimate.conflicts {
             let (line, used) = (self.line(conflict.index), counted(conflict.banks_used, "bank"));
-            rows.push((
-                "bank conflict",
-                format!("line {line}: a stride of {} uses only {used}", conflict.stride),
-            ));
+            let text = format!("line {line}: a stride of {} uses only {used}", conflict.stride);
+            rows.push(("bank conflict", text));
         }
         section("By hand", &rows.into_iter().map(|(name, working)| [name.into(), working]).collect_vec())
     }

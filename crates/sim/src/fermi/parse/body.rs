@@ -53,15 +53,16 @@ pub fn link(module: &Module, entry: &Function) -> Parsed<Kernel> {
 fn link_with<'a>(module: &'a Module<'a>, entry: &Function<'a>, dynamic_shared: u64) -> Parsed<Kernel> {
     let kernel = Kernel { name: entry.name.text.into(), ..entry.limits.clone() };
     let global = |number| Symbol::Variable(Space::Global, Memory::address(number));
-    let outermost =
-        module.variables.iter().enumerate().map(|(number, it)| (&*it.name, global(number))).collect();
+    let names = module.variables.iter().map(|variable| &*variable.name);
+    let outermost = names.zip((0..).map(global)).collect();
     let (registers, calls) = Default::default();
     let mut linker = Linker { module, kernel, registers, declarations: 0, outermost, dynamic_shared, calls };
     for shared in &module.shared {
         let symbol = linker.declare(shared)?;
         linker.outermost.push((shared.name.text, symbol));
     }
-    let parameters = entry.parameters.iter().map(|it| linker.parameter(it)).collect::<Parsed<_>>()?;
+    let parameters =
+        entry.parameters.iter().map(|parameter| linker.parameter(parameter)).collect::<Parsed<_>>()?;
     linker.function(entry, parameters)?;
 
     let Linker { mut kernel, registers, .. } = linker;
@@ -72,8 +73,8 @@ fn link_with<'a>(module: &'a Module<'a>, entry: &Function<'a>, dynamic_shared: u
     kernel
         .instructions
         .iter_mut()
-        .filter(|it| it.op == Op::Branch(END))
-        .for_each(|it| it.op = Op::Branch(end));
+        .filter(|branch| branch.op == Op::Branch(END))
+        .for_each(|branch| branch.op = Op::Branch(end));
     (kernel.registers, kernel.joins) = (registers.types, flow::joins(&kernel.instructions));
     if kernel.has_dynamic_shared {
         kernel.shared_bytes = kernel.shared_bytes.next_multiple_of(16);
@@ -82,41 +83,44 @@ fn link_with<'a>(module: &'a Module<'a>, entry: &Function<'a>, dynamic_shared: u
 }
 
 /// Gives a variable its place after `used` bytes.
-fn allocate(used: &mut u64, it: &Declaration) -> Parsed<u64> {
-    let start = used.next_multiple_of(it.alignment);
-    *used = start + it.bytes.unwrap_or(0);
+fn allocate(used: &mut u64, declaration: &Declaration) -> Parsed<u64> {
+    let start = used.next_multiple_of(declaration.alignment);
+    *used = start + declaration.bytes.unwrap_or(0);
     match *used <= SPACE {
         true => Ok(start),
-        false => Err(it.name.fault(format!("there is no room for `{}` in {SPACE} bytes", it.name.text))),
+        false => Err(declaration
+            .name
+            .fault(format!("there is no room for `{}` in {SPACE} bytes", declaration.name.text))),
     }
 }
 
 impl<'a> Linker<'a> {
-    fn parameter(&mut self, it: &Declaration) -> Parsed<Symbol> {
+    fn parameter(&mut self, declaration: &Declaration) -> Parsed<Symbol> {
         let mut end = self.kernel.parameter_bytes();
-        let start = allocate(&mut end, it)?;
-        if end - start != it.ty.bytes() {
-            return Err(it.name.fault("the simulator lacks structs as a kernel's parameters"));
+        let start = allocate(&mut end, declaration)?;
+        if end - start != declaration.ty.bytes() {
+            return Err(declaration.name.fault("the simulator lacks structs as a kernel's parameters"));
         }
-        let name = it.name.text.strip_prefix(&format!("{}_", self.kernel.name)).unwrap_or(it.name.text);
-        self.kernel.parameters.push(Parameter { name: name.into(), ty: it.ty, bytes: start..end });
+        let name = declaration.name.text;
+        let name = name.strip_prefix(&format!("{}_", self.kernel.name)).unwrap_or(name);
+        self.kernel.parameters.push(Parameter { name: name.into(), ty: declaration.ty, bytes: start..end });
         Ok(Symbol::Variable(Space::Parameter, start))
     }
 
-    fn declare(&mut self, it: &Declaration) -> Parsed<Symbol> {
+    fn declare(&mut self, declaration: &Declaration) -> Parsed<Symbol> {
         self.declarations += 1;
-        Ok(match it.space {
-            None => Symbol::Register((self.declarations, 0), it.ty),
+        Ok(match declaration.space {
+            None => Symbol::Register((self.declarations, 0), declaration.ty),
             Some(Space::Parameter) => Symbol::Passed(self.declarations),
-            Some(Space::Shared) if it.bytes.is_none() => Symbol::DynamicShared,
+            Some(Space::Shared) if declaration.bytes.is_none() => Symbol::DynamicShared,
             Some(space @ Space::Shared) => {
-                Symbol::Variable(space, allocate(&mut self.kernel.shared_bytes, it)?)
+                Symbol::Variable(space, allocate(&mut self.kernel.shared_bytes, declaration)?)
             }
             Some(space @ Space::Private) => {
-                Symbol::Variable(space, allocate(&mut self.kernel.private_bytes, it)?)
+                Symbol::Variable(space, allocate(&mut self.kernel.private_bytes, declaration)?)
             }
             Some(Space::Global) => {
-                return Err(it.name.fault("the simulator lacks global variables within a function"));
+                return Err(declaration.name.fault("the simulator lacks global variables within a function"));
             }
         })
     }
@@ -125,13 +129,14 @@ impl<'a> Linker<'a> {
     fn function(&mut self, function: &Function<'a>, arguments: Vec<Symbol>) -> Parsed<()> {
         let (scope, labels, jumps) = Default::default();
         let mut frame = Frame { cursor: function.body, scope, labels, jumps };
-        let formal = function.results.iter().chain(&function.parameters).map(|it| it.name.text);
+        let formal =
+            function.results.iter().chain(&function.parameters).map(|declaration| declaration.name.text);
         frame.scope.enter();
         self.outermost
             .iter()
             .copied()
             .chain(formal.zip(arguments))
-            .for_each(|(name, it)| frame.scope.bind(name, it, None));
+            .for_each(|(name, symbol)| frame.scope.bind(name, symbol, None));
         self.calls.push(function.name.text);
         self.statement(&mut frame)?;
         while frame.scope.depth() > 1 {
@@ -139,12 +144,12 @@ impl<'a> Linker<'a> {
         }
         self.calls.pop();
         for (branch, label) in frame.jumps {
-            let find = |it: Token| {
+            let find = |name: Token| {
                 frame
                     .labels
-                    .get(it.text)
+                    .get(name.text)
                     .copied()
-                    .ok_or_else(|| it.fault(format!("there is no label `{}`", it.text)))
+                    .ok_or_else(|| name.fault(format!("there is no label `{}`", name.text)))
             };
             self.kernel.instructions[branch].op =
                 Op::Branch(label.map_or(Ok(self.kernel.instructions.len()), find)?);
@@ -154,8 +159,8 @@ impl<'a> Linker<'a> {
 
     fn statement(&mut self, frame: &mut Frame<'a>) -> Parsed<()> {
         if begins_declaration(frame.cursor.peek()) {
-            for it in Declaration::several(&mut frame.cursor)? {
-                frame.scope.bind(it.name.text, self.declare(&it)?, it.family);
+            for declaration in Declaration::several(&mut frame.cursor)? {
+                frame.scope.bind(declaration.name.text, self.declare(&declaration)?, declaration.family);
             }
             return Ok(());
         }
@@ -215,8 +220,8 @@ impl<'a> Linker<'a> {
         let name = cursor.name()?;
         cursor.eat(",");
         arguments.extend(cursor.parenthesized(|cursor| scope.find(cursor.name()?))?);
-        let Some(callee) = self.module.functions.iter().find(|it| it.name.text == name.text && !it.is_kernel)
-        else {
+        let mut functions = self.module.functions.iter().filter(|function| !function.is_kernel);
+        let Some(callee) = functions.find(|function| function.name.text == name.text) else {
             return Err(
                 name.fault(format!("the simulator lacks `{}`, which this file does not define", name.text))
             );
@@ -244,9 +249,9 @@ impl<'a> Linker<'a> {
 }
 
 fn opposite(guard: Option<Input>) -> Input {
-    let source = match guard.map(|it| it.source) {
-        Some(Source::Register(it)) => Source::Not(it),
-        Some(Source::Not(it)) => Source::Register(it),
+    let source = match guard.map(|guard| guard.source) {
+        Some(Source::Register(register)) => Source::Not(register),
+        Some(Source::Not(register)) => Source::Register(register),
         other => Source::Constant((other == Some(Source::Constant(0))).into()),
     };
     Input { source, ty: Type::PREDICATE }

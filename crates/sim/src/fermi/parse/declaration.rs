@@ -33,7 +33,7 @@ pub fn space_named(name: &str) -> Option<Space> {
 }
 
 pub fn begins_declaration(token: Token) -> bool {
-    token.lowercase().strip_prefix('.').is_some_and(|it| it == "reg" || space_named(it).is_some())
+    token.lowercase().strip_prefix('.').is_some_and(|word| word == "reg" || space_named(word).is_some())
 }
 
 impl<'a> Declaration<'a> {
@@ -94,7 +94,7 @@ impl<'a> Declaration<'a> {
             self.initialize(cursor)?;
             self.bytes = self.bytes.or(Some(self.contents.len() as u64));
         }
-        match self.bytes.is_some_and(|it| it > LARGEST) {
+        match self.bytes.is_some_and(|bytes| bytes > LARGEST) {
             true => Err(self.name.fault(format!("`{}` is too large to simulate", self.name.text))),
             false => Ok(self),
         }

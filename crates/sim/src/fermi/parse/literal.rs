@@ -23,7 +23,7 @@ impl Literal {
             _ => token
                 .integer()
                 .map(Self::Integer)
-                .or(text.parse().ok().map(|it: f64| Self::Real(it.to_bits(), Type::F64))),
+                .or(text.parse().ok().map(|real: f64| Self::Real(real.to_bits(), Type::F64))),
         };
         Ok(match (literal.ok_or_else(|| token.unexpected("an operand"))?, is_negative) {
             (Self::Integer(value), true) => Self::Integer(value.wrapping_neg()),

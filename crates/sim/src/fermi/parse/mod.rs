@@ -50,7 +50,9 @@ impl<'a> Module<'a> {
 
     fn item(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         if begins_declaration(cursor.peek()) {
-            return Declaration::several(cursor)?.into_iter().try_for_each(|it| self.declare(it));
+            return Declaration::several(cursor)?
+                .into_iter()
+                .try_for_each(|declaration| self.declare(declaration));
         }
         let token = cursor.take();
         match &*token.lowercase() {
@@ -86,12 +88,13 @@ impl<'a> Module<'a> {
     }
 
     pub fn kernel_names(&self) -> Vec<&str> {
-        self.functions.iter().filter(|it| it.is_kernel).map(|it| it.name.text).collect()
+        let kernels = self.functions.iter().filter(|function| function.is_kernel);
+        kernels.map(|function| function.name.text).collect()
     }
 
     /// The one with this place among [`Self::kernel_names`].
     pub fn kernel(&self, nth: usize) -> Parsed<Kernel> {
-        body::link(self, self.functions.iter().filter(|it| it.is_kernel).collect_vec()[nth])
+        body::link(self, self.functions.iter().filter(|function| function.is_kernel).collect_vec()[nth])
     }
 }
 

@@ -92,7 +92,7 @@ impl Opcode {
 }
 
 fn control(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
-    modifiers.0.retain(|it| !["uni", "aligned", "gl"].contains(it) && !HINTS.contains(it));
+    modifiers.0.retain(|word| !["uni", "aligned", "gl"].contains(word) && !HINTS.contains(word));
     let (op, inputs): (_, &[_]) = match name {
         "bra" | "ret" | "exit" => (Op::Branch(0), &[]),
         "trap" => (Op::Trap, &[]),
@@ -104,7 +104,9 @@ fn control(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
 }
 
 fn access(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
-    modifiers.0.retain(|it| !HINTS.contains(it) && !it.starts_with("l1::") && !it.starts_with("l2::"));
+    modifiers
+        .0
+        .retain(|word| !HINTS.contains(word) && !word.starts_with("l1::") && !word.starts_with("l2::"));
     let (access, ty) =
         (Access { space: modifiers.take(space_named), offset: 0 }, modifiers.take(Type::named)?);
     if matches!(name, "ld" | "ldu" | "st") {
@@ -162,7 +164,7 @@ fn computation(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
         _ => integer(name, ty, modifiers, &mut quirk)?,
     };
     if ty.is_float() {
-        modifiers.0.retain(|it| !["approx", "full"].contains(it));
+        modifiers.0.retain(|word| !["approx", "full"].contains(word));
     }
     let rounds_any_way = match operation {
         Operation::MultiplyAdd(_) => ty == Type::F32,
@@ -259,7 +261,7 @@ impl Modifiers<'_> {
     }
 
     fn pick<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.take(|word| choices.iter().find(|it| it.0 == word).map(|it| it.1))
+        self.take(|word| choices.iter().find(|choice| choice.0 == word).map(|choice| choice.1))
     }
 
     fn has(&mut self, word: &str) -> bool {
@@ -269,8 +271,9 @@ impl Modifiers<'_> {
     fn mode(&mut self) -> Mode {
         let roundings =
             [("rn", Rounding::Nearest), ("rz", Rounding::Zero), ("rm", Rounding::Down), ("rp", Rounding::Up)];
-        let whole = self.take(|word| roundings.into_iter().find(|it| word.strip_suffix('i') == Some(it.0)));
-        let rounding = whole.map(|it| it.1).or_else(|| self.pick(&roundings)).unwrap_or_default();
+        let whole =
+            self.take(|word| roundings.into_iter().find(|named| word.strip_suffix('i') == Some(named.0)));
+        let rounding = whole.map(|named| named.1).or_else(|| self.pick(&roundings)).unwrap_or_default();
         Mode { rounding, whole: whole.is_some(), flushes: self.has("ftz"), saturates: self.has("sat") }
     }
 }

@@ -25,16 +25,17 @@ impl Operands<'_, '_> {
     pub fn instruction(&mut self, opcode: Opcode) -> Parsed<Instruction> {
         let Opcode { op, ty, inputs, has_output, elements, quirk } = opcode;
         let first = self.cursor.peek();
-        let mut it = Instruction::new(op, ty, if has_output { self.outputs()? } else { vec![] }, vec![]);
+        let mut instruction =
+            Instruction::new(op, ty, if has_output { self.outputs()? } else { vec![] }, vec![]);
         let mut needs_comma = has_output;
         let mut comma = |cursor: &mut Cursor| match std::mem::replace(&mut needs_comma, true) {
             true => cursor.expect(",").map(drop),
             false => Ok(()),
         };
         let mut passed = None;
-        if it.access().is_some() {
+        if instruction.access().is_some() {
             comma(self.cursor)?;
-            passed = self.address(&mut it)?;
+            passed = self.address(&mut instruction)?;
         }
         if matches!(op, Op::Store(_) | Op::Compute(Operation::Move, _)) {
             comma(self.cursor)?;
@@ -42,40 +43,41 @@ impl Operands<'_, '_> {
             if matches!(op, Op::Store(_)) && values.len() != elements {
                 return Err(first.fault(format!("this stores {elements} elements, not {}", values.len())));
             }
-            it.inputs.extend(values);
+            instruction.inputs.extend(values);
         } else {
             for ty in inputs {
                 comma(self.cursor)?;
-                it.inputs.push(self.input(ty)?);
+                instruction.inputs.push(self.input(ty)?);
             }
         }
         let most = match op {
-            Op::Compute(Operation::Move, _) if it.inputs.len() == 1 => 4,
+            Op::Compute(Operation::Move, _) if instruction.inputs.len() == 1 => 4,
             Op::Compute(Operation::Compare(..), _) | Op::Shuffle(_) => 2,
             _ => elements,
         };
-        if it.outputs.len() > most || matches!(op, Op::Load(_)) && it.outputs.len() < most {
-            return Err(first.fault(format!("expected {most} results, not {}", it.outputs.len())));
+        if instruction.outputs.len() > most || matches!(op, Op::Load(_)) && instruction.outputs.len() < most {
+            return Err(first.fault(format!("expected {most} results, not {}", instruction.outputs.len())));
         }
-        regroup(&mut it);
-        self.apply(quirk, &mut it)?;
-        passed.map_or(Ok(()), |(name, variable)| self.pass(name, variable, &mut it))?;
-        Ok(it)
+        regroup(&mut instruction);
+        self.apply(quirk, &mut instruction)?;
+        passed.map_or(Ok(()), |(name, variable)| self.pass(name, variable, &mut instruction))?;
+        Ok(instruction)
     }
 
-    fn apply(&mut self, quirk: Quirk, it: &mut Instruction) -> Parsed<()> {
+    fn apply(&mut self, quirk: Quirk, instruction: &mut Instruction) -> Parsed<()> {
         match quirk {
             Quirk::None | Quirk::Carry { takes: false, gives: false } => {}
-            Quirk::Constant(bits) => it.inputs.push(Input::constant(bits, it.ty)),
+            Quirk::Constant(bits) => instruction.inputs.push(Input::constant(bits, instruction.ty)),
             Quirk::Carry { takes, gives } => {
                 let carry = self.registers.number(CARRY, Type::PREDICATE);
-                it.inputs
+                instruction
+                    .inputs
                     .extend(takes.then_some(Input { source: Source::Register(carry), ty: Type::PREDICATE }));
-                it.outputs.extend(gives.then_some(carry));
+                instruction.outputs.extend(gives.then_some(carry));
             }
             Quirk::Table => {
                 self.cursor.expect(",")?;
-                it.op = Op::Compute(Operation::Logic(self.cursor.count()? as u8), Mode::default());
+                instruction.op = Op::Compute(Operation::Logic(self.cursor.count()? as u8), Mode::default());
             }
             Quirk::Members => {
                 self.cursor.expect(",")?;
@@ -168,7 +170,7 @@ impl Operands<'_, '_> {
 
 impl<'a> Operands<'_, 'a> {
     /// Gives an access its address. If that is a call's parameter, this gives its name and number.
-    fn address(&mut self, it: &mut Instruction) -> Parsed<Option<(Token<'a>, usize)>> {
+    fn address(&mut self, instruction: &mut Instruction) -> Parsed<Option<(Token<'a>, usize)>> {
         self.cursor.expect("[")?;
         let (name, mut passed) = (self.cursor.peek(), None);
         let (source, space) = match self.scope.find(name) {
@@ -179,46 +181,52 @@ impl<'a> Operands<'_, 'a> {
             _ if name.is_name() => self.named(true)?,
             _ => (self.input(Type::U64)?.source, None),
         };
-        if let Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) = &mut it.op {
+        if let Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) = &mut instruction.op {
             (access.space, access.offset) = (access.space.or(space), self.offset()?);
         }
         let bits = if let Source::Register(base) = source { self.registers.types[base].bits } else { 64 };
-        it.inputs.push(Input { source, ty: Type { bits, ..Type::U64 } });
+        instruction.inputs.push(Input { source, ty: Type { bits, ..Type::U64 } });
         self.cursor.expect("]").map(|_| passed)
     }
 
     /// Turns an access to a call's parameter into a move.
-    fn pass(&mut self, name: Token, variable: usize, it: &mut Instruction) -> Parsed<()> {
-        let (ty, offset) = (it.ty, it.access().map_or(0, |access| access.offset));
-        let keys =
-            (0..it.width()).step_by(ty.bytes() as usize).map(|at| (variable, offset.wrapping_add(at) as u32));
-        if let Op::Store(_) = it.op {
-            it.outputs = keys.map(|key| self.registers.number(key, ty)).collect();
-            it.inputs.remove(0);
+    fn pass(&mut self, name: Token, variable: usize, instruction: &mut Instruction) -> Parsed<()> {
+        let (ty, offset) = (instruction.ty, instruction.access().map_or(0, |access| access.offset));
+        let keys = (0..instruction.width())
+            .step_by(ty.bytes() as usize)
+            .map(|at| (variable, offset.wrapping_add(at) as u32));
+        if let Op::Store(_) = instruction.op {
+            instruction.outputs = keys.map(|key| self.registers.number(key, ty)).collect();
+            instruction.inputs.remove(0);
         } else {
-            let stored =
-                |key| self.registers.existing(key).filter(|&it| self.registers.types[it].bits >= ty.bits);
-            let parts = keys.map(|key| stored(key).map(|it| Input { source: Source::Register(it), ty }));
+            let stored = |key| {
+                self.registers
+                    .existing(key)
+                    .filter(|&register| self.registers.types[register].bits >= ty.bits)
+            };
+            let parts =
+                keys.map(|key| stored(key).map(|register| Input { source: Source::Register(register), ty }));
             let lacking =
                 || name.fault("the simulator lacks reading a parameter otherwise than it was written");
-            it.inputs = parts.collect::<Option<_>>().ok_or_else(lacking)?;
+            instruction.inputs = parts.collect::<Option<_>>().ok_or_else(lacking)?;
         }
-        it.op = Op::Compute(Operation::Move, Mode::default());
+        instruction.op = Op::Compute(Operation::Move, Mode::default());
         Ok(())
     }
 }
 
 /// A move between one register and several packs or unpacks.
-fn regroup(it: &mut Instruction) {
-    let Op::Compute(operation @ Operation::Move, _) = &mut it.op else { return };
-    match (it.outputs.len() as u32, it.inputs.len() as u32) {
+fn regroup(instruction: &mut Instruction) {
+    let Op::Compute(operation @ Operation::Move, _) = &mut instruction.op else { return };
+    match (instruction.outputs.len() as u32, instruction.inputs.len() as u32) {
         (1, 1) => {}
         (parts, 1) => *operation = Operation::Unpack(parts),
         (_, parts) => {
             *operation = Operation::Pack(parts);
-            it.inputs
+            instruction
+                .inputs
                 .iter_mut()
-                .for_each(|part| part.ty = Type { bits: it.ty.bits.div_ceil(parts), ..Type::U64 });
+                .for_each(|part| part.ty = Type { bits: instruction.ty.bits.div_ceil(parts), ..Type::U64 });
         }
     }
 }

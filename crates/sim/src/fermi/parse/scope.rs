@@ -50,7 +50,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn find(&self, name: Token) -> Parsed<Symbol> {
-        let stem = name.text.trim_end_matches(|it: char| it.is_ascii_digit());
+        let stem = name.text.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let member = name.text[stem.len()..].parse::<u32>().ok();
         let found =
             self.0.iter().rev().find_map(|names| match (names.get(name.text), names.get(stem), member) {
@@ -87,7 +87,7 @@ impl Registers {
 pub fn special(name: Token) -> Option<Source> {
     let name = name.lowercase();
     let (name, axis) = name.split_once('.').unwrap_or((&name, ""));
-    Some(Source::Special(match (name, ["x", "y", "z"].iter().position(|it| *it == axis)) {
+    Some(Source::Special(match (name, ["x", "y", "z"].iter().position(|known| *known == axis)) {
         ("%tid", Some(axis)) => Special::Thread(axis),
         ("%ntid", Some(axis)) => Special::Threads(axis),
         ("%ctaid", Some(axis)) => Special::Block(axis),

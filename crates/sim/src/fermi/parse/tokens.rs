@@ -47,7 +47,8 @@ fn is_word_part(letter: char) -> bool {
 fn word_length(text: &str) -> usize {
     let mut ends = text.char_indices().skip(1).filter(|&(at, letter)| {
         let (before, after) = text.split_at(at);
-        let is_mantissa = |it: &str| it.chars().all(|it| it.is_ascii_digit() || it == '.');
+        let is_mantissa =
+            |digits: &str| digits.chars().all(|letter| letter.is_ascii_digit() || letter == '.');
         let goes_on = match letter {
             '.' => !text.starts_with('.'),
             ':' => after.starts_with("::") || before.ends_with(':'),
@@ -84,7 +85,7 @@ impl Token<'_> {
     }
 
     pub fn is_name(self) -> bool {
-        self.text.starts_with(|it: char| it.is_ascii_alphabetic() || "_$%".contains(it))
+        self.text.starts_with(|letter: char| letter.is_ascii_alphabetic() || "_$%".contains(letter))
     }
 
     /// In decimal, or in the base that its prefix says.
@@ -92,7 +93,8 @@ impl Token<'_> {
         let text = self.lowercase();
         let text = text.strip_suffix('u').unwrap_or(&text);
         let bases = [("0x", 16), ("0b", 2), ("0", 8), ("", 10)];
-        let (prefix, base) = bases.into_iter().find(|(it, _)| text.starts_with(it) && text != *it)?;
+        let (prefix, base) =
+            bases.into_iter().find(|(prefix, _)| text.starts_with(prefix) && text != *prefix)?;
         u64::from_str_radix(&text[prefix.len()..], base).ok()
     }
 }
@@ -130,7 +132,7 @@ impl<'a> Cursor<'a> {
 
     pub fn count(&mut self) -> Parsed<u32> {
         let token = self.take();
-        token.integer().and_then(|it| it.try_into().ok()).ok_or_else(|| token.unexpected("a count"))
+        token.integer().and_then(|number| number.try_into().ok()).ok_or_else(|| token.unexpected("a count"))
     }
 
     /// One or more, with commas between them.
@@ -164,7 +166,8 @@ impl<'a> Cursor<'a> {
 
     /// Passes the operands of a directive that only a debugger or an optimizer reads.
     pub fn skip_operands(&mut self) {
-        let is_literal = |it: Token| it.text.starts_with(|it: char| it.is_ascii_digit() || it == '"');
+        let is_literal =
+            |token: Token| token.text.starts_with(|letter: char| letter.is_ascii_digit() || letter == '"');
         loop {
             match self.peek().text {
                 "function_name" | "inlined_at" => self.next += 2,

@@ -62,7 +62,8 @@ impl Assembler<'_> {
             Form::Jump => I::Jump { target: self.target(statement.like(["Loop"])?[0])? },
             Form::Bare(instruction) => statement.like([]).map(|_| instruction)?,
             Form::Float(op, format) => {
-                let [to, left, right] = statement.like(["F0", "F4", "F8"])?.map(|it| self.group(it, format));
+                let [to, left, right] =
+                    statement.like(["F0", "F4", "F8"])?.map(|word| self.group(word, format));
                 I::Float { op, format, to: to?, left: left?, right: right? }
             }
             Form::Unary(op, precision) => {
@@ -138,7 +139,10 @@ impl Assembler<'_> {
     fn register_first<'w>(&self, [first, second]: [Word<'w>; 2], class: Class) -> [Word<'w>; 2] {
         // A number outranks a name, which could be an array's.
         let rank = |word| {
-            class.suffix(word).filter(|_| self.is_register(word, class)).map(|it| it.parse::<u8>().is_ok())
+            class
+                .suffix(word)
+                .filter(|_| self.is_register(word, class))
+                .map(|suffix| suffix.parse::<u8>().is_ok())
         };
         let is_swapped = match class {
             Class::Integer => rank(first).is_none() && rank(second).is_some(),
@@ -173,7 +177,9 @@ impl Assembler<'_> {
         if format == Format::Simd {
             return Err(source.expected("an address"));
         }
-        let bits = Datum::Float(precision).parse(source.without('#').text).map_err(|it| source.fault(it))?;
+        let bits = Datum::Float(precision)
+            .parse(source.without('#').text)
+            .map_err(|message| source.fault(message))?;
         Ok(Instruction::Constant { precision, to, value: precision.decode(bits) })
     }
 }

@@ -98,7 +98,7 @@ impl<'a> Layout<'a> {
                     Datum::named(&kind.name()).ok_or_else(|| kind.expected("a type such as `double`"))?;
                 let count = count.text.parse::<u32>().map_err(|_| count.expected("a number of elements"))?;
                 let (start, length) =
-                    (self.align(8), self.parameters.get("n").map_or(0, |it| it.unsigned_abs()));
+                    (self.align(8), self.parameters.get("n").map_or(0, |n| n.unsigned_abs()));
                 self.end += room(length.max(count.into())) * u64::from(datum.bytes());
                 Ok(Some((start, datum)))
             }
@@ -114,7 +114,8 @@ impl<'a> Layout<'a> {
             (_, Some(datum)) => {
                 let start = self.align(datum.bytes().into());
                 for value in &statement.operands {
-                    self.data.push((self.end, datum, datum.parse(value.text).map_err(|it| value.fault(it))?));
+                    let bits = datum.parse(value.text).map_err(|message| value.fault(message))?;
+                    self.data.push((self.end, datum, bits));
                     self.end += u64::from(datum.bytes());
                 }
                 Ok(Some((start, datum)))
@@ -134,8 +135,10 @@ impl<'a> Layout<'a> {
     fn amount(&self, statement: &Statement, what: &str, most: i64) -> Result<u64, Fault> {
         let operand = statement.whole.after(statement.head.text.len());
         let factor = |text: &str| parse_integer(text).or(self.parameters.get(&text.to_lowercase()).copied());
-        let value =
-            operand.text.split('*').try_fold(1_i64, |product, it| product.checked_mul(factor(it.trim())?));
-        value.filter(|it| (0..=most).contains(it)).map(|it| it as u64).ok_or_else(|| operand.expected(what))
+        let value = operand
+            .text
+            .split('*')
+            .try_fold(1_i64, |product, term| product.checked_mul(factor(term.trim())?));
+        Ok(value.filter(|value| (0..=most).contains(value)).ok_or_else(|| operand.expected(what))? as u64)
     }
 }

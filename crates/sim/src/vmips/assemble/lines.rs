@@ -38,8 +38,8 @@ impl<'a> Word<'a> {
     }
 
     pub fn is_name(self) -> bool {
-        self.text.starts_with(|it: char| it.is_alphabetic() || matches!(it, '_' | '.'))
-            && self.text.chars().all(|it| it.is_alphanumeric() || matches!(it, '_' | '.'))
+        self.text.starts_with(|letter: char| letter.is_alphabetic() || matches!(letter, '_' | '.'))
+            && self.text.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
     }
 
     /// What stands before a closing pair of brackets, and what is inside them.
@@ -98,8 +98,8 @@ pub fn items(text: &str) -> Vec<Item<'_>> {
             rest = rest.after(colon + 1);
         }
         if !rest.text.is_empty() {
-            let gap = rest.text.find(char::is_whitespace).unwrap_or(rest.text.len());
-            let (head, operands) = (rest.before(gap), rest.after(gap).items());
+            let blank = rest.text.find(char::is_whitespace).unwrap_or(rest.text.len());
+            let (head, operands) = (rest.before(blank), rest.after(blank).items());
             items.push(Item::Statement(Statement { whole: rest, head, operands }));
         }
     }

@@ -126,14 +126,18 @@ fn scalar_forms() -> Vec<(String, Form)> {
     for comparison in Comparison::ALL {
         forms.push((format!("B{comparison}"), Form::Branch(comparison)));
         forms.push((format!("B{comparison}Z"), Form::BranchOnZero(comparison)));
-        forms.extend(precisions.map(|it| (format!("C.{comparison}.{it}"), Form::Compare(comparison, it))));
+        for precision in precisions {
+            forms.push((format!("C.{comparison}.{precision}"), Form::Compare(comparison, precision)));
+        }
     }
     for format in precisions.map(Format::Scalar).into_iter().chain([Format::Simd]) {
         forms.push((format!("L.{format}"), Form::LoadFloat(format)));
         forms.push((format!("S.{format}"), Form::StoreFloat(format)));
         forms.extend(Arithmetic::ALL.map(|op| (format!("{op}.{format}"), Form::Float(op, format))));
     }
-    forms.extend(iproduct!(Unary::ALL, precisions).map(|(op, it)| (op.name(it), Form::Unary(op, it))));
+    for (op, precision) in iproduct!(Unary::ALL, precisions) {
+        forms.push((op.name(precision), Form::Unary(op, precision)));
+    }
     let others: [(&[&str], _); 8] = [
         (&["MOV", "MOVE", "LI", "DLI", "LA", "DLA"], Form::Move),
         (&["J", "B"], Form::Jump),

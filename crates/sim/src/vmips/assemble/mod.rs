@@ -48,6 +48,6 @@ fn precision(forms: impl Iterator<Item = Form> + Clone) -> Precision {
         Form::Float(_, format) | Form::LoadFloat(format) => Some(format.precision()),
         _ => None,
     });
-    let widest = |it: &Precision| it.bytes();
+    let widest = |precision: &Precision| precision.bytes();
     of_vectors.max_by_key(widest).or(of_scalars.max_by_key(widest)).unwrap_or(Precision::Double)
 }

@@ -80,12 +80,11 @@ impl<'a> Assembler<'a> {
                 form,
                 Form::Float(_, Format::Simd) | Form::LoadFloat(Format::Simd) | Form::StoreFloat(Format::Simd)
             );
-            for register in
-                statement.whole.text.split(|it: char| !it.is_alphanumeric()).filter_map(numbered_register)
-            {
+            let words = statement.whole.text.split(|letter: char| !letter.is_alphanumeric());
+            for register in words.filter_map(numbered_register) {
                 match register {
                     Register::Float(F(first)) if is_simd => {
-                        taken.extend((first..first + 4).map(|it| Register::Float(F(it))))
+                        taken.extend((first..first + 4).map(|number| Register::Float(F(number))))
                     }
                     _ => taken.push(register),
                 }
@@ -101,14 +100,15 @@ impl<'a> Assembler<'a> {
             return Ok(0);
         }
         let Some(suffix) = class.suffix(word) else {
-            let number = word.text.trim_start_matches(|it: char| !it.is_ascii_digit()).parse().unwrap_or(1);
+            let number =
+                word.text.trim_start_matches(|letter: char| !letter.is_ascii_digit()).parse().unwrap_or(1);
             return Err(word.expected(class.noun()).suggest(Some(&format!("{letter}{}", last.min(number)))));
         };
-        if suffix.starts_with(|it: char| it.is_ascii_digit()) {
+        if suffix.starts_with(|letter: char| letter.is_ascii_digit()) {
             return suffix.parse().ok().filter(|number| *number <= last).ok_or_else(|| {
                 let message =
                     format!("there is no register `{}`: they go from {letter}0 to {letter}{last}", word.text);
-                let digits = suffix.split(|it: char| !it.is_ascii_digit()).next().unwrap_or_default();
+                let digits = suffix.split(|letter: char| !letter.is_ascii_digit()).next().unwrap_or_default();
                 word.fault(message)
                     .suggest(Some(&format!("{letter}{}", digits.parse().unwrap_or(last).min(last))))
             });
@@ -230,7 +230,7 @@ impl<'a> Assembler<'a> {
         let (mut base, mut offset, mut rest) = (None, 0_i64, word);
         let mut terms = word.text.split(['+', '-']).map(str::trim);
         let lacks_base =
-            may_have_base && !terms.any(|it| it.starts_with('$') || numbered_register(it).is_some());
+            may_have_base && !terms.any(|term| term.starts_with('$') || numbered_register(term).is_some());
         loop {
             let is_negative = rest.text.starts_with('-');
             rest = rest.without(if is_negative { '-' } else { '+' });
