@@ -1,9 +1,9 @@
 //! The code for a file's optimized regions, and the calls of it that go around the user's loops.
 
-use codegen::cpu::{self, Caption, Device, Generator, Wrapper};
+use codegen::cpu::{self, Caption, Device, Generator, Version, Wrapper};
 use frontend_c::Preprocessed;
 use itertools::Itertools;
-use pipeline::{self, Analysed, Region};
+use pipeline::{self, Analysed, Region, Stage};
 use report::error::Result;
 
 use super::device::Kernels;
@@ -25,7 +25,11 @@ impl<'a> Rewrite<'a> {
 
     /// The call of a region on a device goes around those of its fallback, and comes first.
     pub fn all(regions: &'a [Region]) -> Vec<Self> {
-        regions.iter().flat_map(|it| [it].into_iter().chain(&it.fallback)).filter_map(Self::of).collect()
+        regions
+            .iter()
+            .flat_map(|region| [region].into_iter().chain(&region.fallback))
+            .filter_map(Self::of)
+            .collect()
     }
 }
 
@@ -69,7 +73,6 @@ pub fn generate(
         cpu: settings.goal.cpu.clone(),
         c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
         takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
-        math_sets_errno: !macros.has("__NO_MATH_ERRNO__"),
         has_old_glibc: surroundings.has_old_glibc,
     };
     let text = String::from_utf8_lossy(&source.text);
@@ -77,7 +80,7 @@ pub fn generate(
         text.contains(word) || source.macros.names().any(|name| name.contains(word))
     });
 
-    let (mut wrappers, mut mappings) = (Vec::new(), Vec::new());
+    let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
     for Rewrite { region, analysed, optimized } in rewrites {
         let place = |at| {
             let line = source.line(at);
@@ -94,17 +97,30 @@ pub fn generate(
                 .map(|site| place(site.at()))
                 .map(|(file, line)| format!("{file}:{line}"))
                 .collect(),
-            has_fallback: region.fallback.first().is_some_and(|it| it.optimized().is_some()),
+            has_fallback: region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some()),
         });
         mappings.extend(&region.mapping);
         let program = optimized.program.as_ref().expect("the settings ask for code");
-        wrappers.push(generator.add(program, device.as_ref(), &analysed.requirements, &caption));
+        let kernel;
+        let version = match &device {
+            Some(device) => Version::Device(device),
+            None => {
+                kernel = cpu::compile(program, &settings.goal.cpu, !macros.has("__NO_MATH_ERRNO__"));
+                if settings.dump == Some(Stage::Vector) {
+                    eprintln!("{}:\n{kernel}", source.line(region.at()));
+                }
+                uses_threads |= program.uses_threads();
+                Version::Cpu(&kernel)
+            }
+        };
+        wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
     }
     let kernels = Kernels::build(&mappings, settings)?;
     Ok(Generated {
-        prelude: generator.prelude(kernels.as_ref().map(|it| (&it.image[..], it.language.runtime()))),
+        prelude: generator
+            .prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime()))),
         wrappers,
-        uses_threads: generator.uses_threads,
-        cuda: kernels.and_then(|it| it.cuda),
+        uses_threads,
+        cuda: kernels.and_then(|built| built.cuda),
     })
 }

@@ -106,6 +106,15 @@ impl Expr {
         Self::Prefix(symbol, Box::new(self))
     }
 
+    pub fn address(self) -> Self {
+        self.prefixed("&")
+    }
+
+    /// Of a pointer. It goes through an integer, since the result may lie outside any object.
+    pub fn plus_bytes(self, bytes: Self) -> Self {
+        self.cast("unsigned long").binary(BinaryOp::Add, bytes).cast("const void *")
+    }
+
     pub fn cast(self, ty: impl Into<String>) -> Self {
         Self::Cast(ty.into(), Box::new(self))
     }
@@ -149,6 +158,24 @@ impl Expr {
     }
 }
 
+impl From<i64> for Expr {
+    fn from(value: i64) -> Self {
+        Self::number(value)
+    }
+}
+
+impl From<bool> for Expr {
+    fn from(holds: bool) -> Self {
+        Self::number(holds.into())
+    }
+}
+
+impl From<Expr> for Stmt {
+    fn from(call: Expr) -> Self {
+        Self::Evaluate(call)
+    }
+}
+
 impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -185,6 +212,14 @@ impl Variable {
     pub fn new(ty: impl Into<String>, name: impl Into<String>) -> Self {
         Self { ty: ty.into(), name: name.into(), extents: vec![] }
     }
+
+    pub fn is_restricted(&self) -> bool {
+        self.ty.ends_with("__restrict")
+    }
+
+    pub fn unrestricted(&self) -> Self {
+        Self::new(self.ty.trim_end_matches("__restrict"), &self.name)
+    }
 }
 
 impl fmt::Display for Variable {
@@ -197,6 +232,10 @@ impl fmt::Display for Variable {
 impl Stmt {
     pub fn define(ty: impl Into<String>, name: impl Into<String>, value: Expr) -> Self {
         Self::Declare(Variable::new(ty, name), Some(value))
+    }
+
+    pub fn counted(counter: String, start: Expr, condition: Expr, step: i64, body: Vec<Self>) -> Self {
+        Self::For { counter, start: Some(start), condition, step: step.into(), body, pragma: None }
     }
 
     pub fn when(condition: Expr, body: Vec<Self>) -> Self {

@@ -19,7 +19,7 @@ pub trait Dialect {
 }
 
 pub fn affine(dialect: &mut impl Dialect, value: &Affine) -> Expr {
-    let mut terms: Vec<_> = value.terms().map(|(it, factor)| (Some(atom(dialect, it)), factor)).collect();
+    let mut terms: Vec<_> = value.terms().map(|(term, factor)| (Some(atom(dialect, term)), factor)).collect();
     terms.extend((value.constant() != 0).then_some((None, value.constant())));
     terms.sort_by_key(|(atom, factor)| (*factor < 0, atom.is_none()));
     let sum = terms.into_iter().fold(None, |sum: Option<Expr>, (atom, factor)| {
@@ -53,10 +53,12 @@ fn atom(dialect: &mut impl Dialect, atom: &Atom) -> Expr {
             let values: Vec<_> = values.iter().map(|value| affine(dialect, value)).collect();
             values.into_iter().reduce(|a, b| dialect.helper(name, vec![a, b])).expect("an extreme has values")
         }
-        Atom::Select(it) => {
-            Expr::select(condition(dialect, &it.0), affine(dialect, &it.1), affine(dialect, &it.2))
-                .cast("long")
-        }
+        Atom::Select(choice) => Expr::select(
+            condition(dialect, &choice.0),
+            affine(dialect, &choice.1),
+            affine(dialect, &choice.2),
+        )
+        .cast("long"),
     }
 }
 
@@ -68,8 +70,8 @@ pub fn condition(dialect: &mut impl Dialect, test: &Condition) -> Expr {
     match test {
         Condition::NonNegative(value) => compare(value, BinaryOp::AtLeast),
         Condition::Zero(value) => compare(value, BinaryOp::Equal),
-        Condition::All(parts) => Expr::join(BinaryOp::And, parts.iter().map(|it| condition(dialect, it))),
-        Condition::Any(parts) => Expr::join(BinaryOp::Or, parts.iter().map(|it| condition(dialect, it))),
+        Condition::All(parts) => Expr::join(BinaryOp::And, parts.iter().map(|part| condition(dialect, part))),
+        Condition::Any(parts) => Expr::join(BinaryOp::Or, parts.iter().map(|part| condition(dialect, part))),
     }
 }
 
@@ -96,7 +98,7 @@ pub fn value(dialect: &mut impl Dialect, expr: &ir::Expr) -> Expr {
             return Expr::select(test, then, otherwise);
         }
         ExprKind::Call(function, arguments) => {
-            let values = arguments.iter().map(|it| value(dialect, it)).collect();
+            let values = arguments.iter().map(|argument| value(dialect, argument)).collect();
             return dialect.call(*function, arguments[0].ty, values);
         }
     };

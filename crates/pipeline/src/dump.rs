@@ -18,6 +18,8 @@ pub enum Stage {
     Transform,
     /// The generated loops.
     Lower,
+    /// The vector IR, for the CPU.
+    Vector,
 }
 
 /// The IR after one stage, or by default after none.

@@ -1,56 +1,40 @@
-//! The CPU target: C with explicit vectors, and threads from a pool of its own.
+//! The CPU target: prints the vector IR as C, behind a guard, with threads from a pool of its own.
 //!
 //! Each nest becomes functions above the user's text, and a call before the loop as it was written:
 //! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
 
-mod compaction;
-mod delegate;
-mod doubling;
-mod emitter;
+mod call_site;
+mod convention;
 mod entry;
-mod frame;
 mod guard;
-mod handover;
 mod inspector;
-mod interior;
-mod interleave;
-mod loops;
-mod masks;
-mod narrow;
 mod offload;
-mod prefetch;
-mod reductions;
-mod registers;
-mod relay;
-mod running;
-mod scalar;
+mod print;
 mod scratch;
-mod search;
-mod skim;
-mod stages;
 mod support;
 mod task;
-mod threads;
-mod transfers;
-mod unanimous;
-mod vector;
+mod thresholds;
+mod trace;
+mod writer;
 
 use itertools::Itertools;
 use machine::Cpu;
-use opt::lower::Program;
+use opt::lower::{Code, Program};
 use opt::normalize::Requirements;
+pub use vector::{Declined, Kernel, compile};
 
-use super::c::{Edition, Expr, Function, Printer, Record};
-use emitter::Emitter;
+use super::c::{Edition, Expr, Function, Printer, Record, Stmt, Variable};
+pub use call_site::Wrapper;
+use entry::Entry;
 pub use offload::Device;
 use support::Support;
+use writer::Writer;
 
 /// What the user's compiler and flags mean for the generated code.
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub cpu: Cpu,
     pub c89: bool,
-    pub math_sets_errno: bool,
     /// Whether `optimize` attributes add to the command line's options, as they do from gcc 12 on.
     pub takes_function_options: bool,
     /// Whether the C library is a glibc from before 2.34, which leaves threads to another library.
@@ -64,21 +48,30 @@ pub struct Caption {
     pub steps: String,
 }
 
-/// The text to put around a nest as it was written. Neither part has a line break.
-#[derive(Debug, Clone)]
-pub struct Wrapper {
-    pub before: String,
-    pub after: &'static str,
+/// What runs in a nest's place.
+#[derive(Clone, Copy)]
+pub enum Version<'a> {
+    Cpu(&'a Kernel),
+    Device(&'a Device<'a>),
 }
 
 /// The generated code of one file.
 pub struct Generator {
     settings: Settings,
     support: Support,
+    definitions: Definitions,
+    nests: usize,
+}
+
+/// What the nests define at file scope.
+#[derive(Default)]
+struct Definitions {
     records: Vec<Record>,
     functions: Vec<Function>,
-    nests: usize,
-    pub uses_threads: bool,
+    /// How the names of the current nest's begin.
+    nest: String,
+    tasks: usize,
+    takes_function_options: bool,
 }
 
 /// Parts the support code from the nests' own functions.
@@ -109,35 +102,63 @@ const QUIET: [&str; 21] = [
     "array-bounds",
 ];
 
+impl<'a> Version<'a> {
+    fn device(self) -> Option<&'a Device<'a>> {
+        if let Self::Device(device) = self { Some(device) } else { None }
+    }
+}
+
+impl Definitions {
+    fn add(&mut self, comment: &str, head: &str, name: &str, parameters: Vec<Variable>, body: Vec<Stmt>) {
+        self.functions.push(Function {
+            comment: comment.into(),
+            head: head.into(),
+            name: name.into(),
+            parameters,
+            body,
+        });
+    }
+
+    fn next_task(&mut self) -> String {
+        self.tasks += 1;
+        format!("{}_task{}", self.nest, self.tasks)
+    }
+}
+
 impl Generator {
     /// `occurs` tells whether some text is anywhere in the user's program.
     pub fn new(settings: Settings, occurs: &dyn Fn(&str) -> bool) -> Self {
-        let support = Support::new(settings.cpu.clone(), occurs);
-        Self { settings, support, records: vec![], functions: vec![], nests: 0, uses_threads: false }
+        let definitions =
+            Definitions { takes_function_options: settings.takes_function_options, ..Default::default() };
+        Self { support: Support::new(settings.cpu.clone(), occurs), settings, definitions, nests: 0 }
     }
 
     pub fn add(
         &mut self,
         program: &Program,
-        device: Option<&Device>,
+        version: Version,
         requirements: &Requirements,
         caption: &Caption,
     ) -> Wrapper {
         self.nests += 1;
-        self.uses_threads |= program.uses_threads() && device.is_none();
-        let name = self.support.name(&format!("nest{}", self.nests));
-        let mut emitter = Emitter::new(program, device, name, &self.settings, &mut self.support);
-        let wrapper = emitter.entry(requirements, caption);
-        self.records.append(&mut emitter.records);
-        self.functions.append(&mut emitter.functions);
-        wrapper
+        (self.definitions.nest, self.definitions.tasks) =
+            (self.support.name(&format!("nest{}", self.nests)), 0);
+        let nest = match version {
+            Version::Cpu(kernel) => &kernel.nest,
+            Version::Device(device) => &device.offload.nest,
+        };
+        let written = Code::assignments(&program.body).map(|assign| assign.target.array).collect();
+        let header = nest.exit.as_ref().map(|exit| exit.header);
+        let entry = Entry { program, requirements, version, caption, is_search: header.is_some() };
+        let call = entry.define(&mut Writer::new(nest, &mut self.support, &written), &mut self.definitions);
+        call_site::wrapper(&call, &requirements.reached, header, nest, &self.support)
     }
 
     /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.
     pub fn prelude(&self, kernels: Option<(&str, &[&'static str])>) -> String {
         let mut printer = Printer::new(if self.settings.c89 { Edition::C89 } else { Edition::C99 });
-        self.records.iter().for_each(|record| printer.record(record));
-        self.functions.iter().for_each(|function| printer.function(function));
+        self.definitions.records.iter().for_each(|record| printer.record(record));
+        self.definitions.functions.iter().for_each(|function| printer.function(function));
         let ignored: String =
             QUIET.iter().map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n")).collect();
         let (mut support, mut more) = (String::new(), vec![]);

@@ -1,17 +1,16 @@
 //! The host's part in running a nest on a device: the copies and the launches, as calls of `gpu/runtime/job.c`.
 
-use ir::{self, Access, Affine, ArrayId, BinaryOp, Condition, VarId, VarKind};
+use ir::{Access, Affine, ArrayId, BinaryOp, Condition, VarId, VarKind};
 use itertools::Itertools;
+use opt::lower::Program;
 use opt::normalize::Level;
 use opt::polyhedra::Range;
 
-use super::emitter::Emitter;
-use super::frame::Frame;
+use super::thresholds::WORK_PER_COPIED_BYTE;
+use super::writer::Writer;
 use crate::c::{Expr, Stmt, Variable};
+use crate::expression::Dialect;
 use crate::offload::{Buffer, Contents, Host, Image, Launch, Needs, Offload, Parameter, kernel_name};
-
-/// A CPU does about two operations, in lanes and on threads, while a byte of a buffer goes to the device and back.
-const WORK_PER_BYTE: i64 = 2;
 
 /// A nest's way to the device.
 pub struct Device<'a> {
@@ -24,93 +23,81 @@ pub struct Device<'a> {
     pub has_fallback: bool,
 }
 
-struct Job<'e, 'a> {
-    emitter: &'e mut Emitter<'a>,
-    device: &'a Device<'a>,
+struct Job<'j, 'a> {
+    c: &'j mut Writer<'a>,
+    device: &'j Device<'j>,
     /// The address of its `lw_job`.
     state: Expr,
 }
 
-impl<'a> Emitter<'a> {
-    /// Runs the nest on the device, or else returns the reason why not.
-    pub fn offloaded(&mut self, device: &'a Device) -> Vec<Stmt> {
-        let [name, buffers, failure] = ["job", "buffers", "failure"].map(|it| self.fresh(it));
-        let mut job = Job { emitter: self, device, state: Expr::word(&name).prefixed("&") };
-        let (offload, mut out) = (device.offload, job.sizes());
-        let count = offload.buffers.len() as i64;
-        let [job_type, buffer_type] = ["job", "buffer"].map(|it| job.emitter.support.name(it));
-        let needs = job.needs(offload.needs);
-        out.extend([
-            Stmt::Declare(Variable::new(job_type, name), None),
-            Stmt::Declare(Variable { extents: vec![count], ..Variable::new(buffer_type, &buffers) }, None),
-            job.call(
-                "begin",
-                [Expr::string(&device.places[0]), Expr::Word(buffers), Expr::number(count), needs],
-            ),
-        ]);
-        offload.buffers.iter().for_each(|buffer| out.extend(job.send(buffer)));
-        out.extend(job.host(&offload.body));
-        let faults = offload.buffers.iter().filter(|it| matches!(it.contents, Contents::Fault));
-        out.extend(faults.map(|it| job.call("check_fault", [job.number(it.array)])));
-        out.push(Stmt::define("const char *", &failure, job.emitter.helper("finish", [job.state.clone()])));
-        out.push(Stmt::when(Expr::word(&failure), vec![Stmt::Return(Expr::Word(failure))]));
-        out
-    }
+/// Runs the nest on the device, or else returns the reason why not.
+pub fn run(c: &mut Writer, program: &Program, device: &Device) -> Vec<Stmt> {
+    let [name, buffers, failure] = ["job", "buffers", "failure"].map(|wish| c.fresh(wish));
+    let (offload, count) = (device.offload, device.offload.buffers.len() as i64);
+    let Needs { floats, doubles, every_bit } = offload.needs;
+    let needs = [(floats, "needs_floats"), (doubles, "needs_doubles"), (every_bit, "needs_every_bit")];
+    let needs = Expr::join(
+        BinaryOp::BitOr,
+        needs.iter().filter(|need| need.0).map(|need| Expr::Word(c.support.name(need.1))),
+    );
+
+    let mut job = Job { c, device, state: Expr::word(&name).address() };
+    let mut out = job.sizes(program);
+    out.extend([
+        Stmt::Declare(Variable::new(job.c.support.name("job"), name), None),
+        Stmt::Declare(
+            Variable { extents: vec![count], ..Variable::new(job.c.support.name("buffer"), &buffers) },
+            None,
+        ),
+        job.call("begin", [Expr::string(&device.places[0]), Expr::Word(buffers), count.into(), needs]).into(),
+    ]);
+    offload.buffers.iter().for_each(|buffer| out.extend(job.send(buffer)));
+    out.extend(job.host(&offload.body));
+    let faults = offload.buffers.iter().filter(|buffer| matches!(buffer.contents, Contents::Fault));
+    out.extend(faults.map(|fault| Stmt::from(job.call("check_fault", [job.number(fault.array)]))));
+    out.push(Stmt::define("const char *", &failure, job.call("finish", [])));
+    out.push(Stmt::when(Expr::word(&failure), vec![Stmt::Return(Expr::Word(failure))]));
+    out
 }
 
 impl Job<'_, '_> {
-    fn call(&self, step: &str, arguments: impl IntoIterator<Item = Expr>) -> Stmt {
-        Stmt::Evaluate(self.emitter.helper(step, [self.state.clone()].into_iter().chain(arguments)))
+    fn call(&self, step: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+        self.c.runtime(step, [self.state.clone()].into_iter().chain(arguments))
     }
 
     fn number(&self, array: ArrayId) -> Expr {
-        let place = self.device.offload.buffers.iter().position(|it| it.array == array);
-        Expr::number(place.expect("each array that a kernel uses has a buffer") as i64)
+        let place = self.device.offload.buffers.iter().position(|buffer| buffer.array == array);
+        (place.expect("each array that a kernel uses has a buffer") as i64).into()
     }
 
     fn element_bytes(&self, array: ArrayId) -> i64 {
-        self.emitter.nest.arrays[array].element.bytes.into()
-    }
-
-    fn needs(&self, Needs { floats, doubles, every_bit }: Needs) -> Expr {
-        let needed = [(floats, "floats"), (doubles, "doubles"), (every_bit, "every_bit")]
-            .into_iter()
-            .filter(|it| it.0);
-        Expr::join(
-            BinaryOp::BitOr,
-            needed.map(|it| Expr::Word(self.emitter.support.name(&format!("needs_{}", it.1)))),
-        )
+        self.c.nest.arrays[array].element.bytes.into()
     }
 
     /// Defines the sizes of the buffers, and turns back if they are too large for the work.
-    fn sizes(&mut self) -> Vec<Stmt> {
-        let (offload, program, mut out) = (self.device.offload, self.emitter.program, Vec::new());
+    fn sizes(&mut self, program: &Program) -> Vec<Stmt> {
+        let (offload, c, mut out) = (self.device.offload, &mut *self.c, Vec::new());
         for (id, var) in offload.nest.vars.iter().skip(program.nest.vars.ids().count()) {
             if let VarKind::Derived(value) = &var.kind {
-                let value = self.emitter.scalar(value, &Frame::default());
-                out.push(self.define(id, value));
+                let value = c.scalar(value);
+                out.push(c.define(id, value));
             }
         }
-        let mut cost = self.emitter.work(&offload.latency);
+        let mut cost = c.work(&offload.latency);
         for Buffer { array, contents } in &offload.buffers {
-            let Contents::Image(image @ Image { transfer, origin, length, .. }) = contents else { continue };
-            let first = self.in_rows(image, transfer.touched.iter().map(|it| it.first.clone()));
-            let last = self.in_rows(image, transfer.touched.iter().map(|it| it.last.clone()));
-            let count = last.binary(BinaryOp::Add, self.emitter.affine(&(Affine::from(1) - *origin)));
-            let is_used =
-                self.emitter.condition(&Condition::all(transfer.touched.iter().map(Range::is_entered)));
-            out.extend([
-                self.define(*origin, first),
-                self.define(*length, Expr::select(is_used, count, Expr::number(0))),
-            ]);
-            let copies =
-                self.emitter.repeated(WORK_PER_BYTE * self.element_bytes(*array), &[(*length).into()]);
-            cost = cost.binary(BinaryOp::Add, copies);
+            let Contents::Image(Image { transfer, origin, length, extents }) = contents else { continue };
+            let corners =
+                transfer.touched.iter().map(|range| (range.first.clone(), range.last.clone())).unzip();
+            let [first, last] = <[Vec<Affine>; 2]>::from(corners).map(|corner| c.flat(&corner, extents));
+            let count = last.binary(BinaryOp::Add, c.affine(&(Affine::from(1) - *origin)));
+            let is_used = c.condition(&Condition::all(transfer.touched.iter().map(Range::is_entered)));
+            out.extend([c.define(*origin, first), c.define(*length, Expr::select(is_used, count, 0.into()))]);
+            let price = WORK_PER_COPIED_BYTE * i64::from(c.nest.arrays[*array].element.bytes);
+            cost = cost.binary(BinaryOp::Add, c.repeated(price, &[(*length).into()]));
         }
         if !program.ignores_size {
             // Without any work it declines even when forced, since the footprints may then be of any size.
-            let work = self.emitter.work(&program.work);
-            let is_free = Expr::Word(self.emitter.support.name("forced")).prefixed("!");
+            let (work, is_free) = (c.work(&program.work), Expr::Word(c.support.name("forced")).prefixed("!"));
             let may_decline = is_free.binary(BinaryOp::Or, work.clone().prefixed("!"));
             let loses = work.binary(BinaryOp::Less, cost).binary(BinaryOp::And, may_decline);
             let why = Expr::string("the copies and launches would take longer than the work");
@@ -119,144 +106,110 @@ impl Job<'_, '_> {
         out
     }
 
-    fn define(&mut self, var: VarId, value: Expr) -> Stmt {
-        Stmt::define("const long", self.emitter.var_name(var), value)
-    }
-
-    /// How many elements come before the one with these subscripts, in the device's rows.
-    fn in_rows(&mut self, image: &Image, mut subscripts: impl Iterator<Item = Affine>) -> Expr {
-        let first = self.emitter.affine(&subscripts.next().unwrap_or_default());
-        subscripts.zip(&image.extents).fold(first, |row, (next, extent)| {
-            let parts = [row, self.emitter.affine(extent), self.emitter.affine(&next)];
-            self.emitter.helper("flat", parts)
-        })
-    }
-
     fn send(&mut self, Buffer { array, contents }: &Buffer) -> Vec<Stmt> {
-        let (number, bytes) = (self.number(*array), Expr::number(self.element_bytes(*array)));
-        let scalar = |this: &mut Self| {
-            let name = Expr::Word(this.emitter.array_name(*array));
-            this.call("send_scalar", [number.clone(), name.prefixed("&"), bytes.clone()])
+        let (number, bytes) = (self.number(*array), Expr::from(self.element_bytes(*array)));
+        let image @ Image { transfer, length, .. } = match contents {
+            Contents::Scratch => return vec![],
+            Contents::Scalar | Contents::Fault => {
+                let name = self.c.name(*array);
+                let zero = matches!(contents, Contents::Fault).then(|| Stmt::define("int", &name, 0.into()));
+                return zero
+                    .into_iter()
+                    .chain([self.call("send_scalar", [number, Expr::Word(name).address(), bytes]).into()])
+                    .collect();
+            }
+            Contents::Image(image) => image,
         };
-        match contents {
-            Contents::Scratch => vec![],
-            Contents::Scalar => vec![scalar(self)],
-            Contents::Fault => {
-                vec![Stmt::define("int", self.emitter.array_name(*array), Expr::number(0)), scalar(self)]
-            }
-            Contents::Image(image @ Image { transfer, .. }) => {
-                let length = self.emitter.affine(&image.length.into());
-                let mut out = vec![self.call("reserve", [number.clone(), length, bytes])];
-                out.extend(self.rows(image, &transfer.rows, false));
-                out.extend(transfer.written.iter().flat_map(|rows| self.rows(image, rows, true)));
-                let fills = self.emitter.condition(&transfer.fills);
-                out.push(self.call("send", [number, Expr::number(transfer.is_read.into()), fills]));
-                out
-            }
-        }
+        let (length, fills) = (self.c.word(*length), self.c.condition(&transfer.fills));
+        let mut out = vec![self.call("reserve", [number.clone(), length, bytes]).into()];
+        out.extend(self.rows(image, &transfer.rows, false));
+        out.extend(transfer.written.iter().flat_map(|rows| self.rows(image, rows, true)));
+        out.push(self.call("send", [number, transfer.is_read.into(), fills]).into());
+        out
     }
 
     /// Names each row that is touched or `written`, as far as the buffer holds it.
     fn rows(&mut self, image: &Image, levels: &[Level], written: bool) -> Vec<Stmt> {
-        let (array, touched) = (image.transfer.array, &image.transfer.touched);
-        let mut outer = levels.iter().zip(touched).collect_vec();
+        let array = image.transfer.array;
+        let mut outer = levels.iter().zip(&image.transfer.touched).collect_vec();
         let Some((row, bounds)) = outer.pop() else { return vec![] };
         let first = Affine::greatest([row.range.first.clone(), bounds.first.clone()]);
         let length = Affine::least([row.range.last.clone(), bounds.last.clone()]) - &first + 1;
         let subscripts = outer.iter().map(|(level, _)| level.subscript.into()).chain([first]).collect_vec();
         let element = Access {
+            array,
             subscripts: subscripts.iter().map(ir::Expr::index).collect(),
-            ..Access::scalar(array, Default::default())
+            at: Default::default(),
         };
-        let host = self.emitter.stored(&element, &Frame::default()).prefixed("&");
-        let place = self
-            .in_rows(image, subscripts.into_iter())
-            .binary(BinaryOp::Subtract, self.emitter.affine(&image.origin.into()));
-        let arguments =
-            [self.number(array), Expr::number(written.into()), host, place, self.emitter.affine(&length)];
-        let innermost = self.when(&row.when, vec![self.call("row", arguments)]);
+        let place =
+            self.c.flat(&subscripts, &image.extents).binary(BinaryOp::Subtract, self.c.word(image.origin));
+        let arguments = [
+            self.number(array),
+            written.into(),
+            self.c.place(&element).address(),
+            place,
+            self.c.affine(&length),
+        ];
+        let innermost = self.c.guarded(&row.when, vec![self.call("row", arguments).into()]);
         outer.into_iter().rfold(innermost, |body, (level, bounds)| {
             let is_held = if level.range == *bounds {
                 Condition::TRUE
             } else {
                 bounds.contains(&level.subscript.into())
             };
-            let body = self.when(&is_held, body);
+            let body = self.c.guarded(&is_held, body);
             let each = self.each(level.subscript, &level.range, body);
-            self.when(&level.when, vec![each])
+            self.c.guarded(&level.when, vec![each])
         })
-    }
-
-    fn when(&mut self, condition: &Condition, body: Vec<Stmt>) -> Vec<Stmt> {
-        if *condition == Condition::TRUE { body } else { self.emitter.guarded(condition, body) }
     }
 
     /// A loop that ends early once the job has failed.
     fn each(&mut self, counter: VarId, range: &Range, body: Vec<Stmt>) -> Stmt {
-        let name = self.emitter.var_name(counter);
-        let is_within = Expr::word(&name).binary(BinaryOp::AtMost, self.emitter.affine(&range.last));
-        Stmt::For {
-            counter: name,
-            start: Some(self.emitter.affine(&range.first)),
-            condition: is_within.binary(BinaryOp::And, self.emitter.helper("goes_on", [self.state.clone()])),
-            step: Expr::number(range.step),
-            body,
-            pragma: None,
-        }
+        let within = self.c.word(counter).binary(BinaryOp::AtMost, self.c.affine(&range.last));
+        let condition = within.binary(BinaryOp::And, self.call("goes_on", []));
+        Stmt::counted(self.c.name(counter), self.c.affine(&range.first), condition, range.step, body)
     }
 
     fn host(&mut self, block: &[Host]) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        for step in block {
-            match step {
-                Host::Loop(counter, range, body) => {
-                    let body = self.host(body);
-                    out.push(self.each(*counter, range, body));
-                }
-                Host::If(condition, body) => {
-                    let body = self.host(body);
-                    out.extend(self.when(condition, body));
-                }
-                Host::Reserve(array, counts) => {
-                    let length = self.emitter.repeated(1, counts);
-                    out.push(self.call(
-                        "reserve",
-                        [self.number(*array), length, Expr::number(self.element_bytes(*array))],
-                    ));
-                }
-                Host::Launch(launch) => out.push(self.launch(launch)),
+        let print = |step: &Host| match step {
+            Host::Loop(counter, range, body) => {
+                let body = self.host(body);
+                vec![self.each(*counter, range, body)]
             }
-        }
-        out
+            Host::If(condition, body) => {
+                let body = self.host(body);
+                self.c.guarded(condition, body)
+            }
+            Host::Reserve(array, counts) => {
+                let arguments =
+                    [self.number(*array), self.c.repeated(1, counts), self.element_bytes(*array).into()];
+                vec![self.call("reserve", arguments).into()]
+            }
+            Host::Launch(launch) => vec![self.launch(launch)],
+        };
+        block.iter().flat_map(print).collect()
     }
 
     fn launch(&mut self, Launch { kernel, blocks, block, arguments }: &Launch) -> Stmt {
-        let sizes = blocks.iter().map(|it| self.emitter.affine(it)).chain(block.map(Expr::number)).collect();
-        let values = arguments.iter().map(|it| self.argument(*it)).collect();
-        let handle = self.emitter.scoped(|it| it.fresh("kernel"));
+        let sizes = blocks.iter().map(|count| self.c.affine(count)).chain(block.map(Expr::from)).collect();
+        let values = arguments.iter().map(|&parameter| match parameter {
+            Parameter::Buffer { array, .. } => self.call("buffer_argument", [self.number(array)]),
+            Parameter::Value(var) => {
+                let (ty, value) = (Parameter::type_of(self.c.nest.vars[var].ty), self.c.word(var));
+                self.c.runtime(&format!("{}_argument", ty.name), [value])
+            }
+        });
+        let (values, handle) = (values.collect(), self.c.scoped(|c| c.fresh("kernel")));
         let arguments = [
-            Expr::word(&handle).prefixed("&"),
+            Expr::word(&handle).address(),
             Expr::string(&kernel_name(self.device.nth, *kernel)),
             Expr::Compound("const long[]".into(), sizes),
-            Expr::Compound(self.emitter.support.name("argument[]"), values),
-            Expr::number(arguments.len() as i64),
+            Expr::Compound(self.c.support.name("argument[]"), values),
+            (arguments.len() as i64).into(),
         ];
         Stmt::Block(vec![
             Stmt::Declare(Variable::new("static void *", handle), None),
-            self.call("launch", arguments),
+            self.call("launch", arguments).into(),
         ])
-    }
-
-    fn argument(&mut self, parameter: Parameter) -> Expr {
-        match parameter {
-            Parameter::Buffer { array, .. } => {
-                self.emitter.helper("buffer_argument", [self.state.clone(), self.number(array)])
-            }
-            Parameter::Value(var) => {
-                let (ty, name) =
-                    (Parameter::type_of(self.emitter.nest.vars[var].ty), self.emitter.var_name(var));
-                self.emitter.helper(&format!("{}_argument", ty.name), [Expr::Word(name)])
-            }
-        }
     }
 }

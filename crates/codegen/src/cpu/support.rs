@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ir::{Class, Type};
 use itertools::Itertools;
 use machine::{Cpu, InstructionSet};
+use vector::Ty;
 
 use crate::c::Expr;
 use crate::identifiers;
@@ -34,7 +35,7 @@ const COMMON: [&str; 8] = [
 ];
 
 pub struct Support {
-    cpu: Cpu,
+    pub cpu: Cpu,
     prefix: String,
     vectors: BTreeSet<(Type, usize)>,
     conversions: BTreeSet<([Type; 2], usize)>,
@@ -59,8 +60,9 @@ impl Support {
         self.name(&vector_name(element, lanes))
     }
 
-    /// A vector converted from the first element type to the second.
-    pub fn by_element(&mut self, value: Expr, types: [Type; 2], lanes: usize) -> Expr {
+    /// A vector converted from the first type to the second.
+    pub fn by_element(&mut self, value: Expr, types: [Ty; 2]) -> Expr {
+        let (lanes, types) = (types[0].lanes().expect("it is a vector"), types.map(Ty::element));
         self.conversions.insert((types, lanes));
         let [from, _] = types.map(|ty| self.vector(ty, lanes));
         Expr::call(format!("{from}_to_{}", vector_name(types[1], lanes)), [value])
@@ -116,7 +118,7 @@ impl Support {
         let packed = if has_masks && size * lanes == 32 { include_str!("runtime/avx2_packed.c") } else { "" };
         let behind = |by| {
             (0..lanes)
-                .map(|lane: usize| lane.checked_sub(by).map_or("edge".into(), |it| format!("x[{it}]")))
+                .map(|lane: usize| lane.checked_sub(by).map_or("edge".into(), |from| format!("x[{from}]")))
                 .join(", ")
         };
         let builtin = |name| format!("__builtin_{name}{}", if size == 4 { "f" } else { "" });
@@ -202,9 +204,9 @@ fn defined_names(paragraph: &str) -> impl Iterator<Item = &str> {
     heads.flat_map(|line| {
         let line = line
             .strip_prefix("__attribute__")
-            .map_or(line, |rest| rest.split_once("))").map_or(rest, |it| it.1));
+            .map_or(line, |rest| rest.split_once("))").map_or(rest, |(_, after)| after));
         // A pointer to a function has its name in parentheses.
-        let line = line.split_once('(').and_then(|it| it.1.strip_prefix('*')).unwrap_or(line);
+        let line = line.split_once('(').and_then(|(_, inside)| inside.strip_prefix('*')).unwrap_or(line);
         let head = line.split(['(', ';', '[']).next().unwrap_or(line);
         let head = head.strip_suffix(" __attribute__").unwrap_or(head);
         head.split(',').filter_map(|declarator| identifiers(declarator.split('=').next()?).last())

@@ -1,155 +1,104 @@
-//! Moves a parallel loop to a function of its own, which each thread calls on chunks of it.
+//! Prints a task as a function of its own, and the call that hands it to the pool in `runtime/`.
 //!
 //! The pool reaches it through a second function, which takes its arguments out of a struct. As parameters, the
 //! pointers are `restrict` again.
 
-use ir::{Affine, VarId};
-use opt::lower::{Code, Loop};
-use opt::polyhedra::Range;
-use opt::transform::Marks;
+use itertools::Itertools;
+use vector::{Name, Parallel};
 
-use super::emitter::{Emitter, Visible};
-use super::frame::Frame;
-use super::reductions::Partials;
-use crate::c::{Expr, Function, Record, Stmt, Variable, mentioned};
+use super::print::{Printer, head};
+use super::writer::Writer;
+use crate::c::{Expr, Record, Stmt, Variable};
 
-/// What the pool gives each call, as `lw_task` has it after the struct: the ends of the chunk, its number, the number
-/// of the thread, and the place in a pipeline.
+/// What the pool gives each call, as `lw_task` has it after the struct.
 const OF_CHUNK: [(&str, &str); 5] =
     [("long", "first"), ("long", "last"), ("long", "part"), ("long", "slot"), ("long *", "turn")];
 
-pub struct Task {
-    name: String,
-    /// Which of [`OF_CHUNK`] it takes.
-    takes: [bool; 5],
-    /// Its other parameters, and the arguments for them.
-    shared: Vec<(Variable, Expr)>,
+pub fn spawn(printer: &mut Printer, parallel: &Parallel) -> Stmt {
+    let (name, takes, captures) = define(printer, parallel);
+    let call = |of_chunk: [Expr; 5], captured: Vec<Expr>| {
+        let taken = of_chunk.into_iter().zip(takes).filter_map(|(argument, takes)| takes.then_some(argument));
+        Stmt::from(Expr::call(&name, taken.chain(captured)))
+    };
+    let argument = |&(name, by_reference): &(Name, bool)| {
+        if by_reference { printer.c.word(name).address() } else { printer.c.word(name) }
+    };
+    let captured = parallel.captures.iter().map(argument).collect_vec();
+
+    let (adapter, record) = (format!("{name}_chunk"), format!("{name}_arguments"));
+    let members = captures.iter().map(|member| Expr::Word(format!("shared->{}", member.name)));
+    let mut body = vec![call(OF_CHUNK.map(|(_, name)| Expr::word(name)), members.collect())];
+    let mut closure = 0.into();
+    if !captures.is_empty() {
+        let pointer = format!("const {record} *");
+        body.insert(0, Stmt::define(&pointer, "shared", Expr::word("arguments").cast(&pointer)));
+        closure = Expr::Compound(record.clone(), captured.clone()).address();
+        let members = captures.iter().map(Variable::unrestricted).collect();
+        printer.definitions.records.push(Record {
+            comment: "What the threads of a loop share.",
+            name: record,
+            members,
+        });
+    }
+    let parameters =
+        [("const void *", "arguments")].into_iter().chain(OF_CHUNK).map(|(ty, name)| Variable::new(ty, name));
+    printer.definitions.add(
+        "The same, as the pool calls it.",
+        "static void",
+        &adapter,
+        parameters.collect(),
+        body,
+    );
+
+    let [first, last, chunk, work] = parallel.arguments.each_ref().map(|value| printer.value(value));
+    let whole = call([first.clone(), last.clone(), 0.into(), 0.into(), 0.into()], captured);
+    let threads = printer
+        .kernel
+        .threads
+        .map_or(Expr::Word(printer.c.support.name("most_threads")), |var| printer.c.word(var));
+    let arguments = [
+        Expr::Word(adapter),
+        closure,
+        first,
+        last,
+        chunk.clone(),
+        work,
+        threads,
+        parallel.is_pipeline.into(),
+    ];
+    Stmt::If(chunk, vec![printer.c.runtime("share", arguments).into()], vec![whole])
 }
 
-impl Task {
-    pub fn takes_part(&self) -> bool {
-        self.takes[2]
+/// Gives its name, which of [`OF_CHUNK`] it takes, and its other parameters.
+fn define(
+    Printer { c, kernel, definitions, .. }: &mut Printer,
+    parallel: &Parallel,
+) -> (String, [bool; 5], Vec<Variable>) {
+    let c = &mut Writer::new(c.nest, c.support, c.written);
+    let mut captures = Vec::new();
+    for &(name, by_reference) in &parallel.captures {
+        c.by_reference.extend(name.as_array().filter(|_| by_reference));
+        // The slabs lie in one block, and the threads' shares in one slab.
+        let is_slab = kernel.slabs.iter().any(|slab| name == slab.memory.into());
+        captures.push(if is_slab { c.parameter(name).unrestricted() } else { c.parameter(name) });
     }
+    let (used, [.., part, slot]) = (kernel.mentioned(&parallel.task.body), parallel.parameters);
+    let takes = [true, true, used.contains(&part.into()), used.contains(&slot.into()), parallel.is_pipeline];
+    let own = parallel.parameters.map(|var| c.parameter(var));
+    let turn = Variable::new("long *", c.fresh("turn"));
 
-    /// The one call that runs the whole loop.
-    pub fn run_whole(&self, [first, last]: [Expr; 2]) -> Stmt {
-        let of_chunk = [first, last, Expr::number(0), Expr::number(0), Expr::number(0)];
-        self.call(of_chunk, self.shared.iter().map(|(_, argument)| argument.clone()))
-    }
+    let mut body = vec![c.runtime("has_effects", []).into()];
+    let shared = captures.iter().filter(|capture| parallel.is_pipeline && capture.is_restricted());
+    body.extend(shared.map(|capture| Stmt::from(c.runtime("expose", [Expr::word(&capture.name)]))));
+    body.extend(
+        Printer { c, kernel, definitions, turn: Some(Expr::word(&turn.name)) }.block(&parallel.task.body),
+    );
 
-    fn call(&self, of_chunk: [Expr; 5], shared: impl Iterator<Item = Expr>) -> Stmt {
-        let taken =
-            of_chunk.into_iter().zip(self.takes).filter_map(|(argument, takes)| takes.then_some(argument));
-        Stmt::Evaluate(Expr::call(&self.name, taken.chain(shared)))
-    }
-}
-
-impl Emitter<'_> {
-    /// The body of a pipelined loop, between waiting for its turn and passing that on.
-    pub fn in_turn(&mut self, it: &Loop, body: Vec<Stmt>) -> Vec<Stmt> {
-        let Some(turn) = self.turn.clone().filter(|_| it.marks.pipelined) else { return body };
-        let arguments = [Expr::Word(turn), Expr::Word(self.var_name(it.counter))];
-        let [is_abandoned, pass] =
-            ["pipeline_wait", "pipeline_pass"].map(|name| self.helper(name, arguments.clone()));
-        [vec![Stmt::when(is_abandoned, vec![Stmt::Break])], body, vec![Stmt::Evaluate(pass)]].concat()
-    }
-
-    /// Defines the function through which the pool calls a task. Gives that, and the struct that it takes.
-    pub fn closure(&mut self, task: &Task) -> [Expr; 2] {
-        let (name, record) = (format!("{}_chunk", task.name), format!("{}_arguments", task.name));
-        let members =
-            task.shared.iter().map(|(it, _)| Variable::new(it.ty.replace("__restrict", ""), &it.name));
-        let shared = task.shared.iter().map(|(it, _)| Expr::Word(format!("shared->{}", it.name)));
-        let mut body = vec![task.call(OF_CHUNK.map(|(_, name)| Expr::word(name)), shared)];
-        let mut arguments = Expr::number(0);
-        if !task.shared.is_empty() {
-            let comment = "What the threads of a loop share.";
-            self.records.push(Record { comment, name: record.clone(), members: members.collect() });
-            let pointer = format!("const {record} *");
-            body.insert(0, Stmt::define(&pointer, "shared", Expr::word("arguments").cast(&pointer)));
-            arguments =
-                Expr::Compound(record, task.shared.iter().map(|it| it.1.clone()).collect()).prefixed("&");
-        }
-        let parameters = [("const void *", "arguments")].into_iter().chain(OF_CHUNK);
-        self.functions.push(Function {
-            comment: "The same, as the pool calls it.".into(),
-            head: "static void".into(),
-            name: name.clone(),
-            parameters: parameters.map(|(ty, name)| Variable::new(ty, name)).collect(),
-            body,
-        });
-        [Expr::Word(name), arguments]
-    }
-
-    /// Defines the function that runs a stretch of the loop, and leaves its sums in element `part` of `results`.
-    pub fn task(&mut self, it: &Loop, part: VarId, results: &Partials) -> Task {
-        let visible = self.visible.clone();
-        let ends = ["first", "last"].map(|name| self.nest.add_counter(name));
-        let range = Range {
-            first: ends[0].into(),
-            last: ends[1].into(),
-            step: it.marks.stretch.unwrap_or(it.range.step),
-        };
-        let end = Affine::least([Affine::from(it.counter) + (range.step - 1), range.last.clone()]);
-        let mut stretch =
-            Code::Loop(Loop { range, marks: Marks { parallel: false, ..it.marks.clone() }, ..it.clone() });
-        stretch.substitute(&|var| (Some(var) == it.stretch_end).then(|| end.clone()));
-        let partials = self.partials(&it.reductions, None);
-        partials.redirect(&mut stretch);
-        let body = [partials.start(self), vec![stretch], partials.copy_to(results, self)].concat();
-        let code = [Code::Scope { locals: partials.cells().map(|cell| cell.array).collect(), body }];
-
-        let is_written = |scalar| Code::assignments(&code).any(|assign| assign.target.array == scalar);
-        let scalars = visible
-            .iter()
-            .filter_map(|it| if let Visible::Scalar(scalar) = it { Some(*scalar) } else { None });
-        self.indirect = scalars.filter(|&scalar| is_written(scalar)).collect();
-        let (own, mut body) = self.scoped(|this| {
-            let own = [
-                this.var_name(ends[0]),
-                this.var_name(ends[1]),
-                this.var_name(part),
-                this.fresh("slot"),
-                this.fresh("turn"),
-            ];
-            this.turn = Some(own[4].clone());
-            this.slot = Some(own[3].clone());
-            (own, this.block(&code, &Frame::default()))
-        });
-        (self.slot, self.turn) = (None, None);
-        let (used, indirect) = (mentioned(&body), std::mem::take(&mut self.indirect));
-        let takes = [true, true, used.contains(&own[2]), used.contains(&own[3]), it.leads_pipeline()];
-        let mut shared = Vec::new();
-        for candidate in visible {
-            let (parameter, by_address) = match candidate {
-                Visible::Value(variable) => (variable, false),
-                Visible::Scalar(scalar) => {
-                    let (ty, shared) = (self.nest.arrays[scalar].element.name, indirect.contains(&scalar));
-                    (
-                        Variable::new(
-                            if shared { format!("{ty} *") } else { ty.into() },
-                            self.array_name(scalar),
-                        ),
-                        shared,
-                    )
-                }
-            };
-            if used.contains(&parameter.name) {
-                let name = Expr::word(&parameter.name);
-                shared.push((parameter, if by_address { name.prefixed("&") } else { name }));
-            }
-        }
-        let taken = itertools::izip!(OF_CHUNK, own, takes).filter(|(.., takes)| *takes);
-        let taken = taken.map(|((ty, _), name, _)| Variable::new(ty, name));
-        let parameters: Vec<_> = taken.chain(shared.iter().map(|it| it.0.clone())).collect();
-        let restricted =
-            parameters.iter().filter(|parameter| it.leads_pipeline() && parameter.ty.contains("restrict"));
-        body.splice(0..0, restricted.map(|it| Stmt::Evaluate(self.helper("expose", [Expr::word(&it.name)]))));
-        body.insert(0, Stmt::Evaluate(self.helper("has_effects", [])));
-        let name = format!("{}_task{}", self.name, self.functions.len() + 1);
-        let comment = format!("One thread's part of the loop over {}.", self.nest.vars[it.counter].name);
-        let head = self.head_for(&code).into();
-        self.functions.push(Function { comment, head, name: name.clone(), parameters, body });
-        Task { name, takes, shared }
-    }
+    let taken =
+        own.into_iter().chain([turn]).zip(takes).filter_map(|(parameter, takes)| takes.then_some(parameter));
+    let name = definitions.next_task();
+    let head = head(parallel.task.host, definitions.takes_function_options);
+    let comment = format!("One thread's part of the loop over {}.", kernel.nest.vars[parallel.counter].name);
+    definitions.add(&comment, &head, &name, taken.chain(captures.clone()).collect(), body);
+    (name, takes, captures)
 }

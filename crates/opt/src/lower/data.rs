@@ -8,12 +8,12 @@ pub fn data_touched(statements: &Arena<Statement>, nest: &Nest) -> Work {
     let mut data = Work::default();
     let references = statements.values().flat_map(|statement| {
         let everywhere = Condition::all(statement.loops.iter().map(Loop::iterations));
-        let is_sure = move |it: &Reference| it.certain && it.domain == everywhere;
+        let is_sure = move |reference: &Reference| reference.certain && reference.domain == everywhere;
         statement
             .references()
             .into_iter()
             .filter(is_sure)
-            .map(|it| (it.access.array, extents(&it, statement, nest)))
+            .map(|reference| (reference.access.array, extents(&reference, statement, nest)))
     });
     for (array, extents) in references.into_grouping_map().max_by_key(|_, extents| extents.len()) {
         if nest.arrays[array].is_memory() {
@@ -27,8 +27,8 @@ pub fn data_touched(statements: &Arena<Statement>, nest: &Nest) -> Work {
 fn extents(reference: &Reference, statement: &Statement, nest: &Nest) -> Vec<Affine> {
     let trips = Work::trips(&statement.loops, nest);
     let level = |subscript: &Affine| {
-        statement.loops.iter().rposition(|it| subscript.slope(it.counter).is_some_and(|slope| slope != 0))
+        statement.loops.iter().rposition(|node| subscript.slope(node.counter).is_some_and(|slope| slope != 0))
     };
-    let levels = reference.access.subscripts.iter().filter_map(|it| level(it.as_index()?));
+    let levels = reference.access.subscripts.iter().filter_map(|subscript| level(subscript.as_index()?));
     levels.unique().map(|level| trips[level].clone()).collect()
 }

@@ -20,7 +20,7 @@ pub use tree::{Buffer, Code, Loop, Program, Promoted, Stamp};
 
 /// Whether [`lower`] may fail for any other reason than the solver's budget.
 pub fn may_refuse(nest: &Nest, schedule: &Schedule) -> bool {
-    nest.loops().any(|it| it.is_irregular()) || schedule.headers.values().any(|it| it.marks.pipelined)
+    nest.loops().any(ir::Loop::is_irregular) || schedule.headers.values().any(|header| header.marks.pipelined)
 }
 
 /// `schedule` has passed the checker.

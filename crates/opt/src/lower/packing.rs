@@ -58,8 +58,9 @@ impl Packer<'_> {
         // The subscripts, where the loop at each level of the leaf stands at the level that `moved` gives.
         let element = |moved: &dyn Fn(usize) -> usize| {
             let axis = |level: usize| Affine::from(axes(moved(level) + 1)[moved(level)]);
-            let subscripts =
-                dimensions.iter().map(|it| Expr::index(axis(it.level) - axis(it.block) * it.scale));
+            let subscripts = dimensions
+                .iter()
+                .map(|moving| Expr::index(axis(moving.level) - axis(moving.block) * moving.scale));
             Access { array: buffer, subscripts: subscripts.collect(), at: read.at }
         };
         let packed = self.nest.load(element(&|level| level));
@@ -68,13 +69,13 @@ impl Packer<'_> {
             .for_each(|input| input.replace(&|part| (part == value).then(|| packed.clone())));
 
         // The copy reads in the order of memory as far as it can, and writes whole vectors.
-        let place_in_source = |it: &Dimension| {
-            let vars = item.rows[it.level].vars();
+        let place_in_source = |moving: &Dimension| {
+            let vars = item.rows[moving.level].vars();
             read.subscripts.iter().rposition(|subscript| vars.iter().any(|&var| subscript.mentions(var)))
         };
         let (last, outer) = dimensions.split_last().expect("an operand moves");
-        let order = outer.iter().sorted_by_key(|it| place_in_source(it)).chain([last]).collect_vec();
-        let levels = (0..=depth).chain(order.iter().map(|it| it.level)).collect_vec();
+        let order = outer.iter().sorted_by_key(|moving| place_in_source(moving)).chain([last]).collect_vec();
+        let levels = (0..=depth).chain(order.iter().map(|moving| moving.level)).collect_vec();
         let moved = |level| levels.iter().position(|&own| own == level).expect("a block is outside or moves");
         let (counters, hidden) = item.counters.iter().partition(|&&counter| value.mentions(counter));
         let fill = Item {
@@ -88,8 +89,8 @@ impl Packer<'_> {
 
         let mut marks = vec![Marks::default(); order.len()];
         let around = self.schedule.marks(path);
-        marks[0].parallel = around[depth + 1..].iter().any(|it| it.parallel);
-        if !around[..=depth].iter().any(|it| it.is_blocked()) {
+        marks[0].parallel = around[depth + 1..].iter().any(|marks| marks.parallel);
+        if !around[..=depth].iter().any(|marks| marks.is_blocked()) {
             marks[order.len() - 1].vectors = Some(1);
             if let [.., next, _] = order[..]
                 && place_in_source(next) > place_in_source(last)
@@ -97,17 +98,18 @@ impl Packer<'_> {
                 marks[order.len() - 2].jam = Some(TRANSPOSED_COLUMNS);
             }
         }
-        let copy = order.iter().zip(marks).rev().fold(Outline::Item(Box::new(fill)), |body, (it, marks)| {
-            let name = self.schedule.headers[path[it.level]].name.clone();
-            Outline::Loop(self.headers.add(Header { marks, ..Header::new(name) }), vec![body])
-        });
+        let copy =
+            order.iter().zip(marks).rev().fold(Outline::Item(Box::new(fill)), |body, (moving, marks)| {
+                let name = self.schedule.headers[path[moving.level]].name.clone();
+                Outline::Loop(self.headers.add(Header { marks, ..Header::new(name) }), vec![body])
+            });
         self.buffers.add_copy(path[depth], copy);
     }
 }
 
 fn shape(operand: &Operand) -> Buffer {
     let bytes = i64::from(operand.value.ty.bytes);
-    let mut extents = operand.dimensions.iter().map(|it| it.extent).collect_vec();
+    let mut extents = operand.dimensions.iter().map(|moving| moving.extent).collect_vec();
     if let [_, .., row] = &mut extents[..]
         && *row * bytes % CONFLICT_BYTES == 0
     {

@@ -1,4 +1,8 @@
-//! Finds the elements that can stay in registers while a loop runs: the accumulators of a register tile.
+//! Register promotion: finds the elements that can stay in registers while a loop runs, as a tile's accumulators do.
+//!
+//! ```text
+//! for k: c[i][j] += a[k]   =>   for k, keep c[i][j]: c[i][j] += a[k]
+//! ```
 
 use ir::{Access, ArrayId, Condition, Expr, Nest, Reference, VarId};
 use isl;
@@ -45,62 +49,58 @@ impl Surroundings {
 }
 
 /// `around` includes the loop itself.
-pub fn keep_in_registers(
-    it: &mut Loop,
-    around: &Surroundings,
-    nest: &Nest,
-    solver: &Solver,
-) -> isl::Result<()> {
+pub fn promote(node: &mut Loop, around: &Surroundings, nest: &Nest, solver: &Solver) -> isl::Result<()> {
     // Lanes or jammed iterations that part ways would spell their elements differently.
     let diverges =
-        around.blocked.iter().any(|&counter| it.body.iter().any(|code| code.control_depends_on(counter)));
-    if diverges || it.marks.parallel || it.marks.pipelined {
+        around.blocked.iter().any(|&counter| node.body.iter().any(|code| code.control_depends_on(counter)));
+    if diverges || node.marks.parallel || node.marks.pipelined {
         return Ok(());
     }
-    if let [Code::Loop(inner)] = &mut it.body[..] {
+    if let [Code::Loop(inner)] = &mut node.body[..] {
         let fixed =
-            !inner.promoted.inner.iter().chain([&inner.range]).any(|range| range.mentions(it.counter))
-                && !inner.promoted.accesses.iter().any(|access| access.mentions(it.counter));
-        if fixed && inner.window.is_none() && !it.marks.is_blocked() && !inner.promoted.accesses.is_empty() {
-            it.promoted = std::mem::take(&mut inner.promoted);
-            it.promoted.inner.push(inner.range.clone());
+            !inner.promoted.inner.iter().chain([&inner.range]).any(|range| range.mentions(node.counter))
+                && !inner.promoted.accesses.iter().any(|access| access.mentions(node.counter));
+        if fixed && inner.window.is_none() && !node.marks.is_blocked() && !inner.promoted.accesses.is_empty()
+        {
+            node.promoted = std::mem::take(&mut inner.promoted);
+            node.promoted.inner.push(inner.range.clone());
         }
-    } else if !Code::walk(&it.body).any(|code| matches!(code, Code::Loop(_) | Code::Let(..))) {
-        it.promoted = Promoted { accesses: invariant_accesses(it, around, nest, solver)?, inner: vec![] };
+    } else if !Code::walk(&node.body).any(|code| matches!(code, Code::Loop(_) | Code::Let(..))) {
+        node.promoted = Promoted { accesses: invariant_accesses(node, around, nest, solver)?, inner: vec![] };
     }
     Ok(())
 }
 
 fn invariant_accesses(
-    it: &Loop,
+    node: &Loop,
     around: &Surroundings,
     nest: &Nest,
     solver: &Solver,
 ) -> isl::Result<Vec<Access>> {
     let (mut references, mut locals) = (Vec::new(), Vec::new());
-    collect(&it.body, &Condition::TRUE, &mut references, &mut locals);
+    collect(&node.body, &Condition::TRUE, &mut references, &mut locals);
     let in_subscripts =
-        references.iter().flat_map(|it| &it.access.subscripts).flat_map(|it| it.loads()).collect_vec();
+        references.iter().flat_map(|own| &own.access.subscripts).flat_map(Expr::loads).collect_vec();
 
     let mut promoted = Vec::new();
-    for access in references.iter().filter(|it| it.is_unconditional()).map(|it| &it.access).unique() {
+    for access in references.iter().filter(|own| own.is_unconditional()).map(|own| &own.access).unique() {
         let (own, others): (Vec<_>, Vec<_>) = references
             .iter()
-            .filter(|it| it.access.array == access.array)
-            .partition(|it| it.access == *access);
-        let written = own.iter().any(|it| it.writes);
+            .filter(|other| other.access.array == access.array)
+            .partition(|other| other.access == *access);
+        let written = own.iter().any(|reference| reference.writes);
         // The host compiler hoists the rest by itself.
-        let worthwhile = written || others.iter().any(|it| it.writes);
+        let worthwhile = written || others.iter().any(|other| other.writes);
         let adds_a_store = written
-            && !own.iter().any(|it| it.writes && it.is_unconditional())
+            && !own.iter().any(|reference| reference.writes && reference.is_unconditional())
             && nest.arrays[access.array].is_memory();
-        let fixed = !access.mentions(it.counter)
+        let fixed = !access.mentions(node.counter)
             && !locals.contains(&access.array)
             && !in_subscripts.contains(&access);
         if !worthwhile || adds_a_store || !fixed {
             continue;
         }
-        let rivals = others.into_iter().filter(|it| written || it.writes);
+        let rivals = others.into_iter().filter(|other| written || other.writes);
         if !may_meet(access, written, rivals, around, solver)? {
             promoted.push(access.clone());
         }
@@ -121,8 +121,8 @@ fn may_meet<'a>(
     let prime = priming(&around.blocked);
     let twin = cell.iter().map(|subscript| subscript.substitute(&prime)).collect_vec();
     let moving = around.blocked.iter().filter(|&&counter| written && access.mentions(counter));
-    let itself =
-        Condition::same(&cell, &twin) & Condition::any(moving.map(|&it| !Condition::equal(it, primed(it))));
+    let itself = Condition::same(&cell, &twin)
+        & Condition::any(moving.map(|&counter| !Condition::equal(counter, primed(counter))));
     let meetings = rivals.map(|rival| {
         rival.domain.clone()
             & rival.access.indices().map_or(Condition::TRUE, |other| Condition::same(&other, &twin))

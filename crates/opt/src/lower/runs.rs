@@ -13,7 +13,7 @@ pub fn work_of_a_run(schedule: &Schedule, statements: &Arena<Statement>, nest: &
         let Statement { assign, loops, .. } = &statements[leaf.statement];
         let level = schedule.marks(&path).iter().position(|marks| marks.vectors.is_some())?;
         let along =
-            loops.iter().position(|it| leaf.rows[level].mentions(it.counter) && it.window.is_none())?;
+            loops.iter().position(|node| leaf.rows[level].mentions(node.counter) && node.window.is_none())?;
         *run.0.entry(Work::trips(loops, nest).split_off(along)).or_default() += assign.operations();
     }
     run.as_constant().is_none().then_some(run)

@@ -16,7 +16,7 @@ use itertools::Itertools;
 use super::buffers::Buffers;
 use super::data::data_touched;
 use super::packing::Packer;
-use super::promotion::{Surroundings, keep_in_registers};
+use super::promotion::{Surroundings, promote};
 use super::store_flags::flag_stores;
 use super::unswitch::unswitch;
 use super::{Code, Loop, Program, Promoted, Stamp};
@@ -163,11 +163,11 @@ impl<'a> Scanner<'a> {
         let statement = &self.analysis.statements[leaf.statement];
         // A loop's place among its siblings is the number of the first statement inside it.
         let first_inside =
-            |counter| self.analysis.statements.values().position(|it| it.counters().contains(&counter));
+            |counter| self.analysis.statements.values().position(|other| other.counters().contains(&counter));
         let places = statement
             .loops
             .iter()
-            .flat_map(|it| [(first_inside(it.counter).unwrap_or(0) as i64).into(), it.time()]);
+            .flat_map(|node| [(first_inside(node.counter).unwrap_or(0) as i64).into(), node.time()]);
         let mut item = Item {
             assign: statement.assign.clone(),
             stamp: places.chain([(leaf.statement.index() as i64).into()]).collect(),
@@ -193,7 +193,7 @@ impl<'a> Scanner<'a> {
                         let loops = &self.analysis.statements[item.statement].loops;
                         let is_outer =
                             |var| !self.nest.is_counter(var) || item.outer_value(var, place).is_some();
-                        loops.get(place.loops.len()).is_some_and(|it| it.guarded)
+                        loops.get(place.loops.len()).is_some_and(|node| node.guarded)
                             && test.vars().into_iter().all(is_outer)
                     };
                     let shared = unswitch(body, &self.nest, &is_known);
@@ -281,9 +281,12 @@ impl<'a> Scanner<'a> {
             shared_reductions(self.schedule, id, self.analysis, solver)?
         };
         let entered = given.intersect(&useful)?;
-        let reductions =
-            shared.into_iter().map(|it| self.reduction(it, &items, place, &entered)).try_collect()?;
+        let reductions = shared
+            .into_iter()
+            .map(|reducible| self.reduction(reducible, &items, place, &entered))
+            .try_collect()?;
         let mut made = Loop {
+            name: (!is_copy).then(|| self.schedule.name_of(id)),
             counter,
             range,
             downward: (falls && marks.parts.is_none()).then(|| self.nest.add_counter(&name)),
@@ -298,7 +301,7 @@ impl<'a> Scanner<'a> {
         if let Some(count) = made.marks.parts {
             self.number_blocks(&mut made, name, count, place)?;
         }
-        keep_in_registers(&mut made, &inner.surroundings, &self.nest, solver)?;
+        promote(&mut made, &inner.surroundings, &self.nest, solver)?;
         Ok(guarded(test, vec![Code::Loop(made)]))
     }
 
@@ -362,13 +365,13 @@ impl<'a> Scanner<'a> {
         }))
     }
 
-    /// The range with the step that the user's loop has, which a shadow loses.
+    /// The range with the step that the user's loop has, which an over-approximation loses.
     fn stepped(&self, range: &Range, items: &[&Item], place: &Place) -> Option<Range> {
         let progression = |item: &&Item| {
             let (loops, row) =
                 (&self.analysis.statements[item.statement].loops, &item.rows[place.loops.len() - 1]);
-            let it = loops.iter().find(|it| it.step > 1 && *row == it.counter.into())?;
-            Some((it.bounds().0.clone(), it.step)).filter(|(start, _)| !self.nest.has_counter(start))
+            let node = loops.iter().find(|node| node.step > 1 && *row == node.counter.into())?;
+            Some((node.bounds().0.clone(), node.step)).filter(|(start, _)| !self.nest.has_counter(start))
         };
         let (start, step) = items.iter().map(progression).all_equal_value().ok()??;
         let first = (range.first.clone() - &start + (step - 1)).floor(step) * step + start;
@@ -383,13 +386,13 @@ impl<'a> Scanner<'a> {
             let loops = &self.analysis.statements[item.statement].loops;
             let (level, windowed) = loops
                 .iter()
-                .find_position(|it| it.window.is_some() && item.rows[depth].mentions(it.counter))?;
+                .find_position(|node| node.window.is_some() && item.rows[depth].mentions(node.counter))?;
             let as_written = item.rows[depth] == windowed.time()
-                && loops[..level].iter().all(|it| item.outer_value(it.counter, place).is_some());
+                && loops[..level].iter().all(|node| item.outer_value(node.counter, place).is_some());
             let mut window = windowed.window.clone().filter(|_| as_written && step == 1);
             window
                 .iter_mut()
-                .flat_map(|it| it.iter_mut())
+                .flat_map(|ends| ends.iter_mut())
                 .for_each(|end| end.substitute(&|var| item.outer_value(var, place)));
             Some(window.filter(|ends| !ends.iter().any(|end| place.surroundings.varies(end))))
         };

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeMap;
 
-use ir::{Access, ArrayId, ArrayKind, Assign, Expr, Nest, Type};
+use ir::{Access, ArrayId, ArrayKind, Assign, Expr, Nest, Statement, Type};
 
 use super::Code;
 
@@ -23,7 +23,7 @@ pub fn flag_stores(nest: &mut Nest, body: &mut Vec<Code>) -> BTreeMap<ArrayId, A
         if is_shared
             && is_on_cpu
             && !is_read_first(nest, scalar)
-            && Code::assignments(body).any(|it| it.overwrites(scalar))
+            && Code::assignments(body).any(|assign| assign.overwrites(scalar))
         {
             let flag = nest.add_private(format!("{}_stored", nest.arrays[scalar].name), Type::INT, vec![]);
             set_flag(body, scalar, &Access::scalar(flag, Default::default()));
@@ -36,8 +36,8 @@ pub fn flag_stores(nest: &mut Nest, body: &mut Vec<Code>) -> BTreeMap<ArrayId, A
 /// Whether the nest is sure to use the value that the scalar comes with, which is then set.
 fn is_read_first(nest: &Nest, scalar: ArrayId) -> bool {
     let statements = nest.statements();
-    let first = statements.values().flat_map(|it| it.references()).find(|it| it.access.array == scalar);
-    first.is_some_and(|it| it.certain && !it.writes)
+    let first = statements.values().flat_map(Statement::references).find(|own| own.access.array == scalar);
+    first.is_some_and(|reference| reference.certain && !reference.writes)
 }
 
 fn set_flag(block: &mut Vec<Code>, scalar: ArrayId, flag: &Access) {
@@ -48,9 +48,11 @@ fn set_flag(block: &mut Vec<Code>, scalar: ArrayId, flag: &Access) {
                 block.push(Code::Assign(Assign { guard: store.guard.clone(), ..set }, stamp.clone()));
             }
             // Where lanes or threads each have a copy of the scalar, the flag goes with the copy that wins.
-            Code::Loop(it) if Code::assignments(&it.body).any(|store| store.overwrites(scalar)) => {
-                let own =
-                    it.reductions.iter_mut().filter(|it| it.cells.iter().any(|cell| cell.array == scalar));
+            Code::Loop(node) if Code::assignments(&node.body).any(|store| store.overwrites(scalar)) => {
+                let own = node
+                    .reductions
+                    .iter_mut()
+                    .filter(|own| own.cells.iter().any(|cell| cell.array == scalar));
                 own.for_each(|reduction| reduction.cells.push(flag.clone()));
             }
             _ => {}

@@ -1,4 +1,4 @@
-//! The loop tree that the targets print.
+//! The loop tree, from which each target makes its code.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,7 +7,7 @@ use ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarI
 use itertools::Itertools;
 
 use crate::polyhedra::Range;
-use crate::transform::Marks;
+use crate::transform::{LoopName, Marks};
 
 pub struct Program {
     /// The canonical nest, with the counters and buffers of `body` added to its tables.
@@ -57,6 +57,8 @@ pub type Stamp = Vec<Affine>;
 
 #[derive(Debug, Clone)]
 pub struct Loop {
+    /// What steps call it, unless lowering made it.
+    pub name: Option<LoopName>,
     pub counter: VarId,
     pub range: Range,
     /// If it runs down the user's counter, so that its own holds the negative of that: a variable for the user's.
@@ -88,11 +90,21 @@ impl Loop {
         Code::loops(&self.body).next().is_none()
     }
 
-    pub fn stores_to(&self, element: &Access) -> bool {
-        Code::assignments(&self.body).any(|it| it.target == *element)
+    pub fn constant_trips(&self) -> Option<i64> {
+        Some((self.range.last.clone() - &self.range.first).as_constant()? / self.range.step + 1)
     }
 
-    /// Where it touches the elements that it [keeps](Promoted), if it runs through `range`.
+    pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
+        let cells = self.reductions.iter_mut().flat_map(|reduction| &mut reduction.cells);
+        self.promoted.accesses.iter_mut().chain(cells).for_each(&mut *change);
+        self.body.iter_mut().for_each(|code| code.rewrite_accesses(change));
+    }
+
+    pub fn stores_to(&self, element: &Access) -> bool {
+        Code::assignments(&self.body).any(|assign| assign.target == *element)
+    }
+
+    /// Where it touches the elements that it [promotes](Promoted), if it runs through `range`.
     pub fn touches_promoted(&self, range: &Range) -> Condition {
         Condition::all(self.promoted.inner.iter().chain([range]).map(Range::is_entered))
     }
@@ -115,7 +127,7 @@ impl Loop {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
         }
         self.promoted.accesses.iter_mut().for_each(|access| access.substitute(value));
-        self.window.iter_mut().flat_map(|it| it.iter_mut()).for_each(|end| end.substitute(value));
+        self.window.iter_mut().flat_map(|ends| ends.iter_mut()).for_each(|end| end.substitute(value));
         for reduction in &mut self.reductions {
             reduction.cells.iter_mut().for_each(|cell| cell.substitute(value));
             reduction.reached = reduction.reached.substitute(value);
@@ -125,9 +137,14 @@ impl Loop {
 }
 
 impl Code {
+    /// Assignments that the original does not have.
+    pub fn of(assigns: impl IntoIterator<Item = Assign>) -> Vec<Self> {
+        assigns.into_iter().map(|assign| Self::Assign(assign, vec![])).collect()
+    }
+
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         match self {
-            Self::Loop(it) => it.substitute(value),
+            Self::Loop(node) => node.substitute(value),
             Self::If(condition, body) => {
                 *condition = condition.substitute(value);
                 body.iter_mut().for_each(|code| code.substitute(value));
@@ -151,34 +168,30 @@ impl Code {
     pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
         match self {
             Self::Assign(assign, _) => assign.rewrite_accesses(change),
-            Self::Loop(Loop { promoted, reductions, .. }) => {
-                let cells = reductions.iter_mut().flat_map(|it| &mut it.cells);
-                promoted.accesses.iter_mut().chain(cells).for_each(&mut *change);
-            }
-            Self::If(..) | Self::When(..) | Self::Let(..) | Self::Scope { .. } => {}
+            Self::Loop(node) => node.rewrite_accesses(change),
+            _ => self.body_mut().into_iter().flatten().for_each(|code| code.rewrite_accesses(change)),
         }
-        self.body_mut().into_iter().flatten().for_each(|code| code.rewrite_accesses(change));
     }
 
     /// Puts `to` in the place of each read and write of `from`.
     pub fn redirect(&mut self, from: &Access, to: &Access) {
         let inputs = match self {
             Self::Assign(assign, _) => return assign.redirect(from, to),
-            Self::Loop(it) => it.window.iter_mut().flat_map(|ends| ends.iter_mut()).collect(),
+            Self::Loop(node) => node.window.iter_mut().flat_map(|ends| ends.iter_mut()).collect(),
             Self::When(test, _) => vec![test],
             Self::Let(values, _) => values.iter_mut().map(|(_, value)| value).collect(),
             Self::If(..) | Self::Scope { .. } => vec![],
         };
-        inputs.into_iter().for_each(|input| input.rewrite_accesses(&mut |it| it.redirect(from, to)));
+        inputs.into_iter().for_each(|input| input.rewrite_accesses(&mut |access| access.redirect(from, to)));
         self.body_mut().into_iter().flatten().for_each(|code| code.redirect(from, to));
     }
 
     /// Whether which statements run, here or further in, depends on `var`.
     pub fn control_depends_on(&self, var: VarId) -> bool {
         Self::walk(std::slice::from_ref(self)).any(|code| match code {
-            Self::Loop(it) => {
-                it.range.mentions(var)
-                    || it.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
+            Self::Loop(node) => {
+                node.range.mentions(var)
+                    || node.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
             }
             Self::When(test, _) => test.mentions(var) || test.loads().next().is_some(),
             Self::Let(values, _) => values.iter().any(|(_, value)| value.mentions(var)),
@@ -228,6 +241,24 @@ impl Code {
         })
     }
 
+    pub fn walk_mut(block: &mut [Code], change: &mut dyn FnMut(&mut Code)) {
+        for code in block {
+            change(code);
+            code.body_mut().into_iter().for_each(|body| Self::walk_mut(body, change));
+        }
+    }
+
+    /// A copy of `block`, with a change to each assignment.
+    pub fn with_assignments(block: &[Code], change: &mut dyn FnMut(&mut Assign)) -> Vec<Code> {
+        let mut copy = block.to_vec();
+        Self::walk_mut(&mut copy, &mut |code| {
+            if let Self::Assign(assign, _) = code {
+                change(assign)
+            }
+        });
+        copy
+    }
+
     /// Whether it has no loop and no branch.
     pub fn is_straight(block: &[Code]) -> bool {
         Self::walk(block).all(|code| matches!(code, Code::Assign(..) | Code::Scope { .. }))
@@ -246,18 +277,19 @@ impl Code {
     }
 
     pub fn loops(block: &[Code]) -> impl Iterator<Item = &Loop> {
-        Self::walk(block).filter_map(|code| if let Self::Loop(it) = code { Some(it) } else { None })
+        Self::walk(block).filter_map(|code| if let Self::Loop(node) = code { Some(node) } else { None })
     }
 }
 
 impl Program {
     pub fn uses_threads(&self) -> bool {
-        Code::loops(&self.body).any(|it| it.marks.parallel)
+        Code::loops(&self.body).any(|node| node.marks.parallel)
     }
+
     fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
         let (indent, names) = ("  ".repeat(depth), self.nest.names());
         for code in block {
-            let turned = if let Code::Loop(it) = code { it.turned().map(Code::Loop) } else { None };
+            let turned = if let Code::Loop(node) = code { node.turned().map(Code::Loop) } else { None };
             let code = turned.as_ref().unwrap_or(code);
             match code {
                 Code::Loop(Loop {
@@ -287,7 +319,7 @@ impl Program {
                 Code::Let(values, _) => {
                     let mut each = values
                         .iter()
-                        .map(|(var, it)| format!("{} = {}", names(*var), self.nest.show_expr(it)));
+                        .map(|(var, value)| format!("{} = {}", names(*var), self.nest.show_expr(value)));
                     write!(f, "{indent}let {}", each.join(", "))?
                 }
                 Code::Scope { locals, .. } => {

@@ -1,11 +1,15 @@
-//! Takes out of a loop the guard that all of its statements share, so that a loop under a branch is skipped whole.
+//! Loop unswitching, of the guard that all statements of a loop share.
+//!
+//! ```text
+//! for j: when (taken) a[j] = 0   =>   if taken: for j: a[j] = 0
+//! ```
 
 use ir::{BinaryOp, Expr, Nest};
 use itertools::Itertools;
 
 use super::scan::{Item, Outline};
 
-/// The shared guard, and the body without it. It must be a branch's kept outcome, or a test
+/// The shared guard, and the body without it. It must be the saved outcome of a branch, or a test
 /// without loads that `is_known` before the loop.
 pub fn unswitch(
     body: &[Outline],
@@ -21,10 +25,10 @@ pub fn unswitch(
     let is_fixed = match test.loads().at_most_one().ok()? {
         None => items.iter().all(|item| is_known(item, test)),
         Some(outcome) => {
-            let is_kept = nest.arrays[outcome.array].made_up
+            let is_saved = nest.arrays[outcome.array].made_up
                 && outcome.subscripts.is_empty()
                 && test.parts().count() <= 2;
-            is_kept && items.iter().all(|item| item.assign.target.array != outcome.array)
+            is_saved && items.iter().all(|item| item.assign.target.array != outcome.array)
         }
     };
 

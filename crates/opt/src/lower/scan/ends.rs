@@ -98,8 +98,8 @@ impl Scanner<'_> {
         if ranges.iter().all_equal() {
             return Ok(None);
         }
-        let first = Affine::greatest(ranges.iter().map(|it| it.first.clone()));
-        let last = Affine::least(ranges.iter().map(|it| it.last.clone()));
+        let first = Affine::greatest(ranges.iter().map(|range| range.first.clone()));
+        let last = Affine::least(ranges.iter().map(|range| range.last.clone()));
         Ok((first.is_linear() && last.is_linear()).then_some([first, last]))
     }
 
@@ -120,7 +120,8 @@ impl Scanner<'_> {
         };
         let ranges: Vec<_> =
             items.iter().map(|item| self.extent(item, depth + 1, place)).flatten_ok().try_collect()?;
-        let last = ranges.into_iter().map(|it| it.last).all_equal_value().ok().filter(Affine::is_linear);
+        let last =
+            ranges.into_iter().map(|range| range.last).all_equal_value().ok().filter(Affine::is_linear);
         Ok(last.map(|last| ((last + 1).floor(size), size)))
     }
 

@@ -10,18 +10,18 @@ impl Scanner<'_> {
     /// Turns a loop over stretches into one over the numbers of `count` blocks, whose lengths differ by one at most.
     pub(super) fn number_blocks(
         &mut self,
-        it: &mut Loop,
+        node: &mut Loop,
         name: String,
         count: i64,
         place: &Place,
     ) -> isl::Result<()> {
         let leader = place.loops.last().into_iter().chain(place.stretches.values()).flat_map(Affine::vars);
-        if it.marks.pipelined
-            && leader.into_iter().any(|var| self.nest.is_counter(var) && it.range.mentions(var))
+        if node.marks.pipelined
+            && leader.into_iter().any(|var| self.nest.is_counter(var) && node.range.mentions(var))
         {
             return Err(isl::Error::Failed("a pipeline through blocks that differ from row to row"));
         }
-        let (number, Range { first, last, .. }) = (self.nest.add_counter(name), it.range.clone());
+        let (number, Range { first, last, .. }) = (self.nest.add_counter(name), node.range.clone());
         let start_of = |block: Affine| {
             let before =
                 Expr::binary(BinaryOp::Multiply, Expr::index(last.clone() - &first + 1), Expr::index(block));
@@ -31,15 +31,17 @@ impl Scanner<'_> {
             Some(0) => start_of(block),
             _ => Expr::binary(BinaryOp::Add, Expr::index(origin), start_of(block)),
         };
-        let end = it.stretch_end.take().expect("it is a loop over stretches");
+        let end = node.stretch_end.take().expect("it is a loop over stretches");
         let ends = vec![
-            (it.counter, after(first.clone(), number.into())),
+            (node.counter, after(first.clone(), number.into())),
             (end, after(first.clone() - 1, Affine::from(number) + 1)),
         ];
-        it.body =
-            vec![Code::Let(ends, guarded(Condition::at_most(it.counter, end), std::mem::take(&mut it.body)))];
-        it.marks.parts = None;
-        (it.counter, it.range) = (number, Range { first: 0.into(), last: (count - 1).into(), step: 1 });
+        node.body = vec![Code::Let(
+            ends,
+            guarded(Condition::at_most(node.counter, end), std::mem::take(&mut node.body)),
+        )];
+        node.marks.parts = None;
+        (node.counter, node.range) = (number, Range { first: 0.into(), last: (count - 1).into(), step: 1 });
         Ok(())
     }
 }

@@ -1,0 +1,51 @@
+//! The ways out of the guard. Each logs, once, which version ran and why.
+
+use super::offload::Device;
+use super::writer::Writer;
+use crate::c::{Expr, Stmt, Variable};
+
+pub struct Trace<'a> {
+    /// The nest's file and line.
+    pub place: String,
+    pub device: Option<&'a Device<'a>>,
+}
+
+impl Trace<'_> {
+    /// Returns 0, after a trace through the function `through`.
+    pub fn decline(&self, c: &mut Writer, through: &str, why: &str) -> Vec<Stmt> {
+        if self.device.is_some() {
+            return self.pass_on(c, Expr::string(why));
+        }
+        let (flag, trace) = log(c, through, &self.place, &format!("original: {why}"));
+        vec![flag, Stmt::Return(trace)]
+    }
+
+    /// The same from a device's guard. The version that runs instead gives the reason in its trace.
+    fn pass_on(&self, c: &mut Writer, why: Expr) -> Vec<Stmt> {
+        let (note, (flag, trace)) = (c.runtime("pass_on", [why]), log(c, "log", &self.place, "original"));
+        match self.device.is_some_and(|device| device.has_fallback) {
+            true => vec![Stmt::Return(note)],
+            false => vec![flag, note.into(), Stmt::Return(trace)],
+        }
+    }
+
+    /// Makes the call of the transformed loops.
+    pub fn run(&self, c: &mut Writer, call: Expr) -> Vec<Stmt> {
+        let ran = |c: &mut Writer, place, version| {
+            let (flag, trace) = log(c, "log", place, version);
+            Stmt::Block(vec![flag, trace.into()])
+        };
+        let Some(device) = self.device else { return vec![ran(c, &self.place, "fast"), call.into()] };
+        let failure = c.fresh("failure");
+        let failed = Stmt::when(Expr::word(&failure), self.pass_on(c, Expr::word(&failure)));
+        let traces = device.places.iter().map(|place| ran(c, place, "device"));
+        [Stmt::define("const char *", failure, call), failed].into_iter().chain(traces).collect()
+    }
+}
+
+/// The flag that an outcome has been logged, and the call that logs it and gives 0.
+fn log(c: &mut Writer, function: &str, place: &str, outcome: &str) -> (Stmt, Expr) {
+    let said = c.scoped(|c| c.fresh("said"));
+    let call = c.runtime(function, [Expr::word(&said).address(), Expr::string(place), Expr::string(outcome)]);
+    (Stmt::Declare(Variable::new("static char", said), None), call)
+}

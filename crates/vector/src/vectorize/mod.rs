@@ -1,0 +1,127 @@
+//! The vectorizer: from the loop tree to the vector IR.
+//!
+//! `control` walks the tree with a [`Frame`], which says what iterations run together. `strip_mine` opens a frame at
+//! each marked loop, and `widen`, `masks` and `memory` turn an assignment into vector operations. Each other file is one
+//! optimization that these consult.
+
+mod commoning;
+mod compaction;
+mod control;
+mod delegate;
+mod doubling;
+mod frame;
+mod interior;
+mod interleave;
+mod legality;
+mod masks;
+mod memory;
+mod narrow;
+mod parallel;
+mod prefetch;
+mod promotion;
+mod reduction;
+mod replicate;
+mod scan;
+mod search;
+mod skim;
+mod strip_mine;
+mod uniform;
+mod widen;
+
+use std::collections::BTreeMap;
+
+use ir::{Access, Affine, Array, ArrayId, Errno, Expr, Nest, VarId, VarKind};
+use itertools::chain;
+use machine::Cpu;
+use opt::lower::{Code, Loop, Program};
+
+use crate::{Declined, Function, HostRole, Kernel, Name, Obstacle, Stmt, Value};
+pub use delegate::is_simple;
+use frame::{Copies, Frame};
+
+struct Context<'a> {
+    program: &'a Program,
+    cpu: &'a Cpu,
+    kernel: Kernel,
+    /// The shapes of the private arrays of the tree, and of those that the vectorizer adds to it.
+    extents: BTreeMap<ArrayId, Vec<Affine>>,
+    /// For each of those, the local that its latest declaration made.
+    instances: BTreeMap<ArrayId, (ArrayId, Copies)>,
+}
+
+pub fn vectorize(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel {
+    let parameters = parameters(program, math_sets_errno);
+    let kernel = Kernel { nest: program.nest.clone(), parameters, ..Kernel::default() };
+    let extents = program.buffers.iter().map(|(&array, buffer)| (array, buffer.extents.clone())).collect();
+    let mut cx = Context { program, cpu, kernel, extents, instances: BTreeMap::new() };
+
+    let (frame, mut code) = (Frame::default(), program.body.clone());
+    let mut body = cx.declare_all(program.locals.iter().copied(), &frame);
+    body.extend(program.nest.exit.as_ref().map(|exit| search::lower(&mut cx, exit, &mut code)));
+    body.extend(control::block(&mut cx, &code, &frame));
+    let host = match program.body.iter().all(parallel::only_starts_tasks) {
+        true => HostRole::Minimal,
+        false => delegate::host_role(cx.nest(), &program.body),
+    };
+    Kernel { main: Function { body, host }, ..cx.kernel }
+}
+
+fn parameters(program: &Program, math_sets_errno: bool) -> Vec<Name> {
+    let arrays = |wanted: fn(&Array) -> bool| {
+        program.nest.arrays.iter().filter(move |(_, array)| wanted(array)).map(|(id, _)| Name::Array(id))
+    };
+    let vars = |wanted: fn(&VarKind) -> bool| {
+        program.nest.vars.iter().filter(move |(_, var)| wanted(&var.kind)).map(|(id, _)| Name::Var(id))
+    };
+    let errno = Code::assignments(&program.body).fold(Errno::Never, |errno, assign| errno.or(assign.errno()));
+    let parameters = chain!(
+        arrays(|array| !array.is_memory() && array.private_counters().is_none()),
+        program.store_flags.values().map(|&flag| Name::Array(flag)),
+        vars(|kind| matches!(kind, VarKind::Input(_))),
+        arrays(Array::is_memory),
+        vars(|kind| matches!(kind, VarKind::Derived(_) | VarKind::Extreme { .. })),
+        // Where calls could leave different values, their order matters.
+        (errno == Errno::Either && math_sets_errno).then_some(Name::Errno),
+    );
+    parameters.collect()
+}
+
+impl Context<'_> {
+    fn nest(&self) -> &Nest {
+        &self.kernel.nest
+    }
+
+    fn array(&self, access: &Access) -> &Array {
+        &self.nest().arrays[access.array]
+    }
+
+    fn load(&self, access: &Access) -> Expr {
+        self.nest().load(access.clone())
+    }
+
+    fn counter(&mut self, name: &str) -> VarId {
+        self.kernel.nest.add_counter(name)
+    }
+
+    /// A new index variable that begins with `value`.
+    fn bind(&mut self, name: &str, value: impl Into<Value>, out: &mut Vec<Stmt>) -> VarId {
+        let var = self.counter(name);
+        out.push(Stmt::Let(var, value.into()));
+        var
+    }
+
+    /// The same for a bound of a loop, which is named after that.
+    fn bound(&mut self, node: &Loop, end: &str, value: impl Into<Value>, out: &mut Vec<Stmt>) -> Affine {
+        self.bind(&format!("{}_{end}", self.nest().vars[node.counter].name), value, out).into()
+    }
+
+    fn orders_errno(&self) -> bool {
+        self.kernel.parameters.contains(&Name::Errno)
+    }
+
+    /// Records that a step on the loop is not carried out.
+    fn decline(&mut self, step: &'static str, node: &Loop, obstacle: Obstacle) {
+        let declined = node.name.clone().map(|name| Declined { step, name, obstacle });
+        self.kernel.declined.extend(declined.filter(|new| !self.kernel.declined.contains(new)));
+    }
+}
