@@ -17,6 +17,7 @@ pub use declined::{Declined, Obstacle};
 pub use kernel::{For, Function, Home, HostRole, Kernel, Local, Name, Parallel, Slab, Stmt};
 pub use value::{Op, Runtime, Ty, Value};
 pub use vectorize::is_simple;
+pub use verify::verify;
 
 /// One version of a nest, for one processor.
 pub fn compile(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel {
@@ -24,8 +25,8 @@ pub fn compile(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel {
     // Before outlining, since a task captures the scratch memory that it uses.
     storage::allocate(&mut kernel, program);
     outline::find_captures(&mut kernel);
-    debug_assert_eq!(verify::verify(&kernel, program), Ok(()), "after vectorizing:\n{kernel}");
+    debug_assert_eq!(verify(&kernel, program), Ok(()), "after vectorizing:\n{kernel}");
     legalize::legalize(&mut kernel, cpu, math_sets_errno);
-    debug_assert_eq!(verify::verify(&kernel, program), Ok(()), "after legalizing:\n{kernel}");
+    debug_assert_eq!(verify(&kernel, program), Ok(()), "after legalizing:\n{kernel}");
     kernel
 }

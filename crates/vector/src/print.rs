@@ -1,6 +1,5 @@
 //! The vector IR as text, for `--dump vector`.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use itertools::Itertools;
@@ -21,9 +20,9 @@ impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Many locals have one name, so all but the first get a number.
         let mut numbered = Self { nest: self.nest.clone(), locals: self.locals.clone(), ..Self::default() };
-        let mut counts = HashMap::new();
+        let mut counts = self.parameters.iter().map(|&name| self.show_name(name)).counts();
         for &local in self.locals.keys() {
-            match *counts.entry(&self.nest.arrays[local].name).and_modify(|count| *count += 1).or_insert(1) {
+            match *counts.entry(self.show_name(local.into())).and_modify(|count| *count += 1).or_insert(1) {
                 1 => {}
                 count => numbered.nest.arrays[local].name += &format!(".{count}"),
             }
@@ -54,6 +53,7 @@ impl Kernel {
             Op::Address(element) => return format!("&{}", self.nest.show_access(element)),
             Op::Unary(op) => return format!("{}{}", op.symbol(), operand(0)),
             Op::Binary(op) => return format!("{} {} {}", operand(0), op.syntax().0, operand(1)),
+            Op::Convert if value.ty.lanes().is_none() => return format!("({}){}", value.ty, operand(0)),
             Op::Extract(lane) => return format!("{}[{lane}]", operand(0)),
             Op::Shuffle(picks) => {
                 format!("[{}]", picks.iter().map(|(source, lane)| format!("{source}.{lane}")).join(" "))
@@ -62,7 +62,7 @@ impl Kernel {
             _ if value.ty.lanes().is_some() && first != Some(value.ty) => value.ty.to_string(),
             _ => String::new(),
         };
-        let mask = value.mask.iter().map(|mask| format!("mask {}", self.show(mask)));
+        let mask = value.mask.iter().map(|mask| format!("under {}", self.show(mask)));
         let mut operands = value.operands.iter().map(|operand| self.show(operand)).chain(mask);
         format!("{}{detail}({})", value.op.name(), operands.join(", "))
     }

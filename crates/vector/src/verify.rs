@@ -21,7 +21,7 @@ struct Place {
     task: Option<bool>,
 }
 
-pub fn verify(kernel: &Kernel, program: &Program) -> Verdict {
+pub fn verify(kernel: &Kernel, program: &Program) -> Result<(), String> {
     let body = &kernel.main.body;
     block(kernel, body, &mut kernel.parameters.clone(), Place::default())?;
     for node in Code::loops(&program.body).filter(|node| node.marks.vectors.is_some() || node.marks.skimmed) {

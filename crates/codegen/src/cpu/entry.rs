@@ -139,7 +139,9 @@ impl Entry<'_> {
         let (name, used) = (format!("{}_{name}", definitions.nest), mentioned(&body));
         let parameters = offered.into_iter().filter(|parameter| used.contains(&parameter.name)).collect_vec();
         let call = Expr::call(&name, parameters.iter().map(|parameter| Expr::word(&parameter.name)));
-        let comment = format!("The nest at line {}, after {}.", self.caption.line, self.caption.steps);
+        let declined = if let Version::Cpu(kernel) = self.version { &kernel.declined[..] } else { &[] };
+        let notes = declined.iter().map(|step| format!(" {step}.")).join("");
+        let comment = format!("The nest at line {}, after {}.{notes}", self.caption.line, self.caption.steps);
         definitions.add(&comment, &head, &name, parameters, body);
         call
     }

@@ -1,7 +1,7 @@
 //! Stream compaction, and its inverse. The count stays a scalar, and the active lanes take the next elements in turn.
 //!
 //! ```text
-//! when (p) count = count + 1            pack(&out[count], x, mask p)
+//! when (p) count = count + 1            pack(&out[count], x, under p)
 //! when (p) out[count - 1] = x     =>    count = count + count(p)
 //! ```
 

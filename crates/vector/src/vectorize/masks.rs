@@ -1,7 +1,7 @@
 //! If-conversion: conditions become masks, and `?:` a choice in each lane.
 //!
 //! ```text
-//! p && q ? x : y   =>   m = p; n = q under m & m; select(x under n, y under ~n, mask n)
+//! p && q ? x : y   =>   m = p; n = q under m & m; select(x under n, y under ~n, under n)
 //! ```
 
 use ir::{Affine, BinaryOp, Condition, Expr, ExprKind, Reference, Type, UnaryOp};

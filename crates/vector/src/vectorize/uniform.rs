@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! when (p) a[i] = x   =>   if any(p)
-//!                            if all(p): store(&a[i], x)  else: store(&a[i], x, mask p)
+//!                            if all(p): store(&a[i], x)  else: store(&a[i], x, under p)
 //! ```
 
 use std::slice::from_ref;

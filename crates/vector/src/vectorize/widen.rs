@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! when (b[i] > 0)           m = load(&b[i]) > splat(0)
-//!   a[i] = x / b[i]    =>   q = keep(splat(x), mask m) / select(load(&b[i]), splat(1), mask m)
-//!                           store(&a[i], q, mask m)
+//!   a[i] = x / b[i]    =>   q = keep(splat(x), under m) / select(load(&b[i]), splat(1), under m)
+//!                           store(&a[i], q, under m)
 //! ```
 //!
 //! Under a mask, an operation sees zeros in the idle lanes (and ones as divisors), so that those lanes cannot trap,

@@ -1,0 +1,124 @@
+//! Each C file in `passes/` is a test. Its first nest, after the steps that it names, must give the vector IR in the
+//! file of the same name that ends in `.vector`. `UPDATE_DUMPS=1` rewrites those.
+//!
+//! The first line of a file has the steps, and after `;` any of `avx2` and `reassociate`. The default is SSE2.
+
+use std::fs;
+use std::path::Path;
+
+use frontend_c::{Preprocessed, Site, Unit};
+use ir::{Nest, Semantics, Type};
+use loopwright_vector::{Kernel, Stmt, Ty, compile, verify};
+use machine::Cpu;
+use opt::dependence::analyze;
+use opt::lower::{Program, lower};
+use opt::normalize::{count_up_to_exit, normalize, simplify};
+use opt::polyhedra::Solver;
+use opt::transform::{Context, Schedule, check, parse_steps};
+
+fn compiled(file: &str) -> (Program, Kernel) {
+    let (heading, source) = file.strip_prefix("// ").unwrap().split_once('\n').unwrap();
+    let (steps, options) = heading.split_once(';').unwrap_or((heading, ""));
+    let is_defined = |name: &str| {
+        ["__LP64__", "__linux__", "__SSE2_MATH__"].contains(&name)
+            || name == "__AVX2__" && options.contains("avx2")
+    };
+    let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
+    let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
+    let semantics = Semantics { reassociate: options.contains("reassociate"), ..Default::default() };
+    let canonical = |site: Site| {
+        let mut nest = Nest { semantics, ..unit.translate(std::slice::from_ref(&site))? };
+        if site.is_under_way {
+            count_up_to_exit(&mut nest, site.at(), unit.header_kind(&site))?;
+        }
+        simplify(&mut nest)?;
+        normalize(nest, &solver)
+    };
+    let site = unit.sites().remove(0);
+    let (nest, _) = canonical(site.clone()).or_else(|_| canonical(unit.under_way(&site).unwrap())).unwrap();
+    let analysis = analyze(&nest, &solver).unwrap();
+
+    let mut schedule = Schedule::original(&nest, &analysis.statements);
+    for step in parse_steps(steps).unwrap() {
+        schedule
+            .apply(&step, Context { nest: &nest, statements: &analysis.statements, solver: &solver })
+            .unwrap();
+    }
+    check(&schedule, None, &nest, &analysis, &solver).unwrap();
+    let program = lower(&nest, &analysis, &schedule, &solver).unwrap();
+    let kernel = compile(&program, &Cpu::from_macros(&is_defined).unwrap(), true);
+    (program, kernel)
+}
+
+#[test]
+fn each_file_gives_its_dump() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes");
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let sources: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "c")).collect();
+    assert!(!sources.is_empty());
+    let mut differences = String::new();
+    for source in sources {
+        println!("{}", source.display());
+        let dump = compiled(&fs::read_to_string(&source).unwrap()).1.to_string();
+        let path = source.with_extension("vector");
+        if std::env::var_os("UPDATE_DUMPS").is_some() {
+            fs::write(&path, &dump).unwrap();
+        }
+        if fs::read_to_string(&path).ok().as_ref() != Some(&dump) {
+            differences += &format!("{} is now:\n{dump}", path.display());
+        }
+    }
+    assert!(differences.is_empty(), "UPDATE_DUMPS=1 accepts these changes:\n{differences}");
+}
+
+/// What the verifier says once each statement of a kernel has been through `damage`.
+fn complaint(steps: &str, damage: fn(&mut Stmt)) -> String {
+    fn visit(block: &mut [Stmt], damage: fn(&mut Stmt)) {
+        for stmt in block {
+            damage(stmt);
+            stmt.blocks_mut().into_iter().for_each(|inner| visit(inner, damage));
+        }
+    }
+    let source = "void f(int n, float *a) { for (int i = 0; i < n; i++) a[i] *= 2; }";
+    let (program, mut kernel) = compiled(&format!("// {steps}\n{source}"));
+    assert_eq!(verify(&kernel, &program), Ok(()));
+    visit(&mut kernel.main.body, damage);
+    verify(&kernel, &program).unwrap_err()
+}
+
+#[test]
+fn the_verifier_finds_a_vectorized_loop_that_came_out_scalar() {
+    let without_vectors = |stmt: &mut Stmt| {
+        if let Stmt::For(node) = stmt {
+            node.body.clear();
+        }
+    };
+    assert_eq!(complaint("vectorize(i)", without_vectors), "the loop over i is scalar");
+}
+
+#[test]
+fn the_verifier_finds_a_name_that_a_task_does_not_capture() {
+    let without_captures = |stmt: &mut Stmt| {
+        if let Stmt::Parallel(parallel) = stmt {
+            parallel.captures.clear();
+        }
+    };
+    assert_eq!(complaint("parallel(i)", without_captures), "a is not in scope");
+}
+
+#[test]
+fn the_verifier_finds_a_store_of_the_wrong_type() {
+    let as_integers = |stmt: &mut Stmt| {
+        if let Stmt::Do(store) = stmt {
+            store.operands[1].ty = Ty::Vector(Type::INT, 4);
+        }
+    };
+    let complaint = complaint("vectorize(i)", as_integers);
+    assert!(complaint.starts_with("store(&a[i]") && complaint.ends_with("is ill-formed"), "{complaint}");
+}
+
+#[test]
+fn the_verifier_finds_a_break_outside_a_loop() {
+    assert_eq!(complaint("vectorize(i)", |stmt| *stmt = Stmt::Break), "Break is ill-formed");
+}

@@ -1,0 +1,6 @@
+// vectorize(i)
+void f(int n, double a[][100]) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < 100; j++)
+      a[j][i] *= 2;
+}
