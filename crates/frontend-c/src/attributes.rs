@@ -5,6 +5,7 @@ use std::ops::Range;
 use rucc_lex::PpTokenKind;
 
 use super::Unit;
+use super::syntax::is_listed;
 
 /// Those that only make promises, give hints or draw warnings.
 const ADVISORY: &str = "access alloc_align alloc_size always_inline artificial assume_aligned availability cold const \
@@ -21,15 +22,15 @@ const LINKING: &str = "cdecl common constructor destructor externally_visible no
 const UNDERSTOOD: &str = "aligned cleanup ext_vector_type gnu_inline may_alias mode neon_polyvector_type neon_vector_type packed \
     returns_twice transparent_union vector_size weak";
 
-/// One that is not among those, with its arguments.
+/// An attribute that is on none of those lists, with its arguments.
 pub(super) struct Attribute {
     pub name: String,
-    /// Among the tokens.
+    /// The indices of its tokens.
     pub tokens: Range<usize>,
 }
 
 impl Unit<'_> {
-    /// In `__attribute__((…))` and `[[…]]`. rucc passes over some of them, so they are read from the tokens.
+    /// Searches `__attribute__((…))` and `[[…]]`. rucc drops some attributes, so they are read from the tokens.
     pub(super) fn unknown_attributes(&self) -> Vec<Attribute> {
         let mut found = Vec::new();
         for at in 0..self.tokens.len() {
@@ -39,18 +40,14 @@ impl Unit<'_> {
                 _ => continue,
             };
             for tokens in self.arguments(list) {
-                let words = tokens.clone().take_while(|&it| self.word(it) != b"(");
-                let words = words.filter(|&it| self.tokens[it].kind == PpTokenKind::Ident);
-                let words: Vec<_> = words.map(|it| String::from_utf8_lossy(self.word(it))).collect();
-                let words: Vec<_> = words
-                    .iter()
-                    .map(|it| it.strip_prefix("__").map_or(&**it, |it| it.trim_end_matches("__")))
-                    .collect();
+                let head = tokens.clone().take_while(|&at| self.word(at) != b"(");
+                let names = head.filter(|&at| self.tokens[at].kind == PpTokenKind::Ident);
+                let words: Vec<_> = names.map(|at| without_underscores(self.word(at))).collect();
                 let is_harmless = match words[..] {
                     [] => true,
-                    [name] | ["gnu" | "clang", name] => [ADVISORY, LINKING, UNDERSTOOD]
-                        .iter()
-                        .any(|list| list.split_whitespace().any(|it| it == name)),
+                    [name] | ["gnu" | "clang", name] => {
+                        [ADVISORY, LINKING, UNDERSTOOD].iter().any(|list| is_listed(list, name))
+                    }
                     _ => false,
                 };
                 found.extend((!is_harmless).then(|| Attribute { name: words.join("::"), tokens }));
@@ -58,4 +55,9 @@ impl Unit<'_> {
         }
         found
     }
+}
+
+fn without_underscores(word: &[u8]) -> &str {
+    let word = str::from_utf8(word).unwrap_or("?");
+    word.strip_prefix("__").map_or(word, |rest| rest.trim_end_matches("__"))
 }

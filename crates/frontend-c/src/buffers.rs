@@ -1,7 +1,7 @@
-//! Follows which buffer each name stands for, through a time loop in which buffers change places.
+//! Tracks which buffer each name stands for, through a time loop that swaps buffers (double buffering).
 //!
-//! A role is a pointer that is only ever given another's value, or a selector: an integer, such as
-//! `cur` in `cur = 1 - cur`, that is only ever given constants. Its assignments leave no code.
+//! Two kinds of variable are tracked: a pointer that is only ever given another pointer's value, and a selector, which
+//! is an integer that is only ever given constants, like `cur` in `cur = 1 - cur`. Assignments to them emit no code.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ use super::rotation::{MAX_OFFSET, MAX_PERIOD};
 use super::translate::{Binding, Result, Translator};
 
 #[derive(Clone)]
-pub(super) enum Held {
+pub(super) enum Tracked {
     /// The value that this pointer or array had on entry.
     Buffer(Path),
     Constant(i128),
@@ -23,22 +23,22 @@ pub(super) enum Held {
 
 #[derive(Default)]
 pub(super) struct Buffers {
-    /// By key: the variable if it is not local, and what it was last given.
-    pub held: BTreeMap<Key, (Option<Path>, Held)>,
-    /// The keys that the current iteration has assigned, and those that some iteration read before it did.
+    /// The current value of each tracked variable, with its path if it is declared outside the nest.
+    pub values: BTreeMap<Key, (Option<Path>, Tracked)>,
+    /// The variables that this iteration has assigned, and those that some iteration read before assigning them.
     pub assigned: BTreeSet<Key>,
-    pub inherited: BTreeSet<Key>,
-    /// The block that every iteration runs once. An assignment anywhere else ends a role.
+    pub live_in: BTreeSet<Key>,
+    /// The scope that runs exactly once in every iteration. A variable that is assigned elsewhere cannot be tracked.
     pub block: Option<usize>,
     /// The time loop's counter and its value in the current phase, if its first value is a constant.
     pub time: Option<(VarId, i128)>,
-    /// What the counter has been divided by.
+    /// The `m` of each `t % m` so far. The period must be a multiple of all of them.
     pub moduli: BTreeSet<i128>,
 }
 
 impl Translator<'_> {
-    /// The key and the outside variable of a place that may have a role.
-    fn candidate(&self, place: &Lvalue) -> Option<(Key, Option<Path>)> {
+    /// The key of a variable that may be tracked, with its path if it is declared outside the nest.
+    fn trackable(&self, place: &Lvalue) -> Option<(Key, Option<Path>)> {
         self.buffers.as_ref()?;
         match place {
             Lvalue::Local(decl) => Some((self.key(*decl), None)),
@@ -47,69 +47,65 @@ impl Translator<'_> {
             }
             _ => None,
         }
-        .filter(|(key, _)| !self.lessons.untracked.contains(key))
+        .filter(|(key, _)| !self.facts.untracked.contains(key))
     }
 
     pub(super) fn stop_tracking(&mut self, place: &Lvalue) {
-        self.lessons.untracked.extend(self.candidate(place).map(|(key, _)| key));
+        self.facts.untracked.extend(self.trackable(place).map(|(key, _)| key));
     }
 
-    /// A new instance of a local variable holds nothing yet.
-    pub(super) fn forget_holding(&mut self, decl: DeclId) {
+    /// A declaration makes a new variable, which has no value yet.
+    pub(super) fn forget_value(&mut self, decl: DeclId) {
         let key = self.key(decl);
-        self.buffers.as_mut().map(|buffers| buffers.held.remove(&key));
+        self.buffers.as_mut().map(|buffers| buffers.values.remove(&key));
     }
 
-    fn held_by(&mut self, place: &Lvalue) -> Option<Held> {
-        let (key, variable) = self.candidate(place)?;
+    fn tracked_value(&mut self, place: &Lvalue) -> Option<Tracked> {
+        let (key, variable) = self.trackable(place)?;
         let buffers = self.buffers.as_mut()?;
         if variable.is_some() && !buffers.assigned.contains(&key) {
-            buffers.inherited.insert(key.clone());
+            buffers.live_in.insert(key.clone());
         }
-        buffers.held.get(&key).map(|(_, held)| held.clone()).or_else(|| self.held_on_entry(&variable?))
+        buffers.values.get(&key).map(|(_, value)| value.clone()).or_else(|| self.value_on_entry(&variable?))
     }
 
-    pub(super) fn held_on_entry(&self, variable: &Path) -> Option<Held> {
+    pub(super) fn value_on_entry(&self, variable: &Path) -> Option<Tracked> {
         if self.unit.is_pointer_type(variable.ty) {
-            return Some(Held::Buffer(variable.clone()));
+            return Some(Tracked::Buffer(variable.clone()));
         }
-        self.unit.constant_on_entry(variable.decl?, self.last).map(Held::Constant)
+        self.unit.constant_on_entry(variable.decl?, self.last).map(Tracked::Constant)
     }
 
-    /// Tells whether the assignment was one to a role. If not, the next attempt knows that the place has none.
-    fn hold(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Held>) -> bool {
-        let Some((key, variable)) = self.candidate(place) else { return false };
+    /// Tells whether the assignment could be tracked. If not, the next attempt treats the variable as any other.
+    fn track(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Tracked>) -> bool {
+        let Some((key, variable)) = self.trackable(place) else { return false };
         let has_copy = self.calls.iter().any(|call| {
             let parameters = &self.unit.tree[self.unit.tree[call.function].params];
-            parameters.iter().any(|it| matches!(self.bindings.get(it), Some(Binding::Copy(_))))
+            parameters.iter().any(|parameter| matches!(self.bindings.get(parameter), Some(Binding::Copy(_))))
         });
         let is_sure =
             self.buffers.as_ref().is_some_and(|buffers| buffers.block == self.scopes.last().copied());
-        let held = if is_sure && !has_copy { value(self) } else { None };
-        let Some((held, buffers)) = held.zip(self.buffers.as_mut()) else {
+        let value = if is_sure && !has_copy { value(self) } else { None };
+        let Some((value, buffers)) = value.zip(self.buffers.as_mut()) else {
             self.stop_tracking(place);
             return false;
         };
         buffers.assigned.insert(key.clone());
-        buffers.held.insert(key, (variable, held));
+        buffers.values.insert(key, (variable, value));
         true
     }
 
-    pub(super) fn hold_buffer(&mut self, pointer: &Lvalue, value: ExprId) -> bool {
-        self.hold(pointer, |this| this.whole_buffer(value).map(Held::Buffer))
+    pub(super) fn track_pointer(&mut self, pointer: &Lvalue, value: ExprId) -> bool {
+        self.track(pointer, |this| this.whole_buffer(value).map(Tracked::Buffer))
     }
 
     /// The buffer at whose start a pointer points, whatever type it passes through.
     fn whole_buffer(&mut self, pointer: ExprId) -> Option<Path> {
+        let pointer = self.unit.uncast(pointer);
         let place = match self.unit.tree[pointer].kind {
-            C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
-                if self.unit.is_pointer(operand) =>
-            {
-                return self.whole_buffer(operand);
-            }
             C::Convert { kind: Conversion::Lvalue, operand } => {
                 let variable = self.pointer_place(operand).ok()?;
-                if let Some(Held::Buffer(buffer)) = self.held_by(&variable) {
+                if let Some(Tracked::Buffer(buffer)) = self.tracked_value(&variable) {
                     return Some(buffer);
                 }
                 self.stored_pointee(variable, operand)
@@ -120,9 +116,9 @@ impl Translator<'_> {
         (offset.as_integer() == Some(0)).then_some(buffer)
     }
 
-    /// The buffer that a pointer of type `ty` stands for now, if it has a role.
+    /// The buffer that a pointer of type `ty` stands for now, if it is tracked.
     pub(super) fn buffer_of(&mut self, pointer: &Lvalue, ty: TypeId, at: Position) -> Result<Option<Path>> {
-        let Some(Held::Buffer(buffer)) = self.held_by(pointer) else { return Ok(None) };
+        let Some(Tracked::Buffer(buffer)) = self.tracked_value(pointer) else { return Ok(None) };
         let (unit, mut types) = (self.unit, [ty, buffer.ty]);
         let differs = || Reason::Unsupported("a pointer that is cast or computed").at(at);
         for dimension in 0.. {
@@ -142,7 +138,7 @@ impl Translator<'_> {
         Err(differs())
     }
 
-    /// The length of a VLA's rows stays with the pointer, not with the buffer.
+    /// The length of a VLA's rows belongs to the pointer's type, so swapping two buffers is only sound if theirs agree.
     fn assume_rows_alike(&mut self, pointers: [&Path; 2], dimension: usize, at: Position) {
         let [first, second] = pointers.map(Path::place);
         let description = format!("the rows of {first} and {second} have one length");
@@ -167,15 +163,15 @@ impl Translator<'_> {
     }
 
     pub(super) fn selected(&mut self, place: &Lvalue) -> Option<i128> {
-        match self.is_selector(place).then(|| self.held_by(place))?? {
-            Held::Constant(value) => Some(value),
-            Held::Buffer(_) => None,
+        match self.is_selector(place).then(|| self.tracked_value(place))?? {
+            Tracked::Constant(value) => Some(value),
+            Tracked::Buffer(_) => None,
         }
     }
 
     /// Tells whether the declaration was that of a selector.
     pub(super) fn declare_selector(&mut self, decl: DeclId, value: ExprId) -> bool {
-        self.hold_constant(&Lvalue::Local(decl), |this| this.value(value).ok())
+        self.track_constant(&Lvalue::Local(decl), |this| this.value(value).ok())
     }
 
     /// Tells whether the assignment was one to a selector.
@@ -186,7 +182,7 @@ impl Translator<'_> {
         };
         let is_variable = self.buffers.is_some() && matches!(unit.tree[lhs].kind, C::Decl(_));
         let Some(Ok(place)) = is_variable.then(|| self.place(lhs)) else { return false };
-        self.hold_constant(&place, |this| {
+        self.track_constant(&place, |this| {
             let mut value = this.value(rhs).ok()?;
             if let Some(op) = op {
                 let wide = unit.arithmetic(computation)?;
@@ -197,12 +193,12 @@ impl Translator<'_> {
         })
     }
 
-    fn hold_constant(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Expr>) -> bool {
+    fn track_constant(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Expr>) -> bool {
         self.calls.is_empty()
             && self.is_selector(place)
-            && self.hold(place, |this| {
+            && self.track(place, |this| {
                 let constant = this.sequenced(|this| Ok(value(this))).ok()??.folded().as_integer()?;
-                (constant.abs() <= MAX_OFFSET).then_some(Held::Constant(constant))
+                (constant.abs() <= MAX_OFFSET).then_some(Tracked::Constant(constant))
             })
     }
 
@@ -223,7 +219,7 @@ impl Translator<'_> {
     }
 }
 
-/// The value of the counter give or take constants, if no step on the way is negative or large.
+/// The value of the counter plus or minus constants, if no intermediate value is negative or large.
 fn offset_time(expr: &Expr, time: (VarId, i128)) -> Option<i128> {
     let value = match &expr.widened_from().kind {
         ExprKind::Var(var) if *var == time.0 => time.1,

@@ -1,4 +1,4 @@
-//! The operands that rucc's tree leaves out, or that translation passes over: hints, and the lengths of arrays.
+//! Finds the side effects that translation would lose: in the operands of hints, and in the lengths of array types.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -8,6 +8,7 @@ use rucc_sema::ExprKind;
 
 use super::Unit;
 use super::mentions::increment;
+use super::syntax::is_listed;
 
 /// Beside the mathematical functions, those that mean to us what they mean to the host.
 const UNDERSTOOD: &str = "abort abs labs llabs choose_expr classify_type huge_val huge_valf huge_vall inf inff infl isnan \
@@ -19,8 +20,9 @@ const HINTS: [&str; 3] = ["expect", "expect_with_probability", "assume_aligned"]
 impl Unit<'_> {
     /// Refuses code whose translation may have lost an effect, or rests on a built-in function that rucc has folded.
     pub(super) fn check_nothing_is_dropped(&self, span: Range<usize>) -> Result<(), Refusal> {
-        let expressions =
-            |span| self.expressions.within(span).map(|&it| (&self.tree[it].kind, self.tree.expr_span(it)));
+        let expressions = |span| {
+            self.expressions.within(span).map(|&expr| (&self.tree[expr].kind, self.tree.expr_span(expr)))
+        };
         let subscripts =
             expressions(span.clone()).filter(|(kind, _)| matches!(kind, ExprKind::Subscript { .. }));
         let subscript_ends: BTreeSet<_> = subscripts.map(|(_, span)| span.hi).collect();
@@ -48,7 +50,7 @@ impl Unit<'_> {
                 (_, Some(name)) if HINTS.contains(&name) => {
                     let mut hints = self.arguments(at + 1).into_iter().skip(1);
                     hints
-                        .any(|it| self.mentions.any_within(self.bytes_of(it)))
+                        .any(|hint| self.mentions.any_within(self.bytes_of(hint)))
                         .then_some("a hint that is not a constant")
                 }
                 (_, Some(name)) if !is_understood(name) => Some("a compiler built-in or extension"),
@@ -63,8 +65,6 @@ impl Unit<'_> {
 }
 
 fn is_understood(name: &str) -> bool {
-    UNDERSTOOD.split_whitespace().any(|it| it == name)
-        || [Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE]
-            .into_iter()
-            .any(|ty| MathFunction::find(name, ty).is_some())
+    let reals = [Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE];
+    is_listed(UNDERSTOOD, name) || reals.into_iter().any(|ty| MathFunction::find(name, ty).is_some())
 }

@@ -27,15 +27,15 @@ impl Unit<'_> {
     }
 
     /// The function that the statement ends in a call of, if that never returns, as after a failed `assert`.
-    pub(super) fn gives_up(&self, stmt: StmtId) -> Option<ExprId> {
+    pub(super) fn noreturn_call(&self, stmt: StmtId) -> Option<ExprId> {
         match self.tree[stmt] {
-            Stmt::Block(list) if !self.has_jump(stmt) => self.gives_up(*self.tree[list].last()?),
-            Stmt::Expr(expr) => self.fatal_callee(expr),
+            Stmt::Block(list) if !self.has_jump(stmt) => self.noreturn_call(*self.tree[list].last()?),
+            Stmt::Expr(expr) => self.noreturn_callee(expr),
             _ => None,
         }
     }
 
-    pub(super) fn fatal_callee(&self, expr: ExprId) -> Option<ExprId> {
+    pub(super) fn noreturn_callee(&self, expr: ExprId) -> Option<ExprId> {
         let C::Call { callee, .. } = self.tree[self.unconverted(expr)].kind else { return None };
         let decl = self.variable(self.unconverted(callee))?;
         self.tree[decl].flags.contains(DeclFlags::NORETURN).then_some(callee)

@@ -4,7 +4,7 @@ use ir::{BinaryOp, Expr, ExprKind, Origin, Place, Reason, Type};
 use rucc_sema::{Conversion, DeclFlags, ExprId, ExprKind as C};
 
 use super::Unit;
-use super::lvalue::{Element, Lvalue, Path, Root, Turn};
+use super::lvalue::{Element, Lvalue, Path, Projection, Root};
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
@@ -37,18 +37,18 @@ impl Translator<'_> {
         if unit.point_alike(pointer, source) {
             return self.pointee(source);
         }
-        let [to, from] = [pointer, source].map(|it| unit.referent(unit.tree[it].ty));
-        let element = to.and_then(|it| unit.arithmetic(it)).ok_or_else(refusal)?;
+        let [to, from] = [pointer, source].map(|expr| unit.referent(unit.tree[expr].ty));
+        let element = to.and_then(|ty| unit.arithmetic(ty)).ok_or_else(refusal)?;
         let (array, mut offset) = self.pointee(source)?.in_plain_array().ok_or_else(refusal)?;
         if offset.as_integer() != Some(0) {
-            let bytes = from.and_then(|it| unit.arithmetic(it)).map(|it| it.bytes);
-            let ratio = bytes.filter(|it| it % element.bytes == 0).ok_or_else(refusal)? / element.bytes;
+            let bytes = from.and_then(|ty| unit.arithmetic(ty)).map(|ty| ty.bytes);
+            let ratio = bytes.filter(|bytes| bytes % element.bytes == 0).ok_or_else(refusal)? / element.bytes;
             offset = Expr::binary(BinaryOp::Multiply, offset, Expr::integer(ratio.into(), Type::LONG));
         }
         self.anchor(&array);
         let origin = Origin::value(Place::Cast(Box::new(array.origin.place), element));
         let root = Root::Outside(Path { origin, ty: unit.tree[pointer].ty, decl: None, copied: false });
-        Ok(Lvalue::Element(Element { root, route: vec![Turn::Index], subscripts: vec![offset] }))
+        Ok(Lvalue::Element(Element { root, route: vec![Projection::Index], subscripts: vec![offset] }))
     }
 
     /// Whether a pointer is not null, as a test on a size. Arithmetic on it cannot change that.

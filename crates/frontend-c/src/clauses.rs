@@ -12,8 +12,8 @@ impl<'a> Clauses<'a> {
         let is_name = |letter: char| letter.is_alphanumeric() || letter == '_';
         let (mut rest, mut clauses) = (pragma.strip_prefix("omp")?, Vec::new());
         while let Some(start) = rest.find(is_name) {
-            let (name, after) =
-                rest[start..].split_at(rest[start..].find(|it| !is_name(it)).unwrap_or(rest.len() - start));
+            let (name, after) = rest[start..]
+                .split_at(rest[start..].find(|letter| !is_name(letter)).unwrap_or(rest.len() - start));
             let (argument, after) = match after.trim_start().strip_prefix('(') {
                 Some(inside) => split_outside_brackets(inside, ')').unwrap_or((inside, "")),
                 None => ("", after),
@@ -25,20 +25,20 @@ impl<'a> Clauses<'a> {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
-        self.0.iter().map(|it| it.0)
+        self.0.iter().map(|&(name, _)| name)
     }
 
     pub fn argument(&self, name: &str) -> Option<&'a str> {
-        self.0.iter().find(|it| it.0 == name).map(|it| it.1)
+        self.0.iter().find(|(own, _)| *own == name).map(|&(_, argument)| argument)
     }
 
     /// Such as `parallel` or `atomic`.
     pub fn construct(&self) -> &'a str {
-        self.0.first().map_or("", |it| it.0)
+        self.names().next().unwrap_or("")
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
-        self.0.iter().any(|it| names.contains(&it.0))
+        self.names().any(|name| names.contains(&name))
     }
 
     /// What a clause that names the variable says of it.
@@ -60,7 +60,9 @@ impl<'a> Clauses<'a> {
     }
 
     pub fn default_sharing(&self) -> Option<Sharing> {
-        self.argument("default").filter(|it| it.ends_with("private")).map(|it| Sharing::Private(it.into()))
+        self.argument("default")
+            .filter(|kind| kind.ends_with("private"))
+            .map(|kind| Sharing::Private(kind.into()))
     }
 }
 

@@ -5,7 +5,8 @@ use rucc_sema::{DeclId, DeclKind, StorageDuration};
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
 use super::lvalue::Lvalue;
-use super::translate::{Binding, Result, Translator};
+use super::syntax::bytes;
+use super::translate::{Binding, Result, Translator, unsupported};
 
 /// The most elements that an initializer may give, or leave zero.
 const MAX_INITIALIZED: i64 = 81;
@@ -23,16 +24,16 @@ impl Translator<'_> {
         let plain =
             plain && (variable.duration == StorageDuration::Automatic || !self.may_round_otherwise(decl));
         if variable.kind != DeclKind::Object || !plain || variable.cleanup.is_some() {
-            return Err(Reason::Unsupported("a declaration that is not of a plain local variable").at(at));
+            return unsupported("a declaration that is not of a plain local variable", at);
         }
-        self.forget_holding(decl);
+        self.forget_value(decl);
         self.full_statement(|this| match (unit.kind(variable.ty), unit.initializer(decl)) {
             (TypeKind::Array { .. }, _) => this.local_array(decl, table, at),
             (TypeKind::Record(_), _) => this.local_struct(decl, at).map(drop),
             (TypeKind::Pointer(_), _) if unit.is_ordered(variable.ty) => {
                 Err(Reason::Volatile(unit.name(decl)).at(at))
             }
-            (TypeKind::Pointer(_), Some(value)) if this.hold_buffer(&Lvalue::Local(decl), value) => Ok(()),
+            (TypeKind::Pointer(_), Some(value)) if this.track_pointer(&Lvalue::Local(decl), value) => Ok(()),
             (TypeKind::Pointer(_), Some(value)) => {
                 this.pointee(value).and_then(|place| this.bind_pointer(decl, place, at))
             }
@@ -104,10 +105,8 @@ impl Translator<'_> {
         let (unit, at) = (self.unit, Position(self.unit.tree.decl_span(decl).lo));
         let (lengths, element) = self.dimensions(unit.tree[decl].ty);
         let element = unit.plain_type(element).map_err(|reason| reason.at(at))?;
-        let count = lengths
-            .into_iter()
-            .try_fold(1i64, |count, length| count.checked_mul(length?))
-            .filter(|&it| it <= MAX_INITIALIZED);
+        let count = lengths.into_iter().try_fold(1i64, |count, length| count.checked_mul(length?));
+        let count = count.filter(|&count| count <= MAX_INITIALIZED);
         let too_large =
             || Reason::Unsupported("a large initialized array that is declared inside the loop").at(at);
         let mut values = vec![Expr::number(0, element); count.ok_or_else(too_large)? as usize];
@@ -119,8 +118,8 @@ impl Translator<'_> {
         Ok(values)
     }
 
-    /// Whether the initializer of a static object could give other values in our code. The host works it out once and for
-    /// all, where our code would follow the rounding mode that the program has set.
+    /// Whether the initializer of a static object could give other values in our code. The host evaluates it at compile
+    /// time, whereas our code would follow the rounding mode that the program has set.
     fn may_round_otherwise(&self, decl: DeclId) -> bool {
         let (unit, element) = (self.unit, self.dimensions(self.unit.tree[decl].ty).1);
         unit.dialect.has_dynamic_rounding
@@ -132,9 +131,8 @@ impl Translator<'_> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         let is_table = matches!(unit.kind(declared.ty), TypeKind::Array { .. })
             && unit.is_qualified(declared.ty, Qualifiers::CONST);
-        let names_nothing = |entry: &rucc_sema::InitEntry| {
-            !unit.mentions.any_within(super::syntax::bytes(unit.tree.expr_span(entry.value)))
-        };
+        let names_nothing =
+            |entry: &rucc_sema::InitEntry| !unit.mentions.any_within(bytes(unit.tree.expr_span(entry.value)));
         let is_small = unit.size_of(declared.ty).is_ok_and(|bytes| bytes <= 16 * MAX_INITIALIZED);
         if !is_table
             || declared.duration != StorageDuration::Automatic && self.may_round_otherwise(decl)
@@ -144,14 +142,11 @@ impl Translator<'_> {
         {
             return None;
         }
-        let is_constant = |value: &Expr| {
-            value
-                .parts()
-                .all(|part| !matches!(part.kind, ExprKind::Var(_) | ExprKind::Load(_) | ExprKind::Call(..)))
-        };
+        let varies =
+            |part: &Expr| matches!(part.kind, ExprKind::Var(_) | ExprKind::Load(_) | ExprKind::Call(..));
         let initializer =
-            unit.tree[declared.init?].iter().map(|it| super::syntax::bytes(unit.tree.expr_span(it.value)));
+            unit.tree[declared.init?].iter().map(|entry| bytes(unit.tree.expr_span(entry.value)));
         initializer.into_iter().try_for_each(|span| unit.check_nothing_is_dropped(span)).ok()?;
-        self.initial_values(decl).ok().filter(|values| values.iter().all(is_constant))
+        self.initial_values(decl).ok().filter(|values| !values.iter().flat_map(Expr::parts).any(varies))
     }
 }

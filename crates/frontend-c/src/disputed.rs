@@ -6,12 +6,12 @@ use std::ops::Range;
 use rucc_base::Symbol;
 
 use super::Unit;
-use super::syntax::bytes;
+use super::syntax::{bytes, is_listed};
 
 const ARITHMETIC: &str = "_Bool char short int long signed unsigned float double const volatile void *";
 
 impl Unit<'_> {
-    /// The offsets of the tokens that stand for such things, each with what it is.
+    /// The offset of each token that uses such a corner, with a description for the refusal.
     pub(super) fn disputed(&self) -> Vec<(usize, &'static str)> {
         let offset = |at: usize| self.tokens[at].span.lo as usize;
         let mut found = Vec::new();
@@ -19,7 +19,7 @@ impl Unit<'_> {
             found.extend(self.dispute_at(at).map(|what| (offset(at), what)));
             if let Some(tag) = self.tag_with_early_layout(at) {
                 let uses = self.words.within(tag, offset(at)..usize::MAX);
-                found.extend(uses.map(|it| (it, "a layout that is given before the members")));
+                found.extend(uses.map(|offset| (offset, "a layout that is given before the members")));
             }
         }
         found
@@ -31,9 +31,9 @@ impl Unit<'_> {
             b"(" => self.arguments(at + 1).into_iter().next().unwrap_or_default(),
             _ => at + 1..at + 2,
         };
-        let has = |tokens: Range<usize>, word: &[u8]| tokens.into_iter().any(|it| self.word(it) == word);
-        let is_arithmetic =
-            || operand().all(|at| ARITHMETIC.split(' ').any(|it| it.as_bytes() == self.word(at)));
+        let has =
+            |tokens: Range<usize>, word: &[u8]| tokens.into_iter().any(|token| self.word(token) == word);
+        let is_arithmetic = || operand().all(|at| is_listed(ARITHMETIC, self.word(at)));
         match self.word(at) {
             b"_Alignof" | b"alignof" | b"__alignof" | b"__alignof__" if !is_arithmetic() => {
                 Some("the alignment of an object or a derived type")
@@ -44,7 +44,9 @@ impl Unit<'_> {
                 Some("the length of a function's signature")
             }
             b"__builtin_classify_type" if is_clang() => Some("clang's classes of types"),
-            b"enum" if [&b"mode"[..], b"__mode__"].iter().any(|it| has(self.attributes_after(at), it)) => {
+            b"enum"
+                if [&b"mode"[..], b"__mode__"].iter().any(|mode| has(self.attributes_after(at), mode)) =>
+            {
                 Some("an enum with a machine mode")
             }
             b"enum" if self.has_large_enumerator(at) => Some("an enum with values beyond `int`"),
@@ -56,7 +58,7 @@ impl Unit<'_> {
     fn attributes_after(&self, at: usize) -> Range<usize> {
         let mut end = at + 1;
         while matches!(self.word(end), b"__attribute__" | b"__attribute") {
-            end = self.arguments(end + 1).last().map_or(end + 1, |it| it.end + 1);
+            end = self.arguments(end + 1).last().map_or(end + 1, |argument| argument.end + 1);
         }
         at + 1..end
     }
@@ -64,7 +66,8 @@ impl Unit<'_> {
     /// The tag in `struct __attribute__((packed)) tag;`. clang keeps the attribute for the definition, and gcc drops it.
     fn tag_with_early_layout(&self, at: usize) -> Option<Symbol> {
         let is_record = matches!(self.word(at), b"struct" | b"union" | b"enum");
-        let tag = is_record.then(|| self.attributes_after(at)).filter(|it| !it.is_empty())?.end;
+        let tag =
+            is_record.then(|| self.attributes_after(at)).filter(|attributes| !attributes.is_empty())?.end;
         self.tokens.get(tag)?.value.filter(|_| self.word(tag) != b"{" && self.word(tag + 1) != b"{")
     }
 
@@ -73,20 +76,24 @@ impl Unit<'_> {
         let members: HashSet<_> = members.filter_map(|at| self.tokens.get(at + 1)?.value).collect();
         let mut fields = self.types.records().flat_map(|(_, record)| &record.fields);
         !members.is_empty()
-            && fields.any(|it| it.bits.is_some() && it.name.is_some_and(|it| members.contains(&it)))
+            && fields
+                .any(|field| field.bits.is_some() && field.name.is_some_and(|name| members.contains(&name)))
     }
 
-    /// The others of its enum are then of type `int` to gcc 12, and of the enum's own type to clang and to later gccs.
+    /// With an enumerator beyond `int`, gcc 12 gives the others the type `int`, and clang and later gccs that of the
+    /// enum.
     fn has_large_enumerator(&self, keyword: usize) -> bool {
         let tag = self.attributes_after(keyword).end;
         let open = (tag..=tag + 1).find(|&at| self.word(at) == b"{");
         let list = open.map(|at| self.arguments(at)).unwrap_or_default();
-        let mut values = list.into_iter().filter(|it| !it.is_empty()).scan(-1, |value: &mut i128, tokens| {
-            let parts = self.expressions.within(self.bytes_of(tokens));
-            let whole = parts.max_by_key(|&&it| bytes(self.tree.expr_span(it)).len());
-            *value = whole.and_then(|&it| self.integer_constant(it)).unwrap_or(value.saturating_add(1));
-            Some(*value)
-        });
+        let mut values =
+            list.into_iter().filter(|entry| !entry.is_empty()).scan(-1, |value: &mut i128, tokens| {
+                let parts = self.expressions.within(self.bytes_of(tokens));
+                let whole = parts.max_by_key(|&&expr| bytes(self.tree.expr_span(expr)).len());
+                *value =
+                    whole.and_then(|&expr| self.integer_constant(expr)).unwrap_or(value.saturating_add(1));
+                Some(*value)
+            });
         values.any(|value| i32::try_from(value).is_err())
     }
 }

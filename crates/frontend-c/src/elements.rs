@@ -9,8 +9,8 @@ use ir::{
 };
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
 
-use super::lvalue::{Element, Lvalue, Path, Root, Turn};
-use super::translate::{Result, Translator};
+use super::lvalue::{Element, Lvalue, Path, Projection, Root};
+use super::translate::{Result, Translator, unsupported};
 
 /// What following an element's route through the types finds.
 struct Shape {
@@ -29,13 +29,13 @@ struct Shape {
 impl Translator<'_> {
     pub(super) fn element_access(&mut self, element: Element, at: Position) -> Result<Access> {
         let path = match &element.root {
-            Root::Local(array, _) if element.route.iter().all(|turn| *turn == Turn::Index) => {
+            Root::Local(array, _)
+                if element.route.iter().all(|projection| *projection == Projection::Index) =>
+            {
                 return Ok(Access { array: *array, subscripts: element.subscripts, at });
             }
             Root::Local(..) => {
-                return Err(
-                    Reason::Unsupported("an array of structs that is declared inside the loop").at(at)
-                );
+                return unsupported("an array of structs that is declared inside the loop", at);
             }
             Root::Outside(path) => path,
         };
@@ -44,7 +44,7 @@ impl Translator<'_> {
         if let Some((size, parts)) = shape.record.take() {
             let bytes = i64::from(ty.bytes);
             if parts.iter().any(|(_, step)| step % bytes != 0) || size % bytes != 0 {
-                return Err(Reason::Unsupported("a packed struct").at(at));
+                return unsupported("a packed struct", at);
             }
             let scaled = parts.into_iter().map(|(index, step)| {
                 Expr::binary(BinaryOp::Multiply, index, Expr::integer((step / bytes).into(), Type::LONG))
@@ -56,13 +56,10 @@ impl Translator<'_> {
         if !self.arrays.contains_key(&key) {
             let name = key.1.iter().fold(key.0.to_string(), |name, member| format!("{name}.{member}"));
             shape.layout.push(Layout::Type { of: shape.first, ty });
+            let rank = shape.subscripts.len();
             let array = Array {
                 extents: shape.extents,
-                addressing: if shape.is_table {
-                    Addressing::Table(shape.subscripts.len())
-                } else {
-                    Addressing::Direct
-                },
+                addressing: if shape.is_table { Addressing::Table(rank) } else { Addressing::Direct },
                 layout: shape.layout,
                 contents: path.decl.and_then(|decl| self.constant_table(decl)),
                 ..Array::new(name, ty, self.memory_kind(path))
@@ -77,7 +74,7 @@ impl Translator<'_> {
     pub(super) fn address(&mut self, pointee: Lvalue, row: TypeId, at: Position) -> Result<Access> {
         let Lvalue::Element(mut element) = pointee else { return Err(Reason::Unreadable.at(at)) };
         for _ in self.dimensions(row).0 {
-            element.route.push(Turn::Index);
+            element.route.push(Projection::Index);
             element.subscripts.push(Expr::integer(0, Type::LONG));
         }
         self.element_access(element, at)
@@ -88,11 +85,7 @@ impl Translator<'_> {
         if let TypeKind::Array { len, .. } = unit.kind(path.ty) {
             let origin = Origin { addressable: false, ..path.origin.clone() };
             // An array at the end of a struct may be longer than it says.
-            let rows = if let (ArrayLen::Fixed(rows), Some(_)) = (len, path.decl) {
-                Some(rows as i64)
-            } else {
-                None
-            };
+            let rows = if let ArrayLen::Fixed(rows) = len { path.decl.and(Some(rows as i64)) } else { None };
             let is_named_elsewhere = |decl| {
                 let around = [0..self.span.start, self.span.end..usize::MAX];
                 !unit.is_unshared(decl)
@@ -126,18 +119,15 @@ impl Translator<'_> {
         };
         let mut indices = element.subscripts.iter().cloned();
         let mixed = Reason::Unsupported("a pointer that is loaded from an array of structs or of arrays");
-        for (nth, &turn) in element.route.iter().enumerate() {
+        for (nth, &projection) in element.route.iter().enumerate() {
             if unit.is_ordered(shape.ty) {
                 return Err(Reason::Volatile(path.origin.to_string()));
             }
-            if let Turn::Member(index) = turn {
+            if let Projection::Member(index) = projection {
                 let ((name, ty, offset), size) = (unit.field(shape.ty, index)?, unit.size_of(shape.ty)?);
                 shape.layout.push(Layout::Size { of: shape.first.clone(), bytes: size });
-                shape.layout.push(Layout::Offset {
-                    record: shape.first.clone(),
-                    member: name.into(),
-                    bytes: offset,
-                });
+                let (record, member) = (shape.first.clone(), name.into());
+                shape.layout.push(Layout::Offset { record, member, bytes: offset });
                 shape.record.get_or_insert((size, vec![])).1.push((Expr::integer(1, Type::LONG), offset));
                 (shape.first, shape.ty) = (shape.first.member(name), ty);
                 shape.members.push(name.into());
@@ -171,11 +161,8 @@ impl Translator<'_> {
             }
             shape.subscripts.push(index);
         }
-        if shape.is_table && (shape.record.is_some() || !shape.extents.is_empty()) {
-            Err(mixed)
-        } else {
-            Ok(shape)
-        }
+        let is_mixed = shape.is_table && (shape.record.is_some() || !shape.extents.is_empty());
+        if is_mixed { Err(mixed) } else { Ok(shape) }
     }
 
     /// The length of a VLA in one dimension.

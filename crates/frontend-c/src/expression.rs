@@ -6,7 +6,7 @@ use rucc_base::float::{Float, Format};
 use rucc_sema::{Classify, Const, Conversion, ExprId, ExprKind as C, Sign};
 
 use super::mentions::increment;
-use super::translate::{Result, Translator};
+use super::translate::{Result, Translator, unsupported};
 
 impl Translator<'_> {
     pub(super) fn type_of(&self, expr: ExprId) -> Result<Type> {
@@ -55,7 +55,7 @@ impl Translator<'_> {
                     Expr::integer(value, ty)
                 }
                 Const::Float(value) => Expr::new(ExprKind::Real(real(value, at)?), ty),
-                _ => return Err(Reason::Unsupported("an unusual constant").at(at)),
+                _ => return unsupported("an unusual constant", at),
             },
             C::Convert { kind: Conversion::Lvalue, operand } => self.read(operand)?,
             C::Convert { kind: Conversion::Bool, operand } if self.unit.is_pointer(operand) => {
@@ -73,7 +73,8 @@ impl Translator<'_> {
             C::Binary { op, lhs, rhs } => match binary_operator(op) {
                 op if op.is_logical() => self.logical(op, lhs, rhs)?,
                 op @ (BinaryOp::Equal | BinaryOp::Unequal)
-                    if self.unit.is_pointer(lhs) && [lhs, rhs].iter().any(|&it| self.unit.is_null(it)) =>
+                    if self.unit.is_pointer(lhs)
+                        && [lhs, rhs].iter().any(|&side| self.unit.is_null(side)) =>
                 {
                     let is_set = self.is_set(if self.unit.is_null(lhs) { rhs } else { lhs })?;
                     if op == BinaryOp::Equal { is_set.negated() } else { is_set }
@@ -97,7 +98,10 @@ impl Translator<'_> {
             }
             C::Sign { op, lhs, rhs } if known(MathFunction::FABS) => {
                 let function = if op == Sign::Clear { MathFunction::FABS } else { MathFunction::COPYSIGN };
-                call(function, [lhs].into_iter().chain(rhs).map(|it| self.value(it)).collect::<Result<_>>()?)
+                call(
+                    function,
+                    [lhs].into_iter().chain(rhs).map(|operand| self.value(operand)).collect::<Result<_>>()?,
+                )
             }
             C::Classify { op: Classify::Nan, lhs, .. } => {
                 let value = self.value(lhs)?;
@@ -106,14 +110,14 @@ impl Translator<'_> {
             }
             C::Assign { .. } => return Err(Reason::NestedSideEffect.at(at)),
             C::Comma { .. } => {
-                return Err(Reason::Unsupported("the comma operator inside an expression").at(at));
+                return unsupported("the comma operator inside an expression", at);
             }
-            C::StmtExpr(_) => return Err(Reason::Unsupported("a statement expression").at(at)),
-            _ => return Err(Reason::Unsupported("a compiler built-in or extension").at(at)),
+            C::StmtExpr(_) => return unsupported("a statement expression", at),
+            _ => return unsupported("a compiler built-in or extension", at),
         })
     }
 
-    /// An operand with a sequence point after it, or one that may be skipped, cannot put off its increments.
+    /// Translates an operand that has a sequence point after it or may be skipped. Its increments cannot be deferred.
     pub(super) fn sequenced<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outside = self.deferred.take();
         let value = translate(self);
@@ -153,7 +157,7 @@ impl Translator<'_> {
     /// The value of `++` or `--` on a variable. C lets its store wait for the end of the full expression.
     pub(super) fn deferred_increment(&mut self, op: Unary, operand: ExprId) -> Result<Expr> {
         let (target, new) = self.incremented(operand, increment(op).unwrap_or(0))?;
-        // An inlined function might read any other.
+        // Only a local variable can wait, since an inlined function might read any other.
         let own = matches!(self.unit.tree[operand].kind, C::Decl(decl) if self.unit.is_unshared(decl));
         let old = self.nest.load(target.clone());
         let deferred =
@@ -168,9 +172,7 @@ fn real(value: Float, at: Position) -> Result<Real> {
     let bits = narrow.to_bits() as u64;
     let exact = narrow.to_format(value.format()).0.to_bits() == value.to_bits();
     match f64::from_bits(bits).is_nan() {
-        true if !exact || bits != f64::NAN.to_bits() => {
-            Err(Reason::Unsupported("a NaN with a payload").at(at))
-        }
+        true if !exact || bits != f64::NAN.to_bits() => unsupported("a NaN with a payload", at),
         _ if exact => Ok(Real::Narrow(bits)),
         _ => Ok(Real::Wide(value.to_hex())),
     }

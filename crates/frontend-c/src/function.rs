@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ir::{
     Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Label, Meaning, Node, Obstacle,
-    Origin, Place, Position, Reason, Scope, Type, VarKind,
+    Origin, Place, Position, Scope, Type, VarKind,
 };
 use itertools::Itertools;
 use rucc_sema::{DeclId, ExprId, ExprKind as C, StmtId, StorageDuration};
@@ -13,9 +13,9 @@ use rucc_types::{ArrayLen, TypeKind};
 use super::Unit;
 use super::jumps::Target;
 use super::objects::{Initializers, assemble};
-use super::translate::{Purpose, Result, Translator};
+use super::translate::{Purpose, Result, Translator, unsupported};
 
-/// Those whose numbers `main` leaves in an array instead.
+/// The functions that print. A simulated `main` stores the numbers that it gives them in an array instead.
 const PRINTERS: [&str; 5] = ["printf", "fprintf", "puts", "putchar", "fflush"];
 
 /// What the translator keeps while it reads a whole function.
@@ -43,7 +43,7 @@ impl Unit<'_> {
         if let Err(refusal) = self.check_readable(self.extent(body)) {
             return Some(Err(refusal));
         }
-        let translator = Translator::settle(self, &site, Purpose::Code, |this| {
+        let translator = Translator::fixpoint(self, &site, Purpose::Code, |this| {
             this.whole = Some(Whole::default());
             this.entry()?;
             this.up_to(Target::Return, |this| this.sequence(&[body]))
@@ -52,8 +52,9 @@ impl Unit<'_> {
     }
 
     /// The variables that are named within a statement, each with one place where it is.
-    fn variables_in(&self, stmt: StmtId) -> Vec<(DeclId, ExprId)> {
-        let named = self.expressions_in(self.extent(stmt)).filter_map(|it| Some((self.variable(it)?, it)));
+    pub(super) fn variables_in(&self, stmt: StmtId) -> Vec<(DeclId, ExprId)> {
+        let named =
+            self.expressions_in(self.extent(stmt)).filter_map(|expr| Some((self.variable(expr)?, expr)));
         let objects = named.filter(|&(decl, _)| self.tree[decl].kind == rucc_sema::DeclKind::Object);
         objects.unique_by(|(decl, _)| *decl).collect()
     }
@@ -79,22 +80,17 @@ impl Translator<'_> {
 
     fn entry(&mut self) -> Result<()> {
         let (unit, function) = (self.unit, self.unit.owner(self.last));
-        let returned = unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
-        if let Some(ty) = returned {
+        if let Some(ty) = unit.returned_type(function) {
             let ty = unit.plain_type(ty).map_err(|reason| reason.at(self.last.at()))?;
-            let result = self.add_outside("return", ty, |origin| ArrayKind::Scalar {
-                origin,
-                live: true,
-                shared: false,
-            });
-            self.whole().result = Some(result);
+            let kind = |origin| ArrayKind::Scalar { origin, live: true, shared: false };
+            self.whole().result = Some(self.add_outside("return", ty, kind));
         }
         for &decl in unit.tree.top_level().iter().unique() {
             if unit.mentions.is_read(decl, 0..usize::MAX) && unit.tree[decl].body.is_none() {
                 self.take_initializer(decl);
             }
         }
-        unit.tree[unit.tree[function].params].iter().try_for_each(|&it| self.measure_rows(it))
+        unit.tree[unit.tree[function].params].iter().try_for_each(|&parameter| self.measure_rows(parameter))
     }
 
     /// Tells whether the variable has an initializer that is all constants.
@@ -127,9 +123,7 @@ impl Translator<'_> {
             // It is worked out on entry.
             let is_parameter = unit.tree[unit.tree[self.unit.owner(self.last)].params].contains(&decl);
             if !is_parameter && value.loads().next().is_some() {
-                return Err(
-                    Reason::Unsupported("a local array whose rows are as long as a variable says").at(at)
-                );
+                return unsupported("a local array whose rows are as long as a variable says", at);
             }
             for var in self.run_time_extent(&self.path(decl, at)?, dimension).vars() {
                 self.nest.vars[var].kind = VarKind::Derived(value.clone());
@@ -147,7 +141,8 @@ impl Translator<'_> {
         if others.any(|&other| other != decl && unit.tree[other].name == declared.name) {
             return Ok(false);
         }
-        let allocator = unit.initializer(decl).and_then(|it| unit.library_call(it)).map(|(name, _)| name);
+        let allocator =
+            unit.initializer(decl).and_then(|value| unit.library_call(value)).map(|(name, _)| name);
         let is_outermost = self.open.is_empty();
         let is_object = match (unit.kind(declared.ty), allocator.as_deref()) {
             _ if declared.duration == StorageDuration::Static => {
@@ -179,7 +174,7 @@ impl Translator<'_> {
         if !PRINTERS.contains(&&*name) || self.last.function != "main" {
             return Ok(name == "free");
         }
-        for &argument in arguments.iter().filter(|&&it| !unit.is_pointer(it)) {
+        for &argument in arguments.iter().filter(|&&argument| !unit.is_pointer(argument)) {
             let [printed, count] = self.whole().printed.unwrap_or_else(|| {
                 let kind = |origin| ArrayKind::Pointer { origin, parameter: false, exclusive: true };
                 [
@@ -233,7 +228,8 @@ impl Translator<'_> {
         let (Whole { scopes, initializers, .. }, site) = (std::mem::take(self.whole()), self.last);
         let lost = self.jumps.iter().map(|&(_, label)| label).collect_vec();
         let code = self.into_nest();
-        let is_fatal = |obstacle: &&Obstacle| !matches!(obstacle.node, Node::Leave(leave) if !lost.contains(&leave.label));
+        let has_landed = |node: &Node| matches!(node, Node::Leave(leave) if !lost.contains(&leave.label));
+        let is_fatal = |obstacle: &&Obstacle| !has_landed(obstacle.node);
         code.obstacles().iter().find(is_fatal).map_or(Ok(()), |obstacle| Err(obstacle.cause()))?;
         assemble(site.function.clone(), code, scopes, initializers).map_err(|reason| reason.at(site.at()))
     }

@@ -1,4 +1,4 @@
-//! Things by their place in the text, so that a question about one loop costs no walk over the file.
+//! Indexes by offset in the text, so that a question about one loop costs no walk over the file.
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
@@ -18,7 +18,7 @@ impl<T> Index<T> {
     /// In the order of the text.
     pub fn within(&self, span: Range<usize>) -> impl DoubleEndedIterator<Item = &T> + use<'_, T> {
         let rest = &self.0[self.0.partition_point(|(offset, _)| *offset < span.start)..];
-        rest[..rest.partition_point(|(offset, _)| *offset < span.end)].iter().map(|(_, it)| it)
+        rest[..rest.partition_point(|(offset, _)| *offset < span.end)].iter().map(|(_, item)| item)
     }
 }
 
@@ -34,7 +34,7 @@ impl<K: Hash + Eq> FromIterator<(K, usize)> for Occurrences<K> {
 impl<K: Hash + Eq> Occurrences<K> {
     pub fn within(&self, key: K, span: Range<usize>) -> impl Iterator<Item = usize> {
         let all = self.0.get(&key).filter(|_| !span.is_empty());
-        all.into_iter().flat_map(move |it| it.range(span.clone())).copied()
+        all.into_iter().flat_map(move |offsets| offsets.range(span.clone())).copied()
     }
 
     pub fn has(&self, key: K, span: Range<usize>) -> bool {

@@ -2,7 +2,7 @@
 
 use ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
 use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
-use rucc_types::{TypeId, TypeKind};
+use rucc_types::TypeId;
 
 use super::jumps::Target;
 use super::lvalue::{Lvalue, Path};
@@ -48,16 +48,14 @@ impl Translator<'_> {
         let (unit, at) = (self.unit, self.unit.position(callee));
         let translate = |this: &mut Self, body| {
             let function = this.calls[this.calls.len() - 1].function;
-            let returned =
-                unit.returned_type(function).filter(|&ty| !matches!(unit.kind(ty), TypeKind::Void));
-            let ty = returned.map(|ty| unit.plain_type(ty).map_err(|reason| reason.at(at))).transpose()?;
+            let ty = unit.returned_type(function).map(|ty| unit.plain_type(ty));
+            let ty = ty.transpose().map_err(|reason| reason.at(at))?;
             if let Some((ty, value)) = ty.zip(this.only_result(body)).filter(|_| !is_statement) {
                 let (value, increments) = this.full(|this| this.value(value))?;
-                return if increments.is_empty() {
-                    Ok(Some(value.cast(ty)))
-                } else {
-                    Err(Reason::NestedSideEffect.at(at))
-                };
+                return increments
+                    .is_empty()
+                    .then(|| Some(value.cast(ty)))
+                    .ok_or(Reason::NestedSideEffect.at(at));
             }
             let result = ty.map(|ty| this.nest.add_private(unit.name(function), ty, vec![]));
             this.function_body(body, result.map(Lvalue::Scalar))?;
@@ -84,13 +82,13 @@ impl Translator<'_> {
 
     fn function_body(&mut self, body: StmtId, result: Option<Lvalue>) -> Result<()> {
         self.calls.last_mut().expect("a call is open").result = result;
-        let steering = std::mem::replace(&mut self.steering, false);
+        let in_index = std::mem::replace(&mut self.in_index, false);
         let outcome = self.up_to(Target::Return, |this| this.sequence(&[body]));
-        self.steering = steering;
+        self.in_index = in_index;
         outcome
     }
 
-    /// Unless a call is a whole statement, C leaves open when its stores happen, so it must have none.
+    /// C does not say when the stores of a call inside an expression happen, so such a call must make none.
     fn in_pure_call<T>(
         &mut self,
         callee: ExprId,
@@ -102,21 +100,15 @@ impl Translator<'_> {
         let is_own = |array: ArrayId| {
             matches!(self.nest.arrays[array].kind, ArrayKind::Private { .. }) && array.index() >= first_own
         };
-        if written(&self.out[start..]).into_iter().all(is_own) {
-            Ok(result)
-        } else {
-            Err(self.unit.refuse_call(callee))
-        }
+        let is_pure = written(&self.out[start..]).into_iter().all(is_own);
+        is_pure.then_some(result).ok_or_else(|| self.unit.refuse_call(callee))
     }
 
     /// A function that does no more than return a pointer.
     pub(super) fn inline_pointer(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<Lvalue> {
         self.in_call(callee, arguments, |this, body| {
             let pointer = this.only_result(body).ok_or_else(|| this.unit.refuse_call(callee))?;
-            let outside = this.deferred.take();
-            let place = this.pointee(pointer);
-            this.deferred = outside;
-            place
+            this.sequenced(|this| this.pointee(pointer))
         })
     }
 
@@ -168,7 +160,7 @@ impl Translator<'_> {
         self.calls.push(Inlined { function, result: None });
         let is_expression = self.only_result(body).is_some();
         for (&parameter, value) in parameters.iter().zip(values) {
-            self.forget_holding(parameter);
+            self.forget_value(parameter);
             match value {
                 Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
                 Argument::Struct(binding) => drop(self.bindings.insert(parameter, binding)),
@@ -177,7 +169,6 @@ impl Translator<'_> {
         }
         let result = translate(self, body);
         self.calls.pop();
-
         result
     }
 

@@ -1,11 +1,16 @@
-//! Branches and jumps. A jump forward becomes a [`Leave`], and what it skips is wrapped in a block once it lands.
+//! Branches and jumps. A jump becomes a [`Leave`]. When translation reaches its target, the jump "lands": all that it
+//! may skip is wrapped in a block with its label.
+//!
+//! ```text
+//! if (c) goto out; s; out: t;   becomes   block 1 { if c { leave 1 }; s }; t
+//! ```
 
-use ir::{BinaryOp, Expr, Jump, Label, Leave, Node, Position, Reason, walk_mut};
+use ir::{BinaryOp, Expr, Jump, Label, Leave, Node, Position, walk_mut};
 use itertools::Itertools;
 use rucc_sema::{Case, ExprId, LabelId, Stmt, StmtId};
 
-use super::Unit;
-use super::translate::{Result, Translator};
+use super::translate::{Result, Translator, unsupported};
+use super::{Site, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Target {
@@ -19,7 +24,7 @@ pub(super) enum Target {
 
 /// How far translation had got when some statements began.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
+pub(super) struct Checkpoint {
     nodes: usize,
     jumps: usize,
     scopes: usize,
@@ -30,7 +35,7 @@ impl Unit<'_> {
         self.has_word(stmt, &["break", "continue", "return", "goto"])
     }
 
-    /// The statement, and those that the labels in front of it make of it.
+    /// The statement, then what is left of it as each label in front of it is removed.
     fn labelled(&self, stmt: StmtId) -> impl Iterator<Item = StmtId> {
         std::iter::successors(Some(stmt), |&outer| match self.tree[outer] {
             Stmt::Label { body, .. } | Stmt::Case { body, .. } | Stmt::Default { body } => Some(body),
@@ -46,23 +51,30 @@ impl Unit<'_> {
         self.labelled(stmt).filter_map(label).chain([Target::Case(stmt)])
     }
 
+    /// `do … while (0)` is no site of its own, but a `break` inside ends it and not the site.
+    fn is_in_do_statement(&self, at: Position, site: &Site) -> bool {
+        let is_do = |stmt: &&StmtId| matches!(self.tree[**stmt], Stmt::DoWhile { .. });
+        let mut earlier = self.statements.within(site.span.start..at.0 as usize).filter(is_do);
+        earlier.any(|&stmt| self.extent(stmt).contains(&(at.0 as usize)))
+    }
+
     /// Whether the statement ends in leaving the loop around it.
     fn ends_loop(&self, stmt: StmtId) -> bool {
         match self.tree[stmt] {
             Stmt::Block(list) => self.tree[list].last().is_some_and(|&last| self.ends_loop(last)),
             Stmt::Break | Stmt::Return(_) | Stmt::Goto(_) => true,
-            _ => self.gives_up(stmt).is_some(),
+            _ => self.noreturn_call(stmt).is_some(),
         }
     }
 }
 
 impl Translator<'_> {
-    pub fn mark(&self) -> Mark {
-        Mark { nodes: self.out.len(), jumps: self.jumps.len(), scopes: self.scopes.len() }
+    pub fn mark(&self) -> Checkpoint {
+        Checkpoint { nodes: self.out.len(), jumps: self.jumps.len(), scopes: self.scopes.len() }
     }
 
     /// Forgets what has been emitted since.
-    pub fn reset(&mut self, mark: Mark) {
+    pub fn reset(&mut self, mark: Checkpoint) {
         self.out.truncate(mark.nodes);
         self.jumps.truncate(mark.jumps);
         self.scopes.truncate(mark.scopes);
@@ -88,14 +100,11 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// Ends the jumps to `target` that were made since `mark`, and tells whether there were any. With a `label` there
-    /// is a block even if not.
-    pub fn land(&mut self, target: Target, mark: Mark, label: Option<Label>) -> bool {
-        let landed = self
-            .jumps
-            .extract_if(mark.jumps.., |(own, _)| *own == target)
-            .map(|(_, label)| label)
-            .collect_vec();
+    /// Resolves the jumps to `target` that were made since `mark`, and tells whether that made a block. With a `label`
+    /// it always does.
+    pub fn land(&mut self, target: Target, mark: Checkpoint, label: Option<Label>) -> bool {
+        let landed = self.jumps.extract_if(mark.jumps.., |(own, _)| *own == target);
+        let landed = landed.map(|(_, label)| label).collect_vec();
         let Some(label) = label.or(landed.first().copied()) else { return false };
         let mut body = self.out.split_off(mark.nodes);
         walk_mut(&mut body, &mut |node| match node {
@@ -109,54 +118,55 @@ impl Translator<'_> {
     }
 
     /// What follows a jump may be skipped, like the arm of a branch.
-    fn open_scope_after_jumps(&mut self, mark: Mark) {
+    fn open_scope_after_jumps(&mut self, mark: Checkpoint) {
         if self.jumps.len() > mark.jumps && self.scopes.len() == mark.scopes {
             self.open_scope();
         }
     }
 
     pub fn sequence(&mut self, stmts: &[StmtId]) -> Result<()> {
-        self.sequence_since(self.mark(), stmts, Reach::Always)
+        self.sequence_since(self.mark(), stmts, Reached::Always)
     }
 
     /// The jumps made since `start` may land among the statements.
-    fn sequence_since(&mut self, start: Mark, stmts: &[StmtId], mut reach: Reach) -> Result<()> {
+    fn sequence_since(&mut self, start: Checkpoint, stmts: &[StmtId], mut reach: Reached) -> Result<()> {
         let unit = self.unit;
         for (index, &stmt) in stmts.iter().enumerate() {
             for target in unit.landings(stmt) {
                 if self.land(target, start, None) {
-                    reach = Reach::Always;
+                    reach = Reached::Always;
                 }
             }
-            if reach == Reach::Never || reach == Reach::Sometimes && self.cut_short(&stmts[index..]) {
-                reach = Reach::Never;
+            if reach == Reached::Never || reach == Reached::Sometimes && self.elide(&stmts[index..]) {
+                reach = Reached::Never;
                 continue;
             }
             let (bare, before) = (unit.labelled(stmt).last().unwrap_or(stmt), self.mark());
             self.statement_or_opaque(bare)?;
             self.open_scope_after_jumps(before);
             reach = match self.out[before.nodes..].last() {
-                Some(Node::Leave(_)) => Reach::Never,
-                _ if self.jumps.len() > before.jumps => Reach::Sometimes,
-                _ => Reach::Always,
+                Some(Node::Leave(_)) => Reached::Never,
+                _ if self.jumps.len() > before.jumps => Reached::Sometimes,
+                _ => Reached::Always,
             };
         }
         Ok(())
     }
 
-    /// Tells whether the statements, which run under a condition, need not be understood. That is so if they never
-    /// return, or if they end a loop that is to be handed back to the user's own text before they run.
-    fn cut_short(&mut self, stmts: &[StmtId]) -> bool {
+    /// Replaces statements that run under a condition by one node, and tells whether it could. Their contents do not
+    /// matter if they never return, or if they leave a search loop, whose last iteration the original code runs.
+    fn elide(&mut self, stmts: &[StmtId]) -> bool {
         let (unit, at) = (self.unit, self.unit.start(stmts[0]));
         let first_jump = || stmts.iter().find(|&&stmt| unit.has_jump(stmt) || unit.ends_loop(stmt));
-        let is_way_out = || {
+        let is_exit = || {
             self.last.is_under_way
                 && self.calls.is_empty()
+                && !unit.is_in_do_statement(at, self.last)
                 && first_jump().is_some_and(|&stmt| unit.ends_loop(stmt))
         };
-        let node = match unit.gives_up(stmts[0]) {
+        let node = match unit.noreturn_call(stmts[0]) {
             Some(callee) => Node::Unreachable(unit.refuse_call(callee)),
-            None if is_way_out() => self.leave(Target::Break, Jump::Break, at),
+            None if is_exit() => self.leave(Target::Break, Jump::Break, at),
             None => return false,
         };
         self.out.push(node);
@@ -169,7 +179,8 @@ impl Translator<'_> {
             return self.sequence(arms[usize::from(value == 0)]);
         }
         let [then, otherwise] = arms.map(|arm| {
-            let (nodes, ()) = self.nested(|this| this.sequence_since(this.mark(), arm, Reach::Sometimes))?;
+            let (nodes, ()) =
+                self.nested(|this| this.sequence_since(this.mark(), arm, Reached::Sometimes))?;
             let is_fatal = matches!(nodes[..], [Node::Unreachable(_)]);
             Ok(if is_fatal { nodes } else { [increments.clone(), nodes].concat() })
         });
@@ -195,7 +206,7 @@ impl Translator<'_> {
         if stmts.iter().copied().flat_map(cases_of).count() != tree[cases].len()
             || otherwise.is_some() != default.is_some()
         {
-            return Err(Reason::Unsupported("a `case` inside another statement").at(at));
+            return unsupported("a `case` inside another statement", at);
         }
         self.up_to(Target::Break, |this| {
             let start = this.mark();
@@ -212,7 +223,7 @@ impl Translator<'_> {
                 }
             }
             this.out.push(chain);
-            this.sequence_since(start, &stmts, Reach::Never)
+            this.sequence_since(start, &stmts, Reached::Never)
         })
     }
 
@@ -220,7 +231,7 @@ impl Translator<'_> {
     fn switched_on(&mut self, cond: ExprId, at: Position) -> Result<Expr> {
         let (mut value, increments) = self.full(|this| this.value(cond))?;
         if !value.ty.is_index() {
-            return Err(Reason::Unsupported("an unusual type").at(at));
+            return unsupported("an unusual type", at);
         }
         if value.loads().next().is_some() {
             let copy = self.nest.add_temporary("selected", value.ty, &[], at);
@@ -234,7 +245,7 @@ impl Translator<'_> {
 
 /// Whether control comes to a statement from the one before it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reach {
+enum Reached {
     Always,
     Sometimes,
     Never,

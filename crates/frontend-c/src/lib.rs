@@ -1,4 +1,4 @@
-//! From the host preprocessor's output to the IR. Only this folder names the rucc crates.
+//! From the host preprocessor's output to the IR. Only this crate uses the rucc crates.
 //!
 //! The tokens that we parse are the host's own, so macros mean to us just what they mean to it.
 
@@ -14,7 +14,6 @@ mod declarations;
 mod directives;
 mod disputed;
 mod elements;
-mod entry;
 mod expression;
 mod extents;
 mod frequency;

@@ -4,7 +4,7 @@ use ir::{Assign, BinaryOp, Class, Expr, ExprKind, Loop, Node, Position, Refusal,
 use rucc_sema::{DeclKind, ExprId, ExprKind as C, Linkage};
 
 use super::Unit;
-use super::lvalue::{Element, Lvalue, Root, Turn};
+use super::lvalue::{Element, Lvalue, Projection, Root};
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
@@ -17,9 +17,11 @@ impl Unit<'_> {
             && declared.linkage == Linkage::External
             && declared.asm_label.is_none()
             && own_body.is_none_or(|body| self.source.line(body).in_system_header);
-        // Under a strict standard, the names that later ones took are the program's own, unless a header declares them.
+        // Under a strict `-std=`, names that later standards added belong to the program, unless a header declares
+        // them.
         let is_reserved = || {
-            let mut mentions = declared.name.into_iter().flat_map(|it| self.words.within(it, 0..usize::MAX));
+            let mut mentions =
+                declared.name.into_iter().flat_map(|name| self.words.within(name, 0..usize::MAX));
             !self.source.predefined.has("__STRICT_ANSI__")
                 || self.name(decl).starts_with("__")
                 || mentions
@@ -29,26 +31,27 @@ impl Unit<'_> {
         (is_from_library && is_reserved()).then(|| self.name(decl).trim_start_matches("__builtin_").into())
     }
 
-    pub(super) fn moves_bytes(&self, callee: ExprId) -> bool {
+    pub(super) fn is_memory_call(&self, callee: ExprId) -> bool {
         self.library_function(callee).is_some_and(|name| name == "memset" || name == "memcpy")
     }
 }
 
 impl Translator<'_> {
-    pub(super) fn move_bytes(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<()> {
+    pub(super) fn memory_call(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<()> {
         let (refusal, at) = (self.unit.refuse_call(callee), self.unit.position(callee));
-        let it = self.as_loops(arguments, at).ok_or_else(|| refusal.clone())?;
-        let loops = walk(&it.body).filter(|node| matches!(node, Node::Loop(_))).count() + 1;
-        self.out.push(Node::Loop(it));
-        self.moves.extend(std::iter::repeat_n(refusal, loops));
+        let outer = self.as_loops(arguments, at).ok_or_else(|| refusal.clone())?;
+        let loops = walk(&outer.body).filter(|node| matches!(node, Node::Loop(_))).count() + 1;
+        self.out.push(Node::Loop(outer));
+        self.memory_calls.extend(std::iter::repeat_n(refusal, loops));
         Ok(())
     }
 
-    /// The library is hard to beat, so such loops are only there to let the loops beside them be optimized together.
-    pub(super) fn lone_move(&self) -> Option<Refusal> {
+    /// The library is hard to beat, so these loops only serve to let the loops beside them be optimized together. Gives
+    /// the refusal if the nest has no other inner loop.
+    pub(super) fn lone_memory_call(&self) -> Option<Refusal> {
         let loops = |block| walk(block).filter(|node| matches!(node, Node::Loop(_))).count();
         let outermost = self.out.iter().filter(|node| matches!(node, Node::Loop(_))).count();
-        self.moves.first().cloned().filter(|_| loops(&self.out) == outermost + self.moves.len())
+        self.memory_calls.first().cloned().filter(|_| loops(&self.out) == outermost + self.memory_calls.len())
     }
 
     /// One loop over what the pointer points to, and one for each dimension of that.
@@ -64,29 +67,30 @@ impl Translator<'_> {
             headers.push(Loop::new(self.nest.add_counter(name), Expr::integer(0, Type::LONG), 1, at));
         }
         let counters: Vec<_> =
-            headers.iter().map(|it| Expr::new(ExprKind::Var(it.counter), Type::LONG)).collect();
+            headers.iter().map(|header| Expr::new(ExprKind::Var(header.counter), Type::LONG)).collect();
         // A `long double` has bytes that no assignment copies.
-        let element = unit.arithmetic(ty).filter(|it| it.bytes <= 8 && it.class != Class::Bool)?;
+        let element = unit.arithmetic(ty).filter(|ty| ty.bytes <= 8 && ty.class != Class::Bool)?;
         let target = self.nth_element(to, &counters)?;
         let target = self.target_place(target, ty, at).ok()?;
         let value = if unit.is_pointer(from) {
             let (_, ty) = shape(self, from).filter(|(own, _)| *own == lengths)?;
             let source = self.nth_element(from, &counters)?;
             let source = self.read_place(source, ty, at).ok()?;
-            Some(source).filter(|it| it.ty == element)?
+            Some(source).filter(|source| source.ty == element)?
         } else {
             unit.integer_constant(from).filter(|&byte| byte == 0).map(|_| Expr::integer(0, Type::INT))?
         };
-        let size = Some(rows.iter().product::<i64>() * i64::from(element.bytes)).filter(|&it| it > 0)?;
-        let count = in_elements(self.steered(|this| this.value(bytes)).ok()?, size.into())?;
+        let size = Some(rows.iter().product::<i64>() * i64::from(element.bytes)).filter(|&size| size > 0)?;
+        let count = in_elements(self.index_expr(|this| this.value(bytes)).ok()?, size.into())?;
 
         // The call evaluates its arguments once, before it stores anything.
         let fixed = target.subscripts.iter().chain(value.operands()).chain([&count]);
         if fixed.flat_map(Expr::loads).any(|load| load.array == target.array) {
             return None;
         }
-        let counts =
-            [count].into_iter().chain(rows.into_iter().map(|it| Expr::integer(it.into(), Type::LONG)));
+        let counts = [count]
+            .into_iter()
+            .chain(rows.into_iter().map(|length| Expr::integer(length.into(), Type::LONG)));
         let mut node = Node::Assign(Assign::new(target, value.cast(element)));
         for ((header, counter), count) in
             headers.into_iter().zip(counters).zip(counts.collect::<Vec<_>>()).rev()
@@ -94,7 +98,7 @@ impl Translator<'_> {
             let condition = Expr::binary(BinaryOp::Less, counter.cast(count.ty), count);
             node = Node::Loop(Loop { condition, body: vec![node], ..header });
         }
-        if let Node::Loop(it) = node { Some(it) } else { None }
+        if let Node::Loop(outer) = node { Some(outer) } else { None }
     }
 
     fn nth_element(&mut self, pointer: ExprId, counters: &[Expr]) -> Option<Lvalue> {
@@ -102,11 +106,12 @@ impl Translator<'_> {
         // The library may run on into the next row or member. The guard checks only the rows of the program's arrays.
         let Element { root, route, subscripts } = &mut element;
         let is_checked = matches!(root, Root::Outside(_)) || route.len() == 1;
-        let last =
-            subscripts.last_mut().filter(|_| is_checked && route.iter().all(|it| *it == Turn::Index))?;
+        let last = subscripts
+            .last_mut()
+            .filter(|_| is_checked && route.iter().all(|selector| *selector == Projection::Index))?;
         *last = Expr::binary(BinaryOp::Add, last.clone(), counters[0].clone());
         subscripts.extend_from_slice(&counters[1..]);
-        route.resize(subscripts.len(), Turn::Index);
+        route.resize(subscripts.len(), Projection::Index);
         Some(Lvalue::Element(element))
     }
 }

@@ -1,4 +1,4 @@
-//! Whether the code after a nest may read the value that the nest leaves in a scalar.
+//! Liveness: whether the code after a nest may read the value that the nest leaves in a scalar.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,18 +12,18 @@ use super::{Site, Unit};
 
 /// What first becomes of a variable's value when a statement runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum NextUse {
     MayBeRead,
     Overwritten,
     Untouched,
 }
 
-/// The last search through a block for each variable: the statements that it passed, and what it found. Loops that
-/// share a temporary would otherwise each search all that follow.
+/// A cache of the last search through a block for each variable: the statements that it covered, and its result.
+/// Without it, loops that share a temporary would each search all that follow.
 #[derive(Default)]
 pub(super) struct Searches(RefCell<HashMap<(StmtId, DeclId), Search>>);
 
-type Search = (RangeInclusive<usize>, Fate);
+type Search = (RangeInclusive<usize>, NextUse);
 
 impl Unit<'_> {
     /// Whether nothing but its own name can reach the variable.
@@ -35,7 +35,7 @@ impl Unit<'_> {
         if !self.is_unshared(decl) || self.tree[decl].cleanup.is_some() {
             return true;
         }
-        if site.is_under_way && self.fate_of_repeating(statement(site), decl) == Fate::MayBeRead {
+        if site.is_under_way && self.use_on_repeat(statement(site), decl) == NextUse::MayBeRead {
             return true;
         }
         let function = self.extent(self.ancestors(site)[0]);
@@ -43,7 +43,7 @@ impl Unit<'_> {
         if site.in_openmp || self.has_word(self.ancestors(site)[0], &["goto"]) {
             return self.mentions.is_read(decl, function.start..site.span.start)
                 || self.mentions.is_read(decl, site.span.end..function.end)
-                || self.fate(statement(site), decl) == Fate::MayBeRead
+                || self.next_use(statement(site), decl) == NextUse::MayBeRead
                 || self.has_label(statement(site)) && self.mentions.is_read(decl, site.span.clone());
         }
         let mut inner = statement(site);
@@ -51,16 +51,17 @@ impl Unit<'_> {
             match self.tree[outer] {
                 Stmt::Block(list) => {
                     let stmts = &self.tree[list];
-                    let next = stmts.iter().position(|&it| it == inner).map_or(stmts.len(), |own| own + 1);
+                    let next =
+                        stmts.iter().position(|&stmt| stmt == inner).map_or(stmts.len(), |own| own + 1);
                     // A `break` or `continue` could pass by the statement that overwrites it.
-                    let breakable = self.ancestors(site)[..depth].iter().any(|&it| self.is_breakable(it));
-                    match self.fate_from(outer, stmts, next, decl) {
-                        Fate::MayBeRead => return true,
-                        Fate::Overwritten if !breakable => return false,
+                    let breakable = self.ancestors(site)[..depth].iter().any(|&stmt| self.is_breakable(stmt));
+                    match self.next_use_from(outer, stmts, next, decl) {
+                        NextUse::MayBeRead => return true,
+                        NextUse::Overwritten if !breakable => return false,
                         _ => {}
                     }
                 }
-                _ if self.is_breakable(outer) && self.fate_of_repeating(outer, decl) == Fate::MayBeRead => {
+                _ if self.is_breakable(outer) && self.use_on_repeat(outer, decl) == NextUse::MayBeRead => {
                     return true;
                 }
                 _ => {}
@@ -72,72 +73,74 @@ impl Unit<'_> {
 
     pub(super) fn has_label(&self, stmt: StmtId) -> bool {
         matches!(self.tree[stmt], Stmt::Label { .. })
-            || self.children(stmt).into_iter().any(|it| self.has_label(it))
+            || self.children(stmt).into_iter().any(|child| self.has_label(child))
     }
 
     fn is_breakable(&self, stmt: StmtId) -> bool {
         self.is_loop(stmt) || matches!(self.tree[stmt], Stmt::Switch { .. })
     }
 
-    /// The first fate among the statements of a block, from the one numbered `start`.
-    fn fate_from(&self, block: StmtId, stmts: &[StmtId], start: usize, decl: DeclId) -> Fate {
+    /// The first use in the statements of a block, from the one numbered `start`.
+    fn next_use_from(&self, block: StmtId, stmts: &[StmtId], start: usize, decl: DeclId) -> NextUse {
         let mut searches = self.searches.0.borrow_mut();
-        if let Some((_, fate)) = searches.get(&(block, decl)).filter(|(passed, _)| passed.contains(&start)) {
-            return *fate;
+        if let Some((_, next_use)) =
+            searches.get(&(block, decl)).filter(|(passed, _)| passed.contains(&start))
+        {
+            return *next_use;
         }
-        let mut fates = (start..stmts.len()).map(|nth| (nth, self.fate(stmts[nth], decl)));
-        let (end, fate) = fates.find(|it| it.1 != Fate::Untouched).unwrap_or((stmts.len(), Fate::Untouched));
-        searches.insert((block, decl), (start..=end, fate));
-        fate
+        let mut uses = (start..stmts.len()).map(|nth| (nth, self.next_use(stmts[nth], decl)));
+        let (end, next_use) =
+            uses.find(|(_, found)| *found != NextUse::Untouched).unwrap_or((stmts.len(), NextUse::Untouched));
+        searches.insert((block, decl), (start..=end, next_use));
+        next_use
     }
 
-    fn first_fate(&self, stmts: impl Iterator<Item = StmtId>, decl: DeclId) -> Fate {
-        stmts
-            .map(|stmt| self.fate(stmt, decl))
-            .find(|fate| *fate != Fate::Untouched)
-            .unwrap_or(Fate::Untouched)
+    fn first_use(&self, stmts: impl Iterator<Item = StmtId>, decl: DeclId) -> NextUse {
+        let mut uses = stmts.map(|stmt| self.next_use(stmt, decl));
+        uses.find(|&found| found != NextUse::Untouched).unwrap_or(NextUse::Untouched)
     }
 
-    fn fate(&self, stmt: StmtId, decl: DeclId) -> Fate {
+    fn next_use(&self, stmt: StmtId, decl: DeclId) -> NextUse {
         let read_in = |span| self.mentions.is_read(decl, span);
         match self.tree[stmt] {
-            Stmt::Block(list) => self.first_fate(self.tree[list].iter().copied(), decl),
-            Stmt::For { init, .. } => match self.first_fate(init.into_iter(), decl) {
-                Fate::Untouched => self.fate_of_repeating(stmt, decl),
+            Stmt::Block(list) => self.first_use(self.tree[list].iter().copied(), decl),
+            Stmt::For { init, .. } => match self.first_use(init.into_iter(), decl) {
+                NextUse::Untouched => self.use_on_repeat(stmt, decl),
                 decided => decided,
             },
-            Stmt::While { .. } | Stmt::DoWhile { .. } => self.fate_of_repeating(stmt, decl),
+            Stmt::While { .. } | Stmt::DoWhile { .. } => self.use_on_repeat(stmt, decl),
             Stmt::If { then, otherwise, .. } => {
-                let arms = [self.fate(then, decl), self.first_fate(otherwise.into_iter(), decl)];
+                let arms = [self.next_use(then, decl), self.first_use(otherwise.into_iter(), decl)];
                 if read_in(self.extent(stmt).start..self.extent(then).start)
-                    || arms.contains(&Fate::MayBeRead)
+                    || arms.contains(&NextUse::MayBeRead)
                 {
-                    Fate::MayBeRead
-                } else if arms == [Fate::Overwritten; 2] {
-                    Fate::Overwritten
+                    NextUse::MayBeRead
+                } else if arms == [NextUse::Overwritten; 2] {
+                    NextUse::Overwritten
                 } else {
-                    Fate::Untouched
+                    NextUse::Untouched
                 }
             }
-            Stmt::Expr(expr) if read_in(bytes(self.tree.expr_span(expr))) => Fate::MayBeRead,
-            Stmt::Expr(expr) if self.overwrites(expr, decl) => Fate::Overwritten,
-            _ if read_in(self.extent(stmt)) => Fate::MayBeRead,
-            _ => Fate::Untouched,
+            Stmt::Expr(expr) if read_in(bytes(self.tree.expr_span(expr))) => NextUse::MayBeRead,
+            Stmt::Expr(expr) if self.overwrites(expr, decl) => NextUse::Overwritten,
+            _ if read_in(self.extent(stmt)) => NextUse::MayBeRead,
+            _ => NextUse::Untouched,
         }
     }
 
-    /// The fate in another turn of a loop, which need not come, or anywhere in a `switch`.
-    fn fate_of_repeating(&self, stmt: StmtId, decl: DeclId) -> Fate {
+    /// The use in another iteration of a loop, or anywhere in a `switch`. Neither is sure to run, so neither
+    /// overwrites.
+    fn use_on_repeat(&self, stmt: StmtId, decl: DeclId) -> NextUse {
         let whole = self.extent(stmt);
         let read = match self.tree[stmt] {
             Stmt::For { body, .. } | Stmt::While { body, .. } | Stmt::DoWhile { body, .. } => {
                 self.mentions.is_read(decl, whole.start..self.extent(body).start)
                     || self.mentions.is_read(decl, self.extent(body).end..whole.end)
-                    || self.fate(body, decl) == Fate::MayBeRead
+                    || self.next_use(body, decl) == NextUse::MayBeRead
             }
             _ => self.mentions.is_read(decl, whole),
         };
-        if read { Fate::MayBeRead } else { Fate::Untouched }
+        if read { NextUse::MayBeRead } else { NextUse::Untouched }
     }
 
     fn overwrites(&self, expr: ExprId, decl: DeclId) -> bool {

@@ -17,7 +17,7 @@ impl Unit<'_> {
         let Stmt::For { step: Some(step), .. } = self.tree[stmt] else { return None };
         let signed = |op, amount| {
             let amount = i64::from(i32::try_from(self.integer_constant(amount)?).ok()?);
-            [(Operator::Add, amount), (Operator::Sub, -amount)].iter().find(|it| it.0 == op).map(|it| it.1)
+            (op == Operator::Add).then_some(amount).or((op == Operator::Sub).then_some(-amount))
         };
         let (target, amount) = match self.tree[self.unconverted(step)].kind {
             ExprKind::Unary { op, operand } => (operand, increment(op)?),
@@ -39,24 +39,10 @@ impl Unit<'_> {
         (amount != 0).then_some((decl, amount))
     }
 
-    pub(super) fn initializer(&self, decl: DeclId) -> Option<ExprId> {
-        self.tree[self.tree[decl].init?].first().map(|entry| entry.value)
-    }
-
     /// The value that `init` gives to `counter`, if it does no more than that.
     fn start_of(&self, counter: DeclId, init: StmtId) -> Option<ExprId> {
-        match self.tree[init] {
-            Stmt::Decls(list) if self.tree[list] == [counter] => self.initializer(counter),
-            Stmt::Expr(expr) => match self.tree[self.unconverted(expr)].kind {
-                ExprKind::Assign { op: None, lhs, rhs, .. }
-                    if self.tree[lhs].kind == ExprKind::Decl(counter) =>
-                {
-                    Some(rhs)
-                }
-                _ => None,
-            },
-            _ => None,
-        }
+        let declares_others = matches!(self.tree[init], Stmt::Decls(list) if self.tree[list].len() > 1);
+        self.value_given(init, counter).filter(|_| !declares_others)
     }
 }
 
@@ -103,13 +89,13 @@ impl Translator<'_> {
         let counted = unit.stepped_variable(stmt).and_then(|(decl, by)| {
             let ty = unit.plain_type(unit.tree[decl].ty).ok().filter(|ty| ty.is_index())?;
             Some((decl, by, ty, unit.start_of(decl, init?)?))
-                .filter(|_| !self.lessons.disturbed.contains(&self.key(decl)))
+                .filter(|_| !self.facts.non_counters.contains(&self.key(decl)))
         });
         let Some((decl, step, ty, start)) = counted else { return Ok(None) };
         if self.open.iter().any(|(open, _)| *open == Some(decl)) {
             self.scalars.insert(self.key(decl));
         }
-        let (start, increments) = self.full(|this| this.steered(|this| this.value(start)))?;
+        let (start, increments) = self.full(|this| this.index_expr(|this| this.value(start)))?;
         if !increments.is_empty() {
             return Err(Reason::NestedSideEffect.at(at));
         }
@@ -117,11 +103,8 @@ impl Translator<'_> {
         if !self.is_local(decl) && (!self.calls.is_empty() || unit.is_live_after(decl, self.last)) {
             result = Some(self.outside_scalar(&self.path(decl, at)?, at)?);
         }
-        let counter = self.nest.vars.add(Var {
-            name: self.counter_name(unit.name(decl)),
-            ty,
-            kind: VarKind::Counter { result },
-        });
+        let name = self.counter_name(unit.name(decl));
+        let counter = self.nest.vars.add(Var { name, ty, kind: VarKind::Counter { result } });
         self.counters.insert(self.key(decl));
         Ok(Some((decl, Loop { promise: unit.promise(stmt), ..Loop::new(counter, start.cast(ty), step, at) })))
     }
@@ -136,7 +119,11 @@ impl Translator<'_> {
             Some((test, increments)) if top.is_empty() => {
                 (condition, top, after) = (test, increments.clone(), increments)
             }
-            Some(test) => top.push(self.leave_unless(test, header.at)),
+            Some(test) => {
+                // Normalization may move such a test out of the loop, where a counter would have no value.
+                self.scalars.extend(decl.map(|decl| self.key(decl)));
+                top.push(self.leave_unless(test, header.at));
+            }
             None => {}
         }
         let is_time = self.buffers.is_some() && header.at == self.last.at();
@@ -152,7 +139,7 @@ impl Translator<'_> {
 
     /// The test, and the increments inside it.
     fn loop_test(&mut self, test: ExprId) -> Result<(Expr, Vec<Node>)> {
-        self.full(|this| this.steered(|this| this.truth(test)))
+        self.full(|this| this.index_expr(|this| this.truth(test)))
     }
 
     fn leave_unless(&mut self, (condition, then): (Expr, Vec<Node>), at: Position) -> Node {
@@ -181,10 +168,10 @@ impl Translator<'_> {
         name
     }
 
-    pub(super) fn steered<T>(&mut self, translate: impl FnOnce(&mut Self) -> T) -> T {
-        let outside = std::mem::replace(&mut self.steering, true);
+    pub(super) fn index_expr<T>(&mut self, translate: impl FnOnce(&mut Self) -> T) -> T {
+        let outside = std::mem::replace(&mut self.in_index, true);
         let result = translate(self);
-        self.steering = outside;
+        self.in_index = outside;
         result
     }
 }

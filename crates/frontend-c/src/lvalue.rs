@@ -8,7 +8,7 @@ use rucc_ast::UnaryOp as Unary;
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage, StorageDuration};
 use rucc_types::{Qualifiers, TypeId, TypeKind};
 
-use super::translate::{Binding, Purpose, Result, Translator};
+use super::translate::{Binding, Purpose, Result, Translator, unsupported};
 
 /// An lvalue that is the same object throughout the nest, and that the code around it can spell.
 #[derive(Clone, PartialEq)]
@@ -17,11 +17,16 @@ pub(super) struct Path {
     pub ty: TypeId,
     /// The variable, if it is no more than that.
     pub decl: Option<DeclId>,
-    /// Whether it stands for a copy of itself, in a struct that an inlined function took by value.
+    /// Whether it is part of a struct that an inlined function took by value, and so must not change.
     pub copied: bool,
 }
 
 impl Path {
+    /// One that is more than a variable, so that a store through a pointer might change it.
+    fn in_memory(place: Place, ty: TypeId) -> Self {
+        Self { origin: Origin { place, addressable: true }, ty, decl: None, copied: false }
+    }
+
     pub fn place(&self) -> &Place {
         &self.origin.place
     }
@@ -48,7 +53,7 @@ pub(super) enum Lvalue {
 }
 
 impl Lvalue {
-    /// Those of a temporary, in order.
+    /// The scalars that make up a temporary, in order.
     pub fn scalars(&self) -> Vec<ArrayId> {
         match self {
             Self::Scalar(scalar) => vec![*scalar],
@@ -57,11 +62,11 @@ impl Lvalue {
         }
     }
 
-    /// The array or pointer and the subscript, if one subscript leads to it from the code around the nest.
+    /// The array or pointer and the subscript, if it is `a[i]` for an `a` from outside the nest.
     pub fn in_plain_array(self) -> Option<(Path, Expr)> {
         match self {
             Self::Element(Element { root: Root::Outside(array), route, mut subscripts })
-                if route == [Turn::Index] =>
+                if route == [Projection::Index] =>
             {
                 Some((array, subscripts.remove(0)))
             }
@@ -70,11 +75,11 @@ impl Lvalue {
     }
 }
 
-/// What subscripts and members lead to from an array or a pointer.
+/// What a chain of subscripts and members selects from an array or a pointer.
 #[derive(Clone)]
 pub(super) struct Element {
     pub root: Root,
-    pub route: Vec<Turn>,
+    pub route: Vec<Projection>,
     /// One for each [`Turn::Index`].
     pub subscripts: Vec<Expr>,
 }
@@ -86,7 +91,7 @@ pub(super) enum Root {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Turn {
+pub(super) enum Projection {
     Index,
     Member(u32),
 }
@@ -115,26 +120,25 @@ impl Translator<'_> {
             }
             C::Call { callee, .. } => Err(self.unit.refuse_call(callee)),
             C::Cond { cond, then, otherwise } => self.chosen_struct(cond, [then, otherwise], at),
-            _ => Err(Reason::Unsupported(
-                "a string, a literal array or a struct that is assigned inside an expression",
-            )
-            .at(at)),
+            _ => {
+                unsupported("a string, a literal array or a struct that is assigned inside an expression", at)
+            }
         }
     }
 
-    /// The place of a pointer. In a table that only constants pick from, each pointer stands alone.
+    /// The place of a pointer. If only constants index a table of pointers, each entry is a variable of its own.
     pub(super) fn pointer_place(&mut self, lvalue: ExprId) -> Result<Lvalue> {
         let place = self.place(lvalue)?;
         let Lvalue::Element(Element { root: Root::Outside(table), route, subscripts }) = &place else {
             return Ok(place);
         };
-        let index = subscripts[0].as_integer().filter(|_| *route == [Turn::Index]);
-        let Some(index) = index.filter(|_| !self.lessons.tables.contains(table.place())) else {
-            self.lessons.tables.insert(table.place().clone());
+        let index = subscripts[0].as_integer().filter(|_| *route == [Projection::Index]);
+        let Some(index) = index.filter(|_| !self.facts.tables.contains(table.place())) else {
+            self.facts.tables.insert(table.place().clone());
             return Ok(place);
         };
-        let origin = Origin { place: self.element_of(table, Index::Constant(index)), addressable: true };
-        Ok(Lvalue::Fixed(Path { origin, ty: self.unit.tree[lvalue].ty, decl: None, copied: false }))
+        let place = self.element_of(table, Index::Constant(index));
+        Ok(Lvalue::Fixed(Path::in_memory(place, self.unit.tree[lvalue].ty)))
     }
 
     pub(super) fn member(
@@ -153,27 +157,21 @@ impl Translator<'_> {
             {
                 Err(self.unit.unsupported_type(record).at(at))
             }
-            Lvalue::Fixed(Path { origin, copied, .. }) => Ok(Lvalue::Fixed(Path {
-                origin: Origin { place: origin.place.member(name), addressable: true },
-                ty,
-                decl: None,
-                copied,
-            })),
+            Lvalue::Fixed(Path { origin, copied, .. }) => {
+                Ok(Lvalue::Fixed(Path { copied, ..Path::in_memory(origin.place.member(name), ty) }))
+            }
             Lvalue::Element(Element { root: Root::Outside(pointer), route, subscripts })
                 if route.len() == 1
                     && self.unit.is_pointer_type(pointer.ty)
                     && subscripts[0].kind == ExprKind::Integer(0) =>
             {
-                let place = self.element_of(&pointer, Index::Constant(0)).member(name);
-                Ok(Lvalue::Fixed(Path {
-                    origin: Origin { place, addressable: true },
+                Ok(Lvalue::Fixed(Path::in_memory(
+                    self.element_of(&pointer, Index::Constant(0)).member(name),
                     ty,
-                    decl: None,
-                    copied: false,
-                }))
+                )))
             }
             Lvalue::Element(mut element) => {
-                element.route.push(Turn::Member(index));
+                element.route.push(Projection::Member(index));
                 Ok(Lvalue::Element(element))
             }
         }
@@ -185,7 +183,7 @@ impl Translator<'_> {
         array.place().clone().subscripted(index, self.unit.is_pointer_type(array.ty))
     }
 
-    /// Has the guard see to it that no store changes a pointer which is read before the nest.
+    /// A pointer is read once before the nest, so the guard must check that no store can change it.
     pub(super) fn anchor(&mut self, pointer: &Path) {
         if self.unit.is_pointer_type(pointer.ty) && !self.nest.anchors.contains(&pointer.origin) {
             self.nest.anchors.push(pointer.origin.clone());
@@ -195,9 +193,7 @@ impl Translator<'_> {
     pub(super) fn path(&self, decl: DeclId, at: Position) -> Result<Path> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         if !self.calls.is_empty() && !unit.is_visible(decl, self.last) {
-            return Err(
-                Reason::Unsupported("a function whose variables cannot be named where it is called").at(at)
-            );
+            return unsupported("a function whose variables cannot be named where it is called", at);
         }
         if unit.is_struct(declared.ty)
             && declared.duration == StorageDuration::Automatic
@@ -207,12 +203,8 @@ impl Translator<'_> {
         }
         let reachable = declared.linkage == Linkage::External || unit.mentions.has_address_taken(decl);
         let addressable = reachable && !unit.is_qualified(declared.ty, Qualifiers::CONST);
-        Ok(Path {
-            origin: Origin { place: Place::Variable(unit.name(decl)), addressable },
-            ty: declared.ty,
-            decl: Some(decl),
-            copied: false,
-        })
+        let origin = Origin { place: Place::Variable(unit.name(decl)), addressable };
+        Ok(Path { origin, ty: declared.ty, decl: Some(decl), copied: false })
     }
 
     /// The value of an lvalue.
@@ -256,23 +248,20 @@ impl Translator<'_> {
     }
 
     pub(super) fn input(&mut self, origin: Origin, ty: Type) -> VarId {
-        let name = origin.to_string();
-        *self
-            .inputs
-            .entry(origin.place.clone())
-            .or_insert_with(|| self.nest.vars.add(Var { name, ty, kind: VarKind::Input(origin) }))
+        let (name, known) = (origin.to_string(), self.inputs.entry(origin.place.clone()));
+        *known.or_insert_with(|| self.nest.vars.add(Var { name, ty, kind: VarKind::Input(origin) }))
     }
 
     /// A size such as `*n`, `shape[1]` or `items[k].length`, which is read once before the nest.
     fn size_in_memory(&mut self, element: &Element) -> Option<Origin> {
-        let (Root::Outside(path), [Turn::Index, members @ ..], [subscript]) =
+        let (Root::Outside(path), [Projection::Index, members @ ..], [subscript]) =
             (&element.root, &element.route[..], &element.subscripts[..])
         else {
             return None;
         };
         // Between 64-bit types a conversion changes no address.
         let is_wide =
-            subscript.operands().first().is_some_and(|it| it.ty.bytes == 8 && it.operands().is_empty());
+            matches!(subscript.operands(), [first, ..] if first.ty.bytes == 8 && first.operands().is_empty());
         let index = match if is_wide { subscript.uncast() } else { subscript.widened_from() }.kind {
             ExprKind::Integer(index) => Index::Constant(index),
             ExprKind::Var(var) => match &self.nest.vars[var].kind {
@@ -284,13 +273,13 @@ impl Translator<'_> {
             _ => return None,
         };
         let (mut names, mut ty) = (Vec::new(), self.unit.referent(path.ty)?);
-        for turn in members {
-            let Turn::Member(member) = *turn else { return None };
+        for projection in members {
+            let Projection::Member(member) = *projection else { return None };
             let (name, own, _) = self.unit.field(ty, member).ok()?;
             names.push(name);
             ty = own;
         }
-        (self.steering && !self.lessons.stored.contains(path.place())).then(|| Origin {
+        (self.in_index && !self.facts.stored.contains(path.place())).then(|| Origin {
             place: names.into_iter().fold(self.element_of(path, index), Place::member),
             addressable: true,
         })
@@ -305,9 +294,9 @@ impl Translator<'_> {
     pub(super) fn target_place(&mut self, place: Lvalue, ty: TypeId, at: Position) -> Result<Access> {
         self.checked_type(&place, ty, at)?;
         match &place {
-            Lvalue::Fixed(path) => self.lessons.assigned.insert(path.place().clone()),
+            Lvalue::Fixed(path) => self.facts.assigned.insert(path.place().clone()),
             Lvalue::Element(Element { root: Root::Outside(path), .. }) => {
-                self.lessons.stored.insert(path.place().clone())
+                self.facts.stored.insert(path.place().clone())
             }
             _ => false,
         };
@@ -336,9 +325,7 @@ impl Translator<'_> {
             Lvalue::Scalar(scalar) => scalar,
             Lvalue::Members(_) => return Err(Reason::Unreadable.at(at)),
             Lvalue::Fixed(Path { copied: true, .. }) => {
-                return Err(
-                    Reason::Unsupported("a struct that changes while a function has a copy of it").at(at)
-                );
+                return unsupported("a struct that changes while a function has a copy of it", at);
             }
             Lvalue::Fixed(path) => {
                 self.scalars.insert(Key::Outside(path.place().clone()));
@@ -375,24 +362,21 @@ impl Translator<'_> {
     }
 
     pub(super) fn changes(&self, path: &Path) -> bool {
-        self.lessons.assigned.contains(path.place())
+        self.facts.assigned.contains(path.place())
             || path.decl.is_some_and(|decl| self.unit.mentions.is_assigned(decl, self.span.clone()))
     }
 
-    /// The call of a nest takes the address of what it hands back, and of a struct's members.
+    /// The call of a nest takes the address of each result, and of the members of a struct.
     pub(super) fn require_address(&self, decl: DeclId, at: Position) -> Result<()> {
         match self.purpose == Purpose::Code && self.unit.is_register(decl) {
-            true => {
-                Err(Reason::Unsupported("a `register` variable that is a struct or is read after the loop")
-                    .at(at))
-            }
+            true => unsupported("a `register` variable that is a struct or is read after the loop", at),
             false => Ok(()),
         }
     }
 
     /// The storage of a scalar that the nest assigns and that the code around it declares.
     pub(super) fn outside_scalar(&mut self, path: &Path, at: Position) -> Result<ArrayId> {
-        self.lessons.assigned.extend(self.calls.first().map(|_| path.place().clone()));
+        self.facts.assigned.extend(self.calls.first().map(|_| path.place().clone()));
         if let Some(&known) = self.outside_scalars.get(path.place()) {
             return Ok(known);
         }
@@ -401,11 +385,8 @@ impl Translator<'_> {
         path.decl.filter(|_| live).map_or(Ok(()), |decl| self.require_address(decl, at))?;
         // The threads of the user's OpenMP construct may share a local variable.
         let shared = self.last.in_openmp || path.decl.is_none_or(|decl| !self.unit.is_unshared(decl));
-        let array = self.nest.arrays.add(Array::new(
-            path.origin.to_string(),
-            element,
-            ArrayKind::Scalar { origin: path.origin.clone(), live, shared },
-        ));
+        let kind = ArrayKind::Scalar { origin: path.origin.clone(), live, shared };
+        let array = self.nest.arrays.add(Array::new(path.origin.to_string(), element, kind));
         self.outside_scalars.insert(path.place().clone(), array);
         Ok(array)
     }

@@ -37,13 +37,14 @@ pub fn assemble(
 }
 
 /// The loop of a `memset` or a `memcpy`, with a scalar to count it.
-fn without_counter(it: Loop, tables: &mut Nest) -> Vec<Node> {
-    let Var { name, ty, .. } = tables.vars[it.counter].clone();
-    let scalar = tables.add_temporary(name, ty, &[], it.at);
-    let (counter, value) = (ExprKind::Var(it.counter), tables.load(scalar.clone()));
-    let next = Expr::binary(BinaryOp::Add, value.clone(), Expr::integer(it.step.into(), ty));
-    let [first, next] = [it.start.clone(), next].map(|to| Node::Assign(Assign::new(scalar.clone(), to)));
-    let mut nodes = vec![first, Node::Loop(Loop { body: [it.body.clone(), vec![next]].concat(), ..it })];
+fn without_counter(header: Loop, tables: &mut Nest) -> Vec<Node> {
+    let Var { name, ty, .. } = tables.vars[header.counter].clone();
+    let scalar = tables.add_temporary(name, ty, &[], header.at);
+    let (counter, value) = (ExprKind::Var(header.counter), tables.load(scalar.clone()));
+    let next = Expr::binary(BinaryOp::Add, value.clone(), Expr::integer(header.step.into(), ty));
+    let [first, next] = [header.start.clone(), next].map(|to| Node::Assign(Assign::new(scalar.clone(), to)));
+    let mut nodes =
+        vec![first, Node::Loop(Loop { body: [header.body.clone(), vec![next]].concat(), ..header })];
     change_inputs(&mut nodes, |input| input.replace(&|part| (part.kind == counter).then(|| value.clone())));
     nodes
 }
@@ -81,7 +82,7 @@ fn find_objects(function: &mut Function, mut initializers: Initializers) {
         initializer: None,
     };
     for (id, array) in tables.arrays.iter() {
-        let extents = || array.extents.iter().map(|it| it.as_constant().filter(|it| *it > 0));
+        let extents = || array.extents.iter().map(|extent| extent.as_constant().filter(|length| *length > 0));
         let length = match array.kind {
             ArrayKind::Object { rows, .. } => extents().chain([rows]).product(),
             ArrayKind::Private { .. } if !array.is_scalar() => extents().product(),
@@ -96,7 +97,7 @@ fn find_objects(function: &mut Function, mut initializers: Initializers) {
         };
         array_homes.insert(id, add(object));
     }
-    for (id, var) in tables.vars.iter().filter(|(_, it)| matches!(it.kind, VarKind::Input(_))) {
+    for (id, var) in tables.vars.iter().filter(|(_, var)| matches!(var.kind, VarKind::Input(_))) {
         input_homes.insert(id, add(scalar(&var.name, var.ty)));
     }
 }
@@ -105,9 +106,9 @@ fn find_objects(function: &mut Function, mut initializers: Initializers) {
 fn shares_first_struct(function: &Function) -> bool {
     let stored =
         written(&function.code.body).into_iter().map(|array| &function.code.arrays[array].name).collect_vec();
-    function.objects.values().filter(|it| it.name.contains("->")).any(|member| {
-        let twin = member.name.replacen("->", ".", 1);
-        function.code.arrays.values().any(|it| it.name == twin)
-            && (stored.contains(&&twin) || stored.contains(&&member.name))
+    function.objects.values().filter(|object| object.name.contains("->")).any(|member| {
+        let in_array = member.name.replacen("->", ".", 1);
+        function.code.arrays.values().any(|array| array.name == in_array)
+            && (stored.contains(&&in_array) || stored.contains(&&member.name))
     })
 }

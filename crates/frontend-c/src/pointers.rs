@@ -10,19 +10,19 @@ use ir::{
 use rucc_ast::{BinaryOp as Binary, UnaryOp as Unary};
 use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 
-use super::lvalue::{Element, Lvalue, Path, Root, Turn};
+use super::lvalue::{Element, Lvalue, Path, Projection, Root};
 use super::mentions::increment;
-use super::translate::{Binding, Purpose, Result, Translator};
+use super::translate::{Binding, Purpose, Result, Translator, unsupported};
 
-/// A longer subscript is not repeated at each use of a pointer: in a chain of them it could double at each link.
+/// A longer subscript goes into a scalar: in a chain of pointers, repeating it could double its size at each link.
 const MAX_REPEATED: usize = 200;
 
 #[derive(Clone)]
 pub(super) struct Cursor {
     root: Root,
-    route: Vec<Turn>,
+    route: Vec<Projection>,
     subscripts: Vec<ArrayId>,
-    /// The block that pointed it into this array. After that block it might point anywhere.
+    /// The scope that pointed it into this array. Once that has ended, it might point anywhere.
     block: usize,
 }
 
@@ -38,7 +38,7 @@ impl Translator<'_> {
             C::Cond { cond, then, otherwise } => {
                 match self.sequenced(|this| this.truth(cond))?.as_integer() {
                     Some(value) => self.pointee(if value == 0 { otherwise } else { then }),
-                    None => Err(Reason::Unsupported("a choice between pointers").at(at)),
+                    None => unsupported("a choice between pointers", at),
                 }
             }
             C::Convert { kind: Conversion::ArrayDecay, operand } => {
@@ -68,7 +68,7 @@ impl Translator<'_> {
                 self.inline_pointer(callee, &unit.tree[args])
             }
             C::Call { callee, .. } => Err(unit.refuse_call(callee)),
-            _ => Err(Reason::Unsupported("a pointer that is cast or computed").at(at)),
+            _ => unsupported("a pointer that is cast or computed", at),
         }
     }
 
@@ -99,24 +99,25 @@ impl Translator<'_> {
                 _ => return Err(self.unit.unsupported_type(self.unit.tree[decl].ty).at(at)),
             },
         };
-        element.route.push(Turn::Index);
+        element.route.push(Projection::Index);
         element.subscripts.push(Expr::integer(0, Type::LONG));
         Ok(Lvalue::Element(element))
     }
 
     pub(super) fn offset(&mut self, pointer: ExprId, op: BinaryOp, distance: ExprId) -> Result<Lvalue> {
         let place = self.pointee(pointer)?;
-        let distance = self.steered(|this| this.value(distance))?.cast(Type::LONG);
+        let distance = self.index_expr(|this| this.value(distance))?.cast(Type::LONG);
         match place {
             _ if distance.kind == ExprKind::Integer(0) => Ok(place),
-            Lvalue::Element(mut element) if element.route.last() == Some(&Turn::Index) => {
+            Lvalue::Element(mut element) if element.route.last() == Some(&Projection::Index) => {
                 let last = element.subscripts.pop().expect("an index has a subscript");
                 let from_zero = op == BinaryOp::Add && last.kind == ExprKind::Integer(0);
                 element.subscripts.push(if from_zero { distance } else { Expr::binary(op, last, distance) });
                 Ok(Lvalue::Element(element))
             }
-            _ => Err(Reason::Unsupported("arithmetic on the address of a variable or member")
-                .at(self.unit.position(pointer))),
+            _ => {
+                unsupported("arithmetic on the address of a variable or member", self.unit.position(pointer))
+            }
         }
     }
 
@@ -130,7 +131,7 @@ impl Translator<'_> {
         }
     }
 
-    /// A pointer of the code around the nest that is used before it is set moves within what it pointed at on entry.
+    /// An outside pointer that the nest uses before setting it is an offset from its value on entry.
     fn moving_pointee(&mut self, path: &Path, at: Position) -> Result<Lvalue> {
         let decl = self.plain_pointer(path, at)?;
         if !self.bindings.contains_key(&decl) {
@@ -143,12 +144,8 @@ impl Translator<'_> {
             }
             self.prologue
                 .push(Node::Assign(Assign::new(Access::scalar(offset, at), Expr::integer(0, Type::LONG))));
-            let cursor = Cursor {
-                root: Root::Outside(path.clone()),
-                route: vec![Turn::Index],
-                subscripts: vec![offset],
-                block: 0,
-            };
+            let (root, route) = (Root::Outside(path.clone()), vec![Projection::Index]);
+            let cursor = Cursor { root, route, subscripts: vec![offset], block: 0 };
             self.bindings.insert(decl, Binding::Cursor(cursor));
         }
         self.variable_pointee(decl, at)
@@ -174,7 +171,7 @@ impl Translator<'_> {
         match place {
             Lvalue::Local(decl) => Ok(decl),
             Lvalue::Fixed(path) => self.plain_pointer(&path, at),
-            _ => Err(Reason::Unsupported("a store of a pointer").at(at)),
+            _ => unsupported("a store of a pointer", at),
         }
     }
 
@@ -186,7 +183,7 @@ impl Translator<'_> {
         }
         match self.bindings.get(&decl) {
             Some(Binding::Cursor(cursor))
-                if self.scopes.contains(&cursor.block) && cursor.route.last() == Some(&Turn::Index) =>
+                if self.scopes.contains(&cursor.block) && cursor.route.last() == Some(&Projection::Index) =>
             {
                 Ok(cursor.clone())
             }
@@ -203,17 +200,13 @@ impl Translator<'_> {
     pub(super) fn assign_pointer(&mut self, lvalue: ExprId, op: Option<Binary>, value: ExprId) -> Result<()> {
         if let Some(op) = op {
             let (offset, distance) =
-                (self.cursor_offset(lvalue)?, self.steered(|this| this.value(value))?.cast(Type::LONG));
-            let moved = Expr::binary(
-                super::expression::binary_operator(op),
-                self.nest.load(offset.clone()),
-                distance,
-            );
-            self.store(offset, moved);
+                (self.cursor_offset(lvalue)?, self.index_expr(|this| this.value(value))?.cast(Type::LONG));
+            let old = self.nest.load(offset.clone());
+            self.store(offset, Expr::binary(super::expression::binary_operator(op), old, distance));
             return Ok(());
         }
         let (variable, at) = (self.pointer_place(lvalue)?, self.unit.position(lvalue));
-        if self.hold_buffer(&variable, value) {
+        if self.track_pointer(&variable, value) {
             return Ok(());
         }
         let (decl, place) = (self.pointer_variable(variable, at)?, self.pointee(value)?);
@@ -222,8 +215,10 @@ impl Translator<'_> {
 
     /// Gives a pointer variable its first value.
     pub(super) fn bind_pointer(&mut self, decl: DeclId, place: Lvalue, at: Position) -> Result<()> {
-        let is_costly = |it: &Expr| it.loads().next().is_some() || it.parts().count() > MAX_REPEATED;
-        let needs_scalars = matches!(&place, Lvalue::Element(it) if it.subscripts.iter().any(is_costly));
+        let is_costly =
+            |subscript: &Expr| subscript.loads().next().is_some() || subscript.parts().count() > MAX_REPEATED;
+        let needs_scalars =
+            matches!(&place, Lvalue::Element(element) if element.subscripts.iter().any(is_costly));
         self.bindings.remove(&decl);
         if needs_scalars || self.unit.mentions.is_assigned(decl, 0..usize::MAX) {
             return self.point(decl, place, at);
@@ -242,7 +237,7 @@ impl Translator<'_> {
             {
                 old.subscripts.clone()
             }
-            // Its old array would still matter where this block is skipped or repeated.
+            // Where this scope is skipped or repeated, the pointer would still point into its old array.
             Some(Binding::Cursor(old))
                 if self.scopes.contains(&old.block) && (old.block != block || block == 0) =>
             {
@@ -256,29 +251,20 @@ impl Translator<'_> {
                 return Err(changes());
             }
             _ => {
-                let scalars: Vec<_> = subscripts
-                    .iter()
-                    .map(|_| self.nest.add_private(format!("{name}_offset"), Type::LONG, vec![]))
-                    .collect();
-                self.bindings.insert(
-                    decl,
-                    Binding::Cursor(Cursor { root, route, subscripts: scalars.clone(), block }),
-                );
+                let add = |_| self.nest.add_private(format!("{name}_offset"), Type::LONG, vec![]);
+                let scalars: Vec<_> = subscripts.iter().map(add).collect();
+                let cursor = Cursor { root, route, subscripts: scalars.clone(), block };
+                self.bindings.insert(decl, Binding::Cursor(cursor));
                 scalars
             }
         };
-        // A subscript may read the old value of a later one, as in `row = table[*row]`, or of its own.
-        if subscripts
-            .iter()
-            .enumerate()
-            .any(|(nth, it)| it.loads().any(|load| scalars[..nth].contains(&load.array)))
-        {
-            return Err(changes());
+        // A subscript may read its own old value or that of a later one, as in `row = table[*row]`, but no earlier one.
+        for (nth, value) in subscripts.into_iter().enumerate() {
+            if value.loads().any(|load| scalars[..nth].contains(&load.array)) {
+                return Err(changes());
+            }
+            self.store(Access::scalar(scalars[nth], at), value);
         }
-        scalars
-            .into_iter()
-            .zip(subscripts)
-            .for_each(|(scalar, value)| self.store(Access::scalar(scalar, at), value));
         Ok(())
     }
 
@@ -290,8 +276,8 @@ impl Translator<'_> {
         else {
             return Err(refusal);
         };
-        if first.route != [Turn::Index]
-            || second.route != [Turn::Index]
+        if first.route != [Projection::Index]
+            || second.route != [Projection::Index]
             || !self.unit.point_alike(left, right)
         {
             return Err(refusal);
@@ -300,12 +286,11 @@ impl Translator<'_> {
         match (first.root, second.root) {
             (a, b) if a == b => Ok([near, far]),
             // Only in a bound, where the two are sure to lie in one array.
-            (Root::Outside(a), Root::Outside(b)) if self.steering => {
+            (Root::Outside(a), Root::Outside(b)) if self.in_index => {
                 let distance =
                     Origin::value(Place::Distance(Box::new([b.place().clone(), a.place().clone()])));
-                self.nest.anchors.extend(
-                    [a, b].into_iter().filter(|it| self.unit.is_pointer_type(it.ty)).map(|it| it.origin),
-                );
+                let pointers = [a, b].into_iter().filter(|path| self.unit.is_pointer_type(path.ty));
+                self.nest.anchors.extend(pointers.map(|path| path.origin));
                 let distance = Expr::new(ExprKind::Var(self.input(distance, Type::LONG)), Type::LONG);
                 Ok([near, Expr::binary(BinaryOp::Add, far, distance)])
             }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Preprocessed;
 use super::preprocessed::{Line, Pragma};
 
-/// By their first words. `pragmas.rs` sees to those that speak of the next loop.
+/// By their first words. `pragmas.rs` handles those that apply to the next loop.
 const HARMLESS: &str = "once, message, warning, region, endregion, mark, comment, ident, push_macro, pop_macro, scop, endscop, \
     GCC diagnostic, GCC warning, GCC poison, GCC system_header, GCC dependency, GCC visibility, GCC ivdep, GCC unroll, \
     GCC novector, GCC aarch64, clang diagnostic, clang system_header, clang assume_nonnull, clang deprecated, clang final, \
@@ -53,20 +53,14 @@ enum Move {
 }
 
 fn begins(words: &[&str], list: &str) -> bool {
-    list.split(", ").any(|start| {
-        start
-            .split(' ')
-            .zip_longest(words)
-            .all(|it| !it.has_left() || it.both().is_some_and(|(a, b)| a == *b))
-    })
+    list.split(", ").any(|start| words.starts_with(&start.split(' ').collect_vec()))
 }
 
 /// What the pragma changes, the name of its setting, and how it moves that. None if it is harmless.
 fn meaning(text: &str, openmp: bool) -> Option<(Subject, &'static str, &'static [Move])> {
     use Move::*;
     use Subject::*;
-    let words =
-        text.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty()).collect_vec();
+    let words = super::syntax::words(text).collect_vec();
     Some(match words[..] {
         [] => return None,
         ["omp", ref rest @ ..] if !openmp || begins(rest, OPENMP) => return None,
@@ -98,7 +92,7 @@ fn meaning(text: &str, openmp: bool) -> Option<(Subject, &'static str, &'static 
 }
 
 impl Preprocessed {
-    /// Those of the pragmas that are not known to be harmless.
+    /// The scopes of the pragmas that are not known to be harmless.
     pub(super) fn pragma_scopes(&self, openmp: bool) -> Vec<Scope<'_>> {
         let mut scopes = Vec::new();
         // For each setting, whether it differs from the default at each level of its stack, and the scope that is open.
@@ -130,7 +124,8 @@ impl Preprocessed {
     /// The user's pragmas that change gcc's options, each with the line at which that ends, if it does.
     pub fn changes_of_options(&self) -> Vec<(&Pragma, Option<&Line>)> {
         let scopes = self.pragma_scopes(false).into_iter();
-        let own = scopes.filter(|it| it.subject == Subject::Options && !it.pragma.line.in_system_header);
-        own.map(|it| (it.pragma, it.end.map(|end| &end.line))).collect()
+        let own =
+            scopes.filter(|scope| scope.subject == Subject::Options && !scope.pragma.line.in_system_header);
+        own.map(|scope| (scope.pragma, scope.end.map(|end| &end.line))).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! The user's pragmas that speak of a loop, which keep their meaning.
+//! The user's pragmas that apply to a loop. They must keep their meaning.
 
 use std::ops::Range;
 
@@ -29,10 +29,8 @@ impl Unit<'_> {
         let own = own.filter(|_| !self.is_hinted(statement(site)));
         let around = [&self.ancestors(site)[..], &[statement(site)]].concat();
         let from_outside = around.iter().enumerate().find_map(|(depth, &stmt)| {
-            let between = around[depth..around.len() - 1]
-                .iter()
-                .filter(|&&it| matches!(self.tree[it], Stmt::For { .. }))
-                .count();
+            let is_for = |outer: &&StmtId| matches!(self.tree[**outer], Stmt::For { .. });
+            let between = around[depth..around.len() - 1].iter().filter(is_for).count();
             self.directives_before(stmt)
                 .filter(|_| stmt != statement(site) || !self.is_hinted(stmt))
                 .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
@@ -43,7 +41,7 @@ impl Unit<'_> {
     pub(super) fn pragmas_within(&self, span: Range<usize>) -> &[Pragma] {
         let pragmas = &self.source.pragmas;
         let [start, end] =
-            [span.start, span.end].map(|at| pragmas.partition_point(|it| it.line.span.start < at));
+            [span.start, span.end].map(|at| pragmas.partition_point(|pragma| pragma.line.span.start < at));
         &pragmas[start..end]
     }
 
@@ -70,10 +68,8 @@ impl Unit<'_> {
 
 /// Among the names of the construct, which come before any clause with arguments.
 fn has_word(directive: &str, words: &[&str]) -> bool {
-    directive
-        .split('(')
-        .next()
-        .is_some_and(|names| names.split_whitespace().any(|name| words.contains(&name)))
+    let names = directive.split_once('(').map_or(directive, |(names, _)| names);
+    names.split_whitespace().any(|name| words.contains(&name))
 }
 
 /// How many nested loops a directive applies to.
@@ -81,14 +77,7 @@ fn loops_taken(directive: &str) -> usize {
     let packed: String = directive.split_whitespace().collect();
     let counts =
         ["collapse(", "ordered(", "sizes("].into_iter().filter_map(|clause| packed.split_once(clause));
-    let most = counts
-        .map(|(_, rest)| {
-            rest.split(')')
-                .next()
-                .and_then(|count| count.parse().ok())
-                .filter(|_| !packed.contains("sizes("))
-                .unwrap_or(usize::MAX)
-        })
-        .max();
+    let count = |rest: &str| rest.split(')').next()?.parse().ok().filter(|_| !packed.contains("sizes("));
+    let most = counts.map(|(_, rest)| count(rest).unwrap_or(usize::MAX)).max();
     most.unwrap_or(usize::from(has_word(directive, &LOOP_CONSTRUCTS)))
 }

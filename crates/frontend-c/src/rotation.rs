@@ -1,5 +1,9 @@
-//! Translates the body of a time loop once for each way round that its buffers stand. A periodic variable picks the
-//! version, and after the loop says what the user's pointers and selectors are left with.
+//! Unrolls a time loop that swaps buffers over one period, so that each version of its body names its arrays directly.
+//! A `phase` variable picks the version, and after the loop the final values of the pointers and selectors.
+//!
+//! ```text
+//! for t { b = f(a); swap(a, b) }   becomes   for t { if phase == 0 { b = f(a) }; if phase == 1 { a = f(b) } }
+//! ```
 
 use std::collections::BTreeMap;
 
@@ -8,16 +12,16 @@ use ir::{
     walk,
 };
 
-use super::buffers::{Buffers, Held};
+use super::buffers::{Buffers, Tracked};
 use super::loops::Iteration;
 use super::lvalue::{Key, Path};
 use super::translate::{Result, Translator};
 
 pub(super) const MAX_PERIOD: i64 = 4;
-/// Of a selector, and of the time loop's counter in its first iterations.
+/// The greatest value of a selector, and of the time counter in its first iterations.
 pub(super) const MAX_OFFSET: i128 = 1 << 20;
 
-type Holdings = BTreeMap<Key, (Option<Path>, Held)>;
+type Values = BTreeMap<Key, (Option<Path>, Tracked)>;
 
 impl Translator<'_> {
     fn buffers(&mut self) -> &mut Buffers {
@@ -26,15 +30,15 @@ impl Translator<'_> {
 
     /// Emits one version of the body for each phase, under a test of that. Gives what is to follow the loop.
     pub(super) fn phases(&mut self, header: &Loop, iteration: Iteration) -> Result<Vec<Node>> {
-        let in_header = std::mem::take(&mut self.buffers().inherited);
+        let in_header = std::mem::take(&mut self.buffers().live_in);
         // The counter of any other loop only numbers its iterations, and no expression names it.
         let start = header.start.as_integer().filter(|_| header.step > 0);
-        let (mut versions, mut left) = (Vec::new(), Vec::new());
+        let (mut versions, mut states) = (Vec::new(), Vec::new());
         while versions.is_empty() || !self.is_round_complete(versions.len()) {
             if versions.len() == MAX_PERIOD as usize {
-                let drifting = self.displaced();
-                self.lessons.untracked.extend(drifting);
-                return Err(no_rotation(header.at));
+                let aperiodic = self.displaced();
+                self.facts.untracked.extend(aperiodic);
+                return Err(not_periodic(header.at));
             }
             let elapsed = versions.len() as i128 * i128::from(header.step);
             let (version, ()) = self.nested(|this| {
@@ -44,56 +48,51 @@ impl Translator<'_> {
                 this.loop_body(iteration, header.at)
             })?;
             versions.push(version);
-            left.push(self.buffers().held.clone());
+            states.push(self.buffers().values.clone());
         }
-        if versions.len() == 1 || in_header.iter().any(|key| self.buffers().held.contains_key(key)) {
-            return Err(no_rotation(header.at));
+        if versions.len() == 1 || in_header.iter().any(|key| self.buffers().values.contains_key(key)) {
+            return Err(not_periodic(header.at));
         }
         self.assume_time_is_small(header);
         let (at, period) = (header.at, versions.len());
         let phase = self.nest.add_temporary("phase", Type::INT, &[], at);
         let (now, number) = (self.nest.load(phase.clone()), |value| Expr::integer(value, Type::INT));
+        let with = |op, left, right| Expr::binary(op, left, number(right));
         let in_phase = |(then, own)| Node::If {
-            condition: Expr::binary(BinaryOp::Equal, now.clone(), number(own)),
+            condition: with(BinaryOp::Equal, now.clone(), own),
             then,
             otherwise: vec![],
             at,
         };
-        let next = Expr::binary(
-            BinaryOp::Remainder,
-            Expr::binary(BinaryOp::Add, now.clone(), number(1)),
-            number(period as i128),
-        );
+        let next = with(BinaryOp::Remainder, with(BinaryOp::Add, now.clone(), 1), period as i128);
         self.prologue.push(Node::Assign(Assign::new(phase.clone(), number(-1))));
         self.store(phase, next);
         // Outside the tests, `t++` can be given a closed form.
         let tail = split_common_tail(&mut versions);
         self.out.extend(versions.into_iter().zip(0..).map(in_phase).chain(tail));
-        Ok(self.endings(&left, at)?.into_iter().zip(0..).map(in_phase).collect())
+        Ok(self.endings(&states, at)?.into_iter().zip(0..).map(in_phase).collect())
     }
 
     fn is_round_complete(&mut self, iterations: usize) -> bool {
-        self.displaced().is_empty() && self.buffers().moduli.iter().all(|&it| iterations as i128 % it == 0)
+        self.displaced().is_empty()
+            && self.buffers().moduli.iter().all(|&modulus| iterations as i128 % modulus == 0)
     }
 
-    /// The buffers that the next iteration would find otherwise than the first did.
+    /// The variables that the next iteration would find with another value than the first did.
     fn displaced(&self) -> Vec<Key> {
-        let is_displaced = |variable: &Path, held: &Held| match (self.held_on_entry(variable), held) {
-            (Some(Held::Buffer(first)), Held::Buffer(now)) => first.place() != now.place(),
-            (Some(Held::Constant(first)), Held::Constant(now)) => first != *now,
+        let is_displaced = |variable: &Path, value: &Tracked| match (self.value_on_entry(variable), value) {
+            (Some(Tracked::Buffer(first)), Tracked::Buffer(now)) => first.place() != now.place(),
+            (Some(Tracked::Constant(first)), Tracked::Constant(now)) => first != *now,
             _ => true,
         };
-        let buffers = self
-            .buffers
+        let Some(Buffers { values, live_in, .. }) = &self.buffers else { return vec![] };
+        let moved = values
             .iter()
-            .flat_map(|buffers| buffers.held.iter().filter(|it| buffers.inherited.contains(it.0)));
-        buffers
-            .filter(|(_, (variable, held))| variable.as_ref().is_some_and(|it| is_displaced(it, held)))
-            .map(|(key, _)| key.clone())
-            .collect()
+            .filter(|(_, (variable, value))| variable.iter().any(|own| is_displaced(own, value)));
+        moved.map(|(key, _)| key.clone()).filter(|key| live_in.contains(key)).collect()
     }
 
-    /// Where `t + 1` wrapped around, its remainder would break step.
+    /// If `t + 1` wrapped around, `(t + 1) % 3` would no longer follow the phase.
     fn assume_time_is_small(&mut self, header: &Loop) {
         if self.buffers().moduli.iter().any(|modulus| modulus.count_ones() > 1) {
             let name = &self.nest.vars[header.counter].name;
@@ -106,25 +105,26 @@ impl Translator<'_> {
         }
     }
 
-    /// For each phase, the stores of what the variables hold once it is `left`, where the code after the loop may read them.
-    fn endings(&mut self, left: &[Holdings], at: Position) -> Result<Vec<Vec<Node>>> {
-        let (unit, last, mut endings) = (self.unit, self.last, vec![vec![]; left.len()]);
-        let variables =
-            left[left.len() - 1].iter().filter_map(|(key, (variable, _))| Some((key, variable.as_ref()?)));
+    /// For each phase, the stores that give the live variables their values if the loop ends with that phase.
+    fn endings(&mut self, states: &[Values], at: Position) -> Result<Vec<Vec<Node>>> {
+        let (unit, last, mut endings) = (self.unit, self.last, vec![vec![]; states.len()]);
+        let variables = states[states.len() - 1]
+            .iter()
+            .filter_map(|(key, (variable, _))| Some((key, variable.as_ref()?)));
         for (key, variable) in
             variables.filter(|(_, variable)| variable.decl.is_none_or(|decl| unit.is_live_after(decl, last)))
         {
-            // One that the first phase skips would hold something else in the second round.
-            if !left[0].contains_key(key) || variable.decl.is_some_and(|decl| unit.is_register(decl)) {
-                return Err(no_rotation(at));
+            // What the first phase does not assign would differ there between the first period and later ones.
+            if !states[0].contains_key(key) || variable.decl.is_some_and(|decl| unit.is_register(decl)) {
+                return Err(not_periodic(at));
             }
-            for (holdings, ending) in left.iter().zip(&mut endings) {
-                ending.push(match &holdings[key].1 {
-                    Held::Buffer(buffer) => {
+            for (values, ending) in states.iter().zip(&mut endings) {
+                ending.push(match &values[key].1 {
+                    Tracked::Buffer(buffer) => {
                         self.nest.anchors.extend([buffer.origin.clone(), variable.origin.clone()]);
                         Node::Repoint { pointer: variable.origin.clone(), to: buffer.origin.clone(), at }
                     }
-                    Held::Constant(value) => {
+                    Tracked::Constant(value) => {
                         let selector = self.outside_scalar(variable, at)?;
                         let value = Expr::integer(*value, self.nest.arrays[selector].element);
                         Node::Assign(Assign::new(Access::scalar(selector, at), value))
@@ -136,8 +136,8 @@ impl Translator<'_> {
     }
 }
 
-/// Nobody sees it: the loop is then translated as any other.
-fn no_rotation(at: Position) -> Refusal {
+/// No user sees this refusal: the loop is then translated without rotation.
+fn not_periodic(at: Position) -> Refusal {
     Reason::Unsupported("buffers that do not change places in rounds").at(at)
 }
 

@@ -6,7 +6,7 @@ use rucc_types::{TypeId, TypeKind};
 
 use super::Unit;
 use super::lvalue::Lvalue;
-use super::translate::{Binding, Result, Translator};
+use super::translate::{Binding, Result, Translator, unsupported};
 
 const MAX_MEMBERS: usize = 16;
 
@@ -36,16 +36,16 @@ impl Unit<'_> {
     fn members(&self, ty: TypeId) -> std::result::Result<Vec<Member>, Reason> {
         let unsuitable = Reason::Unsupported("a whole struct that holds more than a few numbers");
         if !self.is_struct(ty) {
-            let is_number = self.plain_type(ty).is_ok_and(|it| it.bytes <= 8);
+            let is_number = self.plain_type(ty).is_ok_and(|number| number.bytes <= 8);
             return is_number.then(|| vec![Member { route: vec![], ty, offset: 0 }]).ok_or(unsuitable);
         }
         let mut all = Vec::new();
         for index in self.fields(ty) {
             let (_, inner, offset) = self.field(ty, index)?;
-            all.extend(self.members(inner)?.into_iter().map(|it| Member {
-                route: [vec![(ty, index)], it.route].concat(),
-                offset: offset + it.offset,
-                ..it
+            all.extend(self.members(inner)?.into_iter().map(|member| Member {
+                route: [vec![(ty, index)], member.route].concat(),
+                offset: offset + member.offset,
+                ..member
             }));
         }
         if (1..=MAX_MEMBERS).contains(&all.len()) { Ok(all) } else { Err(unsuitable) }
@@ -77,12 +77,12 @@ impl Translator<'_> {
         let members = unit.members(declared.ty).map_err(|reason| reason.at(at))?;
         let mut values = vec![None; members.len()];
         for entry in declared.init.iter().flat_map(|&list| &unit.tree[list]) {
-            let first = members.iter().position(|it| it.offset as u64 == entry.offset);
+            let first = members.iter().position(|member| member.offset as u64 == entry.offset);
             let own = self.sequenced(|this| this.values(entry.value))?;
             let slots = &mut values[first.ok_or(Reason::Unreadable.at(at))?..];
             // Compilers differ in how much of the earlier value they keep.
             if slots.iter_mut().zip(own).any(|(slot, value)| slot.replace(value).is_some()) {
-                return Err(Reason::Unsupported("an initializer that gives a member twice").at(at));
+                return unsupported("an initializer that gives a member twice", at);
             }
         }
         let values = values.into_iter().map(|value| value.unwrap_or(Expr::integer(0, Type::INT)));
@@ -132,14 +132,15 @@ impl Translator<'_> {
         let (copy, place) = (self.copy_of("copied", value)?, self.place(lvalue)?);
         let parts = self.parts(&place, ty, at)?.into_iter();
         let targets = parts.map(|(part, ty)| self.target_place(part, ty, at)).collect::<Result<Vec<_>>>()?;
-        let bytes: i64 = targets.iter().map(|it| i64::from(self.nest.arrays[it.array].element.bytes)).sum();
+        let bytes: i64 =
+            targets.iter().map(|target| i64::from(self.nest.arrays[target.array].element.bytes)).sum();
         // The original copies those bytes too, and the program may look at them.
         if !matches!(place, Lvalue::Members(_)) && unit.size_of(ty) != Ok(bytes) {
-            return Err(Reason::Unsupported("a whole struct with padding").at(at));
+            return unsupported("a whole struct with padding", at);
         }
-        let mut subscripts = targets.iter().flat_map(|it| &it.subscripts).flat_map(Expr::loads);
-        if subscripts.any(|load| targets.iter().any(|it| it.array == load.array)) {
-            return Err(Reason::Unsupported("an array that is its own subscript").at(at));
+        let mut subscripts = targets.iter().flat_map(|target| &target.subscripts).flat_map(Expr::loads);
+        if subscripts.any(|load| targets.iter().any(|target| target.array == load.array)) {
+            return unsupported("an array that is its own subscript", at);
         }
         drop(subscripts);
         for (target, scalar) in targets.into_iter().zip(copy.scalars()) {

@@ -96,10 +96,9 @@ impl<'a> Unit<'a> {
         let mut input = tokens.clone();
         for name in FLOAT_NAMES.iter().filter(|_| macros.has("__clang__")) {
             let (keyword, identifier) = (names.intern(name), names.intern(&format!("{name}_t")));
-            input
-                .iter_mut()
-                .filter(|token| token.value == Some(keyword))
-                .for_each(|token| token.value = Some(identifier));
+            for token in input.iter_mut().filter(|token| token.value == Some(keyword)) {
+                token.value = Some(identifier);
+            }
         }
         let convert =
             Convert { keywords: &keywords, interner: &names, target: &target, std, gnu, pedantic: false };
@@ -120,7 +119,7 @@ impl<'a> Unit<'a> {
         let checked = checker.finish();
 
         diagnostics.extend(parsed.diagnostics.into_iter().chain(checked.diagnostics));
-        let errors = diagnostics.iter().filter(|it| it.severity.is_fatal());
+        let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity.is_fatal());
         let (counts, tree) = (checked.tast.counts(), checked.tast);
         let unit = Self {
             source,
@@ -128,11 +127,11 @@ impl<'a> Unit<'a> {
             mentions: Mentions::collect(&tree),
             searches: Searches::default(),
             parents: OnceCell::new(),
-            words: tokens.iter().filter_map(|it| Some((it.value?, it.span.lo as usize))).collect(),
-            declarations: index(counts.decls, DeclId::from_usize, |it| tree.decl_span(it)),
-            expressions: index(counts.exprs, ExprId::from_usize, |it| tree.expr_span(it)),
-            statements: index(counts.stmts, StmtId::from_usize, |it| tree.stmt_span(it)),
-            errors: errors.map(|it| (it.span.lo as usize, refusal(it))).collect(),
+            words: tokens.iter().filter_map(|token| Some((token.value?, token.span.lo as usize))).collect(),
+            declarations: index(counts.decls, DeclId::from_usize, |decl| tree.decl_span(decl)),
+            expressions: index(counts.exprs, ExprId::from_usize, |expr| tree.expr_span(expr)),
+            statements: index(counts.stmts, StmtId::from_usize, |stmt| tree.stmt_span(stmt)),
+            errors: errors.map(|error| (error.span.lo as usize, refusal(error))).collect(),
             tokens,
             names,
             tree,
@@ -150,20 +149,17 @@ impl<'a> Unit<'a> {
 
     /// Whether the unit gives this name at file scope a meaning of its own, rather than the library's.
     pub fn defines(&self, name: &str) -> bool {
-        let symbol = self.names.find(name);
-        self.tree.top_level().iter().any(|&id| {
-            let decl = &self.tree[id];
-            symbol.is_some() && decl.name == symbol && decl.linkage == rucc_sema::Linkage::Internal
-        })
+        self.at_file_scope(name).any(|id| self.tree[id].linkage == rucc_sema::Linkage::Internal)
     }
 
     /// Whether the body of the function with this name is in the unit.
     pub fn has_function(&self, name: &str) -> bool {
-        let symbol = self.names.find(name);
-        self.tree
-            .top_level()
-            .iter()
-            .any(|&id| symbol.is_some() && self.tree[id].name == symbol && self.tree[id].body.is_some())
+        self.at_file_scope(name).any(|id| self.tree[id].body.is_some())
+    }
+
+    fn at_file_scope(&self, name: &str) -> impl Iterator<Item = DeclId> {
+        let (symbol, all) = (self.names.find(name), self.tree.top_level().iter().copied());
+        all.filter(move |&id| symbol.is_some() && self.tree[id].name == symbol)
     }
 
     /// Whether the user's own code has this name.
@@ -206,12 +202,8 @@ impl<'a> Unit<'a> {
 
     /// The stretch of text from the first of some tokens to the last.
     pub(super) fn bytes_of(&self, tokens: Range<usize>) -> Range<usize> {
-        let tokens = &self.tokens[tokens];
-        tokens
-            .first()
-            .zip(tokens.last())
-            .map(|(first, last)| first.span.lo as usize..last.span.hi as usize)
-            .unwrap_or_default()
+        let (first, last) = (self.tokens[tokens.clone()].first(), self.tokens[tokens].last());
+        first.zip(last).map_or(0..0, |(first, last)| first.span.lo as usize..last.span.hi as usize)
     }
 
     pub(super) fn body_of(&self, function: DeclId) -> Option<Range<usize>> {
@@ -231,7 +223,8 @@ impl<'a> Unit<'a> {
     }
 
     pub(super) fn has_word(&self, stmt: StmtId, words: &[&str]) -> bool {
-        words.iter().filter_map(|word| self.names.find(word)).any(|it| self.words.has(it, self.extent(stmt)))
+        let mut symbols = words.iter().filter_map(|word| self.names.find(word));
+        symbols.any(|symbol| self.words.has(symbol, self.extent(stmt)))
     }
 
     pub(super) fn integer_constant(&self, expr: ExprId) -> Option<i128> {
@@ -256,12 +249,22 @@ impl<'a> Unit<'a> {
 }
 
 fn index<Id: Copy>(count: usize, id: fn(usize) -> Id, span: impl Fn(Id) -> Span) -> Index<Id> {
-    (0..count).map(id).map(|it| (span(it).lo as usize, it)).collect()
+    (0..count).map(id).map(|id| (span(id).lo as usize, id)).collect()
 }
 
 fn refusal(error: &Diagnostic) -> Refusal {
     let too_deep = Reason::TooLarge { what: "brackets inside one another", limit: rucc_parse::MAX_NESTING };
     if error.code == Some(TOO_DEEP) { too_deep } else { Reason::Unreadable }.at(Position(error.span.lo))
+}
+
+/// Whether `word` is among those of a list with spaces between them.
+pub(super) fn is_listed(list: &str, word: impl AsRef<[u8]>) -> bool {
+    list.split(' ').any(|listed| listed.as_bytes() == word.as_ref())
+}
+
+/// The identifiers and numbers in a text.
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
 }
 
 pub(super) fn bytes(span: Span) -> Range<usize> {

@@ -22,6 +22,10 @@ use super::{Site, Unit};
 
 pub(super) type Result<T> = std::result::Result<T, Refusal>;
 
+pub(super) fn unsupported<T>(what: &'static str, at: Position) -> Result<T> {
+    Err(Reason::Unsupported(what).at(at))
+}
+
 pub(super) struct Translator<'a> {
     pub unit: &'a Unit<'a>,
     pub nest: Nest,
@@ -29,7 +33,7 @@ pub(super) struct Translator<'a> {
     pub last: &'a Site,
     pub span: Range<usize>,
     pub purpose: Purpose,
-    pub lessons: Lessons,
+    pub facts: Facts,
     /// What stands for each value of the code around the nest.
     pub inputs: HashMap<Place, VarId>,
     pub outside_scalars: HashMap<Place, ArrayId>,
@@ -53,27 +57,27 @@ pub(super) struct Translator<'a> {
     pub labels: u32,
     /// The calls that are being inlined.
     pub calls: Vec<Inlined>,
-    /// Whether the current expression is a subscript or a loop's bound.
-    pub steering: bool,
-    /// Present if the outermost loop is taken for one in which buffers change places.
+    /// Whether the current expression is an index expression: a subscript or a loop's bound.
+    pub in_index: bool,
+    /// Present if the outermost loop is translated as a time loop that swaps buffers.
     pub buffers: Option<Buffers>,
     /// Present if all of a function is being translated.
     pub whole: Option<Whole>,
     pub tally: Tally,
     /// The calls of `memset` and `memcpy` that have become loops.
-    pub moves: Vec<Refusal>,
+    pub memory_calls: Vec<Refusal>,
 }
 
-/// What one attempt at translation finds out too late, and the next one knows from the start.
+/// What an attempt at translation finds out only after it has needed to know. The next attempt starts from these.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Lessons {
+pub(super) struct Facts {
     /// The variables and members that the nest stores to.
     pub assigned: BTreeSet<Place>,
     /// The arrays and pointers whose elements it stores to.
     pub stored: BTreeSet<Place>,
     /// The counters that are also used as plain scalars.
-    pub disturbed: BTreeSet<Key>,
-    /// The tables of pointers from which a subscript that is no constant picks.
+    pub non_counters: BTreeSet<Key>,
+    /// The tables of pointers that are indexed by something other than a constant.
     pub tables: BTreeSet<Place>,
     /// The variables that change in other ways than [`Buffers`] can follow.
     pub untracked: BTreeSet<Key>,
@@ -82,7 +86,7 @@ pub(super) struct Lessons {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Code,
-    /// Nothing need be handed to the nest or back from it.
+    /// No code will call the nest, so its variables need no addresses.
     Analysis,
 }
 
@@ -96,7 +100,7 @@ pub(super) enum Binding {
     /// A pointer that never moves, by what it points at.
     Pointer(Lvalue),
     Cursor(Cursor),
-    /// A struct that was passed by value, and is too much to copy.
+    /// A struct that was passed by value and is too large to copy. It is read in place, and must not change.
     Copy(Path),
     Struct(Lvalue),
 }
@@ -111,41 +115,39 @@ impl Unit<'_> {
     pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_surroundings(site))?;
         let nest = self.nest(sites, Purpose::Code)?;
-        if nest.obstacles().is_empty() {
+        if may_be_compiled(&nest, sites) {
             sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone()))?;
         }
         Ok(nest)
     }
 
-    /// A loop is first taken for one in which buffers change places.
+    /// A loop is first tried as a time loop that swaps buffers.
     pub(super) fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_size(site))?;
         let is_useful = |nest: &Nest| {
             !walk(&nest.body).any(|node| matches!(node, Node::Opaque(_)))
                 && (purpose == Purpose::Analysis || may_tile_in_time(nest))
         };
-        let rotating =
-            (sites.len() == 1 && !sites[0].is_under_way).then(|| self.attempt(sites, purpose, true));
-        rotating
-            .and_then(Result::ok)
-            .filter(is_useful)
-            .map_or_else(|| self.attempt(sites, purpose, false), Ok)
+        let tests_first = !matches!(self.tree[statement(&sites[0])], Stmt::DoWhile { .. });
+        let may_rotate = sites.len() == 1 && !sites[0].is_under_way && tests_first;
+        let rotating = may_rotate.then(|| self.attempt(sites, purpose, true).ok()).flatten();
+        rotating.filter(is_useful).map_or_else(|| self.attempt(sites, purpose, false), Ok)
     }
 
     fn attempt(&self, sites: &[Site], purpose: Purpose, rotating: bool) -> Result<Nest> {
-        let translator = Translator::settle(self, sites, purpose, |this| {
+        let translator = Translator::fixpoint(self, sites, purpose, |this| {
             this.buffers = rotating.then(Buffers::default);
             let outcome = sites.iter().try_for_each(|site| this.statement(statement(site)));
-            this.lessons.disturbed.extend(this.counters.intersection(&this.scalars).cloned());
+            this.facts.non_counters.extend(this.counters.intersection(&this.scalars).cloned());
             if rotating {
-                this.lessons.untracked.extend(this.counters.union(&this.scalars).cloned());
+                this.facts.untracked.extend(this.counters.union(&this.scalars).cloned());
             }
             outcome
         })?;
-        let lone_move = translator.lone_move().filter(|_| purpose == Purpose::Code);
+        let lone_memory_call = translator.lone_memory_call().filter(|_| purpose == Purpose::Code);
         let nest = translator.into_nest();
         debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
-        lone_move.filter(|_| nest.obstacles().is_empty()).map_or(Ok(nest), Err)
+        lone_memory_call.filter(|_| may_be_compiled(&nest, sites)).map_or(Ok(nest), Err)
     }
 
     pub(super) fn start(&self, stmt: StmtId) -> Position {
@@ -161,22 +163,29 @@ impl Unit<'_> {
     }
 }
 
+/// False if an obstacle is sure to have the nest refused, which then makes the better message. Normalization removes
+/// two kinds: the jumps out of a search, and the test at the bottom of a `do … while`.
+fn may_be_compiled(nest: &Nest, sites: &[Site]) -> bool {
+    let is_test = |node: &Node| matches!(node, Node::Leave(leave) if leave.jump == Jump::Test);
+    sites[0].is_under_way || nest.obstacles().iter().all(|obstacle| is_test(obstacle.node))
+}
+
 impl<'a> Translator<'a> {
-    /// Translates over and over, until an attempt learns nothing new.
-    pub fn settle(
+    /// Repeats the translation until it finds no new [`Facts`].
+    pub fn fixpoint(
         unit: &'a Unit<'a>,
         sites: &'a [Site],
         purpose: Purpose,
         translate: impl Fn(&mut Self) -> Result<()>,
     ) -> Result<Self> {
-        let mut lessons = Lessons::default();
+        let mut facts = Facts::default();
         loop {
-            let mut translator = Self::new(unit, sites, purpose, lessons.clone());
+            let mut translator = Self::new(unit, sites, purpose, facts.clone());
             let outcome = translate(&mut translator);
-            if translator.lessons == lessons {
+            if translator.facts == facts {
                 return outcome.and(translator.check_tally(sites[0].at())).map(|()| translator);
             }
-            lessons = translator.lessons;
+            facts = translator.facts;
         }
     }
 
@@ -184,7 +193,7 @@ impl<'a> Translator<'a> {
         Nest { body: [self.prologue, self.out].concat(), ..self.nest }
     }
 
-    fn new(unit: &'a Unit<'a>, sites: &'a [Site], purpose: Purpose, lessons: Lessons) -> Self {
+    fn new(unit: &'a Unit<'a>, sites: &'a [Site], purpose: Purpose, facts: Facts) -> Self {
         let last = &sites[sites.len() - 1];
         Self {
             unit,
@@ -192,7 +201,7 @@ impl<'a> Translator<'a> {
             last,
             span: sites[0].span.start..last.span.end,
             purpose,
-            lessons,
+            facts,
             inputs: HashMap::new(),
             outside_scalars: HashMap::new(),
             arrays: HashMap::new(),
@@ -207,11 +216,11 @@ impl<'a> Translator<'a> {
             jumps: vec![],
             labels: 0,
             calls: vec![],
-            steering: false,
+            in_index: false,
             buffers: None,
             whole: None,
             tally: Tally::default(),
-            moves: vec![],
+            memory_calls: vec![],
         }
     }
 
@@ -229,15 +238,17 @@ impl<'a> Translator<'a> {
         self.scopes.push(self.tally.statements);
     }
 
-    /// Takes back what `translate` has emitted if it fails. Only a limit on size ends all translation.
+    /// Undoes what `translate` has emitted if it fails. The outer error is a limit on size, which ends all translation.
     pub fn tentatively<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
         let (mark, loops, calls) = (self.mark(), self.open.len(), self.calls.len());
+        let increments = self.deferred.as_ref().map_or(0, Vec::len);
         match translate(self) {
             Err(refusal @ Refusal { reason: Reason::TooLarge { .. }, .. }) => Err(refusal),
             Err(refusal) => {
                 self.reset(mark);
                 self.open.truncate(loops);
                 self.calls.truncate(calls);
+                self.deferred.iter_mut().for_each(|deferred| deferred.truncate(increments));
                 Ok(Err(refusal))
             }
             Ok(result) => Ok(Ok(result)),
@@ -299,7 +310,7 @@ impl<'a> Translator<'a> {
                 value.map_or(Ok(()), |value| self.give_result(value, at))?;
                 (Target::Return, Jump::Return)
             }
-            Stmt::Asm(_) => return Err(Reason::Unsupported("inline assembly").at(at)),
+            Stmt::Asm(_) => return unsupported("inline assembly", at),
             Stmt::IndirectGoto(_) => return Err(Reason::Jump("goto").at(at)),
             _ => return Err(Reason::Unreadable.at(at)),
         };
@@ -321,12 +332,8 @@ impl<'a> Translator<'a> {
         })
     }
 
-    /// Charges all that `translate` emits to one statement. The outermost has the last word.
-    pub fn written_at(
-        &mut self,
-        at: Position,
-        translate: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
+    /// Attributes all that `translate` emits to one statement. For inlined code the outermost call wins.
+    fn written_at(&mut self, at: Position, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let start = self.out.len();
         translate(self)?;
         walk_mut(&mut self.out[start..], &mut |node| {
@@ -344,12 +351,12 @@ impl<'a> Translator<'a> {
                 self.effects(operand)
             }
             ExprKind::StmtExpr(body) if !self.unit.has_jump(body) => self.sequence(&[body]),
-            ExprKind::Cond { cond, then, otherwise } if self.unit.fatal_callee(otherwise).is_some() => {
+            ExprKind::Cond { cond, then, otherwise } if self.unit.noreturn_callee(otherwise).is_some() => {
                 let condition = self.sequenced(|this| this.truth(cond))?;
                 let (then, ()) = self.nested(|this| this.effects(then))?;
-                let otherwise = Vec::from_iter(
-                    self.unit.fatal_callee(otherwise).map(|it| Node::Unreachable(self.unit.refuse_call(it))),
-                );
+                let refusal =
+                    self.unit.noreturn_callee(otherwise).map(|callee| self.unit.refuse_call(callee));
+                let otherwise = Vec::from_iter(refusal.map(Node::Unreachable));
                 self.out.push(Node::If { condition, then, otherwise, at: self.unit.position(expr) });
                 Ok(())
             }
@@ -367,8 +374,8 @@ impl<'a> Translator<'a> {
                 this.store(target, value);
                 Ok(())
             }),
-            ExprKind::Call { callee, args } if self.unit.moves_bytes(callee) => {
-                self.full_statement(|this| this.move_bytes(callee, &this.unit.tree[args]))
+            ExprKind::Call { callee, args } if self.unit.is_memory_call(callee) => {
+                self.full_statement(|this| this.memory_call(callee, &this.unit.tree[args]))
             }
             _ if self.unit.integer_constant(expr).is_some() || self.call_library(expr)? => Ok(()),
             ExprKind::Call { callee, args }
@@ -376,9 +383,7 @@ impl<'a> Translator<'a> {
             {
                 self.full_statement(|this| this.call(callee, &this.unit.tree[args], None).map(drop))
             }
-            _ => self
-                .value(expr)
-                .and(Err(Reason::Unsupported("a value that is discarded").at(self.unit.position(expr)))),
+            _ => self.value(expr).and(unsupported("a value that is discarded", self.unit.position(expr))),
         }
     }
 
@@ -405,19 +410,15 @@ impl<'a> Translator<'a> {
                 let stored = self.nest.load(target.clone());
                 let mut value = self.assignment(rhs)?;
                 if let Some(op) = op.map(super::expression::binary_operator) {
-                    let wide = self
-                        .unit
-                        .arithmetic(computation)
-                        .ok_or(Reason::Unsupported("an unusual type").at(at))?;
-                    value = Expr::binary(
-                        op,
-                        stored.clone().cast(wide),
-                        if op.is_shift() { value } else { value.cast(wide) },
-                    );
+                    let Some(wide) = self.unit.arithmetic(computation) else {
+                        return unsupported("an unusual type", at);
+                    };
+                    let operand = if op.is_shift() { value } else { value.cast(wide) };
+                    value = Expr::binary(op, stored.clone().cast(wide), operand);
                 }
-                // The next link reads the target back, so the store must not have moved it.
+                // The enclosing assignment reads the target back, so the store must not change its subscripts.
                 if target.subscripts.iter().flat_map(Expr::loads).any(|load| load.array == target.array) {
-                    return Err(Reason::Unsupported("an array that is its own subscript").at(at));
+                    return unsupported("an array that is its own subscript", at);
                 }
                 self.store(target, value);
                 Ok(stored)

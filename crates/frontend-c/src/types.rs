@@ -143,8 +143,9 @@ impl Unit<'_> {
         }
     }
 
+    /// None for `void`.
     pub(super) fn returned_type(&self, function: DeclId) -> Option<TypeId> {
         let TypeKind::Function(id) = self.kind(self.tree[function].ty) else { return None };
-        Some(self.types.signature(id).ret)
+        Some(self.types.signature(id).ret).filter(|&ty| !matches!(self.kind(ty), TypeKind::Void))
     }
 }

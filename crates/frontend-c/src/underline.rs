@@ -14,20 +14,22 @@ impl Aligner<'_> {
     pub fn underline(&self, span: &Range<usize>) -> Option<Range<usize>> {
         let unit = self.unit;
         let wanted = &unit.tokens[unit.token_index(span.start)..unit.token_index(span.end)];
-        let [first, last] = [wanted.first()?, wanted.last()?].map(|it| self.written(Position(it.span.lo)));
+        let [first, last] =
+            [wanted.first()?, wanted.last()?].map(|token| self.written(Position(token.span.lo)));
         let [(first, is_first_written), (last, is_last_written)] = [first.clone()?, last.or(first)?];
         let (first, last) = (self.index_at(first.start), self.index_at(last.start));
         let is_wanted = |start: &usize| {
             let written =
-                self.tokens[*start..].iter().take(wanted.len()).map(|it| &self.text[bytes(it.span)]);
-            written.eq(wanted.iter().map(|it| unit.spelling(it)))
+                self.tokens[*start..].iter().take(wanted.len()).map(|token| &self.text[bytes(token.span)]);
+            written.eq(wanted.iter().map(|token| unit.spelling(token)))
         };
-        let invocation = || self.invocation(first).filter(|it| !is_first_written || it.contains(&first));
+        let invocation = || self.invocation(first).filter(|call| !is_first_written || call.contains(&first));
         let tokens = match Some(first).filter(is_wanted).or_else(|| invocation()?.find(is_wanted)) {
             Some(start) => start..start + wanted.len(),
             None => {
-                let start = invocation().filter(|_| !is_first_written).map_or(first, |it| it.start);
-                let end = self.invocation(last).filter(|_| !is_last_written).map_or(last + 1, |it| it.end);
+                let start = invocation().filter(|_| !is_first_written).map_or(first, |call| call.start);
+                let end =
+                    self.invocation(last).filter(|_| !is_last_written).map_or(last + 1, |call| call.end);
                 start..end.max(start + 1)
             }
         };
@@ -53,6 +55,6 @@ impl Aligner<'_> {
             (end > start + 1).then_some(start..end + 1)
         };
         let all = (line..=token).filter_map(extent).collect_vec();
-        all.iter().rfind(|it| it.contains(&token)).or(all.last()).cloned()
+        all.iter().rfind(|call| call.contains(&token)).or(all.last()).cloned()
     }
 }

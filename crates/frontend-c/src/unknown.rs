@@ -1,4 +1,4 @@
-//! What we do not understand, we leave: finds the functions, variables and types that such things affect.
+//! Finds the functions, variables and types that an unknown attribute or pragma affects, so that they are left alone.
 //!
 //! An unknown attribute or pragma affects what it is declared with. A type or constant that it affects passes that on to
 //! whatever is declared in its terms. A loop that names any of these stays as it was written.
@@ -24,7 +24,7 @@ const OF_TYPES: &str = "sizeof typeof __typeof __typeof__ typeof_unqual __typeof
 
 #[derive(Default)]
 pub(super) struct Unknown {
-    /// By offset, the tokens that are such things or name something that they affect.
+    /// By offset, the tokens that are unknown, or that name something affected.
     tokens: BTreeMap<usize, Reason>,
     /// The functions that are compiled otherwise than the rest of the file.
     functions: HashMap<Symbol, Reason>,
@@ -66,7 +66,7 @@ impl Unknown {
         let mut finder =
             Finder { unit, ast, declarations: vec![], labelled: vec![], found, affected, pending: vec![] };
         (0..ast.counts().decls).for_each(|nth| finder.add_declaration(rucc_ast::DeclId::from_usize(nth)));
-        finder.declarations.sort_by_key(|it| it.span.start);
+        finder.declarations.sort_by_key(|declaration| declaration.span.start);
         finder.note_attributes();
         unit.source.pragma_scopes(unit.dialect.has_openmp).iter().for_each(|scope| finder.note_pragma(scope));
         for span in &unit.source.raw_strings {
@@ -85,25 +85,22 @@ impl Unknown {
 impl Finder<'_> {
     fn add_declaration(&mut self, id: rucc_ast::DeclId) {
         let (ast, span) = (self.ast, bytes(self.ast.decl_span(id)));
-        let outermost = self.top_level_at(span.start).filter(|&it| it != id);
-        let scope = outermost.map_or(EVERYWHERE, |it| bytes(ast.decl_span(it)));
+        let outermost = self.top_level_at(span.start).filter(|&outer| outer != id);
+        let scope = outermost.map_or(EVERYWHERE, |outer| bytes(ast.decl_span(outer)));
         let (specs, parts) = match ast[id] {
             Decl::Var { specs, declarators } => {
                 let declarators = ast[declarators].iter();
-                self.labelled
-                    .extend(declarators.clone().filter(|it| it.asm_label.is_some()).map(|it| bytes(it.span)));
-                (specs, declarators.map(|it| (it.declarator, self.defining_span(specs, it))).collect())
+                self.labelled.extend(
+                    declarators.clone().filter(|init| init.asm_label.is_some()).map(|init| bytes(init.span)),
+                );
+                (specs, declarators.map(|init| (init.declarator, self.defining_span(specs, init))).collect())
             }
             Decl::Function { specs, declarator, .. } => {
                 if let Some(&Derived::Function { params, .. }) = ast[ast[declarator].derived].first() {
                     for parameter in &ast[params] {
-                        let names =
-                            Vec::from_iter(ast[parameter.declarator].name.map(|it| (it, Kind::Object)));
-                        self.declarations.push(Declaration {
-                            span: bytes(parameter.span),
-                            names,
-                            scope: span.clone(),
-                        });
+                        let names = Vec::from_iter(ast[parameter.declarator].name.zip(Some(Kind::Object)));
+                        let (span, scope) = (bytes(parameter.span), span.clone());
+                        self.declarations.push(Declaration { span, names, scope });
                     }
                 }
                 (specs, vec![(declarator, bytes(ast[declarator].name_span))])
@@ -118,28 +115,28 @@ impl Finder<'_> {
                 Some(Derived::Function { .. }) => Kind::Function,
                 _ => Kind::Object,
             };
-            let names = Vec::from_iter(ast[declarator].name.map(|it| (it, kind)));
+            let names = Vec::from_iter(ast[declarator].name.map(|name| (name, kind)));
             all.extend(names.clone());
             self.declarations.push(Declaration { span, names, scope: scope.clone() });
         }
         self.declarations.push(Declaration { span: bytes(ast[specs].span), names: all, scope });
     }
 
-    /// An initializer is part of it if it may give the type, or a value that translation builds in.
-    fn defining_span(&self, specs: DeclSpecsId, it: &InitDeclarator) -> Range<usize> {
-        let (specs, declarator) = (&self.ast[specs], &self.ast[it.declarator]);
+    /// The declarator, with its initializer if that may decide the type or give a value that translation builds in.
+    fn defining_span(&self, specs: DeclSpecsId, init: &InitDeclarator) -> Range<usize> {
+        let (specs, declarator) = (&self.ast[specs], &self.ast[init.declarator]);
         let counts = match self.ast[declarator.derived].first() {
             None => specs.quals.has(Quals::CONST) || specs.constexpr || specs.deduces().is_some(),
             first => matches!(first, Some(Derived::Array { .. })),
         };
-        bytes(if counts { it.span } else { declarator.span })
+        bytes(if counts { init.span } else { declarator.span })
     }
 
     /// The tags and enumerators, at any depth.
     fn defined_by(&self, specs: DeclSpecsId, names: &mut Vec<(Symbol, Kind)>) {
         match self.ast[specs].ty {
             TypeSpec::Record { tag, fields: Some(fields), .. } => {
-                names.extend(tag.map(|it| (it, Kind::Tag)));
+                names.extend(tag.map(|tag| (tag, Kind::Tag)));
                 for member in &self.ast[fields] {
                     if let Member::Field(field) = member {
                         self.defined_by(field.specs, names);
@@ -147,8 +144,8 @@ impl Finder<'_> {
                 }
             }
             TypeSpec::Enum { tag, enumerators: Some(list), .. } => {
-                names.extend(tag.map(|it| (it, Kind::Tag)));
-                names.extend(self.ast[list].iter().map(|it| (it.name, Kind::Definition)));
+                names.extend(tag.map(|tag| (tag, Kind::Tag)));
+                names.extend(self.ast[list].iter().map(|enumerator| (enumerator.name, Kind::Definition)));
             }
             _ => {}
         }
@@ -157,12 +154,12 @@ impl Finder<'_> {
     /// The declaration or definition at file scope that holds the offset, or else the next one.
     fn top_level_at(&self, offset: usize) -> Option<rucc_ast::DeclId> {
         let all = self.ast.top_level();
-        all.get(all.partition_point(|&it| self.ast.decl_span(it).hi as usize <= offset)).copied()
+        all.get(all.partition_point(|&id| self.ast.decl_span(id).hi as usize <= offset)).copied()
     }
 
     fn declarations_in(&self, span: Range<usize>) -> Range<usize> {
-        let [start, end] =
-            [span.start, span.end].map(|at| self.declarations.partition_point(|it| it.span.start < at));
+        let [start, end] = [span.start, span.end]
+            .map(|at| self.declarations.partition_point(|declaration| declaration.span.start < at));
         start..end
     }
 
@@ -197,19 +194,21 @@ impl Finder<'_> {
             .for_each(|nth| self.affect(nth, reason, true));
         if is_alias {
             self.affect_names(
-                String::from_utf8_lossy(&self.unit.source.text[span]).trim_start_matches(|it| it != '"'),
+                String::from_utf8_lossy(&self.unit.source.text[span])
+                    .trim_start_matches(|letter| letter != '"'),
                 reason,
             );
         }
     }
 
-    /// One may have no definition, and then cannot be read ahead of the test that guards it.
+    /// A weak variable may have no definition, and then cannot be read ahead of the test that guards it.
     fn note_weak_variables(&mut self) {
         let tree = &self.unit.tree;
         let all = (0..tree.counts().decls).map(|nth| &tree[DeclId::from_usize(nth)]);
-        let weak = all.filter(|it| it.kind != DeclKind::Function && it.flags.contains(DeclFlags::WEAK));
+        let weak = all.filter(|decl| decl.kind != DeclKind::Function && decl.flags.contains(DeclFlags::WEAK));
         let reason = Reason::Attribute("weak".into());
-        self.pending.extend(weak.filter_map(|it| Some((it.name?, Kind::Object, EVERYWHERE, reason.clone()))));
+        self.pending
+            .extend(weak.filter_map(|decl| Some((decl.name?, Kind::Object, EVERYWHERE, reason.clone()))));
     }
 
     /// The span of the definition whose body holds the offset.
@@ -221,17 +220,17 @@ impl Finder<'_> {
 
     fn declarations_beside(&self, offset: usize) -> Range<usize> {
         match self.top_level_at(offset) {
-            // One that stands alone may speak of all that follows.
+            // An attribute that stands alone may apply to all that follows.
             Some(id) if matches!(self.ast[id], Decl::Attributes(_)) => {
                 self.declarations_in(offset..usize::MAX)
             }
-            id => self.declarations_in(id.map(|it| bytes(self.ast.decl_span(it))).unwrap_or_default()),
+            id => self.declarations_in(id.map(|id| bytes(self.ast.decl_span(id))).unwrap_or_default()),
         }
     }
 
     fn note_pragma(&mut self, &Scope { subject, pragma, end }: &Scope) {
         let (unit, reason, start) = (self.unit, Reason::Pragma(pragma.text.clone()), pragma.line.span.start);
-        let span = start..end.map_or(usize::MAX, |it| it.line.span.start);
+        let span = start..end.map_or(usize::MAX, |end| end.line.span.start);
         match subject {
             Subject::Names => self.affect_names(&pragma.text, &reason),
             Subject::Layout => {
@@ -248,7 +247,7 @@ impl Finder<'_> {
             Subject::Options | Subject::Code => {
                 let span = match self.function_at(start) {
                     Some(function) if end.is_none() && subject == Subject::Code => function,
-                    function => function.map_or(span.start, |it| it.start)..span.end,
+                    function => function.map_or(span.start, |function| function.start)..span.end,
                 };
                 let names = self.declarations_in(span).flat_map(|nth| &self.declarations[nth].names);
                 let functions = names
@@ -264,17 +263,14 @@ impl Finder<'_> {
         self.found.tokens.entry(offset).or_insert_with(|| reason.clone());
         let Some(nth) = self.declaration_at(offset) else { return };
         let (unit, span) = (self.unit, &self.declarations[nth].span);
-        if defines
-            || OF_TYPES
-                .split_whitespace()
-                .filter_map(|it| unit.names.find(it))
-                .any(|it| unit.words.has(it, span.clone()))
-        {
+        let mut keywords = OF_TYPES.split(' ').filter_map(|word| unit.names.find(word));
+        if defines || keywords.any(|keyword| unit.words.has(keyword, span.clone())) {
             self.affect(nth, reason, false);
         }
     }
 
-    /// A function that only takes or gives such a type is compiled as ever. One that it stands on `directly` is not.
+    /// A function is compiled differently only if it is marked `directly`, not if it merely takes or returns such a
+    /// type.
     fn affect(&mut self, nth: usize, reason: &Reason, directly: bool) {
         let Declaration { names, scope, .. } = &self.declarations[nth];
         for &(name, kind) in names {
@@ -289,9 +285,7 @@ impl Finder<'_> {
 
     /// Every variable or function whose name is a word of the text.
     fn affect_names(&mut self, text: &str, reason: &Reason) {
-        let names = text
-            .split(|it: char| !it.is_alphanumeric() && it != '_')
-            .filter_map(|it| self.unit.names.find(it));
+        let names = super::syntax::words(text).filter_map(|word| self.unit.names.find(word));
         self.pending.extend(names.map(|name| (name, Kind::Object, EVERYWHERE, reason.clone())));
     }
 
@@ -311,32 +305,26 @@ impl Finder<'_> {
     /// The host may inline a function into one with options of its own. Our code would then stay behind, without those.
     fn note_callees(&mut self) {
         let unit = self.unit;
-        let is_own = |&&it: &&DeclId| {
-            unit.body_of(it)
+        let is_own = |&&decl: &&DeclId| {
+            unit.body_of(decl)
                 .is_some_and(|body| !unit.source.line(Position(body.start as u32)).in_system_header)
         };
-        let defined: HashMap<_, _> = unit
-            .tree
-            .top_level()
-            .iter()
-            .filter(is_own)
-            .filter_map(|&it| Some((unit.tree[it].name?, it)))
-            .collect();
+        let own = unit.tree.top_level().iter().filter(is_own);
+        let defined: HashMap<_, _> = own.filter_map(|&decl| Some((unit.tree[decl].name?, decl))).collect();
         let has_options = |reason: &Reason| match reason {
             Reason::Attribute(name) => ["target", "target_clones", "optimize"].contains(&name.as_str()),
             _ => matches!(reason, Reason::Pragma(_)),
         };
         let mut callers: Vec<_> =
-            self.found.functions.iter().filter(|it| has_options(it.1)).map(|it| *it.0).collect();
+            self.found.functions.iter().filter_map(|(&name, why)| has_options(why).then_some(name)).collect();
         callers.sort_by_key(|name| defined.get(name).copied());
         while let Some(caller) = callers.pop() {
-            let Some(body) = defined.get(&caller).and_then(|&it| unit.body_of(it)) else { continue };
-            for name in unit.tokens[unit.token_index(body.start)..unit.token_index(body.end)]
-                .iter()
-                .filter_map(|it| it.value)
-            {
-                let may_be_inlined =
-                    defined.get(&name).is_some_and(|&it| !unit.tree[it].flags.contains(DeclFlags::NOINLINE));
+            let Some(body) = defined.get(&caller).and_then(|&decl| unit.body_of(decl)) else { continue };
+            let tokens = &unit.tokens[unit.token_index(body.start)..unit.token_index(body.end)];
+            for name in tokens.iter().filter_map(|token| token.value) {
+                let may_be_inlined = defined
+                    .get(&name)
+                    .is_some_and(|&decl| !unit.tree[decl].flags.contains(DeclFlags::NOINLINE));
                 if may_be_inlined && !self.found.functions.contains_key(&name) {
                     self.found.functions.insert(name, Reason::InlinedInto(unit.names.resolve(caller).into()));
                     callers.push(name);

@@ -91,7 +91,7 @@ impl Affine {
 
     /// Its greatest or least value while `var` goes between two `ends`, if it only rises or only falls.
     pub fn bound_over(&self, var: VarId, ends: [&Self; 2], greatest: bool) -> Option<Self> {
-        let trend = Some(self.trend(var)).filter(|&it| it != Trend::Mixed)?;
+        let trend = Some(self.trend(var)).filter(|&select| select != Trend::Mixed)?;
         Some(self.replace(var, ends[usize::from((trend == Trend::Rising) == greatest)]))
     }
 
@@ -118,7 +118,7 @@ impl Affine {
         self.terms.keys().flat_map(of_atom).collect()
     }
 
-    /// Into how many values without a minimum, a maximum or a `?:` it falls.
+    /// How many pieces it has as a piecewise function without `min`, `max` or `?:`.
     pub fn cases(&self) -> usize {
         let of_atom = |atom: &Atom| {
             let own = atom.operands().into_iter().map(Self::cases).fold(0, usize::saturating_add);
@@ -157,8 +157,8 @@ impl Affine {
         Self { terms, constant: self.constant.div_euclid(divisor) }
     }
 
-    /// The number of the block that this value falls in, among blocks whose sizes are not known. Only a schedule
-    /// holds one, and all that it says is that the number never falls as the value rises.
+    /// The number of the block that this value falls in, when the sizes of the blocks are only known at run time. It
+    /// occurs only in schedules, and all that is known of it is that it is monotone in the value.
     pub fn part(self) -> Self {
         Atom::Floor(Box::new(self), 1).into()
     }
@@ -191,8 +191,8 @@ impl Affine {
     fn extreme(values: impl Iterator<Item = Self>, sign: i64, atom: fn(Vec<Self>) -> Atom) -> Self {
         let mut best = BTreeMap::new();
         for Self { terms, constant } in values {
-            let kept = best.entry(terms).or_insert(constant);
-            *kept = sign * (sign * *kept).max(sign * constant);
+            let extreme = best.entry(terms).or_insert(constant);
+            *extreme = sign * (sign * *extreme).max(sign * constant);
         }
         let mut values: Vec<_> = best.into_iter().map(|(terms, constant)| Self { terms, constant }).collect();
         if values.len() == 1 { values.remove(0) } else { atom(values).into() }
@@ -249,13 +249,13 @@ impl Affine {
     }
 }
 
-/// Of two numbers that are not negative.
+/// The greatest common divisor of two numbers that are not negative.
 pub fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Atom {
-    /// Without the test of a `?:`.
+    /// The values directly inside it, apart from the test of a `?:`.
     pub fn operands(&self) -> Vec<&Affine> {
         match self {
             Self::Var(_) => vec![],
@@ -276,7 +276,9 @@ impl Atom {
             Self::Min(values) | Self::Max(values) => {
                 values.iter().fold(Trend::Constant, |trend, value| trend.and(value.trend(var)))
             }
-            Self::Select(it) if it.0.mentions(var) || it.1.mentions(var) || it.2.mentions(var) => {
+            Self::Select(select)
+                if select.0.mentions(var) || select.1.mentions(var) || select.2.mentions(var) =>
+            {
                 Trend::Mixed
             }
             Self::Var(_) | Self::Select(_) => Trend::Constant,

@@ -82,6 +82,10 @@ impl<T> Arena<T> {
         self.ids().zip(&self.0)
     }
 
+    pub fn ids_where(&self, keep: impl Fn(&T) -> bool) -> impl Iterator<Item = Id<T>> {
+        self.ids().filter(move |&id| keep(&self[id]))
+    }
+
     pub fn values(&self) -> std::slice::Iter<'_, T> {
         self.0.iter()
     }

@@ -13,7 +13,7 @@ pub struct Array {
     pub extents: Vec<Affine>,
     pub kind: ArrayKind,
     pub addressing: Addressing,
-    /// What `extents`, `element` and the subscripts rest on.
+    /// The facts about types that `extents`, `element` and the subscripts assume.
     pub layout: Vec<Layout>,
     /// The elements in order, if they are constants.
     pub contents: Option<Vec<Expr>>,
@@ -37,13 +37,13 @@ pub enum ArrayKind {
     Private { counters: Vec<VarId> },
 }
 
-/// How subscripts lead to an element. Analysis takes different subscripts to lead to different
-/// elements, and the guard sees to it that they do.
+/// How subscripts select an element. Analysis assumes that different subscripts select different elements, and the
+/// guard checks that.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Addressing {
-    /// Row after row.
+    /// Row-major.
     Direct,
-    /// The same, in rows that were recovered from a flat subscript, starting so many elements in.
+    /// Row-major, in rows that delinearization recovered from a flat subscript, starting so many elements in.
     Recovered { offset: Affine },
     /// Through tables of pointers, with this many subscripts in all.
     Table(usize),
@@ -53,17 +53,8 @@ pub enum Addressing {
 
 impl Array {
     pub fn new(name: impl Into<String>, element: Type, kind: ArrayKind) -> Self {
-        let (addressing, name) = (Addressing::Direct, name.into());
-        Self {
-            name,
-            element,
-            extents: vec![],
-            kind,
-            addressing,
-            layout: vec![],
-            contents: None,
-            made_up: false,
-        }
+        let (addressing, name, extents) = (Addressing::Direct, name.into(), vec![]);
+        Self { name, element, extents, kind, addressing, layout: vec![], contents: None, made_up: false }
     }
 
     /// Whether the elements are the program's own memory, rather than a scalar or a private copy.
@@ -75,15 +66,10 @@ impl Array {
     pub fn distance(&self, changes: &[i64]) -> Option<i64> {
         let has_rows = self.is_memory() && !matches!(self.addressing, Addressing::Table(_));
         let (&first, rest) = changes.split_first()?;
+        let length = |at: usize| self.extents.get(at).filter(|_| has_rows)?.as_constant();
         rest.iter().enumerate().try_fold(first, |rows, (at, &change)| match rows {
             0 => Some(change),
-            _ => self
-                .extents
-                .get(at)
-                .filter(|_| has_rows)?
-                .as_constant()?
-                .checked_mul(rows)?
-                .checked_add(change),
+            _ => length(at)?.checked_mul(rows)?.checked_add(change),
         })
     }
 

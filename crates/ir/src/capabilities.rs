@@ -6,7 +6,8 @@ pub struct Capabilities {
     pub memory: Memory,
     /// Whether a parallel loop may hold another, as the axes of a GPU's grid do.
     pub nested_parallelism: bool,
-    /// Whether vectors are so long that even the cheapest operation gains from them. They then stand in for threads.
+    /// Whether vectors are so long that even the cheapest operation gains from them. They are then used instead of
+    /// threads.
     pub long_vectors: bool,
     /// Whether it has an instruction for [`MathFunction::PAIR_PRODUCTS`](super::MathFunction).
     pub multiplies_pairs: bool,

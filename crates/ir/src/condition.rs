@@ -57,11 +57,14 @@ impl Condition {
         Self::at_most(low, value) & Self::at_most(value, high)
     }
 
-    /// `first` comes before `second` in dictionary order.
+    /// `first` comes before `second` in lexicographic order.
     pub fn precedes(first: &[Affine], second: &[Affine]) -> Self {
-        Self::any((0..first.len().min(second.len())).map(|level| {
-            Self::same(&first[..level], &second[..level]) & Self::less(&first[level], &second[level])
-        }))
+        Self::any((0..first.len().min(second.len())).map(|level| Self::precedes_at(first, second, level)))
+    }
+
+    /// They agree before `level`, and there `first` is less: the loop at that level carries the pair.
+    pub fn precedes_at(first: &[Affine], second: &[Affine], level: usize) -> Self {
+        Self::same(&first[..level], second) & Self::less(&first[level], &second[level])
     }
 
     /// The two agree for as far as both go.
@@ -120,7 +123,7 @@ impl Condition {
         self.values().iter().any(|value| value.mentions(var))
     }
 
-    /// How many different ones it has.
+    /// How many different divisions it has.
     pub fn divisions(&self) -> usize {
         self.values().into_iter().flat_map(Affine::divisions).unique().count()
     }
@@ -135,7 +138,7 @@ impl Condition {
             Self::All(parts) => Self::all(parts.iter().map(Self::in_cases)),
             Self::Any(parts) => Self::any(parts.iter().map(Self::in_cases)),
             Self::NonNegative(value) | Self::Zero(value) => value.choice().map_or(self.clone(), |test| {
-                let case = |holds: Self, outcome| holds & self.map_values(&|it| it.given(test, outcome));
+                let case = |holds: Self, outcome| holds & self.map_values(&|side| side.given(test, outcome));
                 Self::any([case(test.clone(), true), case(!test.clone(), false)]).in_cases()
             }),
         }

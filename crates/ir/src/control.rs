@@ -32,7 +32,7 @@ pub struct Call {
     pub arguments: Vec<Argument>,
     /// The private scalar that gets its value.
     pub result: Option<Access>,
-    /// Why its body does not stand in its place.
+    /// Why it was not inlined.
     pub cause: Refusal,
     pub at: Position,
 }
@@ -42,7 +42,7 @@ pub enum Argument {
     Value(Expr),
     /// A pointer to this element.
     Address(Access),
-    /// One that the IR cannot say, such as a string.
+    /// An argument that the IR cannot express, such as a string.
     Unknown,
 }
 

@@ -1,4 +1,4 @@
-//! A loop that data may end early, seen as the iterations before that happens.
+//! A search: a loop with an exit that depends on data, seen as the iterations before it is taken.
 
 use super::{ArrayId, Expr, Position, VarId};
 
@@ -6,9 +6,9 @@ use super::{ArrayId, Expr, Position, VarId};
 /// So what a leaving iteration does need not be understood, and stopping too early is always safe.
 #[derive(Debug, Clone)]
 pub struct Exit {
-    /// From zero.
+    /// Counts from zero.
     pub counter: VarId,
-    /// The guard sees the most that the sizes allow. A search then lowers it.
+    /// The trip count. The guard checks the most that the sizes allow, and the search then lowers it.
     pub count: VarId,
     /// An iteration leaves if one of these holds before it begins. One that does not leave reads all that they load.
     pub tests: Vec<Expr>,

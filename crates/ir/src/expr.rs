@@ -102,9 +102,7 @@ impl Expr {
     pub fn cast(self, ty: Type) -> Self {
         match self.kind {
             _ if self.ty == ty => self,
-            ExprKind::Integer(value) if ty.is_index() && (ty.range().0..=ty.range().1).contains(&value) => {
-                Self::integer(value, ty)
-            }
+            ExprKind::Integer(value) if ty.is_index() && ty.holds(value) => Self::integer(value, ty),
             _ => Self::new(ExprKind::Cast(Box::new(self)), ty),
         }
     }
@@ -199,9 +197,8 @@ impl Expr {
 
     /// The expression without the conversions around it that keep every value.
     pub fn widened_from(&self) -> &Self {
-        let keeps = |from: Type| {
-            from.is_index() && self.ty.range().0 <= from.range().0 && from.range().1 <= self.ty.range().1
-        };
+        let keeps =
+            |from: Type| from.is_index() && self.ty.holds(from.range().0) && self.ty.holds(from.range().1);
         match &self.kind {
             ExprKind::Cast(operand) if self.ty.is_index() && keeps(operand.ty) => operand.widened_from(),
             _ => self,
@@ -214,14 +211,7 @@ impl Expr {
         match &self.kind {
             _ if !self.mentions(var) => Some(0),
             ExprKind::Index(index) => index.slope(var),
-            ExprKind::Cast(operand)
-                if exact
-                    && operand.ty.is_index()
-                    && operand.ty.bytes <= self.ty.bytes
-                    && self.ty.bytes == 8 =>
-            {
-                operand.slope(var)
-            }
+            ExprKind::Cast(operand) if self.ty.bytes == 8 && operand.ty.is_index() => operand.slope(var),
             ExprKind::Binary(BinaryOp::Add, sides) if exact => {
                 Some(sides[0].slope(var)? + sides[1].slope(var)?)
             }
@@ -300,6 +290,7 @@ impl Access {
         moved.substitute(&|var| (var == counter).then(|| Affine::from(var) + by));
         moved
     }
+
     pub fn scalar(array: ArrayId, at: Position) -> Self {
         Self { array, subscripts: vec![], at }
     }

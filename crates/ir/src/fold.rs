@@ -9,11 +9,8 @@ impl Expr {
 
     /// The value of the outermost operation, if its operands are constants and it lies within its type.
     pub fn folded(self) -> Self {
-        let (least, greatest) = self.ty.range();
-        match self.exact_value().filter(|value| !self.ty.is_float() && (least..=greatest).contains(value)) {
-            Some(value) => Self::integer(value, self.ty),
-            None => self,
-        }
+        let value = self.exact_value().filter(|&value| !self.ty.is_float() && self.ty.holds(value));
+        value.map(|value| Self::integer(value, self.ty)).unwrap_or(self)
     }
 
     fn exact_value(&self) -> Option<i128> {

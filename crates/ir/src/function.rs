@@ -71,20 +71,21 @@ impl Function {
         let tables = &self.code;
         let at = Position(scope.span.start as u32);
         let array = tables.arrays.iter().find(|(_, array)| array.origin().is_some() && array.name == name);
-        if let Some((array, it)) = array {
-            let subscripts =
-                vec![Expr::integer(0, Type::LONG); it.extents.len() + usize::from(it.is_memory())];
+        if let Some((array, declared)) = array {
+            let subscripts = vec![
+                Expr::integer(0, Type::LONG);
+                declared.extents.len() + usize::from(declared.is_memory())
+            ];
             let first = Access { array, subscripts, at };
-            return Some(if it.is_memory() {
-                Meaning::Address(first)
-            } else {
-                Meaning::Value(tables.load(first))
+            return Some(match declared.is_memory() {
+                true => Meaning::Address(first),
+                false => Meaning::Value(tables.load(first)),
             });
         }
-        let (var, it) = tables.vars.iter().find(|(_, var)| var.name == name)?;
-        Some(Meaning::Value(match &it.kind {
+        let (var, declared) = tables.vars.iter().find(|(_, var)| var.name == name)?;
+        Some(Meaning::Value(match &declared.kind {
             VarKind::Derived(value) if value.loads().next().is_none() => value.clone(),
-            _ => Expr::new(ExprKind::Var(var), it.ty),
+            _ => Expr::new(ExprKind::Var(var), declared.ty),
         }))
     }
 }

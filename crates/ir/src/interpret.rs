@@ -3,12 +3,13 @@
 //! Types wider than `double` are computed as `double`, and signed integers wrap around.
 
 use std::cell::{Cell, OnceCell};
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use super::{
-    Access, Affine, ArrayId, Assign, Atom, BinaryOp, Class, Condition, Expr, ExprKind, Label, Loop, Nest,
-    Node, Position, Real, Type, UnaryOp, VarId, VarKind,
+    Access, Affine, ArrayId, Assign, Atom, BinaryOp, Class, Condition, Expr, ExprKind, Label, Loop,
+    MathFunction, Nest, Node, Position, Real, Type, UnaryOp, VarId, VarKind,
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -40,26 +41,26 @@ pub enum Stop {
     OutOfIterations(Position),
 }
 
-/// It is offered the rest of a block at each node, and says how many nodes it has run in the interpreter's place.
-pub type Deputy<'a, M> = &'a mut dyn FnMut(&mut Interpreter<M>, &[Node]) -> ControlFlow<Stop, usize>;
+/// Called with the rest of a block before each node. It may run some nodes itself, and returns how many.
+pub type Hook<'a, M> = &'a mut dyn FnMut(&mut Interpreter<M>, &[Node]) -> ControlFlow<Stop, usize>;
 
 pub struct Interpreter<M> {
     pub vars: BTreeMap<VarId, Value>,
     pub memory: M,
-    /// How many more all loops together may run.
+    /// How many more iterations all loops together may run.
     pub iterations_left: u64,
     /// Whether a signed integer has wrapped around, which C leaves undefined.
     pub has_overflowed: Cell<bool>,
     /// The first thing that went wrong. The rest of its statement is computed from zeros.
-    trouble: OnceCell<(String, Option<Position>)>,
+    fault: OnceCell<(String, Option<Position>)>,
 }
 
 impl<M: Memory> Interpreter<M> {
     pub fn with(nest: &Nest, memory: M, input: &dyn Fn(VarId) -> Value) -> Self {
         let inputs = nest.vars.iter().filter(|(_, var)| matches!(var.kind, VarKind::Input(_)));
         let vars = inputs.map(|(id, var)| (id, input(id).convert(var.ty))).collect();
-        let (has_overflowed, trouble) = Default::default();
-        let mut interpreter = Self { vars, memory, iterations_left: u64::MAX, has_overflowed, trouble };
+        let (has_overflowed, fault) = Default::default();
+        let mut interpreter = Self { vars, memory, iterations_left: u64::MAX, has_overflowed, fault };
         for (id, var) in nest.vars.iter() {
             if let VarKind::Derived(value) = &var.kind {
                 interpreter.vars.insert(id, interpreter.evaluate(value));
@@ -72,34 +73,30 @@ impl<M: Memory> Interpreter<M> {
         self.run_with(block, &mut |_, _| ControlFlow::Continue(0))
     }
 
-    pub fn run_with(&mut self, mut block: &[Node], deputy: Deputy<M>) -> ControlFlow<Stop> {
+    pub fn run_with(&mut self, mut block: &[Node], hook: Hook<M>) -> ControlFlow<Stop> {
         while let Some(first) = block.first() {
-            let done = deputy(self, block)?;
+            let done = hook(self, block)?;
             if done == 0 {
-                self.perform(first, deputy)?;
+                self.perform(first, hook)?;
             }
             block = &block[done.max(1)..];
         }
         ControlFlow::Continue(())
     }
 
-    fn perform(&mut self, node: &Node, deputy: Deputy<M>) -> ControlFlow<Stop> {
-        let trap = |message: &str| {
-            ControlFlow::Break(Stop::Trap(Trap {
-                message: message.into(),
-                at: node.at().unwrap_or_default(),
-            }))
-        };
+    fn perform(&mut self, node: &Node, hook: Hook<M>) -> ControlFlow<Stop> {
+        let at = node.at().unwrap_or_default();
+        let trap = |message: &str| ControlFlow::Break(Stop::Trap(Trap { message: message.into(), at }));
         match node {
             Node::Assign(assign) => {
                 self.assign(assign);
                 self.check(assign.at)
             }
             Node::If { condition, then, otherwise, at } => {
-                self.run_with(if self.decide(condition, *at)? { then } else { otherwise }, deputy)
+                self.run_with(if self.decide(condition, *at)? { then } else { otherwise }, hook)
             }
-            Node::Loop(header) => self.repeat(header, deputy),
-            Node::Block { label, body } => match self.run_with(body, deputy) {
+            Node::Loop(header) => self.repeat(header, hook),
+            Node::Block { label, body } => match self.run_with(body, hook) {
                 ControlFlow::Break(Stop::Leave(own)) if own == *label => ControlFlow::Continue(()),
                 other => other,
             },
@@ -109,23 +106,22 @@ impl<M: Memory> Interpreter<M> {
         }
     }
 
-    fn repeat(&mut self, header: &Loop, deputy: Deputy<M>) -> ControlFlow<Stop> {
+    fn repeat(&mut self, header: &Loop, hook: Hook<M>) -> ControlFlow<Stop> {
         let Loop { counter, start, condition, step, window, body, at, .. } = header;
         let mut value = self.evaluate(window.as_ref().map_or(start, |ends| &ends[0]));
         let last = window.as_ref().map(|ends| self.evaluate(&ends[1]).integer());
         loop {
             self.vars.insert(*counter, value);
-            if !last.map_or_else(
-                || self.decide(condition, *at),
-                |last| ControlFlow::Continue(value.integer() <= last),
-            )? {
+            let goes_on =
+                if let Some(last) = last { value.integer() <= last } else { self.decide(condition, *at)? };
+            if !goes_on {
                 return ControlFlow::Continue(());
             }
             let Some(left) = self.iterations_left.checked_sub(1) else {
                 return ControlFlow::Break(Stop::OutOfIterations(*at));
             };
             self.iterations_left = left;
-            self.run_with(body, deputy)?;
+            self.run_with(body, hook)?;
             value = Value::Integer(value.integer() + i128::from(*step)).convert(start.ty);
         }
     }
@@ -136,13 +132,13 @@ impl<M: Memory> Interpreter<M> {
     }
 
     fn check(&self, statement: Position) -> ControlFlow<Stop> {
-        self.trouble.get().cloned().map_or(ControlFlow::Continue(()), |(message, at)| {
+        self.fault.get().cloned().map_or(ControlFlow::Continue(()), |(message, at)| {
             ControlFlow::Break(Stop::Trap(Trap { message, at: at.unwrap_or(statement) }))
         })
     }
 
     fn fail(&self, message: String, at: Option<Position>) -> Value {
-        self.trouble.get_or_init(|| (message, at));
+        self.fault.get_or_init(|| (message, at));
         Value::Integer(0)
     }
 
@@ -156,19 +152,17 @@ impl<M: Memory> Interpreter<M> {
     }
 
     pub fn element(&self, access: &Access) -> Element {
-        (
-            access.array,
-            access.subscripts.iter().map(|subscript| self.evaluate(subscript).integer() as i64).collect(),
-        )
+        let index = |subscript| self.evaluate(subscript).integer() as i64;
+        (access.array, access.subscripts.iter().map(index).collect())
     }
 
     pub fn affine(&self, value: &Affine) -> i64 {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(var) => self.vars[var].integer() as i64,
             Atom::Floor(dividend, divisor) => self.affine(dividend).div_euclid(*divisor),
-            Atom::Min(values) => values.iter().map(|it| self.affine(it)).fold(i64::MAX, i64::min),
-            Atom::Max(values) => values.iter().map(|it| self.affine(it)).fold(i64::MIN, i64::max),
-            Atom::Select(it) => self.affine(if self.holds(&it.0) { &it.1 } else { &it.2 }),
+            Atom::Min(values) => values.iter().map(|operand| self.affine(operand)).fold(i64::MAX, i64::min),
+            Atom::Max(values) => values.iter().map(|operand| self.affine(operand)).fold(i64::MIN, i64::max),
+            Atom::Select(select) => self.affine(if self.holds(&select.0) { &select.1 } else { &select.2 }),
         };
         value.constant() + value.terms().map(|(atom, factor)| factor * of_atom(atom)).sum::<i64>()
     }
@@ -220,21 +214,16 @@ impl<M: Memory> Interpreter<M> {
             ExprKind::Select(parts) => {
                 self.evaluate(&parts[if self.evaluate(&parts[0]).is_true() { 1 } else { 2 }])
             }
-            ExprKind::Call(function, arguments) => call(
-                function.name,
-                expr.ty,
-                &arguments.iter().map(|it| self.evaluate(it)).collect::<Vec<_>>(),
-            )
-            .unwrap_or_else(|| self.fail(format!("the interpreter lacks `{}`", function.name), None)),
+            ExprKind::Call(MathFunction { name, .. }, arguments) => {
+                let values: Vec<_> = arguments.iter().map(|argument| self.evaluate(argument)).collect();
+                call(name, expr.ty, &values)
+                    .unwrap_or_else(|| self.fail(format!("the interpreter lacks `{name}`"), None))
+            }
         };
         let result = value.convert(expr.ty);
-        if expr.ty.class == Class::Signed
-            && matches!(
-                expr.kind,
-                ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply, _)
-            )
-            && result != value
-        {
+        use BinaryOp::{Add, Multiply, Subtract};
+        let may_overflow = matches!(expr.kind, ExprKind::Binary(Add | Subtract | Multiply, _));
+        if may_overflow && expr.ty.class == Class::Signed && result != value {
             self.has_overflowed.set(true);
         }
         result
@@ -262,12 +251,12 @@ fn binary(op: BinaryOp, left: Value, right: Value) -> Value {
         BitAnd => Value::Integer(a & b),
         BitXor => Value::Integer(a ^ b),
         BitOr => Value::Integer(a | b),
-        Less => order.is_some_and(|it| it.is_lt()).into(),
-        Greater => order.is_some_and(|it| it.is_gt()).into(),
-        AtMost => order.is_some_and(|it| it.is_le()).into(),
-        AtLeast => order.is_some_and(|it| it.is_ge()).into(),
-        Equal => order.is_some_and(|it| it.is_eq()).into(),
-        Unequal => order.is_none_or(|it| it.is_ne()).into(),
+        Less => order.is_some_and(Ordering::is_lt).into(),
+        Greater => order.is_some_and(Ordering::is_gt).into(),
+        AtMost => order.is_some_and(Ordering::is_le).into(),
+        AtLeast => order.is_some_and(Ordering::is_ge).into(),
+        Equal => order.is_some_and(Ordering::is_eq).into(),
+        Unequal => order.is_none_or(Ordering::is_ne).into(),
         And | Or => unreachable!("these do not evaluate both sides"),
     }
 }
@@ -340,7 +329,11 @@ impl Value {
         let spare = 128 - 8 * u32::from(ty.bytes);
         match ty.class {
             Class::Bool => self.is_true().into(),
-            Class::Float if ty.bytes == 4 => Self::Real((self.real() as f32).into()),
+            // An integer is rounded once, not first to a `double`.
+            Class::Float if ty.bytes == 4 => Self::Real(f64::from(match self {
+                Self::Integer(value) => value as f32,
+                Self::Real(value) => value as f32,
+            })),
             Class::Float => Self::Real(self.real()),
             Class::Signed => Self::Integer(self.integer() << spare >> spare),
             Class::Unsigned => Self::Integer(((self.integer() as u128) << spare >> spare) as i128),

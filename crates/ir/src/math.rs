@@ -29,41 +29,14 @@ pub struct MathFunction {
 }
 
 // `lgamma` is missing because it writes `signgam`; `frexp` and `modf` write through a pointer.
-const FAMILIES: [(Errno, &[&str]); 4] = [
-    (
-        Errno::Never,
-        &["fabs", "copysign", "fmin", "fmax", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "cbrt"],
-    ),
-    (Errno::Domain, &["sqrt", "sin", "cos", "acos", "asin", "acosh", "fmod", "remainder"]),
+const FAMILIES: [(Errno, &str); 4] = [
+    (Errno::Never, "fabs copysign fmin fmax floor ceil trunc round rint nearbyint cbrt"),
+    (Errno::Domain, "sqrt sin cos acos asin acosh fmod remainder"),
     (
         Errno::Range,
-        &[
-            "exp",
-            "exp2",
-            "expm1",
-            "sinh",
-            "cosh",
-            "tanh",
-            "asinh",
-            "atan",
-            "atan2",
-            "hypot",
-            "erf",
-            "erfc",
-            "fdim",
-            "ldexp",
-            "scalbn",
-            "nextafter",
-            "logb",
-        ],
+        "exp exp2 expm1 sinh cosh tanh asinh atan atan2 hypot erf erfc fdim ldexp scalbn nextafter logb",
     ),
-    (
-        Errno::Either,
-        &[
-            "log", "log2", "log10", "log1p", "pow", "tan", "atanh", "tgamma", "fma", "lround", "llround",
-            "lrint", "llrint", "ilogb",
-        ],
-    ),
+    (Errno::Either, "log log2 log10 log1p pow tan atanh tgamma fma lround llround lrint llrint ilogb"),
 ];
 
 impl MathFunction {
@@ -75,7 +48,7 @@ impl MathFunction {
     pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
 
     fn of_library() -> impl Iterator<Item = Self> {
-        FAMILIES.iter().flat_map(|&(errno, names)| names.iter().map(move |&name| Self { name, errno }))
+        FAMILIES.iter().flat_map(|&(errno, names)| names.split(' ').map(move |name| Self { name, errno }))
     }
 
     pub fn named(name: &str) -> Option<Self> {

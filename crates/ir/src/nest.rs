@@ -62,7 +62,7 @@ pub enum VarKind {
     Counter { result: Option<ArrayId> },
 }
 
-/// The limits, in each iteration, of the one subscript of an access where that is not affine.
+/// Affine bounds, in each iteration, on the one subscript of an access where that is not affine.
 #[derive(Debug, Clone)]
 pub struct Reach {
     pub access: Access,
@@ -111,21 +111,18 @@ impl Nest {
         at: Position,
     ) -> Access {
         let array = self.add_private(name, ty, around.to_vec());
-        Access { array, subscripts: around.iter().map(|&it| Expr::index(it)).collect(), at }
+        Access { array, subscripts: around.iter().map(|&counter| Expr::index(counter)).collect(), at }
     }
 
     /// Whether each iteration of a loop has some variable or array of its own.
     pub fn declares_in(&self, counter: VarId) -> bool {
-        self.arrays.values().any(|it| it.is_private_to(counter))
+        self.arrays.values().any(|array| array.is_private_to(counter))
     }
 
     /// A size that the guard computes from others.
     pub fn derived(&mut self, value: Expr) -> VarId {
-        let known = self
-            .vars
-            .iter()
-            .find(|(_, var)| matches!(&var.kind, VarKind::Derived(it) if *it == value))
-            .map(|it| it.0);
+        let known =
+            self.vars.ids_where(|var| matches!(&var.kind, VarKind::Derived(own) if *own == value)).next();
         let name = self.show_expr(&value).replace(" * ", "*");
         known.unwrap_or_else(|| self.vars.add(Var { name, ty: Type::LONG, kind: VarKind::Derived(value) }))
     }
@@ -163,11 +160,9 @@ impl Nest {
         let mut vars = match &self.vars[var].kind {
             VarKind::Derived(value) => value.vars(),
             VarKind::Extreme { scan, .. } => {
-                let headers = scan.loops.iter().map(|it| Node::Loop(it.header()));
-                let bounds: Vec<_> = headers
-                    .flat_map(|it| it.inputs().into_iter().flat_map(Expr::vars).collect::<Vec<_>>())
-                    .collect();
-                scan.value.vars().into_iter().chain(scan.when.vars()).chain(bounds).collect()
+                let headers: Vec<_> = scan.loops.iter().map(|header| Node::Loop(header.header())).collect();
+                let values = headers.iter().flat_map(Node::inputs).chain([&scan.value]);
+                values.flat_map(Expr::vars).chain(scan.when.vars()).collect()
             }
             VarKind::Input(_) | VarKind::Counter { .. } => BTreeSet::new(),
         };
@@ -178,17 +173,17 @@ impl Nest {
     /// Whether the guard has to read arrays to know it.
     pub fn needs_data(&self, var: VarId) -> bool {
         matches!(self.vars[var].kind, VarKind::Extreme { .. })
-            || self.needs(var).into_iter().any(|it| self.needs_data(it))
+            || self.needs(var).into_iter().any(|operand| self.needs_data(operand))
     }
 
-    /// Whether the element is one that lanes or threads can each keep a part of.
+    /// Whether the element stays the same throughout the nest, so that lanes or threads can keep partial results of it.
     pub fn is_accumulator(&self, access: &Access) -> bool {
         self.arrays[access.array].is_scalar()
-            || access.indices().is_some_and(|all| !all.iter().any(|it| self.has_counter(it)))
+            || access.indices().is_some_and(|all| !all.iter().any(|index| self.has_counter(index)))
     }
 
     pub fn reach(&self, access: &Access) -> Option<&Reach> {
-        self.reaches.iter().find(|it| it.access == *access)
+        self.reaches.iter().find(|reach| reach.access == *access)
     }
 
     /// How many elements an affine access moves by as `counter` grows by one, if that is a constant.

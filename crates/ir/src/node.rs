@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::chain;
+
 use super::{
     Access, Affine, Argument, ArrayId, Assign, Call, Condition, Expr, Label, Leave, Origin, Position,
     Refusal, VarId,
@@ -60,14 +62,14 @@ pub struct Loop {
 pub enum Promise {
     #[default]
     Nothing,
-    /// It carries none that would keep it out of lanes: `#pragma GCC ivdep` and `#pragma omp simd`.
+    /// It carries none that would forbid vectorizing it: `#pragma GCC ivdep` and `#pragma omp simd`.
     Lanes,
     /// It carries none.
     Independent,
 }
 
 impl Loop {
-    /// One that has yet to be given its condition and its body.
+    /// A loop without its condition and its body yet.
     pub fn new(counter: VarId, start: Expr, step: i64, at: Position) -> Self {
         Self {
             counter,
@@ -107,6 +109,7 @@ impl Loop {
     pub fn is_irregular(&self) -> bool {
         self.guarded || self.window.is_some()
     }
+
     /// The start and the condition of a loop in canonical form.
     pub fn bounds(&self) -> (&Affine, &Condition) {
         self.start.as_index().zip(self.condition.as_test()).expect("the loop is canonical")
@@ -160,11 +163,8 @@ impl Loop {
     pub fn tests(&self) -> Condition {
         let (start, condition) = self.bounds();
         let previous = Affine::from(self.counter) - self.step;
-        self.progression()
-            & Condition::any([
-                Condition::equal(self.counter, start),
-                condition.replace(self.counter, &previous),
-            ])
+        let follows_iteration = condition.replace(self.counter, &previous);
+        self.progression() & Condition::any([Condition::equal(self.counter, start), follows_iteration])
     }
 }
 
@@ -172,10 +172,9 @@ impl Node {
     /// The expressions that this node itself evaluates, without those of the nodes inside it.
     pub fn inputs(&self) -> Vec<&Expr> {
         match self {
-            Self::Loop(it) => [&it.start, &it.condition]
-                .into_iter()
-                .chain(it.window.iter().flat_map(|it| it.iter()))
-                .collect(),
+            Self::Loop(Loop { start, condition, window, .. }) => {
+                chain([start, condition], window.as_deref().into_iter().flatten()).collect()
+            }
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs().collect(),
             Self::Call(call) => call.arguments.iter().flat_map(Argument::inputs).collect(),
@@ -185,10 +184,9 @@ impl Node {
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Loop(it) => [&mut it.start, &mut it.condition]
-                .into_iter()
-                .chain(it.window.iter_mut().flat_map(|it| it.iter_mut()))
-                .collect(),
+            Self::Loop(Loop { start, condition, window, .. }) => {
+                chain([start, condition], window.as_deref_mut().into_iter().flatten()).collect()
+            }
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs_mut().collect(),
             Self::Call(call) => call.arguments.iter_mut().flat_map(Argument::inputs_mut).collect(),
@@ -198,7 +196,7 @@ impl Node {
 
     pub fn blocks(&self) -> Vec<&Vec<Self>> {
         match self {
-            Self::Loop(it) => vec![&it.body],
+            Self::Loop(header) => vec![&header.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
             Self::Block { body, .. } => vec![body],
             _ => vec![],
@@ -207,7 +205,7 @@ impl Node {
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Self>> {
         match self {
-            Self::Loop(it) => vec![&mut it.body],
+            Self::Loop(header) => vec![&mut header.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
             Self::Block { body, .. } => vec![body],
             _ => vec![],
@@ -242,7 +240,7 @@ impl Node {
     }
 
     pub fn as_loop(&self) -> Option<&Loop> {
-        if let Self::Loop(it) = self { Some(it) } else { None }
+        if let Self::Loop(header) = self { Some(header) } else { None }
     }
 
     pub fn as_assign(&self) -> Option<&Assign> {

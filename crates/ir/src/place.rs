@@ -79,7 +79,7 @@ impl Place {
     pub fn pointees(&self) -> Vec<&Self> {
         let inner = self.operands().into_iter().flat_map(Self::pointees);
         match self {
-            // The type of an array says it.
+            // The length is part of the type, so nothing is read.
             Self::Length(..) => vec![],
             Self::Pointee(..) => inner.chain([self]).collect(),
             _ => inner.collect(),

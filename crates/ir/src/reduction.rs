@@ -1,4 +1,4 @@
-//! Assignments that fold a value into their target: how to recognise them, and how to do them in parts.
+//! Reductions: how to recognise an update of an accumulator, and how to start and combine partial results.
 
 use std::cmp::Ordering;
 
@@ -9,7 +9,7 @@ use super::{Access, Assign, BinaryOp, Class, Condition, Expr, ExprKind, Nest, Ty
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Accumulation {
     Operator(BinaryOp),
-    /// A minimum or a maximum, by how the kept value compares with the other.
+    /// A minimum or a maximum, by how the new extreme compares with the other value.
     Extreme(Ordering),
     /// Each value replaces the one before.
     Latest,
@@ -25,23 +25,18 @@ pub enum Tie {
 impl Assign {
     /// How it folds a value into its target, if it does that and no more.
     pub fn accumulation(&self) -> Option<Accumulation> {
-        let assign = Some(self).filter(|it| it.value.ty.class != Class::Bool)?;
+        let assign = Some(self).filter(|assign| assign.value.ty.class != Class::Bool)?;
         let is_target = |expr: &Expr| expr.as_load() == Some(&assign.target);
         let reads = |expr: &Expr| expr.loads().filter(|load| **load == assign.target).count();
-        // `condition ? kept : other`, where the condition compares those two.
-        let extreme = |condition: &Expr, kept: &Expr, other: &Expr| {
-            let ExprKind::Binary(op, sides) = &condition.kind else { return None };
-            let order = match op {
-                BinaryOp::Less | BinaryOp::AtMost => Ordering::Less,
-                BinaryOp::Greater | BinaryOp::AtLeast => Ordering::Greater,
-                _ => return None,
-            };
-            let order = if [kept, other] == sides.each_ref() {
+        // `condition ? chosen : other`, where the condition compares those two.
+        let extreme = |condition: &Expr, chosen: &Expr, other: &Expr| {
+            let (order, _, sides) = condition.as_ordering()?;
+            let order = if [chosen, other] == sides.each_ref() {
                 order
             } else {
-                ([other, kept] == sides.each_ref()).then_some(order.reverse())?
+                ([other, chosen] == sides.each_ref()).then_some(order.reverse())?
             };
-            ((is_target(kept) || is_target(other)) && reads(condition) == 1)
+            ((is_target(chosen) || is_target(other)) && reads(condition) == 1)
                 .then_some(Accumulation::Extreme(order))
         };
         let value = match &assign.value.kind {
@@ -51,11 +46,8 @@ impl Assign {
         match (&assign.guard, &value.kind) {
             (Some(guard), _) if reads(guard) > 0 => {
                 let guard = guard.conjuncts().pop().filter(|last| reads(last) == reads(guard))?;
-                extreme(
-                    guard,
-                    &assign.value,
-                    &Expr::new(ExprKind::Load(assign.target.clone()), assign.value.ty),
-                )
+                let old = Expr::new(ExprKind::Load(self.target.clone()), self.value.ty);
+                extreme(guard, &self.value, &old)
             }
             (_, ExprKind::Select(_)) if self.chosen_term().is_some() => {
                 Some(Accumulation::Operator(BinaryOp::Add))
@@ -70,24 +62,23 @@ impl Assign {
             }
             _ if reads(value) == 1 => operators_above(value, &is_target)?
                 .into_iter()
-                .dedup()
-                .exactly_one()
+                .all_equal_value()
                 .ok()
                 .map(Accumulation::Operator),
             _ => None,
         }
     }
 
-    /// What it adds to its target, if it is a choice among sums that does not depend on that.
+    /// The term that it adds, if its value is a `?:` among sums of the target and terms that do not read it.
     pub fn chosen_term(&self) -> Option<Expr> {
         let (total, ty) = (Expr::new(ExprKind::Load(self.target.clone()), self.value.ty), self.value.ty);
         let is_choice = matches!(self.value.kind, ExprKind::Select(_))
             && (ty.is_float() || ty.is_index())
             && ty.bytes >= 4;
-        let is_free = |term: &Expr| {
-            self.guard.iter().chain([term]).flat_map(Expr::loads).all(|it| it.array != self.target.array)
+        let is_independent = |term: &Expr| {
+            self.guard.iter().chain([term]).flat_map(Expr::loads).all(|load| load.array != self.target.array)
         };
-        is_choice.then(|| added_term(&self.value, &total))?.filter(is_free)
+        is_choice.then(|| added_term(&self.value, &total))?.filter(is_independent)
     }
 
     /// What it adds to `previous`, if it does that in the target's own type and reads no third element of that array.
@@ -95,19 +86,17 @@ impl Assign {
         let ty = self.value.ty;
         let is_previous = |expr: &Expr| expr.as_load() == Some(previous);
         let sum = if ty.is_float() { &self.value } else { self.value.uncast() };
-        let operators =
-            operators_above(sum, &is_previous).filter(|it| it.iter().dedup().eq([&BinaryOp::Add]))?;
-        // Without the first term, a sum of several others could overflow.
+        let operators = operators_above(sum, &is_previous)
+            .filter(|operators| operators.iter().dedup().eq([&BinaryOp::Add]))?;
+        // Reassociated without `previous`, a signed sum of several other terms could overflow.
         let is_safe = operators.len() == 1 && matches!(sum.kind, ExprKind::Binary(BinaryOp::Add, _))
             || sum.ty.class != Class::Signed;
-        let reads = self
-            .loads()
-            .filter(|it| it.array == previous.array && (*it == previous || **it != self.target))
-            .count();
+        let is_other = |load: &&Access| *load == previous || **load != self.target;
+        let reads = self.loads().filter(|load| load.array == previous.array).filter(is_other).count();
         let mut increment = self.value.clone();
-        increment.replace(&|part| is_previous(part).then(|| Expr::zero_of_sums(ty)));
+        increment.replace(&|part| is_previous(part).then(|| Expr::additive_identity(ty)));
         if let Some(guard) = &self.guard {
-            increment = Expr::select(guard.clone(), increment, Expr::zero_of_sums(ty));
+            increment = Expr::select(guard.clone(), increment, Expr::additive_identity(ty));
         }
         // A skipped store would leave another element as it was.
         let is_made = self.guard.is_none() || *previous == self.target;
@@ -116,10 +105,10 @@ impl Assign {
 
     /// A sum of integers without its guard: where that fails, it adds zero.
     pub fn unguarded_sum(&self, nest: &Nest) -> Option<Self> {
-        let ty = Some(self.value.ty).filter(|it| it.is_index() && self.guard.is_some())?;
+        let ty = Some(self.value.ty).filter(|ty| ty.is_index() && self.guard.is_some())?;
         let wide = Type::unsigned(ty.bytes);
         let [total, term] =
-            [nest.load(self.target.clone()), self.increment(&self.target)?].map(|it| it.cast(wide));
+            [nest.load(self.target.clone()), self.increment(&self.target)?].map(|side| side.cast(wide));
         Some(Self { guard: None, value: Expr::binary(BinaryOp::Add, total, term).cast(ty), ..self.clone() })
     }
 
@@ -146,7 +135,7 @@ impl Assign {
 /// What `value` adds to `total`.
 fn added_term(value: &Expr, total: &Expr) -> Option<Expr> {
     match &value.kind {
-        _ if value == total => Some(Expr::zero_of_sums(total.ty)),
+        _ if value == total => Some(Expr::additive_identity(total.ty)),
         ExprKind::Select(parts) => {
             Some(Expr::select(parts[0].clone(), added_term(&parts[1], total)?, added_term(&parts[2], total)?))
         }
@@ -158,11 +147,11 @@ fn added_term(value: &Expr, total: &Expr) -> Option<Expr> {
     }
 }
 
-/// That of the least integer is itself, which serves a sum that wraps.
+/// The negation, computed unsigned so that it cannot overflow. That is right for a sum that wraps.
 fn opposite(value: Expr) -> Expr {
     let ty = value.ty;
     let wide = if ty.is_float() { ty } else { Type::unsigned(ty.bytes) };
-    Expr::binary(BinaryOp::Subtract, Expr::zero_of_sums(wide), value.cast(wide)).cast(ty)
+    Expr::binary(BinaryOp::Subtract, Expr::additive_identity(wide), value.cast(wide)).cast(ty)
 }
 
 /// The operators between `expr` and the target inside it, if all are associative.
@@ -187,24 +176,25 @@ fn operators_above(expr: &Expr, is_target: &dyn Fn(&Expr) -> bool) -> Option<Vec
 }
 
 impl Expr {
-    /// What changes no sum, not even the sign of a zero.
-    pub fn zero_of_sums(ty: Type) -> Self {
-        match ty.is_float() {
-            true => Self::real(-0.0, ty),
-            false => Self::number(0, ty),
+    /// Zero, or for floating point `-0.0`: adding `+0.0` would change the sign of a negative zero.
+    fn additive_identity(ty: Type) -> Self {
+        if ty.is_float() { Self::real(-0.0, ty) } else { Self::number(0, ty) }
+    }
+
+    /// For `<`, `<=`, `>` and `>=`: the order that it tests, which of equal values it would keep, and its sides.
+    fn as_ordering(&self) -> Option<(Ordering, Tie, &[Self; 2])> {
+        match &self.kind {
+            ExprKind::Binary(BinaryOp::Less, sides) => Some((Ordering::Less, Tie::First, sides)),
+            ExprKind::Binary(BinaryOp::AtMost, sides) => Some((Ordering::Less, Tie::Last, sides)),
+            ExprKind::Binary(BinaryOp::Greater, sides) => Some((Ordering::Greater, Tie::First, sides)),
+            ExprKind::Binary(BinaryOp::AtLeast, sides) => Some((Ordering::Greater, Tie::Last, sides)),
+            _ => None,
         }
     }
 
     /// How `new` must compare with `best` for this test to hold, if that is all it asks.
     pub fn improves(&self, new: &Self, best: &Access) -> Option<(Ordering, Tie)> {
-        let ExprKind::Binary(op, sides) = &self.kind else { return None };
-        let (order, tie) = match op {
-            BinaryOp::Less => (Ordering::Less, Tie::First),
-            BinaryOp::AtMost => (Ordering::Less, Tie::Last),
-            BinaryOp::Greater => (Ordering::Greater, Tie::First),
-            BinaryOp::AtLeast => (Ordering::Greater, Tie::Last),
-            _ => return None,
-        };
+        let (order, tie, sides) = self.as_ordering()?;
         let side = sides.iter().position(|side| side.widened_from().as_load() == Some(best))?;
         let compares_new =
             sides[1 - side].widened_from() == new.widened_from() && !new.loads().contains(best);
@@ -219,7 +209,7 @@ pub struct Reduction {
     pub how: Accumulation,
     /// None if the order of the updates does not matter.
     pub tie: Option<Tie>,
-    /// Where the loop that shares it reaches an update. Elsewhere an accumulator in memory need not exist.
+    /// When the parallel loop reaches an update at all. Otherwise an accumulator in memory need not exist.
     pub reached: Condition,
 }
 
@@ -231,10 +221,10 @@ impl Reduction {
     /// `value`, which may read the accumulator, where that is reached, and zero elsewhere.
     pub fn if_reached(&self, value: Expr) -> Expr {
         let zero = Expr::number(0, value.ty);
-        self.test_of_reaching().into_iter().fold(value, |value, test| Expr::select(test, value, zero.clone()))
+        self.reached_test().into_iter().fold(value, |value, test| Expr::select(test, value, zero.clone()))
     }
 
-    fn test_of_reaching(&self) -> Option<Expr> {
+    fn reached_test(&self) -> Option<Expr> {
         (self.reached != Condition::TRUE).then(|| Expr::test(self.reached.clone()))
     }
 
@@ -243,23 +233,19 @@ impl Reduction {
         self.tie.is_none()
     }
 
-    /// Gives partial cells values that folding them back would not notice.
+    /// Initializes the cells of a partial result with the identity of the reduction.
     pub fn start(&self, parts: &[Access], nest: &Nest) -> Vec<Assign> {
         let ty = nest.arrays[self.cells[0].array].element;
         let neutral = match self.how {
-            Accumulation::Operator(BinaryOp::Add) => Expr::zero_of_sums(ty),
+            Accumulation::Operator(BinaryOp::Add) => Expr::additive_identity(ty),
             Accumulation::Operator(BinaryOp::Multiply) => Expr::number(1, ty),
             Accumulation::Operator(BinaryOp::BitAnd) => Expr::number(-1, ty),
             Accumulation::Operator(_) | Accumulation::Latest => Expr::number(0, ty),
             Accumulation::Extreme(_) => self.if_reached(nest.load(self.cells[0].clone())),
         };
         let others = parts[1..].iter().map(|part| Expr::number(0, nest.arrays[part.array].element));
-        parts
-            .iter()
-            .cloned()
-            .zip([neutral].into_iter().chain(others))
-            .map(|(part, value)| Assign::new(part, value))
-            .collect()
+        let values = [neutral].into_iter().chain(others);
+        parts.iter().zip(values).map(|(part, value)| Assign::new(part.clone(), value)).collect()
     }
 
     /// Folds a part in, if the order does not matter. Memory is stored to only if the updates would have stored there.
@@ -269,10 +255,10 @@ impl Reduction {
             (ExprKind::Select(parts), Accumulation::Extreme(_))
                 if nest.arrays[whole.target.array].is_memory() =>
             {
-                let tests = self.test_of_reaching().into_iter().chain([parts[0].clone()]);
+                let tests = self.reached_test().into_iter().chain([parts[0].clone()]);
                 Assign { guard: Expr::joined(BinaryOp::And, tests), value: parts[1].clone(), ..whole }
             }
-            _ => Assign { guard: self.test_of_reaching(), ..whole },
+            _ => Assign { guard: self.reached_test(), ..whole },
         }
     }
 

@@ -1,4 +1,4 @@
-//! A loop in which buffers change places, and come back to their own after a few iterations.
+//! A time loop that swaps buffers, which are back in their first places after a period of a few iterations.
 
 use super::{Affine, ArrayId, Condition, Origin, VarId};
 

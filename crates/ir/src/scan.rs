@@ -14,53 +14,52 @@ pub struct Scan {
 
 impl Scan {
     pub fn is_same(&self, other: &Self) -> bool {
-        let counters = |scan: &Self| scan.loops.iter().map(|it| it.counter).collect::<Vec<_>>();
+        let counters = |scan: &Self| scan.loops.iter().map(|header| header.counter).collect::<Vec<_>>();
         (&self.value, &self.when, counters(self)) == (&other.value, &other.when, counters(other))
     }
 
     /// `value` over `domain`, without the loops that would only repeat it.
     pub fn new(loops: &[Loop], domain: &Condition, value: Expr) -> Self {
-        let own: Vec<_> = loops.iter().flat_map(|it| it.iterations().conjuncts().to_vec()).collect();
+        let own: Vec<_> = loops.iter().flat_map(|header| header.iterations().conjuncts().to_vec()).collect();
         let mut when = Condition::all(domain.conjuncts().iter().filter(|part| !own.contains(part)).cloned());
-        let mut kept = Vec::<Loop>::new();
-        for it in loops.iter().rev() {
-            if value.mentions(it.counter)
-                || when.mentions(it.counter)
-                || kept.iter().any(|inner| inner.iterations().mentions(it.counter))
+        let mut needed = Vec::<Loop>::new();
+        for header in loops.iter().rev() {
+            if value.mentions(header.counter)
+                || when.mentions(header.counter)
+                || needed.iter().any(|inner| inner.iterations().mentions(header.counter))
             {
-                kept.insert(0, it.header());
+                needed.insert(0, header.header());
             } else {
-                when = when & it.bounds().1.replace(it.counter, it.bounds().0);
+                when = when & header.bounds().1.replace(header.counter, header.bounds().0);
             }
         }
-        let dropped: Vec<_> = loops
-            .iter()
-            .map(|it| it.counter)
-            .filter(|&counter| kept.iter().all(|it| it.counter != counter))
-            .collect();
-        // Then one sweep covers all of its windows.
-        for it in &mut kept {
-            it.window.take_if(|window| {
+        let counters = loops.iter().map(|header| header.counter);
+        let dropped: Vec<_> =
+            counters.filter(|&own| needed.iter().all(|header| header.counter != own)).collect();
+        // A loop whose bounds use a dropped counter sweeps over the union of its ranges instead.
+        for header in &mut needed {
+            header.window.take_if(|window| {
                 window.iter().any(|end| dropped.iter().any(|&counter| end.mentions(counter)))
             });
         }
-        Self { loops: kept, when, value }
+        Self { loops: needed, when, value }
     }
 
-    /// Without an innermost loop along which the value only rises or falls, for the sake of one extreme.
+    /// A cheaper scan for one extreme: if the value is monotone in the innermost loop, only one end of that is visited.
     pub fn toward(&self, greatest: bool) -> Self {
         let at_end = || {
-            let (it, outer) = self.loops.split_last()?;
-            let slope = self
-                .value
-                .slope(it.counter)
-                .filter(|_| self.value.loads().all(|load| !load.mentions(it.counter)))?;
-            let (start, condition) = it.bounds();
-            let end = if (slope * it.step > 0) == greatest { it.limit()? } else { start.clone() };
+            let (innermost, outer) = self.loops.split_last()?;
+            let loads_move = self.value.loads().any(|load| load.mentions(innermost.counter));
+            let slope = self.value.slope(innermost.counter).filter(|_| !loads_move)?;
+            let (start, condition) = innermost.bounds();
+            let end =
+                if (slope * innermost.step > 0) == greatest { innermost.limit()? } else { start.clone() };
             let mut value = self.value.clone();
-            value.substitute(&|var| (var == it.counter).then(|| end.clone()));
-            let when = self.when.clone() & condition.replace(it.counter, start);
-            let is_plain = it.step.abs() == 1 && it.window.is_none() && !self.when.mentions(it.counter);
+            value.substitute(&|var| (var == innermost.counter).then(|| end.clone()));
+            let when = self.when.clone() & condition.replace(innermost.counter, start);
+            let is_plain = innermost.step.abs() == 1
+                && innermost.window.is_none()
+                && !self.when.mentions(innermost.counter);
             is_plain.then(|| Self { loops: outer.to_vec(), when, value })
         };
         at_end().unwrap_or_else(|| self.clone())
@@ -80,21 +79,15 @@ impl Nest {
                     && !changing.contains(&access.array)
                     && access.indices().is_some()
             }
-            // These could raise an exception flag or set `errno` out of turn.
+            // Floating point could raise an exception flag or set `errno` too early.
             _ => !part.ty.is_float(),
         })
     }
 
     pub fn extreme(&mut self, scan: &Scan, greatest: bool) -> VarId {
-        let name = format!(
-            "{} {}",
-            if greatest { "greatest" } else { "least" },
-            self.show_expr(scan.value.uncast())
-        );
-        self.vars.add(Var {
-            name,
-            ty: Type::LONG,
-            kind: VarKind::Extreme { scan: Box::new(scan.clone()), greatest },
-        })
+        let word = if greatest { "greatest" } else { "least" };
+        let name = format!("{word} {}", self.show_expr(scan.value.uncast()));
+        let kind = VarKind::Extreme { scan: Box::new(scan.clone()), greatest };
+        self.vars.add(Var { name, ty: Type::LONG, kind })
     }
 }

@@ -16,8 +16,8 @@ impl Affine {
                 Atom::Floor(dividend, divisor) => format!("floor(({}) / {divisor})", dividend.show(name)),
                 Atom::Min(values) => format!("min({})", list(values)),
                 Atom::Max(values) => format!("max({})", list(values)),
-                Atom::Select(it) => {
-                    format!("({} ? {} : {})", it.0.show(name), it.1.show(name), it.2.show(name))
+                Atom::Select(select) => {
+                    format!("({} ? {} : {})", select.0.show(name), select.1.show(name), select.2.show(name))
                 }
             };
             (factor, if factor.abs() == 1 { text } else { format!("{}*{text}", factor.abs()) })
@@ -89,11 +89,15 @@ impl Nest {
                 format!("{} {} {}", operand(&sides[0]), op.syntax().0, operand(&sides[1]))
             }
             ExprKind::Cast(inner) => format!("({}){}", expr.ty.name, operand(inner)),
-            ExprKind::Select(it) => {
-                format!("{} ? {} : {}", operand(&it[0]), operand(&it[1]), operand(&it[2]))
+            ExprKind::Select(parts) => {
+                format!("{} ? {} : {}", operand(&parts[0]), operand(&parts[1]), operand(&parts[2]))
             }
             ExprKind::Call(function, arguments) => {
-                format!("{}({})", function.name, arguments.iter().map(|it| self.show_expr(it)).join(", "))
+                format!(
+                    "{}({})",
+                    function.name,
+                    arguments.iter().map(|argument| self.show_expr(argument)).join(", ")
+                )
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A loop body that does nothing unless some test holds, as in the search for a new record.
+//! The analysis behind the `skim` step: the tests without which a body does nothing, as in a search for a new maximum.
 
 use std::collections::HashMap;
 
@@ -9,37 +9,40 @@ use super::{Access, ArrayId, Assign, BinaryOp, Expr, ExprKind, UnaryOp, VarId};
 /// Keeps a chain of temporaries that each use the last one twice from growing exponentially.
 const LARGEST_TEST: usize = 64;
 
-/// Tests such that a run of iterations changes nothing if, on the values before the run, none holds in any of them.
-/// Temporaries that end with an iteration are `local`.
+/// Tests such that a run of iterations changes nothing if all of them fail throughout it, on the values from before the
+/// run. `local` tells the temporaries that do not outlive an iteration.
 pub fn triggers(body: &[&Assign], counter: VarId, local: &dyn Fn(ArrayId) -> bool) -> Option<Vec<Expr>> {
     let (mut values, mut tests) = (HashMap::<&Access, Expr>::new(), Vec::new());
     for assign in body {
         let guard = assign.guard.clone().or_else(|| assign.changes_if());
         let mut first = guard.clone().unwrap_or_else(|| assign.value.clone());
         first.replace(&|part| values.get(part.as_load()?).cloned());
-        let calls =
-            first.parts().any(|it| matches!(it.kind, ExprKind::Call(function, _) if !function.is_cheap()));
+        let calls = first
+            .parts()
+            .any(|part| matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap()));
         if calls || first.parts().count() > LARGEST_TEST {
             return None;
         }
         match guard {
             Some(_) => {
                 values.remove(&assign.target);
-                tests.push(leading(&first));
+                tests.push(first_conjunct(&first));
             }
             None if local(assign.target.array) => drop(values.insert(&assign.target, first)),
             None => return None,
         }
     }
-    let changes = |load: &Access| local(load.array) || body.iter().any(|it| it.target.array == load.array);
-    let is_fresh = |expr: &Expr| !expr.loads().any(changes);
-    // After an iteration that acts, what it stores is out of date in the later lanes. They may use that only
-    // as the first lane does, and only to compare with it.
-    let is_record = |side: &Expr| !side.mentions(counter) && !side.loads().any(|load| local(load.array));
+    let changes =
+        |load: &Access| local(load.array) || body.iter().any(|assign| assign.target.array == load.array);
+    let is_unchanged = |expr: &Expr| !expr.loads().any(changes);
+    // Once an iteration stores, the later lanes hold stale values. So a test may only compare with such a value, and
+    // only if all lanes read the same element, as they do the maximum so far.
+    let is_invariant = |side: &Expr| !side.mentions(counter) && !side.loads().any(|load| local(load.array));
     let is_safe = |test: &Expr| {
         let test = if let ExprKind::Unary(UnaryOp::Not, inner) = &test.kind { inner } else { test };
         let compares = matches!(test.kind, ExprKind::Binary(op, _) if op.is_comparison());
-        is_fresh(test) || compares && test.operands().iter().all(|side| is_fresh(side) || is_record(side))
+        is_unchanged(test)
+            || compares && test.operands().iter().all(|side| is_unchanged(side) || is_invariant(side))
     };
     let is_sound = tests.iter().all(|test| is_safe(test) && test.mentions(counter));
     let is_either_way = tests.iter().any(|test| tests.contains(&test.clone().negated()));
@@ -59,12 +62,12 @@ impl Assign {
 }
 
 /// The first thing that must hold for `test` to.
-fn leading(test: &Expr) -> Expr {
+fn first_conjunct(test: &Expr) -> Expr {
     match &test.kind {
-        ExprKind::Binary(BinaryOp::And, sides) => leading(&sides[0]),
-        ExprKind::Select(parts) if parts[2].as_integer() == Some(0) => leading(&parts[0]),
+        ExprKind::Binary(BinaryOp::And, sides) => first_conjunct(&sides[0]),
+        ExprKind::Select(parts) if parts[2].as_integer() == Some(0) => first_conjunct(&parts[0]),
         ExprKind::Unary(UnaryOp::Not, inner) => match &inner.kind {
-            ExprKind::Select(parts) if [1, 2].map(|it| parts[it].as_integer()) == [Some(1), Some(0)] => {
+            ExprKind::Select(parts) if [1, 2].map(|arm| parts[arm].as_integer()) == [Some(1), Some(0)] => {
                 parts[0].clone().negated()
             }
             _ => test.clone(),

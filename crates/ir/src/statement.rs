@@ -36,14 +36,9 @@ impl Nest {
         fn collect(block: &[Node], loops: &[Loop], domain: &Condition, found: &mut Arena<Statement>) {
             for node in block {
                 match node {
-                    Node::Loop(it) => {
-                        let header = it.header();
-                        collect(
-                            &it.body,
-                            &[loops, &[header]].concat(),
-                            &(domain.clone() & it.iterations()),
-                            found,
-                        );
+                    Node::Loop(inner) => {
+                        let around = [loops, &[inner.header()]].concat();
+                        collect(&inner.body, &around, &(domain.clone() & inner.iterations()), found);
                     }
                     Node::If { condition, then, otherwise, .. } => {
                         let test = condition.as_test().expect("the branch is canonical");
@@ -51,11 +46,8 @@ impl Nest {
                         collect(otherwise, loops, &(domain.clone() & !test.clone()), found);
                     }
                     Node::Assign(assign) => {
-                        found.add(Statement {
-                            assign: assign.clone(),
-                            loops: loops.to_vec(),
-                            domain: domain.clone(),
-                        });
+                        let (assign, domain) = (assign.clone(), domain.clone());
+                        found.add(Statement { assign, loops: loops.to_vec(), domain });
                     }
                     _ => {}
                 }
@@ -69,7 +61,7 @@ impl Nest {
 
 impl Statement {
     pub fn counters(&self) -> Vec<VarId> {
-        self.loops.iter().map(|it| it.counter).collect()
+        self.loops.iter().map(|header| header.counter).collect()
     }
 
     /// How many loops are around both statements.
@@ -79,15 +71,13 @@ impl Statement {
 
     pub fn references(&self) -> Vec<Reference> {
         let mut found = Vec::new();
-        for (depth, window) in
-            self.loops.iter().enumerate().filter_map(|(depth, it)| Some((depth, it.window.as_ref()?)))
-        {
+        for (depth, header) in self.loops.iter().enumerate() {
+            let Some(window) = &header.window else { continue };
             let is_outside =
-                |part: &&Condition| !self.loops[depth..].iter().any(|it| part.mentions(it.counter));
+                |part: &&Condition| !self.loops[depth..].iter().any(|header| part.mentions(header.counter));
             let domain = Condition::all(self.domain.conjuncts().iter().filter(is_outside).cloned());
-            window
-                .iter()
-                .for_each(|bound| Path { domain: domain.clone(), certain: false }.read(bound, &mut found));
+            let path = PathCondition { domain, certain: false };
+            window.iter().for_each(|bound| path.read(bound, &mut found));
         }
         let own = self.assign.references(&self.domain).into_iter();
         found.extend(
@@ -96,9 +86,9 @@ impl Statement {
         found
     }
 
-    /// Whether `domain` holds more iterations than really run.
+    /// Whether data decides the bounds of a loop around it, so that `domain` over-approximates its iterations.
     pub fn has_window(&self) -> bool {
-        self.loops.iter().any(|it| it.window.is_some())
+        self.loops.iter().any(|header| header.window.is_some())
     }
 }
 
@@ -107,7 +97,7 @@ impl Assign {
     pub fn references(&self, domain: &Condition) -> Vec<Reference> {
         let Self { guard, target, value, .. } = self;
         let mut found = Vec::new();
-        let mut path = Path { domain: domain.clone(), certain: true };
+        let mut path = PathCondition { domain: domain.clone(), certain: true };
         if let Some(guard) = guard {
             path.read(guard, &mut found);
             path = path.given(guard, true);
@@ -124,19 +114,19 @@ impl Expr {
     /// Its reads from left to right.
     pub fn references(&self) -> Vec<Reference> {
         let mut found = Vec::new();
-        Path { domain: Condition::TRUE, certain: true }.read(self, &mut found);
+        PathCondition { domain: Condition::TRUE, certain: true }.read(self, &mut found);
         found
     }
 }
 
 /// What is known where a part of a statement is evaluated.
 #[derive(Clone)]
-struct Path {
+struct PathCondition {
     domain: Condition,
     certain: bool,
 }
 
-impl Path {
+impl PathCondition {
     fn reference(&self, access: &Access, writes: bool) -> Reference {
         Reference { access: access.clone(), writes, domain: self.domain.clone(), certain: self.certain }
     }

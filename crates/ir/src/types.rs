@@ -58,6 +58,10 @@ impl Type {
         }
     }
 
+    pub fn holds(self, value: i128) -> bool {
+        (self.range().0..=self.range().1).contains(&value)
+    }
+
     /// The type that C computes in when it adds one to a value of this type.
     pub fn promoted(self) -> Self {
         if !self.is_float() && self.bytes < 4 { Self::INT } else { self }

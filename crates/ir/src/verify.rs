@@ -23,7 +23,7 @@ pub enum Form {
 
 /// Names the first invariant that `nest` breaks.
 pub fn verify(nest: &Nest, form: Form) -> Result<(), String> {
-    require(nest.loops().map(|it| it.counter).all_unique(), || "two loops share a counter".into())?;
+    require(nest.loops().map(|header| header.counter).all_unique(), || "two loops share a counter".into())?;
     Verifier { nest, form }.block(&nest.body, &[])
 }
 
@@ -42,12 +42,12 @@ impl Verifier<'_> {
         for node in block {
             let mut inside = counters.to_vec();
             match node {
-                Node::Loop(it) => {
-                    require(it.step != 0, || "a step is zero".into())?;
-                    let affine = it.start.as_index().is_some() && it.condition.as_test().is_some();
+                Node::Loop(header) => {
+                    require(header.step != 0, || "a step is zero".into())?;
+                    let affine = header.start.as_index().is_some() && header.condition.as_test().is_some();
                     require(loose || affine, || "a bound is not affine".into())?;
-                    self.expr(&it.start, counters)?;
-                    inside.push(it.counter);
+                    self.expr(&header.start, counters)?;
+                    inside.push(header.counter);
                 }
                 Node::If { condition, .. } => {
                     require(loose || condition.as_test().is_some(), || "a branch is not affine".into())?;
@@ -72,7 +72,8 @@ impl Verifier<'_> {
             (_, Some(counters)) if self.form == Form::Canonical => counters.len() + array.extents.len(),
             _ => array.extents.len() + usize::from(array.is_memory()),
         };
-        let sound = access.subscripts.len() == rank && access.subscripts.iter().all(|it| !it.ty.is_float());
+        let sound =
+            access.subscripts.len() == rank && access.subscripts.iter().all(|index| !index.ty.is_float());
         require(sound, || format!("wrong subscripts in {}", self.nest.show_access(access)))
     }
 

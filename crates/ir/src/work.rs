@@ -24,16 +24,16 @@ impl Work {
     pub fn trips(loops: &[Loop], nest: &Nest) -> Vec<Affine> {
         let mut middles = BTreeMap::<VarId, Affine>::new();
         let mut trips = Vec::new();
-        for it in loops {
+        for header in loops {
             let midway = |value: Affine| {
                 let value = value.substitute(&|var| middles.get(&var).cloned());
                 Some(value).filter(|value| !value.vars().into_iter().any(|var| nest.needs_data(var)))
             };
-            trips.push(it.trips().and_then(midway).unwrap_or(UNKNOWN_TRIPS.into()));
-            let start = it.bounds().0;
+            trips.push(header.trips().and_then(midway).unwrap_or(UNKNOWN_TRIPS.into()));
+            let start = header.bounds().0;
             let middle =
-                midway(it.limit().unwrap_or_else(|| start.clone()) + start).unwrap_or_default().floor(2);
-            middles.insert(it.counter, middle);
+                midway(header.limit().unwrap_or_else(|| start.clone()) + start).unwrap_or_default().floor(2);
+            middles.insert(header.counter, middle);
         }
         trips
     }
@@ -59,9 +59,9 @@ impl Assign {
             _ => 0,
         };
         // Addresses are stepped along with the loops, unless they are looked up.
-        let subscripts =
-            self.accesses().flat_map(|it| &it.subscripts).filter(|it| it.loads().next().is_none());
+        let subscripts = self.accesses().flat_map(|access| &access.subscripts);
+        let stepped = subscripts.filter(|index| index.loads().next().is_none());
         1 + self.inputs().flat_map(Expr::parts).map(cost).sum::<i64>()
-            - subscripts.flat_map(Expr::parts).map(cost).sum::<i64>()
+            - stepped.flat_map(Expr::parts).map(cost).sum::<i64>()
     }
 }

@@ -69,6 +69,11 @@ impl<'a> Lexer<'a> {
         known.into_iter().find(|candidate| self.take(&spelling(candidate)))
     }
 
+    /// The value beside the next token in a table of words.
+    pub fn lookup<T>(&mut self, table: impl IntoIterator<Item = (&'static str, T)>) -> Option<T> {
+        table.into_iter().find(|(word, _)| self.take(word)).map(|(_, value)| value)
+    }
+
     pub fn ty(&mut self) -> Result<Type> {
         self.one_of(super::types(), |ty| super::type_name(*ty)).map_or_else(|| self.fail("a type"), Ok)
     }

@@ -19,30 +19,8 @@ mod print;
 use crate::{Capabilities, Class, ExprKind, Memory, Nest, Semantics, Type};
 
 /// The words that cannot be names.
-const KEYWORDS: [&str; 22] = [
-    "and",
-    "or",
-    "true",
-    "false",
-    "floor",
-    "min",
-    "max",
-    "for",
-    "if",
-    "else",
-    "when",
-    "block",
-    "leave",
-    "call",
-    "repoint",
-    "unreachable",
-    "opaque",
-    "input",
-    "let",
-    "counter",
-    "assume",
-    "_",
-];
+const KEYWORDS: &str = "and or true false floor min max for if else when block leave call repoint unreachable opaque \
+input let counter assume _";
 
 fn types() -> impl Iterator<Item = Type> {
     let others = [

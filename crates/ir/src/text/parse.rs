@@ -47,10 +47,8 @@ impl<'a> Parser<'a> {
             self.vars
                 .insert(token, self.nest.vars.add(Var { name, ty, kind: VarKind::Counter { result: None } }));
         } else if ARRAYS.contains(&kind) {
-            self.arrays.insert(
-                token,
-                self.nest.arrays.add(Array::new(name, ty, ArrayKind::Private { counters: vec![] })),
-            );
+            let array = Array::new(name, ty, ArrayKind::Private { counters: vec![] });
+            self.arrays.insert(token, self.nest.arrays.add(array));
         }
     }
 
@@ -94,8 +92,7 @@ impl<'a> Parser<'a> {
             "with" => {
                 let switches = switches(&mut self.nest.semantics, &mut self.nest.capabilities);
                 switches.into_iter().for_each(|(word, switch)| *switch = self.line.take(word));
-                let memory = self.line.one_of(MEMORIES, |(word, _)| word.to_string());
-                self.nest.capabilities.memory = memory.map(|(_, memory)| memory).unwrap_or_default();
+                self.nest.capabilities.memory = self.line.lookup(MEMORIES).unwrap_or_default();
             }
             "anchor" => {
                 let anchor = self.origin()?;
@@ -229,18 +226,10 @@ impl<'a> Parser<'a> {
             "opaque" => Node::Opaque(Reason::Unreadable.at(at)),
             _ => {
                 self.line = start;
-                let guard = self
-                    .line
-                    .peek()
-                    .eq("when")
-                    .then(|| self.enclosed(["when", ","], Self::expr))
-                    .transpose()?;
-                Node::Assign(Assign {
-                    guard,
-                    target: self.access()?,
-                    value: self.after("=", Self::expr)?,
-                    at,
-                })
+                let has_guard = self.line.peek() == "when";
+                let guard = has_guard.then(|| self.enclosed(["when", ","], Self::expr)).transpose()?;
+                let (target, value) = (self.access()?, self.after("=", Self::expr)?);
+                Node::Assign(Assign { guard, target, value, at })
             }
         })
     }
@@ -254,11 +243,7 @@ impl<'a> Parser<'a> {
         let (window, guarded, seldom) =
             (self.each("between", ends)?.pop(), self.line.take("guarded"), self.line.take("seldom"));
         let promises = [("lanes", Promise::Lanes), ("independent", Promise::Independent)];
-        let promise = self
-            .line
-            .one_of(promises, |(word, _)| word.to_string())
-            .map(|(_, promise)| promise)
-            .unwrap_or_default();
+        let promise = self.line.lookup(promises).unwrap_or_default();
         Ok(Loop { condition, window, guarded, seldom, promise, ..Loop::new(counter, start, step, self.at) })
     }
 
@@ -363,10 +348,7 @@ impl<'a> Parser<'a> {
                 factor => Affine::from(self.atom()?) * factor.unwrap_or(1),
             };
             sum = sum + term * own;
-            sign = self
-                .line
-                .one_of([("+", 1), ("-", -1)], |(symbol, _)| symbol.to_string())
-                .map(|(_, sign)| sign);
+            sign = self.line.lookup([("+", 1), ("-", -1)]);
         }
         Ok(sum)
     }
@@ -376,17 +358,12 @@ impl<'a> Parser<'a> {
             Some("min") => self.list(Self::affine).map(Atom::Min),
             Some("max") => self.list(Self::affine).map(Atom::Max),
             Some(_) => self.enclosed(["(", ")"], |this| {
-                Ok(Atom::Floor(
-                    Box::new(this.enclosed(["(", ")"], Self::affine)?),
-                    this.after("/", |this| this.line.number())?,
-                ))
+                let dividend = Box::new(this.enclosed(["(", ")"], Self::affine)?);
+                Ok(Atom::Floor(dividend, this.after("/", |this| this.line.number())?))
             }),
             None if self.line.peek() == "(" => self.enclosed(["(", ")"], |this| {
-                Ok(Atom::Select(Box::new((
-                    this.condition()?,
-                    this.after("?", Self::affine)?,
-                    this.after(":", Self::affine)?,
-                ))))
+                let (test, then) = (this.condition()?, this.after("?", Self::affine)?);
+                Ok(Atom::Select(Box::new((test, then, this.after(":", Self::affine)?))))
             }),
             None => self.var().map(Atom::Var),
         }

@@ -27,11 +27,8 @@ impl fmt::Display for Nest {
                 nth => format!("{}'{nth}", quoted(name)),
             };
         let vars = self.vars.values().map(|var| unique(&var.name)).collect();
-        let printer = Printer {
-            nest: self,
-            vars,
-            arrays: self.arrays.values().map(|array| unique(&array.name)).collect(),
-        };
+        let arrays = self.arrays.values().map(|array| unique(&array.name)).collect();
+        let printer = Printer { nest: self, vars, arrays };
         printer.declarations().iter().try_for_each(|line| writeln!(f, "{line}"))?;
         printer.block(f, &self.body, "")
     }
@@ -40,7 +37,7 @@ impl fmt::Display for Nest {
 fn quoted(name: &str) -> String {
     let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
         && name.starts_with(|first: char| !first.is_numeric());
-    let is_taken = KEYWORDS.contains(&name) || types().any(|ty| type_name(ty) == name);
+    let is_taken = KEYWORDS.split(' ').any(|word| word == name) || types().any(|ty| type_name(ty) == name);
     if is_word && !is_taken { name.into() } else { format!("`{name}`") }
 }
 
@@ -87,12 +84,8 @@ impl Printer<'_> {
         let settings = flags(switches(&mut semantics, &mut target).map(|(word, is_on)| (word, *is_on)))
             + &flags(MEMORIES.map(|(word, memory)| (word, memory == nest.capabilities.memory)));
         let assumptions = nest.assumptions.iter().map(|own| {
-            format!(
-                "assume {} {} within {}",
-                quoted(&own.description),
-                self.condition(&own.holds),
-                self.condition(&own.within)
-            )
+            let [holds, within] = [&own.holds, &own.within].map(|test| self.condition(test));
+            format!("assume {} {holds} within {within}", quoted(&own.description))
         });
         itertools::chain!(
             (!settings.is_empty()).then(|| format!("with{settings}")),

@@ -1,11 +1,11 @@
 //! Bytes of memory: each distinct element that is read counts once, and so does each that is written.
 
 use ir::{Addressing, Affine, Array, Reference, Statement};
-use isl::{self, Set};
+use isl::Set;
 use itertools::Itertools;
 use machine::roofline::{Bounds, Doubt};
 
-use super::{Result, Tally, Uncounted, value_of};
+use super::{Counter, Result, Uncounted, value_of};
 use crate::polyhedra::count_points;
 
 /// A reference whose subscripts are affine, with the sizes put in.
@@ -16,12 +16,14 @@ struct Regular<'a> {
     indices: Vec<Affine>,
 }
 
-impl Tally<'_> {
+impl Counter<'_> {
     /// Also gives the footprint, in which an element that is both read and written counts once.
     pub(super) fn bytes(&mut self, statements: &[Statement]) -> Result<(Bounds, u128)> {
         let (mut least, mut most, mut footprint) = (0u128, 0u128, 0u128);
-        let all = statements.iter().flat_map(|it| it.references().into_iter().map(move |own| (it, own)));
-        for (id, references) in all.into_group_map_by(|(_, it)| it.access.array) {
+        let all = statements
+            .iter()
+            .flat_map(|statement| statement.references().into_iter().map(move |own| (statement, own)));
+        for (id, references) in all.into_group_map_by(|(_, reference)| reference.access.array) {
             let array = &self.nest.arrays[id];
             if !array.is_memory() {
                 continue;
@@ -30,28 +32,29 @@ impl Tally<'_> {
                 sum.saturating_add(elements.saturating_mul(array.element.bytes.into()))
             };
             let mut regular = Vec::new();
-            for (statement, reference) in references.into_iter().unique_by(|(_, it)| key(it)) {
+            for (statement, reference) in references.into_iter().unique_by(|(_, reference)| key(reference)) {
                 let Some(indices) = reference.access.indices() else {
                     most = add(most, self.iterations(statement, &reference.domain)?);
                     self.doubts.insert(Doubt::Subscript);
                     continue;
                 };
-                let indices = indices.iter().map(|it| it.substitute(&|var| self.constant(var))).collect();
+                let indices =
+                    indices.iter().map(|index| index.substitute(&|var| self.constant(var))).collect();
                 regular.push(Regular { statement, reference, indices });
             }
             self.solver.renew();
             let images = self.images(array, &regular)?;
             let count = |is_wanted: &dyn Fn(&Reference) -> bool| {
                 self.solver.renew();
-                let wanted = images.iter().zip(&regular).filter(|(_, it)| is_wanted(&it.reference));
-                union(wanted.map(|it| it.0))?.as_ref().map_or(Ok(0), count_points)
+                let wanted = images.iter().zip(&regular).filter(|(_, regular)| is_wanted(&regular.reference));
+                union(wanted.map(|image| image.0))?.as_ref().map_or(Ok(0), count_points)
             };
-            footprint = add(footprint, count(&|it| it.certain)?);
+            footprint = add(footprint, count(&|reference| reference.certain)?);
             for writes in [false, true] {
-                let certain = count(&|it| it.writes == writes && it.certain)?;
-                let possible = match regular.iter().all(|it| it.reference.certain) {
+                let certain = count(&|reference| reference.writes == writes && reference.certain)?;
+                let possible = match regular.iter().all(|regular| regular.reference.certain) {
                     true => certain,
-                    false => count(&|it| it.writes == writes)?,
+                    false => count(&|reference| reference.writes == writes)?,
                 };
                 self.doubts.extend((certain != possible).then_some(Doubt::Branch));
                 (least, most) = (add(least, certain), add(most, possible));
@@ -63,11 +66,12 @@ impl Tally<'_> {
     /// The elements that each reference reaches. Where rows run into one another, as the windows of
     /// `x[i * hop + k]` may, different subscripts reach one element, and so they are made flat.
     fn images(&self, array: &Array, references: &[Regular]) -> Result<Vec<Set>> {
-        let image = |it: &Regular, indices: &[Affine]| {
-            let domain = it.reference.domain.substitute(&|var| self.constant(var));
-            self.solver.function(&it.statement.counters(), indices, &domain)?.outputs()
+        let image = |regular: &Regular, indices: &[Affine]| {
+            let domain = regular.reference.domain.substitute(&|var| self.constant(var));
+            self.solver.function(&regular.statement.counters(), indices, &domain)?.outputs()
         };
-        let images: Vec<_> = references.iter().map(|it| image(it, &it.indices)).try_collect()?;
+        let images: Vec<_> =
+            references.iter().map(|regular| image(regular, &regular.indices)).try_collect()?;
         let (Some(whole), Some(lengths)) = (union(&images)?, self.row_lengths(array)) else {
             return Ok(images);
         };
@@ -78,28 +82,26 @@ impl Tally<'_> {
         if !lengths.iter().enumerate().map(spills).collect::<isl::Result<Vec<_>>>()?.contains(&true) {
             return Ok(images);
         }
-        if lengths.iter().map(|&it| it as f64).product::<f64>().abs() > f64::from(u32::MAX) {
+        if lengths.iter().map(|&length| length as f64).product::<f64>().abs() > f64::from(u32::MAX) {
             return Err(Uncounted::TooLarge);
         }
         let flat = |indices: &[Affine]| {
-            indices[1..]
-                .iter()
-                .zip(&lengths)
-                .fold(indices[0].clone(), |rows, (index, &length)| rows * length + index)
+            let inner = indices[1..].iter().zip(&lengths);
+            inner.fold(indices[0].clone(), |rows, (index, &length)| rows * length + index)
         };
-        Ok(references.iter().map(|it| image(it, &[flat(&it.indices)])).try_collect()?)
+        Ok(references.iter().map(|regular| image(regular, &[flat(&regular.indices)])).try_collect()?)
     }
 
     /// None if they were not given, and the rows are then taken to lie apart.
     fn row_lengths(&self, array: &Array) -> Option<Vec<i64>> {
         let given = |var| value_of(self.nest, var, self.sizes).map(Affine::from);
-        let lengths = array.extents.iter().map(|it| it.substitute(&given).as_constant());
+        let lengths = array.extents.iter().map(|extent| extent.substitute(&given).as_constant());
         lengths.collect::<Option<_>>().filter(|_| !matches!(array.addressing, Addressing::Table(_)))
     }
 }
 
-fn key(it: &Reference) -> impl Eq + std::hash::Hash + use<> {
-    (it.access.clone(), it.writes, it.domain.clone(), it.certain)
+fn key(reference: &Reference) -> impl Eq + std::hash::Hash + use<> {
+    (reference.access.clone(), reference.writes, reference.domain.clone(), reference.certain)
 }
 
 fn union<'a>(sets: impl IntoIterator<Item = &'a Set>) -> isl::Result<Option<Set>> {

@@ -4,7 +4,7 @@ use ir::{BinaryOp, Condition, Expr, ExprKind, Nest, Node, Statement, Type, walk}
 use itertools::Itertools;
 use machine::roofline::{Bounds, Doubt};
 
-use super::{Result, Tally};
+use super::{Counter, Result};
 
 /// So many operations in each iteration in which a condition holds.
 struct Term {
@@ -13,11 +13,11 @@ struct Term {
     most: u128,
 }
 
-impl Tally<'_> {
+impl Counter<'_> {
     pub(super) fn flops(&mut self, statements: &[Statement]) -> Result<Bounds> {
         let (mut least, mut most) = (0u128, 0u128);
         for statement in statements {
-            for (when, terms) in terms(statement).into_iter().into_group_map_by(|it| it.when.clone()) {
+            for (when, terms) in terms(statement).into_iter().into_group_map_by(|term| term.when.clone()) {
                 let iterations = self.iterations(statement, &when)?;
                 for term in terms {
                     least = least.saturating_add(iterations.saturating_mul(term.least));
@@ -31,14 +31,14 @@ impl Tally<'_> {
 }
 
 pub fn has_any(statement: &Statement) -> bool {
-    terms(statement).iter().any(|it| it.most > 0)
+    terms(statement).iter().any(|term| term.most > 0)
 }
 
 pub fn conditions(statement: &Statement) -> impl Iterator<Item = Condition> {
-    terms(statement).into_iter().map(|it| it.when)
+    terms(statement).into_iter().map(|term| term.when)
 }
 
-/// Whether any of the arithmetic is in `float`. The higher peak is then the only one that it cannot pass.
+/// Whether any of the arithmetic is in `float`. Only the single-precision peak then bounds its speed.
 pub fn are_single(nest: &Nest) -> bool {
     let mut parts = walk(&nest.body).flat_map(Node::inputs).flat_map(Expr::parts);
     parts.any(|part| own_operations(part) > 0 && part.ty == Type::FLOAT)
@@ -75,20 +75,20 @@ fn branch(condition: &Expr, arms: [&[&Expr]; 2], when: &Condition) -> Vec<Term> 
     }
     let [first, second] = arms.map(|arm| {
         let terms = of_all(arm, when);
-        let least: u128 = terms.iter().filter(|it| it.when == *when).map(|it| it.least).sum();
-        (least, terms.iter().map(|it| it.most).sum::<u128>())
+        let least: u128 = terms.iter().filter(|term| term.when == *when).map(|term| term.least).sum();
+        (least, terms.iter().map(|term| term.most).sum::<u128>())
     });
     let mut terms = of_all(&[condition], when);
     terms.push(Term { when: when.clone(), least: first.0.min(second.0), most: first.1.max(second.1) });
     terms
 }
 
-/// Arithmetic on constants is the compiler's.
+/// Arithmetic on constants does not count, since the compiler folds it.
 fn own_operations(part: &Expr) -> u128 {
     use ExprKind::{Binary, Call, Index, Load, Test, Var};
     match &part.kind {
         _ if !part.ty.is_float() => 0,
-        _ if !part.parts().any(|it| matches!(it.kind, Var(_) | Index(_) | Test(_) | Load(_))) => 0,
+        _ if !part.parts().any(|inner| matches!(inner.kind, Var(_) | Index(_) | Test(_) | Load(_))) => 0,
         Binary(..) => 1,
         Call(function, _) if function.name == "fma" => 2,
         Call(function, _) => u128::from(!function.is_cheap()),

@@ -8,10 +8,9 @@ mod flops;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{
-    Addressing, Affine, ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Position, Reason, Refusal,
-    SIZE_BITS, Sketch, Statement, VarId, VarKind, change_inputs, walk,
+    Addressing, Affine, Array, ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Position, Reason,
+    Refusal, SIZE_BITS, Sketch, Statement, VarId, VarKind, change_inputs, walk,
 };
-use isl;
 use itertools::Itertools;
 use machine::roofline::{Counts, Doubt};
 
@@ -40,13 +39,13 @@ pub enum Uncounted {
 
 type Result<T> = std::result::Result<T, Uncounted>;
 
-/// A nest that waits for its sizes.
+/// A nest that is ready to be counted once its sizes are given.
 pub struct Countable {
     sketch: Sketch,
     at: Position,
     /// The nest for all sizes. None if it is affine only once they are constants, as with `i += block`.
     general: Option<Nest>,
-    /// Those that the counts may depend on.
+    /// The sizes that the counts may depend on.
     pub sizes: Vec<Origin>,
 }
 
@@ -57,26 +56,19 @@ impl Countable {
         let general = affine(sketch.clone(), at).ok().filter(is_general);
         let sizes = match &general {
             Some(nest) => {
-                let rows = nest
-                    .arrays
-                    .values()
-                    .filter(|it| matches!(it.addressing, Addressing::Recovered { .. }))
-                    .flat_map(|it| &it.extents);
-                inputs(nest, decisive(nest).into_iter().chain(rows.flat_map(Affine::vars)))
+                let is_recovered = |array: &&Array| matches!(array.addressing, Addressing::Recovered { .. });
+                let rows = nest.arrays.values().filter(is_recovered).flat_map(|array| &array.extents);
+                inputs(nest, deciding_vars(nest).into_iter().chain(rows.flat_map(Affine::vars)))
             }
-            None => inputs(&sketch.nest, steering(&sketch.nest)),
+            None => inputs(&sketch.nest, index_vars(&sketch.nest)),
         };
-        let sizes = sizes.into_iter().filter(|it| is_named_in(&sketch.nest, it)).cloned().collect();
+        let sizes = sizes.into_iter().filter(|size| is_named_in(&sketch.nest, size)).cloned().collect();
         Ok(Self { sketch, at, general, sizes })
     }
 
     pub fn count(&self, sizes: &Sizes) -> Result<Counts> {
-        if self
-            .sizes
-            .iter()
-            .filter_map(|it| sizes.get(&it.to_string()))
-            .any(|it| it.unsigned_abs() > 1 << SIZE_BITS)
-        {
+        let mut given = self.sizes.iter().filter_map(|size| sizes.get(&size.to_string()));
+        if given.any(|value| value.unsigned_abs() > 1 << SIZE_BITS) {
             return Err(Uncounted::TooLarge);
         }
         let nest = match &self.general {
@@ -86,12 +78,12 @@ impl Countable {
                 &affine(self.specialized(sizes), self.at)?
             }
         };
-        let needed = inputs(nest, decisive(nest));
-        if !needed.iter().all(|it| is_named_in(&self.sketch.nest, it)) {
+        let needed = inputs(nest, deciding_vars(nest));
+        if !needed.iter().all(|size| is_named_in(&self.sketch.nest, size)) {
             return Err(Uncounted::Data);
         }
         require(needed, sizes)?;
-        let mut tally = Tally { nest, sizes, solver: Solver::new(), doubts: BTreeSet::new() };
+        let mut tally = Counter { nest, sizes, solver: Solver::new(), doubts: BTreeSet::new() };
         let (irregular, statements): (Vec<_>, Vec<_>) =
             nest.statements().values().cloned().partition(Statement::has_window);
         let (mut flops, is_single) = (tally.flops(&statements)?, flops::are_single(nest));
@@ -112,7 +104,7 @@ impl Countable {
             }
             _ => Some(part.clone().folded()),
         };
-        change_inputs(&mut sketch.nest.body, |it| it.replace(&constant));
+        change_inputs(&mut sketch.nest.body, |input| input.replace(&constant));
         sketch
     }
 }
@@ -127,14 +119,14 @@ impl From<Refusal> for Uncounted {
 }
 
 /// One nest at one choice of sizes.
-struct Tally<'a> {
+struct Counter<'a> {
     nest: &'a Nest,
     sizes: &'a Sizes,
     solver: Solver,
     doubts: BTreeSet<Doubt>,
 }
 
-impl Tally<'_> {
+impl Counter<'_> {
     /// A substitution of the sizes. One that changes no count need not be given.
     fn constant(&self, var: VarId) -> Option<Affine> {
         (!self.nest.is_counter(var)).then(|| value_of(self.nest, var, self.sizes).unwrap_or(0).into())
@@ -143,7 +135,9 @@ impl Tally<'_> {
     /// In how many iterations around the statement the condition holds.
     fn iterations(&self, statement: &Statement, condition: &Condition) -> isl::Result<u128> {
         self.solver.renew();
-        count_points(&self.solver.set(&statement.counters(), &condition.substitute(&|it| self.constant(it)))?)
+        count_points(
+            &self.solver.set(&statement.counters(), &condition.substitute(&|var| self.constant(var)))?,
+        )
     }
 }
 
@@ -152,24 +146,29 @@ fn affine(sketch: Sketch, at: Position) -> Result<Nest> {
     written.obstacles.first().cloned().map_or(Ok(written.nest), |obstacle| Err(obstacle.into()))
 }
 
-/// Whether no step was taken for 1, and only data keeps any bound or subscript from being affine.
+/// Whether no step was assumed to be 1, and only data keeps any bound or subscript from being affine.
 fn is_general(nest: &Nest) -> bool {
-    let reads_data = |value: &Expr| value.loads().any(|it| nest.arrays[it.array].is_memory());
-    let mut subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|it| &it.subscripts);
-    !nest.assumptions.iter().any(|it| matches!(it.holds, Condition::Zero(_)))
-        && nest.loops().filter_map(|it| it.window.as_ref()).all(|ends| ends.iter().any(reads_data))
-        && subscripts.all(|it| it.as_index().is_some() || it.loads().next().is_some())
+    let reads_data = |value: &Expr| value.loads().any(|load| nest.arrays[load.array].is_memory());
+    let mut subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|access| &access.subscripts);
+    !nest.assumptions.iter().any(|assumption| matches!(assumption.holds, Condition::Zero(_)))
+        && nest.loops().filter_map(|header| header.window.as_ref()).all(|ends| ends.iter().any(reads_data))
+        && subscripts.all(|index| index.as_index().is_some() || index.loads().next().is_some())
 }
 
 /// The variables that decide what runs, or how far apart two references to an array lie.
-fn decisive(nest: &Nest) -> BTreeSet<VarId> {
+fn deciding_vars(nest: &Nest) -> BTreeSet<VarId> {
     let statements = nest.statements();
-    let regular = statements.values().filter(|it| !it.has_window());
+    let regular = statements.values().filter(|statement| !statement.has_window());
     let references = regular.clone().flat_map(Statement::references).collect_vec();
-    let conditions = regular.flat_map(flops::conditions).chain(references.iter().map(|it| it.domain.clone()));
-    let mut vars: BTreeSet<_> = conditions.flat_map(|it| it.vars()).collect();
-    let in_memory = references.iter().map(|it| &it.access).filter(|it| nest.arrays[it.array].is_memory());
-    for all in in_memory.filter_map(|it| Some((it.array, it.indices()?))).into_group_map().values() {
+    let conditions = regular
+        .flat_map(flops::conditions)
+        .chain(references.iter().map(|reference| reference.domain.clone()));
+    let mut vars: BTreeSet<_> = conditions.flat_map(|condition| condition.vars()).collect();
+    let accesses = references.iter().map(|reference| &reference.access);
+    let in_memory = accesses.filter(|access| nest.arrays[access.array].is_memory());
+    for all in
+        in_memory.filter_map(|access| Some((access.array, access.indices()?))).into_group_map().values()
+    {
         for (index, first) in all.iter().flat_map(|own| own.iter().zip(&all[0])) {
             let only_shifts =
                 |&var: &VarId| index.slope(var).is_some() && index.slope(var) == first.slope(var);
@@ -179,18 +178,15 @@ fn decisive(nest: &Nest) -> BTreeSet<VarId> {
     vars
 }
 
-/// The variables of a nest as it was written, but for those that only go into the values that it stores to memory.
-fn steering(nest: &Nest) -> BTreeSet<VarId> {
-    let steers = |node: &Node| {
-        node.as_assign().is_none_or(|it| it.value.ty.is_index() && !nest.arrays[it.target.array].is_memory())
+/// The variables that may end up in a subscript or a bound: all but those that only feed the values stored to memory.
+fn index_vars(nest: &Nest) -> BTreeSet<VarId> {
+    let may_index = |node: &Node| {
+        node.as_assign()
+            .is_none_or(|assign| assign.value.ty.is_index() && !nest.arrays[assign.target.array].is_memory())
     };
-    let subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|it| &it.subscripts);
-    walk(&nest.body)
-        .filter(|it| steers(it))
-        .flat_map(Node::inputs)
-        .chain(subscripts)
-        .flat_map(Expr::vars)
-        .collect()
+    let subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|access| &access.subscripts);
+    let inputs = walk(&nest.body).filter(|node| may_index(node)).flat_map(Node::inputs);
+    inputs.chain(subscripts).flat_map(Expr::vars).collect()
 }
 
 /// The integers of the code around the nest that these variables come from.
@@ -204,16 +200,14 @@ fn inputs(nest: &Nest, vars: impl IntoIterator<Item = VarId>) -> Vec<&Origin> {
 
 /// False for an element of an array that analysis took for a size.
 fn is_named_in(nest: &Nest, size: &Origin) -> bool {
-    inputs(nest, nest.vars.ids()).contains(&size)
-        || nest
-            .arrays
-            .values()
-            .any(|it| matches!(&it.kind, ArrayKind::Scalar { origin, .. } if origin == size))
+    let holds_it = |array: &Array| matches!(&array.kind, ArrayKind::Scalar { origin, .. } if origin == size);
+    inputs(nest, nest.vars.ids()).contains(&size) || nest.arrays.values().any(holds_it)
 }
 
 fn require(needed: Vec<&Origin>, sizes: &Sizes) -> Result<()> {
     let missing = needed.iter().map(ToString::to_string).filter(|name| !sizes.contains_key(name));
-    Some(missing.collect_vec()).filter(|it| !it.is_empty()).map_or(Ok(()), |it| Err(Uncounted::Missing(it)))
+    let missing = missing.collect_vec();
+    if missing.is_empty() { Ok(()) } else { Err(Uncounted::Missing(missing)) }
 }
 
 /// None if it is a counter, or depends on data or on a size that is not given.
@@ -233,5 +227,5 @@ pub fn value_of(nest: &Nest, var: VarId, sizes: &Sizes) -> Option<i64> {
         };
         Some(Expr::integer(constant?.into(), part.ty))
     });
-    value.as_integer().filter(|it| it.abs() <= 1 << SIZE_BITS).map(|it| it as i64)
+    value.as_integer().filter(|value| value.abs() <= 1 << SIZE_BITS).map(|value| value as i64)
 }

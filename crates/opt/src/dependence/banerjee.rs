@@ -17,7 +17,7 @@ pub fn work(equation: &Equation) -> Working {
 
 impl Working {
     pub fn disproves(&self) -> bool {
-        self.least.is_some_and(|it| it > 0) || self.greatest.is_some_and(|it| it < 0)
+        self.least.is_some_and(|least| least > 0) || self.greatest.is_some_and(|greatest| greatest < 0)
     }
 }
 
@@ -31,7 +31,7 @@ fn extreme(equation: &Equation, sign: i64) -> Option<i64> {
             let toward_end = slope.signum() * sign == unknown.step.signum();
             let bound = if toward_end { unknown.end.as_ref()? } else { &unknown.start };
             difference =
-                difference.replace(unknown.counter, Some(bound).filter(|it| has_headroom(it, slope))?);
+                difference.replace(unknown.counter, Some(bound).filter(|bound| has_headroom(bound, slope))?);
         }
     }
     difference.as_constant()

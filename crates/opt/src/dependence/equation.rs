@@ -24,16 +24,16 @@ pub struct Unknown {
 impl Equation {
     /// One equation for each dimension in which both subscripts are linear.
     pub fn between(first: &Access, second: &Access, loops: [&[Loop]; 2]) -> Vec<Self> {
-        let counters: Vec<_> = loops[1].iter().map(|it| it.counter).collect();
+        let counters: Vec<_> = loops[1].iter().map(|header| header.counter).collect();
         let prime = priming(&counters);
         let unknowns = || {
-            let twins = loops[1].iter().map(Unknown::new).map(|it| Unknown {
-                counter: primed(it.counter),
-                start: it.start.substitute(&prime),
-                end: it.end.map(|end| end.substitute(&prime)),
-                ..it
+            let primed_loops = loops[1].iter().map(Unknown::new).map(|unknown| Unknown {
+                counter: primed(unknown.counter),
+                start: unknown.start.substitute(&prime),
+                end: unknown.end.map(|end| end.substitute(&prime)),
+                ..unknown
             });
-            loops[0].iter().map(Unknown::new).chain(twins).collect()
+            loops[0].iter().map(Unknown::new).chain(primed_loops).collect()
         };
         let equation = |(dimension, (a, b)): (usize, (&Expr, &Expr))| {
             let difference = a.as_index()?.clone() - b.as_index()?.substitute(&prime);
@@ -44,16 +44,18 @@ impl Equation {
 }
 
 impl Unknown {
-    fn new(it: &Loop) -> Self {
-        let (start, condition) = it.bounds();
-        let sign = it.step.signum();
+    fn new(header: &Loop) -> Self {
+        let (start, condition) = header.bounds();
+        let sign = header.step.signum();
         let end = condition.conjuncts().iter().find_map(|part| match part {
-            Condition::NonNegative(slack) if slack.is_linear() && slack.slope(it.counter) == Some(-sign) => {
-                Some(slack.clone() * sign + it.counter)
+            Condition::NonNegative(slack)
+                if slack.is_linear() && slack.slope(header.counter) == Some(-sign) =>
+            {
+                Some(slack.clone() * sign + header.counter)
             }
             _ => None,
         });
-        Self { counter: it.counter, start: start.clone(), step: it.step, end }
+        Self { counter: header.counter, start: start.clone(), step: header.step, end }
     }
 }
 

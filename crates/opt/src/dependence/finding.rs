@@ -1,4 +1,4 @@
-//! Each dependence cut into the parts that its loops carry, with their vectors and directions.
+//! Splits each dependence by the loop that carries it, with distance and direction vectors.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use ir::{Accumulation, ArrayId, Assign, Class, Condition, ExprKind, Nest, VarId};
-use isl::{self, Set};
+use isl::Set;
 use itertools::Itertools;
 
 use super::{Analysis, Dependence, common_times};
@@ -25,7 +25,7 @@ pub struct Finding {
     pub carried: bool,
     /// How both ends update one accumulator, if they do.
     pub accumulation: Option<Accumulation>,
-    /// Whether partial results would do away with it. Data must have no say in which accumulator it is.
+    /// Whether partial results would remove it. That needs an accumulator whose address does not depend on data.
     pub is_reduction: bool,
     /// In iterations of each loop, where that is constant.
     pub distance: Vec<Option<i64>>,
@@ -40,6 +40,10 @@ impl Finding {
 
     pub fn array(&self) -> ArrayId {
         self.dependence.sink.reference.access.array
+    }
+
+    pub fn is_carried_by(&self, counter: VarId) -> bool {
+        self.carried && self.counter() == counter
     }
 
     /// Whether its ends share an iteration of the loop, or that loop carries it.
@@ -60,7 +64,7 @@ pub fn find(nest: &Nest, analysis: &Analysis, solver: &Solver) -> isl::Result<Ve
         let (accumulation, cell) = (accumulation(dependence, analysis), &dependence.sink.reference.access);
         let loops = &analysis.statements[dependence.sink.statement].loops;
         let is_placed_by_data = cell.indices().is_none()
-            || loops.iter().any(|it| it.window.is_some() && cell.mentions(it.counter));
+            || loops.iter().any(|header| header.window.is_some() && cell.mentions(header.counter));
         let (dependence, is_reduction) =
             (Rc::new(dependence.clone()), accumulation.is_some() && !is_placed_by_data);
         let finding = |part: &Finding| Finding {
@@ -85,7 +89,7 @@ fn split(
     let (early, late) = common_times(from, to);
     let Some(innermost) = early.len().checked_sub(1) else { return Ok(vec![]) };
     let vars = dependence.condition.vars();
-    let unsigned = nest.vars.iter().filter(|(id, it)| it.ty.class == Class::Unsigned && vars.contains(id));
+    let unsigned = nest.vars.iter().filter(|(id, var)| var.ty.class == Class::Unsigned && vars.contains(id));
     let condition =
         dependence.condition.clone() & Condition::all(unsigned.map(|(id, _)| Condition::at_most(0, id)));
 
@@ -99,7 +103,7 @@ fn split(
     let (mut findings, dependence) = (Vec::new(), Rc::new(dependence.clone()));
     for (level, carried) in (0..early.len()).map(|level| (level, true)).chain([(innermost, false)]) {
         let part = |early: &[_], late: &[_]| match carried {
-            true => Condition::same(&early[..level], late) & Condition::less(&early[level], &late[level]),
+            true => Condition::precedes_at(early, late, level),
             false => Condition::same(early, late),
         };
         let own = vectors.intersect(&solver.set(&components, &part(&zero, &values(&components)))?)?;
@@ -149,19 +153,17 @@ fn measure(
 fn accumulation(dependence: &Dependence, analysis: &Analysis) -> Option<Accumulation> {
     let [first, second] = [&dependence.source, &dependence.sink].map(|end| {
         let assign = &analysis.statements[end.statement].assign;
-        assign
-            .accumulation()
-            .or_else(|| logical_fold(assign))
-            .filter(|_| end.reference.access == assign.target)
+        let how = assign.accumulation().or_else(|| logical_fold(assign));
+        how.filter(|_| end.reference.access == assign.target)
     });
-    let covering = || analysis.reducibles.iter().find(|it| it.covers(dependence));
+    let covering = || analysis.reducibles.iter().find(|reducible| reducible.covers(dependence));
     first.filter(|_| first == second).or_else(|| Some(covering()?.reduction.how))
 }
 
-/// `all = all && test`, which the optimizer has no use for, since it skips the tests after the first that fails.
+/// `all = all && test`. It is a reduction to the user, but the optimizer leaves it, since it short-circuits.
 fn logical_fold(assign: &Assign) -> Option<Accumulation> {
     let ExprKind::Binary(op, sides) = &assign.value.uncast().kind else { return None };
     let keeps = sides.iter().any(|side| side.uncast().as_load() == Some(&assign.target));
-    let reads_once = assign.loads().filter(|it| it.array == assign.target.array).count() == 1;
+    let reads_once = assign.loads().filter(|load| load.array == assign.target.array).count() == 1;
     (op.is_logical() && keeps && reads_once).then_some(Accumulation::Operator(*op))
 }

@@ -19,7 +19,9 @@ pub struct Working {
 
 pub fn work(equation: &Equation) -> Working {
     let (mut difference, mut renumbered) = (equation.difference.clone(), Vec::new());
-    for unknown in equation.unknowns.iter().rev().filter(|it| it.step.abs() > 1 && it.start.is_linear()) {
+    for unknown in
+        equation.unknowns.iter().rev().filter(|unknown| unknown.step.abs() > 1 && unknown.start.is_linear())
+    {
         let value = Affine::from(unknown.counter) * unknown.step + &unknown.start;
         if difference.slope(unknown.counter).is_some_and(|slope| slope != 0 && has_headroom(&value, slope)) {
             difference = difference.replace(unknown.counter, &value);

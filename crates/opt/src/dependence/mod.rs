@@ -1,4 +1,4 @@
-//! Which iterations touch the same memory, in three tiers: GCD, Banerjee, then exact.
+//! Dependence analysis in three tiers: the GCD test, the Banerjee test, then an exact test with isl.
 
 mod banerjee;
 mod cycles;
@@ -7,11 +7,11 @@ mod finding;
 mod gcd;
 mod opaque;
 mod promise;
+mod quick_tests;
 mod reduction;
 mod study;
 mod verdict;
 mod witness;
-mod working;
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
@@ -21,7 +21,7 @@ use std::rc::Rc;
 use ir::{
     Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId, written,
 };
-use isl::{self, Map};
+use isl::Map;
 use itertools::Itertools;
 
 use crate::polyhedra::{Distances, Solver, Timing, primed, priming};
@@ -57,15 +57,9 @@ impl End {
         let is_scatter = matches!(nest.arrays[reference.access.array].addressing, Addressing::Through(_));
         let cell = reference.access.lookup().filter(|_| is_scatter).unwrap_or(&reference.access).clone();
         let in_memory = nest.arrays[reference.access.array].is_memory();
-        let greatest = nest.reach(&cell).map(|it| it.greatest.clone());
-        Self {
-            greatest,
-            statement,
-            is_exact: cell.indices().is_some() && !has_window,
-            in_memory,
-            cell,
-            reference,
-        }
+        let greatest = nest.reach(&cell).map(|reach| reach.greatest.clone());
+        let is_exact = cell.indices().is_some() && !has_window;
+        Self { statement, reference, cell, is_exact, in_memory, greatest }
     }
 }
 
@@ -94,34 +88,32 @@ pub enum Proof {
     Exact,
 }
 
-type Measure = ((StatementId, StatementId), [Timing; 2]);
+type DistanceKey = ((StatementId, StatementId), [Timing; 2]);
 
 pub struct Analysis {
     pub statements: Arena<Statement>,
     pub dependences: Vec<Dependence>,
     pub independences: Vec<Independence>,
     pub reducibles: Vec<Reducible>,
-    /// The statements whose sums so far lanes could work out among themselves.
+    /// The prefix sums, which lanes can compute together.
     pub running_sums: Vec<StatementId>,
     /// All the dependences from one statement to another that a schedule must keep, together.
     pub order: BTreeMap<(StatementId, StatementId), Map>,
-    /// The pairs for each condition, unless there are none. Many references share one.
-    related: HashMap<Condition, Option<Map>>,
-    /// A plan asks about the same loops again and again.
-    measured: RefCell<HashMap<Measure, Rc<Distances>>>,
+    /// A cache of the relation for each condition, or None if that is empty. Many references share one.
+    relations: HashMap<Condition, Option<Map>>,
+    /// A cache, since the planner asks about the same loops again and again.
+    distances: RefCell<HashMap<DistanceKey, Rc<Distances>>>,
 }
 
 pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
     let statements = nest.statements();
-    let ends: Vec<_> = statements
-        .iter()
-        .flat_map(|(statement, it)| {
-            // The same element, read again, has the same dependences.
-            let distinct =
-                it.references().into_iter().unique_by(|it| (it.access.clone(), it.writes, it.domain.clone()));
-            distinct.map(move |reference| End::new(nest, statement, reference, it.has_window()))
-        })
-        .collect();
+    let mut ends = Vec::new();
+    for (id, statement) in statements.iter() {
+        // The same element, read again, has the same dependences.
+        let key = |own: &Reference| (own.access.clone(), own.writes, own.domain.clone());
+        let distinct = statement.references().into_iter().unique_by(key);
+        ends.extend(distinct.map(|reference| End::new(nest, id, reference, statement.has_window())));
+    }
     let reducibles = reduction::find(nest, &statements);
     let mut analysis = Analysis {
         running_sums: reduction::running_sums(nest, &statements),
@@ -129,8 +121,8 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         dependences: vec![],
         independences: vec![],
         reducibles,
-        related: HashMap::new(),
-        measured: RefCell::default(),
+        relations: HashMap::new(),
+        distances: RefCell::default(),
         order: BTreeMap::new(),
     };
     for (index, first) in ends.iter().enumerate() {
@@ -148,9 +140,15 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
 }
 
 impl Analysis {
+    /// Whether a schedule must keep the dependence, which it need not between the updates of an unordered reduction.
+    pub fn orders(&self, dependence: &Dependence) -> bool {
+        self.reducibles.iter().all(|reducible| reducible.is_ordered() || !reducible.covers(dependence))
+    }
+
     /// Those of each reduction that may go in any order.
     pub fn unordered_cells(&self) -> impl Iterator<Item = &[Access]> {
-        self.reducibles.iter().filter(|it| !it.is_ordered()).map(|it| &it.reduction.cells[..])
+        let unordered = self.reducibles.iter().filter(|reducible| !reducible.is_ordered());
+        unordered.map(|reducible| &reducible.reduction.cells[..])
     }
 
     fn test(
@@ -174,10 +172,9 @@ impl Analysis {
 
     fn quick_proof(&self, first: &End, second: &End) -> Option<Proof> {
         let (_, working) = self.working(first, second);
-        let by_gcd = working.iter().find(|it| it.gcd.disproves()).map(|it| Proof::Gcd(it.gcd.clone()));
-        by_gcd.or_else(|| {
-            working.into_iter().map(|it| it.banerjee).find(|it| it.disproves()).map(Proof::Banerjee)
-        })
+        let by_gcd = working.iter().map(|tests| &tests.gcd).find(|test| test.disproves());
+        let by_banerjee = working.iter().map(|tests| &tests.banerjee).find(|test| test.disproves());
+        by_gcd.cloned().map(Proof::Gcd).or(by_banerjee.cloned().map(Proof::Banerjee))
     }
 
     /// Tells whether there is a dependence in this direction.
@@ -196,16 +193,17 @@ impl Analysis {
             Condition::same(&early, &late) & (source.statement < sink.statement).into(),
         ]);
         let both_run = source.reference.domain.clone() & sink.reference.domain.substitute(&prime);
-        let reached = source.greatest.iter().zip(sink.cell.subscripts.iter().filter_map(|it| it.as_index()));
+        let reached = source.greatest.iter().zip(sink.cell.subscripts.iter().filter_map(ir::Expr::as_index));
         let within_reach =
             reached.map(|(greatest, index)| Condition::at_most(index.substitute(&prime), greatest));
         let may_meet = !promise::promised_apart(source, sink, &self.statements);
+        // { s -> t : both run, cell(s) = cell(t), s runs before t, and no promise separates them }
         let condition = both_run & Condition::all(within_reach) & same_cell & in_order & may_meet;
-        let twins: Vec<_> = sink_counters.iter().copied().map(primed).collect();
-        let pairs = match self.related.entry(condition.clone()) {
+        let sink_primed: Vec<_> = sink_counters.iter().copied().map(primed).collect();
+        let pairs = match self.relations.entry(condition.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
-                let pairs = solver.relation(&from.counters(), &twins, &condition)?;
+                let pairs = solver.relation(&from.counters(), &sink_primed, &condition)?;
                 place.insert((!pairs.is_empty()?).then_some(pairs))
             }
         };
@@ -216,8 +214,8 @@ impl Analysis {
             (false, _) => Kind::Anti,
         };
         let dependence = Dependence { kind, source: source.clone(), sink: sink.clone(), condition, pairs };
-        if self.reducibles.iter().all(|it| it.is_ordered() || !it.covers(&dependence)) {
-            let key = (source.statement, sink.statement);
+        if self.orders(&dependence) {
+            let key = dependence.statements();
             let known = self.order.get(&key);
             let all = known.map_or(Ok(dependence.pairs.clone()), |known| known.union(&dependence.pairs))?;
             self.order.insert(key, all);
@@ -225,9 +223,7 @@ impl Analysis {
         self.dependences.push(dependence);
         Ok(true)
     }
-}
 
-impl Analysis {
     /// How far apart the dependences that must be kept from one statement to another lie, if there are any.
     pub fn distances(
         &self,
@@ -236,7 +232,7 @@ impl Analysis {
         solver: &Solver,
     ) -> isl::Result<Option<Rc<Distances>>> {
         let Some(pairs) = self.order.get(&statements) else { return Ok(None) };
-        Ok(Some(match self.measured.borrow_mut().entry((statements, ends.clone())) {
+        Ok(Some(match self.distances.borrow_mut().entry((statements, ends.clone())) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => place.insert(Rc::new(Distances::new(solver, pairs, ends)?)).clone(),
         }))
@@ -247,7 +243,14 @@ impl Analysis {
             |end: &End| format!("S{} {}", end.statement.index() + 1, nest.show_access(&end.reference.access));
         self.dependences
             .iter()
-            .map(|it| format!("{}: {} -> {}\n", it.kind.name(), end(&it.source), end(&it.sink)))
+            .map(|dependence| {
+                format!(
+                    "{}: {} -> {}\n",
+                    dependence.kind.name(),
+                    end(&dependence.source),
+                    end(&dependence.sink)
+                )
+            })
             .collect()
     }
 }
@@ -271,13 +274,17 @@ impl Independence {
 }
 
 impl Dependence {
+    pub fn statements(&self) -> (StatementId, StatementId) {
+        (self.source.statement, self.sink.statement)
+    }
+
     /// Whether it exists whatever the data, rather than only perhaps.
     pub fn is_proved(&self) -> bool {
         self.source.is_exact && self.sink.is_exact
     }
 }
 
-/// The progress of the loops around both statements, in an iteration of each.
+/// The iteration vectors of the loops around both statements: that of the source, and the primed one of the sink.
 fn common_times(source: &Statement, sink: &Statement) -> (Vec<Affine>, Vec<Affine>) {
     let early: Vec<_> = source.loops[..source.common_depth(sink)].iter().map(Loop::time).collect();
     let counters = sink.counters();

@@ -6,7 +6,8 @@ use ir::{Affine, ArrayId, Condition, Expr, Nest, VarId};
 
 /// Where two subscripts may be equal. `prime` renames the counters of the second, and the nest stores to `changing`.
 ///
-/// If both are spelled alike, the part that is not affine has one value as long as its own counters stand still.
+/// If both are the same expression, its non-affine part has one value as long as the counters in that part do not
+/// change.
 pub fn may_be_equal(
     [first, second]: [&Expr; 2],
     prime: &dyn Fn(VarId) -> Option<Affine>,
@@ -27,5 +28,6 @@ pub fn may_be_equal(
             None => same_base = same_base & is_alike(counter.into()),
         }
     }
+    // Equal only if the affine parts are, or else the non-affine parts may differ.
     Condition::any([is_alike(affine), !same_base])
 }

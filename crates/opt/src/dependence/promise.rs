@@ -1,4 +1,4 @@
-//! The dependences that the user has promised away. Only those that data decides can be.
+//! The dependences that the user's pragmas rule out. A pragma only counts for those that depend on data.
 
 use ir::{Arena, Condition, Promise, Statement};
 
@@ -10,23 +10,24 @@ pub fn promised_apart(source: &End, sink: &End, statements: &Arena<Statement>) -
     let (early, late) = common_times(from, to);
     let is_covered = |&level: &usize| {
         let moves_with_data = |end: &End, statement: &Statement| {
-            let mut moving = statement.loops[level..].iter().filter(|it| end.cell.mentions(it.counter));
+            let mut moving =
+                statement.loops[level..].iter().filter(|header| end.cell.mentions(header.counter));
             match end.cell.indices() {
-                Some(_) => moving.any(|it| it.window.is_some() && it.counter != from.loops[level].counter),
+                Some(_) => moving
+                    .any(|header| header.window.is_some() && header.counter != from.loops[level].counter),
                 None => moving.next().is_some() || source.cell != sink.cell,
             }
         };
-        // Lanes keep what leads down the body, so a program that runs in them may well rely on that.
-        let leads_up = source.statement > sink.statement
+        // Vector code keeps lexically forward dependences, so a program with `ivdep` may well rely on those.
+        let is_backward = source.statement > sink.statement
             || source.statement == sink.statement && source.reference.writes && !sink.reference.writes;
         let applies = match from.loops[level].promise {
             Promise::Nothing => false,
-            Promise::Lanes => leads_up && [from, to].iter().all(|it| it.loops.len() == level + 1),
+            Promise::Lanes => is_backward && [from, to].iter().all(|stmt| stmt.loops.len() == level + 1),
             Promise::Independent => true,
         };
         applies && (moves_with_data(source, from) || moves_with_data(sink, to))
     };
-    let carried =
-        |level| Condition::same(&early[..level], &late) & Condition::less(&early[level], &late[level]);
+    let carried = |level| Condition::precedes_at(&early, &late, level);
     Condition::any((0..early.len()).filter(is_covered).map(carried))
 }

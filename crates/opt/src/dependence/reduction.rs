@@ -1,4 +1,4 @@
-//! The dependences that only link the updates of one accumulator, and so need not be kept as they are.
+//! Finds reductions, whose updates may be reordered in spite of the dependences between them.
 
 use ir::{
     Accumulation, Arena, Assign, Expr, ExprKind, MathFunction, Nest, Node, Reduction, Reference, Statement,
@@ -37,15 +37,15 @@ impl Reducible {
 
 pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
     let mut found = Vec::<Reducible>::new();
-    let skips_nan = |it: &Reducible| calls_extreme(&statements[it.statements[0]].assign);
+    let skips_nan = |reducible: &Reducible| calls_extreme(&statements[reducible.statements[0]].assign);
     let folds = statements
         .iter()
-        .filter_map(|(id, it)| single(nest, id, it).or_else(|| selection(nest, statements, id)));
+        .filter_map(|(id, stmt)| single(nest, id, stmt).or_else(|| selection(nest, statements, id)));
     // These come last, since a step of another reduction may look like one of them.
-    for new in folds.chain(statements.iter().filter_map(|(id, it)| latest(nest, id, it))) {
-        let shares = |old: &&mut Reducible| {
-            old.reduction.cells.iter().any(|cell| new.reduction.cells.iter().any(|it| it.array == cell.array))
-        };
+    for new in folds.chain(statements.iter().filter_map(|(id, stmt)| latest(nest, id, stmt))) {
+        let arrays = new.reduction.cells.iter().map(|cell| cell.array).collect_vec();
+        let shares =
+            |old: &&mut Reducible| old.reduction.cells.iter().any(|cell| arrays.contains(&cell.array));
         match found.iter_mut().find(shares) {
             Some(old) if old.reduction == new.reduction && skips_nan(old) == skips_nan(&new) => {
                 old.statements.extend(new.statements)
@@ -54,20 +54,21 @@ pub fn find(nest: &Nest, statements: &Arena<Statement>) -> Vec<Reducible> {
             None => found.push(new),
         }
     }
-    // A cell of a table is worth it only if some loop folds many values into it.
+    // An element of a table only counts as an accumulator if the innermost loop updates it many times.
     let folds_many = |id: &StatementId| {
         let Statement { assign, loops, .. } = &statements[*id];
-        !picks_from_table(assign) || loops.last().is_some_and(|it| !assign.target.mentions(it.counter))
+        !picks_from_table(assign)
+            || loops.last().is_some_and(|header| !assign.target.mentions(header.counter))
     };
-    found.retain(|it| it.statements.iter().any(folds_many));
+    found.retain(|reducible| reducible.statements.iter().any(folds_many));
     found
 }
 
 fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducible> {
-    let assign =
-        Some(&statement.assign).filter(|it| nest.is_accumulator(&it.target) || picks_from_table(it))?;
+    let assign = Some(&statement.assign)
+        .filter(|assign| nest.is_accumulator(&assign.target) || picks_from_table(assign))?;
     // Folding touches the element, which need not exist unless every iteration does.
-    let is_touched = |it: &Reference| it.certain && it.access == assign.target;
+    let is_touched = |reference: &Reference| reference.certain && reference.access == assign.target;
     if nest.arrays[assign.target.array].is_memory() && !statement.references().iter().any(is_touched) {
         return None;
     }
@@ -82,11 +83,11 @@ fn single(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
     let tie = match (ordered, &assign.value.kind) {
         (false, _) => None,
         (true, ExprKind::Call(_, arguments)) if calls_extreme(assign) => {
-            arguments.iter().any(|it| is_magnitude(it, nest)).then_some(None)?
+            arguments.iter().any(|argument| is_magnitude(argument, nest)).then_some(None)?
         }
         (true, _) => {
             let (_, tie) =
-                test?.improves(new, &assign.target).filter(|it| Accumulation::Extreme(it.0) == how)?;
+                test?.improves(new, &assign.target).filter(|found| Accumulation::Extreme(found.0) == how)?;
             Some(tie).filter(|&tie| tie == Tie::Last || !is_magnitude(new, nest))
         }
     };
@@ -97,15 +98,17 @@ fn calls_extreme(assign: &Assign) -> bool {
     matches!(assign.value.kind, ExprKind::Call(function, _) if ["fmin", "fmax"].contains(&function.name))
 }
 
-/// Whether the value is never a negative zero. Equal ones then have equal bits, so the order of a search is no matter.
+/// Whether the value is never a negative zero. Equal values then have equal bits, so the order of a search does not
+/// matter.
 fn is_magnitude(value: &Expr, nest: &Nest) -> bool {
     match &value.kind {
         ExprKind::Call(function, _) => *function == MathFunction::FABS,
         ExprKind::Cast(operand) => is_magnitude(operand, nest),
         ExprKind::Load(load) if nest.arrays[load.array].private_counters().is_some() => {
-            let mut definitions =
-                walk(&nest.body).filter_map(Node::as_assign).filter(|it| it.target.array == load.array);
-            definitions.all(|it| matches!(it.value.kind, ExprKind::Call(MathFunction::FABS, _)))
+            let mut definitions = walk(&nest.body)
+                .filter_map(Node::as_assign)
+                .filter(|assign| assign.target.array == load.array);
+            definitions.all(|assign| matches!(assign.value.kind, ExprKind::Call(MathFunction::FABS, _)))
         }
         _ => false,
     }
@@ -130,27 +133,24 @@ fn latest(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
     is_latest.then(|| Reducible { reduction, statements: vec![id] })
 }
 
-/// `if (value < best) { best = value; where = i; }`, from the statement that keeps which way the branch went.
+/// `if (value < best) { best = value; where = i; }`, given the statement that stores the outcome of the test.
 fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Option<Reducible> {
     let outcome = Some(&statements[id].assign)
-        .filter(|it| nest.arrays[it.target.array].made_up && it.guard.is_none())?;
+        .filter(|assign| nest.arrays[assign.target.array].made_up && assign.guard.is_none())?;
     let ExprKind::Select(parts) = &outcome.value.kind else { return None };
-    let users = statements.iter().filter(|(_, it)| it.assign.loads().contains(&outcome.target)).collect_vec();
+    let users =
+        statements.iter().filter(|(_, user)| user.assign.loads().contains(&outcome.target)).collect_vec();
     let guard = Some(nest.load(outcome.target.clone()));
-    let (best, (order, tie)) = users.iter().find_map(|(_, it)| {
-        Some((&it.assign.target, parts[0].improves(&it.assign.value, &it.assign.target)?))
+    let (best, (order, tie)) = users.iter().find_map(|(_, user)| {
+        Some((&user.assign.target, parts[0].improves(&user.assign.value, &user.assign.target)?))
     })?;
-    let cells = [best]
-        .into_iter()
-        .chain(users.iter().map(|(_, it)| &it.assign.target))
-        .unique()
-        .cloned()
-        .collect_vec();
-    let is_plain = |(_, it): &(_, &Statement)| {
-        it.assign.guard == guard
-            && it.loops.len() == statements[id].loops.len()
-            && nest.arrays[it.assign.target.array].is_scalar()
-            && it.assign.value.loads().all(|load| cells.iter().all(|cell| cell.array != load.array))
+    let targets = users.iter().map(|(_, user)| &user.assign.target);
+    let cells = [best].into_iter().chain(targets).unique().cloned().collect_vec();
+    let is_plain = |(_, user): &(_, &Statement)| {
+        user.assign.guard == guard
+            && user.loops.len() == statements[id].loops.len()
+            && nest.arrays[user.assign.target.array].is_scalar()
+            && user.assign.value.loads().all(|load| cells.iter().all(|cell| cell.array != load.array))
     };
     let keeps_truth = [&parts[1].kind, &parts[2].kind] == [&ExprKind::Integer(1), &ExprKind::Integer(0)];
     let statements = [id].into_iter().chain(users.iter().map(|(user, _)| *user)).collect();
@@ -159,20 +159,22 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
     is_selection.then_some(Reducible { reduction, statements })
 }
 
-/// The statements that add to what they left in the iteration before, if the additions may be regrouped,
-/// and those that replace a scalar which the loop goes on to use.
+/// The prefix sums, if their additions may be reassociated, and the statements that overwrite a scalar which the loop
+/// goes on to read.
 pub fn running_sums(nest: &Nest, statements: &Arena<Statement>) -> Vec<StatementId> {
     let is_running = |Statement { assign, loops, .. }: &Statement| {
-        let Some(it) = loops.last().filter(|it| it.step == 1 && it.window.is_none()) else { return false };
-        let previous = assign.target.moved(it.counter, -1);
+        let Some(header) = loops.last().filter(|header| header.step == 1 && header.window.is_none()) else {
+            return false;
+        };
+        let previous = assign.target.moved(header.counter, -1);
         let is_plain = previous.indices().is_some()
             && nest.arrays[previous.array].is_memory() != (previous == assign.target);
-        let is_watched = statements
-            .values()
-            .any(|other| other.assign.loads().contains(&previous) && other.counters().contains(&it.counter));
+        let is_watched = statements.values().any(|other| {
+            other.assign.loads().contains(&previous) && other.counters().contains(&header.counter)
+        });
         let adds = (nest.semantics.reassociate || !assign.value.ty.is_float())
             && assign.increment(&previous).is_some();
         is_plain && (adds || assign.replaces() && is_watched)
     };
-    statements.iter().filter(|(_, it)| is_running(it)).map(|(id, _)| id).collect()
+    statements.ids_where(is_running).collect()
 }

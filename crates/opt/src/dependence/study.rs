@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use ir::{Condition, Loop, Nest, Node, Position, Reason, Refusal, Sketch, StatementId, VarId, walk};
-use isl;
 use itertools::Itertools;
 
-use super::{Analysis, Finding, Witness, analyze, finding, reduction};
+use super::{Analysis, Finding, Witness, analyze, common_times, finding, reduction};
 use crate::normalize::{AsWritten, as_written};
 use crate::polyhedra::{Budget, Solver, priming};
 
@@ -46,59 +45,61 @@ impl Study {
 
     /// None if a jump or an inlined call made several copies of the loop.
     pub fn loop_at(&self, at: Position) -> Option<&Loop> {
-        self.nest().loops().filter(|it| it.at == at).exactly_one().ok()
+        self.nest().loops().filter(|header| header.at == at).exactly_one().ok()
     }
 
     /// Whether an inner loop is here just as it was written, with all the loops around it.
     pub fn is_exact_about(&self, at: Position) -> bool {
         let holds =
-            |outer: &&Loop| walk(&outer.body).any(|node| matches!(node, Node::Loop(it) if it.at == at));
-        let mut around = self.nest().loops().filter(|it| it.at == at || holds(it));
-        self.written.obstacles.is_empty() && around.all(|it| it.window.is_none())
+            |outer: &&Loop| walk(&outer.body).any(|node| matches!(node, Node::Loop(inner) if inner.at == at));
+        let mut around = self.nest().loops().filter(|header| header.at == at || holds(header));
+        self.written.obstacles.is_empty() && around.all(|header| header.window.is_none())
     }
 
     pub fn statements_in(&self, counter: VarId) -> impl Iterator<Item = StatementId> {
-        self.analysis
-            .statements
-            .iter()
-            .filter(move |(_, it)| it.counters().contains(&counter))
-            .map(|(id, _)| id)
+        self.analysis.statements.ids_where(move |stmt| stmt.counters().contains(&counter))
     }
 
     pub fn carried_by(&self, counter: VarId) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |it| it.carried && it.counter() == counter)
+        self.findings.iter().filter(move |finding| finding.is_carried_by(counter))
     }
 
     /// None unless the dependence is proved. All witnesses for one loop share the budget that [`Self::judge`] begins.
     pub fn witness(&self, finding: &Finding) -> Option<Witness> {
-        let ends = Some(&finding.dependence).filter(|it| it.is_proved())?;
+        let ends = Some(&finding.dependence).filter(|dependence| dependence.is_proved())?;
         let find = || self.least_pair(&finding.condition, [ends.source.statement, ends.sink.statement]);
         self.witnesses.borrow_mut().entry(finding.condition.clone()).or_insert_with(find).clone()
     }
 
     /// Whether the ends may lie fewer than so many iterations apart, in the loop that carries it.
     pub fn may_be_nearer(&self, finding: &Finding, iterations: i64) -> bool {
-        let it = &self.analysis.statements[finding.dependence.source.statement].loops[finding.level];
-        let distance = it.time().substitute(&priming(&[it.counter])) - it.time();
-        let is_near = (*finding.condition).clone() & Condition::less(distance, iterations * it.step.abs());
+        let header = &self.analysis.statements[finding.dependence.source.statement].loops[finding.level];
+        let distance = header.time().substitute(&priming(&[header.counter])) - header.time();
+        // { (s, t) in the finding : time(t) - time(s) < iterations * |step| }
+        let is_near =
+            (*finding.condition).clone() & Condition::less(distance, iterations * header.step.abs());
         self.solver.is_satisfiable(&is_near).unwrap_or(false)
     }
 
     /// Two iterations of a loop that both run the statement.
     pub fn repetition(&self, id: StatementId, counter: VarId) -> Option<Witness> {
-        let statement = Some(&self.analysis.statements[id]).filter(|it| !it.has_window())?;
+        let statement = Some(&self.analysis.statements[id]).filter(|stmt| !stmt.has_window())?;
         let counters = statement.counters();
         let (prime, level) = (priming(&counters), counters.iter().position(|&own| own == counter)?);
-        let early = statement.loops.iter().map(Loop::time).collect_vec();
-        let late = early.iter().map(|time| time.substitute(&prime)).collect_vec();
-        let apart = Condition::same(&early[..level], &late) & Condition::less(&early[level], &late[level]);
+        let (early, late) = common_times(statement, statement);
+        let apart = Condition::precedes_at(&early, &late, level);
         self.least_pair(&(statement.domain.clone() & statement.domain.substitute(&prime) & apart), [id, id])
     }
 
     /// What is assumed of the sizes whatever the loops do, such as that a step is 1.
     pub fn premises(&self) -> Condition {
-        let general = self.nest().assumptions.iter().filter(|it| it.within == Condition::TRUE);
-        Condition::all(general.map(|it| it.holds.clone()).filter(|it| self.nest().counters_in(it).is_empty()))
+        let general =
+            self.nest().assumptions.iter().filter(|assumption| assumption.within == Condition::TRUE);
+        Condition::all(
+            general
+                .map(|assumption| assumption.holds.clone())
+                .filter(|holds| self.nest().counters_in(holds).is_empty()),
+        )
     }
 
     fn least_pair(&self, condition: &Condition, ends: [StatementId; 2]) -> Option<Witness> {
@@ -110,11 +111,10 @@ impl Study {
     pub fn held_by_rounding(&self) -> BTreeSet<StatementId> {
         let statements = &self.analysis.statements;
         let [strict, relaxed] = [false, true].map(|reassociate| {
-            let nest = Nest {
-                semantics: ir::Semantics { reassociate, ..self.nest().semantics },
-                ..self.nest().clone()
-            };
-            let reducible = reduction::find(&nest, statements).into_iter().flat_map(|it| it.statements);
+            let mut nest = self.nest().clone();
+            nest.semantics.reassociate = reassociate;
+            let reducible =
+                reduction::find(&nest, statements).into_iter().flat_map(|reducible| reducible.statements);
             reducible.chain(reduction::running_sums(&nest, statements)).collect::<BTreeSet<_>>()
         });
         &relaxed - &strict

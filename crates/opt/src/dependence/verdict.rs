@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::{Access, ArrayId, Condition, VarId, written};
-use isl;
+use ir::{Access, ArrayId, Condition, Loop, VarId, written};
 use itertools::Itertools;
 
 use super::{Finding, Kind, Study, Witness, common_times};
@@ -12,9 +11,9 @@ use crate::polyhedra::primed;
 pub enum Verdict<'a> {
     Parallel,
     Reduction,
-    /// With the plainest of the dependences that make it so.
+    /// With the clearest of the dependences that make it so.
     Sequential(&'a Finding, Witness),
-    /// What stands in the way may or may not happen, as this does.
+    /// A dependence such as this one may or may not occur, depending on data.
     Possible(&'a Finding),
 }
 
@@ -29,49 +28,49 @@ pub struct Judgement<'a> {
 impl Study {
     pub fn judge(&self, counter: VarId) -> Judgement<'_> {
         let (arrays, scalars) = (&self.nest().arrays, &self.written.scalars[&counter]);
-        let declared = arrays.iter().filter(|(_, it)| it.is_private_to(counter));
-        let mut private: BTreeSet<_> =
-            declared.map(|(id, _)| id).chain(scalars.private.iter().copied()).collect();
+        let declared = arrays.ids_where(|array| array.is_private_to(counter));
+        let mut private: BTreeSet<_> = declared.chain(scalars.private.iter().copied()).collect();
         // Where no value passes from one iteration to the next, it only matters which one writes last.
-        let matters = |it: &&Finding| {
-            it.dependence.kind == Kind::Output || !scalars.written_first.contains(&it.array())
+        let matters = |finding: &&Finding| {
+            finding.dependence.kind == Kind::Output || !scalars.written_first.contains(&finding.array())
         };
-        let mut carried = self
-            .carried_by(counter)
-            .filter(|it| !private.contains(&it.array()))
-            .filter(matters)
-            .collect_vec();
+        let mut carried = self.carried_by(counter).filter(matters).collect_vec();
+        carried.retain(|finding| !private.contains(&finding.array()));
 
-        let in_the_way: BTreeSet<_> =
-            carried.iter().filter(|it| !it.is_reduction).map(|it| it.array()).collect();
-        let stored = self.nest().loops().filter(|it| it.counter == counter).flat_map(|it| written(&it.body));
-        let has_results = stored.into_iter().any(|it| arrays[it].is_memory() && !in_the_way.contains(&it));
+        let blocking: BTreeSet<_> =
+            carried.iter().filter(|finding| !finding.is_reduction).map(|finding| finding.array()).collect();
+        let stored = self.loop_of(counter).into_iter().flat_map(|header| written(&header.body));
+        let has_results =
+            stored.into_iter().any(|array| arrays[array].is_memory() && !blocking.contains(&array));
         self.solver.renew();
-        if has_results && in_the_way.iter().all(|&it| self.is_scratch(it, counter).unwrap_or(false)) {
-            carried.retain(|it| !in_the_way.contains(&it.array()));
-            private.extend(in_the_way);
+        if has_results && blocking.iter().all(|&array| self.is_scratch(array, counter).unwrap_or(false)) {
+            carried.retain(|finding| !blocking.contains(&finding.array()));
+            private.extend(blocking);
         }
         Judgement { verdict: self.verdict(&carried), private, carried }
     }
 
+    fn loop_of(&self, counter: VarId) -> Option<&Loop> {
+        self.nest().loops().find(|header| header.counter == counter)
+    }
+
     fn verdict<'a>(&self, carried: &[&'a Finding]) -> Verdict<'a> {
-        let blocking = carried.iter().copied().filter(|it| !it.is_reduction).collect_vec();
-        // Of a running sum, the sum itself is the thing to show.
-        let is_scalar = |it: &Finding| self.nest().arrays[it.array()].is_scalar();
-        let is_cause = |it: &&Finding| {
-            !it.is_reduction
-                || is_scalar(it)
+        let blocking = carried.iter().copied().filter(|finding| !finding.is_reduction).collect_vec();
+        // Of a prefix sum, show the dependence of the sum itself.
+        let is_scalar = |finding: &Finding| self.nest().arrays[finding.array()].is_scalar();
+        let is_cause = |finding: &&Finding| {
+            !finding.is_reduction
+                || is_scalar(finding)
                     && blocking
                         .iter()
-                        .any(|other| other.array() == it.array() && other.dependence.is_proved())
+                        .any(|other| other.array() == finding.array() && other.dependence.is_proved())
         };
-        let causes = carried.iter().copied().filter(is_cause).sorted_by_cached_key(|it| self.obscurity(it));
+        let causes =
+            carried.iter().copied().filter(is_cause).sorted_by_cached_key(|finding| self.obscurity(finding));
         // A test before the loop is likely to rule out a negative size.
         let is_natural = |(_, witness): &(_, Witness)| witness.parameters.iter().all(|size| size.1 >= 0);
-        match (
-            causes.filter_map(|it| Some((it, self.witness(it)?))).find_or_first(is_natural),
-            blocking.first(),
-        ) {
+        let witnessed = causes.filter_map(|finding| Some((finding, self.witness(finding)?)));
+        match (witnessed.find_or_first(is_natural), blocking.first()) {
             (Some((finding, witness)), _) => Verdict::Sequential(finding, witness),
             (None, Some(first)) => Verdict::Possible(first),
             (None, None) if carried.is_empty() => Verdict::Parallel,
@@ -79,7 +78,8 @@ impl Study {
         }
     }
 
-    /// Least for a value that really passes to a near iteration.
+    /// A key to sort by. It is least for a flow dependence at a constant distance whose value is not overwritten on the
+    /// way.
     pub fn obscurity(&self, finding: &Finding) -> impl Ord + use<> {
         let (statements, ends) = (&self.analysis.statements, &finding.dependence);
         let stores_again = |id, access: &Access| {
@@ -93,42 +93,43 @@ impl Study {
         (ends.kind != Kind::Flow, is_overwritten, finding.distance[finding.level].is_none())
     }
 
-    /// Whether all iterations write the same elements, and each reads only what it has written itself.
+    /// Whether the array can be privatized: all iterations write the same elements, and each reads only what it wrote.
     fn is_scratch(&self, array: ArrayId, counter: VarId) -> isl::Result<bool> {
         let statements = &self.analysis.statements;
         let references = self
             .statements_in(counter)
-            .flat_map(|id| statements[id].references().into_iter().map(move |it| (id, it)));
-        let (writes, reads): (Vec<_>, Vec<_>) =
-            references.filter(|(_, it)| it.access.array == array).partition(|(_, it)| it.writes);
-        let own = self
-            .nest()
-            .loops()
-            .find(|it| it.counter == counter)
-            .map_or(Condition::TRUE, |it| it.iterations());
+            .flat_map(|id| statements[id].references().into_iter().map(move |reference| (id, reference)));
+        let (writes, reads): (Vec<_>, Vec<_>) = references
+            .filter(|(_, reference)| reference.access.array == array)
+            .partition(|(_, reference)| reference.writes);
+        let own = self.loop_of(counter).map_or(Condition::TRUE, Loop::iterations);
         let is_alike = |part: &Condition| !part.mentions(counter) || own.conjuncts().contains(part);
-        let is_regular = writes.iter().all(|(_, it)| {
-            it.certain && !it.access.mentions(counter) && it.domain.conjuncts().iter().all(is_alike)
+        let is_regular = writes.iter().all(|(_, write)| {
+            write.certain && !write.access.mentions(counter) && write.domain.conjuncts().iter().all(is_alike)
         });
         if reads.is_empty() || !is_regular {
             return Ok(false);
         }
         for (reader, read) in reads {
-            let twins = statements[reader].counters().into_iter().map(primed).collect_vec();
+            let reader_primed = statements[reader].counters().into_iter().map(primed).collect_vec();
             let mut unwritten = self.solver.set(&statements[reader].counters(), &read.domain)?;
-            let flows = self.analysis.dependences.iter().filter(|it| {
-                it.kind == Kind::Flow
-                    && it.is_proved()
-                    && it.sink.statement == reader
-                    && it.sink.reference.access == read.access
+            let flows = self.analysis.dependences.iter().filter(|flow| {
+                flow.kind == Kind::Flow
+                    && flow.is_proved()
+                    && flow.sink.statement == reader
+                    && flow.sink.reference.access == read.access
             });
             for flow in flows {
                 let writer = &statements[flow.source.statement];
                 let Some(level) = writer.counters().iter().position(|&own| own == counter) else { continue };
+                // unwritten -= { r : some w in the same iteration of the loop writes what r reads }
                 let (early, late) = common_times(writer, &statements[reader]);
                 let within = flow.condition.clone() & Condition::same(&early[..=level], &late);
-                unwritten =
-                    unwritten.subtract(&self.solver.projection(&twins, &writer.counters(), &within)?)?;
+                unwritten = unwritten.subtract(&self.solver.projection(
+                    &reader_primed,
+                    &writer.counters(),
+                    &within,
+                )?)?;
             }
             if !unwritten.is_empty()? {
                 return Ok(false);

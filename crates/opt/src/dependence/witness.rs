@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use ir::{Affine, BinaryOp, Condition, Expr, ExprKind, Nest, SIZE_BITS, VarId, VarKind};
-use isl;
 use itertools::Itertools;
 
 use crate::polyhedra::{Solver, primed};
@@ -31,7 +30,7 @@ impl Witness {
         let counters: Vec<_> = source.iter().copied().chain(sink.iter().copied().map(primed)).collect();
         let sizes: Vec<_> = condition.vars().into_iter().filter(|var| !counters.contains(var)).collect();
         let dimensions = [&sizes[..], &counters].concat();
-        // Without a floor there would be no least point. Negative sizes are a last resort.
+        // Without a lower bound there would be no least point. Negative sizes are a last resort.
         for floor in [0].into_iter().chain((0..=SIZE_BITS).step_by(2).map(|bits| -(1i64 << bits))) {
             if floor == -1 && !solver.is_satisfiable(condition)? {
                 break;
@@ -48,7 +47,7 @@ impl Witness {
         Ok(None)
     }
 
-    /// Like [`Self::find`], which takes a size such as `n*m` to be free. Here its factors are given values first.
+    /// Like [`Self::find`], which would treat a size such as `n*m` as unconstrained. Here its factors get values first.
     pub fn in_nest(
         nest: &Nest,
         condition: &Condition,

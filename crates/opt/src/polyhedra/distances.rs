@@ -1,4 +1,4 @@
-//! How far apart in time the two ends of a relation lie.
+//! Dependence distances under a schedule.
 //!
 //! Exact reasoning about the numbers of tiles is slow. So the distance between `floor(a / s)` and
 //! `floor(b / s)` is taken to be any `g` with `|b - a - s*g| < s`, which loses only where in its tile
@@ -22,13 +22,13 @@ pub struct Timing {
     pub filter: Condition,
 }
 
-/// `{ time(y) - time(x) : x -> y }`, or a little more.
+/// An over-approximation of `{ time(y) - time(x) : x -> y }`.
 pub struct Distances {
     solver: Solver,
     pairs: Map,
     ends: [Timing; 2],
-    loose: Set,
-    /// The distance in each row, in terms of the dimensions of `loose`.
+    approximate: Set,
+    /// The distance in each row, in terms of the dimensions of `approximate`.
     distances: Vec<Affine>,
     exact: OnceCell<Set>,
     answers: RefCell<HashMap<Condition, bool>>,
@@ -39,43 +39,35 @@ impl Distances {
     pub fn new(solver: &Solver, pairs: &Map, ends: [Timing; 2]) -> Result<Self> {
         let mut forms = Forms::default();
         let rows = ends[0].rows.iter().zip(&ends[1].rows).collect_vec();
-        // A tile's number that stands alone in a row shows which ones belong together.
+        // Simple rows go first: a tile number that is alone in its row shows which two tile numbers form a pair.
         rows.iter()
             .sorted_by_key(|(first, _)| first.terms().count())
             .for_each(|&(first, second)| _ = forms.distance(first, second));
         let distances = rows.into_iter().map(|(first, second)| forms.distance(first, second)).collect();
 
-        let measured = forms
-            .list
-            .iter()
-            .filter_map(|form| if let Form::Plain(ends) = form { Some(ends) } else { None })
-            .collect_vec();
+        let measured = forms.list.iter().filter_map(Form::as_plain).collect_vec();
         let time = |end: usize| {
             let plain = ends[end].filter.conjuncts().iter().filter(|part| part.is_linear()).cloned();
-            solver.function(
-                &ends[end].counters,
-                &measured.iter().map(|it| it[end].clone()).collect_vec(),
-                &Condition::all(plain),
-            )
+            let rows = measured.iter().map(|pair| pair[end].clone()).collect_vec();
+            solver.function(&ends[end].counters, &rows, &Condition::all(plain))
         };
-        let mut loose = without_sizes(pairs.apply_domain(&time(0)?)?.apply_range(&time(1)?)?.deltas()?)?;
+        // { plain(y) - plain(x) : x -> y }, for any sizes.
+        let mut approximate =
+            without_sizes(pairs.apply_domain(&time(0)?)?.apply_range(&time(1)?)?.deltas()?)?;
         if measured.len() < forms.list.len() {
             let all = axes(forms.list.len());
-            let plain = forms
-                .list
-                .iter()
-                .positions(|form| matches!(form, Form::Plain(_)))
-                .map(|at| all[at].into())
-                .collect_vec();
+            let places = forms.list.iter().positions(|form| form.as_plain().is_some());
+            let plain = places.map(|at| all[at].into()).collect_vec();
             let inputs = all.iter().take(measured.len()).map(|&axis| super::primed(axis)).collect_vec();
-            let tied = Condition::same(&values(&inputs), &plain) & Condition::all(forms.ties);
-            loose = loose.apply(&solver.relation(&inputs, &all, &tied)?)?;
+            // Adds a dimension g for each pair of tile numbers, with |distance - size*g| < size.
+            let tied = Condition::same(&values(&inputs), &plain) & Condition::all(forms.constraints);
+            approximate = approximate.apply(&solver.relation(&inputs, &all, &tied)?)?;
         }
         Ok(Self {
             solver: solver.clone(),
             pairs: pairs.clone(),
             ends,
-            loose,
+            approximate,
             distances,
             exact: OnceCell::new(),
             answers: RefCell::default(),
@@ -89,7 +81,7 @@ impl Distances {
             return Ok(known);
         }
         let answer = question != Condition::FALSE
-            && self.solver.admits(&self.loose, &test(&self.distances))?
+            && self.solver.admits(&self.approximate, &test(&self.distances))?
             && (self.ends.iter().all(|end| end.filter.is_linear())
                 || self.ends[0].rows.iter().any(Affine::is_part)
                 || self.solver.admits(self.exact()?, &question)?);
@@ -113,13 +105,10 @@ impl Distances {
         test: impl Fn(&[Affine]) -> Condition,
         value: impl Fn(&[Affine]) -> Affine,
     ) -> Result<(Option<i64>, Option<i64>)> {
-        let (all, result) = (axes(self.loose.dimensions(Dim::Out)? as usize), super::primed(axes(1)[0]));
-        let measure = self.solver.relation(
-            &all,
-            &[result],
-            &(test(&self.distances) & Condition::equal(result, value(&self.distances))),
-        )?;
-        self.loose.apply(&measure)?.range(0)
+        let (all, result) =
+            (axes(self.approximate.dimensions(Dim::Out)? as usize), super::primed(axes(1)[0]));
+        let measure = test(&self.distances) & Condition::equal(result, value(&self.distances));
+        self.approximate.apply(&self.solver.relation(&all, &[result], &measure)?)?.range(0)
     }
 }
 
@@ -134,10 +123,16 @@ enum Form {
     Tile([Atom; 2]),
 }
 
+impl Form {
+    fn as_plain(&self) -> Option<&[Affine; 2]> {
+        if let Self::Plain(ends) = self { Some(ends) } else { None }
+    }
+}
+
 #[derive(Default)]
 struct Forms {
     list: Vec<Form>,
-    ties: Vec<Condition>,
+    constraints: Vec<Condition>,
 }
 
 impl Forms {
@@ -169,7 +164,7 @@ impl Forms {
                 rest[1].clone() - Affine::from(other.clone()) * factor,
             ];
             let (points, tiles) = (self.distance(early, &late), self.axis(Form::Tile([atom.clone(), other])));
-            self.ties.push(match first.is_part() {
+            self.constraints.push(match first.is_part() {
                 true => Condition::any([
                     Condition::between(0, &tiles, &points),
                     Condition::between(&points, &tiles, 0),

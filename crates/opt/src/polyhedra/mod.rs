@@ -13,7 +13,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use ir::{Affine, Atom, Condition, VarId};
-use isl::{self, Dim, Map, Set};
+use isl::{Dim, Map, Set};
 use itertools::Itertools;
 
 pub use budget::Budget;
@@ -25,12 +25,12 @@ pub use read::{Point, Range};
 const PRIMED: usize = 1 << 24;
 const AXES: usize = 1 << 25;
 
-/// The twin of a variable, for the second of two iterations.
+/// The primed copy of a variable, for the second of two iterations.
 pub fn primed(var: VarId) -> VarId {
     VarId::new(var.index() + PRIMED)
 }
 
-/// A substitution that turns `counters` into their twins.
+/// A substitution that primes `counters`.
 pub fn priming(counters: &[VarId]) -> impl Fn(VarId) -> Option<Affine> {
     |var| counters.contains(&var).then(|| primed(var).into())
 }
@@ -110,13 +110,11 @@ impl Solver {
         let quotients = axes(floors.len()).into_iter().map(primed).collect_vec();
         let named = condition.map_values(&|value| {
             value.terms().fold(value.constant().into(), |sum: Affine, (atom, factor)| {
-                sum + floors
-                    .iter()
-                    .position(|own| *own == atom)
-                    .map_or(atom.clone().into(), |at| Affine::from(quotients[at]))
-                    * factor
+                let at = floors.iter().position(|own| *own == atom);
+                sum + at.map_or(atom.clone().into(), |at| Affine::from(quotients[at])) * factor
             })
         });
+        // q = floor(e / s) becomes 0 <= e - s*q < s, and q is then eliminated over the rationals.
         let definitions = floors.iter().zip(&quotients).filter_map(|(atom, &quotient)| {
             let Atom::Floor(dividend, size) = atom else { return None };
             Some(Condition::between(0, &((**dividend).clone() - Affine::from(quotient) * *size), size - 1))
@@ -154,5 +152,11 @@ impl Solver {
     /// Whether some point of `set`, with its dimensions named by [`axes`], satisfies the condition.
     pub fn admits(&self, set: &Set, condition: &Condition) -> isl::Result<bool> {
         Ok(!set.is_disjoint(&self.set(&axes(set.dimensions(Dim::Out)? as usize), condition)?)?)
+    }
+}
+
+impl Default for Solver {
+    fn default() -> Self {
+        Self::new()
     }
 }

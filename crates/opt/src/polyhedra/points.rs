@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use isl::{self, Error, Piece, Set};
+use isl::{Error, Piece, Set};
 use itertools::Itertools;
 
 /// How many slices and candidate vertices one set may take.
@@ -43,12 +43,12 @@ impl Counter {
 
     /// Solves each equation by Euclid's algorithm on the columns, which maps integer points one to one.
     fn piece(&mut self, Piece { zero, non_negative }: &Piece) -> Option<i128> {
-        let widened = |row: &Vec<i64>| row.iter().map(|&it| i128::from(it)).collect();
+        let widened = |row: &Vec<i64>| row.iter().map(|&factor| i128::from(factor)).collect();
         let mut rows: Vec<Row> = zero.iter().chain(non_negative).map(widened).collect();
         for nth in 0..zero.len() {
-            while let Some(pivot) = columns(&rows[nth]).min_by_key(|&it| rows[nth][it].abs()) {
+            while let Some(pivot) = columns(&rows[nth]).min_by_key(|&column| rows[nth][column].abs()) {
                 let equation = rows[nth].clone();
-                let Some(other) = columns(&equation).find(|&it| it != pivot) else {
+                let Some(other) = columns(&equation).find(|&column| column != pivot) else {
                     rows = fixed(&rows, pivot, -equation[0] / equation[pivot])?;
                     break;
                 };
@@ -67,14 +67,15 @@ impl Counter {
     fn polytope(&mut self, rows: Vec<Row>) -> Option<i128> {
         self.spend()?;
         let (constants, rows): (Vec<_>, Vec<_>) =
-            rows.into_iter().partition(|it| columns(it).next().is_none());
+            rows.into_iter().partition(|row| columns(row).next().is_none());
         let mut product = i128::from(constants.iter().all(|row| row[0] >= 0));
         let by_direction =
             rows.into_iter().map(tightened).sorted_by(|a, b| (&a[1..], a[0]).cmp(&(&b[1..], b[0])));
         let mut rest = by_direction.dedup_by(|a, b| a[1..] == b[1..]).collect_vec();
         while let Some(first) = rest.pop().filter(|_| product != 0) {
             let (mut linked, mut group) = (BTreeSet::from_iter(columns(&first)), vec![first]);
-            while let Some(place) = rest.iter().position(|row| linked.iter().any(|&it| row[it] != 0)) {
+            while let Some(place) = rest.iter().position(|row| linked.iter().any(|&column| row[column] != 0))
+            {
                 linked.extend(columns(&rest[place]));
                 group.push(rest.remove(place));
             }
@@ -98,7 +99,8 @@ impl Counter {
         };
         let Cuts { column, at, period } = self.cuts(rows, dimensions)?.into_iter().min_by_key(cost)?;
         let mut total = 0i128;
-        for (below, last) in at.first().map(|it| it - 1).into_iter().chain(at.iter().copied()).tuple_windows()
+        for (below, last) in
+            at.first().map(|first| first - 1).into_iter().chain(at.iter().copied()).tuple_windows()
         {
             for start in below + 1..=last.min(below.saturating_add(period)) {
                 let count = (last - start) / period + 1;
@@ -115,17 +117,19 @@ impl Counter {
             dimensions.iter().map(|&column| Cuts { column, at: BTreeSet::new(), period: 1 }).collect_vec();
         for basis in rows.iter().combinations(dimensions.len()) {
             self.spend()?;
-            let square = basis.iter().map(|row| dimensions.iter().map(|&it| row[it]).collect()).collect();
+            let square =
+                basis.iter().map(|row| dimensions.iter().map(|&column| row[column]).collect()).collect();
             let (divisor, inverse) = inverted(square)?;
             if divisor == 0 {
                 continue;
             }
-            let coordinate = |row: &Row| dot(row.iter().copied().zip(basis.iter().map(|it| -it[0])));
+            let coordinate = |row: &Row| dot(row.iter().copied().zip(basis.iter().map(|bound| -bound[0])));
             let vertex: Row = inverse.iter().map(coordinate).collect::<Option<_>>()?;
             let slack = |row: &Row| {
-                dot(dimensions.iter().zip(&vertex).map(|(&it, &x)| (row[it], x)).chain([(row[0], divisor)]))
+                let terms = dimensions.iter().zip(&vertex).map(|(&column, &x)| (row[column], x));
+                dot(terms.chain([(row[0], divisor)]))
             };
-            if rows.iter().map(slack).collect::<Option<Vec<_>>>()?.iter().any(|&it| it < 0) {
+            if rows.iter().map(slack).collect::<Option<Vec<_>>>()?.iter().any(|&slack| slack < 0) {
                 continue;
             }
             // The inverse's columns point along the edges.
@@ -133,7 +137,7 @@ impl Counter {
                 (0..basis.len()).map(|edge| inverse.iter().map(|row| row[edge]).fold(0, gcd)).collect_vec();
             for (cuts, coordinate, row) in itertools::izip!(&mut all, vertex, &inverse) {
                 cuts.at.insert(coordinate.div_euclid(divisor));
-                for step in row.iter().zip(&lengths).map(|(it, length)| (it / length).abs().max(1)) {
+                for step in row.iter().zip(&lengths).map(|(entry, length)| (entry / length).abs().max(1)) {
                     cuts.period = cuts.period.saturating_mul(step / gcd(step, cuts.period));
                 }
             }
@@ -157,7 +161,7 @@ fn dot(pairs: impl IntoIterator<Item = (i128, i128)>) -> Option<i128> {
 /// The inequality with the same integer points and the least factors.
 fn tightened(row: Row) -> Row {
     let divisor = row[1..].iter().copied().fold(0, gcd);
-    row.iter().map(|it| it.div_euclid(divisor)).collect()
+    row.iter().map(|entry| entry.div_euclid(divisor)).collect()
 }
 
 fn fixed(rows: &[Row], column: usize, value: i128) -> Option<Vec<Row>> {
@@ -172,13 +176,15 @@ fn fixed(rows: &[Row], column: usize, value: i128) -> Option<Vec<Row>> {
 fn inverted(mut rows: Vec<Row>) -> Option<(i128, Vec<Row>)> {
     let (size, mut divisor) = (rows.len(), 1);
     for (nth, row) in rows.iter_mut().enumerate() {
-        row.extend((0..size).map(|it| i128::from(it == nth)));
+        row.extend((0..size).map(|column| i128::from(column == nth)));
     }
     for column in 0..size {
-        let Some(found) = (column..size).find(|&it| rows[it][column] != 0) else { return Some((0, vec![])) };
+        let Some(found) = (column..size).find(|&nth| rows[nth][column] != 0) else {
+            return Some((0, vec![]));
+        };
         rows.swap(column, found);
         let pivot = rows[column].clone();
-        for (_, row) in rows.iter_mut().enumerate().filter(|it| it.0 != column) {
+        for (_, row) in rows.iter_mut().enumerate().filter(|&(nth, _)| nth != column) {
             let factor = row[column];
             for (own, other) in row.iter_mut().zip(&pivot) {
                 *own = dot([(*own, pivot[column]), (-factor, *other)])? / divisor;
@@ -186,7 +192,7 @@ fn inverted(mut rows: Vec<Row>) -> Option<(i128, Vec<Row>)> {
         }
         divisor = pivot[column];
     }
-    let right_half = |row: &Row| row[size..].iter().map(|it| it * divisor.signum()).collect();
+    let right_half = |row: &Row| row[size..].iter().map(|entry| entry * divisor.signum()).collect();
     Some((divisor.abs(), rows.iter().map(right_half).collect()))
 }
 
@@ -220,7 +226,7 @@ mod tests {
                     .zip(&row[1..])
                     .fold(row[0].into(), |sum: Affine, (&x, &by)| sum + Affine::from(x) * by)
             });
-            let in_cube = Condition::all(axes.iter().map(|&it| Condition::between(0, &it.into(), 29)));
+            let in_cube = Condition::all(axes.iter().map(|&axis| Condition::between(0, &axis.into(), 29)));
             let either = Condition::any([Condition::at_most(0, c), Condition::equal(d.modulo(3), 0)]);
             let condition = in_cube & Condition::at_most(0, a) & Condition::at_most(0, b) & either;
             let points = itertools::iproduct!(0..30, 0..30, 0..30).filter(|(x, y, z)| {

@@ -103,24 +103,18 @@ impl Solver {
     /// What isl generates from divisions is read back and compared, since that is where it has been seen to err.
     fn describes(&self, points: &[Point], set: &Set, known: &Set) -> Result<bool> {
         let dimensions = axes(set.dimensions(Dim::Out)? as usize);
-        let read = Condition::any(
-            points
-                .iter()
-                .map(|it| it.exists.clone() & Condition::same(&values(&dimensions), &it.coordinates)),
-        );
-        Ok(!has_division(&read)
-            || self
-                .set(&dimensions, &read)?
-                .intersect_parameters(known)?
-                .is_equal(&set.intersect_parameters(known)?)?)
+        let is_at = |point: &Point| Condition::same(&values(&dimensions), &point.coordinates);
+        let read = Condition::any(points.iter().map(|point| point.exists.clone() & is_at(point)));
+        let within = |set: &Set| set.intersect_parameters(known);
+        Ok(!has_division(&read) || within(&self.set(&dimensions, &read)?)?.is_equal(&within(set)?)?)
     }
 
     /// The results of a map that is one affine function of `from`.
     pub fn results(&self, function: &Map, from: &[VarId]) -> Result<Vec<Affine>> {
         let inputs = axes(function.dimensions(Dim::In)? as usize);
+        // The image of { x : x = from }, in which `from` are parameters.
         let argument = self.set(&inputs, &Condition::same(&values(&inputs), &values(from)))?;
-        let everywhere = self.parameters(&[], &Condition::TRUE)?;
-        match &self.points(&argument.apply(function)?, &everywhere)?[..] {
+        match &self.points(&argument.apply(function)?, &self.everywhere()?)?[..] {
             [only] => Ok(only.coordinates.clone()),
             _ => Err(UNEXPECTED),
         }

@@ -17,7 +17,8 @@ impl Solver {
         let space = Space::new(&self.context, &names, from.len(), to.len())?;
         let writer = Writer { space, columns: [&parameters, from, to].concat() };
         let condition = condition.in_cases();
-        let (linear, others): (Vec<_>, Vec<_>) = condition.conjuncts().iter().partition(|it| it.is_linear());
+        let (linear, others): (Vec<_>, Vec<_>) =
+            condition.conjuncts().iter().partition(|part| part.is_linear());
         let relation = writer.conjunction(&linear)?;
         if others.is_empty() {
             return Ok(relation);

@@ -1,4 +1,8 @@
-//! A schedule given outright, as isl's scheduler finds one.
+//! Affine rescheduling: a schedule given outright, as isl's scheduler finds one.
+//!
+//! ```text
+//! for t { for i: S1; for i: S2 }   becomes   for t, x { S1 at x = 2t + i; S2 at x = 2t + i + 1 }
+//! ```
 
 use itertools::Itertools;
 
@@ -34,10 +38,9 @@ pub fn reschedule(
         let inner: Vec<_> = sums.iter().map(|sum| sum.resolve(context.nest, &counter)).try_collect()?;
         body.push(Tree::Leaf(Leaf { rows: [&leaf.rows[..depth], &inner].concat(), ..(*leaf).clone() }));
     }
-    let nested = loops
-        .iter()
-        .rev()
-        .fold(body, |body, name| vec![Tree::Loop(schedule.headers.add(Header::new(name)), body)]);
-    schedule.replace(id, nested);
+    for name in loops.iter().rev() {
+        body = vec![Tree::Loop(schedule.headers.add(Header::new(name)), body)];
+    }
+    schedule.replace(id, body);
     Ok(())
 }

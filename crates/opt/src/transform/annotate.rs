@@ -1,4 +1,8 @@
-//! The steps that say how a loop is run: on threads, in lanes, jammed or unrolled.
+//! Parallelization, pipelining, vectorization, unrolling and unroll-and-jam. They only mark a loop for the back end.
+//!
+//! ```text
+//! for i { for j: S(i, j) }   jam(i, 2)   for i by 2 { for j { S(i, j); S(i + 1, j) } }
+//! ```
 
 use super::step::{Result, require};
 use super::{LoopId, Schedule, StepError, Tree};
@@ -9,12 +13,8 @@ pub fn parallel(schedule: &mut Schedule, id: LoopId) -> Result {
 }
 
 pub fn pipeline(schedule: &mut Schedule, id: LoopId) -> Result {
-    let inner = schedule
-        .inside(id)
-        .iter()
-        .rev()
-        .find_map(Tree::as_loop)
-        .ok_or(StepError::Misplaced("the loop must hold another"))?;
+    let last = schedule.inside(id).iter().rev().find_map(Tree::as_loop);
+    let inner = last.ok_or(StepError::Misplaced("the loop must hold another"))?;
     schedule.headers[inner].marks.pipelined = true;
     parallel(schedule, id)
 }

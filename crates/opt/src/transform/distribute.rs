@@ -1,4 +1,8 @@
-//! Distribution: one loop becomes several, each around some of its statements.
+//! Loop distribution (fission): one loop becomes several, each around some of its statements.
+//!
+//! ```text
+//! for i { S1; S2 }   becomes   for i: S1; for i: S2
+//! ```
 
 use itertools::Itertools;
 
@@ -11,11 +15,12 @@ pub fn distribute(schedule: &mut Schedule, id: LoopId, groups: &[Vec<String>]) -
     for name in groups.iter().flatten().filter(|name| !schedule.absorbed.contains_key(*name)) {
         schedule.require_inside(name, id)?;
     }
-    // A piece goes with its statement, unless it is named itself.
+    // A piece of a split statement goes with that statement, unless it is named itself.
     let group_of = |leaf: &Leaf| {
         let numbered =
-            groups.iter().enumerate().flat_map(|(nth, group)| group.iter().map(move |it| (nth, it)));
-        numbered.filter(|(_, name)| leaf.belongs_to(name)).max_by_key(|(_, name)| name.len()).map(|it| it.0)
+            groups.iter().enumerate().flat_map(|(nth, group)| group.iter().map(move |name| (nth, name)));
+        let naming = numbered.filter(|(_, name)| leaf.belongs_to(name));
+        naming.max_by_key(|(_, name)| name.len()).map(|(nth, _)| nth)
     };
     require(
         groups.iter().flatten().all_unique() && leaves(body).into_iter().all(|leaf| group_of(leaf).is_some()),

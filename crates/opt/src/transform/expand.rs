@@ -1,4 +1,8 @@
-//! Renaming and expansion: the steps that remove a variable's anti and output dependences with more storage.
+//! Renaming and scalar or array expansion, which remove a variable's anti and output dependences with more storage.
+//!
+//! ```text
+//! for i { t = a[i]; b[i] = t }   becomes   for i { t_1[i] = a[i]; b[i] = t_1[i] }; t = t_1[n - 1]
+//! ```
 //!
 //! Writes go to copies, each read takes its value from the copy that the last write before it went to, and loops
 //! after the nest give the variable its final values. So these steps change the nest, and not its schedule.
@@ -7,9 +11,9 @@ use std::collections::BTreeMap;
 
 use ir::{
     Access, Affine, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Loop, Nest, Node, Position,
-    Statement, StatementId,
+    Statement, StatementId, replace_nodes,
 };
-use isl::{self, Map};
+use isl::Map;
 use itertools::Itertools;
 
 use super::step::{Noun, Result, StepError, require};
@@ -35,7 +39,7 @@ pub fn expand(name: &str, nest: &Nest, analysis: &Analysis, solver: &Solver) -> 
     flow.map(|flow| flow.redirect(&flow.writers(), Layout::ByIteration)).transpose()
 }
 
-/// What subscripts a copy.
+/// What a copy is indexed by.
 #[derive(Clone, Copy)]
 enum Layout {
     ByElement,
@@ -63,12 +67,13 @@ impl<'a> Flow<'a> {
         if nest.arrays.values().all(|array| array.name != name) {
             return Err(StepError::Unknown(Noun::Variable, name.into()));
         }
-        let reused = analysis.dependences.iter().filter(|it| it.kind != Kind::Flow);
+        let reused = analysis.dependences.iter().filter(|dependence| dependence.kind != Kind::Flow);
         let Some(array) = reused.map(variable).find(|&array| nest.arrays[array].name == name) else {
             return Ok(None);
         };
         for statement in analysis.statements.values() {
-            for reference in statement.references().iter().filter(|it| it.access.array == array) {
+            for reference in statement.references().iter().filter(|reference| reference.access.array == array)
+            {
                 let is_affine = reference.access.indices().is_some() && !statement.has_window();
                 require(is_affine, "data decides which of its elements are used")?;
                 require(
@@ -81,32 +86,29 @@ impl<'a> Flow<'a> {
     }
 
     fn writers(&self) -> Vec<StatementId> {
-        self.analysis
-            .statements
-            .iter()
-            .filter(|(_, it)| it.assign.target.array == self.array)
-            .map(|it| it.0)
-            .collect()
+        self.analysis.statements.ids_where(|stmt| stmt.assign.target.array == self.array).collect()
     }
 
     fn dependences(&self, kind: Kind) -> impl Iterator<Item = &'a Dependence> {
-        self.analysis.dependences.iter().filter(move |it| it.kind == kind && variable(it) == self.array)
+        let all = self.analysis.dependences.iter();
+        all.filter(move |dependence| dependence.kind == kind && variable(dependence) == self.array)
     }
 
-    /// Those that bring a read its values.
+    /// The flow dependences that end at a read.
     fn feeding(&self, reader: StatementId, read: &Access) -> Vec<&'a Dependence> {
         let flows = self.dependences(Kind::Flow);
-        flows.filter(|it| it.sink.statement == reader && it.sink.reference.access == *read).collect()
+        flows.filter(|flow| flow.sink.statement == reader && flow.sink.reference.access == *read).collect()
     }
 
-    /// Whether a statement can go on writing the variable itself: it overwrites nothing that is read from before the nest.
+    /// Whether a statement can go on writing the variable itself: it overwrites no live-in value that is read.
     fn can_stay(&self, writer: StatementId) -> isl::Result<bool> {
-        for anti in self.dependences(Kind::Anti).filter(|it| it.sink.statement == writer) {
-            let mut unfed = anti.pairs.inputs()?;
+        for anti in self.dependences(Kind::Anti).filter(|anti| anti.sink.statement == writer) {
+            // { r : the writer later overwrites what r reads } - { r : r reads a value written in the nest }
+            let mut upward_exposed = anti.pairs.inputs()?;
             for flow in self.feeding(anti.source.statement, &anti.source.reference.access) {
-                unfed = unfed.subtract(&flow.pairs.outputs()?)?;
+                upward_exposed = upward_exposed.subtract(&flow.pairs.outputs()?)?;
             }
-            if !unfed.is_empty()? {
+            if !upward_exposed.is_empty()? {
                 return Ok(false);
             }
         }
@@ -115,14 +117,14 @@ impl<'a> Flow<'a> {
 
     fn redirect(&self, writers: &[StatementId], layout: Layout) -> Result<Nest> {
         let (mut nest, statements) = (self.nest.clone(), &self.analysis.statements);
-        let mut assigns = statements.values().map(|it| it.assign.clone()).collect_vec();
+        let mut assigns = statements.values().map(|stmt| stmt.assign.clone()).collect_vec();
         for (nth, &writer) in writers.iter().enumerate() {
             let statement = &statements[writer];
             let own = layout.indices(&statement.assign.target, &values(&statement.counters()));
             let name = format!("{}_{}", self.nest.arrays[self.array].name, nth + 1);
             let copy = self.add_copy(&mut nest, name, statement, &own)?;
-            for (reader, it) in statements.iter() {
-                for read in it.assign.loads().filter(|load| load.array == self.array).unique() {
+            for (reader, user) in statements.iter() {
+                for read in user.assign.loads().filter(|load| load.array == self.array).unique() {
                     let value = self.sources(writer, reader, read)?.into_iter().fold(
                         nest.load(read.clone()),
                         |otherwise, Point { exists, coordinates }| {
@@ -133,13 +135,8 @@ impl<'a> Flow<'a> {
                             }
                         },
                     );
-                    for input in assigns[reader.index()].inputs_mut() {
-                        input.rewrite(&mut |part| {
-                            if part.as_load() == Some(read) {
-                                *part = value.clone();
-                            }
-                        });
-                    }
+                    let replaced = |part: &Expr| (part.as_load() == Some(read)).then(|| value.clone());
+                    assigns[reader.index()].inputs_mut().for_each(|input| input.replace(&replaced));
                 }
             }
             let cell = copy.at(&own, statement.assign.target.at);
@@ -183,12 +180,12 @@ impl<'a> Flow<'a> {
     /// The iteration of `writer` whose value a read gets, in terms of the reader's counters, where there is one.
     fn sources(&self, writer: StatementId, reader: StatementId, read: &Access) -> isl::Result<Vec<Point>> {
         let flows = self.feeding(reader, read);
-        let mut own = flows.iter().filter(|it| it.source.statement == writer).map(|it| &it.pairs);
+        let mut own = flows.iter().filter(|flow| flow.source.statement == writer).map(|flow| &flow.pairs);
         let Some(first) = own.next() else { return Ok(vec![]) };
         // { w -> r : r reads what w wrote } - { w -> r : w' overwrites w, and r reads what w' wrote }
         let mut last: Map = own.try_fold(first.clone(), |all, more| all.union(more))?;
-        for output in self.dependences(Kind::Output).filter(|it| it.source.statement == writer) {
-            for later in flows.iter().filter(|it| it.source.statement == output.sink.statement) {
+        for output in self.dependences(Kind::Output).filter(|output| output.source.statement == writer) {
+            for later in flows.iter().filter(|flow| flow.source.statement == output.sink.statement) {
                 last = last.subtract(&output.pairs.apply_range(&later.pairs)?)?;
             }
         }
@@ -208,8 +205,9 @@ impl<'a> Flow<'a> {
         let (solver, statement) = (self.solver, &self.analysis.statements[writer]);
         let dimensions = axes(statement.loops.len());
         let here = Condition::same(&values(&dimensions), &values(&statement.counters()));
+        // domain - { w : a later write overwrites w }
         let mut last = solver.set(&dimensions, &(here & statement.domain.clone()))?;
-        for output in self.dependences(Kind::Output).filter(|it| it.source.statement == writer) {
+        for output in self.dependences(Kind::Output).filter(|output| output.source.statement == writer) {
             last = last.subtract(&output.pairs.inputs()?)?;
         }
         match last.is_empty()? {
@@ -242,17 +240,18 @@ fn variable(dependence: &Dependence) -> ArrayId {
 
 /// The statement's loops once more, with counters of their own, around `store` for the iterations in `when`.
 fn copy_back(nest: &mut Nest, statement: &Statement, when: Condition, mut store: Assign) -> Node {
-    let twin = |counter| {
+    let copy = |counter| {
         let name = format!("{}_copy", nest.vars[counter].name);
         (counter, nest.add_counter(name))
     };
-    let twins: BTreeMap<_, _> = statement.counters().into_iter().map(twin).collect();
-    let value = |var| twins.get(&var).map(|&twin| Affine::from(twin));
+    let copies: BTreeMap<_, _> = statement.counters().into_iter().map(copy).collect();
+    let value = |var| copies.get(&var).map(|&copy| Affine::from(copy));
     store.substitute(&value);
     let condition = Expr::test((statement.domain.clone() & when).substitute(&value));
     let inside = Node::If { condition, at: store.at, then: vec![Node::Assign(store)], otherwise: vec![] };
-    statement.loops.iter().rev().fold(inside, |body, it| {
-        let mut node = Node::Loop(Loop { counter: twins[&it.counter], body: vec![body], ..it.header() });
+    statement.loops.iter().rev().fold(inside, |body, header| {
+        let mut node =
+            Node::Loop(Loop { counter: copies[&header.counter], body: vec![body], ..header.header() });
         node.inputs_mut().into_iter().for_each(|input| input.substitute(&value));
         node
     })
@@ -261,9 +260,8 @@ fn copy_back(nest: &mut Nest, statement: &Statement, when: Condition, mut store:
 /// `sum += a * b` becomes `term = a * b; sum += term`. None if no loop accumulates into the variable.
 fn split_off_terms(name: &str, old: &Nest, analysis: &Analysis) -> Option<Nest> {
     let accumulates = |id: StatementId, assign: &Assign| {
-        let is_own = |it: &Dependence| {
-            [it.source.statement, it.sink.statement] == [id; 2] && it.sink.reference.access == assign.target
-        };
+        let is_own =
+            |own: &Dependence| own.statements() == (id, id) && own.sink.reference.access == assign.target;
         old.arrays[assign.target.array].name == name
             && assign.accumulation().is_some()
             && assign.guard.iter().flat_map(Expr::loads).all(|load| load.array != assign.target.array)
@@ -279,14 +277,13 @@ fn split_off_terms(name: &str, old: &Nest, analysis: &Analysis) -> Option<Nest> 
                 let is_strict = !matches!(&part.kind, ExprKind::Load(_) | ExprKind::Select(_));
                 pending.extend(part.operands_mut().iter_mut().rev().filter(|_| is_strict));
             } else if part.loads().next().is_some() {
-                let counters = statement.counters();
-                let subscripts = counters.iter().map(|&it| Expr::index(it)).collect();
-                let array = nest.arrays.add(Array::new(
+                let target = nest.add_temporary(
                     format!("{name}_term"),
                     part.ty,
-                    ArrayKind::Private { counters },
-                ));
-                let target = Access { array, subscripts, at: statement.assign.target.at };
+                    &statement.counters(),
+                    statement.assign.target.at,
+                );
+                nest.arrays[target.array].made_up = false;
                 let value = std::mem::replace(part, nest.load(target.clone()));
                 parts.push(Assign { target, value, ..statement.assign.clone() });
             }
@@ -300,11 +297,8 @@ fn split_off_terms(name: &str, old: &Nest, analysis: &Analysis) -> Option<Nest> 
 
 /// Puts each of `replacements` in the place of one assignment, in source order, for as long as there are any.
 fn replace_assignments(block: &mut Vec<Node>, replacements: &mut dyn Iterator<Item = Vec<Assign>>) {
-    for mut node in std::mem::take(block) {
-        node.blocks_mut().into_iter().for_each(|inner| replace_assignments(inner, replacements));
-        match node.as_assign().and_then(|_| replacements.next()) {
-            Some(assigns) => block.extend(assigns.into_iter().map(Node::Assign)),
-            None => block.push(node),
-        }
-    }
+    replace_nodes(block, &mut |node| match node.as_assign().and_then(|_| replacements.next()) {
+        Some(assigns) => assigns.into_iter().map(Node::Assign).collect(),
+        None => vec![node],
+    });
 }

@@ -1,4 +1,8 @@
-//! Fusion of two loops of one body.
+//! Loop fusion, of two loops in one body.
+//!
+//! ```text
+//! for i: S1; for j: S2   becomes   for i { S1; S2 }
+//! ```
 
 use super::schedule::place;
 use super::step::{Result, require};
@@ -10,14 +14,11 @@ pub fn fuse(schedule: &mut Schedule, first: LoopId, second: LoopId) -> Result {
     let follows = siblings[place(siblings, first) + 1..].iter().any(|tree| tree.as_loop() == Some(second));
     require(follows, "the second loop must come later in the same body as the first")?;
     let body = schedule.inside(second).to_vec();
-    let inner_names: Vec<_> = schedule
-        .placed_leaves()
-        .into_iter()
-        .flat_map(|(path, _)| path.into_iter().skip_while(|&id| id != second).skip(1))
-        .filter(|&id| schedule.headers[id].name == schedule.headers[first].name)
-        .collect();
+    let inside = |&id: &LoopId| schedule.around(id).contains(&second);
+    let mut clashing = schedule.loops();
+    clashing.retain(|id| schedule.headers[*id].name == schedule.headers[first].name && inside(id));
     // No two loops around one statement share a name.
-    for id in inner_names {
+    for id in clashing {
         schedule.headers[id].name = schedule.headers[second].name.clone();
     }
     let fused = Tree::Loop(first, [schedule.inside(first), &body].concat());

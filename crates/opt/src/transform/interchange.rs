@@ -1,4 +1,8 @@
-//! Interchange of two loops of one perfect nest.
+//! Loop interchange, of two loops in one perfect nest.
+//!
+//! ```text
+//! for i { for j: S }   becomes   for j { for i: S }
+//! ```
 
 use super::schedule::place;
 use super::step::{Result, require};

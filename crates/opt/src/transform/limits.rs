@@ -1,5 +1,7 @@
-//! What steps that are not the planner's own may not ask for. It may well be legal, but would exhaust the
-//! compiler, the stack or the user's patience.
+//! Limits on the steps that users give. What exceeds them may be legal, but would exhaust the compiler, the stack or
+//! the user's patience.
+
+use std::iter::repeat;
 
 use ir::{Affine, Atom, MAX_COEFFICIENT, SIZE_BITS};
 
@@ -22,22 +24,22 @@ const MAX_PACKED_ELEMENTS: i64 = 1 << 24;
 pub fn excess(schedule: &Schedule, steps: usize, context: Context) -> Option<String> {
     let placed = schedule.placed_leaves();
     let copies = |path: &[LoopId]| {
-        let counts = schedule.marks(path).into_iter().flat_map(|it| [it.vectors, it.jam]).flatten();
+        let counts = schedule.marks(path).into_iter().flat_map(|marks| [marks.vectors, marks.jam]).flatten();
         counts.fold(1, usize::saturating_mul)
     };
     let unrolled_copies = |(path, _): &(Vec<LoopId>, &Leaf)| {
-        schedule.marks(path).into_iter().filter_map(|it| it.unroll).fold(copies(path), usize::saturating_mul)
+        let counts = schedule.marks(path).into_iter().filter_map(|marks| marks.unroll);
+        counts.fold(copies(path), usize::saturating_mul)
     };
     let packed_elements = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
         let (marks, statement) = (schedule.marks(path), &context.statements[leaf.statement]);
-        let packs = marks
-            .iter()
-            .enumerate()
-            .flat_map(|(depth, it)| it.packed.iter().map(move |&array| (depth, array)));
+        let packs = (0..marks.len()).flat_map(|depth| repeat(depth).zip(marks[depth].packed.clone()));
         let operands = packs.flat_map(|(depth, array)| {
             Site { leaf, statement, marks: marks.clone(), depth, nest: context.nest }.operands(array)
         });
-        let elements = |it: Operand| it.dimensions.iter().map(|it| it.extent).fold(1, i64::saturating_mul);
+        let elements = |operand: Operand| {
+            operand.dimensions.iter().map(|dimension| dimension.extent).fold(1, i64::saturating_mul)
+        };
         operands.map(elements).fold(0, i64::saturating_add)
     };
     let rows = || placed.iter().flat_map(|(_, leaf)| &leaf.rows);
@@ -65,10 +67,8 @@ pub fn excess(schedule: &Schedule, steps: usize, context: Context) -> Option<Str
 /// A bound on how much the value changes when each variable does by one, were nothing divided.
 fn slope(value: &Affine) -> i64 {
     let of_atom = |atom: &Atom| atom.operands().into_iter().map(slope).max().unwrap_or(1);
-    value
-        .terms()
-        .map(|(atom, factor)| of_atom(atom).saturating_mul(factor.abs()))
-        .fold(0, i64::saturating_add)
+    let terms = value.terms().map(|(atom, factor)| of_atom(atom).saturating_mul(factor.abs()));
+    terms.fold(0, i64::saturating_add)
 }
 
 /// The most that a variable in it is divided by.

@@ -1,4 +1,4 @@
-//! The ways of running loops that go together, whatever the dependences. The checker's reasoning rests on these rules.
+//! Which marks may be combined, whatever the dependences. The legality checker relies on these rules.
 
 use ir::Nest;
 use itertools::Itertools;
@@ -6,31 +6,30 @@ use itertools::Itertools;
 use super::{Leaf, LoopId, Marks, Schedule, Tree};
 
 /// The first rule that the loops around a leaf break.
-pub fn clash(schedule: &Schedule, path: &[LoopId], leaf: &Leaf, nest: &Nest) -> Option<&'static str> {
+pub fn conflict(schedule: &Schedule, path: &[LoopId], leaf: &Leaf, nest: &Nest) -> Option<&'static str> {
     let marks = schedule.marks(path);
     let levels = |has: fn(&Marks) -> bool| marks.iter().positions(|marks| has(marks)).collect_vec();
-    let [threads, lanes, jams] =
-        [levels(|it| it.parallel), levels(|it| it.vectors.is_some()), levels(|it| it.jam.is_some())];
+    let [threads, lanes, jams] = [
+        levels(|marks| marks.parallel),
+        levels(|marks| marks.vectors.is_some()),
+        levels(|marks| marks.jam.is_some()),
+    ];
     let pipelined_in = |id| {
-        schedule
-            .inside(id)
-            .iter()
-            .filter_map(Tree::as_loop)
-            .filter(|&inner| schedule.headers[inner].marks.pipelined)
-            .count()
+        let loops = schedule.inside(id).iter().filter_map(Tree::as_loop);
+        loops.filter(|&inner| schedule.headers[inner].marks.pipelined).count()
     };
-    let is_led = |&level: &usize| {
+    let has_leader = |&level: &usize| {
         let leader = |parts| Marks { parallel: true, parts, ..Marks::default() };
         level > 0
             && *marks[level - 1] == leader(marks[level - 1].parts)
             && pipelined_in(path[level - 1]) == 1
             && !marks[level].is_blocked()
     };
-    let (packs, parts) = (levels(|it| !it.packed.is_empty()), levels(|it| it.parts.is_some()));
+    let (packs, parts) = (levels(|marks| !marks.packed.is_empty()), levels(|marks| marks.parts.is_some()));
     let blocked = || lanes.iter().chain(&jams);
     let rules = [
         (
-            levels(|it| it.pipelined).iter().all(is_led),
+            levels(|marks| marks.pipelined).iter().all(has_leader),
             "a pipeline needs a plain loop directly inside its own",
         ),
         (threads.len() <= 1 || nest.capabilities.nested_parallelism, "only one of them can be parallel"),

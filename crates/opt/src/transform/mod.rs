@@ -1,11 +1,10 @@
-//! Schedules, the steps that change them, and the checker that has the last word.
+//! Schedules, the steps that change them, and the legality checker.
 //!
 //! A step checks only that it makes sense where it is applied. Whether the result keeps the
 //! program's meaning is for [`check`] alone to say.
 
 mod affine;
 mod annotate;
-mod breach;
 mod distribute;
 mod expand;
 mod fuse;
@@ -24,8 +23,8 @@ mod split;
 mod step;
 mod storage;
 mod tile;
+mod violation;
 
-pub use breach::{Breach, Collision};
 pub use expand::{expand, rename};
 pub use legality::{Violation, carries, check, check_exactly, check_one, shared_reductions};
 pub use limits::excess;
@@ -36,3 +35,4 @@ pub use reorder::{components, forward_order, reorder};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Noun, Step, StepError, Sum, Which};
 pub use storage::{Cell, Storage, storage};
+pub use violation::{Breach, Collision};

@@ -8,7 +8,8 @@ use super::{Leaf, LoopId, LoopName, Schedule, leaves};
 impl Leaf {
     /// Whether it is the statement `name` or a piece of it, as `S2a` and `S2.1` are of `S2`.
     pub fn belongs_to(&self, name: &str) -> bool {
-        let rest = self.name.strip_prefix(name).filter(|_| name.contains(|it: char| it.is_ascii_digit()));
+        let rest =
+            self.name.strip_prefix(name).filter(|_| name.contains(|letter: char| letter.is_ascii_digit()));
         rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
     }
 }

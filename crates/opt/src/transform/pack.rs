@@ -1,4 +1,8 @@
-//! Packing: each iteration of a loop copies the operands that it will use again, in the order of their use.
+//! Packing (array copying): each iteration of a loop copies the operands that it will reuse, in the order of their use.
+//!
+//! ```text
+//! for jb { for i, k, j: use b[k][j] }   becomes   for jb { copy b to buffer; for i, k, j: use buffer }
+//! ```
 
 use std::collections::BTreeSet;
 
@@ -11,7 +15,7 @@ use super::{Leaf, LoopId, Marks, Schedule};
 /// A part of a statement that is computed ahead, such as `alpha * a[i][k]`.
 pub struct Operand {
     pub value: Expr,
-    /// Those of its buffer, in the order of memory.
+    /// The dimensions of its buffer, outermost first.
     pub dimensions: Vec<Dimension>,
 }
 
@@ -90,16 +94,14 @@ impl Site<'_> {
             .map(|level| Some((level, counter_of(&rows[level])?)))
             .collect::<Option<_>>()?;
         let is_known = |counter| rows.iter().any(|row| row.is_linear() && counter_of(row) == Some(counter));
-        let (moving, still): (Vec<_>, Vec<_>) =
+        let (moving, reusing): (Vec<_>, Vec<_>) =
             inner.iter().partition(|(_, counter)| counters.contains(counter));
-        if moving.is_empty() || still.is_empty() || !counters.iter().copied().all(is_known) {
+        if moving.is_empty() || reusing.is_empty() || !counters.iter().copied().all(is_known) {
             return None;
         }
         // The lanes of a vector are neighbours, however far out their loop is.
-        let levels = moving
-            .into_iter()
-            .map(|(level, _)| level)
-            .sorted_by_key(|&level| self.marks[level].vectors.is_some());
+        let levels = moving.into_iter().map(|(level, _)| level);
+        let levels = levels.sorted_by_key(|&level| self.marks[level].vectors.is_some());
         levels.map(|level| self.dimension(level).filter(|_| self.marks[level].stretch.is_none())).collect()
     }
 
@@ -112,12 +114,8 @@ impl Site<'_> {
         (0..level).rev().find_map(|block| {
             let (own, outer_size) = blocks_of(&self.leaf.rows[block]);
             let (scale, stretch) = (outer_size / size, self.marks[block].stretch.unwrap_or(1));
-            (own == points && outer_size % size == 0).then_some(Dimension {
-                level,
-                block,
-                scale,
-                extent: scale * stretch,
-            })
+            let dimension = Dimension { level, block, scale, extent: scale * stretch };
+            (own == points && outer_size % size == 0).then_some(dimension)
         })
     }
 }

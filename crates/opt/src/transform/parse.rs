@@ -84,7 +84,7 @@ pub fn parse_placed_steps(text: &str, constant: Constants) -> Result<Vec<(Step, 
     Ok(steps)
 }
 
-/// Of the `known` words, the first that is fewest slips of the finger away.
+/// Of the `known` words, the first at the least edit distance.
 pub fn nearest<T: AsRef<str>>(word: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     let word = word.to_lowercase();
     // An abbreviation is nearer than its missing letters would make it.
@@ -141,7 +141,10 @@ impl<'a> Parser<'a> {
     fn a_loop(&mut self) -> Result<LoopName> {
         let name = self.word("a loop's name")?;
         let which = self.eat("@").then(|| self.word("a statement's name or a line")).transpose()?;
-        Ok(LoopName { name, which: which.map(|it| it.parse().map_or(Which::Around(it), Which::AtLine)) })
+        Ok(LoopName {
+            name,
+            which: which.map(|word| word.parse().map_or(Which::Around(word), Which::AtLine)),
+        })
     }
 
     /// `i:32, j:8`
@@ -238,7 +241,7 @@ impl<'a> Parser<'a> {
         let (mut sum, mut sign) = (Affine::default(), if self.eat("-") { -1 } else { 1 });
         loop {
             sum = sum + self.term()? * sign;
-            if !is_tame(&sum) {
+            if !is_small(&sum) {
                 return Err(self.error("the numbers of this sum are too large".into()));
             }
             sign = match () {
@@ -379,7 +382,7 @@ fn leading_word(text: &str) -> &str {
 }
 
 /// Whether one more factor cannot make it overflow.
-fn is_tame(sum: &Affine) -> bool {
+fn is_small(sum: &Affine) -> bool {
     sum.constant().abs() <= 1 << SIZE_BITS && sum.terms().all(|(_, factor)| factor.abs() <= MAX_COEFFICIENT)
 }
 

@@ -1,4 +1,8 @@
-//! Makes a nest perfect, so that its loops can be interchanged or tiled.
+//! Makes a nest perfect, by distribution or by code sinking, so that its loops can be interchanged or tiled.
+//!
+//! ```text
+//! for i { S1; for j: S2 }   becomes   for i: S1; for i, j: S2   or   for i, j { if j == first: S1; S2 }
+//! ```
 
 use ir::{Affine, Condition};
 use itertools::Itertools;
@@ -29,10 +33,9 @@ impl Schedule {
         context: Context,
     ) -> Result {
         if how == Clearing::Sink {
-            self.path(outer, inner)
-                .into_iter()
-                .tuple_windows()
-                .try_for_each(|(parent, child)| self.sink(parent, child, context))?;
+            for (parent, child) in self.path(outer, inner).into_iter().tuple_windows() {
+                self.sink(parent, child, context)?;
+            }
         }
         self.set_aside(outer, inner);
         Ok(())
@@ -55,14 +58,9 @@ impl Schedule {
         }
         let Range { first, last, step } = range(self, child, context)?;
         let is_regular = !first.has_select() && !last.has_select();
-        require(
-            is_regular
-                && self
-                    .marks(&[self.around(child), vec![child]].concat())
-                    .iter()
-                    .all(|it| it.parts.is_none()),
-            "the loop's bounds are too irregular",
-        )?;
+        let mut loops = self.around(child).into_iter().chain([child]);
+        let is_partitioned = loops.any(|id| self.headers[id].marks.parts.is_some());
+        require(is_regular && !is_partitioned, "the loop's bounds are too irregular")?;
         let moved = |mut leaf: Leaf, row| {
             leaf.rows.push(row);
             Tree::Leaf(leaf)
@@ -88,10 +86,10 @@ impl Schedule {
 
     /// Gives what stands before `inner` and after it loops of its own.
     fn set_aside(&mut self, outer: LoopId, inner: LoopId) {
-        let (all, kept) = (names(self.inside(outer)), names(self.inside(inner)));
-        let start = all.iter().position(|name| *name == kept[0]).expect("one loop is inside the other");
+        let (all, inside) = (names(self.inside(outer)), names(self.inside(inner)));
+        let start = all.iter().position(|name| *name == inside[0]).expect("one loop is inside the other");
         let known = self.headers.ids().count();
-        let [before, after] = [&all[..start], &all[start + kept.len()..]]
+        let [before, after] = [&all[..start], &all[start + inside.len()..]]
             .map(|group| self.copy(outer, &|leaf| group.contains(&leaf.name).then(|| leaf.clone())));
         for id in self.headers.ids().skip(known) {
             self.headers[id].set_aside = true;

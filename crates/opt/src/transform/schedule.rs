@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use ir::{Affine, Arena, ArrayId, Condition, Id, Nest, Statement, StatementId};
+use ir::{Affine, Arena, ArrayId, Condition, Id, Loop, Nest, Statement, StatementId};
 use itertools::Itertools;
 
 use crate::polyhedra::{Timing, axes};
@@ -25,7 +25,8 @@ pub struct Header {
     pub marks: Marks,
     /// Where the user wrote it, if steps may name it so.
     pub line: Option<u32>,
-    /// Whether it only holds the statements that stood in another step's way. A name then means the other copy.
+    /// Whether it only holds statements that were distributed away to make a nest perfect. Its name then means the
+    /// other copy.
     pub set_aside: bool,
 }
 
@@ -33,8 +34,8 @@ pub struct Header {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Marks {
     pub parallel: bool,
-    /// Each thread takes up to this many neighbouring iterations as one, with the loops inside them merged.
-    /// A loop further in has the same rows, and tells them apart again.
+    /// Set by `share`: each thread takes up to this many neighbouring iterations as one, with the loops inside them
+    /// merged. A loop further in has the same rows, and enumerates them.
     pub stretch: Option<i64>,
     /// It runs over this many blocks, whose sizes are found at run time. Its rows are [`Affine::part`]s.
     pub parts: Option<i64>,
@@ -77,7 +78,8 @@ impl Schedule {
             depth: usize,
             headers: &mut Arena<Header>,
         ) -> Vec<Tree> {
-            let counter = |(_, statement): &(_, &Statement)| statement.loops.get(depth).map(|it| it.counter);
+            let counter =
+                |(_, statement): &(_, &Statement)| statement.loops.get(depth).map(|header| header.counter);
             let runs = statements.chunk_by(|a, b| counter(a).is_some() && counter(a) == counter(b));
             runs.map(|run| match (counter(&run[0]), run[0]) {
                 (Some(counter), _) => {
@@ -88,7 +90,7 @@ impl Schedule {
                     name: format!("S{}", id.index() + 1),
                     statement: id,
                     filter: Condition::TRUE,
-                    rows: statement.loops.iter().map(|it| it.time()).collect(),
+                    rows: statement.loops.iter().map(Loop::time).collect(),
                 }),
             })
             .collect()
@@ -115,14 +117,10 @@ impl Schedule {
 
     /// The loops around `id`, outermost first.
     pub fn around(&self, id: LoopId) -> Vec<LoopId> {
-        let mut path = self
-            .placed_leaves()
-            .into_iter()
-            .map(|(path, _)| path)
-            .find(|path| path.contains(&id))
-            .unwrap_or_default();
-        path.truncate(path.iter().position(|&own| own == id).unwrap_or(0));
-        path
+        let mut paths = self.placed_leaves().into_iter().map(|(path, _)| path);
+        paths
+            .find_map(|path| Some(path[..path.iter().position(|&own| own == id)?].to_vec()))
+            .unwrap_or_default()
     }
 
     pub fn marks(&self, path: &[LoopId]) -> Vec<&Marks> {
@@ -206,10 +204,9 @@ impl Schedule {
                 let _ = writeln!(text, "{}for {header}", "  ".repeat(depth));
             }
             let rows = leaf.rows.iter().map(|row| row.show(&nest.names())).join(", ");
-            let filter = leaf
-                .filter
-                .as_constant()
-                .map_or(format!(" if {}", leaf.filter.show(&nest.names())), |_| String::new());
+            let is_piece = leaf.filter.as_constant().is_none();
+            let filter =
+                if is_piece { format!(" if {}", leaf.filter.show(&nest.names())) } else { "".into() };
             let assign = nest.show_assign(&statements[leaf.statement].assign);
             let _ = writeln!(text, "{}{} at ({rows}){filter}: {assign}", "  ".repeat(path.len()), leaf.name);
             open = path;
@@ -263,7 +260,7 @@ impl Leaf {
         }
     }
 
-    /// A value in terms of the loops around it as [`axes`], in terms of its counters.
+    /// Rewrites a value from the loops around the leaf, as [`axes`], to the counters of its statement.
     pub fn at_rows(&self, value: &Affine) -> Affine {
         let loops = axes(self.rows.len());
         value

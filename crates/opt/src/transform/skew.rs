@@ -1,4 +1,8 @@
 //! Skewing, reversal and shifting: the steps that renumber a loop's iterations.
+//!
+//! ```text
+//! for i, j: S(i, j)   skew(j, i, 1)   for i, j: S(i, j - i)
+//! ```
 
 use super::step::{Result, require};
 use super::{LoopId, Schedule};

@@ -1,4 +1,8 @@
 //! Index-set splitting and peeling: one loop becomes two that run one after the other.
+//!
+//! ```text
+//! for i in 0..n: S   becomes   for i in 0..m: Sa; for i in m..n: Sb
+//! ```
 
 use ir::{Affine, Atom, Condition};
 
@@ -10,8 +14,11 @@ pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) ->
     let names: Vec<_> =
         schedule.around(id).iter().map(|&outer| schedule.headers[outer].name.clone()).collect();
     let outer = axes(names.len());
-    let mut parts =
-        schedule.marks(&schedule.around(id)).into_iter().zip(&names).filter(|it| it.0.parts.is_some());
+    let mut parts = schedule
+        .marks(&schedule.around(id))
+        .into_iter()
+        .zip(&names)
+        .filter(|(marks, _)| marks.parts.is_some());
     require(
         !parts.any(|(_, name)| at.names.contains(name)),
         "the blocks of a partition have no values to add",
@@ -36,12 +43,10 @@ pub(super) fn range(schedule: &Schedule, id: LoopId, context: Context) -> Result
     let loops = axes(depth + 1);
     let mut taken = solver.set(&loops[depth..], &Condition::FALSE)?;
     for leaf in leaves(schedule.inside(id)) {
+        // { v : some iteration of the leaf has rows (outer loops, v) }
         let placed = leaf.domain(context.statements) & Condition::same(&values(&loops), &leaf.rows);
-        taken = taken.union(&solver.projection(
-            &loops[depth..],
-            &context.statements[leaf.statement].counters(),
-            &placed,
-        )?)?;
+        let counters = context.statements[leaf.statement].counters();
+        taken = taken.union(&solver.projection(&loops[depth..], &counters, &placed)?)?;
     }
     let range = solver.cover(&taken.coalesce()?, &solver.everywhere()?)?;
     range.ok_or(StepError::Misplaced("the loop never runs"))
@@ -55,9 +60,10 @@ fn split_before(schedule: &mut Schedule, id: LoopId, at: &Affine, context: Conte
         let at = leaf.at_rows(at);
         let is_before = |at: &Affine| Condition::less(&leaf.rows[depth], at);
         let before = match at.as_atom() {
-            Some(Atom::Select(it)) => {
-                Condition::any([it.0.clone() & is_before(&it.1), !it.0.clone() & is_before(&it.2)])
-            }
+            Some(Atom::Select(select)) => Condition::any([
+                select.0.clone() & is_before(&select.1),
+                !select.0.clone() & is_before(&select.2),
+            ]),
             _ => is_before(&at),
         };
         let parts = [(before.clone(), 'a'), (!before, 'b')].map(|(side, suffix)| Leaf {

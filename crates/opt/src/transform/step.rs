@@ -3,7 +3,6 @@
 use std::fmt;
 
 use ir::{Affine, Arena, Nest, Statement, VarId};
-use isl;
 use itertools::Itertools;
 
 use super::{Schedule, affine, annotate, distribute, fuse, interchange, pack, skew, split, tile};
@@ -81,7 +80,7 @@ pub enum Step {
     },
     /// Gives each statement that writes a variable storage of its own.
     Rename(String),
-    /// Gives each iteration that does storage of its own.
+    /// Gives each iteration that writes a variable storage of its own.
     Expand(String),
     /// The user's promise that the loop carries none of the dependences that data decides.
     Independent(LoopName),
@@ -193,10 +192,7 @@ impl Sum {
     /// The value, given the `meaning` of the names that are not sizes.
     pub(super) fn resolve(&self, nest: &Nest, meaning: &dyn Fn(&str) -> Option<Affine>) -> Result<Affine> {
         let size = |name: &str| {
-            nest.vars
-                .iter()
-                .find(|(id, var)| var.name == name && !nest.is_counter(*id))
-                .map(|(id, _)| id.into())
+            nest.vars.ids_where(|var| var.name == name).find(|&id| !nest.is_counter(id)).map(Affine::from)
         };
         let known = self.names.iter().map(|name| {
             meaning(name)

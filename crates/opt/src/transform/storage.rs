@@ -1,4 +1,4 @@
-//! How many cells of a private scalar a schedule keeps alive at once.
+//! Storage contraction: how many cells of a private scalar a schedule keeps alive at once.
 //!
 //! Where its uses stay together, one variable will do. Where distribution or interchange has pulled
 //! them apart, it is expanded along the counters that no common loop fixes.
@@ -60,10 +60,13 @@ fn by_piece(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nest
     let (mut scopes, cells) = (Vec::new(), vec![Cell::Fixed; counters.len()]);
     for filter in filters {
         let piece = users.iter().filter(|(_, leaf)| leaf.filter == *filter).cloned().collect_vec();
-        scopes.extend(shared_by(&piece, counters, schedule, nest).filter(|it| it.cells == cells)?.scopes);
+        scopes.extend(
+            shared_by(&piece, counters, schedule, nest).filter(|storage| storage.cells == cells)?.scopes,
+        );
     }
-    let is_nested =
-        |(path, _): &User| scopes.iter().filter(|it| it.is_none_or(|id| path.contains(&id))).count() > 1;
+    let is_nested = |(path, _): &User| {
+        scopes.iter().filter(|scope| scope.is_none_or(|id| path.contains(&id))).count() > 1
+    };
     (!users.iter().any(is_nested)).then_some(Storage { scopes, cells })
 }
 
@@ -79,7 +82,7 @@ fn shared_by(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nes
         })
     };
     let depth = (0..path.len()).take_while(shared).count();
-    // A stretch of iterations fixes nothing.
+    // A loop whose iteration stands for a run of blocks fixes no counter.
     let fixing = |level: usize| {
         if schedule.headers[path[level]].marks.stretch.is_some() || first.rows[level].is_part() {
             0.into()
@@ -96,12 +99,8 @@ fn shared_by(users: &[User], counters: &[VarId], schedule: &Schedule, nest: &Nes
 fn cells(counters: &[VarId], rows: &[Affine]) -> Vec<Cell> {
     let mut fixed = BTreeSet::new();
     let only_open = |row: &Affine, fixed: &BTreeSet<VarId>| {
-        counters
-            .iter()
-            .copied()
-            .filter(|counter| row.mentions(*counter) && !fixed.contains(counter))
-            .exactly_one()
-            .ok()
+        let open = counters.iter().filter(|counter| row.mentions(**counter) && !fixed.contains(counter));
+        open.copied().exactly_one().ok()
     };
     while let Some(counter) =
         rows.iter().find_map(|row| only_open(row, &fixed).filter(|&open| row.slope(open).is_some()))
@@ -120,6 +119,10 @@ fn cells(counters: &[VarId], rows: &[Affine]) -> Vec<Cell> {
     };
     counters
         .iter()
-        .map(|&it| if fixed.contains(&it) { Cell::Fixed } else { in_block(it).unwrap_or(Cell::Whole) })
+        .map(
+            |&counter| {
+                if fixed.contains(&counter) { Cell::Fixed } else { in_block(counter).unwrap_or(Cell::Whole) }
+            },
+        )
         .collect()
 }

@@ -1,4 +1,8 @@
-//! Tiling, strip mining as the tiling of one loop, and partitioning as a tiling whose sizes come at run time.
+//! Tiling. Strip mining is the tiling of one loop, and partitioning is a tiling whose sizes come at run time.
+//!
+//! ```text
+//! for i, j: S   becomes   for i.block, j.block { for i in its block, j in its block: S }
+//! ```
 
 use ir::{Affine, Atom};
 use itertools::Itertools;

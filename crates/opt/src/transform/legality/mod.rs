@@ -1,20 +1,20 @@
 //! The legality checker. It sees a finished schedule and the dependences, and nothing of how the
 //! schedule was made. No schedule is emitted unless it passes.
 
-mod sharing;
+mod relaxed;
 
 use std::collections::BTreeMap;
 
 use ir::{Access, Affine, Condition, Nest, StatementId};
-use isl::{self, Map};
+use isl::Map;
 use itertools::Itertools;
 
-use super::breach::{Breach, Collision};
-use super::marks::clash;
+use super::marks::conflict;
+use super::violation::{Breach, Collision};
 use super::{Leaf, LoopId, Schedule, Site, leaves};
 use crate::dependence::{Analysis, Dependence, Kind, Reducible};
 use crate::polyhedra::{Distances, Solver, Timing};
-pub use sharing::shared_reductions;
+pub use relaxed::shared_reductions;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -38,12 +38,12 @@ pub fn check(
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Verdict }, only)
+    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Verdict }, only)
 }
 
-/// Like [`check`], but slower: it finds two iterations for each objection, and makes none without them.
+/// Like [`check`], but slower: it finds a witness for each violation, and reports none without one.
 pub fn check_exactly(schedule: &Schedule, nest: &Nest, analysis: &Analysis, solver: &Solver) -> Result {
-    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Witness }, None)
+    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Witness }, None)
 }
 
 /// Like [`check`], for one dependence alone, by its place in the analysis.
@@ -56,7 +56,7 @@ pub fn check_one(
 ) -> Result {
     let dependence = &analysis.dependences[nth];
     let ends = [dependence.source.statement, dependence.sink.statement];
-    check_with(&Checker { schedule, nest, analysis, solver, aim: Aim::Only(dependence) }, Some(&ends))
+    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Only(dependence) }, Some(&ends))
 }
 
 fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
@@ -67,19 +67,13 @@ fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
     }
     let loops = placed.iter().flat_map(|(path, _)| path).unique();
     let partial: Partial =
-        loops.map(|&id| checker.partial_reductions(id).map(|it| (id, it))).try_collect()?;
+        loops.map(|&id| checker.partial_reductions(id).map(|reductions| (id, reductions))).try_collect()?;
     for (first, (source_path, source)) in placed.iter().enumerate() {
-        checker.alone(source_path, source)?;
+        checker.leaf(source_path, source)?;
         for (second, (sink_path, sink)) in placed.iter().enumerate() {
             let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
-            checker.pair(&Pair {
-                source,
-                sink,
-                sink_path,
-                loops: &source_path[..common],
-                in_order: first <= second,
-                partial: &partial,
-            })?;
+            let (loops, in_order) = (&source_path[..common], first <= second);
+            checker.pair(&Pair { source, sink, sink_path, loops, in_order, partial: &partial })?;
         }
     }
     Ok(())
@@ -106,11 +100,11 @@ struct Checker<'a> {
     nest: &'a Nest,
     analysis: &'a Analysis,
     solver: &'a Solver,
-    aim: Aim<'a>,
+    mode: Mode<'a>,
 }
 
-/// What an objection must come with.
-enum Aim<'a> {
+/// What a violation must come with.
+enum Mode<'a> {
     Verdict,
     Witness,
     /// It must be about this dependence.
@@ -133,17 +127,12 @@ type Partial<'a> = BTreeMap<LoopId, Vec<&'a Reducible>>;
 
 /// A condition on the distances in the loops around both ends.
 type Test<'a> = &'a dyn Fn(&[Affine]) -> Condition;
-type Choice<'a> = &'a dyn Fn(&Dependence) -> bool;
+type Filter<'a> = &'a dyn Fn(&Dependence) -> bool;
 
 impl Pair<'_> {
-    fn has(&self, dependence: &Dependence) -> bool {
-        (dependence.source.statement, dependence.sink.statement)
-            == (self.source.statement, self.sink.statement)
-    }
-
     /// Whether the loop at `level` keeps the dependence by folding partial results.
     fn is_relaxed(&self, level: usize, dependence: &Dependence) -> bool {
-        self.partial[&self.loops[level]].iter().any(|it| it.covers(dependence))
+        self.partial[&self.loops[level]].iter().any(|reducible| reducible.covers(dependence))
     }
 }
 
@@ -151,11 +140,8 @@ impl Checker<'_> {
     /// The pieces of each statement are disjoint, and together they are the whole.
     fn coverage(&self, leaves: &[&Leaf]) -> Result {
         for (id, statement) in self.analysis.statements.iter() {
-            let filters = leaves
-                .iter()
-                .filter(|leaf| leaf.statement == id)
-                .map(|leaf| leaf.filter.clone())
-                .collect_vec();
+            let pieces = leaves.iter().filter(|leaf| leaf.statement == id);
+            let filters = pieces.map(|leaf| leaf.filter.clone()).collect_vec();
             let twice = filters.iter().array_combinations().map(|[a, b]| a.clone() & b.clone());
             for fault in
                 twice.chain([!Condition::any(filters.clone())]).filter(|fault| *fault != Condition::FALSE)
@@ -168,25 +154,20 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Each iteration has a time of its own, and the marks around it go together.
-    fn alone(&self, path: &[LoopId], leaf: &Leaf) -> Result {
+    /// The schedule of one leaf is injective, and the marks of its loops are compatible.
+    fn leaf(&self, path: &[LoopId], leaf: &Leaf) -> Result {
         if path.len() != leaf.rows.len() || !self.time(leaf)?.is_injective()? {
             return Err(Violation::Coverage(leaf.name.clone()));
         }
-        clash(self.schedule, path, leaf, self.nest)
+        conflict(self.schedule, path, leaf, self.nest)
             .map_or(Ok(()), |why| Err(Violation::Marks(leaf.name.clone(), why)))
     }
 
-    /// Without the loops over tiles, which the others determine.
+    /// `{ iteration -> time }`, without the loops over tiles, which the others determine.
     fn time(&self, leaf: &Leaf) -> isl::Result<Map> {
         let statement = &self.analysis.statements[leaf.statement];
         let rows = leaf.rows.iter().filter(|row| row.is_linear()).cloned().collect_vec();
         self.solver.function(&statement.counters(), &rows, &statement.domain)
-    }
-
-    /// `time(sink) - time(source)` in the loops around both.
-    fn distances(&self, pair: &Pair, dependences: &Map) -> isl::Result<Distances> {
-        Distances::new(self.solver, dependences, self.ends(pair))
     }
 
     fn ends(&self, pair: &Pair) -> [Timing; 2] {
@@ -194,12 +175,8 @@ impl Checker<'_> {
     }
 
     fn pair(&self, pair: &Pair) -> Result {
-        let Some(distances) = self.analysis.distances(
-            (pair.source.statement, pair.sink.statement),
-            self.ends(pair),
-            self.solver,
-        )?
-        else {
+        let statements = (pair.source.statement, pair.sink.statement);
+        let Some(distances) = self.analysis.distances(statements, self.ends(pair), self.solver)? else {
             return Ok(());
         };
         let zero = vec![Affine::default(); pair.loops.len()];
@@ -209,102 +186,107 @@ impl Checker<'_> {
                 Condition::same(distance, &zero) & (!pair.in_order).into(),
             ])
         };
-        let binds = |dependence: &Dependence| {
-            self.analysis.reducibles.iter().all(|it| it.is_ordered() || !it.covers(dependence))
-        };
+        let binds = |dependence: &Dependence| self.analysis.orders(dependence);
         if distances.admit(backward)? {
-            self.object(pair, None, &backward, &binds)?;
+            self.reject(pair, None, &backward, &binds)?;
         }
         let header = |level: usize| &self.schedule.headers[pair.loops[level]];
         for level in 0..pair.loops.len() {
             let marks = &header(level).marks;
-            let carried = |distance: &[Affine]| {
-                Condition::same(&distance[..level], &zero) & Condition::less(0, &distance[level])
-            };
-            // Jamming orders by the inner loops first, and lanes erase the order of a loop among those.
-            let overtaken = |distance: &[Affine]| {
-                let unlaned =
+            let carried = |distance: &[Affine]| Condition::precedes_at(&zero, distance, level);
+            // Unroll-and-jam runs the inner loops first. A vectorized loop among those no longer orders anything.
+            let reversed_by_jam = |distance: &[Affine]| {
+                let scalar =
                     (level + 1..distance.len()).filter(|&inner| header(inner).marks.vectors.is_none());
-                let unlaned = unlaned.map(|inner| distance[inner].clone()).collect_vec();
-                carried(distance) & Condition::any([backward(&distance[level + 1..]), backward(&unlaned)])
+                let scalar = scalar.map(|inner| distance[inner].clone()).collect_vec();
+                carried(distance) & Condition::any([backward(&distance[level + 1..]), backward(&scalar)])
             };
-            // Lanes keep a dependence that also leads forward through the loops inside, unless those are jammed.
+            // Lanes keep a dependence that is also carried forward by an inner loop, unless that is jammed.
             let inside_is_plain =
                 (level + 1..pair.loops.len()).all(|inner| header(inner).marks.jam.is_none());
-            let abreast = |distance: &[Affine]| {
+            let in_one_vector = |distance: &[Affine]| {
                 carried(distance)
                     & !(Condition::precedes(&zero[level + 1..], &distance[level + 1..])
                         & inside_is_plain.into())
             };
-            // A pipeline waits for all that lies no further along the next loop.
-            let leads = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
+            // A pipeline keeps every dependence whose distance in the next loop is not negative.
+            let is_pipeline = level + 1 < pair.loops.len() && header(level + 1).marks.pipelined;
             let races = |distance: &[Affine]| {
-                if leads {
-                    carried(distance) & Condition::less(&distance[level + 1], 0)
-                } else {
-                    carried(distance)
-                }
+                carried(distance)
+                    & if is_pipeline { Condition::less(&distance[level + 1], 0) } else { Condition::TRUE }
             };
             let carrier = |how| Some((header(level).name.clone(), how));
             if marks.stretch.is_some() && distances.admit(carried)? {
-                self.object(pair, carrier("shared"), &carried, &binds)?;
+                self.reject(pair, carrier("shared"), &carried, &binds)?;
             }
             let binds_threads =
                 |dependence: &Dependence| binds(dependence) && !pair.is_relaxed(level, dependence);
             if marks.parallel && distances.admit(races)? && self.admits(pair, &races, &binds_threads)? {
-                self.object(pair, carrier("parallel"), &races, &binds_threads)?;
+                self.reject(pair, carrier("parallel"), &races, &binds_threads)?;
             }
             let binds_lanes = |dependence: &Dependence| !self.lanes_keep(pair, level, dependence);
             if marks.vectors.is_some()
-                && distances.admit(abreast)?
-                && self.admits(pair, &abreast, &binds_lanes)?
+                && distances.admit(in_one_vector)?
+                && self.admits(pair, &in_one_vector, &binds_lanes)?
             {
-                self.object(pair, carrier("vectorized"), &abreast, &binds_lanes)?;
+                self.reject(pair, carrier("vectorized"), &in_one_vector, &binds_lanes)?;
             }
-            if marks.jam.is_some() && distances.admit(overtaken)? {
-                self.object(pair, carrier("jammed"), &overtaken, &binds)?;
+            if marks.jam.is_some() && distances.admit(reversed_by_jam)? {
+                self.reject(pair, carrier("jammed"), &reversed_by_jam, &binds)?;
             }
             // An iteration must not pack a value that it has yet to write.
             let within = |distance: &[Affine]| Condition::same(&distance[..=level], &zero);
             let packed = self.packed_reads(pair, level);
-            let feeds = |it: &Dependence| it.kind == Kind::Flow && packed.contains(&it.sink.reference.access);
+            let feeds = |dependence: &Dependence| {
+                dependence.kind == Kind::Flow && packed.contains(&dependence.sink.reference.access)
+            };
             if self.admits(pair, &within, &feeds)? {
-                self.object(pair, carrier("packed"), &within, &feeds)?;
+                self.reject(pair, carrier("packed"), &within, &feeds)?;
             }
         }
         Ok(())
     }
 
+    /// The numbers of the pair's dependences that `matter`.
+    fn suspects(&self, pair: &Pair, matters: Filter) -> impl Iterator<Item = usize> {
+        let ends = (pair.source.statement, pair.sink.statement);
+        self.analysis.dependences.iter().positions(move |own| own.statements() == ends && matters(own))
+    }
+
     /// Whether one of the dependences of the pair that `matter` may have distances that pass the test.
-    fn admits(&self, pair: &Pair, test: Test, matters: Choice) -> isl::Result<bool> {
-        for dependence in self.analysis.dependences.iter().filter(|it| pair.has(it) && matters(it)) {
-            if self.distances(pair, &dependence.pairs)?.admit(test)? {
+    fn admits(&self, pair: &Pair, test: Test, matters: Filter) -> isl::Result<bool> {
+        for dependence in self.suspects(pair, matters).map(|nth| &self.analysis.dependences[nth]) {
+            if Distances::new(self.solver, &dependence.pairs, self.ends(pair))?.admit(test)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The quick tests have found that some dependence that matters may have distances that pass the test.
-    fn object(
+    /// Reports that a dependence which matters may have distances that pass the test, unless the mode disproves that.
+    fn reject(
         &self,
         pair: &Pair,
         carrier: Option<(String, &'static str)>,
         test: Test,
-        matters: Choice,
+        matters: Filter,
     ) -> Result {
-        let collision = match self.aim {
-            Aim::Witness => {
-                let suspects = self.analysis.dependences.iter().positions(|it| pair.has(it) && matters(it));
+        let collision = match self.mode {
+            Mode::Witness => {
+                let suspects = self.suspects(pair, matters);
                 let found =
                     Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
                 let Some(collision) = found else { return Ok(()) };
                 Some(collision)
             }
-            Aim::Only(own) if !self.admits(pair, test, &|it| std::ptr::eq(it, own) && matters(it))? => {
+            Mode::Only(own)
+                if !self.admits(pair, test, &|dependence| {
+                    std::ptr::eq(dependence, own) && matters(dependence)
+                })? =>
+            {
                 return Ok(());
             }
-            Aim::Only(_) | Aim::Verdict => None,
+            Mode::Only(_) | Mode::Verdict => None,
         };
         let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
         Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))

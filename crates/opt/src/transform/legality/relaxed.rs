@@ -1,7 +1,6 @@
-//! The carried dependences that lanes and threads can keep: reductions, running sums, and those that lead down a body.
+//! The carried dependences that lanes and threads can still keep: reductions, prefix sums and lexically forward ones.
 
-use ir::{Access, Affine, ArrayId, Condition, Statement};
-use isl;
+use ir::{Access, Affine, ArrayId, Condition, Loop, Statement};
 use itertools::Itertools;
 
 use super::{Checker, Pair, Result, Violation};
@@ -28,15 +27,13 @@ pub fn shared_reductions<'a>(
     'reductions: for reducible in &analysis.reducibles {
         // The updates of one cell stay in one iteration if its subscripts say which.
         let cell = reducible.reduction.cells[0].indices().unwrap_or_default();
-        let mut rows = inside
-            .iter()
-            .filter(|leaf| reducible.statements.contains(&leaf.statement))
-            .map(|leaf| &leaf.rows[depth]);
-        let is_subscript = |var| cell.iter().any(|it| it.is_linear() && it.vars() == [var].into());
+        let updates = inside.iter().filter(|leaf| reducible.statements.contains(&leaf.statement));
+        let mut rows = updates.map(|leaf| &leaf.rows[depth]);
+        let is_subscript = |var| cell.iter().any(|index| index.is_linear() && index.vars() == [var].into());
         if rows.all_equal_value().is_ok_and(|row| row.vars().into_iter().all(is_subscript)) {
             continue;
         }
-        for dependence in analysis.dependences.iter().filter(|it| reducible.covers(it)) {
+        for dependence in analysis.dependences.iter().filter(|dependence| reducible.covers(dependence)) {
             let [sources, sinks] = [&dependence.source, &dependence.sink]
                 .map(|end| inside.iter().filter(|leaf| leaf.statement == end.statement).collect_vec());
             for (source, sink) in sources.into_iter().cartesian_product(sinks) {
@@ -52,11 +49,12 @@ pub fn shared_reductions<'a>(
 }
 
 impl<'a> Checker<'a> {
-    /// Whether lanes keep a carried dependence. In an innermost loop they do if it leads down the body:
-    /// all lanes finish one statement before any begins the next, and all of them read before any writes.
+    /// Whether lanes keep a carried dependence. In an innermost loop they do if it is lexically forward: all lanes
+    /// finish one statement before any begins the next, and all of them read before any writes.
     pub(super) fn lanes_keep(&self, pair: &Pair, level: usize, dependence: &Dependence) -> bool {
-        let in_step = self.schedule.inside(pair.loops[level]).iter().all(|tree| tree.as_loop().is_none());
-        let leads_down = match pair.source.name == pair.sink.name {
+        let is_innermost =
+            self.schedule.inside(pair.loops[level]).iter().all(|tree| tree.as_loop().is_none());
+        let is_forward = match pair.source.name == pair.sink.name {
             // Lanes that scatter store one after the other.
             true => {
                 dependence.kind == Kind::Anti
@@ -64,7 +62,7 @@ impl<'a> Checker<'a> {
             }
             false => pair.in_order,
         };
-        in_step && leads_down && dependence.source.in_memory
+        is_innermost && is_forward && dependence.source.in_memory
             || pair.is_relaxed(level, dependence)
             || self.sums_across_lanes(pair.loops[level], dependence.source.reference.access.array)
     }
@@ -74,8 +72,8 @@ impl<'a> Checker<'a> {
     fn sums_across_lanes(&self, id: LoopId, array: ArrayId) -> bool {
         let (inside, statements) = (leaves(self.schedule.inside(id)), &self.analysis.statements);
         let assign = |leaf: &Leaf| &statements[leaf.statement].assign;
-        let mut users =
-            inside.iter().filter(|leaf| assign(leaf).accesses().any(|it| it.array == array)).peekable();
+        let uses = |leaf: &&&Leaf| assign(leaf).accesses().any(|access| access.array == array);
+        let mut users = inside.iter().filter(uses).peekable();
         // What a scalar held before it is replaced may be copied, by the statement just before that.
         users.next_if(|copy| {
             inside.windows(2).any(|pair| {
@@ -98,12 +96,12 @@ impl<'a> Checker<'a> {
             let other = &statements[leaf.statement].assign;
             leaf.rows == first.rows
                 && other.target.array != array
-                && other.loads().all(|it| it.array != array || *it == sum.target)
+                && other.loads().all(|load| load.array != array || *load == sum.target)
         };
         let is_jammed = |outer: &LoopId| self.schedule.headers[*outer].marks.jam.is_some();
         sum.target.array == array
             && first.rows.len() == self.schedule.depth(id) + 1
-            && first.rows.iter().cloned().eq(loops.iter().map(|it| it.time()))
+            && first.rows.iter().cloned().eq(loops.iter().map(Loop::time))
             && self.schedule.inside(id).iter().all(|tree| tree.as_loop().is_none())
             && users.all(only_reads_it)
             && !self.schedule.headers[id].marks.parallel
@@ -117,7 +115,7 @@ impl<'a> Checker<'a> {
         id: LoopId,
     ) -> std::result::Result<Vec<&'a Reducible>, Violation> {
         let mut shared = shared_reductions(self.schedule, id, self.analysis, self.solver)?;
-        shared.retain(|it| !self.sums_across_lanes(id, it.reduction.cells[0].array));
+        shared.retain(|reducible| !self.sums_across_lanes(id, reducible.reduction.cells[0].array));
         for reducible in &shared {
             self.cells_are_private(id, reducible)?;
             self.outcomes_stay_within(id, reducible)?;
@@ -130,22 +128,16 @@ impl<'a> Checker<'a> {
         let (cells, depth) = (&reducible.reduction.cells, self.schedule.depth(id));
         for leaf in leaves(self.schedule.inside(id)) {
             let statement = &self.analysis.statements[leaf.statement];
-            let mut own = statement
-                .assign
-                .accesses()
-                .filter(|access| cells.iter().any(|cell| cell.array == access.array));
+            let is_cell = |access: &&Access| cells.iter().any(|cell| cell.array == access.array);
             let is_fixed = |counter| {
                 leaf.rows[..depth].iter().any(|row| row.is_linear() && row.vars() == [counter].into())
             };
             let is_sound = |access: &Access| {
                 reducible.statements.contains(&leaf.statement)
                     && cells.contains(access)
-                    && statement
-                        .counters()
-                        .into_iter()
-                        .all(|counter| !access.mentions(counter) || is_fixed(counter))
+                    && statement.counters().into_iter().all(|own| !access.mentions(own) || is_fixed(own))
             };
-            if !own.all(is_sound) {
+            if !statement.assign.accesses().filter(is_cell).all(is_sound) {
                 let why = "lanes or threads can share a sum only if it is one element that nothing else uses";
                 return Err(Violation::Marks(leaf.name.clone(), why));
             }
@@ -157,7 +149,9 @@ impl<'a> Checker<'a> {
     /// true of that part alone, so the test and all of its updates must fall in one iteration of the loop.
     fn outcomes_stay_within(&self, id: LoopId, reducible: &Reducible) -> Result {
         let (placed, levels) = (self.schedule.placed_leaves(), self.schedule.depth(id) + 1);
-        for dependence in self.analysis.dependences.iter().filter(|it| reducible.passes_outcome(it)) {
+        for dependence in
+            self.analysis.dependences.iter().filter(|dependence| reducible.passes_outcome(dependence))
+        {
             let [tests, updates] = [&dependence.source, &dependence.sink]
                 .map(|end| placed.iter().filter(|(_, leaf)| leaf.statement == end.statement).collect_vec());
             for ((test_path, test), (update_path, update)) in tests.into_iter().cartesian_product(updates) {

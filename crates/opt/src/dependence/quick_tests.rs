@@ -1,4 +1,4 @@
-//! The two cheap tests on one pair of references, with all their figures, for those who want to check them.
+//! The GCD and Banerjee tests on one pair of references, with the figures that `explain` shows.
 
 use super::equation::Equation;
 use super::{Analysis, End, banerjee, gcd};
@@ -16,10 +16,10 @@ impl Analysis {
     pub fn working<'a>(&self, first: &'a End, second: &'a End) -> ([&'a End; 2], Vec<Working>) {
         let ends = if first.reference.writes { [first, second] } else { [second, first] };
         let loops = ends.map(|end| &self.statements[end.statement].loops[..]);
-        let work = |it: Equation| Working {
-            dimension: it.dimension,
-            gcd: gcd::work(&it),
-            banerjee: banerjee::work(&it),
+        let work = |equation: Equation| Working {
+            dimension: equation.dimension,
+            gcd: gcd::work(&equation),
+            banerjee: banerjee::work(&equation),
         };
         (ends, Equation::between(&ends[0].cell, &ends[1].cell, loops).into_iter().map(work).collect())
     }

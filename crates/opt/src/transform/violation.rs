@@ -3,7 +3,6 @@
 use std::fmt;
 
 use ir::{Affine, Condition, Nest};
-use isl;
 use itertools::Itertools;
 
 use crate::dependence::{Analysis, Kind, Witness};
@@ -22,13 +21,13 @@ pub struct Breach {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Collision {
-    /// Its place among the analysis's.
+    /// Its index in the analysis.
     pub dependence: usize,
     pub witness: Witness,
 }
 
 impl Collision {
-    /// In the plainest of the `suspects` that has any, two iterations whose distances pass the test.
+    /// Two iterations whose distances pass the test, from the clearest of the `suspects` that has any.
     pub(super) fn find(
         suspects: impl Iterator<Item = usize>,
         [source, sink]: &[Timing; 2],
@@ -44,6 +43,7 @@ impl Collision {
             [distance].into_iter().chain(early.is_part().then(Affine::default))
         });
         let breaks = Condition::any(distances.multi_cartesian_product().map(|distances| test(&distances)));
+        // { s -> t : both are in their leaves, and time(t) - time(s) passes the test }
         let wrong = source.filter.clone() & sink.filter.substitute(&prime) & breaks;
         let obscurity = |&nth: &usize| {
             let dependence = &analysis.dependences[nth];

@@ -1,4 +1,4 @@
-//! Operations in terms of simpler ones, for the machines that have no instruction for them.
+//! Legalization: operations in terms of simpler ones, for the machines that have no instruction for them.
 
 use itertools::Itertools;
 
@@ -37,9 +37,11 @@ impl Expr {
         }
     }
 
-    /// Spells out one operation at a time, with a variable in the place of each operand that is no constant.
+    /// The size after expansion, found without building it: each operation is expanded with placeholders for its
+    /// operands.
     fn size_spelled_out(&self, spell: Spelling, size_of_leaf: &dyn Fn(&Self) -> usize) -> usize {
-        let sizes = self.operands().iter().map(|it| it.size_spelled_out(spell, size_of_leaf)).collect_vec();
+        let sizes =
+            self.operands().iter().map(|operand| operand.size_spelled_out(spell, size_of_leaf)).collect_vec();
         let operand = |nth: usize| match &self.operands()[nth] {
             constant if sizes[nth] <= 2 && constant.vars().is_empty() => constant.clone(),
             other => Self::new(ExprKind::Var(VarId::new(nth)), other.ty),
@@ -55,7 +57,7 @@ impl Expr {
         };
         let size_of_operand =
             |leaf: &Self| if let ExprKind::Var(nth) = leaf.kind { sizes[nth.index()] } else { 1 };
-        match outline.and_then(|it| spell(&it)) {
+        match outline.and_then(|outline| spell(&outline)) {
             Some(simpler) => simpler.size_spelled_out(spell, &size_of_operand),
             None => sizes.iter().copied().fold(1, usize::saturating_add),
         }
