@@ -1,32 +1,35 @@
-//! Recovers the dimensions of a flat array: `a[i*n + j]` becomes `a[i][j]`, in rows of `n`.
-//!
-//! Any choice of dimensions gives the right addresses. The guard then checks that each subscript stays
-//! within its own, so a poor choice only makes the original run.
+//! Delinearization: recovers the dimensions of a flat array. Any choice of dimensions gives the right addresses, and
+//! the guard checks that each subscript stays within its own, so a poor choice only makes the original run.
+//! ```text
+//! a[i * n + j]   becomes   a[i][j], in rows of n
+//! ```
 
 use std::collections::{BTreeMap, HashMap};
 
 use ir::{
     Access, Addressing, Affine, ArrayId, Assumption, Atom, Condition, Expr, Loop, Nest, Reason, Reference,
-    Refusal, VarId, change_accesses, gcd, written,
+    VarId, change_accesses, gcd, written,
 };
 use itertools::Itertools;
 
-use super::linear::Reader;
+use super::affine_reader::AffineReader;
+use super::error::Result;
 use super::polynomial::{Factors, Polynomial};
+use super::value_ranges::push_to_end;
 
 /// A constant stride below this is taken for a step within a row.
 const LEAST_CONSTANT_ROW: i64 = 16;
 /// What every size is taken to be, to guess which row a subscript means.
 const TYPICAL_SIZE: i64 = 1000;
 
-pub fn recover_dimensions(nest: &mut Nest) -> Result<(), Refusal> {
-    // The guard has already been told how to read the bounds of windows.
-    let windows = nest.loops().flat_map(|it| it.window.iter().flat_map(|window| window.iter()));
+pub fn delinearize_arrays(nest: &mut Nest) -> Result {
+    // The guard already has expressions that read loop bounds from these arrays, by their flat subscripts.
+    let windows = nest.loops().flat_map(|for_loop| for_loop.window.iter().flat_map(|window| window.iter()));
     let in_bounds = windows.flat_map(Expr::loads).map(|load| load.array).collect_vec();
     let mut outcome = Ok(());
     for array in nest.arrays.ids().filter(|array| !in_bounds.contains(array)) {
         if nest.arrays[array].is_memory() && nest.arrays[array].addressing == Addressing::Direct {
-            outcome = outcome.and(recover(nest, array).unwrap_or(Ok(())));
+            outcome = outcome.and(delinearize(nest, array).unwrap_or(Ok(())));
         }
     }
     outcome
@@ -40,15 +43,16 @@ struct Flat {
     terms: Polynomial,
 }
 
-fn recover(nest: &mut Nest, array: ArrayId) -> Option<Result<(), Refusal>> {
+/// None if the array stays as it is.
+fn delinearize(nest: &mut Nest, array: ArrayId) -> Option<Result> {
     let (mut flats, mut assumptions) = (Vec::new(), Vec::new());
     for statement in nest.statements().values() {
         for Reference { access, domain, .. } in
-            statement.references().into_iter().filter(|it| it.access.array == array)
+            statement.references().into_iter().filter(|own| own.access.array == array)
         {
-            let mut reader = Reader { nest, obligations: vec![] };
+            let mut reader = AffineReader::new(nest);
             let terms = reader.polynomial(&access.subscripts[0])?;
-            assumptions.extend(reader.obligations.into_iter().map(|it| it.within(&domain, access.at)));
+            assumptions.extend(reader.obligations.into_iter().map(|own| own.within(&domain, access.at)));
             flats.push(Flat { access, domain, loops: statement.loops.clone(), terms });
         }
     }
@@ -70,9 +74,9 @@ fn recover(nest: &mut Nest, array: ArrayId) -> Option<Result<(), Refusal>> {
         let mut rest = subscripts[nth][strides.len()].clone();
         if nest.has_counter(&rest) {
             let reason = Reason::Unsupported("an array that one loop takes by rows and another as a whole");
-            return Some(Err(reason.at(flats[nth].access.at)));
+            return Some(Err(reason.at(flats[nth].access.at).into()));
         }
-        // One element, such as a source, by its flat position.
+        // A single element, such as a point source, is named by its flat position. Divide that into subscripts.
         for (subscript, length) in subscripts[nth].iter_mut().zip(&lengths) {
             *subscript = if length.as_constant() == Some(1) {
                 rest.clone()
@@ -84,35 +88,26 @@ fn recover(nest: &mut Nest, array: ArrayId) -> Option<Result<(), Refusal>> {
     }
     let (mut extents, domains) = (Vec::new(), Condition::any(flats.iter().map(|flat| flat.domain.clone())));
     for (level, pair) in lengths.windows(2).enumerate() {
-        let extent = match strides
-            .get(level + 1)
-            .map_or(Some(strides[level].clone()), |inner| without(&strides[level], inner))
-        {
+        let rest = without(&strides[level], strides.get(level + 1).map_or(&[], |inner| inner));
+        let divides = rest.is_some();
+        let extent = match rest {
             Some(factors) => nest.product(&factors),
             None => nest.quotient(Expr::index(&pair[0]), &pair[1]),
         };
-        let divides = strides.get(level + 1).is_none_or(|inner| without(&strides[level], inner).is_some());
         let whole = if divides { pair[0].clone() } else { nest.product(&[extent.clone(), pair[1].clone()]) };
-        let names = nest.names();
-        let (stride, name) = (pair[0].show(&names), &nest.arrays[array].name);
-        let what = if divides {
-            "is not negative".into()
-        } else {
-            format!("is a multiple of {}", pair[1].show(&names))
-        };
-        let description = format!("the stride {stride} of {name} {what}");
-        drop(names);
+        let [stride, inner] = [&pair[0], &pair[1]].map(|length| length.show(&nest.names()));
+        let what = if divides { "is not negative".into() } else { format!("is a multiple of {inner}") };
+        let description = format!("the stride {stride} of {} {what}", nest.arrays[array].name);
         let holds = Condition::at_most(0, &extent) & Condition::equal(whole, &pair[0]);
         assumptions.push(Assumption { within: domains.clone(), holds, description, at: flats[0].access.at });
         extents.push(extent);
     }
 
-    let offset = if nest.arrays[array].extents.is_empty() {
-        common_offset(nest, &flats, &subscripts, &lengths)
-    } else {
-        0.into()
-    };
-    subscripts.iter_mut().flat_map(|it| it.last_mut()).for_each(|last| *last = last.clone() - &offset);
+    let is_flat = nest.arrays[array].extents.is_empty();
+    let offset = if is_flat { common_offset(nest, &flats, &subscripts, &lengths) } else { 0.into() };
+    for last in subscripts.iter_mut().filter_map(|indices| indices.last_mut()) {
+        *last = last.clone() - &offset;
+    }
     nest.assumptions.extend(assumptions);
     nest.arrays[array].extents.splice(0..0, extents);
     nest.arrays[array].addressing = Addressing::Recovered { offset };
@@ -127,17 +122,17 @@ fn recover(nest: &mut Nest, array: ArrayId) -> Option<Result<(), Refusal>> {
     Some(Ok(()))
 }
 
-/// Whether an access with no strides reaches as far as a size that says nothing about the length of a row.
+/// Whether an access without strides ranges up to a size that is unrelated to the length of a row.
 fn leaves_its_row(nest: &Nest, flats: &[Flat], subscripts: &[Vec<Affine>], row: &Affine, nth: usize) -> bool {
     let sizes = |nth: usize| {
         let last = subscripts[nth][subscripts[nth].len() - 1].clone();
-        let reach = flats[nth].loops.iter().rev().fold(last, |value, it| {
-            value.replace(it.counter, &(it.limit().unwrap_or_default() + it.bounds().0))
-        });
+        let reach = at_both_ends(last, &flats[nth].loops, 1);
         reach.vars().into_iter().filter(|&var| !nest.is_counter(var))
     };
-    let is_flat = |nth: &usize| subscripts[*nth].iter().rev().skip(1).all(|it| it.as_constant() == Some(0));
-    let known = (0..flats.len()).filter(|it| !is_flat(it)).flat_map(sizes).chain(row.vars()).collect_vec();
+    let is_flat =
+        |nth: &usize| subscripts[*nth].iter().rev().skip(1).all(|outer| outer.as_constant() == Some(0));
+    let known =
+        (0..flats.len()).filter(|other| !is_flat(other)).flat_map(sizes).chain(row.vars()).collect_vec();
     is_flat(&nth) && sizes(nth).any(|size| !known.contains(&size))
 }
 
@@ -148,23 +143,20 @@ fn strides(nest: &Nest, flats: &[Flat]) -> Vec<Factors> {
         for (factors, value) in
             flat.terms.0.iter().filter(|(factors, value)| !factors.is_empty() && nest.has_counter(value))
         {
-            let depth = flat.loops.iter().position(|it| value.mentions(it.counter)).unwrap_or(0);
+            let depth = flat.loops.iter().position(|for_loop| value.mentions(for_loop.counter)).unwrap_or(0);
             let (outermost, content) = found.entry(factors).or_insert((depth, 0));
             (*outermost, *content) = (depth.min(*outermost), gcd(*content, value.content()));
         }
     }
-    // In `3 * (y * w + x)` the row is `3 * w` long, and so is all that counts rows.
+    // In `3 * (y * w + x)` a row is `3 * w` long, so a factor that all strides share belongs to them.
     let common = found.values().fold(0, |all, (_, content)| gcd(all, *content));
     let multiples =
         |factors: &Factors| found.keys().filter(|other| without(other, factors).is_some()).count();
     let ordered = found.iter().sorted_by_key(|(factors, (depth, _))| {
         (multiples(factors), std::cmp::Reverse(factors.len()), *depth)
     });
-    ordered
-        .map(|(factors, _)| {
-            (common > 1).then(|| common.into()).into_iter().chain(factors.iter().cloned()).collect()
-        })
-        .collect()
+    let scale = (common > 1).then(|| Affine::from(common));
+    ordered.map(|(factors, _)| [scale.as_slice(), factors].concat()).collect()
 }
 
 /// For sizes that are macros: the large coefficients of counters, if each divides the one before.
@@ -177,13 +169,10 @@ fn constant_strides(nest: &Nest, flats: &[Flat]) -> Vec<Factors> {
     if rows.len() == sizes.len() || !rows.windows(2).all(|pair| pair[0] % pair[1] == 0) {
         return vec![];
     }
-    let ratios = rows
-        .iter()
-        .zip(rows.iter().skip(1).chain(&[1]))
-        .map(|(outer, inner)| Affine::from(outer / inner))
-        .collect_vec();
+    let inner = rows.iter().skip(1).chain(&[1]);
+    let ratios = rows.iter().zip(inner).map(|(outer, inner)| Affine::from(outer / inner)).collect_vec();
     let strides = (0..ratios.len()).map(|level| ratios[level..].to_vec()).collect_vec();
-    // Flat, it is affine already. So it is split only where loops of constant length are seen to fit their rows.
+    // The subscript is affine already, so it is split only if loops of constant length are seen to fit their rows.
     let fits = |flat: &Flat| {
         let mut rest = flat.terms.0.get(&vec![]).cloned().unwrap_or_default();
         rows.iter().all(|&row| {
@@ -195,20 +184,20 @@ fn constant_strides(nest: &Nest, flats: &[Flat]) -> Vec<Factors> {
     if flats.iter().all(fits) { strides } else { vec![] }
 }
 
+/// The value with each counter replaced by the sum of its first and last values, divided by `divisor`.
+fn at_both_ends(value: Affine, loops: &[Loop], divisor: i64) -> Affine {
+    let ends = |own: &Loop| (own.limit().unwrap_or_default() + own.bounds().0).floor(divisor);
+    loops.iter().rev().fold(value, |value, own| value.replace(own.counter, &ends(own)))
+}
+
 fn extreme(value: &Affine, loops: &[Loop], sign: i64) -> Option<i64> {
-    let push = |value: Affine, it: &Loop| {
-        let toward_end = value.slope(it.counter)? * sign * it.step > 0;
-        Some(value.replace(it.counter, &if toward_end { it.limit()? } else { it.bounds().0.clone() }))
-    };
-    loops.iter().rev().try_fold(value.clone(), push)?.as_constant()
+    loops.iter().rev().try_fold(value.clone(), |value, own| push_to_end(value, own, sign))?.as_constant()
 }
 
 /// The terms of `value` whose coefficients `size` divides, divided by it.
 fn multiple_of(value: &Affine, size: i64) -> Affine {
-    value
-        .terms()
-        .filter(|(_, factor)| factor % size == 0)
-        .fold(0.into(), |sum: Affine, (atom, factor)| sum + Affine::from(atom.clone()) * (factor / size))
+    let multiples = value.terms().filter(|(_, factor)| factor % size == 0);
+    multiples.fold(0.into(), |sum: Affine, (atom, factor)| sum + Affine::from(atom.clone()) * (factor / size))
 }
 
 /// The factors that are left of `whole` after taking out those of `part`.
@@ -225,7 +214,7 @@ fn split(nest: &mut Nest, flat: &Flat, strides: &[Factors]) -> Vec<Affine> {
     for (factors, value) in &flat.terms.0 {
         let fitting = strides.iter().enumerate().find_map(|(level, stride)| {
             let (constants, sizes): (Vec<_>, Vec<_>) =
-                stride.iter().cloned().partition(|it| it.as_constant().is_some());
+                stride.iter().cloned().partition(|factor| factor.as_constant().is_some());
             let scale: i64 = constants.iter().filter_map(Affine::as_constant).product();
             let rest = without(factors, &sizes)
                 .filter(|rest| !sizes.is_empty() && (rest.is_empty() || !nest.has_counter(value)))?;
@@ -257,11 +246,9 @@ fn hidden_rows(subscript: &Affine, extent: &Affine, loops: &[Loop], all_constant
     if extent.vars().is_empty() || !extent.vars().is_subset(&subscript.vars()) {
         return 0.into();
     }
-    let midway = loops.iter().rev().fold(subscript.clone(), |value, it| {
-        value.replace(it.counter, &(it.limit().unwrap_or_default() + it.bounds().0).floor(2))
-    });
-    let [value, size] =
-        [&midway, extent].map(|it| it.substitute(&|_| Some(TYPICAL_SIZE.into())).as_constant().unwrap_or(0));
+    let midway = at_both_ends(subscript.clone(), loops, 2);
+    let [value, size] = [&midway, extent]
+        .map(|part| part.substitute(&|_| Some(TYPICAL_SIZE.into())).as_constant().unwrap_or(0));
     if size > 0 { value.div_euclid(size).into() } else { 0.into() }
 }
 
@@ -270,9 +257,9 @@ fn common_offset(nest: &Nest, flats: &[Flat], subscripts: &[Vec<Affine>], length
     let is_offset = |var: VarId| {
         !nest.is_counter(var)
             && flats.iter().all(|flat| !flat.domain.mentions(var))
-            && lengths.iter().all(|it| !it.mentions(var))
+            && lengths.iter().all(|length| !length.mentions(var))
     };
-    let lasts = subscripts.iter().filter_map(|it| it.last()).collect_vec();
+    let lasts = subscripts.iter().filter_map(|indices| indices.last()).collect_vec();
     let shared = lasts[0].terms().filter(|&(atom, factor)| {
         matches!(atom, Atom::Var(var) if is_offset(*var) && lasts.iter().all(|last| last.slope(*var) == Some(factor)))
     });

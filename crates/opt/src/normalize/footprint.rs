@@ -1,15 +1,17 @@
-//! Which elements of an array a nest may touch, as something that the guard can compute.
+//! Array footprints: which elements a nest may touch, as ranges that the guard can compute.
 
 use std::collections::BTreeSet;
 
 use ir::{
-    Access, Addressing, Affine, Arena, ArrayId, ArrayKind, Assumption, BinaryOp, Class, Condition, Expr,
-    ExprKind, Nest, Position, Reference, Scan, Statement, Type, VarId,
+    Access, Addressing, Affine, Arena, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Nest,
+    Position, Reference, Scan, Statement, Type, VarId,
 };
-use isl::{self, Set};
+use isl::Set;
 use itertools::Itertools;
 
-use super::boxes::CounterBox;
+use super::edit::assume;
+use super::error::Result;
+use super::value_ranges::CounterRanges;
 use crate::polyhedra::{Range, Solver, axes, values};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,20 +35,26 @@ pub type Use<'a> = (&'a Statement, Reference);
 
 pub fn uses<'a>(nest: &Nest, statements: &'a Arena<Statement>) -> Vec<Use<'a>> {
     let of_statement = |statement: &'a Statement| {
-        statement
-            .references()
-            .into_iter()
-            .flat_map(|it| at_its_limits(nest, it))
-            .map(move |it| (statement, it))
+        let references = statement.references().into_iter().flat_map(|own| range_ends(nest, own));
+        references.map(move |reference| (statement, reference))
     };
     statements.values().flat_map(of_statement).collect()
 }
 
-/// The reference, or if it has a reach two affine ones at the ends of that.
-fn at_its_limits(nest: &Nest, reference: Reference) -> Vec<Reference> {
+/// The reference, or if its subscript is only known to lie in a range, two affine references at the ends of that.
+fn range_ends(nest: &Nest, reference: Reference) -> Vec<Reference> {
     let Some(reach) = nest.reach(&reference.access) else { return vec![reference] };
     let at = |end| Access { subscripts: vec![Expr::index(end)], ..reference.access.clone() };
     [&reach.least, &reach.greatest].map(|end| Reference { access: at(end), ..reference.clone() }).into()
+}
+
+/// That an affine access, in an iteration of `domain`, touches the element whose subscripts are `cell`.
+pub fn touching(access: &Access, domain: &Condition, cell: &[VarId]) -> Condition {
+    domain.clone() & Condition::same(&values(cell), &access.indices().unwrap_or_default())
+}
+
+pub fn are_affine(references: &[&Reference], dimension: usize) -> bool {
+    references.iter().all(|reference| reference.access.subscripts[dimension].as_index().is_some())
 }
 
 /// The values of an affine subscript over all of the references, or None if none of them ever runs.
@@ -55,57 +63,43 @@ pub fn subscript_range(
     references: &[&Reference],
     dimension: usize,
     solver: &Solver,
-) -> isl::Result<Option<Range>> {
-    let taken = taken(nest, references, &[(dimension, axes(1)[0])], solver)?;
-    solver.cover(&taken, &solver.everywhere()?)
+) -> Result<Option<Range>> {
+    let all = subscript_values(nest, references, &[(dimension, axes(1)[0])], solver)?;
+    Ok(solver.cover(&all, &solver.everywhere()?)?)
 }
 
 /// The values of the last of some subscripts. The others are parameters.
-fn taken(
+fn subscript_values(
     nest: &Nest,
     references: &[&Reference],
     subscripts: &[(usize, VarId)],
     solver: &Solver,
-) -> isl::Result<Set> {
+) -> Result<Set> {
     let (dimensions, vars): (Vec<_>, Vec<_>) = subscripts.iter().copied().unzip();
-    let indices = |it: &Reference| {
-        dimensions.iter().filter_map(|&at| it.access.subscripts[at].as_index().cloned()).collect_vec()
+    let indices = |reference: &Reference| {
+        dimensions.iter().filter_map(|&at| reference.access.subscripts[at].as_index().cloned()).collect_vec()
     };
     let last = &vars[vars.len() - 1..];
     let mut all = solver.set(last, &Condition::FALSE)?;
-    for (indices, domain) in references.iter().map(|it| (indices(it), &it.domain)).unique() {
+    for (indices, domain) in references.iter().map(|own| (indices(own), &own.domain)).unique() {
         let touched = domain.clone() & Condition::same(&values(&vars), &indices);
-        let hidden = domain
-            .vars()
-            .into_iter()
-            .chain(indices.iter().flat_map(Affine::vars))
-            .filter(|&var| nest.is_counter(var));
+        let vars = domain.vars().into_iter().chain(indices.iter().flat_map(Affine::vars));
+        let hidden = vars.filter(|&var| nest.is_counter(var));
         all = all.union(&solver.projection(last, &hidden.unique().collect_vec(), &touched)?)?;
     }
-    all.coalesce()
+    Ok(all.coalesce()?)
 }
 
-/// The footprint by the subscripts alone, if they tell.
-pub fn plain(
-    nest: &mut Nest,
-    array: ArrayId,
-    uses: &[Use],
-    solver: &Solver,
-) -> isl::Result<Option<Footprint>> {
+/// The footprint, if the subscripts tell it without a look at the data.
+pub fn plain(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> Result<Option<Footprint>> {
     let references = uses.iter().map(|(_, reference)| reference).collect_vec();
     let rank = references[0].access.subscripts.len();
-    let affine = (0..rank)
-        .take_while(|&at| references.iter().all(|it| it.access.subscripts[at].as_index().is_some()))
-        .count();
+    let affine = (0..rank).take_while(|&at| are_affine(&references, at)).count();
     let dimensions = match (&nest.arrays[array].addressing, &nest.arrays[array].kind) {
         (Addressing::Table(_), _) if affine + 1 >= rank => return rows(nest, uses, solver),
         (Addressing::Table(_), _) => return Ok(None),
         (_, &ArrayKind::Object { rows: Some(rows), .. }) if affine == 0 => {
-            return Ok(Some(Footprint::Box(vec![Range {
-                first: 0.into(),
-                last: (rows - 1).into(),
-                step: 1,
-            }])));
+            return Ok(Some(Footprint::Box(vec![dense(0.into(), (rows - 1).into())])));
         }
         _ if affine == 0 => return Ok(None),
         // Its last row may stop short of a whole stride.
@@ -113,63 +107,63 @@ pub fn plain(
         _ => 1,
     };
     let ranges = (0..dimensions).map(|at| affine_range(nest, &references, at, solver));
-    Ok(Some(Footprint::Box(ranges.collect::<isl::Result<_>>()?)))
+    Ok(Some(Footprint::Box(ranges.collect::<Result<_>>()?)))
 }
 
 /// A range that covers a subscript which is affine in all of the references.
-pub fn affine_range(
-    nest: &Nest,
-    references: &[&Reference],
-    dimension: usize,
-    solver: &Solver,
-) -> isl::Result<Range> {
-    let nowhere = Range { first: 0.into(), last: (-1).into(), step: 1 };
-    match range_over_box(nest, references, dimension) {
+pub fn affine_range(nest: &Nest, references: &[&Reference], at: usize, solver: &Solver) -> Result<Range> {
+    let nowhere = dense(0.into(), (-1).into());
+    match range_over_box(nest, references, at) {
         Some(range) => Ok(range),
-        None => Ok(subscript_range(nest, references, dimension, solver)?.unwrap_or(nowhere)),
+        None => Ok(subscript_range(nest, references, at, solver)?.unwrap_or(nowhere)),
     }
 }
 
 /// A range that covers a subscript, if each of the references runs throughout a box.
 fn range_over_box(nest: &Nest, references: &[&Reference], dimension: usize) -> Option<Range> {
-    let extremes = |it: &&Reference| {
-        CounterBox::of(nest, &it.domain)?.extremes(nest, it.access.subscripts[dimension].as_index()?)
+    let extremes = |reference: &&Reference| {
+        CounterRanges::of(nest, &reference.domain)?
+            .extremes(nest, reference.access.subscripts[dimension].as_index()?)
     };
-    let ends = references.iter().map(extremes).collect::<Option<Vec<_>>>()?;
-    let (least, greatest): (Vec<_>, Vec<_>) = ends.into_iter().map(<(_, _)>::from).unzip();
-    Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })
+    references.iter().map(extremes).collect::<Option<_>>().map(hull)
 }
 
-fn rows(nest: &mut Nest, uses: &[Use], solver: &Solver) -> isl::Result<Option<Footprint>> {
+pub fn dense(first: Affine, last: Affine) -> Range {
+    Range { first, last, step: 1 }
+}
+
+/// The range that covers these pairs of least and greatest values.
+fn hull(ends: Vec<[Affine; 2]>) -> Range {
+    let (least, greatest): (Vec<_>, Vec<_>) = ends.into_iter().map(<(_, _)>::from).unzip();
+    dense(Affine::least(least), Affine::greatest(greatest))
+}
+
+fn rows(nest: &mut Nest, uses: &[Use], solver: &Solver) -> Result<Option<Footprint>> {
     let references = &uses.iter().map(|(_, reference)| reference).collect_vec();
     let rank = references[0].access.subscripts.len();
     let subscripts = (0..rank).map(|at| (at, nest.add_counter("row"))).collect_vec();
     // The guard loads the pointers, and may load only those that the original is sure to.
-    let certain = references.iter().copied().filter(|it| it.certain).collect_vec();
-    let pointers = &subscripts[..rank - 1];
-    if !taken(nest, references, pointers, solver)?.is_subset(&taken(nest, &certain, pointers, solver)?)? {
+    let certain = references.iter().copied().filter(|reference| reference.certain).collect_vec();
+
+    let rows = |references| subscript_values(nest, references, &subscripts[..rank - 1], solver);
+    if !rows(references)?.is_subset(&rows(&certain)?)? {
         return Ok(None);
     }
     let (mut levels, everywhere) = (Vec::new(), solver.everywhere()?);
     for (at, &(_, subscript)) in subscripts.iter().enumerate() {
-        if references.iter().any(|it| it.access.subscripts[at].as_index().is_none()) {
-            let last = inspected_range(nest, uses, at).map(|range| Level {
-                subscript,
-                range,
-                when: Condition::TRUE,
-            });
+        if !are_affine(references, at) {
+            let level = |range| Level { subscript, range, when: Condition::TRUE };
+            let last = inspected_range(nest, uses, at).map(level);
             return Ok(last.map(|last| Footprint::Rows([levels, vec![last]].concat())));
         }
-        let taken = taken(nest, references, &subscripts[..=at], solver)?;
-        let Some(range) = solver.cover(&taken, &everywhere)? else {
-            return Ok(Some(Footprint::Rows(vec![])));
-        };
-        levels.push(Level { subscript, range, when: solver.test(&taken.parameters()?, &everywhere)? });
+        let all = subscript_values(nest, references, &subscripts[..=at], solver)?;
+        let Some(range) = solver.cover(&all, &everywhere)? else { return Ok(Some(Footprint::Rows(vec![]))) };
+        levels.push(Level { subscript, range, when: solver.test(&all.parameters()?, &everywhere)? });
     }
     Ok(Some(Footprint::Rows(levels)))
 }
 
-/// The rows that subscripts which depend on data reach, by having the guard look at the data.
+/// The footprint of subscripts that depend on data, which the guard has to inspect.
 pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
     let is_direct = !matches!(nest.arrays[uses[0].1.access.array].addressing, Addressing::Table(_));
     is_direct.then(|| Some(Footprint::Box(vec![inspected_range(nest, uses, 0)?])))?
@@ -177,26 +171,19 @@ pub fn inspected(nest: &mut Nest, uses: &[Use]) -> Option<Footprint> {
 
 pub fn inspected_range(nest: &mut Nest, uses: &[Use], dimension: usize) -> Option<Range> {
     let mut ends = Vec::new();
-    for (statement, reference) in uses.iter().unique_by(|(_, it)| (it.access.clone(), it.domain.clone())) {
-        let is_certain = statement
-            .assign
-            .references(&statement.domain)
-            .iter()
-            .any(|it| it.access == reference.access && it.certain);
-        // A sweep over all windows may meet a zero that none of them holds.
+    for (statement, reference) in uses.iter().unique_by(|(_, own)| (&own.access, &own.domain)) {
+        let own = statement.assign.references(&statement.domain);
+        let is_certain = own.iter().any(|other| other.access == reference.access && other.certain);
+        // The guard scans all that the bounds from data span, and may meet a zero divisor that the nest does not.
         let divides =
             |part: &Expr| matches!(part.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _));
-        let is_certain = is_certain
-            && !(statement.has_window() && reference.access.subscripts[dimension].parts().any(divides));
+        let subscript = &reference.access.subscripts[dimension];
+        let is_certain = is_certain && !(statement.has_window() && subscript.parts().any(divides));
         let scan =
             |value: &Expr| Scan::new(&statement.loops, &reference.domain, value.clone().cast(Type::LONG));
-        ends.push(bounds(nest, &reference.access.subscripts[dimension], &|value| {
-            is_certain.then(|| scan(value))
-        })?);
+        ends.push(bounds(nest, subscript, &|value| is_certain.then(|| scan(value)))?);
     }
-    let (least, greatest): (Vec<_>, Vec<_>) =
-        ends.into_iter().map(|[least, greatest]| (least, greatest)).unzip();
-    Some(Range { first: Affine::least(least), last: Affine::greatest(greatest), step: 1 })
+    Some(hull(ends))
 }
 
 fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -> Option<[Affine; 2]> {
@@ -228,16 +215,10 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
             let (divisor, ends) =
                 (Affine::from(sides[1].vars().pop_first()?), bounds(nest, &sides[0], scan)?);
             let description = format!("{} is positive", divisor.show(&nest.names()));
-            let holds = Condition::less(0, &divisor);
-            nest.assumptions.push(Assumption {
-                within: Condition::TRUE,
-                holds,
-                description,
-                at: Position::default(),
-            });
+            assume(nest, Condition::TRUE, Condition::less(0, &divisor), description, Position::default());
             Some(ends.map(|end| nest.quotient(Expr::index(end), &divisor)))
         }
-        // Apart, the terms of `row[i] * n + j` take one loop each.
+        // Bounded separately, the terms of `row[i] * n + j` need one loop each instead of a nest of two.
         ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sides)
             if is_exact(value.ty)
                 && (value.loads().next().is_some()

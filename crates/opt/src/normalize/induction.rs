@@ -1,30 +1,37 @@
-//! Gives a closed form to each integer that advances by the same amount in every iteration: `k += 2`,
-//! the offset of `*p++`, and the counter of a `while` loop, which thereby becomes a counted one.
-//!
-//! The forms are computed in `unsigned long`, where nothing overflows and every narrower type agrees.
+//! Induction variable substitution: gives a closed form to each integer that advances by the same amount in every
+//! iteration. That includes the offset of `*p++`, and the counter of a `while` loop, which becomes a counted one. The
+//! forms are computed in `unsigned long`, where nothing overflows and every narrower type agrees.
+//! ```text
+//! for i in 0..n { a[k] = x; k += 2 }   becomes   for i in 0..n { a[k + 2 * i] = x }; k += 2 * n
+//! ```
 
 use std::collections::BTreeSet;
 
 use ir::{
     Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Class, Expr, ExprKind, Loop, Nest, Node, Origin,
-    Reason, Type, Var, VarId, VarKind, change_accesses, walk, written,
+    Reason, Type, Var, VarId, VarKind, walk, written,
 };
 use itertools::Itertools;
 
-use super::forward::Forwarder;
-use super::hoist::hoist_common;
+use super::code_hoisting::hoist_and_sink;
+use super::edit::{redirect, replace_loops, with_body};
+use super::forward_substitution::Substitution;
 
 const WRAPPING: Type = Type::unsigned(8);
 
-pub fn close_forms(nest: &mut Nest) {
-    let mut body = std::mem::take(&mut nest.body);
-    hoist_common(nest, &mut body);
-    let forwarder = Forwarder::new(nest, &body);
-    forwarder.merge_branches(nest, &mut body);
-    let mut pass = Pass { nest, closed: BTreeSet::new() };
-    pass.block(&mut body);
-    let closed = pass.closed;
-    nest.body = body;
+pub fn substitute_inductions(nest: &mut Nest) {
+    with_body(nest, |nest, body| {
+        hoist_and_sink(nest, body);
+        Substitution::new(nest, body).merge_branches(nest, body);
+    });
+    let mut closed = BTreeSet::new();
+    // Inner loops first, since each leaves one addition for the loop around it.
+    replace_loops(nest, |nest, for_loop| {
+        Substitution::new(nest, &for_loop.body).run(&mut for_loop.body);
+        let mut pass = Pass { nest, closed: &mut closed };
+        let (before, after) = (pass.precompute_trips(for_loop).unwrap_or_default(), pass.close(for_loop));
+        Some([before, vec![Node::Loop(for_loop.clone())], after].concat())
+    });
     forward_from_entry(nest, closed);
 }
 
@@ -33,126 +40,111 @@ pub fn forward_from_entry(nest: &mut Nest, scalars: BTreeSet<ArrayId>) {
     let mut body: Vec<_> = scalars.into_iter().filter_map(|scalar| value_on_entry(nest, scalar)).collect();
     body.append(&mut nest.body);
     // Once for the new definitions, and once for the inner ones that those made plain.
-    (0..2).for_each(|_| Forwarder::new(nest, &body).run(&mut body));
+    (0..2).for_each(|_| Substitution::new(nest, &body).run(&mut body));
     nest.body = body;
 }
 
 struct Pass<'a> {
     nest: &'a mut Nest,
-    closed: BTreeSet<ArrayId>,
+    /// The scalars that have been given closed forms.
+    closed: &'a mut BTreeSet<ArrayId>,
 }
 
 impl Pass<'_> {
-    /// Inner loops first, since each leaves one addition for the loop around it.
-    fn block(&mut self, block: &mut Vec<Node>) {
-        for mut node in std::mem::take(block) {
-            node.blocks_mut().into_iter().for_each(|inner| self.block(inner));
-            let Node::Loop(it) = &mut node else {
-                block.push(node);
-                continue;
-            };
-            Forwarder::new(self.nest, &it.body).run(&mut it.body);
-            let (before, after) = (self.count_in_advance(it).unwrap_or_default(), self.close(it));
-            block.extend(before.into_iter().chain([node]).chain(after));
-        }
-    }
-
-    /// Has a loop such as `j += size` run a number of times. Gives the statements that work that number out.
-    fn count_in_advance(&mut self, it: &mut Loop) -> Option<Vec<Node>> {
+    /// Computes the trip count of a loop with a variable step, such as `j += size`. Gives the statements that do so.
+    fn precompute_trips(&mut self, for_loop: &mut Loop) -> Option<Vec<Node>> {
         use BinaryOp::{Add, AtMost, Divide, Greater, Multiply, Subtract};
-        let changing = written(&it.body);
-        let tested = it.condition.loads().filter(|load| changing.contains(&load.array)).exactly_one().ok()?;
-        let step = self.step(tested.array, &it.body).filter(|step| is_fixed(step, it.counter, &changing))?;
-        let updates = it.body.iter().filter_map(Node::as_assign).filter(|it| it.target == *tested);
-        let cannot_wrap =
-            updates.map(|it| &it.value).chain([&it.condition]).flat_map(Expr::parts).all(|part| {
-                let narrows = matches!(&part.kind, ExprKind::Cast(from) if from.ty.bytes > part.ty.bytes);
-                part.ty.class == Class::Signed && !narrows && !self.nest.semantics.signed_overflow_wraps
-            });
-        // The loops inside one over blocks do better as nests of their own, where a block's ends are sizes.
-        let headers = walk(&it.body).filter(|node| matches!(node, Node::Loop(_))).flat_map(Node::inputs);
+        let changing = written(&for_loop.body);
+        let tested =
+            for_loop.condition.loads().filter(|load| changing.contains(&load.array)).exactly_one().ok()?;
+        let step = self
+            .step(tested.array, &for_loop.body)
+            .filter(|step| is_fixed(step, for_loop.counter, &changing))?;
+        let updates =
+            for_loop.body.iter().filter_map(Node::as_assign).filter(|assign| assign.target == *tested);
+        let is_exact = |part: &Expr| {
+            let narrows = matches!(&part.kind, ExprKind::Cast(from) if from.ty.bytes > part.ty.bytes);
+            part.ty.class == Class::Signed && !narrows && !self.nest.semantics.signed_overflow_wraps
+        };
+        let values = updates.map(|assign| &assign.value).chain([&for_loop.condition]);
+        let cannot_wrap = values.flat_map(Expr::parts).all(is_exact);
+        // In a loop over blocks, the inner loops do better as nests of their own, where a block's ends are sizes.
+        let headers =
+            walk(&for_loop.body).filter(|node| matches!(node, Node::Loop(_))).flat_map(Node::inputs);
         let has_blocks = headers.flat_map(Expr::loads).any(|load| changing.contains(&load.array));
-        let is_open = matches!(it.condition.kind, ExprKind::Binary(BinaryOp::Unequal, _));
-        if constant(&step).is_some()
-            || it.condition.mentions(it.counter)
-            || !cannot_wrap
-            || has_blocks
-            || is_open
-        {
+        let is_open = matches!(for_loop.condition.kind, ExprKind::Binary(BinaryOp::Unequal, _));
+        let is_counted = constant(&step).is_some() || for_loop.condition.mentions(for_loop.counter);
+        if is_counted || !cannot_wrap || has_blocks || is_open {
             return None;
         }
 
-        let mut by_ones = Loop { start: self.nest.load(tested.clone()), ..it.header() };
-        let counter = |ty| Expr::new(ExprKind::Var(it.counter), ty);
+        let mut by_ones = Loop { start: self.nest.load(tested.clone()), ..for_loop.header() };
+        let counter = |ty| Expr::new(ExprKind::Var(for_loop.counter), ty);
         by_ones.condition.replace(&|part| (part.as_load() == Some(tested)).then(|| counter(part.ty)));
         let (sign, span) =
             [1, -1].into_iter().find_map(|step| Some((step, trips(&Loop { step, ..by_ones.header() })?)))?;
-        let number = |value: i64| Expr::integer(value.into(), Type::LONG);
         let length = Expr::binary(Multiply, step.cast(Type::LONG), number(sign));
         let stands_still = Expr::binary(AtMost, length.clone(), number(0));
         let length = Expr::select(Expr::binary(Greater, length.clone(), number(1)), length, number(1));
         let rounded_up = Expr::binary(Subtract, Expr::binary(Add, span, length.clone()), number(1));
-        let count = self.nest.add_temporary("steps", Type::LONG, &[], it.at);
-        it.condition = Expr::binary(BinaryOp::Less, counter(Type::LONG), self.nest.load(count.clone()));
-        let then = vec![Node::Unreachable(Reason::NotCounted.at(it.at))];
+        let count = self.nest.add_temporary("steps", Type::LONG, &[], for_loop.at);
+        for_loop.condition = Expr::binary(BinaryOp::Less, counter(Type::LONG), self.nest.load(count.clone()));
+        let then = vec![Node::Unreachable(Reason::NotCounted.at(for_loop.at))];
         Some(vec![
-            Node::If { condition: stands_still, then, otherwise: vec![], at: it.at },
+            Node::If { condition: stands_still, then, otherwise: vec![], at: for_loop.at },
             Node::Assign(Assign::new(count, Expr::binary(Divide, rounded_up, length))),
         ])
     }
 
-    /// Gives the statements that leave the scalars with their last values.
-    fn close(&mut self, it: &mut Loop) -> Vec<Node> {
-        let original = (it.clone(), self.nest.vars[it.counter].clone());
-        let changing = written(&it.body);
+    /// Substitutes the loop's induction variables. Gives the statements that assign their exit values.
+    fn close(&mut self, for_loop: &mut Loop) -> Vec<Node> {
+        let original = (for_loop.clone(), self.nest.vars[for_loop.counter].clone());
+        let changing = written(&for_loop.body);
         let is_fixed = |expr: &Expr, counter| is_fixed(expr, counter, &changing);
         let step_of = |&scalar: &ArrayId| {
-            Some((scalar, self.step(scalar, &it.body).filter(|step| is_fixed(step, it.counter))?))
+            Some((scalar, self.step(scalar, &for_loop.body).filter(|step| is_fixed(step, for_loop.counter))?))
         };
         let steps: Vec<_> = changing.iter().filter_map(step_of).collect();
         if steps.is_empty() {
             return vec![];
         }
-        let is_counted = it.condition.mentions(it.counter);
-        let counting = if is_counted { None } else { self.adopt_counter(it, &steps) };
-        let sound_start = counting.is_some() || is_counted && is_fixed(&it.start, it.counter);
-        let others_in_test = it.condition.loads().any(|load| changing.contains(&load.array));
-        let Some(trips) = trips(it).filter(|_| {
-            sound_start && !others_in_test && it.condition.loads().all(|load| load.subscripts.is_empty())
-        }) else {
-            (*it, self.nest.vars[original.0.counter]) = (original.0.clone(), original.1);
+        let is_counted = for_loop.condition.mentions(for_loop.counter);
+        let counting = if is_counted { None } else { self.adopt_counter(for_loop, &steps) };
+        let sound_start = counting.is_some() || is_counted && is_fixed(&for_loop.start, for_loop.counter);
+        let is_invariant = |load: &Access| load.subscripts.is_empty() && !changing.contains(&load.array);
+        let has_fixed_bounds = sound_start && for_loop.condition.loads().all(is_invariant);
+        let Some(trips) = trips(for_loop).filter(|_| has_fixed_bounds) else {
+            (*for_loop, self.nest.vars[original.0.counter]) = (original.0.clone(), original.1);
             return vec![];
         };
-        let counter = Expr::new(ExprKind::Var(it.counter), self.nest.vars[it.counter].ty);
-        let done = divided(distance(it.start.clone(), counter.clone(), it.step), it.step.abs());
+        let counter = Expr::new(ExprKind::Var(for_loop.counter), self.nest.vars[for_loop.counter].ty);
+        let done =
+            divided(distance(for_loop.start.clone(), counter.clone(), for_loop.step), for_loop.step.abs());
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for (scalar, step) in steps {
-            let (outer, inner) =
-                (Access::scalar(scalar, it.at), Access::scalar(self.rename(scalar, &mut it.body), it.at));
+            let own = self.rename(scalar, &mut for_loop.body);
+            let [outer, inner] = [scalar, own].map(|array| Access::scalar(array, for_loop.at));
             let start = self.nest.load(outer.clone());
             let advanced = |times: &Expr| {
                 let travelled = Expr::binary(BinaryOp::Multiply, times.clone().cast(WRAPPING), step.clone());
                 Expr::binary(BinaryOp::Add, start.clone().cast(WRAPPING), travelled).cast(start.ty)
             };
-            before.push(Node::Assign(Assign::new(
-                inner,
-                if counting == Some(scalar) { counter.clone() } else { advanced(&done) },
-            )));
-            // The counter's own comes last, since the number of trips reads its first value.
-            after.insert(
-                if counting == Some(scalar) { after.len() } else { 0 },
-                Node::Assign(Assign::new(outer, advanced(&trips))),
-            );
+            let is_counter = counting == Some(scalar);
+            let now = if is_counter { counter.clone() } else { advanced(&done) };
+            before.push(Node::Assign(Assign::new(inner, now)));
+            // The counter's exit value is assigned last, since the trip count reads its first value.
+            let place = if is_counter { after.len() } else { 0 };
+            after.insert(place, Node::Assign(Assign::new(outer, advanced(&trips))));
             self.closed.insert(scalar);
         }
-        it.body.splice(0..0, before);
+        for_loop.body.splice(0..0, before);
         after
     }
 
     /// What one iteration adds to the scalar, if it only ever adds to it, and under no branch or loop.
     fn step(&self, scalar: ArrayId, body: &[Node]) -> Option<Expr> {
-        let ty =
-            Some(&self.nest.arrays[scalar]).filter(|it| it.is_scalar() && it.element.is_index())?.element;
+        let array = &self.nest.arrays[scalar];
+        let ty = Some(array.element).filter(|ty| array.is_scalar() && ty.is_index())?;
         let stores = body.iter().filter(|node| written(std::slice::from_ref(node)).contains(&scalar));
         let amounts: Option<Vec<_>> =
             stores.map(|node| added(&node.as_assign()?.value, scalar, ty)).collect();
@@ -160,17 +152,20 @@ impl Pass<'_> {
     }
 
     /// Makes the scalar that the loop's test follows its counter.
-    fn adopt_counter(&mut self, it: &mut Loop, steps: &[(ArrayId, Expr)]) -> Option<ArrayId> {
-        let tested = |(scalar, _): &&(ArrayId, Expr)| it.condition.loads().any(|load| load.array == *scalar);
+    fn adopt_counter(&mut self, for_loop: &mut Loop, steps: &[(ArrayId, Expr)]) -> Option<ArrayId> {
+        let tested =
+            |(scalar, _): &&(ArrayId, Expr)| for_loop.condition.loads().any(|load| load.array == *scalar);
         let (scalar, step) = steps.iter().find(tested)?;
-        it.step = constant(step).filter(|&step| step != 0 && step.abs() <= i32::MAX.into())?;
-        it.start = self.nest.load(Access::scalar(*scalar, it.at));
-        let (name, ty) = (self.nest.arrays[*scalar].name.clone(), it.start.ty);
-        self.nest.vars[it.counter] = Var { name, ty, kind: VarKind::Counter { result: None } };
-        it.condition.replace(&|part| (*part == it.start).then(|| Expr::new(ExprKind::Var(it.counter), ty)));
-        if !matches!(it.condition.kind, ExprKind::Binary(op, _) if op.is_test()) {
-            it.condition =
-                Expr::binary(BinaryOp::Unequal, it.condition.clone(), Expr::integer(0, it.condition.ty));
+        for_loop.step = constant(step).filter(|&step| step != 0 && step.abs() <= i32::MAX.into())?;
+        for_loop.start = self.nest.load(Access::scalar(*scalar, for_loop.at));
+        let (name, ty) = (self.nest.arrays[*scalar].name.clone(), for_loop.start.ty);
+        self.nest.vars[for_loop.counter] = Var { name, ty, kind: VarKind::Counter { result: None } };
+        for_loop.condition.replace(&|part| {
+            (*part == for_loop.start).then(|| Expr::new(ExprKind::Var(for_loop.counter), ty))
+        });
+        if !matches!(for_loop.condition.kind, ExprKind::Binary(op, _) if op.is_test()) {
+            let zero = Expr::integer(0, for_loop.condition.ty);
+            for_loop.condition = Expr::binary(BinaryOp::Unequal, for_loop.condition.clone(), zero);
         }
         Some(*scalar)
     }
@@ -179,9 +174,7 @@ impl Pass<'_> {
     fn rename(&mut self, scalar: ArrayId, body: &mut [Node]) -> ArrayId {
         let original = self.nest.arrays[scalar].clone();
         let own = self.nest.arrays.add(Array { kind: ArrayKind::Private { counters: vec![] }, ..original });
-        change_accesses(body, |access| {
-            access.array = if access.array == scalar { own } else { access.array }
-        });
+        redirect(body, scalar, own);
         own
     }
 }
@@ -191,7 +184,7 @@ fn is_fixed(expr: &Expr, counter: VarId, changing: &BTreeSet<ArrayId>) -> bool {
         && expr.loads().all(|load| load.subscripts.is_empty() && !changing.contains(&load.array))
 }
 
-/// Lets a scalar of the code around the nest start as a size.
+/// `scalar = scalar_start`, where the latter is a new input, so that the scalar's first value can be a size.
 pub fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
     let Array { name, element, kind: ArrayKind::Scalar { origin, .. }, .. } = nest.arrays[scalar].clone()
     else {
@@ -202,10 +195,8 @@ pub fn value_on_entry(nest: &mut Nest, scalar: ArrayId) -> Option<Node> {
         .filter(|origin| !origin.place.is_behind_pointer() && element.is_index())?;
     let start =
         nest.vars.add(Var { name: format!("{name}_start"), ty: element, kind: VarKind::Input(origin) });
-    Some(Node::Assign(Assign::new(
-        Access::scalar(scalar, Default::default()),
-        Expr::new(ExprKind::Var(start), element),
-    )))
+    let value = Expr::new(ExprKind::Var(start), element);
+    Some(Node::Assign(Assign::new(Access::scalar(scalar, Default::default()), value)))
 }
 
 /// `amount`, if `value` is `scalar + amount` in at least the width of `ty`.
@@ -216,12 +207,8 @@ fn added(value: &Expr, scalar: ArrayId, ty: Type) -> Option<Expr> {
         ExprKind::Cast(operand) => added(operand, scalar, ty),
         ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sides) => {
             let with = |rest: Expr, other: &Expr| Expr::binary(*op, rest, other.clone().cast(WRAPPING));
-            let mirrored = || {
-                added(&sides[1], scalar, ty)
-                    .filter(|_| *op == BinaryOp::Add)
-                    .map(|rest| with(rest, &sides[0]))
-            };
-            added(&sides[0], scalar, ty).map(|rest| with(rest, &sides[1])).or_else(mirrored)
+            let from = |own: usize| Some(with(added(&sides[own], scalar, ty)?, &sides[1 - own]));
+            from(0).or_else(|| from(1).filter(|_| *op == BinaryOp::Add))
         }
         _ => None,
     }
@@ -243,27 +230,30 @@ fn distance(from: Expr, to: Expr, step: i64) -> Expr {
     Expr::binary(BinaryOp::Subtract, far.cast(Type::LONG), near.cast(Type::LONG))
 }
 
+fn number(value: i64) -> Expr {
+    Expr::integer(value.into(), Type::LONG)
+}
+
 fn divided(value: Expr, by: i64) -> Expr {
-    if by == 1 { value } else { Expr::binary(BinaryOp::Divide, value, Expr::integer(by.into(), Type::LONG)) }
+    if by == 1 { value } else { Expr::binary(BinaryOp::Divide, value, number(by)) }
 }
 
 /// The number of iterations of a loop that compares its counter, give or take a constant, with something else.
-fn trips(it: &Loop) -> Option<Expr> {
+fn trips(for_loop: &Loop) -> Option<Expr> {
     use BinaryOp::*;
-    let ExprKind::Binary(op, sides) = &it.condition.kind else { return None };
-    let side = sides.iter().position(|side| follows(side, it.counter))?;
+    let ExprKind::Binary(op, sides) = &for_loop.condition.kind else { return None };
+    let side = sides.iter().position(|side| follows(side, for_loop.counter))?;
     let (mut first, limit) = (sides[side].clone(), sides[1 - side].clone());
-    let inclusive = match (op, (side == 0) == (it.step > 0)) {
-        _ if limit.mentions(it.counter) || !limit.ty.is_index() => return None,
+    let inclusive = match (op, (side == 0) == (for_loop.step > 0)) {
+        _ if limit.mentions(for_loop.counter) || !limit.ty.is_index() => return None,
         (Less, true) | (Greater, false) | (Unequal, _) => 0,
         (AtMost, true) | (AtLeast, false) => 1,
         _ => return None,
     };
-    first.replace(&|part| (part.kind == ExprKind::Var(it.counter)).then(|| it.start.clone()));
-    let number = |value: i64| Expr::integer(value.into(), Type::LONG);
-    let span = Expr::binary(Add, distance(first, limit, it.step), number(inclusive));
+    first.replace(&|part| (part.kind == ExprKind::Var(for_loop.counter)).then(|| for_loop.start.clone()));
+    let span = Expr::binary(Add, distance(first, limit, for_loop.step), number(inclusive));
     let span = Expr::select(Expr::binary(Greater, span.clone(), number(0)), span, number(0));
-    Some(divided(Expr::binary(Add, span, number(it.step.abs() - 1)), it.step.abs()))
+    Some(divided(Expr::binary(Add, span, number(for_loop.step.abs() - 1)), for_loop.step.abs()))
 }
 
 /// Whether the expression moves one for one with the counter.

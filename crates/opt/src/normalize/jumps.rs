@@ -1,13 +1,16 @@
 //! Jump elimination by tail duplication: what a jump may skip moves into the arms of the branch around it, up to where
 //! all paths meet again.
-//!
 //! ```text
 //! block L { if c { leave L }; s }   becomes   if c {} else { s }
 //! ```
 
 use std::collections::BTreeSet;
 
-use ir::{ArrayKind, ExprKind, Label, Loop, Nest, Node, Reason, VarId, change_accesses, change_inputs, walk};
+use ir::{ArrayKind, Expr, ExprKind, Label, Loop, Nest, Node, VarId, change_inputs, walk};
+
+use super::edit::{instantiate, redirect};
+use super::error::Result;
+use super::limits::require_within;
 
 /// Each branch may double the statements after it.
 const MAX_STATEMENTS: usize = 2000;
@@ -20,8 +23,8 @@ enum Item<'a> {
     End(Label),
 }
 
-/// No jump leaves a loop.
-pub fn eliminate_jumps(nest: &mut Nest) -> Result<(), Reason> {
+/// No jump may leave a loop.
+pub fn eliminate_jumps(nest: &mut Nest) -> Result {
     if walk(&nest.body).any(|node| matches!(node, Node::Block { .. })) {
         let body = std::mem::take(&mut nest.body);
         let mut pass = Pass { nest, emitted: BTreeSet::new(), statements: 0, operations: 0 };
@@ -69,7 +72,7 @@ fn skippable(branch: &Node, rest: &[Item]) -> usize {
 }
 
 impl Pass<'_> {
-    fn path(&mut self, all: Vec<Item>) -> Result<Vec<Node>, Reason> {
+    fn path(&mut self, all: Vec<Item>) -> Result<Vec<Node>> {
         let (mut block, mut pending) = (Vec::new(), &all[..]);
         while let [item, rest @ ..] = pending {
             pending = rest;
@@ -80,13 +83,9 @@ impl Pass<'_> {
                 Node::If { condition, then, otherwise, at } => {
                     let tail;
                     (tail, pending) = rest.split_at(skippable(node, rest));
-                    let [then, otherwise] = [then, otherwise].map(|arm| self.path(items(arm, tail)));
-                    block.push(Node::If {
-                        condition: condition.clone(),
-                        then: then?,
-                        otherwise: otherwise?,
-                        at: *at,
-                    });
+                    let (then, otherwise) =
+                        (self.path(items(then, tail))?, self.path(items(otherwise, tail))?);
+                    block.push(Node::If { condition: condition.clone(), then, otherwise, at: *at });
                 }
                 Node::Loop(original) => {
                     let body = self.path(items(&original.body, &[]))?;
@@ -99,14 +98,11 @@ impl Pass<'_> {
         Ok(block)
     }
 
-    fn count(&mut self, node: &Node) -> Result<(), Reason> {
+    fn count(&mut self, node: &Node) -> Result {
         self.statements += 1;
         self.operations += node.inputs().iter().map(|input| input.parts().count()).sum::<usize>();
-        let measures = [
-            (self.statements, MAX_STATEMENTS, "statements"),
-            (self.operations, MAX_OPERATIONS, "operations"),
-        ];
-        super::require_within(measures)
+        require_within(self.statements, MAX_STATEMENTS, "statements")?;
+        require_within(self.operations, MAX_OPERATIONS, "operations")
     }
 
     /// A second copy of a loop gets a counter of its own, and its own copies of the arrays that it declares.
@@ -117,27 +113,19 @@ impl Pass<'_> {
         }
         let new = self.nest.vars.add(self.nest.vars[old].clone());
         copy.counter = new;
-        let mut block = [Node::Loop(copy)];
-        change_inputs(&mut block, |input| {
-            input.rewrite(&mut |part| {
-                if part.kind == ExprKind::Var(old) {
-                    part.kind = ExprKind::Var(new);
-                }
-            });
-        });
+        let mut block = instantiate(&[Node::Loop(copy)], old, &new.into());
+        let renamed =
+            |part: &Expr| (part.kind == ExprKind::Var(old)).then(|| Expr::new(ExprKind::Var(new), part.ty));
+        change_inputs(&mut block, |input| input.replace(&renamed));
         for array in self.nest.arrays.ids() {
             let mut own = self.nest.arrays[array].clone();
             if let ArrayKind::Private { counters } = &mut own.kind
                 && let Some(counter) = counters.iter_mut().find(|counter| **counter == old)
             {
                 *counter = new;
-                let own = self.nest.arrays.add(own);
-                change_accesses(&mut block, |access| {
-                    access.array = if access.array == array { own } else { access.array }
-                });
+                redirect(&mut block, array, self.nest.arrays.add(own));
             }
         }
-        let [node] = block;
-        node
+        block.remove(0)
     }
 }

@@ -7,7 +7,7 @@ use ir::{
 };
 use itertools::Itertools;
 
-use super::linear::{Obligation, Reader};
+use super::affine_reader::AffineReader;
 
 const MAX_FACTORS: usize = 6;
 
@@ -60,7 +60,7 @@ impl Polynomial {
     }
 }
 
-impl Reader<'_> {
+impl AffineReader<'_> {
     pub fn polynomial(&mut self, expr: &Expr) -> Option<Polynomial> {
         let multiplies = |part: &Expr| match &part.kind {
             ExprKind::Binary(BinaryOp::Multiply, sides) => {
@@ -70,11 +70,9 @@ impl Reader<'_> {
         };
         match &expr.kind {
             _ if !expr.ty.is_index() => None,
-            ExprKind::Binary(BinaryOp::Add, sides) => {
-                Some(self.polynomial(&sides[0])?.plus(self.polynomial(&sides[1])?, 1))
-            }
-            ExprKind::Binary(BinaryOp::Subtract, sides) => {
-                Some(self.polynomial(&sides[0])?.plus(self.polynomial(&sides[1])?, -1))
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sides) => {
+                let sign = if *op == BinaryOp::Add { 1 } else { -1 };
+                Some(self.polynomial(&sides[0])?.plus(self.polynomial(&sides[1])?, sign))
             }
             ExprKind::Binary(BinaryOp::Multiply, sides) => {
                 self.polynomial(&sides[0])?.times(&self.polynomial(&sides[1])?, self.nest)
@@ -86,10 +84,7 @@ impl Reader<'_> {
                 let value = self.polynomial(operand)?;
                 let wraps = operand.ty.class == Class::Unsigned || self.nest.semantics.signed_overflow_wraps;
                 // Addresses wrap as 64-bit values do.
-                for (ty, _) in [(operand.ty, wraps), (expr.ty, true)]
-                    .into_iter()
-                    .filter(|(ty, at_risk)| *at_risk && ty.bytes < 8)
-                {
+                for ty in wraps.then_some(operand.ty).into_iter().chain([expr.ty]).filter(|ty| ty.bytes < 8) {
                     self.require_fit(&value, ty);
                 }
                 Some(value)
@@ -124,8 +119,7 @@ impl Reader<'_> {
             let most = self.nest.quotient(share.clone(), &stride);
             let least = if ty.class == Class::Unsigned { 0.into() } else { -most.clone() };
             let holds = Condition::between(least, term, most) & Condition::at_most(0, stride);
-            self.obligations
-                .push(Obligation { holds, description: format!("a subscript fits in {}", ty.name) });
+            self.require(holds, format!("a subscript fits in {}", ty.name));
         }
     }
 }

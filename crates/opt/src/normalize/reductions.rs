@@ -1,22 +1,28 @@
-//! Gives the updates of an accumulator a form in which lanes and threads can share them.
+//! Reduction canonicalization: gives the updates of an accumulator a form that lanes and threads can reorder.
+//! ```text
+//! s = c ? s + a : s - b   becomes   s = s + (c ? a : -b)
+//! ```
 
 use ir::{Access, Accumulation, Assign, BinaryOp, Class, Expr, ExprKind, Nest, Node, Type, walk_mut};
 
-pub fn prepare_updates(nest: &mut Nest) {
-    let mut body = std::mem::take(&mut nest.body);
-    walk_mut(&mut body, &mut |node| match node {
-        Node::Assign(assign) if nest.is_accumulator(&assign.target) => {
-            choose_terms(assign, nest);
-            make_wrapping(assign);
-        }
-        _ => {}
+use super::edit::with_body;
+
+pub fn canonicalize_reductions(nest: &mut Nest) {
+    with_body(nest, |nest, body| {
+        walk_mut(body, &mut |node| match node {
+            Node::Assign(assign) if nest.is_accumulator(&assign.target) => {
+                choose_terms(assign, nest);
+                make_wrapping(assign);
+            }
+            _ => {}
+        })
     });
-    nest.body = body;
 }
 
 /// Turns a choice among sums, `s = c ? s + a : s - b`, into the sum of a choice, `s = s + (c ? a : -b)`.
 fn choose_terms(assign: &mut Assign, nest: &Nest) {
-    if let Some(term) = assign.chosen_term().filter(|it| nest.semantics.reassociate || !it.ty.is_float()) {
+    if let Some(term) = assign.chosen_term().filter(|term| nest.semantics.reassociate || !term.ty.is_float())
+    {
         assign.value = Expr::binary(BinaryOp::Add, nest.load(assign.target.clone()), term);
     }
 }

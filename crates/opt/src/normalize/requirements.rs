@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use ir::{
-    Addressing, Affine, Assumption, Class, Condition, Memory, Nest, Node, Reason, Reference, Refusal,
-    SIZE_BITS, VarId, VarKind, walk, written,
+    Addressing, Affine, Assumption, Class, Condition, Memory, Nest, Node, Reason, Reference, SIZE_BITS,
+    Statement, VarId, VarKind, walk, written,
 };
-use isl::{self, Set};
+use isl::Set;
 use itertools::Itertools;
 
-use super::boxes::CounterBox;
-use super::counters::{CounterResult, final_counters};
-use super::overlap::{Region, disjoint_regions};
-use super::rounds::{PointerResult, pointer_results};
-use super::scatter::Distinct;
+use super::alias_checks::{Region, disjoint_regions};
+use super::error::Result;
+use super::exit_values::{CounterResult, counter_exit_values};
+use super::periodic::{PointerResult, pointer_results};
+use super::scatter::{Distinct, assume_distinct};
 use super::transfers::{self, Transfer};
+use super::value_ranges::CounterRanges;
 use crate::polyhedra::Solver;
 
 #[derive(Debug, Clone, Default)]
@@ -36,97 +37,84 @@ pub struct Requirements {
     pub pointer_results: Vec<PointerResult>,
 }
 
-pub fn derive(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Requirements, Refusal>> {
-    let references: Vec<_> =
-        nest.statements().values().flat_map(|statement| statement.references()).collect();
-    assume_rows_are_kept(nest, &references);
-    let disjoint = if nest.capabilities.memory == Memory::Disjoint {
-        Ok(vec![])
-    } else {
-        disjoint_regions(nest, solver)?
-    };
-    let disjoint = match disjoint {
-        Ok(pairs) => pairs,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
-    let transfers = match if nest.capabilities.memory == Memory::Copied {
-        transfers::find(nest, solver)?
-    } else {
-        Ok(vec![])
-    } {
-        Ok(transfers) => transfers,
-        Err(refusal) => return Ok(Err(refusal)),
-    };
+pub fn derive(nest: &mut Nest, solver: &Solver) -> Result<Requirements> {
+    let distinct = assume_distinct(nest, solver)?;
+    // An array that is only read has no dependences, and if it was delinearized its footprint needs no rows either.
+    let describe = |index: &str, _: &str, name: &str| format!("{index} stays within a row of {name}");
+    let in_bounds =
+        subscripts_in_bounds(nest, |is_recovered, is_written| is_written || !is_recovered, describe);
+    nest.assumptions.extend(in_bounds);
+    let memory = nest.capabilities.memory;
+    let disjoint = if memory == Memory::Disjoint { vec![] } else { disjoint_regions(nest, solver)? };
+    let transfers = if memory == Memory::Copied { transfers::find(nest, solver)? } else { vec![] };
     let sizes = sizes(nest);
     let known = solver.parameters(&[], &Condition::all(sizes.iter().map(|&size| range_of(nest, size))))?;
 
     let (mut conditions, mut entered) = (Vec::new(), HashMap::new());
-    for assumption in std::mem::take(&mut nest.assumptions)
-        .into_iter()
-        .unique_by(|it| (it.within.clone(), it.holds.clone()))
-    {
+    let assumptions = std::mem::take(&mut nest.assumptions).into_iter();
+    for assumption in assumptions.unique_by(|own| (own.within.clone(), own.holds.clone())) {
         let Assumption { within, holds, .. } = &assumption;
-        let on_sizes = CounterBox::of(nest, within).and_then(|counters| counters.throughout(nest, holds));
+        let on_sizes = CounterRanges::of(nest, within).and_then(|counters| counters.throughout(nest, holds));
         if on_sizes == Some(Condition::TRUE) {
             continue;
         }
-        let reached = match entered.entry(within.clone()) {
+        let runs = match entered.entry(within.clone()) {
             Entry::Occupied(place) => place.into_mut(),
             Entry::Vacant(place) => place.insert(sizes_where(nest, solver, within)?),
         };
         let broken = match &on_sizes {
-            Some(test) => solver.parameters(&[], &!test.clone())?.intersect(reached)?,
+            Some(test) => solver.parameters(&[], &!test.clone())?.intersect(runs)?,
             None => sizes_where(nest, solver, &(within.clone() & !holds.clone()))?,
         };
         if broken.is_disjoint(&known)? {
             continue;
         }
-        if reached.intersect(&known)?.is_subset(&broken)? {
-            return Ok(Err(Reason::NeverHolds(assumption.description).at(assumption.at)));
+        if runs.intersect(&known)?.is_subset(&broken)? {
+            return Err(Reason::NeverHolds(assumption.description).at(assumption.at).into());
         }
         let test = match on_sizes.filter(Condition::is_linear) {
-            Some(test) => Condition::any([test, !solver.test(reached, &known)?]),
+            Some(test) => Condition::any([test, !solver.test(runs, &known)?]),
             None => !solver.test(&broken, &known)?,
         };
         conditions.push((test, assumption.description.clone()));
         nest.assumptions.push(assumption);
     }
-    let counter_results = final_counters(nest, solver)?;
-    let wide_sizes = sizes
-        .into_iter()
-        .filter(|&size| nest.vars[size].ty.bytes == 8)
-        .map(|size| (size, range_of(nest, size)))
-        .collect();
-    let conditions = conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect();
-    Ok(Ok(Requirements {
-        wide_sizes,
-        conditions,
+    let wide_sizes = sizes.into_iter().filter(|&size| nest.vars[size].ty.bytes == 8);
+    Ok(Requirements {
+        wide_sizes: wide_sizes.map(|size| (size, range_of(nest, size))).collect(),
+        conditions: conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect(),
         disjoint,
+        distinct,
         transfers,
-        counter_results,
+        counter_results: counter_exit_values(nest, solver)?,
         pointer_results: pointer_results(nest),
         ..Requirements::default()
-    }))
+    })
 }
 
-/// Dependence analysis takes two elements with different subscripts to be different.
-fn assume_rows_are_kept(nest: &mut Nest, references: &[Reference]) {
-    let stored = written(&nest.body);
-    for Reference { access, domain, .. } in references {
+/// That inner subscripts stay within their dimensions, since dependence analysis takes different subscripts to mean
+/// different elements. `is_wanted` gets whether an array was delinearized and whether it is written. `describe` gets
+/// the subscript, the length of its dimension and the array's name.
+pub fn subscripts_in_bounds(
+    nest: &Nest,
+    is_wanted: impl Fn(bool, bool) -> bool,
+    describe: fn(&str, &str, &str) -> String,
+) -> Vec<Assumption> {
+    let (stored, mut assumptions) = (written(&nest.body), Vec::new());
+    for Reference { access, domain, .. } in nest.statements().values().flat_map(Statement::references) {
         let array = &nest.arrays[access.array];
-        // One that is only read has no dependences, and if its rows were recovered its footprint does without them.
-        if !array.is_memory()
-            || matches!(array.addressing, Addressing::Recovered { .. }) && !stored.contains(&access.array)
-        {
+        let is_recovered = matches!(array.addressing, Addressing::Recovered { .. });
+        if !array.is_memory() || !is_wanted(is_recovered, stored.contains(&access.array)) {
             continue;
         }
         for (subscript, extent) in access.subscripts.iter().skip(1).zip(&array.extents) {
             let Some(index) = subscript.as_index() else { continue };
-            let description = format!("{} stays within a row of {}", index.show(&nest.names()), array.name);
+            let description = describe(&index.show(&nest.names()), &extent.show(&nest.names()), &array.name);
             let holds = Condition::between(0, index, extent.clone() - 1);
-            nest.assumptions.push(Assumption { within: domain.clone(), holds, description, at: access.at });
+            assumptions.push(Assumption { within: domain.clone(), holds, description, at: access.at });
         }
     }
+    assumptions
 }
 
 /// The variables other than counters that take part in affine arithmetic.
@@ -134,7 +122,7 @@ fn sizes(nest: &Nest) -> Vec<VarId> {
     let computed =
         nest.vars.iter().filter(|(_, var)| matches!(var.kind, VarKind::Derived(_) | VarKind::Extreme { .. }));
     let computed = computed.map(|(id, _)| {
-        nest.needs(id).into_iter().filter(|&it| nest.vars[it].ty.is_index()).chain([id]).collect()
+        nest.needs(id).into_iter().filter(|&var| nest.vars[var].ty.is_index()).chain([id]).collect()
     });
     let offsets = nest.arrays.values().filter_map(|array| {
         if let Addressing::Recovered { offset } = &array.addressing { Some(offset.vars()) } else { None }
@@ -144,19 +132,11 @@ fn sizes(nest: &Nest) -> Vec<VarId> {
         parts.flat_map(|part| part.as_index().map(Affine::vars).or(part.as_test().map(Condition::vars)));
     let in_extents = nest.arrays.values().flat_map(|array| &array.extents).map(Affine::vars);
     let assumed = nest.assumptions.iter().map(|assumption| assumption.holds.vars());
-    in_code
-        .chain(computed)
-        .chain(offsets)
-        .chain(in_extents)
-        .chain(assumed)
-        .flatten()
-        .filter(|&var| !nest.is_counter(var))
-        .sorted()
-        .dedup()
-        .collect()
+    let all = itertools::chain!(in_code, computed, offsets, in_extents, assumed).flatten();
+    all.filter(|&var| !nest.is_counter(var)).sorted().dedup().collect()
 }
 
-pub(super) fn range_of(nest: &Nest, size: VarId) -> Condition {
+pub fn range_of(nest: &Nest, size: VarId) -> Condition {
     let ty = nest.vars[size].ty;
     let (least, greatest) = match ty.bytes {
         8 => (if ty.class == Class::Unsigned { 0 } else { -(1 << SIZE_BITS) }, 1 << SIZE_BITS),
@@ -166,6 +146,6 @@ pub(super) fn range_of(nest: &Nest, size: VarId) -> Condition {
 }
 
 /// The sizes for which some iteration satisfies the condition.
-pub(super) fn sizes_where(nest: &Nest, solver: &Solver, condition: &Condition) -> isl::Result<Set> {
-    solver.parameters(&nest.counters_in(condition), condition)
+pub fn sizes_where(nest: &Nest, solver: &Solver, condition: &Condition) -> Result<Set> {
+    Ok(solver.parameters(&nest.counters_in(condition), condition)?)
 }

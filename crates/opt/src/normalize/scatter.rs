@@ -1,12 +1,15 @@
-//! Takes the indices of a scatter such as `y[index[i]] += x[i]` to be distinct, which the guard then checks.
+//! Versioning for distinct indices: takes the indices of a scatter to be all different, which the guard checks.
+//! ```text
+//! y[index[i]] += x[i]   becomes   y[i] += x[i], with y addressed through index
+//! ```
 
 use ir::{
-    Access, Addressing, ArrayId, Condition, Expr, Loop, Nest, Promise, Reference, Scan, Statement, Type,
-    VarId, written,
+    Access, Addressing, Affine, ArrayId, Condition, Expr, Loop, Nest, Promise, Reference, Scan, Statement,
+    Type, VarId, written,
 };
-use isl;
 use itertools::Itertools;
 
+use super::error::Result;
 use super::footprint::subscript_range;
 use crate::polyhedra::Solver;
 
@@ -22,50 +25,46 @@ pub struct Distinct {
     pub greatest: VarId,
 }
 
-pub fn assume_distinct(nest: &mut Nest, solver: &Solver) -> isl::Result<Vec<Distinct>> {
+pub fn assume_distinct(nest: &mut Nest, solver: &Solver) -> Result<Vec<Distinct>> {
     let (references, stored) =
         (nest.statements().values().flat_map(Statement::references).collect_vec(), written(&nest.body));
     let mut checks = Vec::new();
     let is_light = nest.loops().count() == 1
-        && nest.statements().values().map(|it| it.assign.operations()).sum::<i64>() < CHECK_COST;
+        && nest.statements().values().map(|own| own.assign.operations()).sum::<i64>() < CHECK_COST;
     for &array in &stored {
-        let own = references.iter().filter(|it| it.access.array == array);
-        // Lanes keep the order of plain stores, and threads would not win back the time of the check.
-        if is_light && own.clone().all(|it| it.writes) {
+        let own = references.iter().filter(|reference| reference.access.array == array);
+        // A vector scatter keeps the order of plain stores, and threads would not win back the time of the check.
+        if is_light && own.clone().all(|reference| reference.writes) {
             continue;
         }
-        let lookups: Option<Vec<_>> = own
-            .map(|it| {
-                Some(Reference { access: it.access.lookup()?.clone(), ..it.clone() }).filter(|it| it.certain)
-            })
-            .collect();
-        let Some(lookups) = lookups.filter(|_| {
-            nest.arrays[array].is_memory() && nest.arrays[array].addressing == Addressing::Direct
-        }) else {
+        let lookup = |user: &Reference| {
+            Some(Reference { access: user.access.lookup().filter(|_| user.certain)?.clone(), ..user.clone() })
+        };
+        let is_direct = nest.arrays[array].is_memory() && nest.arrays[array].addressing == Addressing::Direct;
+        let Some(lookups) = own.map(lookup).collect::<Option<Vec<_>>>().filter(|_| is_direct) else {
             continue;
         };
-        let is_promised = |it: &Loop| {
-            it.promise == Promise::Independent && lookups.iter().all(|own| own.access.mentions(it.counter))
+        let is_promised = |for_loop: &Loop| {
+            for_loop.promise == Promise::Independent
+                && lookups.iter().all(|own| own.access.mentions(for_loop.counter))
         };
         if nest.loops().any(is_promised) {
             continue;
         }
-        let Ok(indices) = lookups.iter().map(|it| it.access.array).all_equal_value() else { continue };
+        let Ok(indices) = lookups.iter().map(|own| own.access.array).all_equal_value() else {
+            continue;
+        };
         let table = &nest.arrays[indices];
-        // Bytes soon repeat.
-        if stored.contains(&indices)
-            || !table.is_memory()
-            || table.element.bytes == 1
-            || !lookups
-                .iter()
-                .all(|it| it.access.indices().is_some_and(|all| all.len() == 1 && nest.has_counter(&all[0])))
-        {
+        let moves = |all: Vec<Affine>| all.len() == 1 && nest.has_counter(&all[0]);
+        let are_affine = lookups.iter().all(|lookup| lookup.access.indices().is_some_and(moves));
+        // Indices of one byte would soon repeat.
+        if stored.contains(&indices) || !table.is_memory() || table.element.bytes == 1 || !are_affine {
             continue;
         }
         let Some(range) = subscript_range(nest, &lookups.iter().collect_vec(), 0, solver)? else { continue };
         let at = lookups[0].access.at;
-        let reached = Condition::any(lookups.iter().map(|it| it.domain.clone()));
-        let when = solver.exists(&nest.counters_in(&reached), &reached)?;
+        let domain = Condition::any(lookups.iter().map(|reference| reference.domain.clone()));
+        let when = solver.exists(&nest.counters_in(&domain), &domain)?;
         let counter = nest.add_counter("at");
         let each = Loop {
             condition: Expr::test(Condition::at_most(counter, range.last)),

@@ -1,9 +1,9 @@
-//! What must be copied to a device and back, for each of the user's arrays.
+//! Copy-in and copy-out: what must be moved to a device and back, for each of the user's arrays.
 
-use ir::{Addressing, ArrayId, ArrayKind, Condition, Nest, Reason, Reference, Refusal};
-use isl;
+use ir::{Access, Addressing, ArrayId, ArrayKind, Condition, Nest, Reason, Reference};
 use itertools::Itertools;
 
+use super::error::Result;
 use super::footprint::{self, Footprint, Level, Use};
 use crate::polyhedra::{Range, Solver, axes, values};
 
@@ -21,27 +21,22 @@ pub struct Transfer {
     pub is_read: bool,
 }
 
-pub fn find(nest: &mut Nest, solver: &Solver) -> isl::Result<Result<Vec<Transfer>, Refusal>> {
+pub fn find(nest: &mut Nest, solver: &Solver) -> Result<Vec<Transfer>> {
     let statements = nest.statements();
     let mut uses = footprint::uses(nest, &statements);
-    uses.retain(|(_, it)| nest.arrays[it.access.array].is_memory());
-    uses.sort_by_key(|(_, it)| it.access.array);
-    let mut transfers = Vec::new();
-    for own in uses.chunk_by(|a, b| a.1.access.array == b.1.access.array) {
-        let access = &own[0].1.access;
-        match transfer(nest, access.array, own, solver)? {
-            Some(transfer) => transfers.push(transfer),
-            None => {
-                return Ok(Err(Reason::UnboundedCopy(nest.arrays[access.array].name.clone()).at(access.at)));
-            }
-        }
-    }
-    Ok(Ok(transfers))
+    uses.retain(|(_, reference)| nest.arrays[reference.access.array].is_memory());
+    uses.sort_by_key(|(_, reference)| reference.access.array);
+    let of_array = |own: &[Use]| {
+        let Access { array, at, .. } = own[0].1.access;
+        let found = transfer(nest, array, own, solver)?;
+        found.ok_or_else(|| Reason::UnboundedCopy(nest.arrays[array].name.clone()).at(at).into())
+    };
+    uses.chunk_by(|a, b| a.1.access.array == b.1.access.array).map(of_array).collect()
 }
 
-fn transfer(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl::Result<Option<Transfer>> {
+fn transfer(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> Result<Option<Transfer>> {
     let Some(touched) = ranges(nest, array, uses, solver)? else { return Ok(None) };
-    let stores = uses.iter().filter(|(_, it)| it.writes).cloned().collect_vec();
+    let stores = uses.iter().filter(|(_, reference)| reference.writes).cloned().collect_vec();
     let (rows, written, fills) = if let Addressing::Table(_) = nest.arrays[array].addressing {
         let Some(Footprint::Rows(rows)) = footprint::plain(nest, array, uses, solver)? else {
             return Ok(None);
@@ -58,7 +53,7 @@ fn transfer(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> i
     Ok(Some(Transfer { array, touched, rows, written, fills, is_read }))
 }
 
-fn ranges(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl::Result<Option<Vec<Range>>> {
+fn ranges(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> Result<Option<Vec<Range>>> {
     let references = uses.iter().map(|(_, reference)| reference).collect_vec();
     let mut ranges = Vec::new();
     for dimension in 0..references[0].access.subscripts.len() {
@@ -70,10 +65,10 @@ fn ranges(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl
             (Some(inner), Addressing::Direct, _) => declared.extents.get(inner).cloned(),
             _ => None,
         };
-        let range = if references.iter().all(|it| it.access.subscripts[dimension].as_index().is_some()) {
+        let range = if footprint::are_affine(&references, dimension) {
             Some(footprint::affine_range(nest, &references, dimension, solver)?)
         } else {
-            let whole = length.map(|length| Range { first: 0.into(), last: length - 1, step: 1 });
+            let whole = length.map(|length| footprint::dense(0.into(), length - 1));
             whole.or_else(|| footprint::inspected_range(nest, uses, dimension))
         };
         let Some(range) = range else { return Ok(None) };
@@ -83,27 +78,21 @@ fn ranges(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> isl
 }
 
 fn levels(nest: &mut Nest, ranges: &[Range]) -> Vec<Level> {
-    let level = |range: &Range| Level {
-        subscript: nest.add_counter("row"),
-        range: range.clone(),
-        when: Condition::TRUE,
-    };
-    ranges.iter().map(level).collect()
+    let level = |range| Level { subscript: nest.add_counter("row"), range, when: Condition::TRUE };
+    ranges.iter().cloned().map(level).collect()
 }
 
 /// The sizes for which each element within `ranges` is stored to, whatever the data.
-fn fills(nest: &Nest, ranges: &[Range], stores: &[Use], solver: &Solver) -> isl::Result<Condition> {
+fn fills(nest: &Nest, ranges: &[Range], stores: &[Use], solver: &Solver) -> Result<Condition> {
     let cell = axes(ranges.len());
     let within = ranges.iter().zip(values(&cell)).map(|(range, subscript)| range.contains(&subscript));
     let mut missed = solver.set(&cell, &Condition::all(within))?;
     for (statement, Reference { access, domain, certain, .. }) in stores {
-        // The ends of a reach stand in for an access that is not affine.
-        let Some(indices) = access.indices().filter(|_| *certain && *access == statement.assign.target)
-        else {
-            continue;
-        };
-        let stored = domain.clone() & Condition::same(&values(&cell), &indices);
-        missed = missed.subtract(&solver.projection(&cell, &nest.counters_in(&stored), &stored)?)?;
+        // The ends of a range stand in for an access that is not affine, and are not sure to be stored.
+        if *certain && *access == statement.assign.target && access.indices().is_some() {
+            let stored = footprint::touching(access, domain, &cell);
+            missed = missed.subtract(&solver.projection(&cell, &nest.counters_in(&stored), &stored)?)?;
+        }
     }
     Ok(!solver.test(&missed.parameters()?, &solver.everywhere()?)?)
 }
