@@ -45,8 +45,8 @@ fn in_chunks(cx: &mut Context, node: &Loop, most: i64, frame: &Frame) -> Vec<Stm
 
     let first = cx.bind("first", &node.range.first, &mut out);
     let last = cx.bind("last", &node.range.last, &mut out);
-    let (span, work) = (Affine::from(last) - first, work(node, frame));
-    let chunk = chunk(cx, node, [(span.clone() + 1).into(), work.clone(), most.into()]);
+    let (span, work) = (Value::from(Affine::from(last) - first), work(node, frame));
+    let chunk = chunk(cx, node, [span.clone().binary(BinaryOp::Add, 1), work.clone(), most.into()]);
     let chunk = cx.bind("chunk", chunk, &mut out);
     let (arguments, is_pipeline) = ([first.into(), last.into(), chunk.into(), work], node.leads_pipeline());
     let parallel =
@@ -56,7 +56,7 @@ fn in_chunks(cx: &mut Context, node: &Loop, most: i64, frame: &Frame) -> Vec<Stm
         return vec![Stmt::Block(out)];
     }
     // In order, whichever threads ran them.
-    let last = Value::from(span).binary(BinaryOp::Divide, chunk).only_if(chunk.into());
+    let last = span.binary(BinaryOp::Divide, chunk).only_if(chunk.into());
     let last = cx.bind("last_part", last, &mut out);
     let fold = block(cx, &results.fold(cx.nest()), frame);
     out.push(Stmt::For(For::over(part, &Range { first: 0.into(), last: last.into(), step: 1 }, fold)));
