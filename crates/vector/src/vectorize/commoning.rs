@@ -73,7 +73,8 @@ pub fn lower(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Opt
     }
     let body =
         [prefetch::columns(cx, node, frame), top, block(cx, &node.body, &inner), stores, rotations].concat();
-    before.push(Stmt::For(For::over(node.counter, range, body)));
+    let unroll = node.marks.unroll.filter(|_| !frame.is_remainder());
+    before.push(Stmt::For(For { unroll, ..For::over(node.counter, range, body) }));
     Some(Stmt::guarded(range.is_entered(), before))
 }
 

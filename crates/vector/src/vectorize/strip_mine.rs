@@ -33,7 +33,10 @@ pub fn lower(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Vec
     let (counter, Range { first, last, step }) = (node.counter, range.clone());
     let mut out = vec![Stmt::Let(counter, first.into())];
     match skim::lower(cx, node, &last, frame) {
-        Ok(skimmed) => return [out, skimmed].concat(),
+        Ok(skimmed) => {
+            node.marks.jam.iter().for_each(|_| cx.decline("jam", node, Obstacle::InBlocks));
+            return [out, skimmed].concat();
+        }
         Err(obstacle) if node.marks.skimmed => cx.decline("skim", node, obstacle),
         Err(_) => {}
     }
