@@ -12,7 +12,7 @@ use super::repertoire::expanded;
 
 /// Whether the statements do no more to a cell than add one under a guard, for which the mask's ones can be counted.
 pub fn is_counter(cell: &Access, body: &[&Assign]) -> bool {
-    body.iter().filter(|it| it.target == *cell).all(|it| it.counts())
+    body.iter().filter(|assign| assign.target == *cell).all(|assign| assign.counts())
 }
 
 /// The term that is added to an integer or taken from it, if 32 bits hold that term.
@@ -26,7 +26,7 @@ pub fn summand(Assign { target, value, .. }: &Assign) -> Option<(BinaryOp, &Expr
         [term, total] if total.as_load() == Some(target) && *op == BinaryOp::Add => term,
         _ => return None,
     };
-    let is_small = term.ty.bytes <= 4 || term.as_integer().is_some_and(|it| i32::try_from(it).is_ok());
+    let is_small = term.ty.bytes <= 4 || term.as_integer().is_some_and(|value| i32::try_from(value).is_ok());
     (value.ty.is_index() && value.ty.bytes >= 4 && term.ty.is_index() && is_small).then_some((*op, term))
 }
 
@@ -76,18 +76,21 @@ impl<'a> Lanes<'a> {
         rising: Option<VarId>,
         reductions: impl Iterator<Item = &'b [Access]>,
     ) -> Self {
-        let is_own = |array: &ArrayId| moving.iter().any(|&it| nest.arrays[*array].is_private_to(it));
+        let is_own =
+            |array: &ArrayId| moving.iter().any(|&counter| nest.arrays[*array].is_private_to(counter));
         let cells = reductions.filter(|cells| cells.len() == 1).flatten();
-        let totals = cells.filter(|cell| !moving.iter().any(|&it| cell.mentions(it))).cloned().collect();
+        let totals =
+            cells.filter(|cell| !moving.iter().any(|&counter| cell.mentions(counter))).cloned().collect();
         Self { nest, own: nest.arrays.ids().filter(is_own).collect(), totals, moving, rising }
     }
 
     pub fn varies(&self, expr: &Expr) -> bool {
-        self.moving.iter().any(|&it| expr.mentions(it)) || expr.loads().any(|it| self.is_in_register(it))
+        self.moving.iter().any(|&counter| expr.mentions(counter))
+            || expr.loads().any(|load| self.is_in_register(load))
     }
 
     pub fn moves(&self, access: &Access) -> bool {
-        access.subscripts.iter().any(|it| self.varies(it))
+        access.subscripts.iter().any(|index| self.varies(index))
     }
 
     fn is_in_register(&self, access: &Access) -> bool {
@@ -100,14 +103,14 @@ impl<'a> Lanes<'a> {
         let name = &self.nest.arrays[target.array].name;
         assign
             .inputs()
-            .try_for_each(|it| it.check_size_spelled_out(&expanded))
+            .try_for_each(|input| input.check_size_spelled_out(&expanded))
             .map_err(|why| why.to_string())?;
-        guard.iter().try_for_each(|it| self.test(it))?;
+        guard.iter().try_for_each(|test| self.test(test))?;
         let is_conditional =
-            guard.is_some() || value.parts().any(|it| matches!(it.kind, ExprKind::Select(_)));
-        let may_trap = |it: &Expr| {
-            matches!(&it.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides)
-                if !it.ty.is_float() && sides[1].as_integer().is_none_or(|divisor| divisor == 0))
+            guard.is_some() || value.parts().any(|part| matches!(part.kind, ExprKind::Select(_)));
+        let may_trap = |part: &Expr| {
+            matches!(&part.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides)
+                if !part.ty.is_float() && sides[1].as_integer().is_none_or(|divisor| divisor == 0))
         };
         require(
             !is_conditional || !assign.inputs().flat_map(Expr::parts).any(may_trap),
@@ -115,8 +118,9 @@ impl<'a> Lanes<'a> {
         )?;
         let in_order = format!("`{name}` takes its values one after the other");
         if self.totals.contains(target) {
-            let is_watched =
-                body.iter().any(|it| it.target != *target && it.loads().any(|load| load == target));
+            let is_watched = body
+                .iter()
+                .any(|assign| assign.target != *target && assign.loads().any(|load| load == target));
             require(!is_watched && assign.accumulation() != Some(Accumulation::Latest), &in_order)?;
             match (summand(assign), assign.accumulation()) {
                 _ if is_counter(target, body) => return Ok(()),
@@ -128,7 +132,8 @@ impl<'a> Lanes<'a> {
                 )?,
             }
         } else if !self.own.contains(&target.array) {
-            let is_running = self.rising.is_some_and(|it| assign.increment(&target.moved(it, -1)).is_some());
+            let is_running =
+                self.rising.is_some_and(|counter| assign.increment(&target.moved(counter, -1)).is_some());
             require(self.moves(target) && !is_running, &in_order)?;
         }
         self.value(&self.nest.load(target.clone()))?;
@@ -138,17 +143,21 @@ impl<'a> Lanes<'a> {
     /// How many of the statements add to partial sums of integers. Those are exact only for so many terms.
     pub fn integer_sums(&self, body: &[&Assign]) -> usize {
         let has_parts = |cell| self.totals.contains(cell) && !is_counter(cell, body);
-        body.iter().filter(|it| has_parts(&it.target) && summand(it).is_some()).count()
+        body.iter().filter(|assign| has_parts(&assign.target) && summand(assign).is_some()).count()
     }
 
     pub fn test(&self, test: &Expr) -> Fit {
         match &test.kind {
             _ if !self.varies(test) => Ok(()),
-            ExprKind::Test(condition) => condition.values().into_iter().try_for_each(|it| self.affine(it)),
+            ExprKind::Test(condition) => {
+                condition.values().into_iter().try_for_each(|value| self.affine(value))
+            }
             ExprKind::Unary(UnaryOp::Not, _) => self.test(&test.operands()[0]),
-            ExprKind::Binary(op, sides) if op.is_logical() => sides.iter().try_for_each(|it| self.test(it)),
+            ExprKind::Binary(op, sides) if op.is_logical() => {
+                sides.iter().try_for_each(|side| self.test(side))
+            }
             ExprKind::Binary(op, sides) if op.is_comparison() => {
-                sides.iter().try_for_each(|it| self.value(it))
+                sides.iter().try_for_each(|side| self.value(side))
             }
             _ => self.value(test),
         }
@@ -173,10 +182,10 @@ impl<'a> Lanes<'a> {
         }
         match access
             .lookup()
-            .filter(|it| self.nest.arrays[it.array].element.bytes == 8 && !self.is_in_register(it))
+            .filter(|index| self.nest.arrays[index.array].element.bytes == 8 && !self.is_in_register(index))
         {
             Some(index) => self.load(index),
-            None => access.subscripts.iter().try_for_each(|it| self.integer(it, Purpose::Subscript)),
+            None => access.subscripts.iter().try_for_each(|index| self.integer(index, Purpose::Subscript)),
         }
     }
 
@@ -195,16 +204,16 @@ impl<'a> Lanes<'a> {
                 Err(format!("no vector instruction converts `{}` to `{}`", from.ty.name, expr.ty.name))
             }
             ExprKind::Call(function, _) if *function != MathFunction::FABS => {
-                let simpler = expanded(expr).filter(|it| self.value(it).is_ok());
+                let simpler = expanded(expr).filter(|simpler| self.value(simpler).is_ok());
                 require(simpler.is_some(), &format!("there is no vector instruction for `{}`", function.name))
             }
-            _ => expr.operands().iter().try_for_each(|it| self.value(it)),
+            _ => expr.operands().iter().try_for_each(|operand| self.value(operand)),
         }
     }
 
     fn integer(&self, expr: &Expr, purpose: Purpose) -> Fit {
         let (ty, operands) =
-            (expr.ty, || expr.operands().iter().try_for_each(|it| self.integer(it, purpose)));
+            (expr.ty, || expr.operands().iter().try_for_each(|operand| self.integer(operand, purpose)));
         let unheld = format!("no vector holds `{}`", ty.name);
         let is_exact =
             ty.class == Class::Signed && ty.bytes == 4 && !self.nest.semantics.signed_overflow_wraps

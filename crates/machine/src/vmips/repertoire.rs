@@ -29,7 +29,7 @@ pub fn expanded(expr: &Expr) -> Option<Expr> {
     let (real, call) = (Expr::real, |function, arguments| Expr::call(function, arguments, ty));
     let with = |op, left: &Expr, right: i128| Expr::binary(op, left.clone(), Expr::integer(right, left.ty));
     let is_wide = |ty: Type| ty.class == Class::Unsigned && ty.bytes == 8;
-    let signed = |it: &Expr| it.clone().cast(Type::LONG);
+    let signed = |value: &Expr| value.clone().cast(Type::LONG);
     let truncated = || {
         let is_small = Expr::binary(Less, call(MathFunction::FABS, vec![x.clone()]), real(2f64.powi(52), ty));
         Expr::select(is_small, call(MathFunction::COPYSIGN, vec![signed(&x).cast(ty), x.clone()]), x.clone())
