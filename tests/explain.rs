@@ -106,6 +106,27 @@ void f(void) {
 }
 
 #[test]
+fn the_detail_ranks_the_candidates_and_marks_the_plan() {
+    let source = "void f(int n, double a[n][n], double b[n][n]) {
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < n; i++) a[i][j] += b[i][j];
+}";
+    let folder = Folder::with(&[("a.c", source)]);
+    let loops = folder.explain("a.c", &[]);
+    let candidates = loops[0]["candidates"].as_array().unwrap();
+    let chosen = candidates.iter().filter(|candidate| candidate["chosen"] == true).exactly_one().unwrap();
+    assert_eq!((&candidates[0]["strategy"], &loops[0]["nominal_size"]), (&json!("as written"), &json!(2000)));
+    assert_eq!(chosen["steps"], loops[0]["applied"]);
+    assert!(chosen["cycles"].as_f64() < candidates[0]["cycles"].as_f64());
+    assert!(loops[1]["candidates"].is_null());
+
+    let text = explain(&folder, &["--detail", "a.c"]);
+    let marked = text.lines().find(|line| line.trim_start().starts_with("* ")).unwrap();
+    assert!(marked.contains("loop order: interchange(j, i)") && text.contains("as written"), "{text}");
+    assert!(!explain(&folder, &["a.c"]).contains("candidates"));
+}
+
+#[test]
 fn filters_pick_loops_by_function_and_by_line() {
     let folder = Folder::with(&[("a.c", PROGRAM)]);
     assert_eq!(places(&folder, &["a.c", "--function", "second"]), ["a.c:8", "a.c:9"]);

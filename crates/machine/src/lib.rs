@@ -1,5 +1,7 @@
 //! Descriptions of the machines that we generate code for.
 
+pub mod blocking;
+pub mod costs;
 mod cpu;
 pub mod occupancy;
 pub mod roofline;

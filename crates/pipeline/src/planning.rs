@@ -1,18 +1,14 @@
 //! The second half of the flow for one nest: plan, check, lower.
 
 use ir::{Nest, Reason, Work};
+use machine::costs::{SINGLE_THREAD_WORK, TRIVIAL_WORK};
 use opt::dependence::Analysis;
 use opt::lower::{Program, lower, may_refuse};
 use opt::transform::{Context, Schedule, Step, Violation, check};
-use planner::{Goal, Plan, is_one_light_loop, is_one_recurrence, plan};
+use planner::{Goal, Plan, Search, is_one_light_loop, is_one_recurrence, search};
 
 use crate::tune::{Misfit, replay};
 use crate::{Analysed, Dump, Stage};
-
-/// A nest that can do no more operations than this is not worth its code.
-const TRIVIAL_WORK: i64 = 400;
-/// Nor are threads, up to this.
-const SINGLE_THREAD_WORK: i64 = 10_000;
 
 pub struct Optimized {
     pub steps: Vec<Step>,
@@ -97,8 +93,13 @@ impl Analysed {
         if work.is_some_and(|work| work <= TRIVIAL_WORK) && self.goal.target.is_built_by_host() {
             return Err(Unchanged::Trivial);
         }
+        self.search().plan.ok_or(Unchanged::NoGain)
+    }
+
+    /// The planner's candidates and reasons.
+    pub fn search(&self) -> Search {
         self.solver.renew();
-        plan(&self.nest, &self.analysis, &self.goal, &self.solver).ok_or(Unchanged::NoGain)
+        search(&self.nest, &self.analysis, &self.goal, &self.solver)
     }
 
     /// What steps that are not the planner's make of the nest.

@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
-use ir::{Affine, Atom, Condition, Loop, Statement};
+use ir::{Access, Affine, Assign, Atom, Condition, Loop, Statement};
 use itertools::Itertools;
+use machine::blocking::MAX_SKEW;
+use machine::costs::SHORT_LOOP;
 use opt::polyhedra::{Distances, axes};
-use opt::transform::{Leaf, LoopId, carries, leaves};
+use opt::transform::{Leaf, LoopId, LoopName, Tree, carries, leaves};
 
-use super::{Outcome, Planner};
-
-/// A loop known to have no more iterations than this is left for the host to unroll.
-pub const SHORT: i64 = 7;
+use crate::Planner;
+use crate::declined::{Declined, Outcome, require};
+use crate::stride::{Direction, Stride, memory_accesses};
 
 /// The dependences from one leaf to another within one iteration of all loops around a given one, if any.
 pub struct Edge {
@@ -54,16 +55,69 @@ impl<'a> Planner<'a> {
         &self.analysis.statements[leaf.statement]
     }
 
+    pub fn assign(&self, leaf: &Leaf) -> &'a Assign {
+        &self.statement(leaf).assign
+    }
+
+    pub fn name(&self, id: LoopId) -> LoopName {
+        self.schedule.name_of(id)
+    }
+
+    pub fn children(&self, parent: Option<LoopId>) -> Vec<LoopId> {
+        self.schedule.inside(parent).iter().filter_map(Tree::as_loop).collect()
+    }
+
+    pub fn has_threads_for(&self, id: LoopId) -> bool {
+        self.goal.threads
+            && !self.schedule.marks(&self.schedule.around(id)).iter().any(|marks| marks.parallel)
+    }
+
+    pub fn direction(&self, leaf: &Leaf, along: LoopId) -> Direction {
+        Direction::new(self.statement(leaf), leaf, self.schedule.depth(along))
+    }
+
+    pub fn stride(&self, leaf: &Leaf, access: &Access, along: LoopId) -> Stride {
+        self.direction(leaf, along).stride(self.nest, access)
+    }
+
+    /// Whether the leaf writes the same element in each iteration of the loop.
+    pub fn accumulates(&self, leaf: &Leaf, along: LoopId) -> bool {
+        self.stride(leaf, &self.assign(leaf).target, along) == Stride::Still
+    }
+
+    pub fn memory_accesses(&self, leaf: &Leaf) -> Vec<&'a Access> {
+        memory_accesses(self.nest, self.assign(leaf))
+    }
+
+    /// Those of the leaf's [accesses](Self::memory_accesses).
+    pub fn strides(&self, leaf: &Leaf, along: LoopId) -> Vec<Stride> {
+        let direction = self.direction(leaf, along);
+        self.memory_accesses(leaf).into_iter().map(|access| direction.stride(self.nest, access)).collect()
+    }
+
+    pub fn are_contiguous(&self, leaves: &[Leaf], along: LoopId) -> bool {
+        leaves.iter().flat_map(|leaf| self.strides(leaf, along)).all(Stride::is_contiguous)
+    }
+
+    pub fn operations(&self, leaves: &[Leaf]) -> i64 {
+        leaves.iter().map(|leaf| self.assign(leaf).operations()).sum()
+    }
+
     /// The loops from `id` down to the leaf.
     pub fn path(&self, id: LoopId, leaf: &Leaf) -> Vec<LoopId> {
-        let path =
-            self.schedule.placed_leaves().into_iter().find(|(_, own)| own.name == leaf.name).map(|it| it.0);
+        let path = self
+            .schedule
+            .placed_leaves()
+            .into_iter()
+            .find(|(_, own)| own.name == leaf.name)
+            .map(|(path, _)| path);
         path.unwrap_or_default().into_iter().skip_while(|&outer| outer != id).collect()
     }
 
     /// The leaves that run most often: those inside the most loops that are not short.
     pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
-        let is_long = |it: &&Loop| !it.seldom && it.most_trips().is_none_or(|trips| trips > SHORT);
+        let is_long =
+            |source: &&Loop| !source.seldom && source.most_trips().is_none_or(|trips| trips > SHORT_LOOP);
         let rank = |leaf: &Leaf| {
             (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())
         };
@@ -73,7 +127,7 @@ impl<'a> Planner<'a> {
     /// Of the hot leaves that write memory, or else of all, the first with the most operations.
     pub fn hottest(&self, id: LoopId) -> Leaf {
         let hottest = self.hot_leaves(id).into_iter().min_by_key(|leaf| {
-            let assign = &self.statement(leaf).assign;
+            let assign = self.assign(leaf);
             (!self.nest.arrays[assign.target.array].is_memory(), -assign.operations())
         });
         hottest.expect("a loop has a leaf")
@@ -88,7 +142,7 @@ impl<'a> Planner<'a> {
         let depth = self.schedule.depth(id);
         self.leaves(id)
             .iter()
-            .any(|leaf| self.statement(leaf).loops.get(depth).is_some_and(|it| it.window.is_some()))
+            .any(|leaf| self.statement(leaf).loops.get(depth).is_some_and(|source| source.window.is_some()))
     }
 
     /// The loops from `id` inward, if they are nested perfectly all the way.
@@ -111,24 +165,24 @@ impl<'a> Planner<'a> {
         let depth = self.schedule.depth(id);
         let of_leaf = |leaf: &Leaf| {
             let (row, loops) = (&leaf.rows[depth], &self.statement(leaf).loops);
-            let is_steadied = |it: &&Loop| {
+            let is_steadied = |source: &&Loop| {
                 row.terms().count() == 2
-                    && row.terms().map(|it| it.1).sum::<i64>() == 0
-                    && row.slope(it.counter) == Some(1)
+                    && row.terms().map(|(_, factor)| factor).sum::<i64>() == 0
+                    && row.slope(source.counter) == Some(1)
             };
-            let it = loops.iter().find(|it| row.is_linear() && row.vars() == [it.counter].into());
-            it.or(loops.get(depth).filter(is_steadied))?.most_trips()
+            let source = loops.iter().find(|source| row.is_linear() && row.vars() == [source.counter].into());
+            source.or(loops.get(depth).filter(is_steadied))?.most_trips()
         };
         self.leaves(id).iter().try_fold(0, |most, leaf| Some(of_leaf(leaf)?.max(most)))
     }
 
     pub fn is_short(&self, id: LoopId) -> bool {
-        self.trips(id).is_some_and(|trips| trips <= SHORT)
+        self.trips(id).is_some_and(|trips| trips <= SHORT_LOOP)
     }
 
     /// The lanes of a vector for all that is inside the loop.
     pub fn lanes(&self, id: LoopId) -> Option<usize> {
-        self.goal.cpu.lanes(self.leaves(id).iter().flat_map(|leaf| self.statement(leaf).assign.types()))
+        self.goal.cpu.lanes(self.leaves(id).iter().flat_map(|leaf| self.assign(leaf).types()))
     }
 
     /// Whether two leaves run in the same iterations of the loops around them.
@@ -176,8 +230,23 @@ impl<'a> Planner<'a> {
         Ok(carries(&self.schedule, id, self.analysis, self.solver)?)
     }
 
+    pub fn require_parallel(&self, id: LoopId) -> Outcome {
+        require(!self.carries(id)?, Declined::Dependence)
+    }
+
+    /// The least skew of the next loop by `rows` after which the points of a column are independent.
+    pub fn parallelizing_skew(&self, rows: LoopId) -> Option<i64> {
+        let collides = |factor: i64| {
+            self.has_distance(rows, 2, |distance| {
+                Condition::less(0, &distance[0])
+                    & Condition::at_most(distance[0].clone() * factor + &distance[1], 0)
+            })
+        };
+        (0..=MAX_SKEW).find(|&factor| collides(factor).is_ok_and(|collides| !collides))
+    }
+
     /// Whether no dependence inside `band` crosses iterations of its loop at `level`.
-    pub fn is_free(&self, band: &[LoopId], level: usize) -> Outcome<bool> {
+    pub fn is_parallel(&self, band: &[LoopId], level: usize) -> Outcome<bool> {
         Ok(!self.has_distance(band[0], level + 1, |distance| !Condition::equal(&distance[level], 0))?)
     }
 

@@ -2,25 +2,30 @@
 
 use itertools::Itertools;
 
-use super::{Cycle, Dependence, Diagnostic, Independence, LoopReport, Working, list};
+use super::{Candidate, Cycle, Dependence, Diagnostic, Independence, LoopReport, Working, list};
 
 impl LoopReport {
     pub(super) fn detail(&self) -> Diagnostic {
         let mut diagnostic = self.headline();
         diagnostic.labels.extend(self.labels());
         let is_named = |name: &String| {
-            self.dependences.iter().any(|it| it.statements.contains(name))
-                || self.cycles.iter().any(|it| it.statements.contains(name))
+            self.dependences.iter().any(|dependence| dependence.statements.contains(name))
+                || self.cycles.iter().any(|cycle| cycle.statements.contains(name))
         };
         let mut statements = self
             .statements
             .iter()
-            .filter(|it| is_named(&it.name))
-            .map(|it| format!("{}  {}", it.name, it.text));
+            .filter(|statement| is_named(&statement.name))
+            .map(|statement| format!("{}  {}", statement.name, statement.text));
         let dependences = |carried| {
-            self.dependences.iter().filter(|it| it.carried == carried).map(Dependence::line).join("\n")
+            self.dependences
+                .iter()
+                .filter(|dependence| dependence.carried == carried)
+                .map(Dependence::line)
+                .join("\n")
         };
-        let has_no_cycle = self.cycles.is_empty() && self.dependences.iter().any(|it| it.carried);
+        let has_no_cycle =
+            self.cycles.is_empty() && self.dependences.iter().any(|dependence| dependence.carried);
         let no_cycle =
             has_no_cycle.then(|| "none, so each statement could have a parallel loop of its own".into());
         // The working has the proofs too.
@@ -33,20 +38,43 @@ impl LoopReport {
             ("cycle", self.cycles.iter().map(Cycle::line).chain(no_cycle).join("\n")),
             ("independent", independent.join("\n")),
         ];
-        let working = self.working.iter().map(|it| ("working", it.lines()));
+        let working = self.working.iter().map(|working| ("working", working.lines()));
         let premises = [("private", self.private.join(", ")), ("assumes", self.assumes.join("; "))];
-        let plan = [("guard", self.guard.join("; ")), ("declined", self.declined.join("\n"))];
+        let plan = [
+            ("guard", self.guard.join("; ")),
+            ("candidates", self.ranking()),
+            ("declined", self.declined.join("\n")),
+        ];
         let facts = itertools::chain!(analysis, working, premises, self.outcome(), plan);
         diagnostic.notes = facts.filter(|(_, text)| !text.is_empty()).collect();
         diagnostic.help.clone_from(&self.advice);
         diagnostic
+    }
+
+    /// A table of the candidates, the cheapest first.
+    fn ranking(&self) -> String {
+        let [_, _, ..] = self.candidates[..] else { return String::new() };
+        let sizes =
+            self.nominal_size.map_or(String::new(), |size| format!(", with {size} for each unknown size"));
+        let rows = self.candidates.iter().sorted_by(|a, b| a.cycles.total_cmp(&b.cycles)).map(|candidate| {
+            let Candidate { strategy, steps, cycles, chosen } = candidate;
+            let steps = if steps.is_empty() { String::new() } else { format!(": {}", steps.join(" ")) };
+            format!("\n{} {:<8}{strategy}{steps}", if *chosen { '*' } else { ' ' }, format!("{cycles:.1e}"))
+        });
+        format!("estimated cycles{sizes}{}", rows.format(""))
     }
 }
 
 impl Dependence {
     /// "(1, *)".
     pub(super) fn distances(&self) -> String {
-        format!("({})", self.distance.iter().map(|it| it.map_or("*".into(), |it| it.to_string())).join(", "))
+        format!(
+            "({})",
+            self.distance
+                .iter()
+                .map(|distance| distance.map_or("*".into(), |distance| distance.to_string()))
+                .join(", ")
+        )
     }
 
     fn line(&self) -> String {
@@ -86,7 +114,7 @@ impl Independence {
 
 impl Working {
     fn lines(&self) -> String {
-        let steps = self.steps.iter().map(|it| format!("\n{:<10}{}", it.test, it.detail));
+        let steps = self.steps.iter().map(|step| format!("\n{:<10}{}", step.test, step.detail));
         format!("{} against {}{}", self.references[0], self.references[1], steps.format(""))
     }
 }

@@ -84,6 +84,12 @@ pub struct LoopReport {
     pub applied: Vec<String>,
     /// What is tested at run time before the steps' code may run.
     pub guard: Vec<String>,
+    /// What the planner ranked, under the outermost loop of a nest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Candidate>,
+    /// What their costs take each unknown size to be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nominal_size: Option<i64>,
     /// Why the planner gave it no threads or no lanes.
     pub declined: Vec<String>,
     /// What would free it, as an analysis with that change has shown.
@@ -152,6 +158,8 @@ impl LoopReport {
             working: vec![],
             applied: vec![],
             guard: vec![],
+            candidates: vec![],
+            nominal_size: None,
             declined: vec![],
             advice: vec![],
             warnings: vec![],
@@ -168,6 +176,19 @@ impl LoopReport {
             evidence: vec![],
         }
     }
+}
+
+/// One way to run a nest.
+#[derive(Debug, Clone, Serialize)]
+pub struct Candidate {
+    /// The transformation of its outermost loop, or `as written`.
+    pub strategy: &'static str,
+    /// All of its steps.
+    pub steps: Vec<String>,
+    /// What the cost model expects it to take.
+    pub cycles: f64,
+    /// Whether it is the plan.
+    pub chosen: bool,
 }
 
 /// A place in a file. Both numbers count from 1, and the column counts bytes.

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use machine::Cpu;
 use opt::dependence::Analysis;
 use opt::transform::{Context, LoopId, Step, parse_steps};
-use planner::{Goal, plan};
+use planner::{Goal, search};
 
-use super::draft::{Draft, Mark};
+use super::variant::{Mark, Variant};
 
 /// What a size or a count is multiplied by, the likeliest first.
 const SCALES: [(i64, i64); 6] = [(2, 1), (1, 2), (3, 2), (2, 3), (4, 1), (1, 4)];
@@ -39,39 +39,40 @@ impl<'a> Space<'a> {
             let mut goal = goal.clone();
             change(&mut goal);
             context.solver.renew();
-            Some((name, plan(context.nest, analysis, &goal, context.solver)?.steps))
+            Some((name, search(context.nest, analysis, &goal, context.solver).plan?.steps))
         });
         Self { context, threads: goal.threads, plans: plans.chain([("off", vec![])]).collect() }
     }
 
     /// The kinds of change take turns, so that a short budget sees some of each.
     pub fn around(&self, steps: &[Step]) -> Vec<Candidate> {
-        let draft = Draft::new(steps.to_vec(), self.context);
-        let paths = draft.hot_paths();
+        let variant = Variant::new(steps.to_vec(), self.context);
+        let paths = variant.hot_paths();
         let along_paths = |changes: &dyn Fn(&[LoopId]) -> Vec<Candidate>| {
             take_turns(paths.iter().map(|path| changes(path)))
         };
         let plans = self.plans.iter().map(|(name, steps)| Candidate::new(*name, steps.clone()));
         take_turns([
             rescaled(steps, &SCALES[..2]),
-            along_paths(&|path| self.remarked(&draft, path)),
+            along_paths(&|path| self.remarked(&variant, path)),
             plans.collect(),
-            along_paths(&|path| reordered(&draft, path)),
+            along_paths(&|path| reordered(&variant, path)),
             rescaled(steps, &SCALES[2..]),
-            along_paths(&|path| tiled(&draft, path)),
-            shortened(&draft),
+            along_paths(&|path| tiled(&variant, path)),
+            shortened(&variant),
         ])
     }
 
     /// Threads, lanes or jamming on another loop, or on one where there were none.
-    fn remarked(&self, draft: &Draft, path: &[LoopId]) -> Vec<Candidate> {
+    fn remarked(&self, variant: &Variant, path: &[LoopId]) -> Vec<Candidate> {
         // The threads of `share` and `pipeline` are bound to their loops.
-        let is_bound = draft.schedule.marks(path).iter().any(|it| it.stretch.is_some() || it.pipelined);
+        let is_bound =
+            variant.schedule.marks(path).iter().any(|marks| marks.stretch.is_some() || marks.pipelined);
         let moves_threads = self.threads && !is_bound;
         let moves = |mark: Mark| {
-            let holder = path.iter().find_map(|&id| Some((id, draft.count(mark, id)?)));
-            let bare = holder.map_or_else(|| draft.clone(), |(id, _)| draft.unmarked(mark, id));
-            let points = path.iter().rev().copied().filter(|&id| !draft.is_block(id));
+            let holder = path.iter().find_map(|&id| Some((id, variant.count(mark, id)?)));
+            let bare = holder.map_or_else(|| variant.clone(), |(id, _)| variant.unmarked(mark, id));
+            let points = path.iter().rev().copied().filter(|&id| !variant.is_block(id));
             let (loops, count) = match mark {
                 Mark::Threads => (path.iter().copied().filter(|_| moves_threads).take(3).collect_vec(), 1),
                 Mark::Lanes => (points.collect(), 1),
@@ -84,7 +85,7 @@ impl<'a> Space<'a> {
                     Some((_, own)) => own,
                     None => count,
                 };
-                let change = format!("{mark:?} on {}", draft.schedule.name_of(id));
+                let change = format!("{mark:?} on {}", variant.schedule.name_of(id));
                 Some(Candidate::new(change, bare.marked(mark, id, count)?.steps))
             };
             loops.into_iter().filter_map(moved).collect()
@@ -123,7 +124,8 @@ fn rescaled(steps: &[Step], scales: &[(i64, i64)]) -> Vec<Candidate> {
             return vec![];
         }
         let text = step.to_string();
-        let pieces = text.split_inclusive(['(', ' ', ':', ',', ')']).map(|it| it.split_at(it.len() - 1));
+        let pieces =
+            text.split_inclusive(['(', ' ', ':', ',', ')']).map(|piece| piece.split_at(piece.len() - 1));
         let pieces = pieces.collect_vec();
         let numbers = pieces.iter().positions(|(word, _)| word.parse::<i64>().is_ok()).collect_vec();
         let choices = numbers.chunks(1).chain(Some(&numbers[..]).filter(|all| all.len() > 1));
@@ -143,43 +145,44 @@ fn rescaled(steps: &[Step], scales: &[(i64, i64)]) -> Vec<Candidate> {
 }
 
 /// One step dropped. Later steps go first, since fewer others rest on them.
-fn shortened(draft: &Draft) -> Vec<Candidate> {
-    let dropped = |(place, step)| Candidate::new(format!("drop {step}"), draft.without(place).steps);
-    draft.steps.iter().enumerate().rev().map(dropped).collect()
+fn shortened(variant: &Variant) -> Vec<Candidate> {
+    let dropped = |(place, step)| Candidate::new(format!("drop {step}"), variant.without(place).steps);
+    variant.steps.iter().enumerate().rev().map(dropped).collect()
 }
 
 /// Two loops swapped, with their marks and without.
-fn reordered(draft: &Draft, path: &[LoopId]) -> Vec<Candidate> {
+fn reordered(variant: &Variant, path: &[LoopId]) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for [&b, &a] in path.iter().rev().array_combinations() {
-        let step = Step::Interchange(draft.schedule.name_of(a), draft.schedule.name_of(b));
-        let Some(swapped) = draft.then(step.clone()).filter(|_| draft.is_block(a) == draft.is_block(b))
+        let step = Step::Interchange(variant.schedule.name_of(a), variant.schedule.name_of(b));
+        let Some(swapped) = variant.then(step.clone()).filter(|_| variant.is_block(a) == variant.is_block(b))
         else {
             continue;
         };
         let in_place = Mark::ALL.into_iter().cartesian_product([(a, b), (b, a)]).try_fold(
             swapped.clone(),
-            |it, (mark, (from, to))| match draft.count(mark, from) {
-                Some(count) => it.unmarked(mark, from).marked(mark, to, count),
-                None => Some(it),
+            |variant, (mark, (from, to))| match variant.count(mark, from) {
+                Some(count) => variant.unmarked(mark, from).marked(mark, to, count),
+                None => Some(variant),
             },
         );
-        candidates.extend(in_place.map(|it| Candidate::new(format!("{step} under the marks"), it.steps)));
+        candidates
+            .extend(in_place.map(|variant| Candidate::new(format!("{step} under the marks"), variant.steps)));
         candidates.push(Candidate::new(step.to_string(), swapped.steps));
     }
     candidates
 }
 
 /// Tiles for each band that has none. Threads go to the blocks of the loop that had them.
-fn tiled(draft: &Draft, path: &[LoopId]) -> Vec<Candidate> {
-    let bands = path.chunk_by(|&outer, inner| draft.schedule.band(outer).contains(inner));
-    let bands = bands.filter(|band| band.len() > 1 && !path.iter().any(|&id| draft.is_block(id)));
+fn tiled(variant: &Variant, path: &[LoopId]) -> Vec<Candidate> {
+    let bands = path.chunk_by(|&outer, inner| variant.schedule.band(outer).contains(inner));
+    let bands = bands.filter(|band| band.len() > 1 && !path.iter().any(|&id| variant.is_block(id)));
     let tile = |(band, (outer, inner)): (&[LoopId], (i64, i64))| {
         let size = |id| if path.last() == Some(id) { inner } else { outer };
-        let step = Step::Tile(band.iter().map(|id| (draft.schedule.name_of(*id), size(id))).collect());
-        let mut tiled = draft.then(step.clone())?;
-        if let Some(level) = band.iter().position(|&id| draft.count(Mark::Threads, id).is_some()) {
-            let block = tiled.schedule.around(band[0])[draft.schedule.depth(band[0]) + level];
+        let step = Step::Tile(band.iter().map(|id| (variant.schedule.name_of(*id), size(id))).collect());
+        let mut tiled = variant.then(step.clone())?;
+        if let Some(level) = band.iter().position(|&id| variant.count(Mark::Threads, id).is_some()) {
+            let block = tiled.schedule.around(band[0])[variant.schedule.depth(band[0]) + level];
             tiled = tiled.unmarked(Mark::Threads, band[level]).marked(Mark::Threads, block, 1)?;
         }
         Some(Candidate::new(step.to_string(), tiled.steps))

@@ -48,7 +48,8 @@ pub fn duel<E>(mut turn: impl FnMut(bool) -> Result<Option<[Timing; 2]>, E>) -> 
     let mut turns: Vec<[Timing; 2]> = Vec::new();
     while let Some(timings) = turn(turns.len() % 2 == 1)? {
         turns.push(timings);
-        let [ours, theirs] = [0, 1].map(|side| turns.iter().map(|it| it[side].nest).sorted().collect_vec());
+        let [ours, theirs] =
+            [0, 1].map(|side| turns.iter().map(|turn| turn[side].nest).sorted().collect_vec());
         let verdict = Verdict { challenger: median(&ours), rival: median(&theirs) };
         if turns.iter().filter(|[ours, theirs]| ours.nest >= theirs.nest).count() > 1 {
             break;

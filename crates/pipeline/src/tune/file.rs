@@ -73,13 +73,16 @@ impl TuningFile {
 
         let fields = (body..lines.len()).filter_map(|at| Some((at, field(lines[at].1)?.0)));
         let firsts = fields.enumerate().filter(|&(nth, (_, name))| nth == 0 || name == FIELDS[0]);
-        let comments_above = |at| lines[..at].iter().rev().take_while(|(_, it)| is_comment(it)).count();
+        let comments_above = |at| lines[..at].iter().rev().take_while(|(_, line)| is_comment(line)).count();
         let starts = firsts.map(|(_, (at, _))| at - comments_above(at)).chain([lines.len()]).collect_vec();
         let mut head = text_of(&lines[..starts[0]]);
         if signature.is_none() {
             head = Self::default().head + &head;
         }
-        Ok(Self { head, entries: starts.windows(2).map(|it| Entry::parse(&lines[it[0]..it[1]])).collect() })
+        Ok(Self {
+            head,
+            entries: starts.windows(2).map(|ends| Entry::parse(&lines[ends[0]..ends[1]])).collect(),
+        })
     }
 
     /// Adds an entry, in place of any with its key.
@@ -89,7 +92,7 @@ impl TuningFile {
         let text = format!("# {}\n{fields}", comment.replace('\n', " "));
         let mut entry =
             Entry { line: 0, key: key.clone(), choice: Ok(choice.clone()), text, below: String::new() };
-        let place = self.entries.iter().position(|it| it.key == *key);
+        let place = self.entries.iter().position(|entry| entry.key == *key);
         entry.below = place.map(|at| std::mem::take(&mut self.entries[at].below)).unwrap_or_default();
         self.remove(|other| other == key);
         self.entries.insert(place.unwrap_or(self.entries.len()), entry);
@@ -100,7 +103,7 @@ impl TuningFile {
         let before = self.entries.len();
         for entry in std::mem::take(&mut self.entries) {
             if is_unwanted(&entry.key) {
-                let above = self.entries.last_mut().map_or(&mut self.head, |it| &mut it.below);
+                let above = self.entries.last_mut().map_or(&mut self.head, |entry| &mut entry.below);
                 *above = paragraphs([&*above, &entry.below]);
             } else {
                 self.entries.push(entry);
@@ -115,7 +118,8 @@ impl Entry {
         let fields =
             lines.iter().filter_map(|&(number, line)| Some((number, line, field(line)?))).collect_vec();
         let found = FIELDS.map(|wanted| fields.iter().find(|(_, _, (name, _))| *name == wanted));
-        let [file, function, nest, target, steps] = found.map(|it| it.map_or("", |(_, _, (_, value))| value));
+        let [file, function, nest, target, steps] =
+            found.map(|field| field.map_or("", |(_, _, (_, value))| value));
         let key = Key {
             file: file.into(),
             function: function.into(),
@@ -124,7 +128,7 @@ impl Entry {
         };
         let line = fields[0].0;
         let choice = (|| {
-            if let Some(&(line, _, (name, _))) = fields.iter().find(|it| !found.contains(&Some(it))) {
+            if let Some(&(line, _, (name, _))) = fields.iter().find(|field| !found.contains(&Some(field))) {
                 let cause = match FIELDS.contains(&name) {
                     true => format!("`{name}` is given twice"),
                     false => format!("a line must begin with one of {}, not `{name}`", FIELDS.join(", ")),
@@ -132,7 +136,7 @@ impl Entry {
                 return Err(Fault { line, cause });
             }
             if let Some(missing) =
-                found.iter().position(|it| it.is_none_or(|(_, _, (_, value))| value.is_empty()))
+                found.iter().position(|field| field.is_none_or(|(_, _, (_, value))| value.is_empty()))
             {
                 return Err(Fault { line, cause: format!("`{}` is missing", FIELDS[missing]) });
             }
@@ -142,7 +146,7 @@ impl Entry {
                 Fault { line, cause: ParseError { column, ..error }.to_string() }
             })
         })();
-        let (own, below) = lines.split_at(lines.partition_point(|it| it.0 <= fields[fields.len() - 1].0));
+        let (own, below) = lines.split_at(lines.partition_point(|line| line.0 <= fields[fields.len() - 1].0));
         Self { line, key, choice, text: text_of(own), below: text_of(below) }
     }
 }

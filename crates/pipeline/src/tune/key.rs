@@ -33,7 +33,13 @@ pub fn target(goal: &Goal, reassociate: bool) -> String {
 /// changes from one release to the next. None if the front end refuses them.
 pub fn fingerprint(unit: &Unit, sites: &[Site]) -> Option<String> {
     let nest = unit.translate(sites).ok()?;
-    let types = nest.arrays.values().filter(|it| it.is_memory()).map(|it| it.element.name).sorted().dedup();
+    let types = nest
+        .arrays
+        .values()
+        .filter(|array| array.is_memory())
+        .map(|array| array.element.name)
+        .sorted()
+        .dedup();
     let text = &unit.source.text[sites.first()?.span.start..sites.last()?.span.end];
     let bytes = essence(text).into_iter().chain(types.flat_map(|name| [";", name]).flat_map(str::bytes));
     // FNV-1a.
@@ -51,7 +57,7 @@ fn essence(text: &[u8]) -> Vec<u8> {
     while let Some(byte) = bytes.next() {
         kept.push(byte);
         if let quote @ (b'"' | b'\'') = byte {
-            while let Some(inside) = bytes.next().filter(|&it| it != quote) {
+            while let Some(inside) = bytes.next().filter(|&byte| byte != quote) {
                 let escaped = bytes.next_if(|_| inside == b'\\');
                 kept.extend([inside].into_iter().chain(escaped).filter(|_| quote == b'\''));
             }

@@ -1,7 +1,6 @@
 //! Steps that are chosen by measuring: the search, the file that keeps its winners, and their way back into a build.
 
 mod candidates;
-mod draft;
 mod duel;
 mod file;
 mod key;
@@ -10,6 +9,7 @@ mod search;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod variant;
 
 pub use candidates::{Candidate, Space};
 pub use duel::{Timing, Verdict};

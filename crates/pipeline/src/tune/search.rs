@@ -154,13 +154,13 @@ impl<B: Bench> Search<'_, B> {
 
     fn queue(&self) -> std::vec::IntoIter<Candidate> {
         let mut candidates = self.bench.around(&self.found.choice);
-        candidates.sort_by_key(|it| self.losses.get(&it.change).copied().unwrap_or(0));
+        candidates.sort_by_key(|candidate| self.losses.get(&candidate.change).copied().unwrap_or(0));
         candidates.into_iter()
     }
 
     /// Never before the first candidate, so that even the least budget gives an answer.
     fn is_out_of_time(&mut self) -> bool {
-        let needed = self.recent.last().map_or(Duration::ZERO, |it| it.whole * RUNS_TO_WIN);
+        let needed = self.recent.last().map_or(Duration::ZERO, |timing| timing.whole * RUNS_TO_WIN);
         self.found.was_cut_short = self.found.tried > 0 && self.bench.time_left() <= needed;
         self.found.was_cut_short
     }
@@ -168,7 +168,7 @@ impl<B: Bench> Search<'_, B> {
     /// Tells whether the candidate is now the best.
     fn challenge(&mut self, choice: Choice, build: B::Build) -> Result<bool, Failure> {
         let first = self.bench.run(&build)?;
-        let usual: Vec<_> = self.recent.iter().rev().take(3).map(|it| it.nest).collect();
+        let usual: Vec<_> = self.recent.iter().rev().take(3).map(|timing| timing.nest).collect();
         let is_promising = usual.is_empty() || first.nest < median(&usual).mul_f64(MARGIN);
         if !is_promising || race(self.bench, &build, self.best.as_ref().unwrap_or(&self.planner))?.is_none() {
             return Ok(false);
@@ -261,7 +261,7 @@ mod tests {
 
         fn admits(&mut self, steps: &[Step]) -> bool {
             self.seen.push(steps.to_vec());
-            self.seen.iter().filter(|it| *it == steps).count() == 1
+            self.seen.iter().filter(|seen| *seen == steps).count() == 1
         }
 
         fn capacity(&self) -> usize {

@@ -37,13 +37,15 @@ enum Fate {
 impl Stored {
     pub fn new(file: TuningFile, name: String, scope: Scope) -> Self {
         // An entry that does not say where it belongs is everyone's to report.
-        let fits =
-            |wanted: &Option<String>, own: &str| own.is_empty() || wanted.as_ref().is_none_or(|it| it == own);
+        let fits = |wanted: &Option<String>, own: &str| {
+            own.is_empty() || wanted.as_ref().is_none_or(|wanted| wanted == own)
+        };
         let mut entries = file.entries;
-        entries.retain(|it| fits(&scope.file, &it.key.file) && fits(&scope.function, &it.key.function));
+        entries
+            .retain(|entry| fits(&scope.file, &entry.key.file) && fits(&scope.function, &entry.key.function));
         // One file can serve several machines.
-        if entries.iter().any(|it| it.key.target == scope.target) {
-            entries.retain(|it| it.key.target == scope.target || it.key.target.is_empty());
+        if entries.iter().any(|entry| entry.key.target == scope.target) {
+            entries.retain(|entry| entry.key.target == scope.target || entry.key.target.is_empty());
         }
         let entries = entries.into_iter().map(|entry| (entry, Fate::Waiting)).collect();
         Self { name, scope, entries, failure: None }

@@ -8,7 +8,7 @@ use ir::Nest;
 use itertools::Itertools;
 use machine::Cpu;
 use opt::transform::{Schedule, parse_steps, show_steps};
-use planner::{Goal, plan};
+use planner::Goal;
 
 use super::file::{Choice, TuningFile};
 use super::key::fingerprint;
@@ -55,22 +55,28 @@ fn each_nest(source: Preprocessed, mut visit: impl FnMut(&Analysed)) {
 fn sources(folder: &str) -> Vec<PathBuf> {
     let entries =
         std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder)).unwrap();
-    entries.map(|it| it.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "c")).collect()
+    entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "c"))
+        .collect()
 }
 
 fn plans_replay(folder: &str) {
     let mut replayed = 0;
     for path in sources(folder) {
-        each_nest(preprocessed_file(&path), |it| {
-            it.solver.renew();
-            let Some(plan) = plan(&it.nest, &it.analysis, &it.goal, &it.solver) else { return };
+        each_nest(preprocessed_file(&path), |analysed| {
+            let Some(plan) = analysed.search().plan else { return };
             let text = show_steps(&plan.steps);
             let steps = parse_steps(&text).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
-            it.solver.renew();
-            let again =
-                replay(&steps, it.context()).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
-            let show = |schedule: &Schedule, nest: &Nest| schedule.show(nest, &it.analysis.statements);
-            assert_eq!(show(&again.schedule, &it.nest), show(&plan.schedule, &it.nest), "{path:?}: {text}");
+            analysed.solver.renew();
+            let again = replay(&steps, analysed.context())
+                .unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
+            let show = |schedule: &Schedule, nest: &Nest| schedule.show(nest, &analysed.analysis.statements);
+            assert_eq!(
+                show(&again.schedule, &analysed.nest),
+                show(&plan.schedule, &analysed.nest),
+                "{path:?}: {text}"
+            );
             replayed += 1;
         });
     }
@@ -92,12 +98,17 @@ fn the_candidates_vary_sizes_order_and_marks() {
     let source = "void f(int n, double a[n][n], double b[n][n]) {
         for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] = b[j][i]; }";
     let mut found = Vec::new();
-    each_nest(preprocessed(source), |it| {
-        let space = Space::new(it.context(), &it.analysis, &it.goal);
+    each_nest(preprocessed(source), |analysed| {
+        let space = Space::new(analysed.context(), &analysed.analysis, &analysed.goal);
         for steps in
             ["tile(i:32, j:8) vectorize(j)", "parallel(i)", "strip(j, 8) share(j.block, i, 16) unroll(i, 4)"]
         {
-            found.extend(space.around(&parse_steps(steps).unwrap()).iter().map(|it| show_steps(&it.steps)));
+            found.extend(
+                space
+                    .around(&parse_steps(steps).unwrap())
+                    .iter()
+                    .map(|candidate| show_steps(&candidate.steps)),
+            );
         }
     });
     for wanted in [
@@ -114,7 +125,7 @@ fn the_candidates_vary_sizes_order_and_marks() {
         "vectorize(j)",
         "off",
     ] {
-        assert!(found.iter().any(|it| it == wanted), "{wanted}: {found:#?}");
+        assert!(found.iter().any(|steps| steps == wanted), "{wanted}: {found:#?}");
     }
 }
 

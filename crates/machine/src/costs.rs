@@ -1,0 +1,180 @@
+//! What things cost on each machine, for the planner's model. All times are in cycles.
+//!
+//! A term that a machine does not have is zero. The values have to rank the schedules of one nest, and have not been
+//! fitted to predict its time.
+
+use crate::{Cpu, Target};
+
+/// A loop known to have no more iterations than this is left for the host to unroll.
+pub const SHORT_LOOP: i64 = 7;
+/// A nest that can do no more operations than this is not worth its code.
+pub const TRIVIAL_WORK: i64 = 400;
+/// Nor are threads, up to this.
+pub const SINGLE_THREAD_WORK: i64 = 10_000;
+/// The operations of a light loop: about two calls of the mathematical library.
+pub const LIGHT_LOOP: i64 = 60;
+/// The additions of an ordered sum wait for one another as long as a dozen operations take. So it pays to compute
+/// their terms apart only if those have this many.
+pub const HEAVY_TERM: i64 = 24;
+
+/// What an unknown size is taken to be, where the nest's arrays have 1, 2, 3 or more long dimensions. A vector then
+/// outgrows the inner caches, and the others, with four million elements, outgrow all.
+pub const NOMINAL_SIZES: [i64; 4] = [100_000, 2_000, 160, 45];
+/// The iterations of a loop whose bounds are data, as in a row of a sparse matrix.
+pub const NOMINAL_SPARSE_ROW: i64 = 32;
+/// The width of a window that slides over two dimensions, as a filter's does. It is seldom large.
+pub const NOMINAL_TAPS: i64 = 9;
+
+#[derive(Debug, Clone, Default)]
+pub struct Costs {
+    /// One of a statement's [operations](ir::Assign::operations), where others can run beside it.
+    pub operation: f64,
+    /// What one run of a statement takes, whatever its operations.
+    pub statement: f64,
+    /// Counting and branching back.
+    pub iteration: f64,
+    /// A floating-point operation whose result the next one waits for. One on integers takes a cycle.
+    pub latency: f64,
+
+    /// The lanes of a vector, where they do not depend on the type.
+    pub vector_length: Option<usize>,
+    /// One operation on a vector, and what it takes beyond that for each lane in use.
+    pub vector_operation: f64,
+    pub vector_element: f64,
+    /// Entering a loop in lanes, and finishing its remainder.
+    pub vector_start: f64,
+    pub lane: LaneCosts,
+    /// The share of its time that a skimmed loop is left with. It is cautious, since data decide how much is skipped.
+    pub skimmed: f64,
+
+    /// From the innermost outward.
+    pub caches: Vec<Cache>,
+    /// The bytes that could have arrived while a prefetcher finds a new run of addresses.
+    pub stream_start: f64,
+    /// An access by one thread of a grid while all of them run: beside its neighbour's, and far from it.
+    pub coalesced: f64,
+    pub scattered: f64,
+
+    /// How many threads are expected to run at once, and how many of them use up the bandwidth of memory.
+    pub threads: f64,
+    pub memory_threads: f64,
+    /// Handing a loop to the threads, and waiting for the last.
+    pub thread_start: f64,
+    /// Whether all code runs in kernels, so that a sequential statement needs a start of its own.
+    pub launches: bool,
+
+    /// The share of its rival's cycles that a candidate must save to be told from it.
+    pub resolution: f64,
+    /// The share that a plan must save of the nest as written, to be worth its guard and its code.
+    pub least_gain: f64,
+}
+
+/// What one lane costs where it cannot be treated with the others.
+#[derive(Debug, Clone, Default)]
+pub struct LaneCosts {
+    /// Moving its element to or from another row, wherever a subscript leads, and beside that of the next lane.
+    pub strided: f64,
+    pub gathered: f64,
+    pub near: f64,
+    /// Moving a small integer without shuffles, or one of a struct's members, which the host could store together.
+    pub awkward: f64,
+    /// Moving it while the arithmetic waits on a recurrence anyway, and how many moves pass in that wait.
+    /// Further ones cost twice as much.
+    pub overlapped: f64,
+    pub overlapped_moves: f64,
+    /// A call of the mathematical library, with the moves to and from it.
+    pub call: f64,
+    /// A vector that is loaded within so many iterations of stores to parts of it waits so long for the cache.
+    pub stores_in_flight: i64,
+    pub store_stall: f64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Cache {
+    pub bytes: f64,
+    /// The bytes that reach it in a cycle from the next level out.
+    pub bandwidth: f64,
+}
+
+impl Costs {
+    pub fn of(target: Target, cpu: &Cpu) -> Self {
+        match target {
+            Target::Cpu => Self::of_cpu(cpu),
+            Target::Cuda | Target::Opencl | Target::Ptx => Self::of_gpu(),
+            Target::Vmips => Self::of_vmips(),
+        }
+    }
+
+    fn of_cpu(cpu: &Cpu) -> Self {
+        // A small machine: a plan that needs more threads to gain would lose on many.
+        let threads = 4;
+        let cache =
+            |bytes: usize, bandwidth: usize| Cache { bytes: bytes as f64, bandwidth: bandwidth as f64 };
+        Self {
+            // A core starts three or four scalar operations in a cycle, and a few less on vectors.
+            operation: 0.3,
+            iteration: 0.6,
+            latency: 4.0,
+            vector_operation: 0.35,
+            vector_start: 6.0,
+            lane: LaneCosts {
+                strided: 1.5,
+                gathered: 1.0,
+                near: 0.75,
+                awkward: 2.5,
+                overlapped: 0.75,
+                overlapped_moves: 6.0,
+                call: 16.5,
+                stores_in_flight: 64,
+                store_stall: 15.0,
+            },
+            skimmed: 0.8,
+            // Each level delivers about half as fast as the one inside it. The third is shared.
+            caches: vec![
+                cache(cpu.level1_cache, 2 * cpu.level3_bandwidth),
+                cache(cpu.level2_cache, cpu.level3_bandwidth),
+                cache(cpu.level3_cache * threads, cpu.level3_bandwidth / 2),
+            ],
+            stream_start: 128.0,
+            threads: threads as f64,
+            memory_threads: 2.0,
+            // Where the workers still spin. Two of them then repay it at about the size at which the pool shares a loop.
+            thread_start: 5000.0,
+            // Caches and speculation make a CPU hard to foresee.
+            resolution: 0.15,
+            least_gain: 0.05,
+            ..Self::default()
+        }
+    }
+
+    /// At 1 GHz. A thread waits for memory in each statement, and with enough threads only the bandwidth counts.
+    fn of_gpu() -> Self {
+        Self {
+            statement: 50.0,
+            coalesced: 0.005,
+            scattered: 0.04,
+            threads: f64::INFINITY,
+            memory_threads: 1.0,
+            thread_start: 4000.0,
+            launches: true,
+            ..Self::default()
+        }
+    }
+
+    /// With the simulator's defaults. There are no caches, and any stride is as good as another.
+    fn of_vmips() -> Self {
+        Self {
+            // The scalar side waits for each result: 2 cycles for a load, and 6 or 7 for arithmetic.
+            operation: 3.5,
+            iteration: 3.0,
+            vector_length: Some(64),
+            // The start-up of a unit, of which chaining hides little.
+            vector_operation: 8.0,
+            vector_element: 1.0,
+            resolution: 0.15,
+            threads: 1.0,
+            memory_threads: 1.0,
+            ..Self::default()
+        }
+    }
+}
