@@ -14,16 +14,23 @@
 
 #[doc(hidden)]
 pub mod cli;
-mod driver;
+mod compare;
+mod isolation;
+mod launcher;
 mod options;
-mod toolchain;
+mod rewrite;
+mod settings;
+mod simulate;
+mod survey;
+mod timing;
+mod tune;
 
 pub use ::report::{Error, Report};
 pub use machine::{Block, Target};
 pub use pipeline::{Schedule, Stage};
 
-pub use driver::{Optimized, optimize, optimize_file};
 pub use options::{Options, Tuning};
+pub use rewrite::{Optimized, optimize, optimize_file};
 
 /// What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 pub mod report {

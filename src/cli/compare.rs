@@ -7,7 +7,7 @@ use itertools::Itertools;
 use report::error::Result;
 
 use crate::Options;
-use crate::driver::compare;
+use crate::compare::compare;
 
 #[derive(clap::Args)]
 pub struct Arguments {

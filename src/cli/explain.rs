@@ -6,13 +6,15 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anstream::{AutoStream, ColorChoice};
+use explain::Listing;
 use indicatif::ProgressBar;
 use itertools::Itertools;
 use report::error::{Error, Result};
 use report::{LoopReport, Style};
+use toolchain::{Compilation, read_database};
 
-use crate::driver::{Listing, explain_file, require_loops};
-use crate::toolchain::{Compilation, read_database};
+use crate::rewrite::explain_file;
+use crate::rewrite::user_steps::require_loops;
 use crate::{Options, Report};
 
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 
 use report::error::Result;
+use toolchain::is_run_by_ccache;
 
 use crate::Options;
-use crate::driver::launch;
-use crate::toolchain::is_run_by_ccache;
+use crate::launcher::launch;
 
 pub fn run(command: &[OsString], options: &Options) -> Result<u8> {
     let launched = launch(command, options)?;

@@ -21,8 +21,8 @@ use std::time::Duration;
 
 use ::report::error::{Error, Result};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use toolchain::write_whole;
 
-use crate::toolchain::write_whole;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.

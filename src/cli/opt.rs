@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use report::error::Result;
 
 use crate::Options;
-use crate::driver::rewrite_file;
+use crate::rewrite::rewrite_file;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,8 +2,7 @@
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-
-use crate::toolchain::clean_up_and;
+use toolchain::clean_up_and;
 
 /// The process still ends by the signal, which is how `make` and shells tell that it was interrupted.
 pub fn clean_up_at_interrupts() {

@@ -12,7 +12,7 @@ use report::simulation::{Outcome, SourceCheck, Sweep};
 use sim::{Configurable, fermi, vmips};
 
 use crate::Options;
-use crate::driver::{Experiment, is_length};
+use crate::simulate::{Experiment, is_length};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -11,7 +11,8 @@ use machine::roofline::{Peak, Rate, Roofs};
 use report::error::{Error, Result};
 use sim::Named;
 
-use crate::driver::{Progress, Survey, Surveyed, Trial, own_roofs};
+use crate::survey::{Survey, Surveyed, Trial, own_roofs};
+use crate::timing::Progress;
 use crate::{Options, Target};
 
 #[derive(clap::Args)]

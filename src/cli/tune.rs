@@ -11,7 +11,7 @@ use pipeline::tune::{Choice, Flaw, Found};
 use report::error::Result;
 
 use crate::Options;
-use crate::driver::{HotNest, Request, Tuned, tune};
+use crate::tune::{HotNest, Request, Tuned, tune};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Sharing;
+use frontend::Sharing;
 
 /// The words of a directive after `omp`, each with what is in the parentheses after it.
 pub(super) struct Clauses<'a>(Vec<(&'a str, &'a str)>);

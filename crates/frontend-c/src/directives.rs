@@ -1,19 +1,11 @@
 //! The pragmas that speak to the optimizer, and the statements that steps can name.
 
-use std::ops::Range;
-
-use ir::{Position, Promise};
+use frontend::SourceStatement;
+use ir::Promise;
 use rucc_sema::{Stmt, StmtId};
 
 use super::sites::statement;
-use super::{Site, StepPragma, Unit};
-
-/// An expression statement, or a declaration that gives a value.
-pub struct SourceStatement {
-    pub span: Range<usize>,
-    /// The innermost loop around it.
-    pub within: Position,
-}
+use super::{Site, Unit};
 
 /// Whether a pragma says only that the next loop can run in lanes.
 pub(super) fn is_hint(text: &str) -> bool {
@@ -21,13 +13,8 @@ pub(super) fn is_hint(text: &str) -> bool {
 }
 
 impl Unit<'_> {
-    /// Whether nothing but other directives lies between the pragma and the loop.
-    pub fn stands_before(&self, pragma: &StepPragma, site: &Site) -> bool {
-        self.token_index(pragma.line.span.start) == self.token_index(site.span.start)
-    }
-
     /// Those in the bodies of the loops, in source order.
-    pub fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
+    pub(super) fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
         let mut pending: Vec<_> = sites.iter().rev().map(|site| (statement(site), site)).collect();
         let mut found = Vec::new();
         while let Some((stmt, around)) = pending.pop() {

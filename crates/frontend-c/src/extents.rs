@@ -39,7 +39,7 @@ impl Extents {
 
 impl Unit<'_> {
     /// All of a loop that comes before its body.
-    pub fn header(&self, site: &Site) -> Range<usize> {
+    pub(super) fn header(&self, site: &Site) -> Range<usize> {
         match self.tree[statement(site)] {
             Stmt::For { body, .. } | Stmt::While { body, .. } => site.span.start..self.extent(body).start,
             _ => site.span.start..site.span.start + 1,

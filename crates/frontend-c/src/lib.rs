@@ -4,6 +4,7 @@
 
 mod align;
 mod attributes;
+mod boundary;
 mod buffers;
 mod builtins;
 mod calls;
@@ -44,10 +45,8 @@ mod types;
 mod underline;
 mod unknown;
 
+use frontend::Site;
+
 pub use align::Aligner;
-pub use directives::SourceStatement;
-pub use extents::Extents;
-pub use openmp::{Directive, Sharing};
-pub use preprocessed::{Line, Macros, Preprocessed, StepPragma};
-pub use sites::Site;
+pub use preprocessed::{Macros, Preprocessed};
 pub use syntax::{Dialect, Unit, Unreadable};

@@ -1,10 +1,10 @@
 //! The output of `cc -E -dD`, split into code, line markers, macros and pragmas.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
+use frontend::{Line, StepPragma};
 use ir::Position;
 
 /// Macros and their bodies.
@@ -38,29 +38,6 @@ pub struct Pragma {
     pub line: Line,
     /// What follows `#pragma`.
     pub text: String,
-}
-
-/// A `#pragma loopwright`.
-pub struct StepPragma {
-    pub line: Line,
-    /// What follows those two words.
-    pub steps: String,
-}
-
-/// One line of code, and where it came from.
-pub struct Line {
-    pub span: Range<usize>,
-    pub file: Rc<str>,
-    pub number: u32,
-    pub in_system_header: bool,
-    pub is_in_main_file: bool,
-}
-
-/// `FILE:LINE`
-impl fmt::Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.number)
-    }
 }
 
 pub struct Preprocessed {

@@ -1,34 +1,12 @@
 //! Finds the loops of a unit, and what around them forbids touching them.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
-use ir::{Header, Position, Reason, Refusal};
+use ir::{Header, Reason, Refusal};
 use itertools::Itertools;
 use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 
-use super::Unit;
-
-/// One loop of the program.
-#[derive(Debug, Clone)]
-pub struct Site {
-    pub function: String,
-    /// The variable that its header steps, if there is one.
-    pub counter: Option<String>,
-    /// Its bytes in the preprocessed text.
-    pub span: Range<usize>,
-    /// Where code can go in front of it.
-    pub opening: usize,
-    /// Whether it directly follows the loop before it, in one block.
-    pub follows_sibling: bool,
-    /// Whether one of the user's OpenMP constructs holds it.
-    pub in_openmp: bool,
-    pub inner: Vec<Site>,
-    /// Whether it is taken up after some iterations, and handed back before the last. `span` then begins at its test.
-    pub is_under_way: bool,
-    /// What the front end knows it by.
-    pub handle: usize,
-}
+use super::{Site, Unit};
 
 /// The function that holds a statement, and the statement that does.
 #[derive(Default)]
@@ -41,20 +19,9 @@ pub(super) fn statement(site: &Site) -> StmtId {
     StmtId::from_usize(site.handle)
 }
 
-impl Site {
-    pub fn at(&self) -> Position {
-        Position(self.span.start as u32)
-    }
-
-    /// The loops and all that are inside them, in source order.
-    pub fn all(sites: &[Self]) -> Vec<&Self> {
-        sites.iter().flat_map(|site| [site].into_iter().chain(Self::all(&site.inner))).collect()
-    }
-}
-
 impl Unit<'_> {
     /// The outermost loops of every function outside the system's headers, in source order.
-    pub fn sites(&self) -> Vec<Site> {
+    pub(super) fn outermost_loops(&self) -> Vec<Site> {
         let loops =
             self.definitions_of_functions().flat_map(|(owner, body)| self.loops_in(body, owner, false));
         loops.sorted_by_key(|site| site.span.start).collect()
@@ -110,7 +77,7 @@ impl Unit<'_> {
     }
 
     /// The same loop from its test onward, so that its counter is a variable of the code around it.
-    pub fn under_way(&self, site: &Site) -> Option<Site> {
+    pub(super) fn under_way(&self, site: &Site) -> Option<Site> {
         let opening = match self.tree[statement(site)] {
             Stmt::For { .. } => b";",
             Stmt::While { .. } => b"(",
@@ -135,7 +102,7 @@ impl Unit<'_> {
     }
 
     /// The kind of statement that a loop under way is.
-    pub fn header_kind(&self, site: &Site) -> Header {
+    pub(super) fn header_kind(&self, site: &Site) -> Header {
         match self.tree[statement(site)] {
             Stmt::For { cond: None, .. } => Header::ForWithoutTest,
             Stmt::For { .. } => Header::For,

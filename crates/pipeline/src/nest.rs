@@ -1,7 +1,7 @@
 //! The flow for one nest: normalize, analyse, plan, check, lower.
 
-use frontend_c::{Site, Unit};
-use ir::{Capabilities, Nest, Reason, Refusal, Shape};
+use frontend::{Frontend, Site};
+use ir::{Capabilities, Header, Nest, Reason, Refusal, Shape};
 use machine::Target;
 use opt::dependence::{Analysis, analyze};
 use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
@@ -34,7 +34,7 @@ pub struct Analysed {
 
 /// A loop that is refused whole may still be run up to its way out.
 pub fn analyse(
-    unit: &Unit,
+    frontend: &dyn Frontend,
     sites: &[Site],
     settings: &Settings,
     chooser: Chooser,
@@ -42,65 +42,78 @@ pub fn analyse(
     if let Some(obstacle) = &settings.obstacle {
         return Err(obstacle.clone().at(sites[0].at()));
     }
-    analyse_as(unit, sites, settings, chooser).or_else(|refusal| {
+    analyse_as(frontend, sites, None, settings, chooser).or_else(|refusal| {
         let may_search = sites.len() == 1 && settings.reads_ahead() && chooser.shape() != Shape::Kept;
-        let under_way = unit.under_way(&sites[0]).filter(|_| may_search);
-        under_way.and_then(|site| analyse_as(unit, &[site], settings, chooser).ok()).ok_or(refusal)
+        let under_way = frontend.under_way(&sites[0]).filter(|_| may_search);
+        under_way
+            .and_then(|(site, header)| analyse_as(frontend, &[site], Some(header), settings, chooser).ok())
+            .ok_or(refusal)
     })
 }
 
+/// `under_way` says what kind of loop it is, if it is to be run up to its way out.
 fn analyse_as(
-    unit: &Unit,
+    frontend: &dyn Frontend,
     sites: &[Site],
+    under_way: Option<Header>,
     settings: &Settings,
     chooser: Chooser,
 ) -> Result<Analysed, Refusal> {
-    let (solver, mut dump) = (Solver::with(settings.budget), Dump::new(settings.dump));
-    let mut nest = Nest {
-        semantics: settings.semantics,
-        capabilities: Capabilities {
-            host_vectorizes: settings.host_vectorizes,
-            ..settings.goal.target.capabilities(&settings.goal.cpu)
-        },
-        shape: chooser.shape(),
-        ..unit.translate(sites)?
-    };
-    settings.directives.make_promises(&mut nest);
+    let (solver, mut dump, at) = (Solver::with(settings.budget), Dump::new(settings.dump), sites[0].at());
+    let mut nest = translate(frontend, sites, settings, chooser)?;
     dump.after(Stage::Frontend, || nest.to_string());
-    if sites[0].is_under_way {
-        count_up_to_exit(&mut nest, sites[0].at(), unit.header_kind(&sites[0]))?;
-    }
+
+    under_way.map_or(Ok(()), |header| count_up_to_exit(&mut nest, at, header))?;
     simplify(&mut nest)?;
     if settings.goal.target == Target::Vmips {
-        require_no_host(&nest).map_err(|reason| reason.at(sites[0].at()))?;
+        require_no_host(&nest).map_err(|reason| reason.at(at))?;
     }
-    let screening = Screening::of(&nest, &|| unit.is_aside(&sites[0]));
+    let screening = Screening::of(&nest, &|| frontend.is_cold(&sites[0]));
     if !settings.explains && matches!(chooser, Chooser::Planner) && screening.is_hopeless() {
-        return Err(Reason::NotAnalysed.at(sites[0].at()));
+        return Err(Reason::NotAnalysed.at(at));
     }
     let (nest, requirements) = normalize(nest, &solver)?;
     dump.after(Stage::Normalize, || nest.to_string());
+
     solver.renew();
-    let analysis =
-        analyze(&nest, &solver).map_err(|error| Reason::Solver(error.to_string()).at(sites[0].at()))?;
+    let analysis = analyze(&nest, &solver).map_err(|error| Reason::Solver(error.to_string()).at(at))?;
     dump.after(Stage::Dependence, || analysis.show(&nest));
 
-    let goal = goal_for(&nest, &analysis, &settings.goal, sites[0].in_openmp);
-    let optimized = Err(Unchanged::Off);
-    let mut it = Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
-    it.optimized = match chooser {
-        Chooser::Planner => it.optimize(screening, settings.emits, &mut dump),
-        Chooser::TuningFile(steps) => it.follow(steps, &mut dump),
+    let (goal, optimized) =
+        (goal_for(&nest, &analysis, &settings.goal, sites[0].in_openmp), Err(Unchanged::Off));
+    let mut analysed =
+        Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
+    analysed.optimized = match chooser {
+        Chooser::Planner => analysed.optimize(screening, settings.emits, &mut dump),
+        Chooser::TuningFile(steps) => analysed.follow(steps, &mut dump),
         Chooser::User(_) => Err(Unchanged::Off),
     };
-    // With these in front, the steps give the same code when the user gives them back.
-    if let Ok(Optimized { steps, .. }) = &mut it.optimized {
-        steps.retain(|step| !step.is_preamble());
-        let is_plain = Names::new(unit, sites, &[]).agree_on(steps, &it.nest, &it.analysis.statements);
-        let hints = settings.directives.hints(&sites[0]).iter().cloned();
-        steps.splice(0..0, (!is_plain).then_some(Step::Normalize).into_iter().chain(hints));
-    }
-    Ok(Analysed { dump: dump.text, ..it })
+    add_preamble(&mut analysed, frontend, sites, settings);
+    Ok(Analysed { dump: dump.text, ..analysed })
+}
+
+fn translate(
+    frontend: &dyn Frontend,
+    sites: &[Site],
+    settings: &Settings,
+    chooser: Chooser,
+) -> Result<Nest, Refusal> {
+    let Settings { goal, semantics, host_vectorizes, .. } = settings;
+    let capabilities =
+        Capabilities { host_vectorizes: *host_vectorizes, ..goal.target.capabilities(&goal.cpu) };
+    let mut nest =
+        Nest { semantics: *semantics, capabilities, shape: chooser.shape(), ..frontend.translate(sites)? };
+    settings.directives.make_promises(&mut nest);
+    Ok(nest)
+}
+
+/// With these in front, the steps give the same code when the user gives them back.
+fn add_preamble(analysed: &mut Analysed, frontend: &dyn Frontend, sites: &[Site], settings: &Settings) {
+    let Analysed { optimized: Ok(Optimized { steps, .. }), nest, analysis, .. } = analysed else { return };
+    steps.retain(|step| !step.is_preamble());
+    let is_plain = Names::new(frontend, sites, &[]).agree_on(steps, nest, &analysis.statements);
+    let hints = settings.directives.hints(&sites[0]).iter().cloned();
+    steps.splice(0..0, (!is_plain).then_some(Step::Normalize).into_iter().chain(hints));
 }
 
 impl Chooser<'_> {

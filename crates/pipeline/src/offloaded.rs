@@ -1,7 +1,7 @@
 //! The flow for a GPU: a nest is planned for the device, and once more for the CPU, which runs it if the device cannot.
 
 use codegen::gpu;
-use frontend_c::{Site, Unit};
+use frontend::{Frontend, Site};
 use machine::Target;
 use opt::transform::Step;
 use planner::Goal;
@@ -13,10 +13,15 @@ use crate::steer::Directives;
 use crate::tune::Stored;
 
 /// The first site, or the first few, for a GPU.
-pub fn offloaded<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut Stored) -> Region<'a> {
+pub fn offloaded<'a>(
+    frontend: &dyn Frontend,
+    sites: &'a [Site],
+    settings: &Settings,
+    stored: &mut Stored,
+) -> Region<'a> {
     let for_host =
         Settings { goal: Goal { target: Target::Cpu, ..settings.goal.clone() }, ..settings.clone() };
-    let region = on_device(unit, sites, settings);
+    let region = on_device(frontend, sites, settings);
     match region {
         Ok(region) if !settings.goal.target.is_built_by_host() => region,
         Ok(region) if region.optimized().is_some() => {
@@ -25,36 +30,44 @@ pub fn offloaded<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored
                 if region.steered.is_some() { Directives::default() } else { for_host.directives };
             let for_host = Settings { directives, dump: None, explains: false, ..for_host };
             Region {
-                fallback: if settings.emits { run(unit, region.sites, &for_host, stored) } else { vec![] },
+                fallback: if settings.emits {
+                    run(frontend, region.sites, &for_host, stored)
+                } else {
+                    vec![]
+                },
                 ..region
             }
         }
         _ => {
             let why = region.map_or_else(String::from, |it| it.why_not());
-            let region = on_host(unit, sites, &for_host, stored);
+            let region = on_host(frontend, sites, &for_host, stored);
             Region { off_device: region.outcome.is_ok().then_some(why), ..region }
         }
     }
 }
 
 /// Loops that follow one another go together, so that what they share is copied only once.
-fn on_device<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Result<Region<'a>, &'static str> {
+fn on_device<'a>(
+    frontend: &dyn Frontend,
+    sites: &'a [Site],
+    settings: &Settings,
+) -> Result<Region<'a>, &'static str> {
     let device = settings.device.clone()?;
     let goal = Goal { threads: true, ..settings.goal.clone() };
     let settings = &Settings { goal, emits: true, host_vectorizes: false, ..settings.clone() };
     if sites[0].in_openmp && settings.goal.target.is_built_by_host() {
         return Err("it is inside the program's own OpenMP construct");
     }
-    if ["fetestexcept", "fegetexceptflag"].iter().any(|name| unit.uses(name)) {
+    if frontend.reads_exception_flags() {
         return Err("the file reads the floating-point flags, and a device raises none");
     }
     if settings.directives.governing(&sites[0]).is_some_and(|it| !suit_device(&it.steps)) {
         return Err("its steps are for the CPU");
     }
-    if let Some(region) = steered(unit, sites, settings) {
+    if let Some(region) = steered(frontend, sites, settings) {
         return Ok(mapped(region, &device));
     }
-    let planned = |sites: &'a [Site]| mapped(region(unit, sites, settings), &device);
+    let planned = |sites: &'a [Site]| mapped(region(frontend, sites, settings), &device);
     let first = planned(&sites[..1]);
     let mut arrays = arrays_of(&first);
     let joins = |&count: &usize| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use codegen::gpu::Mapping;
-use frontend_c::{Site, Unit};
+use frontend::{Frontend, Site};
 use ir::{Position, Reason, Refusal};
 use opt::transform::Step;
 use planner::may_fuse;
@@ -72,7 +72,7 @@ impl<'a> Region<'a> {
 
 /// The regions of `sites` in source order.
 pub fn run<'a>(
-    unit: &Unit,
+    frontend: &dyn Frontend,
     mut sites: &'a [Site],
     settings: &Settings,
     stored: &mut Stored,
@@ -90,8 +90,8 @@ pub fn run<'a>(
         let next = sites[1..].iter().take(steered::MAX_SIBLINGS - 1);
         let ahead = &sites[..=next.take_while(|site| site.follows_sibling && is_free(site)).count()];
         let region = catch_unwind(AssertUnwindSafe(|| match settings.goal.target.is_gpu() {
-            true => offloaded(unit, ahead, settings, stored),
-            false => on_host(unit, ahead, settings, stored),
+            true => offloaded(frontend, ahead, settings, stored),
+            false => on_host(frontend, ahead, settings, stored),
         }));
         // A fault of ours costs this nest, and not the file.
         let region = region.unwrap_or_else(|panic| {
@@ -99,30 +99,40 @@ pub fn run<'a>(
         });
         if region.steered.is_some() {
             // An entry for this nest is overruled, and not stale.
-            stored.offer(unit, region.sites, |_| Ok(()));
+            stored.offer(frontend, region.sites, |_| Ok(()));
         }
         let descends = region.outcome.is_err() && !matches!(region.steered, Some(Err(_)));
         let inside =
             || Settings { budget: settings.budget.inside(region.outcome.as_ref().err()), ..settings.clone() };
-        let inner = if descends { run(unit, &first.inner, &inside(), stored) } else { vec![] };
+        let inner = if descends { run(frontend, &first.inner, &inside(), stored) } else { vec![] };
         sites = &sites[region.sites.len()..];
         regions.extend([region].into_iter().chain(inner));
     }
     regions
 }
 
-pub fn on_host<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut Stored) -> Region<'a> {
-    steered(unit, sites, settings)
-        .or_else(|| tuned(unit, sites, settings, stored))
-        .or_else(|| fused(unit, sites, settings))
-        .unwrap_or_else(|| region(unit, &sites[..1], settings))
+pub fn on_host<'a>(
+    frontend: &dyn Frontend,
+    sites: &'a [Site],
+    settings: &Settings,
+    stored: &mut Stored,
+) -> Region<'a> {
+    steered(frontend, sites, settings)
+        .or_else(|| tuned(frontend, sites, settings, stored))
+        .or_else(|| fused(frontend, sites, settings))
+        .unwrap_or_else(|| region(frontend, &sites[..1], settings))
 }
 
 /// The first site or the first few, if the tuning file has steps for them that can be followed.
-fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut Stored) -> Option<Region<'a>> {
+fn tuned<'a>(
+    frontend: &dyn Frontend,
+    sites: &'a [Site],
+    settings: &Settings,
+    stored: &mut Stored,
+) -> Option<Region<'a>> {
     (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
-        let (outcome, place) = stored.offer(unit, sites, |steps| {
-            let analysed = analyse(unit, sites, settings, Chooser::TuningFile(steps))
+        let (outcome, place) = stored.offer(frontend, sites, |steps| {
+            let analysed = analyse(frontend, sites, settings, Chooser::TuningFile(steps))
                 .map_err(|it| it.reason.to_string())?;
             match &analysed.optimized {
                 Ok(_) | Err(Unchanged::Off) => Ok(analysed),
@@ -134,14 +144,14 @@ fn tuned<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings, stored: &mut S
 }
 
 /// The first few sites as one region, if the plan then fuses them. Otherwise one guard for all would only fail more often.
-fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
+fn fused<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
     let alone = |site: &Site| {
-        let mut nest = unit.translate(std::slice::from_ref(site)).ok()?;
+        let mut nest = frontend.translate(std::slice::from_ref(site)).ok()?;
         opt::normalize::structure(&mut nest).ok().map(|()| nest)
     };
     let joins = |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
     let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
-    (2..=longest).rev().map(|count| region(unit, &sites[..count], settings)).find(|region| {
+    (2..=longest).rev().map(|count| region(frontend, &sites[..count], settings)).find(|region| {
         let fusions = region
             .optimized()
             .map_or(0, |(_, it)| it.steps.iter().filter(|step| matches!(step, Step::Fuse(..))).count());
@@ -149,6 +159,6 @@ fn fused<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Regi
     })
 }
 
-pub fn region<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Region<'a> {
-    Region::new(sites, analyse(unit, sites, settings, Chooser::Planner))
+pub fn region<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Region<'a> {
+    Region::new(sites, analyse(frontend, sites, settings, Chooser::Planner))
 }

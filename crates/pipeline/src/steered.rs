@@ -1,6 +1,6 @@
 //! The flow for a nest whose steps the user gives.
 
-use frontend_c::{Site, Unit};
+use frontend::{Frontend, Site};
 use ir::Reason;
 use isl;
 use itertools::Itertools;
@@ -26,13 +26,13 @@ pub struct Steered {
 
 /// The first site, if the user's steps decide what becomes of it. A list that fuses takes in as many of the loops
 /// after it as it names.
-pub fn steered<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
+pub fn steered<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
     let region = |count, outcome, steered| Region { steered, ..Region::new(&sites[..count], outcome) };
     if settings.directives.reach_into(&sites[0]) {
         return Some(region(1, Err(Reason::StepsInside.at(sites[0].at())), None));
     }
     let directive = settings.directives.governing(&sites[0])?;
-    let analysed = |count| analyse(unit, &sites[..count], settings, Chooser::User(&directive.steps));
+    let analysed = |count| analyse(frontend, &sites[..count], settings, Chooser::User(&directive.steps));
     if directive.steps.is_empty() {
         return Some(region(1, analysed(1), Some(Ok(Steered::default()))));
     }
@@ -55,7 +55,7 @@ pub fn steered<'a>(unit: &Unit, sites: &'a [Site], settings: &Settings) -> Optio
                 ));
             }
         };
-        let names = Names::new(unit, &sites[..count], &directive.steps);
+        let names = Names::new(frontend, &sites[..count], &directive.steps);
         match it.obey(directive, &names, settings) {
             Ok(steered) => return Some(region(count, Ok(it), Some(Ok(steered)))),
             Err(Failure::Final(rejection)) => return Some(region(count, Ok(it), Some(Err(rejection)))),

@@ -24,7 +24,7 @@ pub use dependence::{Cycle, Dependence, Independence, Statement, Witness, Workin
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::Error;
 pub use layout::list;
-pub use source::{Source, Span};
+pub use source::{Source, Span, shortened};
 pub use steps::{Distance, Stage, Steering};
 pub use text::Style;
 pub use warning::{Rule, Warning};

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -149,4 +150,10 @@ impl fmt::Debug for Span {
         let Place { line, column } = self.start();
         write!(f, "{}:{line}:{column}", self.source.name)
     }
+}
+
+/// Without the current directory in front.
+pub fn shortened(path: PathBuf) -> PathBuf {
+    let below = std::env::current_dir().ok().and_then(|here| Some(path.strip_prefix(here).ok()?.into()));
+    below.unwrap_or(path)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use frontend_c::{Macros, Site, Unit};
+use frontend::{Frontend, Site};
 use ir::{Nest, Node, Position, Promise, walk_mut};
 use itertools::Itertools;
 use opt::transform::{LoopName, Noun, Step, Which, parse_placed_steps};
@@ -62,11 +62,11 @@ impl Excerpt {
 
 impl Directive {
     /// Several lists before one loop count as one.
-    fn read(lists: Vec<(Origin, &str)>, site: &Site, macros: &Macros) -> Result<Self, Rejection> {
+    fn read(lists: Vec<(Origin, &str)>, site: &Site, frontend: &dyn Frontend) -> Result<Self, Rejection> {
         let (mut steps, mut places, count) = (Vec::new(), Vec::new(), lists.len());
         for (origin, list) in lists {
             let place = |bytes| Excerpt { origin: origin.clone(), list: list.into(), bytes };
-            let own = parse_placed_steps(list, &|name| macros.number(name)).map_err(|error| {
+            let own = parse_placed_steps(list, &|name| frontend.constant(name)).map_err(|error| {
                 let at = place(error.column - 1..error.column - 1 + error.length);
                 Rejection {
                     help: Vec::from_iter(error.nearest.map(Rejection::guess)),
@@ -91,12 +91,12 @@ impl Directive {
 
 impl Directives {
     /// A schedule takes the place of a loop's pragmas. One for a line without a loop is passed over.
-    pub fn read(unit: &Unit, sites: &[Site], schedules: &[Schedule]) -> Result<Self, Rejection> {
-        let (all, source) = (Site::all(sites), unit.source);
+    pub fn read(frontend: &dyn Frontend, sites: &[Site], schedules: &[Schedule]) -> Result<Self, Rejection> {
+        let all = Site::all(sites);
         let mut lists = BTreeMap::<usize, Vec<_>>::new();
-        for pragma in source.step_pragmas.iter().filter(|it| !it.line.in_system_header) {
+        for pragma in frontend.step_pragmas().iter().filter(|it| !it.line.in_system_header) {
             let origin = Origin::Pragma { file: pragma.line.file.to_string(), line: pragma.line.number };
-            let Some(nth) = all.iter().position(|site| unit.stands_before(pragma, site)) else {
+            let Some(nth) = all.iter().position(|site| frontend.stands_before(pragma, site)) else {
                 let at = Excerpt { origin, list: pragma.steps.as_str().into(), bytes: 0..pragma.steps.len() };
                 return Err(Rejection::new("`#pragma loopwright` must stand directly before a loop", at));
             };
@@ -104,8 +104,9 @@ impl Directives {
         }
         for schedule in schedules {
             let is_meant = |site: &&Site| {
-                let line = source.line(site.at());
-                line.number == schedule.line && schedule.is_for(&line.file, line.file != source.main_file)
+                let line = frontend.line(site.at());
+                line.number == schedule.line
+                    && schedule.is_for(&line.file, *line.file != *frontend.files()[0])
             };
             let list = vec![(Origin::Option(schedule.clone()), &*schedule.steps)];
             lists.extend(all.iter().position(is_meant).map(|nth| (nth, list)));
@@ -114,14 +115,14 @@ impl Directives {
         for (nth, lists) in lists {
             let site = all[nth];
             let added =
-                Directive::read(lists, site, &source.macros).and_then(|it| directives.add(unit, site, it));
+                Directive::read(lists, site, frontend).and_then(|it| directives.add(frontend, site, it));
             added.map_err(|rejection| rejection.within(site))?;
         }
         Ok(directives)
     }
 
     /// Outer loops come first.
-    fn add(&mut self, unit: &Unit, site: &Site, directive: Directive) -> Result<(), Rejection> {
+    fn add(&mut self, frontend: &dyn Frontend, site: &Site, directive: Directive) -> Result<(), Rejection> {
         let mut outer = self.by_loop.values().filter(|it| it.span.contains(&site.span.start));
         if !directive.is_hint() && outer.any(|it| !it.is_hint() && !it.steps.is_empty()) {
             let help = vec![
@@ -132,7 +133,7 @@ impl Directives {
         }
         for (step, place) in directive.steps.iter().zip(&directive.places) {
             if let Step::Independent(name) = step {
-                self.promised.push(find_as_written(unit, site, name, place)?);
+                self.promised.push(find_as_written(frontend, site, name, place)?);
             }
         }
         self.by_loop.insert(site.at(), directive);
@@ -171,16 +172,16 @@ pub(super) fn promise(nest: &mut Nest, loops: &[Position]) {
 
 /// A promise is about a loop as it was written, and normalization must already know of it.
 fn find_as_written(
-    unit: &Unit,
+    frontend: &dyn Frontend,
     nest: &Site,
     name: &LoopName,
     place: &Excerpt,
 ) -> Result<Position, Rejection> {
     let nest = std::slice::from_ref(nest);
-    let (statements, line) = (unit.statements(nest), |site: &Site| unit.source.line(site.at()).number);
+    let (statements, line) = (frontend.statements(nest), |site: &Site| frontend.line(site.at()).number);
     let fits = |site: &&Site| {
         // Which variable counts a `while` loop is not known yet.
-        let header = String::from_utf8_lossy(&unit.source.text[unit.header(site)]);
+        let header = String::from_utf8_lossy(&frontend.text()[frontend.header(site)]);
         let is_in_header =
             header.split(|it: char| !it.is_alphanumeric() && it != '_').any(|it| it == name.name);
         site.counter.as_ref().map_or(is_in_header, |counter| *counter == name.name)

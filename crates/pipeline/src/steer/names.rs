@@ -1,23 +1,20 @@
 //! Names the loops and statements of a canonical nest as the user sees them.
 
-use frontend_c::{Preprocessed, Site, SourceStatement, Unit};
+use frontend::{Frontend, Site, SourceStatement};
 use ir::{Arena, Nest, Position, Shape, Statement};
 use itertools::Itertools;
 use opt::transform::{Schedule, Step, leaves};
 
 pub struct Names<'a> {
-    source: &'a Preprocessed,
+    frontend: &'a dyn Frontend,
     /// None where the statements go by their places in the canonical nest.
     written: Option<Vec<SourceStatement>>,
 }
 
 impl<'a> Names<'a> {
     /// For a list of steps, which may ask for the numbers that the planner uses.
-    pub fn new(unit: &Unit<'a>, sites: &[Site], steps: &[Step]) -> Self {
-        Self {
-            source: unit.source,
-            written: (!steps.contains(&Step::Normalize)).then(|| unit.statements(sites)),
-        }
+    pub fn new(frontend: &'a dyn Frontend, sites: &[Site], steps: &[Step]) -> Self {
+        Self { frontend, written: (!steps.contains(&Step::Normalize)).then(|| frontend.statements(sites)) }
     }
 
     /// Whether the planner's steps mean the same to a user.
@@ -48,7 +45,7 @@ impl<'a> Names<'a> {
         let placed = schedule.placed_leaves().into_iter();
         let loops = placed.flat_map(|(path, leaf)| path.into_iter().zip(&statements[leaf.statement].loops));
         for (id, it) in loops.filter(|(_, it)| it.at != Position::default()).collect_vec() {
-            schedule.headers[id].line = Some(self.source.line(it.at).number);
+            schedule.headers[id].line = Some(self.frontend.line(it.at).number);
         }
         // A temporary was replaced by its value, or two arms of a branch became one statement.
         for (nth, gone) in self.written.iter().flatten().enumerate().filter(|it| !names.contains(&name(it.0)))

@@ -1,6 +1,6 @@
 //! Says why a list of steps is refused.
 
-use frontend_c::Site;
+use frontend::Site;
 use ir::{Access, Addressing, Expr, Nest, Position, Refusal, VarId};
 use itertools::Itertools;
 use opt::dependence::{Kind, Witness};

@@ -2,6 +2,7 @@
 
 mod count;
 mod dependence;
+mod second_language;
 mod text;
 mod transform;
 
@@ -10,6 +11,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
+use frontend::Frontend;
 use frontend_c::{Preprocessed, Unit};
 use ir::interpret::{Element, Interpreter, Memory, Value};
 use ir::{Assign, Nest, Shape, StatementId, VarId};

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use frontend_c::{Preprocessed, Site, Unit};
+use frontend::Frontend;
+use frontend::Site;
+use frontend_c::{Preprocessed, Unit};
 use ir::{Form, Nest, verify};
 use opt::normalize::{normalize, simplify};
 use opt::polyhedra::Solver;

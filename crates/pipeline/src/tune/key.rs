@@ -1,6 +1,6 @@
 //! What ties an entry of the tuning file to a nest. Users keep these values, so they must never change.
 
-use frontend_c::{Site, Unit};
+use frontend::{Frontend, Site};
 use itertools::Itertools;
 use machine::InstructionSet;
 use planner::Goal;
@@ -31,8 +31,8 @@ pub fn target(goal: &Goal, reassociate: bool) -> String {
 
 /// A hash of the loops' preprocessed text and of their arrays' element types. The IR would say more, but it
 /// changes from one release to the next. None if the front end refuses them.
-pub fn fingerprint(unit: &Unit, sites: &[Site]) -> Option<String> {
-    let nest = unit.translate(sites).ok()?;
+pub fn fingerprint(frontend: &dyn Frontend, sites: &[Site]) -> Option<String> {
+    let nest = frontend.translate(sites).ok()?;
     let types = nest
         .arrays
         .values()
@@ -40,7 +40,7 @@ pub fn fingerprint(unit: &Unit, sites: &[Site]) -> Option<String> {
         .map(|array| array.element.name)
         .sorted()
         .dedup();
-    let text = &unit.source.text[sites.first()?.span.start..sites.last()?.span.end];
+    let text = &frontend.text()[sites.first()?.span.start..sites.last()?.span.end];
     let bytes = essence(text).into_iter().chain(types.flat_map(|name| [";", name]).flat_map(str::bytes));
     // FNV-1a.
     let hash = bytes

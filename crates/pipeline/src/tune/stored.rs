@@ -1,6 +1,6 @@
 //! The entries that one compilation may use, and what it has to say of those that it did not.
 
-use frontend_c::{Site, Unit};
+use frontend::{Frontend, Site};
 use opt::transform::Step;
 
 use super::file::{Choice, Entry, Fault, TuningFile};
@@ -58,7 +58,7 @@ impl Stored {
     /// If there are steps for these loops, gives what `follow` makes of them, and the entry's `FILE:LINE`.
     pub fn offer<T>(
         &mut self,
-        unit: &Unit,
+        frontend: &dyn Frontend,
         sites: &[Site],
         follow: impl FnOnce(&[Step]) -> Result<T, String>,
     ) -> Option<(T, String)> {
@@ -66,7 +66,7 @@ impl Stored {
             key.function == sites[0].function && key.target == self.scope.target && choice.is_ok()
         };
         let mut near = self.entries.iter_mut().filter(is_near).peekable();
-        let nest = near.peek().and_then(|_| fingerprint(unit, sites))?;
+        let nest = near.peek().and_then(|_| fingerprint(frontend, sites))?;
         let mut matching = near.filter(|(entry, _)| entry.key.nest == nest);
         let (entry, fate) = matching.next()?;
         for (_, later) in matching {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use frontend::Frontend;
 use frontend_c::{Preprocessed, Unit};
 use ir::Nest;
 use itertools::Itertools;

@@ -1,0 +1,84 @@
+//! The boundary between a source language and the optimizer, which sees a file only through [`Frontend`].
+//!
+//! A front end has one text for its file, such as the preprocessor's output. Positions and spans count bytes of that.
+
+mod line;
+mod openmp;
+mod site;
+
+use std::ops::Range;
+
+use ir::{Header, Nest, Position, Refusal, Sketch};
+
+pub use line::{Line, StepPragma};
+pub use openmp::{Directive, Sharing};
+pub use site::{Site, SourceStatement};
+
+/// One parsed file. The methods with bodies are for features that a language may do without.
+pub trait Frontend {
+    /// The outermost loops of the user's functions, in source order.
+    fn sites(&self) -> Vec<Site>;
+
+    /// One loop, or several that follow one another, as a nest that can be called in their place.
+    fn translate(&self, sites: &[Site]) -> Result<Nest, Refusal>;
+
+    /// The same for analysis alone, so that nothing around the loops can forbid it.
+    fn sketch(&self, sites: &[Site]) -> Result<Sketch, Refusal>;
+
+    /// The statements in the bodies of the loops, in source order. Steps and reports number them.
+    fn statements(&self, sites: &[Site]) -> Vec<SourceStatement>;
+
+    /// All of a loop that comes before its body.
+    fn header(&self, site: &Site) -> Range<usize>;
+
+    fn text(&self) -> &[u8];
+
+    fn line(&self, at: Position) -> &Line;
+
+    /// The files that the user wrote, by the names that lines give them. The one that is compiled comes first.
+    fn files(&self) -> Vec<&str>;
+
+    /// `written` has the name and the contents of each file that could be read.
+    fn locator<'a>(&'a self, written: &[(&'a str, &'a [u8])]) -> Box<dyn Locator + 'a>;
+
+    /// Whether the program reads the floating-point exception flags.
+    fn reads_exception_flags(&self) -> bool;
+
+    /// The same loop from its test onward, if a nest can be called there and hand it back to its own text.
+    fn under_way(&self, _site: &Site) -> Option<(Site, Header)> {
+        None
+    }
+
+    /// Whether the code around a loop suggests that it seldom runs.
+    fn is_cold(&self, _site: &Site) -> bool {
+        false
+    }
+
+    fn step_pragmas(&self) -> &[StepPragma] {
+        &[]
+    }
+
+    /// Whether nothing but other directives lies between the pragma and the loop.
+    fn stands_before(&self, _pragma: &StepPragma, _site: &Site) -> bool {
+        false
+    }
+
+    /// The value of a named constant that steps may use.
+    fn constant(&self, _name: &str) -> Option<i64> {
+        None
+    }
+
+    /// The OpenMP directive on a loop, if there is one to check.
+    fn directive(&self, _site: &Site) -> Option<Directive> {
+        None
+    }
+}
+
+/// Finds what a message should underline.
+pub trait Locator {
+    /// The element, variable or call that begins at a position.
+    fn reference(&self, at: Position) -> Range<usize>;
+
+    /// The bytes that were written for a span, in the file of its first line.
+    fn written(&self, span: &Range<usize>) -> Option<Range<usize>>;
+}

@@ -1,0 +1,44 @@
+//! The loops and statements of the source.
+
+use std::ops::Range;
+
+use ir::Position;
+
+/// One loop of the program.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub function: String,
+    /// The variable that its header steps, if there is one.
+    pub counter: Option<String>,
+    /// Its bytes in the text.
+    pub span: Range<usize>,
+    /// Where code can go in front of it.
+    pub opening: usize,
+    /// Whether it directly follows the loop before it, in one block.
+    pub follows_sibling: bool,
+    /// Whether one of the user's OpenMP constructs holds it.
+    pub in_openmp: bool,
+    pub inner: Vec<Site>,
+    /// Whether it is taken up after some iterations, and handed back before the last. `span` then begins at its test.
+    pub is_under_way: bool,
+    /// What the front end knows it by.
+    pub handle: usize,
+}
+
+impl Site {
+    pub fn at(&self) -> Position {
+        Position(self.span.start as u32)
+    }
+
+    /// The loops and all that are inside them, in source order.
+    pub fn all(sites: &[Self]) -> Vec<&Self> {
+        sites.iter().flat_map(|site| [site].into_iter().chain(Self::all(&site.inner))).collect()
+    }
+}
+
+/// An expression statement, or a declaration that gives a value.
+pub struct SourceStatement {
+    pub span: Range<usize>,
+    /// The innermost loop around it.
+    pub within: Position,
+}

@@ -1,0 +1,105 @@
+//! What the host's flags and macros mean for the optimizer.
+
+mod device;
+pub mod tuning;
+
+use std::path::Path;
+
+use frontend::Line;
+use frontend_c::{Dialect, Preprocessed};
+use ir::{Reason, Semantics};
+use machine::Cpu;
+use opt::polyhedra::Budget;
+use pipeline::Settings;
+use pipeline::steer::Directives;
+use planner::Goal;
+use report::error::{Error, Result};
+use toolchain::{CommandLine, Compiler, Input};
+
+use crate::Options;
+
+pub const FOREIGN_TARGET: &str = "the compiler's target is not Linux on x86-64 or AArch64";
+
+pub fn dialect(line: &CommandLine, has_openmp: bool) -> Dialect {
+    Dialect { has_openmp, has_dynamic_rounding: line.has_dynamic_rounding() }
+}
+
+pub fn settings(
+    source: &Preprocessed,
+    compiler: &Compiler,
+    line: &CommandLine,
+    options: &Options,
+) -> Result<Settings> {
+    let macros = &source.predefined;
+    let cpu =
+        Cpu::from_macros(&|name| macros.has(name)).ok_or_else(|| Error::Refused(FOREIGN_TARGET.into()))?;
+    let has_host = options.target != crate::Target::Vmips;
+    // gcc keeps `__FAST_MATH__` when a part of it is taken back.
+    let reassociates =
+        macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__") && !line.keeps_order_of_sums();
+    Ok(Settings {
+        goal: Goal { target: options.target, cpu, threads: options.threads && has_host },
+        obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
+        semantics: Semantics {
+            signed_overflow_wraps: line.wraps_signed_overflow(),
+            reassociate: options.reassociate || reassociates,
+            detects_races: line.sanitizes_threads(),
+            detects_overreads: line.sanitizes(),
+        },
+        host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
+        device: device::settings(macros, line, options),
+        function: options.function.clone(),
+        dump: options.dump,
+        explains: true,
+        emits: true,
+        directives: Directives::default(),
+        budget: Budget::WHOLE,
+    })
+}
+
+/// Why all loops of the file must stay as they were written, if they must.
+fn obstacle(source: &Preprocessed, compiler: &Compiler, line: &CommandLine) -> Option<Reason> {
+    // A wrapper such as mpicc adds options that we do not see. 16 only adds that `_Float16` is computed as such.
+    let is_wider = !matches!(source.predefined.number("__FLT_EVAL_METHOD__"), None | Some(0 | 16));
+    let folder = compiler.folder.as_deref().unwrap_or(Path::new(""));
+    let mut changes = source.changes_of_options().into_iter();
+    line.unknown_option(source.predefined.has("__clang__"))
+        .map(Reason::Option)
+        .or(is_wider.then_some(Reason::Unsupported("arithmetic in a wider type than its operands")))
+        .or_else(|| {
+            changes
+                .find(|(pragma, end)| may_use_macros(&pragma.line, *end, folder))
+                .map(|it| Reason::ChangesMacros(it.0.text.clone()))
+        })
+}
+
+/// A pragma that changes gcc's options also changes macros such as `__AVX2__`, but not under `-E`. The text that we
+/// compile is then the one that gcc would have, only if no line in the pragma's reach could depend on those.
+fn may_use_macros(start: &Line, end: Option<&Line>, folder: &Path) -> bool {
+    let Ok(text) = std::fs::read(folder.join(&*start.file)) else { return true };
+    let last = match end {
+        Some(end) if end.file == start.file && end.number >= start.number => end.number,
+        None if start.is_in_main_file => u32::MAX,
+        _ => return true,
+    };
+    let text = String::from_utf8_lossy(&text);
+    let mut lines = text.lines().zip(1..).filter(|(_, number)| (start.number..=last).contains(number));
+    lines.any(|(line, _)| {
+        let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+        directive.is_some_and(|it| !it.starts_with("pragma"))
+            || line.split("__").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()))
+    })
+}
+
+/// Whether the C library is a glibc from before 2.34, which has threads and `dlopen` in libraries of their own.
+/// A `source` that includes any of its headers says so itself.
+pub fn has_old_glibc(source: Option<&Preprocessed>, compiler: &Compiler, line: &CommandLine) -> bool {
+    let is_old =
+        |source: &Preprocessed| source.macros.number("__GLIBC_MINOR__").is_some_and(|minor| minor < 34);
+    match source.filter(|it| it.macros.has("_FEATURES_H")) {
+        Some(source) => is_old(source),
+        None => compiler
+            .preprocess(line, Input::Text(b"#include <features.h>\n"))
+            .is_ok_and(|text| is_old(&Preprocessed::read(&text))),
+    }
+}

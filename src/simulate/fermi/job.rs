@@ -1,0 +1,230 @@
+//! What the simulated host does for one run of a nest: the copies and the launches.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use codegen::links::Links;
+use codegen::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
+use ir::interpret::{Interpreter, Memory, Value};
+use ir::{Access, Affine, ArrayId, ArrayKind, Function, Nest, Scope};
+use itertools::Itertools;
+use pipeline::Region;
+use report::Source;
+use report::error::Error;
+use report::simulation::fermi::KernelRun;
+use sim::fermi::{self, Gpu, LARGEST, Module, Shape};
+
+use super::view::{Guard, View, in_rows};
+use crate::simulate::shown_in;
+use crate::simulate::storage::{Storage, read};
+
+/// Each byte that the host has not set. As a number it is far from any result.
+const UNSET: u8 = 0xDB;
+
+pub struct Device<'a> {
+    pub gpu: Gpu<'a>,
+    pub module: &'a Module<'a>,
+    pub source: &'a Arc<Source>,
+    /// By the place of the kernel in the module.
+    pub runs: BTreeMap<usize, KernelRun>,
+    /// The address for each array of each nest.
+    pub buffers: BTreeMap<(usize, ArrayId), u64>,
+}
+
+pub enum Failure {
+    /// The host's memory is as it was, and the loops can run as they were written.
+    Declined(String),
+    Fatal(Error),
+}
+
+pub struct Job<'a, 'gpu> {
+    device: &'a mut Device<'gpu>,
+    /// Among the nests that have kernels.
+    nth: usize,
+    nest: &'a Nest,
+    storage: &'a Storage<'a>,
+    sizes: Interpreter<View<'a>>,
+}
+
+/// An element's first byte in its buffer, and its object and offset on the host.
+type Pair = (usize, (usize, i64));
+
+impl Job<'_, '_> {
+    pub fn run(
+        function: &Function,
+        region: &Region,
+        nth: usize,
+        scopes: &[&Scope],
+        host: &mut Interpreter<Storage>,
+        device: &mut Device,
+    ) -> Result<(), Failure> {
+        let ((analysed, optimized), mapping) =
+            region.optimized().zip(region.mapping.as_ref()).expect("it has kernels");
+        let program = optimized.program.as_ref().expect("a mapping is made from one");
+        let (offload, requirements, nest) = (&mapping.offload, &analysed.requirements, &mapping.offload.nest);
+        if nest.rotation.is_some() {
+            return Err(Failure::Declined("its arrays change places".into()));
+        }
+        let links = Links::find(function, program, scopes).map_err(Failure::Declined)?;
+        let sizes = Guard::check(function, nest, requirements, &links, host).map_err(Failure::Declined)?;
+        let mut job = Job { device, nth, nest, storage: &host.memory, sizes };
+        let load =
+            |host: &Interpreter<_>, scalar: &Access| host.evaluate(&function.code.load(scalar.clone()));
+        let mut sent = Vec::new();
+        for Buffer { array, contents } in &offload.buffers {
+            match contents {
+                Contents::Image(image) => sent.push((*array, job.send(image)?)),
+                // The flag of a fault, and the distance that a pointer moves, begin as zero.
+                Contents::Scalar | Contents::Fault => {
+                    job.send_scalar(*array, links.scalars.get(array).map_or(0.into(), |it| load(host, it)));
+                }
+                Contents::Scratch => {}
+            }
+        }
+        job.perform(&offload.body)?;
+        sent.into_iter().try_for_each(|(array, pairs)| job.deliver(array, &pairs))?;
+
+        let scalars = offload.buffers.iter().filter(|it| matches!(it.contents, Contents::Scalar));
+        let mut results = scalars
+            .map(|it| (it.array, read(job.bytes(it.array), nest.arrays[it.array].element)))
+            .collect_vec();
+        let counters = requirements.counter_results.iter().filter(|it| job.sizes.holds(&it.when));
+        results.extend(counters.map(|it| (it.scalar, job.sizes.affine(&it.value).into())));
+        for (array, mut value) in results {
+            let home = links.scalars.get(&array).unwrap_or_else(|| &links.advances[&array]);
+            if let ArrayKind::Advance { .. } = nest.arrays[array].kind {
+                value = Value::Integer(load(host, home).integer() + value.integer());
+            }
+            host.memory
+                .store((home.array, vec![]), value)
+                .map_err(|why| Failure::Fatal(Error::Refused(why)))?;
+        }
+        Ok(())
+    }
+
+    fn address(&mut self, array: ArrayId) -> u64 {
+        let Device { gpu, buffers, .. } = self.device;
+        *buffers
+            .entry((self.nth, array))
+            .or_insert_with(|| gpu.memory.add(&self.nest.arrays[array].name, vec![]))
+    }
+
+    fn bytes(&mut self, array: ArrayId) -> &mut Vec<u8> {
+        let address = self.address(array);
+        self.device.gpu.memory.contents(address)
+    }
+
+    fn reserve(&mut self, array: ArrayId, elements: i64) -> Result<(), Failure> {
+        let declared = &self.nest.arrays[array];
+        let bytes = (elements as u64).saturating_mul(declared.element.bytes.into());
+        if bytes > LARGEST {
+            return Err(Failure::Declined(format!(
+                "`{}` would take more than {LARGEST} bytes",
+                declared.name
+            )));
+        }
+        *self.bytes(array) = vec![UNSET; bytes as usize];
+        Ok(())
+    }
+
+    fn send_scalar(&mut self, array: ArrayId, value: Value) {
+        let ty = self.nest.arrays[array].element;
+        *self.bytes(array) = value.to_bits(ty).to_le_bytes()[..ty.bytes.into()].to_vec();
+    }
+
+    /// Gives the elements that may have to come back.
+    fn send(&mut self, Image { transfer, extents, origin, length }: &Image) -> Result<Vec<Pair>, Failure> {
+        let (array, ty) = (transfer.array, self.nest.arrays[transfer.array].element);
+        let values = |of: &mut dyn Iterator<Item = &Affine>| of.map(|it| self.sizes.affine(it)).collect_vec();
+        let firsts = values(&mut transfer.touched.iter().map(|it| &it.first));
+        let (lasts, extents) =
+            (values(&mut transfer.touched.iter().map(|it| &it.last)), values(&mut extents.iter()));
+        let (first, ranges) =
+            (in_rows(&firsts, &extents), firsts.iter().zip(&lasts).map(|(&a, &b)| a..=b).collect_vec());
+        let is_empty = ranges.iter().any(|it| it.is_empty());
+        let count =
+            if is_empty { 0 } else { in_rows(&lasts, &extents).saturating_sub(first).saturating_add(1) };
+        self.sizes.vars.extend([(*origin, first.into()), (*length, count.into())]);
+        self.reserve(array, count)?;
+        if is_empty {
+            return Ok(vec![]);
+        }
+        let pair = |subscripts: Vec<i64>| {
+            let place = (in_rows(&subscripts, &extents) - first) as usize * usize::from(ty.bytes);
+            (place, self.sizes.memory.locate(array, &subscripts))
+        };
+        let (pairs, storage) =
+            (ranges.into_iter().multi_cartesian_product().map(pair).collect_vec(), self.storage);
+        let bytes = self.bytes(array);
+        for &(place, (object, offset)) in &pairs {
+            if let Some(element) = storage.element(object, offset, ty) {
+                bytes[place..][..element.len()].copy_from_slice(&element);
+            }
+        }
+        Ok(if transfer.written.is_some() { pairs } else { vec![] })
+    }
+
+    fn deliver(&mut self, array: ArrayId, pairs: &[Pair]) -> Result<(), Failure> {
+        let (declared, storage) = (&self.nest.arrays[array], self.storage);
+        let bytes = self.bytes(array);
+        for &(place, (object, offset)) in pairs {
+            let result = &bytes[place..][..declared.element.bytes.into()];
+            match storage.element(object, offset, declared.element) {
+                Some(mut element) => element.copy_from_slice(result),
+                None if result.iter().all(|&byte| byte == UNSET) => {}
+                None => {
+                    let message = format!(
+                        "a kernel stored to an element of `{}` that the C never reaches",
+                        declared.name
+                    );
+                    return Err(Failure::Fatal(Error::Refused(message)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, block: &[Host]) -> Result<(), Failure> {
+        block.iter().try_for_each(|step| match step {
+            Host::Loop(counter, range, body) => {
+                let values = self.sizes.affine(&range.first)..=self.sizes.affine(&range.last);
+                values.step_by(range.step as usize).try_for_each(|value| {
+                    self.sizes.vars.insert(*counter, value.into());
+                    self.perform(body)
+                })
+            }
+            Host::If(condition, body) if self.sizes.holds(condition) => self.perform(body),
+            Host::If(..) => Ok(()),
+            Host::Reserve(array, counts) => {
+                let counts = counts.iter().map(|it| self.sizes.affine(it).max(0));
+                self.reserve(*array, counts.fold(1, i64::saturating_mul))
+            }
+            Host::Launch(launch) => self.launch(launch).map_err(Failure::Fatal),
+        })
+    }
+
+    fn launch(&mut self, Launch { kernel, blocks, block, arguments }: &Launch) -> Result<(), Error> {
+        let argument = |it: &Parameter| match *it {
+            Parameter::Value(var) => {
+                self.sizes.vars[&var].to_bits(Parameter::type_of(self.nest.vars[var].ty))
+            }
+            Parameter::Buffer { array, .. } => self.address(array),
+        };
+        let arguments = arguments.iter().map(argument).collect_vec();
+        let grid = Shape(blocks.each_ref().map(|it| self.sizes.affine(it) as u64));
+        let (block, name) = (Shape(block.map(|it| it as u64)), kernel_name(self.nth, *kernel));
+        let Device { gpu, module, source, runs, .. } = self.device;
+        let place =
+            module.kernel_names().iter().position(|it| *it == name).expect("the module has each kernel");
+        let KernelRun { kernel, run } = match runs.entry(place) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let kernel = module.kernel(place).map_err(shown_in(source))?;
+                let run = gpu.prepare(&fermi::Launch { kernel: &kernel, grid, block, arguments: vec![] });
+                new.insert(KernelRun { run: run.map_err(Error::Refused)?, kernel })
+            }
+        };
+        gpu.launch(&fermi::Launch { kernel, grid, block, arguments }, run).map_err(shown_in(source))
+    }
+}

@@ -1,0 +1,101 @@
+//! The nests of a program, and their counts.
+
+use std::collections::HashSet;
+
+use frontend::{Frontend, Site};
+use itertools::Itertools;
+use opt::count::{Countable, Sizes, Uncounted};
+use pipeline::Region;
+use report::error::{Error, Result};
+use report::profile::Timing;
+use report::roofline::Entry;
+use report::{Span, list};
+
+use super::{Planning, Survey};
+
+/// A loop with those inside it, or several that are fused.
+pub struct Nest<'a> {
+    pub file: &'a Planning<'a>,
+    pub sites: &'a [Site],
+    pub region: Option<&'a Region<'a>>,
+    pub countable: std::result::Result<Countable, Uncounted>,
+    pub timing: Option<Timing>,
+}
+
+impl Survey<'_> {
+    pub(super) fn nests<'a>(&self, files: &'a [Planning<'a>], by_regions: bool) -> Result<Vec<Nest<'a>>> {
+        let of_file = |file: &'a Planning<'a>| match by_regions {
+            true => file.planned.regions.iter().map(|it| Nest::new(file, it.sites, Some(it))).collect(),
+            false => self.written_nests(file, &file.sites),
+        };
+        let nests = files.iter().flat_map(of_file).collect_vec();
+        match &self.options.function {
+            Some(name) if nests.is_empty() => Err(Error::no_function(name)),
+            _ => Ok(nests),
+        }
+    }
+
+    /// Those inside a nest that cannot be counted follow it.
+    fn written_nests<'a>(&self, file: &'a Planning<'a>, sites: &'a [Site]) -> Vec<Nest<'a>> {
+        let wanted = sites.iter().filter(|site| self.options.function.iter().all(|it| *it == site.function));
+        let with_inner = |site: &'a Site| {
+            let nest = Nest::new(file, std::slice::from_ref(site), None);
+            let inner = if nest.countable.is_err() { self.written_nests(file, &site.inner) } else { vec![] };
+            [nest].into_iter().chain(inner)
+        };
+        wanted.flat_map(with_inner).collect()
+    }
+
+    /// A note on each `--param` that changes nothing.
+    pub(super) fn idle_sizes(&self, nests: &[Nest]) -> Vec<String> {
+        let sizes = nests.iter().flat_map(|it| &it.countable).flat_map(|it| &it.sizes);
+        let known = sizes.map(ToString::to_string).unique().collect_vec();
+        let others =
+            if known.is_empty() { String::new() } else { format!("; the sizes are {}", list(&known, "and")) };
+        let idle = self.sizes.keys().filter(|name| !known.contains(name));
+        idle.map(|name| format!("no count depends on `{name}`{others}")).collect()
+    }
+}
+
+/// Leaves out a header's nests where a later file includes it too, unless they ran there.
+pub fn distinct(mut nests: Vec<Nest>) -> Vec<Nest> {
+    let mut listed = HashSet::new();
+    nests.retain(|nest| {
+        let (span, site) = (nest.span(), &nest.sites[0]);
+        let is_new = listed.insert((span.source().name().to_owned(), span.start(), site.function.clone()));
+        let is_in_header = nest.file.unit.source.line(site.at()).file != nest.file.unit.source.main_file;
+        is_new || !is_in_header || nest.timing.as_ref().is_some_and(|it| it.runs > 0)
+    });
+    nests
+}
+
+impl<'a> Nest<'a> {
+    fn new(file: &'a Planning<'a>, sites: &'a [Site], region: Option<&'a Region<'a>>) -> Self {
+        let sketch = file.unit.sketch(sites).map_err(Uncounted::from);
+        let countable = sketch.and_then(|sketch| Countable::new(sketch, sites[0].at()));
+        Self { file, sites, region, countable, timing: None }
+    }
+
+    /// Of its first loop's header.
+    fn span(&self) -> Span {
+        self.file.places.span(self.file.unit.header(&self.sites[0]))
+    }
+
+    /// The sizes that it really had count before those that were `given`.
+    pub(super) fn entry(&self, given: &Sizes) -> Entry {
+        let seen = self.timing.iter().flat_map(|it| it.sizes.clone());
+        let mut sizes: Sizes = given.clone().into_iter().chain(seen).collect();
+        sizes.retain(|name, _| {
+            self.countable.iter().flat_map(|it| &it.sizes).any(|it| it.to_string() == *name)
+        });
+        let counts = self.countable.as_ref().map_err(Clone::clone).and_then(|it| it.count(&sizes));
+        let mut timing = self.timing.clone();
+        // A rate needs the sizes of the run, and no others.
+        if let Some(timing) = timing.as_mut().filter(|it| it.sizes != sizes) {
+            timing.seconds_a_run = None;
+        }
+        let (span, function) = (self.span(), self.sites[0].function.clone());
+        let counts = counts.map_err(|why| why.to_string());
+        Entry { file: span.source().name().into(), line: span.start().line, function, sizes, counts, timing }
+    }
+}

@@ -1,0 +1,198 @@
+//! Finds the hot nests, shares out the budget among them, and serves as the search's bench for each.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use opt::transform::Step;
+use pipeline::Dump;
+use pipeline::tune::{Bench, Candidate, Choice, Failure, Flaw, Space, Timing, Verdict, replay, search};
+use report::error::{Error, Result};
+
+use super::HotNest;
+use super::book::Book;
+use super::builder::{Artifact, Builder};
+use super::runner::{Measured, Runner};
+use super::subjects::Subject;
+use crate::isolation::caught;
+use crate::timing::Progress;
+
+/// Besides the hottest, a nest is tuned if it has these shares of the time in all nests and of the whole run.
+const SHARE_OF_NESTS: f64 = 0.05;
+const SHARE_OF_RUN: f64 = 0.01;
+/// A nest that gets any of the budget gets enough for this many runs.
+const LEAST_RUNS: u32 = 30;
+/// A candidate is stopped after this many times what the planner's build took, and a little more.
+const SLOWEST: u32 = 3;
+const GRACE: Duration = Duration::from_secs(1);
+/// More builds at once would mostly be of candidates that a win has overtaken.
+const MAX_BUILDS: usize = 6;
+
+pub struct Session<'a> {
+    pub subjects: &'a [Subject<'a>],
+    /// One for each source.
+    pub books: &'a [Book],
+    pub builder: Builder<'a>,
+    pub runner: Runner<'a>,
+
+    pub progress: Progress<'a>,
+    /// The best so far for each subject.
+    pub choices: Vec<Choice>,
+    pub saved_in: Vec<PathBuf>,
+}
+
+impl Session<'_> {
+    /// The hottest comes first.
+    pub fn tune_until(&mut self, deadline: Instant) -> Result<Vec<HotNest>> {
+        (self.progress)("finding the hot nests");
+        let program = self.builder.build(std::slice::from_ref(&self.choices)).remove(0)?;
+        let profile = self.runner.measure(&program.path(), self.runner.patience)?;
+        let Measured { whole, nests } = profile.map_err(planner_fails)?;
+        let least = nests.iter().sum::<Duration>().mul_f64(SHARE_OF_NESTS).max(whole.mul_f64(SHARE_OF_RUN));
+        let ran = nests.into_iter().enumerate().filter(|(_, time)| !time.is_zero());
+        let mut hot = ran.sorted_by_key(|(_, time)| *time).rev().collect_vec();
+        hot.truncate(hot.partition_point(|(_, time)| *time > least).max(1));
+
+        let mut results = Vec::new();
+        for (rank, &(nth, time)) in hot.iter().enumerate() {
+            let (subject, now) = (&self.subjects[nth], Instant::now());
+            let left = deadline.saturating_duration_since(now);
+            let share = time.div_duration_f64(hot[rank..].iter().map(|(_, time)| *time).sum());
+            let found = if rank == 0 || left > whole * LEAST_RUNS / 2 {
+                let stored = self.books[subject.source].stored(&subject.key)?;
+                let deadline = deadline.min(now + left.mul_f64(share).max(whole * LEAST_RUNS));
+                Some(search(&mut NestBench::new(self, nth, deadline, whole), stored)?)
+            } else {
+                None
+            };
+            self.choices[nth] = found.as_ref().map_or(Choice::Planner, |it| it.choice.clone());
+            let share = time.div_duration_f64(whole).min(1.0);
+            results.push(HotNest { name: subject.name.clone(), share, found });
+        }
+        Ok(results)
+    }
+}
+
+fn planner_fails(flaw: Flaw) -> Error {
+    let hint = match flaw {
+        Flaw::Different(_) => {
+            "\nOutput can vary by itself, and --reassociate, -ffast-math and -ffp-contract=fast change the last digits."
+        }
+        _ => "",
+    };
+    Error::Refused(format!("the program cannot be tuned, since even with the planner's steps {flaw}{hint}"))
+}
+
+struct NestBench<'s, 'a> {
+    session: &'s mut Session<'a>,
+    nth: usize,
+    subject: &'a Subject<'a>,
+    space: Space<'a>,
+    /// The schedules that were admitted, as text.
+    seen: HashSet<String>,
+    deadline: Instant,
+    limit: Duration,
+    /// The time with the planner's steps, divided by the best.
+    gain: f64,
+}
+
+struct Build {
+    choice: Choice,
+    program: Artifact,
+}
+
+impl<'s, 'a> NestBench<'s, 'a> {
+    /// `whole` is what one run of the program takes.
+    fn new(session: &'s mut Session<'a>, nth: usize, deadline: Instant, whole: Duration) -> Self {
+        let subject = &session.subjects[nth];
+        let space =
+            Space::new(subject.analysed.context(), &subject.analysed.analysis, &subject.analysed.goal);
+        let limit = whole * SLOWEST + GRACE;
+        let mut bench =
+            Self { session, nth, subject, space, seen: HashSet::new(), deadline, limit, gain: 1.0 };
+        bench.admits(bench.planned());
+        bench
+    }
+
+    fn planned(&self) -> &'a [Step] {
+        self.subject.analysed.optimized.as_ref().map_or(&[], |it| it.moves())
+    }
+
+    fn announce(&self) {
+        (self.session.progress)(&format!("{}: {:.2}x so far", self.subject.name, self.gain));
+    }
+}
+
+fn failure(choice: &Choice, flaw: Flaw) -> Failure {
+    match choice {
+        Choice::Planner => Failure::Fatal(planner_fails(flaw)),
+        Choice::Steps(_) => Failure::Discard(choice.clone(), flaw),
+    }
+}
+
+impl Bench for NestBench<'_, '_> {
+    type Build = Build;
+
+    fn around(&self, choice: &Choice) -> Vec<Candidate> {
+        self.space.around(if let Choice::Steps(steps) = choice { steps } else { self.planned() })
+    }
+
+    fn admits(&mut self, steps: &[Step]) -> bool {
+        let it = self.subject.analysed;
+        // What counts is what a build will read back.
+        let Ok(Choice::Steps(steps)) = Choice::parse(&Choice::Steps(steps.to_vec()).to_string()) else {
+            return false;
+        };
+        it.solver.renew();
+        let Ok(plan) = replay(&steps, it.context()) else { return false };
+        self.seen.insert(plan.schedule.show(&it.nest, &it.analysis.statements))
+            && (steps.is_empty()
+                || caught(|| it.follow(&steps, &mut Dump::default()).is_ok()).unwrap_or(false))
+    }
+
+    fn capacity(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_BUILDS))
+    }
+
+    fn build(&mut self, choices: &[Choice]) -> Vec<std::result::Result<Build, Failure>> {
+        self.announce();
+        let with = |choice: &Choice| {
+            let mut all = self.session.choices.clone();
+            all[self.nth] = choice.clone();
+            all
+        };
+        let programs = choices.iter().map(with).collect_vec();
+        let outcome = |(choice, built): (&Choice, Result<Artifact>)| match built {
+            Ok(program) => Ok(Build { choice: choice.clone(), program }),
+            Err(error @ (Error::Compiler { .. } | Error::Internal(_))) => {
+                Err(failure(choice, Flaw::Unbuilt(error.gist())))
+            }
+            Err(error) => Err(Failure::Fatal(error)),
+        };
+        choices.iter().zip(self.session.builder.build(&programs)).map(outcome).collect()
+    }
+
+    fn run(&mut self, Build { choice, program }: &Build) -> std::result::Result<Timing, Failure> {
+        self.announce();
+        let runner = &self.session.runner;
+        let limit = if *choice == Choice::Planner { runner.patience.max(self.limit) } else { self.limit };
+        let measured = runner.measure(&program.path(), limit).map_err(Failure::Fatal)?;
+        let Measured { whole, nests } = measured.map_err(|flaw| failure(choice, flaw))?;
+        Ok(Timing { nest: nests[self.nth], whole })
+    }
+
+    fn keep(&mut self, choice: &Choice, verdict: Option<Verdict>) -> Result<()> {
+        let book = &self.session.books[self.subject.source];
+        let result =
+            verdict.map_or("nothing was faster than the planner's steps".into(), |it| it.to_string());
+        book.save(&self.subject.key, choice, &format!("Line {}: {result}.", self.subject.line))?;
+        self.session.saved_in.push(book.path.clone());
+        self.gain = verdict.map_or(1.0, Verdict::gain);
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
