@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use ir::Reason;
@@ -10,9 +10,10 @@ use report::error::{Error, Result};
 use toolchain::{CommandLine, Compiler, Scratch};
 
 use crate::Options;
-use crate::launcher::{Said, launch};
+use crate::launcher::{Launched, launch};
+use crate::planned::Remarks;
 use crate::rewrite::user_steps::require_loops;
-use crate::timing::run::{Run, build_command, program_flags};
+use crate::timing::run::{Run, build_command};
 
 /// A program is run again until it has taken this long.
 const ENOUGH: Duration = Duration::from_secs(1);
@@ -22,10 +23,9 @@ const MOST_RUNS: usize = 3;
 const NO_LIMIT: Duration = Duration::from_secs(u32::MAX as u64);
 
 pub struct Comparison {
-    pub flags: Vec<OsString>,
     pub original: Run,
     pub optimized: Run,
-    pub said: Said,
+    pub remarks: Remarks,
 }
 
 pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> Result<Comparison> {
@@ -38,32 +38,27 @@ pub fn compare(files: &[PathBuf], arguments: &[OsString], options: &Options) -> 
     if line.product().is_none() {
         return Err(Error::Refused("with these flags the compiler builds no program".into()));
     }
-    let mut launched = launch(&[compiler.words(), &build, &["-w".into()]].concat(), options)?;
-    if let Some(failure) = launched.failure {
-        return Err(failure);
-    }
-    let unknown =
-        line.unknown_option(false).map(|it| format!("no loop is optimized, since {}", Reason::Option(it)));
-    launched.said.notes.extend(unknown.into_iter().chain(launched.said.warnings.drain(..)));
-    require_loops(&options.schedules, &launched.said.loop_lines, true)?;
+    let Launched { failure, mut remarks, .. } =
+        launch(&[compiler.words(), &build, &["-w".into()]].concat(), options)?;
+    failure.map_or(Ok(()), Err)?;
+
+    let unknown = line.unknown_option(false).map(Reason::Option);
+    remarks.notes.extend(unknown.map(|why| format!("no loop is optimized, since {why}")));
+    remarks.notes.append(&mut remarks.warnings);
+    require_loops(&options.schedules, &remarks.loop_lines, true)?;
     Ok(Comparison {
-        flags: program_flags(options),
         original: measure(&original, arguments)?,
         optimized: measure(&optimized, arguments)?,
-        said: launched.said,
+        remarks,
     })
 }
 
 fn measure(program: &Path, arguments: &[OsString]) -> Result<Run> {
-    let run = || {
-        let mut command = Command::new(program);
-        command.args(arguments).stdin(Stdio::null()).stderr(Stdio::null());
-        let ended = Run::within(NO_LIMIT, &mut command, &program.with_extension("out"))?;
-        Ok(ended.expect("there is no limit"))
-    };
+    let run =
+        || Ok(Run::quietly(NO_LIMIT, Command::new(program).args(arguments))?.expect("there is no limit"));
     let (began, mut runs) = (Instant::now(), vec![run()?]);
     while runs.len() < MOST_RUNS && began.elapsed() < ENOUGH {
         runs.push(run()?);
     }
-    Ok(runs.into_iter().min_by_key(|it| it.time).expect("there is a first"))
+    Ok(runs.into_iter().min_by_key(|run| run.time).expect("there is a first"))
 }

@@ -1,8 +1,8 @@
 //! The launcher: runs a compiler's command, and improves on what it made.
 //!
-//! The user's own command runs too, so its messages, its status and its dependency files are just what
-//! they would have been. Only when both have succeeded does our output replace the compiler's. To save
-//! compiling a file twice, the command stops after the syntax if neither it nor ours has anything to say.
+//! The user's own command runs too, so its messages, its status and its dependency files are just what they would
+//! have been. Only when both have succeeded does our output replace the compiler's. To avoid compiling a file twice,
+//! the user's command runs only with `-fsyntax-only` if neither compilation prints a message.
 
 use std::ffi::OsString;
 use std::io::Read;
@@ -15,17 +15,17 @@ use toolchain::{CommandLine, Compiler, Input, Product, QUIET_FLAG, Scratch, repl
 
 use crate::Options;
 use crate::isolation::isolated;
-use crate::rewrite::containment::{Survivors, contained, failure, internal_errors};
-use crate::rewrite::preprocessed::{Parsed, Planned};
-use crate::rewrite::user_steps::{LoopLine, require_loops};
-use crate::rewrite::{Rewrite, dumps};
-use crate::settings::has_old_glibc;
+use crate::planned::{Parsed, Remarks};
+use crate::rewrite::Rewrite;
+use crate::rewrite::containment::{Survivors, contained};
+use crate::rewrite::user_steps::require_loops;
+use crate::settings::{Invocation, has_old_glibc};
 
 /// The flags under which the host compiler warns of our pragma.
 const PRAGMA_WARNINGS: [&str; 6] =
     ["-Wall", "-Wmost", "-Weverything", "-Wunknown-pragmas", "-Werror=all", "-Werror=unknown-pragmas"];
 
-/// These name files to which each run of the compiler adds.
+/// These variables name files that each run of the compiler appends to, so it must run only once.
 const APPENDED_TO: [&str; 4] =
     ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "CC_PRINT_HEADERS_FILE", "CC_PRINT_OPTIONS_FILE"];
 
@@ -33,25 +33,15 @@ pub struct Launched {
     pub status: u8,
     /// Why the program was built as it was written, if that was our fault.
     pub failure: Option<Error>,
-    pub said: Said,
-}
-
-/// What the optimizer has to say about the sources.
-#[derive(Default)]
-pub struct Said {
-    pub dump: String,
-    /// Which entries of the tuning file were ignored, and why.
-    pub notes: Vec<String>,
-    /// The nests that stay as they were written through a fault of ours.
-    pub warnings: Vec<String>,
-    pub loop_lines: Vec<LoopLine>,
+    pub remarks: Remarks,
 }
 
 /// `command` is the compiler, then its arguments.
 pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let (compiler, arguments) = Compiler::from_command(command);
-    let line = CommandLine::parse(arguments);
-    let unchanged = |status| Launched { status, failure: None, said: Said::default() };
+    let invocation = &Invocation { compiler, line: CommandLine::parse(arguments), options: options.clone() };
+    let Invocation { compiler, line, .. } = invocation;
+    let unchanged = |status| Launched { status, failure: None, remarks: Remarks::default() };
     let runs_once =
         line.reads_a_pipe() || APPENDED_TO.iter().any(|variable| std::env::var_os(variable).is_some());
     if line.product().is_none() && !line.has("-fsyntax-only") || runs_once {
@@ -63,28 +53,33 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
         std::io::stdin().read_to_end(&mut piped).map_err(Error::in_file("standard input"))?;
     }
     let optimizes = line.product().is_some() && line.allows_optimizing();
-    // What cannot be preprocessed by itself, such as a precompiled header whose source is gone, is the compiler's affair.
+    // What cannot be preprocessed, as with a precompiled header whose source is gone, is left to the compiler.
     let sources = line.c_sources().filter(|_| optimizes || PRAGMA_WARNINGS.iter().any(|flag| line.has(flag)));
-    let sources = sources
-        .filter_map(|(place, path)| Source::read(&compiler, &line, place, path, &piped).ok())
-        .collect_vec();
-    let has_pragmas = sources.iter().any(Source::has_step_pragmas);
+    let sources = sources.map(|(place, path)| (place, input(path, &piped)));
+    let read = |(place, input)| Some(Source { place, input, text: compiler.preprocess(line, input).ok()? });
+    let sources = sources.filter_map(read).collect_vec();
+    let has_pragmas =
+        sources.iter().any(|source| String::from_utf8_lossy(&source.text).contains("#pragma loopwright"));
     let arguments =
         &arguments.iter().cloned().chain(has_pragmas.then(|| QUIET_FLAG.into())).collect_vec()[..];
     let links = line.product() == Some(Product::Program);
-    let needs_dlopen = links && options.target.is_gpu() && has_old_glibc(None, &compiler, &line);
+    let needs_dlopen = links && options.target.is_gpu() && has_old_glibc(None, compiler, line);
     let libraries = &Vec::from_iter(needs_dlopen.then(|| OsString::from("-ldl")))[..];
     let whole = &[arguments, libraries].concat();
     let original = || compiler.run(whole, reads_input.then_some(&piped));
     let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
 
-    let job = Job { compiler: &compiler, line: &line, options, product, whole, libraries, piped: &piped };
+    let job = Job { invocation, product, whole, libraries, piped: &piped };
     let build = || isolated(|| job.build(sources));
     let is_alone = product != Product::Program && line.makes_one_file();
     // Steps that are refused must leave no output, so then the user's command waits for ours.
     let (status, built) = if is_alone || has_pragmas || !options.schedules.is_empty() {
         match build() {
-            Err(error @ Error::Steps(_)) => return job.check_syntax().and(Err(error)),
+            // C that does not compile gets the compiler's message, whatever its steps are.
+            Err(error @ Error::Steps(_)) => {
+                let check = |(_, path)| compiler.check_syntax(line, input(path, &piped));
+                return line.c_sources().try_for_each(check).and(Err(error));
+            }
             Ok(built)
                 if is_alone
                     && built.is_quiet
@@ -92,7 +87,7 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
                     && compiler.accepts_quietly(arguments, &piped)
                     && job.install(&built).is_ok() =>
             {
-                return Ok(Launched { said: built.said, ..unchanged(0) });
+                return Ok(Launched { remarks: built.remarks, ..unchanged(0) });
             }
             built => (original()?, built),
         }
@@ -102,12 +97,12 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
             Ok::<_, Error>((status, ours.join().unwrap_or_else(|_| Err(Error::Internal("a panic".into())))))
         })?
     };
-    let installed =
-        built.and_then(
-            |built| if status == 0 { job.install(&built).map(|()| built.said) } else { Ok(built.said) },
-        );
+    let installed = built.and_then(|built| match status {
+        0 => job.install(&built).map(|()| built.remarks),
+        _ => Ok(built.remarks),
+    });
     Ok(match installed {
-        Ok(said) => Launched { said, ..unchanged(status) },
+        Ok(remarks) => Launched { remarks, ..unchanged(status) },
         Err(error) => Launched { failure: (status == 0).then_some(error), ..unchanged(status) },
     })
 }
@@ -116,26 +111,9 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
 struct Source<'a> {
     /// Among the arguments.
     place: usize,
-    /// None for standard input.
-    path: Option<&'a Path>,
-    preprocessed: Vec<u8>,
-}
-
-impl<'a> Source<'a> {
-    fn read(
-        compiler: &Compiler,
-        line: &CommandLine,
-        place: usize,
-        path: &'a Path,
-        piped: &[u8],
-    ) -> Result<Self> {
-        let preprocessed = compiler.preprocess(line, input(path, piped))?;
-        Ok(Self { place, path: Some(path).filter(|&path| path != Path::new("-")), preprocessed })
-    }
-
-    fn has_step_pragmas(&self) -> bool {
-        String::from_utf8_lossy(&self.preprocessed).contains("#pragma loopwright")
-    }
+    input: Input<'a>,
+    /// After preprocessing.
+    text: Vec<u8>,
 }
 
 fn input<'a>(path: &'a Path, piped: &'a [u8]) -> Input<'a> {
@@ -143,9 +121,7 @@ fn input<'a>(path: &'a Path, piped: &'a [u8]) -> Input<'a> {
 }
 
 struct Job<'a> {
-    compiler: &'a Compiler,
-    line: &'a CommandLine,
-    options: &'a Options,
+    invocation: &'a Invocation,
     product: Product,
     /// The user's arguments, and then `libraries`.
     whole: &'a [OsString],
@@ -159,77 +135,53 @@ struct Built {
     outputs: Vec<(usize, PathBuf)>,
     /// Whether the compiler warned of nothing in them.
     is_quiet: bool,
-    said: Said,
+    remarks: Remarks,
 }
 
 impl Job<'_> {
     fn build(&self, sources: Vec<Source>) -> Result<Built> {
         let folder = Scratch::new()?;
-        let mut built = Built { folder, outputs: vec![], is_quiet: true, said: Said::default() };
-        for Source { place, path, preprocessed } in &sources {
-            let source = Preprocessed::read(preprocessed);
-            let output = built.folder.path().join(format!("{place}.o"));
-            if let Some(is_quiet) = self.compile(&source, *path, &output, &mut built.said)? {
-                built.is_quiet &= is_quiet;
-                built.outputs.push((*place, output));
-            }
-        }
+        let mut built = Built { folder, outputs: vec![], is_quiet: true, remarks: Remarks::default() };
+        sources.iter().try_for_each(|source| self.compile(source, &mut built))?;
         if !sources.is_empty() {
-            require_loops(&self.options.schedules, &built.said.loop_lines, false)?;
+            require_loops(&self.invocation.options.schedules, &built.remarks.loop_lines, false)?;
         }
         Ok(built)
     }
 
-    /// Compiles the optimized text, and tells whether that drew no warning. None if nothing changes.
-    fn compile(
-        &self,
-        source: &Preprocessed,
-        path: Option<&Path>,
-        output: &Path,
-        said: &mut Said,
-    ) -> Result<Option<bool>> {
-        let Some(parsed) = Parsed::new(source, self.line, self.options)? else { return Ok(None) };
-        said.loop_lines.extend(parsed.loop_lines.iter().cloned());
-        let Some(planned) = parsed.plan(self.compiler, self.line, self.options, path)? else {
-            return Ok(None);
-        };
-        let Planned { regions, notes, .. } = &planned;
-        said.dump += &dumps(regions, source);
-        said.notes.extend_from_slice(notes);
-        said.warnings.extend(internal_errors(source, regions));
-        let rewrites = Rewrite::all(regions);
+    /// Adds the optimized source to what is `built`, unless nothing in it changes.
+    fn compile(&self, Source { place, input, text }: &Source, built: &mut Built) -> Result<()> {
+        let (Invocation { compiler, line, .. }, source) = (self.invocation, Preprocessed::read(text));
+        let Some(parsed) = Parsed::for_build(self.invocation, *input, &source, false)? else { return Ok(()) };
+        built.remarks.loop_lines.extend(parsed.loop_lines());
+        let Some(planned) = parsed.plan_for_build(false)? else { return Ok(()) };
+        planned.remark(&mut built.remarks);
+        let rewrites = Rewrite::all(&planned.regions);
         if rewrites.is_empty() {
-            return Ok(None);
+            return Ok(());
         }
-        let compile = |rewrites: &[Rewrite]| {
-            self.compiler.compile(self.line, &planned.text(source, rewrites, vec![])?, self.product, output)
-        };
-        let Survivors { built: is_quiet, kept, failed } = contained(&rewrites, compile)?;
-        said.warnings
-            .extend(failed.iter().map(|(rewrite, error)| failure(source, rewrite.region, &error.gist())));
-        Ok((!kept.is_empty()).then_some(is_quiet))
+        let output = built.folder.path().join(format!("{place}.o"));
+        let compile =
+            |some: &[Rewrite]| compiler.compile(line, &planned.text(some, vec![])?, self.product, &output);
+        let Survivors { built: is_quiet, accepted, warnings } = contained(&planned, &rewrites, compile)?;
+        built.remarks.warnings.extend(warnings);
+        if !accepted.is_empty() {
+            built.is_quiet &= is_quiet;
+            built.outputs.push((*place, output));
+        }
+        Ok(())
     }
 
-    /// C that does not compile gets the compiler's message, whatever its steps are.
-    fn check_syntax(&self) -> Result<()> {
-        self.line
-            .c_sources()
-            .try_for_each(|(_, path)| self.compiler.check_syntax(self.line, input(path, self.piped)))
-    }
-
-    fn install(&self, built: &Built) -> Result<()> {
+    fn install(&self, Built { outputs, .. }: &Built) -> Result<()> {
+        let Invocation { compiler, line, .. } = self.invocation;
+        let destination = |place: &usize| line.output_of(*place, self.product);
         if self.product != Product::Program {
-            return built.outputs.iter().try_for_each(|(place, ours)| {
-                replace_file(ours, &self.line.output_of(*place, self.product))
-            });
+            return outputs.iter().try_for_each(|(place, ours)| replace_file(ours, &destination(place)));
         }
-        let Some((place, _)) = built.outputs.first() else { return Ok(()) };
-        // Under the real name, which goes into maps, dependency files and the versions of symbols.
-        let program = self.line.output_of(*place, self.product);
-        self.compiler.link(self.line, &built.outputs, self.libraries, self.piped, &program).inspect_err(
-            |_| {
-                let _ = self.compiler.output(self.whole, Some(self.piped));
-            },
-        )
+        let Some((place, _)) = outputs.first() else { return Ok(()) };
+        // Link under the final name, since that goes into maps, dependency files and symbol versions.
+        let linked = compiler.link(line, outputs, self.libraries, self.piped, &destination(place));
+        // A linker that fails removes its output, so the user's command must make that again.
+        linked.inspect_err(|_| _ = compiler.output(self.whole, Some(self.piped)))
     }
 }

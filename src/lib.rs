@@ -18,6 +18,7 @@ mod compare;
 mod isolation;
 mod launcher;
 mod options;
+mod planned;
 mod rewrite;
 mod settings;
 mod simulate;

@@ -13,6 +13,7 @@ use report::error::{Error, Result};
 use report::{LoopReport, Style};
 use toolchain::{Compilation, read_database};
 
+use crate::planned::Remarks;
 use crate::rewrite::explain_file;
 use crate::rewrite::user_steps::require_loops;
 use crate::{Options, Report};
@@ -56,7 +57,7 @@ enum Format {
 
 pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     let options = Options { flags: std::mem::take(&mut arguments.flags), ..options };
-    let is_database = |file: &mut PathBuf| file.extension().is_some_and(|it| it == "json");
+    let is_database = |file: &mut PathBuf| file.extension().is_some_and(|extension| extension == "json");
     let databases = arguments.files.extract_if(.., is_database).chain(arguments.project.take()).collect_vec();
     let listing = match arguments.format {
         _ if arguments.working => Listing::Working,
@@ -68,7 +69,10 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
         true => (explain_files(&arguments.files, listing, &options)?, 0),
         false => explain_project(compilations(&databases, &arguments.files)?, listing, &options),
     };
-    require_function(&options, &loops)?;
+    // A misspelt `--function` should not pass for a file with nothing to optimize.
+    if let (Some(name), []) = (&options.function, &loops[..]) {
+        return Err(Error::no_function(name));
+    }
     if let Some(lines) = &arguments.line {
         select(&mut loops, lines)?;
     }
@@ -88,10 +92,7 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
 fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Result<Vec<LoopReport>> {
     let (mut loops, mut lines) = (Vec::new(), Vec::new());
     for file in files {
-        let explained = explain_file(file, None, listing, options)?;
-        super::remark(&explained.dump, &explained.notes);
-        append(&mut loops, explained.report);
-        lines.extend(explained.loop_lines);
+        lines.extend(append(&mut loops, explain_file(file, None, listing, options)?).loop_lines);
     }
     require_loops(&options.schedules, &lines, true).map(|()| loops)
 }
@@ -109,10 +110,7 @@ fn explain_project(
         let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
         let explained = explain_file(&file, Some(&folder), listing, &options);
         progress.suspend(|| match explained {
-            Ok(explained) => {
-                super::remark(&explained.dump, &explained.notes);
-                append(&mut loops, explained.report);
-            }
+            Ok(explained) => _ = append(&mut loops, explained),
             Err(error) => {
                 eprintln!("loopwright: error: {error}");
                 failures += 1;
@@ -124,11 +122,13 @@ fn explain_project(
     (loops, failures)
 }
 
-/// Leaves out the loops of a header that an earlier file included too.
-fn append(loops: &mut Vec<LoopReport>, mut report: Report) {
-    let listed: HashSet<_> = loops.iter().map(|it| (&it.file, it.place, &it.function)).collect();
-    report.loops.retain(|it| !listed.contains(&(&it.file, it.place, &it.function)));
-    loops.extend(report.loops);
+/// Prints a file's remarks and adds its loops, less those of a header that an earlier file included too.
+fn append(loops: &mut Vec<LoopReport>, (mut more, remarks): (Vec<LoopReport>, Remarks)) -> Remarks {
+    super::remark(&remarks.dump, &remarks.notes);
+    let listed: HashSet<_> = loops.iter().map(|each| (&each.file, each.place, &each.function)).collect();
+    more.retain(|each| !listed.contains(&(&each.file, each.place, &each.function)));
+    loops.extend(more);
+    remarks
 }
 
 /// Those of `files`, or all if none is named.
@@ -139,7 +139,7 @@ fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilat
     }
     let take = |file: &PathBuf| {
         let wanted = file.canonicalize().map_err(Error::in_file(file))?;
-        let place = all.iter().position(|it| it.file.canonicalize().is_ok_and(|own| own == wanted));
+        let place = all.iter().position(|entry| entry.file.canonicalize().is_ok_and(|own| own == wanted));
         let missing = || Error::Refused(format!("the project does not compile {}", file.display()));
         Ok(all.remove(place.ok_or_else(missing)?))
     };
@@ -147,10 +147,13 @@ fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilat
 }
 
 fn select(loops: &mut Vec<LoopReport>, lines: &RangeInclusive<u32>) -> Result<()> {
-    let begins = |it: &LoopReport| lines.contains(&it.place.line);
-    let with_beginning = loops.iter().filter(|it| begins(it)).map(|it| it.file.clone()).collect_vec();
-    let is_around = |it: &LoopReport| (it.place.line..=it.last_line).contains(lines.start());
-    loops.retain(|it| if with_beginning.contains(&it.file) { begins(it) } else { is_around(it) });
+    let begins = |report: &LoopReport| lines.contains(&report.place.line);
+    let with_beginning =
+        loops.iter().filter(|report| begins(report)).map(|report| report.file.clone()).collect_vec();
+    let is_around = |report: &LoopReport| (report.place.line..=report.last_line).contains(lines.start());
+    loops.retain(
+        |report| if with_beginning.contains(&report.file) { begins(report) } else { is_around(report) },
+    );
     let place = [lines.start(), lines.end()].iter().dedup().join("-");
     if loops.is_empty() { Err(Error::Refused(format!("there is no loop at line {place}"))) } else { Ok(()) }
 }
@@ -173,13 +176,5 @@ fn render(report: &Report, arguments: &Arguments) -> Result<String> {
 fn parse_lines(text: &str) -> std::result::Result<RangeInclusive<u32>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let lines = first.parse().ok().zip(last.parse().ok()).map(|(first, last)| first..=last);
-    lines.filter(|it| !it.is_empty()).ok_or("expected a line such as 12, or lines such as 12-30")
-}
-
-/// A misspelt `--function` should not pass for a file with nothing to optimize.
-fn require_function(options: &Options, found: &[LoopReport]) -> Result<()> {
-    match &options.function {
-        Some(name) if found.is_empty() => Err(Error::no_function(name)),
-        _ => Ok(()),
-    }
+    lines.filter(|lines| !lines.is_empty()).ok_or("expected a line such as 12, or lines such as 12-30")
 }

@@ -10,26 +10,22 @@ use crate::launcher::launch;
 
 pub fn run(command: &[OsString], options: &Options) -> Result<u8> {
     let launched = launch(command, options)?;
-    super::remark(&launched.said.dump, &launched.said.notes);
-    launched.said.warnings.iter().for_each(|warning| eprintln!("loopwright: warning: {warning}"));
-    if let Some(failure) = launched.failure {
-        eprintln!("loopwright: warning: compiled without optimizing loops: {}", failure.gist());
-    }
+    super::remark(&launched.remarks.dump, &launched.remarks.notes);
+    super::warn(launched.remarks.warnings);
+    super::warn(launched.failure.map(|error| format!("compiled without optimizing loops: {}", error.gist())));
     Ok(launched.status)
 }
 
-/// Those of the options in `LOOPWRIGHT_FLAGS` that may be used. ccache does not know that variable, and would serve an
-/// object that was made under it to any build. It caches nothing if the preprocessor fails, and runs the command itself.
+/// The options of `LOOPWRIGHT_FLAGS` that may be used. ccache does not hash that variable, so it would serve an
+/// object made under it to other builds. Failing its `-E` run makes it give up caching and run the command itself.
 pub fn unless_cached(standing: Vec<String>, arguments: &[OsString]) -> Vec<String> {
     if standing.is_empty() || !is_run_by_ccache() {
         return standing;
     }
-    if arguments.iter().any(|it| it == "-E") {
+    if arguments.iter().any(|argument| argument == "-E") {
         std::process::exit(1);
     }
-    super::remark(
-        "",
-        &["ccache keeps this object for other builds, so LOOPWRIGHT_FLAGS was not applied to it".into()],
-    );
+    let note = "ccache keeps this object for other builds, so LOOPWRIGHT_FLAGS was not applied to it";
+    super::remark("", &[note.into()]);
     vec![]
 }

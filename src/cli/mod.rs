@@ -13,16 +13,19 @@ mod survey;
 mod tune;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use ::report::error::{Error, Result};
+use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use itertools::Itertools;
 use toolchain::write_whole;
 
+use crate::timing::run::program_flags;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.
@@ -79,11 +82,24 @@ struct Common {
     no_tuning: bool,
 }
 
+// The program that `compare` and `tune` build and run. Clap would take a doc comment for their help.
+#[derive(Args)]
+struct Program {
+    #[arg(value_name = "FILE.c", required = true)]
+    files: Vec<PathBuf>,
+    /// An argument for the program; repeat it for more
+    #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true)]
+    program_arguments: Vec<OsString>,
+    /// Compiler flags, after -O3 -march=native -ffp-contract=off
+    #[arg(last = true)]
+    flags: Vec<OsString>,
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Build a program with and without loopwright, run both, and compare their output and speed
     #[command(after_help = "Example:  loopwright compare heat.c --arg 2000 -- -O3")]
-    Compare(compare::Arguments),
+    Compare(Program),
     /// Write a file's optimized source
     #[command(after_help = "Example:  loopwright opt heat.c -o fast.c -- -O3 -march=native")]
     Opt(opt::Arguments),
@@ -125,6 +141,7 @@ pub fn main() -> ExitCode {
     }
     signals::clean_up_at_interrupts();
     let Cli { common, command } = Cli::parse_from(arguments());
+    let tuning = common.tuning.map_or(Tuning::Nearest, Tuning::File);
     let mut options = Options {
         target: common.target,
         threads: !common.no_threads,
@@ -134,11 +151,7 @@ pub fn main() -> ExitCode {
         function: common.function,
         dump: common.dump,
         schedules: common.schedule,
-        tuning: if common.no_tuning {
-            Tuning::Off
-        } else {
-            common.tuning.map_or(Tuning::Nearest, Tuning::File)
-        },
+        tuning: if common.no_tuning { Tuning::Off } else { tuning },
         ..Options::default()
     };
     options.compiler = common.cc.unwrap_or(options.compiler);
@@ -148,12 +161,12 @@ pub fn main() -> ExitCode {
             "a compiler cannot build `--target {}` code: `loopwright opt` writes it, and `loopwright sim` runs it",
             options.target
         );
-        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit()
+        misused(ErrorKind::ArgumentConflict, &message)
     }
     if matches!(command, Command::Tune(_)) && options.target.is_gpu() {
         let message =
             "`tune` searches the steps for the CPU: leave out `--target`, and try `--block` for a GPU";
-        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit()
+        misused(ErrorKind::ArgumentConflict, message)
     }
     let status = match command {
         Command::Compare(arguments) => compare::run(arguments, options),
@@ -186,14 +199,27 @@ pub fn main() -> ExitCode {
 /// The process's arguments, after those of `LOOPWRIGHT_FLAGS`.
 fn arguments() -> Vec<OsString> {
     let Some(standing) = shlex::split(&std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default()) else {
-        Cli::command()
-            .error(clap::error::ErrorKind::InvalidValue, "LOOPWRIGHT_FLAGS has an unclosed quote")
-            .exit()
+        misused(ErrorKind::InvalidValue, "LOOPWRIGHT_FLAGS has an unclosed quote")
     };
     let mut arguments: Vec<_> = std::env::args_os().collect();
     let standing = launch::unless_cached(standing, &arguments);
     arguments.splice(1..1, standing.into_iter().map(OsString::from));
     arguments
+}
+
+/// Exits as clap does for a wrong command line.
+fn misused(kind: ErrorKind, message: &str) -> ! {
+    Cli::command().error(kind, message).exit()
+}
+
+/// The first line of what `compare` and `tune` print.
+fn built_with(options: &Options) -> String {
+    let flags = program_flags(options);
+    format!("built with {} {}\n", options.compiler, flags.iter().map(|flag| flag.display()).join(" "))
+}
+
+fn warn(warnings: impl IntoIterator<Item: std::fmt::Display>) {
+    warnings.into_iter().for_each(|warning| eprintln!("loopwright: warning: {warning}"));
 }
 
 /// Writes what is no part of the result to standard error.
@@ -206,15 +232,19 @@ fn remark(dump: &str, notes: &[String]) {
 fn print(result: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
     match out.write_all(result).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::in_file("standard output")(error)),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::in_file("standard output")(error))
+        }
         _ => Ok(()),
     }
 }
 
 /// Finds what is wrong with `-o` before any work is done.
 fn check_output(output: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
-    if let Some(input) = inputs.iter().find(|it| identity(it).is_some() && identity(it) == identity(output)) {
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    if let Some(input) =
+        inputs.iter().find(|input| identity(input).is_some() && identity(input) == identity(output))
+    {
         return Err(Error::Refused(format!("the output would overwrite the input, {}", input.display())));
     }
     let folder = Path::new(".").join(output.parent().unwrap_or(output));
@@ -228,7 +258,7 @@ fn deliver(output: &Path, result: &[u8]) -> Result<()> {
 
 fn seconds(text: &str) -> std::result::Result<Duration, String> {
     const WEEK: f64 = 604_800.0;
-    let seconds = text.parse().ok().filter(|&it| it > 0.0 && it <= WEEK);
+    let seconds = text.parse().ok().filter(|&value| value > 0.0 && value <= WEEK);
     seconds
         .map(Duration::from_secs_f64)
         .ok_or_else(|| format!("expected a number of seconds, above 0 and up to {WEEK}"))

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use report::error::Result;
+use toolchain::Input;
 
 use crate::Options;
-use crate::rewrite::rewrite_file;
+use crate::rewrite::rewrite;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,13 +21,11 @@ pub struct Arguments {
     flags: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
-    let Arguments { file, output, flags } = arguments;
+pub fn run(Arguments { file, output, flags }: Arguments, options: Options) -> Result<u8> {
     let output = output.unwrap_or("-".into());
     super::check_output(&output, std::slice::from_ref(&file))?;
-    let options = Options { flags, ..options };
-    let optimized = rewrite_file(&file, &options)?;
+    let optimized = rewrite(Input::File(&file), None, &Options { flags, ..options })?;
     super::remark(&optimized.dump, &optimized.notes);
-    optimized.warnings.iter().for_each(|warning| eprintln!("loopwright: warning: {warning}"));
+    super::warn(optimized.warnings);
     super::deliver(&output, &optimized.source).map(|()| 0)
 }

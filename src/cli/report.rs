@@ -25,11 +25,11 @@ pub struct Arguments {
 pub fn run(Arguments { files, output, simulate, survey }: Arguments, options: Options) -> Result<u8> {
     super::check_output(&output, &files)?;
     let page = survey.survey(&files, options, |survey, roofs| {
-        let mut surveyed = survey.page(roofs)?;
-        surveyed.result.vmips = simulate.contains(&Machine::Vmips).then(|| survey.on_vmips());
-        surveyed.result.fermi = simulate.contains(&Machine::Fermi).then(|| survey.on_fermi());
-        Ok(surveyed)
+        let (mut page, remarks) = survey.page(roofs)?;
+        page.vmips = simulate.contains(&Machine::Vmips).then(|| survey.on_vmips());
+        page.fermi = simulate.contains(&Machine::Fermi).then(|| survey.on_fermi());
+        Ok((page, remarks))
     })?;
-    survey::warn(page.warnings());
+    super::warn(page.warnings());
     super::deliver(&output, page.to_html()?.as_bytes()).map(|()| 0)
 }

@@ -28,7 +28,7 @@ enum Format {
 
 pub fn run(Arguments { files, format, survey }: Arguments, options: Options) -> Result<u8> {
     let roofline = survey.survey(&files, options, |survey, roofs| survey.roofline(roofs))?;
-    survey::warn(roofline.warning());
+    super::warn(roofline.warning());
     let result = match format {
         Format::Text => roofline.to_text(),
         Format::Json => format!("{:#}\n", roofline.to_json()),

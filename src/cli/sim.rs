@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use clap::error::ErrorKind;
 use codegen::vmips::Style;
 use itertools::Itertools;
@@ -11,8 +10,9 @@ use report::error::{Error, Result};
 use report::simulation::{Outcome, SourceCheck, Sweep};
 use sim::{Configurable, fermi, vmips};
 
+use super::misused;
 use crate::Options;
-use crate::simulate::{Experiment, is_length};
+use crate::simulate::{Attempt, Experiment, is_length};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -73,7 +73,7 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
-    let is_ptx = arguments.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("ptx"));
+    let is_ptx = arguments.file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"));
     match arguments.machine.unwrap_or(if is_ptx { Machine::Fermi } else { Machine::Vmips }) {
         Machine::Vmips => on_vmips(arguments, options),
         Machine::Fermi => on_fermi(arguments, options),
@@ -101,8 +101,8 @@ fn on_vmips(arguments: Arguments, options: Options) -> Result<u8> {
         Arguments { listing: true, code, .. } => {
             super::print(experiment.listing(code)?.as_bytes()).map(|()| 0)
         }
-        Arguments { compare: true, .. } => arguments.present(&experiment, |it| it.compare()),
-        Arguments { code, .. } => arguments.present(&experiment, |it| it.simulate(code)),
+        Arguments { compare: true, .. } => arguments.present(&experiment, Experiment::compare),
+        Arguments { code, .. } => arguments.present(&experiment, |each| each.simulate(code)),
     }
 }
 
@@ -138,7 +138,7 @@ impl Arguments {
         };
         // A wrong value is found before anything runs.
         let experiments: Vec<_> = values.split(',').map(str::trim).map(varied).collect();
-        let runs = experiments.into_iter().map(|(value, it)| Ok((value, simulate(&it)?)));
+        let runs = experiments.into_iter().map(|(value, varied)| Ok((value, simulate(&varied)?)));
         let sweep = Sweep { runs: runs.collect::<Result<_>>()?, name: name.clone() };
         let result = match self.format {
             Format::Text => sweep.text(),
@@ -150,10 +150,10 @@ impl Arguments {
 }
 
 fn conclude(result: &str, checks: Vec<&SourceCheck>) -> Result<u8> {
-    let notes = checks.iter().flat_map(|it| it.notes.clone()).unique().collect_vec();
-    super::remark(checks.first().map_or("", |it| &it.dump), &notes);
+    let notes = checks.iter().flat_map(|check| check.notes.clone()).unique().collect_vec();
+    super::remark(checks.first().map_or("", |check| &check.dump), &notes);
     super::print(result.as_bytes())?;
-    match checks.iter().find_map(|it| it.difference.as_ref()) {
+    match checks.iter().find_map(|check| check.difference.as_ref()) {
         Some(difference) => Err(Error::Refused(format!("the machine's result is not the C's: {difference}"))),
         None => Ok(0),
     }
@@ -165,23 +165,17 @@ fn vary<Settings: Configurable>(experiment: &mut Experiment<Settings>, name: &st
     }
 }
 
-fn misused(kind: ErrorKind, message: &str) -> ! {
-    super::Cli::command().error(kind, message).exit()
-}
-
-type Parsed<T> = std::result::Result<T, String>;
-
-fn parse_pair(text: &str) -> Parsed<(String, String)> {
+fn parse_pair(text: &str) -> Attempt<(String, String)> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().into(), value.trim().into()))
 }
 
-fn parse_parameter(text: &str) -> Parsed<(String, String)> {
+fn parse_parameter(text: &str) -> Attempt<(String, String)> {
     let (name, value) = parse_pair(text)?;
     check_length(&name, &value).map(|()| (name, value))
 }
 
-fn check_length(name: &str, value: &str) -> Parsed<()> {
+fn check_length(name: &str, value: &str) -> Attempt<()> {
     match is_length(name) && value.parse::<u32>().is_err() {
         true => Err(format!("`{value}` is not a length")),
         false => Ok(()),

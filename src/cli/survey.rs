@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::CommandFactory;
 use clap::error::ErrorKind;
 use indicatif::ProgressBar;
 use machine::roofline::{Peak, Rate, Roofs};
 use report::error::{Error, Result};
 use sim::Named;
 
-use crate::survey::{Survey, Surveyed, Trial, own_roofs};
+use crate::planned::Remarks;
+use crate::survey::{Survey, Workload, own_roofs};
 use crate::timing::Progress;
 use crate::{Options, Target};
 
@@ -51,17 +51,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Finds the roofs and takes a `look` at the files, with progress on a terminal.
+    /// Finds the roofs and takes a `work` at the files, with progress on a terminal.
     pub fn survey<T>(
         self,
         files: &[PathBuf],
         options: Options,
-        look: impl FnOnce(Survey, Roofs) -> Result<Surveyed<T>>,
+        work: impl FnOnce(Survey, Roofs) -> Result<(T, Remarks)>,
     ) -> Result<T> {
         if options.target != Target::Cpu {
             let message =
                 "this command is about the CPU's code; --machine takes the roofs of another machine";
-            super::Cli::command().error(ErrorKind::ArgumentConflict, message).exit()
+            super::misused(ErrorKind::ArgumentConflict, message)
         }
         // Before the seconds that measuring takes.
         for file in files.iter().chain(&self.stdin) {
@@ -73,18 +73,17 @@ impl Arguments {
             spinner.tick();
         };
         let surveyed = self.roofs(&options, &progress, &mut notes).and_then(|roofs| {
-            let trial = Trial { arguments: self.program_arguments, input: self.stdin, limit: self.timeout };
-            let (options, sizes) =
-                (&Options { flags: self.flags, ..options }, self.param.into_iter().collect());
-            look(
-                Survey { files, options, sizes, trial: self.profile.then_some(trial), progress: &progress },
-                roofs,
-            )
+            let workload =
+                Workload { arguments: self.program_arguments, input: self.stdin, limit: self.timeout };
+            let (options, workload) =
+                (&Options { flags: self.flags, ..options }, self.profile.then_some(workload));
+            let sizes = self.param.into_iter().collect();
+            work(Survey { files, options, sizes, workload, progress: &progress }, roofs)
         });
         spinner.finish_and_clear();
-        let surveyed = surveyed?;
-        super::remark(&surveyed.dump, &[notes, surveyed.notes].concat());
-        Ok(surveyed.result)
+        let (result, remarks) = surveyed?;
+        super::remark(&remarks.dump, &[notes, remarks.notes].concat());
+        Ok(result)
     }
 
     fn roofs(&self, options: &Options, progress: Progress, notes: &mut Vec<String>) -> Result<Roofs> {
@@ -108,19 +107,12 @@ impl Arguments {
     }
 }
 
-pub fn warn(warnings: impl IntoIterator<Item = String>) {
-    warnings.into_iter().for_each(|it| eprintln!("loopwright: warning: {it}"));
-}
-
 fn parse_size(text: &str) -> std::result::Result<(String, i64), String> {
     let (name, value) = text.rsplit_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.trim().into(), value.trim().parse().map_err(|_| format!("`{value}` is not a whole number"))?))
 }
 
 fn parse_rate(text: &str) -> std::result::Result<f64, &'static str> {
-    text.trim()
-        .parse()
-        .ok()
-        .filter(|it| (1e-6..=1e12).contains(it))
-        .ok_or("expected a positive number, such as 42.5")
+    let rate = text.trim().parse().ok().filter(|rate| (1e-6..=1e12).contains(rate));
+    rate.ok_or("expected a positive number, such as 42.5")
 }

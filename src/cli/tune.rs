@@ -1,8 +1,6 @@
 //! `loopwright tune`
 
-use std::ffi::OsString;
 use std::fmt::Write;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -10,26 +8,21 @@ use itertools::Itertools;
 use pipeline::tune::{Choice, Flaw, Found};
 use report::error::Result;
 
+use super::{Program, built_with, warn};
 use crate::Options;
 use crate::tune::{HotNest, Request, Tuned, tune};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "FILE.c", required = true)]
-    files: Vec<PathBuf>,
     /// About how long to search
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = super::seconds)]
     budget: Duration,
-    /// An argument for the program; repeat it for more
-    #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true)]
-    program_arguments: Vec<OsString>,
-    /// Compiler flags, after -O3 -march=native -ffp-contract=off
-    #[arg(last = true)]
-    flags: Vec<OsString>,
+    #[command(flatten)]
+    program: Program,
 }
 
-pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
-    let Arguments { files, budget, program_arguments, flags } = arguments;
+pub fn run(Arguments { budget, program }: Arguments, options: Options) -> Result<u8> {
+    let Program { files, program_arguments, flags } = program;
     let options = Options { flags, ..options };
     // It is drawn only on a terminal.
     let bar = ProgressBar::new(budget.as_millis() as u64).with_style(
@@ -43,29 +36,23 @@ pub fn run(arguments: Arguments, options: Options) -> Result<u8> {
         bar.set_position(began.elapsed().as_millis() as u64);
         bar.set_message(doing.to_owned());
     };
-    let tuned = tune(
-        &Request { files: &files, arguments: &program_arguments, budget, progress: &progress },
-        &options,
-    );
+    let request = Request { files: &files, arguments: &program_arguments, budget, progress: &progress };
+    let tuned = tune(&request, &options);
     bar.finish_and_clear();
     let tuned = tuned?;
 
-    if tuned.is_silent {
-        eprintln!(
-            "loopwright: warning: the program wrote no standard output, so only its exit status was checked"
-        );
-    }
+    let caution = "the program wrote no standard output, so only its exit status was checked";
+    warn(tuned.is_silent.then_some(caution));
     for HotNest { name, found, .. } in &tuned.nests {
-        let discarded = found.iter().flat_map(|it| &it.discarded);
-        for (choice, flaw) in discarded.filter(|(_, flaw)| *flaw != Flaw::TooLong) {
-            eprintln!("loopwright: warning: {name}: discarded `{choice}`: {flaw}");
-        }
+        let discarded = found.iter().flat_map(|found| &found.discarded);
+        let faulty = discarded.filter(|(_, flaw)| *flaw != Flaw::TooLong);
+        warn(faulty.map(|(choice, flaw)| format!("{name}: discarded `{choice}`: {flaw}")));
     }
-    super::print(summary(&tuned, &options.compiler).as_bytes()).map(|()| 0)
+    super::print(summary(&tuned, &options).as_bytes()).map(|()| 0)
 }
 
-fn summary(Tuned { flags, nests, saved_in, removed, .. }: &Tuned, compiler: &str) -> String {
-    let mut text = format!("built with {compiler} {}\n", flags.iter().map(|it| it.display()).join(" "));
+fn summary(Tuned { nests, saved_in, removed, .. }: &Tuned, options: &Options) -> String {
+    let mut text = built_with(options);
     for HotNest { name, share, found } in nests {
         let lines = found.as_ref().map_or(vec!["the budget did not reach it".into()], outcome);
         let _ = writeln!(text, "{name}, {:.0}% of the run\n    {}", share * 100.0, lines.join("\n    "));
@@ -73,7 +60,7 @@ fn summary(Tuned { flags, nests, saved_in, removed, .. }: &Tuned, compiler: &str
     if *removed > 0 {
         let _ = writeln!(text, "stale entries removed: {removed}");
     }
-    match saved_in.iter().map(|it| it.display()).join(" and ") {
+    match saved_in.iter().map(|path| path.display()).join(" and ") {
         files if files.is_empty() => text + "there was nothing new to save\n",
         files => format!("{text}saved in {files}; it takes effect when the sources are next compiled\n"),
     }

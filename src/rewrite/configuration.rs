@@ -8,15 +8,13 @@ use itertools::Itertools;
 
 const COMPLAINT: &str = "this file was optimized for other -D options: run loopwright opt again";
 
-/// Lines for the top of the file that stop the compiler if a macro that the user's text could depend on
-/// stands otherwise than it did `on_entry`.
+/// Lines for the top of the file that stop the compiler if a macro that the user's text could depend on is defined
+/// differently from `on_entry`, the macros that the command line gave.
 pub fn configuration_check(text: &[u8], source: &Preprocessed, on_entry: &Macros) -> String {
     let headers = source.headers.iter().filter_map(|path| std::fs::read(path).ok());
-    let files = headers
-        .chain([text.to_vec()])
-        .map(|bytes| String::from_utf8_lossy(&bytes).replace("\\\r\n", "").replace("\\\n", ""))
-        .collect_vec();
-    let is_free = |name: &&str| {
+    let spliced = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace("\\\r\n", "").replace("\\\n", "");
+    let files = headers.chain([text.to_vec()]).map(spliced).collect_vec();
+    let may_be_set = |name: &&str| {
         name.starts_with(|first: char| first.is_ascii_alphabetic()) && name.is_ascii() && *name != "defined"
     };
     let tests = files.iter().flat_map(|file| file.lines()).filter_map(|line| {
@@ -25,40 +23,29 @@ pub fn configuration_check(text: &[u8], source: &Preprocessed, on_entry: &Macros
         (directive.starts_with("if") || directive.starts_with("elif"))
             .then(|| rest.split("/*").next()?.split("//").next())?
     });
-    let mut tested: BTreeSet<_> = tests.flat_map(identifiers).filter(is_free).collect();
-    // A test of one macro is a test of those in its body.
-    while let Some(more) = tested
-        .iter()
-        .filter_map(|name| source.macros.body(name))
-        .flat_map(identifiers)
-        .filter(is_free)
-        .find(|it| !tested.contains(it))
-    {
-        tested.insert(more);
+    let (mut tested, mut pending) = (BTreeSet::new(), tests.collect_vec());
+    while let Some(test) = pending.pop() {
+        // A test of one macro is a test of those in its body.
+        let new = identifiers(test).filter(|name| may_be_set(name) && tested.insert(*name));
+        pending.extend(new.filter_map(|name| source.macros.body(name)));
     }
     // The compiler predefines these two in its GNU dialects.
-    let given = files
-        .iter()
-        .flat_map(|file| identifiers(file))
-        .filter(|name| is_free(name) && !["linux", "unix"].contains(name));
-    let given: BTreeSet<_> = given.filter(|name| on_entry.has(name)).collect();
+    let is_given = |name: &&str| may_be_set(name) && !["linux", "unix"].contains(name) && on_entry.has(name);
+    let given: BTreeSet<_> = files.iter().flat_map(|file| identifiers(file)).filter(is_given).collect();
     let absent = tested.into_iter().filter(|name| !on_entry.has(name)).map(|name| format!("defined({name})"));
     let changed = absent.chain(given.iter().map(|name| format!("!defined({name})"))).join(" || \\\n    ");
-    let mut lines = Vec::from_iter(
-        (!changed.is_empty()).then(|| format!("#if {changed}\n#error \"{COMPLAINT}\"\n#endif\n")),
-    );
-    if !given.is_empty() {
-        lines.push(
-            "#define loopwright_quote(text) #text\n#define loopwright_spell(text) loopwright_quote(text)\n"
-                .into(),
-        );
-        for name in given {
-            let same = format!(
-                "!__builtin_strcmp(loopwright_spell(({name})), loopwright_spell(({})))",
-                on_entry.body(name).unwrap_or_default()
-            );
-            lines.push(format!("__extension__ _Static_assert({same}, \"{COMPLAINT}\");\n"));
-        }
+    let mut check = String::new();
+    if !changed.is_empty() {
+        check += &format!("#if {changed}\n#error \"{COMPLAINT}\"\n#endif\n");
     }
-    lines.concat()
+    if !given.is_empty() {
+        check +=
+            "#define loopwright_quote(text) #text\n#define loopwright_spell(text) loopwright_quote(text)\n";
+    }
+    for name in given {
+        let body = on_entry.body(name).unwrap_or_default();
+        let same = format!("!__builtin_strcmp(loopwright_spell(({name})), loopwright_spell(({body})))");
+        check += &format!("__extension__ _Static_assert({same}, \"{COMPLAINT}\");\n");
+    }
+    check
 }

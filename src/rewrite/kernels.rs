@@ -1,33 +1,22 @@
 //! The kernels of a file, as a GPU's driver takes them.
 
 use codegen::gpu::{self, Language, Mapping};
-use frontend_c::Preprocessed;
 use machine::Target;
-use pipeline::{self, Region};
 use report::error::{Error, Result};
 use toolchain::compile_cuda;
 
-/// The PTX of the regions that have kernels, for `--target ptx` and for the simulator.
-pub fn kernels_alone(
-    regions: &[Region],
-    source: &Preprocessed,
-    settings: &pipeline::Settings,
-) -> Result<String> {
-    let device =
-        settings.device.as_ref().map_err(|why| Error::Refused(format!("there can be no kernels: {why}")))?;
-    let placed = |region: &Region| source.line(region.at()).to_string();
-    let (mappings, places): (Vec<_>, Vec<_>) =
-        regions.iter().filter_map(|it| Some((it.mapping.as_ref()?, placed(it)))).unzip();
-    Ok(gpu::ptx(&mappings, &places, device))
-}
+use crate::planned::Planned;
 
-/// Why each of the other regions has none.
-pub fn without_kernels(regions: &[Region], source: &Preprocessed) -> Vec<String> {
-    let note = |region: &Region| {
-        let line = source.line(region.at());
-        format!("{line}: this loop stays on the host: {}", region.why_not())
-    };
-    regions.iter().filter(|it| it.mapping.is_none()).map(note).collect()
+impl Planned<'_> {
+    /// The PTX of the regions that have kernels, for `--target ptx` and for the simulator.
+    pub fn ptx(&self) -> Result<String> {
+        let refuse = |why| Error::Refused(format!("there can be no kernels: {why}"));
+        let offloaded = self.regions.iter().filter(|region| region.mapping.is_some());
+        let places: Vec<_> =
+            offloaded.clone().map(|region| self.source.line(region.at()).to_string()).collect();
+        let mappings: Vec<_> = offloaded.flat_map(|region| &region.mapping).collect();
+        Ok(gpu::ptx(&mappings, &places, self.settings.device.as_ref().map_err(refuse)?))
+    }
 }
 
 pub struct Kernels {

@@ -14,8 +14,12 @@ pub fn settings(
     line: &CommandLine,
     options: &Options,
 ) -> Result<gpu::Settings, &'static str> {
-    if options.target.is_built_by_host() {
-        require_no_obstacle(line)?;
+    // These two concern the program around the kernels.
+    if options.target.is_built_by_host() && line.sanitizes() {
+        return Err("a sanitizer cannot watch a device");
+    }
+    if options.target.is_built_by_host() && (line.has("-static") || line.has("-static-pie")) {
+        return Err("a static program cannot load a device's driver");
     }
     let fast_math = macros.has("__FAST_MATH__");
     let by_default = macros.has("__clang__") || !macros.has("__STRICT_ANSI__");
@@ -30,15 +34,4 @@ pub fn settings(
         math_sets_errno: !macros.has("__NO_MATH_ERRNO__"),
         fuses: host_fuses,
     })
-}
-
-/// These concern the program around the kernels.
-fn require_no_obstacle(line: &CommandLine) -> Result<(), &'static str> {
-    if line.sanitizes() {
-        return Err("a sanitizer cannot watch a device");
-    }
-    if line.has("-static") || line.has("-static-pie") {
-        return Err("a static program cannot load a device's driver");
-    }
-    Ok(())
 }

@@ -3,15 +3,16 @@
 mod device;
 pub mod tuning;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use frontend::Line;
-use frontend_c::{Dialect, Preprocessed};
+use frontend_c::Preprocessed;
 use ir::{Reason, Semantics};
 use machine::Cpu;
 use opt::polyhedra::Budget;
 use pipeline::Settings;
-use pipeline::steer::Directives;
+use pipeline::steer::StepLists;
 use planner::Goal;
 use report::error::{Error, Result};
 use toolchain::{CommandLine, Compiler, Input};
@@ -20,41 +21,60 @@ use crate::Options;
 
 pub const FOREIGN_TARGET: &str = "the compiler's target is not Linux on x86-64 or AArch64";
 
-pub fn dialect(line: &CommandLine, has_openmp: bool) -> Dialect {
-    Dialect { has_openmp, has_dynamic_rounding: line.has_dynamic_rounding() }
+/// The host compiler, its command line, and our own options.
+pub struct Invocation {
+    pub compiler: Compiler,
+    pub line: CommandLine,
+    pub options: Options,
 }
 
-pub fn settings(
-    source: &Preprocessed,
-    compiler: &Compiler,
-    line: &CommandLine,
-    options: &Options,
-) -> Result<Settings> {
-    let macros = &source.predefined;
-    let cpu =
-        Cpu::from_macros(&|name| macros.has(name)).ok_or_else(|| Error::Refused(FOREIGN_TARGET.into()))?;
-    let has_host = options.target != crate::Target::Vmips;
-    // gcc keeps `__FAST_MATH__` when a part of it is taken back.
-    let reassociates =
-        macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__") && !line.keeps_order_of_sums();
-    Ok(Settings {
-        goal: Goal { target: options.target, cpu, threads: options.threads && has_host },
-        obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
-        semantics: Semantics {
-            signed_overflow_wraps: line.wraps_signed_overflow(),
-            reassociate: options.reassociate || reassociates,
-            detects_races: line.sanitizes_threads(),
-            detects_overreads: line.sanitizes(),
-        },
-        host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
-        device: device::settings(macros, line, options),
-        function: options.function.clone(),
-        dump: options.dump,
-        explains: true,
-        emits: true,
-        directives: Directives::default(),
-        budget: Budget::WHOLE,
-    })
+impl Invocation {
+    pub fn new(options: &Options, arguments: &[OsString]) -> Result<Self> {
+        let compiler = Compiler::named(&options.compiler)?;
+        Ok(Self { compiler, line: CommandLine::parse(arguments), options: options.clone() })
+    }
+
+    pub fn preprocess(&self, input: Input) -> Result<Preprocessed> {
+        Ok(Preprocessed::read(&self.compiler.preprocess(&self.line, input)?))
+    }
+
+    /// Fails unless the compiler also accepts the source. It is asked both at once.
+    pub fn check_and_preprocess(&self, input: Input) -> Result<Preprocessed> {
+        let mut text = Ok(vec![]);
+        std::thread::scope(|scope| {
+            scope.spawn(|| text = self.compiler.preprocess(&self.line, input));
+            self.compiler.check_syntax(&self.line, input)
+        })?;
+        Ok(Preprocessed::read(&text?))
+    }
+
+    pub fn settings(&self, source: &Preprocessed) -> Result<Settings> {
+        let Self { compiler, line, options } = self;
+        let macros = &source.predefined;
+        let cpu = Cpu::from_macros(&|name| macros.has(name)).ok_or_else(|| Error::refused(FOREIGN_TARGET))?;
+        let has_host = options.target != crate::Target::Vmips;
+        // gcc keeps `__FAST_MATH__` when a part of it is taken back.
+        let reassociates =
+            macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__") && !line.keeps_order_of_sums();
+        Ok(Settings {
+            goal: Goal { target: options.target, cpu, threads: options.threads && has_host },
+            obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
+            semantics: Semantics {
+                signed_overflow_wraps: line.wraps_signed_overflow(),
+                reassociate: options.reassociate || reassociates,
+                detects_races: line.sanitizes_threads(),
+                detects_overreads: line.sanitizes(),
+            },
+            host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
+            device: device::settings(macros, line, options),
+            function: options.function.clone(),
+            dump: options.dump,
+            explains: true,
+            emits: true,
+            directives: StepLists::default(),
+            budget: Budget::WHOLE,
+        })
+    }
 }
 
 /// Why all loops of the file must stay as they were written, if they must.
@@ -69,12 +89,12 @@ fn obstacle(source: &Preprocessed, compiler: &Compiler, line: &CommandLine) -> O
         .or_else(|| {
             changes
                 .find(|(pragma, end)| may_use_macros(&pragma.line, *end, folder))
-                .map(|it| Reason::ChangesMacros(it.0.text.clone()))
+                .map(|(pragma, _)| Reason::ChangesMacros(pragma.text.clone()))
         })
 }
 
-/// A pragma that changes gcc's options also changes macros such as `__AVX2__`, but not under `-E`. The text that we
-/// compile is then the one that gcc would have, only if no line in the pragma's reach could depend on those.
+/// A pragma that changes gcc's options also changes macros such as `__AVX2__`, but not under `-E`. So our
+/// preprocessed text is right only if no line in the pragma's scope could depend on such a macro.
 fn may_use_macros(start: &Line, end: Option<&Line>, folder: &Path) -> bool {
     let Ok(text) = std::fs::read(folder.join(&*start.file)) else { return true };
     let last = match end {
@@ -86,8 +106,8 @@ fn may_use_macros(start: &Line, end: Option<&Line>, folder: &Path) -> bool {
     let mut lines = text.lines().zip(1..).filter(|(_, number)| (start.number..=last).contains(number));
     lines.any(|(line, _)| {
         let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
-        directive.is_some_and(|it| !it.starts_with("pragma"))
-            || line.split("__").skip(1).any(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()))
+        directive.is_some_and(|text| !text.starts_with("pragma"))
+            || line.split("__").skip(1).any(|rest| rest.starts_with(|next: char| next.is_ascii_uppercase()))
     })
 }
 
@@ -96,7 +116,7 @@ fn may_use_macros(start: &Line, end: Option<&Line>, folder: &Path) -> bool {
 pub fn has_old_glibc(source: Option<&Preprocessed>, compiler: &Compiler, line: &CommandLine) -> bool {
     let is_old =
         |source: &Preprocessed| source.macros.number("__GLIBC_MINOR__").is_some_and(|minor| minor < 34);
-    match source.filter(|it| it.macros.has("_FEATURES_H")) {
+    match source.filter(|source| source.macros.has("_FEATURES_H")) {
         Some(source) => is_old(source),
         None => compiler
             .preprocess(line, Input::Text(b"#include <features.h>\n"))

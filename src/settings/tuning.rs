@@ -42,7 +42,7 @@ pub fn read(path: &Path) -> Result<TuningFile> {
     TuningFile::parse(&text).map_err(|fault| Error::Refused(format!("{}:{fault}", path.display())))
 }
 
-/// What the entries of a tuning file call a source: the way to it from that file's folder.
+/// The name of a source in a tuning file: its path relative to that file's folder.
 pub fn name_in(tuning: &Path, source: &Path) -> Result<String> {
     let folder = folder_of(tuning);
     let [from, to] = [&folder, source].map(|path| path.canonicalize().map_err(Error::in_file(path)));

@@ -9,24 +9,29 @@ mod subject;
 mod tests;
 mod vmips;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use codegen::identifiers;
+use itertools::Itertools;
 use report::error::{Error, Result};
 use report::{Diagnostic, Severity, Source};
 use sim::{Configurable, Fault};
-use toolchain::Input;
 
 use crate::Options;
 use reference::{Inputs, Reference};
-use subject::Subject;
+use subject::Chosen;
 pub use vmips::translate as translate_for_vmips;
 
 /// The parameter that gives the vectors' length, or each size of a C function that has no `n` of its own.
 pub const LENGTH: &str = "n";
 
+/// A value, or why there is none.
+pub type Attempt<T> = std::result::Result<T, String>;
+
 pub fn is_length(name: &str) -> bool {
-    [LENGTH, "length"].iter().any(|it| it.eq_ignore_ascii_case(name))
+    [LENGTH, "length"].iter().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// All that one run depends on.
@@ -56,27 +61,18 @@ impl<Settings: Configurable> Experiment<Settings> {
     }
 
     pub fn is_c(&self) -> bool {
-        self.file.extension().is_some_and(|it| ["c", "h", "i"].iter().any(|c| it.eq_ignore_ascii_case(c)))
+        self.file.extension().is_some_and(|end| ["c", "h", "i"].iter().any(|c| end.eq_ignore_ascii_case(c)))
     }
 
     /// Gives a value to a setting, or else to a name in the program.
-    pub fn vary(&mut self, name: &str, value: &str) -> std::result::Result<(), String> {
-        let mut words = self.source.text().split(|it: char| !it.is_alphanumeric() && it != '_');
+    pub fn vary(&mut self, name: &str, value: &str) -> Attempt<()> {
+        let mut words = identifiers(self.source.text());
         let is_setting = Settings::SETTERS.iter().any(|(known, _)| known.eq_ignore_ascii_case(name));
-        if is_setting || !is_length(name) && !words.any(|it| it.eq_ignore_ascii_case(name)) {
+        if is_setting || !is_length(name) && !words.any(|word| word.eq_ignore_ascii_case(name)) {
             return self.settings.set(name, value);
         }
         self.parameters.push((name.into(), value.into()));
         Ok(())
-    }
-
-    /// Gives `work` the C function, with its nests optimized for `target`.
-    fn study<T: Send>(
-        &self,
-        target: crate::Target,
-        work: impl FnOnce(&Subject) -> Result<T> + Send,
-    ) -> Result<T> {
-        Subject::study(Input::File(&self.file), &Options { target, ..self.options.clone() }, work)
     }
 
     /// For [`Inputs::given`].
@@ -87,12 +83,30 @@ impl<Settings: Configurable> Experiment<Settings> {
 
 fn read(file: &Path) -> Result<Arc<Source>> {
     let (name, bytes) = (file.display().to_string(), std::fs::read(file).map_err(Error::in_file(file))?);
-    match bytes.contains(&0) {
-        true => {
-            Err(Error::Refused(format!("{name} has zero bytes, so it is binary or UTF-16; save it as UTF-8")))
-        }
-        false => Ok(Source::new(name, &bytes)),
+    if bytes.contains(&0) {
+        return Err(Error::Refused(format!(
+            "{name} has zero bytes, so it is binary or UTF-16; save it as UTF-8"
+        )));
     }
+    Ok(Source::new(name, &bytes))
+}
+
+/// "`a`, `b`".
+fn quoted(names: impl IntoIterator<Item: Display>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).join(", ")
+}
+
+fn cannot_set(place: &str) -> impl Fn(String) -> Error {
+    move |why| Error::Refused(format!("cannot set `{place}`: {why}"))
+}
+
+/// Each of the places that `--print` names, with its value.
+fn printed<T>(places: &[String], mut read: impl FnMut(&str) -> Attempt<T>) -> Result<Vec<(String, T)>> {
+    let value = |place: &String| match read(place) {
+        Ok(value) => Ok((place.clone(), value)),
+        Err(why) => Err(Error::Refused(format!("cannot print `{place}`: {why}"))),
+    };
+    places.iter().map(value).collect()
 }
 
 fn shown_in(source: &Arc<Source>) -> impl Fn(Fault) -> Error {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{
-    Affine, ArrayKind, BinaryOp, Expr, ExprKind, Function, Jump, Leave, MathFunction, Node, ObjectId,
+    Affine, ArrayKind, Assign, BinaryOp, Expr, ExprKind, Function, Jump, Leave, MathFunction, Node, ObjectId,
     VarKind, walk,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Role {
+pub enum InputRole {
     /// It says where a loop ends, or how long a row is.
     Bound,
     /// It says where a loop that counts up begins.
@@ -20,7 +20,7 @@ pub enum Role {
     Plain,
 }
 
-pub fn roles(function: &Function) -> BTreeMap<ObjectId, Role> {
+pub fn roles(function: &Function) -> BTreeMap<ObjectId, InputRole> {
     let mut uses = Uses { function, sources: BTreeMap::new(), roles: BTreeMap::new() };
     uses.follow_scalars();
     // A later role replaces an earlier one.
@@ -34,12 +34,16 @@ struct Uses<'a> {
     function: &'a Function,
     /// For each scalar, the objects that its values are computed from.
     sources: BTreeMap<ObjectId, BTreeSet<ObjectId>>,
-    roles: BTreeMap<ObjectId, Role>,
+    roles: BTreeMap<ObjectId, InputRole>,
 }
 
 impl<'a> Uses<'a> {
     fn nodes(&self) -> impl Iterator<Item = &'a Node> + use<'a> {
         walk(&self.function.code.body)
+    }
+
+    fn assigns(&self) -> impl Iterator<Item = &'a Assign> + use<'a> {
+        self.nodes().filter_map(Node::as_assign)
     }
 
     fn object(&self, expr: &Expr) -> Option<ObjectId> {
@@ -50,30 +54,28 @@ impl<'a> Uses<'a> {
         }
     }
 
-    /// Without those that only say which element is read.
+    /// The objects that an expression's value is computed from, but not those in its subscripts.
     fn sources(&self, expr: &Expr) -> BTreeSet<ObjectId> {
         match self.object(expr) {
             Some(own) => self.sources.get(&own).into_iter().flatten().copied().chain([own]).collect(),
-            None => expr.operands().iter().flat_map(|it| self.sources(it)).collect(),
+            None => expr.operands().iter().flat_map(|operand| self.sources(operand)).collect(),
         }
     }
 
     fn follow_scalars(&mut self) {
         let mut known = None;
         while known.replace(self.sources.clone()).as_ref() != Some(&self.sources) {
-            for assign in
-                self.nodes().filter_map(Node::as_assign).filter(|it| it.target.subscripts.is_empty())
-            {
+            for assign in self.assigns().filter(|assign| assign.target.subscripts.is_empty()) {
                 let more = self.sources(&assign.value);
                 self.sources.entry(self.function.array_homes[&assign.target.array]).or_default().extend(more);
             }
         }
     }
 
-    fn cast(&mut self, expr: &Expr, role: &Role) {
+    fn assign_role(&mut self, expr: &Expr, role: &InputRole) {
         for object in self.sources(expr) {
-            match (self.roles.entry(object).or_insert(Role::Plain), role) {
-                (Role::Index(known), Role::Index(more)) => known.extend(more.iter().cloned()),
+            match (self.roles.entry(object).or_insert(InputRole::Plain), role) {
+                (InputRole::Index(known), InputRole::Index(more)) => known.extend(more.iter().cloned()),
                 (known, _) => *known = role.clone(),
             }
         }
@@ -89,7 +91,7 @@ impl<'a> Uses<'a> {
                 _ => None,
             });
             let branch = node.inputs().into_iter().filter(|_| node.as_assign().is_none());
-            tests.chain(branch).for_each(|test| self.cast(test, &Role::Tested));
+            tests.chain(branch).for_each(|test| self.assign_role(test, &InputRole::Tested));
         }
     }
 
@@ -103,41 +105,38 @@ impl<'a> Uses<'a> {
             };
             let lengths = rows.into_iter().chain(array.extents.iter().cloned().map(Some));
             for (subscript, length) in access.subscripts.iter().zip(lengths) {
-                self.cast(subscript, &Role::Index(Vec::from_iter(length)));
+                self.assign_role(subscript, &InputRole::Index(Vec::from_iter(length)));
             }
         }
     }
 
     /// Whether the scalar is one that some statement steps with this operator.
     fn is_stepped(&self, scalar: &Expr, op: BinaryOp) -> bool {
-        let own = self.nodes().filter_map(Node::as_assign).filter(|it| scalar.as_load() == Some(&it.target));
-        own.filter(|it| it.target.subscripts.is_empty() && !it.value.ty.is_float()).any(|it| {
-            matches!(&it.value.uncast().kind, ExprKind::Binary(own, sides) if *own == op && sides[0].uncast() == scalar)
+        let own = self.assigns().filter(|assign| scalar.as_load() == Some(&assign.target));
+        own.filter(|assign| assign.target.subscripts.is_empty() && !assign.value.ty.is_float()).any(|assign| {
+            matches!(&assign.value.uncast().kind, ExprKind::Binary(own, sides) if *own == op && sides[0].uncast() == scalar)
         })
     }
 
     fn find_bounds(&mut self) {
-        let exits = self.nodes().filter(|it| match it {
-            Node::If { then, otherwise, .. } => [then, otherwise].iter().any(|it| {
-                matches!(it.last(), Some(Node::Leave(Leave { jump: Jump::Break | Jump::Test, .. })))
-            }),
-            _ => matches!(it, Node::Loop(_)),
+        let breaks = |arm: &[Node]| {
+            matches!(arm.last(), Some(Node::Leave(Leave { jump: Jump::Break | Jump::Test, .. })))
+        };
+        let exits = self.nodes().filter(|node| match node {
+            Node::If { then, otherwise, .. } => breaks(then) || breaks(otherwise),
+            _ => matches!(node, Node::Loop(_)),
         });
         let (conditions, mut ends): (Vec<_>, _) = (exits.flat_map(Node::inputs).collect(), Vec::new());
-        for sides in conditions
-            .iter()
-            .copied()
-            .flat_map(Expr::conjuncts)
-            .map(Expr::operands)
-            .filter(|it| it.len() == 2)
-        {
+        let tests = conditions.iter().copied().flat_map(Expr::conjuncts);
+        for sides in tests.map(Expr::operands).filter(|sides| sides.len() == 2) {
             for (counter, end) in [(&sides[0], &sides[1]), (&sides[1], &sides[0])] {
                 let counter = without_offset(counter);
                 if self.is_stepped(counter, BinaryOp::Add) {
-                    let homes = self.nodes().filter_map(Node::as_assign);
-                    let starts = homes.filter(|it| counter.as_load() == Some(&it.target));
-                    for start in starts.filter_map(|it| self.object(it.value.uncast())).collect::<Vec<_>>() {
-                        self.roles.insert(start, Role::Start);
+                    let starts = self.assigns().filter(|assign| counter.as_load() == Some(&assign.target));
+                    for start in
+                        starts.filter_map(|assign| self.object(assign.value.uncast())).collect::<Vec<_>>()
+                    {
+                        self.roles.insert(start, InputRole::Start);
                     }
                     ends.push(end);
                 } else if self.is_stepped(counter, BinaryOp::Subtract) {
@@ -146,17 +145,17 @@ impl<'a> Uses<'a> {
             }
         }
         // As in `while (n--)`, where the test reads a copy.
-        let tested: BTreeSet<_> = conditions.iter().flat_map(|it| self.sources(it)).collect();
-        let values = self.nodes().filter_map(Node::as_assign).flat_map(|it| it.value.parts());
-        ends.extend(values.filter(|it| {
-            self.object(it).is_some_and(|own| tested.contains(&own))
-                && self.is_stepped(it, BinaryOp::Subtract)
+        let tested: BTreeSet<_> = conditions.iter().flat_map(|test| self.sources(test)).collect();
+        let values = self.assigns().flat_map(|assign| assign.value.parts());
+        ends.extend(values.filter(|value| {
+            self.object(value).is_some_and(|own| tested.contains(&own))
+                && self.is_stepped(value, BinaryOp::Subtract)
         }));
         let rows = self.function.code.vars.values();
         ends.extend(
             rows.filter_map(|var| if let VarKind::Derived(length) = &var.kind { Some(length) } else { None }),
         );
-        ends.into_iter().for_each(|end| self.cast(end, &Role::Bound));
+        ends.into_iter().for_each(|end| self.assign_role(end, &InputRole::Bound));
     }
 }
 

@@ -7,7 +7,7 @@ use ir::interpret::{Element, Memory, Value};
 use ir::{Class, Function, Object, Type, gcd};
 use sim::scramble;
 
-use super::roles::Role;
+use super::roles::InputRole;
 
 /// No array may take more bytes.
 const LARGEST: i64 = 1 << 28;
@@ -18,7 +18,7 @@ const ROW: u64 = 4;
 #[derive(Clone)]
 pub struct Seeds {
     pub key: u64,
-    pub role: Role,
+    pub role: InputRole,
     /// Indices are less than this.
     pub range: u64,
 }
@@ -29,20 +29,21 @@ impl Seeds {
         let pick = |least: i64, greatest: i64| least + (random % (greatest - least + 1) as u64) as i64;
         // Tenths are not exact, so sums in another order come out otherwise.
         match (&self.role, ty.class) {
-            (Role::Tested, _) if random >> 62 == 0 => 0.into(),
-            (Role::Tested, Class::Float) => Value::Real(pick(-100, 100) as f64 / 10.0),
+            (InputRole::Tested, _) if random >> 62 == 0 => 0.into(),
+            (InputRole::Tested, Class::Float) => Value::Real(pick(-100, 100) as f64 / 10.0),
             (_, Class::Float) => Value::Real(pick(5, 20) as f64 / 10.0),
             (_, Class::Bool) => pick(0, 1).into(),
-            (Role::Tested, Class::Signed) => pick(-99, 99).into(),
-            (Role::Tested | Role::Plain, _) => pick(1, 30).into(),
-            (Role::Bound | Role::Start, _) => {
+            (InputRole::Tested, Class::Signed) => pick(-99, 99).into(),
+            (InputRole::Tested | InputRole::Plain, _) => pick(1, 30).into(),
+            (InputRole::Bound | InputRole::Start, _) => {
                 (index.wrapping_mul(ROW).wrapping_add(random % ROW.min(index.saturating_add(1))) as i64)
                     .into()
             }
-            (Role::Index(_), _) => {
+            (InputRole::Index(_), _) => {
                 // A multiplier that shares no factor with the range repeats no index.
                 let range = self.range.min(ty.range().1 as u64 / 2 * 2).max(1);
-                let factor = (self.key % range..).find(|&it| gcd(it as i64, range as i64) == 1).unwrap_or(1);
+                let factor =
+                    (self.key % range..).find(|&factor| gcd(factor as i64, range as i64) == 1).unwrap_or(1);
                 (((index % range * factor + (self.key >> 32)) % range) as i64).into()
             }
         }
@@ -53,7 +54,7 @@ impl Seeds {
 /// The bytes of one object.
 #[derive(Clone, Default)]
 pub struct Block {
-    /// How many lie before the element that its name leads to.
+    /// The number of bytes before element 0, for negative subscripts.
     pub lead: usize,
     pub before: Vec<u8>,
     pub after: Vec<u8>,
@@ -117,19 +118,20 @@ impl<'a> Storage<'a> {
 
     /// With the elements that an earlier run began with.
     pub fn rewound_to(self, blocks: &[Block]) -> Self {
-        let rewound = |it: &Block| RefCell::new(Block { after: it.before.clone(), ..it.clone() });
+        let rewound = |block: &Block| RefCell::new(Block { after: block.before.clone(), ..block.clone() });
         Self { blocks: blocks.iter().map(rewound).collect(), ..self }
     }
 
     /// The present bytes of an object.
     pub fn bytes(&self, object: usize) -> RefMut<'_, [u8]> {
-        RefMut::map(self.blocks[object].borrow_mut(), |it| &mut it.after[..])
+        RefMut::map(self.blocks[object].borrow_mut(), |block| &mut block.after[..])
     }
 
     /// Those of one element, if the object reaches so far. `offset` is in bytes.
     pub fn element(&self, object: usize, offset: i64, ty: Type) -> Option<RefMut<'_, [u8]>> {
         let start = usize::try_from(offset.checked_add(self.blocks[object].borrow().lead as i64)?).ok()?;
-        RefMut::filter_map(self.bytes(object), |it| it.get_mut(start..start + usize::from(ty.bytes))).ok()
+        RefMut::filter_map(self.bytes(object), |bytes| bytes.get_mut(start..start + usize::from(ty.bytes)))
+            .ok()
     }
 
     /// Gives an element its first value, unless it has one. `offset` is in bytes.
@@ -161,14 +163,10 @@ impl<'a> Storage<'a> {
             (self.function.array_homes[array].index(), &self.function.code.arrays[*array]);
         let (Object { name, length, .. }, extents) = (self.object(object), &self.extents[array.index()]);
         let mut index = subscripts.first().copied().unwrap_or(0);
-        for (&subscript, (&extent, spelling)) in subscripts
-            .iter()
-            .rev()
-            .zip(extents.iter().zip(&declared.extents).rev())
-            .take(subscripts.len().saturating_sub(1))
-            .rev()
-        {
-            if subscript >= extent && self.function.row_lengths.iter().any(|&it| spelling.mentions(it)) {
+        // The subscripts after the first go with the last extents.
+        let rows = extents.iter().zip(&declared.extents).rev();
+        for (&subscript, (&extent, spelling)) in subscripts.iter().skip(1).rev().zip(rows).rev() {
+            if subscript >= extent && self.function.row_lengths.iter().any(|&row| spelling.mentions(row)) {
                 self.wanted_row.set(Some(subscript + 1));
                 return Err(format!("the rows of `{name}` have only {extent} elements"));
             }
@@ -184,7 +182,7 @@ impl<'a> Storage<'a> {
         Ok((object, self.touch(object, offset, declared.element), declared.element))
     }
 
-    /// With seeded values in the gaps too, so that a stray store there shows.
+    /// Also seeds the elements that were never touched, so that a stray store to one shows.
     pub fn into_blocks(self) -> Vec<Block> {
         for (object, declared) in self.function.objects.values().enumerate() {
             let (lead, length) = {

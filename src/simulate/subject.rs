@@ -2,102 +2,69 @@
 
 use std::cmp::Reverse;
 
-use explain::{Files, Places};
-use frontend::{Frontend, Site};
-use frontend_c::{Preprocessed, Unit};
+use explain::Places;
 use ir::{Function, Node, Position, Reason, Refusal};
 use itertools::Itertools;
-use pipeline::tune::Stored;
-use pipeline::{self, Region};
 use report::error::{Error, Result};
 use report::{Diagnostic, Severity};
-use toolchain::{CommandLine, Compiler, Input};
+use toolchain::Input;
 
-use crate::Options;
+use super::quoted;
 use crate::isolation::isolated;
-use crate::rewrite::dumps;
-use crate::rewrite::user_steps::{Steering, require_loops};
-use crate::settings::{dialect, settings};
+use crate::planned::{Parsed, Planned, Remarks};
+use crate::rewrite::user_steps::require_loops;
+use crate::settings::Invocation;
+use crate::{Options, Tuning};
 
 /// A function, with what the optimizer made of its loops and of those that it inlines.
-pub struct Subject<'a> {
+pub struct Chosen<'a> {
     pub function: Function,
-    pub source: &'a Preprocessed,
-    pub sites: &'a [Site],
-    pub regions: &'a [Region<'a>],
-    pub settings: &'a pipeline::Settings,
-    pub places: &'a Places<'a>,
+    pub planned: Planned<'a>,
+    pub places: Places<'a>,
+    /// The IR that the options asked for.
+    pub dump: String,
     /// What the user should know of how it was chosen.
     pub notes: Vec<String>,
 }
 
-impl Subject<'_> {
+impl Chosen<'_> {
     /// Gives `work` the function that the options name, or else the one that is most likely meant.
-    pub fn study<T: Send>(
+    pub fn with<T: Send>(
         input: Input,
         options: &Options,
-        work: impl FnOnce(&Subject) -> Result<T> + Send,
+        work: impl FnOnce(&Chosen) -> Result<T> + Send,
     ) -> Result<T> {
+        // The loops of the functions that it inlines are optimized too.
+        let unrestricted = Options { function: None, tuning: Tuning::Off, ..options.clone() };
+        let invocation = Invocation::new(&unrestricted, &options.flags)?;
         isolated(|| {
-            let text = match input {
-                Input::File(path) => std::fs::read(path).map_err(Error::in_file(path))?,
-                Input::Text(text) => text.to_vec(),
-            };
-            let (compiler, line) = (Compiler::named(&options.compiler)?, CommandLine::parse(&options.flags));
-            let source = Preprocessed::read(&compiler.check_and_preprocess(&line, input)?);
-            let unit = Unit::parse(&source, dialect(&line, source.predefined.has("_OPENMP")))
-                .map_err(Error::refused)?;
-            let files = Files::read(&unit, &text, None);
-            let (mut sites, places) = (unit.sites(), Places::new(&unit, &files));
-            let (function, notes) = choose(&unit, &places, &sites, options.function.as_deref())?;
-
-            let steering = Steering { unit: &unit, files: Some(&files) };
-            require_loops(&options.schedules, &steering.loop_lines(&sites), true)?;
-            let settings = pipeline::Settings {
-                function: None,
-                directives: steering.read(&sites, &options.schedules)?,
-                ..settings(&source, &compiler, &line, options)?
-            };
-            sites.retain(|site| function.scopes.values().any(|scope| scope.span == site.span));
-            let regions = pipeline::run(&unit, &sites, &settings, &mut Stored::default());
-            steering.require_obeyed(&regions)?;
-            work(&Subject {
-                function,
-                source: &source,
-                sites: &sites,
-                regions: &regions,
-                settings: &settings,
-                places: &places,
-                notes,
-            })
+            let source = invocation.check_and_preprocess(input)?;
+            let mut parsed = Parsed::new(&invocation, input, &source, false)?;
+            let (function, notes) = choose(&parsed, options.function.as_deref())?;
+            require_loops(&options.schedules, &parsed.loop_lines(), true)?;
+            parsed.sites.retain(|site| function.scopes.values().any(|scope| scope.span == site.span));
+            let (planned, mut remarks) = (parsed.plan(invocation.settings(&source)?)?, Remarks::default());
+            planned.remark(&mut remarks);
+            work(&Chosen { function, planned, places: parsed.places(), dump: remarks.dump, notes })
         })
-    }
-
-    /// The IR that the options asked for.
-    pub fn dump(&self) -> String {
-        dumps(self.regions, self.source)
     }
 
     /// An error that points into the C.
     pub fn error(&self, message: String, at: Position, help: Option<&str>) -> Error {
-        error(self.places, message, at, help)
+        error(&self.places, message, at, help)
     }
 
     pub fn cannot_run(&self, why: &str, at: Position) -> Error {
-        cannot_run(self.places, &self.function.name, why, at)
+        cannot_run(&self.places, &self.function.name, why, at)
     }
 }
 
-fn choose(
-    unit: &Unit,
-    places: &Places,
-    sites: &[Site],
-    wanted: Option<&str>,
-) -> Result<(Function, Vec<String>)> {
-    let file = &unit.source.main_file;
-    let read = |name: &str| unit.function(name).map(|it| it.map_err(|why| refuse(places, name, &why)));
+fn choose(parsed: &Parsed, wanted: Option<&str>) -> Result<(Function, Vec<String>)> {
+    let (Parsed { unit, sites, .. }, file) = (parsed, &parsed.unit.source.main_file);
+    let places = parsed.places();
+    let read = |name: &str| Some(unit.function(name)?.map_err(|why| refuse(&places, name, &why)));
     if let Some(name) = wanted {
-        let known = unit.functions().iter().map(|it| format!("`{it}`")).join(", ");
+        let known = quoted(unit.functions());
         let missing = || Error::Refused(format!("{file} has no function `{name}`; it has {known}"));
         return Ok((read(name).ok_or_else(missing)??, vec![]));
     }
@@ -107,13 +74,13 @@ fn choose(
         names.retain(|name| name != "main");
     }
     let (readable, refused): (Vec<_>, Vec<_>) = names.iter().filter_map(|name| read(name)).partition_result();
-    let Some(function) = readable.into_iter().min_by_key(|it| Reverse(reads(&it.code.body, it))) else {
-        return Err(refused
-            .into_iter()
-            .next()
-            .unwrap_or(Error::Refused(format!("{file} defines no function"))));
+    let Some(function) =
+        readable.into_iter().min_by_key(|function| Reverse(reads(&function.code.body, function)))
+    else {
+        let none = Error::Refused(format!("{file} defines no function"));
+        return Err(refused.into_iter().next().unwrap_or(none));
     };
-    let others = names.iter().filter(|it| **it != function.name).map(|it| format!("`{it}`")).join(", ");
+    let others = quoted(names.iter().filter(|name| **name != function.name));
     let note = format!("this is the function `{}`; `--function` chooses another: {others}", function.name);
     Ok((function, Vec::from_iter((!others.is_empty()).then_some(note))))
 }

@@ -5,17 +5,17 @@ use toolchain::Input;
 
 use super::reference::object_named;
 use super::storage::read;
-use super::{Inputs, Reference, Subject};
+use super::{Chosen, Inputs, Reference};
 use crate::Options;
 
 /// The elements that an object ends with.
 fn run(source: &str, given: &[(&str, &str)], wanted: &str) -> Result<Vec<f64>> {
     let given = given.iter().map(|&(place, values)| (place.into(), values.into())).collect();
     let inputs = Inputs { given, default_size: 64, seed: 1, iteration_limit: 100_000 };
-    Subject::study(Input::Text(source.as_bytes()), &Options::default(), |subject| {
+    Chosen::with(Input::Text(source.as_bytes()), &Options::default(), |chosen| {
         let (reference, id) =
-            (Reference::new(subject, &inputs)?, object_named(&subject.function, wanted).unwrap());
-        let ty = subject.function.objects[id].element;
+            (Reference::new(chosen, &inputs)?, object_named(&chosen.function, wanted).unwrap());
+        let ty = chosen.function.objects[id].element;
         Ok(reference.block(id).after.chunks(ty.bytes.into()).map(|bytes| read(bytes, ty).real()).collect())
     })
 }

@@ -7,10 +7,7 @@ use report::simulation::vmips::Simulation;
 use sim::Configurable;
 
 use super::Survey;
-use crate::simulate::Experiment;
-
-/// The run, or why there is none.
-type Attempt<Run> = std::result::Result<Run, String>;
+use crate::simulate::{Attempt, Experiment};
 
 impl Survey<'_> {
     pub fn on_vmips(&self) -> Attempt<Simulation> {
@@ -28,7 +25,8 @@ impl Survey<'_> {
         let mut reasons = Vec::new();
         for file in self.files {
             (self.progress)(&format!("simulating {}", file.display()));
-            match Experiment::new(file, None, self.options.clone()).and_then(|it| simulate(&it)) {
+            let experiment = Experiment::new(file, None, self.options.clone());
+            match experiment.and_then(|experiment| simulate(&experiment)) {
                 Ok(run) => return Ok(run),
                 Err(why) => reasons.push(why.to_string()),
             }

@@ -8,27 +8,25 @@ mod roofs;
 
 use std::path::{Path, PathBuf};
 
-use explain::{Files, Places};
+use explain::Places;
 use frontend::{Frontend, Site};
-use frontend_c::{Preprocessed, Unit};
 use itertools::Itertools;
 use machine::roofline::Roofs;
 use opt::count::Sizes;
 use report::error::{Error, Result};
-use report::profile::Profile;
 use report::roofline::Roofline;
-use toolchain::{CommandLine, Compiler, Input, Scratch};
+use toolchain::{Input, Scratch};
 
 use crate::Options;
 use crate::isolation::isolated;
-use crate::rewrite::dumps;
-use crate::rewrite::preprocessed::{Parsed, Planned};
+use crate::planned::{Parsed, Planned, Remarks};
 use crate::rewrite::user_steps::require_loops;
+use crate::settings::{FOREIGN_TARGET, Invocation};
 use crate::timing::Progress;
 use crate::timing::run::build_command;
-pub use nests::Nest;
+use nests::Nest;
 use profile::Profiler;
-pub use profile::Trial;
+pub use profile::Workload;
 pub use roofs::own_roofs;
 
 pub struct Survey<'a> {
@@ -36,106 +34,74 @@ pub struct Survey<'a> {
     pub options: &'a Options,
     pub sizes: Sizes,
     /// None if nothing of the user's is to run.
-    pub trial: Option<Trial>,
+    pub workload: Option<Workload>,
     pub progress: Progress<'a>,
 }
 
 /// A file that has loops, and what becomes of them.
-pub struct Planning<'a> {
+struct SurveyedFile<'a> {
     /// Among the compiler's arguments.
-    pub place: usize,
-    pub unit: &'a Unit<'a>,
-    /// Its outermost loops.
-    pub sites: Vec<Site>,
-    pub planned: Planned<'a>,
+    place: usize,
+    /// Its outermost loops, even if none can be optimized.
+    sites: Vec<Site>,
+    planned: Planned<'a>,
     places: Places<'a>,
-}
-
-/// What is known of a program, for as long as its analysis lasts.
-struct Findings<'a> {
-    nests: Vec<Nest<'a>>,
-    /// If one was asked for: it, or why there is none.
-    profile: Option<std::result::Result<Profile, String>>,
-}
-
-/// A result, and what the user should know about it.
-pub struct Surveyed<T> {
-    pub result: T,
-    pub dump: String,
-    pub notes: Vec<String>,
 }
 
 impl Survey<'_> {
     /// Without a profile, the nests are those that were written, whatever the planner would join.
-    pub fn roofline(&self, roofs: Roofs) -> Result<Surveyed<Roofline>> {
-        self.look(false, |Findings { nests, profile }| {
-            Ok(Roofline { roofs, nests: nests.iter().map(|it| it.entry(&self.sizes)).collect(), profile })
-        })
+    pub fn roofline(&self, roofs: Roofs) -> Result<(Roofline, Remarks)> {
+        self.analyse(roofs, false, |_, roofline| Ok(roofline))
     }
 
-    /// Analyses and profiles the program. The page needs the planner's nests, and the split of each one's gain.
-    fn look<T: Send>(
+    /// Analyses and profiles the program. The page needs the planner's nests, and what each kind of step gains.
+    fn analyse<T: Send>(
         &self,
+        roofs: Roofs,
         is_for_page: bool,
-        sum_up: impl FnOnce(Findings) -> Result<T> + Send,
-    ) -> Result<Surveyed<T>> {
-        let compiler = Compiler::named(&self.options.compiler)?;
+        finish: impl FnOnce(&[Nest], Roofline) -> Result<T> + Send,
+    ) -> Result<(T, Remarks)> {
         let folder = Scratch::new()?;
-        let line = CommandLine::parse(&match self.trial {
-            Some(_) => {
-                [build_command(self.files, self.options, &folder.path().join("program"))?, vec!["-w".into()]]
-                    .concat()
-            }
-            None => self.options.flags.clone(),
-        });
-        let paths: Vec<(usize, &Path)> = match self.trial {
-            Some(_) => line.c_sources().collect(),
+        let (options, program) = (self.options, folder.path().join("program"));
+        let arguments = match self.workload {
+            Some(_) => [build_command(self.files, options, &program)?, vec!["-w".into()]].concat(),
+            None => options.flags.clone(),
+        };
+        let invocation = &Invocation::new(options, &arguments)?;
+        let paths: Vec<(usize, &Path)> = match self.workload {
+            Some(_) => invocation.line.c_sources().collect(),
             None => self.files.iter().map(PathBuf::as_path).enumerate().collect(),
         };
+        let read = |&(_, path): &(_, &Path)| {
+            (self.progress)(&format!("reading {}", path.display()));
+            Input::File(path).read().and_then(|_| invocation.check_and_preprocess(Input::File(path)))
+        };
         isolated(|| {
-            let texts: Vec<_> =
-                paths.iter().map(|(_, path)| self.read(&compiler, &line, path)).try_collect()?;
-            let parsed: Vec<_> =
-                texts.iter().map(|(text, _)| Parsed::new(text, &line, self.options)).try_collect()?;
-            let parsed = parsed.into_iter().map(|it| it.map(Parsed::explaining)).collect_vec();
-            let loop_lines = parsed.iter().flatten().flat_map(|it| it.loop_lines.clone()).collect_vec();
-            require_loops(&self.options.schedules, &loop_lines, true)?;
+            let texts: Vec<_> = paths.iter().map(read).try_collect()?;
+            let parse = |(&(_, path), text)| Parsed::for_build(invocation, Input::File(path), text, true);
+            let parsed: Vec<_> = paths.iter().zip(&texts).map(parse).try_collect()?;
+            let loop_lines = parsed.iter().flatten().flat_map(Parsed::loop_lines).collect_vec();
+            require_loops(&options.schedules, &loop_lines, true)?;
 
-            let written = |(parsed, (_, text)): (&Option<Parsed>, &(_, Vec<u8>))| {
-                Some(Files::read(&parsed.as_ref()?.unit, text, None))
-            };
-            let (written, mut files) = (parsed.iter().zip(&texts).map(written).collect_vec(), Vec::new());
-            for (&(place, path), written, parsed) in itertools::izip!(&paths, &written, &parsed) {
-                let (Some(parsed @ Parsed { unit, .. }), Some(written)) = (parsed, written) else { continue };
+            let (mut files, mut remarks) = (Vec::new(), Remarks::default());
+            for (&(place, path), parsed) in paths.iter().zip(&parsed) {
+                let Some(parsed) = parsed else { continue };
                 (self.progress)(&format!("analysing {}", path.display()));
-                let planned = parsed.plan(&compiler, &line, self.options, Some(path))?;
-                let planned =
-                    planned.ok_or_else(|| Error::Refused(crate::settings::FOREIGN_TARGET.into()))?;
-                files.push(Planning {
-                    place,
-                    unit,
-                    sites: unit.sites(),
-                    planned,
-                    places: Places::new(unit, written),
-                });
+                let planned = parsed.plan_for_build(true)?.ok_or_else(|| Error::refused(FOREIGN_TARGET))?;
+                planned.remark(&mut remarks);
+                let (sites, places) = (parsed.unit.sites(), parsed.places());
+                files.push(SurveyedFile { place, sites, planned, places });
             }
-            let mut nests = self.nests(&files, is_for_page || self.trial.is_some())?;
-            let profile = self.trial.as_ref().map(|trial| {
-                let profiler = Profiler::new((&compiler, &line), &files, folder.path(), is_for_page);
-                profiler.run(&mut nests, trial, self.progress).map_err(|error| error.to_string())
+            let mut nests = self.nests(&files, is_for_page || self.workload.is_some())?;
+            let profile = self.workload.as_ref().map(|workload| {
+                let profiler =
+                    Profiler { files: &files, folder: folder.path(), workload, splits_gain: is_for_page };
+                profiler.run(invocation, &mut nests, self.progress).map_err(|error| error.to_string())
             });
-            let dump = files.iter().map(|it| dumps(&it.planned.regions, it.unit.source)).collect();
-            let notes =
-                files.iter().flat_map(|it| it.planned.notes.clone()).chain(self.idle_sizes(&nests)).collect();
-            let result = sum_up(Findings { nests: nests::distinct(nests), profile })?;
-            Ok(Surveyed { result, dump, notes })
+            remarks.notes.extend(self.unused_sizes(&nests));
+            let nests = nests::distinct(nests);
+            let entries = nests.iter().map(|nest| nest.entry(&self.sizes)).collect();
+            Ok((finish(&nests, Roofline { roofs, nests: entries, profile })?, remarks))
         })
-    }
-
-    fn read(&self, compiler: &Compiler, line: &CommandLine, path: &Path) -> Result<(Preprocessed, Vec<u8>)> {
-        (self.progress)(&format!("reading {}", path.display()));
-        let written = std::fs::read(path).map_err(Error::in_file(path))?;
-        let text = Preprocessed::read(&compiler.check_and_preprocess(line, Input::File(path))?);
-        Ok((text, written))
     }
 }

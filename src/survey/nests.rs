@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use frontend::{Frontend, Site};
+use frontend::Site;
 use itertools::Itertools;
 use opt::count::{Countable, Sizes, Uncounted};
 use pipeline::Region;
@@ -11,11 +11,11 @@ use report::profile::Timing;
 use report::roofline::Entry;
 use report::{Span, list};
 
-use super::{Planning, Survey};
+use super::{Survey, SurveyedFile};
 
 /// A loop with those inside it, or several that are fused.
-pub struct Nest<'a> {
-    pub file: &'a Planning<'a>,
+pub(super) struct Nest<'a> {
+    pub file: &'a SurveyedFile<'a>,
     pub sites: &'a [Site],
     pub region: Option<&'a Region<'a>>,
     pub countable: std::result::Result<Countable, Uncounted>,
@@ -23,9 +23,10 @@ pub struct Nest<'a> {
 }
 
 impl Survey<'_> {
-    pub(super) fn nests<'a>(&self, files: &'a [Planning<'a>], by_regions: bool) -> Result<Vec<Nest<'a>>> {
-        let of_file = |file: &'a Planning<'a>| match by_regions {
-            true => file.planned.regions.iter().map(|it| Nest::new(file, it.sites, Some(it))).collect(),
+    pub(super) fn nests<'a>(&self, files: &'a [SurveyedFile<'a>], by_regions: bool) -> Result<Vec<Nest<'a>>> {
+        let of_region = |file, region: &'a Region| Nest::new(file, region.sites, Some(region));
+        let of_file = |file: &'a SurveyedFile<'a>| match by_regions {
+            true => file.planned.regions.iter().map(|region| of_region(file, region)).collect(),
             false => self.written_nests(file, &file.sites),
         };
         let nests = files.iter().flat_map(of_file).collect_vec();
@@ -36,8 +37,9 @@ impl Survey<'_> {
     }
 
     /// Those inside a nest that cannot be counted follow it.
-    fn written_nests<'a>(&self, file: &'a Planning<'a>, sites: &'a [Site]) -> Vec<Nest<'a>> {
-        let wanted = sites.iter().filter(|site| self.options.function.iter().all(|it| *it == site.function));
+    fn written_nests<'a>(&self, file: &'a SurveyedFile<'a>, sites: &'a [Site]) -> Vec<Nest<'a>> {
+        let wanted =
+            sites.iter().filter(|site| self.options.function.iter().all(|name| *name == site.function));
         let with_inner = |site: &'a Site| {
             let nest = Nest::new(file, std::slice::from_ref(site), None);
             let inner = if nest.countable.is_err() { self.written_nests(file, &site.inner) } else { vec![] };
@@ -47,8 +49,8 @@ impl Survey<'_> {
     }
 
     /// A note on each `--param` that changes nothing.
-    pub(super) fn idle_sizes(&self, nests: &[Nest]) -> Vec<String> {
-        let sizes = nests.iter().flat_map(|it| &it.countable).flat_map(|it| &it.sizes);
+    pub(super) fn unused_sizes(&self, nests: &[Nest]) -> Vec<String> {
+        let sizes = nests.iter().flat_map(Nest::sizes);
         let known = sizes.map(ToString::to_string).unique().collect_vec();
         let others =
             if known.is_empty() { String::new() } else { format!("; the sizes are {}", list(&known, "and")) };
@@ -58,40 +60,44 @@ impl Survey<'_> {
 }
 
 /// Leaves out a header's nests where a later file includes it too, unless they ran there.
-pub fn distinct(mut nests: Vec<Nest>) -> Vec<Nest> {
+pub(super) fn distinct(mut nests: Vec<Nest>) -> Vec<Nest> {
     let mut listed = HashSet::new();
     nests.retain(|nest| {
-        let (span, site) = (nest.span(), &nest.sites[0]);
+        let (span, site, source) = (nest.span(), &nest.sites[0], nest.file.planned.source);
         let is_new = listed.insert((span.source().name().to_owned(), span.start(), site.function.clone()));
-        let is_in_header = nest.file.unit.source.line(site.at()).file != nest.file.unit.source.main_file;
-        is_new || !is_in_header || nest.timing.as_ref().is_some_and(|it| it.runs > 0)
+        let is_in_header = source.line(site.at()).file != source.main_file;
+        is_new || !is_in_header || nest.timing.as_ref().is_some_and(|timing| timing.runs > 0)
     });
     nests
 }
 
 impl<'a> Nest<'a> {
-    fn new(file: &'a Planning<'a>, sites: &'a [Site], region: Option<&'a Region<'a>>) -> Self {
-        let sketch = file.unit.sketch(sites).map_err(Uncounted::from);
+    fn new(file: &'a SurveyedFile<'a>, sites: &'a [Site], region: Option<&'a Region<'a>>) -> Self {
+        let sketch = file.places.frontend.sketch(sites).map_err(Uncounted::from);
         let countable = sketch.and_then(|sketch| Countable::new(sketch, sites[0].at()));
         Self { file, sites, region, countable, timing: None }
     }
 
-    /// Of its first loop's header.
-    fn span(&self) -> Span {
-        self.file.places.span(self.file.unit.header(&self.sites[0]))
+    /// Those that its counts depend on.
+    pub fn sizes(&self) -> &[ir::Origin] {
+        self.countable.as_ref().map_or(&[], |countable| &countable.sizes)
     }
 
-    /// The sizes that it really had count before those that were `given`.
+    /// Of its first loop's header.
+    fn span(&self) -> Span {
+        self.file.places.span(self.file.places.frontend.header(&self.sites[0]))
+    }
+
+    /// The nest's row of the roofline. Sizes seen in the profile overrule those that were `given`.
     pub(super) fn entry(&self, given: &Sizes) -> Entry {
-        let seen = self.timing.iter().flat_map(|it| it.sizes.clone());
+        let seen = self.timing.iter().flat_map(|timing| timing.sizes.clone());
         let mut sizes: Sizes = given.clone().into_iter().chain(seen).collect();
-        sizes.retain(|name, _| {
-            self.countable.iter().flat_map(|it| &it.sizes).any(|it| it.to_string() == *name)
-        });
-        let counts = self.countable.as_ref().map_err(Clone::clone).and_then(|it| it.count(&sizes));
+        sizes.retain(|name, _| self.sizes().iter().any(|size| size.to_string() == *name));
+        let counts =
+            self.countable.as_ref().map_err(Clone::clone).and_then(|countable| countable.count(&sizes));
         let mut timing = self.timing.clone();
         // A rate needs the sizes of the run, and no others.
-        if let Some(timing) = timing.as_mut().filter(|it| it.sizes != sizes) {
+        if let Some(timing) = timing.as_mut().filter(|timing| timing.sizes != sizes) {
             timing.seconds_a_run = None;
         }
         let (span, function) = (self.span(), self.sites[0].function.clone());

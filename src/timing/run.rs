@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use ir::Reason;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::{CommandLine, Product, QUIET_FLAG};
+use toolchain::{CommandLine, Product, QUIET_FLAG, as_operand};
 use wait_timeout::ChildExt;
 
 use crate::Options;
@@ -25,8 +25,14 @@ pub struct Run {
 }
 
 impl Run {
-    /// Runs a program once, with its standard output in a file. None if it had to be stopped.
-    pub fn within(limit: Duration, command: &mut Command, output: &Path) -> Result<Option<Self>> {
+    /// Like [`Self::within`], with no standard input or standard error.
+    pub fn quietly(limit: Duration, command: &mut Command) -> Result<Option<Self>> {
+        Self::within(limit, command.stdin(Stdio::null()).stderr(Stdio::null()))
+    }
+
+    /// Runs a program once, with its standard output in a file beside it. None if it had to be stopped.
+    pub fn within(limit: Duration, command: &mut Command) -> Result<Option<Self>> {
+        let output = &Path::new(command.get_program()).with_file_name("output");
         // One name for all builds, since a program may print its own.
         command.arg0("program").stdout(File::create(output).map_err(Error::in_file(output))?);
         let began = Instant::now();
@@ -44,7 +50,7 @@ impl Run {
     pub fn difference(&self, other: &Self, names: [&str; 2]) -> Option<String> {
         let show = |place: &str, values: [&str; 2]| {
             let mut lines =
-                names.iter().zip(values).map(|(name, it)| format!("  {:11} {it}", format!("{name}:")));
+                names.iter().zip(values).map(|(name, value)| format!("  {:11} {value}", format!("{name}:")));
             format!("{place}\n{}", lines.join("\n"))
         };
         if self.status != other.status {
@@ -68,13 +74,9 @@ pub fn build_command(files: &[PathBuf], options: &Options, program: &Path) -> Re
     for file in files {
         std::fs::metadata(file).map_err(Error::in_file(file))?;
     }
-    let sources = files.iter().map(|file| Path::new(".").join(file)).zip(files).map(|(safe, file)| {
-        if file.as_os_str().as_encoded_bytes().starts_with(b"-") { safe.into() } else { file.into() }
-    });
-    Ok(sources
-        .chain(program_flags(options))
-        .chain([QUIET_FLAG.into(), "-lm".into(), "-o".into(), program.into()])
-        .collect())
+    let sources = files.iter().map(|file| as_operand(file).into());
+    let rest = [QUIET_FLAG.into(), "-lm".into(), "-o".into(), program.into()];
+    Ok(sources.chain(program_flags(options)).chain(rest).collect())
 }
 
 pub fn require_optimized_program(line: &CommandLine) -> Result<()> {

@@ -11,24 +11,25 @@ use toolchain::write_whole;
 use crate::Tuning;
 use crate::settings::tuning::{folder_of, locate, name_in, read};
 
-pub struct Book {
+pub struct TuningStore {
     pub path: PathBuf,
     /// What its entries call the source.
     pub source: String,
 }
 
-impl Book {
+impl TuningStore {
     /// The file that builds of the source use, or else a new one beside it. Fails now if saving would.
     pub fn of(source: &Path, tuning: &Tuning) -> Result<Self> {
         let real = source.canonicalize().map_err(Error::in_file(source))?;
         let path = locate(Some(source), tuning).unwrap_or_else(|| shortened(real.with_file_name(FILE_NAME)));
         tempfile::tempfile_in(folder_of(&path)).map_err(Error::in_file(&path))?;
-        let book = Self { source: name_in(&path, source)?, path };
-        book.open().map(|_| book)
+        let store = Self { source: name_in(&path, source)?, path };
+        store.open().map(|_| store)
     }
 
     pub fn stored(&self, key: &Key) -> Result<Option<Choice>> {
-        Ok(self.open()?.entries.into_iter().filter(|it| it.key == *key).find_map(|it| it.choice.ok()))
+        let own = self.open()?.entries.into_iter().filter(|entry| entry.key == *key);
+        Ok(own.flat_map(|entry| entry.choice).next())
     }
 
     /// Reads the file anew, since another run may have added to it.

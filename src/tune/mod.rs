@@ -13,25 +13,25 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use frontend_c::Preprocessed;
 use itertools::Itertools;
 use pipeline::tune::{Choice, Found};
 use report::error::{Error, Result};
-use toolchain::{CommandLine, Compiler, Input, Scratch};
+use toolchain::{Input, Scratch};
 
 use crate::isolation::isolated;
-use crate::rewrite::preprocessed::Parsed;
+use crate::planned::Parsed;
+use crate::settings::Invocation;
 use crate::timing::Progress;
 use crate::timing::probes::Probed;
-use crate::timing::run::{build_command, program_flags, require_optimized_program};
+use crate::timing::run::{build_command, require_optimized_program};
 use crate::{Options, Tuning};
-use book::Book;
+use book::TuningStore;
 use builder::Builder;
-use runner::{Launcher, Runner};
+use runner::Runner;
 use session::Session;
-use subjects::{Source, remove_stale, subjects};
+use subjects::{Source, tunables};
 
-/// However small the budget, the original gets this long.
+/// However small the budget, the original program may run this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Request<'a> {
@@ -42,7 +42,6 @@ pub struct Request<'a> {
 }
 
 pub struct Tuned {
-    pub flags: Vec<OsString>,
     pub nests: Vec<HotNest>,
     pub saved_in: Vec<PathBuf>,
     /// The number of stale entries that were removed.
@@ -64,31 +63,29 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
     if options.tuning == Tuning::Off {
         return Err(Error::Refused("with --no-tuning there is nowhere to save the winners".into()));
     }
-    let compiler = Compiler::named(&options.compiler)?;
     let folder = Scratch::new()?;
-    let [original, output] = ["original", "output"].map(|name| folder.path().join(name));
+    let (folder, original) = (folder.path(), folder.path().join("original"));
     let command = build_command(request.files, options, &original)?;
-    let line = CommandLine::parse(&[&command[..], &["-w".into()]].concat());
-    require_optimized_program(&line)?;
-    let books: Vec<_> = line.c_sources().map(|(_, path)| Book::of(path, &options.tuning)).try_collect()?;
+    let untuned = Options { tuning: Tuning::Off, ..options.clone() };
+    let invocation = &Invocation::new(&untuned, &[&command[..], &["-w".into()]].concat())?;
+    require_optimized_program(&invocation.line)?;
+    let (places, paths): (Vec<_>, Vec<_>) = invocation.line.c_sources().unzip();
+    let stores: Vec<_> = paths.iter().map(|path| TuningStore::of(path, &options.tuning)).try_collect()?;
     (request.progress)("building the original");
-    compiler.output(&command, None)?;
+    invocation.compiler.output(&command, None)?;
 
     isolated(|| {
-        let read = |(_, path)| Ok(Preprocessed::read(&compiler.preprocess(&line, Input::File(path))?));
-        let texts = line.c_sources().map(read).collect::<Result<Vec<_>>>()?;
-        let parsed =
-            texts.iter().map(|text| Parsed::new(text, &line, options)).collect::<Result<Vec<_>>>()?;
-        let untuned = Options { tuning: Tuning::Off, ..options.clone() };
-        let sources =
-            itertools::izip!(line.c_sources(), &texts, &parsed).map(|((place, _), preprocessed, parsed)| {
-                let planned =
-                    parsed.as_ref().map(|it| it.plan(&compiler, &line, &untuned, None)).transpose()?;
-                Ok(Source { place, preprocessed, planned: parsed.as_ref().zip(planned.flatten()) })
-            });
-        let sources = sources.collect::<Result<Vec<_>>>()?;
-        let subjects = subjects(&sources, &books);
-        if subjects.is_empty() {
+        let texts: Vec<_> =
+            paths.iter().map(|path| invocation.preprocess(Input::File(path))).try_collect()?;
+        let parse = |(&path, text)| Parsed::for_build(invocation, Input::File(path), text, false);
+        let parsed: Vec<_> = paths.iter().zip(&texts).map(parse).try_collect()?;
+        let mut sources = Vec::new();
+        for (place, preprocessed, parsed, store) in itertools::izip!(places, &texts, &parsed, &stores) {
+            let planned = parsed.as_ref().map_or(Ok(None), |parsed| parsed.plan_for_build(false))?;
+            sources.push(Source { place, preprocessed, planned, store });
+        }
+        let tunables = &tunables(&sources);
+        if tunables.is_empty() {
             let within =
                 options.function.as_ref().map_or(String::new(), |name| format!(" in a function `{name}`"));
             return Err(Error::Refused(format!(
@@ -97,17 +94,14 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
         }
 
         (request.progress)("running the original");
-        let probed = Probed::new(&compiler, &line, subjects.len(), folder.path())?;
-        let launcher =
-            Launcher { arguments: request.arguments, probed: &probed, subjects: &subjects, output };
+        let probed =
+            &Probed::new(invocation, tunables.iter().map(|tunable| &tunable.probe).collect(), folder)?;
         let mut session = Session {
-            subjects: &subjects,
-            books: &books,
-            runner: Runner::new(launcher, &original, request.budget.max(LEAST_PATIENCE))?,
-            builder: Builder::new(&probed, &sources, &subjects, folder.path()),
-
+            tunables,
+            runner: Runner::new(probed, request.arguments, &original, request.budget.max(LEAST_PATIENCE))?,
+            builder: Builder { probed, sources: &sources, tunables, folder, objects: Default::default() },
             progress: request.progress,
-            choices: vec![Choice::Planner; subjects.len()],
+            choices: vec![Choice::Planner; tunables.len()],
             saved_in: vec![],
         };
         let nests = session.tune_until(deadline)?;
@@ -119,8 +113,8 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
             )));
         }
         // Only now, so that a run that is cut short takes nothing away.
-        let removed = remove_stale(&sources, &books, &subjects)?;
+        let removed = sources.iter().map(|source| source.remove_stale(tunables)).sum::<Result<_>>()?;
         let (saved_in, is_silent) = (saved_in.into_iter().unique().collect(), reference.output.is_empty());
-        Ok(Tuned { flags: program_flags(options), nests, saved_in, removed, is_silent })
+        Ok(Tuned { nests, saved_in, removed, is_silent })
     })
 }

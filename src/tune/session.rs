@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use opt::transform::Step;
-use pipeline::Dump;
 use pipeline::tune::{Bench, Candidate, Choice, Failure, Flaw, Space, Timing, Verdict, replay, search};
+use pipeline::{Dump, Optimized};
 use report::error::{Error, Result};
 
 use super::HotNest;
-use super::book::Book;
 use super::builder::{Artifact, Builder};
 use super::runner::{Measured, Runner};
-use super::subjects::Subject;
+use super::subjects::Tunable;
 use crate::isolation::caught;
 use crate::timing::Progress;
 
@@ -26,18 +25,16 @@ const LEAST_RUNS: u32 = 30;
 /// A candidate is stopped after this many times what the planner's build took, and a little more.
 const SLOWEST: u32 = 3;
 const GRACE: Duration = Duration::from_secs(1);
-/// More builds at once would mostly be of candidates that a win has overtaken.
+/// With more builds at once, most would be variants of a choice that has since been beaten.
 const MAX_BUILDS: usize = 6;
 
 pub struct Session<'a> {
-    pub subjects: &'a [Subject<'a>],
-    /// One for each source.
-    pub books: &'a [Book],
+    pub tunables: &'a [Tunable<'a>],
+
     pub builder: Builder<'a>,
     pub runner: Runner<'a>,
-
     pub progress: Progress<'a>,
-    /// The best so far for each subject.
+    /// The best so far for each tunable nest.
     pub choices: Vec<Choice>,
     pub saved_in: Vec<PathBuf>,
 }
@@ -56,19 +53,19 @@ impl Session<'_> {
 
         let mut results = Vec::new();
         for (rank, &(nth, time)) in hot.iter().enumerate() {
-            let (subject, now) = (&self.subjects[nth], Instant::now());
+            let (tunable, now) = (&self.tunables[nth], Instant::now());
             let left = deadline.saturating_duration_since(now);
             let share = time.div_duration_f64(hot[rank..].iter().map(|(_, time)| *time).sum());
             let found = if rank == 0 || left > whole * LEAST_RUNS / 2 {
-                let stored = self.books[subject.source].stored(&subject.key)?;
+                let stored = tunable.source.store.stored(&tunable.key)?;
                 let deadline = deadline.min(now + left.mul_f64(share).max(whole * LEAST_RUNS));
                 Some(search(&mut NestBench::new(self, nth, deadline, whole), stored)?)
             } else {
                 None
             };
-            self.choices[nth] = found.as_ref().map_or(Choice::Planner, |it| it.choice.clone());
+            self.choices[nth] = found.as_ref().map_or(Choice::Planner, |found| found.choice.clone());
             let share = time.div_duration_f64(whole).min(1.0);
-            results.push(HotNest { name: subject.name.clone(), share, found });
+            results.push(HotNest { name: tunable.name.clone(), share, found });
         }
         Ok(results)
     }
@@ -87,7 +84,7 @@ fn planner_fails(flaw: Flaw) -> Error {
 struct NestBench<'s, 'a> {
     session: &'s mut Session<'a>,
     nth: usize,
-    subject: &'a Subject<'a>,
+    tunable: &'a Tunable<'a>,
     space: Space<'a>,
     /// The schedules that were admitted, as text.
     seen: HashSet<String>,
@@ -105,22 +102,22 @@ struct Build {
 impl<'s, 'a> NestBench<'s, 'a> {
     /// `whole` is what one run of the program takes.
     fn new(session: &'s mut Session<'a>, nth: usize, deadline: Instant, whole: Duration) -> Self {
-        let subject = &session.subjects[nth];
+        let tunable = &session.tunables[nth];
         let space =
-            Space::new(subject.analysed.context(), &subject.analysed.analysis, &subject.analysed.goal);
+            Space::new(tunable.analysed.context(), &tunable.analysed.analysis, &tunable.analysed.goal);
         let limit = whole * SLOWEST + GRACE;
         let mut bench =
-            Self { session, nth, subject, space, seen: HashSet::new(), deadline, limit, gain: 1.0 };
+            Self { session, nth, tunable, space, seen: HashSet::new(), deadline, limit, gain: 1.0 };
         bench.admits(bench.planned());
         bench
     }
 
     fn planned(&self) -> &'a [Step] {
-        self.subject.analysed.optimized.as_ref().map_or(&[], |it| it.moves())
+        self.tunable.analysed.optimized.as_ref().map_or(&[], Optimized::moves)
     }
 
     fn announce(&self) {
-        (self.session.progress)(&format!("{}: {:.2}x so far", self.subject.name, self.gain));
+        (self.session.progress)(&format!("{}: {:.2}x so far", self.tunable.name, self.gain));
     }
 }
 
@@ -139,16 +136,16 @@ impl Bench for NestBench<'_, '_> {
     }
 
     fn admits(&mut self, steps: &[Step]) -> bool {
-        let it = self.subject.analysed;
-        // What counts is what a build will read back.
+        let analysed = self.tunable.analysed;
+        // Print and parse the steps, since a later build sees only their text.
         let Ok(Choice::Steps(steps)) = Choice::parse(&Choice::Steps(steps.to_vec()).to_string()) else {
             return false;
         };
-        it.solver.renew();
-        let Ok(plan) = replay(&steps, it.context()) else { return false };
-        self.seen.insert(plan.schedule.show(&it.nest, &it.analysis.statements))
+        analysed.solver.renew();
+        let Ok(plan) = replay(&steps, analysed.context()) else { return false };
+        self.seen.insert(plan.schedule.show(&analysed.nest, &analysed.analysis.statements))
             && (steps.is_empty()
-                || caught(|| it.follow(&steps, &mut Dump::default()).is_ok()).unwrap_or(false))
+                || caught(|| analysed.follow(&steps, &mut Dump::default()).is_ok()).unwrap_or(false))
     }
 
     fn capacity(&self) -> usize {
@@ -183,11 +180,11 @@ impl Bench for NestBench<'_, '_> {
     }
 
     fn keep(&mut self, choice: &Choice, verdict: Option<Verdict>) -> Result<()> {
-        let book = &self.session.books[self.subject.source];
-        let result =
-            verdict.map_or("nothing was faster than the planner's steps".into(), |it| it.to_string());
-        book.save(&self.subject.key, choice, &format!("Line {}: {result}.", self.subject.line))?;
-        self.session.saved_in.push(book.path.clone());
+        let store = self.tunable.source.store;
+        let result = verdict
+            .map_or("nothing was faster than the planner's steps".into(), |verdict| verdict.to_string());
+        store.save(&self.tunable.key, choice, &format!("Line {}: {result}.", self.tunable.line))?;
+        self.session.saved_in.push(store.path.clone());
         self.gain = verdict.map_or(1.0, Verdict::gain);
         Ok(())
     }

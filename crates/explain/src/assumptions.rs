@@ -1,8 +1,8 @@
-//! What a verdict takes for granted, and what the guard tests.
+//! What a verdict assumes, and what the run-time check tests.
 
 use std::collections::BTreeSet;
 
-use ir::{Addressing, Array, ArrayKind, Expr, Node, Type, VarKind, walk, written};
+use ir::{Addressing, Array, ArrayKind, Expr, Loop, Node, Type, VarKind, walk, written};
 use itertools::Itertools;
 use pipeline::Analysed;
 use report::list;
@@ -11,16 +11,16 @@ use super::Subject;
 
 impl Subject<'_> {
     pub fn assumptions(&self) -> Vec<String> {
-        let counter = self.it.counter;
-        let own =
-            self.nest.assumptions.iter().filter(|it| it.at == self.it.at || it.within.mentions(counter));
-        own.map(|it| it.description.clone()).unique().chain(apart(self.possible_overlaps())).collect()
+        let Loop { at, counter, .. } = *self.it;
+        let own = self.nest.assumptions.iter().filter(|fact| fact.at == at || fact.within.mentions(counter));
+        own.map(|fact| fact.description.clone()).unique().chain(apart(self.possible_overlaps())).collect()
     }
 
-    /// Pairs of what the loop writes and what else it uses, unless C itself keeps the two apart.
+    /// Pairs of an array that the loop writes and something else that it uses, unless C rules out their aliasing.
     fn possible_overlaps(&self) -> Vec<(String, String)> {
         let (arrays, stored) = (&self.nest.arrays, written(&self.it.body));
-        let used: BTreeSet<_> = walk(&self.it.body).flat_map(Node::accesses).map(|it| it.array).collect();
+        let used: BTreeSet<_> =
+            walk(&self.it.body).flat_map(Node::accesses).map(|access| access.array).collect();
         let inputs =
             walk(&self.it.body).flat_map(Node::inputs).chain([&self.it.condition]).flat_map(Expr::vars);
         let inputs = inputs.unique().map(|var| &self.nest.vars[var]).collect_vec();
@@ -30,8 +30,8 @@ impl Subject<'_> {
             let others = used.iter().map(|&id| &arrays[id]).filter(|other| may_overlap(array, other));
             pairs.extend(others.filter_map(|other| Some((origin.to_string(), other.origin()?.to_string()))));
             let reached = inputs.iter().filter(|var| {
-                matches!(&var.kind, VarKind::Input(it) if it.addressable)
-                    && is_open(array)
+                matches!(&var.kind, VarKind::Input(origin) if origin.addressable)
+                    && may_point_anywhere(array)
                     && may_alias(array.element, var.ty)
             });
             pairs.extend(reached.map(|var| (origin.to_string(), var.name.clone())));
@@ -44,42 +44,39 @@ impl Subject<'_> {
 pub fn guard(Analysed { nest, requirements, .. }: &Analysed) -> Vec<String> {
     let conditions = requirements.conditions.iter().map(|(_, description)| description.clone());
     let pairs = requirements.disjoint.iter().map(|(a, b)| (a.name(nest), b.name(nest))).collect();
-    let distinct = requirements
-        .distinct
-        .iter()
-        .map(|it| format!("{} holds no index twice", nest.arrays[it.indices].name));
+    let indices = requirements.distinct.iter().map(|distinct| &nest.arrays[distinct.indices].name);
+    let distinct = indices.map(|name| format!("{name} holds no index twice"));
     conditions.chain(apart(pairs)).chain(distinct).unique().collect()
 }
 
-/// One sentence for each first name. A name that is paired with itself is a table of rows.
+/// Words pairs that must not overlap, grouped by their first name. A name paired with itself is a table of row
+/// pointers.
 fn apart(pairs: Vec<(String, String)>) -> Vec<String> {
     let pairs = pairs.iter().map(|(a, b)| (a.as_str(), b.as_str())).unique_by(|&(a, b)| (a.min(b), a.max(b)));
     let (tables, pairs): (Vec<_>, Vec<_>) = pairs.partition(|(a, b)| a == b);
-    let sentence = |first| match &pairs.iter().filter(|it| it.0 == first).map(|it| it.1).collect_vec()[..] {
+    let partners = pairs.iter().copied().into_group_map();
+    let sentence = |first| match &partners[first][..] {
         [only] => format!("{first} and {only} do not overlap"),
         others => format!("{first} does not overlap {}", list(others, "or")),
     };
     let rows = tables.iter().map(|(table, _)| format!("the rows of {table} do not overlap"));
-    rows.chain(pairs.iter().map(|it| it.0).unique().map(sentence)).collect()
+    rows.chain(pairs.iter().map(|&(first, _)| first).unique().map(sentence)).collect()
 }
 
 fn may_overlap(a: &Array, b: &Array) -> bool {
     let Some((first, second)) = a.origin().zip(b.origin()) else { return false };
     let reaches = |pointer, other: &Array| {
-        let is_in_reach = other.is_memory() || other.origin().is_some_and(|it| it.addressable);
-        is_open(pointer) && is_in_reach && !is_restricted(other)
+        let is_in_reach = other.is_memory() || other.origin().is_some_and(|origin| origin.addressable);
+        may_point_anywhere(pointer) && is_in_reach && !is_restricted(other)
     };
-    match first.place == second.place {
-        true => is_table(a),
-        false => {
-            (reaches(a, b) || reaches(b, a))
-                && (a.is_memory() && b.is_memory() || may_alias(a.element, b.element))
-        }
+    if first.place == second.place {
+        return is_table(a);
     }
+    (reaches(a, b) || reaches(b, a)) && (a.is_memory() && b.is_memory() || may_alias(a.element, b.element))
 }
 
 /// Whether it lies behind a pointer that may point anywhere.
-fn is_open(array: &Array) -> bool {
+fn may_point_anywhere(array: &Array) -> bool {
     let is_behind_pointer = array.origin().is_some_and(|origin| origin.place.is_behind_pointer());
     is_table(array) || is_behind_pointer || matches!(array.kind, ArrayKind::Pointer { exclusive: false, .. })
 }

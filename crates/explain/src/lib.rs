@@ -14,9 +14,9 @@ mod subject;
 mod verdict;
 mod working;
 
-use frontend::{Frontend, Site};
+use frontend::Site;
 use ir::{Position, Refusal};
-use opt::dependence::{self, Study};
+use opt::dependence::{End, Finding, Study, Verdict};
 use opt::polyhedra::Budget;
 use pipeline::{Region, Settings};
 use report::LoopReport;
@@ -42,15 +42,16 @@ pub fn describe(
     listing: Listing,
 ) -> Vec<LoopReport> {
     let outcomes = regions.iter().map(|region| Outcome::new(region, places.frontend, settings)).collect();
-    let mut describer = Describer { frontend: places.frontend, places, listing, outcomes, reports: vec![] };
-    for site in sites.iter().filter(|site| settings.function.as_ref().is_none_or(|it| *it == site.function)) {
+    let mut describer = Describer { places, listing, outcomes, reports: vec![] };
+    for site in
+        sites.iter().filter(|site| settings.function.as_ref().is_none_or(|name| *name == site.function))
+    {
         describer.visit(site, 0, None, settings.budget);
     }
     describer.reports
 }
 
 struct Describer<'a> {
-    frontend: &'a dyn Frontend,
     places: &'a Places<'a>,
     listing: Listing,
     outcomes: Vec<Outcome<'a>>,
@@ -58,58 +59,58 @@ struct Describer<'a> {
 }
 
 impl Describer<'_> {
-    /// `outer` is the study of a loop around this one. Where that leaves doubt, the loop gets its own,
-    /// in which all that the outer loops compute is fixed.
+    /// `outer` is the study of an enclosing loop. If that is inconclusive, this loop is studied alone, with all that
+    /// the outer loops compute taken as constant.
     fn visit(&mut self, site: &Site, depth: usize, outer: Option<&Study>, budget: Budget) {
-        let inherited = outer.filter(|it| it.is_exact_about(site.at()));
-        let inherited = inherited.and_then(|study| Subject::new(site, depth, study, self.places));
-        let inherited =
-            inherited.filter(|it| !matches!(it.judgement.verdict, dependence::Verdict::Possible(_)));
-        let own = inherited.is_none().then(|| study(self.frontend, site, None, budget));
-        let own_study = own.as_ref().and_then(|it| it.as_ref().ok());
-        let subject = inherited.or_else(|| Subject::new(site, depth, own_study?, self.places));
+        let (places, frontend) = (self.places, self.places.frontend);
+        let inherited = outer
+            .filter(|study| study.is_exact_about(site.at()))
+            .and_then(|study| Subject::new(site, depth, study, places))
+            .filter(|subject| !matches!(subject.judgement.verdict, Verdict::Possible(_)));
+        let own = inherited.is_none().then(|| study(places, site, None, budget)).transpose();
+        let (own_study, refusal) = (own.iter().flatten().next(), own.as_ref().err());
+        let subject = inherited.or_else(|| Subject::new(site, depth, own_study?, places));
 
-        let mut report = self.blank(site, depth);
+        let header = places.span(frontend.header(site));
+        let last_line = frontend.line(Position(site.span.end as u32 - 1)).number;
+        let mut report =
+            LoopReport::new(header, last_line, depth, site.function.clone(), site.counter.clone());
         // Before the listing, whose witnesses may use up the solver's budget.
-        if let Some(directive) = self.frontend.directive(site) {
-            report.warnings = openmp::check(&directive, subject.as_ref(), self.places);
+        if let Some(directive) = frontend.directive(site) {
+            report.warnings = openmp::check(&directive, subject.as_ref(), places);
             report.directive = Some(directive.name);
         }
-        match (&subject, &own) {
+        match (&subject, refusal) {
             (Some(subject), _) => subject.describe(&mut report, self.listing),
-            (None, Some(Err(refusal))) => verdict::refuse(&mut report, site, refusal, self.places),
-            (None, _) => report.reason = "it never runs, or its text is used more than once".into(),
+            (None, Some(refusal)) => verdict::refuse(&mut report, site, refusal, places),
+            (None, None) => report.reason = "it never runs, or its text is used more than once".into(),
         }
         let holds_site =
-            |it: &&Outcome| it.region.sites.iter().any(|own| own.span.contains(&site.span.start));
-        let begun = self.outcomes.partition_point(|it| it.region.at() <= site.at());
+            |outcome: &&Outcome| outcome.region.sites.iter().any(|own| own.span.contains(&site.span.start));
+        let begun = self.outcomes.partition_point(|outcome| outcome.region.at() <= site.at());
         let outcome = self.outcomes[..begun].iter().rfind(holds_site);
-        let has_threads =
-            outcome.iter().flat_map(|it| &it.placements).any(|it| it.is_in(site) && it.on_threads);
-        report.advice.extend(subject.as_ref().and_then(|it| it.advice(has_threads)));
-        outcome.iter().for_each(|it| it.describe(&mut report, site, subject.as_ref(), self.places));
+        let mut placements = outcome.iter().flat_map(|outcome| &outcome.placements);
+        let has_threads = placements.any(|placement| placement.is_in(site) && placement.on_threads);
+        report.advice.extend(subject.as_ref().and_then(|subject| subject.advice(has_threads)));
+        outcome.iter().for_each(|outcome| outcome.describe(&mut report, site, subject.as_ref(), places));
         self.reports.push(report);
-        let budget = budget.inside(own.as_ref().and_then(|it| it.as_ref().err()));
+        let budget = budget.inside(refusal);
         site.inner.iter().for_each(|inner| self.visit(inner, depth + 1, own_study.or(outer), budget));
-    }
-
-    fn blank(&self, site: &Site, depth: usize) -> LoopReport {
-        let last_line = self.frontend.line(Position(site.span.end as u32 - 1)).number;
-        let header = self.places.span(self.frontend.header(site));
-        LoopReport::new(header, last_line, depth, site.function.clone(), site.counter.clone())
     }
 }
 
 /// The study of a loop, `without` the statement at a place.
-fn study(
-    frontend: &dyn Frontend,
-    site: &Site,
-    without: Option<Position>,
-    budget: Budget,
-) -> Result<Study, Refusal> {
-    Study::new(
-        without.into_iter().fold(frontend.sketch(std::slice::from_ref(site))?, ir::Sketch::without),
-        site.at(),
-        budget,
-    )
+fn study(places: &Places, site: &Site, without: Option<Position>, budget: Budget) -> Result<Study, Refusal> {
+    let sketch = places.frontend.sketch(std::slice::from_ref(site))?;
+    Study::new(without.into_iter().fold(sketch, ir::Sketch::without), site.at(), budget)
+}
+
+/// Whether a subscript is not affine.
+fn is_irregular(end: &End) -> bool {
+    end.reference.access.indices().is_none()
+}
+
+/// The source and the sink.
+fn ends(finding: &Finding) -> [&End; 2] {
+    [&finding.dependence.source, &finding.dependence.sink]
 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use frontend::Site;
-use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, VarId, written};
+use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, written};
 use itertools::Itertools;
 use opt::dependence::{End, Judgement, Study, Witness};
-use report::{self, LoopReport, Span};
+use pipeline::steer::{show_values, statement_at, statement_name};
+use report::{LoopReport, Span};
 
 use super::{Listing, Places};
 
@@ -23,20 +24,21 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(site: &'a Site, depth: usize, study: &'a Study, places: &'a Places<'a>) -> Option<Self> {
-        let it = study.loop_at(site.at())?;
-        Some(Self { site, depth, study, nest: study.nest(), it, judgement: study.judge(it.counter), places })
+        let own = study.loop_at(site.at())?;
+        let judgement = study.judge(own.counter);
+        Some(Self { site, depth, study, nest: study.nest(), it: own, judgement, places })
     }
 
     pub fn describe(&self, report: &mut LoopReport, listing: Listing) {
         report.counter = report.counter.take().or_else(|| self.counter());
-        report.nest =
-            self.nest.outermost().next().map_or(report.place, |it| self.places.reference(it.at).start());
+        let outermost = self.nest.outermost().next();
+        report.nest = outermost.map_or(report.place, |outer| self.places.reference(outer.at).start());
         report.assumes = self.assumptions();
         report.private = self.names(self.judgement.private.iter().copied());
         report.private.retain(|name| Some(name) != report.counter.as_ref());
         report.statements =
             self.written_statements().map(|(number, bytes)| self.statement(number, bytes)).collect();
-        self.pronounce(report);
+        self.give_verdict(report);
         if listing >= Listing::Dependences {
             report.dependences = self.dependences();
             report.independent = self.independences();
@@ -50,7 +52,7 @@ impl<'a> Subject<'a> {
     /// The variable that the analysis found to count a loop whose header does not say.
     fn counter(&self) -> Option<String> {
         let name = &self.nest.vars[self.it.counter].name;
-        self.nest.arrays.values().any(|it| it.name == *name).then(|| name.clone())
+        self.nest.arrays.values().any(|array| array.name == *name).then(|| name.clone())
     }
 
     pub fn array(&self, end: &End) -> &'a Array {
@@ -58,54 +60,50 @@ impl<'a> Subject<'a> {
     }
 
     pub fn stores_to(&self, name: &str) -> bool {
-        written(&self.it.body).into_iter().any(|it| self.nest.arrays[it].name == name)
+        written(&self.it.body).into_iter().any(|id| self.nest.arrays[id].name == name)
     }
 
-    /// Those that the user declared.
+    /// The names of those arrays that the user declared.
     pub fn names(&self, arrays: impl IntoIterator<Item = ArrayId>) -> Vec<String> {
-        let declared = arrays.into_iter().map(|it| &self.nest.arrays[it]).filter(|it| !it.made_up);
-        declared.map(|it| it.name.clone()).unique().collect()
+        let declared = arrays.into_iter().map(|id| &self.nest.arrays[id]).filter(|array| !array.made_up);
+        declared.map(|array| array.name.clone()).unique().collect()
     }
 
     pub fn span(&self, end: &End) -> Span {
         self.places.reference(end.reference.access.at)
     }
 
-    /// The user's statement, from 0. What a condition or a loop's header needs goes with the next.
+    /// The number, from 0, of the source statement that an IR statement came from.
     pub fn number(&self, id: StatementId) -> usize {
-        let (written, at) = (&self.study.written.statements, self.study.analysis.statements[id].assign.at);
-        written.partition_point(|span| span.end <= at.0 as usize).min(written.len().saturating_sub(1))
+        let at = self.study.analysis.statements[id].assign.at;
+        statement_at(&self.study.written.statements, |span| span.end, at)
     }
 
     pub fn statement_name(&self, id: StatementId) -> String {
-        format!("S{}", self.number(id) + 1)
+        statement_name(self.number(id))
     }
 
-    /// Those inside the loop, each with its number.
+    /// The source statements inside the loop, each with its number.
     pub fn written_statements(&self) -> impl Iterator<Item = (usize, &'a Range<usize>)> {
-        self.study
-            .written
-            .statements
-            .iter()
-            .enumerate()
-            .filter(|(_, span)| self.site.span.contains(&span.start))
+        let numbered = self.study.written.statements.iter().enumerate();
+        numbered.filter(|(_, span)| self.site.span.contains(&span.start))
     }
 
     pub fn statement(&self, number: usize, bytes: &Range<usize>) -> report::Statement {
         let span = self.places.span(bytes.clone());
         let text = span.words().trim_end_matches([';', ' ']).into();
-        report::Statement { name: format!("S{}", number + 1), place: span.start(), text }
+        report::Statement { name: statement_name(number), place: span.start(), text }
     }
 
-    /// "i = 1, j = 0".
-    pub fn values(&self, values: &[(VarId, i64)]) -> String {
-        values.iter().map(|(var, value)| format!("{} = {value}", self.nest.vars[*var].name)).join(", ")
+    /// The source's and the sink's, each as "i = 1, j = 0".
+    pub fn iterations(&self, witness: &Witness) -> [String; 2] {
+        [&witness.source, &witness.sink].map(|values| show_values(self.nest, values))
     }
 
     /// ", with n = 2", or nothing.
     pub fn sizes(&self, witness: &Witness) -> String {
         let with = if witness.parameters.is_empty() { "" } else { ", with " };
-        format!("{with}{}", self.values(&witness.parameters))
+        format!("{with}{}", show_values(self.nest, &witness.parameters))
     }
 
     pub fn named(&self, witness: &Witness) -> report::Witness {
@@ -116,14 +114,14 @@ impl<'a> Subject<'a> {
         report::Witness { source, sink, parameters }
     }
 
-    /// The element that a witness's sink reaches. Where the analysis has other subscripts than the user, it is as written.
+    /// The element that a witness's sink reaches, as in `A[1]`. If the analysis rewrote the subscripts, it is quoted
+    /// as written.
     pub fn element(&self, sink: &End, witness: &Witness) -> String {
         let (array, written) = (self.array(sink), self.span(sink).words());
         let own = &sink.reference.access.subscripts[array.private_counters().map_or(0, <[_]>::len)..];
-        let shown = |subscripts: &[Expr]| {
-            let values = subscripts.iter().filter_map(|it| witness.at_sink(it.as_index()?).as_constant());
-            values.map(|value| format!("[{value}]")).join("")
-        };
+        let value =
+            |subscript: &Expr| Some(format!("[{}]", witness.at_sink(subscript.as_index()?).as_constant()?));
+        let shown = |subscripts: &[Expr]| subscripts.iter().filter_map(value).join("");
         let root = array.origin().map_or(array.name.clone(), ToString::to_string);
         match (array.name.strip_prefix(&root), own.split_last()) {
             _ if matches!(array.addressing, Addressing::Recovered { .. }) => written,

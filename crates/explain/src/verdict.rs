@@ -3,10 +3,11 @@
 use frontend::Site;
 use ir::{Accumulation, Expr, Refusal, VarId};
 use itertools::Itertools;
-use opt::dependence::{self, End, Finding, Kind, Witness};
+use opt::dependence::{self, End, Finding, Witness};
+use pipeline::steer::{show_values, verbs};
 use report::{LoopReport, Span, Verdict, list};
 
-use super::{Places, Subject};
+use super::{Places, Subject, ends, is_irregular};
 
 /// Says that something stands in the way of analysis.
 pub fn refuse(report: &mut LoopReport, site: &Site, refusal: &Refusal, places: &Places) {
@@ -27,7 +28,7 @@ pub fn with_line(refusal: &Refusal, site: &Site, places: &Places) -> String {
 }
 
 impl Subject<'_> {
-    pub fn pronounce(&self, report: &mut LoopReport) {
+    pub fn give_verdict(&self, report: &mut LoopReport) {
         if let Some(obstacle) = self.study.written.obstacles.first() {
             return refuse(report, self.site, obstacle, self.places);
         }
@@ -38,14 +39,10 @@ impl Subject<'_> {
                 (Verdict::Sequential, self.collision(finding, witness), self.labels(finding, witness))
             }
             dependence::Verdict::Possible(finding) => {
-                let ends = [&finding.dependence.source, &finding.dependence.sink];
-                let end =
-                    ends.into_iter().find(|it| it.reference.access.indices().is_none()).unwrap_or(ends[0]);
-                (
-                    Verdict::Unknown,
-                    self.doubt(end),
-                    vec![(self.span(end), "two iterations may meet here".into())],
-                )
+                let end = ends(finding).into_iter().find(|end| is_irregular(end));
+                let end = end.unwrap_or(&finding.dependence.source);
+                let label = (self.span(end), "two iterations may meet here".into());
+                (Verdict::Unknown, self.doubt(end), vec![label])
             }
         };
     }
@@ -55,10 +52,10 @@ impl Subject<'_> {
         let mut computed = self.names(inductions);
         computed.retain(|name| *name != self.nest.vars[self.it.counter].name);
         let shared = self.names(
-            self.judgement.private.iter().copied().filter(|&it| self.nest.arrays[it].origin().is_some()),
+            self.judgement.private.iter().copied().filter(|&id| self.nest.arrays[id].origin().is_some()),
         );
         let provisos = [("has its own", shared, ""), ("computes", computed, " from the counter")];
-        let provisos = provisos.iter().filter(|it| !it.1.is_empty());
+        let provisos = provisos.iter().filter(|(_, names, _)| !names.is_empty());
         let provisos =
             provisos.map(|(verb, names, how)| format!("{verb} {}{how}", list(names, "and"))).join(", and ");
         let once = if provisos.is_empty() { "" } else { ", once each " };
@@ -67,10 +64,11 @@ impl Subject<'_> {
 
     fn accumulation(&self) -> String {
         let (latest, folded): (Vec<&Finding>, Vec<_>) =
-            self.judgement.carried.iter().partition(|it| it.accumulation == Some(Accumulation::Latest));
+            self.judgement.carried.iter().partition(|found| found.accumulation == Some(Accumulation::Latest));
         let parts = [("accumulate into", folded), ("leave their latest value in", latest)];
         let parts = parts.iter().filter(|(_, findings)| !findings.is_empty()).map(|(verb, findings)| {
-            let sinks = findings.iter().map(|it| &it.dependence.sink).filter(|end| !self.array(end).made_up);
+            let sinks =
+                findings.iter().map(|found| &found.dependence.sink).filter(|end| !self.array(end).made_up);
             let cells = sinks.map(|end| match self.array(end) {
                 array if array.is_scalar() => array.name.clone(),
                 _ => self.span(end).words(),
@@ -95,24 +93,16 @@ impl Subject<'_> {
 
     /// "iteration i = 1 reads A[1], which iteration i = 0 wrote".
     pub fn collision(&self, finding: &Finding, witness: &Witness) -> String {
-        let ends = &finding.dependence;
-        let (later, earlier) = match ends.kind {
-            Kind::Flow => ("reads", "wrote"),
-            Kind::Anti => ("overwrites", "read"),
-            Kind::Output => ("overwrites", "wrote"),
-        };
-        // A size that only has to be large enough goes without saying.
-        let in_subscripts =
-            |var| ends.source.reference.access.mentions(var) || ends.sink.reference.access.mentions(var);
-        let decides = |size: &&(VarId, i64)| in_subscripts(size.0) || self.study.premises().mentions(size.0);
-        let sizes = witness.parameters.iter().chain(&witness.derived).filter(decides).copied().collect_vec();
-        let proviso =
-            if sizes.is_empty() { String::new() } else { format!(", when {}", self.values(&sizes)) };
-        let [sink, source] = [&witness.sink, &witness.source].map(|values| self.values(values));
-        let is_certain = ends.source.reference.certain && ends.sink.reference.certain;
-        let hedge = if is_certain { "" } else { ", for some data" };
-        let element = self.element(&ends.sink, witness);
-        format!("iteration {sink} {later} {element}, which iteration {source} {earlier}{proviso}{hedge}")
+        // A size that only has to be large enough is not worth mentioning.
+        let in_subscripts = |var| ends(finding).iter().any(|end| end.reference.access.mentions(var));
+        let decides = |&(size, _): &(VarId, i64)| in_subscripts(size) || self.study.premises().mentions(size);
+        let sizes = witness.parameters.iter().chain(&witness.derived).copied().filter(decides).collect_vec();
+        let (when, sizes) = (if sizes.is_empty() { "" } else { ", when " }, show_values(self.nest, &sizes));
+        let hedge =
+            if ends(finding).iter().all(|end| end.reference.certain) { "" } else { ", for some data" };
+        let ([source, sink], (does, did)) = (self.iterations(witness), verbs(finding.dependence.kind));
+        let element = self.element(&finding.dependence.sink, witness);
+        format!("iteration {sink} {does}s {element}, which iteration {source} {did}{when}{sizes}{hedge}")
     }
 
     /// Both ends of a carried dependence, each with its iteration of the loop that carries it.
@@ -120,7 +110,7 @@ impl Subject<'_> {
         let ends = [(&finding.dependence.source, &witness.source), (&finding.dependence.sink, &witness.sink)];
         let [first, second] = ends.map(|(end, values)| {
             let verb = if end.reference.writes { "written" } else { "read" };
-            (self.span(end), format!("{verb} when {}", self.values(&values[finding.level..=finding.level])))
+            (self.span(end), format!("{verb} when {}", show_values(self.nest, &[values[finding.level]])))
         });
         if first.0 == second.0 {
             vec![(first.0, format!("{}, then {}", first.1, second.1))]

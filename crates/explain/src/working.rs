@@ -1,5 +1,7 @@
 //! The three tests on each pair of references, written out as a student would.
 
+use std::hash::Hash;
+
 use ir::VarId;
 use itertools::Itertools;
 use opt::dependence::End;
@@ -11,26 +13,19 @@ use super::Subject;
 impl Subject<'_> {
     pub fn working(&self) -> Vec<Working> {
         let analysis = &self.study.analysis;
-        // A write against itself is worth showing only where its array has nothing else to show.
+        // A write's test against itself is worth showing only if its array is never read.
         let array = |end: &End| end.reference.access.array;
-        let is_dull = |[first, second]: &[End; 2]| {
-            let mut all = analysis.statements.values().flat_map(|it| it.assign.loads());
-            key(first) == key(second) && all.any(|it| it.array == array(first))
+        let is_redundant = |[first, second]: &[End; 2]| {
+            let mut all = analysis.statements.values().flat_map(|stmt| stmt.assign.loads());
+            key(first) == key(second) && all.any(|load| load.array == array(first))
         };
-        let apart = analysis
-            .independences
-            .iter()
-            .map(|it| &it.ends)
-            .filter(|it| !is_dull(it))
-            .map(|it| it.each_ref());
-        let pairs = analysis.dependences.iter().map(|it| [&it.source, &it.sink]).chain(apart);
+        let apart = analysis.independences.iter().map(|pair| &pair.ends).filter(|ends| !is_redundant(ends));
+        let dependent = analysis.dependences.iter().map(|dependence| [&dependence.source, &dependence.sink]);
+        let pairs = dependent.chain(apart.map(<[End; 2]>::each_ref));
         let own = pairs.filter(|&ends| self.is_own_pair(ends));
         let ordered = own.map(|ends| if key(ends[0]) <= key(ends[1]) { ends } else { [ends[1], ends[0]] });
-        ordered
-            .sorted_by_key(|ends| ends.map(key))
-            .dedup_by(|a, b| a.map(key) == b.map(key))
-            .map(|ends| self.pair(ends))
-            .collect()
+        let distinct = ordered.sorted_by_key(|ends| ends.map(key)).unique_by(|ends| ends.map(key));
+        distinct.map(|ends| self.pair(ends)).collect()
     }
 
     fn pair(&self, [first, second]: [&End; 2]) -> Working {
@@ -42,22 +37,23 @@ impl Subject<'_> {
             if rank > 1 { format!("subscript {}: ", dimension + 1) } else { String::new() }
         };
         let mut steps = Vec::new();
-        for it in &subscripts {
-            let renumbered = it.gcd.renumbered.iter().map(|&var| name(var)).collect_vec();
+        for tests in &subscripts {
+            let renumbered = tests.gcd.renumbered.iter().map(|&var| name(var)).collect_vec();
             let legend = match renumbered.is_empty() {
                 true => String::new(),
                 false => format!(", with {} counting iterations from 0", list(&renumbered, "and")),
             };
-            let equation = format!("{} = {}{legend}", it.gcd.terms.show(&name), it.gcd.constant);
-            steps.push(step("equation", which(it.dimension) + &equation));
+            let equation = format!("{} = {}{legend}", tests.gcd.terms.show(&name), tests.gcd.constant);
+            steps.push(step("equation", which(tests.dimension) + &equation));
         }
-        let gcds = subscripts.iter().map(|it| ("gcd", it.dimension, it.gcd.to_string(), it.gcd.disproves()));
+        let gcds =
+            subscripts.iter().map(|tests| (tests, "gcd", tests.gcd.to_string(), tests.gcd.disproves()));
         let bounds = subscripts
             .iter()
-            .map(|it| ("banerjee", it.dimension, it.banerjee.to_string(), it.banerjee.disproves()));
-        for (test, dimension, detail, disproves) in gcds.chain(bounds) {
+            .map(|own| (own, "banerjee", own.banerjee.to_string(), own.banerjee.disproves()));
+        for (subscript, test, detail, disproves) in gcds.chain(bounds) {
             let conclusion = if disproves { ", so they are independent" } else { "" };
-            steps.push(step(test, which(dimension) + &detail + conclusion));
+            steps.push(step(test, which(subscript.dimension) + &detail + conclusion));
             if disproves {
                 return Working { references, steps };
             }
@@ -69,20 +65,20 @@ impl Subject<'_> {
     /// What the exact test makes of a pair that the others could not separate.
     fn solutions(&self, ends: [&End; 2]) -> Vec<String> {
         let sought = ends.map(key);
-        let own = self.study.findings.iter().filter(|it| {
-            let [source, sink] = [&it.dependence.source, &it.dependence.sink].map(key);
+        let own = self.study.findings.iter().filter(|finding| {
+            let [source, sink] = super::ends(finding).map(key);
             sought == [source, sink] || sought == [sink, source]
         });
-        let solutions = own.map(|it| {
-            let scope = match it.carried {
-                true => format!("carried by {}", self.nest.vars[it.counter()].name),
+        let solutions = own.map(|finding| {
+            let scope = match finding.carried {
+                true => format!("carried by {}", self.nest.vars[finding.counter()].name),
                 false => "within an iteration".into(),
             };
-            let kind = it.dependence.kind.name();
-            let Some(witness) = self.study.witness(it) else {
+            let kind = finding.dependence.kind.name();
+            let Some(witness) = self.study.witness(finding) else {
                 return format!("{kind} dependence {scope} cannot be ruled out");
             };
-            let [source, sink] = [&witness.source, &witness.sink].map(|it| self.values(it));
+            let [source, sink] = self.iterations(&witness);
             format!("{kind} dependence {scope}, first from ({source}) to ({sink}){}", self.sizes(&witness))
         });
         let none = match ends[0].statement == ends[1].statement {
@@ -101,7 +97,7 @@ impl Subject<'_> {
     }
 }
 
-/// Tells one reference from all others, and sorts them as they run.
-fn key(end: &End) -> impl Ord + Copy + use<> {
+/// Identifies a reference, and sorts references in execution order.
+fn key(end: &End) -> impl Ord + Copy + Hash + use<> {
     (end.statement, end.reference.writes, end.reference.access.at)
 }

@@ -13,12 +13,12 @@ pub(super) fn is_hint(text: &str) -> bool {
 }
 
 impl Unit<'_> {
-    /// Those in the bodies of the loops, in source order.
+    /// The statements in the bodies of the loops, in source order.
     pub(super) fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
         let mut pending: Vec<_> = sites.iter().rev().map(|site| (statement(site), site)).collect();
         let mut found = Vec::new();
         while let Some((stmt, around)) = pending.pop() {
-            let around = around.inner.iter().find(|it| statement(it) == stmt).unwrap_or(around);
+            let around = around.inner.iter().find(|inner| statement(inner) == stmt).unwrap_or(around);
             let does_something = match self.tree[stmt] {
                 Stmt::Expr(_) => true,
                 Stmt::Decls(list) => self.tree[list].iter().any(|&decl| self.tree[decl].init.is_some()),

@@ -1,4 +1,4 @@
-//! Where the constructs end whose beginnings the IR remembers, so that a message can underline them.
+//! The IR records only where a construct begins. This finds its end, so that a message can underline it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -31,7 +31,7 @@ impl Extents {
         Self(ends.sorted().collect())
     }
 
-    /// Where none begins, it is just the token.
+    /// Where no such construct begins, the range covers only the first byte of the token.
     pub fn reference(&self, at: Position) -> Range<usize> {
         at.0 as usize..self.0.get(&at).copied().unwrap_or(at.0 as usize + 1)
     }
@@ -46,7 +46,7 @@ impl Unit<'_> {
         }
     }
 
-    /// Those that begin there, with operands before their operators.
+    /// The expressions that begin in the span, with operands before their operators.
     pub(super) fn expressions_in(&self, span: Range<usize>) -> impl Iterator<Item = ExprId> {
         self.expressions.within(span).copied().sorted()
     }

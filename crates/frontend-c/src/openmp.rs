@@ -26,11 +26,11 @@ struct Variable {
 }
 
 impl Unit<'_> {
-    /// The directive on a loop, whether or not the flags wake it. There is none to check if the loop
-    /// orders its iterations itself, with locks or `ordered(n)`.
+    /// The directive on a loop, even without `-fopenmp`. There is none to check if the loop orders its iterations
+    /// itself, with locks or `ordered(n)`.
     pub(super) fn directive(&self, site: &Site) -> Option<Directive> {
         let own =
-            self.clauses_before(statement(site)).find(|it| it.has(&WORK_SHARING) || it.has(&["simd"]))?;
+            self.clauses_before(statement(site)).find(|omp| omp.has(&WORK_SHARING) || omp.has(&["simd"]))?;
         let has_locks =
             self.has_word(statement(site), &["omp_set_lock", "omp_set_nest_lock", "pthread_mutex_lock"]);
         if has_locks || own.argument("ordered").is_some_and(|depth| !depth.is_empty()) {
@@ -39,7 +39,7 @@ impl Unit<'_> {
         let is_construct =
             |name: &&str| [&WORK_SHARING[..], &TEAMS, &["simd", "target"]].concat().contains(name);
         let is_exclusive =
-            |&stmt: &StmtId| self.clauses_before(stmt).any(|it| EXCLUSIVE.contains(&it.construct()));
+            |&stmt: &StmtId| self.clauses_before(stmt).any(|omp| EXCLUSIVE.contains(&omp.construct()));
         let exclusive = self.statements_inside(statement(site)).into_iter().filter(is_exclusive);
         let mut directive = Directive {
             name: format!("omp {}", own.names().filter(is_construct).join(" ")),
@@ -53,7 +53,8 @@ impl Unit<'_> {
         };
         let headers = self.counting_headers(site, directive.loops);
         for Variable { decl, first_use, stores } in self.outer_variables(site) {
-            let is_counter = stores.iter().any(|at| headers.iter().any(|it| it.contains(&(at.0 as usize))));
+            let is_counter =
+                stores.iter().any(|at| headers.iter().any(|header| header.contains(&(at.0 as usize))));
             let (name, sharing) =
                 (self.name(decl), if is_counter { Sharing::Counted } else { self.sharing(decl, site, &own) });
             let ty = self.tree[decl].ty;
@@ -72,32 +73,32 @@ impl Unit<'_> {
     /// The number in a clause. One that cannot be read is taken for 1, which promises least.
     fn count(&self, clauses: &Clauses, name: &str) -> Option<u32> {
         // Without -fopenmp, the preprocessor leaves the macros in a directive as they are.
-        clauses.argument(name).map(|it| self.source.macros.body(it).unwrap_or(it).parse().unwrap_or(1))
+        clauses.argument(name).map(|text| self.source.macros.body(text).unwrap_or(text).parse().unwrap_or(1))
     }
 
-    /// Those that the loop names, and that outlive its iterations.
+    /// The variables that the loop uses and that outlive its iterations.
     fn outer_variables(&self, site: &Site) -> Vec<Variable> {
         let inside = self.expressions_in(site.span.clone()).collect_vec();
-        let targets = inside.iter().filter_map(|&it| self.stored_by(it)).collect_vec();
-        let uses = inside.iter().filter_map(|&it| Some((self.variable(it)?, self.position(it))));
+        let targets = inside.iter().filter_map(|&expr| self.stored_by(expr)).collect_vec();
+        let uses = inside.iter().filter_map(|&expr| Some((self.variable(expr)?, self.position(expr))));
         let is_outer = |&(decl, _): &(DeclId, _)| {
             self.tree[decl].duration != StorageDuration::Automatic
                 || !site.span.contains(&self.declared_at(decl))
         };
         let variable = |(decl, first_use)| {
-            let own = targets.iter().filter(|&&it| self.variable(it) == Some(decl));
-            Variable { decl, first_use, stores: own.map(|&it| self.position(it)).collect() }
+            let own = targets.iter().filter(|&&expr| self.variable(expr) == Some(decl));
+            Variable { decl, first_use, stores: own.map(|&expr| self.position(expr)).collect() }
         };
-        uses.filter(is_outer).unique_by(|it| it.0).map(variable).collect()
+        uses.filter(is_outer).unique_by(|&(decl, _)| decl).map(variable).collect()
     }
 
     fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {
         let name = self.name(decl);
         let mut inner =
-            self.statements_inside(statement(site)).into_iter().flat_map(|it| self.clauses_before(it));
+            self.statements_inside(statement(site)).into_iter().flat_map(|stmt| self.clauses_before(stmt));
         match own.sharing(&name) {
             Some(sharing) => sharing,
-            None if inner.any(|it| matches!(it.sharing(&name), Some(Sharing::Private(_)))) => {
+            None if inner.any(|omp| matches!(omp.sharing(&name), Some(Sharing::Private(_)))) => {
                 Sharing::PerThread
             }
             None if !own.has(&WORK_SHARING) => Sharing::Shared,
@@ -109,13 +110,14 @@ impl Unit<'_> {
     fn inherited_sharing(&self, decl: DeclId, site: &Site) -> Sharing {
         let (name, duration) = (self.name(decl), self.tree[decl].duration);
         let mut all = self.source.pragmas.iter().filter_map(|pragma| Clauses::parse(&pragma.text));
-        if duration == StorageDuration::Thread || all.any(|it| it.sharing(&name) == Some(Sharing::PerThread))
+        if duration == StorageDuration::Thread
+            || all.any(|omp| omp.sharing(&name) == Some(Sharing::PerThread))
         {
             return Sharing::PerThread;
         }
         let mut around = self.ancestors(site).into_iter().chain([statement(site)]).rev();
         let region =
-            around.find_map(|stmt| Some((stmt, self.clauses_before(stmt).find(|it| it.has(&TEAMS))?)));
+            around.find_map(|stmt| Some((stmt, self.clauses_before(stmt).find(|omp| omp.has(&TEAMS))?)));
         let is_automatic = duration == StorageDuration::Automatic;
         match region {
             None if is_automatic => Sharing::OfCaller,
@@ -133,7 +135,7 @@ impl Unit<'_> {
     /// The headers of the first `count` nested loops, and of those further in that have directives of their own.
     fn counting_headers(&self, site: &Site, count: usize) -> Vec<Range<usize>> {
         let own = self.clauses_before(statement(site)).next();
-        let count = own.map_or(count, |it| count.max(self.count(&it, "collapse").unwrap_or(1) as usize));
+        let count = own.map_or(count, |omp| count.max(self.count(&omp, "collapse").unwrap_or(1) as usize));
         let inner = site.inner.iter().flat_map(|inner| self.counting_headers(inner, count.saturating_sub(1)));
         (count > 0).then(|| self.header(site)).into_iter().chain(inner).collect()
     }
@@ -143,10 +145,8 @@ impl Unit<'_> {
     }
 
     fn statements_inside(&self, stmt: StmtId) -> Vec<StmtId> {
-        self.children(stmt)
-            .into_iter()
-            .flat_map(|it| [vec![it], self.statements_inside(it)].concat())
-            .collect()
+        let with_inner = |child| [vec![child], self.statements_inside(child)].concat();
+        self.children(stmt).into_iter().flat_map(with_inner).collect()
     }
 
     fn declared_at(&self, decl: DeclId) -> usize {

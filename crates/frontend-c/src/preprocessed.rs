@@ -40,6 +40,7 @@ pub struct Pragma {
     pub text: String,
 }
 
+#[derive(Default)]
 pub struct Preprocessed {
     /// The text without macro definitions, which the host compiles as a `.i` file.
     pub text: Vec<u8>,
@@ -61,17 +62,7 @@ pub struct Preprocessed {
 
 impl Preprocessed {
     pub fn read(output: &[u8]) -> Self {
-        let mut unit = Self {
-            text: vec![],
-            macros: Macros::default(),
-            predefined: Macros::default(),
-            pragmas: vec![],
-            step_pragmas: vec![],
-            main_file: "".into(),
-            headers: BTreeSet::new(),
-            lines: vec![],
-            raw_strings: vec![],
-        };
+        let mut unit = Self::default();
         let (mut file, mut number, mut in_system_header) = (Rc::<str>::from(""), 1u32, false);
         let (mut include_depth, raw_strings) = (0, raw_strings(output));
         let (mut raw_strings, mut offset, mut is_defining) = (raw_strings.into_iter().peekable(), 0, false);
@@ -79,23 +70,18 @@ impl Preprocessed {
         let mut raw_end = 0;
         for line in output.split(|&byte| byte == b'\n') {
             let (span, is_in_string) = (unit.text.len()..unit.text.len() + line.len(), offset < raw_end);
-            let here = Line {
-                span,
-                file: file.clone(),
-                number,
-                in_system_header,
-                is_in_main_file: include_depth == 0,
-            };
+            let is_in_main_file = include_depth == 0;
+            let here = Line { span, file: file.clone(), number, in_system_header, is_in_main_file };
             is_defining = if is_in_string { is_defining } else { line.starts_with(b"#define ") };
-            while let Some(raw) = raw_strings.next_if(|it| it.start < offset + line.len()) {
+            while let Some(raw) = raw_strings.next_if(|raw| raw.start < offset + line.len()) {
                 let start = here.span.start + raw.start - offset;
                 unit.raw_strings.extend((!is_defining).then(|| start..start + raw.len()));
                 raw_end = raw.end;
             }
             let directive = line.trim_ascii_start().strip_prefix(b"#").filter(|_| !is_in_string);
-            let mut is_kept = !is_defining;
+            let mut is_copied = !is_defining;
             match directive.map(String::from_utf8_lossy).as_deref() {
-                None => unit.lines.extend((is_kept && !line.is_empty()).then_some(here)),
+                None => unit.lines.extend((is_copied && !line.is_empty()).then_some(here)),
                 Some(directive) => {
                     if let Some(marker) = Marker::read(directive).filter(|_| line.starts_with(b"#")) {
                         include_depth += i32::from(marker.has("1")) - i32::from(marker.has("2"));
@@ -110,7 +96,7 @@ impl Preprocessed {
                     } else if let Some(definition) = directive.strip_prefix("define ") {
                         unit.define(definition, &file);
                     } else if let Some(name) = directive.strip_prefix("undef ") {
-                        is_kept = false;
+                        is_copied = false;
                         // That is `-U`. A macro that the text undefines has been in force before.
                         if file.starts_with('<') && &*file != "<stdin>" {
                             unit.macros.0.remove(name.trim());
@@ -120,7 +106,7 @@ impl Preprocessed {
                     }
                 }
             }
-            unit.text.extend(line.iter().filter(|_| is_kept).chain(b"\n"));
+            unit.text.extend(line.iter().filter(|_| is_copied).chain(b"\n"));
             (number, offset) = (number.wrapping_add(1), offset + line.len() + 1);
         }
         unit
@@ -135,10 +121,8 @@ impl Preprocessed {
     }
 
     fn add_pragma(&mut self, text: &str, line: Line) {
-        match text
-            .strip_prefix("loopwright")
-            .filter(|rest| !rest.starts_with(|it: char| it.is_alphanumeric() || it == '_'))
-        {
+        let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        match text.strip_prefix("loopwright").filter(|rest| !rest.starts_with(is_in_word)) {
             Some(steps) => self.step_pragmas.push(StepPragma { line, steps: steps.trim().into() }),
             None => self.pragmas.push(Pragma { line, text: text.into() }),
         }
@@ -172,8 +156,9 @@ impl Preprocessed {
     pub fn inserted_on_top(&self, code: &str) -> (usize, String) {
         // The markers before this one name the main file and the working directory.
         let lines = self.text.split_inclusive(|&byte| byte == b'\n');
-        let leading = lines
-            .take_while(|line| line.starts_with(b"# ") && !line.windows(11).any(|it| it == b"\"<built-in>"));
+        let leading = lines.take_while(|line| {
+            line.starts_with(b"# ") && !line.windows(11).any(|window| window == b"\"<built-in>")
+        });
         let main = self.line_directive().replace("#line", "#");
         (leading.map(<[u8]>::len).sum(), format!("# 1 \"<loopwright>\" 3\n{code}{main}"))
     }
@@ -189,16 +174,18 @@ impl Preprocessed {
 /// Each from the start of its prefix to its closing quote. They may span lines.
 fn raw_strings(text: &[u8]) -> Vec<Range<usize>> {
     let find = |from: usize, part: &[u8]| {
-        Some(from + text.get(from..)?.windows(part.len()).position(|it| it == part)?)
+        Some(from + text.get(from..)?.windows(part.len()).position(|window| window == part)?)
     };
     let (mut found, mut at) = (Vec::new(), 0);
-    while let Some(quote) = text[at..].iter().position(|it| matches!(it, b'"' | b'\'')).map(|it| at + it) {
-        let letters =
-            text[..quote].iter().rev().take_while(|it| it.is_ascii_alphanumeric() || **it == b'_').count();
+    while let Some(quote) =
+        text[at..].iter().position(|byte| matches!(byte, b'"' | b'\'')).map(|skip| at + skip)
+    {
+        let is_in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+        let letters = text[..quote].iter().rev().take_while(is_in_word).count();
         let is_raw =
             matches!(&text[quote - letters..=quote], b"R\"" | b"LR\"" | b"uR\"" | b"UR\"" | b"u8R\"");
         let end = || {
-            let open = quote + text[quote..].iter().take(18).position(|&it| it == b'(')?;
+            let open = quote + text[quote..].iter().take(18).position(|&byte| byte == b'(')?;
             let closing = [b")", &text[quote + 1..open], b"\""].concat();
             Some(find(open, &closing)? + closing.len())
         };

@@ -8,7 +8,7 @@ use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 
 use super::{Site, Unit};
 
-/// The function that holds a statement, and the statement that does.
+/// The function that each body belongs to, and the parent of each other statement.
 #[derive(Default)]
 pub(super) struct Parents {
     owners: HashMap<StmtId, DeclId>,
@@ -61,7 +61,7 @@ impl Unit<'_> {
         self.parents().owners[&self.ancestors(site)[0]]
     }
 
-    /// A statement of a function as a site, with nothing beside it or in it.
+    /// A statement as a site, without its siblings or inner loops.
     pub(super) fn site(&self, stmt: StmtId, owner: DeclId) -> Site {
         Site {
             function: self.name(owner),
@@ -83,7 +83,7 @@ impl Unit<'_> {
             Stmt::While { .. } => b"(",
             _ => return None,
         };
-        // A jump into the loop would pass by what is put before it, and a `break` might end a `switch`.
+        // A jump into the loop would bypass the code that is put before it, and a `break` might end a `switch`.
         let has_landings =
             self.has_label(statement(site)) || self.has_word(statement(site), &["case", "default"]);
         let (tokens, mut depth) = (&self.tokens[self.token_index(site.span.start)..], 0);
@@ -93,7 +93,7 @@ impl Unit<'_> {
             depth == 1 && word == opening
         })?;
         let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
-        // A pragma would come to stand before a loop that runs once.
+        // The rewritten loop may run only once, and a pragma would then apply to that.
         (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site))).then(|| Site {
             span,
             is_under_way: true,
@@ -179,7 +179,7 @@ impl Unit<'_> {
         self.governing_pragma(site).map_or(Ok(()), |pragma| refuse(Reason::Pragma(pragma.into())))
     }
 
-    /// Whether the body of a function means in another what it means in its own.
+    /// Whether a function's body keeps its meaning when it is inlined into another.
     pub(super) fn is_ordinary(&self, function: DeclId) -> bool {
         let body = self.body_of(function).unwrap_or_default();
         self.peculiarity(function).is_none()

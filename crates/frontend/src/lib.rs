@@ -22,7 +22,7 @@ pub trait Frontend {
     /// One loop, or several that follow one another, as a nest that can be called in their place.
     fn translate(&self, sites: &[Site]) -> Result<Nest, Refusal>;
 
-    /// The same for analysis alone, so that nothing around the loops can forbid it.
+    /// Like `translate`, but only for analysis, so the code around the loops is no reason to refuse them.
     fn sketch(&self, sites: &[Site]) -> Result<Sketch, Refusal>;
 
     /// The statements in the bodies of the loops, in source order. Steps and reports number them.
@@ -44,7 +44,8 @@ pub trait Frontend {
     /// Whether the program reads the floating-point exception flags.
     fn reads_exception_flags(&self) -> bool;
 
-    /// The same loop from its test onward, if a nest can be called there and hand it back to its own text.
+    /// For a loop with an early exit: the same loop from its test onward. Optimized code can be called there to skip
+    /// iterations, and the original loop then runs the one that exits.
     fn under_way(&self, _site: &Site) -> Option<(Site, Header)> {
         None
     }

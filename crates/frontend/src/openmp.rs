@@ -10,30 +10,30 @@ use ir::Position;
 pub struct Directive {
     /// Such as `omp parallel for`.
     pub name: String,
-    /// If not, it asks for SIMD lanes alone.
+    /// Whether it asks for threads. If not, it asks only for SIMD lanes.
     pub threads: bool,
     /// How many nested loops it applies to.
     pub loops: usize,
-    /// How many iterations lanes may hold at once.
+    /// The argument of `safelen`.
     pub safe_length: Option<i64>,
-    /// For the variables from outside that the loop names.
+    /// For each variable that the loop uses and that is declared outside it.
     pub sharing: BTreeMap<String, Sharing>,
-    /// The first assignment to each of those that no construct protects.
+    /// The first assignment to each such variable outside the `exclusive` statements.
     pub assignments: Vec<(String, Position)>,
-    /// The first use of each that `private` leaves without a value, and that the loop never gives one.
+    /// The first use of each `private` variable that the loop never assigns.
     pub unset: Vec<(String, Position)>,
-    /// The statements that threads take turns at.
+    /// The statements that one thread runs at a time, as under `critical` or `atomic`.
     pub exclusive: Vec<Range<usize>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Sharing {
     Shared,
-    /// Each thread has one already, and keeps it from one iteration to the next.
+    /// Each thread has its own copy without a clause on this loop, as under `threadprivate`.
     PerThread,
     /// A local variable of a function that each thread calls.
     OfCaller,
-    /// By the clause of this name.
+    /// By this clause: `private`, `firstprivate` or `lastprivate`.
     Private(String),
     /// A counter of a directive's loops, or `linear`.
     Counted,

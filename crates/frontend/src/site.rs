@@ -19,9 +19,9 @@ pub struct Site {
     /// Whether one of the user's OpenMP constructs holds it.
     pub in_openmp: bool,
     pub inner: Vec<Site>,
-    /// Whether it is taken up after some iterations, and handed back before the last. `span` then begins at its test.
+    /// Whether it came from [`Frontend::under_way`](crate::Frontend::under_way). `span` then begins at its test.
     pub is_under_way: bool,
-    /// What the front end knows it by.
+    /// The front end's own id for it.
     pub handle: usize,
 }
 

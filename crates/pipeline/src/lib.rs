@@ -1,5 +1,5 @@
-//! The flow from a parsed file to optimized nests. `regions` says which loops go together, and `nest` takes each
-//! through the stages.
+//! The flow from a parsed file to optimized nests. `regions` says which loops are optimized together, and `nest` runs
+//! the passes on each such group.
 
 mod dump;
 mod nest;
@@ -13,12 +13,13 @@ mod steered;
 mod tests;
 pub mod tune;
 
-use codegen::gpu::{self};
+use codegen::gpu;
+use frontend::Frontend;
 use ir::{Reason, Semantics};
 use opt::polyhedra::Budget;
 use planner::Goal;
 
-use crate::steer::Directives;
+use crate::steer::StepLists;
 pub use dump::{Dump, Stage};
 pub use nest::Analysed;
 pub use planning::{Optimized, Unchanged};
@@ -41,13 +42,13 @@ pub struct Settings {
     pub explains: bool,
     /// Whether code is to be generated, and not only a report.
     pub emits: bool,
-    pub directives: Directives,
+    pub directives: StepLists,
     pub budget: Budget,
 }
 
-impl Settings {
-    /// Whether a search may read past the element that it finds, within the same page.
-    fn reads_ahead(&self) -> bool {
-        self.goal.target == machine::Target::Cpu && !self.semantics.detects_overreads
-    }
+/// A file and the settings to optimize it under.
+#[derive(Clone, Copy)]
+struct Pipeline<'a> {
+    frontend: &'a dyn Frontend,
+    settings: &'a Settings,
 }

@@ -10,11 +10,10 @@ use opt::transform::Step;
 use planner::may_fuse;
 use report::error::panic_message;
 
-use super::Settings;
-use super::nest::{Analysed, Chooser, analyse};
-use super::offloaded::offloaded;
+use super::nest::{Analysed, Chooser};
 use super::planning::{Optimized, Unchanged};
-use super::steered::{self, Steered, steered};
+use super::steered::{Applied, MAX_FUSED};
+use super::{Pipeline, Settings};
 use crate::steer::Rejection;
 use crate::tune::Stored;
 
@@ -24,15 +23,15 @@ pub const MAX_SIBLINGS: usize = 4;
 /// What became of one loop, or of several that follow one another.
 pub struct Region<'a> {
     pub sites: &'a [Site],
-    /// If they were refused, the loops inside them follow as regions of their own.
+    /// If the loops were refused, those inside them follow as regions of their own.
     pub outcome: Result<Analysed, Refusal>,
-    /// Where the tuning file gives its steps, if it does.
+    /// The `FILE:LINE` of the tuning file's entry, if its steps come from there.
     pub tuned: Option<String>,
     /// What became of the user's steps, if there are any.
-    pub steered: Option<Result<Steered, Rejection>>,
+    pub steered: Option<Result<Applied, Rejection>>,
     /// Its kernels, if it runs on a GPU.
     pub mapping: Option<Mapping>,
-    /// Then these are the same loops for the CPU, if code is to be generated.
+    /// The same loops optimized for the CPU, for when the GPU cannot run them. Empty if no code is to be generated.
     pub fallback: Vec<Region<'a>>,
     /// Why it has no kernels, though the target is a GPU.
     pub off_device: Option<String>,
@@ -51,10 +50,10 @@ impl<'a> Region<'a> {
         self.sites[0].opening..self.sites[self.sites.len() - 1].span.end
     }
 
-    /// The text that the call of its code goes around.
+    /// The text that the call of the optimized code wraps. For a search, that begins at the loop's test.
     pub fn wrapped(&self) -> Range<usize> {
-        let exit = self.outcome.as_ref().ok().and_then(|it| it.nest.exit.as_ref());
-        exit.map_or(self.span().start, |it| it.at.0 as usize)..self.span().end
+        let exit = self.analysed().and_then(|analysed| analysed.nest.exit.as_ref());
+        exit.map_or(self.span().start, |exit| exit.at.0 as usize)..self.span().end
     }
 
     /// Why it stays as it was written.
@@ -66,7 +65,16 @@ impl<'a> Region<'a> {
     }
 
     pub fn optimized(&self) -> Option<(&Analysed, &Optimized)> {
-        self.outcome.as_ref().ok().and_then(|it| Some((it, it.optimized.as_ref().ok()?)))
+        Some((self.analysed()?, self.analysed()?.optimized.as_ref().ok()?))
+    }
+
+    /// Empty if it stays as it was written.
+    pub fn steps(&self) -> &[Step] {
+        self.optimized().map_or(&[], |(_, optimized)| &optimized.steps)
+    }
+
+    pub fn analysed(&self) -> Option<&Analysed> {
+        self.outcome.as_ref().ok()
     }
 }
 
@@ -77,28 +85,26 @@ pub fn run<'a>(
     settings: &Settings,
     stored: &mut Stored,
 ) -> Vec<Region<'a>> {
-    let mut regions = Vec::new();
+    let (pipeline, lists, mut regions) = (Pipeline { frontend, settings }, &settings.directives, Vec::new());
     while let Some(first) = sites.first() {
         if settings.function.as_ref().is_some_and(|wanted| *wanted != first.function) {
             sites = &sites[1..];
             continue;
         }
-        // A loop that the user steers joins none before it.
-        let is_free = |site: &&Site| {
-            settings.directives.governing(site).is_none() && !settings.directives.reach_into(site)
-        };
-        let next = sites[1..].iter().take(steered::MAX_SIBLINGS - 1);
-        let ahead = &sites[..=next.take_while(|site| site.follows_sibling && is_free(site)).count()];
+        // A loop with steps from the user begins a region of its own.
+        let can_join =
+            |site: &&Site| site.follows_sibling && lists.governing(site).is_none() && !lists.reach_into(site);
+        let ahead = &sites[..=sites[1..].iter().take(MAX_FUSED - 1).take_while(can_join).count()];
         let region = catch_unwind(AssertUnwindSafe(|| match settings.goal.target.is_gpu() {
-            true => offloaded(frontend, ahead, settings, stored),
-            false => on_host(frontend, ahead, settings, stored),
+            true => pipeline.offloaded(ahead, stored),
+            false => pipeline.on_host(ahead, stored),
         }));
-        // A fault of ours costs this nest, and not the file.
+        // After a panic this nest stays as it is, and the rest of the file is still optimized.
         let region = region.unwrap_or_else(|panic| {
             Region::new(&ahead[..1], Err(Reason::Internal(panic_message(&*panic)).at(first.at())))
         });
         if region.steered.is_some() {
-            // An entry for this nest is overruled, and not stale.
+            // The user's steps overrule the tuning file. Mark its entry as used, so that it is not reported as stale.
             stored.offer(frontend, region.sites, |_| Ok(()));
         }
         let descends = region.outcome.is_err() && !matches!(region.steered, Some(Err(_)));
@@ -111,54 +117,47 @@ pub fn run<'a>(
     regions
 }
 
-pub fn on_host<'a>(
-    frontend: &dyn Frontend,
-    sites: &'a [Site],
-    settings: &Settings,
-    stored: &mut Stored,
-) -> Region<'a> {
-    steered(frontend, sites, settings)
-        .or_else(|| tuned(frontend, sites, settings, stored))
-        .or_else(|| fused(frontend, sites, settings))
-        .unwrap_or_else(|| region(frontend, &sites[..1], settings))
-}
+/// Each of these makes one region of the first site, or of the first few.
+impl Pipeline<'_> {
+    pub fn on_host<'a>(self, sites: &'a [Site], stored: &mut Stored) -> Region<'a> {
+        self.with_user_steps(sites)
+            .or_else(|| self.tuned(sites, stored))
+            .or_else(|| self.fused(sites))
+            .unwrap_or_else(|| self.planned(&sites[..1]))
+    }
 
-/// The first site or the first few, if the tuning file has steps for them that can be followed.
-fn tuned<'a>(
-    frontend: &dyn Frontend,
-    sites: &'a [Site],
-    settings: &Settings,
-    stored: &mut Stored,
-) -> Option<Region<'a>> {
-    (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
-        let (outcome, place) = stored.offer(frontend, sites, |steps| {
-            let analysed = analyse(frontend, sites, settings, Chooser::TuningFile(steps))
-                .map_err(|it| it.reason.to_string())?;
-            match &analysed.optimized {
-                Ok(_) | Err(Unchanged::Off) => Ok(analysed),
-                Err(why) => Err(why.to_string()),
-            }
-        })?;
-        Some(Region { tuned: Some(place), ..Region::new(sites, Ok(outcome)) })
-    })
-}
+    /// None unless the tuning file has steps for them that still apply.
+    fn tuned<'a>(self, sites: &'a [Site], stored: &mut Stored) -> Option<Region<'a>> {
+        (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
+            let (analysed, place) = stored.offer(self.frontend, sites, |steps| {
+                let outcome = self.analyse(sites, Chooser::TuningFile(steps));
+                let analysed = outcome.map_err(|refusal| refusal.reason.to_string())?;
+                match &analysed.optimized {
+                    Ok(_) | Err(Unchanged::Off) => Ok(analysed),
+                    Err(why) => Err(why.to_string()),
+                }
+            })?;
+            Some(Region { tuned: Some(place), ..Region::new(sites, Ok(analysed)) })
+        })
+    }
 
-/// The first few sites as one region, if the plan then fuses them. Otherwise one guard for all would only fail more often.
-fn fused<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
-    let alone = |site: &Site| {
-        let mut nest = frontend.translate(std::slice::from_ref(site)).ok()?;
-        opt::normalize::structure(&mut nest).ok().map(|()| nest)
-    };
-    let joins = |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
-    let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
-    (2..=longest).rev().map(|count| region(frontend, &sites[..count], settings)).find(|region| {
-        let fusions = region
-            .optimized()
-            .map_or(0, |(_, it)| it.steps.iter().filter(|step| matches!(step, Step::Fuse(..))).count());
-        fusions + 1 >= region.sites.len()
-    })
-}
+    /// None unless the plan fuses them all. Otherwise one run-time check for all would only fail more often.
+    fn fused<'a>(self, sites: &'a [Site]) -> Option<Region<'a>> {
+        let alone = |site: &Site| {
+            let mut nest = self.frontend.translate(std::slice::from_ref(site)).ok()?;
+            opt::normalize::structure(&mut nest).ok().map(|()| nest)
+        };
+        let joins =
+            |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
+        let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
+        (2..=longest).rev().map(|count| self.planned(&sites[..count])).find(|region| {
+            let fusions = region.steps().iter().filter(|step| matches!(step, Step::Fuse(..)));
+            fusions.count() + 1 >= region.sites.len()
+        })
+    }
 
-pub fn region<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Region<'a> {
-    Region::new(sites, analyse(frontend, sites, settings, Chooser::Planner))
+    /// Takes all the sites, with the planner's steps.
+    pub fn planned<'a>(self, sites: &'a [Site]) -> Region<'a> {
+        Region::new(sites, self.analyse(sites, Chooser::Planner))
+    }
 }

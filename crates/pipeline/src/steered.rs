@@ -1,111 +1,104 @@
 //! The flow for a nest whose steps the user gives.
 
-use frontend::{Frontend, Site};
-use ir::Reason;
-use isl;
+use frontend::Site;
+use ir::{Reason, Refusal};
 use itertools::Itertools;
 use opt::transform::{Step, show_steps};
 use report::Steering;
 
-use super::nest::{Chooser, analyse};
-use super::{Analysed, Dump, Optimized, Region, Settings, Unchanged};
-use crate::Stage;
-use crate::steer::{Directive, Draft, Failure, Names, Rejection, follow, stages};
+use super::nest::Chooser;
+use super::{Analysed, Dump, Optimized, Pipeline, Region, Settings, Stage, Unchanged};
+use crate::steer::{Failure, Names, Rejection, Snapshot, StepList, follow, step_distances};
 
 /// The most loops side by side that one list can fuse.
-pub const MAX_SIBLINGS: usize = 16;
+pub const MAX_FUSED: usize = 16;
 
 /// What the user's steps did.
 #[derive(Default)]
-pub struct Steered {
-    /// If the settings ask for that.
+pub struct Applied {
+    /// The distances before and after each step, if a report is wanted.
     pub explained: Option<Steering>,
-    /// Those that were left out, since the build has no threads.
+    /// The steps that were left out, since the build has no threads.
     pub dropped: Vec<Step>,
 }
 
-/// The first site, if the user's steps decide what becomes of it. A list that fuses takes in as many of the loops
-/// after it as it names.
-pub fn steered<'a>(frontend: &dyn Frontend, sites: &'a [Site], settings: &Settings) -> Option<Region<'a>> {
-    let region = |count, outcome, steered| Region { steered, ..Region::new(&sites[..count], outcome) };
-    if settings.directives.reach_into(&sites[0]) {
-        return Some(region(1, Err(Reason::StepsInside.at(sites[0].at())), None));
-    }
-    let directive = settings.directives.governing(&sites[0])?;
-    let analysed = |count| analyse(frontend, &sites[..count], settings, Chooser::User(&directive.steps));
-    if directive.steps.is_empty() {
-        return Some(region(1, analysed(1), Some(Ok(Steered::default()))));
-    }
-    let fuses = directive.steps.iter().any(|step| matches!(step, Step::Fuse(..)));
-    let mut furthest: Option<(usize, Rejection)> = None;
-    for count in 1..=sites.len().min(if fuses { MAX_SIBLINGS } else { 1 }) {
-        let mut it = match (analysed(count), &mut furthest) {
-            (Ok(it), _) => it,
-            (Err(refusal), Some((_, rejection))) => {
-                rejection
-                    .labels
-                    .push((refusal.at, format!("this loop cannot join the nest: {}", refusal.reason)));
-                break;
-            }
-            (Err(refusal), None) => {
-                return Some(region(
-                    1,
-                    Err(refusal.clone()),
-                    Some(Err(Rejection::unfit(&refusal, directive))),
-                ));
-            }
-        };
-        let names = Names::new(frontend, &sites[..count], &directive.steps);
-        match it.obey(directive, &names, settings) {
-            Ok(steered) => return Some(region(count, Ok(it), Some(Ok(steered)))),
-            Err(Failure::Final(rejection)) => return Some(region(count, Ok(it), Some(Err(rejection)))),
-            Err(Failure::Wanting(place, rejection)) => {
-                furthest = furthest.filter(|(known, _)| *known > place).or(Some((place, rejection)));
+impl Pipeline<'_> {
+    /// The first site, if the user's steps decide what becomes of it. A list that fuses takes in the following loops
+    /// one by one, until it finds all that it names.
+    pub fn with_user_steps<'a>(self, sites: &'a [Site]) -> Option<Region<'a>> {
+        let region =
+            |count, outcome, steered| Some(Region { steered, ..Region::new(&sites[..count], outcome) });
+        if self.settings.directives.reach_into(&sites[0]) {
+            return region(1, Err(Reason::StepsInside.at(sites[0].at())), None);
+        }
+        let list = self.settings.directives.governing(&sites[0])?;
+        let analyse = |count| self.analyse(&sites[..count], Chooser::User(&list.steps));
+        if list.steps.is_empty() {
+            return region(1, analyse(1), Some(Ok(Applied::default())));
+        }
+        let fuses = list.steps.iter().any(|step| matches!(step, Step::Fuse(..)));
+        let mut furthest: Option<(usize, Rejection)> = None;
+        for count in 1..=sites.len().min(if fuses { MAX_FUSED } else { 1 }) {
+            let mut analysed = match (analyse(count), &mut furthest) {
+                (Ok(analysed), _) => analysed,
+                (Err(Refusal { at, reason }), Some((_, rejection))) => {
+                    rejection.labels.push((at, format!("this loop cannot join the nest: {reason}")));
+                    break;
+                }
+                (Err(refusal), None) => {
+                    let rejection = Rejection::unfit(&refusal, list);
+                    return region(1, Err(refusal), Some(Err(rejection)));
+                }
+            };
+            let names = Names::new(self.frontend, &sites[..count], &list.steps);
+            match analysed.apply(list, &names, self.settings) {
+                Ok(applied) => return region(count, Ok(analysed), Some(Ok(applied))),
+                Err(Failure::Final(rejection)) => return region(count, Ok(analysed), Some(Err(rejection))),
+                Err(Failure::NeedsMoreLoops(place, rejection)) => {
+                    furthest = furthest.filter(|(known, _)| *known > place).or(Some((place, rejection)));
+                }
             }
         }
+        region(1, Err(Reason::NotAnalysed.at(sites[0].at())), furthest.map(|(_, rejection)| Err(rejection)))
     }
-    Some(region(1, Err(Reason::NotAnalysed.at(sites[0].at())), furthest.map(|(_, rejection)| Err(rejection))))
 }
 
 impl Analysed {
-    fn obey(
-        &mut self,
-        directive: &Directive,
-        names: &Names,
-        settings: &Settings,
-    ) -> Result<Steered, Failure> {
-        let drafts = follow(Draft::new(&self.nest, &self.analysis, names, &self.solver), directive)?;
-        let mut last = drafts[drafts.len() - 1].clone();
+    fn apply(&mut self, list: &StepList, names: &Names, settings: &Settings) -> Result<Applied, Failure> {
+        let history = follow(Snapshot::new(&self.nest, &self.analysis, names, &self.solver), list)?;
+        let mut last = history[history.len() - 1].clone();
 
         // A file with steps must still build where there are no threads.
         let has_threads =
             (settings.goal.threads || self.nest.capabilities.long_vectors) && self.nest.exit.is_none();
         let (dropped, steps): (Vec<_>, Vec<_>) =
-            directive.steps.iter().cloned().partition(|step| !has_threads && step.needs_threads());
+            list.steps.iter().cloned().partition(|step| !has_threads && step.needs_threads());
         if let Some(first) = dropped.first() {
-            last = drafts[0].then(&steps).ok().filter(|it| it.check().is_ok()).ok_or_else(|| {
-                let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
-                Failure::Final(Rejection::new(message, directive.places[0].clone()))
-            })?;
+            last = history[0].then(&steps).ok().filter(|snapshot| snapshot.check().is_ok()).ok_or_else(
+                || {
+                    let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
+                    Failure::Final(Rejection::new(message, list.places[0].clone()))
+                },
+            )?;
         }
 
         let mut dump = Dump::new(settings.dump);
         dump.after(Stage::Plan, || steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || last.schedule.show(last.nest(), &last.analysis().statements));
-        let refuse =
-            |error: isl::Error| Failure::Final(Rejection::illegal(&error.into(), &drafts, directive));
+        let refuse = |error: isl::Error| Failure::Final(Rejection::illegal(&error.into(), &history, list));
         let mut program = last.lower().map_err(refuse)?;
         dump.after(Stage::Lower, || program.to_string());
-        // What the user asks for runs at any size. The planner's own list asks for no more than the planner's code.
+        // The user's steps run at any problem size. A list that equals the planner's keeps the planner's size
+        // threshold.
         let moves = steps.iter().filter(|step| !step.is_preamble()).join(" ");
         program.ignores_size = !self.plan().is_ok_and(|plan| show_steps(&plan.steps) == moves);
 
         let explained = settings.explains.then(|| Steering {
-            steps: stages(&drafts),
+            steps: step_distances(&history),
             result: program.to_string().lines().map(String::from).collect(),
         });
         self.dump += &dump.text;
         self.optimized = Ok(Optimized { steps, program: Some(program) });
-        Ok(Steered { explained, dropped })
+        Ok(Applied { explained, dropped })
     }
 }

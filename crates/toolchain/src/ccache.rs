@@ -1,8 +1,9 @@
-//! Whether ccache stands in front of us.
+//! Detects that ccache has started this process.
 
 use std::path::Path;
 
-/// Whether it waits for this process, to store what that makes. Where it gives up on a command, it is replaced by that.
+/// Whether ccache is waiting to cache our output. When it gives up on a command it calls `exec`, and so is no
+/// ancestor.
 pub fn is_run_by_ccache() -> bool {
     let parent = |process: &u32| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;

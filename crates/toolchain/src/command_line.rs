@@ -5,6 +5,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 /// The options whose value may be the next argument.
 const WITH_VALUE: [&str; 44] = [
     "-o",
@@ -64,7 +66,7 @@ pub enum Product {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum Category {
     CSource,
     OtherInput,
     Output,
@@ -80,7 +82,7 @@ pub enum Role {
 /// One option with its value, or one file.
 #[derive(Debug, Clone)]
 pub struct Argument {
-    pub role: Role,
+    pub category: Category,
     pub words: Vec<OsString>,
     /// The `-x` that is in force for it.
     pub language: OsString,
@@ -97,13 +99,9 @@ impl CommandLine {
         let (mut arguments, mut language) = (Vec::new(), OsString::from("none"));
         while let Some(word) = words.next() {
             let value = WITH_VALUE.iter().any(|option| word == *option).then(|| words.next()).flatten();
-            let role = role(&word, &language);
-            let argument = Argument {
-                role,
-                words: [word].into_iter().chain(value).collect(),
-                language: language.clone(),
-            };
-            if role == Role::Language {
+            let (category, words) = (category(&word, &language), [word].into_iter().chain(value).collect());
+            let argument = Argument { category, words, language: language.clone() };
+            if category == Category::Language {
                 language = argument.value();
             }
             arguments.push(argument);
@@ -114,15 +112,15 @@ impl CommandLine {
     /// What the command makes, if that is a file of code.
     pub fn product(&self) -> Option<Product> {
         // A header is precompiled, whatever the stage.
-        let is_header = |it: &Argument| {
-            let [language, name] = [&it.language, &it.words[0]].map(|word| word.to_string_lossy());
+        let is_header = |input: &Argument| {
+            let [language, name] = [&input.language, &input.words[0]].map(|word| word.to_string_lossy());
             language.ends_with("-header") || language == "none" && name.ends_with(".h")
         };
-        let has_input = self.inputs().any(|it| !is_header(it));
-        let stages = self.words(&[Role::Stage]);
+        let has_input = self.inputs().any(|input| !is_header(input));
+        let stages = self.words(&[Category::Stage]);
         // An option that lacks its value would take one from what we append.
         let is_cut_short =
-            self.arguments.last().is_some_and(|it| WITH_VALUE.iter().any(|option| it.words == [*option]));
+            self.arguments.last().is_some_and(|last| WITH_VALUE.iter().any(|option| last.words == [*option]));
         let makes_code =
             has_input && !is_cut_short && stages.iter().all(|stage| stage == "-c" || stage == "-S");
         makes_code.then(|| match stages.is_empty() {
@@ -134,24 +132,25 @@ impl CommandLine {
 
     /// Whether the compiler vectorizes loops of unknown length, as gcc does from `-O3` on and clang from `-O2`.
     pub fn vectorizes(&self, is_clang: bool) -> bool {
-        let level = self.options().rfind(|option| option.starts_with("-O"));
+        let level = self.last_value("-O");
         let is_off = self.has("-fno-tree-vectorize") || self.has("-fno-vectorize");
-        !is_off && (matches!(level, Some("-O3" | "-Ofast")) || is_clang && level == Some("-O2"))
+        !is_off && (matches!(level, Some("3" | "fast")) || is_clang && level == Some("2"))
     }
 
     pub fn allows_optimizing(&self) -> bool {
-        let level = self.options().rfind(|option| option.starts_with("-O"));
+        let level = self.last_value("-O");
         let to_a_stream = self.output().is_some_and(|path| {
             path == Path::new("-") || path.starts_with("/dev") && !path.starts_with("/dev/shm")
         });
-        !matches!(level, Some("-O0" | "-Og")) && self.unknown_option(false).is_none() && !to_a_stream
+        !matches!(level, Some("0" | "g")) && self.unknown_option(false).is_none() && !to_a_stream
     }
 
     /// Whether it names an input that can be read only once, such as the shell's `<(…)`.
     pub fn reads_a_pipe(&self) -> bool {
-        let words = self.arguments.iter().filter(|it| it.role != Role::Output).flat_map(|it| &it.words);
+        let words =
+            self.arguments.iter().filter(|arg| arg.category != Category::Output).flat_map(|arg| &arg.words);
         words.map(|word| word.to_string_lossy()).any(|word| {
-            let is_pipe = |path| std::fs::metadata(path).is_ok_and(|it| it.file_type().is_fifo());
+            let is_pipe = |path| std::fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo());
             word.split([',', '=']).any(|part| part == "/dev/stdin" || is_pipe(part))
         })
     }
@@ -162,10 +161,10 @@ impl CommandLine {
     }
 
     fn inputs(&self) -> impl Iterator<Item = &Argument> {
-        self.arguments.iter().filter(|it| matches!(it.role, Role::CSource | Role::OtherInput))
+        self.arguments.iter().filter(|arg| matches!(arg.category, Category::CSource | Category::OtherInput))
     }
 
-    /// Whether some option takes back the leave to reorder floating-point sums.
+    /// Whether an option withdraws the permission of `-ffast-math` to reorder floating-point sums.
     pub fn keeps_order_of_sums(&self) -> bool {
         let forbid = [
             "-fno-associative-math",
@@ -182,7 +181,7 @@ impl CommandLine {
         self.options().rfind(|option| option.ends_with("rounding-math")) == Some("-frounding-math")
     }
 
-    /// The name that a file is to have in an object.
+    /// A file's name after `-ffile-prefix-map` and the like.
     pub fn mapped_name(&self, file: &str) -> String {
         let map = |option: &str| {
             let (kind, map) = option.split_once("-prefix-map=")?;
@@ -194,19 +193,21 @@ impl CommandLine {
     }
 
     pub fn wraps_signed_overflow(&self) -> bool {
-        let last = self.options().rfind(|it| {
-            matches!(*it, "-fwrapv" | "-fno-wrapv" | "-fstrict-overflow" | "-fno-strict-overflow")
+        let last = self.options().rfind(|option| {
+            matches!(*option, "-fwrapv" | "-fno-wrapv" | "-fstrict-overflow" | "-fno-strict-overflow")
         });
         matches!(last, Some("-fwrapv" | "-fno-strict-overflow"))
             || self.has("-fwrapv") && !self.has("-fno-wrapv")
     }
 
-    /// Whether it lets a multiplication and an addition be fused, if it says.
+    /// Whether `-ffp-contract` allows fused multiply-adds. None without that option.
     pub fn contracts(&self) -> Option<bool> {
-        self.options()
-            .filter_map(|option| option.strip_prefix("-ffp-contract="))
-            .next_back()
-            .map(|it| it != "off")
+        self.last_value("-ffp-contract=").map(|mode| mode != "off")
+    }
+
+    /// The rest of the last option that begins with `prefix`.
+    fn last_value(&self, prefix: &str) -> Option<&str> {
+        self.options().rev().find_map(|option| option.strip_prefix(prefix))
     }
 
     pub fn sanitizes(&self) -> bool {
@@ -227,11 +228,8 @@ impl CommandLine {
 
     /// Each with its place among the arguments.
     pub fn c_sources(&self) -> impl Iterator<Item = (usize, &Path)> {
-        self.arguments
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.role == Role::CSource)
-            .map(|(place, it)| (place, Path::new(&it.words[0])))
+        let places = self.arguments.iter().positions(|argument| argument.category == Category::CSource);
+        places.map(|place| (place, Path::new(&self.arguments[place].words[0])))
     }
 
     /// Whether the command names this source, and has no `-x` for it.
@@ -240,7 +238,7 @@ impl CommandLine {
     }
 
     fn output(&self) -> Option<PathBuf> {
-        self.arguments.iter().rfind(|it| it.role == Role::Output).map(|it| it.value().into())
+        self.arguments.iter().rfind(|arg| arg.category == Category::Output).map(|arg| arg.value().into())
     }
 
     /// The file that the source at `place` ends up in.
@@ -261,13 +259,14 @@ impl CommandLine {
         line
     }
 
-    pub(super) fn words(&self, roles: &[Role]) -> Vec<OsString> {
-        self.arguments.iter().filter(|it| roles.contains(&it.role)).flat_map(|it| it.words.clone()).collect()
+    pub(super) fn words(&self, categories: &[Category]) -> Vec<OsString> {
+        let wanted = self.arguments.iter().filter(|argument| categories.contains(&argument.category));
+        wanted.flat_map(|argument| argument.words.clone()).collect()
     }
 }
 
 impl Argument {
-    /// Of `-o` or `-x`.
+    /// The value of `-o` or `-x`, attached or separate.
     fn value(&self) -> OsString {
         let joined = self.words[0].as_encoded_bytes();
         let attached = joined.strip_prefix(b"--output=").unwrap_or(&joined[2..]);
@@ -275,30 +274,28 @@ impl Argument {
     }
 }
 
-fn role(word: &OsStr, language: &OsStr) -> Role {
+fn category(word: &OsStr, language: &OsStr) -> Category {
     let text = word.to_string_lossy();
     let starts = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
+    let is_file = text == "-" || !text.starts_with('-');
     match &*text {
-        _ if text == "-" || !text.starts_with('-') => {
-            if language == "c" || language == "none" && text.ends_with(".c") {
-                Role::CSource
-            } else {
-                Role::OtherInput
-            }
-        }
+        _ if is_file && (language == "c" || language == "none" && text.ends_with(".c")) => Category::CSource,
+        _ if is_file => Category::OtherInput,
         "-c" | "-S" | "-E" | "-M" | "-MM" | "-fsyntax-only" | "-###" | "-r" | "--version" | "--help"
-        | "--analyze" => Role::Stage,
-        _ if starts(&["-print-", "--print-", "-dumpv", "-dumpm", "-dumps", "-show", "--show"]) => Role::Stage,
-        _ if starts(&["-o", "--output"]) => Role::Output,
-        _ if starts(&["-x"]) => Role::Language,
-        _ if starts(&["-M", "-Wp,-M"]) => Role::Dependencies,
-        // These change the form of the preprocessed text, or print during it.
-        "-P" | "-C" | "-CC" | "-H" | "-v" | "-dM" | "-fdirectives-only" => Role::Dependencies,
-        _ if starts(&["-D", "-U", "-I", "-A", "-i", "-Wp,", "-Xpreprocessor", "-finput-charset"]) => {
-            Role::Preprocessor
+        | "--analyze" => Category::Stage,
+        _ if starts(&["-print-", "--print-", "-dumpv", "-dumpm", "-dumps", "-show", "--show"]) => {
+            Category::Stage
         }
-        _ if starts(&["-l", "-L", "-Wl,", "-Xlinker", "-T", "-z", "-fuse-ld"]) => Role::Linker,
-        _ => Role::General,
+        _ if starts(&["-o", "--output"]) => Category::Output,
+        _ if starts(&["-x"]) => Category::Language,
+        _ if starts(&["-M", "-Wp,-M"]) => Category::Dependencies,
+        // These change the form of the preprocessed text, or print during it.
+        "-P" | "-C" | "-CC" | "-H" | "-v" | "-dM" | "-fdirectives-only" => Category::Dependencies,
+        _ if starts(&["-D", "-U", "-I", "-A", "-i", "-Wp,", "-Xpreprocessor", "-finput-charset"]) => {
+            Category::Preprocessor
+        }
+        _ if starts(&["-l", "-L", "-Wl,", "-Xlinker", "-T", "-z", "-fuse-ld"]) => Category::Linker,
+        _ => Category::General,
     }
 }
 

@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 
 use report::error::{Error, Result};
 
-use super::command_line::{CommandLine, Product, Role};
+use super::command_line::{Category, CommandLine, Product};
 
 /// The host compiler does not know our pragma.
 pub const QUIET_FLAG: &str = "-Wno-unknown-pragmas";
@@ -28,22 +28,43 @@ pub enum Input<'a> {
     Text(&'a [u8]),
 }
 
+impl<'a> Input<'a> {
+    pub fn path(self) -> Option<&'a Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    pub fn read(self) -> Result<Vec<u8>> {
+        match self {
+            Self::File(path) => std::fs::read(path).map_err(Error::in_file(path)),
+            Self::Text(text) => Ok(text.to_vec()),
+        }
+    }
+}
+
+/// A path that the compiler cannot take for an option.
+pub fn as_operand(path: &Path) -> PathBuf {
+    if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        Path::new(".").join(path)
+    } else {
+        path.into()
+    }
+}
+
 impl Compiler {
-    /// From a value such as that of `$CC`. If that is the launcher, the compiler behind it is meant.
+    /// From a value such as that of `$CC`. If that begins with `loopwright`, the compiler after it is meant.
     pub fn named(command: &str) -> Result<Self> {
         let words = shlex::split(command).unwrap_or_default();
         let words = without_launcher(&words, words.len());
         if words.is_empty() {
-            Err(Error::Refused(format!("`{command}` names no compiler")))
-        } else {
-            Ok(Self { words, folder: None })
+            return Err(Error::Refused(format!("`{command}` names no compiler")));
         }
+        Ok(Self { words, folder: None })
     }
 
     /// Splits a whole command into the compiler and its arguments.
     pub fn from_command(command: &[OsString]) -> (Self, &[OsString]) {
         let wraps = |word: &&OsString| {
-            Path::new(word).file_name().is_some_and(|name| WRAPPERS.iter().any(|it| name == *it))
+            Path::new(word).file_name().is_some_and(|name| WRAPPERS.iter().any(|wrapper| name == *wrapper))
         };
         let (words, arguments) =
             command.split_at((command.iter().take_while(wraps).count() + 1).min(command.len()));
@@ -102,13 +123,10 @@ impl Compiler {
 
     fn on_source(&self, line: &CommandLine, flags: &[&str], input: Input) -> Result<Vec<u8>> {
         let (name, text) = match input {
-            Input::File(path) if path.as_os_str().as_encoded_bytes().starts_with(b"-") => {
-                (Path::new(".").join(path), None)
-            }
-            Input::File(path) => (path.to_owned(), None),
+            Input::File(path) => (as_operand(path), None),
             Input::Text(text) => ("-".into(), Some(text)),
         };
-        let mut arguments = line.words(&[Role::General, Role::Preprocessor]);
+        let mut arguments = line.words(&[Category::General, Category::Preprocessor]);
         // Where the command leaves it to the name, g++ takes a `.c` file for C++.
         let language: &[&str] = if line.leaves_language_open(&name) { &[] } else { &["-x", "c"] };
         arguments.extend(flags.iter().chain(language).map(OsString::from).chain([name.into()]));
@@ -119,22 +137,13 @@ impl Compiler {
         self.on_source(line, &["-fsyntax-only", QUIET_FLAG], input).map(drop)
     }
 
-    /// The preprocessed text, provided that the compiler accepts the source. It is asked both at once.
-    pub fn check_and_preprocess(&self, line: &CommandLine, input: Input) -> Result<Vec<u8>> {
-        let mut text = Ok(vec![]);
-        std::thread::scope(|scope| {
-            scope.spawn(|| text = self.preprocess(line, input));
-            self.check_syntax(line, input)
-        })?;
-        text
-    }
-
     /// The preprocessed text, with the definitions of macros kept.
     pub fn preprocess(&self, line: &CommandLine, input: Input) -> Result<Vec<u8>> {
         self.on_source(line, &["-E", "-dD", "-w"], input)
     }
 
-    /// Runs a command as far as the syntax, which also writes its dependency file. Tells whether that went without a word.
+    /// Runs a command with `-fsyntax-only`, which still writes its dependency file. Tells whether it succeeded
+    /// without a message.
     pub fn accepts_quietly(&self, arguments: &[OsString], input: &[u8]) -> bool {
         let done = self.execute(&[arguments, &["-fsyntax-only".into()]].concat(), Some(input), Stdio::piped);
         done.is_ok_and(|done| done.status.success() && done.stdout.is_empty() && done.stderr.is_empty())
@@ -145,16 +154,13 @@ impl Compiler {
         let source = output.with_extension("i");
         std::fs::write(&source, text).map_err(Error::in_file(&source))?;
         let stage = if product == Product::Assembly { "-S" } else { "-c" };
-        let flags = [stage, "-xcpp-output", "-o"]
-            .into_iter()
-            .map(OsString::from)
-            .chain([output.into(), source.into()]);
-        let arguments: Vec<_> = line.words(&[Role::General]).into_iter().chain(flags).collect();
+        let mut arguments = line.words(&[Category::General]);
+        arguments.extend([stage.into(), "-xcpp-output".into(), "-o".into(), output.into(), source.into()]);
         let done = self.execute(&arguments, Some(&[]), Stdio::piped)?;
         if done.status.success() {
             return Ok(done.stderr.is_empty());
         }
-        // The user may have made errors of warnings.
+        // Try again without warnings, in case of `-Werror`.
         self.output(&[&arguments[..], &["-w".into()]].concat(), None).map(|_| false)
     }
 
@@ -174,7 +180,7 @@ impl Compiler {
                 Some((_, object)) => {
                     arguments.extend(["-xnone".into(), object.into(), "-x".into(), argument.language.clone()])
                 }
-                None if matches!(argument.role, Role::Output | Role::Dependencies) => {}
+                None if matches!(argument.category, Category::Output | Category::Dependencies) => {}
                 None => arguments.extend(argument.words.clone()),
             }
         }

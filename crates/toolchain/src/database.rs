@@ -46,5 +46,5 @@ pub fn read_database(path: &Path) -> Result<Vec<Compilation>> {
             compilations.push(Compilation { file: folder.join(file), folder, compiler, flags });
         }
     }
-    Ok(compilations.into_iter().unique_by(|it| it.file.clone()).collect())
+    Ok(compilations.into_iter().unique_by(|compilation| compilation.file.clone()).collect())
 }

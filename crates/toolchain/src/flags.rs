@@ -4,7 +4,7 @@
 //! does, and if it makes the compiler write no file and no remark that describes the code. A name that ends in `*` stands
 //! for all that begin so. Those after `-f` and `-m` are also harmless after `-fno-` and `-mno-`.
 
-use super::command_line::{Argument, CommandLine, Role};
+use super::command_line::{Argument, Category, CommandLine};
 
 const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* -ansi -pedantic -pedantic-errors -w -pipe -pthread \
     -nostdinc -undef -trigraphs -B* --sysroot* -specs* --specs=* -target --target=* --gcc-toolchain=* --gcc-install-dir=* \
@@ -76,18 +76,18 @@ const NOT_WITH_CLANG: [(&str, &str); 3] = [
 ];
 
 fn lists(names: &str, name: &str) -> bool {
-    names
-        .split_whitespace()
-        .any(|own| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start)))
+    let matches = |own: &str| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start));
+    names.split_whitespace().any(matches)
 }
 
 impl CommandLine {
     /// The first option that is not known to be harmless.
     pub fn unknown_option(&self, is_clang: bool) -> Option<String> {
         let unknown = self.arguments.iter().find(|argument| !is_harmless(argument));
-        let holds = |&(on, off): &(&str, &str)| self.options().rfind(|&it| it == on || it == off) == Some(on);
-        let of_clang = NOT_WITH_CLANG.into_iter().find(|it| is_clang && holds(it));
-        unknown.map(|it| it.words[0].to_string_lossy().into()).or(of_clang.map(|it| it.0.into()))
+        let holds =
+            |&(on, off): &(&str, &str)| self.options().rfind(|&own| own == on || own == off) == Some(on);
+        let of_clang = NOT_WITH_CLANG.into_iter().find(|pair| is_clang && holds(pair));
+        unknown.map(|arg| arg.words[0].to_string_lossy().into()).or(of_clang.map(|(on, _)| on.into()))
     }
 }
 
@@ -96,24 +96,26 @@ fn is_harmless(argument: &Argument) -> bool {
     let only_preprocesses = |option: &str| lists("-D* -U* -I*", option);
     let toggle =
         |start: &str| option.strip_prefix(start).map(|name| name.strip_prefix("no-").unwrap_or(name));
-    match argument.role {
+    match argument.category {
         // These two hand any option to the compiler proper.
-        Role::Preprocessor if option == "-Xpreprocessor" => {
-            argument.words[1..].iter().all(|it| only_preprocesses(&it.to_string_lossy()))
+        Category::Preprocessor if option == "-Xpreprocessor" => {
+            argument.words[1..].iter().all(|word| only_preprocesses(&word.to_string_lossy()))
         }
-        Role::Preprocessor if option.starts_with("-Wp,") => option.split(',').skip(1).all(only_preprocesses),
-        Role::Dependencies => {
-            option.split(',').skip(1).all(|it| !it.starts_with('-') || it.starts_with("-M"))
+        Category::Preprocessor if option.starts_with("-Wp,") => {
+            option.split(',').skip(1).all(only_preprocesses)
         }
-        Role::General => {
+        Category::Dependencies => {
+            option.split(',').skip(1).all(|part| !part.starts_with('-') || part.starts_with("-M"))
+        }
+        Category::General if option.starts_with("-fsanitize=") => {
+            option["-fsanitize=".len()..].split(',').all(|name| lists(SANITIZERS, name))
+        }
+        Category::General => {
+            let is_known = |name| [UNDERSTOOD, PASSES, PACKAGING].iter().any(|names| lists(names, name));
             lists(GENERAL, option)
                 || lists(DEBUGGING, option)
                 || option.starts_with("-W") && !option.starts_with("-Wa,")
-                || option
-                    .strip_prefix("-fsanitize=")
-                    .is_some_and(|all| all.split(',').all(|it| lists(SANITIZERS, it)))
-                || toggle("-f")
-                    .is_some_and(|name| [UNDERSTOOD, PASSES, PACKAGING].iter().any(|it| lists(it, name)))
+                || toggle("-f").is_some_and(is_known)
                 || toggle("-m").is_some_and(|name| lists(MACHINE, name))
         }
         _ => true,

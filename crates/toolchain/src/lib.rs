@@ -11,7 +11,7 @@ mod scratch;
 
 pub use ccache::is_run_by_ccache;
 pub use command_line::{CommandLine, Product};
-pub use compiler::{Compiler, Input, QUIET_FLAG};
+pub use compiler::{Compiler, Input, QUIET_FLAG, as_operand};
 pub use database::{Compilation, read_database};
 pub use files::{replace_file, write_whole};
 pub use nvcc::{compile_cuda, has_nvcc};

@@ -6,7 +6,7 @@ use super::{Compiler, Scratch};
 
 pub fn has_nvcc() -> bool {
     std::env::var_os("PATH")
-        .is_some_and(|path| std::env::split_paths(&path).any(|it| it.join("nvcc").is_file()))
+        .is_some_and(|path| std::env::split_paths(&path).any(|folder| folder.join("nvcc").is_file()))
 }
 
 /// The PTX of some kernels, for the oldest GPUs that nvcc supports.

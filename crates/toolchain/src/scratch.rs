@@ -33,7 +33,7 @@ impl Drop for Scratch {
     }
 }
 
-/// An interrupt waits while this is held.
+/// The clean-up after a signal waits while this lock is held.
 pub(super) fn uninterrupted() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use codegen::links::Links;
 use codegen::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
 use ir::interpret::{Interpreter, Memory, Value};
-use ir::{Access, Affine, ArrayId, ArrayKind, Function, Nest, Scope};
+use ir::{Access, Affine, Array, ArrayId, ArrayKind, Function, Nest, Scope};
 use itertools::Itertools;
 use pipeline::Region;
 use report::Source;
@@ -19,7 +19,7 @@ use super::view::{Guard, View, in_rows};
 use crate::simulate::shown_in;
 use crate::simulate::storage::{Storage, read};
 
-/// Each byte that the host has not set. As a number it is far from any result.
+/// Fills the device memory that the host has not written. Read as a number, it is unlike any result.
 const UNSET: u8 = 0xDB;
 
 pub struct Device<'a> {
@@ -77,7 +77,10 @@ impl Job<'_, '_> {
                 Contents::Image(image) => sent.push((*array, job.send(image)?)),
                 // The flag of a fault, and the distance that a pointer moves, begin as zero.
                 Contents::Scalar | Contents::Fault => {
-                    job.send_scalar(*array, links.scalars.get(array).map_or(0.into(), |it| load(host, it)));
+                    job.send_scalar(
+                        *array,
+                        links.scalars.get(array).map_or(0.into(), |home| load(host, home)),
+                    );
                 }
                 Contents::Scratch => {}
             }
@@ -85,12 +88,12 @@ impl Job<'_, '_> {
         job.perform(&offload.body)?;
         sent.into_iter().try_for_each(|(array, pairs)| job.deliver(array, &pairs))?;
 
-        let scalars = offload.buffers.iter().filter(|it| matches!(it.contents, Contents::Scalar));
+        let scalars = offload.buffers.iter().filter(|buffer| matches!(buffer.contents, Contents::Scalar));
         let mut results = scalars
-            .map(|it| (it.array, read(job.bytes(it.array), nest.arrays[it.array].element)))
+            .map(|buffer| (buffer.array, read(job.bytes(buffer.array), nest.arrays[buffer.array].element)))
             .collect_vec();
-        let counters = requirements.counter_results.iter().filter(|it| job.sizes.holds(&it.when));
-        results.extend(counters.map(|it| (it.scalar, job.sizes.affine(&it.value).into())));
+        let counters = requirements.counter_results.iter().filter(|last| job.sizes.holds(&last.when));
+        results.extend(counters.map(|last| (last.scalar, job.sizes.affine(&last.value).into())));
         for (array, mut value) in results {
             let home = links.scalars.get(&array).unwrap_or_else(|| &links.advances[&array]);
             if let ArrayKind::Advance { .. } = nest.arrays[array].kind {
@@ -116,13 +119,10 @@ impl Job<'_, '_> {
     }
 
     fn reserve(&mut self, array: ArrayId, elements: i64) -> Result<(), Failure> {
-        let declared = &self.nest.arrays[array];
-        let bytes = (elements as u64).saturating_mul(declared.element.bytes.into());
+        let Array { name, element, .. } = &self.nest.arrays[array];
+        let bytes = (elements as u64).saturating_mul(element.bytes.into());
         if bytes > LARGEST {
-            return Err(Failure::Declined(format!(
-                "`{}` would take more than {LARGEST} bytes",
-                declared.name
-            )));
+            return Err(Failure::Declined(format!("`{name}` would take more than {LARGEST} bytes")));
         }
         *self.bytes(array) = vec![UNSET; bytes as usize];
         Ok(())
@@ -133,16 +133,17 @@ impl Job<'_, '_> {
         *self.bytes(array) = value.to_bits(ty).to_le_bytes()[..ty.bytes.into()].to_vec();
     }
 
-    /// Gives the elements that may have to come back.
+    /// Copies an array to the device. Gives the elements that may have to be copied back.
     fn send(&mut self, Image { transfer, extents, origin, length }: &Image) -> Result<Vec<Pair>, Failure> {
         let (array, ty) = (transfer.array, self.nest.arrays[transfer.array].element);
-        let values = |of: &mut dyn Iterator<Item = &Affine>| of.map(|it| self.sizes.affine(it)).collect_vec();
-        let firsts = values(&mut transfer.touched.iter().map(|it| &it.first));
+        let values =
+            |of: &mut dyn Iterator<Item = &Affine>| of.map(|value| self.sizes.affine(value)).collect_vec();
+        let firsts = values(&mut transfer.touched.iter().map(|range| &range.first));
         let (lasts, extents) =
-            (values(&mut transfer.touched.iter().map(|it| &it.last)), values(&mut extents.iter()));
+            (values(&mut transfer.touched.iter().map(|range| &range.last)), values(&mut extents.iter()));
         let (first, ranges) =
             (in_rows(&firsts, &extents), firsts.iter().zip(&lasts).map(|(&a, &b)| a..=b).collect_vec());
-        let is_empty = ranges.iter().any(|it| it.is_empty());
+        let is_empty = ranges.iter().any(|range| range.is_empty());
         let count =
             if is_empty { 0 } else { in_rows(&lasts, &extents).saturating_sub(first).saturating_add(1) };
         self.sizes.vars.extend([(*origin, first.into()), (*length, count.into())]);
@@ -166,18 +167,16 @@ impl Job<'_, '_> {
     }
 
     fn deliver(&mut self, array: ArrayId, pairs: &[Pair]) -> Result<(), Failure> {
-        let (declared, storage) = (&self.nest.arrays[array], self.storage);
+        let (Array { name, element: ty, .. }, storage) = (&self.nest.arrays[array], self.storage);
         let bytes = self.bytes(array);
         for &(place, (object, offset)) in pairs {
-            let result = &bytes[place..][..declared.element.bytes.into()];
-            match storage.element(object, offset, declared.element) {
+            let result = &bytes[place..][..ty.bytes.into()];
+            match storage.element(object, offset, *ty) {
                 Some(mut element) => element.copy_from_slice(result),
                 None if result.iter().all(|&byte| byte == UNSET) => {}
                 None => {
-                    let message = format!(
-                        "a kernel stored to an element of `{}` that the C never reaches",
-                        declared.name
-                    );
+                    let message =
+                        format!("a kernel stored to an element of `{name}` that the C never reaches");
                     return Err(Failure::Fatal(Error::Refused(message)));
                 }
             }
@@ -197,7 +196,7 @@ impl Job<'_, '_> {
             Host::If(condition, body) if self.sizes.holds(condition) => self.perform(body),
             Host::If(..) => Ok(()),
             Host::Reserve(array, counts) => {
-                let counts = counts.iter().map(|it| self.sizes.affine(it).max(0));
+                let counts = counts.iter().map(|count| self.sizes.affine(count).max(0));
                 self.reserve(*array, counts.fold(1, i64::saturating_mul))
             }
             Host::Launch(launch) => self.launch(launch).map_err(Failure::Fatal),
@@ -205,18 +204,18 @@ impl Job<'_, '_> {
     }
 
     fn launch(&mut self, Launch { kernel, blocks, block, arguments }: &Launch) -> Result<(), Error> {
-        let argument = |it: &Parameter| match *it {
+        let argument = |parameter: &Parameter| match *parameter {
             Parameter::Value(var) => {
                 self.sizes.vars[&var].to_bits(Parameter::type_of(self.nest.vars[var].ty))
             }
             Parameter::Buffer { array, .. } => self.address(array),
         };
         let arguments = arguments.iter().map(argument).collect_vec();
-        let grid = Shape(blocks.each_ref().map(|it| self.sizes.affine(it) as u64));
-        let (block, name) = (Shape(block.map(|it| it as u64)), kernel_name(self.nth, *kernel));
+        let grid = Shape(blocks.each_ref().map(|count| self.sizes.affine(count) as u64));
+        let (block, name) = (Shape(block.map(|side| side as u64)), kernel_name(self.nth, *kernel));
         let Device { gpu, module, source, runs, .. } = self.device;
-        let place =
-            module.kernel_names().iter().position(|it| *it == name).expect("the module has each kernel");
+        let place = module.kernel_names().iter().position(|known| *known == name);
+        let place = place.expect("the module has each kernel");
         let KernelRun { kernel, run } = match runs.entry(place) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {

@@ -10,7 +10,7 @@ use report::simulation::fermi::{GridSimulation, KernelRun};
 use sim::Fault;
 use sim::fermi::{Arguments, Gpu, Module, Settings};
 
-use super::{Experiment, is_length, shown_in};
+use super::{Experiment, cannot_set, is_length, printed, quoted, shown_in};
 
 impl Experiment<Settings> {
     pub fn simulate_grid(&self) -> Result<GridSimulation> {
@@ -27,13 +27,12 @@ impl Experiment<Settings> {
         let kernel = module.kernel(nth).map_err(shown_in(&self.source))?;
         names.remove(nth);
         let mut gpu = Gpu::new(&self.settings, module);
-        let length =
-            self.parameters.iter().rfind(|(name, _)| is_length(name)).and_then(|(_, it)| it.parse().ok());
+        let length = self.parameters.iter().rfind(|(name, _)| is_length(name));
+        let length = length.and_then(|(_, value)| value.parse().ok());
         let mut arguments = Arguments::new(module, &kernel, &self.settings, length, &mut gpu.memory);
         for (place, values) in &self.given() {
             if !is_length(place) || arguments.has(place) {
-                let outcome = arguments.write(place, values, &mut gpu.memory);
-                outcome.map_err(|why| Error::Refused(format!("cannot set `{place}`: {why}")))?;
+                arguments.write(place, values, &mut gpu.memory).map_err(cannot_set(place))?;
             }
         }
         let mut run = gpu.prepare(&arguments.launch).map_err(Error::Refused)?;
@@ -44,12 +43,8 @@ impl Experiment<Settings> {
         let advised =
             |fault: Fault| shown_in(&self.source)(Fault { help: fault.help.or(Some(advice)), ..fault });
         gpu.launch(&arguments.launch, &mut run).map_err(advised)?;
-        let values = self.outputs.iter().map(|place| match arguments.read(place, &mut gpu.memory) {
-            Ok(value) => Ok((place.clone(), value)),
-            Err(why) => Err(Error::Refused(format!("cannot print `{place}`: {why}"))),
-        });
         Ok(GridSimulation {
-            values: values.try_collect()?,
+            values: printed(&self.outputs, |place| arguments.read(place, &mut gpu.memory))?,
             arguments: arguments.parameters(),
             others: names.into_iter().filter(|_| self.options.function.is_none()).map_into().collect(),
             compiled: None,
@@ -67,10 +62,8 @@ impl Experiment<Settings> {
         }
         let Some(wanted) = &self.options.function else { return Ok(0) };
         let mangled = format!("{}{wanted}", wanted.len());
-        let by_source = || names.iter().position(|it| it.starts_with("_Z") && it.contains(&mangled));
-        names.iter().position(|it| it == wanted).or_else(by_source).ok_or_else(|| {
-            let known = names.iter().map(|it| format!("`{it}`")).join(", ");
-            Error::Refused(format!("{file} has no kernel `{wanted}`; it has {known}"))
-        })
+        let by_source = || names.iter().position(|name| name.starts_with("_Z") && name.contains(&mangled));
+        let missing = || Error::Refused(format!("{file} has no kernel `{wanted}`; it has {}", quoted(names)));
+        names.iter().position(|name| name == wanted).or_else(by_source).ok_or_else(missing)
     }
 }

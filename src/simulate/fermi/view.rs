@@ -44,7 +44,7 @@ impl Memory for View<'_> {
     }
 }
 
-/// How many elements come before the one with these subscripts. `extents` may begin with that of the first.
+/// The row-major index of an element. `extents` may include that of the first dimension.
 pub fn in_rows(subscripts: &[i64], extents: &[i64]) -> i64 {
     let Some((first, rest)) = subscripts.split_first() else { return 0 };
     let rows = rest.iter().zip(&extents[extents.len() - rest.len()..]);
@@ -71,15 +71,19 @@ impl<'a> Guard<'a> {
         let view = View { storage: &host.memory, homes: BTreeMap::new() };
         let sizes = Interpreter::with(&Nest::default(), view, &|_| 0.into());
         let mut guard = Self { nest, requirements, links, host, sizes };
-        requirements.reached.iter().try_for_each(|it| guard.require(it, "the loop has iterations"))?;
+        for reached in &requirements.reached {
+            guard.require(reached, "the loop has iterations")?;
+        }
         guard.establish(nest.vars.ids().filter(|&var| !nest.needs_data(var)))?;
         guard.lay_out(function);
-        requirements.conditions.iter().try_for_each(|(it, meaning)| guard.require(it, meaning))?;
+        for (condition, meaning) in &requirements.conditions {
+            guard.require(condition, meaning)?;
+        }
         guard.establish(nest.vars.ids())?;
-        for it in &requirements.distinct {
-            let indices = guard.scan(&it.scan, 0);
+        for distinct in &requirements.distinct {
+            let indices = guard.scan(&distinct.scan, 0);
             if BTreeSet::from_iter(&indices).len() < indices.len() {
-                return Err(format!("{} holds an index twice", nest.arrays[it.indices].name));
+                return Err(format!("{} holds an index twice", nest.arrays[distinct.indices].name));
             }
         }
         Ok(guard.sizes)
@@ -90,7 +94,7 @@ impl<'a> Guard<'a> {
         self.sizes.holds(condition).then_some(()).ok_or_else(|| format!("it does not hold that {meaning}"))
     }
 
-    /// Computes those that are not yet known, each after what it needs.
+    /// Computes the variables that are not yet known, each after those that it depends on.
     fn establish(&mut self, vars: impl IntoIterator<Item = VarId>) -> Result<(), String> {
         for var in vars {
             if self.sizes.vars.contains_key(&var) {
@@ -110,7 +114,7 @@ impl<'a> Guard<'a> {
                 VarKind::Counter { .. } => continue,
             };
             self.sizes.vars.insert(var, value);
-            if let Some((_, range)) = self.requirements.wide_sizes.iter().find(|it| it.0 == var) {
+            if let Some((_, range)) = self.requirements.wide_sizes.iter().find(|size| size.0 == var) {
                 self.require(range, &format!("{} is a size", self.nest.vars[var].name))?;
             }
         }
@@ -127,29 +131,29 @@ impl<'a> Guard<'a> {
             }
             let extents = match array.addressing {
                 Addressing::Table(_) => own.clone(),
-                _ => array.extents.iter().map(|it| self.sizes.affine(it)).collect(),
+                _ => array.extents.iter().map(|extent| self.sizes.affine(extent)).collect(),
             };
             let object = function.array_homes[&first.array].index();
             self.sizes.memory.homes.insert(id, Home { object, start, extents, element: array.element });
         }
     }
 
-    /// Its values in the loops from `depth` on.
+    /// The values that a scan visits, in its loops from `depth` inward.
     fn scan(&mut self, scan: &Scan, depth: usize) -> Vec<i64> {
         let number = |sizes: &Interpreter<View>, value| sizes.evaluate(value).integer() as i64;
-        let Some(it) = scan.loops.get(depth) else {
+        let Some(each) = scan.loops.get(depth) else {
             return Vec::from_iter(self.sizes.holds(&scan.when).then(|| number(&self.sizes, &scan.value)));
         };
-        let window = it.window.as_ref().map(|ends| ends.each_ref().map(|end| number(&self.sizes, end)));
-        let mut counter = window.map_or_else(|| number(&self.sizes, &it.start), |[first, _]| first);
+        let window = each.window.as_ref().map(|ends| ends.each_ref().map(|end| number(&self.sizes, end)));
+        let mut counter = window.map_or_else(|| number(&self.sizes, &each.start), |[first, _]| first);
         let mut values = Vec::new();
         loop {
-            self.sizes.vars.insert(it.counter, counter.into());
-            if window.map_or_else(|| number(&self.sizes, &it.condition) == 0, |[_, last]| counter > last) {
+            self.sizes.vars.insert(each.counter, counter.into());
+            if window.map_or_else(|| number(&self.sizes, &each.condition) == 0, |[_, last]| counter > last) {
                 return values;
             }
             values.extend(self.scan(scan, depth + 1));
-            counter += it.step;
+            counter += each.step;
         }
     }
 }

@@ -3,51 +3,46 @@
 use std::collections::BTreeMap;
 
 use codegen::vmips::{Assembly, Image, Job, Replacement, Style, compile, obstacle};
-use explain::{Listing, describe};
+use explain::Listing;
 use ir::{Function, Object, ObjectId, Position};
 use itertools::Itertools;
+use report::Source;
 use report::error::{Error, Result};
 use report::simulation::Compiled;
 use report::simulation::vmips::Simulation;
-use report::{LoopReport, Source};
 use sim::vmips::{Estimate, Run, Settings, State};
 use toolchain::Input;
 
 use super::assemble_for;
+use crate::planned::Remarks;
 use crate::rewrite::Optimized;
-use crate::simulate::reference::brisk;
-use crate::simulate::{Experiment, Inputs, Reference, Subject, shown_in};
-use crate::{Options, Report, Target};
+use crate::simulate::reference::quick_run;
+use crate::simulate::{Chosen, Experiment, Inputs, Reference, quoted, shown_in};
+use crate::{Options, Target};
 
 /// A function that the machine can run, with its data.
 pub struct Prepared<'a> {
-    subject: &'a Subject<'a>,
+    chosen: &'a Chosen<'a>,
     reference: Reference<'a>,
     settings: &'a Settings,
 }
 
 /// What `opt --target vmips` writes: code for the default machine, with data of the default sizes.
 pub fn translate(input: Input, options: &Options) -> Result<Optimized> {
-    Subject::study(input, options, |subject| {
+    Chosen::with(input, options, |chosen| {
         let settings = Settings::default();
         let mut inputs = inputs(&settings, vec![]);
-        // A long run is only good for finding out how large the arrays are.
-        if subject.function.objects.values().all(|it| !it.is_array || it.length.is_some()) {
-            inputs.iteration_limit = brisk(&subject.function);
+        // A long run only serves to find the arrays' sizes, and here all are declared.
+        if chosen.function.objects.values().all(|object| !object.is_array || object.length.is_some()) {
+            inputs.iteration_limit = quick_run(&chosen.function);
         }
-        let function = Prepared::new(subject, &settings, || Reference::as_far_as_it_runs(subject, &inputs))?;
+        let function = Prepared::new(chosen, &settings, || Reference::as_far_as_it_runs(chosen, &inputs))?;
         let assembly = function.compile(Style::Vector);
         let notes =
-            subject.notes.iter().cloned().chain(function.remarks(&assembly)).chain(function.shortage());
-        Ok(Optimized {
-            notes: notes.collect(),
-            source: assembly.text.into_bytes(),
-            uses_threads: false,
-            report: Report::new(function.loops(Listing::Dependences)),
-            warnings: vec![],
-            dump: subject.dump(),
-            loop_lines: vec![],
-        })
+            chosen.notes.iter().cloned().chain(function.remarks(&assembly)).chain(function.shortage());
+        let remarks = Remarks { notes: notes.collect(), dump: chosen.dump.clone(), ..Remarks::default() };
+        let loops = chosen.planned.describe(&chosen.places, Listing::Dependences);
+        Ok(Optimized::new(assembly.text.into_bytes(), loops, remarks))
     })
 }
 
@@ -57,8 +52,9 @@ impl Experiment<Settings> {
         work: impl FnOnce(&Prepared) -> Result<T> + Send,
     ) -> Result<T> {
         let inputs = inputs(&self.settings, self.given());
-        self.study(Target::Vmips, |subject| {
-            work(&Prepared::new(subject, &self.settings, || Reference::new(subject, &inputs))?)
+        let options = Options { target: Target::Vmips, ..self.options.clone() };
+        Chosen::with(Input::File(&self.file), &options, |chosen| {
+            work(&Prepared::new(chosen, &self.settings, || Reference::new(chosen, &inputs))?)
         })
     }
 }
@@ -70,43 +66,41 @@ fn inputs(settings: &Settings, given: Vec<(String, String)>) -> Inputs {
 
 impl<'a> Prepared<'a> {
     fn new(
-        subject: &'a Subject,
+        chosen: &'a Chosen,
         settings: &'a Settings,
         run: impl FnOnce() -> Result<Reference<'a>>,
     ) -> Result<Self> {
-        if let Some((why, at)) = obstacle(&subject.function) {
-            return Err(subject.cannot_run(&why, at));
+        if let Some((why, at)) = obstacle(&chosen.function) {
+            return Err(chosen.cannot_run(&why, at));
         }
-        Ok(Self { subject, reference: run()?, settings })
+        Ok(Self { chosen, reference: run()?, settings })
     }
 
     pub fn compile(&self, style: Style) -> Assembly {
-        let Subject { function, regions, places, .. } = self.subject;
-        let replacements = regions.iter().filter_map(|region| {
-            let analysed = region.outcome.as_ref().ok()?;
+        let Chosen { function, planned, places, .. } = self.chosen;
+        let replacements = planned.regions.iter().filter_map(|region| {
+            let analysed = region.analysed()?;
             let optimized = analysed.optimized.as_ref().ok().filter(|_| style != Style::Scalar);
             Some(Replacement {
                 span: region.sites[0].span.start..region.span().end,
                 requirements: &analysed.requirements,
-                planned: optimized.and_then(|it| Some((it.program.as_ref()?, it.steps.iter().join(" ")))),
+                planned: optimized
+                    .and_then(|plan| Some((plan.program.as_ref()?, plan.steps.iter().join(" ")))),
                 plain: analysed.without_steps(),
             })
         });
         let image = |id| {
             let (block, Object { length, element, .. }) = (self.reference.block(id), &function.objects[id]);
             let declared = length.filter(|_| self.reference.cut_short.is_some());
-            let room = declared.map_or(block.before.len(), |it| it as usize * usize::from(element.bytes));
-            Image {
-                lead: block.lead,
-                room,
-                bytes: &block.before,
-                is_arbitrary: self.reference.is_arbitrary(id),
-            }
+            let room =
+                declared.map_or(block.before.len(), |length| length as usize * usize::from(element.bytes));
+            let is_arbitrary = self.reference.is_arbitrary(id);
+            Image { lead: block.lead, room, bytes: &block.before, is_arbitrary }
         };
         let quote = |at| {
             let span = places.reference(at);
             let line = span.start().line;
-            (line, span.source().line(line).map(|it| it.words()).unwrap_or_default())
+            (line, span.source().line(line).map(|text| text.words()).unwrap_or_default())
         };
         compile(&Job {
             function,
@@ -120,8 +114,8 @@ impl<'a> Prepared<'a> {
     }
 
     pub fn simulate(&self, style: Style, outputs: &[String]) -> Result<Simulation> {
-        let (Self { subject, reference, .. }, assembly) = (self, self.compile(style));
-        let source = Source::new(format!("{}.s", subject.function.name), assembly.text.as_bytes());
+        let (Self { chosen, reference, .. }, assembly) = (self, self.compile(style));
+        let source = Source::new(format!("{}.s", chosen.function.name), assembly.text.as_bytes());
         let length = self.settings.mvl as u64;
         let program = assemble_for(self.settings, &source, length, &BTreeMap::new())?;
         let mut settings = self.settings.clone();
@@ -135,15 +129,16 @@ impl<'a> Prepared<'a> {
             let start = program.arrays.get(&assembly.labels.get(&id)?.to_lowercase())?.bytes.start as usize;
             Some(start..start + reference.block(id).before.len())
         };
-        for (id, home) in subject.function.objects.ids().filter_map(|id| Some((id, home(id)?))) {
+        for (id, home) in chosen.function.objects.ids().filter_map(|id| Some((id, home(id)?))) {
             state.memory.bytes()[home].copy_from_slice(&reference.block(id).before);
         }
         let run = Run::new(&program, &settings, &mut state).map_err(shown_in(&source))?;
         let memory = &*state.memory.bytes();
         let results = |id| memory[home(id).expect("arrays and results are in memory")].to_vec();
-        let mut check = reference.check(subject, &results, assembly.reorders);
+        let mut check = reference.check(chosen, &results, assembly.reorders);
         check.notes.extend(self.remarks(&assembly));
-        let loops = if style == Style::Scalar { vec![] } else { self.loops(Listing::Verdicts) };
+        let describe = || chosen.planned.describe(&chosen.places, Listing::Verdicts);
+        let loops = if style == Style::Scalar { vec![] } else { describe() };
         Ok(Simulation {
             values: reference.values(outputs, &results)?,
             compiled: Some(Compiled { check, loops }),
@@ -155,16 +150,11 @@ impl<'a> Prepared<'a> {
         })
     }
 
-    fn loops(&self, listing: Listing) -> Vec<LoopReport> {
-        let Subject { sites, regions, settings, places, .. } = self.subject;
-        describe(sites, regions, settings, places, listing)
-    }
-
     /// The arrays whose sizes are open, since the run that should have shown them did not end.
     fn shortage(&self) -> Option<String> {
-        let Function { name, objects, .. } = &self.subject.function;
-        let open = objects.values().filter(|it| it.is_array && it.length.is_none());
-        let open = open.map(|it| format!("`{}`", it.name)).join(", ");
+        let Function { name, objects, .. } = &self.chosen.function;
+        let open = objects.values().filter(|object| object.is_array && object.length.is_none());
+        let open = quoted(open.map(|array| &array.name));
         (self.reference.cut_short.is_some() && !open.is_empty()).then(|| {
             format!("`{name}` did not run to its end on seeded data, so the assembly may have too little room for {open}")
         })
@@ -173,7 +163,7 @@ impl<'a> Prepared<'a> {
     /// Where the code is scalar although its steps say otherwise.
     fn remarks(&self, assembly: &Assembly) -> Vec<String> {
         let remark = |(at, why): &(Position, String)| {
-            let span = self.subject.places.reference(*at);
+            let span = self.chosen.places.reference(*at);
             format!("{}:{}: this loop stays scalar: {why}", span.source().name(), span.start().line)
         };
         assembly.declined.iter().map(remark).unique().collect()

@@ -11,7 +11,7 @@ use report::error::{Error, Result};
 use report::simulation::vmips::{Comparison, Simulation};
 use sim::vmips::{Estimate, Inspector, Program, Run, Settings, State, assemble};
 
-use super::{Experiment, LENGTH, is_length, shown_in};
+use super::{Experiment, LENGTH, cannot_set, is_length, printed, shown_in};
 pub use function::translate;
 
 impl Experiment<Settings> {
@@ -71,30 +71,16 @@ impl Experiment<Settings> {
     }
 
     fn simulate_assembly(&self) -> Result<Simulation> {
-        let (program, settings) = (self.assemble()?, self.settings.clone());
+        let (program, settings, source) = (self.assemble()?, self.settings.clone(), self.source.clone());
         let mut state = State::new(&program, &settings, self.length()?).map_err(Error::Refused)?;
         let mut inspector = Inspector { program: &program, state: &mut state };
         for (place, values) in &self.inputs {
-            inspector
-                .write(place, values)
-                .map_err(|why| Error::Refused(format!("cannot set `{place}`: {why}")))?;
+            inspector.write(place, values).map_err(cannot_set(place))?;
         }
         let run = Run::new(&program, &settings, inspector.state).map_err(shown_in(&self.source))?;
-        let values = self.outputs.iter().map(|place| match inspector.read(place) {
-            Ok(value) => Ok((place.clone(), value)),
-            Err(why) => Err(Error::Refused(format!("cannot print `{place}`: {why}"))),
-        });
-        let values = values.collect::<Result<_>>()?;
+        let values = printed(&self.outputs, |place| inspector.read(place))?;
         let estimate = Estimate::new(&program, &run, &settings, self.given_length()?);
-        Ok(Simulation {
-            source: self.source.clone(),
-            program,
-            settings,
-            run,
-            estimate,
-            values,
-            compiled: None,
-        })
+        Ok(Simulation { source, program, settings, run, estimate, values, compiled: None })
     }
 }
 

@@ -7,9 +7,9 @@ use opt::transform::Step;
 use pipeline::{Dump, Optimized};
 use report::error::Result;
 
-use super::{Profiler, Watched};
+use super::{Profiler, SurveyedFile, TimedNest};
 use crate::rewrite::Rewrite;
-use crate::timing::probes::{Probed, declarations, side_by_side};
+use crate::timing::probes::{Object, Probed, instrumented, side_by_side};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Version {
@@ -35,42 +35,40 @@ pub fn without_lanes(Rewrite { analysed, optimized, .. }: Rewrite) -> Option<Opt
 
 impl Profiler<'_> {
     /// Builds them side by side.
-    pub(super) fn build(&self, probed: &Probed, versions: &[Version]) -> Result<Vec<PathBuf>> {
-        let job = |&version: &Version| {
-            Ok((self.folder.join(format!("program{}", version as u8)), self.texts(version)?))
-        };
-        let build = |(program, texts): (PathBuf, Vec<(usize, Vec<u8>)>)| {
+    pub(super) fn build(
+        &self,
+        probed: &Probed,
+        nests: &[TimedNest],
+        versions: &[Version],
+    ) -> Result<Vec<PathBuf>> {
+        let mut jobs = Vec::new();
+        for &version in versions {
+            let program = self.folder.join(format!("program{}", version as u8));
             let mut objects = Vec::new();
-            for (place, text) in texts {
-                let object = program.with_extension(format!("{place}.o"));
-                probed.compile(&text, &object)?;
-                objects.push((place, object));
+            for file in self.files {
+                let object = program.with_extension(format!("{}.o", file.place));
+                objects.push((file.place, object, Some(text(file, nests, version)?)));
             }
-            probed.link(&objects, &program).map(|()| program)
-        };
-        side_by_side(versions.iter().map(job).collect::<Result<_>>()?, build).into_iter().collect()
-    }
-
-    /// Of the files that have loops, each with its place in the command.
-    fn texts(&self, version: Version) -> Result<Vec<(usize, Vec<u8>)>> {
-        let texts = self.files.iter().map(|file| {
-            let own =
-                self.nests.iter().enumerate().filter(|(_, it)| it.file.place == file.place).collect_vec();
-            let probes = own.iter().map(|(number, it)| it.probe.wrap(*number, it.span.clone()));
-            let rewrites = match version {
-                Version::Original => vec![],
-                Version::Optimized => Rewrite::all(&file.planned.regions),
-                Version::WithoutLanes => own.iter().filter_map(|(_, it)| it.scalar_rewrite()).collect(),
-            };
-            let source = file.unit.source;
-            let wraps = [declarations(source)].into_iter().chain(probes).collect();
-            Ok((file.place, file.planned.text(source, &rewrites, wraps)?))
-        });
-        texts.collect()
+            jobs.push((program, objects));
+        }
+        let build =
+            |(program, objects): (PathBuf, Vec<Object>)| probed.build(&program, &objects).map(|()| program);
+        side_by_side(jobs, build).into_iter().collect()
     }
 }
 
-impl Watched<'_> {
+fn text(file: &SurveyedFile, nests: &[TimedNest], version: Version) -> Result<Vec<u8>> {
+    let own = nests.iter().enumerate().filter(|(_, nest)| nest.file.place == file.place);
+    let probes = own.clone().map(|(number, nest)| nest.probe.wrap(number, nest.span.clone()));
+    let rewrites = match version {
+        Version::Original => vec![],
+        Version::Optimized => Rewrite::all(&file.planned.regions),
+        Version::WithoutLanes => own.filter_map(|(_, nest)| nest.scalar_rewrite()).collect(),
+    };
+    instrumented(&file.planned, &rewrites, probes.collect())
+}
+
+impl TimedNest<'_> {
     fn scalar_rewrite(&self) -> Option<Rewrite<'_>> {
         let whole = Rewrite::of(self.region)?;
         Some(Rewrite { optimized: self.without_lanes.as_ref().unwrap_or(whole.optimized), ..whole })

@@ -31,9 +31,9 @@ impl Host {
             Path::new("/sys/devices/system/cpu/cpu0/cache").read_dir().into_iter().flatten().flatten();
         let caches = folders.filter_map(|folder| HostCache::read(&folder.path(), threads as u64));
         Self {
-            processor: model.map_or("this machine", |it| it.1.trim()).into(),
+            processor: model.map_or("this machine", |(_, name)| name.trim()).into(),
             threads,
-            caches: caches.sorted_by_key(|it| it.level).collect(),
+            caches: caches.sorted_by_key(|cache| cache.level).collect(),
         }
     }
 }
@@ -41,12 +41,12 @@ impl Host {
 impl HostCache {
     fn read(folder: &Path, threads: u64) -> Option<Self> {
         let field = |name| Some(std::fs::read_to_string(folder.join(name)).ok()?.trim().to_owned());
-        field("type").filter(|it| it != "Instruction")?;
-        let sharers: u32 =
-            field("shared_cpu_map")?.chars().filter_map(|it| it.to_digit(16)).map(u32::count_ones).sum();
+        field("type").filter(|kind| kind != "Instruction")?;
+        let mask = field("shared_cpu_map")?;
+        let sharers: u32 = mask.chars().filter_map(|digit| digit.to_digit(16)).map(u32::count_ones).sum();
         Some(Self {
             level: field("level")?.parse().ok()?,
-            bytes: field("size")?.strip_suffix('K')?.parse::<u64>().ok().filter(|&it| it > 0)? << 10,
+            bytes: field("size")?.strip_suffix('K')?.parse::<u64>().ok().filter(|&size| size > 0)? << 10,
             copies: threads.div_ceil(sharers.max(1).into()),
         })
     }

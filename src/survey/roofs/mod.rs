@@ -20,7 +20,7 @@ const FLAGS: &str =
     "-O2 -march=native -ffp-contract=fast -fno-tree-vectorize -fno-tree-slp-vectorize -pthread -w";
 /// Memory is measured on four times the caches, within these bounds.
 const MEMORY_BYTES: [u64; 2] = [256 << 20, 2 << 30];
-/// Below this share of the processors, something else had them.
+/// A measurement that got less than this share of the CPU time was disturbed by other programs.
 const UNDISTURBED: f64 = 0.85;
 
 #[derive(Serialize, Deserialize)]
@@ -33,8 +33,8 @@ struct Remembered {
 /// Those that were remembered, unless they are wanted `afresh`. Adds what the user should know to `notes`.
 pub fn own_roofs(compiler: &str, afresh: bool, progress: Progress, notes: &mut Vec<String>) -> Result<Roofs> {
     let (host, file) = (Host::this(), cache_file());
-    let known = file.as_ref().ok().and_then(|it| serde_json::from_slice(&std::fs::read(it).ok()?).ok());
-    let remembered = match known.filter(|it: &Remembered| !afresh && it.host == host) {
+    let known = file.as_ref().ok().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
+    let remembered = match known.filter(|known: &Remembered| !afresh && known.host == host) {
         Some(known) => known,
         None => {
             let measured = measure(host, &Compiler::named(compiler)?, progress).map_err(|error| {
@@ -83,13 +83,15 @@ fn measure(host: Host, compiler: &Compiler, progress: Progress) -> Result<Rememb
         let (name, bytes) = (format!("L{}", cache.level), cache.bytes * cache.copies);
         progress(&format!("measuring the bandwidth of {name}"));
         // Well inside this level, and well outside the one before.
-        let share =
-            |threads: u64| ((bytes / threads).min(cache.bytes) / 2).min(nearer.map_or(u64::MAX, |it| it * 4));
+        let share = |threads: u64| {
+            ((bytes / threads).min(cache.bytes) / 2).min(nearer.map_or(u64::MAX, |size| size * 4))
+        };
         caches.push(Cache { name, bytes, bandwidth: meter.rate("bandwidth", share)? });
         nearer = Some(cache.bytes);
     }
     progress("measuring the bandwidth of memory");
-    let beyond = (4 * caches.iter().map(|it| it.bytes).sum::<u64>()).clamp(MEMORY_BYTES[0], MEMORY_BYTES[1]);
+    let beyond =
+        (4 * caches.iter().map(|cache| cache.bytes).sum::<u64>()).clamp(MEMORY_BYTES[0], MEMORY_BYTES[1]);
     let memory = meter.rate("bandwidth", |threads| beyond / threads)?;
 
     let roofs =

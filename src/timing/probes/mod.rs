@@ -5,14 +5,16 @@ mod program;
 use std::ops::Range;
 
 use codegen::in_users_terms;
-use frontend_c::Preprocessed;
 use ir::{Condition, Origin, VarKind};
 use itertools::Itertools;
 use opt::count::Sizes;
 use pipeline::Analysed;
+use report::error::Result;
 
+use crate::planned::Planned;
+use crate::rewrite::Rewrite;
 use crate::rewrite::preprocessed::Wrap;
-pub use program::{Probed, side_by_side};
+pub use program::{Object, Probed, side_by_side};
 
 const DECLARATIONS: &str = include_str!("probe.h");
 /// How many choices of sizes are kept for a nest, and how many sizes in each.
@@ -53,7 +55,8 @@ impl Probe {
     }
 
     pub fn wrap(&self, number: usize, span: Range<usize>) -> Wrap {
-        let (run, values) = (format!("loopwright_run{number}"), self.sizes.iter().map(|it| it.1.as_str()));
+        let (run, values) =
+            (format!("loopwright_run{number}"), self.sizes.iter().map(|(_, value)| value.as_str()));
         let bits = values.clone().chain(["0"]).join(" | ");
         let (covers, count) = (u8::from(self.covers), self.sizes.len().to_string());
         let before = format!(
@@ -82,14 +85,14 @@ fn reading(size: &Origin, analysed: Option<&Analysed>) -> Option<String> {
     if !size.place.is_behind_pointer() {
         return Some(value);
     }
-    let Analysed { nest, requirements, .. } = analysed.filter(|it| it.nest.exit.is_none())?;
+    let Analysed { nest, requirements, .. } = analysed.filter(|analysed| analysed.nest.exit.is_none())?;
     nest.vars.values().find(|var| matches!(&var.kind, VarKind::Input(own) if own == size))?;
     let is_reached = in_users_terms(&Condition::All(requirements.reached.clone()), nest);
     Some(format!("({is_reached} ? {value} : {UNREAD}L)"))
 }
 
-/// What must stand above the probes of a file.
-pub fn declarations(source: &Preprocessed) -> Wrap {
-    let (top, text) = source.inserted_on_top(DECLARATIONS);
-    (top..top, text, String::new())
+/// The text that the launcher would compile, with the `probes` and their declarations.
+pub fn instrumented(planned: &Planned, rewrites: &[Rewrite], probes: Vec<Wrap>) -> Result<Vec<u8>> {
+    let (top, declarations) = planned.source.inserted_on_top(DECLARATIONS);
+    planned.text(rewrites, [vec![(top..top, declarations, String::new())], probes].concat())
 }

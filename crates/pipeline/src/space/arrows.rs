@@ -15,18 +15,18 @@ struct History {
     readers_since: Vec<usize>,
 }
 
-/// From each write to the reads of its value, and from all those to the next write. The rest follow from these.
+/// The direct dependences: from a write to the reads of its value, and from all of those to the next write. The rest
+/// follow by transitivity.
 pub fn find(plane: &Plane) -> Vec<Arrow> {
     let mut histories: HashMap<(ArrayId, Vec<i64>), History> = HashMap::new();
     let mut found: BTreeMap<[usize; 2], bool> = BTreeMap::new();
     for (nth, statement) in instances(plane) {
         let point = &plane.points[nth];
         let references = plane.analysis.statements[statement].references();
-        for reference in
-            references.iter().filter(|it| plane.holds(&it.domain, point) && !is_reduced(plane, statement, it))
-        {
+        let orders = |own: &&Reference| plane.holds(&own.domain, point) && !is_reduced(plane, statement, own);
+        for reference in references.iter().filter(orders) {
             let indices = reference.access.indices();
-            let element = indices.and_then(|all| all.iter().map(|it| plane.value(it, point)).collect());
+            let element = indices.and_then(|all| all.iter().map(|index| plane.value(index, point)).collect());
             let Some(element) = element else { continue };
             let past = histories.entry((reference.access.array, element)).or_default();
             let mut sources = Vec::from_iter(past.writer);
@@ -44,15 +44,16 @@ pub fn find(plane: &Plane) -> Vec<Arrow> {
     found.into_iter().map(|(ends, is_flow)| Arrow { ends, is_flow }).collect()
 }
 
-/// Whether it is the accumulator of a reduction that lanes or threads can share, and so holds up no iteration.
+/// Whether it is the accumulator of a reduction that can be parallelized, and so forces no order on the iterations.
 pub fn is_reduced(plane: &Plane, statement: StatementId, reference: &Reference) -> bool {
-    let mut own = plane.analysis.reducibles.iter().filter(|it| it.statements.contains(&statement));
-    own.any(|it| it.reduction.cells.contains(&reference.access))
+    let mut own =
+        plane.analysis.reducibles.iter().filter(|reducible| reducible.statements.contains(&statement));
+    own.any(|reducible| reducible.reduction.cells.contains(&reference.access))
 }
 
 /// How much a plane shows: the number of different distances in it.
 pub fn variety(arrows: &[Arrow], plane: &Plane) -> usize {
-    /// More than this come from a distance that varies, and only make a thicket.
+    /// More than this come from a distance that is not constant, and only clutter the picture.
     const CLEAR: usize = 12;
     let distance = |arrow: &Arrow| {
         let [from, to] = arrow.ends.map(|end| &plane.points[end].counters);
@@ -66,10 +67,10 @@ fn instances(plane: &Plane) -> impl Iterator<Item = (usize, StatementId)> {
     let points = plane.points.iter().enumerate();
     let all = points.flat_map(|(nth, point)| plane.bodies[point.body].iter().map(move |&id| (nth, id)));
     all.sorted_by(|a, b| {
-        let [first, second] = [a, b].map(|it| &plane.analysis.statements[it.1]);
+        let [first, second] = [a, b].map(|&(_, id)| &plane.analysis.statements[id]);
         let shared = &first.loops[..first.common_depth(second)];
         let time = |nth: usize| {
-            shared.iter().zip(&plane.points[nth].counters).map(|(it, value)| value * it.step.signum())
+            shared.iter().zip(&plane.points[nth].counters).map(|(each, value)| value * each.step.signum())
         };
         time(a.0).cmp(time(b.0)).then(a.1.cmp(&b.1))
     })

@@ -13,41 +13,43 @@ use itertools::Itertools;
 use opt::transform::Step;
 use report::page::{Space, View};
 
-use crate::steer::Draft;
+use crate::steer::Snapshot;
 use plane::Plane;
 
-/// `drafts` has the nest before each step and after the last. None if there is nothing to see.
-pub fn sample(drafts: &[Draft]) -> Option<Space> {
-    // These two give another nest, with other statements.
-    let adds_storage = |it: &Draft| matches!(it.steps.last(), Some(Step::Rename(_) | Step::Expand(_)));
-    let drafts = &drafts[drafts.iter().rposition(adds_storage).unwrap_or(0)..];
-    let planes = Plane::all(drafts).into_iter().map(|plane| (arrows::find(&plane), plane));
-    let variety = |(arrows, plane): &(Vec<_>, Plane)| arrows::variety(arrows, plane);
-    let (arrows, plane) = planes.rev().max_by_key(|it| (it.1.is_wide(), variety(it)))?;
+/// `history` has the nest before each step and after the last. None if there is nothing to see.
+pub fn sample(history: &[Snapshot]) -> Option<Space> {
+    // `rename` and `expand` change the nest's statements, so the pictures begin after the last of them.
+    let adds_storage =
+        |snapshot: &Snapshot| matches!(snapshot.steps.last(), Some(Step::Rename(_) | Step::Expand(_)));
+    let history = &history[history.iter().rposition(adds_storage).unwrap_or(0)..];
+    let planes = Plane::all(history).into_iter().map(|plane| (arrows::find(&plane), plane));
+    let interest = |(arrows, plane): &(Vec<_>, Plane)| (plane.is_wide(), arrows::variety(arrows, plane));
+    let (arrows, plane) = planes.rev().max_by_key(interest)?;
     if arrows.is_empty() && !plane.is_wide() {
         return None;
     }
     let mut views: Vec<View> = Vec::new();
     let mut shown = 0;
-    for draft in drafts {
-        let mut view = view::after(draft, &plane, &arrows)?;
+    for snapshot in history {
+        let mut view = view::after(snapshot, &plane, &arrows)?;
         view.steps =
-            draft.steps[shown..].iter().filter(|it| !it.is_preamble()).map(Step::to_string).collect();
-        shown = draft.steps.len();
-        // A step that moves nothing joins the one before it, but the nest as it was written keeps its own view.
+            snapshot.steps[shown..].iter().filter(|step| !step.is_preamble()).map(Step::to_string).collect();
+        shown = snapshot.steps.len();
+        // A step that moves no point shares the view before it, unless that is the view of the original nest.
         let is_first = views.len() == 1;
         let is_same = |last: &mut View| last.points == view.points && (!is_first || view.steps.is_empty());
-        let earlier = views.pop_if(is_same).map_or(vec![], |it| it.steps);
+        let earlier = views.pop_if(is_same).map_or(vec![], |last| last.steps);
         views.push(View { steps: [earlier, view.steps].concat(), ..view });
     }
-    let statements = plane.bodies.iter().flatten().map(|&id| (id, &plane.analysis.statements[id]));
-    let references =
-        statements.flat_map(|(id, it)| it.references().into_iter().map(move |own| (id, own))).collect_vec();
+    let references = |&id: &ir::StatementId| {
+        plane.analysis.statements[id].references().into_iter().map(move |own| (id, own))
+    };
+    let references = plane.bodies.iter().flatten().flat_map(references).collect_vec();
     Some(Space {
         sample: plane.constants(),
         bodies: plane.bodies.len(),
-        has_unknown: references.iter().any(|(_, it)| it.access.indices().is_none()),
-        has_reduction: references.iter().any(|(id, it)| arrows::is_reduced(&plane, *id, it)),
+        has_unknown: references.iter().any(|(_, reference)| reference.access.indices().is_none()),
+        has_reduction: references.iter().any(|(id, reference)| arrows::is_reduced(&plane, *id, reference)),
         arrows,
         views,
     })

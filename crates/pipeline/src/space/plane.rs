@@ -8,11 +8,11 @@ use opt::count::{Sizes, value_of};
 use opt::dependence::Analysis;
 use opt::transform::leaves;
 
-use crate::steer::Draft;
+use crate::steer::Snapshot;
 
 /// The value of each size, and the most iterations that are taken of a loop.
 const SIDE: i64 = 8;
-/// So many of the innermost loops can span the plane.
+/// The plane's two loops are chosen among this many innermost ones.
 const SPANNING: usize = 3;
 const MOST_BODIES: usize = 3;
 
@@ -37,11 +37,11 @@ pub struct Point {
 
 impl<'a> Plane<'a> {
     /// One for each pair of loops, the outermost first. A single loop gives a line.
-    pub fn all(drafts: &'a [Draft]) -> Vec<Self> {
-        let (nest, analysis) = (drafts[0].nest(), drafts[0].analysis());
-        let (sizes, bodies) = (sizes(nest), bodies(drafts));
+    pub fn all(history: &'a [Snapshot]) -> Vec<Self> {
+        let (nest, analysis) = (history[0].nest(), history[0].analysis());
+        let (sizes, bodies) = (sizes(nest), bodies(history));
         let blank = Self { nest, analysis, sizes, bodies, spanning: vec![], points: vec![] };
-        let depth = blank.statements().next().map_or(0, |it| it.loops.len());
+        let depth = blank.statements().next().map_or(0, |stmt| stmt.loops.len());
         let points = (0..blank.bodies.len()).flat_map(|body| blank.iterations(body)).collect_vec();
         let choices = (depth.saturating_sub(SPANNING)..depth).combinations(depth.clamp(1, 2));
         choices.filter_map(|spanning| Self { spanning, ..blank.clone() }.cut(&points)).collect()
@@ -53,7 +53,7 @@ impl<'a> Plane<'a> {
 
     /// Whether it is more than a line.
     pub fn is_wide(&self) -> bool {
-        let varies = |&depth: &usize| !self.points.iter().map(|it| it.counters[depth]).all_equal();
+        let varies = |&depth: &usize| !self.points.iter().map(|point| point.counters[depth]).all_equal();
         self.spanning.len() == 2 && self.spanning.iter().all(varies)
     }
 
@@ -65,9 +65,10 @@ impl<'a> Plane<'a> {
     /// The sizes and the counters that are held fixed.
     pub fn constants(&self) -> Vec<(String, i64)> {
         let (point, nest) = (&self.points[0], self.nest);
-        let indices = self.statements().flat_map(Statement::references).filter_map(|it| it.access.indices());
-        let mut used: BTreeSet<_> = indices.flatten().flat_map(|it| it.vars()).collect();
-        used.extend(self.statements().flat_map(|it| it.domain.vars()));
+        let indices =
+            self.statements().flat_map(Statement::references).filter_map(|own| own.access.indices());
+        let mut used: BTreeSet<_> = indices.flatten().flat_map(|index| index.vars()).collect();
+        used.extend(self.statements().flat_map(|stmt| stmt.domain.vars()));
         let used = used.into_iter().flat_map(|var| nest.needs(var).into_iter().chain([var])).unique();
         let sizes = used.filter_map(|var| match &nest.vars[var].kind {
             VarKind::Input(origin) => Some((origin.to_string(), self.sizes[&origin.to_string()])),
@@ -88,9 +89,11 @@ impl<'a> Plane<'a> {
     }
 
     fn variable(&self, var: VarId, point: &Point) -> Option<Affine> {
-        let depth = self.leader(point.body).loops.iter().position(|it| it.counter == var);
-        let value =
-            depth.map_or_else(|| value_of(self.nest, var, &self.sizes), |it| point.counters.get(it).copied());
+        let depth = self.leader(point.body).loops.iter().position(|each| each.counter == var);
+        let value = depth.map_or_else(
+            || value_of(self.nest, var, &self.sizes),
+            |level| point.counters.get(level).copied(),
+        );
         value.map(Affine::from)
     }
 
@@ -101,13 +104,13 @@ impl<'a> Plane<'a> {
     fn iterations(&self, body: usize) -> Vec<Point> {
         let loops = &self.leader(body).loops;
         let mut points = vec![Point { body, counters: vec![] }];
-        for (depth, it) in loops.iter().enumerate() {
+        for (depth, each) in loops.iter().enumerate() {
             let ((start, condition), most) =
-                (it.bounds(), if depth + SPANNING < loops.len() { 2 } else { SIDE });
+                (each.bounds(), if depth + SPANNING < loops.len() { 2 } else { SIDE });
             let inside = |outer: &Point| {
                 let values = self.value(start, outer).into_iter().cartesian_product(0..most);
                 let counters =
-                    values.map(|(first, nth)| [&outer.counters[..], &[first + nth * it.step]].concat());
+                    values.map(|(first, nth)| [&outer.counters[..], &[first + nth * each.step]].concat());
                 let points = counters.map(|counters| Point { body, counters });
                 points.take_while(|point| self.holds(condition, point)).collect_vec()
             };
@@ -119,11 +122,11 @@ impl<'a> Plane<'a> {
         points
     }
 
-    /// Keeps the values of the other loops that leave the most points.
+    /// Fixes the other loops' counters at the values that leave the most points.
     fn cut(self, points: &[Point]) -> Option<Self> {
+        let is_fixed = |depth: &usize| !self.spanning.contains(depth);
         let others = |point: &Point| {
-            let counters = point.counters.iter().enumerate();
-            counters.filter(|(depth, _)| !self.spanning.contains(depth)).map(|it| *it.1).collect_vec()
+            (0..point.counters.len()).filter(is_fixed).map(|at| point.counters[at]).collect_vec()
         };
         let cuts = points.iter().cloned().into_group_map_by(others);
         let (_, points) =
@@ -132,13 +135,13 @@ impl<'a> Plane<'a> {
     }
 }
 
-/// One that only says where loops begin is 1, so that they have iterations.
+/// The sample's sizes. One that appears only in lower bounds is 1, so that the loops have iterations.
 fn sizes(nest: &Nest) -> Sizes {
     let (mut low, mut high) = (BTreeSet::new(), BTreeSet::new());
-    for it in nest.loops() {
-        let (first, last) = if it.step > 0 { (&mut low, &mut high) } else { (&mut high, &mut low) };
-        first.extend(it.bounds().0.vars());
-        last.extend(it.bounds().1.vars());
+    for each in nest.loops() {
+        let (first, last) = if each.step > 0 { (&mut low, &mut high) } else { (&mut high, &mut low) };
+        first.extend(each.bounds().0.vars());
+        last.extend(each.bounds().1.vars());
     }
     let inputs = nest.vars.iter().filter_map(|(id, var)| match &var.kind {
         VarKind::Input(origin) if low.contains(&id) && !high.contains(&id) => Some((origin.to_string(), 1)),
@@ -148,13 +151,14 @@ fn sizes(nest: &Nest) -> Sizes {
     inputs.collect()
 }
 
-fn bodies(drafts: &[Draft]) -> Vec<Vec<StatementId>> {
-    let regular = drafts[0].analysis().statements.iter().filter(|(_, it)| !it.has_window());
-    let deepest = regular.max_set_by_key(|(_, it)| it.loops.len());
-    let course = |(id, statement): &&(StatementId, &Statement)| {
-        let all = drafts.iter().flat_map(|draft| leaves(&draft.schedule.body));
-        (statement.counters(), all.filter(|leaf| leaf.statement == *id).map(|leaf| &leaf.rows).collect_vec())
+fn bodies(history: &[Snapshot]) -> Vec<Vec<StatementId>> {
+    let statements = &history[0].analysis().statements;
+    let regular = statements.ids().filter(|&id| !statements[id].has_window());
+    let deepest = regular.max_set_by_key(|&id| statements[id].loops.len());
+    let course = |id: &StatementId| {
+        let all = history.iter().flat_map(|snapshot| leaves(&snapshot.schedule.body));
+        let rows = all.filter(|leaf| leaf.statement == *id).map(|leaf| &leaf.rows);
+        (statements[*id].counters(), rows.collect_vec())
     };
-    let groups = deepest.iter().into_group_map_by(course).into_values();
-    groups.map(|group| group.into_iter().map(|it| it.0).collect_vec()).sorted().take(MOST_BODIES).collect()
+    deepest.into_iter().into_group_map_by(course).into_values().sorted().take(MOST_BODIES).collect()
 }

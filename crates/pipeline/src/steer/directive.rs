@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use codegen::identifiers;
 use frontend::{Frontend, Site};
 use ir::{Nest, Node, Position, Promise, walk_mut};
 use itertools::Itertools;
 use opt::transform::{LoopName, Noun, Step, Which, parse_placed_steps};
 
-use super::Rejection;
+use super::{Rejection, statement_name};
 use crate::Schedule;
 
 /// Where a list was given.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Origin {
+pub enum StepSource {
     Pragma { file: String, line: u32 },
     Option(Schedule),
 }
@@ -22,32 +23,32 @@ pub enum Origin {
 /// A stretch of the text of a list.
 #[derive(Debug, Clone)]
 pub struct Excerpt {
-    pub origin: Origin,
+    pub origin: StepSource,
     pub list: Arc<str>,
     pub bytes: Range<usize>,
 }
 
 /// All that the user says about one loop.
 #[derive(Debug, Clone)]
-pub struct Directive {
-    /// None for `off`.
+pub struct StepList {
+    /// Empty for `off`.
     pub steps: Vec<Step>,
-    /// Where each was written, or `off` was.
+    /// Where each step was written. For `off`, where that word was.
     pub places: Vec<Excerpt>,
     /// The loop's bytes in the preprocessed text.
     span: Range<usize>,
 }
 
-/// Those of one file.
+/// The lists of one file.
 #[derive(Debug, Clone, Default)]
-pub struct Directives {
-    by_loop: BTreeMap<Position, Directive>,
+pub struct StepLists {
+    by_loop: BTreeMap<Position, StepList>,
     /// The loops that `independent` names.
-    promised: Vec<Position>,
+    pub(crate) promised: Vec<Position>,
 }
 
 impl Excerpt {
-    /// The first place in it where a name is an argument, or else the whole.
+    /// The first occurrence of `name` as an argument, or else the whole excerpt.
     pub fn narrowed_to(&self, name: &str) -> Self {
         let text = &self.list[self.bytes.clone()];
         let continues = |letter: char| letter.is_alphanumeric() || "_$.".contains(letter);
@@ -60,18 +61,15 @@ impl Excerpt {
     }
 }
 
-impl Directive {
+impl StepList {
     /// Several lists before one loop count as one.
-    fn read(lists: Vec<(Origin, &str)>, site: &Site, frontend: &dyn Frontend) -> Result<Self, Rejection> {
+    fn read(lists: Vec<(StepSource, &str)>, site: &Site, frontend: &dyn Frontend) -> Result<Self, Rejection> {
         let (mut steps, mut places, count) = (Vec::new(), Vec::new(), lists.len());
         for (origin, list) in lists {
             let place = |bytes| Excerpt { origin: origin.clone(), list: list.into(), bytes };
             let own = parse_placed_steps(list, &|name| frontend.constant(name)).map_err(|error| {
                 let at = place(error.column - 1..error.column - 1 + error.length);
-                Rejection {
-                    help: Vec::from_iter(error.nearest.map(Rejection::guess)),
-                    ..Rejection::new(error.cause, at)
-                }
+                Rejection::new(error.cause, at).suggesting(error.nearest)
             })?;
             if own.is_empty() && count > 1 {
                 return Err(Rejection::new("`off` must stand alone", place(0..list.len())));
@@ -89,13 +87,13 @@ impl Directive {
     }
 }
 
-impl Directives {
-    /// A schedule takes the place of a loop's pragmas. One for a line without a loop is passed over.
+impl StepLists {
+    /// `--schedule` overrules a loop's pragmas. One that names a line without a loop is skipped here.
     pub fn read(frontend: &dyn Frontend, sites: &[Site], schedules: &[Schedule]) -> Result<Self, Rejection> {
         let all = Site::all(sites);
         let mut lists = BTreeMap::<usize, Vec<_>>::new();
-        for pragma in frontend.step_pragmas().iter().filter(|it| !it.line.in_system_header) {
-            let origin = Origin::Pragma { file: pragma.line.file.to_string(), line: pragma.line.number };
+        for pragma in frontend.step_pragmas().iter().filter(|pragma| !pragma.line.in_system_header) {
+            let origin = StepSource::Pragma { file: pragma.line.file.to_string(), line: pragma.line.number };
             let Some(nth) = all.iter().position(|site| frontend.stands_before(pragma, site)) else {
                 let at = Excerpt { origin, list: pragma.steps.as_str().into(), bytes: 0..pragma.steps.len() };
                 return Err(Rejection::new("`#pragma loopwright` must stand directly before a loop", at));
@@ -108,69 +106,64 @@ impl Directives {
                 line.number == schedule.line
                     && schedule.is_for(&line.file, *line.file != *frontend.files()[0])
             };
-            let list = vec![(Origin::Option(schedule.clone()), &*schedule.steps)];
+            let list = vec![(StepSource::Option(schedule.clone()), &*schedule.steps)];
             lists.extend(all.iter().position(is_meant).map(|nth| (nth, list)));
         }
-        let mut directives = Self::default();
+        let mut step_lists = Self::default();
         for (nth, lists) in lists {
             let site = all[nth];
-            let added =
-                Directive::read(lists, site, frontend).and_then(|it| directives.add(frontend, site, it));
-            added.map_err(|rejection| rejection.within(site))?;
+            let read = StepList::read(lists, site, frontend);
+            read.and_then(|list| step_lists.add(frontend, site, list))
+                .map_err(|rejection| rejection.within(site))?;
         }
-        Ok(directives)
+        Ok(step_lists)
     }
 
-    /// Outer loops come first.
-    fn add(&mut self, frontend: &dyn Frontend, site: &Site, directive: Directive) -> Result<(), Rejection> {
-        let mut outer = self.by_loop.values().filter(|it| it.span.contains(&site.span.start));
-        if !directive.is_hint() && outer.any(|it| !it.is_hint() && !it.steps.is_empty()) {
-            let help = vec![
-                "give all steps in the list of the outermost loop, which can name any loop inside".into(),
-            ];
-            let message = "a loop around this one has steps already";
-            return Err(Rejection { help, ..Rejection::new(message, directive.places[0].clone()) });
+    /// The lists of outer loops must have been added already.
+    fn add(&mut self, frontend: &dyn Frontend, site: &Site, step_list: StepList) -> Result<(), Rejection> {
+        let mut outer = self.by_loop.values().filter(|list| list.span.contains(&site.span.start));
+        if !step_list.is_hint() && outer.any(|list| !list.is_hint() && !list.steps.is_empty()) {
+            let help = "give all steps in the list of the outermost loop, which can name any loop inside";
+            let rejection =
+                Rejection::new("a loop around this one has steps already", step_list.places[0].clone());
+            return Err(rejection.help(Some(help.into())));
         }
-        for (step, place) in directive.steps.iter().zip(&directive.places) {
+        for (step, place) in step_list.steps.iter().zip(&step_list.places) {
             if let Step::Independent(name) = step {
                 self.promised.push(find_as_written(frontend, site, name, place)?);
             }
         }
-        self.by_loop.insert(site.at(), directive);
+        self.by_loop.insert(site.at(), step_list);
         Ok(())
     }
 
-    /// The one that takes the planner's place for a loop: its own, or an `off` further out.
-    pub fn governing(&self, site: &Site) -> Option<&Directive> {
-        let around = self.by_loop.range(..=site.at()).rev().map(|(_, it)| it);
-        around.filter(|it| !it.is_hint()).find(|it| it.span.contains(&site.span.start))
+    /// The list that replaces the planner for a loop: its own, or an `off` on an enclosing loop.
+    pub fn governing(&self, site: &Site) -> Option<&StepList> {
+        let around = self.by_loop.range(..=site.at()).rev().map(|(_, list)| list);
+        around.filter(|list| !list.is_hint()).find(|list| list.span.contains(&site.span.start))
     }
 
-    /// Whether one takes the planner's place for a loop inside this one.
+    /// Whether a list replaces the planner for some loop inside this one.
     pub fn reach_into(&self, site: &Site) -> bool {
-        let is_inside = |it: &Directive| it.span != site.span && site.span.contains(&it.span.start);
-        self.by_loop.values().any(|it| is_inside(it) && !it.is_hint())
+        let is_inside = |list: &StepList| list.span != site.span && site.span.contains(&list.span.start);
+        self.by_loop.values().any(|list| is_inside(list) && !list.is_hint())
     }
 
     /// The promises of a list that leaves the rest to the planner.
     pub fn hints(&self, site: &Site) -> &[Step] {
-        self.by_loop.get(&site.at()).filter(|it| it.is_hint()).map_or(&[], |it| &it.steps)
-    }
-
-    /// Marks the loops that `independent` names.
-    pub fn make_promises(&self, nest: &mut Nest) {
-        promise(nest, &self.promised);
+        self.by_loop.get(&site.at()).filter(|list| list.is_hint()).map_or(&[], |list| &list.steps)
     }
 }
 
-pub(super) fn promise(nest: &mut Nest, loops: &[Position]) {
+/// Marks the loops at these positions as `independent`.
+pub fn promise(nest: &mut Nest, loops: &[Position]) {
     walk_mut(&mut nest.body, &mut |node| match node {
-        Node::Loop(it) if loops.contains(&it.at) => it.promise = Promise::Independent,
+        Node::Loop(each) if loops.contains(&each.at) => each.promise = Promise::Independent,
         _ => {}
     });
 }
 
-/// A promise is about a loop as it was written, and normalization must already know of it.
+/// Finds the loop that `independent` names. It looks in the source, because normalization already needs the promise.
 fn find_as_written(
     frontend: &dyn Frontend,
     nest: &Site,
@@ -179,34 +172,30 @@ fn find_as_written(
 ) -> Result<Position, Rejection> {
     let nest = std::slice::from_ref(nest);
     let (statements, line) = (frontend.statements(nest), |site: &Site| frontend.line(site.at()).number);
-    let fits = |site: &&Site| {
+    let is_named = |site: &Site| match &site.counter {
+        Some(counter) => *counter == name.name,
         // Which variable counts a `while` loop is not known yet.
-        let header = String::from_utf8_lossy(&frontend.text()[frontend.header(site)]);
-        let is_in_header =
-            header.split(|it: char| !it.is_alphanumeric() && it != '_').any(|it| it == name.name);
-        site.counter.as_ref().map_or(is_in_header, |counter| *counter == name.name)
-            && match &name.which {
-                Some(Which::AtLine(wanted)) => line(site) == *wanted,
-                Some(Which::Around(wanted)) => (1..)
-                    .zip(&statements)
-                    .any(|(nth, it)| format!("S{nth}") == *wanted && site.span.contains(&it.span.start)),
-                None => true,
-            }
+        None => identifiers(&String::from_utf8_lossy(&frontend.text()[frontend.header(site)]))
+            .contains(&&*name.name),
+    };
+    let is_placed = |site: &Site| match &name.which {
+        Some(Which::AtLine(wanted)) => line(site) == *wanted,
+        Some(Which::Around(wanted)) => statements
+            .iter()
+            .positions(|stmt| site.span.contains(&stmt.span.start))
+            .any(|nth| statement_name(nth) == *wanted),
+        None => true,
     };
     let all = Site::all(nest);
     let name_of = |site: &&Site| {
-        let is_shared = all.iter().filter(|it| it.counter == site.counter).count() > 1;
+        let is_shared = all.iter().filter(|other| other.counter == site.counter).count() > 1;
         let which = is_shared.then(|| Which::AtLine(line(site)));
         Some(LoopName { name: site.counter.clone()?, which }.to_string())
     };
-    match &all.iter().copied().filter(fits).collect_vec()[..] {
+    let names = |sites: &[&Site]| sites.iter().filter_map(name_of).collect();
+    match &all.iter().copied().filter(|site| is_named(site) && is_placed(site)).collect_vec()[..] {
         [only] => Ok(only.at()),
-        [] => Err(Rejection::unknown(
-            Noun::Loop,
-            &name.to_string(),
-            all.iter().filter_map(name_of).collect(),
-            place,
-        )),
-        several => Err(Rejection::ambiguous(name, several.iter().filter_map(name_of).collect(), place)),
+        [] => Err(Rejection::unknown(Noun::Loop, &name.to_string(), names(&all), place)),
+        several => Err(Rejection::ambiguous(name, names(several), place)),
     }
 }

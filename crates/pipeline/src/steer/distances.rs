@@ -1,78 +1,74 @@
 //! How far apart the ends of each dependence lie in the loops of a schedule.
 
-use ir::{Affine, Condition, Statement, gcd};
-use isl;
+use ir::{Affine, Condition, Loop, Statement, gcd};
 use itertools::Itertools;
 use opt::dependence::Dependence;
 use opt::polyhedra::{Distances, primed, priming};
 use opt::transform::{Leaf, LoopId, Step};
 use report::{Distance, Stage};
 
-use super::Draft;
+use super::Snapshot;
 
 /// Each step with the distances before it and after it, for as far as the solver can find them.
-/// `drafts` has the nest before each step and after the last.
-pub fn stages(drafts: &[Draft]) -> Vec<Stage> {
-    let measured = drafts.iter().map_while(|draft| Some((draft.steps.last(), distances(draft).ok()?)));
+/// `history` has the nest before each step and after the last.
+pub fn step_distances(history: &[Snapshot]) -> Vec<Stage> {
+    let measured =
+        history.iter().map_while(|snapshot| Some((snapshot.steps.last(), distances(snapshot).ok()?)));
     let stage = |((_, before), (step, after)): (_, (Option<&Step>, _))| {
         Some(Stage { step: step?.to_string(), before, after })
     };
     measured.tuple_windows().filter_map(stage).collect()
 }
 
-/// One for each part of a dependence that one of the user's loops carried, or that none did. The order of the list
+/// One for each dependence and each original loop that carries it, and one for its loop-independent part. The order
 /// does not depend on the steps.
-fn distances(draft: &Draft) -> isl::Result<Vec<Distance>> {
-    let (analysis, placed) = (draft.analysis(), draft.schedule.placed_leaves());
-    let own =
-        analysis.dependences.iter().filter(|it| !draft.nest().arrays[it.sink.reference.access.array].made_up);
+fn distances(snapshot: &Snapshot) -> isl::Result<Vec<Distance>> {
+    let (analysis, placed) = (snapshot.analysis(), snapshot.schedule.placed_leaves());
+    let is_declared = |dep: &&Dependence| !snapshot.nest().arrays[dep.sink.reference.access.array].made_up;
     let mut found = Vec::new();
-    for dependence in own {
-        let [sources, sinks] = [&dependence.source, &dependence.sink]
-            .map(|end| placed.iter().filter(|(_, leaf)| leaf.statement == end.statement).collect_vec());
-        let [from, to] =
-            [&dependence.source, &dependence.sink].map(|end| &analysis.statements[end.statement]);
+    for dependence in analysis.dependences.iter().filter(is_declared) {
+        let ends = [dependence.source.statement, dependence.sink.statement];
+        let [sources, sinks] =
+            ends.map(|id| placed.iter().filter(|(_, leaf)| leaf.statement == id).collect_vec());
+        let [from, to] = ends.map(|id| &analysis.statements[id]);
+        let sink_counters = to.counters().into_iter().map(primed).collect_vec();
         for level in 0..=from.common_depth(to) {
-            draft.solver.renew();
+            snapshot.solver.renew();
             let part = dependence.condition.clone() & carried_at(level, from, to);
-            let pairs = draft.solver.relation(
-                &from.counters(),
-                &to.counters().into_iter().map(primed).collect_vec(),
-                &part,
-            )?;
+            let pairs = snapshot.solver.relation(&from.counters(), &sink_counters, &part)?;
             if pairs.is_empty()? {
                 continue;
             }
             for (source, sink) in sources.iter().cartesian_product(&sinks) {
-                found.extend(measure(draft, dependence, &pairs, [source, sink])?.map(|it| (level, it)));
+                found.extend(
+                    measure(snapshot, dependence, &pairs, [source, sink])?.map(|distance| (level, distance)),
+                );
             }
         }
     }
-    Ok(found.into_iter().sorted_by_key(|(level, _)| *level).map(|(_, it)| it).dedup().collect())
+    Ok(found.into_iter().sorted_by_key(|(level, _)| *level).map(|(_, distance)| distance).dedup().collect())
 }
 
-/// Both ends are in one iteration of the loops outside `level`, and not of the one there, if there is one.
+/// The pairs that the loop at `level` carries. One level past the common loops, the loop-independent pairs.
 fn carried_at(level: usize, from: &Statement, to: &Statement) -> Condition {
     let (counters, depth) = (to.counters(), from.common_depth(to));
-    let distances = from.loops[..depth]
-        .iter()
-        .map(|it| it.time().substitute(&priming(&counters)) - it.time())
-        .collect_vec();
+    let times = from.loops[..depth].iter().map(Loop::time);
+    let distances = times.map(|time| time.substitute(&priming(&counters)) - time).collect_vec();
     Condition::same(&distances, &vec![0.into(); level])
         & distances.get(level).map_or(Condition::TRUE, |distance| Condition::less(0, distance))
 }
 
 /// None if the ends share no loop, or these pieces of their statements never meet.
 fn measure(
-    draft: &Draft,
+    snapshot: &Snapshot,
     dependence: &Dependence,
     pairs: &isl::Map,
     [(path, source), (other, sink)]: [&(Vec<LoopId>, &Leaf); 2],
 ) -> isl::Result<Option<Distance>> {
-    let statements = &draft.analysis().statements;
+    let statements = &snapshot.analysis().statements;
     let depth = path.iter().zip(other).take_while(|(a, b)| a == b).count();
     let distances =
-        Distances::new(draft.solver, pairs, [source, sink].map(|leaf| leaf.timing(statements, depth)))?;
+        Distances::new(snapshot.solver, pairs, [source, sink].map(|leaf| leaf.timing(statements, depth)))?;
     if depth == 0 || !distances.admit(|_| Condition::TRUE)? {
         return Ok(None);
     }
@@ -87,20 +83,19 @@ fn measure(
     let bounds: Vec<_> = bounds.collect::<isl::Result<_>>()?;
     Ok(Some(Distance {
         kind: dependence.kind.name(),
-        variable: draft.nest().arrays[dependence.sink.reference.access.array].name.clone(),
+        variable: snapshot.nest().arrays[dependence.sink.reference.access.array].name.clone(),
         source: source.name.clone(),
         sink: sink.name.clone(),
-        loops: path[..depth].iter().map(|&id| draft.schedule.headers[id].name.clone()).collect(),
+        loops: path[..depth].iter().map(|&id| snapshot.schedule.headers[id].name.clone()).collect(),
         distance: bounds.iter().map(|&(least, greatest)| least.filter(|_| least == greatest)).collect(),
         direction: bounds.iter().map(direction).collect(),
     }))
 }
 
-/// How far the values of a loop lie apart.
+/// The step between successive values of a schedule's loop.
 fn stride(row: &Affine, statement: &Statement) -> i64 {
-    let strides =
-        statement.loops.iter().map(|it| row.slope(it.counter).map_or(1, |slope| (slope * it.step).abs()));
-    strides.fold(0, gcd).max(1)
+    let along = |each: &Loop| row.slope(each.counter).map_or(1, |slope| (slope * each.step).abs());
+    statement.loops.iter().map(along).fold(0, gcd).max(1)
 }
 
 fn direction(bounds: &(Option<i64>, Option<i64>)) -> &'static str {

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use ir::{Nest, gcd};
-use isl;
 use itertools::Itertools;
 use opt::dependence::{Analysis, analyze};
 use opt::lower::{Program, lower};
@@ -16,9 +15,9 @@ use opt::transform::{
 use super::Names;
 
 #[derive(Clone)]
-pub struct Draft<'a> {
+pub struct Snapshot<'a> {
     original: (&'a Nest, &'a Analysis),
-    /// What renaming and expansion have made of those.
+    /// The nest and its analysis after `rename` or `expand`.
     rewritten: Option<Rc<(Nest, Analysis)>>,
     names: &'a Names<'a>,
     pub solver: &'a Solver,
@@ -36,34 +35,27 @@ pub enum Fault {
     Excess(String),
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Snapshot<'a> {
     pub fn new(nest: &'a Nest, analysis: &'a Analysis, names: &'a Names, solver: &'a Solver) -> Self {
         let schedule = names.schedule(nest, &analysis.statements);
-        Self {
-            original: (nest, analysis),
-            rewritten: None,
-            names,
-            solver,
-            clearing: Clearing::Distribute,
-            schedule,
-            steps: vec![],
-        }
+        let (original, clearing) = ((nest, analysis), Clearing::Distribute);
+        Self { original, rewritten: None, names, solver, clearing, schedule, steps: vec![] }
     }
 
-    /// For the steps that follow.
+    /// Sets how later steps make loops perfectly nested.
     pub fn with(self, clearing: Clearing) -> Self {
         Self { clearing, ..self }
     }
 
     pub fn nest(&self) -> &Nest {
-        self.rewritten.as_ref().map_or(self.original.0, |it| &it.0)
+        self.rewritten.as_deref().map_or(self.original.0, |(nest, _)| nest)
     }
 
     pub fn analysis(&self) -> &Analysis {
-        self.rewritten.as_ref().map_or(self.original.1, |it| &it.1)
+        self.rewritten.as_deref().map_or(self.original.1, |(_, analysis)| analysis)
     }
 
-    /// The draft after more steps.
+    /// The snapshot after more steps.
     pub fn then<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Self, Fault> {
         let mut next = self.clone();
         for step in steps {
@@ -87,7 +79,7 @@ impl<'a> Draft<'a> {
         check_exactly(&self.schedule, self.nest(), self.analysis(), self.solver)
     }
 
-    /// Whether the schedule is quickly seen to keep one dependence.
+    /// Checks one dependence, by the quick and conservative test.
     pub fn check_one(&self, nth: usize) -> Result<(), Violation> {
         self.solver.renew();
         check_one(&self.schedule, nth, self.nest(), self.analysis(), self.solver)
@@ -103,10 +95,10 @@ impl<'a> Draft<'a> {
         let rewritten = match step {
             Step::Rename(name) => rename(name, nest, analysis, solver)?,
             Step::Expand(name) => expand(name, nest, analysis, solver)?,
-            // The analysis has known of it from the start.
+            // The promise was applied before the analysis.
             Step::Independent(_) => None,
             _ => {
-                self.schedule = self.moved(step)?;
+                self.schedule = self.scheduled(step)?;
                 None
             }
         };
@@ -114,29 +106,30 @@ impl<'a> Draft<'a> {
             *self = self.on(nest)?;
         }
         self.steps.push(step.clone());
-        excess(&self.schedule, self.steps.len(), self.context()).map_or(Ok(()), |it| Err(Fault::Excess(it)))
+        excess(&self.schedule, self.steps.len(), self.context()).map_or(Ok(()), |why| Err(Fault::Excess(why)))
     }
 
-    /// The planner spells out all that a step needs. A user need not.
-    fn moved(&self, step: &Step) -> Result<Schedule, StepError> {
+    /// The schedule after a step. The planner lists each step that prepares for another, but for a user those are
+    /// implied.
+    fn scheduled(&self, step: &Step) -> Result<Schedule, StepError> {
         let (mut schedule, mut step) = (self.schedule.clone(), step.clone());
         match &mut step {
             Step::Interchange(a, b) => self.nest_perfectly(&mut schedule, [&*a, b])?,
             Step::Tile(sizes) | Step::Partition(sizes) => {
-                self.nest_perfectly(&mut schedule, sizes.iter().map(|it| &it.0))?
+                self.nest_perfectly(&mut schedule, sizes.iter().map(|(name, _)| name))?
             }
             Step::Skew { inner, outer, .. }
                 if schedule.depth(schedule.find(inner)?) < schedule.depth(schedule.find(outer)?) =>
             {
                 self.nest_perfectly(&mut schedule, [&*inner, outer])?;
             }
-            Step::Distribute(a, groups) if groups.is_empty() && !self.names.are_numbers() => {
-                *groups = self.parts_as_written(schedule.find(a)?);
+            Step::Distribute(a, groups) if groups.is_empty() && !self.names.are_canonical() => {
+                *groups = self.distribution_groups(schedule.find(a)?);
             }
             _ => {}
         }
         match &mut step {
-            _ if self.names.are_numbers() => {}
+            _ if self.names.are_canonical() => {}
             Step::Shift { along: a, by: count, .. } | Step::Strip(a, count) => {
                 *count *= self.stride(&schedule, a)?
             }
@@ -154,7 +147,7 @@ impl<'a> Draft<'a> {
         Ok(schedule)
     }
 
-    /// Clears the way between the outermost and the innermost of some loops.
+    /// Makes the loops from the outermost to the innermost of `names` a perfect nest.
     fn nest_perfectly<'n>(
         &self,
         schedule: &mut Schedule,
@@ -172,32 +165,32 @@ impl<'a> Draft<'a> {
         schedule.nest_perfectly(outer, inner, self.clearing, self.context())
     }
 
-    /// A user counts iterations, and a schedule the values of a counter. This is how many of those make one.
+    /// The step of a loop's counter. Users give sizes and offsets in iterations, and schedules take them in counter
+    /// values.
     fn stride(&self, schedule: &Schedule, name: &LoopName) -> Result<i64, StepError> {
         let id = schedule.find(name)?;
         let of_leaf = |leaf: &Leaf| {
             let row = &leaf.rows[schedule.depth(id)];
             let mut loops = self.analysis().statements[leaf.statement].loops.iter();
-            let own = loops.find(|it| {
-                row.vars() == [it.counter].into() && matches!(row.slope(it.counter), Some(1 | -1))
+            let own = loops.find(|each| {
+                row.vars() == [each.counter].into() && matches!(row.slope(each.counter), Some(1 | -1))
             });
-            own.map_or(1, |it| it.step.abs())
+            own.map_or(1, |each| each.step.abs())
         };
         Ok(leaves(schedule.inside(id)).into_iter().map(of_leaf).fold(0, gcd))
     }
 
-    /// The parts of a loop's body, where a temporary of ours stays with all that use it.
-    fn parts_as_written(&self, id: LoopId) -> Vec<Vec<String>> {
+    /// The groups for a bare `distribute`: one for each part of the body, but a temporary that we made stays with its
+    /// readers.
+    fn distribution_groups(&self, id: LoopId) -> Vec<Vec<String>> {
         let (body, statements) = (self.schedule.inside(id), &self.analysis().statements);
         let last_user = |tree: &Tree| {
             let Tree::Leaf(leaf) = tree else { return None };
-            let array = Some(statements[leaf.statement].assign.target.array)
-                .filter(|&it| self.nest().arrays[it].made_up)?;
-            body.chunks(1).rposition(|part| {
-                leaves(part)
-                    .iter()
-                    .any(|it| statements[it.statement].assign.loads().any(|load| load.array == array))
-            })
+            let array = statements[leaf.statement].assign.target.array;
+            let reads =
+                |leaf: &Leaf| statements[leaf.statement].assign.loads().any(|load| load.array == array);
+            let last = body.chunks(1).rposition(|part| leaves(part).into_iter().any(reads));
+            last.filter(|_| self.nest().arrays[array].made_up)
         };
         let (mut groups, mut start, mut end) = (Vec::new(), 0, 0);
         for (place, tree) in body.iter().enumerate() {

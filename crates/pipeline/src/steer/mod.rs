@@ -1,7 +1,7 @@
 //! The user's own steps, from `#pragma loopwright` and `--schedule`.
 //!
-//! They speak of the nest as it was written, and only the schedule that they end in must be legal. One that is not
-//! is refused with two iterations that show why, and with a change that would make it legal if one can be found.
+//! Steps name the loops as they were written, and only the final schedule must be legal. An illegal one is refused
+//! with a witness, two iterations that it would reorder, and if possible with a change that makes it legal.
 
 mod directive;
 mod distances;
@@ -15,52 +15,52 @@ mod tests;
 
 use opt::transform::{Clearing, Step, StepError};
 
-pub use directive::{Directive, Directives, Excerpt, Origin};
-pub use distances::stages;
-pub use draft::Draft;
+pub use directive::{Excerpt, StepList, StepLists, StepSource, promise};
+pub use distances::step_distances;
 use draft::Fault;
-pub use names::Names;
+pub use draft::Snapshot;
+pub use names::{Names, statement_at, statement_name};
 pub use option::Schedule;
-pub use rejection::Rejection;
+pub use rejection::{Rejection, show_values, verbs};
 
 /// A list that was refused.
 pub enum Failure {
-    /// The step at this place names something that a loop after the nest might have.
-    Wanting(usize, Rejection),
+    /// The step at this index names something that the nest lacks, but that a following loop might have.
+    NeedsMoreLoops(usize, Rejection),
     Final(Rejection),
 }
 
-/// The nest before each step and after the last, where its schedule is legal.
-pub fn follow<'a>(start: Draft<'a>, directive: &Directive) -> Result<Vec<Draft<'a>>, Failure> {
-    let is_legal = |drafts: &[Draft]| drafts[drafts.len() - 1].check();
-    let drafts = take_each(start.clone(), directive)?;
-    let Err(violation) = is_legal(&drafts) else { return Ok(drafts) };
-    let has_set_aside = drafts[drafts.len() - 1].schedule.headers.values().any(|it| it.set_aside);
-    let mut failures = vec![(violation, drafts)];
-    if has_set_aside && let Ok(sunk) = take_each(start.with(Clearing::Sink), directive) {
+/// Applies a list, and checks the final schedule. Gives the nest before each step and after the last.
+pub fn follow<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Failure> {
+    let is_legal = |history: &[Snapshot]| history[history.len() - 1].check();
+    let history = take_each(start.clone(), list)?;
+    let Err(violation) = is_legal(&history) else { return Ok(history) };
+    let has_set_aside = history[history.len() - 1].schedule.headers.values().any(|header| header.set_aside);
+    let mut failures = vec![(violation, history)];
+    if has_set_aside && let Ok(sunk) = take_each(start.with(Clearing::Sink), list) {
         let Err(violation) = is_legal(&sunk) else { return Ok(sunk) };
         failures.insert(0, (violation, sunk));
     }
-    // The way that got further says more, and of two that got as far the plainer does.
-    let furthest = failures.iter().max_by_key(|(violation, drafts)| rejection::blame(violation, drafts));
-    let (violation, drafts) = furthest.expect("the first way failed");
-    Err(Failure::Final(Rejection::illegal(violation, drafts, directive)))
+    // Report the attempt that got further, or on a tie the one by distribution.
+    let furthest = failures.iter().max_by_key(|(violation, history)| rejection::blame(violation, history));
+    let (violation, history) = furthest.expect("the first way failed");
+    Err(Failure::Final(Rejection::illegal(violation, history, list)))
 }
 
-fn take_each<'a>(start: Draft<'a>, directive: &Directive) -> Result<Vec<Draft<'a>>, Failure> {
-    let mut drafts = vec![start];
-    for (place, step) in directive.steps.iter().enumerate() {
-        let next = drafts[place].then([step]).map_err(|fault| {
-            let rejection = Rejection::misplaced(&fault, &drafts[place], directive);
+fn take_each<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Failure> {
+    let mut history = vec![start];
+    for (place, step) in list.steps.iter().enumerate() {
+        let next = history[place].then([step]).map_err(|fault| {
+            let rejection = Rejection::misplaced(&fault, &history[place], list);
             match (fault, step) {
                 (Fault::Step(StepError::Unknown(..)), _)
                 | (Fault::Step(StepError::Misplaced(_)), Step::Fuse(..)) => {
-                    Failure::Wanting(place, rejection)
+                    Failure::NeedsMoreLoops(place, rejection)
                 }
                 _ => Failure::Final(rejection),
             }
         })?;
-        drafts.push(next);
+        history.push(next);
     }
-    Ok(drafts)
+    Ok(history)
 }

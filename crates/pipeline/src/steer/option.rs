@@ -21,7 +21,8 @@ impl Schedule {
     /// Whether it is about the file that the preprocessor calls `name`.
     #[doc(hidden)]
     pub fn is_for(&self, name: &str, is_header: bool) -> bool {
-        let plain = |path: &Path| PathBuf::from_iter(path.components().filter(|it| *it != Component::CurDir));
+        let plain =
+            |path: &Path| PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir));
         self.file.as_deref().map_or(!is_header, |file| {
             let (wanted, own) = (plain(file), plain(Path::new(name)));
             own.ends_with(&wanted) || wanted.ends_with(&own)

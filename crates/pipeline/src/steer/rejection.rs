@@ -9,8 +9,8 @@ use opt::transform::{
 };
 use report::Steering;
 
-use super::remedy::{Remedy, remedy};
-use super::{Directive, Draft, Excerpt, Fault, Origin, stages};
+use super::remedy::remedy;
+use super::{Excerpt, Fault, Snapshot, StepList, StepSource, step_distances};
 
 /// A message whose places have yet to be found in the user's files.
 #[derive(Debug, Clone)]
@@ -20,68 +20,64 @@ pub struct Rejection {
     /// Places in the program, each with what to say of it.
     pub labels: Vec<(Position, String)>,
     pub notes: Vec<(&'static str, String)>,
-    pub help: Vec<String>,
+    pub help: Option<String>,
 }
 
 impl Rejection {
     pub fn new(message: impl Into<String>, at: Excerpt) -> Self {
-        Self { message: message.into(), at: Box::new(at), labels: vec![], notes: vec![], help: vec![] }
+        Self { message: message.into(), at: Box::new(at), labels: vec![], notes: vec![], help: None }
     }
 
-    /// An option is nowhere near its loop, so a message about one points at that too.
+    /// A message about `--schedule` quotes the option, so this adds a label on its loop.
     pub fn within(mut self, nest: &Site) -> Self {
-        if matches!(self.at.origin, Origin::Option(_)) && self.labels.is_empty() {
+        if matches!(self.at.origin, StepSource::Option(_)) && self.labels.is_empty() {
             self.labels.push((nest.at(), "for this nest".into()));
         }
         self
     }
 
-    pub(super) fn guess(word: String) -> String {
-        format!("did you mean `{word}`?")
+    pub(super) fn help(self, help: Option<String>) -> Self {
+        Self { help, ..self }
+    }
+
+    pub(super) fn suggesting(self, spelling: Option<String>) -> Self {
+        self.help(spelling.map(|word| format!("did you mean `{word}`?")))
     }
 
     pub(super) fn unknown(noun: Noun, name: &str, known: Vec<String>, step: &Excerpt) -> Self {
-        Self {
-            notes: Vec::from_iter(
-                (!known.is_empty()).then(|| ("note", format!("its {noun}s are {}", known.join(", ")))),
-            ),
-            help: Vec::from_iter(nearest(name, known).map(Self::guess)),
-            ..Self::new(format!("the nest has no {noun} `{name}`"), step.narrowed_to(name))
-        }
+        let mut rejection = Self::new(format!("the nest has no {noun} `{name}`"), step.narrowed_to(name));
+        let note = format!("its {noun}s are {}", known.join(", "));
+        rejection.notes.extend((!known.is_empty()).then_some(("note", note)));
+        rejection.suggesting(nearest(name, known))
     }
 
     pub(super) fn ambiguous(name: &LoopName, choices: Vec<String>, step: &Excerpt) -> Self {
         let message = format!("`{name}` is ambiguous: it names {} loops", choices.len());
-        let help = vec![format!("say {}", choices.iter().map(|it| format!("`{it}`")).join(" or "))];
-        Self { help, ..Self::new(message, step.narrowed_to(&name.to_string())) }
+        let help = format!("say {}", choices.iter().map(|choice| format!("`{choice}`")).join(" or "));
+        Self::new(message, step.narrowed_to(&name.to_string())).help(Some(help))
     }
 
-    /// Of a nest that could not be analysed.
-    pub fn unfit(refusal: &Refusal, directive: &Directive) -> Self {
+    /// For a nest that could not be analysed.
+    pub fn unfit(refusal: &Refusal, list: &StepList) -> Self {
         let message = format!("no step can be taken on this nest: {}", refusal.reason);
-        Self { labels: vec![(refusal.at, String::new())], ..Self::new(message, directive.places[0].clone()) }
+        Self { labels: vec![(refusal.at, String::new())], ..Self::new(message, list.places[0].clone()) }
     }
 
-    /// Of the step that was to follow `draft`.
-    pub(super) fn misplaced(fault: &Fault, draft: &Draft, directive: &Directive) -> Self {
-        let (step, at) = (&directive.steps[draft.steps.len()], &directive.places[draft.steps.len()]);
-        let (schedule, nest) = (&draft.schedule, draft.nest());
+    /// For a step that cannot be applied to `snapshot`.
+    pub(super) fn misplaced(fault: &Fault, snapshot: &Snapshot, list: &StepList) -> Self {
+        let (step, at) = (&list.steps[snapshot.steps.len()], &list.places[snapshot.steps.len()]);
+        let (schedule, nest) = (&snapshot.schedule, snapshot.nest());
         let names = |ids: Vec<LoopId>| ids.into_iter().map(|id| plainest_name(schedule, id)).collect();
         let mut rejection = match fault {
             Fault::Step(StepError::Unknown(noun, name)) => {
+                let declared = nest.arrays.values().filter(|array| !array.made_up);
                 let known = match noun {
                     Noun::Loop => names(schedule.loops()),
                     Noun::Statement => leaves(&schedule.body).iter().map(|leaf| leaf.name.clone()).collect(),
                     Noun::Variable if matches!(step, Step::Split(..) | Step::Affine { .. }) => {
                         nest.vars.values().map(|var| var.name.clone()).unique().collect()
                     }
-                    Noun::Variable => nest
-                        .arrays
-                        .values()
-                        .filter(|it| !it.made_up)
-                        .map(|it| it.name.clone())
-                        .unique()
-                        .collect(),
+                    Noun::Variable => declared.map(|array| array.name.clone()).unique().collect(),
                 };
                 Self::unknown(*noun, name, known, at)
             }
@@ -96,17 +92,17 @@ impl Rejection {
         rejection
     }
 
-    /// Of a list whose schedule is not legal. `drafts` has the nest before each step and after the last.
-    pub fn illegal(violation: &Violation, drafts: &[Draft], directive: &Directive) -> Self {
-        let blamed = blame(violation, drafts);
-        let (step, at) = (&directive.steps[blamed], directive.places[blamed].clone());
+    /// For a list whose schedule is not legal. `history` has the nest before each step and after the last.
+    pub fn illegal(violation: &Violation, history: &[Snapshot], list: &StepList) -> Self {
+        let blamed = blame(violation, history);
+        let (step, at) = (&list.steps[blamed], list.places[blamed].clone());
         let Violation::Dependence(breach) = violation else {
             return Self::new(format!("`{step}` cannot be carried out: {violation}"), at);
         };
         let Breach { source, sink, collision: Some(collision), carrier } = &**breach else {
             unreachable!("the exact check gives a witness")
         };
-        let last = &drafts[drafts.len() - 1];
+        let last = &history[history.len() - 1];
         let dependence = &last.analysis().dependences[collision.dependence];
         let (kind, variable) =
             (dependence.kind, &last.nest().arrays[dependence.sink.reference.access.array].name);
@@ -123,19 +119,17 @@ impl Rejection {
             None => "after these steps, the later of the two would run first".into(),
         };
         let [early, late] = [(&dependence.source, "first"), (&dependence.sink, "then")].map(|(end, when)| {
-            (
-                end.reference.access.at,
-                format!("{when} {} here", if end.reference.writes { "written" } else { "read" }),
-            )
+            let verb = if end.reference.writes { "written" } else { "read" };
+            (end.reference.access.at, format!("{when} {verb} here"))
         });
         let mut notes = vec![("witness", witness(last, collision, [source, sink])), ("note", consequence)];
-        notes.push(("distances", Steering { steps: stages(drafts), result: vec![] }.table()));
-        let help = Vec::from_iter(remedy(drafts, blamed, collision).map(advice));
+        notes.push(("distances", Steering { steps: step_distances(history), result: vec![] }.table()));
+        let help = remedy(history, blamed, collision);
         Self { labels: vec![early, late], notes, help, ..Self::new(message, at) }
     }
 }
 
-/// By its line where that tells it from the others.
+/// A loop's name, qualified by its line if that is needed and enough to tell it from others.
 fn plainest_name(schedule: &Schedule, id: LoopId) -> String {
     let short = schedule.name_of(id);
     let which = schedule.headers[id].line.filter(|_| short.which.is_some()).map(Which::AtLine);
@@ -143,35 +137,45 @@ fn plainest_name(schedule: &Schedule, id: LoopId) -> String {
     if schedule.matches(&by_line) == [id] { by_line } else { short }.to_string()
 }
 
-/// The step since which the violation has been there.
-pub(super) fn blame(violation: &Violation, drafts: &[Draft]) -> usize {
-    let last = &drafts[drafts.len() - 1];
-    let has_it = |draft: &Draft| match violation {
+/// The index of the step after which the violation appeared and stayed.
+pub(super) fn blame(violation: &Violation, history: &[Snapshot]) -> usize {
+    let last = &history[history.len() - 1];
+    let has_it = |snapshot: &Snapshot| match violation {
         Violation::Dependence(breach) => {
             // Renaming numbers the dependences anew.
-            let own = breach.collision.as_ref().filter(|_| std::ptr::eq(draft.nest(), last.nest()));
-            matches!(
-                own.map_or_else(|| draft.check(), |it| draft.check_one(it.dependence)),
-                Err(Violation::Dependence(_))
-            )
+            let own = breach.collision.as_ref().filter(|_| std::ptr::eq(snapshot.nest(), last.nest()));
+            let verdict =
+                own.map_or_else(|| snapshot.check(), |collision| snapshot.check_one(collision.dependence));
+            matches!(verdict, Err(Violation::Dependence(_)))
         }
-        Violation::Solver(_) => draft.check().is_err() || draft.lower().is_err(),
-        _ => draft.check().as_ref() == Err(violation),
+        Violation::Solver(_) => snapshot.check().is_err() || snapshot.lower().is_err(),
+        _ => snapshot.check().as_ref() == Err(violation),
     };
-    drafts[..drafts.len() - 1].iter().rposition(|draft| !has_it(draft)).unwrap_or(0)
+    history[..history.len() - 1].iter().rposition(|snapshot| !has_it(snapshot)).unwrap_or(0)
 }
 
-/// "iteration i = 1 reads A[1], which iteration i = 0 wrote".
-fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, to]: [&str; 2]) -> String {
-    let (nest, dependence) = (draft.nest(), &draft.analysis().dependences[*dependence]);
-    let (does, did) = match dependence.kind {
+/// What the sink of a dependence would do to the element, and what its source did.
+pub fn verbs(kind: Kind) -> (&'static str, &'static str) {
+    match kind {
         Kind::Flow => ("read", "wrote"),
         Kind::Anti => ("overwrite", "read"),
         Kind::Output => ("overwrite", "wrote"),
-    };
-    let list = |values: &[(VarId, i64)]| {
-        values.iter().map(|(var, value)| format!("{} = {value}", nest.vars[*var].name)).join(", ")
-    };
+    }
+}
+
+/// "i = 1, j = 0".
+pub fn show_values(nest: &Nest, values: &[(VarId, i64)]) -> String {
+    values.iter().map(|(var, value)| format!("{} = {value}", nest.vars[*var].name)).join(", ")
+}
+
+/// "iteration i = 1 reads A[1], which iteration i = 0 wrote".
+fn witness(
+    snapshot: &Snapshot,
+    Collision { dependence, witness }: &Collision,
+    [from, to]: [&str; 2],
+) -> String {
+    let (nest, dependence) = (snapshot.nest(), &snapshot.analysis().dependences[*dependence]);
+    let ((does, did), list) = (verbs(dependence.kind), |values: &[_]| show_values(nest, values));
     let iteration = |statement: &str, values: &[_]| match values {
         [] => statement.into(),
         _ if from == to => format!("iteration {}", list(values)),
@@ -179,10 +183,9 @@ fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, 
     };
     let (sink, source) = (iteration(to, &witness.sink), iteration(from, &witness.source));
     let element = element(nest, &dependence.sink.reference.access, witness);
-    let sizes = if witness.parameters.is_empty() {
-        String::new()
-    } else {
-        format!(" (with {})", list(&witness.parameters))
+    let sizes = match &witness.parameters[..] {
+        [] => String::new(),
+        values => format!(" (with {})", list(values)),
     };
     match dependence.is_proved() {
         true => format!("{sink} {does}s {element}, which {source} {did}{sizes}"),
@@ -190,7 +193,7 @@ fn witness(draft: &Draft, Collision { dependence, witness }: &Collision, [from, 
     }
 }
 
-/// What an access reaches in the later iteration, in the user's own subscripts as far as the witness settles those.
+/// The element that an access reaches at the sink, with the witness's values in the user's own subscripts.
 fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
     let (array, mut element) = (&nest.arrays[access.array], access.clone());
     element.subscripts.drain(..array.private_counters().map_or(0, <[_]>::len));
@@ -202,27 +205,11 @@ fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
     let flat = || {
         let Addressing::Recovered { offset } = &array.addressing else { return None };
         let (indices, lengths) =
-            (element.indices()?, array.extents.iter().map(|it| witness.at_sink(it).as_constant()));
+            (element.indices()?, array.extents.iter().map(|extent| witness.at_sink(extent).as_constant()));
         let mut columns = indices[1..].iter().zip(lengths);
         let place =
             columns.try_fold(indices[0].clone(), |rows, (column, length)| Some(rows * length? + column))?;
         Some(vec![Expr::index(place + witness.at_sink(offset))])
     };
     nest.show_access(&Access { subscripts: flat().unwrap_or(element.subscripts.clone()), ..element })
-}
-
-fn advice(remedy: Remedy) -> String {
-    match remedy {
-        Remedy::Steps { list, added } => {
-            let added = added.iter().filter(|step| list.contains(step)).join(" ");
-            let with = if added.is_empty() { String::new() } else { format!("with `{added}` ") };
-            format!("{with}this list is legal: {}", list.iter().join(" "))
-        }
-        Remedy::Promise(step) => {
-            format!("if no two iterations ever meet, `{step}` says so, and the list is then legal")
-        }
-        Remedy::Reassociate => {
-            "with --reassociate the list is legal, and the sum may round differently".into()
-        }
-    }
 }

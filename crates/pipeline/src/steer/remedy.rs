@@ -7,104 +7,98 @@ use itertools::Itertools;
 use opt::dependence::Kind;
 use opt::transform::{Collision, LoopId, Schedule, Step, Violation, components};
 
-use super::Draft;
-use super::directive::promise;
+use super::{Snapshot, promise};
 
 /// The most steps that are added to a list.
 const MAX_ADDED: usize = 10;
 /// The most lists that are tried for one place.
 const MAX_TRIALS: usize = 250;
 
-pub enum Remedy {
-    /// The whole list, and the steps in it that are new.
-    Steps {
-        list: Vec<Step>,
-        added: Vec<Step>,
-    },
-    /// A promise, which only the user can make.
-    Promise(Step),
-    Reassociate,
-}
-
-/// `drafts` has the nest before each step and after the last, in which the step at `blamed` has caused `collision`.
-pub fn remedy(drafts: &[Draft], blamed: usize, collision: &Collision) -> Option<Remedy> {
-    let last = &drafts[drafts.len() - 1];
-    let is_legal_on = |nest: Nest| last.on(nest).is_ok_and(|draft| is_sound(&draft));
-    if !last.nest().semantics.reassociate
-        && is_legal_on(Nest {
-            semantics: ir::Semantics { reassociate: true, ..last.nest().semantics },
-            ..last.nest().clone()
-        })
-    {
-        return Some(Remedy::Reassociate);
+/// Advice for the user. `history` has the nest before each step and after the last, and the step at `blamed` caused
+/// `collision`.
+pub fn remedy(history: &[Snapshot], blamed: usize, collision: &Collision) -> Option<String> {
+    let last = &history[history.len() - 1];
+    let is_legal_on = |nest: Nest| last.on(nest).is_ok_and(|snapshot| is_sound(&snapshot));
+    let mut relaxed = last.nest().clone();
+    relaxed.semantics.reassociate = true;
+    if !last.nest().semantics.reassociate && is_legal_on(relaxed) {
+        return Some("with --reassociate the list is legal, and the sum may round differently".into());
     }
     let dependence = &last.analysis().dependences[collision.dependence];
     if !dependence.is_proved() {
-        return last.analysis().statements[dependence.source.statement].loops.iter().find_map(|it| {
+        let (source, written) = (dependence.source.statement, &history[0].schedule);
+        let (path, _) = written.placed_leaves().into_iter().find(|(_, leaf)| leaf.statement == source)?;
+        return last.analysis().statements[source].loops.iter().find_map(|each| {
             let mut nest = last.nest().clone();
-            promise(&mut nest, &[it.at]);
-            let written = &drafts[0].schedule;
-            let (path, _) = written
-                .placed_leaves()
-                .into_iter()
-                .find(|own| own.1.statement == dependence.source.statement)?;
-            let id = path.into_iter().find(|&id| written.headers[id].name == nest.vars[it.counter].name)?;
-            is_legal_on(nest).then(|| Remedy::Promise(Step::Independent(written.name_of(id))))
+            promise(&mut nest, &[each.at]);
+            let id = *path.iter().find(|&&id| written.headers[id].name == nest.vars[each.counter].name)?;
+            let step = Step::Independent(written.name_of(id));
+            is_legal_on(nest).then(|| {
+                format!("if no two iterations ever meet, `{step}` says so, and the list is then legal")
+            })
         });
     }
-    if let Some(list) = regrouped(&drafts[blamed], &last.steps[blamed..]) {
-        return Some(Remedy::Steps { list, added: vec![] });
+    if let Some(list) = regrouped(&history[blamed], &last.steps[blamed..]) {
+        return Some(offer(&list, &[]));
     }
     // Just before a tiling, the loops are as few as they will be.
     let tiling = last.steps.iter().rposition(|step| matches!(step, Step::Tile(_) | Step::Partition(_)));
     [tiling.unwrap_or(0).max(blamed), blamed, 0].into_iter().dedup().find_map(|place| {
-        let search = Search { before: &drafts[place], rest: &last.steps[place..], trials: Cell::new(0) };
+        let search = Search { before: &history[place], rest: &last.steps[place..], trials: Cell::new(0) };
         let added = search.tidied(search.extend(&[], &[], last, collision)?);
-        Some(Remedy::Steps { list: merged([&last.steps[..place], &added, search.rest].concat()), added })
+        Some(offer(&merged([&last.steps[..place], &added, search.rest].concat()), &added))
     })
 }
 
+/// Words a legal list, and points out the steps in it that were `added`.
+fn offer(list: &[Step], added: &[Step]) -> String {
+    let added = added.iter().filter(|step| list.contains(step)).join(" ");
+    let with = if added.is_empty() { String::new() } else { format!("with `{added}` ") };
+    format!("{with}this list is legal: {}", list.iter().join(" "))
+}
+
 /// The whole list, if `rest` begins with a distribution that is legal with other groups.
-fn regrouped(before: &Draft, rest: &[Step]) -> Option<Vec<Step>> {
+fn regrouped(before: &Snapshot, rest: &[Step]) -> Option<Vec<Step>> {
     let [Step::Distribute(name, _), later @ ..] = rest else { return None };
     let groups =
         components(&before.schedule, before.schedule.find(name).ok()?, before.analysis(), before.solver);
     let step = Step::Distribute(name.clone(), groups.ok().filter(|groups| groups.len() > 1)?);
-    before.then([&step].into_iter().chain(later)).ok().filter(is_sound).map(|draft| draft.steps)
+    before.then([&step].into_iter().chain(later)).ok().filter(is_sound).map(|snapshot| snapshot.steps)
 }
 
-fn is_sound(draft: &Draft) -> bool {
-    draft.check().is_ok() && draft.lower().is_ok()
+fn is_sound(snapshot: &Snapshot) -> bool {
+    snapshot.check().is_ok() && snapshot.lower().is_ok()
 }
 
-/// For steps to put between a draft and the rest of its list.
+/// A search for steps to insert between a snapshot and the rest of its list.
 struct Search<'s, 'a> {
-    before: &'s Draft<'a>,
+    before: &'s Snapshot<'a>,
     rest: &'s [Step],
     trials: Cell<usize>,
 }
 
 impl Search<'_, '_> {
-    /// With the skews and shifts of one thing brought together, if that is legal too.
+    /// Merges the skews of the same loops and the shifts of the same statement, if the list stays legal.
     fn tidied(&self, added: Vec<Step>) -> Vec<Step> {
         let first_alike =
-            |step: &Step| added.iter().position(|it| merged(vec![it.clone(), step.clone()]).len() < 2);
+            |step: &Step| added.iter().position(|other| merged(vec![other.clone(), step.clone()]).len() < 2);
         let tidy = merged(added.iter().cloned().sorted_by_key(first_alike).collect());
-        let is_legal = || self.before.then(tidy.iter().chain(self.rest)).is_ok_and(|draft| is_sound(&draft));
+        let is_legal =
+            || self.before.then(tidy.iter().chain(self.rest)).is_ok_and(|snapshot| is_sound(&snapshot));
         if tidy.len() < added.len() && is_legal() { tidy } else { added }
     }
 
-    /// With `added`, the list ends in `last`. Mends its collision, then the next one, and so on,
-    /// and never breaks again a dependence that it has `mended`.
+    /// `last` is the result with `added` inserted. Adds steps that repair its collision, then the next one, and so
+    /// on, and never breaks a `repaired` dependence again.
     fn extend(
         &self,
         added: &[Step],
-        mended: &[usize],
-        last: &Draft,
+        repaired: &[usize],
+        last: &Snapshot,
         collision: &Collision,
     ) -> Option<Vec<Step>> {
         let here = self.before.then(added).ok()?;
-        // Changing the user's step before is plainer than adding one.
+        // Try first the steps that merge with the user's previous one, since the list then grows no longer.
         let length = |more: &Vec<Step>| merged([&self.before.steps[..], &more[..1]].concat()).len();
         for more in candidates(&here.schedule, last, collision).into_iter().sorted_by_key(length) {
             let (changes_nest, added) = (changes_nest(&more[0]), merged([added, &more].concat()));
@@ -112,15 +106,15 @@ impl Search<'_, '_> {
                 continue;
             }
             let Ok(next) = self.before.then(added.iter().chain(self.rest)) else { continue };
-            // Another nest has other dependences.
-            let mended = if changes_nest { vec![] } else { [&[collision.dependence], mended].concat() };
+            // `rename` and `expand` renumber the dependences.
+            let repaired = if changes_nest { vec![] } else { [&[collision.dependence], repaired].concat() };
             let has_more_storage = next.nest().arrays.ids().count() > last.nest().arrays.ids().count();
-            let is_mended =
-                changes_nest == has_more_storage && mended.iter().all(|&it| next.check_one(it).is_ok());
-            let found = match is_mended.then(|| next.check()) {
+            let is_repaired =
+                changes_nest == has_more_storage && repaired.iter().all(|&nth| next.check_one(nth).is_ok());
+            let found = match is_repaired.then(|| next.check()) {
                 Some(Ok(())) => is_sound(&next).then_some(added),
                 Some(Err(Violation::Dependence(breach))) => {
-                    self.extend(&added, &mended, &next, &breach.collision?)
+                    self.extend(&added, &repaired, &next, &breach.collision?)
                 }
                 _ => None,
             };
@@ -137,16 +131,15 @@ fn changes_nest(step: &Step) -> bool {
 }
 
 /// The skews and shifts that could move the ends of a collision, the plainest first. More storage is the last resort.
-fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<Vec<Step>> {
+fn candidates(schedule: &Schedule, last: &Snapshot, collision: &Collision) -> Vec<Vec<Step>> {
     let dependence = &last.analysis().dependences[collision.dependence];
     let placed = last.schedule.placed_leaves();
     // The schedule may be of the nest before a `rename`, so only names carry over.
     let [source, sink] = [&dependence.source, &dependence.sink].map(|end| {
         let own = placed.iter().filter(|(_, leaf)| leaf.statement == end.statement).collect_vec();
         let mut earlier = schedule.placed_leaves().into_iter();
-        earlier
-            .find(|(_, leaf)| own.iter().any(|(_, own)| own.belongs_to(&leaf.name)))
-            .map(|(path, leaf)| (path, leaf.name.clone()))
+        let (path, leaf) = earlier.find(|(_, leaf)| own.iter().any(|(_, own)| own.belongs_to(&leaf.name)))?;
+        Some((path, leaf.name.clone()))
     });
     let (Some(source), Some(sink)) = (source, sink) else { return vec![] };
     let (amounts, name) = (amounts(collision), |id: LoopId| schedule.name_of(id));
@@ -164,11 +157,8 @@ fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<V
     for (&by, (path, statement)) in
         amounts.iter().cartesian_product([&sink, &source]).filter(|_| source != sink)
     {
-        all.extend(
-            path.iter()
-                .rev()
-                .map(|&id| vec![Step::Shift { statement: statement.clone(), along: name(id), by }]),
-        );
+        let shift = |&id| vec![Step::Shift { statement: statement.clone(), along: name(id), by }];
+        all.extend(path.iter().rev().map(shift));
     }
     for &(factor, [outer, inner]) in &skews {
         all.push(vec![skew(outer, inner, factor)]);
@@ -181,13 +171,13 @@ fn candidates(schedule: &Schedule, last: &Draft, collision: &Collision) -> Vec<V
     all
 }
 
-/// The factors and offsets that would just cancel a distance of the witness, or just outdo it.
+/// The skew factors and shifts that would cancel a distance of the witness, or exceed it by one.
 fn amounts(Collision { witness, .. }: &Collision) -> Vec<i64> {
     let distances = witness.source.iter().zip(&witness.sink).map(|(early, late)| late.1.abs_diff(early.1));
     let distances = distances.filter(|&distance| distance != 0).chain([1]).collect_vec();
     let ratios =
         distances.iter().cartesian_product(&distances).map(|(long, &short)| long.div_ceil(short) as i64);
-    let sizes = ratios.flat_map(|it| [it, it + 1]).sorted().dedup().collect_vec();
+    let sizes = ratios.flat_map(|ratio| [ratio, ratio + 1]).sorted().dedup().collect_vec();
     sizes.iter().copied().chain(sizes.iter().map(|size| -size)).collect()
 }
 

@@ -10,8 +10,8 @@ use itertools::Itertools;
 use loopwright::{Options, optimize};
 use opt::transform::{Clearing, Collision, Step, Violation, parse_steps, show_steps};
 
-use super::Draft;
-use crate::tests::{Instance, Timed, instances, random_source, with_draft};
+use super::Snapshot;
+use crate::tests::{Instance, Timed, instances, random_source, with_snapshot};
 
 const COUNTERS: [&str; 3] = ["i", "j", "k"];
 const KERNELS: usize = 10;
@@ -22,12 +22,13 @@ fn seeds(default: Range<u64>) -> Range<u64> {
     first.parse().unwrap()..last.parse().unwrap()
 }
 
-fn random_step(rng: &mut Rng, draft: &Draft) -> Step {
-    let (schedule, placed) = (&draft.schedule, draft.schedule.placed_leaves());
+fn random_step(rng: &mut Rng, snapshot: &Snapshot) -> Step {
+    let (schedule, placed) = (&snapshot.schedule, snapshot.schedule.placed_leaves());
     let (path, leaf) = rng.choice(placed.iter().filter(|(path, _)| !path.is_empty()).collect_vec()).unwrap();
     let [a, b] = [(); 2].map(|()| schedule.name_of(*rng.choice(path).unwrap()));
     let other = schedule.name_of(rng.choice(schedule.loops()).unwrap());
-    let variable = &draft.nest().arrays[draft.analysis().statements[leaf.statement].assign.target.array].name;
+    let variable =
+        &snapshot.nest().arrays[snapshot.analysis().statements[leaf.statement].assign.target.array].name;
     let (by, size, statement) = (rng.choice([-2, -1, 1, 1, 2]).unwrap(), rng.u8(2..6), &leaf.name);
     let choices = [
         format!("interchange({a}, {b})"),
@@ -59,25 +60,27 @@ fn random_step(rng: &mut Rng, draft: &Draft) -> Step {
 }
 
 /// Both iterations run, they reach one element in this order, and the schedule may not keep that.
-fn is_true(Collision { dependence, witness }: &Collision, draft: &Draft) -> bool {
-    let (all, dependence) = (instances(draft.nest()), &draft.analysis().dependences[*dependence]);
+fn is_true(Collision { dependence, witness }: &Collision, snapshot: &Snapshot) -> bool {
+    let (all, dependence) = (instances(snapshot.nest()), &snapshot.analysis().dependences[*dependence]);
     let find = |statement, values: &[(VarId, i64)]| {
-        let has_values =
-            |it: &Instance| values.iter().all(|(var, value)| it.vars[var] == Value::Integer((*value).into()));
-        all.iter().position(|it| it.statement == statement && has_values(it))
+        let has_values = |run: &Instance| {
+            values.iter().all(|(var, value)| run.vars[var] == Value::Integer((*value).into()))
+        };
+        all.iter().position(|run| run.statement == statement && has_values(run))
     };
     let ends = find(dependence.source.statement, &witness.source)
         .zip(find(dependence.sink.statement, &witness.sink));
     let Some((first, second)) = ends else { return false };
-    let [early, late] = [first, second].map(|nth| Timed::new(draft.nest(), &draft.schedule, &all[nth]));
+    let [early, late] = [first, second].map(|nth| Timed::new(snapshot.nest(), &snapshot.schedule, &all[nth]));
     // The model does not know where a partition's blocks end, how lanes go with jamming, or that each has its own temporaries.
-    let marks = draft.schedule.marks(&draft.schedule.loops());
-    let is_modelled =
-        marks.iter().all(|it| it.parts.is_none() && (it.vectors.is_none() || dependence.source.in_memory))
-            && marks.iter().filter(|it| it.is_blocked()).count() < 2;
+    let marks = snapshot.schedule.marks(&snapshot.schedule.loops());
+    let is_modelled = marks
+        .iter()
+        .all(|marks| marks.parts.is_none() && (marks.vectors.is_none() || dependence.source.in_memory))
+        && marks.iter().filter(|marks| marks.is_blocked()).count() < 2;
     first < second
         && early.conflicts_with(&late)
-        && !(is_modelled && early.stays_before(&late, &draft.schedule))
+        && !(is_modelled && early.stays_before(&late, &snapshot.schedule))
 }
 
 #[test]
@@ -86,13 +89,13 @@ fn a_refusal_has_a_true_witness() {
     for seed in seeds(0..120) {
         let rng = &mut Rng::with_seed(seed);
         let source = random_source(rng);
-        with_draft(&source, |mut draft| {
+        with_snapshot(&source, |mut snapshot| {
             for _ in 0..6 {
-                let Ok(next) = draft.then([&random_step(rng, &draft)]) else { continue };
+                let Ok(next) = snapshot.then([&random_step(rng, &snapshot)]) else { continue };
                 match next.check() {
-                    Ok(()) => draft = next,
+                    Ok(()) => snapshot = next,
                     Err(Violation::Dependence(breach)) => {
-                        let is_true = breach.collision.as_ref().is_some_and(|it| is_true(it, &next));
+                        let is_true = breach.collision.as_ref().is_some_and(|found| is_true(found, &next));
                         assert!(
                             is_true,
                             "seed {seed}: {breach:?} for {} in {source}",
@@ -153,24 +156,26 @@ fn random_statement(rng: &mut Rng, counters: &[&str]) -> String {
 }
 
 /// A function with a list that the checker accepts, and that has at least one step.
-fn steered_kernel(rng: &mut Rng, number: usize) -> String {
+fn kernel_with_steps(rng: &mut Rng, number: usize) -> String {
     let nest = random_nest(rng, 0);
     let function = |pragma: &str| {
         format!(
             "__attribute__((noinline)) static double kernel{number}(int n, int m) {{ double t = 1, least = 0; long count = 0, place = 0;\n{pragma}\n{nest}return t + count + least + place * 1024; }}\n"
         )
     };
-    let steps = with_draft(
+    let steps = with_snapshot(
         &format!("double a[40][40], b[40][40], c[40][40], x[40], y[40];\n{}", function("")),
-        |mut draft| {
+        |mut snapshot| {
             let wanted = rng.usize(1..6);
             // The list must be legal this way, if it is not with loops of their own for what stands in the way.
-            draft = draft.with(rng.choice([Clearing::Distribute, Clearing::Sink]).unwrap());
+            snapshot = snapshot.with(rng.choice([Clearing::Distribute, Clearing::Sink]).unwrap());
             for _ in 0..40 {
-                let next = draft.then([&random_step(rng, &draft)]).ok();
-                draft = next.filter(|it| it.steps.len() <= wanted && it.check().is_ok()).unwrap_or(draft);
+                let next = snapshot.then([&random_step(rng, &snapshot)]).ok();
+                snapshot = next
+                    .filter(|next| next.steps.len() <= wanted && next.check().is_ok())
+                    .unwrap_or(snapshot);
             }
-            draft.steps
+            snapshot.steps
         },
     );
     function(&format!("#pragma loopwright {}", show_steps(&steps)))
@@ -193,7 +198,7 @@ fn an_accepted_list_keeps_the_result() {
     let flags = ["-O1", "-march=native", "-ffp-contract=off", "-w", include];
     for seed in seeds(0..6) {
         let rng = &mut Rng::with_seed(seed);
-        let kernels = (0..KERNELS).map(|number| steered_kernel(rng, number)).collect_vec();
+        let kernels = (0..KERNELS).map(|number| kernel_with_steps(rng, number)).collect_vec();
         let source = format!(
             "#include \"harness.h\"\nstatic double a[40][40], b[40][40], c[40][40], x[40], y[40];\n{}
             static double (*const kernels[])(int, int) = {{ {} }};
@@ -213,7 +218,7 @@ fn an_accepted_list_keeps_the_result() {
             [source.as_bytes(), &optimized.source].map(|text| output(text, &flags));
         let lines = wanted.lines().count() / KERNELS;
         let wrong =
-            wanted.lines().zip_longest(got.lines()).position(|it| it.both().is_none_or(|(a, b)| a != b));
+            wanted.lines().zip_longest(got.lines()).position(|pair| pair.both().is_none_or(|(a, b)| a != b));
         assert!(wrong.is_none(), "seed {seed}:\n{}", kernels[wrong.unwrap_or(0) / lines]);
         assert_eq!(trace.matches("ran fast").count(), KERNELS, "seed {seed}: {trace}");
     }

@@ -21,16 +21,16 @@ fn count(source: &str, sizes: &[(&str, i64)]) -> Result<Counts, Uncounted> {
 #[track_caller]
 fn check(source: &str, sizes: &[(&str, i64)]) -> u128 {
     let (nest, mut flops, mut touched) = (translated(source), 0, BTreeSet::new());
-    let size = |name: &str| sizes.iter().find(|it| it.0 == name).map_or(1, |it| it.1);
+    let size = |name: &str| sizes.iter().find(|size| size.0 == name).map_or(1, |&(_, value)| value);
     each_assignment(&nest, &size, |state, assign| {
-        let is_operation = |it: &&Expr| it.ty.is_float() && matches!(it.kind, ExprKind::Binary(..));
+        let is_operation = |expr: &&Expr| expr.ty.is_float() && matches!(expr.kind, ExprKind::Binary(..));
         flops += assign.value.parts().filter(is_operation).count() as u128;
-        touched.extend(assign.loads().map(|it| (state.element(it), false)));
+        touched.extend(assign.loads().map(|load| (state.element(load), false)));
         touched.insert((state.element(&assign.target), true));
         state.assign(assign);
     });
-    let arrays = touched.iter().map(|((array, _), _)| &nest.arrays[*array]).filter(|it| it.is_memory());
-    let bytes: u128 = arrays.map(|it| u128::from(it.element.bytes)).sum();
+    let arrays = touched.iter().map(|((array, _), _)| &nest.arrays[*array]).filter(|array| array.is_memory());
+    let bytes: u128 = arrays.map(|array| u128::from(array.element.bytes)).sum();
     let counts = count(source, sizes).unwrap_or_else(|why| panic!("{why}: {source}"));
     assert_eq!(
         (counts.flops.exact(), counts.bytes.exact()),
@@ -48,7 +48,7 @@ fn generated_nests_count_as_they_run() {
         for (constant, size) in [("< 5;", "< n;"), ("< 6;", "< n - 3;"), ("= 4;", "= n;")] {
             source = source.replace(constant, size);
         }
-        triangular += usize::from(["= i;", "= j;"].iter().any(|it| source.contains(it)));
+        triangular += usize::from(["= i;", "= j;"].iter().any(|bound| source.contains(bound)));
         working += usize::from(check(&source, &[("n", 7 + seed as i64 % 11)]) > 0);
     }
     assert!(triangular > 30 && working > 120, "{triangular} {working}");

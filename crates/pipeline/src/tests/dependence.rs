@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::Access;
-use ir::StatementId;
+use ir::{Access, StatementId};
 use itertools::Itertools;
 use opt::dependence::*;
 use opt::polyhedra::Solver;
@@ -36,7 +35,7 @@ fn every_tier_agrees_with_enumeration() {
         let show = |access: &Access| nest.show_access(access);
         let key = |end: &End| (end.statement, show(&end.reference.access), end.reference.writes);
         let found: BTreeSet<_> =
-            analysis.dependences.iter().map(|it| (key(&it.source), key(&it.sink))).collect();
+            analysis.dependences.iter().map(|dep| (key(&dep.source), key(&dep.sink))).collect();
         assert_eq!(found, real, "{source}");
         for Independence { ends: [a, b], proof } in &analysis.independences {
             assert!(

@@ -21,7 +21,7 @@ use opt::normalize::{normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::{Leaf, LoopId, Schedule};
 
-use crate::steer::{Draft, Names};
+use crate::steer::{Names, Snapshot};
 
 /// A nest over the arrays `a[]` and `b[][]`. Its bounds are constants, so listing its iterations settles any question.
 pub fn random_source(rng: &mut Rng) -> String {
@@ -74,7 +74,7 @@ pub fn canonical(source: &str, solver: &Solver) -> Nest {
 }
 
 /// Calls `visit` on the first nest of a C function, before any step.
-pub fn with_draft<T>(source: &str, visit: impl FnOnce(Draft) -> T) -> T {
+pub fn with_snapshot<T>(source: &str, visit: impl FnOnce(Snapshot) -> T) -> T {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
     let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
     let sites = &unit.sites()[..1];
@@ -83,7 +83,7 @@ pub fn with_draft<T>(source: &str, visit: impl FnOnce(Draft) -> T) -> T {
     let (nest, _) = normalize(nest, &solver).unwrap();
     solver.renew();
     let analysis = analyze(&nest, &solver).unwrap();
-    visit(Draft::new(&nest, &analysis, &Names::new(&unit, sites, &[]), &solver))
+    visit(Snapshot::new(&nest, &analysis, &Names::new(&unit, sites, &[]), &solver))
 }
 
 /// Any element that has not been written holds a value that depends only on its name and place.

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use frontend::Frontend;
-use frontend::Site;
+use frontend::{Frontend, Site};
 use frontend_c::{Preprocessed, Unit};
 use ir::{Form, Nest, verify};
 use opt::normalize::{normalize, simplify};
@@ -23,13 +22,10 @@ fn every_nest_reads_back() {
     for folder in ["tests/programs", "tests/verdicts"] {
         let entries =
             std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder)).unwrap();
-        for path in entries
-            .map(|entry| entry.unwrap().path())
-            .filter(|path| path.extension().is_some_and(|end| end == "c"))
-        {
-            let source = Preprocessed::read(
-                &Command::new("gcc").args(["-E", "-dD"]).arg(&path).output().unwrap().stdout,
-            );
+        let paths = entries.map(|entry| entry.unwrap().path());
+        for path in paths.filter(|path| path.extension().is_some_and(|end| end == "c")) {
+            let output = Command::new("gcc").args(["-E", "-dD"]).arg(&path).output().unwrap();
+            let source = Preprocessed::read(&output.stdout);
             let unit = Unit::parse(&source, Default::default()).unwrap();
             for site in Site::all(&unit.sites()).into_iter().filter(|site| site.function != "main") {
                 let Ok(mut nest) = unit.translate(std::slice::from_ref(site)) else { continue };

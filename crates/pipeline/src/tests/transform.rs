@@ -48,12 +48,10 @@ fn the_checker_rejects_every_broken_schedule_and_few_others() {
         let (analysis, instances) = (analyze(&nest, &solver).unwrap(), instances(&nest));
         let mut schedule = Schedule::original(&nest, &analysis.statements);
         assert_eq!(check(&schedule, None, &nest, &analysis, &solver), Ok(()), "{source}");
+        let context = Context { nest: &nest, statements: &analysis.statements, solver: &solver };
         for _ in 0..4 {
             let (step, mut changed) = (random_step(&mut rng, &schedule), schedule.clone());
-            if changed
-                .apply(&step, Context { nest: &nest, statements: &analysis.statements, solver: &solver })
-                .is_err()
-            {
+            if changed.apply(&step, context).is_err() {
                 continue;
             }
             match (check(&changed, None, &nest, &analysis, &solver), is_legal(&nest, &changed, &instances)) {
@@ -94,12 +92,11 @@ fn a_shared_minimum_keeps_its_test_and_its_updates_in_one_iteration() {
     let solver = Solver::new();
     let nest = canonical(source, &solver);
     let analysis = analyze(&nest, &solver).unwrap();
+    let context = Context { nest: &nest, statements: &analysis.statements, solver: &solver };
     let is_accepted = |steps: &str| {
         let mut schedule = Schedule::original(&nest, &analysis.statements);
         for step in parse_steps(steps).unwrap() {
-            schedule
-                .apply(&step, Context { nest: &nest, statements: &analysis.statements, solver: &solver })
-                .unwrap();
+            schedule.apply(&step, context).unwrap();
         }
         check(&schedule, None, &nest, &analysis, &solver).is_ok()
     };

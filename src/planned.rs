@@ -1,0 +1,126 @@
+//! The steps that every command takes with a C file: parse it, read the user's steps, and run the pipeline.
+
+use std::cell::OnceCell;
+
+use explain::{Files, Listing, Places, describe};
+use frontend::{Frontend, Site};
+use frontend_c::{Dialect, Preprocessed, Unit};
+use ir::{Reason, Refusal};
+use pipeline::steer::StepLists;
+use pipeline::{Region, Settings};
+use report::LoopReport;
+use report::error::{Error, Result};
+use toolchain::Input;
+
+use crate::rewrite::user_steps::LoopLine;
+use crate::rewrite::{Generated, Rewrite, Surroundings, generate};
+use crate::settings::Invocation;
+use crate::settings::tuning::stored;
+
+pub struct Parsed<'a> {
+    pub invocation: &'a Invocation,
+    pub input: Input<'a>,
+    pub unit: Unit<'a>,
+    /// The outermost loops that are to be optimized. At first these are all.
+    pub sites: Vec<Site>,
+    directives: StepLists,
+    /// The launcher needs them only for an error message.
+    files: OnceCell<Files>,
+}
+
+pub struct Planned<'a> {
+    pub parsed: &'a Parsed<'a>,
+    pub source: &'a Preprocessed,
+    pub regions: Vec<Region<'a>>,
+    pub settings: Settings,
+    tuning_notes: Vec<String>,
+    surroundings: OnceCell<Surroundings>,
+}
+
+/// What the optimizer has to say about some files, beside its result.
+#[derive(Default)]
+pub struct Remarks {
+    /// The IR that `--dump` asked for.
+    pub dump: String,
+    /// Such as which entries of the tuning file were ignored, and why.
+    pub notes: Vec<String>,
+    /// The nests that stay as they were written through a fault of ours.
+    pub warnings: Vec<String>,
+    /// To check `--schedule` against, once all files are read.
+    pub loop_lines: Vec<LoopLine>,
+}
+
+impl<'a> Parsed<'a> {
+    /// `source` is `input` after preprocessing. With `openmp`, its directives count even if `_OPENMP` is not defined.
+    pub fn new(
+        invocation: &'a Invocation,
+        input: Input<'a>,
+        source: &'a Preprocessed,
+        openmp: bool,
+    ) -> Result<Self> {
+        let has_openmp = openmp || source.predefined.has("_OPENMP");
+        let dialect = Dialect { has_openmp, has_dynamic_rounding: invocation.line.has_dynamic_rounding() };
+        let unit = Unit::parse(source, dialect).map_err(Error::refused)?;
+        let (sites, (directives, files)) = (unit.sites(), Default::default());
+        let parsed = Self { invocation, input, unit, sites, directives, files };
+        let directives = StepLists::read(&parsed.unit, &parsed.sites, &invocation.options.schedules);
+        Ok(Self { directives: directives.map_err(|rejection| parsed.error(&rejection))?, ..parsed })
+    }
+
+    /// The file and its headers, as the user wrote them.
+    pub fn files(&self) -> &Files {
+        let folder = self.invocation.compiler.folder.as_deref();
+        self.files.get_or_init(|| Files::read(&self.unit, &self.input.read().unwrap_or_default(), folder))
+    }
+
+    pub fn places(&self) -> Places<'_> {
+        Places::new(&self.unit, self.files())
+    }
+
+    /// Fails if one of the user's lists of steps is refused.
+    pub fn plan(&self, settings: Settings) -> Result<Planned<'_>> {
+        let settings = Settings { directives: self.directives.clone(), ..settings };
+        let mut stored = stored(self.input.path(), &self.invocation.options, &settings);
+        let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
+        for region in &regions {
+            if let Some(Err(rejection)) = &region.steered {
+                return Err(self.error(&rejection.clone().within(&region.sites[0])));
+            }
+        }
+        let (source, tuning_notes, surroundings) = (self.unit.source, stored.notes(), OnceCell::new());
+        Ok(Planned { parsed: self, source, regions, settings, tuning_notes, surroundings })
+    }
+}
+
+impl Planned<'_> {
+    pub fn describe(&self, places: &Places, listing: Listing) -> Vec<LoopReport> {
+        describe(&self.parsed.sites, &self.regions, &self.settings, places, listing)
+    }
+
+    pub fn generate(&self, rewrites: &[Rewrite]) -> Result<Generated> {
+        let Invocation { compiler, line, .. } = self.parsed.invocation;
+        let find = || Surroundings::new(self.source, &self.regions, compiler, line);
+        generate(self.source, rewrites, &self.settings, self.surroundings.get_or_init(find))
+    }
+
+    /// `FILE:LINE: text`
+    pub fn about(&self, region: &Region, text: &str) -> String {
+        format!("{}: {text}", self.source.line(region.at()))
+    }
+
+    /// Adds its dump, notes and warnings.
+    pub fn remark(&self, remarks: &mut Remarks) {
+        remarks.notes.extend_from_slice(&self.tuning_notes);
+        for region in &self.regions {
+            match &region.outcome {
+                Ok(analysed) if !analysed.dump.is_empty() => {
+                    remarks.dump += &format!("{}:\n{}", self.source.line(region.at()), analysed.dump);
+                }
+                Err(Refusal { reason: why @ Reason::Internal(_), .. }) => {
+                    remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));
+                }
+                _ => {}
+            }
+        }
+    }
+}
