@@ -41,9 +41,10 @@ impl Links {
             let Meaning::Value(value) = found else { return Err(lost(&var.name)) };
             links.inputs.insert(id, value.cast(var.ty));
         }
-        for (id, array) in nest.arrays.iter().filter(|(_, it)| it.private_counters().is_none()) {
-            let scalar = |it: &Expr| {
-                it.as_load().filter(|it| it.subscripts.is_empty()).cloned().ok_or_else(|| lost(&array.name))
+        for (id, array) in nest.arrays.iter().filter(|(_, array)| array.private_counters().is_none()) {
+            let scalar = |value: &Expr| {
+                let load = value.as_load().filter(|load| load.subscripts.is_empty());
+                load.cloned().ok_or_else(|| lost(&array.name))
             };
             let (origin, name) = match &array.kind {
                 ArrayKind::Advance { pointer } => (pointer, &pointer.to_string()),
@@ -60,10 +61,10 @@ impl Links {
                 _ => return Err(lost(name)),
             };
         }
-        let stored = Code::assignments(&program.body).map(|it| it.target.array).collect_vec();
+        let stored = Code::assignments(&program.body).map(|assign| assign.target.array).collect_vec();
         for [(a, first), (b, second)] in links.arrays.iter().array_combinations() {
             let is_shared = function.array_homes[&first.array] == function.array_homes[&second.array];
-            let [own, other] = [a, b].map(|it| &nest.arrays[*it]);
+            let [own, other] = [a, b].map(|id| &nest.arrays[*id]);
             if is_shared && own.origin() != other.origin() && (stored.contains(a) || stored.contains(b)) {
                 return Err(format!("`{}` and `{}` lead into the same array", own.name, other.name));
             }

@@ -77,10 +77,6 @@ fn intervals(code: &Code, reloads: &BTreeSet<Register>) -> Vec<Interval> {
     intervals.sorted_by_key(|interval| *interval.span.start()).collect()
 }
 
-pub fn width(register: Register, code: &Code) -> usize {
-    if matches!(register, Register::Float(first) if code.groups.contains(&first)) { GROUP } else { 1 }
-}
-
 /// The real number of each register, and those that have none.
 fn scan(intervals: &[Interval], code: &Code) -> (BTreeMap<Register, usize>, Vec<Register>) {
     let (mut numbers, mut spilled) = (BTreeMap::new(), Vec::new());
@@ -88,7 +84,7 @@ fn scan(intervals: &[Interval], code: &Code) -> (BTreeMap<Register, usize>, Vec<
     {
         let mut holders: [Option<&Interval>; SCALAR_REGISTERS] = [None; SCALAR_REGISTERS];
         for own in class {
-            let width = width(own.register, code);
+            let width = if code.is_group(own.register) { GROUP } else { 1 };
             let firsts = match own.register {
                 Register::Vector(_) => (1..VECTOR_REGISTERS).chain([0]).collect_vec(),
                 Register::Float(_) => (0..SCALAR_REGISTERS).step_by(width).collect(),

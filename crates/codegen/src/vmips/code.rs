@@ -14,6 +14,8 @@ use super::values::UNIT;
 /// The numbers of virtual registers go up in such steps, so that any can be the first of a SIMD group.
 pub const GROUP: usize = 4;
 pub const ZERO: Operand = Operand::Immediate(0);
+/// The address of an instruction that has an [`Op::name`].
+pub const NAMED: Address = Address { base: R(0), offset: 0 };
 
 /// The target of a branch.
 pub type Label = usize;
@@ -156,6 +158,17 @@ fn first_of_group(register: Register) -> Register {
     Register::Float(F(number - number % GROUP))
 }
 
+/// None if it is never taken.
+pub fn branch(comparison: Comparison, left: Operand, right: Operand, target: Label) -> Option<Instruction> {
+    use Operand::{Immediate, Register};
+    match (left, right) {
+        (Immediate(a), Immediate(b)) => comparison.holds(a, b).then_some(Instruction::Jump { target }),
+        (Immediate(_), _) => branch(comparison.mirrored(), right, left, target),
+        (_, ZERO) => branch(comparison, left, Register(R(0)), target),
+        (Register(left), _) => Some(Instruction::Branch { comparison, left, right, target }),
+    }
+}
+
 #[derive(Default)]
 pub struct Code {
     pub lines: Vec<Line>,
@@ -185,6 +198,10 @@ impl Code {
         number(register).is_some_and(|number| !self.variables.contains(&number))
     }
 
+    pub fn is_group(&self, register: Register) -> bool {
+        matches!(register, Register::Float(first) if self.groups.contains(&first))
+    }
+
     pub fn label(&mut self) -> Label {
         self.labels += 1;
         self.labels
@@ -192,6 +209,17 @@ impl Code {
 
     pub fn place(&mut self, label: Label) {
         self.lines.push(Line::Label(label));
+    }
+
+    /// A new label for the next instruction.
+    pub fn here(&mut self) -> Label {
+        let label = self.label();
+        self.place(label);
+        label
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        self.lines.iter().filter_map(Line::op)
     }
 
     /// The line of each label.
@@ -249,14 +277,8 @@ impl Code {
     }
 
     pub fn branch(&mut self, comparison: Comparison, left: Operand, right: Operand, target: Label) {
-        match (left, right) {
-            (Operand::Immediate(a), Operand::Immediate(b)) if comparison.holds(a, b) => self.jump(target),
-            (Operand::Immediate(_), Operand::Immediate(_)) => {}
-            (Operand::Immediate(_), _) => self.branch(comparison.mirrored(), right, left, target),
-            (Operand::Register(left), _) => {
-                let right = if right == ZERO { Operand::Register(R(0)) } else { right };
-                self.push(Instruction::Branch { comparison, left, right, target });
-            }
+        if let Some(instruction) = branch(comparison, left, right, target) {
+            self.push(instruction);
         }
     }
 
@@ -350,6 +372,15 @@ impl Code {
         let to = F(self.temporary());
         self.push(Instruction::Float { op, format: Format::Scalar(precision), to, left, right });
         to
+    }
+
+    pub fn vector(&mut self, op: Arithmetic, precision: Precision, to: V, left: Input, right: Input) {
+        self.push(Instruction::Vector { op, precision, to, left, right });
+    }
+
+    /// Puts a scalar in every lane. Taking zero away changes no value, not even the sign of a zero.
+    pub fn broadcast(&mut self, to: V, scalar: F, zeros: V, precision: Precision) {
+        self.vector(Arithmetic::Subtract, precision, to, Input::Scalar(scalar), Input::Vector(zeros));
     }
 
     pub fn bits_of(&mut self, from: F) -> Operand {

@@ -9,6 +9,8 @@ use sim::vmips::{Datum, numbered_register};
 
 use crate::names::{first_free, identifier_like};
 
+const RESERVED: [&str; 5] = [super::MVL, "vl", "vlr", "vm", super::HEAP];
+
 /// What an object holds on entry.
 #[derive(Clone, Copy)]
 pub struct Image<'a> {
@@ -44,9 +46,8 @@ pub struct Data {
 impl Data {
     pub fn new(function: &Function, images: &[Image]) -> Self {
         let mut data = Self::default();
-        for ((id, object), image) in
-            function.objects.iter().zip(images).filter(|((_, it), _)| it.is_input || it.is_array)
-        {
+        let objects = function.objects.iter().zip(images);
+        for ((id, object), image) in objects.filter(|((_, object), _)| object.is_input || object.is_array) {
             let label = data.define(&object.name, definition(object, image));
             data.labels.insert(id, label);
         }
@@ -54,7 +55,7 @@ impl Data {
     }
 
     pub fn is_parameter(&self, label: &str) -> bool {
-        self.definitions.iter().any(|(own, it)| own == label && matches!(it, Definition::Parameter(_)))
+        self.definitions.iter().any(|(own, kind)| own == label && matches!(kind, Definition::Parameter(_)))
     }
 
     pub fn space(&mut self, name: &str, bytes: usize) -> String {
@@ -67,20 +68,13 @@ impl Data {
 
     /// The assembler ignores case, and keeps some names for itself.
     fn define(&mut self, name: &str, definition: Definition) -> String {
-        let nth = *self.wishes.entry(name.into()).and_modify(|it| *it += 1).or_insert(1);
+        let nth = *self.wishes.entry(name.into()).and_modify(|count| *count += 1).or_insert(1);
         let wish = if nth == 1 { name.into() } else { format!("{name}_{nth}") };
         let is_free = |label: &String| {
-            let is_branch = label.strip_prefix(['L', 'l']).is_some_and(|it| it.parse::<usize>().is_ok());
-            let mut taken = self.definitions.iter().map(|(it, _)| &**it).chain([
-                super::MVL,
-                "vl",
-                "vlr",
-                "vm",
-                super::HEAP,
-            ]);
-            !is_branch
-                && numbered_register(label).is_none()
-                && !taken.any(|it| it.eq_ignore_ascii_case(label))
+            let is_branch = label.strip_prefix(['L', 'l']).is_some_and(|rest| rest.parse::<usize>().is_ok());
+            let mut taken = self.definitions.iter().map(|(own, _)| own.as_str()).chain(RESERVED);
+            let is_taken = taken.any(|own| own.eq_ignore_ascii_case(label));
+            !is_branch && !is_taken && numbered_register(label).is_none()
         };
         let label = first_free(identifier_like(&wish), is_free);
         self.definitions.push((label.clone(), definition));
@@ -109,7 +103,7 @@ fn definition(object: &Object, &Image { bytes, room, is_arbitrary, .. }: &Image)
             Definition::Parameter(Value::from_bits(values[0], ty).integer() as i64)
         }
         _ => {
-            values.truncate(values.iter().rposition(|it| *it != 0).map_or(1, |last| last + 1));
+            values.truncate(values.iter().rposition(|bits| *bits != 0).map_or(1, |last| last + 1));
             let zeros = room.saturating_sub(values.len() * size);
             Definition::Values(datum(ty), values, zeros)
         }

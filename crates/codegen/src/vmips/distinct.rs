@@ -50,19 +50,12 @@ impl Emitter<'_> {
     /// For a strip of indices: where their entries lie in the table, and their own addresses.
     fn marks(&mut self, access: instruction::Access, stride: Operand) -> [V; 2] {
         let [indices, offsets, steps, marks] = [(); 4].map(|()| V(self.code.temporary()));
-        let entry_bytes = self.code.constant(DOUBLE, 8.0);
+        let entry = self.code.constant(DOUBLE, 8.0);
         let start = self.code.with_bits(Operand::Register(access.start.base));
-        let with = |op, to, left, right| Instruction::Vector {
-            op,
-            precision: DOUBLE,
-            to,
-            left: Input::Vector(left),
-            right: Input::Scalar(right),
-        };
         self.code.push(Instruction::LoadVector { to: indices, access });
-        self.code.push(with(Arithmetic::Multiply, offsets, indices, entry_bytes));
+        self.code.vector(Arithmetic::Multiply, DOUBLE, offsets, Input::Vector(indices), Input::Scalar(entry));
         self.code.push(Instruction::CreateIndex { to: steps, step: stride });
-        self.code.push(with(Arithmetic::Add, marks, steps, start));
+        self.code.vector(Arithmetic::Add, DOUBLE, marks, Input::Vector(steps), Input::Scalar(start));
         [offsets, marks]
     }
 

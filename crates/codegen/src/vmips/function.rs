@@ -2,13 +2,11 @@
 
 use ir::{Access, Loop, Node, Object, ObjectId, Position, VarKind};
 use sim::vmips::Register;
-use sim::vmips::instruction::{Address, Instruction, R};
+use sim::vmips::instruction::{Address, Instruction};
 
 use super::Emitter;
 use super::addresses::Layout;
-use super::code::ZERO;
-
-const NAMED: Address = Address { base: R(0), offset: 0 };
+use super::code::{NAMED, ZERO};
 
 impl<'a> Emitter<'a> {
     pub fn function(&mut self) {
@@ -33,7 +31,7 @@ impl<'a> Emitter<'a> {
             let home = self.scalar(id);
             self.frame.vars.insert(var, home);
         }
-        for (array, _) in function.code.arrays.iter().filter(|(_, it)| it.is_scalar()) {
+        for (array, _) in function.code.arrays.iter().filter(|(_, array)| array.is_scalar()) {
             let id = function.array_homes[&array];
             scalars.push((id, self.scalar(id)));
             self.frame.homes.insert(Access::scalar(array, Position::default()), scalars[scalars.len() - 1].1);
@@ -45,7 +43,7 @@ impl<'a> Emitter<'a> {
                 self.frame.vars.insert(id, home);
             }
         }
-        for (array, declared) in function.code.arrays.iter().filter(|(_, it)| !it.is_scalar()) {
+        for (array, declared) in function.code.arrays.iter().filter(|(_, array)| !array.is_scalar()) {
             let id = function.array_homes[&array];
             let (base, lead) = (self.code.named(&self.data.labels[&id]), self.job.images[id.index()].lead);
             let strides =
@@ -86,25 +84,12 @@ impl<'a> Emitter<'a> {
         match node {
             Node::Assign(assign) => self.assign(assign),
             Node::If { condition, then, otherwise, .. } => {
-                let (other, done) = (self.code.label(), self.code.label());
-                self.branch(condition, false, other);
-                self.nodes(then);
-                self.code.jump(done);
-                self.code.place(other);
-                self.nodes(otherwise);
-                self.code.place(done);
+                self.if_else(condition, |this| this.nodes(then), |this| this.nodes(otherwise));
             }
-            Node::Loop(Loop { condition, body, at, .. }) => {
-                let (again, done) = (self.code.label(), self.code.label());
-                self.branch(condition, false, done);
-                let head = self.code.lines.len();
-                self.code.place(again);
-                self.nodes(body);
-                self.code.at = Some(*at);
-                self.branch(condition, true, again);
-                self.code.hoist(head);
-                self.code.place(done);
-            }
+            Node::Loop(Loop { condition, body, at, .. }) => self.while_loop(condition, |this| {
+                this.nodes(body);
+                this.code.at = Some(*at);
+            }),
             Node::Block { label, body } => {
                 let end = self.code.label();
                 self.block_ends.insert(Some(*label), end);

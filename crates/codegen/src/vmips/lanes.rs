@@ -7,27 +7,16 @@ use itertools::Itertools;
 use machine::vmips::{Lanes, summand};
 use opt::lower::{Code, Loop};
 use sim::vmips::Register;
-use sim::vmips::instruction::{Arithmetic, F, Input, Instruction, Operand, Precision, R, V};
+use sim::vmips::instruction::{Arithmetic, Input, Instruction, Operand, Precision, R, V};
 
 use super::Emitter;
 use super::code::Line;
 use super::data::precision;
-use super::masks::{Mask, State};
+use super::masks::Mask;
 use super::scalar::integer;
 
 /// The most operations in an expression that is remembered for reuse.
 const LARGEST_KNOWN: usize = 200;
-
-/// Puts a scalar in every lane. Taking zero away changes no value, not even the sign of a zero.
-pub fn broadcast(to: V, scalar: F, zeros: V, precision: Precision) -> Instruction {
-    Instruction::Vector {
-        op: Arithmetic::Subtract,
-        precision,
-        to,
-        left: Input::Scalar(scalar),
-        right: Input::Vector(zeros),
-    }
-}
 
 pub struct Strip<'e, 'a> {
     pub emitter: &'e mut Emitter<'a>,
@@ -36,7 +25,10 @@ pub struct Strip<'e, 'a> {
     pub step: i64,
     /// The lanes that the present work is for. None is all of them.
     pub wanted: Option<Mask>,
-    pub state: State,
+    /// What the mask register is known to hold, if it is not full.
+    pub installed: Option<Mask>,
+    /// None while the mask register is full. Else it was last full before this line.
+    pub masked_since: Option<usize>,
     /// The variables of which each lane has its own.
     pub homes: HashMap<Access, V>,
     /// The variables that only hold which way a branch went, as masks.
@@ -77,7 +69,8 @@ impl<'e, 'a> Strip<'e, 'a> {
             counter: for_loop.counter,
             step: for_loop.range.step,
             wanted: None,
-            state: State::Full,
+            installed: None,
+            masked_since: None,
             homes: parts.iter().map(|(reduction, part)| (reduction.cells[0].clone(), *part)).collect(),
             outcomes: HashMap::new(),
             assigned_once: once.map(|(target, _)| target.clone()).collect(),
@@ -137,9 +130,9 @@ impl<'e, 'a> Strip<'e, 'a> {
             self.homes.insert(access.clone(), home);
         }
         self.settle();
-        let latch = self.emitter.open(for_loop, run);
+        let close = self.emitter.open(for_loop, run, 1);
         self.run(&for_loop.body);
-        self.emitter.close(for_loop, latch, 1);
+        close(self.emitter);
         for access in promoted {
             let home = self.homes.remove(access).expect("it was given one");
             if for_loop.stores_to(access) {
@@ -220,18 +213,11 @@ impl<'e, 'a> Strip<'e, 'a> {
                     && self.is_masked_as_wanted()
                     && self.emitter.code.retarget(mark, Register::Vector(from), Register::Vector(to)) =>
             {
-                self.forget(Register::Vector(from));
+                self.forget(from);
             }
             _ => self.copy(to, from, precision(value.ty)),
         }
-        self.forget(Register::Vector(to));
-    }
-
-    fn is_masked_as_wanted(&self) -> bool {
-        match self.state {
-            State::Full => self.wanted.is_none(),
-            State::Set { mask, .. } => mask.is_some() && mask == self.wanted,
-        }
+        self.forget(to);
     }
 
     fn copy(&mut self, to: V, from: Input, precision: Precision) {
@@ -245,7 +231,7 @@ impl<'e, 'a> Strip<'e, 'a> {
             Input::Scalar(scalar) => {
                 let zeros = self.zeros();
                 self.set_mask();
-                self.emitter.code.push(broadcast(to, scalar, zeros, precision));
+                self.emitter.code.broadcast(to, scalar, zeros, precision);
                 self.emitter.code.note("a scalar in every lane");
             }
         }
@@ -269,7 +255,7 @@ impl<'e, 'a> Strip<'e, 'a> {
         let commutes = matches!((op, left), (Arithmetic::Add | Arithmetic::Multiply, Input::Scalar(_)));
         let (left, right) = if commutes { (right, left) } else { (left, right) };
         self.set_mask();
-        self.emitter.code.push(Instruction::Vector { op, precision, to, left, right });
+        self.emitter.code.vector(op, precision, to, left, right);
     }
 
     pub fn is_covered_by(&self, valid: Option<Mask>) -> bool {

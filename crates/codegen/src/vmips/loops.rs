@@ -18,14 +18,15 @@ pub struct Run {
     pub trips: Operand,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
     pub fn block(&mut self, block: &[Code]) {
         for code in block {
             match code {
                 Code::Assign(assign, _) => self.assign(assign),
                 Code::Scope { body, .. } => self.block(body),
-                Code::If(condition, body) => self.when(&Expr::test(condition.clone()), body),
-                Code::When(test, body) => self.when(test, body),
+                Code::If(_, body) | Code::When(_, body) => {
+                    self.when(code.test().as_ref(), |this| this.block(body))
+                }
                 Code::Let(values, body) => {
                     for (var, value) in values {
                         let home = self.value(value);
@@ -36,13 +37,6 @@ impl Emitter<'_> {
                 Code::Loop(for_loop) => self.repeat(for_loop.turned().as_ref().unwrap_or(for_loop)),
             }
         }
-    }
-
-    fn when(&mut self, condition: &Expr, body: &[Code]) {
-        let skip = self.code.label();
-        self.branch(condition, false, skip);
-        self.block(body);
-        self.code.place(skip);
     }
 
     fn repeat(&mut self, for_loop: &Loop) {
@@ -101,46 +95,31 @@ impl Emitter<'_> {
     }
 
     pub fn one_by_one(&mut self, for_loop: &Loop, run: Run) {
-        let latch = self.open(for_loop, run);
+        let close = self.open(for_loop, run, 1);
         self.block(&for_loop.body);
-        self.close(for_loop, latch, 1);
+        close(self);
     }
 
-    /// Emits what comes before the body of a loop that takes a fixed number of iterations at a time.
-    pub fn open(&mut self, for_loop: &Loop, Run { counter, trips }: Run) -> Latch {
+    /// Emits what comes before the body of a loop that takes `width` iterations at a time. Gives what emits the rest.
+    pub fn open(&mut self, for_loop: &Loop, run: Run, width: i64) -> impl FnOnce(&mut Self) + use<'a> {
+        let (var, step) = (for_loop.counter, for_loop.range.step);
         // The counter's own instructions go if a pointer tells the end and nothing else reads it.
-        let first = self.counter(|_| Operand::Register(counter));
-        self.bind_counter(for_loop, first);
+        let counter = self.counter(|_| Operand::Register(run.counter));
+        self.bind_counter(for_loop, counter);
         let outer = self.open_pointers(for_loop);
         let pointers = self.frame.pointers[outer..].iter().map(|pointer| (pointer.register, pointer.stride));
         let mut steady =
             pointers.filter(|(_, stride)| matches!(stride, Operand::Immediate(bytes) if *bytes != 0));
-        let (watched, stride) = steady.next().unwrap_or((first, Operand::Immediate(for_loop.range.step)));
-        let distance = self.code.multiply(trips, stride);
+        let (watched, stride) = steady.next().unwrap_or((counter, Operand::Immediate(step)));
+        let distance = self.code.multiply(run.trips, stride);
         let end = self.code.add(Operand::Register(watched), distance);
-        let (head, again) = (self.code.lines.len(), self.code.label());
-        self.code.place(again);
-        Latch { counter: first, outer, watched, end, head, again }
+        let again = self.code.here();
+        move |this| {
+            this.close_pointers(outer, Operand::Immediate(width));
+            this.code.advance(counter, Operand::Immediate(step * width));
+            this.code.branch(Comparison::NotEqual, Operand::Register(watched), end, again);
+            this.code.hoist(again);
+            this.frame.vars.remove(&var);
+        }
     }
-
-    pub fn close(&mut self, for_loop: &Loop, latch: Latch, iterations: i64) {
-        let Latch { counter, outer, watched, end, head, again } = latch;
-        self.close_pointers(outer, Operand::Immediate(iterations));
-        self.code.advance(counter, Operand::Immediate(for_loop.range.step * iterations));
-        self.code.branch(Comparison::NotEqual, Operand::Register(watched), end, again);
-        self.code.hoist(head);
-        self.frame.vars.remove(&for_loop.counter);
-    }
-}
-
-/// What a loop's back edge needs, while its body is being emitted.
-pub struct Latch {
-    counter: R,
-    /// The pointers of the loops around it.
-    outer: usize,
-    /// It ends when this register has that value.
-    watched: R,
-    end: Operand,
-    head: usize,
-    again: Label,
 }

@@ -4,7 +4,6 @@
 //! comparison that sets it, and several are combined by counting, in a vector, those that hold in each lane.
 
 use ir::{BinaryOp, Condition, Expr, ExprKind, UnaryOp};
-use sim::vmips::Register;
 use sim::vmips::instruction::{Arithmetic, Comparison, Input, Instruction, Operand, Precision, V};
 
 use super::code::{Line, Op, ZERO};
@@ -32,27 +31,18 @@ impl Mask {
     }
 }
 
-/// What the mask register holds.
-#[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    Full,
-    /// It was last full before the line at `since`. None if what it was compared from has changed.
-    Set {
-        mask: Option<Mask>,
-        since: usize,
-    },
-}
-
 impl Strip<'_, '_> {
+    pub fn is_masked_as_wanted(&self) -> bool {
+        if self.wanted.is_none() { self.masked_since.is_none() } else { self.installed == self.wanted }
+    }
+
     /// Sets the mask register for the lanes that are `wanted`.
     pub fn set_mask(&mut self) {
-        let since = match (self.state, self.wanted) {
-            (State::Full, None) => return,
-            (State::Set { mask, .. }, Some(_)) if mask == self.wanted => return,
-            (State::Set { since, .. }, _) => since,
-            (State::Full, _) => self.emitter.code.lines.len(),
-        };
-        self.state = self.wanted.map_or(State::Full, |mask| State::Set { mask: Some(mask), since });
+        if self.is_masked_as_wanted() {
+            return;
+        }
+        self.installed = self.wanted;
+        self.masked_since = self.wanted.map(|_| self.masked_since.unwrap_or(self.emitter.code.lines.len()));
         self.emitter.code.push(match self.wanted {
             None => Instruction::ClearMask,
             Some(Mask { comparison, precision, left, right, .. }) => {
@@ -73,10 +63,7 @@ impl Strip<'_, '_> {
     pub fn multiples(&mut self, to: V, step: Operand) -> V {
         let code = &mut self.emitter.code;
         let line = Line::Op(Op { at: code.at, ..Op::new(Instruction::CreateIndex { to, step }) });
-        match &mut self.state {
-            State::Full => code.lines.push(line),
-            State::Set { since, .. } => code.lines.insert(*since, line),
-        }
+        code.lines.insert(self.masked_since.unwrap_or(code.lines.len()), line);
         to
     }
 
@@ -104,10 +91,8 @@ impl Strip<'_, '_> {
     }
 
     fn opposite(&mut self, mask: Mask) -> Mask {
-        match mask.comparison {
-            Comparison::Equal | Comparison::NotEqual => {}
-            _ if mask.is_real => return self.counted(&[mask], Comparison::Equal, 0),
-            _ => {}
+        if mask.is_real && !matches!(mask.comparison, Comparison::Equal | Comparison::NotEqual) {
+            return self.counted(&[mask], Comparison::Equal, 0);
         }
         Mask { comparison: mask.comparison.opposite(), ..mask }
     }
@@ -127,7 +112,7 @@ impl Strip<'_, '_> {
         }
         let mask = match &test.kind {
             _ if !self.lanes.varies(test) => {
-                let (right, left) = (self.integer(&test.clone().negated()), self.zeros());
+                let (right, left) = (self.value(&test.clone().negated()), self.zeros());
                 Mask::of_integers(left, Comparison::Equal, right)
             }
             ExprKind::Unary(UnaryOp::Not, inner) => {
@@ -138,9 +123,7 @@ impl Strip<'_, '_> {
             ExprKind::Test(Condition::Any(parts)) => self.joined(&tests(parts), BinaryOp::Or),
             ExprKind::Test(single) => self.test(&compared(single)),
             ExprKind::Binary(op, sides) if op.is_logical() => self.joined(&sides[..], *op),
-            ExprKind::Binary(op, sides) if op.is_comparison() => {
-                self.compare(comparison(*op).expect("it is one"), sides)
-            }
+            ExprKind::Binary(op, sides) if op.is_comparison() => self.compare(comparison(*op), sides),
             ExprKind::Select(parts) if parts[2].as_integer() == Some(0) => match parts[1].as_integer() {
                 Some(1) => self.test(&parts[0]),
                 _ => self.joined(&parts[..2], BinaryOp::And),
@@ -197,12 +180,9 @@ impl Strip<'_, '_> {
     }
 
     /// Forgets all that was worked out from a register which is about to change.
-    pub fn forget(&mut self, register: Register) {
-        let Register::Vector(vector) = register else { return };
+    pub fn forget(&mut self, vector: V) {
         self.known.retain(|_, (own, _)| *own != vector);
         self.tests.retain(|(_, _, mask)| !mask.reads(vector));
-        if let State::Set { mask, .. } = &mut self.state {
-            mask.take_if(|mask| mask.reads(vector));
-        }
+        self.installed.take_if(|mask| mask.reads(vector));
     }
 }

@@ -93,7 +93,8 @@ pub struct Assembly {
 /// The first construct of a function that the machine has no instructions for, and what that is.
 pub fn obstacle(function: &Function) -> Option<(String, Position)> {
     walk(&function.code.body).find_map(|node| {
-        let too_large = node.inputs().into_iter().find_map(|it| it.check_size_spelled_out(&expanded).err());
+        let too_large =
+            node.inputs().into_iter().find_map(|input| input.check_size_spelled_out(&expanded).err());
         let lack = || node.inputs().into_iter().flat_map(Expr::parts).find_map(lacking);
         let why = too_large.map(|reason| reason.to_string()).or_else(lack)?;
         Some((why, node.at()?))
@@ -118,19 +119,7 @@ pub fn compile(job: &Job) -> Assembly {
     code.propagate();
     code.prune();
     allocate::allocate(&mut code, &mut data);
-    Assembly {
-        text: print::print(&heading(job), &data, &code, job.quote),
-        labels: data.labels,
-        declined,
-        reorders,
-    }
-}
-
-fn heading(Job { function, file, .. }: &Job) -> [String; 2] {
-    [
-        format!("The function `{}` of {file}, compiled by Loopwright for VMIPS.", function.name),
-        "`loopwright sim` runs it, and `--param NAME=VALUE` overrules a `.param`.".into(),
-    ]
+    Assembly { text: print::print(job, &data, &code), labels: data.labels, declined, reorders }
 }
 
 struct Emitter<'a> {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use opt::lower::{Code, Program};
 use opt::normalize::Requirements;
 use sim::vmips::Register;
-use sim::vmips::instruction::{Address, IntegerOp, Operand};
+use sim::vmips::instruction::{Address, IntegerOp, Operand, R};
 
 use super::addresses::Layout;
 use super::code::Label;
@@ -21,7 +21,7 @@ impl<'a> Emitter<'a> {
     /// Translates the first loop of a block, or those that one nest replaces. Gives the rest.
     pub fn sites(&mut self, block: &'a [Node]) -> &'a [Node] {
         let scopes = block.iter().map_while(|node| self.job.function.scope(node)).collect_vec();
-        let found = self.job.replacements.iter().find_map(|it| Some((it, covered(&scopes, &it.span)?)));
+        let found = self.job.replacements.iter().find_map(|own| Some((own, covered(&scopes, &own.span)?)));
         let (sites, rest) = block.split_at(found.map_or(1, |(_, count)| count));
         let (at, done) = (Position(scopes[0].span.start as u32), self.code.label());
         if let Some((replacement, count)) = found {
@@ -34,13 +34,13 @@ impl<'a> Emitter<'a> {
     }
 
     /// Goes to `done` if it ran the nest. What follows is pruned unless a test can fail.
-    fn replace(&mut self, it: &'a Replacement<'a>, scopes: &[&Scope], done: Label) {
+    fn replace(&mut self, replacement: &'a Replacement<'a>, scopes: &[&Scope], done: Label) {
         let (at, start, loops_in_lanes) = (self.code.at, self.code.lines.len(), self.loops_in_lanes);
-        if let Some((program, steps)) = &it.planned {
+        if let Some((program, steps)) = &replacement.planned {
             match self.link(program, scopes) {
                 Ok(links) => {
                     self.code.comment(steps);
-                    self.guarded(program, it.requirements, &links, done);
+                    self.guarded(program, replacement.requirements, &links, done);
                     // The steps are for vectors, and would only burden scalar code.
                     if self.job.style == Style::Vector || self.loops_in_lanes > loops_in_lanes {
                         return;
@@ -50,19 +50,13 @@ impl<'a> Emitter<'a> {
                 Err(why) => self.declined.extend(at.map(|at| (at, why))),
             }
         }
-        let plain = it.plain.as_ref().filter(|program| !is_burdened(program, it.requirements));
-        if let Some((program, links)) = plain.and_then(|it| Some((it, self.link(it, scopes).ok()?))) {
+        if let Some(program) = &replacement.plain
+            && !is_burdened(program, replacement.requirements)
+            && let Ok(links) = self.link(program, scopes)
+        {
             self.code.at = at;
-            self.guarded(program, it.requirements, &links, done);
+            self.guarded(program, replacement.requirements, &links, done);
         }
-    }
-
-    fn guarded(&mut self, program: &'a Program, requirements: &Requirements, links: &Links, done: Label) {
-        let original = self.code.label();
-        self.nest(program, requirements, links, original);
-        self.code.jump(done);
-        self.code.place(original);
-        self.code.comment("The loop as it was written, in case a test above failed.");
     }
 
     fn link(&self, program: &Program, scopes: &[&Scope]) -> Result<Links, String> {
@@ -71,31 +65,27 @@ impl<'a> Emitter<'a> {
             if let Addressing::Through(indices) = array.addressing
                 && (nest.arrays[indices].element.bytes < 4 || !self.is_at_start(&links.arrays[&id]))
             {
-                return Err(format!(
-                    "vectors cannot check that `{}` repeats no index",
-                    nest.arrays[indices].name
-                ));
+                let name = &nest.arrays[indices].name;
+                return Err(format!("vectors cannot check that `{name}` repeats no index"));
             }
         }
         Ok(links)
     }
 
-    /// Goes to `original` unless all that the nest assumes is so.
-    fn nest(&mut self, program: &'a Program, requirements: &Requirements, links: &Links, original: Label) {
-        let (nest, at) = (&program.nest, self.code.at.unwrap_or_default());
+    /// Runs the nest and goes to `done`, if all that it assumes is so.
+    fn guarded(&mut self, program: &'a Program, requirements: &Requirements, links: &Links, done: Label) {
+        let (nest, at, original) = (&program.nest, self.code.at.unwrap_or_default(), self.code.label());
         let inner = self.inner_frame(program, links);
         let outer = std::mem::replace(&mut self.frame, inner);
         let start = self.code.lines.len();
         self.check_sizes(requirements, links, original);
         self.lay_out(program);
-        requirements.distinct.iter().for_each(|it| self.check_distinct(it, original));
+        requirements.distinct.iter().for_each(|indices| self.check_distinct(indices, original));
         self.block(&program.body);
-        for it in &requirements.counter_results {
-            let value = Expr::index(&it.value).cast(nest.arrays[it.scalar].element);
-            self.assign(&Assign {
-                guard: Some(Expr::test(it.when.clone())),
-                ..Assign::new(Access::scalar(it.scalar, at), value)
-            });
+        for last in &requirements.counter_results {
+            let value = Expr::index(&last.value).cast(nest.arrays[last.scalar].element);
+            let guard = Some(Expr::test(last.when.clone()));
+            self.assign(&Assign { guard, ..Assign::new(Access::scalar(last.scalar, at), value) });
         }
         for (&distance, offset) in &links.advances {
             let distance = integer(self.frame.homes[&Access::scalar(distance, at)]);
@@ -111,31 +101,28 @@ impl<'a> Emitter<'a> {
             }
         }
         self.frame = outer;
+        self.code.jump(done);
+        self.code.place(original);
+        self.code.comment("The loop as it was written, in case a test above failed.");
     }
 
     fn is_at_start(&self, first: &Access) -> bool {
         self.frame.arrays[&first.array].is_at_start
-            && first.subscripts.iter().all(|it| it.as_integer() == Some(0))
+            && first.subscripts.iter().all(|subscript| subscript.as_integer() == Some(0))
     }
 
     fn check_sizes(&mut self, requirements: &Requirements, links: &Links, original: Label) {
         // The nest has one input for `n` and another for the rows of `a[][n]`.
         let twin = |var| {
             let value = links.inputs.get(&var)?.widened_from();
-            links
-                .inputs
-                .iter()
-                .find(|(_, it)| it.widened_from() == value)
-                .map(|(first, _)| Affine::from(*first))
+            let first = links.inputs.iter().find(|(_, other)| other.widened_from() == value)?;
+            Some(Affine::from(*first.0))
         };
-        let is_wide = |var| links.inputs.get(var).is_some_and(|it| it.widened_from().ty.bytes == 8);
-        let sizes = requirements.wide_sizes.iter().filter(|(var, _)| is_wide(var));
-        let sizes = sizes
-            .map(|(var, it)| (it, format!("{} is a size", self.frame.nest.vars[*var].name)))
-            .collect_vec();
-        for (condition, meaning) in
-            sizes.into_iter().chain(requirements.conditions.iter().map(|(it, why)| (it, why.clone())))
-        {
+        let is_wide = |var| links.inputs.get(var).is_some_and(|value| value.widened_from().ty.bytes == 8);
+        let (vars, sizes) = (&self.frame.nest.vars, requirements.wide_sizes.iter());
+        let sizes = sizes.filter(|(var, _)| is_wide(var));
+        let sizes = sizes.map(|(var, range)| (range.clone(), format!("{} is a size", vars[*var].name)));
+        for (condition, meaning) in sizes.chain(requirements.conditions.iter().cloned()) {
             let mark = self.code.lines.len();
             self.branch(&Expr::test(condition.substitute(&twin)), false, original);
             self.code.note_since(mark, format!("unless {meaning}"));
@@ -144,7 +131,8 @@ impl<'a> Emitter<'a> {
 
     fn inner_frame(&mut self, program: &'a Program, links: &Links) -> Frame<'a> {
         let (nest, mut frame) = (&program.nest, Frame::new(&program.nest));
-        let is_assigned = |it: &Access| links.scalars.values().chain(links.advances.values()).contains(it);
+        let is_assigned =
+            |load: &Access| links.scalars.values().chain(links.advances.values()).contains(load);
         for (id, var) in nest.vars.iter().filter(|(id, _)| !nest.is_counter(*id)) {
             let home = match links.inputs.get(&id) {
                 Some(value) if !value.loads().any(is_assigned) => self.value(value),
@@ -174,8 +162,8 @@ impl<'a> Emitter<'a> {
 
     /// Gives the arrays the shapes that the nest sees in them, and its own ones room on the heap.
     fn lay_out(&mut self, program: &Program) {
-        let in_memory = program.nest.arrays.iter().filter(|(_, it)| it.is_memory());
-        for (id, array) in in_memory.filter(|(_, it)| !matches!(it.addressing, Addressing::Table(_))) {
+        let in_memory = program.nest.arrays.iter().filter(|(_, array)| array.is_memory());
+        for (id, array) in in_memory.filter(|(_, array)| !matches!(array.addressing, Addressing::Table(_))) {
             let mut layout = Layout {
                 strides: self.strides(&array.extents, array.element.bytes),
                 ..self.frame.arrays[&id].clone()
@@ -188,10 +176,9 @@ impl<'a> Emitter<'a> {
             self.frame.arrays.insert(id, layout);
         }
         let mut top = Operand::Register(self.code.named(HEAP));
-        for (&id, buffer) in program.buffers.iter().filter(|(_, it)| !it.extents.is_empty()) {
-            let lengths =
-                buffer.extents.iter().map(|it| Affine::greatest([it.clone(), 0.into()])).collect_vec();
-            let mut strides = self.strides(&lengths, program.nest.arrays[id].element.bytes);
+        for (&id, buffer) in program.buffers.iter().filter(|(_, buffer)| !buffer.extents.is_empty()) {
+            let lengths = buffer.extents.iter().map(|extent| Affine::greatest([extent.clone(), 0.into()]));
+            let mut strides = self.strides(&lengths.collect_vec(), program.nest.arrays[id].element.bytes);
             let (base, bytes) = (Address { base: self.code.in_register(top), offset: 0 }, strides.remove(0));
             let end = self.code.add(top, bytes);
             let beyond = self.code.add(end, Operand::Immediate(7));
@@ -209,44 +196,40 @@ impl<'a> Emitter<'a> {
                 let (least, most) = Type::INT.range();
                 self.set(home, &Expr::integer(if *greatest { least } else { most }, Type::LONG));
                 self.code.note(&nest.vars[var].name);
-                self.scan(scan, 0, &mut |this, value| this.keep_extreme(integer(home), value, *greatest));
+                self.scan(scan, 0, integer(home), *greatest);
             }
             VarKind::Input(_) | VarKind::Counter { .. } => {}
         }
     }
 
-    /// Calls `visit` for code that runs on each value, inside the loops from `depth` on.
-    fn scan(&mut self, scan: &Scan, depth: usize, visit: &mut dyn FnMut(&mut Self, Operand)) {
-        let (again, done) = (self.code.label(), self.code.label());
-        if let Some(it) = scan.loops.get(depth) {
-            let own = Expr::index(it.counter);
-            let (first, goes_on) = match it.window.as_deref() {
-                Some([first, last]) => (first, Expr::binary(BinaryOp::AtMost, own, last.clone())),
-                None => (&it.start, it.condition.clone()),
-            };
-            let counter = self.counter(|this| this.integer(first));
-            self.frame.vars.insert(it.counter, Register::Integer(counter));
-            self.branch(&goes_on, false, done);
-            let head = self.code.lines.len();
-            self.code.place(again);
-            self.scan(scan, depth + 1, visit);
-            self.code.advance(counter, Operand::Immediate(it.step));
-            self.branch(&goes_on, true, again);
-            self.code.hoist(head);
-        } else {
-            self.branch(&Expr::test(scan.when.clone()), false, done);
-            let value = self.integer(&scan.value);
-            visit(self, value);
-        }
-        self.code.place(done);
+    /// Keeps in `best` the extreme of the values, in the loops from `depth` on.
+    fn scan(&mut self, scan: &Scan, depth: usize, best: R, greatest: bool) {
+        let Some(each) = scan.loops.get(depth) else {
+            return self.when(Some(&Expr::test(scan.when.clone())), |this| {
+                let value = this.integer(&scan.value);
+                this.keep_extreme(best, value, greatest);
+            });
+        };
+        let (first, goes_on) = match each.window.as_deref() {
+            Some([first, last]) => {
+                (first, Expr::binary(BinaryOp::AtMost, Expr::index(each.counter), last.clone()))
+            }
+            None => (&each.start, each.condition.clone()),
+        };
+        let counter = self.counter(|this| this.integer(first));
+        self.frame.vars.insert(each.counter, Register::Integer(counter));
+        self.while_loop(&goes_on, |this| {
+            this.scan(scan, depth + 1, best, greatest);
+            this.code.advance(counter, Operand::Immediate(each.step));
+        });
     }
 }
 
 /// Whether its guard would go through data, or a branch has become a test in each of several statements. Only vectors
 /// repay that.
 fn is_burdened(program: &Program, requirements: &Requirements) -> bool {
-    let mut tested = requirements.conditions.iter().flat_map(|(it, _)| it.vars());
-    Code::assignments(&program.body).filter(|it| it.guard.is_some()).count() > 1
+    let mut tested = requirements.conditions.iter().flat_map(|(test, _)| test.vars());
+    Code::assignments(&program.body).filter(|assign| assign.guard.is_some()).count() > 1
         || !requirements.distinct.is_empty()
-        || tested.any(|it| matches!(program.nest.vars[it].kind, VarKind::Extreme { .. }))
+        || tested.any(|var| matches!(program.nest.vars[var].kind, VarKind::Extreme { .. }))
 }

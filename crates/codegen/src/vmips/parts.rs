@@ -1,6 +1,6 @@
 //! Reductions: each lane gathers a partial result, and the scalar side folds those afterwards.
 
-use ir::{Access, Accumulation, Assign, BinaryOp, Expr, Position, Reduction};
+use ir::{Access, Accumulation, Assign, BinaryOp, Expr, Reduction};
 use itertools::Itertools;
 use machine::vmips::{Lanes, is_counter};
 use opt::lower::{Code, Loop};
@@ -10,7 +10,6 @@ use sim::vmips::instruction::{
 
 use super::code::ZERO;
 use super::data::precision;
-use super::lanes::broadcast;
 use super::loops::Run;
 use super::scalar::integer;
 use super::values::{BIAS, UNIT};
@@ -70,7 +69,7 @@ impl<'a> Emitter<'a> {
             };
             let (zeros, part) = (V(self.code.temporary()), V(self.code.variable()));
             self.code.push(Instruction::CreateIndex { to: zeros, step: ZERO });
-            self.code.push(broadcast(part, neutral, zeros, precision(total.ty)));
+            self.code.broadcast(part, neutral, zeros, precision(total.ty));
             self.code.note(format!("partial results for {}", nest.show_expr(&total)));
             (reduction.clone(), part)
         };
@@ -81,12 +80,11 @@ impl<'a> Emitter<'a> {
     pub fn fold(&mut self, reduction: &Reduction, part: V, count: Operand) {
         let cell = &reduction.cells[0];
         let (nest, label) = (self.frame.nest, self.data.vector("parts"));
-        let (ty, again) = (nest.arrays[cell.array].element, self.code.label());
+        let ty = nest.arrays[cell.array].element;
         let (precision, size) = (precision(ty), Operand::Immediate(precision(ty).bytes().into()));
         if !ty.is_float() {
-            let (left, right) =
-                (Input::Vector(part), Input::Scalar(self.code.constant(precision, BIAS as f64 * UNIT)));
-            self.code.push(Instruction::Vector { op: Arithmetic::Add, precision, to: part, left, right });
+            let bias = Input::Scalar(self.code.constant(precision, BIAS as f64 * UNIT));
+            self.code.vector(Arithmetic::Add, precision, part, Input::Vector(part), bias);
         }
         let pointer = self.counter(|this| Operand::Register(this.code.named(&label)));
         let start = Address { base: pointer, offset: 0 };
@@ -95,13 +93,9 @@ impl<'a> Emitter<'a> {
         self.code.note("they are folded one by one");
         let bytes = self.code.multiply(count, size);
         let end = self.code.add(Operand::Register(pointer), bytes);
-        self.code.place(again);
+        let again = self.code.here();
         // An element of the cell's array that no code could name stands for the part.
-        let element = Access {
-            array: cell.array,
-            subscripts: vec![Expr::integer(i128::MAX, ty)],
-            at: Position::default(),
-        };
+        let element = Access { subscripts: vec![Expr::integer(i128::MAX, ty)], ..cell.clone() };
         let home = self.variable(ty);
         self.load_at(start, ty, home);
         if !ty.is_float() && ty.bytes == 8 {

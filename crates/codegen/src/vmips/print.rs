@@ -10,18 +10,20 @@ use sim::vmips::{Datum, Spelling};
 
 use super::code::{Code, Label, Line};
 use super::data::{Data, Definition};
-use super::{HEAP, Quote};
+use super::{HEAP, Job, Quote};
 
 const INDENT: usize = 8;
 const NOTE_COLUMN: usize = 30;
 const VALUES_IN_A_LINE: usize = 8;
 
-pub fn print(heading: &[String], data: &Data, code: &Code, quote: Quote) -> String {
+pub fn print(Job { function, file, quote, .. }: &Job, data: &Data, code: &Code) -> String {
     let mut text = String::new();
-    heading.iter().for_each(|words| comment(&mut text, 0, words));
+    let heading = format!("The function `{}` of {file}, compiled by Loopwright for VMIPS.", function.name);
+    comment(&mut text, 0, &heading);
+    comment(&mut text, 0, "`loopwright sim` runs it, and `--param NAME=VALUE` overrules a `.param`.");
     line(&mut text, "", ".data");
     data.definitions.iter().for_each(|(label, definition)| define(&mut text, label, definition));
-    if code.lines.iter().any(|line| line.op().is_some_and(|op| op.name.as_deref() == Some(HEAP))) {
+    if code.ops().any(|op| op.name.as_deref() == Some(HEAP)) {
         define(&mut text, HEAP, &Definition::Space(0));
     }
     text.push('\n');
@@ -74,8 +76,7 @@ fn kind(datum: Datum) -> &'static str {
 fn instructions(text: &mut String, code: &Code, quote: Quote) {
     let numbers = label_numbers(code);
     let single = format!(".{}", Precision::Single);
-    let mut ops = code.lines.iter().filter_map(Line::op);
-    let says_double = ops.any(|op| op.instruction.mnemonic().ends_with(&single));
+    let says_double = code.ops().any(|op| op.instruction.mnemonic().ends_with(&single));
     let (mut label, mut quoted) = (String::new(), BTreeSet::new());
     for own in &code.lines {
         let op = match own {

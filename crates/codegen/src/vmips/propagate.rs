@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use sim::vmips::Register;
 use sim::vmips::instruction::{Instruction, IntegerOp, Operand, R};
 
-use super::code::{Code, Line, Op, ZERO};
+use super::code::{Code, Line, Op, ZERO, branch};
 
 /// For each register, the instruction that would still give it its present value.
 #[derive(Default)]
@@ -65,16 +65,11 @@ impl Known {
                 }
             }
             Instruction::Branch { comparison, left, right, target } => {
-                op.instruction = match (self.value(Operand::Register(left)), self.value(right)) {
-                    (Operand::Immediate(a), Operand::Immediate(b)) if comparison.holds(a, b) => {
-                        Instruction::Jump { target }
-                    }
-                    (Operand::Immediate(_), Operand::Immediate(_)) => Instruction::Nop,
-                    (_, right) => {
-                        let right = if right == ZERO { Operand::Register(R(0)) } else { right };
-                        Instruction::Branch { comparison, left: self.register(left), right, target }
-                    }
-                }
+                let (left, right) = match (self.value(Operand::Register(left)), self.value(right)) {
+                    (_, right @ Operand::Register(_)) => (Operand::Register(self.register(left)), right),
+                    operands => operands,
+                };
+                op.instruction = branch(comparison, left, right, target).unwrap_or(Instruction::Nop);
             }
             _ => {
                 let usage = op.usage();

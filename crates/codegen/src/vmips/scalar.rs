@@ -7,23 +7,23 @@ use ir::{
 use machine::vmips::expanded;
 use sim::vmips::Register;
 use sim::vmips::instruction::{
-    Address, Arithmetic, Comparison, F, Format, Instruction, IntegerOp, Operand, Precision, R, Unary, Width,
+    Address, Arithmetic, Comparison, F, Format, Instruction, IntegerOp, Operand, R, Unary, Width,
 };
 
 use super::Emitter;
 use super::code::{Label, Op, ZERO};
 use super::data::precision;
 
-pub fn comparison(op: BinaryOp) -> Option<Comparison> {
-    Some(match op {
+pub fn comparison(op: BinaryOp) -> Comparison {
+    match op {
         BinaryOp::Less => Comparison::Less,
         BinaryOp::Greater => Comparison::Greater,
         BinaryOp::AtMost => Comparison::LessOrEqual,
         BinaryOp::AtLeast => Comparison::GreaterOrEqual,
         BinaryOp::Equal => Comparison::Equal,
         BinaryOp::Unequal => Comparison::NotEqual,
-        _ => return None,
-    })
+        _ => unreachable!("it is a comparison"),
+    }
 }
 
 pub fn arithmetic(op: BinaryOp) -> Arithmetic {
@@ -38,22 +38,18 @@ pub fn arithmetic(op: BinaryOp) -> Arithmetic {
 
 impl Emitter<'_> {
     pub fn variable(&mut self, ty: Type) -> Register {
-        let number = self.code.variable();
-        if ty.is_float() { Register::Float(F(number)) } else { Register::Integer(R(number)) }
+        register_for(ty, self.code.variable())
     }
 
     pub fn assign(&mut self, Assign { guard, target, value, at }: &Assign) {
         self.code.at = Some(*at);
-        let skip = self.code.label();
-        guard.iter().for_each(|guard| self.branch(guard, false, skip));
-        match self.frame.homes.get(target) {
-            Some(&home) => self.set(home, value),
+        self.when(guard.as_ref(), |this| match this.frame.homes.get(target) {
+            Some(&home) => this.set(home, value),
             None => {
-                let from = self.value(value);
-                self.store(target, from);
+                let from = this.value(value);
+                this.store(target, from);
             }
-        }
-        self.code.place(skip);
+        });
     }
 
     pub fn value(&mut self, expr: &Expr) -> Register {
@@ -116,9 +112,9 @@ impl Emitter<'_> {
         if let Some(&home) = self.frame.homes.get(access) {
             return home;
         }
-        let (nest, address, number) = (self.frame.nest, self.address(access), self.code.temporary());
+        let (nest, address) = (self.frame.nest, self.address(access));
         let ty = nest.arrays[access.array].element;
-        let to = if ty.is_float() { Register::Float(F(number)) } else { Register::Integer(R(number)) };
+        let to = register_for(ty, self.code.temporary());
         self.load_at(address, ty, to).touches(access, nest);
         to
     }
@@ -135,13 +131,8 @@ impl Emitter<'_> {
 
     /// A `?:`, which evaluates only one of its arms.
     fn choose(&mut self, [condition, then, otherwise]: [&Expr; 3]) -> Register {
-        let (result, other, done) = (self.variable(then.ty), self.code.label(), self.code.label());
-        self.branch(condition, false, other);
-        self.set(result, then);
-        self.code.jump(done);
-        self.code.place(other);
-        self.set(result, otherwise);
-        self.code.place(done);
+        let result = self.variable(then.ty);
+        self.if_else(condition, |this| this.set(result, then), |this| this.set(result, otherwise));
         result
     }
 
@@ -322,6 +313,33 @@ impl Emitter<'_> {
         }
     }
 
+    pub fn when(&mut self, condition: Option<&Expr>, then: impl FnOnce(&mut Self)) {
+        let skip = self.code.label();
+        condition.iter().for_each(|condition| self.branch(condition, false, skip));
+        then(self);
+        self.code.place(skip);
+    }
+
+    pub fn if_else(&mut self, test: &Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let done = self.code.label();
+        self.when(Some(test), |this| {
+            then(this);
+            this.code.jump(done);
+        });
+        otherwise(self);
+        self.code.place(done);
+    }
+
+    /// Tests before the loop and at its bottom, so that an iteration takes one branch.
+    pub fn while_loop(&mut self, condition: &Expr, body: impl FnOnce(&mut Self)) {
+        self.when(Some(condition), |this| {
+            let again = this.code.here();
+            body(this);
+            this.branch(condition, true, again);
+            this.code.hoist(again);
+        });
+    }
+
     /// Goes to `target` if the condition's truth is `when`.
     pub fn branch(&mut self, condition: &Expr, when: bool, target: Label) {
         match &condition.kind {
@@ -335,7 +353,7 @@ impl Emitter<'_> {
                 self.branch_on_all(&sides[..], *op == BinaryOp::And, when, target)
             }
             ExprKind::Binary(op, sides) if op.is_comparison() => {
-                self.compare(comparison(*op).expect("it is one"), sides, when, target);
+                self.compare(comparison(*op), sides, when, target)
             }
             _ => self.branch(&condition.clone().nonzero(), when, target),
         }
@@ -357,8 +375,7 @@ impl Emitter<'_> {
 
     fn compare(&mut self, comparison: Comparison, [left, right]: &[Expr; 2], when: bool, target: Label) {
         if left.ty.is_float() {
-            let (precision, left, right): (Precision, _, _) =
-                (precision(left.ty), self.real(left), self.real(right));
+            let (precision, left, right) = (precision(left.ty), self.real(left), self.real(right));
             self.code.push(Instruction::Compare { comparison, precision, left, right });
             self.code.push(Instruction::BranchOnCondition { wanted: when, target });
             return;
@@ -386,6 +403,10 @@ pub fn compared(constraint: &Condition) -> Expr {
     };
     let (left, right) = value.sides();
     Expr::binary(op, Expr::index(left), Expr::index(right))
+}
+
+fn register_for(ty: Type, number: usize) -> Register {
+    if ty.is_float() { Register::Float(F(number)) } else { Register::Integer(R(number)) }
 }
 
 pub fn integer(register: Register) -> R {

@@ -9,16 +9,12 @@ use super::code::{Code, GROUP, Line, Op, ZERO};
 impl Code {
     /// Replaces the vector instructions from `start` on. An error says what SIMD lacks.
     pub fn narrow(&mut self, start: usize) -> Result<(), String> {
-        for line in self.lines.split_off(start) {
-            match line {
-                Line::Op(op) => {
-                    let instruction = self
-                        .narrowed(op.instruction)
-                        .map_err(|lack| format!("the SIMD extension has no {lack}"))?;
-                    self.lines.push(Line::Op(Op { instruction, ..op }));
-                }
-                other => self.lines.push(other),
+        for mut line in self.lines.split_off(start) {
+            if let Line::Op(Op { instruction, .. }) = &mut line {
+                let narrowed = self.narrowed(*instruction);
+                *instruction = narrowed.map_err(|lack| format!("the SIMD extension has no {lack}"))?;
             }
+            self.lines.push(line);
         }
         Ok(())
     }

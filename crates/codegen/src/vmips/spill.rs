@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use sim::vmips::Register;
-use sim::vmips::instruction::{Access, Address, F, Format, Instruction, Pattern, Precision, R, V};
+use sim::vmips::instruction::{Access, F, Format, Instruction, Pattern, Precision, R, V};
 
-use super::allocate::width;
-use super::code::{Code, GROUP, Line, Op};
+use super::code::{Code, Line, NAMED, Op};
 use super::data::Data;
 
 /// How a spilled register is brought back and put away.
@@ -25,10 +24,10 @@ struct Slot {
 /// Gives each instruction that uses one of the registers its own, which is loaded before it and stored after it.
 /// Returns those new registers.
 pub fn spill(registers: &[Register], code: &mut Code, data: &mut Data) -> Vec<Register> {
-    let writers = code.lines.iter().filter_map(Line::op).into_group_map_by(|op| op.result());
+    let writers = code.ops().into_group_map_by(|op| op.result());
     let slot = |&register: &Register| {
         let writers = writers.get(&Some(register)).map_or(&[][..], Vec::as_slice);
-        (register, Slot::new(register, width(register, code) == GROUP, writers, data))
+        (register, Slot::new(register, code.is_group(register), writers, data))
     };
     let slots: BTreeMap<_, _> = registers.iter().map(slot).collect();
     let mut reloads = Vec::new();
@@ -62,7 +61,7 @@ impl Slot {
             Register::Vector(_) => data.vector("spill"),
             _ => data.space("spill", 8 * format.registers()),
         };
-        let address = Address { base: R(0), offset: 0 };
+        let address = NAMED;
         let access = Access { precision: Precision::Double, start: address, pattern: Pattern::Consecutive };
         let [load, store] = match register {
             Register::Integer(r) => [

@@ -93,14 +93,13 @@ impl<'a> Emitter<'a> {
             this.code.add(Operand::Register(to), Operand::Immediate(1))
         });
         self.code.note("the odd strip goes first");
-        let (head, again, now) = (self.code.lines.len(), self.code.label(), Operand::Register(length));
-        self.code.place(again);
+        let (again, now) = (self.code.here(), Operand::Register(length));
         self.code.push(Instruction::SetLength { from: now });
         body(self, now);
         self.set_integer(left, |this| this.code.subtract(Operand::Register(left), now));
         self.code.copy(length, ZERO).name = Some(MVL.into());
         self.code.branch(Comparison::Greater, Operand::Register(left), ZERO, again);
-        self.code.hoist(head);
+        self.code.hoist(again);
     }
 
     pub fn in_strips(&mut self, for_loop: &Loop, run: Run, lanes: Lanes<'a>) {
@@ -132,9 +131,9 @@ impl<'a> Emitter<'a> {
         let whole = self.code.integer(IntegerOp::And, run.trips, Operand::Immediate(-(GROUP as i64)));
         self.code.branch(Comparison::Equal, whole, ZERO, rest);
         let parts = self.in_simd(|this| this.start_parts(in_parts(for_loop, &lanes)))?;
-        let latch = self.open(for_loop, Run { trips: whole, ..run });
+        let close = self.open(for_loop, Run { trips: whole, ..run }, GROUP as i64);
         self.in_simd(|this| Strip::new(this, lanes, for_loop, &parts).run(&for_loop.body))?;
-        self.close(for_loop, latch, GROUP as i64);
+        close(self);
         self.in_simd(|this| parts.iter().for_each(|(reduction, part)| this.fold(reduction, *part, four)))?;
         self.count_on(for_loop, run.counter, whole);
 

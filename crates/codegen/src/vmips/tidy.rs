@@ -11,36 +11,33 @@ use itertools::Itertools;
 use sim::vmips::Register;
 use sim::vmips::instruction::{Instruction, IntegerOp, Operand};
 
-use super::code::{Code, Line, Op, number};
+use super::code::{Code, Label, Line, Op, number};
 
 impl Code {
-    /// The lines from `head` on are one loop. Moves in front of it what gives the same value in every iteration.
-    pub fn hoist(&mut self, head: usize) {
-        let mut body = self.lines.split_off(head);
+    /// The lines from `again` on are one loop. Moves in front of it what gives the same value in every iteration.
+    pub fn hoist(&mut self, again: Label) {
+        let head = self.lines.iter().rposition(|line| line.label() == Some(again)).expect("it is placed");
+        let (mut body, mut merged) = (self.lines.split_off(head), Vec::<[Register; 2]>::new());
         let mut written = body.iter().filter_map(Line::op).filter_map(Op::result).counts();
-        let (mut staying, mut merged) = (Vec::new(), Vec::<[Register; 2]>::new());
-        for mut line in body.drain(..) {
-            let Line::Op(op) = &mut line else {
-                staying.push(line);
-                continue;
-            };
+        body.retain_mut(|line| {
+            let Line::Op(op) = line else { return true };
             merged.iter().for_each(|&[old, new]| op.replace(old, new));
             let is_invariant =
                 op.usage().reads.iter().all(|read| written.get(read).is_none_or(|count| *count == 0));
             let can_move = is_invariant && is_pure(op);
             let Some(result) = op.result().filter(|result| can_move && self.is_temporary(*result)) else {
-                staying.push(line);
-                continue;
+                return true;
             };
             written.entry(result).and_modify(|count| *count -= 1);
-            let is_whole = !matches!(result, Register::Float(first) if self.groups.contains(&first));
+            let is_whole = !self.is_group(result);
             let mut earlier = self.lines[head..].iter().filter_map(Line::op);
             match earlier.find(|other| is_whole && other.computes_as(op)).and_then(Op::result) {
                 Some(twin) => merged.push([result, twin]),
                 None => self.lines.push(Line::Op(Op { at: None, ..op.clone() })),
             }
-        }
-        self.lines.append(&mut staying);
+            false
+        });
+        self.lines.append(&mut body);
     }
 
     /// Drops the instructions that nothing needs, the jumps to the next line, and the labels that none leads to.
@@ -54,7 +51,8 @@ impl Code {
                 self.lines.remove(index);
             }
         }
-        let (needed, targets) = (self.needed(), self.targets());
+        let needed = self.needed();
+        let targets: BTreeSet<_> = self.ops().filter_map(|op| op.instruction.target()).collect();
         self.lines.retain(|line| match line {
             Line::Op(op) => op.result().is_none_or(|result| needed.contains(&result)),
             Line::Label(label) => targets.contains(label),
@@ -73,14 +71,9 @@ impl Code {
         reached
     }
 
-    fn targets(&self) -> BTreeSet<usize> {
-        self.lines.iter().filter_map(|line| line.op()?.instruction.target()).collect()
-    }
-
     /// The registers that a store, a branch or a mask depends on.
     fn needed(&self) -> BTreeSet<Register> {
-        let ops = self.lines.iter().filter_map(Line::op);
-        let mut sources = ops.map(|op| (op.result(), op.usage().reads)).into_group_map();
+        let mut sources = self.ops().map(|op| (op.result(), op.usage().reads)).into_group_map();
         let (mut needed, mut pending) = (BTreeSet::new(), vec![None]);
         while let Some(result) = pending.pop() {
             let reads = sources.remove(&result).into_iter().flatten().flatten();

@@ -1,7 +1,6 @@
 //! The loads and stores of a strip: consecutive, strided or through offsets.
 
 use ir::{Access, Expr};
-
 use sim::vmips::instruction::{
     self, Address, Arithmetic, Input, Instruction, Operand, Pattern, Precision, R, V,
 };
@@ -30,18 +29,14 @@ impl Strip<'_, '_> {
     fn locate(&mut self, element: &Access) -> instruction::Access {
         let bytes = self.lanes.nest.arrays[element.array].element.bytes;
         let precision = if bytes == 4 { Precision::Single } else { DOUBLE };
-        let (start, pattern) = match self.emitter.stride(element, self.counter, self.step) {
-            Some(stride) if stride == Operand::Immediate(bytes.into()) => {
-                (self.emitter.address(element), Pattern::Consecutive)
-            }
-            Some(stride) => (
-                self.emitter.address(element),
-                Pattern::Strided(Operand::Register(self.emitter.code.in_register(stride))),
-            ),
-            None => {
-                let (start, offsets) = self.offsets(element);
-                (start, Pattern::Indexed(offsets))
-            }
+        let Some(stride) = self.emitter.stride(element, self.counter, self.step) else {
+            let (start, offsets) = self.offsets(element);
+            return instruction::Access { precision, start, pattern: Pattern::Indexed(offsets) };
+        };
+        let start = self.emitter.address(element);
+        let pattern = match stride == Operand::Immediate(bytes.into()) {
+            true => Pattern::Consecutive,
+            false => Pattern::Strided(Operand::Register(self.emitter.code.in_register(stride))),
         };
         instruction::Access { precision, start, pattern }
     }

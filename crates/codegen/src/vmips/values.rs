@@ -23,28 +23,59 @@ impl Strip<'_, '_> {
         if let Some(vector) = self.holder(expr) {
             return Input::Vector(vector);
         }
-        let value = if expr.ty.is_float() { self.real(expr) } else { self.integer(expr) };
+        let value = self.computed(expr);
         if let Input::Vector(vector) = value {
             self.known.extend(Known::value(expr).map(|key| (key, (vector, self.wanted))));
         }
         value
     }
 
-    fn real(&mut self, expr: &Expr) -> Input {
-        let precision = precision(expr.ty);
+    fn computed(&mut self, expr: &Expr) -> Input {
+        let (precision, is_real, varies) = (precision(expr.ty), expr.ty.is_float(), self.lanes.varies(expr));
+        let is_outcome = expr.as_load().is_some_and(|load| self.outcomes.contains_key(load));
         match &expr.kind {
-            _ if !self.lanes.varies(expr) => Input::Scalar(self.emitter.real(expr)),
+            _ if !varies && is_real => Input::Scalar(self.emitter.real(expr)),
+            _ if !varies => {
+                let value = self.emitter.integer(expr);
+                self.in_units(value)
+            }
+            _ if !is_real && (expr.is_test() || is_outcome) => {
+                let mask = self.test(expr);
+                Input::Vector(self.count(&[mask], UNIT))
+            }
+            ExprKind::Index(value) => self.affine(value),
+            ExprKind::Load(access) if expr.ty.class == Class::Signed => {
+                // The quotient rounds to one just where the top bit is set.
+                let word = Input::Vector(self.load(access));
+                let sign = self.with(Arithmetic::Multiply, word, (1.0 + 2f64.powi(-40)) / WORD);
+                let excess = self.with(Arithmetic::Multiply, sign, WORD);
+                let value = self.apply(Arithmetic::Subtract, DOUBLE, word, excess);
+                self.emitter.code.note("with its sign");
+                value
+            }
             ExprKind::Load(access) => Input::Vector(self.load(access)),
             ExprKind::Select(parts) => self.select(parts),
+            ExprKind::Binary(BinaryOp::Multiply, sides) if !is_real => {
+                let varying = usize::from(!self.lanes.varies(&sides[0]));
+                let [own, other] = [&sides[varying], &sides[1 - varying]];
+                let own = self.value(own);
+                if !self.lanes.varies(other) {
+                    let factor = self.emitter.integer(other);
+                    return self.times(own, factor);
+                }
+                let other = self.value(other);
+                let factor = self.as_real(other);
+                self.apply(Arithmetic::Multiply, DOUBLE, own, factor)
+            }
             ExprKind::Binary(op, sides) => {
                 let (left, right) = (self.value(&sides[0]), self.value(&sides[1]));
                 self.apply(arithmetic(*op), precision, left, right)
             }
-            ExprKind::Unary(_, operand) => {
+            ExprKind::Unary(UnaryOp::Negate, operand) => {
                 let (operand, minus_one) = (self.value(operand), self.constant(precision, -1.0));
                 self.apply(Arithmetic::Multiply, precision, operand, minus_one)
             }
-            ExprKind::Cast(from) if from.ty.is_float() => self.value(from),
+            ExprKind::Cast(from) if from.ty.is_float() || !is_real => self.value(from),
             ExprKind::Cast(from) => {
                 let whole = self.value(from);
                 let real = self.as_real(whole);
@@ -92,53 +123,6 @@ impl Strip<'_, '_> {
         }
         let factor = Input::Scalar(self.emitter.code.converted(factor, DOUBLE));
         self.apply(Arithmetic::Multiply, DOUBLE, value, factor)
-    }
-
-    pub fn integer(&mut self, expr: &Expr) -> Input {
-        match &expr.kind {
-            _ if !self.lanes.varies(expr) => {
-                let value = self.emitter.integer(expr);
-                self.in_units(value)
-            }
-            _ if expr.is_test() || expr.as_load().is_some_and(|load| self.outcomes.contains_key(load)) => {
-                let mask = self.test(expr);
-                Input::Vector(self.count(&[mask], UNIT))
-            }
-            ExprKind::Index(value) => self.affine(value),
-            ExprKind::Load(access) if expr.ty.class == Class::Signed => {
-                // The quotient rounds to one just where the top bit is set.
-                let word = Input::Vector(self.load(access));
-                let sign = self.with(Arithmetic::Multiply, word, (1.0 + 2f64.powi(-40)) / WORD);
-                let excess = self.with(Arithmetic::Multiply, sign, WORD);
-                let value = self.apply(Arithmetic::Subtract, DOUBLE, word, excess);
-                self.emitter.code.note("with its sign");
-                value
-            }
-            ExprKind::Load(access) => Input::Vector(self.load(access)),
-            ExprKind::Select(parts) => self.select(parts),
-            ExprKind::Cast(from) => self.value(from),
-            ExprKind::Unary(UnaryOp::Negate, operand) => {
-                let operand = self.value(operand);
-                self.times(operand, Operand::Immediate(-1))
-            }
-            ExprKind::Binary(BinaryOp::Multiply, sides) => {
-                let varying = usize::from(!self.lanes.varies(&sides[0]));
-                let [own, other] = [&sides[varying], &sides[1 - varying]];
-                let own = self.value(own);
-                if !self.lanes.varies(other) {
-                    let factor = self.emitter.integer(other);
-                    return self.times(own, factor);
-                }
-                let other = self.value(other);
-                let factor = self.as_real(other);
-                self.apply(Arithmetic::Multiply, DOUBLE, own, factor)
-            }
-            ExprKind::Binary(op, sides) => {
-                let (left, right) = (self.value(&sides[0]), self.value(&sides[1]));
-                self.apply(arithmetic(*op), DOUBLE, left, right)
-            }
-            _ => self.value(&expanded(expr).expect("vectors have all that is left")),
-        }
     }
 
     /// An integer of which only the low 32 bits need be right.
