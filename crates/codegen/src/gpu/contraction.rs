@@ -19,8 +19,9 @@ use opt::polyhedra::Range;
 use super::arithmetic::fault;
 use super::grid::Grid;
 use super::kernel::Op;
-use super::mapper::{KernelCode, Mapper, element, placed};
+use super::mapper::{Mapper, element, placed};
 use super::stencil::SHARED_BYTES;
+use crate::offload::Host;
 
 /// One instruction loads so much from shared memory.
 const VECTOR_BYTES: i64 = 16;
@@ -56,8 +57,6 @@ struct Operand {
     axis: usize,
     /// Two slices, each with a row for each iteration of the inner loop.
     slices: ArrayId,
-    /// Longer than the side, so that the elements of a column fall in different banks.
-    pitch: i64,
     /// A thread's part of the next slice, on its way there.
     fetched: ArrayId,
     /// Its operands for one iteration.
@@ -71,20 +70,22 @@ struct Tiling {
     /// The inner loop's counter, and its iterations in a slice.
     counter: VarId,
     depth: i64,
+    /// Of a slice's rows. Longer than a side, so that the elements of a column fall in different banks.
+    pitch: i64,
 }
 
 impl Mapper<'_> {
-    pub fn contraction(&mut self, grid: &Grid) -> Option<KernelCode> {
+    pub fn contraction(&mut self, grid: &Grid) -> Option<Vec<Host>> {
         let axes = grid.loops.len().min(2);
-        let (level, counters) =
-            (grid.loops.len() - axes, (0..axes).map(|axis| grid.along(axis).counter).collect_vec());
+        let level = grid.loops.len() - axes;
+        let counters = (0..axes).map(|axis| grid.along(axis).counter).collect_vec();
         let mut point = Point { conditions: grid.conditions[level + 1..].to_vec(), ..Point::default() };
         point.take(&grid.body, &counters, true)?;
         let (counter, range, mut inner) = point.inner.take()?;
         let ranges = (0..axes)
             .map(|axis| grid.hull(grid.loops.len() - 1 - axis, level).filter(|range| range.step == 1));
         let ranges = ranges.collect::<Option<Vec<_>>>().filter(|_| self.can_speculate(&inner))?;
-        let tiling = self.tiling(grid, &inner, counter, &counters, ranges)?;
+        let tiling = self.tiling(grid, &inner, counter, ranges)?;
         let Tiling { block, sides, .. } = &tiling;
 
         // Each of the thread's variables gets an element for each of its points.
@@ -114,13 +115,10 @@ impl Mapper<'_> {
         let tiles = sides.iter().enumerate().fold(body.concat(), over);
         let lengths = [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |side| side.length));
         let size = sides.iter().rev().map(|side| side.length).join(" by ");
-        Some(KernelCode {
-            purpose: format!("a contraction over {}, in shared tiles of {size}", self.names(grid)),
-            block: *block,
-            blocks: grid.all_blocks(lengths),
-            resident: (axes == 2).then_some(2),
-            body: self.over_threads(grid, axes, *block, Op::when(grid.conditions[level].clone(), tiles)),
-        })
+        let purpose = format!("a contraction over {}, in shared tiles of {size}", self.names(grid));
+        let body = self.over_threads(grid, axes, *block, Op::when(grid.conditions[level].clone(), tiles));
+        self.resident = (axes == 2).then_some(2);
+        Some(self.launch(purpose, *block, grid.blocks(lengths, false), body))
     }
 
     /// The points of a tile that lie past the loops' ends go through the inner loop too, on any values.
@@ -147,23 +145,17 @@ impl Mapper<'_> {
         grid: &Grid,
         inner: &[Assign],
         counter: VarId,
-        counters: &[VarId],
         ranges: Vec<Range>,
     ) -> Option<Tiling> {
+        let counters = (0..ranges.len()).map(|axis| grid.along(axis).counter).collect_vec();
         let written: BTreeSet<_> = Code::assignments(&grid.body).map(|assign| assign.target.array).collect();
-        let reads = inner
-            .iter()
-            .flat_map(Assign::loads)
-            .unique()
-            .filter(|read| read.mentions(counter) && !written.contains(&read.array));
-        let reads = reads.filter_map(|read| {
-            Some((read, counters.iter().positions(|&own| read.mentions(own)).exactly_one().ok()?))
-        });
-        let reads = reads
-            .filter(|(read, _)| {
-                counters.len() == 2 || is_along(read, counter) && !is_along(read, counters[0])
-            })
-            .collect_vec();
+        let reads = inner.iter().flat_map(Assign::loads).unique();
+        let axis_of = |read: &Access| {
+            let axis = counters.iter().positions(|&own| read.mentions(own)).exactly_one().ok()?;
+            let gains = counters.len() == 2 || is_along(read, counter) && !is_along(read, counters[0]);
+            (gains && read.mentions(counter) && !written.contains(&read.array)).then_some(axis)
+        };
+        let reads = reads.filter_map(|read| Some((read, axis_of(read)?))).collect_vec();
         let bytes =
             reads.iter().map(|pair| i64::from(self.nest.arrays[pair.0.array].element.bytes)).collect_vec();
         let (vector, is_flat) = (VECTOR_BYTES / bytes.iter().max()?.max(&4), counters.len() == 1);
@@ -198,9 +190,16 @@ impl Mapper<'_> {
             let slices = local("_slices", true, 2 * depth * pitch);
             let fetched = local("_next", false, depth * length / (block[0] * block[1]));
             let own = local("_own", false, points);
-            Operand { read: read.clone(), axis, slices, pitch, fetched, own }
+            Operand { read: read.clone(), axis, slices, fetched, own }
         };
-        Some(Tiling { block, sides, operands: reads.into_iter().map(operand).collect(), counter, depth })
+        Some(Tiling {
+            block,
+            sides,
+            operands: reads.into_iter().map(operand).collect(),
+            counter,
+            depth,
+            pitch,
+        })
     }
 
     /// The inner loop for all of a thread's points. One barrier a slice is enough, since there are two buffers.
@@ -209,11 +208,8 @@ impl Mapper<'_> {
         let [start, step, buffer, rest] = ["slice", "step", "buffer", "rest"]
             .map(|suffix| self.nest.add_counter(format!("{name}_{suffix}")));
         let (depth, Range { first, last, .. }) = (tiling.depth, range);
-        let iteration = [
-            vec![Op::define(tiling.counter, Affine::from(start) + step)],
-            self.iteration(tiling, inner, buffer, step),
-        ]
-        .concat();
+        let mut iteration = vec![Op::define(tiling.counter, Affine::from(start) + step)];
+        iteration.extend(self.iteration(tiling, inner, buffer, step));
         let mut each = |from: Affine, to: Affine, checks, steps| {
             let [fetch, deposit] = self.fetches(tiling, Affine::from(start) + depth, buffer, checks);
             let parity = Op::define(buffer, (Affine::from(start) - first).floor(depth).modulo(2));
@@ -242,7 +238,7 @@ impl Mapper<'_> {
     fn fetches(&mut self, tiling: &Tiling, start: Affine, buffer: VarId, checks: bool) -> [Vec<Op>; 2] {
         let (threads, thread) = (tiling.block.iter().product::<i64>(), self.thread_number(tiling.block));
         let (nth, mut both) = (self.nest.add_counter("nth"), [vec![], vec![]]);
-        for Operand { read, axis, slices, pitch, fetched, .. } in &tiling.operands {
+        for Operand { read, axis, slices, fetched, .. } in &tiling.operands {
             let side = &tiling.sides[*axis];
             // Neighbouring threads take neighbouring addresses.
             let in_rows_of = |run: i64| {
@@ -258,7 +254,7 @@ impl Mapper<'_> {
             );
             let load =
                 if checks { self.load_safely(&source) } else { self.nest.load(self.flattened(&source)) };
-            let cell = element(*slices, (Affine::from(buffer) * tiling.depth + step) * *pitch + offset);
+            let cell = element(*slices, (Affine::from(buffer) * tiling.depth + step) * tiling.pitch + offset);
             let stores = [(element(*fetched, nth), load), (cell, self.nest.load(element(*fetched, nth)))];
             let count = tiling.depth * side.length / threads;
             for (ops, (target, value)) in both.iter_mut().zip(stores) {
@@ -271,9 +267,10 @@ impl Mapper<'_> {
     /// Iteration `step` of the slice in the buffer `buffer`.
     fn iteration(&self, tiling: &Tiling, inner: &[Assign], buffer: VarId, step: VarId) -> Vec<Op> {
         let (mut ops, mut inner) = (Vec::new(), inner.to_vec());
-        for Operand { read, axis, slices, pitch, own, .. } in &tiling.operands {
+        for Operand { read, axis, slices, own, .. } in &tiling.operands {
             let side = &tiling.sides[*axis];
-            let cell = element(*slices, (Affine::from(buffer) * tiling.depth + step) * *pitch + &side.offset);
+            let cell =
+                element(*slices, (Affine::from(buffer) * tiling.depth + step) * tiling.pitch + &side.offset);
             let load = Op::Store(element(*own, side.point), self.nest.load(cell));
             ops.push(Op::times(side.point, side.points, vec![load]));
             inner.iter_mut().for_each(|assign| assign.redirect(read, &element(*own, side.point)));

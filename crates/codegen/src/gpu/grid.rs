@@ -10,7 +10,7 @@ use opt::lower::{Code, Loop};
 use opt::polyhedra::Range;
 
 use super::kernel::Op;
-use super::mapper::{KernelCode, Mapper};
+use super::mapper::Mapper;
 use crate::offload::Host;
 
 /// The most blocks along each axis. Along x CUDA allows more, but some OpenCL devices count threads in 32 bits.
@@ -74,8 +74,9 @@ impl<'a> Grid<'a> {
         })
     }
 
-    /// So many blocks as cover the loops, if each covers `sizes` iterations.
-    pub fn blocks(&self, sizes: [i64; 3], most: [i64; 3]) -> [Affine; 3] {
+    /// So many blocks as cover the loops, if each covers `sizes` iterations. Fewer if each `needs_memory` of its own.
+    pub fn blocks(&self, sizes: [i64; 3], needs_memory: bool) -> [Affine; 3] {
+        let most = if needs_memory { FEW_BLOCKS[self.loops.len() - 1] } else { MAX_BLOCKS };
         std::array::from_fn(|axis| {
             let Some(level) = self.loops.len().checked_sub(axis + 1) else { return 1.into() };
             let Some(Range { first, last, step }) = self.hull(level, 0) else {
@@ -85,40 +86,25 @@ impl<'a> Grid<'a> {
             Affine::greatest([Affine::least([needed, most[axis].into()]), 1.into()])
         })
     }
-
-    pub fn all_blocks(&self, sizes: [i64; 3]) -> [Affine; 3] {
-        self.blocks(sizes, MAX_BLOCKS)
-    }
 }
 
 impl Mapper<'_> {
-    pub fn grid(&mut self, grid: &Grid) -> Vec<Host> {
+    pub fn grid(&mut self, mut grid: Grid) -> Vec<Host> {
         self.declare_privates(&grid.body);
         let reductions = grid.loops.iter().flat_map(|for_loop| &for_loop.reductions);
         let reductions = reductions.unique_by(|reduction| &reduction.cells[0]).collect_vec();
-        let (block, few) = (self.block_for(grid), FEW_BLOCKS[grid.loops.len() - 1]);
+        let block = self.block_for(&grid);
         if !reductions.is_empty() {
-            return self.reduce(grid, &reductions, block, grid.blocks(block, few));
+            return self.reduce(&grid, &reductions, block);
         }
-        let grid = Grid {
-            body: self.promote_to_registers(grid.body.clone()),
-            conditions: grid.conditions.clone(),
-            loops: grid.loops.clone(),
-        };
+        grid.body = self.promote_to_registers(grid.body);
         let may_tile = self.settings.block.is_none() && self.spread.is_empty();
-        let tiled = may_tile.then(|| self.contraction(&grid).or_else(|| self.stencil(&grid))).flatten();
-        let code = tiled.unwrap_or_else(|| {
-            let most = if self.spread.is_empty() { MAX_BLOCKS } else { few };
-            let body = self.ops(&grid.body);
-            KernelCode {
-                purpose: format!("a thread for each {}", self.names(&grid)),
-                block,
-                blocks: grid.blocks(block, most),
-                resident: None,
-                body: self.over_threads(&grid, 0, block, body),
-            }
-        });
-        self.launch(code)
+        if may_tile && let Some(tiled) = self.contraction(&grid).or_else(|| self.stencil(&grid)) {
+            return tiled;
+        }
+        let purpose = format!("a thread for each {}", self.names(&grid));
+        let body = self.over_threads(&grid, 0, block, self.ops(&grid.body));
+        self.launch(purpose, block, grid.blocks(block, !self.spread.is_empty()), body)
     }
 
     pub fn names(&self, grid: &Grid) -> String {

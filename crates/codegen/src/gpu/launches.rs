@@ -5,7 +5,7 @@ use itertools::Itertools;
 use opt::lower::{Code, Loop};
 
 use super::grid::{Grid, is_grid};
-use super::mapper::{KernelCode, Mapper};
+use super::mapper::Mapper;
 use crate::offload::Host;
 
 /// What a launch costs, in operations of a CPU that uses all its lanes and cores.
@@ -52,7 +52,7 @@ impl Mapper<'_> {
             Code::Loop(for_loop) if is_grid(for_loop) => {
                 let grid = Grid::of(for_loop, &enclosing.tests);
                 self.count_latency(&enclosing.loops, &grid.loops, &grid.body);
-                self.grid(&grid)
+                self.grid(grid)
             }
             Code::Loop(for_loop) if for_loop.window.is_none() => {
                 inner.loops.push(header(for_loop));
@@ -78,11 +78,8 @@ impl Mapper<'_> {
         self.count_latency(&enclosing.loops, &[], &block);
         self.declare_privates(&block);
         let block = self.promote_to_registers(block);
-        self.launch(KernelCode::in_one_block(
-            "one thread for what must run in order",
-            [1; 3],
-            self.ops(&block),
-        ))
+        let purpose = "one thread for what must run in order";
+        self.launch(purpose.into(), [1; 3], [1; 3].map(Into::into), self.ops(&block))
     }
 
     /// Adds the launches of a kernel, and all that one of its threads does in each.

@@ -33,23 +33,10 @@ pub struct Mapper<'a> {
     pub locals: Vec<Local>,
     /// Its private arrays that lie in global memory, with the copies of each element side by side.
     pub spread: BTreeSet<ArrayId>,
+    /// Its [`Kernel::resident`].
+    pub resident: Option<i64>,
     buffers: BTreeMap<ArrayId, Contents>,
     kernels: Vec<Kernel>,
-}
-
-/// A kernel's code, with the grid to launch it on.
-pub struct KernelCode {
-    pub purpose: String,
-    pub block: [i64; 3],
-    pub blocks: [Affine; 3],
-    pub resident: Option<i64>,
-    pub body: Vec<Op>,
-}
-
-impl KernelCode {
-    pub fn in_one_block(purpose: &str, block: [i64; 3], body: Vec<Op>) -> Self {
-        Self { purpose: purpose.into(), block, blocks: [1, 1, 1].map(Into::into), resident: None, body }
-    }
 }
 
 impl<'a> Mapper<'a> {
@@ -84,6 +71,7 @@ impl<'a> Mapper<'a> {
             fault,
             locals: vec![],
             spread: BTreeSet::new(),
+            resident: None,
             buffers,
             kernels: vec![],
         }
@@ -95,12 +83,10 @@ impl<'a> Mapper<'a> {
         if kernels.iter().any(|kernel| kernel.parameters.len() > MAX_PARAMETERS) {
             return Err(Reason::TooLarge { what: "arrays and sizes", limit: MAX_PARAMETERS }.at(nest.at()));
         }
-        let is_used = |array: &ArrayId| {
+        buffers.retain(|array, _| {
             let mut parameters = kernels.iter().flat_map(|kernel| &kernel.parameters);
-            parameters
-                .any(|parameter| matches!(parameter, Parameter::Buffer { array: own, .. } if own == array))
-        };
-        buffers.retain(|array, _| is_used(array));
+            parameters.any(|own| matches!(own, Parameter::Buffer { array: used, .. } if used == array))
+        });
         let buffers = buffers.into_iter().map(|(array, contents)| Buffer { array, contents }).collect();
         let inputs = kernels.iter().flat_map(|kernel| Op::walk(&kernel.body)).flat_map(Op::inputs);
         let floats = inputs.flat_map(Expr::parts).map(|part| part.ty).filter(|ty| ty.is_float());
@@ -141,7 +127,10 @@ impl<'a> Mapper<'a> {
     /// Ends the kernel that is being made, and gives what launches it.
     pub fn launch(
         &mut self,
-        KernelCode { purpose, block, blocks, resident, mut body }: KernelCode,
+        purpose: String,
+        block: [i64; 3],
+        blocks: [Affine; 3],
+        mut body: Vec<Op>,
     ) -> Vec<Host> {
         let (mut host, [thread, threads]) = (Vec::new(), self.numbering);
         for array in std::mem::take(&mut self.spread) {
@@ -157,7 +146,7 @@ impl<'a> Mapper<'a> {
         }
         let locals = std::mem::take(&mut self.locals);
         let arguments = self.parameters(&body, &locals);
-        let kernel = self.kernels.len();
+        let (kernel, resident) = (self.kernels.len(), self.resident.take());
         host.push(Host::Launch(Launch { kernel, blocks, block, arguments: arguments.clone() }));
         self.kernels.push(Kernel { purpose, block, resident, parameters: arguments, locals, body });
         host

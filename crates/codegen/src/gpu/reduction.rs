@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::grid::Grid;
 use super::kernel::Op;
-use super::mapper::{KernelCode, Mapper, element, times};
+use super::mapper::{Mapper, element, times};
 use crate::offload::Host;
 
 const GATHERING_BLOCK: [i64; 3] = [128, 1, 1];
@@ -27,13 +27,8 @@ struct Partial<'a> {
 }
 
 impl Mapper<'_> {
-    pub fn reduce(
-        &mut self,
-        grid: &Grid,
-        reductions: &[&Reduction],
-        block: [i64; 3],
-        blocks: [Affine; 3],
-    ) -> Vec<Host> {
+    pub fn reduce(&mut self, grid: &Grid, reductions: &[&Reduction], block: [i64; 3]) -> Vec<Host> {
+        let blocks = grid.blocks(block, true);
         let totals = reductions.iter().map(|reduction| {
             let array = &self.nest.arrays[reduction.cells[0].array];
             self.nest.add_private(format!("{}_parts", array.name), array.element, vec![])
@@ -53,7 +48,7 @@ impl Mapper<'_> {
         });
         let body = self.folding(&partials, block, each, results.collect());
         let purpose = format!("a thread for each {}, and a partial result for each block", self.names(grid));
-        host.extend(self.launch(KernelCode { purpose, block, blocks: blocks.clone(), resident: None, body }));
+        host.extend(self.launch(purpose, block, blocks.clone(), body));
         host.extend(self.gather(reductions, &totals, blocks));
         host
     }
@@ -80,11 +75,8 @@ impl Mapper<'_> {
                 .fold(fold, |fold, test| Op::If(test, vec![fold], vec![]))
         });
         let body = self.folding(&partials, GATHERING_BLOCK, each, results.collect());
-        self.launch(KernelCode::in_one_block(
-            "one block that folds the partial results",
-            GATHERING_BLOCK,
-            body,
-        ))
+        let purpose = "one block that folds the partial results";
+        self.launch(purpose.into(), GATHERING_BLOCK, [1; 3].map(Into::into), body)
     }
 
     fn partials<'r>(&mut self, reductions: &[&'r Reduction], block: [i64; 3]) -> Vec<Partial<'r>> {

@@ -30,13 +30,9 @@ pub fn source(mappings: &[&Mapping], language: Language, fuses: bool) -> String 
     }
     printer.text += "\n";
     for (nth, mapping) in mappings.iter().enumerate() {
+        let (nest, position) = (&mapping.offload.nest, mapping.position);
         for (place, kernel) in mapping.kernels.iter().enumerate() {
-            let mut writer = Writer {
-                language,
-                nest: &mapping.offload.nest,
-                position: mapping.position,
-                names: BTreeMap::new(),
-            };
+            let mut writer = Writer { language, nest, position, names: BTreeMap::new() };
             printer.function(&writer.kernel(kernel, kernel_name(nth, place)));
         }
     }
@@ -128,10 +124,10 @@ impl Writer<'_> {
     }
 
     fn value(&mut self, value: &ir::Expr) -> Expr {
-        value
-            .as_index()
-            .map(|index| expression::affine(self, index))
-            .unwrap_or_else(|| expression::value(self, value))
+        match value.as_index() {
+            Some(index) => expression::affine(self, index),
+            None => expression::value(self, value),
+        }
     }
 
     /// Both languages reserve many words that C leaves to its users, but none that ends in `_`.

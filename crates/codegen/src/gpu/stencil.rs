@@ -12,7 +12,8 @@ use opt::lower::Code;
 
 use super::grid::Grid;
 use super::kernel::Op;
-use super::mapper::{KernelCode, Mapper, element, placed};
+use super::mapper::{Mapper, element, placed};
+use crate::offload::Host;
 
 const BLOCK: [i64; 3] = [64, 4, 1];
 const TILE: [i64; 3] = [64, 16, 1];
@@ -34,7 +35,7 @@ struct Neighbours {
 }
 
 impl Mapper<'_> {
-    pub fn stencil(&mut self, grid: &Grid) -> Option<KernelCode> {
+    pub fn stencil(&mut self, grid: &Grid) -> Option<Vec<Host>> {
         let level = grid.loops.len().checked_sub(2)?;
         let loops = [grid.along(0), grid.along(1)];
         let counters = loops.map(|for_loop| for_loop.counter);
@@ -86,13 +87,9 @@ impl Mapper<'_> {
             vec![self.over_blocks(corner[axis], &loops[axis].range, axis, TILE[axis], body)]
         });
         let ([width, height, _], names) = (TILE, self.names(grid));
-        Some(KernelCode {
-            purpose: format!("a stencil over {names}, in shared tiles of {height} by {width}"),
-            block: BLOCK,
-            blocks: grid.all_blocks(TILE),
-            resident: None,
-            body: self.over_threads(grid, 2, BLOCK, Op::when(grid.conditions[level].clone(), tiles)),
-        })
+        let purpose = format!("a stencil over {names}, in shared tiles of {height} by {width}");
+        let body = self.over_threads(grid, 2, BLOCK, Op::when(grid.conditions[level].clone(), tiles));
+        Some(self.launch(purpose, BLOCK, grid.blocks(TILE, false), body))
     }
 
     /// What brings a tile to the registers of the block's threads, and what takes it on to shared memory.
@@ -148,13 +145,12 @@ impl Mapper<'_> {
                 && !inner.iter().any(|&counter| read.mentions(counter))
         };
         let reads = Code::assignments(body).flat_map(|assign| assign.loads()).unique().filter(is_fixed);
-        let found = reads.filter_map(|read| Some((centred(read, counters)?, read))).collect_vec();
+        let found =
+            reads.filter_map(|read| centred(read, counters).map(|(centre, at)| (centre, (read.clone(), at))));
+        let found = found.collect_vec();
         let group = |centre: &Access| {
-            let reads = found
-                .iter()
-                .filter(|entry| entry.0.0 == *centre)
-                .map(|((_, at), read)| ((*read).clone(), *at))
-                .collect_vec();
+            let own = found.iter().filter(|(own, _)| own == centre);
+            let reads = own.map(|(_, read)| read.clone()).collect_vec();
             let [x, y] = [0, 1].map(|axis| reads.iter().map(|read| read.1[axis]).minmax().into_option());
             let ends = [x?, y?];
             let halo = ends.map(|(least, greatest)| greatest - least);
@@ -162,7 +158,7 @@ impl Mapper<'_> {
             let sides = [0, 1].map(|axis| TILE[axis] + halo[axis]);
             pays.then(|| Neighbours { centre: centre.clone(), reads, least: ends.map(|end| end.0), sides })
         };
-        let groups = found.iter().map(|entry| &entry.0.0).unique().filter_map(group);
+        let groups = found.iter().map(|(centre, _)| centre).unique().filter_map(group);
         groups.sorted_by_key(|group| std::cmp::Reverse(group.reads.len())).collect()
     }
 }

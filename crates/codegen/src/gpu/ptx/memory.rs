@@ -64,11 +64,8 @@ impl Writer<'_> {
             self.contents.remove(&(array, place.clone(), None));
         } else {
             let inputs = [place.clone(), self.code.in_register(value.clone(), Kind::of(ty)).into()];
-            self.code.push(Instruction::new(
-                format!("st.{}.{}", self.space(array), stored(ty)),
-                &[],
-                &inputs,
-            ));
+            let opcode = format!("st.{}.{}", self.space(array), stored(ty));
+            self.code.push(Instruction::new(opcode, &[], &inputs));
             self.contents.retain(|cell, _| cell.0 != array);
         }
         if !value.register().is_some_and(Register::is_variable) {

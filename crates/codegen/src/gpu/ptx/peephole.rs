@@ -13,16 +13,11 @@ use super::code::{Instruction, Line, Operand, Register};
 use super::memory::VECTOR_BYTES;
 
 pub fn optimize(mut lines: Vec<Line>) -> Vec<Line> {
-    loop {
-        let count = lines.len();
-        lines = without_dead_code(lines);
-        if lines.len() == count {
-            let uses = uses(&lines);
-            lines = lines.into_iter().flat_map(|line| without_unused_lanes(line, &uses)).collect();
-            lines.dedup_by(|next, line| absorbs_copy(line, next, &uses));
-            return lines;
-        }
-    }
+    while remove_dead_code(&mut lines) {}
+    let uses = uses(&lines);
+    lines = lines.into_iter().flat_map(|line| without_unused_lanes(line, &uses)).collect();
+    lines.dedup_by(|next, line| absorbs_copy(line, next, &uses));
+    lines
 }
 
 fn uses(lines: &[Line]) -> HashMap<Register, usize> {
@@ -30,8 +25,9 @@ fn uses(lines: &[Line]) -> HashMap<Register, usize> {
 }
 
 /// A result is unused if nothing reads its register, or if that is set again before any read or jump.
-fn without_dead_code(lines: Vec<Line>) -> Vec<Line> {
-    let (mut uses, mut overwritten) = (uses(&lines), HashSet::new());
+/// Says whether there was any.
+fn remove_dead_code(lines: &mut Vec<Line>) -> bool {
+    let (count, mut uses, mut overwritten) = (lines.len(), uses(lines), HashSet::new());
     let is_needed = |line: &Line| {
         let Line::Instruction(instruction) = line else { return true };
         let is_unused =
@@ -48,9 +44,9 @@ fn without_dead_code(lines: Vec<Line>) -> Vec<Line> {
         instruction.reads().for_each(|input| _ = overwritten.remove(&input));
         true
     };
-    let mut live = lines.into_iter().rev().filter(is_needed).collect_vec();
-    live.reverse();
-    live
+    *lines = lines.drain(..).rev().filter(is_needed).collect();
+    lines.reverse();
+    lines.len() < count
 }
 
 /// Unless all of a vector is used, its elements are loaded one by one.
