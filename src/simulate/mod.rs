@@ -16,7 +16,7 @@ use std::sync::Arc;
 use codegen::identifiers;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use report::{Diagnostic, Severity, Source};
+use report::{Diagnostic, Severity, Source, Span};
 use sim::{Configurable, Fault};
 
 use crate::Options;
@@ -110,8 +110,10 @@ fn printed<T>(places: &[String], mut read: impl FnMut(&str) -> Attempt<T>) -> Re
 }
 
 fn shown_in(source: &Arc<Source>) -> impl Fn(Fault) -> Error {
-    |Fault { bytes, message, help }| {
-        let diagnostic = Diagnostic::new(Severity::Error, message).label(source.span(bytes), "");
-        Error::Simulation(Box::new(help.into_iter().fold(diagnostic, Diagnostic::help)))
-    }
+    |Fault { bytes, message, help }| error_at(source.span(bytes), message, help)
+}
+
+fn error_at(span: Span, message: String, help: Option<String>) -> Error {
+    let diagnostic = Diagnostic::new(Severity::Error, message).label(span, "");
+    Error::Simulation(Box::new(help.into_iter().fold(diagnostic, Diagnostic::help)))
 }

@@ -12,7 +12,7 @@ use report::simulation::SourceCheck;
 use sim::{seed_key, split_range};
 
 use super::roles::{InputRole, roles};
-use super::storage::{Block, Seeds, Storage, read};
+use super::storage::{Seeds, Storage, read};
 use super::{Attempt, Chosen, cannot_set, is_length, printed, quoted};
 
 /// The sizes that the user leaves open are halved until the function runs no more iterations than this.
@@ -39,15 +39,12 @@ pub struct Inputs {
 
 pub struct Reference<'a> {
     function: &'a Function,
-    blocks: Vec<Block>,
+    pub storage: Storage<'a>,
     /// The objects whose values the user gave, or that say where loops begin and end.
     particular: Vec<ObjectId>,
     has_overflowed: bool,
     /// Why the run did not reach its end, if it did not.
     pub cut_short: Option<Error>,
-    /// These two let [`Self::restart`] repeat the run.
-    seeds: Vec<Seeds>,
-    extents: Vec<Vec<i64>>,
 }
 
 /// Values for elements of an object that follow one another, from an index on.
@@ -102,16 +99,10 @@ impl<'a> Reference<'a> {
         }
     }
 
-    pub fn block(&self, object: ObjectId) -> &Block {
-        &self.blocks[object.index()]
-    }
-
     /// An interpreter at the function's entry, on the same data.
     pub fn restart(&self) -> Interpreter<Storage<'a>> {
         let Function { code: tables, input_homes, .. } = self.function;
-        let mut storage = Storage::new(self.function, self.seeds.clone()).rewound_to(&self.blocks);
-        storage.extents = self.extents.clone();
-        Interpreter::with(tables, storage, &|var| self.value(input_homes[&var]))
+        Interpreter::with(tables, self.storage.rewound(), &|var| self.value(input_homes[&var]))
     }
 
     /// Whether other seeded values would do as well.
@@ -121,7 +112,7 @@ impl<'a> Reference<'a> {
 
     /// What a scalar holds on entry.
     pub fn value(&self, object: ObjectId) -> Value {
-        read(&self.block(object).before, self.function.objects[object].element)
+        read(&self.storage.block(object).before, self.function.objects[object].element)
     }
 
     /// The integers among the inputs, such as sizes.
@@ -152,7 +143,7 @@ impl<'a> Reference<'a> {
     fn last_value(&self, place: &str, results: Results) -> Attempt<sim::Value> {
         let (id, elements) = object_at(self.function, place)?;
         let (Object { element: ty, is_array, is_result, .. }, block) =
-            (&self.function.objects[id], self.block(id));
+            (&self.function.objects[id], self.storage.block(id));
         let bytes = if *is_array || *is_result { results(id) } else { block.before.clone() };
         let all = bytes[block.lead..].chunks_exact(ty.bytes.into()).map(|element| match read(element, *ty) {
             Value::Integer(value) => sim::Value::Integer(value as i64),
@@ -171,12 +162,11 @@ impl<'a> Reference<'a> {
     /// The first result of a machine that is not the reference's.
     fn difference(&self, bytes: Results, reordered: bool) -> Option<String> {
         self.function.objects.iter().filter(|(_, object)| object.is_result).find_map(|(id, object)| {
-            let (block, found, ty) = (self.block(id), bytes(id), object.element);
+            let (block, found, ty) = (self.storage.block(id), bytes(id), object.element);
             let size = usize::from(ty.bytes);
             let pairs = block.after.chunks_exact(size).zip(found.chunks_exact(size));
-            let values = pairs.map(|(wanted, found)| (read(wanted, ty), read(found, ty)));
-            let (place, (wanted, found)) =
-                values.into_iter().find_position(|&(a, b)| !agree(a, b, ty, reordered))?;
+            let mut values = pairs.map(|(wanted, found)| (read(wanted, ty), read(found, ty)));
+            let (place, (wanted, found)) = values.find_position(|&(a, b)| !agree(a, b, ty, reordered))?;
             let index = format!("[{}]", place as i64 - (block.lead / size) as i64);
             let name = format!("{}{}", object.name, if object.is_array { &index } else { "" });
             let cause = if self.has_overflowed { " after a signed overflow, which is undefined" } else { "" };
@@ -196,7 +186,7 @@ impl<'a> DataSearch<'a> {
         });
         let storage = Storage::new(function, seeds.collect());
         let largest = self.give_values(&storage);
-        let entry = |(&var, id): (_, &ObjectId)| (var, storage.scalar(id.index(), tables.vars[var].ty));
+        let entry = |(&var, id): (_, &ObjectId)| (var, storage.scalar(*id, tables.vars[var].ty));
         let scalars: BTreeMap<_, _> = function.input_homes.iter().map(entry).collect();
         let mut interpreter = Interpreter::with(tables, storage, &|var| scalars[&var]);
         let values = |of: &[Affine]| of.iter().map(|length| interpreter.affine(length)).collect_vec();
@@ -227,12 +217,11 @@ impl<'a> DataSearch<'a> {
         let bounds =
             self.roles.iter().filter(|(_, role)| matches!(role, InputRole::Bound | InputRole::Start));
         let particular = bounds.map(|(id, _)| *id).chain(self.presets.iter().map(|&(id, ..)| id)).collect();
-        let (seeds, extents) = (interpreter.memory.seeds.clone(), interpreter.memory.extents.clone());
-        let blocks = interpreter.memory.into_blocks();
+        let storage = interpreter.memory;
+        storage.fill_gaps();
         let failure =
             outcome.break_value().filter(|stop| matches!(stop, Stop::Trap(_) | Stop::OutOfIterations(_)));
-        let run = Reference { function, blocks, particular, has_overflowed, cut_short: None, seeds, extents };
-        Some((run, failure))
+        Some((Reference { function, storage, particular, has_overflowed, cut_short: None }, failure))
     }
 
     /// The user's values, then those of initializers, then the defaults. Gives the greatest size.
@@ -241,7 +230,7 @@ impl<'a> DataSearch<'a> {
         for (id, first, values) in &self.presets {
             let ty = function.objects[*id].element;
             for (index, value) in (*first..).zip(values) {
-                storage.preset(id.index(), index * i64::from(ty.bytes), *value, ty);
+                storage.preset(*id, index * i64::from(ty.bytes), *value, ty);
             }
         }
         let constants = Interpreter::with(&function.code, Storage::new(function, vec![]), &|_| 0.into());
@@ -249,7 +238,7 @@ impl<'a> DataSearch<'a> {
         self.uses_size = false;
         for (id, object) in function.objects.iter().filter(|(id, _)| !rows.contains(id)) {
             for (offset, value) in object.initializer.iter().flatten().rev() {
-                storage.preset(id.index(), *offset, constants.evaluate(value), value.ty);
+                storage.preset(id, *offset, constants.evaluate(value), value.ty);
             }
             if !is_parameter(object) || !object.element.is_index() {
                 continue;
@@ -266,16 +255,15 @@ impl<'a> DataSearch<'a> {
                 _ => None,
             };
             if let Some(default) = default.filter(|_| is_open) {
-                storage.preset(id.index(), 0, default.into(), object.element);
+                storage.preset(id, 0, default.into(), object.element);
                 self.uses_size |= self.roles.get(&id) == Some(&InputRole::Bound);
             }
             if self.roles.get(&id) == Some(&InputRole::Bound) {
-                largest = largest.max(Some(storage.scalar(id.index(), object.element).integer() as i64));
+                largest = largest.max(Some(storage.scalar(id, object.element).integer() as i64));
             }
         }
         let largest = largest.unwrap_or(self.inputs.default_size);
-        rows.iter()
-            .for_each(|id| storage.preset(id.index(), 0, self.row.unwrap_or(largest).into(), Type::LONG));
+        rows.iter().for_each(|id| storage.preset(*id, 0, self.row.unwrap_or(largest).into(), Type::LONG));
         largest
     }
 }

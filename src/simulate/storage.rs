@@ -1,10 +1,10 @@
 //! The memory of the reference run. An element gets its seeded value when it is first touched, so each array ends up
 //! just as long as the function needs it.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 
 use ir::interpret::{Element, Memory, Value};
-use ir::{Class, Function, Object, Type, gcd};
+use ir::{Class, Function, Object, ObjectId, Type, gcd};
 use sim::scramble;
 
 use super::roles::InputRole;
@@ -116,52 +116,49 @@ impl<'a> Storage<'a> {
         Self { function, blocks, seeds, extents: vec![], wanted_row: Cell::new(None) }
     }
 
-    /// With the elements that an earlier run began with.
-    pub fn rewound_to(self, blocks: &[Block]) -> Self {
-        let rewound = |block: &Block| RefCell::new(Block { after: block.before.clone(), ..block.clone() });
-        Self { blocks: blocks.iter().map(rewound).collect(), ..self }
+    /// With the elements that this run began with.
+    pub fn rewound(&self) -> Self {
+        let rewound =
+            |block: Ref<Block>| RefCell::new(Block { after: block.before.clone(), ..block.clone() });
+        let blocks = self.blocks.iter().map(RefCell::borrow).map(rewound).collect();
+        Self { blocks, extents: self.extents.clone(), ..Self::new(self.function, self.seeds.clone()) }
     }
 
-    /// The present bytes of an object.
-    pub fn bytes(&self, object: usize) -> RefMut<'_, [u8]> {
-        RefMut::map(self.blocks[object].borrow_mut(), |block| &mut block.after[..])
+    pub fn block(&self, object: ObjectId) -> Ref<'_, Block> {
+        self.blocks[object.index()].borrow()
     }
 
-    /// Those of one element, if the object reaches so far. `offset` is in bytes.
-    pub fn element(&self, object: usize, offset: i64, ty: Type) -> Option<RefMut<'_, [u8]>> {
-        let start = usize::try_from(offset.checked_add(self.blocks[object].borrow().lead as i64)?).ok()?;
-        RefMut::filter_map(self.bytes(object), |bytes| bytes.get_mut(start..start + usize::from(ty.bytes)))
-            .ok()
+    /// The present bytes of one element, if the object reaches so far. `offset` is in bytes.
+    pub fn element(&self, object: ObjectId, offset: i64, ty: Type) -> Option<RefMut<'_, [u8]>> {
+        let block = self.blocks[object.index()].borrow_mut();
+        let start = usize::try_from(offset.checked_add(block.lead as i64)?).ok()?;
+        RefMut::filter_map(block, |block| block.after.get_mut(start..start + usize::from(ty.bytes))).ok()
     }
 
     /// Gives an element its first value, unless it has one. `offset` is in bytes.
-    pub fn preset(&self, object: usize, offset: i64, value: Value, ty: Type) {
-        self.blocks[object].borrow_mut().touch(offset, ty, || value);
+    pub fn preset(&self, object: ObjectId, offset: i64, value: Value, ty: Type) {
+        self.blocks[object.index()].borrow_mut().touch(offset, ty, || value);
     }
 
     /// The value of a scalar on entry.
-    pub fn scalar(&self, object: usize, ty: Type) -> Value {
+    pub fn scalar(&self, object: ObjectId, ty: Type) -> Value {
         let start = self.touch(object, 0, ty);
-        read(&self.blocks[object].borrow().before[start..], ty)
+        read(&self.block(object).before[start..], ty)
     }
 
-    fn object(&self, object: usize) -> &Object {
-        &self.function.objects.values().as_slice()[object]
-    }
-
-    fn touch(&self, object: usize, offset: i64, ty: Type) -> usize {
-        let Object { initializer, is_input, .. } = self.object(object);
-        self.blocks[object].borrow_mut().touch(offset, ty, || match initializer.is_none() && *is_input {
-            true => self.seeds[object].at(offset / i64::from(ty.bytes), ty),
+    fn touch(&self, object: ObjectId, offset: i64, ty: Type) -> usize {
+        let (Object { initializer, is_input, .. }, nth) = (&self.function.objects[object], object.index());
+        self.blocks[nth].borrow_mut().touch(offset, ty, || match initializer.is_none() && *is_input {
+            true => self.seeds[nth].at(offset / i64::from(ty.bytes), ty),
             false => 0.into(),
         })
     }
 
     /// The object, and the place in its block.
-    fn locate(&self, (array, subscripts): &Element) -> Result<(usize, usize, Type), String> {
-        let (object, declared) =
-            (self.function.array_homes[array].index(), &self.function.code.arrays[*array]);
-        let (Object { name, length, .. }, extents) = (self.object(object), &self.extents[array.index()]);
+    fn locate(&self, (array, subscripts): &Element) -> Result<(ObjectId, usize, Type), String> {
+        let Function { objects, array_homes, code, .. } = self.function;
+        let (object, declared) = (array_homes[array], &code.arrays[*array]);
+        let (Object { name, length, .. }, extents) = (&objects[object], &self.extents[array.index()]);
         let mut index = subscripts.first().copied().unwrap_or(0);
         // The subscripts after the first go with the last extents.
         let rows = extents.iter().zip(&declared.extents).rev();
@@ -182,30 +179,27 @@ impl<'a> Storage<'a> {
         Ok((object, self.touch(object, offset, declared.element), declared.element))
     }
 
-    /// Also seeds the elements that were never touched, so that a stray store to one shows.
-    pub fn into_blocks(self) -> Vec<Block> {
-        for (object, declared) in self.function.objects.values().enumerate() {
-            let (lead, length) = {
-                let block = self.blocks[object].borrow();
-                (block.lead as i64, block.before.len().max(1) as i64)
-            };
-            for offset in (-lead..length - lead).step_by(declared.element.bytes.into()) {
-                self.touch(object, offset, declared.element);
+    /// Seeds the elements that were never touched, so that a stray store to one shows.
+    pub fn fill_gaps(&self) {
+        for (object, &Object { element, .. }) in self.function.objects.iter() {
+            let (lead, length) =
+                (self.block(object).lead as i64, self.block(object).before.len().max(1) as i64);
+            for offset in (-lead..length - lead).step_by(element.bytes.into()) {
+                self.touch(object, offset, element);
             }
         }
-        self.blocks.into_iter().map(RefCell::into_inner).collect()
     }
 }
 
 impl Memory for Storage<'_> {
     fn load(&self, element: Element) -> Result<Value, String> {
         let (object, start, ty) = self.locate(&element)?;
-        Ok(read(&self.blocks[object].borrow().after[start..], ty))
+        Ok(read(&self.block(object).after[start..], ty))
     }
 
     fn store(&mut self, element: Element, value: Value) -> Result<(), String> {
         let (object, start, ty) = self.locate(&element)?;
-        write(&mut self.blocks[object].get_mut().after[start..], value, ty);
+        write(&mut self.blocks[object.index()].get_mut().after[start..], value, ty);
         Ok(())
     }
 }

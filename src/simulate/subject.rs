@@ -6,10 +6,9 @@ use explain::Places;
 use ir::{Function, Node, Position, Reason, Refusal};
 use itertools::Itertools;
 use report::error::{Error, Result};
-use report::{Diagnostic, Severity};
 use toolchain::Input;
 
-use super::quoted;
+use super::{error_at, quoted};
 use crate::isolation::isolated;
 use crate::planned::{Parsed, Planned, Remarks};
 use crate::rewrite::user_steps::require_loops;
@@ -51,11 +50,7 @@ impl Chosen<'_> {
 
     /// An error that points into the C.
     pub fn error(&self, message: String, at: Position, help: Option<&str>) -> Error {
-        error(&self.places, message, at, help)
-    }
-
-    pub fn cannot_run(&self, why: &str, at: Position) -> Error {
-        cannot_run(&self.places, &self.function.name, why, at)
+        error_at(self.places.reference(at).first_line(), message, help.map(Into::into))
     }
 }
 
@@ -106,11 +101,6 @@ fn refuse(places: &Places, function: &str, Refusal { reason, at }: &Refusal) -> 
     cannot_run(places, function, &why, *at)
 }
 
-fn cannot_run(places: &Places, function: &str, why: &str, at: Position) -> Error {
-    error(places, format!("the machine cannot run `{function}`: {why}"), at, None)
-}
-
-fn error(places: &Places, message: String, at: Position, help: Option<&str>) -> Error {
-    let diagnostic = Diagnostic::new(Severity::Error, message).label(places.reference(at).first_line(), "");
-    Error::Simulation(Box::new(help.into_iter().fold(diagnostic, Diagnostic::help)))
+pub fn cannot_run(places: &Places, function: &str, why: &str, at: Position) -> Error {
+    error_at(places.reference(at).first_line(), format!("the machine cannot run `{function}`: {why}"), None)
 }

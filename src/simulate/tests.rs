@@ -16,7 +16,8 @@ fn run(source: &str, given: &[(&str, &str)], wanted: &str) -> Result<Vec<f64>> {
         let (reference, id) =
             (Reference::new(chosen, &inputs)?, object_named(&chosen.function, wanted).unwrap());
         let ty = chosen.function.objects[id].element;
-        Ok(reference.block(id).after.chunks(ty.bytes.into()).map(|bytes| read(bytes, ty).real()).collect())
+        let block = reference.storage.block(id);
+        Ok(block.after.chunks(ty.bytes.into()).map(|bytes| read(bytes, ty).real()).collect())
     })
 }
 

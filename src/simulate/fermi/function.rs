@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use codegen::links::covered;
 use explain::Listing;
+use ir::Label;
 use ir::interpret::{Interpreter, Stop};
-use ir::{Label, ObjectId};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
@@ -51,7 +51,7 @@ impl Experiment<Settings> {
             };
             let (kernels, notes): (Vec<KernelRun>, _) =
                 Module::read(&text, run).map_err(shown_in(&source))??;
-            let results = |id: ObjectId| host.memory.bytes(id.index()).to_vec();
+            let results = |id| host.memory.block(id).after.clone();
             let is_reordered = planned.settings.semantics.reassociate && !kernels.is_empty();
             let mut check = reference.check(chosen, &results, is_reordered);
             check.notes.extend(notes);

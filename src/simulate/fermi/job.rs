@@ -7,15 +7,16 @@ use std::sync::Arc;
 use codegen::links::Links;
 use codegen::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
 use ir::interpret::{Interpreter, Memory, Value};
-use ir::{Access, Affine, Array, ArrayId, ArrayKind, Function, Nest, Scope};
+use ir::{Access, Affine, Array, ArrayId, ArrayKind, Function, Nest, ObjectId, Scope};
 use itertools::Itertools;
+use opt::normalize::Requirements;
 use pipeline::Region;
 use report::Source;
 use report::error::Error;
 use report::simulation::fermi::KernelRun;
 use sim::fermi::{self, Gpu, LARGEST, Module, Shape};
 
-use super::view::{Guard, View, in_rows};
+use super::view::{View, in_rows};
 use crate::simulate::shown_in;
 use crate::simulate::storage::{Storage, read};
 
@@ -42,13 +43,15 @@ pub struct Job<'a, 'gpu> {
     device: &'a mut Device<'gpu>,
     /// Among the nests that have kernels.
     nth: usize,
-    nest: &'a Nest,
-    storage: &'a Storage<'a>,
-    sizes: Interpreter<View<'a>>,
+    pub nest: &'a Nest,
+    pub requirements: &'a Requirements,
+    pub links: &'a Links,
+    pub host: &'a Interpreter<Storage<'a>>,
+    pub sizes: Interpreter<View<'a>>,
 }
 
 /// An element's first byte in its buffer, and its object and offset on the host.
-type Pair = (usize, (usize, i64));
+type Pair = (usize, (ObjectId, i64));
 
 impl Job<'_, '_> {
     pub fn run(
@@ -66,9 +69,10 @@ impl Job<'_, '_> {
         if nest.rotation.is_some() {
             return Err(Failure::Declined("its arrays change places".into()));
         }
-        let links = Links::find(function, program, scopes).map_err(Failure::Declined)?;
-        let sizes = Guard::check(function, nest, requirements, &links, host).map_err(Failure::Declined)?;
-        let mut job = Job { device, nth, nest, storage: &host.memory, sizes };
+        let links = &Links::find(function, program, scopes).map_err(Failure::Declined)?;
+        let sizes = Interpreter::with(&Nest::default(), View::new(&host.memory), &|_| 0.into());
+        let mut job = Job { device, nth, nest, requirements, links, host, sizes };
+        job.check(function).map_err(Failure::Declined)?;
         let load =
             |host: &Interpreter<_>, scalar: &Access| host.evaluate(&function.code.load(scalar.clone()));
         let mut sent = Vec::new();
@@ -77,10 +81,9 @@ impl Job<'_, '_> {
                 Contents::Image(image) => sent.push((*array, job.send(image)?)),
                 // The flag of a fault, and the distance that a pointer moves, begin as zero.
                 Contents::Scalar | Contents::Fault => {
-                    job.send_scalar(
-                        *array,
-                        links.scalars.get(array).map_or(0.into(), |home| load(host, home)),
-                    );
+                    let value = links.scalars.get(array).map_or(0.into(), |home| load(host, home));
+                    let ty = nest.arrays[*array].element;
+                    *job.bytes(*array) = value.to_bits(ty).to_le_bytes()[..ty.bytes.into()].to_vec();
                 }
                 Contents::Scratch => {}
             }
@@ -128,21 +131,15 @@ impl Job<'_, '_> {
         Ok(())
     }
 
-    fn send_scalar(&mut self, array: ArrayId, value: Value) {
-        let ty = self.nest.arrays[array].element;
-        *self.bytes(array) = value.to_bits(ty).to_le_bytes()[..ty.bytes.into()].to_vec();
-    }
-
     /// Copies an array to the device. Gives the elements that may have to be copied back.
     fn send(&mut self, Image { transfer, extents, origin, length }: &Image) -> Result<Vec<Pair>, Failure> {
         let (array, ty) = (transfer.array, self.nest.arrays[transfer.array].element);
-        let values =
-            |of: &mut dyn Iterator<Item = &Affine>| of.map(|value| self.sizes.affine(value)).collect_vec();
-        let firsts = values(&mut transfer.touched.iter().map(|range| &range.first));
-        let (lasts, extents) =
-            (values(&mut transfer.touched.iter().map(|range| &range.last)), values(&mut extents.iter()));
-        let (first, ranges) =
-            (in_rows(&firsts, &extents), firsts.iter().zip(&lasts).map(|(&a, &b)| a..=b).collect_vec());
+        let value = |size: &Affine| self.sizes.affine(size);
+        let ranges =
+            transfer.touched.iter().map(|range| value(&range.first)..=value(&range.last)).collect_vec();
+        let (firsts, lasts): (Vec<_>, Vec<_>) = ranges.iter().map(|range| range.clone().into_inner()).unzip();
+        let extents = extents.iter().map(value).collect_vec();
+        let first = in_rows(&firsts, &extents);
         let is_empty = ranges.iter().any(|range| range.is_empty());
         let count =
             if is_empty { 0 } else { in_rows(&lasts, &extents).saturating_sub(first).saturating_add(1) };
@@ -156,7 +153,7 @@ impl Job<'_, '_> {
             (place, self.sizes.memory.locate(array, &subscripts))
         };
         let (pairs, storage) =
-            (ranges.into_iter().multi_cartesian_product().map(pair).collect_vec(), self.storage);
+            (ranges.into_iter().multi_cartesian_product().map(pair).collect_vec(), &self.host.memory);
         let bytes = self.bytes(array);
         for &(place, (object, offset)) in &pairs {
             if let Some(element) = storage.element(object, offset, ty) {
@@ -167,7 +164,7 @@ impl Job<'_, '_> {
     }
 
     fn deliver(&mut self, array: ArrayId, pairs: &[Pair]) -> Result<(), Failure> {
-        let (Array { name, element: ty, .. }, storage) = (&self.nest.arrays[array], self.storage);
+        let (Array { name, element: ty, .. }, storage) = (&self.nest.arrays[array], &self.host.memory);
         let bytes = self.bytes(array);
         for &(place, (object, offset)) in pairs {
             let result = &bytes[place..][..ty.bytes.into()];

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use codegen::links::Links;
 use ir::interpret::{Element, Interpreter, Memory, Value};
-use ir::{Addressing, ArrayId, Condition, Function, Nest, Scan, Type, VarId, VarKind};
-use opt::normalize::Requirements;
+use ir::{Addressing, ArrayId, Condition, Function, ObjectId, Scan, Type, VarId, VarKind};
 
+use super::job::Job;
 use crate::simulate::storage::{Storage, read};
 
 pub struct View<'a> {
@@ -16,16 +15,20 @@ pub struct View<'a> {
 
 /// Where one of the nest's arrays lies.
 struct Home {
-    object: usize,
+    object: ObjectId,
     /// In bytes.
     start: i64,
     extents: Vec<i64>,
     element: Type,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(storage: &'a Storage) -> Self {
+        Self { storage, homes: BTreeMap::new() }
+    }
+
     /// The object and the offset in bytes.
-    pub fn locate(&self, array: ArrayId, subscripts: &[i64]) -> (usize, i64) {
+    pub fn locate(&self, array: ArrayId, subscripts: &[i64]) -> (ObjectId, i64) {
         let Home { object, start, extents, element } = &self.homes[&array];
         (*object, in_rows(subscripts, extents).saturating_mul(element.bytes.into()).saturating_add(*start))
     }
@@ -51,42 +54,26 @@ pub fn in_rows(subscripts: &[i64], extents: &[i64]) -> i64 {
     rows.fold(*first, |row, (next, extent)| row.saturating_mul(*extent).saturating_add(*next))
 }
 
-pub struct Guard<'a> {
-    nest: &'a Nest,
-    requirements: &'a Requirements,
-    links: &'a Links,
-    host: &'a Interpreter<Storage<'a>>,
-    sizes: Interpreter<View<'a>>,
-}
-
-impl<'a> Guard<'a> {
-    /// Gives the values of the nest's variables, or else says which of its assumptions fails.
-    pub fn check(
-        function: &Function,
-        nest: &'a Nest,
-        requirements: &'a Requirements,
-        links: &'a Links,
-        host: &'a Interpreter<Storage<'a>>,
-    ) -> Result<Interpreter<View<'a>>, String> {
-        let view = View { storage: &host.memory, homes: BTreeMap::new() };
-        let sizes = Interpreter::with(&Nest::default(), view, &|_| 0.into());
-        let mut guard = Self { nest, requirements, links, host, sizes };
+impl Job<'_, '_> {
+    /// The guard. Computes the nest's variables, or else says which of its assumptions fails.
+    pub fn check(&mut self, function: &Function) -> Result<(), String> {
+        let (nest, requirements) = (self.nest, self.requirements);
         for reached in &requirements.reached {
-            guard.require(reached, "the loop has iterations")?;
+            self.require(reached, "the loop has iterations")?;
         }
-        guard.establish(nest.vars.ids().filter(|&var| !nest.needs_data(var)))?;
-        guard.lay_out(function);
+        self.establish(nest.vars.ids().filter(|&var| !nest.needs_data(var)))?;
+        self.lay_out(function);
         for (condition, meaning) in &requirements.conditions {
-            guard.require(condition, meaning)?;
+            self.require(condition, meaning)?;
         }
-        guard.establish(nest.vars.ids())?;
+        self.establish(nest.vars.ids())?;
         for distinct in &requirements.distinct {
-            let indices = guard.scan(&distinct.scan, 0);
+            let indices = self.scan(&distinct.scan, 0);
             if BTreeSet::from_iter(&indices).len() < indices.len() {
                 return Err(format!("{} holds an index twice", nest.arrays[distinct.indices].name));
             }
         }
-        Ok(guard.sizes)
+        Ok(())
     }
 
     fn require(&mut self, condition: &Condition, meaning: &str) -> Result<(), String> {
@@ -133,7 +120,7 @@ impl<'a> Guard<'a> {
                 Addressing::Table(_) => own.clone(),
                 _ => array.extents.iter().map(|extent| self.sizes.affine(extent)).collect(),
             };
-            let object = function.array_homes[&first.array].index();
+            let object = function.array_homes[&first.array];
             self.sizes.memory.homes.insert(id, Home { object, start, extents, element: array.element });
         }
     }

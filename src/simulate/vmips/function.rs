@@ -17,6 +17,7 @@ use super::assemble_for;
 use crate::planned::Remarks;
 use crate::rewrite::Optimized;
 use crate::simulate::reference::quick_run;
+use crate::simulate::subject::cannot_run;
 use crate::simulate::{Chosen, Experiment, Inputs, Reference, quoted, shown_in};
 use crate::{Options, Target};
 
@@ -71,7 +72,7 @@ impl<'a> Prepared<'a> {
         run: impl FnOnce() -> Result<Reference<'a>>,
     ) -> Result<Self> {
         if let Some((why, at)) = obstacle(&chosen.function) {
-            return Err(chosen.cannot_run(&why, at));
+            return Err(cannot_run(&chosen.places, &chosen.function.name, &why, at));
         }
         Ok(Self { chosen, reference: run()?, settings })
     }
@@ -89,8 +90,9 @@ impl<'a> Prepared<'a> {
                 plain: analysed.without_steps(),
             })
         });
-        let image = |id| {
-            let (block, Object { length, element, .. }) = (self.reference.block(id), &function.objects[id]);
+        let blocks = function.objects.ids().map(|id| self.reference.storage.block(id)).collect_vec();
+        let image = |id: ObjectId| {
+            let (block, Object { length, element, .. }) = (&blocks[id.index()], &function.objects[id]);
             let declared = length.filter(|_| self.reference.cut_short.is_some());
             let room =
                 declared.map_or(block.before.len(), |length| length as usize * usize::from(element.bytes));
@@ -127,10 +129,10 @@ impl<'a> Prepared<'a> {
         // A parameter has a label, but no memory.
         let home = |id: ObjectId| {
             let start = program.arrays.get(&assembly.labels.get(&id)?.to_lowercase())?.bytes.start as usize;
-            Some(start..start + reference.block(id).before.len())
+            Some(start..start + reference.storage.block(id).before.len())
         };
         for (id, home) in chosen.function.objects.ids().filter_map(|id| Some((id, home(id)?))) {
-            state.memory.bytes()[home].copy_from_slice(&reference.block(id).before);
+            state.memory.bytes()[home].copy_from_slice(&reference.storage.block(id).before);
         }
         let run = Run::new(&program, &settings, &mut state).map_err(shown_in(&source))?;
         let memory = &*state.memory.bytes();
