@@ -303,7 +303,7 @@ fn a_cross_build_uses_the_targets_widths_and_types() {
         let [plain, ours] = ["plain", "ours"]
             .map(|program| folder.forced("2", &["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program]));
         assert!(
-            !plain.output().is_empty()
+            !plain.out.is_empty()
                 && (plain.status, plain.out) == (ours.status, ours.out)
                 && ours.err.contains("ran fast"),
             "{name}: {}",

@@ -6,7 +6,8 @@
 use std::fs;
 use std::path::Path;
 
-use frontend_c::{Preprocessed, Site, Unit};
+use frontend::{Frontend, Site};
+use frontend_c::{Preprocessed, Unit};
 use ir::{Nest, Semantics, Type};
 use loopwright_vector::{Kernel, Stmt, Ty, compile, verify};
 use machine::Cpu;
@@ -26,16 +27,18 @@ fn compiled(file: &str) -> (Program, Kernel) {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
     let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
     let semantics = Semantics { reassociate: options.contains("reassociate"), ..Default::default() };
-    let canonical = |site: Site| {
+    let canonical = |(site, header): (Site, _)| {
         let mut nest = Nest { semantics, ..unit.translate(std::slice::from_ref(&site))? };
-        if site.is_under_way {
-            count_up_to_exit(&mut nest, site.at(), unit.header_kind(&site))?;
+        if let Some(header) = header {
+            count_up_to_exit(&mut nest, site.at(), header)?;
         }
         simplify(&mut nest)?;
         normalize(nest, &solver)
     };
     let site = unit.sites().remove(0);
-    let (nest, _) = canonical(site.clone()).or_else(|_| canonical(unit.under_way(&site).unwrap())).unwrap();
+    let (nest, _) = canonical((site.clone(), None))
+        .or_else(|_| canonical(unit.under_way(&site).map(|(site, header)| (site, Some(header))).unwrap()))
+        .unwrap();
     let analysis = analyze(&nest, &solver).unwrap();
 
     let mut schedule = Schedule::original(&nest, &analysis.statements);

@@ -15,3 +15,9 @@ void combine(int n, int *out, const int *in, int uses, int offset, int bound, co
   for (int i = 0; i < n; i++)
     out[i] += in[i] / 7;
 }
+
+void divide(int rows, int columns, int *out, const int *in) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < columns; j++)
+      out[i * columns + j] = in[j] / 3;
+}

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod data;
+mod grid_tiles;
 mod packing;
 mod promotion;
 mod runs;

@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::buffers::Buffers;
 use super::data::data_touched;
+use super::grid_tiles;
 use super::packing::Packer;
 use super::promotion::{Surroundings, promote};
 use super::store_flags::flag_stores;
@@ -22,7 +23,7 @@ use super::unswitch::unswitch;
 use super::{Code, Loop, Program, Promoted, Stamp};
 use crate::dependence::{Analysis, Reducible};
 use crate::polyhedra::{Point, Range, Solver, axes};
-use crate::transform::{Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
+use crate::transform::{Context, Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -285,7 +286,9 @@ impl<'a> Scanner<'a> {
             .into_iter()
             .map(|reducible| self.reduction(reducible, &items, place, &entered))
             .try_collect()?;
+        let context = Context { nest: &self.nest, statements: &self.analysis.statements, solver };
         let mut made = Loop {
+            may_tile: !is_copy && grid_tiles::may_tile(self.schedule, id, self.analysis, context),
             name: (!is_copy).then(|| self.schedule.name_of(id)),
             counter,
             range,

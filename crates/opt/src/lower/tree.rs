@@ -68,6 +68,8 @@ pub struct Loop {
     /// The first and the last value, within `range`, where those depend on data.
     pub window: Option<Box<[Expr; 2]>>,
     pub marks: Marks,
+    /// Whether the checker has approved of a GPU's tiles for the grid that ends in this loop.
+    pub may_tile: bool,
     /// Those whose updates it spreads over its lanes or threads.
     pub reductions: Vec<Reduction>,
     /// Of the statements inside, over all runs of the loop.
