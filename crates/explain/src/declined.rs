@@ -25,7 +25,7 @@ impl Outcome<'_> {
         let lacks_threads =
             is_outermost && self.settings.goal.threads && !own.iter().any(|own| own.on_threads);
         let lacks_lanes = subject.site.inner.is_empty() && !own.iter().any(|own| own.in_lanes);
-        let noun = if self.settings.goal.target == crate::Target::Vmips { "vectors" } else { "lanes" };
+        let noun = if self.settings.goal.target == machine::Target::Vmips { "vectors" } else { "lanes" };
         match (lacks_threads.then(|| why(Resource::Threads)), lacks_lanes.then(|| why(Resource::Lanes))) {
             (Some(threads), Some(lanes)) if threads == lanes => vec![format!("no threads or lanes: {lanes}")],
             (threads, lanes) => {

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use frontend::Frontend;
 use frontend_c::{Preprocessed, Unit};
 use ir::{Capabilities, Nest};
 use itertools::Itertools;
