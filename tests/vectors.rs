@@ -121,3 +121,12 @@ fn a_power_takes_logarithmic_time() {
     assert_eq!(code.matches("left = left >> 1").count(), 2);
     assert!(folder.with_options("--reassociate").same(&EXACT_GCC, "powers.c", &[]).contains("ran fast"));
 }
+
+#[test]
+fn a_step_that_is_not_carried_out_is_reported() {
+    let program = "void f(int n, long double *a) { for (int i = 0; i < n; i++) a[i] *= 2; }";
+    let ran = Folder::with(&[("wide.c", program)])
+        .loopwright("explain wide.c --schedule 1:vectorize(i) --dump vector");
+    let words = "`vectorize(i)` is not carried out: there are no vectors of `long double`";
+    assert!(ran.out.contains(words) && ran.err.contains(words), "{}{}", ran.out, ran.err);
+}

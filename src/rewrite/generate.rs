@@ -3,7 +3,7 @@
 use codegen::cpu::{self, Caption, Device, Generator, Version, Wrapper};
 use frontend_c::Preprocessed;
 use itertools::Itertools;
-use pipeline::{self, Analysed, Region, Stage};
+use pipeline::{self, Analysed, Region};
 use report::error::Result;
 use toolchain::{CommandLine, Compiler};
 
@@ -105,10 +105,7 @@ pub fn generate(
         let version = match &device {
             Some(device) => Version::Device(device),
             None => {
-                kernel = cpu::compile(program, &settings.goal.cpu, !macros.has("__NO_MATH_ERRNO__"));
-                if settings.dump == Some(Stage::Vector) {
-                    eprintln!("{}:\n{kernel}", source.line(region.at()));
-                }
+                kernel = cpu::compile(program, &settings.goal.cpu);
                 uses_threads |= program.uses_threads();
                 Version::Cpu(&kernel)
             }

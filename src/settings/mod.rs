@@ -62,6 +62,7 @@ impl Invocation {
             semantics: Semantics {
                 signed_overflow_wraps: line.wraps_signed_overflow(),
                 reassociate: options.reassociate || reassociates,
+                ignores_errno: macros.has("__NO_MATH_ERRNO__"),
                 detects_races: line.sanitizes_threads(),
                 detects_overreads: line.sanitizes(),
             },

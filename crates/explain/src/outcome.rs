@@ -44,7 +44,14 @@ impl Placement {
 impl<'a> Outcome<'a> {
     pub fn new(region: &'a Region<'a>, frontend: &'a dyn Frontend, settings: &'a Settings) -> Self {
         let search = planned(region).map(|(analysed, _)| analysed.search());
-        Self { region, settings, frontend, search, placements: placements(region), reassociated: OnceCell::new() }
+        Self {
+            region,
+            settings,
+            frontend,
+            search,
+            placements: placements(region),
+            reassociated: OnceCell::new(),
+        }
     }
 
     pub fn describe(&self, report: &mut LoopReport, site: &Site, subject: Option<&Subject>, places: &Places) {
@@ -93,6 +100,8 @@ impl<'a> Outcome<'a> {
             Ok(optimized) => {
                 report.applied = optimized.steps.iter().map(ToString::to_string).collect();
                 report.guard = assumptions::guard(analysed);
+                let declined = self.region.kernel().into_iter().flat_map(|kernel| kernel.declined);
+                report.unchanged = declined.map(|step| step.to_string()).reduce(|all, one| all + "; " + &one);
             }
             Err(why) => report.unchanged = Some(why.to_string()),
         }

@@ -7,6 +7,8 @@ pub struct Semantics {
     pub signed_overflow_wraps: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
+    /// Under `-fno-math-errno`.
+    pub ignores_errno: bool,
     /// Under `-fsanitize=thread`, where a read that the program does not make may be reported as a race.
     pub detects_races: bool,
     /// Under any sanitizer, where a read past the end of an object is reported even if it cannot fault.

@@ -137,7 +137,10 @@ impl Analysed {
         dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();
         check(&plan.schedule, None, nest, analysis, solver)?;
-        if !emits && dump.stage != Some(Stage::Lower) && !may_refuse(nest, &plan.schedule) {
+        if !emits
+            && !matches!(dump.stage, Some(Stage::Lower | Stage::Vector))
+            && !may_refuse(nest, &plan.schedule)
+        {
             return Ok(Optimized { steps: plan.steps, program: None });
         }
         solver.renew();

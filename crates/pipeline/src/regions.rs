@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use codegen::cpu::{Kernel, compile};
 use codegen::gpu::Mapping;
 use frontend::{Frontend, Site};
 use ir::{Position, Reason, Refusal};
@@ -13,7 +14,7 @@ use report::error::panic_message;
 use super::nest::{Analysed, Chooser};
 use super::planning::{Optimized, Unchanged};
 use super::steered::{Applied, MAX_FUSED};
-use super::{Pipeline, Settings};
+use super::{Pipeline, Settings, Stage};
 use crate::steer::Rejection;
 use crate::tune::Stored;
 
@@ -64,6 +65,13 @@ impl<'a> Region<'a> {
         }
     }
 
+    /// Its vector IR, if it has been lowered for the CPU.
+    pub fn kernel(&self) -> Option<Kernel> {
+        let (Analysed { goal, .. }, optimized) = self.optimized()?;
+        let program = optimized.program.as_ref().filter(|_| goal.target == machine::Target::Cpu)?;
+        Some(compile(program, &goal.cpu))
+    }
+
     pub fn optimized(&self) -> Option<(&Analysed, &Optimized)> {
         Some((self.analysed()?, self.analysed()?.optimized.as_ref().ok()?))
     }
@@ -100,9 +108,14 @@ pub fn run<'a>(
             false => pipeline.on_host(ahead, stored),
         }));
         // After a panic this nest stays as it is, and the rest of the file is still optimized.
-        let region = region.unwrap_or_else(|panic| {
+        let mut region = region.unwrap_or_else(|panic| {
             Region::new(&ahead[..1], Err(Reason::Internal(panic_message(&*panic)).at(first.at())))
         });
+        if settings.dump == Some(Stage::Vector)
+            && let (Some(kernel), Ok(analysed)) = (region.kernel(), &mut region.outcome)
+        {
+            analysed.dump = format!("{kernel}\n");
+        }
         if region.steered.is_some() {
             // The user's steps overrule the tuning file. Mark its entry as used, so that it is not reported as stale.
             stored.offer(frontend, region.sites, |_| Ok(()));

@@ -17,14 +17,13 @@ use crate::{Home, Kernel, Local, Op, Stmt, Ty, Value};
 struct Legalizer<'a> {
     kernel: &'a mut Kernel,
     instructions: InstructionSet,
-    math_sets_errno: bool,
     /// The statements that must run first.
     out: Vec<Stmt>,
 }
 
-pub fn legalize(kernel: &mut Kernel, cpu: &Cpu, math_sets_errno: bool) {
+pub fn legalize(kernel: &mut Kernel, cpu: &Cpu) {
     let mut body = std::mem::take(&mut kernel.main.body);
-    Legalizer { kernel, instructions: cpu.instructions, math_sets_errno, out: vec![] }.block(&mut body);
+    Legalizer { kernel, instructions: cpu.instructions, out: vec![] }.block(&mut body);
     kernel.main.body = body;
 }
 
@@ -73,7 +72,9 @@ impl Legalizer<'_> {
                 let second = self.convert(value.operands.remove(1), ty.element());
                 value.operands.remove(0).binary(op, second)
             }
-            Op::Call(MathFunction::SQRT) if !self.math_sets_errno => Op::Root.of(ty, value.operands),
+            Op::Call(MathFunction::SQRT) if self.kernel.nest.semantics.ignores_errno => {
+                Op::Root.of(ty, value.operands)
+            }
             Op::Call(function) if !function.has_lanes() => {
                 let arguments =
                     value.operands.into_iter().map(|operand| self.named("argument", operand)).collect_vec();

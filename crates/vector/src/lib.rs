@@ -20,13 +20,13 @@ pub use vectorize::is_simple;
 pub use verify::verify;
 
 /// One version of a nest, for one processor.
-pub fn compile(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel {
-    let mut kernel = vectorize::vectorize(program, cpu, math_sets_errno);
+pub fn compile(program: &Program, cpu: &Cpu) -> Kernel {
+    let mut kernel = vectorize::vectorize(program, cpu);
     // Before outlining, since a task captures the scratch memory that it uses.
     storage::allocate(&mut kernel, program);
     outline::find_captures(&mut kernel);
     debug_assert_eq!(verify(&kernel, program), Ok(()), "after vectorizing:\n{kernel}");
-    legalize::legalize(&mut kernel, cpu, math_sets_errno);
+    legalize::legalize(&mut kernel, cpu);
     debug_assert_eq!(verify(&kernel, program), Ok(()), "after legalizing:\n{kernel}");
     kernel
 }

@@ -49,7 +49,7 @@ fn compiled(file: &str) -> (Program, Kernel) {
     }
     check(&schedule, None, &nest, &analysis, &solver).unwrap();
     let program = lower(&nest, &analysis, &schedule, &solver).unwrap();
-    let kernel = compile(&program, &Cpu::from_macros(&is_defined).unwrap(), true);
+    let kernel = compile(&program, &Cpu::from_macros(&is_defined).unwrap());
     (program, kernel)
 }
 

@@ -16,12 +16,14 @@ use isl;
 
 use crate::dependence::Analysis;
 use crate::polyhedra::Solver;
-use crate::transform::Schedule;
+use crate::transform::{Marks, Schedule};
 pub use tree::{Buffer, Code, Loop, Program, Promoted, Stamp};
 
-/// Whether [`lower`] may fail for any other reason than the solver's budget.
+/// Whether [`lower`] may fail for any other reason than the solver's budget, or the vectorizer may decline a step.
 pub fn may_refuse(nest: &Nest, schedule: &Schedule) -> bool {
-    nest.loops().any(ir::Loop::is_irregular) || schedule.headers.values().any(|header| header.marks.pipelined)
+    let is_marked = |marks: &Marks| marks.pipelined || marks.skimmed || marks.is_blocked();
+    nest.loops().any(ir::Loop::is_irregular)
+        || schedule.headers.values().any(|header| is_marked(&header.marks))
 }
 
 /// `schedule` has passed the checker.

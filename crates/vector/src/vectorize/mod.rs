@@ -49,8 +49,8 @@ struct Context<'a> {
     instances: BTreeMap<ArrayId, (ArrayId, Copies)>,
 }
 
-pub fn vectorize(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel {
-    let parameters = parameters(program, math_sets_errno);
+pub fn vectorize(program: &Program, cpu: &Cpu) -> Kernel {
+    let parameters = parameters(program);
     let kernel = Kernel { nest: program.nest.clone(), parameters, ..Kernel::default() };
     let extents = program.buffers.iter().map(|(&array, buffer)| (array, buffer.extents.clone())).collect();
     let mut cx = Context { program, cpu, kernel, extents, instances: BTreeMap::new() };
@@ -66,7 +66,7 @@ pub fn vectorize(program: &Program, cpu: &Cpu, math_sets_errno: bool) -> Kernel 
     Kernel { main: Function { body, host }, ..cx.kernel }
 }
 
-fn parameters(program: &Program, math_sets_errno: bool) -> Vec<Name> {
+fn parameters(program: &Program) -> Vec<Name> {
     let arrays = |wanted: fn(&Array) -> bool| {
         program.nest.arrays.iter().filter(move |(_, array)| wanted(array)).map(|(id, _)| Name::Array(id))
     };
@@ -81,7 +81,7 @@ fn parameters(program: &Program, math_sets_errno: bool) -> Vec<Name> {
         arrays(Array::is_memory),
         vars(|kind| matches!(kind, VarKind::Derived(_) | VarKind::Extreme { .. })),
         // Where calls could leave different values, their order matters.
-        (errno == Errno::Either && math_sets_errno).then_some(Name::Errno),
+        (errno == Errno::Either && !program.nest.semantics.ignores_errno).then_some(Name::Errno),
     );
     parameters.collect()
 }
