@@ -19,7 +19,7 @@ pub struct Outcome<'a> {
     pub settings: &'a Settings,
     frontend: &'a dyn Frontend,
     /// None unless the planner had the choice.
-    search: Option<Search>,
+    search: Option<&'a Search>,
     pub placements: Vec<Placement>,
     reassociated: OnceCell<Vec<Placement>>,
 }
@@ -86,7 +86,7 @@ impl<'a> Outcome<'a> {
             .collect();
         report.off_device.clone_from(&self.region.off_device);
         report.steering = self.region.steered.iter().flatten().find_map(|steered| steered.explained.clone());
-        if let Some((search, (_, taken))) = self.search.as_ref().zip(planned(self.region)) {
+        if let Some((search, (_, taken))) = self.search.zip(planned(self.region)) {
             let describe = |candidate: &planner::Candidate| Candidate {
                 strategy: candidate.strategy,
                 steps: candidate.steps.iter().map(ToString::to_string).collect(),

@@ -1,5 +1,7 @@
 //! The flow for one nest: normalize, analyse, plan, check, lower.
 
+use std::cell::OnceCell;
+
 use frontend::Site;
 use ir::{Capabilities, Header, Nest, Reason, Refusal, Shape};
 use machine::Target;
@@ -7,7 +9,7 @@ use opt::dependence::{Analysis, analyze};
 use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::Step;
-use planner::{Goal, require_no_host};
+use planner::{Goal, Search, require_no_host};
 
 use crate::planning::{Optimized, Screening, Unchanged, goal_for};
 use crate::steer::{Names, promise};
@@ -27,6 +29,7 @@ pub struct Analysed {
     pub analysis: Analysis,
     pub solver: Solver,
     pub goal: Goal,
+    pub(crate) search: OnceCell<Search>,
     pub optimized: Result<Optimized, Unchanged>,
     /// The IR after the stage that the settings name.
     pub dump: String,
@@ -78,8 +81,16 @@ impl Pipeline<'_> {
 
         let goal = goal_for(&nest, &analysis, &settings.goal, sites[0].in_openmp);
         let optimized = Err(Unchanged::Off);
-        let mut analysed =
-            Analysed { nest, requirements, analysis, solver, goal, optimized, dump: String::new() };
+        let mut analysed = Analysed {
+            nest,
+            requirements,
+            analysis,
+            solver,
+            goal,
+            search: OnceCell::new(),
+            optimized,
+            dump: String::new(),
+        };
         analysed.optimized = match chooser {
             Chooser::Planner => analysed.optimize(screening, settings.emits, &mut dump),
             Chooser::TuningFile(steps) => analysed.follow(steps, &mut dump),

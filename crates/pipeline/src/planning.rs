@@ -93,13 +93,15 @@ impl Analysed {
         if work.is_some_and(|work| work <= TRIVIAL_WORK) && self.goal.target.is_built_by_host() {
             return Err(Unchanged::Trivial);
         }
-        self.search().plan.ok_or(Unchanged::NoGain)
+        self.search().plan.clone().ok_or(Unchanged::NoGain)
     }
 
     /// The planner's candidates and reasons.
-    pub fn search(&self) -> Search {
-        self.solver.renew();
-        search(&self.nest, &self.analysis, &self.goal, &self.solver)
+    pub fn search(&self) -> &Search {
+        self.search.get_or_init(|| {
+            self.solver.renew();
+            search(&self.nest, &self.analysis, &self.goal, &self.solver)
+        })
     }
 
     /// What steps that are not the planner's make of the nest.

@@ -98,7 +98,7 @@ impl Mapper<'_> {
             return self.reduce(&grid, &reductions, block);
         }
         grid.body = self.promote_to_registers(grid.body);
-        let may_tile = self.settings.block.is_none() && self.spread.is_empty();
+        let may_tile = grid.along(0).may_tile && self.settings.block.is_none() && self.spread.is_empty();
         if may_tile && let Some(tiled) = self.contraction(&grid).or_else(|| self.stencil(&grid)) {
             return tiled;
         }

@@ -69,10 +69,11 @@ fn usual_type(kind: &ExprKind, nest: &Nest) -> Type {
 fn switches<'a>(
     semantics: &'a mut Semantics,
     target: &'a mut Capabilities,
-) -> [(&'static str, &'a mut bool); 8] {
+) -> [(&'static str, &'a mut bool); 9] {
     [
         ("wrapping", &mut semantics.signed_overflow_wraps),
         ("reassociation", &mut semantics.reassociate),
+        ("no_errno", &mut semantics.ignores_errno),
         ("race_detector", &mut semantics.detects_races),
         ("overread_detector", &mut semantics.detects_overreads),
         ("nested_parallelism", &mut target.nested_parallelism),

@@ -66,7 +66,7 @@ fn plans_replay(folder: &str) {
     let mut replayed = 0;
     for path in sources(folder) {
         each_nest(preprocessed_file(&path), |analysed| {
-            let Some(plan) = analysed.search().plan else { return };
+            let Some(plan) = analysed.search().plan.clone() else { return };
             let text = show_steps(&plan.steps);
             let steps = parse_steps(&text).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
             analysed.solver.renew();
