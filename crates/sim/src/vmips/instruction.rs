@@ -82,8 +82,9 @@ pub enum Pattern {
     Indexed(V),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Precision {
+    #[default]
     Double,
     Single,
 }
@@ -168,27 +169,16 @@ named_enum! {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unary {
-    Move,
-    Negate,
-    Absolute,
-    SquareRoot,
-    FromOtherPrecision,
-    FromInteger,
-    Truncate,
-}
-
-impl Unary {
-    pub const ALL: [Self; 7] = [
-        Self::Move,
-        Self::Negate,
-        Self::Absolute,
-        Self::SquareRoot,
-        Self::FromOtherPrecision,
-        Self::FromInteger,
-        Self::Truncate,
-    ];
+named_enum! {
+    pub enum Unary {
+        Move = "MOV",
+        Negate = "NEG",
+        Absolute = "ABS",
+        SquareRoot = "SQRT",
+        FromOtherPrecision = "CVT",
+        FromInteger = "CVT",
+        Truncate = "TRUNC.L",
+    }
 }
 
 named_enum! {
@@ -247,6 +237,16 @@ impl Instruction {
         match *self {
             Self::Branch { target, .. } | Self::BranchOnCondition { target, .. } | Self::Jump { target } => {
                 Some(target)
+            }
+            _ => None,
+        }
+    }
+
+    /// Of scalar arithmetic on reals, or of a scalar load or store of them.
+    pub(super) fn format(&self) -> Option<Format> {
+        match *self {
+            Self::Float { format, .. } | Self::LoadFloat { format, .. } | Self::StoreFloat { format, .. } => {
+                Some(format)
             }
             _ => None,
         }

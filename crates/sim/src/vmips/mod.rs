@@ -8,6 +8,7 @@ mod banks;
 mod convoy;
 mod estimate;
 mod execute;
+mod fields;
 mod inspect;
 pub mod instruction;
 mod memory;

@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use itertools::Itertools;
+
 use super::Program;
+use super::fields::Field;
 use super::instruction::*;
 
 /// Each operation's name with a register, and with an immediate.
@@ -31,7 +34,7 @@ pub const INTEGER_NAMES: [(IntegerOp, Width, [&str; 2]); 21] = [
 ];
 
 /// The letter that an integer load or store has for its size.
-pub fn size_letter(bytes: u8) -> char {
+fn size_letter(bytes: u8) -> char {
     match bytes {
         1 => 'B',
         2 => 'H',
@@ -47,21 +50,6 @@ pub struct Spelling<'a> {
     pub name: Option<&'a str>,
     /// Beside singles, a bare `LV` might be taken for one of them.
     pub says_double: bool,
-}
-
-impl Unary {
-    pub fn name(self, precision: Precision) -> String {
-        match (self, precision) {
-            (Self::Move, _) => format!("MOV.{precision}"),
-            (Self::Negate, _) => format!("NEG.{precision}"),
-            (Self::Absolute, _) => format!("ABS.{precision}"),
-            (Self::SquareRoot, _) => format!("SQRT.{precision}"),
-            (Self::FromOtherPrecision, Precision::Double) => "CVT.D.S".into(),
-            (Self::FromOtherPrecision, Precision::Single) => "CVT.S.D".into(),
-            (Self::FromInteger, _) => format!("CVT.{precision}.L"),
-            (Self::Truncate, _) => format!("TRUNC.L.{precision}"),
-        }
-    }
 }
 
 impl Input {
@@ -103,7 +91,12 @@ impl Instruction {
             Self::Nop => "NOP".into(),
             Self::Halt => "HALT".into(),
             Self::Float { op, format, .. } => format!("{op}.{format}"),
-            Self::Unary { op, precision, .. } => op.name(precision),
+            Self::Unary { op, precision, .. } => match (op, precision) {
+                (Unary::FromOtherPrecision, Precision::Double) => format!("{op}.D.S"),
+                (Unary::FromOtherPrecision, Precision::Single) => format!("{op}.S.D"),
+                (Unary::FromInteger, _) => format!("{op}.{precision}.L"),
+                _ => format!("{op}.{precision}"),
+            },
             Self::Compare { comparison, precision, .. } => format!("C.{comparison}.{precision}"),
             Self::Constant { precision, .. } => format!("L.{precision}"),
             Self::LoadFloat { format, .. } => format!("L.{format}"),
@@ -128,59 +121,23 @@ impl Instruction {
         }
     }
 
-    pub fn spell(&self, Spelling { name, says_double }: Spelling) -> String {
+    pub fn spell(mut self, Spelling { name, says_double }: Spelling) -> String {
         let is_said = |precision: &Precision| says_double || *precision == Precision::Single;
         let precision = self.access().map(|access| access.precision).filter(is_said);
-        let (mnemonic, operands) = match (*self, name) {
-            (Self::Integer { op: IntegerOp::Add, width: Width::Doubleword, to, left: R(0), right }, _) => {
-                match (right, name) {
-                    (_, Some(name)) => ("LI".into(), format!("{to},#{name}")),
-                    (Operand::Immediate(_), _) => ("LI".into(), format!("{to},{right}")),
-                    (Operand::Register(_), _) => ("MOV".into(), format!("{to},{right}")),
-                }
-            }
-            _ => (
-                self.mnemonic() + &precision.map_or(String::new(), |precision| format!(".{precision}")),
-                self.operands(name),
-            ),
-        };
-        format!("{mnemonic:<8} {operands}").trim_end().into()
-    }
-
-    fn operands(&self, name: Option<&str>) -> String {
-        let named = |place: &dyn Display| name.map_or_else(|| place.to_string(), String::from);
-        match *self {
-            Self::Integer { to, left, right, .. } => {
-                format!("{to},{left},{}", name.map_or(right.to_string(), |name| format!("#{name}")))
-            }
-            Self::Load { to: data, address, .. } | Self::Store { from: data, address, .. } => {
-                format!("{data},{}", named(&address))
-            }
-            Self::Branch { left, right, target, .. } => format!("{left},{right},L{target}"),
-            Self::BranchOnCondition { target, .. } | Self::Jump { target } => format!("L{target}"),
-            Self::Nop | Self::Halt | Self::ClearMask => String::new(),
-            Self::Float { to, left, right, .. } => format!("{to},{left},{right}"),
-            Self::Unary { to, from, .. } => format!("{to},{from}"),
-            Self::Compare { left, right, .. } => format!("{left},{right}"),
-            Self::Constant { to, value, .. } => format!("{to},#{value:?}"),
-            Self::LoadFloat { to: data, address, .. } | Self::StoreFloat { from: data, address, .. } => {
-                format!("{data},{}", named(&address))
-            }
-            Self::BitsToFloat { to: float, from: integer }
-            | Self::BitsFromFloat { to: integer, from: float } => {
-                format!("{integer},{float}")
-            }
-            Self::Vector { to, left, right, .. } => format!("{to},{left},{right}"),
-            Self::CompareVector { left, right, .. } => format!("{left},{right}"),
-            Self::LoadVector { to, access } => format!("{to},{}", named(&access)),
-            Self::StoreVector { from, access } => format!("{},{from}", named(&access)),
-            Self::CreateIndex { to, step } => format!("{to},{step}"),
-            Self::CountMask { to } => format!("{to},VM"),
-            Self::SetMask { from } => format!("VM,{from}"),
-            Self::GetMask { to } => format!("{to},VM"),
-            Self::SetLength { from } => format!("VLR,{from}"),
-            Self::GetLength { to } => format!("{to},VLR"),
+        let mut mnemonic =
+            self.mnemonic() + &precision.map_or(String::new(), |precision| format!(".{precision}"));
+        let is_integer = matches!(self, Self::Integer { .. });
+        let operands = self.fields().into_iter().map(|field| match (field, name) {
+            (Field::Address(_) | Field::Access(_), Some(name)) => name.into(),
+            (Field::Operand(_), Some(name)) if is_integer => format!("#{name}"),
+            (field, _) => field.to_string(),
+        });
+        let mut operands = operands.collect_vec();
+        if let Self::Integer { op: IntegerOp::Add, width: Width::Doubleword, left: R(0), .. } = self {
+            operands.remove(1);
+            mnemonic = if operands[1].starts_with('#') { "LI" } else { "MOV" }.into();
         }
+        format!("{mnemonic:<8} {}", operands.join(",")).trim_end().into()
     }
 }
 
@@ -210,7 +167,7 @@ macro_rules! display {
     ($($kind:ty: |$value:pat_param| $text:expr;)*) => {$(
         impl Display for $kind {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                let $value = *self;
+                let $value = self;
                 f.pad(&$text)
             }
         }
@@ -231,12 +188,25 @@ display! {
         Input::Scalar(register) => register.to_string(),
     };
     Access: |Access { start: Address { base, offset }, pattern, .. }| {
-        let start = if offset == 0 { base.to_string() } else { format!("{base}{offset:+}") };
+        let start = if *offset == 0 { base.to_string() } else { format!("{base}{offset:+}") };
         match pattern {
             Pattern::Consecutive => start,
             Pattern::Strided(stride) => format!("({start},{stride})"),
             Pattern::Indexed(offsets) => format!("({start}+{offsets})"),
         }
+    };
+    Field<'_>: |field| match field {
+        Field::Integer(register) => register.to_string(),
+        Field::Operand(operand) => operand.to_string(),
+        Field::Address(address) => address.to_string(),
+        Field::Target(target) => format!("L{target}"),
+        Field::Float(register) => register.to_string(),
+        Field::Number(value) => format!("#{value:?}"),
+        Field::Vector(register) => register.to_string(),
+        Field::Input(input) => input.to_string(),
+        Field::Access(access) => access.to_string(),
+        Field::Mask => "VM".into(),
+        Field::Length => "VLR".into(),
     };
     Precision: |precision| match precision {
         Precision::Double => "D",

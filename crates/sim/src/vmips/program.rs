@@ -9,7 +9,7 @@ use crate::Value;
 use crate::text::parse_bits;
 
 /// Names are in lower case.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Program {
     pub instructions: Vec<Instruction>,
     /// Where in the text each instruction is written.

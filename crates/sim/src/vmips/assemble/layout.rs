@@ -1,7 +1,6 @@
 //! The first pass: where each label and each datum lies.
 
-use std::collections::BTreeMap;
-
+use super::Assembler;
 use super::lines::{Item, Statement};
 use super::mnemonics::{self, Form};
 use crate::vmips::instruction::Precision;
@@ -14,29 +13,18 @@ const DIRECTIVES: [&str; 12] = [
     ".seeded", ".param",
 ];
 
-#[derive(Default)]
-pub struct Layout<'a> {
-    pub statements: Vec<(Statement<'a>, Form)>,
-    /// The index of the instruction at each.
-    pub labels: BTreeMap<String, usize>,
-    pub data: Vec<(u64, Datum, u64)>,
-    pub arrays: BTreeMap<String, Array>,
-    pub end: u64,
-    /// Those that were given, and those for which `.param` has a default.
-    pub parameters: BTreeMap<String, i64>,
-}
-
-impl<'a> Layout<'a> {
-    pub fn new(items: Vec<Item<'a>>, parameters: BTreeMap<String, i64>) -> Result<Self, Fault> {
+impl Assembler {
+    /// Gives the statements that are instructions.
+    pub fn lay_out<'a>(&mut self, items: Vec<Item<'a>>) -> Result<Vec<(Statement<'a>, Form)>, Fault> {
         // A label belongs to what follows it. The data after an unlabelled directive extend the open arrays.
-        let (mut layout, mut pending, mut open) = (Self { parameters, ..Self::default() }, vec![], vec![]);
+        let (mut code, mut pending, mut open) = (vec![], vec![], vec![]);
         for item in items {
             match item {
                 Item::Label(label) => {
                     let name = label.name();
                     if pending.contains(&name)
-                        || layout.labels.contains_key(&name)
-                        || layout.arrays.contains_key(&name)
+                        || self.labels.contains_key(&name)
+                        || self.program.arrays.contains_key(&name)
                     {
                         return Err(label.fault(format!("the label `{}` is defined twice", label.text)));
                     }
@@ -44,9 +32,9 @@ impl<'a> Layout<'a> {
                 }
                 Item::Statement(statement) if statement.head.text.starts_with('.') => {
                     if statement.head.name() == ".data" {
-                        layout.label_code(&mut pending);
+                        self.label_code(&mut pending);
                     }
-                    let Some((start, datum)) = layout.directive(&statement)? else { continue };
+                    let Some((start, datum)) = self.directive(&statement)? else { continue };
                     if !pending.is_empty() {
                         open = std::mem::take(&mut pending);
                     }
@@ -54,22 +42,23 @@ impl<'a> Layout<'a> {
                     for name in &open {
                         let array =
                             Array { bytes: start..start, datum, is_seeded, is_declared: true, pointer: None };
-                        layout.arrays.entry(name.clone()).or_insert(array).bytes.end = layout.end;
+                        self.program.arrays.entry(name.clone()).or_insert(array).bytes.end = self.program.end;
                     }
                 }
                 Item::Statement(statement) => {
-                    layout.label_code(&mut pending);
+                    self.label_code(&mut pending);
                     let form = mnemonics::form(statement.head)?;
-                    layout.statements.push((statement, form));
+                    self.program.places.push(statement.whole.bytes());
+                    code.push((statement, form));
                 }
             }
         }
-        layout.label_code(&mut pending);
-        Ok(layout)
+        self.label_code(&mut pending);
+        Ok(code)
     }
 
     fn label_code(&mut self, pending: &mut Vec<String>) {
-        self.labels.extend(pending.drain(..).map(|name| (name, self.statements.len())));
+        self.labels.extend(pending.drain(..).map(|name| (name, self.program.places.len())));
     }
 
     /// Gives the start and the type of what it sets aside, if anything.
@@ -89,7 +78,7 @@ impl<'a> Layout<'a> {
             }
             (".space", _) => {
                 let start = self.align(8);
-                self.end += self.amount(statement, "a number of bytes", u32::MAX.into())?;
+                self.program.end += self.amount(statement, "a number of bytes", u32::MAX.into())?;
                 Ok(Some((start, Datum::Float(Precision::Double))))
             }
             (".seeded", _) => {
@@ -99,7 +88,7 @@ impl<'a> Layout<'a> {
                 let count = count.text.parse::<u32>().map_err(|_| count.expected("a number of elements"))?;
                 let (start, length) =
                     (self.align(8), self.parameters.get("n").map_or(0, |n| n.unsigned_abs()));
-                self.end += room(length.max(count.into())) * u64::from(datum.bytes());
+                self.program.end += room(length.max(count.into())) * u64::from(datum.bytes());
                 Ok(Some((start, datum)))
             }
             (".param", _) => {
@@ -115,8 +104,8 @@ impl<'a> Layout<'a> {
                 let start = self.align(datum.bytes().into());
                 for value in &statement.operands {
                     let bits = datum.parse(value.text).map_err(|message| value.fault(message))?;
-                    self.data.push((self.end, datum, bits));
-                    self.end += u64::from(datum.bytes());
+                    self.program.data.push((self.program.end, datum, bits));
+                    self.program.end += u64::from(datum.bytes());
                 }
                 Ok(Some((start, datum)))
             }
@@ -127,8 +116,8 @@ impl<'a> Layout<'a> {
     }
 
     fn align(&mut self, bytes: u64) -> u64 {
-        self.end = self.end.next_multiple_of(bytes);
-        self.end
+        self.program.end = self.program.end.next_multiple_of(bytes);
+        self.program.end
     }
 
     /// The only operand of a directive: a number, or a product such as `8*mvl`.

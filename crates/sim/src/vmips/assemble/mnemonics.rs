@@ -5,50 +5,22 @@ use std::sync::LazyLock;
 use itertools::iproduct;
 
 use super::lines::Word;
-use crate::vmips::instruction::*;
-use crate::vmips::print::{INTEGER_NAMES, size_letter};
+use crate::vmips::instruction::{Instruction as I, *};
+use crate::vmips::print::INTEGER_NAMES;
 use crate::vmips::{Fault, nearest};
 
 /// What a mnemonic says of its instruction.
 #[derive(Debug, Clone, Copy)]
 pub enum Form {
-    Integer(IntegerOp, Width),
-    Move,
-    Load { bytes: u8, signed: bool },
-    Store { bytes: u8 },
-    Branch(Comparison),
+    /// It is this one but for its operands. Those that it has here are the example in a message.
+    Like(Instruction),
+    /// The same, of a vector load or store that names no precision.
+    Unsuffixed(Instruction),
     BranchOnZero(Comparison),
-    BranchOnCondition(bool),
-    Jump,
-    Bare(Instruction),
-    Float(Arithmetic, Format),
-    Unary(Unary, Precision),
-    Compare(Comparison, Precision),
-    LoadFloat(Format),
-    StoreFloat(Format),
+    /// The operands say which instruction these three are.
+    Move,
     ToCoprocessor,
     FromCoprocessor,
-    Vector(Arithmetic, Precision, [Kind; 2]),
-    CompareVector(Comparison, Precision, Kind),
-    LoadVector(Addressing, Option<Precision>),
-    StoreVector(Addressing, Option<Precision>),
-    CreateIndex,
-    CountMask,
-    SetMask,
-    GetMask,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum Kind {
-    Vector,
-    Scalar,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub enum Addressing {
-    Consecutive,
-    Strided,
-    Indexed,
 }
 
 /// Other names for integer operations. None traps on overflow.
@@ -71,82 +43,78 @@ pub fn form(mnemonic: Word) -> Result<Form, Fault> {
     })
 }
 
+/// An instruction under the name that it prints with.
+fn printed(example: Instruction) -> (String, Form) {
+    (example.mnemonic(), Form::Like(example))
+}
+
 fn vector_forms() -> Vec<(String, Form)> {
-    use Kind::{Scalar, Vector};
-    let mut forms = vec![];
-    for (suffix, given) in [("", None), (".D", Some(Precision::Double)), (".S", Some(Precision::Single))] {
-        let precision = given.unwrap_or(Precision::Double);
-        for (letters, addressing) in
-            [("", Addressing::Consecutive), ("WS", Addressing::Strided), ("I", Addressing::Indexed)]
+    let (mut forms, start) = (vec![], Address { base: R(1), offset: 0 });
+    let (v2, v3, f0) = (Input::Vector(V(2)), Input::Vector(V(3)), Input::Scalar(F(0)));
+    for (suffix, precision) in [("", Precision::Double), (".D", Precision::Double), (".S", Precision::Single)]
+    {
+        let form = if suffix.is_empty() { Form::Unsuffixed } else { Form::Like };
+        for pattern in
+            [Pattern::Consecutive, Pattern::Strided(Operand::Register(R(2))), Pattern::Indexed(V(2))]
         {
-            forms.push((format!("LV{letters}{suffix}"), Form::LoadVector(addressing, given)));
-            forms.push((format!("SV{letters}{suffix}"), Form::StoreVector(addressing, given)));
+            let access = Access { precision, start, pattern };
+            let transfers = [I::LoadVector { to: V(1), access }, I::StoreVector { from: V(1), access }];
+            forms.extend(transfers.map(|example| (example.mnemonic() + suffix, form(example))));
         }
-        let inputs = [
-            ("VV", [Vector, Vector]),
-            ("VS", [Vector, Scalar]),
-            ("SV", [Scalar, Vector]),
-            ("V", [Vector, Vector]),
-        ];
-        for ((letters, kinds), op) in iproduct!(inputs, Arithmetic::ALL) {
-            forms.push((format!("{op}{letters}{suffix}"), Form::Vector(op, precision, kinds)));
+        let inputs = [("VV", v2, v3), ("VS", v2, f0), ("SV", f0, v3), ("V", v2, v3)];
+        for ((letters, left, right), op) in iproduct!(inputs, Arithmetic::ALL) {
+            let example = I::Vector { op, precision, to: V(1), left, right };
+            forms.push((format!("{op}{letters}{suffix}"), Form::Like(example)));
         }
-        for ((letters, kind), comparison) in
-            iproduct!([("VV", Vector), ("VS", Scalar), ("V", Vector)], Comparison::ALL)
+        for ((letters, right), comparison) in iproduct!([("VV", v2), ("VS", f0), ("V", v2)], Comparison::ALL)
         {
-            forms.push((
-                format!("S{comparison}{letters}{suffix}"),
-                Form::CompareVector(comparison, precision, kind),
-            ));
+            let example = I::CompareVector { comparison, precision, left: V(1), right };
+            forms.push((format!("S{comparison}{letters}{suffix}"), Form::Like(example)));
         }
     }
-    let others = [
-        ("CVI", Form::CreateIndex),
-        ("POP", Form::CountMask),
-        ("CVM", Form::Bare(Instruction::ClearMask)),
-        ("MVTM", Form::SetMask),
-        ("MVFM", Form::GetMask),
-    ];
-    forms.extend(others.map(|(name, form)| (name.into(), form)));
+    forms.push(printed(I::CreateIndex { to: V(1), step: Operand::Register(R(1)) }));
+    let masks = [I::CountMask { to: R(1) }, I::ClearMask, I::SetMask { from: F(0) }, I::GetMask { to: F(0) }];
+    forms.extend(masks.map(printed));
     forms
 }
 
 fn scalar_forms() -> Vec<(String, Form)> {
-    let (mut forms, precisions) = (vec![], [Precision::Double, Precision::Single]);
-    for (op, width, names) in
-        INTEGER_NAMES.iter().map(|(op, width, names)| (*op, *width, &names[..])).chain(ALIASES)
-    {
-        forms.extend(names.iter().map(|name| (name.to_string(), Form::Integer(op, width))));
+    let (mut forms, precisions, target) = (vec![], [Precision::Double, Precision::Single], 0);
+    let integers = INTEGER_NAMES.iter().map(|(op, width, names)| (*op, *width, &names[..]));
+    for (op, width, names) in integers.chain(ALIASES) {
+        let example = I::Integer { op, width, to: R(1), left: R(2), right: Operand::Register(R(3)) };
+        forms.extend(names.iter().map(|name| (name.to_string(), Form::Like(example))));
     }
-    for (bytes, letter) in [8, 4, 2, 1].map(|bytes| (bytes, size_letter(bytes))) {
-        forms.push((format!("L{letter}"), Form::Load { bytes, signed: true }));
-        forms.push((format!("L{letter}U"), Form::Load { bytes, signed: false }));
-        forms.push((format!("S{letter}"), Form::Store { bytes }));
+    for bytes in [8, 4, 2, 1] {
+        let address = Address { base: R(2), offset: 0 };
+        forms.extend([true, false].map(|signed| printed(I::Load { bytes, signed, to: R(1), address })));
+        forms.push(printed(I::Store { bytes, from: R(1), address }));
     }
     for comparison in Comparison::ALL {
-        forms.push((format!("B{comparison}"), Form::Branch(comparison)));
+        forms.push(printed(I::Branch { comparison, left: R(1), right: Operand::Register(R(2)), target }));
         forms.push((format!("B{comparison}Z"), Form::BranchOnZero(comparison)));
         for precision in precisions {
-            forms.push((format!("C.{comparison}.{precision}"), Form::Compare(comparison, precision)));
+            forms.push(printed(I::Compare { comparison, precision, left: F(0), right: F(2) }));
         }
     }
     for format in precisions.map(Format::Scalar).into_iter().chain([Format::Simd]) {
-        forms.push((format!("L.{format}"), Form::LoadFloat(format)));
-        forms.push((format!("S.{format}"), Form::StoreFloat(format)));
-        forms.extend(Arithmetic::ALL.map(|op| (format!("{op}.{format}"), Form::Float(op, format))));
+        let (to, address) = (F(0), Address { base: R(1), offset: 0 });
+        forms.push(printed(I::LoadFloat { format, to, address }));
+        forms.push(printed(I::StoreFloat { format, from: F(0), address }));
+        forms.extend(Arithmetic::ALL.map(|op| printed(I::Float { op, format, to, left: F(4), right: F(8) })));
     }
     for (op, precision) in iproduct!(Unary::ALL, precisions) {
-        forms.push((op.name(precision), Form::Unary(op, precision)));
+        forms.push(printed(I::Unary { op, precision, to: F(0), from: F(2) }));
     }
     let others: [(&[&str], _); 8] = [
         (&["MOV", "MOVE", "LI", "DLI", "LA", "DLA"], Form::Move),
-        (&["J", "B"], Form::Jump),
-        (&["BC1T"], Form::BranchOnCondition(true)),
-        (&["BC1F"], Form::BranchOnCondition(false)),
+        (&["J", "B"], Form::Like(I::Jump { target })),
+        (&["BC1T"], Form::Like(I::BranchOnCondition { wanted: true, target })),
+        (&["BC1F"], Form::Like(I::BranchOnCondition { wanted: false, target })),
         (&["MTC1", "DMTC1"], Form::ToCoprocessor),
         (&["MFC1", "DMFC1"], Form::FromCoprocessor),
-        (&["NOP"], Form::Bare(Instruction::Nop)),
-        (&["HALT"], Form::Bare(Instruction::Halt)),
+        (&["NOP"], Form::Like(I::Nop)),
+        (&["HALT"], Form::Like(I::Halt)),
     ];
     for (names, form) in others {
         forms.extend(names.iter().map(|name| (name.to_string(), form)));

@@ -9,45 +9,71 @@ mod operands;
 
 use std::collections::BTreeMap;
 
-use super::instruction::Precision;
-use super::{Fault, Program};
-use layout::Layout;
+use super::instruction::{F, Format, Instruction, Precision, R};
+use super::{Fault, Program, Register};
+use lines::Statement;
 use mnemonics::Form;
-use operands::Assembler;
 pub use operands::numbered_register;
+
+#[derive(Default)]
+struct Assembler {
+    program: Program,
+    /// The index of the instruction at each.
+    labels: BTreeMap<String, usize>,
+    length: u64,
+    /// Those that were given, and those for which `.param` has a default.
+    parameters: BTreeMap<String, i64>,
+    /// A program with no data of its own gets a seeded array for each name that it does not define.
+    is_fragment: bool,
+    /// The registers that no further symbolic name can have.
+    taken: Vec<Register>,
+    numbers: BTreeMap<String, usize>,
+}
 
 /// `parameters` are values for names in lower case. `n`, the length, is `length` unless the text defines it.
 pub fn assemble(text: &str, length: u64, parameters: &BTreeMap<String, i64>) -> Result<Program, Fault> {
-    let Layout { statements, labels, data, arrays, end, parameters } =
-        Layout::new(lines::items(text), parameters.clone())?;
-    let program = Program {
-        instructions: vec![],
-        places: statements.iter().map(|(statement, _)| statement.whole.bytes()).collect(),
-        data,
-        arrays,
-        symbolic: BTreeMap::new(),
-        parameters: vec![],
-        end,
-        precision: precision(statements.iter().map(|(_, form)| *form)),
-    };
-    let mut assembler = Assembler::new(program, &statements, labels, length, &parameters);
-    let instructions = statements.iter().map(|(statement, form)| assembler.encode(statement, *form));
-    let instructions = instructions.collect::<Result<_, _>>()?;
-    let mut program = Program { instructions, ..assembler.program };
-    program.finish_seeded(length);
-    Ok(program)
+    let mut assembler = Assembler { length, parameters: parameters.clone(), ..Assembler::default() };
+    let code = assembler.lay_out(lines::items(text))?;
+    assembler.is_fragment = assembler.program.arrays.is_empty();
+    assembler.taken = numbered(&code);
+    assembler.program.precision = precision(code.iter().map(|(_, form)| *form));
+    for (statement, form) in code {
+        let instruction = assembler.encode(&statement, form)?;
+        assembler.program.instructions.push(instruction);
+    }
+    assembler.program.finish_seeded(length);
+    Ok(assembler.program)
+}
+
+/// R0, and the registers that the text names by number.
+fn numbered(code: &[(Statement, Form)]) -> Vec<Register> {
+    let mut taken = vec![Register::Integer(R(0))];
+    for (statement, form) in code {
+        let is_simd = matches!(form, Form::Like(example) if example.format() == Some(Format::Simd));
+        let words = statement.whole.text.split(|letter: char| !letter.is_alphanumeric());
+        for register in words.filter_map(numbered_register) {
+            match register {
+                Register::Float(F(first)) if is_simd => {
+                    taken.extend((first..first + 4).map(F).map(Register::Float))
+                }
+                _ => taken.push(register),
+            }
+        }
+    }
+    taken
 }
 
 /// The textbook's `LV` has no suffix, so a program that computes only in singles is taken to load singles.
 fn precision(forms: impl Iterator<Item = Form> + Clone) -> Precision {
+    use Instruction::{CompareVector, Float, LoadFloat, Vector};
     let of_vectors = forms.clone().filter_map(|form| match form {
-        Form::Vector(_, precision, _) | Form::CompareVector(_, precision, _) => Some(precision),
+        Form::Like(Vector { precision, .. } | CompareVector { precision, .. }) => Some(precision),
         _ => None,
     });
     let of_scalars = forms.filter_map(|form| match form {
-        Form::Float(_, format) | Form::LoadFloat(format) => Some(format.precision()),
+        Form::Like(Float { format, .. } | LoadFloat { format, .. }) => Some(format.precision()),
         _ => None,
     });
     let widest = |precision: &Precision| precision.bytes();
-    of_vectors.max_by_key(widest).or(of_scalars.max_by_key(widest)).unwrap_or(Precision::Double)
+    of_vectors.max_by_key(widest).or(of_scalars.max_by_key(widest)).unwrap_or_default()
 }

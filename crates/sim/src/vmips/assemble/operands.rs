@@ -1,12 +1,10 @@
 //! Registers, values and addresses. Its place says what an operand is, so `Vm` can name a vector.
 
-use std::collections::BTreeMap;
-
-use super::lines::{Statement, Word};
-use super::mnemonics::{Addressing, Form, Kind};
+use super::Assembler;
+use super::lines::Word;
 use crate::vmips::instruction::*;
 use crate::vmips::usage::Register;
-use crate::vmips::{Fault, Program, nearest, parse_integer};
+use crate::vmips::{Fault, nearest, parse_integer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -54,46 +52,7 @@ pub fn numbered_register(name: &str) -> Option<Register> {
     })
 }
 
-pub struct Assembler<'a> {
-    pub program: Program,
-    labels: BTreeMap<String, usize>,
-    length: u64,
-    parameters: &'a BTreeMap<String, i64>,
-    /// A program with no data of its own gets a seeded array for each name that it does not define.
-    is_fragment: bool,
-    /// The registers that no further symbolic name can have.
-    taken: Vec<Register>,
-    numbers: BTreeMap<String, usize>,
-}
-
-impl<'a> Assembler<'a> {
-    pub fn new(
-        program: Program,
-        statements: &[(Statement, Form)],
-        labels: BTreeMap<String, usize>,
-        length: u64,
-        parameters: &'a BTreeMap<String, i64>,
-    ) -> Self {
-        let mut taken = vec![Register::Integer(R(0))];
-        for (statement, form) in statements {
-            let is_simd = matches!(
-                form,
-                Form::Float(_, Format::Simd) | Form::LoadFloat(Format::Simd) | Form::StoreFloat(Format::Simd)
-            );
-            let words = statement.whole.text.split(|letter: char| !letter.is_alphanumeric());
-            for register in words.filter_map(numbered_register) {
-                match register {
-                    Register::Float(F(first)) if is_simd => {
-                        taken.extend((first..first + 4).map(|number| Register::Float(F(number))))
-                    }
-                    _ => taken.push(register),
-                }
-            }
-        }
-        let is_fragment = program.arrays.is_empty();
-        Self { program, labels, length, parameters, is_fragment, taken, numbers: BTreeMap::new() }
-    }
-
+impl Assembler {
     fn register(&mut self, word: Word, class: Class) -> Result<usize, Fault> {
         let (letter, last) = (class.letter(), class.count() - 1);
         if class == Class::Integer && word.text.eq_ignore_ascii_case("$zero") {
@@ -138,22 +97,13 @@ impl<'a> Assembler<'a> {
         self.register(word, Class::Vector).map(V)
     }
 
-    /// The first of the registers that a format takes.
-    pub fn group(&mut self, word: Word, format: Format) -> Result<F, Fault> {
+    /// The first of the registers of a `.4D` operand.
+    pub fn group(&mut self, word: Word) -> Result<F, Fault> {
         let first = self.float(word)?;
         let is_numbered = numbered_register(word.without('$').text).is_some();
-        match format {
-            Format::Simd if !is_numbered || first.0 + format.registers() > SCALAR_REGISTERS => {
-                Err(word.expected("the first of four registers, from F0 to F28"))
-            }
-            _ => Ok(first),
-        }
-    }
-
-    pub fn input(&mut self, word: Word, kind: Kind) -> Result<Input, Fault> {
-        match kind {
-            Kind::Vector => self.vector(word).map(Input::Vector),
-            Kind::Scalar => self.float(word).map(Input::Scalar),
+        match is_numbered && first.0 + Format::Simd.registers() <= SCALAR_REGISTERS {
+            true => Ok(first),
+            false => Err(word.expected("the first of four registers, from F0 to F28")),
         }
     }
 
@@ -202,27 +152,22 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    pub fn access(
-        &mut self,
-        word: Word,
-        addressing: Addressing,
-        precision: Option<Precision>,
-    ) -> Result<Access, Fault> {
+    /// The start of a vector in memory, and a pattern of the same kind as `like`.
+    pub fn access(&mut self, word: Word, like: Pattern) -> Result<(Address, Pattern), Fault> {
         let inside = word.bracketed().filter(|(before, _)| before.text.is_empty()).map(|(_, inside)| inside);
-        let (start, pattern) = match addressing {
-            Addressing::Consecutive => (self.address(word)?, Pattern::Consecutive),
-            Addressing::Strided => match inside.map(Word::items).as_deref() {
+        Ok(match like {
+            Pattern::Consecutive => (self.address(word)?, Pattern::Consecutive),
+            Pattern::Strided(_) => match inside.map(Word::items).as_deref() {
                 Some(&[start, stride]) => (self.address(start)?, Pattern::Strided(self.operand(stride)?)),
                 _ => return Err(word.expected("a start and a stride, as in `(R1,R2)`")),
             },
-            Addressing::Indexed => {
+            Pattern::Indexed(_) => {
                 let found = inside.and_then(|inside| Some((inside, inside.text.rfind('+')?)));
                 let (inside, plus) =
                     found.ok_or_else(|| word.expected("a start and offsets, as in `(R1+V2)`"))?;
                 (self.address(inside.before(plus))?, Pattern::Indexed(self.vector(inside.after(plus + 1))?))
             }
-        };
-        Ok(Access { precision: precision.unwrap_or(self.program.precision), start, pattern })
+        })
     }
 
     /// Numbers and names, with `+` or `-` between them. One that is added may be a base register.
