@@ -10,14 +10,15 @@ pub const LANES: usize = WARP as usize;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Mask(pub u32);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum StackOperation {
-    /// The threads disagree at a branch. The mask is saved, and one side runs.
-    Push,
-    /// That side has come to the join, and the other runs.
-    Complement,
-    /// Both have, and go on together.
-    Pop,
+named_enum! {
+    pub enum StackOperation {
+        /// The threads disagree at a branch. The mask is saved, and one side runs.
+        Push = "push",
+        /// That side has come to the join, and the other runs.
+        Complement = "complement",
+        /// Both have, and go on together.
+        Pop = "pop",
+    }
 }
 
 pub struct Branches {
@@ -94,15 +95,5 @@ impl Mask {
 impl Display for Mask {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         (0..LANES).try_for_each(|lane| write!(f, "{}", u8::from(self.has(lane))))
-    }
-}
-
-impl StackOperation {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Push => "push",
-            Self::Complement => "complement",
-            Self::Pop => "pop",
-        }
     }
 }

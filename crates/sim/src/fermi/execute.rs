@@ -132,7 +132,7 @@ impl Warp {
         };
         let (length, at) = (whole.len(), address as i64);
         part(whole, address, width)
-            .ok_or_else(|| format!("byte {at} is outside the {length} of {} memory", space.name()))
+            .ok_or_else(|| format!("byte {at} is outside the {length} of {space} memory"))
     }
 }
 

@@ -112,15 +112,16 @@ pub enum Part {
     Wide,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Function {
-    SquareRoot,
-    Reciprocal,
-    ReciprocalRoot,
-    Sine,
-    Cosine,
-    Log2,
-    Exp2,
+named_enum! {
+    pub enum Function {
+        SquareRoot = "sqrt",
+        Reciprocal = "rcp",
+        ReciprocalRoot = "rsqrt",
+        Sine = "sin",
+        Cosine = "cos",
+        Log2 = "lg2",
+        Exp2 = "ex2",
+    }
 }
 
 /// The outcomes for which it holds. None is that of a NaN.
@@ -146,13 +147,14 @@ pub enum Rounding {
     Up,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Space {
-    /// Constants lie there too.
-    Global,
-    Shared,
-    Private,
-    Parameter,
+named_enum! {
+    pub enum Space {
+        /// Constants lie there too.
+        Global = "global",
+        Shared = "shared",
+        Private = "private",
+        Parameter = "parameter",
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -19,15 +19,6 @@ impl Space {
     pub(super) fn base(self) -> u64 {
         self as u64 * WINDOW
     }
-
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Global => "global",
-            Self::Shared => "shared",
-            Self::Private => "private",
-            Self::Parameter => "parameter",
-        }
-    }
 }
 
 impl Access {

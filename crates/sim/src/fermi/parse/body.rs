@@ -4,12 +4,11 @@ use std::collections::HashMap;
 
 use super::declaration::{Declaration, begins_declaration};
 use super::opcode::Opcode;
-use super::operands::Operands;
-use super::scope::{Registers, Scope, Symbol};
+use super::scope::{Key, Scope, Symbol};
 use super::tokens::{Cursor, Token};
 use super::{Function, Module, Parsed};
 use crate::fermi::flow;
-use crate::fermi::instruction::{Input, Instruction, Op, Source, Space};
+use crate::fermi::instruction::{Input, Instruction, Op, Register, Source, Space};
 use crate::fermi::memory::Memory;
 use crate::fermi::program::{Kernel, Parameter};
 use crate::fermi::types::Type;
@@ -21,22 +20,25 @@ const SPACE: u64 = 512 << 10;
 /// Stands for the end of the kernel until that is known.
 const END: usize = usize::MAX;
 
-struct Linker<'a> {
+pub struct Linker<'a> {
     module: &'a Module<'a>,
-    kernel: Kernel,
-    registers: Registers,
+    pub kernel: Kernel,
+    /// The numbers of those that are used.
+    pub registers: HashMap<Key, Register>,
     declarations: usize,
     /// The module's variables.
     outermost: Vec<(&'a str, Symbol)>,
-    dynamic_shared: u64,
+    /// Where shared memory of open size begins.
+    pub dynamic_shared: u64,
     /// The functions that are being read.
     calls: Vec<&'a str>,
 }
 
 /// One copy of a function.
-struct Frame<'a> {
-    cursor: Cursor<'a>,
-    scope: Scope<'a>,
+pub struct Frame<'l, 'a> {
+    pub linker: &'l mut Linker<'a>,
+    pub cursor: Cursor<'a>,
+    pub scope: Scope<'a>,
     labels: HashMap<&'a str, usize>,
     /// Each branch with its label. A return has none.
     jumps: Vec<(usize, Option<Token<'a>>)>,
@@ -65,17 +67,15 @@ fn link_with<'a>(module: &'a Module<'a>, entry: &Function<'a>, dynamic_shared: u
         entry.parameters.iter().map(|parameter| linker.parameter(parameter)).collect::<Parsed<_>>()?;
     linker.function(entry, parameters)?;
 
-    let Linker { mut kernel, registers, .. } = linker;
+    let mut kernel = linker.kernel;
     let end = kernel.instructions.len();
     if end == 0 {
         return Err(entry.name.fault(format!("`{}` has no instructions", kernel.name)));
     }
-    kernel
-        .instructions
-        .iter_mut()
-        .filter(|branch| branch.op == Op::Branch(END))
-        .for_each(|branch| branch.op = Op::Branch(end));
-    (kernel.registers, kernel.joins) = (registers.types, flow::joins(&kernel.instructions));
+    for exit in kernel.instructions.iter_mut().filter(|branch| branch.op == Op::Branch(END)) {
+        exit.op = Op::Branch(end);
+    }
+    kernel.joins = flow::joins(&kernel.instructions);
     if kernel.has_dynamic_shared {
         kernel.shared_bytes = kernel.shared_bytes.next_multiple_of(16);
     }
@@ -125,126 +125,118 @@ impl<'a> Linker<'a> {
         })
     }
 
+    /// Numbers a register at its first use.
+    pub fn register(&mut self, key: Key, ty: Type) -> Register {
+        *self.registers.entry(key).or_insert_with(|| {
+            self.kernel.registers.push(ty);
+            self.kernel.registers.len() - 1
+        })
+    }
+
     /// `arguments` stand for its results and then its parameters.
     fn function(&mut self, function: &Function<'a>, arguments: Vec<Symbol>) -> Parsed<()> {
-        let (scope, labels, jumps) = Default::default();
-        let mut frame = Frame { cursor: function.body, scope, labels, jumps };
         let formal =
             function.results.iter().chain(&function.parameters).map(|declaration| declaration.name.text);
-        frame.scope.enter();
-        self.outermost
-            .iter()
-            .copied()
-            .chain(formal.zip(arguments))
-            .for_each(|(name, symbol)| frame.scope.bind(name, symbol, None));
+        let scope = Scope::new(self.outermost.iter().copied().chain(formal.zip(arguments)));
         self.calls.push(function.name.text);
-        self.statement(&mut frame)?;
+        let mut frame =
+            Frame { linker: self, cursor: function.body, scope, labels: HashMap::new(), jumps: vec![] };
+        frame.statement()?;
         while frame.scope.depth() > 1 {
-            self.statement(&mut frame)?;
+            frame.statement()?;
         }
+        let Frame { labels, jumps, .. } = frame;
         self.calls.pop();
-        for (branch, label) in frame.jumps {
-            let find = |name: Token| {
-                frame
-                    .labels
-                    .get(name.text)
-                    .copied()
-                    .ok_or_else(|| name.fault(format!("there is no label `{}`", name.text)))
-            };
+        let find = |name: Token| {
+            let missing = || name.fault(format!("there is no label `{}`", name.text));
+            labels.get(name.text).copied().ok_or_else(missing)
+        };
+        for (branch, label) in jumps {
             self.kernel.instructions[branch].op =
                 Op::Branch(label.map_or(Ok(self.kernel.instructions.len()), find)?);
         }
         Ok(())
     }
+}
 
-    fn statement(&mut self, frame: &mut Frame<'a>) -> Parsed<()> {
-        if begins_declaration(frame.cursor.peek()) {
-            for declaration in Declaration::several(&mut frame.cursor)? {
-                frame.scope.bind(declaration.name.text, self.declare(&declaration)?, declaration.family);
+impl Frame<'_, '_> {
+    fn statement(&mut self) -> Parsed<()> {
+        if begins_declaration(self.cursor.peek()) {
+            for declaration in Declaration::several(&mut self.cursor)? {
+                let symbol = self.linker.declare(&declaration)?;
+                self.scope.bind(declaration.name.text, symbol, declaration.family);
             }
             return Ok(());
         }
-        let first = frame.cursor.take();
+        let first = self.cursor.take();
         match &*first.lowercase() {
-            "{" => frame.scope.enter(),
-            "}" => frame.scope.leave(),
-            ".loc" | ".pragma" => frame.cursor.skip_operands(),
+            "{" => self.scope.enter(),
+            "}" => self.scope.leave(),
+            ".loc" | ".pragma" => self.cursor.skip_operands(),
             "@" => {
-                let (guard, opcode) = (self.operands(frame).input(Type::PREDICATE)?, frame.cursor.name()?);
-                self.instruction(frame, first, Some(guard), opcode)?;
+                let (guard, opcode) = (self.input(Type::PREDICATE)?, self.cursor.name()?);
+                self.instruction(first, Some(guard), opcode)?;
             }
             directive if directive.starts_with('.') => return Err(first.lacking()),
             _ if !first.is_name() => return Err(first.unexpected("an instruction")),
-            _ if !frame.cursor.eat(":") => self.instruction(frame, first, None, first)?,
-            _ if frame.labels.insert(first.text, self.kernel.instructions.len()).is_none() => {}
+            _ if !self.cursor.eat(":") => self.instruction(first, None, first)?,
+            _ if self.labels.insert(first.text, self.linker.kernel.instructions.len()).is_none() => {}
             _ => return Err(first.fault(format!("there is already a label `{}`", first.text))),
         }
         Ok(())
     }
 
-    fn instruction(
-        &mut self,
-        frame: &mut Frame<'a>,
-        first: Token,
-        guard: Option<Input>,
-        name: Token,
-    ) -> Parsed<()> {
-        let (text, index) = (name.lowercase(), self.kernel.instructions.len());
+    fn instruction(&mut self, first: Token, guard: Option<Input>, name: Token) -> Parsed<()> {
+        let (text, index) = (name.lowercase(), self.linker.kernel.instructions.len());
         let stem = text.split('.').next().unwrap_or_default();
         if index >= MOST_INSTRUCTIONS {
             return Err(name.fault(format!("the kernel has more than {MOST_INSTRUCTIONS} instructions")));
         }
         if stem == "call" {
-            return self.call(frame, guard, name);
+            return self.call(guard, name);
         }
         let lacking = || name.fault(format!("the simulator lacks the instruction `{}`", name.text));
-        let mut instruction = self.operands(frame).instruction(Opcode::decode(&text).ok_or_else(lacking)?)?;
+        let mut instruction = self.operands(Opcode::decode(&text).ok_or_else(lacking)?)?;
         match stem {
-            "bra" => frame.jumps.push((index, Some(frame.cursor.name()?))),
-            "ret" => frame.jumps.push((index, None)),
+            "bra" => self.jumps.push((index, Some(self.cursor.name()?))),
+            "ret" => self.jumps.push((index, None)),
             "exit" => instruction.op = Op::Branch(END),
-            _ if instruction.op == Op::Barrier && frame.cursor.peek().text == "," => {
+            _ if instruction.op == Op::Barrier && self.cursor.peek().text == "," => {
                 return Err(name.fault("the simulator lacks barriers for a part of a block"));
             }
             _ => {}
         }
-        self.kernel.places.push(first.bytes().start..frame.cursor.expect(";")?.bytes().start);
-        self.kernel.instructions.push(Instruction { guard, ..instruction });
+        self.linker.kernel.places.push(first.bytes().start..self.cursor.expect(";")?.bytes().start);
+        self.linker.kernel.instructions.push(Instruction { guard, ..instruction });
         Ok(())
     }
 
-    fn call(&mut self, frame: &mut Frame<'a>, guard: Option<Input>, opcode: Token) -> Parsed<()> {
-        let Frame { cursor, scope, .. } = frame;
+    fn call(&mut self, guard: Option<Input>, opcode: Token) -> Parsed<()> {
+        let Self { linker, cursor, scope, .. } = self;
         let mut arguments = cursor.parenthesized(|cursor| scope.find(cursor.name()?))?;
         cursor.eat(",");
         let name = cursor.name()?;
         cursor.eat(",");
         arguments.extend(cursor.parenthesized(|cursor| scope.find(cursor.name()?))?);
-        let mut functions = self.module.functions.iter().filter(|function| !function.is_kernel);
+        let mut functions = linker.module.functions.iter().filter(|function| !function.is_kernel);
         let Some(callee) = functions.find(|function| function.name.text == name.text) else {
             return Err(
                 name.fault(format!("the simulator lacks `{}`, which this file does not define", name.text))
             );
         };
         cursor.expect(";")?;
-        if self.calls.contains(&name.text) || self.calls.len() > DEEPEST_CALLS {
+        if linker.calls.contains(&name.text) || linker.calls.len() > DEEPEST_CALLS {
             return Err(name
                 .fault(format!("the simulator lacks recursion, and calls more than {DEEPEST_CALLS} deep")));
         }
         // It costs what a branch does, and those that do not call go around.
-        let (index, mut jump) =
-            (self.kernel.instructions.len(), Instruction::new(Op::Branch(END), Type::U32, vec![], vec![]));
-        jump.guard = Some(opposite(guard));
-        self.kernel.instructions.push(jump);
-        self.kernel.places.push(opcode.bytes());
-        self.function(callee, arguments)?;
-        self.kernel.instructions[index].op = Op::Branch(self.kernel.instructions.len());
+        let index = linker.kernel.instructions.len();
+        let jump = Instruction::new(Op::Branch(END), Type::U32, vec![], vec![]);
+        linker.kernel.instructions.push(Instruction { guard: Some(opposite(guard)), ..jump });
+        linker.kernel.places.push(opcode.bytes());
+        linker.function(callee, arguments)?;
+        linker.kernel.instructions[index].op = Op::Branch(linker.kernel.instructions.len());
         Ok(())
-    }
-
-    fn operands<'r>(&'r mut self, Frame { cursor, scope, .. }: &'r mut Frame<'a>) -> Operands<'r, 'a> {
-        let (registers, uses_dynamic_shared) = (&mut self.registers, &mut self.kernel.has_dynamic_shared);
-        Operands { cursor, scope, registers, dynamic_shared: self.dynamic_shared, uses_dynamic_shared }
     }
 }
 

@@ -1,10 +1,9 @@
 //! Declarations of variables, parameters and registers.
 
 use super::Parsed;
-use super::literal::Literal;
 use super::tokens::{Cursor, Token};
 use crate::fermi::instruction::Space;
-use crate::fermi::memory::{LARGEST, store};
+use crate::fermi::memory::LARGEST;
 use crate::fermi::types::Type;
 
 #[derive(Debug, Clone)]
@@ -106,13 +105,10 @@ impl<'a> Declaration<'a> {
             while cursor.eat("{") {
                 depth += 1;
             }
-            let (token, start) = (cursor.peek(), self.contents.len());
-            if token.is_name() {
-                return Err(token.fault("the simulator lacks addresses in initializers"));
+            if cursor.peek().is_name() {
+                return Err(cursor.peek().fault("the simulator lacks addresses in initializers"));
             }
-            let bits = Literal::parse(cursor)?.bits(self.ty).map_err(|why| token.fault(why))?;
-            self.contents.resize(start + self.ty.bytes() as usize, 0);
-            store(&mut self.contents[start..], bits);
+            self.contents.extend(&cursor.literal(self.ty)?.to_le_bytes()[..self.ty.bytes() as usize]);
             while depth > 0 && cursor.eat("}") {
                 depth -= 1;
             }

@@ -145,15 +145,20 @@ fn across_lanes(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
 }
 
 fn computation(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
-    let (ty, mode, mut quirk) = (modifiers.take(Type::named)?, modifiers.mode(), Quirk::None);
+    let (ty, mode) = (modifiers.take(Type::named)?, modifiers.mode());
+    let quirk = match name {
+        "cvta" => Quirk::Constant(modifiers.take(space_named)?.base()),
+        "lop3" => Quirk::Table,
+        "add" | "sub" | "mad" | "addc" | "subc" | "madc" if !ty.is_float() => {
+            Quirk::Carry { takes: name.ends_with('c'), gives: modifiers.has("cc") }
+        }
+        _ => Quirk::None,
+    };
     let (operation, inputs) = match name {
         "mov" => (Operation::Move, vec![ty]),
         "selp" => (Operation::Select, vec![ty, ty, Type::PREDICATE]),
         "cvt" => modifiers.take(Type::named).map(|from| (Operation::Convert { from }, vec![from]))?,
-        "cvta" => {
-            quirk = Quirk::Constant(modifiers.take(space_named)?.base());
-            (if modifiers.has("to") { Operation::Subtract } else { Operation::Add }, vec![ty])
-        }
+        "cvta" => (if modifiers.has("to") { Operation::Subtract } else { Operation::Add }, vec![ty]),
         "setp" => {
             let table = modifiers.pick(&[("and", AND), ("or", OR), ("xor", XOR)]);
             let inputs = [ty, ty].into_iter().chain(table.map(|_| Type::PREDICATE)).collect();
@@ -161,7 +166,7 @@ fn computation(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
         }
         "add" | "sub" | "div" | "min" | "max" | "abs" | "neg" if ty.is_float() => common(name, ty)?,
         _ if ty.is_float() => real(name, ty)?,
-        _ => integer(name, ty, modifiers, &mut quirk)?,
+        _ => integer(name, ty, modifiers)?,
     };
     if ty.is_float() {
         modifiers.0.retain(|word| !["approx", "full"].contains(word));
@@ -195,28 +200,13 @@ fn real(name: &str, ty: Type) -> Option<(Operation, Vec<Type>)> {
         "mul" => (Operation::Multiply(Part::Low), 2),
         "fma" | "mad" => (Operation::MultiplyAdd(Part::Low), 3),
         "copysign" => (Operation::CopySign, 2),
-        "sqrt" => (Operation::Function(Function::SquareRoot), 1),
-        "rcp" => (Operation::Function(Function::Reciprocal), 1),
-        "rsqrt" => (Operation::Function(Function::ReciprocalRoot), 1),
-        "sin" => (Operation::Function(Function::Sine), 1),
-        "cos" => (Operation::Function(Function::Cosine), 1),
-        "lg2" => (Operation::Function(Function::Log2), 1),
-        "ex2" => (Operation::Function(Function::Exp2), 1),
-        _ => return None,
+        _ => (Operation::Function(Function::ALL.into_iter().find(|function| function.name() == name)?), 1),
     };
     Some((operation, vec![ty; inputs]))
 }
 
-fn integer(
-    name: &str,
-    ty: Type,
-    modifiers: &mut Modifiers,
-    quirk: &mut Quirk,
-) -> Option<(Operation, Vec<Type>)> {
+fn integer(name: &str, ty: Type, modifiers: &mut Modifiers) -> Option<(Operation, Vec<Type>)> {
     let (count, parts) = (Type::U32, [("lo", Part::Low), ("hi", Part::High), ("wide", Part::Wide)]);
-    if let "add" | "sub" | "mad" | "addc" | "subc" | "madc" = name {
-        *quirk = Quirk::Carry { takes: name.ends_with('c'), gives: modifiers.has("cc") };
-    }
     Some(match name {
         "mul" => (Operation::Multiply(modifiers.pick(&parts)?), vec![ty; 2]),
         "mad" | "madc" => {
@@ -228,18 +218,13 @@ fn integer(
         "or" => (Operation::Logic(OR), vec![ty; 2]),
         "xor" => (Operation::Logic(XOR), vec![ty; 2]),
         "not" => (Operation::Logic(!FIRST), vec![ty]),
-        "lop3" => {
-            *quirk = Quirk::Table;
-            (Operation::Logic(0), vec![ty; 3])
-        }
+        "lop3" => (Operation::Logic(0), vec![ty; 3]),
         "shl" => (Operation::ShiftLeft, vec![ty, count]),
         "shr" => (Operation::ShiftRight, vec![ty, count]),
         "shf" => {
             let left = modifiers.pick(&[("l", true), ("r", false)])?;
-            (
-                Operation::Funnel { left, wraps: modifiers.pick(&[("wrap", true), ("clamp", false)])? },
-                vec![count; 3],
-            )
+            let wraps = modifiers.pick(&[("wrap", true), ("clamp", false)])?;
+            (Operation::Funnel { left, wraps }, vec![count; 3])
         }
         "popc" if ty.kind == Kind::Bits => (Operation::CountOnes, vec![ty]),
         "clz" if ty.kind == Kind::Bits => (Operation::LeadingZeros, vec![ty]),

@@ -1,28 +1,19 @@
 //! An instruction's operands, as its opcode demands them.
 
 use super::Parsed;
-use super::literal::Literal;
+use super::body::Frame;
 use super::opcode::{Opcode, Quirk};
-use super::scope::{Registers, Scope, Symbol, special};
+use super::scope::{Key, Symbol, special};
 use super::tokens::{Cursor, Token};
 use crate::fermi::instruction::{Input, Instruction, Mode, Op, Operation, Register, Source, Space};
 use crate::fermi::types::Type;
 
 /// The keys of the carry flag, and of where `_` sends a result.
-const CARRY: (usize, u32) = (usize::MAX, 0);
-const SINK: (usize, u32) = (usize::MAX, 1);
+const CARRY: Key = (usize::MAX, 0);
+const SINK: Key = (usize::MAX, 1);
 
-pub struct Operands<'r, 'a> {
-    pub cursor: &'r mut Cursor<'a>,
-    pub scope: &'r Scope<'a>,
-    pub registers: &'r mut Registers,
-    /// Where shared memory of open size begins.
-    pub dynamic_shared: u64,
-    pub uses_dynamic_shared: &'r mut bool,
-}
-
-impl Operands<'_, '_> {
-    pub fn instruction(&mut self, opcode: Opcode) -> Parsed<Instruction> {
+impl<'a> Frame<'_, 'a> {
+    pub fn operands(&mut self, opcode: Opcode) -> Parsed<Instruction> {
         let Opcode { op, ty, inputs, has_output, elements, quirk } = opcode;
         let first = self.cursor.peek();
         let mut instruction =
@@ -34,19 +25,19 @@ impl Operands<'_, '_> {
         };
         let mut passed = None;
         if instruction.access().is_some() {
-            comma(self.cursor)?;
+            comma(&mut self.cursor)?;
             passed = self.address(&mut instruction)?;
         }
         if matches!(op, Op::Store(_) | Op::Compute(Operation::Move, _)) {
-            comma(self.cursor)?;
-            let values = self.braced(|operands| operands.input(ty))?;
+            comma(&mut self.cursor)?;
+            let values = self.braced(|frame| frame.input(ty))?;
             if matches!(op, Op::Store(_)) && values.len() != elements {
                 return Err(first.fault(format!("this stores {elements} elements, not {}", values.len())));
             }
             instruction.inputs.extend(values);
         } else {
             for ty in inputs {
-                comma(self.cursor)?;
+                comma(&mut self.cursor)?;
                 instruction.inputs.push(self.input(ty)?);
             }
         }
@@ -69,10 +60,9 @@ impl Operands<'_, '_> {
             Quirk::None | Quirk::Carry { takes: false, gives: false } => {}
             Quirk::Constant(bits) => instruction.inputs.push(Input::constant(bits, instruction.ty)),
             Quirk::Carry { takes, gives } => {
-                let carry = self.registers.number(CARRY, Type::PREDICATE);
-                instruction
-                    .inputs
-                    .extend(takes.then_some(Input { source: Source::Register(carry), ty: Type::PREDICATE }));
+                let carry = self.linker.register(CARRY, Type::PREDICATE);
+                let input = Input { source: Source::Register(carry), ty: Type::PREDICATE };
+                instruction.inputs.extend(takes.then_some(input));
                 instruction.outputs.extend(gives.then_some(carry));
             }
             Quirk::Table => {
@@ -113,27 +103,26 @@ impl Operands<'_, '_> {
     fn output(&mut self) -> Parsed<Register> {
         let name = self.cursor.take();
         match name.text {
-            "_" => Ok(self.registers.number(SINK, Type::PREDICATE)),
+            "_" => Ok(self.linker.register(SINK, Type::PREDICATE)),
             _ => self.register(name),
         }
     }
 
     fn register(&mut self, name: Token) -> Parsed<Register> {
         match name.is_name().then(|| self.scope.find(name)).transpose()? {
-            Some(Symbol::Register(key, ty)) => Ok(self.registers.number(key, ty)),
+            Some(Symbol::Register(key, ty)) => Ok(self.linker.register(key, ty)),
             _ => Err(name.unexpected("a register")),
         }
     }
 
     pub fn input(&mut self, ty: Type) -> Parsed<Input> {
-        let token = self.cursor.peek();
         let source = if self.cursor.eat("!") {
             let name = self.cursor.take();
             Source::Not(self.register(name)?)
-        } else if token.is_name() {
+        } else if self.cursor.peek().is_name() {
             self.named(false)?.0
         } else {
-            Source::Constant(Literal::parse(self.cursor)?.bits(ty).map_err(|why| token.fault(why))?)
+            Source::Constant(self.cursor.literal(ty)?)
         };
         Ok(Input { source, ty })
     }
@@ -145,11 +134,11 @@ impl Operands<'_, '_> {
             return Ok((source, None));
         }
         let (space, address) = match self.scope.find(name)? {
-            Symbol::Register(key, ty) => return Ok((Source::Register(self.registers.number(key, ty)), None)),
+            Symbol::Register(key, ty) => return Ok((Source::Register(self.linker.register(key, ty)), None)),
             Symbol::Variable(space, address) => (space, address),
             Symbol::DynamicShared => {
-                *self.uses_dynamic_shared = true;
-                (Space::Shared, self.dynamic_shared)
+                self.linker.kernel.has_dynamic_shared = true;
+                (Space::Shared, self.linker.dynamic_shared)
             }
             Symbol::Passed(_) => {
                 return Err(name.fault("the simulator lacks addresses of a function's parameters"));
@@ -160,15 +149,10 @@ impl Operands<'_, '_> {
     }
 
     fn offset(&mut self) -> Parsed<u64> {
-        if !self.cursor.eat("+") && self.cursor.peek().text != "-" {
-            return Ok(0);
-        }
-        let token = self.cursor.peek();
-        Literal::parse(self.cursor)?.bits(Type::U64).map_err(|why| token.fault(why))
+        let has_sign = self.cursor.eat("+") || self.cursor.peek().text == "-";
+        if has_sign { self.cursor.literal(Type::U64) } else { Ok(0) }
     }
-}
 
-impl<'a> Operands<'_, 'a> {
     /// Gives an access its address. If that is a call's parameter, this gives its name and number.
     fn address(&mut self, instruction: &mut Instruction) -> Parsed<Option<(Token<'a>, usize)>> {
         self.cursor.expect("[")?;
@@ -184,7 +168,8 @@ impl<'a> Operands<'_, 'a> {
         if let Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) = &mut instruction.op {
             (access.space, access.offset) = (access.space.or(space), self.offset()?);
         }
-        let bits = if let Source::Register(base) = source { self.registers.types[base].bits } else { 64 };
+        let bits =
+            if let Source::Register(base) = source { self.linker.kernel.registers[base].bits } else { 64 };
         instruction.inputs.push(Input { source, ty: Type { bits, ..Type::U64 } });
         self.cursor.expect("]").map(|_| passed)
     }
@@ -196,14 +181,11 @@ impl<'a> Operands<'_, 'a> {
             .step_by(ty.bytes() as usize)
             .map(|at| (variable, offset.wrapping_add(at) as u32));
         if let Op::Store(_) = instruction.op {
-            instruction.outputs = keys.map(|key| self.registers.number(key, ty)).collect();
+            instruction.outputs = keys.map(|key| self.linker.register(key, ty)).collect();
             instruction.inputs.remove(0);
         } else {
-            let stored = |key| {
-                self.registers
-                    .existing(key)
-                    .filter(|&register| self.registers.types[register].bits >= ty.bits)
-            };
+            let is_wide = |register: &Register| self.linker.kernel.registers[*register].bits >= ty.bits;
+            let stored = |key| self.linker.registers.get(&key).copied().filter(is_wide);
             let parts =
                 keys.map(|key| stored(key).map(|register| Input { source: Source::Register(register), ty }));
             let lacking =
@@ -223,10 +205,8 @@ fn regroup(instruction: &mut Instruction) {
         (parts, 1) => *operation = Operation::Unpack(parts),
         (_, parts) => {
             *operation = Operation::Pack(parts);
-            instruction
-                .inputs
-                .iter_mut()
-                .for_each(|part| part.ty = Type { bits: instruction.ty.bits.div_ceil(parts), ..Type::U64 });
+            let ty = Type { bits: instruction.ty.bits.div_ceil(parts), ..Type::U64 };
+            instruction.inputs.iter_mut().for_each(|part| part.ty = ty);
         }
     }
 }

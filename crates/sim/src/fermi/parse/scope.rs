@@ -6,13 +6,15 @@ use machine::occupancy::WARP;
 
 use super::Parsed;
 use super::tokens::Token;
-use crate::fermi::instruction::{Register, Source, Space, Special};
+use crate::fermi::instruction::{Source, Space, Special};
 use crate::fermi::types::Type;
+
+/// Of a register: the number of its declaration, and its own within a family.
+pub type Key = (usize, u32);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Symbol {
-    /// The number of its declaration, and its own within a family.
-    Register((usize, u32), Type),
+    Register(Key, Type),
     /// With its address in that space.
     Variable(Space, u64),
     /// Shared memory of open size. Where it begins is known only at the end.
@@ -22,17 +24,13 @@ pub enum Symbol {
 }
 
 /// The names of one function, with those of the innermost braces last.
-#[derive(Default)]
 pub struct Scope<'a>(Vec<HashMap<&'a str, (Symbol, Option<u32>)>>);
 
-/// Numbers the registers that are used.
-#[derive(Default)]
-pub struct Registers {
-    numbers: HashMap<(usize, u32), Register>,
-    pub types: Vec<Type>,
-}
-
 impl<'a> Scope<'a> {
+    pub fn new(outermost: impl Iterator<Item = (&'a str, Symbol)>) -> Self {
+        Self(vec![outermost.map(|(name, symbol)| (name, (symbol, None))).collect()])
+    }
+
     pub fn enter(&mut self) {
         self.0.push(HashMap::new());
     }
@@ -68,19 +66,6 @@ impl<'a> Scope<'a> {
                 name.text
             ))
         })
-    }
-}
-
-impl Registers {
-    pub fn number(&mut self, key: (usize, u32), ty: Type) -> Register {
-        *self.numbers.entry(key).or_insert_with(|| {
-            self.types.push(ty);
-            self.types.len() - 1
-        })
-    }
-
-    pub fn existing(&self, key: (usize, u32)) -> Option<Register> {
-        self.numbers.get(&key).copied()
     }
 }
 
