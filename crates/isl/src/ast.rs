@@ -1,7 +1,7 @@
 //! isl's code generator, with its output copied into plain Rust values.
 
 use super::sets::{UnionMap, Value};
-use super::{Error, Result, Set};
+use super::{Dim, Error, Result, Set, Space};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operator {
@@ -55,7 +55,6 @@ object!(Node, isl_ast_node_copy, isl_ast_node_free);
 object!(NodeList, isl_ast_node_list_copy, isl_ast_node_list_free);
 object!(Expr, isl_ast_expr_copy, isl_ast_expr_free);
 object!(Piecewise, isl_pw_aff_copy, isl_pw_aff_free);
-object!(Space, isl_space_copy, isl_space_free);
 object!(Id, isl_id_copy, isl_id_free);
 
 methods!(Set {
@@ -109,10 +108,10 @@ impl Set {
     pub fn scan(&self, known: &Set) -> Result<AstNode> {
         let (set, known) = self.aligned(known)?;
         let identity = set.identity()?;
-        let dimensions = self.dimensions(super::Dim::Out)?;
+        let dimensions = self.dimensions(Dim::Out)?;
         let names: Vec<_> = (0..dimensions).map(|index| format!("x{index}")).collect();
         let options = UnionMap::parse(&self.context, &format!("{{ [{}] -> atomic[d] }}", names.join(",")))?;
-        let schedule = identity.named("point", "")?.to_union()?;
+        let schedule = identity.named(Dim::In, c"point")?.to_union()?;
         known.build()?.with_options(&options)?.node(&schedule)?.copy_out()
     }
 

@@ -104,7 +104,7 @@ macro_rules! object {
 }
 
 /// Declares methods as `fn name(MODE self, MODE argument: Type, …) -> Type = isl_function;`, where
-/// MODE is `take` or `keep` as in isl's header, or `plain` for a number.
+/// MODE is `take` or `keep` as in isl's header, `plain` for a number, or `text` for a string that isl copies.
 macro_rules! methods {
     ($owner:ident {
         $($(#[$doc:meta])* $visibility:vis fn $name:ident($own:ident self $(, $mode:ident $argument:ident: $type:ty)*)
@@ -130,12 +130,15 @@ macro_rules! methods {
     (@rust plain $type:ty) => { $type };
     (@rust $mode:ident $type:ty) => { &$type };
     (@c plain $type:ty) => { $type };
+    (@c text $type:ty) => { *const std::ffi::c_char };
     (@c $mode:ident $type:ty) => { *mut std::ffi::c_void };
     (@check plain $this:ident $argument:ident) => {};
+    (@check text $this:ident $argument:ident) => {};
     (@check $mode:ident $this:ident $argument:ident) => {
         assert_eq!($this.context.raw(), $argument.context.raw(), "objects of two isl contexts")
     };
     (@pass plain $value:ident) => { $value };
+    (@pass text $value:ident) => { $value.as_ptr() };
     (@pass keep $value:ident) => { $value.raw };
     (@pass take $value:ident) => { $value.share() };
 }

@@ -25,10 +25,13 @@ unsafe extern "C" {
         fifth: Dim,
     ) -> Raw;
     fn isl_map_from_basic_map(map: Raw) -> Raw;
-    fn isl_map_empty(space: Raw) -> Raw;
 }
 
 object!(pub Space, isl_space_copy, isl_space_free);
+
+methods!(Space {
+    pub fn nothing(take self) -> Map = isl_map_empty;
+});
 
 impl Space {
     pub fn new(context: &Context, parameters: &[String], inputs: usize, outputs: usize) -> Result<Self> {
@@ -42,11 +45,6 @@ impl Space {
             }
             Given::accept(raw, context, "isl_space_alloc")
         }
-    }
-
-    pub fn nothing(&self) -> Result<Map> {
-        // SAFETY: the call takes the new reference.
-        unsafe { Given::accept(isl_map_empty(self.share()), &self.context, "isl_map_empty") }
     }
 
     /// Each row has `width` numbers: a constant, then a factor for each parameter, input and output.

@@ -1,10 +1,9 @@
 //! isl's scheduler, asked for one band of permutable loops.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CStr, CString};
 
-use super::binding::Given;
 use super::sets::{UnionMap, UnionSet};
-use super::{Dim, Error, Map, Result, Set};
+use super::{Dim, Map, Result, Set};
 
 const NODE_BAND: u32 = 0;
 /// The operations for finding the first successors in one dependence. Where that takes many, they get ever slower.
@@ -16,6 +15,7 @@ object!(Node, isl_schedule_node_copy, isl_schedule_node_free);
 object!(Functions, isl_multi_union_pw_aff_copy, isl_multi_union_pw_aff_free);
 
 methods!(UnionSet {
+    fn universe(take self) -> UnionSet = isl_union_set_universe;
     fn constraints(take self) -> Constraints = isl_schedule_constraints_on_domain;
 });
 
@@ -27,7 +27,7 @@ methods!(UnionMap {
 });
 
 methods!(Map {
-
+    pub(super) fn named(take self, plain dim: Dim, text name: CStr) -> Map = isl_map_set_tuple_name;
     fn unnamed(take self, plain dim: Dim) -> Map = isl_map_reset_tuple_id;
 });
 
@@ -52,42 +52,21 @@ methods!(Functions {
     fn to_map(take self) -> UnionMap = isl_union_map_from_multi_union_pw_aff;
 });
 
-impl Map {
-    /// The map with its two tuples named. An empty name leaves a tuple as it is.
-    pub(super) fn named(&self, input: &str, output: &str) -> Result<Map> {
-        unsafe extern "C" {
-            fn isl_map_set_tuple_name(map: *mut c_void, dim: Dim, name: *const c_char) -> *mut c_void;
-        }
-        let function = "isl_map_set_tuple_name";
-        let mut map = self.clone();
-        for (dim, name) in
-            [(Dim::In, input), (Dim::Out, output)].into_iter().filter(|(_, name)| !name.is_empty())
-        {
-            let name = CString::new(name).map_err(|_| Error::Failed(function))?;
-            // SAFETY: isl takes the new reference and copies the name.
-            map = unsafe {
-                Map::accept(isl_map_set_tuple_name(map.share(), dim, name.as_ptr()), &self.context, function)
-            }?;
-        }
-        Ok(map)
-    }
-}
-
 /// Schedules the points of `domains` so that each `(from, to, pairs)` of `order` runs forward, and
 /// near together. Gives, for each domain, its map to the outermost band if that is permutable.
 pub fn outermost_band(domains: &[Set], order: &[(usize, usize, Map)]) -> Result<Option<Vec<Map>>> {
     let Some(first) = domains.first() else { return Ok(None) };
-    let name = |index: usize| format!("S{index}");
+    let name = |index: usize| CString::new(format!("S{index}")).expect("it has no NUL");
     let nothing = UnionMap::parse(&first.context, "{ }")?;
     let (mut points, mut validity, mut proximity) = (nothing.clone(), nothing.clone(), nothing);
     let mut named = Vec::new();
     for (index, domain) in domains.iter().enumerate() {
-        let identity = domain.identity()?.named(&name(index), "")?;
+        let identity = domain.identity()?.named(Dim::In, &name(index))?;
         points = points.union(&identity.to_union()?)?;
         named.push(identity.inputs()?.to_union()?);
     }
     for (from, to, pairs) in order {
-        let pairs = pairs.named(&name(*from), &name(*to))?;
+        let pairs = pairs.named(Dim::In, &name(*from))?.named(Dim::Out, &name(*to))?;
         validity = validity.union(&pairs.to_union()?)?;
         // Only a point's first successor can be near it.
         let nearest = first.context.with_share(SUCCESSOR_SHARE, || pairs.lexmin())?;
@@ -104,7 +83,3 @@ pub fn outermost_band(domains: &[Set], order: &[(usize, usize, Map)]) -> Result<
         named.iter().map(|domain| functions.restrict(&domain.universe()?)?.only_map()?.unnamed(Dim::In));
     maps.collect::<Result<_>>().map(Some)
 }
-
-methods!(UnionSet {
-    fn universe(take self) -> UnionSet = isl_union_set_universe;
-});
