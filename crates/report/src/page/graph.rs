@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{Dependence, LoopReport};
 
@@ -12,26 +13,6 @@ const LINE_HEIGHT: i64 = 18;
 /// In characters: of a label, and of a statement for each place in the row.
 const LABEL_LENGTH: usize = 27;
 const TEXT_LENGTH: usize = 19;
-
-#[derive(Serialize)]
-pub struct Graph {
-    /// The row lies at height 0.
-    top: i64,
-    size: [i64; 2],
-    nodes: Vec<Node>,
-    edges: Vec<Edge>,
-    /// Statements with dependences for which there was no room.
-    omitted: usize,
-}
-
-#[derive(Serialize)]
-struct Node {
-    name: String,
-    x: i64,
-    text: String,
-    /// Where that stands, below the graph.
-    text_y: i64,
-}
 
 /// All dependences from one statement to another.
 #[derive(Serialize)]
@@ -48,7 +29,7 @@ struct Edge {
 }
 
 /// Of loops that share their statements' names. None if they have no dependence.
-pub fn lay_out(loops: &[LoopReport]) -> Option<Graph> {
+pub fn lay_out(loops: &[LoopReport]) -> Option<Value> {
     let dependences = loops.iter().flat_map(|report| &report.dependences);
     let dependences = dependences.into_group_map_by(|dependence| &dependence.statements);
     let statements =
@@ -65,15 +46,15 @@ pub fn lay_out(loops: &[LoopReport]) -> Option<Graph> {
     });
     let edges = edges.collect_vec();
     let (highest, lowest) = edges.iter().map(|edge| edge.label_at[1]).minmax().into_option()?;
+    // The row lies at height 0, and the text of the statements below the graph.
     let (top, below) = (highest.min(-16) - LINE_HEIGHT, lowest.max(16) + LINE_HEIGHT);
-    let nodes = shown.iter().enumerate().map(|(nth, statement)| Node {
-        name: statement.name.clone(),
-        x: x(nth),
-        text: clipped(&statement.text, TEXT_LENGTH * (width / SPACING) as usize),
-        text_y: below + LINE_HEIGHT * (nth as i64 + 1),
+    let nodes = shown.iter().enumerate().map(|(nth, statement)| {
+        let text = clipped(&statement.text, TEXT_LENGTH * (width / SPACING) as usize);
+        json!({"name": statement.name, "x": x(nth), "text": text, "text_y": below + LINE_HEIGHT * (nth as i64 + 1)})
     });
-    let height = below + LINE_HEIGHT * (shown.len() as i64 + 1) - top;
-    Some(Graph { top, size: [width, height], nodes: nodes.collect(), edges, omitted: linked.count() })
+    let (size, nodes) = ([width, below + LINE_HEIGHT * (shown.len() as i64 + 1) - top], nodes.collect_vec());
+    // What is left of `linked` has dependences, but no room.
+    Some(json!({"top": top, "size": size, "nodes": nodes, "edges": edges, "omitted": linked.count()}))
 }
 
 impl Edge {

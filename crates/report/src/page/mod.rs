@@ -45,14 +45,10 @@ pub struct Section {
 impl Page {
     /// What was asked for and is missing or wrong.
     pub fn warnings(&self) -> Vec<String> {
-        let failures = [
-            self.vmips.iter().find_map(|run| run.as_ref().err()),
-            self.fermi.iter().find_map(|run| run.as_ref().err()),
-        ];
-        let failures = ["VMIPS", "Fermi"].iter().zip(failures);
-        let failures =
-            failures.filter_map(|(machine, why)| Some(format!("nothing ran on {machine}: {}", why?)));
-        self.roofline.warning().into_iter().chain(failures).collect()
+        let failure = |machine, why| format!("nothing ran on {machine}: {why}");
+        let vmips = self.vmips.iter().filter_map(|run| Some(failure("VMIPS", run.as_ref().err()?)));
+        let fermi = self.fermi.iter().filter_map(|run| Some(failure("Fermi", run.as_ref().err()?)));
+        itertools::chain!(self.roofline.warning(), vmips, fermi).collect()
     }
 
     pub fn to_html(&self) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Entry, Roofline};
 use crate::error::Result;
@@ -18,17 +19,6 @@ const LABEL_HEIGHT: f64 = 13.0;
 const LETTER_WIDTH: f64 = 6.4;
 
 type Point = [f64; 2];
-
-#[derive(Serialize)]
-pub struct Chart {
-    title: String,
-    /// Each with its label.
-    columns: Vec<(f64, String)>,
-    rows: Vec<(f64, String)>,
-    roofs: Vec<Roof>,
-    nests: Vec<Dot>,
-    has_moves: bool,
-}
 
 #[derive(Serialize)]
 struct Roof {
@@ -76,6 +66,7 @@ impl Axis {
         (10.0 * (self.places[0] + way * (self.places[1] - self.places[0]))).round() / 10.0
     }
 
+    /// Each with its label.
     fn ticks(&self) -> Vec<(f64, String)> {
         let [first, last] = self.powers.map(|power| power as i32);
         let label = |power: i32| match power {
@@ -98,10 +89,10 @@ struct Plotted<'a> {
 
 impl Roofline {
     pub fn to_svg(&self) -> Result<String> {
-        render("roofline/chart.svg", serde_json::json!({"chart": self.chart(), "is_in_page": false}))
+        render("roofline/chart.svg", json!({"chart": self.chart(), "is_in_page": false}))
     }
 
-    pub(crate) fn chart(&self) -> Chart {
+    pub(crate) fn chart(&self) -> Value {
         let (roofs, plotted) = (&self.roofs, self.plotted());
         let (double, memory) = (roofs.double.simd.all_threads, roofs.memory.all_threads);
         let has_float =
@@ -145,9 +136,14 @@ impl Roofline {
         }
         let mut nests = plotted.iter().map(|point| point.dot(&at)).collect_vec();
         place_labels(&mut nests, &plotted, &lines);
-        let has_moves = nests.iter().any(|dot| dot.is_measured);
-        let title = super::text::title(roofs);
-        Chart { title, columns: across.ticks(), rows: upward.ticks(), roofs: lines, nests, has_moves }
+        json!({
+            "title": super::text::title(roofs),
+            "columns": across.ticks(),
+            "rows": upward.ticks(),
+            "roofs": lines,
+            "nests": nests,
+            "has_moves": nests.iter().any(|dot| dot.is_measured),
+        })
     }
 
     /// With a profile, only the nests that have a rate.

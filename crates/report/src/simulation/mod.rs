@@ -5,6 +5,7 @@ pub mod fermi;
 mod sweep;
 pub mod vmips;
 
+use itertools::{Itertools, chain};
 use sim::Value;
 
 pub use compiled::{Compiled, SourceCheck};
@@ -20,9 +21,30 @@ pub trait Outcome {
     fn json(&self) -> serde_json::Value;
 
     /// One for each run of a C function.
-    fn checks(&self) -> Vec<&SourceCheck> {
-        vec![]
-    }
+    fn checks(&self) -> Vec<&SourceCheck>;
+}
+
+/// A run's text. What is known of the C stands around the summary, and the values come last.
+fn compose(
+    summary: String,
+    compiled: Option<&Compiled>,
+    sections: &[String],
+    values: &[(String, Value)],
+) -> String {
+    let opening = compiled.map(|compiled| compiled.check.text()).unwrap_or_default() + &summary + "\n";
+    let values = values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
+    let parts = chain!([opening], compiled.map(Compiled::section), sections.iter().cloned(), [values]);
+    parts.filter(|part| !part.is_empty()).join("\n")
+}
+
+/// The members of a run's JSON that its columns name.
+fn cells_from_json<Run: Outcome>(run: &Run, decimals: usize) -> Vec<String> {
+    let object = run.json();
+    let cell = |value: &serde_json::Value| match value.as_f64() {
+        Some(fraction) if value.is_f64() => format!("{fraction:.decimals$}"),
+        _ => value.to_string(),
+    };
+    Run::COLUMNS.iter().map(|name| cell(&object[name])).collect()
 }
 
 fn values_json<'a>(values: impl Iterator<Item = (&'a String, &'a Value)>) -> serde_json::Value {

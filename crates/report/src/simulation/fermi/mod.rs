@@ -10,7 +10,7 @@ use serde_json::json;
 use sim::Value;
 use sim::fermi::{BranchEvent, Kernel, Run, Settings, Stall, Tally};
 
-use super::{Compiled, Outcome, SourceCheck, values_json};
+use super::{Compiled, Outcome, SourceCheck, cells_from_json, compose, values_json};
 use crate::{Source, Span};
 
 pub struct GridSimulation {
@@ -47,16 +47,12 @@ impl Outcome for GridSimulation {
     ];
 
     fn cells(&self) -> Vec<String> {
-        let object = self.json();
-        let cell = |value: &serde_json::Value| match value.as_f64() {
-            Some(fraction) if value.is_f64() => format!("{fraction:.3}"),
-            _ => value.to_string(),
-        };
-        Self::COLUMNS.iter().map(|name| cell(&object[name])).collect()
+        cells_from_json(self, 3)
     }
 
     fn text(&self) -> String {
-        self.sections()
+        let sections = self.kernels.iter().flat_map(|kernel| self.sections(kernel)).collect_vec();
+        compose(self.summary(), self.compiled.as_ref(), &sections, &self.values)
     }
 
     fn json(&self) -> serde_json::Value {

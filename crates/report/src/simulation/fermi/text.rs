@@ -7,26 +7,19 @@ use sim::fermi::{BranchEvent, Stall, Tally};
 
 use super::{GridSimulation, KernelRun, totals};
 use crate::layout::{counted, section};
-use crate::simulation::Compiled;
 
 /// The most instructions that a table lists. It takes the costliest.
 const ROWS: usize = 12;
 
 impl GridSimulation {
-    pub(super) fn sections(&self) -> String {
-        let kernels = self.kernels.iter().flat_map(|kernel| {
-            [self.kernel(kernel), self.accesses(kernel), self.branches(kernel), self.stack(kernel)]
-        });
-        let values = self.values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
-        let loops = self.compiled.iter().map(Compiled::section);
-        let parts = itertools::chain!([self.summary()], loops, kernels, [values]);
-        parts.filter(|part| !part.is_empty()).join("\n")
+    pub(super) fn sections(&self, kernel: &KernelRun) -> [String; 4] {
+        [self.kernel(kernel), self.accesses(kernel), self.branches(kernel), self.stack(kernel)]
     }
 
-    fn summary(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         let ((all, cycles), settings) = (totals(&self.kernels), &self.settings);
-        if let (Some(compiled), []) = (&self.compiled, &self.kernels[..]) {
-            return compiled.check.text() + "No kernel was launched: the host did it all\n";
+        if self.compiled.is_some() && self.kernels.is_empty() {
+            return "No kernel was launched: the host did it all".into();
         }
         let mut lines = vec![format!(
             "{}, {}, {}: {:.1} GFLOP/s and {:.1} GB/s at {:.0} MHz",
@@ -54,7 +47,7 @@ impl GridSimulation {
         lines.extend(
             lists.iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| format!("{title}: {list}")),
         );
-        self.compiled.iter().map(|compiled| compiled.check.text()).join("") + &lines.join("\n") + "\n"
+        lines.join("\n")
     }
 
     fn kernel(&self, KernelRun { kernel, run }: &KernelRun) -> String {
@@ -135,28 +128,18 @@ impl GridSimulation {
 
     fn stack(&self, KernelRun { kernel, run }: &KernelRun) -> String {
         let Some(trace) = &run.trace else { return String::new() };
-        let shown = if self.settings.traced_warp.is_some() {
-            trace.events.len()
-        } else {
-            ROWS.min(trace.events.len())
+        let most = if self.settings.traced_warp.is_some() { usize::MAX } else { ROWS };
+        let row = |&BranchEvent { operation, branch, mask, depth, cycle }: &BranchEvent| {
+            let (cycle, line) = (format!("cycle {cycle}"), format!("line {}", self.line(kernel, branch)));
+            [cycle, line, operation.to_string(), mask.to_string(), format!("depth {depth}")]
         };
-        let rows =
-            trace.events[..shown].iter().map(|&BranchEvent { operation, branch, mask, depth, cycle }| {
-                let line = format!("line {}", self.line(kernel, branch));
-                [
-                    format!("cycle {cycle}"),
-                    line,
-                    operation.name().into(),
-                    mask.to_string(),
-                    format!("depth {depth}"),
-                ]
-            });
+        let rows = trace.events.iter().take(most).map(row).collect_vec();
         let extent = match trace.events.len() as u64 + trace.omitted {
-            all if all > shown as u64 => format!("the first {shown} of {all} operations; "),
+            all if all > rows.len() as u64 => format!("the first {} of {all} operations; ", rows.len()),
             _ => String::new(),
         };
         let title = format!("Branch stack of warp {} ({extent}lane 0 is on the left)", trace.warp);
-        section(&title, &rows.collect_vec())
+        section(&title, &rows)
     }
 }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::json;
 use sim::vmips::{Ending, Estimate, Event, Program, Run, Settings, Stall, Value};
 
-use super::{Compiled, Outcome, SourceCheck, values_json};
+use super::{Compiled, Outcome, SourceCheck, cells_from_json, compose, values_json};
 use crate::{Source, Span};
 pub use comparison::Comparison;
 
@@ -32,20 +32,12 @@ impl Outcome for Simulation {
         &["chimes", "chime_cycles", "formula_cycles", "simulated_length", "instructions", "cycles", "mflops"];
 
     fn cells(&self) -> Vec<String> {
-        let Self { run, estimate, .. } = self;
-        vec![
-            estimate.chimes().to_string(),
-            estimate.chime_cycles().to_string(),
-            estimate.formula_cycles().to_string(),
-            estimate.simulated_length.to_string(),
-            run.instructions.to_string(),
-            run.cycles.to_string(),
-            format!("{:.1}", self.mflops()),
-        ]
+        cells_from_json(self, 1)
     }
 
     fn text(&self) -> String {
-        self.sections()
+        let sections = [self.convoys(), self.hand_method(), self.stalls(), self.timeline()];
+        compose(self.summary(), self.compiled.as_ref(), &sections, &self.values)
     }
 
     fn json(&self) -> serde_json::Value {

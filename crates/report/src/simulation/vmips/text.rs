@@ -3,25 +3,11 @@
 use itertools::Itertools;
 use sim::vmips::Stall;
 
-use super::{Compiled, Simulation};
+use super::Simulation;
 use crate::layout::{counted, section};
 
 impl Simulation {
-    pub(super) fn sections(&self) -> String {
-        let values = self.values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
-        let sections = [
-            self.summary(),
-            self.compiled.iter().map(Compiled::section).collect(),
-            self.convoys(),
-            self.hand_method(),
-            self.stalls(),
-            self.timeline(),
-            values,
-        ];
-        sections.iter().filter(|section| !section.is_empty()).join("\n")
-    }
-
-    fn summary(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         let Self { run, estimate, .. } = self;
         let [instructions, cycles, flops] =
             [(run.instructions, "instruction"), (run.cycles, "cycle"), (run.flops, "FLOP")]
@@ -38,10 +24,10 @@ impl Simulation {
         if !seeded.is_empty() && self.compiled.is_none() {
             lines.push(format!("Seeded arrays: {seeded}"));
         }
-        self.compiled.iter().map(|compiled| compiled.check.text()).join("") + &lines.join("\n") + "\n"
+        lines.join("\n")
     }
 
-    fn convoys(&self) -> String {
+    pub(super) fn convoys(&self) -> String {
         let (mut rows, mut endings) = (vec![], self.endings().into_iter());
         for (number, convoy) in (1..).zip(&self.estimate.convoys) {
             let members = self.mnemonics(&convoy.members).join(", ");
@@ -52,7 +38,7 @@ impl Simulation {
         section("Convoys", &rows)
     }
 
-    fn hand_method(&self) -> String {
+    pub(super) fn hand_method(&self) -> String {
         let Self { estimate, settings, .. } = self;
         if estimate.convoys.is_empty() {
             return String::new();
@@ -89,7 +75,7 @@ impl Simulation {
         section("By hand", &rows.into_iter().map(|(name, working)| [name.into(), working]).collect_vec())
     }
 
-    fn stalls(&self) -> String {
+    pub(super) fn stalls(&self) -> String {
         let rows = self.run.tallies.iter().enumerate().filter_map(|(index, tally)| {
             let causes = Stall::ALL.into_iter().zip(tally.stalls).filter(|(_, cycles)| *cycles > 0);
             let causes = causes.map(|(cause, cycles)| format!("{cycles} for {}", awaited(cause))).join(", ");

@@ -14,12 +14,10 @@ impl Simulation {
         let scale = events.iter().map(|event| event.end).max().unwrap_or(1).div_ceil(WIDTH);
         let (mut rows, mut last_unit) = (vec![], None);
         for event in events.iter().sorted_by_key(|event| (event.unit, event.copy)) {
-            let unit = match (event.unit.name(), event.copy) {
-                _ if last_unit.replace((event.unit, event.copy)) == Some((event.unit, event.copy)) => {
-                    String::new()
-                }
-                (name, 0) => name.into(),
-                (name, copy) => format!("{name} {}", copy + 1),
+            let unit = match (event.unit, event.copy) {
+                own if last_unit.replace(own) == Some(own) => String::new(),
+                (unit, 0) => unit.to_string(),
+                (unit, copy) => format!("{unit} {}", copy + 1),
             };
             let bar = (0..event.end.div_ceil(scale)).map(|column| match column {
                 _ if column < event.start / scale => ' ',
