@@ -102,9 +102,7 @@ impl Affine {
     pub fn vars(&self) -> BTreeSet<VarId> {
         let of_atom = |atom: &Atom| match atom {
             Atom::Var(var) => BTreeSet::from([*var]),
-            Atom::Floor(dividend, _) => dividend.vars(),
-            Atom::Min(values) | Atom::Max(values) => values.iter().flat_map(Affine::vars).collect(),
-            Atom::Select(select) => &(&select.0.vars() | &select.1.vars()) | &select.2.vars(),
+            _ => atom.tested().into_iter().chain(atom.operands()).flat_map(Self::vars).collect(),
         };
         self.terms.keys().flat_map(of_atom).collect()
     }
@@ -134,10 +132,8 @@ impl Affine {
     /// The test of its first `?:`.
     pub fn choice(&self) -> Option<&Condition> {
         self.terms.keys().find_map(|atom| match atom {
-            Atom::Var(_) => None,
-            Atom::Floor(dividend, _) => dividend.choice(),
-            Atom::Min(values) | Atom::Max(values) => values.iter().find_map(Self::choice),
             Atom::Select(select) => Some(&select.0),
+            _ => atom.operands().into_iter().find_map(Self::choice),
         })
     }
 

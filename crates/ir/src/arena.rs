@@ -1,12 +1,14 @@
 //! Vectors indexed by small typed ids.
 
-use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-pub struct Id<T>(u32, PhantomData<fn() -> T>);
+/// The derives below demand their traits of the tag. A function pointer has all of them, whatever `T` is.
+pub type Id<T> = Tagged<fn() -> T>;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Tagged<Tag>(u32, PhantomData<Tag>);
 
 impl<T> Id<T> {
     pub const fn new(index: usize) -> Self {
@@ -15,41 +17,6 @@ impl<T> Id<T> {
 
     pub const fn index(self) -> usize {
         self.0 as usize
-    }
-}
-
-// Derived versions of these would demand the same trait of `T`.
-impl<T> Clone for Id<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Id<T> {}
-
-impl<T> PartialEq for Id<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl<T> Eq for Id<T> {}
-
-impl<T> PartialOrd for Id<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> Ord for Id<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.cmp(&other.0)
-    }
-}
-
-impl<T> Hash for Id<T> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
     }
 }
 

@@ -43,7 +43,12 @@ fn quoted(name: &str) -> String {
 
 /// The words for which something holds, each after a space.
 fn flags<const N: usize>(flags: [(&str, bool); N]) -> String {
-    flags.iter().filter(|(_, holds)| *holds).map(|(word, _)| format!(" {word}")).join("")
+    each("", flags.iter().filter(|(_, holds)| *holds).map(|(word, _)| word))
+}
+
+/// Each item after a word, as the parser's `each` reads them.
+fn each(word: &str, items: impl IntoIterator<Item: fmt::Display>) -> String {
+    items.into_iter().map(|item| format!("{word} {item}")).join("")
 }
 
 fn place(own: &Place) -> String {
@@ -101,12 +106,11 @@ impl Printer<'_> {
         let (kind, rest) = match &var.kind {
             VarKind::Input(origin) => ("input", source(origin, &var.name)),
             VarKind::Derived(value) => ("let", format!(" = {}", self.expr(value))),
-            VarKind::Counter { result } => (
-                "counter",
-                result.iter().map(|scalar| format!(" result {}", self.arrays[scalar.index()])).join(""),
-            ),
+            VarKind::Counter { result } => {
+                ("counter", each(" result", result.map(|scalar| &self.arrays[scalar.index()])))
+            }
             VarKind::Extreme { scan, greatest } => {
-                let loops = scan.loops.iter().map(|header| format!(" {}", self.header(header))).join("");
+                let loops = each("", scan.loops.iter().map(|header| self.header(header)));
                 let rest =
                     format!(" = {} when {}{loops}", self.expr(&scan.value), self.condition(&scan.when));
                 (if *greatest { "greatest" } else { "least" }, rest)
@@ -117,10 +121,9 @@ impl Printer<'_> {
 
     fn array(&self, array: &Array, name: &str) -> String {
         let (kind, own) = match &array.kind {
-            ArrayKind::Object { rows, live, .. } => (
-                "object",
-                rows.iter().map(|rows| format!(" rows {rows}")).join("") + &flags([("dead", !live)]),
-            ),
+            ArrayKind::Object { rows, live, .. } => {
+                ("object", each(" rows", rows) + &flags([("dead", !live)]))
+            }
             ArrayKind::Pointer { parameter, exclusive, .. } => {
                 ("pointer", flags([("parameter", *parameter), ("exclusive", *exclusive)]))
             }
@@ -129,7 +132,7 @@ impl Printer<'_> {
             }
             ArrayKind::Advance { pointer } => ("advance", source(pointer, &array.name)),
             ArrayKind::Private { counters } => {
-                ("private", counters.iter().map(|var| format!(" per {}", self.vars[var.index()])).join(""))
+                ("private", each(" per", counters.iter().map(|var| &self.vars[var.index()])))
             }
         };
         let addressing = match &array.addressing {
@@ -139,7 +142,7 @@ impl Printer<'_> {
             Addressing::Through(indices) => format!(" through {}", self.arrays[indices.index()]),
         };
         let origin = array.origin().map(|origin| source(origin, &array.name)).unwrap_or_default();
-        let extents = array.extents.iter().map(|extent| format!(" by {}", self.affine(extent))).join("");
+        let extents = each(" by", array.extents.iter().map(|extent| self.affine(extent)));
         let contents = array.contents.iter().map(|values| format!(" holds({})", self.list(values))).join("");
         let made_up = flags([("made_up", array.made_up)]);
         format!(
@@ -177,8 +180,7 @@ impl Printer<'_> {
                     Argument::Address(element) => format!("&{}", self.access(element)),
                     Argument::Unknown => "_".into(),
                 });
-                let result =
-                    call.result.iter().map(|result| format!(" into {}", self.access(result))).join("");
+                let result = each(" into", call.result.iter().map(|result| self.access(result)));
                 format!("call {}({}){result}", quoted(&call.callee), arguments.join(", "))
             }
             Node::Repoint { pointer, to, .. } => format!("repoint {} to {}", origin(pointer), origin(to)),
