@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use ir::Position;
+use itertools::{Itertools, chain};
 use rucc_base::Interner;
 use rucc_lex::PpToken;
 use similar::DiffOp;
@@ -43,16 +44,8 @@ impl<'a> Aligner<'a> {
     /// `text` is the file that the preprocessor calls `file`.
     pub fn in_file(unit: &'a Unit<'a>, file: &'a str, text: &'a [u8]) -> Self {
         let tokens = tokenize(text, &unit.source.predefined, &mut Interner::new());
-        let breaks =
-            text.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(offset, _)| offset + 1);
-        Self {
-            unit,
-            file,
-            text,
-            tokens,
-            line_starts: [0].into_iter().chain(breaks).collect(),
-            origins: RefCell::default(),
-        }
+        let line_starts = chain([0], text.iter().positions(|&byte| byte == b'\n').map(|end| end + 1));
+        Self { unit, file, text, tokens, line_starts: line_starts.collect(), origins: RefCell::default() }
     }
 
     pub fn locate(&self, at: Position) -> Location {

@@ -1,33 +1,58 @@
 //! C as the optimizer sees it.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use frontend::{Directive, Frontend, Line, Locator, Site, SourceStatement, StepPragma};
-use ir::{Header, Nest, Position, Refusal, Sketch};
+use ir::{Header, Nest, Node, Position, Refusal, Sketch, walk};
+use itertools::Itertools;
+use rucc_sema::Stmt;
 
-use super::extents::Extents;
-use super::{Aligner, Unit};
+use super::Unit;
+use super::sites::statement;
+use super::translate::{Purpose, may_be_compiled};
+use super::underline::Underliner;
 
 impl Frontend for Unit<'_> {
     fn sites(&self) -> Vec<Site> {
-        self.outermost_loops()
+        let loops =
+            self.definitions_of_functions().flat_map(|(owner, body)| self.loops_in(body, owner, false));
+        loops.sorted_by_key(|site| site.span.start).collect()
     }
 
     fn translate(&self, sites: &[Site]) -> Result<Nest, Refusal> {
-        Unit::translate(self, sites)
+        sites.iter().try_for_each(|site| self.check_surroundings(site))?;
+        let nest = self.nest(sites, Purpose::Code)?;
+        if may_be_compiled(&nest, sites) {
+            sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone()))?;
+        }
+        Ok(nest)
     }
 
     fn sketch(&self, sites: &[Site]) -> Result<Sketch, Refusal> {
-        Unit::sketch(self, sites)
+        sites.iter().try_for_each(|site| self.check_readable(site.span.clone()))?;
+        // Other threads and `default(none)` matter only to generated code.
+        let sites = &sites.iter().map(|site| Site { in_openmp: false, ..site.clone() }).collect_vec();
+        let mut nest = self.nest(sites, Purpose::Analysis)?;
+        let is_bare = |at: &Position| {
+            let mut declared = self.declarations.within(at.0 as usize..at.0 as usize + 1);
+            declared.any(|&decl| self.tree[decl].init.is_none())
+        };
+        let stores = walk(&nest.body).filter_map(Node::as_assign).map(|assign| assign.target.at);
+        let placeholders = stores.filter(is_bare).collect();
+        self.start_from_constants(&mut nest, &sites[0]);
+        let statements = self.statements(sites).into_iter().map(|statement| statement.span).collect();
+        Ok(Sketch { nest, statements, placeholders })
     }
 
     fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
-        Unit::statements(self, sites)
+        sites.iter().flat_map(|site| self.statements_in(statement(site), site)).collect()
     }
 
     fn header(&self, site: &Site) -> Range<usize> {
-        Unit::header(self, site)
+        match self.tree[statement(site)] {
+            Stmt::For { body, .. } | Stmt::While { body, .. } => site.span.start..self.extent(body).start,
+            _ => site.span.start..site.span.start + 1,
+        }
     }
 
     fn text(&self) -> &[u8] {
@@ -43,17 +68,17 @@ impl Frontend for Unit<'_> {
     }
 
     fn locator<'a>(&'a self, written: &[(&'a str, &'a [u8])]) -> Box<dyn Locator + 'a> {
-        let aligners =
-            written.iter().map(|&(name, text)| (name, Aligner::in_file(self, name, text))).collect();
-        Box::new(Aligners { unit: self, extents: Extents::new(self), aligners })
+        Box::new(Underliner::new(self, written))
     }
 
     fn reads_exception_flags(&self) -> bool {
-        ["fetestexcept", "fegetexceptflag"].iter().any(|name| self.uses(name))
+        let readers = ["fetestexcept", "fegetexceptflag"].iter().filter_map(|name| self.names.find(name));
+        let mut uses = readers.flat_map(|name| self.words.within(name, 0..usize::MAX));
+        uses.any(|offset| !self.is_in_system_header(offset))
     }
 
     fn under_way(&self, site: &Site) -> Option<(Site, Header)> {
-        Some((Unit::under_way(self, site)?, self.header_kind(site)))
+        Unit::under_way(self, site)
     }
 
     fn is_cold(&self, site: &Site) -> bool {
@@ -74,21 +99,5 @@ impl Frontend for Unit<'_> {
 
     fn directive(&self, site: &Site) -> Option<Directive> {
         Unit::directive(self, site)
-    }
-}
-
-struct Aligners<'a> {
-    unit: &'a Unit<'a>,
-    extents: Extents,
-    aligners: BTreeMap<&'a str, Aligner<'a>>,
-}
-
-impl Locator for Aligners<'_> {
-    fn reference(&self, at: Position) -> Range<usize> {
-        self.extents.reference(at)
-    }
-
-    fn written(&self, span: &Range<usize>) -> Option<Range<usize>> {
-        self.aligners.get(&*self.unit.source.line(Position(span.start as u32)).file)?.underline(span)
     }
 }

@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{Assumption, BinaryOp, Condition, Expr, ExprKind, Position, Reason, VarId};
+use ir::{Assumption, BinaryOp, Condition, Expr, ExprKind, Position, VarId};
 use rucc_sema::{Conversion, DeclId, ExprId, ExprKind as C, StorageDuration};
 use rucc_types::{ArrayLen, TypeId, TypeKind};
 
 use super::expression::binary_operator;
 use super::lvalue::{Key, Lvalue, Path};
 use super::rotation::{MAX_OFFSET, MAX_PERIOD};
-use super::translate::{Binding, Result, Translator};
+use super::translate::{Binding, Result, Translator, unsupported};
 
 #[derive(Clone)]
 pub(super) enum Tracked {
@@ -79,10 +79,8 @@ impl Translator<'_> {
     /// Tells whether the assignment could be tracked. If not, the next attempt treats the variable as any other.
     fn track(&mut self, place: &Lvalue, value: impl FnOnce(&mut Self) -> Option<Tracked>) -> bool {
         let Some((key, variable)) = self.trackable(place) else { return false };
-        let has_copy = self.calls.iter().any(|call| {
-            let parameters = &self.unit.tree[self.unit.tree[call.function].params];
-            parameters.iter().any(|parameter| matches!(self.bindings.get(parameter), Some(Binding::Copy(_))))
-        });
+        let is_copy = |decl| matches!(self.bindings.get(decl), Some(Binding::Struct(Lvalue::Fixed(_))));
+        let has_copy = self.calls.iter().flat_map(|call| self.unit.parameters(call.function)).any(is_copy);
         let is_sure =
             self.buffers.as_ref().is_some_and(|buffers| buffers.block == self.scopes.last().copied());
         let value = if is_sure && !has_copy { value(self) } else { None };
@@ -120,7 +118,6 @@ impl Translator<'_> {
     pub(super) fn buffer_of(&mut self, pointer: &Lvalue, ty: TypeId, at: Position) -> Result<Option<Path>> {
         let Some(Tracked::Buffer(buffer)) = self.tracked_value(pointer) else { return Ok(None) };
         let (unit, mut types) = (self.unit, [ty, buffer.ty]);
-        let differs = || Reason::Unsupported("a pointer that is cast or computed").at(at);
         for dimension in 0.. {
             let Some((own, other)) = unit.referent(types[0]).zip(unit.referent(types[1])) else { break };
             types = [own, other];
@@ -135,7 +132,7 @@ impl Translator<'_> {
                 _ => break,
             }
         }
-        Err(differs())
+        unsupported("a pointer that is cast or computed", at)
     }
 
     /// The length of a VLA's rows belongs to the pointer's type, so swapping two buffers is only sound if theirs agree.

@@ -33,7 +33,7 @@ impl Unit<'_> {
             _ => false,
         };
         let mut open = Vec::new();
-        for at in self.token_index(span.start)..self.token_index(span.end) {
+        for at in self.tokens_in(span) {
             let (word, token) = (String::from_utf8_lossy(self.word(at)), self.tokens[at].span);
             let what = match (&*word, word.strip_prefix("__builtin_")) {
                 ("[", _) => {

@@ -1,77 +1,81 @@
 //! Calls: of the mathematical library, which are expressions, and of functions that are not inlined.
 
-use ir::{Argument, Call, Expr, MathFunction, Node, Reason, Refusal, Type};
-use rucc_sema::{DeclFlags, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
+use ir::{Argument, Call, Expr, MathFunction, Node, Position, Reason, Refusal, Type};
+use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
+use rucc_types::TypeId;
 
 use super::Unit;
 use super::translate::{Result, Translator};
 
+#[derive(Clone, Copy)]
+pub(super) struct CallExpr<'a> {
+    /// The function or the pointer, if the call simply names it.
+    pub callee: Option<DeclId>,
+    pub arguments: &'a [ExprId],
+    pub ty: TypeId,
+    pub at: Position,
+}
+
 impl Unit<'_> {
+    pub(super) fn as_call(&self, expr: ExprId) -> Option<CallExpr<'_>> {
+        let C::Call { callee, args } = self.tree[expr].kind else { return None };
+        let (callee, at) = (self.variable(self.unconverted(callee)), self.position(callee));
+        Some(CallExpr { callee, arguments: &self.tree[args], ty: self.tree[expr].ty, at })
+    }
+
     /// The name of the function that is called, unless that is through a pointer.
-    fn callee_name(&self, callee: ExprId) -> Option<String> {
-        let decl = self.variable(self.unconverted(callee))?;
-        (self.tree[decl].kind == DeclKind::Function).then(|| self.name(decl))
+    fn callee_name(&self, call: CallExpr) -> Option<String> {
+        call.callee.filter(|&decl| self.tree[decl].kind == DeclKind::Function).map(|decl| self.name(decl))
     }
 
-    pub(super) fn refuse_call(&self, callee: ExprId) -> Refusal {
-        self.callee_name(callee)
+    pub(super) fn refuse_call(&self, call: CallExpr) -> Refusal {
+        self.callee_name(call)
             .map_or(Reason::Unsupported("a call through a pointer"), Reason::Call)
-            .at(self.position(callee))
+            .at(call.at)
     }
 
-    pub(super) fn math_function(&self, callee: ExprId, arguments: &[ExprId]) -> Option<MathFunction> {
-        MathFunction::find(
-            &self.library_function(callee)?,
-            self.arithmetic(self.tree[*arguments.first()?].ty)?,
-        )
+    pub(super) fn math_function(&self, call: CallExpr) -> Option<MathFunction> {
+        let name = self.library_function(call)?;
+        MathFunction::find(&name, self.arithmetic(self.tree[*call.arguments.first()?].ty)?)
     }
 
-    /// The function that the statement ends in a call of, if that never returns, as after a failed `assert`.
-    pub(super) fn noreturn_call(&self, stmt: StmtId) -> Option<ExprId> {
+    /// What stands for a statement that ends in a call that never returns, as after a failed `assert`.
+    pub(super) fn noreturn_statement(&self, stmt: StmtId) -> Option<Node> {
         match self.tree[stmt] {
-            Stmt::Block(list) if !self.has_jump(stmt) => self.noreturn_call(*self.tree[list].last()?),
-            Stmt::Expr(expr) => self.noreturn_callee(expr),
+            Stmt::Block(list) if !self.has_jump(stmt) => self.noreturn_statement(*self.tree[list].last()?),
+            Stmt::Expr(expr) => self.noreturn_call(expr),
             _ => None,
         }
     }
 
-    pub(super) fn noreturn_callee(&self, expr: ExprId) -> Option<ExprId> {
-        let C::Call { callee, .. } = self.tree[self.unconverted(expr)].kind else { return None };
-        let decl = self.variable(self.unconverted(callee))?;
-        self.tree[decl].flags.contains(DeclFlags::NORETURN).then_some(callee)
+    pub(super) fn noreturn_call(&self, expr: ExprId) -> Option<Node> {
+        let call = self.as_call(self.unconverted(expr))?;
+        let never_returns = self.tree[call.callee?].flags.contains(DeclFlags::NORETURN);
+        never_returns.then(|| Node::Unreachable(self.refuse_call(call)))
     }
 }
 
 impl Translator<'_> {
     /// The value of a call that gives a number.
-    pub(super) fn call_for_value(
-        &mut self,
-        call: ExprId,
-        callee: ExprId,
-        arguments: &[ExprId],
-    ) -> Result<Expr> {
+    pub(super) fn call_for_value(&mut self, call: CallExpr) -> Result<Expr> {
         let unit = self.unit;
-        let ty = unit.arithmetic(unit.tree[call].ty).ok_or_else(|| unit.refuse_call(callee))?;
-        if let Some(function) = unit.math_function(callee, arguments) {
-            let values = arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
+        let ty = unit.arithmetic(call.ty).ok_or_else(|| unit.refuse_call(call))?;
+        if let Some(function) = unit.math_function(call) {
+            let values =
+                call.arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
             return Ok(Expr::call(function, values, ty));
         }
-        Ok(self.call(callee, arguments, Some(ty))?.ok_or_else(|| unit.refuse_call(callee))?.cast(ty))
+        self.call(call, Some(ty))?.ok_or_else(|| unit.refuse_call(call))
     }
 
     /// Emits the function's body, or else a call of it. Gives its value, if that is wanted in some type.
-    pub(super) fn call(
-        &mut self,
-        callee: ExprId,
-        arguments: &[ExprId],
-        result: Option<Type>,
-    ) -> Result<Option<Expr>> {
-        let (unit, at) = (self.unit, self.unit.position(callee));
-        let cause = match self.tentatively(|this| this.inline(callee, arguments, result.is_none()))? {
+    pub(super) fn call(&mut self, call: CallExpr, result: Option<Type>) -> Result<Option<Expr>> {
+        let (unit, CallExpr { arguments, at, .. }) = (self.unit, call);
+        let cause = match self.tentatively(|this| this.inline(call, result.is_none()))? {
             Ok(value) => return Ok(value),
             Err(refusal) => refusal,
         };
-        let callee = unit.callee_name(callee).ok_or_else(|| unit.refuse_call(callee))?;
+        let callee = unit.callee_name(call).ok_or_else(|| unit.refuse_call(call))?;
         let arguments = arguments.iter().map(|&argument| self.argument(argument)).collect::<Result<_>>()?;
         let result = result.map(|ty| self.nest.add_temporary(&callee, ty, &[], at));
         self.out.push(Node::Call(Call { callee, arguments, result: result.clone(), cause, at }));

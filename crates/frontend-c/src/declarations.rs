@@ -2,7 +2,7 @@
 
 use ir::{Access, Affine, Array, ArrayKind, Expr, ExprKind, Position, Reason, Type};
 use rucc_sema::{DeclId, DeclKind, StorageDuration};
-use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
+use rucc_types::{Qualifiers, TypeKind};
 
 use super::lvalue::Lvalue;
 use super::syntax::bytes;
@@ -17,12 +17,12 @@ impl Translator<'_> {
             return Ok(());
         }
         let (unit, variable) = (self.unit, &self.unit.tree[decl]);
-        let at = Position(unit.tree.decl_span(decl).lo);
+        let at = unit.declared_at(decl);
         let table = self.constant_table(decl);
         let plain = variable.duration == StorageDuration::Automatic
-            || unit.is_qualified(variable.ty, Qualifiers::CONST) && variable.init.is_some();
-        let plain =
-            plain && (variable.duration == StorageDuration::Automatic || !self.may_round_otherwise(decl));
+            || unit.is_qualified(variable.ty, Qualifiers::CONST)
+                && variable.init.is_some()
+                && !self.may_round_otherwise(decl);
         if variable.kind != DeclKind::Object || !plain || variable.cleanup.is_some() {
             return unsupported("a declaration that is not of a plain local variable", at);
         }
@@ -54,16 +54,14 @@ impl Translator<'_> {
 
     pub(super) fn local_scalar(&mut self, decl: DeclId, at: Position) -> Result<Access> {
         let name = self.unit.name(decl);
-        let named =
-            |reason| if let Reason::Volatile(_) = reason { Reason::Volatile(name.clone()) } else { reason };
-        let element = self.unit.plain_type(self.unit.tree[decl].ty).map_err(|reason| named(reason).at(at))?;
+        let element = self.checked_type(&Lvalue::Local(decl), self.unit.tree[decl].ty, at)?;
         let scalar = self.nest.arrays.add(Array::new(name, element, ArrayKind::Private { counters: vec![] }));
         self.bindings.insert(decl, Binding::Scalar(scalar));
         Ok(Access::scalar(scalar, at))
     }
 
     fn local_array(&mut self, decl: DeclId, contents: Option<Vec<Expr>>, at: Position) -> Result<()> {
-        let (lengths, element) = self.dimensions(self.unit.tree[decl].ty);
+        let (lengths, element) = self.unit.dimensions(self.unit.tree[decl].ty);
         let element = self.unit.plain_type(element).map_err(|reason| reason.at(at))?;
         let counters = self.open.iter().map(|(_, counter)| *counter).collect();
         // A length that is not a constant is left to be found from the subscripts.
@@ -90,20 +88,10 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// The lengths that are constants, and the type of the elements.
-    pub(super) fn dimensions(&self, mut ty: TypeId) -> (Vec<Option<i64>>, TypeId) {
-        let mut lengths = Vec::new();
-        while let TypeKind::Array { elem, len } = self.unit.kind(ty) {
-            lengths.push(if let ArrayLen::Fixed(length) = len { Some(length as i64) } else { None });
-            ty = elem;
-        }
-        (lengths, ty)
-    }
-
     /// Every element of a small array, in order, as its initializer gives it.
     fn initial_values(&mut self, decl: DeclId) -> Result<Vec<Expr>> {
-        let (unit, at) = (self.unit, Position(self.unit.tree.decl_span(decl).lo));
-        let (lengths, element) = self.dimensions(unit.tree[decl].ty);
+        let (unit, at) = (self.unit, self.unit.declared_at(decl));
+        let (lengths, element) = unit.dimensions(unit.tree[decl].ty);
         let element = unit.plain_type(element).map_err(|reason| reason.at(at))?;
         let count = lengths.into_iter().try_fold(1i64, |count, length| count.checked_mul(length?));
         let count = count.filter(|&count| count <= MAX_INITIALIZED);
@@ -121,7 +109,7 @@ impl Translator<'_> {
     /// Whether the initializer of a static object could give other values in our code. The host evaluates it at compile
     /// time, whereas our code would follow the rounding mode that the program has set.
     fn may_round_otherwise(&self, decl: DeclId) -> bool {
-        let (unit, element) = (self.unit, self.dimensions(self.unit.tree[decl].ty).1);
+        let (unit, element) = (self.unit, self.unit.dimensions(self.unit.tree[decl].ty).1);
         unit.dialect.has_dynamic_rounding
             && (unit.is_struct(element) || unit.arithmetic(element).is_some_and(Type::is_float))
     }
@@ -131,22 +119,21 @@ impl Translator<'_> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         let is_table = matches!(unit.kind(declared.ty), TypeKind::Array { .. })
             && unit.is_qualified(declared.ty, Qualifiers::CONST);
-        let names_nothing =
-            |entry: &rucc_sema::InitEntry| !unit.mentions.any_within(bytes(unit.tree.expr_span(entry.value)));
+        let mut entries =
+            unit.tree[declared.init?].iter().map(|entry| bytes(unit.tree.expr_span(entry.value)));
         let is_small = unit.size_of(declared.ty).is_ok_and(|bytes| bytes <= 16 * MAX_INITIALIZED);
         if !is_table
             || declared.duration != StorageDuration::Automatic && self.may_round_otherwise(decl)
             || !is_small
             || unit.is_replaceable(decl)
-            || !unit.tree[declared.init?].iter().all(names_nothing)
+            || entries.any(|span| {
+                unit.mentions.any_within(span.clone()) || unit.check_nothing_is_dropped(span).is_err()
+            })
         {
             return None;
         }
         let varies =
             |part: &Expr| matches!(part.kind, ExprKind::Var(_) | ExprKind::Load(_) | ExprKind::Call(..));
-        let initializer =
-            unit.tree[declared.init?].iter().map(|entry| bytes(unit.tree.expr_span(entry.value)));
-        initializer.into_iter().try_for_each(|span| unit.check_nothing_is_dropped(span)).ok()?;
         self.initial_values(decl).ok().filter(|values| !values.iter().flat_map(Expr::parts).any(varies))
     }
 }

@@ -4,10 +4,10 @@
 //! from the start of one struct.
 
 use ir::{
-    Access, Addressing, Affine, Array, ArrayId, ArrayKind, BinaryOp, Expr, Index, Layout, Origin, Place,
-    Position, Reason, Type,
+    Access, Addressing, Affine, Array, ArrayKind, BinaryOp, Expr, Index, Layout, Origin, Place, Position,
+    Reason, Type,
 };
-use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind};
+use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind, pointee_as_written};
 
 use super::lvalue::{Element, Lvalue, Path, Projection, Root};
 use super::translate::{Result, Translator, unsupported};
@@ -28,16 +28,15 @@ struct Shape {
 
 impl Translator<'_> {
     pub(super) fn element_access(&mut self, element: Element, at: Position) -> Result<Access> {
-        let path = match &element.root {
-            Root::Local(array, _)
-                if element.route.iter().all(|projection| *projection == Projection::Index) =>
-            {
-                return Ok(Access { array: *array, subscripts: element.subscripts, at });
+        let is_plain = element.route.iter().all(|projection| *projection == Projection::Index);
+        let path = match element.root {
+            Root::Local(array) if is_plain => {
+                return Ok(Access { array, subscripts: element.subscripts, at });
             }
-            Root::Local(..) => {
+            Root::Local(_) => {
                 return unsupported("an array of structs that is declared inside the loop", at);
             }
-            Root::Outside(path) => path,
+            Root::Outside(ref path) => path,
         };
         let mut shape = self.shape(path, &element).map_err(|reason| reason.at(at))?;
         let ty = self.unit.plain_type(shape.ty).map_err(|reason| reason.at(at))?;
@@ -66,14 +65,13 @@ impl Translator<'_> {
             };
             self.arrays.insert(key.clone(), self.nest.arrays.add(array));
         }
-        let array: ArrayId = self.arrays[&key];
-        Ok(Access { array, subscripts: shape.subscripts, at })
+        Ok(Access { array: self.arrays[&key], subscripts: shape.subscripts, at })
     }
 
     /// The first number of the `row` that a pointer points at.
     pub(super) fn address(&mut self, pointee: Lvalue, row: TypeId, at: Position) -> Result<Access> {
         let Lvalue::Element(mut element) = pointee else { return Err(Reason::Unreadable.at(at)) };
-        for _ in self.dimensions(row).0 {
+        for _ in self.unit.dimensions(row).0 {
             element.route.push(Projection::Index);
             element.subscripts.push(Expr::integer(0, Type::LONG));
         }
@@ -97,10 +95,9 @@ impl Translator<'_> {
                 true => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
             };
         }
-        let parameter = path.decl.is_some_and(|decl| {
-            unit.tree[unit.tree[self.unit.owner(self.last)].params].contains(&decl)
-                && !unit.mentions.is_assigned(decl, 0..usize::MAX)
-        }) && !path.origin.addressable;
+        let is_fixed =
+            |decl| self.parameters().contains(&decl) && !unit.mentions.is_assigned(decl, 0..usize::MAX);
+        let parameter = path.decl.is_some_and(is_fixed) && !path.origin.addressable;
         let exclusive = parameter && unit.is_qualified(path.ty, Qualifiers::RESTRICT);
         ArrayKind::Pointer { origin: path.origin.clone(), parameter, exclusive }
     }
@@ -136,7 +133,7 @@ impl Translator<'_> {
             let index = indices.next().expect("each index has a subscript");
             let (inner, length) = match unit.kind(shape.ty) {
                 TypeKind::Pointer(pointee) => {
-                    (rucc_types::pointee_as_written(&unit.types, shape.ty).unwrap_or(pointee), None)
+                    (pointee_as_written(&unit.types, shape.ty).unwrap_or(pointee), None)
                 }
                 TypeKind::Array { elem, len } => (elem, Some(len)),
                 _ => return Err(unit.unsupported_type(shape.ty)),

@@ -24,18 +24,15 @@ impl Translator<'_> {
     }
 
     pub(super) fn value(&mut self, expr: ExprId) -> Result<Expr> {
-        let (tree, at) = (&self.unit.tree, self.unit.position(expr));
+        let (unit, at) = (self.unit, self.unit.position(expr));
         self.tally.expressions += 1;
         self.check_tally(at)?;
-        let kind = match tree[expr].kind {
-            C::Error => return Err(Reason::Unreadable.at(at)),
-            C::Call { callee, args } => self.call_for_value(expr, callee, &tree[args])?.kind,
-            _ => {
-                let ty = self.type_of(expr)?;
-                self.operation(expr, ty, at)?.cast(ty).kind
-            }
+        let value = match unit.as_call(expr) {
+            Some(call) => self.call_for_value(call)?,
+            None if unit.tree[expr].kind == C::Error => return Err(Reason::Unreadable.at(at)),
+            None => self.operation(expr, self.type_of(expr)?, at)?,
         };
-        let value = Expr::new(kind, self.type_of(expr)?);
+        let value = value.cast(self.type_of(expr)?);
         let constant = !value.ty.is_float()
             && !value.operands().is_empty()
             && value.operands().iter().all(|operand| matches!(operand.kind, ExprKind::Integer(_)));
@@ -87,9 +84,8 @@ impl Translator<'_> {
             },
             C::Cond { cond, then, otherwise } => {
                 let condition = self.sequenced(|this| this.truth(cond))?;
-                let arms = [then, otherwise]
+                let [then, otherwise] = [then, otherwise]
                     .map(|arm| self.nested(|this| Ok(this.sequenced(|this| this.value(arm))?.cast(ty))));
-                let [then, otherwise] = arms;
                 self.choice(condition, then?, otherwise?, at)
             }
             C::Unary { op, operand } if increment(op).is_some() => self.deferred_increment(op, operand)?,
@@ -109,9 +105,7 @@ impl Translator<'_> {
                 Expr::binary(BinaryOp::Unequal, value.clone(), value)
             }
             C::Assign { .. } => return Err(Reason::NestedSideEffect.at(at)),
-            C::Comma { .. } => {
-                return unsupported("the comma operator inside an expression", at);
-            }
+            C::Comma { .. } => return unsupported("the comma operator inside an expression", at),
             C::StmtExpr(_) => return unsupported("a statement expression", at),
             _ => return unsupported("a compiler built-in or extension", at),
         })
@@ -156,7 +150,7 @@ impl Translator<'_> {
 
     /// The value of `++` or `--` on a variable. C lets its store wait for the end of the full expression.
     pub(super) fn deferred_increment(&mut self, op: Unary, operand: ExprId) -> Result<Expr> {
-        let (target, new) = self.incremented(operand, increment(op).unwrap_or(0))?;
+        let (target, new) = self.incremented(op, operand)?;
         // Only a local variable can wait, since an inlined function might read any other.
         let own = matches!(self.unit.tree[operand].kind, C::Decl(decl) if self.unit.is_unshared(decl));
         let old = self.nest.load(target.clone());
@@ -179,24 +173,6 @@ fn real(value: Float, at: Position) -> Result<Real> {
 }
 
 pub(super) fn binary_operator(op: Binary) -> BinaryOp {
-    match op {
-        Binary::Mul => BinaryOp::Multiply,
-        Binary::Div => BinaryOp::Divide,
-        Binary::Rem => BinaryOp::Remainder,
-        Binary::Add => BinaryOp::Add,
-        Binary::Sub => BinaryOp::Subtract,
-        Binary::Shl => BinaryOp::ShiftLeft,
-        Binary::Shr => BinaryOp::ShiftRight,
-        Binary::Lt => BinaryOp::Less,
-        Binary::Gt => BinaryOp::Greater,
-        Binary::Le => BinaryOp::AtMost,
-        Binary::Ge => BinaryOp::AtLeast,
-        Binary::Eq => BinaryOp::Equal,
-        Binary::Ne => BinaryOp::Unequal,
-        Binary::BitAnd => BinaryOp::BitAnd,
-        Binary::BitXor => BinaryOp::BitXor,
-        Binary::BitOr => BinaryOp::BitOr,
-        Binary::LogAnd => BinaryOp::And,
-        Binary::LogOr => BinaryOp::Or,
-    }
+    let same = BinaryOp::ALL.into_iter().find(|own| own.syntax().0 == op.spelling());
+    same.expect("the IR has all of C's binary operators")
 }

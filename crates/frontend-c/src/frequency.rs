@@ -11,7 +11,7 @@ const MANY_PATHS: usize = 4;
 
 impl Unit<'_> {
     /// Whether the loop stands in one of many branches, or beside a call that reads input.
-    pub fn is_aside(&self, site: &Site) -> bool {
+    pub(super) fn is_aside(&self, site: &Site) -> bool {
         let ancestors = self.ancestors(site);
         let paths = ancestors.iter().map(|&stmt| match self.tree[stmt] {
             Stmt::If { .. } => 2,

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use ir::{
     Access, Array, ArrayId, ArrayKind, Assign, BinaryOp, Expr, Function, Label, Meaning, Node, Obstacle,
-    Origin, Place, Position, Scope, Type, VarKind,
+    Origin, Place, Scope, Type, VarKind,
 };
 use itertools::Itertools;
-use rucc_sema::{DeclId, ExprId, ExprKind as C, StmtId, StorageDuration};
+use rucc_sema::{DeclId, ExprId, StmtId, StorageDuration};
 use rucc_types::{ArrayLen, TypeKind};
 
 use super::Unit;
@@ -40,10 +40,8 @@ impl Unit<'_> {
     pub fn function(&self, name: &str) -> Option<Result<Function>> {
         let (owner, body) = self.definitions_of_functions().find(|(decl, _)| self.name(*decl) == name)?;
         let site = [self.site(body, owner)];
-        if let Err(refusal) = self.check_readable(self.extent(body)) {
-            return Some(Err(refusal));
-        }
         let translator = Translator::fixpoint(self, &site, Purpose::Code, |this| {
+            self.check_readable(self.extent(body))?;
             this.whole = Some(Whole::default());
             this.entry()?;
             this.up_to(Target::Return, |this| this.sequence(&[body]))
@@ -60,10 +58,8 @@ impl Unit<'_> {
     }
 
     fn library_call(&self, expr: ExprId) -> Option<(String, &[ExprId])> {
-        let C::Call { callee, args } = self.tree[self.uncast(self.unconverted(expr))].kind else {
-            return None;
-        };
-        Some((self.library_function(callee)?, &self.tree[args]))
+        let call = self.as_call(self.uncast(self.unconverted(expr)))?;
+        Some((self.library_function(call)?, call.arguments))
     }
 }
 
@@ -90,7 +86,7 @@ impl Translator<'_> {
                 self.take_initializer(decl);
             }
         }
-        unit.tree[unit.tree[function].params].iter().try_for_each(|&parameter| self.measure_rows(parameter))
+        unit.parameters(function).iter().try_for_each(|&parameter| self.measure_rows(parameter))
     }
 
     /// Tells whether the variable has an initializer that is all constants.
@@ -111,7 +107,7 @@ impl Translator<'_> {
 
     /// Gives the rows of a VLA the lengths that it is declared with.
     fn measure_rows(&mut self, decl: DeclId) -> Result<()> {
-        let (unit, at) = (self.unit, Position(self.unit.tree.decl_span(decl).lo));
+        let (unit, at) = (self.unit, self.unit.declared_at(decl));
         let rows = std::iter::successors(unit.referent(unit.tree[decl].ty), |&ty| unit.referent(ty));
         for (dimension, row) in (1..).zip(rows) {
             let TypeKind::Array { len: ArrayLen::Variable(length), .. } = unit.kind(row) else { continue };
@@ -121,8 +117,7 @@ impl Translator<'_> {
                 None => self.value(length)?.cast(Type::LONG),
             };
             // It is worked out on entry.
-            let is_parameter = unit.tree[unit.tree[self.unit.owner(self.last)].params].contains(&decl);
-            if !is_parameter && value.loads().next().is_some() {
+            if !self.parameters().contains(&decl) && value.loads().next().is_some() {
                 return unsupported("a local array whose rows are as long as a variable says", at);
             }
             for var in self.run_time_extent(&self.path(decl, at)?, dimension).vars() {
@@ -136,8 +131,7 @@ impl Translator<'_> {
     pub(super) fn declare_object(&mut self, decl: DeclId) -> Result<bool> {
         let (unit, declared) = (self.unit, &self.unit.tree[decl]);
         let Some(whole) = self.whole.as_ref().filter(|_| self.calls.is_empty()) else { return Ok(false) };
-        let parameters = &unit.tree[unit.tree[self.unit.owner(self.last)].params];
-        let mut others = itertools::chain!(&whole.outside, unit.tree.top_level(), parameters);
+        let mut others = itertools::chain!(&whole.outside, unit.tree.top_level(), self.parameters());
         if others.any(|&other| other != decl && unit.tree[other].name == declared.name) {
             return Ok(false);
         }
@@ -202,7 +196,7 @@ impl Translator<'_> {
         let mut locals = BTreeMap::new();
         for (decl, mention) in unit.variables_in(stmt) {
             let is_moved = unit.is_pointer(mention) && unit.mentions.is_assigned(decl, self.span.clone());
-            if (self.is_local(decl) || is_moved) && !span.contains(&(unit.tree.decl_span(decl).lo as usize)) {
+            if (self.is_local(decl) || is_moved) && !unit.is_declared_in(decl, &span) {
                 locals.insert(Place::Variable(unit.name(decl)), self.meaning(mention).ok());
             }
         }

@@ -1,9 +1,9 @@
 //! Inlines small functions of the same file.
 
 use ir::{Access, ArrayId, ArrayKind, Expr, ExprKind, Position, Reason, written};
-use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId};
-use rucc_types::TypeId;
+use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, Stmt, StmtId};
 
+use super::calls::CallExpr;
 use super::jumps::Target;
 use super::lvalue::{Lvalue, Path};
 use super::translate::{Binding, Inlined, Result, Translator};
@@ -13,23 +13,15 @@ const MAX_DEPTH: usize = 6;
 /// A larger argument is computed once, into a temporary.
 const MAX_REPEATED: usize = 24;
 
-enum Argument {
-    Value(Expr),
-    Pointer(Lvalue),
-    Struct(Binding),
-}
-
 impl Translator<'_> {
     /// The function and its body, if a call of it may be replaced by that.
-    pub(super) fn inlinable(&self, callee: ExprId) -> Option<(DeclId, StmtId)> {
-        let unit = self.unit;
-        let C::Decl(decl) = unit.tree[unit.unconverted(callee)].kind else { return None };
+    fn inlinable(&self, call: CallExpr) -> Option<(DeclId, StmtId)> {
+        let (unit, decl) = (self.unit, call.callee?);
         let (function, body) = (&unit.tree[decl], unit.tree[decl].body?);
-        let span = unit.extent(body);
         let suitable = function.kind == DeclKind::Function
-            && unit.token_index(span.end) - unit.token_index(span.start) <= MAX_TOKENS
+            && unit.tokens_in(unit.extent(body)).len() <= MAX_TOKENS
             && !function.flags.contains(DeclFlags::NOINLINE)
-            && !unit.source.line(Position(span.start as u32)).in_system_header
+            && !unit.source.line(unit.start(body)).in_system_header
             && !unit.is_replaceable(decl)
             && unit.is_ordinary(decl)
             && decl != self.unit.owner(self.last)
@@ -39,15 +31,9 @@ impl Translator<'_> {
     }
 
     /// Emits the body of a function, and gives its result.
-    pub(super) fn inline(
-        &mut self,
-        callee: ExprId,
-        arguments: &[ExprId],
-        is_statement: bool,
-    ) -> Result<Option<Expr>> {
-        let (unit, at) = (self.unit, self.unit.position(callee));
-        let translate = |this: &mut Self, body| {
-            let function = this.calls[this.calls.len() - 1].function;
+    pub(super) fn inline(&mut self, call: CallExpr, is_statement: bool) -> Result<Option<Expr>> {
+        let (unit, at) = (self.unit, call.at);
+        let translate = |this: &mut Self, function, body| {
             let ty = unit.returned_type(function).map(|ty| unit.plain_type(ty));
             let ty = ty.transpose().map_err(|reason| reason.at(at))?;
             if let Some((ty, value)) = ty.zip(this.only_result(body)).filter(|_| !is_statement) {
@@ -61,21 +47,12 @@ impl Translator<'_> {
             this.function_body(body, result.map(Lvalue::Scalar))?;
             Ok(result.map(|result| this.nest.load(Access::scalar(result, at))))
         };
-        match is_statement {
-            true => self.in_call(callee, arguments, translate),
-            false => self.in_pure_call(callee, arguments, translate),
-        }
+        if is_statement { self.in_call(call, translate) } else { self.in_pure_call(call, translate) }
     }
 
-    pub(super) fn inline_struct(
-        &mut self,
-        callee: ExprId,
-        arguments: &[ExprId],
-        ty: TypeId,
-    ) -> Result<Lvalue> {
-        self.in_pure_call(callee, arguments, |this, body| {
-            let name = this.unit.name(this.calls[this.calls.len() - 1].function);
-            let result = this.temporary(&name, ty, this.unit.position(callee))?;
+    pub(super) fn inline_struct(&mut self, call: CallExpr) -> Result<Lvalue> {
+        self.in_pure_call(call, |this, function, body| {
+            let result = this.temporary(&this.unit.name(function), call.ty, call.at)?;
             this.function_body(body, Some(result.clone())).map(|()| result)
         })
     }
@@ -91,23 +68,22 @@ impl Translator<'_> {
     /// C does not say when the stores of a call inside an expression happen, so such a call must make none.
     fn in_pure_call<T>(
         &mut self,
-        callee: ExprId,
-        arguments: &[ExprId],
-        translate: impl FnOnce(&mut Self, StmtId) -> Result<T>,
+        call: CallExpr,
+        translate: impl FnOnce(&mut Self, DeclId, StmtId) -> Result<T>,
     ) -> Result<T> {
         let (start, first_own) = (self.out.len(), self.nest.arrays.ids().count());
-        let result = self.in_call(callee, arguments, translate)?;
+        let result = self.in_call(call, translate)?;
         let is_own = |array: ArrayId| {
             matches!(self.nest.arrays[array].kind, ArrayKind::Private { .. }) && array.index() >= first_own
         };
         let is_pure = written(&self.out[start..]).into_iter().all(is_own);
-        is_pure.then_some(result).ok_or_else(|| self.unit.refuse_call(callee))
+        is_pure.then_some(result).ok_or_else(|| self.unit.refuse_call(call))
     }
 
     /// A function that does no more than return a pointer.
-    pub(super) fn inline_pointer(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<Lvalue> {
-        self.in_call(callee, arguments, |this, body| {
-            let pointer = this.only_result(body).ok_or_else(|| this.unit.refuse_call(callee))?;
+    pub(super) fn inline_pointer(&mut self, call: CallExpr) -> Result<Lvalue> {
+        self.in_call(call, |this, _, body| {
+            let pointer = this.only_result(body).ok_or_else(|| this.unit.refuse_call(call))?;
             this.sequenced(|this| this.pointee(pointer))
         })
     }
@@ -120,13 +96,12 @@ impl Translator<'_> {
 
     fn in_call<T>(
         &mut self,
-        callee: ExprId,
-        arguments: &[ExprId],
-        translate: impl FnOnce(&mut Self, StmtId) -> Result<T>,
+        call: CallExpr,
+        translate: impl FnOnce(&mut Self, DeclId, StmtId) -> Result<T>,
     ) -> Result<T> {
-        let (unit, at) = (self.unit, self.unit.position(callee));
-        let (function, body) = self.inlinable(callee).ok_or_else(|| unit.refuse_call(callee))?;
-        let parameters = &unit.tree[unit.tree[function].params];
+        let (unit, CallExpr { arguments, at, .. }) = (self.unit, call);
+        let (function, body) = self.inlinable(call).ok_or_else(|| unit.refuse_call(call))?;
+        let parameters = unit.parameters(function);
         let matches = |(&parameter, &argument): (&DeclId, &ExprId)| {
             let types = [unit.tree[parameter].ty, unit.tree[argument].ty];
             // Without a prototype nothing has converted the argument.
@@ -136,25 +111,24 @@ impl Translator<'_> {
                 || types.iter().all(|&ty| unit.is_pointer_type(ty))
         };
         if parameters.len() != arguments.len() || !parameters.iter().zip(arguments).all(matches) {
-            return Err(unit.refuse_call(callee));
+            return Err(unit.refuse_call(call));
         }
         let mut values = Vec::new();
         for (&parameter, &argument) in parameters.iter().zip(arguments) {
+            let ty = unit.tree[argument].ty;
             values.push(match unit.is_pointer(argument) {
-                true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(callee)),
-                true => Argument::Pointer(self.pointee(argument)?),
-                false if unit.is_small_struct(unit.tree[argument].ty) => {
-                    Argument::Struct(Binding::Struct(self.copy_of(&unit.name(parameter), argument)?))
+                true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(call)),
+                true => Binding::Pointer(self.pointee(argument)?),
+                false if unit.is_small_struct(ty) => {
+                    Binding::Struct(self.copy_of(&unit.name(parameter), argument)?)
                 }
-                false if unit.is_struct(unit.tree[argument].ty) => {
-                    match self.place(unit.unconverted(argument))? {
-                        Lvalue::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
-                            Argument::Struct(Binding::Copy(Path { copied: true, ..path }))
-                        }
-                        _ => return Err(unit.refuse_call(callee)),
+                false if unit.is_struct(ty) => match self.place(unit.unconverted(argument))? {
+                    Lvalue::Fixed(path) if !unit.mentions.has_address_taken(parameter) => {
+                        Binding::Struct(Lvalue::Fixed(Path { copied: true, ..path }))
                     }
-                }
-                false => Argument::Value(self.value(argument)?),
+                    _ => return Err(unit.refuse_call(call)),
+                },
+                false => Binding::Value(self.value(argument)?),
             });
         }
         self.calls.push(Inlined { function, result: None });
@@ -162,12 +136,12 @@ impl Translator<'_> {
         for (&parameter, value) in parameters.iter().zip(values) {
             self.forget_value(parameter);
             match value {
-                Argument::Pointer(place) => self.bind_pointer(parameter, place, at)?,
-                Argument::Struct(binding) => drop(self.bindings.insert(parameter, binding)),
-                Argument::Value(value) => self.bind_value(parameter, value, is_expression, at)?,
+                Binding::Pointer(place) => self.bind_pointer(parameter, place, at)?,
+                Binding::Value(value) => self.bind_value(parameter, value, is_expression, at)?,
+                binding => drop(self.bindings.insert(parameter, binding)),
             }
         }
-        let result = translate(self, body);
+        let result = translate(self, function, body);
         self.calls.pop();
         result
     }

@@ -63,7 +63,7 @@ impl Unit<'_> {
         match self.tree[stmt] {
             Stmt::Block(list) => self.tree[list].last().is_some_and(|&last| self.ends_loop(last)),
             Stmt::Break | Stmt::Return(_) | Stmt::Goto(_) => true,
-            _ => self.noreturn_call(stmt).is_some(),
+            _ => self.noreturn_statement(stmt).is_some(),
         }
     }
 }
@@ -164,8 +164,8 @@ impl Translator<'_> {
                 && !unit.is_in_do_statement(at, self.last)
                 && first_jump().is_some_and(|&stmt| unit.ends_loop(stmt))
         };
-        let node = match unit.noreturn_call(stmts[0]) {
-            Some(callee) => Node::Unreachable(unit.refuse_call(callee)),
+        let node = match unit.noreturn_statement(stmts[0]) {
+            Some(unreachable) => unreachable,
             None if is_exit() => self.leave(Target::Break, Jump::Break, at),
             None => return false,
         };

@@ -1,65 +1,60 @@
 //! `memset` and `memcpy` of whole elements, as loops.
 
-use ir::{Assign, BinaryOp, Class, Expr, ExprKind, Loop, Node, Position, Refusal, Type, walk};
-use rucc_sema::{DeclKind, ExprId, ExprKind as C, Linkage};
+use ir::{Assign, BinaryOp, Class, Expr, ExprKind, Loop, Node, Refusal, Type, walk};
+use itertools::{Itertools, izip};
+use rucc_sema::{DeclKind, ExprId, Linkage};
 
 use super::Unit;
+use super::calls::CallExpr;
 use super::lvalue::{Element, Lvalue, Projection, Root};
 use super::translate::{Result, Translator};
 
 impl Unit<'_> {
     /// The name of the function, if the program does not define it.
-    pub(super) fn library_function(&self, callee: ExprId) -> Option<String> {
-        let C::Decl(decl) = self.tree[self.unconverted(callee)].kind else { return None };
-        let declared = &self.tree[decl];
-        let own_body = declared.body.map(|body| Position(self.tree.stmt_span(body).lo));
+    pub(super) fn library_function(&self, call: CallExpr) -> Option<String> {
+        let (decl, declared) = (call.callee?, &self.tree[call.callee?]);
         let is_from_library = declared.kind == DeclKind::Function
             && declared.linkage == Linkage::External
             && declared.asm_label.is_none()
-            && own_body.is_none_or(|body| self.source.line(body).in_system_header);
+            && declared.body.is_none_or(|body| self.is_in_system_header(self.extent(body).start));
         // Under a strict `-std=`, names that later standards added belong to the program, unless a header declares
         // them.
         let is_reserved = || {
-            let mut mentions =
-                declared.name.into_iter().flat_map(|name| self.words.within(name, 0..usize::MAX));
+            let first = || self.words.within(declared.name?, 0..usize::MAX).next();
             !self.source.predefined.has("__STRICT_ANSI__")
                 || self.name(decl).starts_with("__")
-                || mentions
-                    .next()
-                    .is_some_and(|first| self.source.line(Position(first as u32)).in_system_header)
+                || first().is_some_and(|offset| self.is_in_system_header(offset))
         };
         (is_from_library && is_reserved()).then(|| self.name(decl).trim_start_matches("__builtin_").into())
     }
 
-    pub(super) fn is_memory_call(&self, callee: ExprId) -> bool {
-        self.library_function(callee).is_some_and(|name| name == "memset" || name == "memcpy")
+    pub(super) fn is_memory_call(&self, call: CallExpr) -> bool {
+        self.library_function(call).is_some_and(|name| name == "memset" || name == "memcpy")
     }
 }
 
 impl Translator<'_> {
-    pub(super) fn memory_call(&mut self, callee: ExprId, arguments: &[ExprId]) -> Result<()> {
-        let (refusal, at) = (self.unit.refuse_call(callee), self.unit.position(callee));
-        let outer = self.as_loops(arguments, at).ok_or_else(|| refusal.clone())?;
-        let loops = walk(&outer.body).filter(|node| matches!(node, Node::Loop(_))).count() + 1;
-        self.out.push(Node::Loop(outer));
-        self.memory_calls.extend(std::iter::repeat_n(refusal, loops));
+    pub(super) fn memory_call(&mut self, call: CallExpr) -> Result<()> {
+        let refusal = self.unit.refuse_call(call);
+        let nodes = self.as_loops(call).ok_or_else(|| refusal.clone())?;
+        self.memory_calls.extend(walk(&nodes).filter_map(Node::as_loop).map(|_| refusal.clone()));
+        self.out.extend(nodes);
         Ok(())
     }
 
     /// The library is hard to beat, so these loops only serve to let the loops beside them be optimized together. Gives
     /// the refusal if the nest has no other inner loop.
     pub(super) fn lone_memory_call(&self) -> Option<Refusal> {
-        let loops = |block| walk(block).filter(|node| matches!(node, Node::Loop(_))).count();
-        let outermost = self.out.iter().filter(|node| matches!(node, Node::Loop(_))).count();
-        self.memory_calls.first().cloned().filter(|_| loops(&self.out) == outermost + self.memory_calls.len())
+        let loops = walk(&self.out).filter_map(Node::as_loop).count();
+        let outermost = self.out.iter().filter_map(Node::as_loop).count();
+        self.memory_calls.first().cloned().filter(|_| loops == outermost + self.memory_calls.len())
     }
 
     /// One loop over what the pointer points to, and one for each dimension of that.
-    fn as_loops(&mut self, arguments: &[ExprId], at: Position) -> Option<Loop> {
-        let (unit, &[to, from, bytes]) = (self.unit, arguments) else { return None };
-        let shape =
-            |this: &Self, pointer| Some(this.dimensions(unit.referent(unit.tree[unit.uncast(pointer)].ty)?));
-        let (lengths, ty) = shape(self, to)?;
+    fn as_loops(&mut self, call: CallExpr) -> Option<Vec<Node>> {
+        let (unit, at, &[to, from, bytes]) = (self.unit, call.at, call.arguments) else { return None };
+        let shape = |pointer| Some(unit.dimensions(unit.referent(unit.tree[unit.uncast(pointer)].ty)?));
+        let (lengths, ty) = shape(to)?;
         let rows: Vec<_> = lengths.iter().copied().collect::<Option<_>>()?;
         let mut headers = Vec::new();
         for _ in 0..=rows.len() {
@@ -73,7 +68,7 @@ impl Translator<'_> {
         let target = self.nth_element(to, &counters)?;
         let target = self.target_place(target, ty, at).ok()?;
         let value = if unit.is_pointer(from) {
-            let (_, ty) = shape(self, from).filter(|(own, _)| *own == lengths)?;
+            let (_, ty) = shape(from).filter(|(own, _)| *own == lengths)?;
             let source = self.nth_element(from, &counters)?;
             let source = self.read_place(source, ty, at).ok()?;
             Some(source).filter(|source| source.ty == element)?
@@ -88,17 +83,14 @@ impl Translator<'_> {
         if fixed.flat_map(Expr::loads).any(|load| load.array == target.array) {
             return None;
         }
-        let counts = [count]
-            .into_iter()
-            .chain(rows.into_iter().map(|length| Expr::integer(length.into(), Type::LONG)));
-        let mut node = Node::Assign(Assign::new(target, value.cast(element)));
-        for ((header, counter), count) in
-            headers.into_iter().zip(counters).zip(counts.collect::<Vec<_>>()).rev()
-        {
+        let lengths = rows.into_iter().map(|length| Expr::integer(length.into(), Type::LONG));
+        let counts = [count].into_iter().chain(lengths).collect_vec();
+        let mut body = vec![Node::Assign(Assign::new(target, value.cast(element)))];
+        for (header, counter, count) in izip!(headers, counters, counts).rev() {
             let condition = Expr::binary(BinaryOp::Less, counter.cast(count.ty), count);
-            node = Node::Loop(Loop { condition, body: vec![node], ..header });
+            body = vec![Node::Loop(Loop { condition, body, ..header })];
         }
-        if let Node::Loop(outer) = node { Some(outer) } else { None }
+        Some(body)
     }
 
     fn nth_element(&mut self, pointer: ExprId, counters: &[Expr]) -> Option<Lvalue> {

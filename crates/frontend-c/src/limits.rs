@@ -55,10 +55,7 @@ pub(super) fn check_statements(tokens: &[PpToken], text: &[u8]) -> Result<()> {
         }
         let length = if word == b";" { group.statement.length() } else { group.entry.length() };
         group.longest = group.longest.max(length);
-        if length > MAX_STATEMENT_TOKENS {
-            let reason = Reason::TooLarge { what: "tokens in one statement", limit: MAX_STATEMENT_TOKENS };
-            return Err(reason.at(Position(token.span.lo)));
-        }
+        require(length, MAX_STATEMENT_TOKENS, "tokens in one statement", Position(token.span.lo))?;
         // After a block, a word other than `else` begins the next statement.
         let ends = |next: &&[u8]| *next != b"else" && (word == b";" || next[0].is_ascii_alphabetic());
         match word {
@@ -79,8 +76,7 @@ pub(super) fn check_statements(tokens: &[PpToken], text: &[u8]) -> Result<()> {
 impl Unit<'_> {
     /// Passes over a large nest without reading it.
     pub(super) fn check_size(&self, site: &Site) -> Result<()> {
-        let tokens = self.token_index(site.span.end) - self.token_index(site.span.start);
-        require(tokens, MAX_NEST_TOKENS, "tokens", site.at())?;
+        require(self.tokens_in(site.span.clone()).len(), MAX_NEST_TOKENS, "tokens", site.at())?;
         require(self.statements.within(site.span.clone()).count(), MAX_STATEMENTS, "statements", site.at())?;
         require(depth(site), MAX_DEPTH, "loops inside one another", site.at())
     }

@@ -12,7 +12,7 @@ use super::{Site, Unit};
 
 /// What first becomes of a variable's value when a statement runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum NextUse {
+pub(super) enum NextUse {
     MayBeRead,
     Overwritten,
     Untouched,
@@ -20,10 +20,7 @@ enum NextUse {
 
 /// A cache of the last search through a block for each variable: the statements that it covered, and its result.
 /// Without it, loops that share a temporary would each search all that follow.
-#[derive(Default)]
-pub(super) struct Searches(RefCell<HashMap<(StmtId, DeclId), Search>>);
-
-type Search = (RangeInclusive<usize>, NextUse);
+pub(super) type Searches = RefCell<HashMap<(StmtId, DeclId), (RangeInclusive<usize>, NextUse)>>;
 
 impl Unit<'_> {
     /// Whether nothing but its own name can reach the variable.
@@ -72,8 +69,7 @@ impl Unit<'_> {
     }
 
     pub(super) fn has_label(&self, stmt: StmtId) -> bool {
-        matches!(self.tree[stmt], Stmt::Label { .. })
-            || self.children(stmt).into_iter().any(|child| self.has_label(child))
+        self.walk(stmt).any(|inner| matches!(self.tree[inner], Stmt::Label { .. }))
     }
 
     fn is_breakable(&self, stmt: StmtId) -> bool {
@@ -82,7 +78,7 @@ impl Unit<'_> {
 
     /// The first use in the statements of a block, from the one numbered `start`.
     fn next_use_from(&self, block: StmtId, stmts: &[StmtId], start: usize, decl: DeclId) -> NextUse {
-        let mut searches = self.searches.0.borrow_mut();
+        let mut searches = self.searches.borrow_mut();
         if let Some((_, next_use)) =
             searches.get(&(block, decl)).filter(|(passed, _)| passed.contains(&start))
         {

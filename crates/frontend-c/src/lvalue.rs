@@ -8,7 +8,7 @@ use rucc_ast::UnaryOp as Unary;
 use rucc_sema::{DeclId, ExprId, ExprKind as C, Linkage, StorageDuration};
 use rucc_types::{Qualifiers, TypeId, TypeKind};
 
-use super::translate::{Binding, Purpose, Result, Translator, unsupported};
+use super::translate::{Binding, Inlined, Purpose, Result, Translator, unsupported};
 
 /// An lvalue that is the same object throughout the nest, and that the code around it can spell.
 #[derive(Clone, PartialEq)]
@@ -62,16 +62,15 @@ impl Lvalue {
         }
     }
 
-    /// The array or pointer and the subscript, if it is `a[i]` for an `a` from outside the nest.
+    /// The array or pointer and the subscript, if it is `a[i]`.
+    pub fn in_array(self) -> Option<(Root, Expr)> {
+        let Self::Element(Element { root, route, mut subscripts }) = self else { return None };
+        (route == [Projection::Index]).then(|| (root, subscripts.remove(0)))
+    }
+
+    /// The same, for an `a` from outside the nest.
     pub fn in_plain_array(self) -> Option<(Path, Expr)> {
-        match self {
-            Self::Element(Element { root: Root::Outside(array), route, mut subscripts })
-                if route == [Projection::Index] =>
-            {
-                Some((array, subscripts.remove(0)))
-            }
-            _ => None,
-        }
+        if let (Root::Outside(array), index) = self.in_array()? { Some((array, index)) } else { None }
     }
 }
 
@@ -80,14 +79,14 @@ impl Lvalue {
 pub(super) struct Element {
     pub root: Root,
     pub route: Vec<Projection>,
-    /// One for each [`Turn::Index`].
+    /// One for each [`Projection::Index`].
     pub subscripts: Vec<Expr>,
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Root {
     Outside(Path),
-    Local(ArrayId, TypeId),
+    Local(ArrayId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,7 +100,6 @@ impl Translator<'_> {
         let at = self.unit.position(lvalue);
         match self.unit.tree[lvalue].kind {
             C::Decl(decl) if self.is_local(decl) => match self.bindings.get(&decl) {
-                Some(Binding::Copy(path)) => Ok(Lvalue::Fixed(path.clone())),
                 Some(Binding::Struct(place)) => Ok(place.clone()),
                 _ => Ok(Lvalue::Local(decl)),
             },
@@ -115,13 +113,10 @@ impl Translator<'_> {
             C::CompoundLiteral(decl) if self.unit.is_struct(self.unit.tree[decl].ty) => {
                 self.local_struct(decl, at)
             }
-            C::Call { callee, args } if self.inlinable(callee).is_some() => {
-                self.inline_struct(callee, &self.unit.tree[args], self.unit.tree[lvalue].ty)
-            }
-            C::Call { callee, .. } => Err(self.unit.refuse_call(callee)),
             C::Cond { cond, then, otherwise } => self.chosen_struct(cond, [then, otherwise], at),
             _ => {
-                unsupported("a string, a literal array or a struct that is assigned inside an expression", at)
+                let what = "a string, a literal array or a struct that is assigned inside an expression";
+                self.unit.as_call(lvalue).map_or(unsupported(what, at), |call| self.inline_struct(call))
             }
         }
     }
@@ -165,10 +160,8 @@ impl Translator<'_> {
                     && self.unit.is_pointer_type(pointer.ty)
                     && subscripts[0].kind == ExprKind::Integer(0) =>
             {
-                Ok(Lvalue::Fixed(Path::in_memory(
-                    self.element_of(&pointer, Index::Constant(0)).member(name),
-                    ty,
-                )))
+                let record = self.element_of(&pointer, Index::Constant(0));
+                Ok(Lvalue::Fixed(Path::in_memory(record.member(name), ty)))
             }
             Lvalue::Element(mut element) => {
                 element.route.push(Projection::Member(index));
@@ -240,10 +233,7 @@ impl Translator<'_> {
         };
         match unchanging {
             Some(origin) => Ok(Expr::new(ExprKind::Var(self.input(origin, ty)), ty)),
-            None => {
-                let access = self.access(place, at)?;
-                Ok(self.nest.load(access))
-            }
+            None => self.access(place, at).map(|access| self.nest.load(access)),
         }
     }
 
@@ -303,13 +293,13 @@ impl Translator<'_> {
         self.access(place, at)
     }
 
-    fn checked_type(&self, place: &Lvalue, ty: TypeId, at: Position) -> Result<Type> {
+    pub(super) fn checked_type(&self, place: &Lvalue, ty: TypeId, at: Position) -> Result<Type> {
         let name = || match place {
             Lvalue::Local(decl) => self.unit.name(*decl),
             Lvalue::Fixed(path) | Lvalue::Element(Element { root: Root::Outside(path), .. }) => {
                 path.origin.to_string()
             }
-            Lvalue::Element(Element { root: Root::Local(array, _), .. }) | Lvalue::Scalar(array) => {
+            Lvalue::Element(Element { root: Root::Local(array), .. }) | Lvalue::Scalar(array) => {
                 self.nest.arrays[*array].name.clone()
             }
             Lvalue::Members(_) => "a struct".into(),
@@ -339,7 +329,7 @@ impl Translator<'_> {
                 }
             }
         };
-        Ok(Access { array, subscripts: vec![], at })
+        Ok(Access::scalar(array, at))
     }
 
     pub(super) fn key(&self, decl: DeclId) -> Key {
@@ -351,14 +341,13 @@ impl Translator<'_> {
     }
 
     pub(super) fn is_local(&self, decl: DeclId) -> bool {
-        let at = self.unit.tree.decl_span(decl).lo as usize;
-        let in_call = |function: DeclId| {
-            let function = &self.unit.tree[function];
-            self.unit.tree[function.params].contains(&decl)
-                || function.body.is_some_and(|body| self.unit.extent(body).contains(&at))
+        let unit = self.unit;
+        let in_call = |call: &Inlined| {
+            unit.parameters(call.function).contains(&decl)
+                || unit.body_of(call.function).is_some_and(|body| unit.is_declared_in(decl, &body))
         };
         let is_object = self.whole.as_ref().is_some_and(|whole| whole.outside.contains(&decl));
-        self.span.contains(&at) && !is_object || self.calls.iter().any(|call| in_call(call.function))
+        unit.is_declared_in(decl, &self.span) && !is_object || self.calls.iter().any(in_call)
     }
 
     pub(super) fn changes(&self, path: &Path) -> bool {

@@ -25,16 +25,7 @@ pub struct Mentions {
 impl Mentions {
     pub fn collect(tree: &Tast) -> Self {
         let all = || (0..tree.counts().exprs).map(ExprId::from_usize);
-        let uses: HashMap<_, _> = all()
-            .filter_map(|id| match tree[id].kind {
-                ExprKind::Assign { op, lhs, .. } => {
-                    Some((lhs, if op.is_some() { Use::Update } else { Use::Write }))
-                }
-                ExprKind::Unary { op: UnaryOp::AddrOf, operand } => Some((operand, Use::Address)),
-                ExprKind::Unary { op, operand } => increment(op).map(|_| (operand, Use::Update)),
-                _ => None,
-            })
-            .collect();
+        let uses: HashMap<_, _> = all().filter_map(|id| operand_use(&tree[id].kind)).collect();
         let mention = |id: ExprId| {
             let ExprKind::Decl(decl) = tree[id].kind else { return None };
             Some(((decl, uses.get(&id).copied().unwrap_or(Use::Read)), tree.expr_span(id).lo as usize))
@@ -61,6 +52,16 @@ impl Mentions {
 
     pub fn has_address_taken(&self, decl: DeclId) -> bool {
         self.has(decl, &[Use::Address], 0..usize::MAX)
+    }
+}
+
+/// The operand that an operation stores to or takes the address of.
+pub fn operand_use(operation: &ExprKind) -> Option<(ExprId, Use)> {
+    match *operation {
+        ExprKind::Assign { op, lhs, .. } => Some((lhs, if op.is_some() { Use::Update } else { Use::Write })),
+        ExprKind::Unary { op: UnaryOp::AddrOf, operand } => Some((operand, Use::Address)),
+        ExprKind::Unary { op, operand } => increment(op).map(|_| (operand, Use::Update)),
+        _ => None,
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use frontend::{Directive, Sharing};
+use frontend::{Directive, Frontend, Sharing};
 use ir::Position;
 use itertools::Itertools;
 use rucc_sema::{DeclId, StmtId, StorageDuration};
 
 use super::clauses::Clauses;
+use super::mentions::{Use, operand_use};
 use super::sites::statement;
 use super::{Site, Unit};
 
@@ -40,7 +41,7 @@ impl Unit<'_> {
             |name: &&str| [&WORK_SHARING[..], &TEAMS, &["simd", "target"]].concat().contains(name);
         let is_exclusive =
             |&stmt: &StmtId| self.clauses_before(stmt).any(|omp| EXCLUSIVE.contains(&omp.construct()));
-        let exclusive = self.statements_inside(statement(site)).into_iter().filter(is_exclusive);
+        let exclusive = self.walk(statement(site)).skip(1).filter(is_exclusive);
         let mut directive = Directive {
             name: format!("omp {}", own.names().filter(is_construct).join(" ")),
             threads: own.has(&WORK_SHARING),
@@ -79,11 +80,12 @@ impl Unit<'_> {
     /// The variables that the loop uses and that outlive its iterations.
     fn outer_variables(&self, site: &Site) -> Vec<Variable> {
         let inside = self.expressions_in(site.span.clone()).collect_vec();
-        let targets = inside.iter().filter_map(|&expr| self.stored_by(expr)).collect_vec();
+        let operands = inside.iter().filter_map(|&expr| operand_use(&self.tree[expr].kind));
+        let targets =
+            operands.filter(|&(_, how)| how != Use::Address).map(|(target, _)| target).collect_vec();
         let uses = inside.iter().filter_map(|&expr| Some((self.variable(expr)?, self.position(expr))));
         let is_outer = |&(decl, _): &(DeclId, _)| {
-            self.tree[decl].duration != StorageDuration::Automatic
-                || !site.span.contains(&self.declared_at(decl))
+            self.tree[decl].duration != StorageDuration::Automatic || !self.is_declared_in(decl, &site.span)
         };
         let variable = |(decl, first_use)| {
             let own = targets.iter().filter(|&&expr| self.variable(expr) == Some(decl));
@@ -94,8 +96,7 @@ impl Unit<'_> {
 
     fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {
         let name = self.name(decl);
-        let mut inner =
-            self.statements_inside(statement(site)).into_iter().flat_map(|stmt| self.clauses_before(stmt));
+        let mut inner = self.walk(statement(site)).skip(1).flat_map(|stmt| self.clauses_before(stmt));
         match own.sharing(&name) {
             Some(sharing) => sharing,
             None if inner.any(|omp| matches!(omp.sharing(&name), Some(Sharing::Private(_)))) => {
@@ -121,7 +122,7 @@ impl Unit<'_> {
         let is_automatic = duration == StorageDuration::Automatic;
         match region {
             None if is_automatic => Sharing::OfCaller,
-            Some((stmt, _)) if is_automatic && self.extent(stmt).contains(&self.declared_at(decl)) => {
+            Some((stmt, _)) if is_automatic && self.is_declared_in(decl, &self.extent(stmt)) => {
                 Sharing::PerThread
             }
             Some((_, clauses)) => match clauses.sharing(&name).or(clauses.default_sharing()) {
@@ -142,14 +143,5 @@ impl Unit<'_> {
 
     fn clauses_before(&self, stmt: StmtId) -> impl Iterator<Item = Clauses<'_>> {
         self.pragmas_before(stmt).filter_map(Clauses::parse)
-    }
-
-    fn statements_inside(&self, stmt: StmtId) -> Vec<StmtId> {
-        let with_inner = |child| [vec![child], self.statements_inside(child)].concat();
-        self.children(stmt).into_iter().flat_map(with_inner).collect()
-    }
-
-    fn declared_at(&self, decl: DeclId) -> usize {
-        self.tree.decl_span(decl).lo as usize
     }
 }

@@ -45,11 +45,7 @@ impl Translator<'_> {
                 let array = self.place(operand)?;
                 self.first_element(array, at)
             }
-            C::Convert { kind: Conversion::Pointer, operand } | C::Cast(operand)
-                if unit.is_pointer(operand) =>
-            {
-                self.converted_pointee(pointer)
-            }
+            _ if unit.uncast(pointer) != pointer => self.converted_pointee(pointer),
             C::Unary { op: Unary::AddrOf, operand } => self.place(operand),
             C::Binary { op: Binary::Add, lhs, rhs } if unit.is_pointer(rhs) => {
                 self.offset(rhs, BinaryOp::Add, lhs)
@@ -64,11 +60,10 @@ impl Translator<'_> {
                 element.subscripts.push(offset);
                 Ok(Lvalue::Element(element))
             }
-            C::Call { callee, args } if self.inlinable(callee).is_some() => {
-                self.inline_pointer(callee, &unit.tree[args])
-            }
-            C::Call { callee, .. } => Err(unit.refuse_call(callee)),
-            _ => unsupported("a pointer that is cast or computed", at),
+            _ => match unit.as_call(pointer) {
+                Some(call) => self.inline_pointer(call),
+                None => unsupported("a pointer that is cast or computed", at),
+            },
         }
     }
 
@@ -95,7 +90,7 @@ impl Translator<'_> {
             Lvalue::Fixed(path) => start(Root::Outside(path)),
             Lvalue::Scalar(_) | Lvalue::Members(_) => return Err(Reason::Unreadable.at(at)),
             Lvalue::Local(decl) => match self.bindings.get(&decl) {
-                Some(Binding::Array(array)) => start(Root::Local(*array, self.unit.tree[decl].ty)),
+                Some(Binding::Array(array)) => start(Root::Local(*array)),
                 _ => return Err(self.unit.unsupported_type(self.unit.tree[decl].ty).at(at)),
             },
         };
@@ -121,12 +116,16 @@ impl Translator<'_> {
         }
     }
 
+    /// The cursor of a pointer, while the scope that set it is open.
+    fn cursor(&self, decl: DeclId) -> Option<&Cursor> {
+        let Binding::Cursor(cursor) = self.bindings.get(&decl)? else { return None };
+        self.scopes.contains(&cursor.block).then_some(cursor)
+    }
+
     fn variable_pointee(&mut self, decl: DeclId, at: Position) -> Result<Lvalue> {
-        match self.bindings.get(&decl) {
-            Some(Binding::Pointer(place)) => Ok(place.clone()),
-            Some(Binding::Cursor(cursor)) if self.scopes.contains(&cursor.block) => {
-                Ok(Lvalue::Element(self.cursor_element(cursor, at)))
-            }
+        match (self.bindings.get(&decl), self.cursor(decl)) {
+            (Some(Binding::Pointer(place)), _) => Ok(place.clone()),
+            (_, Some(cursor)) => Ok(Lvalue::Element(self.cursor_element(cursor, at))),
             _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
         }
     }
@@ -138,8 +137,7 @@ impl Translator<'_> {
             let offset = self.nest.add_private(format!("{}_offset", path.origin), Type::LONG, vec![]);
             if self.unit.is_live_after(decl, self.last) {
                 self.require_address(decl, at)?;
-                let origin = Origin::value(path.place().clone());
-                let kind = ArrayKind::Advance { pointer: origin };
+                let kind = ArrayKind::Advance { pointer: Origin::value(path.place().clone()) };
                 self.nest.arrays[offset] = Array::new(&self.nest.arrays[offset].name, Type::LONG, kind);
             }
             self.prologue
@@ -181,14 +179,8 @@ impl Translator<'_> {
         if !self.is_local(decl) {
             self.moving_pointee(&self.path(decl, at)?, at)?;
         }
-        match self.bindings.get(&decl) {
-            Some(Binding::Cursor(cursor))
-                if self.scopes.contains(&cursor.block) && cursor.route.last() == Some(&Projection::Index) =>
-            {
-                Ok(cursor.clone())
-            }
-            _ => Err(Reason::PointerChanges(self.unit.name(decl)).at(at)),
-        }
+        let cursor = self.cursor(decl).filter(|cursor| cursor.route.last() == Some(&Projection::Index));
+        cursor.cloned().ok_or_else(|| Reason::PointerChanges(self.unit.name(decl)).at(at))
     }
 
     /// The scalar that arithmetic on a pointer variable changes.
@@ -231,23 +223,14 @@ impl Translator<'_> {
         let (name, block) = (self.unit.name(decl), self.scopes[self.scopes.len() - 1]);
         let changes = || Reason::PointerChanges(name.clone()).at(at);
         let Lvalue::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
-        let scalars = match self.bindings.get(&decl) {
-            Some(Binding::Cursor(old))
-                if self.scopes.contains(&old.block) && (&old.root, &old.route) == (&root, &route) =>
-            {
-                old.subscripts.clone()
-            }
+        let is_result = || {
+            !self.is_local(decl) && self.purpose == Purpose::Code && self.unit.is_live_after(decl, self.last)
+        };
+        let scalars = match self.cursor(decl) {
+            Some(old) if (&old.root, &old.route) == (&root, &route) => old.subscripts.clone(),
             // Where this scope is skipped or repeated, the pointer would still point into its old array.
-            Some(Binding::Cursor(old))
-                if self.scopes.contains(&old.block) && (old.block != block || block == 0) =>
-            {
-                return Err(changes());
-            }
-            Some(Binding::Pointer(_)) => return Err(changes()),
-            _ if !self.is_local(decl)
-                && self.purpose == Purpose::Code
-                && self.unit.is_live_after(decl, self.last) =>
-            {
+            Some(old) if old.block != block || block == 0 => return Err(changes()),
+            _ if matches!(self.bindings.get(&decl), Some(Binding::Pointer(_))) || is_result() => {
                 return Err(changes());
             }
             _ => {
@@ -271,19 +254,10 @@ impl Translator<'_> {
     /// Two integers that compare and subtract as the two pointers do.
     pub(super) fn pointer_offsets(&mut self, left: ExprId, right: ExprId) -> Result<[Expr; 2]> {
         let refusal = Reason::Unsupported("a pointer as a value").at(self.unit.position(left));
-        let (Lvalue::Element(mut first), Lvalue::Element(mut second)) =
-            (self.pointee(left)?, self.pointee(right)?)
-        else {
-            return Err(refusal);
-        };
-        if first.route != [Projection::Index]
-            || second.route != [Projection::Index]
-            || !self.unit.point_alike(left, right)
-        {
-            return Err(refusal);
-        }
-        let (near, far) = (first.subscripts.remove(0), second.subscripts.remove(0));
-        match (first.root, second.root) {
+        let pair = self.pointee(left)?.in_array().zip(self.pointee(right)?.in_array());
+        let pair = pair.filter(|_| self.unit.point_alike(left, right));
+        let Some(((first, near), (second, far))) = pair else { return Err(refusal) };
+        match (first, second) {
             (a, b) if a == b => Ok([near, far]),
             // Only in a bound, where the two are sure to lie in one array.
             (Root::Outside(a), Root::Outside(b)) if self.in_index => {

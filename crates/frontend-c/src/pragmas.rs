@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use ir::Promise;
 use rucc_sema::{Stmt, StmtId};
 
-use super::directives::is_hint;
 use super::preprocessed::Pragma;
 use super::sites::statement;
 use super::{Site, Unit};
@@ -64,6 +64,32 @@ impl Unit<'_> {
     pub(super) fn directives_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
         self.pragmas_before(stmt).filter(|text| self.is_directive(text))
     }
+
+    /// Whether there are pragmas before a loop, and all of them only hint at lanes.
+    fn is_hinted(&self, stmt: StmtId) -> bool {
+        self.pragmas_before(stmt).any(is_hint)
+            && self.pragmas_before(stmt).all(|text| is_hint(text) || matches!(text, "scop" | "endscop"))
+    }
+
+    /// A directive that the compiler ignores promises nothing: the program must work without it.
+    pub(super) fn promise(&self, stmt: StmtId) -> Promise {
+        let is_heeded = |text: &str| text.starts_with("GCC") || self.source.predefined.has("_OPENMP");
+        match self.pragmas_before(stmt).any(|text| is_hint(text) && is_heeded(text)) {
+            true => Promise::Lanes,
+            false => Promise::Nothing,
+        }
+    }
+
+    /// Where code can go in front of a loop. A hint must stay next to it.
+    pub(super) fn opening(&self, stmt: StmtId) -> usize {
+        let start = self.extent(stmt).start;
+        if self.is_hinted(stmt) { self.tokens[self.token_index(start) - 1].span.hi as usize } else { start }
+    }
+}
+
+/// Whether a pragma says only that the next loop can run in lanes.
+fn is_hint(text: &str) -> bool {
+    [["GCC", "ivdep"], ["omp", "simd"]].iter().any(|words| text.split_whitespace().eq(*words))
 }
 
 /// Among the names of the construct, which come before any clause with arguments.

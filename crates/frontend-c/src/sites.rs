@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use frontend::SourceStatement;
 use ir::{Header, Reason, Refusal};
 use itertools::Itertools;
 use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
@@ -9,7 +10,6 @@ use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 use super::{Site, Unit};
 
 /// The function that each body belongs to, and the parent of each other statement.
-#[derive(Default)]
 pub(super) struct Parents {
     owners: HashMap<StmtId, DeclId>,
     statements: HashMap<StmtId, StmtId>,
@@ -20,13 +20,6 @@ pub(super) fn statement(site: &Site) -> StmtId {
 }
 
 impl Unit<'_> {
-    /// The outermost loops of every function outside the system's headers, in source order.
-    pub(super) fn outermost_loops(&self) -> Vec<Site> {
-        let loops =
-            self.definitions_of_functions().flat_map(|(owner, body)| self.loops_in(body, owner, false));
-        loops.sorted_by_key(|site| site.span.start).collect()
-    }
-
     /// The functions that are defined outside the system's headers, with their bodies.
     pub(super) fn definitions_of_functions(&self) -> impl Iterator<Item = (DeclId, StmtId)> {
         let all =
@@ -36,14 +29,10 @@ impl Unit<'_> {
 
     fn parents(&self) -> &Parents {
         self.parents.get_or_init(|| {
-            let owners =
-                self.definitions_of_functions().map(|(owner, body)| (body, owner)).collect::<HashMap<_, _>>();
-            let (mut pending, mut statements) = (owners.keys().copied().collect_vec(), HashMap::new());
-            while let Some(parent) = pending.pop() {
-                let children = self.children(parent);
-                statements.extend(children.iter().map(|&child| (child, parent)));
-                pending.extend(children);
-            }
+            let owners: HashMap<_, _> =
+                self.definitions_of_functions().map(|(owner, body)| (body, owner)).collect();
+            let links = |parent| self.children(parent).into_iter().map(move |child| (child, parent));
+            let statements = owners.keys().flat_map(|&body| self.walk(body)).flat_map(links).collect();
             Parents { owners, statements }
         })
     }
@@ -77,10 +66,11 @@ impl Unit<'_> {
     }
 
     /// The same loop from its test onward, so that its counter is a variable of the code around it.
-    pub(super) fn under_way(&self, site: &Site) -> Option<Site> {
-        let opening = match self.tree[statement(site)] {
-            Stmt::For { .. } => b";",
-            Stmt::While { .. } => b"(",
+    pub(super) fn under_way(&self, site: &Site) -> Option<(Site, Header)> {
+        let (opening, header) = match self.tree[statement(site)] {
+            Stmt::For { cond: None, .. } => (b";", Header::ForWithoutTest),
+            Stmt::For { .. } => (b";", Header::For),
+            Stmt::While { .. } => (b"(", Header::While),
             _ => return None,
         };
         // A jump into the loop would bypass the code that is put before it, and a `break` might end a `switch`.
@@ -94,20 +84,8 @@ impl Unit<'_> {
         })?;
         let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
         // The rewritten loop may run only once, and a pragma would then apply to that.
-        (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site))).then(|| Site {
-            span,
-            is_under_way: true,
-            ..site.clone()
-        })
-    }
-
-    /// The kind of statement that a loop under way is.
-    pub(super) fn header_kind(&self, site: &Site) -> Header {
-        match self.tree[statement(site)] {
-            Stmt::For { cond: None, .. } => Header::ForWithoutTest,
-            Stmt::For { .. } => Header::For,
-            _ => Header::While,
-        }
+        (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site)))
+            .then(|| (Site { span, is_under_way: true, ..site.clone() }, header))
     }
 
     /// False in a static function that nothing names, as most of those in a header are.
@@ -137,8 +115,30 @@ impl Unit<'_> {
         }
     }
 
-    /// The outermost ones in a statement, which may be one itself.
-    fn loops_in(&self, stmt: StmtId, owner: DeclId, in_openmp: bool) -> Vec<Site> {
+    /// The statement and all inside it, in source order.
+    pub(super) fn walk(&self, stmt: StmtId) -> impl Iterator<Item = StmtId> {
+        let mut pending = vec![stmt];
+        std::iter::from_fn(move || {
+            pending.pop().inspect(|&next| pending.extend(self.children(next).into_iter().rev()))
+        })
+    }
+
+    /// The statements that steps can name, in source order. `around` is the innermost loop that holds `stmt`.
+    pub(super) fn statements_in(&self, stmt: StmtId, around: &Site) -> Vec<SourceStatement> {
+        let around = around.inner.iter().find(|inner| statement(inner) == stmt).unwrap_or(around);
+        match self.tree[stmt] {
+            Stmt::Decls(list) if self.tree[list].iter().all(|&decl| self.tree[decl].init.is_none()) => vec![],
+            Stmt::Decls(_) | Stmt::Expr(_) => {
+                vec![SourceStatement { span: self.extent(stmt), within: around.at() }]
+            }
+            _ => {
+                self.children(stmt).into_iter().flat_map(|child| self.statements_in(child, around)).collect()
+            }
+        }
+    }
+
+    /// The outermost loops in a statement, which may be one itself.
+    pub(super) fn loops_in(&self, stmt: StmtId, owner: DeclId, in_openmp: bool) -> Vec<Site> {
         let (children, in_openmp) =
             (self.children(stmt), in_openmp || self.directives_before(stmt).next().is_some());
         let mut inner =
@@ -192,12 +192,11 @@ impl Unit<'_> {
     /// Whether the name of a variable that an inlined function uses means the same at the site.
     pub(super) fn is_visible(&self, decl: DeclId, site: &Site) -> bool {
         let (name, function) = (self.tree[decl].name, self.extent(self.ancestors(site)[0]));
-        let parameters = &self.tree[self.tree[self.owner(site)].params];
-        let mut own = self.declarations.within(function.clone()).chain(parameters);
+        let mut own = self.declarations.within(function.clone()).chain(self.parameters(self.owner(site)));
         let hidden = own.any(|&other| self.tree[other].name == name);
         // `default(none)` would demand a clause for it.
         self.tree.top_level().contains(&decl)
-            && (self.tree.decl_span(decl).lo as usize) < function.start
+            && self.is_declared_in(decl, &(0..function.start))
             && !hidden
             && !site.in_openmp
     }

@@ -1,22 +1,15 @@
 //! Structs as values. One that is declared in the nest, passed or returned becomes a scalar for each member.
 
 use ir::{Access, Expr, Node, Position, Reason, Type};
+use itertools::Itertools;
 use rucc_sema::{DeclId, ExprId};
 use rucc_types::{TypeId, TypeKind};
 
 use super::Unit;
 use super::lvalue::Lvalue;
-use super::translate::{Binding, Result, Translator, unsupported};
+use super::translate::{Binding, Result, Translator, check_subscripts, unsupported};
 
 const MAX_MEMBERS: usize = 16;
-
-/// A number in a struct, at any depth.
-struct Member {
-    /// The struct and the field at each level on the way to it.
-    route: Vec<(TypeId, u32)>,
-    ty: TypeId,
-    offset: i64,
-}
 
 impl Unit<'_> {
     pub(super) fn is_struct(&self, ty: TypeId) -> bool {
@@ -25,7 +18,7 @@ impl Unit<'_> {
 
     /// Whether it is a struct of a few numbers, or of structs of those.
     pub(super) fn is_small_struct(&self, ty: TypeId) -> bool {
-        self.is_struct(ty) && self.members(ty).is_ok()
+        self.is_struct(ty) && self.offsets(ty).is_ok()
     }
 
     fn fields(&self, ty: TypeId) -> std::ops::Range<u32> {
@@ -33,20 +26,14 @@ impl Unit<'_> {
         0..self.types.record_info(id).fields.len() as u32
     }
 
-    fn members(&self, ty: TypeId) -> std::result::Result<Vec<Member>, Reason> {
+    /// The offset of each number in it, at any depth.
+    fn offsets(&self, ty: TypeId) -> std::result::Result<Vec<i64>, Reason> {
         let unsuitable = Reason::Unsupported("a whole struct that holds more than a few numbers");
-        if !self.is_struct(ty) {
-            let is_number = self.plain_type(ty).is_ok_and(|number| number.bytes <= 8);
-            return is_number.then(|| vec![Member { route: vec![], ty, offset: 0 }]).ok_or(unsuitable);
-        }
-        let mut all = Vec::new();
+        let is_number = self.plain_type(ty).is_ok_and(|number| number.bytes <= 8);
+        let mut all = Vec::from_iter(is_number.then_some(0));
         for index in self.fields(ty) {
-            let (_, inner, offset) = self.field(ty, index)?;
-            all.extend(self.members(inner)?.into_iter().map(|member| Member {
-                route: [vec![(ty, index)], member.route].concat(),
-                offset: offset + member.offset,
-                ..member
-            }));
+            let (_, inner, start) = self.field(ty, index)?;
+            all.extend(self.offsets(inner)?.into_iter().map(|offset| start + offset));
         }
         if (1..=MAX_MEMBERS).contains(&all.len()) { Ok(all) } else { Err(unsuitable) }
     }
@@ -60,7 +47,7 @@ impl Translator<'_> {
             let element = unit.plain_type(ty).map_err(|reason| reason.at(at))?;
             return Ok(Lvalue::Scalar(self.nest.add_private(name, element, vec![])));
         }
-        unit.members(ty).map_err(|reason| reason.at(at))?;
+        unit.offsets(ty).map_err(|reason| reason.at(at))?;
         let member = |index| {
             let (field, inner, _) = unit.field(ty, index).map_err(|reason| reason.at(at))?;
             self.temporary(&format!("{name}.{field}"), inner, at)
@@ -74,10 +61,10 @@ impl Translator<'_> {
         let name = if declared.name.is_some() { unit.name(decl) } else { "literal".into() };
         let place = self.temporary(&name, declared.ty, at)?;
         self.bindings.insert(decl, Binding::Struct(place.clone()));
-        let members = unit.members(declared.ty).map_err(|reason| reason.at(at))?;
-        let mut values = vec![None; members.len()];
+        let offsets = unit.offsets(declared.ty).map_err(|reason| reason.at(at))?;
+        let mut values = vec![None; offsets.len()];
         for entry in declared.init.iter().flat_map(|&list| &unit.tree[list]) {
-            let first = members.iter().position(|member| member.offset as u64 == entry.offset);
+            let first = offsets.iter().position(|&offset| offset as u64 == entry.offset);
             let own = self.sequenced(|this| this.values(entry.value))?;
             let slots = &mut values[first.ok_or(Reason::Unreadable.at(at))?..];
             // Compilers differ in how much of the earlier value they keep.
@@ -123,14 +110,14 @@ impl Translator<'_> {
             return Ok(vec![self.value(expr)?]);
         }
         let place = self.place(self.unit.unconverted(expr))?;
-        self.parts(&place, ty, at)?.into_iter().map(|(part, ty)| self.read_place(part, ty, at)).collect()
+        self.parts(place, ty, at)?.into_iter().map(|(part, ty)| self.read_place(part, ty, at)).collect()
     }
 
     pub(super) fn assign_struct(&mut self, lvalue: ExprId, value: ExprId) -> Result<()> {
         let (unit, ty, at) = (self.unit, self.unit.tree[lvalue].ty, self.unit.position(lvalue));
         // Which struct is read may depend on a member that is about to change.
         let (copy, place) = (self.copy_of("copied", value)?, self.place(lvalue)?);
-        let parts = self.parts(&place, ty, at)?.into_iter();
+        let parts = self.parts(place.clone(), ty, at)?.into_iter();
         let targets = parts.map(|(part, ty)| self.target_place(part, ty, at)).collect::<Result<Vec<_>>>()?;
         let bytes: i64 =
             targets.iter().map(|target| i64::from(self.nest.arrays[target.array].element.bytes)).sum();
@@ -138,23 +125,24 @@ impl Translator<'_> {
         if !matches!(place, Lvalue::Members(_)) && unit.size_of(ty) != Ok(bytes) {
             return unsupported("a whole struct with padding", at);
         }
-        let mut subscripts = targets.iter().flat_map(|target| &target.subscripts).flat_map(Expr::loads);
-        if subscripts.any(|load| targets.iter().any(|target| target.array == load.array)) {
-            return unsupported("an array that is its own subscript", at);
-        }
-        drop(subscripts);
+        check_subscripts(&targets, at)?;
         for (target, scalar) in targets.into_iter().zip(copy.scalars()) {
             self.store(target, self.nest.load(Access::scalar(scalar, at)));
         }
         Ok(())
     }
 
-    fn parts(&mut self, whole: &Lvalue, ty: TypeId, at: Position) -> Result<Vec<(Lvalue, TypeId)>> {
-        let members = self.unit.members(ty).map_err(|reason| reason.at(at))?;
-        let part = |Member { route, ty, .. }| {
-            let inward = |place, (record, index)| self.member(place, record, index, at);
-            Ok((route.into_iter().try_fold(whole.clone(), inward)?, ty))
+    /// The place and the type of each number in a small struct.
+    fn parts(&mut self, whole: Lvalue, ty: TypeId, at: Position) -> Result<Vec<(Lvalue, TypeId)>> {
+        let unit = self.unit;
+        if !unit.is_struct(ty) {
+            return Ok(vec![(whole, ty)]);
+        }
+        unit.offsets(ty).map_err(|reason| reason.at(at))?;
+        let member = |index| {
+            let (_, inner, _) = unit.field(ty, index).map_err(|reason| reason.at(at))?;
+            self.member(whole.clone(), ty, index, at).and_then(|member| self.parts(member, inner, at))
         };
-        members.into_iter().map(part).collect()
+        unit.fields(ty).map(member).flatten_ok().collect()
     }
 }

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use ir::{Position, Reason, Refusal};
+use itertools::Itertools;
 use rucc_base::{Interner, Symbol};
 use rucc_diag::{Diagnostic, Span};
 use rucc_lex::{Convert, Keywords, PpToken, PpTokenKind};
-use rucc_sema::{Checker, DeclFlags, DeclId, Eval, ExprId, StmtId, Tast};
+use rucc_sema::{Checker, DeclFlags, DeclId, Eval, ExprId, ExprKind, StmtId, Tast};
 use rucc_session::Std;
 use rucc_target::{TargetInfo, Triple};
 use rucc_types::Types;
@@ -162,16 +163,14 @@ impl<'a> Unit<'a> {
         all.filter(move |&id| symbol.is_some() && self.tree[id].name == symbol)
     }
 
-    /// Whether the user's own code has this name.
-    pub fn uses(&self, name: &str) -> bool {
-        let Some(symbol) = self.names.find(name) else { return false };
-        let mut uses = self.words.within(symbol, 0..usize::MAX);
-        uses.any(|offset| !self.source.line(Position(offset as u32)).in_system_header)
-    }
-
     /// How many tokens come before this offset.
     pub fn token_index(&self, offset: usize) -> usize {
         self.tokens.partition_point(|token| (token.span.lo as usize) < offset)
+    }
+
+    /// The indices of the tokens in a stretch of text.
+    pub(super) fn tokens_in(&self, span: Range<usize>) -> Range<usize> {
+        self.token_index(span.start)..self.token_index(span.end)
     }
 
     pub(super) fn spelling(&self, token: &PpToken) -> &[u8] {
@@ -216,6 +215,45 @@ impl<'a> Unit<'a> {
 
     pub(super) fn position(&self, expr: ExprId) -> Position {
         Position(self.tree.expr_span(expr).lo)
+    }
+
+    pub(super) fn start(&self, stmt: StmtId) -> Position {
+        Position(self.tree.stmt_span(stmt).lo)
+    }
+
+    pub(super) fn declared_at(&self, decl: DeclId) -> Position {
+        Position(self.tree.decl_span(decl).lo)
+    }
+
+    pub(super) fn is_declared_in(&self, decl: DeclId, span: &Range<usize>) -> bool {
+        span.contains(&(self.declared_at(decl).0 as usize))
+    }
+
+    pub(super) fn is_in_system_header(&self, offset: usize) -> bool {
+        self.source.line(Position(offset as u32)).in_system_header
+    }
+
+    pub(super) fn parameters(&self, function: DeclId) -> &[DeclId] {
+        &self.tree[self.tree[function].params]
+    }
+
+    /// The expressions that begin in the span, with operands before their operators.
+    pub(super) fn expressions_in(&self, span: Range<usize>) -> impl Iterator<Item = ExprId> {
+        self.expressions.within(span).copied().sorted()
+    }
+
+    /// The expression without the implicit conversions around it.
+    pub(super) fn unconverted(&self, expr: ExprId) -> ExprId {
+        if let ExprKind::Convert { operand, .. } = self.tree[expr].kind {
+            self.unconverted(operand)
+        } else {
+            expr
+        }
+    }
+
+    /// What the expression names, if it is no more than a name.
+    pub(super) fn variable(&self, expr: ExprId) -> Option<DeclId> {
+        if let ExprKind::Decl(decl) = self.tree[expr].kind { Some(decl) } else { None }
     }
 
     pub(super) fn extent(&self, stmt: StmtId) -> Range<usize> {

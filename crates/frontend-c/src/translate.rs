@@ -13,7 +13,7 @@ use super::buffers::Buffers;
 use super::function::Whole;
 use super::jumps::Target;
 use super::limits::Tally;
-use super::lvalue::{Key, Lvalue, Path};
+use super::lvalue::{Key, Lvalue};
 use super::mentions::increment;
 use super::pointers::Cursor;
 use super::rotation::may_tile_in_time;
@@ -24,6 +24,13 @@ pub(super) type Result<T> = std::result::Result<T, Refusal>;
 
 pub(super) fn unsupported<T>(what: &'static str, at: Position) -> Result<T> {
     Err(Reason::Unsupported(what).at(at))
+}
+
+/// Refuses stores that could change their own subscripts.
+pub(super) fn check_subscripts(targets: &[Access], at: Position) -> Result<()> {
+    let mut reads = targets.iter().flat_map(|target| &target.subscripts).flat_map(Expr::loads);
+    let is_stored = reads.any(|load| targets.iter().any(|target| target.array == load.array));
+    if is_stored { unsupported("an array that is its own subscript", at) } else { Ok(()) }
 }
 
 pub(super) struct Translator<'a> {
@@ -100,8 +107,7 @@ pub(super) enum Binding {
     /// A pointer that never moves, by what it points at.
     Pointer(Lvalue),
     Cursor(Cursor),
-    /// A struct that was passed by value and is too large to copy. It is read in place, and must not change.
-    Copy(Path),
+    /// Its members. One that was passed by value and is too large to copy is read in place, and must not change.
     Struct(Lvalue),
 }
 
@@ -111,16 +117,6 @@ pub(super) struct Inlined {
 }
 
 impl Unit<'_> {
-    /// The IR of one loop, or of several that follow one another.
-    pub fn translate(&self, sites: &[Site]) -> Result<Nest> {
-        sites.iter().try_for_each(|site| self.check_surroundings(site))?;
-        let nest = self.nest(sites, Purpose::Code)?;
-        if may_be_compiled(&nest, sites) {
-            sites.iter().try_for_each(|site| self.check_nothing_is_dropped(site.span.clone()))?;
-        }
-        Ok(nest)
-    }
-
     /// A loop is first tried as a time loop that swaps buffers.
     pub(super) fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest> {
         sites.iter().try_for_each(|site| self.check_size(site))?;
@@ -149,23 +145,11 @@ impl Unit<'_> {
         debug_assert_eq!(verify(&nest, Form::AsWritten), Ok(()));
         lone_memory_call.filter(|_| may_be_compiled(&nest, sites)).map_or(Ok(nest), Err)
     }
-
-    pub(super) fn start(&self, stmt: StmtId) -> Position {
-        Position(self.tree.stmt_span(stmt).lo)
-    }
-
-    /// The expression without the implicit conversions around it.
-    pub(super) fn unconverted(&self, expr: ExprId) -> ExprId {
-        match self.tree[expr].kind {
-            ExprKind::Convert { operand, .. } => self.unconverted(operand),
-            _ => expr,
-        }
-    }
 }
 
 /// False if an obstacle is sure to have the nest refused, which then makes the better message. Normalization removes
 /// two kinds: the jumps out of a search, and the test at the bottom of a `do … while`.
-fn may_be_compiled(nest: &Nest, sites: &[Site]) -> bool {
+pub(super) fn may_be_compiled(nest: &Nest, sites: &[Site]) -> bool {
     let is_test = |node: &Node| matches!(node, Node::Leave(leave) if leave.jump == Jump::Test);
     sites[0].is_under_way || nest.obstacles().iter().all(|obstacle| is_test(obstacle.node))
 }
@@ -187,6 +171,11 @@ impl<'a> Translator<'a> {
             }
             facts = translator.facts;
         }
+    }
+
+    /// Those of the function that holds the nest.
+    pub fn parameters(&self) -> &'a [DeclId] {
+        self.unit.parameters(self.unit.owner(self.last))
     }
 
     pub fn into_nest(self) -> Nest {
@@ -346,54 +335,49 @@ impl<'a> Translator<'a> {
 
     /// An expression that is evaluated for its effects.
     pub fn effects(&mut self, expr: ExprId) -> Result<()> {
-        match self.unit.tree[expr].kind {
+        let (unit, at) = (self.unit, self.unit.position(expr));
+        match unit.tree[expr].kind {
             ExprKind::Convert { kind: Conversion::Void, operand } | ExprKind::Cast(operand) => {
                 self.effects(operand)
             }
-            ExprKind::StmtExpr(body) if !self.unit.has_jump(body) => self.sequence(&[body]),
-            ExprKind::Cond { cond, then, otherwise } if self.unit.noreturn_callee(otherwise).is_some() => {
+            ExprKind::StmtExpr(body) if !unit.has_jump(body) => self.sequence(&[body]),
+            ExprKind::Cond { cond, then, otherwise } if unit.noreturn_call(otherwise).is_some() => {
                 let condition = self.sequenced(|this| this.truth(cond))?;
                 let (then, ()) = self.nested(|this| this.effects(then))?;
-                let refusal =
-                    self.unit.noreturn_callee(otherwise).map(|callee| self.unit.refuse_call(callee));
-                let otherwise = Vec::from_iter(refusal.map(Node::Unreachable));
-                self.out.push(Node::If { condition, then, otherwise, at: self.unit.position(expr) });
+                let otherwise = Vec::from_iter(unit.noreturn_call(otherwise));
+                self.out.push(Node::If { condition, then, otherwise, at });
                 Ok(())
             }
             ExprKind::Comma { lhs, rhs } => self.effects(lhs).and_then(|()| self.effects(rhs)),
-            ExprKind::Assign { op, lhs, rhs, .. } if self.unit.is_pointer(lhs) => {
+            ExprKind::Assign { op, lhs, rhs, .. } if unit.is_pointer(lhs) => {
                 self.full_statement(|this| this.assign_pointer(lhs, op, rhs))
             }
-            ExprKind::Assign { lhs, rhs, .. } if self.unit.is_struct(self.unit.tree[lhs].ty) => {
+            ExprKind::Assign { lhs, rhs, .. } if unit.is_struct(unit.tree[lhs].ty) => {
                 self.full_statement(|this| this.assign_struct(lhs, rhs))
             }
             ExprKind::Assign { .. } if self.assign_selector(expr) => Ok(()),
             ExprKind::Assign { .. } => self.full_statement(|this| this.assignment(expr).map(drop)),
             ExprKind::Unary { op, operand } if increment(op).is_some() => self.full_statement(|this| {
-                let (target, value) = this.incremented(operand, increment(op).unwrap_or(0))?;
-                this.store(target, value);
-                Ok(())
+                this.incremented(op, operand).map(|(target, value)| this.store(target, value))
             }),
-            ExprKind::Call { callee, args } if self.unit.is_memory_call(callee) => {
-                self.full_statement(|this| this.memory_call(callee, &this.unit.tree[args]))
-            }
-            _ if self.unit.integer_constant(expr).is_some() || self.call_library(expr)? => Ok(()),
-            ExprKind::Call { callee, args }
-                if self.unit.math_function(callee, &self.unit.tree[args]).is_none() =>
-            {
-                self.full_statement(|this| this.call(callee, &this.unit.tree[args], None).map(drop))
-            }
-            _ => self.value(expr).and(unsupported("a value that is discarded", self.unit.position(expr))),
+            _ => match unit.as_call(expr) {
+                Some(call) if unit.is_memory_call(call) => self.full_statement(|this| this.memory_call(call)),
+                _ if unit.integer_constant(expr).is_some() || self.call_library(expr)? => Ok(()),
+                Some(call) if unit.math_function(call).is_none() => {
+                    self.full_statement(|this| this.call(call, None).map(drop))
+                }
+                _ => self.value(expr).and(unsupported("a value that is discarded", at)),
+            },
         }
     }
 
     /// What `++` or `--` stores, and where. For a pointer that is its offset.
-    pub fn incremented(&mut self, operand: ExprId, by: i64) -> Result<(Access, Expr)> {
+    pub fn incremented(&mut self, op: rucc_ast::UnaryOp, operand: ExprId) -> Result<(Access, Expr)> {
         let target =
             if self.unit.is_pointer(operand) { self.cursor_offset(operand)? } else { self.target(operand)? };
         let old = self.nest.load(target.clone());
         let (ty, wide) = (old.ty, old.ty.promoted());
-        let op = if by > 0 { BinaryOp::Add } else { BinaryOp::Subtract };
+        let op = if increment(op) == Some(1) { BinaryOp::Add } else { BinaryOp::Subtract };
         Ok((target, Expr::binary(op, old.cast(wide), Expr::number(1, wide)).cast(ty)))
     }
 
@@ -417,9 +401,7 @@ impl<'a> Translator<'a> {
                     value = Expr::binary(op, stored.clone().cast(wide), operand);
                 }
                 // The enclosing assignment reads the target back, so the store must not change its subscripts.
-                if target.subscripts.iter().flat_map(Expr::loads).any(|load| load.array == target.array) {
-                    return unsupported("an array that is its own subscript", at);
-                }
+                check_subscripts(std::slice::from_ref(&target), at)?;
                 self.store(target, value);
                 Ok(stored)
             }

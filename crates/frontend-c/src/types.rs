@@ -2,7 +2,7 @@
 
 use ir::{Class, Reason, Type};
 use rucc_sema::{DeclId, ExprId};
-use rucc_types::{ArrayLen, FloatKind, IntKind, Qualifiers, RecordKind, TypeId, TypeKind};
+use rucc_types::{ArrayLen, FloatKind, Qualifiers, RecordKind, TypeId, TypeKind, float_width, int_width};
 
 use super::Unit;
 
@@ -17,39 +17,23 @@ impl Unit<'_> {
 
     /// The IR's type for an integer or real floating type.
     pub(super) fn arithmetic(&self, ty: TypeId) -> Option<Type> {
-        let float = |bytes, name| Some(Type::new(Class::Float, bytes, name));
-        match self.kind(ty) {
-            TypeKind::Bool => Some(Type::BOOL),
-            TypeKind::Int(kind) => Some(self.integer(kind)),
-            TypeKind::Enum(id) => self.arithmetic(self.types.enum_info(id).underlying?),
-            TypeKind::Float(FloatKind::Float) => Some(Type::FLOAT),
-            TypeKind::Float(FloatKind::Double) => Some(Type::DOUBLE),
-            TypeKind::Float(FloatKind::LongDouble) => Some(Type::LONG_DOUBLE),
-            TypeKind::Float(FloatKind::Float32) => float(4, "_Float32"),
-            TypeKind::Float(FloatKind::Float64) => float(8, "_Float64"),
-            TypeKind::Float(FloatKind::Float32x) => float(8, "_Float32x"),
-            TypeKind::Float(FloatKind::Float64x) => float(16, "_Float64x"),
-            TypeKind::Float(FloatKind::Float128) if self.source.predefined.has("__clang__") => {
-                float(16, "__float128")
+        let (class, bits, name) = match self.kind(ty) {
+            TypeKind::Bool => return Some(Type::BOOL),
+            TypeKind::Enum(id) => return self.arithmetic(self.types.enum_info(id).underlying?),
+            TypeKind::Int(kind) => {
+                let is_signed = kind.is_signed(self.target.char_is_signed);
+                let class = if is_signed { Class::Signed } else { Class::Unsigned };
+                (class, int_width(kind, &self.target), kind.as_str())
             }
-            TypeKind::Float(FloatKind::Float128) => float(16, "_Float128"),
-            _ => None,
-        }
-    }
-
-    fn integer(&self, kind: IntKind) -> Type {
-        let bytes = (rucc_types::int_width(kind, &self.target) / 8) as u8;
-        let sized = if kind.is_signed(self.target.char_is_signed) {
-            Type::signed(bytes)
-        } else {
-            Type::unsigned(bytes)
+            TypeKind::Float(FloatKind::Float128) if self.source.predefined.has("__clang__") => {
+                (Class::Float, 128, "__float128")
+            }
+            TypeKind::Float(kind) if kind != FloatKind::Float16 && !kind.is_decimal() => {
+                (Class::Float, float_width(kind, &self.target), kind.as_str())
+            }
+            _ => return None,
         };
-        match kind {
-            IntKind::Char => Type { name: "char", ..sized },
-            IntKind::LongLong => Type { name: "long long", ..sized },
-            IntKind::ULongLong => Type { name: "unsigned long long", ..sized },
-            _ => sized,
-        }
+        Some(Type::new(class, (bits / 8) as u8, name))
     }
 
     pub(super) fn is_ordered(&self, ty: TypeId) -> bool {
@@ -91,6 +75,16 @@ impl Unit<'_> {
             TypeKind::Pointer(inner) | TypeKind::Array { elem: inner, .. } => Some(inner),
             _ => None,
         }
+    }
+
+    /// The lengths that are constants, and the type of the elements.
+    pub(super) fn dimensions(&self, mut ty: TypeId) -> (Vec<Option<i64>>, TypeId) {
+        let mut lengths = Vec::new();
+        while let TypeKind::Array { elem, len } = self.kind(ty) {
+            lengths.push(if let ArrayLen::Fixed(length) = len { Some(length as i64) } else { None });
+            ty = elem;
+        }
+        (lengths, ty)
     }
 
     /// Whether two pointers differ in no more than `const`.

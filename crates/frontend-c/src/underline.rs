@@ -1,19 +1,58 @@
-//! What to underline in the user's text for a construct that macros had a hand in.
+//! What a message underlines in the user's text. The IR records only where a construct begins, and macros may have had
+//! a hand in it.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use frontend::Locator;
 use ir::Position;
 use itertools::Itertools;
+use rucc_ast::UnaryOp;
+use rucc_sema::ExprId;
+use rucc_sema::ExprKind::{Call, Member, Subscript, Unary};
 
-use super::Aligner;
 use super::syntax::bytes;
+use super::{Aligner, Unit};
+
+pub(super) struct Underliner<'a> {
+    unit: &'a Unit<'a>,
+    /// The end of the longest element, member or call that begins at each position.
+    ends: BTreeMap<Position, usize>,
+    aligners: BTreeMap<&'a str, Aligner<'a>>,
+}
+
+impl<'a> Underliner<'a> {
+    pub fn new(unit: &'a Unit<'a>, written: &[(&'a str, &'a [u8])]) -> Self {
+        let is_reference = |&id: &ExprId| {
+            matches!(
+                unit.tree[id].kind,
+                Subscript { .. } | Member { .. } | Call { .. } | Unary { op: UnaryOp::Deref, .. }
+            )
+        };
+        let references = unit.expressions_in(0..usize::MAX).filter(is_reference);
+        let ends = references.map(|id| (unit.position(id), unit.tree.expr_span(id).hi as usize)).sorted();
+        let aligners = written.iter().map(|&(name, text)| (name, Aligner::in_file(unit, name, text)));
+        Self { unit, ends: ends.collect(), aligners: aligners.collect() }
+    }
+}
+
+impl Locator for Underliner<'_> {
+    /// Where no such construct begins, the range covers only the first byte of the token.
+    fn reference(&self, at: Position) -> Range<usize> {
+        at.0 as usize..self.ends.get(&at).copied().unwrap_or(at.0 as usize + 1)
+    }
+
+    fn written(&self, span: &Range<usize>) -> Option<Range<usize>> {
+        self.aligners.get(&*self.unit.source.line(Position(span.start as u32)).file)?.underline(span)
+    }
+}
 
 impl Aligner<'_> {
     /// The bytes of the file for `span`: its own tokens if they were written, in a macro's arguments
     /// for instance, and otherwise all of the macro that made an end of it.
-    pub fn underline(&self, span: &Range<usize>) -> Option<Range<usize>> {
+    fn underline(&self, span: &Range<usize>) -> Option<Range<usize>> {
         let unit = self.unit;
-        let wanted = &unit.tokens[unit.token_index(span.start)..unit.token_index(span.end)];
+        let wanted = &unit.tokens[unit.tokens_in(span.clone())];
         let [first, last] =
             [wanted.first()?, wanted.last()?].map(|token| self.written(Position(token.span.lo)));
         let [(first, is_first_written), (last, is_last_written)] = [first.clone()?, last.or(first)?];

@@ -176,9 +176,9 @@ impl Finder<'_> {
             self.note_marking(span, &Reason::Attribute(name), is_alias);
         }
         for declarator in std::mem::take(&mut self.labelled) {
-            let tokens = unit.token_index(declarator.start)..unit.token_index(declarator.end);
-            let keyword =
-                tokens.into_iter().find(|&at| matches!(unit.word(at), b"asm" | b"__asm" | b"__asm__"));
+            let keyword = unit
+                .tokens_in(declarator)
+                .find(|&at| matches!(unit.word(at), b"asm" | b"__asm" | b"__asm__"));
             for label in keyword.map(|at| unit.arguments(at + 1)).unwrap_or_default() {
                 self.note_marking(unit.bytes_of(label), &Reason::Unsupported("a name in assembly"), true);
             }
@@ -193,11 +193,8 @@ impl Finder<'_> {
         own.unwrap_or_else(|| self.declarations_beside(span.start))
             .for_each(|nth| self.affect(nth, reason, true));
         if is_alias {
-            self.affect_names(
-                String::from_utf8_lossy(&self.unit.source.text[span])
-                    .trim_start_matches(|letter| letter != '"'),
-                reason,
-            );
+            let text = String::from_utf8_lossy(&self.unit.source.text[span]);
+            self.affect_names(text.trim_start_matches(|letter| letter != '"'), reason);
         }
     }
 
@@ -236,7 +233,7 @@ impl Finder<'_> {
             Subject::Layout => {
                 // A struct is laid out at its closing brace, so one that holds the pragma is affected too.
                 self.note_token(start, &reason, true);
-                for at in unit.token_index(span.start)..unit.token_index(span.end) {
+                for at in unit.tokens_in(span) {
                     let defines = unit.word(at + 2) == b"{"
                         || matches!(unit.word(at + 1), b"{" | b"[" | b"__attribute__");
                     if matches!(unit.word(at), b"struct" | b"union") && defines {
@@ -305,12 +302,10 @@ impl Finder<'_> {
     /// The host may inline a function into one with options of its own. Our code would then stay behind, without those.
     fn note_callees(&mut self) {
         let unit = self.unit;
-        let is_own = |&&decl: &&DeclId| {
-            unit.body_of(decl)
-                .is_some_and(|body| !unit.source.line(Position(body.start as u32)).in_system_header)
-        };
-        let own = unit.tree.top_level().iter().filter(is_own);
-        let defined: HashMap<_, _> = own.filter_map(|&decl| Some((unit.tree[decl].name?, decl))).collect();
+        let defined: HashMap<_, _> = unit
+            .definitions_of_functions()
+            .filter_map(|(decl, _)| Some((unit.tree[decl].name?, decl)))
+            .collect();
         let has_options = |reason: &Reason| match reason {
             Reason::Attribute(name) => ["target", "target_clones", "optimize"].contains(&name.as_str()),
             _ => matches!(reason, Reason::Pragma(_)),
@@ -320,8 +315,7 @@ impl Finder<'_> {
         callers.sort_by_key(|name| defined.get(name).copied());
         while let Some(caller) = callers.pop() {
             let Some(body) = defined.get(&caller).and_then(|&decl| unit.body_of(decl)) else { continue };
-            let tokens = &unit.tokens[unit.token_index(body.start)..unit.token_index(body.end)];
-            for name in tokens.iter().filter_map(|token| token.value) {
+            for name in unit.tokens[unit.tokens_in(body)].iter().filter_map(|token| token.value) {
                 let may_be_inlined = defined
                     .get(&name)
                     .is_some_and(|&decl| !unit.tree[decl].flags.contains(DeclFlags::NOINLINE));
