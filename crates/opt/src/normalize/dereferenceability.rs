@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::{ArrayKind, Condition, Expr, ExprKind, Nest, Node, Origin, Place, Reason, VarId, VarKind};
+use ir::{Condition, Expr, ExprKind, Nest, Node, Origin, Place, Reason, VarId, VarKind};
 
 use super::edit::domains;
 use super::error::Result;
@@ -32,21 +32,6 @@ pub fn conditions(nest: &Nest, solver: &Solver) -> Result<Vec<Condition>> {
         Some(origin) => Err(Reason::MayNotExist(origin.to_string()).into()),
         None => Ok(finder.tests),
     }
-}
-
-/// Whether a size or a pointer is used only under a branch. The program need never have set it.
-pub fn has_optional_inputs(nest: &Nest) -> bool {
-    let (mut used, mut pending) = (Vec::new(), Vec::from_iter(&nest.body));
-    let leaves = nest.exit.iter().flat_map(|exit| &exit.tests);
-    leaves.for_each(|test| surely_read(nest, test, &mut used));
-    while let Some(node) = pending.pop() {
-        used.extend(surely_used(nest, node));
-        pending.extend(node.as_loop().into_iter().flat_map(|it| &it.body));
-    }
-    let sizes =
-        nest.vars.ids().filter(|&var| !nest.vars[var].ty.is_float()).filter_map(|var| input(nest, var));
-    let pointers = nest.arrays.values().filter(|it| matches!(it.kind, ArrayKind::Pointer { .. }));
-    sizes.chain(pointers.filter_map(|it| it.origin())).any(|origin| !used.contains(&origin))
 }
 
 /// What the node itself reads or writes whenever it runs.

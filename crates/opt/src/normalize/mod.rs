@@ -84,9 +84,8 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let refusal = |error: error::Error| error.into_refusal(at);
     // While every read still stands where the user wrote it.
     let reached = dereferenceability::conditions(&nest, solver).map_err(refusal)?;
-    let has_optional_inputs = dereferenceability::has_optional_inputs(&nest);
     passes::run(passes::CANONICALIZE, &mut nest, Some(solver))?;
     let requirements = requirements::derive(&mut nest, solver).map_err(refusal)?;
     early_exits::require_plain_guard(&nest, &requirements).map_err(refusal)?;
-    Ok((nest, Requirements { reached, has_optional_inputs, ..requirements }))
+    Ok((nest, Requirements { reached, has_optional_inputs: true, ..requirements }))
 }
