@@ -8,14 +8,6 @@ use machine::roofline::{Bounds, Doubt};
 use super::{Counter, Result, Uncounted, value_of};
 use crate::polyhedra::count_points;
 
-/// A reference whose subscripts are affine, with the sizes put in.
-#[derive(Clone)]
-struct Regular<'a> {
-    statement: &'a Statement,
-    reference: Reference,
-    indices: Vec<Affine>,
-}
-
 impl Counter<'_> {
     /// Also gives the footprint, in which an element that is both read and written counts once.
     pub(super) fn bytes(&mut self, statements: &[Statement]) -> Result<(Bounds, u128)> {
@@ -31,28 +23,24 @@ impl Counter<'_> {
             let add = |sum: u128, elements: u128| {
                 sum.saturating_add(elements.saturating_mul(array.element.bytes.into()))
             };
-            let mut regular = Vec::new();
-            for (statement, reference) in references.into_iter().unique_by(|(_, reference)| key(reference)) {
-                let Some(indices) = reference.access.indices() else {
-                    most = add(most, self.iterations(statement, &reference.domain)?);
-                    self.doubts.insert(Doubt::Subscript);
-                    continue;
-                };
-                let indices =
-                    indices.iter().map(|index| index.substitute(&|var| self.constant(var))).collect();
-                regular.push(Regular { statement, reference, indices });
+            let distinct = references.into_iter().unique_by(|(_, reference)| key(reference));
+            let (regular, others): (Vec<_>, Vec<_>) =
+                distinct.partition(|(_, own)| own.access.indices().is_some());
+            for (statement, reference) in others {
+                most = add(most, self.iterations(statement, &reference.domain)?);
+                self.doubts.insert(Doubt::Subscript);
             }
             self.solver.renew();
             let images = self.images(array, &regular)?;
             let count = |is_wanted: &dyn Fn(&Reference) -> bool| {
                 self.solver.renew();
-                let wanted = images.iter().zip(&regular).filter(|(_, regular)| is_wanted(&regular.reference));
+                let wanted = images.iter().zip(&regular).filter(|(_, (_, reference))| is_wanted(reference));
                 union(wanted.map(|image| image.0))?.as_ref().map_or(Ok(0), count_points)
             };
             footprint = add(footprint, count(&|reference| reference.certain)?);
             for writes in [false, true] {
                 let certain = count(&|reference| reference.writes == writes && reference.certain)?;
-                let possible = match regular.iter().all(|regular| regular.reference.certain) {
+                let possible = match regular.iter().all(|(_, reference)| reference.certain) {
                     true => certain,
                     false => count(&|reference| reference.writes == writes)?,
                 };
@@ -63,15 +51,19 @@ impl Counter<'_> {
         Ok((Bounds { least, most: Some(most) }, footprint))
     }
 
-    /// The elements that each reference reaches. Where rows run into one another, as the windows of
+    /// The elements that each affine reference reaches. Where rows run into one another, as the windows of
     /// `x[i * hop + k]` may, different subscripts reach one element, and so they are made flat.
-    fn images(&self, array: &Array, references: &[Regular]) -> Result<Vec<Set>> {
-        let image = |regular: &Regular, indices: &[Affine]| {
-            let domain = regular.reference.domain.substitute(&|var| self.constant(var));
-            self.solver.function(&regular.statement.counters(), indices, &domain)?.outputs()
+    fn images(&self, array: &Array, references: &[(&Statement, Reference)]) -> Result<Vec<Set>> {
+        let constant = |var| self.constant(var);
+        let images_by = |layout: &dyn Fn(Vec<Affine>) -> Vec<Affine>| -> Result<Vec<_>> {
+            let image = |(statement, Reference { access, domain, .. }): &(&Statement, Reference)| {
+                let indices = access.indices().into_iter().flatten().map(|index| index.substitute(&constant));
+                let (counters, domain) = (statement.counters(), domain.substitute(&constant));
+                self.solver.function(&counters, &layout(indices.collect()), &domain)?.outputs()
+            };
+            Ok(references.iter().map(image).try_collect()?)
         };
-        let images: Vec<_> =
-            references.iter().map(|regular| image(regular, &regular.indices)).try_collect()?;
+        let images = images_by(&|indices| indices)?;
         let (Some(whole), Some(lengths)) = (union(&images)?, self.row_lengths(array)) else {
             return Ok(images);
         };
@@ -85,11 +77,10 @@ impl Counter<'_> {
         if lengths.iter().map(|&length| length as f64).product::<f64>().abs() > f64::from(u32::MAX) {
             return Err(Uncounted::TooLarge);
         }
-        let flat = |indices: &[Affine]| {
+        images_by(&|indices| {
             let inner = indices[1..].iter().zip(&lengths);
-            inner.fold(indices[0].clone(), |rows, (index, &length)| rows * length + index)
-        };
-        Ok(references.iter().map(|regular| image(regular, &[flat(&regular.indices)])).try_collect()?)
+            vec![inner.fold(indices[0].clone(), |rows, (index, &length)| rows * length + index)]
+        })
     }
 
     /// None if they were not given, and the rows are then taken to lie apart.

@@ -20,10 +20,8 @@ pub struct Cycle {
 impl Study {
     /// The strongly connected components that hold a dependence which the loop carries.
     pub fn cycles(&self, counter: VarId, judgement: &Judgement) -> Vec<Cycle> {
-        let within = self
-            .findings
-            .iter()
-            .filter(|finding| finding.lies_in(counter) && !finding.is_carried_by(counter));
+        let inside = self.findings.iter().filter(|finding| finding.lies_in(counter));
+        let within = inside.filter(|finding| !finding.is_carried_by(counter));
         let edges = within.chain(judgement.carried.iter().copied()).collect_vec();
         let components = |keep: &dyn Fn(&Finding) -> bool| {
             let ends = |finding: &&Finding| finding.dependence.statements();

@@ -39,7 +39,7 @@ impl Finding {
     }
 
     pub fn array(&self) -> ArrayId {
-        self.dependence.sink.reference.access.array
+        self.dependence.array()
     }
 
     pub fn is_carried_by(&self, counter: VarId) -> bool {

@@ -1,10 +1,7 @@
 //! Dependence analysis in three tiers: the GCD test, the Banerjee test, then an exact test with isl.
 
-mod banerjee;
 mod cycles;
-mod equation;
 mod finding;
-mod gcd;
 mod opaque;
 mod promise;
 mod quick_tests;
@@ -19,7 +16,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use ir::{
-    Access, Addressing, Affine, Arena, Condition, Loop, Nest, Reference, Statement, StatementId, written,
+    Access, Addressing, Affine, Arena, ArrayId, Condition, Loop, Nest, Reference, Statement, StatementId,
+    written,
 };
 use isl::Map;
 use itertools::Itertools;
@@ -83,8 +81,8 @@ pub struct Independence {
 
 #[derive(Debug, Clone)]
 pub enum Proof {
-    Gcd(gcd::Working),
-    Banerjee(banerjee::Working),
+    Gcd(quick_tests::Gcd),
+    Banerjee(quick_tests::Banerjee),
     Exact,
 }
 
@@ -128,9 +126,17 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
     for (index, first) in ends.iter().enumerate() {
         for (offset, second) in ends[index..].iter().enumerate() {
             let (a, b) = (&first.reference, &second.reference);
-            if a.access.array == b.access.array && (a.writes || b.writes) {
-                analysis.test(first, second, offset == 0, nest, solver)?;
+            if a.access.array != b.access.array || !(a.writes || b.writes) {
+                continue;
             }
+            let mut proof = analysis.quick_proof(first, second);
+            if proof.is_none() {
+                let forward = analysis.add_exact(first, second, nest, solver)?;
+                let backward = offset > 0 && analysis.add_exact(second, first, nest, solver)?;
+                proof = (!forward && !backward).then_some(Proof::Exact);
+            }
+            let ends = [first.clone(), second.clone()];
+            analysis.independences.extend(proof.map(|proof| Independence { ends, proof }));
         }
     }
     for pairs in analysis.order.values_mut() {
@@ -151,32 +157,6 @@ impl Analysis {
         unordered.map(|reducible| &reducible.reduction.cells[..])
     }
 
-    fn test(
-        &mut self,
-        first: &End,
-        second: &End,
-        identical: bool,
-        nest: &Nest,
-        solver: &Solver,
-    ) -> isl::Result<()> {
-        let mut proof = self.quick_proof(first, second);
-        if proof.is_none() {
-            let forward = self.add_exact(first, second, nest, solver)?;
-            let backward = !identical && self.add_exact(second, first, nest, solver)?;
-            proof = (!forward && !backward).then_some(Proof::Exact);
-        }
-        let ends = [first.clone(), second.clone()];
-        self.independences.extend(proof.map(|proof| Independence { ends, proof }));
-        Ok(())
-    }
-
-    fn quick_proof(&self, first: &End, second: &End) -> Option<Proof> {
-        let (_, working) = self.working(first, second);
-        let by_gcd = working.iter().map(|tests| &tests.gcd).find(|test| test.disproves());
-        let by_banerjee = working.iter().map(|tests| &tests.banerjee).find(|test| test.disproves());
-        by_gcd.cloned().map(Proof::Gcd).or(by_banerjee.cloned().map(Proof::Banerjee))
-    }
-
     /// Tells whether there is a dependence in this direction.
     fn add_exact(&mut self, source: &End, sink: &End, nest: &Nest, solver: &Solver) -> isl::Result<bool> {
         let (from, to) = (&self.statements[source.statement], &self.statements[sink.statement]);
@@ -188,10 +168,7 @@ impl Analysis {
         let same_cell = Condition::all(same_cell);
         solver.allow_for(&same_cell);
         let (early, late) = common_times(from, to);
-        let in_order = Condition::any([
-            Condition::precedes(&early, &late),
-            Condition::same(&early, &late) & (source.statement < sink.statement).into(),
-        ]);
+        let in_order = runs_before(&early, &late, source.statement < sink.statement);
         let both_run = source.reference.domain.clone() & sink.reference.domain.substitute(&prime);
         let reached = source.greatest.iter().zip(sink.cell.subscripts.iter().filter_map(ir::Expr::as_index));
         let within_reach =
@@ -241,17 +218,9 @@ impl Analysis {
     pub fn show(&self, nest: &Nest) -> String {
         let end =
             |end: &End| format!("S{} {}", end.statement.index() + 1, nest.show_access(&end.reference.access));
-        self.dependences
-            .iter()
-            .map(|dependence| {
-                format!(
-                    "{}: {} -> {}\n",
-                    dependence.kind.name(),
-                    end(&dependence.source),
-                    end(&dependence.sink)
-                )
-            })
-            .collect()
+        let line =
+            |own: &Dependence| format!("{}: {} -> {}\n", own.kind.name(), end(&own.source), end(&own.sink));
+        self.dependences.iter().map(line).collect()
     }
 }
 
@@ -274,6 +243,10 @@ impl Independence {
 }
 
 impl Dependence {
+    pub fn array(&self) -> ArrayId {
+        self.sink.reference.access.array
+    }
+
     pub fn statements(&self) -> (StatementId, StatementId) {
         (self.source.statement, self.sink.statement)
     }
@@ -285,9 +258,14 @@ impl Dependence {
 }
 
 /// The iteration vectors of the loops around both statements: that of the source, and the primed one of the sink.
-fn common_times(source: &Statement, sink: &Statement) -> (Vec<Affine>, Vec<Affine>) {
+pub fn common_times(source: &Statement, sink: &Statement) -> (Vec<Affine>, Vec<Affine>) {
     let early: Vec<_> = source.loops[..source.common_depth(sink)].iter().map(Loop::time).collect();
     let counters = sink.counters();
     let late = early.iter().map(|time| time.substitute(&priming(&counters))).collect();
     (early, late)
+}
+
+/// That one statement runs before another, given the iteration vectors of the loops around both.
+pub fn runs_before(early: &[Affine], late: &[Affine], stands_first: bool) -> Condition {
+    Condition::any([Condition::precedes(early, late), Condition::same(early, late) & stands_first.into()])
 }

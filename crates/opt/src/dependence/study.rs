@@ -93,13 +93,10 @@ impl Study {
 
     /// What is assumed of the sizes whatever the loops do, such as that a step is 1.
     pub fn premises(&self) -> Condition {
-        let general =
-            self.nest().assumptions.iter().filter(|assumption| assumption.within == Condition::TRUE);
-        Condition::all(
-            general
-                .map(|assumption| assumption.holds.clone())
-                .filter(|holds| self.nest().counters_in(holds).is_empty()),
-        )
+        let nest = self.nest();
+        let general = nest.assumptions.iter().filter(|assumption| assumption.within == Condition::TRUE);
+        let holds = general.map(|assumption| assumption.holds.clone());
+        Condition::all(holds.filter(|holds| nest.counters_in(holds).is_empty()))
     }
 
     fn least_pair(&self, condition: &Condition, ends: [StatementId; 2]) -> Option<Witness> {

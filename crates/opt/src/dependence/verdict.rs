@@ -125,11 +125,8 @@ impl Study {
                 // unwritten -= { r : some w in the same iteration of the loop writes what r reads }
                 let (early, late) = common_times(writer, &statements[reader]);
                 let within = flow.condition.clone() & Condition::same(&early[..=level], &late);
-                unwritten = unwritten.subtract(&self.solver.projection(
-                    &reader_primed,
-                    &writer.counters(),
-                    &within,
-                )?)?;
+                let written = self.solver.projection(&reader_primed, &writer.counters(), &within)?;
+                unwritten = unwritten.subtract(&written)?;
             }
             if !unwritten.is_empty()? {
                 return Ok(false);

@@ -12,8 +12,9 @@ use itertools::Itertools;
 
 use super::edit::{change_loops, only_if};
 use super::error::Result;
-use super::footprint::{subscript_range, touching};
-use crate::polyhedra::{Range, Solver, axes, primed, priming, values};
+use super::footprint::{subscript_range, unwritten};
+use crate::dependence::{common_times, runs_before};
+use crate::polyhedra::{Range, Solver, primed, priming, values};
 
 /// The uses of an array inside one loop.
 struct Scratch {
@@ -32,13 +33,8 @@ impl Scratch {
         let all = nest.statements();
         let is_inside = |statement: &&Statement| statement.counters().contains(&counter);
         let inside = all.values().filter(is_inside).cloned().collect_vec();
-        let loops = inside
-            .first()?
-            .loops
-            .iter()
-            .take_while_inclusive(|own| own.counter != counter)
-            .cloned()
-            .collect();
+        let around = inside.first()?.loops.iter().cloned();
+        let loops = around.take_while_inclusive(|own| own.counter != counter).collect();
         let cells: Vec<_> = accesses(&inside, array).map(Access::indices).collect::<Option<_>>()?;
         let row = cells.first()?.iter().cloned().find_position(|index| index.mentions(counter));
         let is_shared = |(at, index): &(usize, Affine)| cells.iter().all(|cell| cell[*at] == *index);
@@ -208,13 +204,12 @@ fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> Result<Op
     if !suitable {
         return Ok(None);
     }
-    for (reader, read) in &reads {
+    for load @ (reader, read) in reads {
         let counters = inside[*reader].counters();
         let mut uncovered = solver.set(&counters, &read.domain)?;
         let is_made = |writer: usize| scratch.guard_implies(&inside[writer], &inside[*reader], nest);
-        for (writer, write) in writes.iter().filter(|(writer, _)| is_made(*writer)) {
-            let earlier =
-                precedes(&inside[*writer], write, &inside[*reader], read, outer.len(), writer < reader);
+        for store @ (writer, _) in writes.iter().filter(|(writer, _)| is_made(*writer)) {
+            let earlier = precedes(scratch, store, load);
             let hidden = inside[*writer].counters().into_iter().map(primed).collect_vec();
             uncovered = uncovered.subtract(&solver.projection(&counters, &hidden, &earlier)?)?;
         }
@@ -224,57 +219,30 @@ fn reused_elements(nest: &Nest, scratch: &Scratch, solver: &Solver) -> Result<Op
     }
     let writes = writes.iter().map(|(_, write)| write).collect_vec();
     let range = |dimension| subscript_range(nest, &writes, dimension, solver);
-    let ranges: Vec<_> = (0..writes[0].access.subscripts.len()).map(range).try_collect()?;
-    let Some(ranges) = ranges.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let ranges: Result<Option<Vec<_>>> = (0..writes[0].access.subscripts.len()).map(range).collect();
+    let Some(ranges) = ranges? else { return Ok(None) };
     let plain =
         ranges.iter().all(|range| range.step == 1 && !range.first.has_select() && !range.last.has_select());
-    Ok((plain && (scratch.is_dead || fills(&inside[0], outer, &writes, &ranges, nest, solver)?))
-        .then_some(ranges))
+    let missed = || unwritten(nest, &scratch.loops, &ranges, &writes, solver);
+    Ok((plain && (scratch.is_dead || missed()?.is_empty()?)).then_some(ranges))
 }
 
 /// That the write, in primed counters, stores the element that the read then loads, in the same iteration of the
-/// `depth` outer loops.
+/// scratch loop. Each comes with the place of its statement.
 fn precedes(
-    writer: &Statement,
-    write: &Reference,
-    reader: &Statement,
-    read: &Reference,
-    depth: usize,
-    stands_first: bool,
+    scratch: &Scratch,
+    (writer, write): &(usize, Reference),
+    (reader, read): &(usize, Reference),
 ) -> Condition {
-    let counters = writer.counters();
+    let counters = scratch.inside[*writer].counters();
     let prime = priming(&counters);
-    let late = reader.loops[..reader.common_depth(writer)].iter().map(Loop::time).collect_vec();
-    let early = late.iter().map(|time| time.substitute(&prime)).collect_vec();
+    let (late, early) = common_times(&scratch.inside[*reader], &scratch.inside[*writer]);
     let cell =
         write.access.indices().unwrap_or_default().iter().map(|index| index.substitute(&prime)).collect_vec();
-    let is_in_order = Condition::same(&early, &late) & stands_first.into();
     write.domain.substitute(&prime)
         & Condition::same(&cell, &read.access.indices().unwrap_or_default())
-        & Condition::same(&early[..depth], &late)
-        & Condition::any([Condition::precedes(&early, &late), is_in_order])
-}
-
-/// Whether every iteration of the `outer` loops writes the whole box.
-fn fills(
-    statement: &Statement,
-    outer: &[VarId],
-    writes: &[&Reference],
-    ranges: &[Range],
-    nest: &Nest,
-    solver: &Solver,
-) -> Result<bool> {
-    let cell = axes(ranges.len());
-    let dimensions = [outer, &cell].concat();
-    let iterations = statement.loops[..outer.len()].iter().map(Loop::iterations);
-    let within = ranges.iter().zip(&cell).map(|(range, &at)| range.contains(&at.into()));
-    let mut missed = solver.set(&dimensions, &Condition::all(iterations.chain(within)))?;
-    for write in writes {
-        let stored = touching(&write.access, &write.domain, &cell);
-        let inner = nest.counters_in(&stored).into_iter().filter(|var| !outer.contains(var)).collect_vec();
-        missed = missed.subtract(&solver.projection(&dimensions, &inner, &stored)?)?;
-    }
-    Ok(missed.is_empty()?)
+        & Condition::same(&early[..scratch.loops.len()], &late)
+        & runs_before(&early, &late, writer < reader)
 }
 
 /// The iterations in which `last` holds copy their elements out.

@@ -6,7 +6,7 @@
 use ir::{Access, Assign, Condition, Expr, Nest, Node, Reference, walk};
 use itertools::Itertools;
 
-use super::edit::{change_blocks, is_costly_call};
+use super::edit::{change_blocks, is_costly_call, replace_loads};
 
 /// A contraction has rows, columns and a depth.
 const LEAST_DEPTH: usize = 3;
@@ -49,8 +49,7 @@ fn inlined(nest: &Nest, whole: &[Node], nodes: &[Node], depth: usize) -> Option<
         if own.iter().any(|used| used.writes) || !own.iter().any(Reference::is_unconditional) {
             return None;
         }
-        let defined = |part: &Expr| (part.as_load() == Some(target)).then(|| value.clone());
-        sums.iter_mut().flat_map(Assign::inputs_mut).for_each(|input| input.replace(&defined));
+        replace_loads(sums.iter_mut().flat_map(Assign::inputs_mut), target, value);
         if sums.iter().any(|assign| assign.operations() > MAX_OPERATIONS) {
             return None;
         }

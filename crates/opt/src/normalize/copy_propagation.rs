@@ -4,17 +4,17 @@
 //! t = x; u = a[i] * t; b[i] = u   becomes   b[i] = a[i] * x
 //! ```
 
-use ir::{ArrayId, Assign, Condition, Expr, ExprKind, Nest, Node, remove_assignments, walk, written};
+use ir::{Array, ArrayId, Assign, Condition, Expr, ExprKind, Nest, Node, remove_assignments, walk, written};
 use itertools::Itertools;
 
+use super::edit::replace_loads;
 use super::forward_substitution::substitute_all;
 
 /// Propagates the temporaries that only rename a scalar or a constant, as most members of a struct argument do.
 pub fn propagate_copies(nest: &mut Nest) {
     let is_copy = |assign: &Assign| {
-        let declared = &nest.arrays[assign.target.array];
         let is_plain = assign.value.operands().is_empty() && assign.value.as_load() != Some(&assign.target);
-        declared.made_up && declared.is_scalar() && !declared.is_live() && is_plain
+        is_temporary(&nest.arrays[assign.target.array]) && is_plain
     };
     substitute_all(&mut nest.body, &is_copy);
     let loads = walk(&nest.body).flat_map(Node::inputs).flat_map(Expr::loads);
@@ -24,11 +24,11 @@ pub fn propagate_copies(nest: &mut Nest) {
 
 pub fn inline_temporaries(nest: &mut Nest) {
     let mentions = walk(&nest.body).flat_map(Node::accesses).map(|access| access.array).counts();
-    let is_single_use = |array: ArrayId| {
-        let declared = &nest.arrays[array];
-        declared.made_up && declared.is_scalar() && !declared.is_live() && mentions.get(&array) == Some(&2)
-    };
-    block(&mut nest.body, &is_single_use);
+    block(&mut nest.body, &|array| is_temporary(&nest.arrays[array]) && mentions.get(&array) == Some(&2));
+}
+
+fn is_temporary(array: &Array) -> bool {
+    array.made_up && array.is_scalar() && !array.is_live()
 }
 
 fn block(nodes: &mut Vec<Node>, is_single_use: &dyn Fn(ArrayId) -> bool) {
@@ -54,10 +54,7 @@ fn move_to_use(copy: &Assign, later: &mut [Node]) -> bool {
                 let references = user.references(&Condition::TRUE);
                 let is_certain =
                     references.iter().all(|reference| reference.certain || reference.access != copy.target);
-                let value = |part: &Expr| {
-                    (is_certain && part.as_load() == Some(&copy.target)).then(|| copy.value.clone())
-                };
-                user.inputs_mut().for_each(|input| input.replace(&value));
+                replace_loads(user.inputs_mut().filter(|_| is_certain), &copy.target, &copy.value);
                 return is_certain;
             }
             Node::If { condition, then, otherwise, .. } if condition.as_test().is_some() => {

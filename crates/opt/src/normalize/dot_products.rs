@@ -5,13 +5,14 @@
 //! ```
 
 use ir::{
-    Affine, Assign, BinaryOp, Class, Condition, Expr, ExprKind, Loop, MathFunction, Nest, Node, Type, VarId,
-    walk, walk_mut, written,
+    Affine, Assign, BinaryOp, Class, Condition, Expr, ExprKind, Loop, MathFunction, Nest, Node, Type, Var,
+    VarId, walk, walk_mut, written,
 };
 use itertools::Itertools;
 
-use super::edit::{assignments, assume, instantiate, is_regular, only_if, tests_only_counter};
-use super::index_set_splitting::with_new_counters;
+use super::edit::{
+    assignments, assume, instantiate, is_regular, only_if, tests_only_counter, with_new_counters,
+};
 
 /// Added to a byte, an offset of this size still leaves 16 bits.
 const GREATEST_OFFSET: i64 = 32_000;
@@ -79,7 +80,7 @@ fn paired(nest: &mut Nest, for_loop: &Loop, around: &[VarId]) -> Option<[Node; 2
 
     let is_odd = Condition::less(0, &count) & Condition::equal(count.modulo(2), 1);
     let last = instantiate(body, counter, &for_loop.limit()?);
-    let last = last.into_iter().map(|node| with_new_counters(nest, node)).collect();
+    let last = last.into_iter().map(|node| with_new_counters(nest, node, Var::clone)).collect();
     Some([Node::Loop(pairs), only_if(is_odd, last, at)])
 }
 

@@ -97,7 +97,7 @@ impl Stores {
                     let leaves = if leaves_if_so { holds } else { holds.negated() };
                     let both = |all, test: &Expr| Expr::binary(BinaryOp::And, test.clone(), all);
                     match path {
-                        [] => alternatives(leaves, tests),
+                        [] => tests.extend(alternatives(leaves)),
                         _ => tests.push(path.iter().rfold(leaves, both)),
                     }
                     let stays = std::mem::take(if leaves_if_so { otherwise } else { then });
@@ -137,19 +137,16 @@ impl Stores {
 }
 
 /// Splits a test at each `||`, and at each `&&` under a negation.
-fn alternatives(test: Expr, found: &mut Vec<Expr>) {
+fn alternatives(test: Expr) -> Vec<Expr> {
     let negated =
         if let ExprKind::Unary(UnaryOp::Not, inner) = &test.kind { Some(&inner.kind) } else { None };
-    match (&test.kind, negated) {
-        (ExprKind::Binary(BinaryOp::Or, sides), _) => {
-            sides.iter().for_each(|side| alternatives(side.clone(), found))
-        }
-        (_, Some(ExprKind::Binary(BinaryOp::And, sides))) => {
-            sides.iter().for_each(|side| alternatives(side.clone().negated(), found));
-        }
-        (_, Some(ExprKind::Unary(UnaryOp::Not, inner))) => alternatives((**inner).clone(), found),
-        _ => found.push(test),
-    }
+    let parts = match (&test.kind, negated) {
+        (ExprKind::Binary(BinaryOp::Or, sides), _) => sides.to_vec(),
+        (_, Some(ExprKind::Binary(BinaryOp::And, sides))) => sides.clone().map(Expr::negated).to_vec(),
+        (_, Some(ExprKind::Unary(UnaryOp::Not, inner))) => vec![(**inner).clone()],
+        _ => return vec![test],
+    };
+    parts.into_iter().flat_map(alternatives).collect()
 }
 
 /// Takes the hoisted tests out of the body. Those on sizes limit the trip count, and the search gets the others.

@@ -1,8 +1,10 @@
 //! The walks, edits and questions that several passes share.
 
+use std::collections::BTreeMap;
+
 use ir::{
-    Affine, ArrayId, Assign, Assumption, Condition, Expr, ExprKind, Loop, Nest, Node, Position, Promise,
-    VarId, change_accesses, change_inputs, replace_nodes, walk, walk_mut,
+    Access, Affine, ArrayId, Assign, Assumption, Condition, Expr, ExprKind, Loop, Nest, Node, Position,
+    Promise, Var, VarId, change_accesses, change_inputs, replace_nodes, walk, walk_mut,
 };
 
 /// Takes the body out of the nest while `change` runs, so that it can add variables and arrays as it edits.
@@ -32,12 +34,17 @@ pub fn replace_loops(nest: &mut Nest, mut change: impl FnMut(&mut Nest, &mut Loo
     });
 }
 
+/// The counters around the blocks of a node, given those `around` the node.
+pub fn counters_inside(node: &Node, around: &[VarId]) -> Vec<VarId> {
+    [around, node.as_loop().map(|inner| inner.counter).as_slice()].concat()
+}
+
 /// Calls `change` on each block with the counters around it, outermost first.
 pub fn change_blocks(nest: &mut Nest, mut change: impl FnMut(&Nest, &mut Vec<Node>, &[VarId])) {
     fn visit(block: &mut Vec<Node>, around: &[VarId], change: &mut dyn FnMut(&mut Vec<Node>, &[VarId])) {
         change(block, around);
         for node in block {
-            let around = [around, node.as_loop().map(|inner| inner.counter).as_slice()].concat();
+            let around = counters_inside(node, around);
             node.blocks_mut().into_iter().for_each(|inner| visit(inner, &around, change));
         }
     }
@@ -51,7 +58,7 @@ type Change = fn(&mut Nest, &Loop, Vec<Assign>, &[VarId]) -> Option<Vec<Node>>;
 pub fn change_flat_loops(nest: &mut Nest, change: Change) {
     fn visit(nest: &mut Nest, block: &mut [Node], around: &[VarId], change: Change) {
         for node in block {
-            let around = [around, node.as_loop().map(|inner| inner.counter).as_slice()].concat();
+            let around = counters_inside(node, around);
             node.blocks_mut().into_iter().for_each(|inner| visit(nest, inner, &around, change));
             let Node::Loop(flat) = node else { continue };
             if let Some(body) = flat.assignments().and_then(|body| change(nest, flat, body, &around)) {
@@ -67,6 +74,26 @@ pub fn instantiate(block: &[Node], counter: VarId, value: &Affine) -> Vec<Node> 
     let mut copy = block.to_vec();
     change_inputs(&mut copy, |input| input.substitute(&|var| (var == counter).then(|| value.clone())));
     copy
+}
+
+/// Puts `value` in the place of each load of `element`.
+pub fn replace_loads<'a>(inputs: impl IntoIterator<Item = &'a mut Expr>, element: &Access, value: &Expr) {
+    let replaced = |part: &Expr| (part.as_load() == Some(element)).then(|| value.clone());
+    inputs.into_iter().for_each(|input| input.replace(&replaced));
+}
+
+/// The node with a new counter for each loop, which `twin` makes from the old one.
+pub fn with_new_counters(nest: &mut Nest, mut node: Node, twin: fn(&Var) -> Var) -> Node {
+    let mut twins = BTreeMap::new();
+    walk_mut(std::slice::from_mut(&mut node), &mut |node| {
+        if let Node::Loop(for_loop) = node {
+            let twin = nest.vars.add(twin(&nest.vars[for_loop.counter]));
+            twins.insert(std::mem::replace(&mut for_loop.counter, twin), twin);
+        }
+        let twin = |var| twins.get(&var).map(|&twin| twin.into());
+        node.inputs_mut().into_iter().for_each(|input| input.substitute(&twin));
+    });
+    node
 }
 
 /// An `if` without an `else`.

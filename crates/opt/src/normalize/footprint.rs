@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use ir::{
-    Access, Addressing, Affine, Arena, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Nest,
-    Position, Reference, Scan, Statement, Type, VarId,
+    Access, Addressing, Affine, Arena, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Loop,
+    Nest, Position, Reference, Scan, Statement, Type, VarId,
 };
 use isl::Set;
 use itertools::Itertools;
@@ -48,9 +48,36 @@ fn range_ends(nest: &Nest, reference: Reference) -> Vec<Reference> {
     [&reach.least, &reach.greatest].map(|end| Reference { access: at(end), ..reference.clone() }).into()
 }
 
-/// That an affine access, in an iteration of `domain`, touches the element whose subscripts are `cell`.
-pub fn touching(access: &Access, domain: &Condition, cell: &[VarId]) -> Condition {
-    domain.clone() & Condition::same(&values(cell), &access.indices().unwrap_or_default())
+/// The elements that an affine access touches in `domain`, after the counters of the `outer` loops.
+pub fn elements(
+    nest: &Nest,
+    outer: &[VarId],
+    access: &Access,
+    domain: &Condition,
+    solver: &Solver,
+) -> Result<Set> {
+    let cell = axes(access.subscripts.len());
+    let touched = domain.clone() & Condition::same(&values(&cell), &access.indices().unwrap_or_default());
+    let inner = nest.counters_in(&touched).into_iter().filter(|var| !outer.contains(var)).collect_vec();
+    Ok(solver.projection(&[outer, &cell].concat(), &inner, &touched)?)
+}
+
+/// The elements of a box that none of the affine `writes` stores, in each iteration of the `outer` loops.
+pub fn unwritten(
+    nest: &Nest,
+    outer: &[Loop],
+    ranges: &[Range],
+    writes: &[&Reference],
+    solver: &Solver,
+) -> Result<Set> {
+    let (counters, cell) = (outer.iter().map(|own| own.counter).collect_vec(), axes(ranges.len()));
+    let within = ranges.iter().zip(&cell).map(|(range, &at)| range.contains(&at.into()));
+    let all = Condition::all(outer.iter().map(Loop::iterations).chain(within));
+    let mut missed = solver.set(&[&counters[..], &cell].concat(), &all)?;
+    for write in writes {
+        missed = missed.subtract(&elements(nest, &counters, &write.access, &write.domain, solver)?)?;
+    }
+    Ok(missed)
 }
 
 pub fn are_affine(references: &[&Reference], dimension: usize) -> bool {
@@ -112,20 +139,15 @@ pub fn plain(nest: &mut Nest, array: ArrayId, uses: &[Use], solver: &Solver) -> 
 
 /// A range that covers a subscript which is affine in all of the references.
 pub fn affine_range(nest: &Nest, references: &[&Reference], at: usize, solver: &Solver) -> Result<Range> {
+    // No solver is needed if each of the references runs throughout a box.
+    let extremes = |own: &&Reference| {
+        CounterRanges::of(nest, &own.domain)?.extremes(nest, own.access.subscripts[at].as_index()?)
+    };
     let nowhere = dense(0.into(), (-1).into());
-    match range_over_box(nest, references, at) {
-        Some(range) => Ok(range),
+    match references.iter().map(extremes).collect() {
+        Some(ends) => Ok(hull(ends)),
         None => Ok(subscript_range(nest, references, at, solver)?.unwrap_or(nowhere)),
     }
-}
-
-/// A range that covers a subscript, if each of the references runs throughout a box.
-fn range_over_box(nest: &Nest, references: &[&Reference], dimension: usize) -> Option<Range> {
-    let extremes = |reference: &&Reference| {
-        CounterRanges::of(nest, &reference.domain)?
-            .extremes(nest, reference.access.subscripts[dimension].as_index()?)
-    };
-    references.iter().map(extremes).collect::<Option<_>>().map(hull)
 }
 
 pub fn dense(first: Affine, last: Affine) -> Range {
@@ -195,11 +217,8 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
         _ if value.ty.bytes == 1 => {
             Some([value.ty.range().0, value.ty.range().1].map(|end| (end as i64).into()))
         }
-        ExprKind::Binary(BinaryOp::BitAnd, sides)
-            if matches!(sides[1].kind, ExprKind::Integer(0..=0xFFFF)) =>
-        {
-            let ExprKind::Integer(mask) = sides[1].kind else { return None };
-            Some([0.into(), (mask as i64).into()])
+        ExprKind::Binary(BinaryOp::BitAnd, sides) if matches!(sides[1].as_integer(), Some(0..=0xFFFF)) => {
+            Some([0.into(), (sides[1].as_integer()? as i64).into()])
         }
         ExprKind::Cast(operand)
             if operand.ty.is_index()

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use ir::{ArrayId, Assign, Expr, ExprKind, Nest, Node, change_inputs, walk, written};
 
-use super::edit::assignments;
+use super::edit::{assignments, replace_loads};
 
 /// Keeps a chain of temporaries that each use the last one twice from growing exponentially.
 const MAX_DEFINITION: usize = 96;
@@ -91,21 +91,16 @@ pub fn substitute_all(block: &mut [Node], is_definition: &dyn Fn(&Assign) -> boo
 fn substitute(definition: &Assign, later: &mut [Node]) {
     let Assign { target, value, .. } = definition;
     let sources: BTreeSet<_> = value.loads().map(|load| load.array).chain([target.array]).collect();
-    let replace = |input: &mut Expr| {
-        input.replace(&|part| {
-            part.as_load().filter(|access| access.array == target.array).map(|_| value.clone())
-        })
-    };
     for next in later.chunks_mut(1) {
         if written(next).is_disjoint(&sources) {
-            change_inputs(next, replace);
+            change_inputs(next, |input| replace_loads([input], target, value));
             continue;
         }
         // What is evaluated before the change still sees the old values.
         match &mut next[0] {
-            Node::Loop(for_loop) => replace(&mut for_loop.start),
+            Node::Loop(for_loop) => replace_loads([&mut for_loop.start], target, value),
             node => {
-                node.inputs_mut().into_iter().for_each(replace);
+                replace_loads(node.inputs_mut(), target, value);
                 node.blocks_mut().into_iter().for_each(|arm| substitute(definition, arm));
             }
         }

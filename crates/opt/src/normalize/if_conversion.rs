@@ -5,55 +5,48 @@
 
 use ir::{ArrayId, Assign, BinaryOp, Expr, Nest, Node, Position, Reason, Type, VarId, walk, walk_mut};
 
+use super::edit::{counters_inside, with_body};
 use super::error::Result;
 
 pub fn if_convert(nest: &mut Nest) -> Result {
-    let body = std::mem::take(&mut nest.body);
-    nest.body = Pass { nest, outcomes: vec![], around: vec![] }.convert(body)?;
-    Ok(())
+    with_body(nest, |nest, body| Pass { nest, outcomes: vec![] }.convert(body, &[]))
 }
 
 struct Pass<'a> {
     nest: &'a mut Nest,
     /// The scalars that hold which way a branch went.
     outcomes: Vec<ArrayId>,
-    around: Vec<VarId>,
 }
 
 impl Pass<'_> {
-    fn convert(&mut self, block: Vec<Node>) -> Result<Vec<Node>> {
-        let mut converted = Vec::new();
-        for mut node in block {
-            let depth = self.around.len();
-            self.around.extend(node.as_loop().map(|for_loop| for_loop.counter));
-            for inner in node.blocks_mut() {
-                *inner = self.convert(std::mem::take(inner))?;
-            }
-            self.around.truncate(depth);
+    fn convert(&mut self, block: &mut Vec<Node>, around: &[VarId]) -> Result {
+        for mut node in std::mem::take(block) {
+            let inside = counters_inside(&node, around);
+            node.blocks_mut().into_iter().try_for_each(|inner| self.convert(inner, &inside))?;
             match node {
                 Node::If { condition, then, otherwise, at } if condition.as_test().is_none() => {
                     let loops = walk(&then).chain(walk(&otherwise)).filter_map(Node::as_loop);
-                    if let Some(live) =
-                        loops.map(|own| own.counter).find(|&own| self.nest.result_of(own).is_some())
-                    {
+                    let is_live = |&counter: &VarId| self.nest.result_of(counter).is_some();
+                    if let Some(live) = loops.map(|own| own.counter).find(is_live) {
                         let name = self.nest.vars[live].name.clone();
                         return Err(Reason::CounterOfIrregularLoop(name).at(at).into());
                     }
-                    converted.extend(self.flatten(condition, then, otherwise, at));
+                    block.extend(self.flatten(condition, [then, otherwise], around, at));
                 }
-                other => converted.push(other),
+                other => block.push(other),
             }
         }
-        Ok(converted)
+        Ok(())
     }
 
     fn flatten(
         &mut self,
         condition: Expr,
-        mut then: Vec<Node>,
-        mut otherwise: Vec<Node>,
+        arms: [Vec<Node>; 2],
+        around: &[VarId],
         at: Position,
     ) -> Vec<Node> {
+        let [mut then, mut otherwise] = arms;
         // Nothing can change a test on counters and sizes, so a loop under it can be skipped by that test.
         let is_fixed = condition.loads().next().is_none() && condition.parts().all(|part| part.ty.is_index());
         match (&then[..], &otherwise[..]) {
@@ -74,7 +67,7 @@ impl Pass<'_> {
             }
             _ => {
                 // The arms may change what the condition reads, so its outcome is kept.
-                let outcome = self.nest.add_temporary("taken", Type::INT, &self.around, at);
+                let outcome = self.nest.add_temporary("taken", Type::INT, around, at);
                 self.outcomes.push(outcome.array);
                 let taken = self.nest.load(outcome.clone());
                 self.guard(&mut then, &taken);

@@ -4,13 +4,14 @@
 //! for i in 0..n { a[max(i - 1, 0)] }   becomes   for i in 0..1 { a[max(i - 1, 0)] }; for i in 1..n { a[i - 1] }
 //! ```
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ir::{
-    Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, Trend, VarId, change_accesses, walk, walk_mut,
+    Affine, Atom, Condition, Expr, ExprKind, Loop, Nest, Node, Trend, Var, VarId, change_accesses, walk,
+    walk_mut,
 };
 
-use super::edit::with_body;
+use super::edit::{with_body, with_new_counters};
 use super::value_ranges::push_to_end;
 
 pub fn split_index_sets(nest: &mut Nest) {
@@ -85,7 +86,8 @@ fn pieces(nest: &mut Nest, for_loop: &Loop, around: &[Loop]) -> Option<Vec<Node>
     let centre = piece(&from, Some(&past), &plain);
     // The last piece may start past the loop's end, which would give the counter a wrong exit value.
     let is_dead = nest.result_of(for_loop.counter).is_none();
-    is_dead.then(|| vec![with_new_counters(nest, left), centre, with_new_counters(nest, right)])
+    let mut copy = |border| with_new_counters(nest, border, Var::clone);
+    is_dead.then(|| vec![copy(left), centre, copy(right)])
 }
 
 /// The range of a counter in which no clamp takes effect.
@@ -204,20 +206,4 @@ impl Interior<'_> {
         }
         slacks.is_some()
     }
-}
-
-/// A copy of a node in which each loop has a new counter.
-pub fn with_new_counters(nest: &mut Nest, node: Node) -> Node {
-    let mut nodes = [node];
-    let mut twins = BTreeMap::new();
-    walk_mut(&mut nodes, &mut |node| {
-        if let Node::Loop(for_loop) = node {
-            let twin = nest.vars.add(nest.vars[for_loop.counter].clone());
-            twins.insert(std::mem::replace(&mut for_loop.counter, twin), twin);
-        }
-        let twin = |var| twins.get(&var).map(|&twin| twin.into());
-        node.inputs_mut().into_iter().for_each(|input| input.substitute(&twin));
-    });
-    let [node] = nodes;
-    node
 }

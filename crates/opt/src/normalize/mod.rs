@@ -19,7 +19,7 @@ mod delinearize_loops;
 mod dereferenceability;
 mod dot_products;
 mod early_exits;
-mod edit;
+pub(crate) mod edit;
 mod error;
 mod exit_values;
 mod footprint;

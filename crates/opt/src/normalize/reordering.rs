@@ -7,7 +7,7 @@
 use ir::{Access, Assign, BinaryOp, Errno, Expr, Nest, Node, VarId};
 use itertools::Itertools;
 
-use super::edit::change_flat_loops;
+use super::edit::{change_flat_loops, replace_loads};
 
 /// An amount of more operations is not computed a second time.
 const CHEAP: i64 = 8;
@@ -35,12 +35,9 @@ fn hoist(nest: &mut Nest, body: &mut Vec<Assign>, scalar: &Access, around: &[Var
         return None;
     }
     let now = nest.load(scalar.clone());
-    let replace = |user: &mut Assign, old: &Expr| {
-        user.inputs_mut().for_each(|input| input.replace(&|part| (*part == now).then(|| old.clone())));
-    };
     if update.replaces() {
         let copy = nest.add_temporary("before", ty, around, scalar.at);
-        passed.iter_mut().for_each(|user| replace(user, &nest.load(copy.clone())));
+        replace_loads(passed.iter_mut().flat_map(Assign::inputs_mut), scalar, &nest.load(copy.clone()));
         body[first..=place].rotate_right(1);
         body.insert(first, Assign::new(copy, now));
         return Some(());
@@ -49,7 +46,7 @@ fn hoist(nest: &mut Nest, body: &mut Vec<Assign>, scalar: &Access, around: &[Var
     for user in passed {
         let amount =
             if update.counts() && user.guard == update.guard { Expr::integer(1, ty) } else { amount.clone() };
-        replace(user, &Expr::binary(BinaryOp::Subtract, now.clone(), amount));
+        replace_loads(user.inputs_mut(), scalar, &Expr::binary(BinaryOp::Subtract, now.clone(), amount));
     }
     body[first..=place].rotate_right(1);
     Some(())

@@ -60,15 +60,14 @@ impl Pass<'_> {
             (0..block.len()).filter(|&at| self.first_use(&block[at..=at]) == FirstUse::Overwritten).collect();
         for (nth, &start) in starts.iter().enumerate() {
             let end = starts.get(nth + 1).copied();
-            let copy_out = match (&needed, end) {
-                (Some(when), None) if *when == Condition::TRUE => continue,
-                (Some(when), None) => Some(when.clone()),
-                _ => None,
-            };
+            let copy_out = needed.clone().filter(|_| end.is_none());
+            if copy_out == Some(Condition::TRUE) {
+                break;
+            }
             let stop = end.unwrap_or(block.len());
             let copy = self.rename(&mut block[start..stop]);
             if let Some(when) = copy_out {
-                let (at, shared) = (copy.at, Access { array: self.scalar, subscripts: vec![], at: copy.at });
+                let (at, shared) = (copy.at, Access::scalar(self.scalar, copy.at));
                 let then = vec![Node::Assign(Assign::new(shared, self.nest.load(copy)))];
                 block.push(only_if(when, then, at));
             }

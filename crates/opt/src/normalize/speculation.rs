@@ -7,10 +7,10 @@
 use ir::{Access, Addressing, Affine, Assign, Condition, Nest, Node, Reference, Statement, VarId};
 use itertools::Itertools;
 
-use super::edit::{assume, domains, with_body};
+use super::edit::{assume, counters_inside, domains, with_body};
 use super::error::Result;
-use super::footprint::touching;
-use crate::polyhedra::{Solver, axes};
+use super::footprint::elements;
+use crate::polyhedra::Solver;
 
 pub fn speculate_loads(nest: &mut Nest, solver: &Solver) -> Result {
     let references = nest.statements().values().flat_map(Statement::references).collect_vec();
@@ -52,7 +52,7 @@ impl Pass<'_> {
                 }
                 Node::Loop(for_loop) if for_loop.is_irregular() => {}
                 node => {
-                    let around = [around, node.as_loop().map(|inner| inner.counter).as_slice()].concat();
+                    let around = counters_inside(node, around);
                     for (domain, inner) in domains(node, domain).into_iter().zip(node.blocks_mut()) {
                         self.block(inner, &around, &domain)?;
                     }
@@ -85,19 +85,14 @@ impl Pass<'_> {
 
     /// Whether it is too small for a masked load, and some iteration is sure to touch each of its elements.
     fn is_small_and_touched(&self, load: &Access, assign: &Assign, domain: &Condition) -> Result<bool> {
-        let (array, cell) = (&self.nest.arrays[load.array], axes(load.subscripts.len()));
+        let array = &self.nest.arrays[load.array];
         // If the same element is loaded unconditionally too, the back end notices by itself.
         let is_plain =
             *load == assign.target || self.certain.iter().any(|reference| reference.access == *load);
         if !array.is_memory() || array.element.bytes >= 4 || is_plain {
             return Ok(false);
         }
-        let elements = |access: &Access, domain: &Condition| {
-            let touched = touching(access, domain, &cell);
-            let counters =
-                touched.vars().into_iter().filter(|var| !cell.contains(var) && self.nest.is_counter(*var));
-            self.solver.projection(&cell, &counters.collect_vec(), &touched)
-        };
+        let elements = |access, domain| elements(self.nest, &[], access, domain, self.solver);
         let mut unsure = elements(load, domain)?;
         for sure in self.certain.iter().filter(|reference| reference.access.array == load.array) {
             unsure = unsure.subtract(&elements(&sure.access, &sure.domain)?)?;

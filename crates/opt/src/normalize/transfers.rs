@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::error::Result;
 use super::footprint::{self, Footprint, Level, Use};
-use crate::polyhedra::{Range, Solver, axes, values};
+use crate::polyhedra::{Range, Solver};
 
 #[derive(Debug, Clone)]
 pub struct Transfer {
@@ -84,15 +84,11 @@ fn levels(nest: &mut Nest, ranges: &[Range]) -> Vec<Level> {
 
 /// The sizes for which each element within `ranges` is stored to, whatever the data.
 fn fills(nest: &Nest, ranges: &[Range], stores: &[Use], solver: &Solver) -> Result<Condition> {
-    let cell = axes(ranges.len());
-    let within = ranges.iter().zip(values(&cell)).map(|(range, subscript)| range.contains(&subscript));
-    let mut missed = solver.set(&cell, &Condition::all(within))?;
-    for (statement, Reference { access, domain, certain, .. }) in stores {
-        // The ends of a range stand in for an access that is not affine, and are not sure to be stored.
-        if *certain && *access == statement.assign.target && access.indices().is_some() {
-            let stored = footprint::touching(access, domain, &cell);
-            missed = missed.subtract(&solver.projection(&cell, &nest.counters_in(&stored), &stored)?)?;
-        }
-    }
+    // The ends of a range stand in for an access that is not affine, and are not sure to be stored.
+    let is_sure = |(statement, Reference { access, certain, .. }): &&Use| {
+        *certain && *access == statement.assign.target && access.indices().is_some()
+    };
+    let sure = stores.iter().filter(is_sure).map(|(_, store)| store).collect_vec();
+    let missed = footprint::unwritten(nest, &[], ranges, &sure, solver)?;
     Ok(!solver.test(&missed.parameters()?, &solver.everywhere()?)?)
 }
