@@ -7,17 +7,16 @@
 //! Writes go to copies, each read takes its value from the copy that the last write before it went to, and loops
 //! after the nest give the variable its final values. So these steps change the nest, and not its schedule.
 
-use std::collections::BTreeMap;
-
 use ir::{
     Access, Affine, Array, ArrayId, ArrayKind, Assign, Condition, Expr, ExprKind, Loop, Nest, Node, Position,
-    Statement, StatementId, replace_nodes,
+    Statement, StatementId, Type, Var, VarKind, replace_nodes,
 };
 use isl::Map;
 use itertools::Itertools;
 
 use super::step::{Noun, Result, StepError, require};
 use crate::dependence::{Analysis, Dependence, Kind};
+use crate::normalize::edit::{only_if, replace_loads, with_new_counters};
 use crate::polyhedra::{Point, Solver, axes, values};
 
 /// Gives each statement that writes the variable a copy of it. None if that would remove no dependence.
@@ -27,7 +26,7 @@ pub fn rename(name: &str, nest: &Nest, analysis: &Analysis, solver: &Solver) -> 
     if flow.can_stay(writers[writers.len() - 1])? {
         writers.pop();
     }
-    (!writers.is_empty()).then(|| flow.redirect(&writers, Layout::ByElement)).transpose()
+    (!writers.is_empty()).then(|| flow.redirect(&writers, BY_ELEMENT)).transpose()
 }
 
 /// Gives each iteration that writes the variable a cell. Of a sum, each term gets one, and a statement to compute it.
@@ -36,15 +35,14 @@ pub fn expand(name: &str, nest: &Nest, analysis: &Analysis, solver: &Solver) -> 
         return Ok(Some(split));
     }
     let flow = Flow::of(name, nest, analysis, solver)?;
-    flow.map(|flow| flow.redirect(&flow.writers(), Layout::ByIteration)).transpose()
+    flow.map(|flow| flow.redirect(&flow.writers(), BY_ITERATION)).transpose()
 }
 
-/// What a copy is indexed by.
-#[derive(Clone, Copy)]
-enum Layout {
-    ByElement,
-    ByIteration,
-}
+/// What a copy is indexed by, given an access and the iteration that wrote its value.
+type Layout = fn(&Access, &[Affine]) -> Vec<Affine>;
+
+const BY_ELEMENT: Layout = |access, _| access.indices().expect("all uses are affine");
+const BY_ITERATION: Layout = |_, iteration| iteration.to_vec();
 
 /// Where one statement's writes go.
 struct Copy {
@@ -68,16 +66,15 @@ impl<'a> Flow<'a> {
             return Err(StepError::Unknown(Noun::Variable, name.into()));
         }
         let reused = analysis.dependences.iter().filter(|dependence| dependence.kind != Kind::Flow);
-        let Some(array) = reused.map(variable).find(|&array| nest.arrays[array].name == name) else {
+        let Some(array) = reused.map(Dependence::array).find(|&array| nest.arrays[array].name == name) else {
             return Ok(None);
         };
         for statement in analysis.statements.values() {
-            for reference in statement.references().iter().filter(|reference| reference.access.array == array)
-            {
-                let is_affine = reference.access.indices().is_some() && !statement.has_window();
+            for own in statement.references().iter().filter(|own| own.access.array == array) {
+                let is_affine = own.access.indices().is_some() && !statement.has_window();
                 require(is_affine, "data decides which of its elements are used")?;
                 require(
-                    !reference.writes || statement.assign.guard.is_none(),
+                    !own.writes || statement.assign.guard.is_none(),
                     "data decides whether it is written",
                 )?;
             }
@@ -91,7 +88,7 @@ impl<'a> Flow<'a> {
 
     fn dependences(&self, kind: Kind) -> impl Iterator<Item = &'a Dependence> {
         let all = self.analysis.dependences.iter();
-        all.filter(move |dependence| dependence.kind == kind && variable(dependence) == self.array)
+        all.filter(move |dependence| dependence.kind == kind && dependence.array() == self.array)
     }
 
     /// The flow dependences that end at a read.
@@ -120,23 +117,20 @@ impl<'a> Flow<'a> {
         let mut assigns = statements.values().map(|stmt| stmt.assign.clone()).collect_vec();
         for (nth, &writer) in writers.iter().enumerate() {
             let statement = &statements[writer];
-            let own = layout.indices(&statement.assign.target, &values(&statement.counters()));
+            let own = layout(&statement.assign.target, &values(&statement.counters()));
             let name = format!("{}_{}", self.nest.arrays[self.array].name, nth + 1);
             let copy = self.add_copy(&mut nest, name, statement, &own)?;
             for (reader, user) in statements.iter() {
                 for read in user.assign.loads().filter(|load| load.array == self.array).unique() {
-                    let value = self.sources(writer, reader, read)?.into_iter().fold(
-                        nest.load(read.clone()),
-                        |otherwise, Point { exists, coordinates }| {
-                            let value = nest.load(copy.at(&layout.indices(read, &coordinates), read.at));
-                            match exists.as_constant() {
-                                Some(true) => value,
-                                _ => Expr::select(Expr::test(exists), value, otherwise),
-                            }
-                        },
-                    );
-                    let replaced = |part: &Expr| (part.as_load() == Some(read)).then(|| value.clone());
-                    assigns[reader.index()].inputs_mut().for_each(|input| input.replace(&replaced));
+                    let mut value = nest.load(read.clone());
+                    for Point { exists, coordinates } in self.sources(writer, reader, read)? {
+                        let copied = nest.load(copy.at(&layout(read, &coordinates), read.at));
+                        value = match exists.as_constant() {
+                            Some(true) => copied,
+                            _ => Expr::select(Expr::test(exists), copied, value),
+                        };
+                    }
+                    replace_loads(assigns[reader.index()].inputs_mut(), read, &value);
                 }
             }
             let cell = copy.at(&own, statement.assign.target.at);
@@ -217,15 +211,6 @@ impl<'a> Flow<'a> {
     }
 }
 
-impl Layout {
-    fn indices(self, access: &Access, iteration: &[Affine]) -> Vec<Affine> {
-        match self {
-            Self::ByElement => access.indices().expect("all uses are affine"),
-            Self::ByIteration => iteration.to_vec(),
-        }
-    }
-}
-
 impl Copy {
     fn at(&self, indices: &[Affine], at: Position) -> Access {
         let subscripts =
@@ -234,26 +219,15 @@ impl Copy {
     }
 }
 
-fn variable(dependence: &Dependence) -> ArrayId {
-    dependence.source.reference.access.array
-}
-
 /// The statement's loops once more, with counters of their own, around `store` for the iterations in `when`.
-fn copy_back(nest: &mut Nest, statement: &Statement, when: Condition, mut store: Assign) -> Node {
-    let copy = |counter| {
-        let name = format!("{}_copy", nest.vars[counter].name);
-        (counter, nest.add_counter(name))
-    };
-    let copies: BTreeMap<_, _> = statement.counters().into_iter().map(copy).collect();
-    let value = |var| copies.get(&var).map(|&copy| Affine::from(copy));
-    store.substitute(&value);
-    let condition = Expr::test((statement.domain.clone() & when).substitute(&value));
-    let inside = Node::If { condition, at: store.at, then: vec![Node::Assign(store)], otherwise: vec![] };
-    statement.loops.iter().rev().fold(inside, |body, header| {
-        let mut node =
-            Node::Loop(Loop { counter: copies[&header.counter], body: vec![body], ..header.header() });
-        node.inputs_mut().into_iter().for_each(|input| input.substitute(&value));
-        node
+fn copy_back(nest: &mut Nest, statement: &Statement, when: Condition, store: Assign) -> Node {
+    let at = store.at;
+    let inside = only_if(statement.domain.clone() & when, vec![Node::Assign(store)], at);
+    let wrap = |body, header: &Loop| Node::Loop(Loop { body: vec![body], ..header.header() });
+    with_new_counters(nest, statement.loops.iter().rfold(inside, wrap), |old| Var {
+        name: format!("{}_copy", old.name),
+        ty: Type::LONG,
+        kind: VarKind::Counter { result: None },
     })
 }
 
@@ -277,12 +251,8 @@ fn split_off_terms(name: &str, old: &Nest, analysis: &Analysis) -> Option<Nest> 
                 let is_strict = !matches!(&part.kind, ExprKind::Load(_) | ExprKind::Select(_));
                 pending.extend(part.operands_mut().iter_mut().rev().filter(|_| is_strict));
             } else if part.loads().next().is_some() {
-                let target = nest.add_temporary(
-                    format!("{name}_term"),
-                    part.ty,
-                    &statement.counters(),
-                    statement.assign.target.at,
-                );
+                let (counters, at) = (statement.counters(), statement.assign.target.at);
+                let target = nest.add_temporary(format!("{name}_term"), part.ty, &counters, at);
                 nest.arrays[target.array].made_up = false;
                 let value = std::mem::replace(part, nest.load(target.clone()));
                 parts.push(Assign { target, value, ..statement.assign.clone() });

@@ -4,7 +4,6 @@
 //! program's meaning is for [`check`] alone to say.
 
 mod affine;
-mod annotate;
 mod distribute;
 mod expand;
 mod fuse;
@@ -23,10 +22,9 @@ mod split;
 mod step;
 mod storage;
 mod tile;
-mod violation;
 
 pub use expand::{expand, rename};
-pub use legality::{Violation, carries, check, check_exactly, check_one, shared_reductions};
+pub use legality::{Breach, Checker, Collision, Mode, Violation, carries, check, shared_reductions};
 pub use limits::excess;
 pub use pack::{Dimension, Operand, Site};
 pub use parse::{ParseError, nearest, parse_placed_steps, parse_steps, show_steps};
@@ -35,4 +33,3 @@ pub use reorder::{components, forward_order, reorder};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Noun, Step, StepError, Sum, Which};
 pub use storage::{Cell, Storage, storage};
-pub use violation::{Breach, Collision};

@@ -170,6 +170,11 @@ impl Schedule {
         siblings.splice(index..=index, replacement);
     }
 
+    /// Puts a perfect nest of `loops` around `body` where the loop `id` stands.
+    pub(super) fn replace_by_nest(&mut self, id: LoopId, loops: &[LoopId], body: Vec<Tree>) {
+        self.replace(id, loops.iter().rfold(body, |body, &id| vec![Tree::Loop(id, body)]));
+    }
+
     pub fn change_leaves(&mut self, id: impl Into<Option<LoopId>>, change: &mut dyn FnMut(&mut Leaf)) {
         fn visit(trees: &mut [Tree], change: &mut dyn FnMut(&mut Leaf)) {
             for tree in trees {

@@ -4,28 +4,22 @@
 //! for i in 0..n: S   becomes   for i in 0..m: Sa; for i in m..n: Sb
 //! ```
 
+use std::collections::HashMap;
+
 use ir::{Affine, Atom, Condition};
+use itertools::Itertools;
 
 use super::step::{Context, Result, StepError, Sum, require};
-use super::{Leaf, LoopId, Schedule, leaves};
+use super::{Header, Leaf, LoopId, Schedule, leaves};
 use crate::polyhedra::{Range, axes, values};
 
 pub fn split(schedule: &mut Schedule, id: LoopId, at: &Sum, context: Context) -> Result {
-    let names: Vec<_> =
-        schedule.around(id).iter().map(|&outer| schedule.headers[outer].name.clone()).collect();
-    let outer = axes(names.len());
-    let mut parts = schedule
-        .marks(&schedule.around(id))
-        .into_iter()
-        .zip(&names)
-        .filter(|(marks, _)| marks.parts.is_some());
-    require(
-        !parts.any(|(_, name)| at.names.contains(name)),
-        "the blocks of a partition have no values to add",
-    )?;
-    let at = at.resolve(context.nest, &|name| {
-        names.iter().position(|own| own == name).map(|depth| outer[depth].into())
-    })?;
+    let around = schedule.around(id).into_iter().map(|outer| &schedule.headers[outer]).collect_vec();
+    let is_part = |header: &&Header| header.marks.parts.is_some() && at.names.contains(&header.name);
+    require(!around.iter().any(is_part), "the blocks of a partition have no values to add")?;
+    let outer = values(&axes(around.len()));
+    let meaning = |name: &str| Some(outer[around.iter().position(|own| own.name == name)?].clone());
+    let at = at.resolve(context.nest, &meaning)?;
     split_before(schedule, id, &at, context)
 }
 
@@ -55,7 +49,8 @@ pub(super) fn range(schedule: &Schedule, id: LoopId, context: Context) -> Result
 /// `at` is in terms of the sizes and of the outer loops as [`axes`].
 fn split_before(schedule: &mut Schedule, id: LoopId, at: &Affine, context: Context) -> Result {
     let depth = schedule.depth(id);
-    let mut sides: [Vec<(String, Leaf)>; 2] = Default::default();
+    // By the name of each leaf, its part on either side.
+    let mut pieces = HashMap::new();
     for leaf in leaves(schedule.inside(id)) {
         let at = leaf.at_rows(at);
         let is_before = |at: &Affine| Condition::less(&leaf.rows[depth], at);
@@ -72,17 +67,14 @@ fn split_before(schedule: &mut Schedule, id: LoopId, at: &Affine, context: Conte
             ..leaf.clone()
         });
         let runs = |part: &Leaf| context.solver.is_satisfiable(&part.domain(context.statements));
-        match [runs(&parts[0])?, runs(&parts[1])?] {
-            [true, true] => {
-                sides.iter_mut().zip(parts).for_each(|(side, part)| side.push((leaf.name.clone(), part)))
-            }
-            [_, after] => sides[usize::from(after)].push((leaf.name.clone(), leaf.clone())),
-        }
+        let sides = match [runs(&parts[0])?, runs(&parts[1])?] {
+            [true, true] => parts.map(Some),
+            [_, after] => [!after, after].map(|is_there| is_there.then(|| leaf.clone())),
+        };
+        pieces.insert(leaf.name.clone(), sides);
     }
-    let part_of = |side: &[(String, Leaf)], leaf: &Leaf| {
-        side.iter().find(|(name, _)| *name == leaf.name).map(|(_, part)| part.clone())
-    };
-    let copies = sides.iter().filter_map(|side| schedule.copy(id, &|leaf| part_of(side, leaf))).collect();
+    let copies =
+        (0..2).filter_map(|side| schedule.copy(id, &|leaf| pieces[&leaf.name][side].clone())).collect();
     schedule.replace(id, copies);
     Ok(())
 }

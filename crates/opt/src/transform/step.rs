@@ -5,7 +5,7 @@ use std::fmt;
 use ir::{Affine, Arena, Nest, Statement, VarId};
 use itertools::Itertools;
 
-use super::{Schedule, affine, annotate, distribute, fuse, interchange, pack, skew, split, tile};
+use super::{Schedule, Tree, affine, distribute, fuse, interchange, pack, skew, split, tile};
 use crate::polyhedra::Solver;
 
 /// `j`, or one of several loops of that name: `j@S2` or `j@14`.
@@ -60,6 +60,7 @@ pub enum Step {
         loops: Vec<String>,
         statements: Vec<(String, Vec<Sum>)>,
     },
+    /// Unroll-and-jam: `for i { for j: S(i, j) }` becomes `for i by 2 { for j { S(i, j); S(i + 1, j) } }`.
     Jam(LoopName, usize),
     Unroll(LoopName, usize),
     /// Passes in lanes over the iterations in which no branch would be taken.
@@ -104,6 +105,9 @@ pub enum StepError {
     Ambiguous(LoopName),
     #[error("{0}")]
     Misplaced(&'static str),
+    /// A user's step went past a limit.
+    #[error("{0}")]
+    Excess(String),
     #[error(transparent)]
     Solver(#[from] isl::Error),
 }
@@ -135,37 +139,48 @@ impl Schedule {
         let each = |sizes: &[(LoopName, i64)]| -> Result<Vec<_>> {
             sizes.iter().map(|(a, size)| Ok((find(a)?, *size))).collect()
         };
+        let positive = |count: usize| require(count > 0, "a count must be positive").map(|()| Some(count));
         match step {
-            Step::Interchange(a, b) => interchange::interchange(self, any(a)?, any(b)?),
-            Step::Skew { inner, outer, factor } => skew::skew(self, find(inner)?, find(outer)?, *factor),
-            Step::Reverse(a) => skew::reverse(self, find(a)?),
-            Step::Shift { statement, along, by } => skew::shift(self, statement, find(along)?, *by),
-            Step::Strip(a, size) => tile::tile(self, &[(find(a)?, *size)]),
-            Step::Tile(sizes) => tile::tile(self, &each(sizes)?),
-            Step::Partition(counts) => tile::partition(self, &each(counts)?),
-            Step::Distribute(a, groups) => distribute::distribute(self, any(a)?, groups),
-            Step::Fuse(a, b) => fuse::fuse(self, find(a)?, find(b)?),
-            Step::Peel(a, count) => split::peel(self, find(a)?, *count, context),
-            Step::Split(a, at) => split::split(self, find(a)?, at, context),
+            Step::Interchange(a, b) => interchange::interchange(self, any(a)?, any(b)?)?,
+            Step::Skew { inner, outer, factor } => skew::skew(self, find(inner)?, find(outer)?, *factor)?,
+            Step::Reverse(a) => skew::reverse(self, find(a)?)?,
+            Step::Shift { statement, along, by } => skew::shift(self, statement, find(along)?, *by)?,
+            Step::Strip(a, size) => tile::tile(self, &[(find(a)?, *size)])?,
+            Step::Tile(sizes) => tile::tile(self, &each(sizes)?)?,
+            Step::Partition(counts) => tile::partition(self, &each(counts)?)?,
+            Step::Distribute(a, groups) => distribute::distribute(self, any(a)?, groups)?,
+            Step::Fuse(a, b) => fuse::fuse(self, find(a)?, find(b)?)?,
+            Step::Peel(a, count) => split::peel(self, find(a)?, *count, context)?,
+            Step::Split(a, at) => split::split(self, find(a)?, at, context)?,
             Step::Affine { replaces, loops, statements } => {
-                affine::reschedule(self, find(replaces)?, loops, statements, context)
+                affine::reschedule(self, find(replaces)?, loops, statements, context)?
             }
-            Step::Jam(a, count) => annotate::jam(self, find(a)?, *count),
-            Step::Unroll(a, count) => annotate::unroll(self, find(a)?, *count),
             Step::Share { blocks, around, longest } => {
-                tile::share(self, find(blocks)?, find(around)?, *longest)
+                tile::share(self, find(blocks)?, find(around)?, *longest)?
             }
-            Step::Skim(a) => annotate::skim(self, find(a)?),
-            Step::Pipeline(a) => annotate::pipeline(self, any(a)?),
-            Step::Parallel(a) => annotate::parallel(self, any(a)?),
-            Step::Vectorize(a, count) => annotate::vectorize(self, find(a)?, *count),
-            Step::Pack { array, inside } => pack::pack(self, array, find(inside)?, context),
-            Step::Normalize => Ok(()),
+            Step::Pack { array, inside } => pack::pack(self, array, find(inside)?, context)?,
+            // These only mark a loop for the back end.
+            Step::Jam(a, count) => self.headers[find(a)?].marks.jam = positive(*count)?,
+            Step::Unroll(a, count) => self.headers[find(a)?].marks.unroll = positive(*count)?,
+            Step::Vectorize(a, count) => self.headers[find(a)?].marks.vectors = positive(*count)?,
+            Step::Skim(a) => self.headers[find(a)?].marks.skimmed = true,
+            Step::Parallel(a) => self.headers[any(a)?].marks.parallel = true,
+            Step::Pipeline(a) => {
+                let outer = any(a)?;
+                let last = self.inside(outer).iter().rev().find_map(Tree::as_loop);
+                let inner = last.ok_or(StepError::Misplaced("the loop must hold another"))?;
+                self.headers[inner].marks.pipelined = true;
+                self.headers[outer].marks.parallel = true;
+            }
+            Step::Normalize => {}
             // They change the nest, which a schedule cannot.
             Step::Rename(_) | Step::Expand(_) | Step::Independent(_) => {
-                Err(StepError::Misplaced("only `#pragma loopwright` and `--schedule` can give this step"))
+                return Err(StepError::Misplaced(
+                    "only `#pragma loopwright` and `--schedule` can give this step",
+                ));
             }
         }
+        Ok(())
     }
 }
 
@@ -173,6 +188,11 @@ impl Step {
     /// Whether it says what the other steps are about, and changes nothing itself.
     pub fn is_preamble(&self) -> bool {
         matches!(self, Self::Normalize | Self::Independent(_))
+    }
+
+    /// Whether it gives the nest more storage, and so other statements and dependences.
+    pub fn changes_nest(&self) -> bool {
+        matches!(self, Self::Rename(_) | Self::Expand(_))
     }
 
     pub fn needs_threads(&self) -> bool {
@@ -194,12 +214,9 @@ impl Sum {
         let size = |name: &str| {
             nest.vars.ids_where(|var| var.name == name).find(|&id| !nest.is_counter(id)).map(Affine::from)
         };
-        let known = self.names.iter().map(|name| {
-            meaning(name)
-                .or_else(|| size(name))
-                .ok_or_else(|| StepError::Unknown(Noun::Variable, name.clone()))
-        });
-        let known: Vec<_> = known.try_collect()?;
+        let unknown = |name: &String| StepError::Unknown(Noun::Variable, name.clone());
+        let value = |name: &String| meaning(name).or_else(|| size(name)).ok_or_else(|| unknown(name));
+        let known: Vec<_> = self.names.iter().map(value).try_collect()?;
         Ok(self.value.substitute(&|var| known.get(var.index()).cloned()))
     }
 }

@@ -117,12 +117,7 @@ fn cells(counters: &[VarId], rows: &[Affine]) -> Vec<Cell> {
             _ => None,
         })
     };
-    counters
-        .iter()
-        .map(
-            |&counter| {
-                if fixed.contains(&counter) { Cell::Fixed } else { in_block(counter).unwrap_or(Cell::Whole) }
-            },
-        )
-        .collect()
+    let cell =
+        |&counter: &VarId| if fixed.contains(&counter) { Some(Cell::Fixed) } else { in_block(counter) };
+    counters.iter().map(|counter| cell(counter).unwrap_or(Cell::Whole)).collect()
 }

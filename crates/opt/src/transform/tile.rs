@@ -8,7 +8,7 @@ use ir::{Affine, Atom};
 use itertools::Itertools;
 
 use super::step::{Result, require};
-use super::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
+use super::{Header, Leaf, LoopId, Marks, Schedule, leaves};
 
 /// Puts a loop over blocks for each of `sizes`, in that order, around the outermost of those loops.
 pub fn tile(schedule: &mut Schedule, sizes: &[(LoopId, i64)]) -> Result {
@@ -47,9 +47,8 @@ fn add_blocks(
             levels.iter().map(|&(depth, size)| block_of(leaf.rows[depth].clone(), size)).collect();
         leaf.rows.splice(top..top, blocks);
     });
-    let points = Tree::Loop(outermost, schedule.inside(outermost).to_vec());
-    let tiled = ids.iter().rev().fold(points, |body, &id| Tree::Loop(id, vec![body]));
-    schedule.replace(outermost, vec![tiled]);
+    let body = schedule.inside(outermost).to_vec();
+    schedule.replace_by_nest(outermost, &[&ids[..], &[outermost]].concat(), body);
     Ok(ids)
 }
 
@@ -67,9 +66,8 @@ pub fn share(schedule: &mut Schedule, blocks: LoopId, around: LoopId, longest: i
     let name = format!("{}.share", schedule.headers[blocks].name);
     let marks = Marks { parallel: true, stretch: Some(longest), ..Marks::default() };
     schedule.change_leaves(around, &mut |leaf| leaf.rows.insert(top, leaf.rows[depth].clone()));
-    let body = vec![Tree::Loop(around, schedule.inside(around).to_vec())];
-    let shared = Tree::Loop(schedule.headers.add(Header { marks, ..Header::new(name) }), body);
-    schedule.replace(around, vec![shared]);
+    let shared = schedule.headers.add(Header { marks, ..Header::new(name) });
+    schedule.replace_by_nest(around, &[shared, around], schedule.inside(around).to_vec());
     Ok(())
 }
 
@@ -80,7 +78,6 @@ fn block_name(schedule: &Schedule, id: LoopId) -> String {
         placed.iter().map(|(path, _)| path).filter(|path| path.contains(&id)).flatten().collect();
     let base = format!("{}.block", schedule.headers[id].name);
     let mut names = [base.clone()].into_iter().chain((2..).map(|nth| format!("{base}{nth}")));
-    names
-        .find(|name| related.iter().all(|&&other| schedule.headers[other].name != *name))
-        .expect("names do not run out")
+    let is_free = |name: &String| related.iter().all(|&&other| schedule.headers[other].name != *name);
+    names.find(is_free).expect("names do not run out")
 }

@@ -19,8 +19,7 @@ use plane::Plane;
 /// `history` has the nest before each step and after the last. None if there is nothing to see.
 pub fn sample(history: &[Snapshot]) -> Option<Space> {
     // `rename` and `expand` change the nest's statements, so the pictures begin after the last of them.
-    let adds_storage =
-        |snapshot: &Snapshot| matches!(snapshot.steps.last(), Some(Step::Rename(_) | Step::Expand(_)));
+    let adds_storage = |snapshot: &Snapshot| snapshot.steps.last().is_some_and(Step::changes_nest);
     let history = &history[history.iter().rposition(adds_storage).unwrap_or(0)..];
     let planes = Plane::all(history).into_iter().map(|plane| (arrows::find(&plane), plane));
     let interest = |(arrows, plane): &(Vec<_>, Plane)| (plane.is_wide(), arrows::variety(arrows, plane));

@@ -2,8 +2,8 @@
 
 use ir::{Affine, Condition, Loop, Statement, gcd};
 use itertools::Itertools;
-use opt::dependence::Dependence;
-use opt::polyhedra::{Distances, primed, priming};
+use opt::dependence::{Dependence, common_times};
+use opt::polyhedra::{Distances, primed};
 use opt::transform::{Leaf, LoopId, Step};
 use report::{Distance, Stage};
 
@@ -24,7 +24,7 @@ pub fn step_distances(history: &[Snapshot]) -> Vec<Stage> {
 /// does not depend on the steps.
 fn distances(snapshot: &Snapshot) -> isl::Result<Vec<Distance>> {
     let (analysis, placed) = (snapshot.analysis(), snapshot.schedule.placed_leaves());
-    let is_declared = |dep: &&Dependence| !snapshot.nest().arrays[dep.sink.reference.access.array].made_up;
+    let is_declared = |dep: &&Dependence| !snapshot.nest().arrays[dep.array()].made_up;
     let mut found = Vec::new();
     for dependence in analysis.dependences.iter().filter(is_declared) {
         let ends = [dependence.source.statement, dependence.sink.statement];
@@ -32,30 +32,22 @@ fn distances(snapshot: &Snapshot) -> isl::Result<Vec<Distance>> {
             ends.map(|id| placed.iter().filter(|(_, leaf)| leaf.statement == id).collect_vec());
         let [from, to] = ends.map(|id| &analysis.statements[id]);
         let sink_counters = to.counters().into_iter().map(primed).collect_vec();
-        for level in 0..=from.common_depth(to) {
+        let (early, late) = common_times(from, to);
+        let carried = (0..early.len()).map(|level| Condition::precedes_at(&early, &late, level));
+        for (level, part) in carried.chain([Condition::same(&early, &late)]).enumerate() {
             snapshot.solver.renew();
-            let part = dependence.condition.clone() & carried_at(level, from, to);
+            let part = dependence.condition.clone() & part;
             let pairs = snapshot.solver.relation(&from.counters(), &sink_counters, &part)?;
             if pairs.is_empty()? {
                 continue;
             }
             for (source, sink) in sources.iter().cartesian_product(&sinks) {
-                found.extend(
-                    measure(snapshot, dependence, &pairs, [source, sink])?.map(|distance| (level, distance)),
-                );
+                let distance = measure(snapshot, dependence, &pairs, [source, sink])?;
+                found.extend(distance.map(|distance| (level, distance)));
             }
         }
     }
     Ok(found.into_iter().sorted_by_key(|(level, _)| *level).map(|(_, distance)| distance).dedup().collect())
-}
-
-/// The pairs that the loop at `level` carries. One level past the common loops, the loop-independent pairs.
-fn carried_at(level: usize, from: &Statement, to: &Statement) -> Condition {
-    let (counters, depth) = (to.counters(), from.common_depth(to));
-    let times = from.loops[..depth].iter().map(Loop::time);
-    let distances = times.map(|time| time.substitute(&priming(&counters)) - time).collect_vec();
-    Condition::same(&distances, &vec![0.into(); level])
-        & distances.get(level).map_or(Condition::TRUE, |distance| Condition::less(0, distance))
 }
 
 /// None if the ends share no loop, or these pieces of their statements never meet.
@@ -83,7 +75,7 @@ fn measure(
     let bounds: Vec<_> = bounds.collect::<isl::Result<_>>()?;
     Ok(Some(Distance {
         kind: dependence.kind.name(),
-        variable: snapshot.nest().arrays[dependence.sink.reference.access.array].name.clone(),
+        variable: snapshot.nest().arrays[dependence.array()].name.clone(),
         source: source.name.clone(),
         sink: sink.name.clone(),
         loops: path[..depth].iter().map(|&id| snapshot.schedule.headers[id].name.clone()).collect(),

@@ -8,8 +8,8 @@ use opt::dependence::{Analysis, analyze};
 use opt::lower::{Program, lower};
 use opt::polyhedra::Solver;
 use opt::transform::{
-    Clearing, Context, Leaf, LoopId, LoopName, Schedule, Step, StepError, Tree, Violation, check_exactly,
-    check_one, excess, expand, leaves, rename, reorder,
+    Checker, Clearing, Context, Leaf, LoopId, LoopName, Mode, Schedule, Step, StepError, Tree, Violation,
+    excess, expand, leaves, rename, reorder,
 };
 
 use super::Names;
@@ -24,15 +24,6 @@ pub struct Snapshot<'a> {
     clearing: Clearing,
     pub schedule: Schedule,
     pub steps: Vec<Step>,
-}
-
-/// Why a step cannot be taken where it stands.
-#[derive(Debug, thiserror::Error)]
-pub enum Fault {
-    #[error(transparent)]
-    Step(#[from] StepError),
-    #[error("{0}")]
-    Excess(String),
 }
 
 impl<'a> Snapshot<'a> {
@@ -56,7 +47,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The snapshot after more steps.
-    pub fn then<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Self, Fault> {
+    pub fn then<'s>(&self, steps: impl IntoIterator<Item = &'s Step>) -> Result<Self, StepError> {
         let mut next = self.clone();
         for step in steps {
             self.solver.renew();
@@ -66,23 +57,28 @@ impl<'a> Snapshot<'a> {
     }
 
     /// The same steps, taken on another version of the nest.
-    pub fn on(&self, nest: Nest) -> Result<Self, Fault> {
-        let analysis = analyze(&nest, self.solver).map_err(StepError::from)?;
+    pub fn on(&self, nest: Nest) -> Result<Self, StepError> {
+        let analysis = analyze(&nest, self.solver)?;
         let schedule = self.names.schedule(&nest, &analysis.statements);
         let fresh = Self { rewritten: Some(Rc::new((nest, analysis))), schedule, steps: vec![], ..*self };
-        let moves = self.steps.iter().filter(|step| !matches!(step, Step::Rename(_) | Step::Expand(_)));
+        let moves = self.steps.iter().filter(|step| !step.changes_nest());
         Ok(Self { steps: self.steps.clone(), ..fresh.then(moves)? })
     }
 
     pub fn check(&self) -> Result<(), Violation> {
-        self.solver.renew();
-        check_exactly(&self.schedule, self.nest(), self.analysis(), self.solver)
+        self.checker(Mode::Witness).check(None)
     }
 
     /// Checks one dependence, by the quick and conservative test.
     pub fn check_one(&self, nth: usize) -> Result<(), Violation> {
+        let dependence = &self.analysis().dependences[nth];
+        self.checker(Mode::Only(dependence)).check(Some(&<[_; 2]>::from(dependence.statements())))
+    }
+
+    fn checker<'s>(&'s self, mode: Mode<'s>) -> Checker<'s> {
         self.solver.renew();
-        check_one(&self.schedule, nth, self.nest(), self.analysis(), self.solver)
+        let Self { schedule, solver, .. } = self;
+        Checker { schedule, nest: self.nest(), analysis: self.analysis(), solver, mode }
     }
 
     pub fn lower(&self) -> isl::Result<Program> {
@@ -90,7 +86,7 @@ impl<'a> Snapshot<'a> {
         lower(self.nest(), self.analysis(), &self.schedule, self.solver)
     }
 
-    fn take(&mut self, step: &Step) -> Result<(), Fault> {
+    fn take(&mut self, step: &Step) -> Result<(), StepError> {
         let (nest, analysis, solver) = (self.nest(), self.analysis(), self.solver);
         let rewritten = match step {
             Step::Rename(name) => rename(name, nest, analysis, solver)?,
@@ -106,7 +102,8 @@ impl<'a> Snapshot<'a> {
             *self = self.on(nest)?;
         }
         self.steps.push(step.clone());
-        excess(&self.schedule, self.steps.len(), self.context()).map_or(Ok(()), |why| Err(Fault::Excess(why)))
+        excess(&self.schedule, self.steps.len(), self.context())
+            .map_or(Ok(()), |why| Err(StepError::Excess(why)))
     }
 
     /// The schedule after a step. The planner lists each step that prepares for another, but for a user those are

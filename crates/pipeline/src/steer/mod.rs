@@ -17,7 +17,6 @@ use opt::transform::{Clearing, Step, StepError};
 
 pub use directive::{Excerpt, StepList, StepLists, StepSource, promise};
 pub use distances::step_distances;
-use draft::Fault;
 pub use draft::Snapshot;
 pub use names::{Names, statement_at, statement_name};
 pub use option::Schedule;
@@ -53,8 +52,7 @@ fn take_each<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a
         let next = history[place].then([step]).map_err(|fault| {
             let rejection = Rejection::misplaced(&fault, &history[place], list);
             match (fault, step) {
-                (Fault::Step(StepError::Unknown(..)), _)
-                | (Fault::Step(StepError::Misplaced(_)), Step::Fuse(..)) => {
+                (StepError::Unknown(..), _) | (StepError::Misplaced(_), Step::Fuse(..)) => {
                     Failure::NeedsMoreLoops(place, rejection)
                 }
                 _ => Failure::Final(rejection),

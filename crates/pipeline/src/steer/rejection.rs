@@ -10,7 +10,7 @@ use opt::transform::{
 use report::Steering;
 
 use super::remedy::remedy;
-use super::{Excerpt, Fault, Snapshot, StepList, StepSource, step_distances};
+use super::{Excerpt, Snapshot, StepList, StepSource, step_distances};
 
 /// A message whose places have yet to be found in the user's files.
 #[derive(Debug, Clone)]
@@ -64,12 +64,12 @@ impl Rejection {
     }
 
     /// For a step that cannot be applied to `snapshot`.
-    pub(super) fn misplaced(fault: &Fault, snapshot: &Snapshot, list: &StepList) -> Self {
+    pub(super) fn misplaced(fault: &StepError, snapshot: &Snapshot, list: &StepList) -> Self {
         let (step, at) = (&list.steps[snapshot.steps.len()], &list.places[snapshot.steps.len()]);
         let (schedule, nest) = (&snapshot.schedule, snapshot.nest());
         let names = |ids: Vec<LoopId>| ids.into_iter().map(|id| plainest_name(schedule, id)).collect();
         let mut rejection = match fault {
-            Fault::Step(StepError::Unknown(noun, name)) => {
+            StepError::Unknown(noun, name) => {
                 let declared = nest.arrays.values().filter(|array| !array.made_up);
                 let known = match noun {
                     Noun::Loop => names(schedule.loops()),
@@ -81,9 +81,7 @@ impl Rejection {
                 };
                 Self::unknown(*noun, name, known, at)
             }
-            Fault::Step(StepError::Ambiguous(name)) => {
-                Self::ambiguous(name, names(schedule.matches(name)), at)
-            }
+            StepError::Ambiguous(name) => Self::ambiguous(name, names(schedule.matches(name)), at),
             _ => Self::new(format!("`{step}` cannot be taken: {fault}"), at.clone()),
         };
         let rounds = "buffers change places here, so the outermost loop runs over rounds of them, with one copy \
@@ -104,8 +102,7 @@ impl Rejection {
         };
         let last = &history[history.len() - 1];
         let dependence = &last.analysis().dependences[collision.dependence];
-        let (kind, variable) =
-            (dependence.kind, &last.nest().arrays[dependence.sink.reference.access.array].name);
+        let (kind, variable) = (dependence.kind, &last.nest().arrays[dependence.array()].name);
         let (would, article) = match dependence.is_proved() {
             true => ("would", if kind == Kind::Flow { "a" } else { "an" }),
             false => ("could", "a possible"),

@@ -101,7 +101,7 @@ impl Search<'_, '_> {
         // Try first the steps that merge with the user's previous one, since the list then grows no longer.
         let length = |more: &Vec<Step>| merged([&self.before.steps[..], &more[..1]].concat()).len();
         for more in candidates(&here.schedule, last, collision).into_iter().sorted_by_key(length) {
-            let (changes_nest, added) = (changes_nest(&more[0]), merged([added, &more].concat()));
+            let (changes_nest, added) = (more[0].changes_nest(), merged([added, &more].concat()));
             if added.len() > MAX_ADDED || self.trials.replace(self.trials.get() + 1) >= MAX_TRIALS {
                 continue;
             }
@@ -124,10 +124,6 @@ impl Search<'_, '_> {
         }
         None
     }
-}
-
-fn changes_nest(step: &Step) -> bool {
-    matches!(step, Step::Rename(_) | Step::Expand(_))
 }
 
 /// The skews and shifts that could move the ends of a collision, the plainest first. More storage is the last resort.
@@ -165,7 +161,7 @@ fn candidates(schedule: &Schedule, last: &Snapshot, collision: &Collision) -> Ve
         all.push(vec![skew(inner, outer, factor), Step::Interchange(name(outer), name(inner))]);
     }
     if dependence.kind != Kind::Flow {
-        let variable = &last.nest().arrays[dependence.sink.reference.access.array].name;
+        let variable = &last.nest().arrays[dependence.array()].name;
         all.extend([Step::Rename, Step::Expand].map(|step| vec![step(variable.clone())]));
     }
     all

@@ -2,19 +2,21 @@
 //! schedule was made. No schedule is emitted unless it passes.
 
 mod relaxed;
+mod violation;
 
 use std::collections::BTreeMap;
+use std::ptr;
 
 use ir::{Access, Affine, Condition, Nest, StatementId};
 use isl::Map;
 use itertools::Itertools;
 
 use super::marks::conflict;
-use super::violation::{Breach, Collision};
 use super::{Leaf, LoopId, Schedule, Site, leaves};
-use crate::dependence::{Analysis, Dependence, Kind, Reducible};
+use crate::dependence::{Analysis, Dependence, Kind, Reducible, runs_before};
 use crate::polyhedra::{Distances, Solver, Timing};
 pub use relaxed::shared_reductions;
+pub use violation::{Breach, Collision};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -28,7 +30,7 @@ pub enum Violation {
     Solver(#[from] isl::Error),
 }
 
-type Result = std::result::Result<(), Violation>;
+type Result<T = ()> = std::result::Result<T, Violation>;
 
 /// Checks the order of all statements, or `only` of some among themselves.
 pub fn check(
@@ -38,45 +40,7 @@ pub fn check(
     analysis: &Analysis,
     solver: &Solver,
 ) -> Result {
-    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Verdict }, only)
-}
-
-/// Like [`check`], but slower: it finds a witness for each violation, and reports none without one.
-pub fn check_exactly(schedule: &Schedule, nest: &Nest, analysis: &Analysis, solver: &Solver) -> Result {
-    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Witness }, None)
-}
-
-/// Like [`check`], for one dependence alone, by its place in the analysis.
-pub fn check_one(
-    schedule: &Schedule,
-    nth: usize,
-    nest: &Nest,
-    analysis: &Analysis,
-    solver: &Solver,
-) -> Result {
-    let dependence = &analysis.dependences[nth];
-    let ends = [dependence.source.statement, dependence.sink.statement];
-    check_with(&Checker { schedule, nest, analysis, solver, mode: Mode::Only(dependence) }, Some(&ends))
-}
-
-fn check_with(checker: &Checker, only: Option<&[StatementId]>) -> Result {
-    let mut placed = checker.schedule.placed_leaves();
-    match only {
-        Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
-        None => checker.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
-    }
-    let loops = placed.iter().flat_map(|(path, _)| path).unique();
-    let partial: Partial =
-        loops.map(|&id| checker.partial_reductions(id).map(|reductions| (id, reductions))).try_collect()?;
-    for (first, (source_path, source)) in placed.iter().enumerate() {
-        checker.leaf(source_path, source)?;
-        for (second, (sink_path, sink)) in placed.iter().enumerate() {
-            let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
-            let (loops, in_order) = (&source_path[..common], first <= second);
-            checker.pair(&Pair { source, sink, sink_path, loops, in_order, partial: &partial })?;
-        }
-    }
-    Ok(())
+    Checker { schedule, nest, analysis, solver, mode: Mode::Verdict }.check(only)
 }
 
 /// Whether some dependence leads from one iteration of the loop to another.
@@ -95,17 +59,18 @@ pub fn carries(schedule: &Schedule, id: LoopId, analysis: &Analysis, solver: &So
     Ok(false)
 }
 
-struct Checker<'a> {
-    schedule: &'a Schedule,
-    nest: &'a Nest,
-    analysis: &'a Analysis,
-    solver: &'a Solver,
-    mode: Mode<'a>,
+pub struct Checker<'a> {
+    pub schedule: &'a Schedule,
+    pub nest: &'a Nest,
+    pub analysis: &'a Analysis,
+    pub solver: &'a Solver,
+    pub mode: Mode<'a>,
 }
 
 /// What a violation must come with.
-enum Mode<'a> {
+pub enum Mode<'a> {
     Verdict,
+    /// Slower, since it finds a witness for each violation, and reports none without one.
     Witness,
     /// It must be about this dependence.
     Only(&'a Dependence),
@@ -137,6 +102,26 @@ impl Pair<'_> {
 }
 
 impl Checker<'_> {
+    pub fn check(&self, only: Option<&[StatementId]>) -> Result {
+        let mut placed = self.schedule.placed_leaves();
+        match only {
+            Some(statements) => placed.retain(|(_, leaf)| statements.contains(&leaf.statement)),
+            None => self.coverage(&placed.iter().map(|(_, leaf)| *leaf).collect_vec())?,
+        }
+        let loops = placed.iter().flat_map(|(path, _)| path).unique();
+        let partial: Partial =
+            loops.map(|&id| self.partial_reductions(id).map(|reductions| (id, reductions))).try_collect()?;
+        for (first, (source_path, source)) in placed.iter().enumerate() {
+            self.leaf(source_path, source)?;
+            for (second, (sink_path, sink)) in placed.iter().enumerate() {
+                let common = source_path.iter().zip(sink_path).take_while(|(a, b)| a == b).count();
+                let (loops, in_order) = (&source_path[..common], first <= second);
+                self.pair(&Pair { source, sink, sink_path, loops, in_order, partial: &partial })?;
+            }
+        }
+        Ok(())
+    }
+
     /// The pieces of each statement are disjoint, and together they are the whole.
     fn coverage(&self, leaves: &[&Leaf]) -> Result {
         for (id, statement) in self.analysis.statements.iter() {
@@ -180,12 +165,7 @@ impl Checker<'_> {
             return Ok(());
         };
         let zero = vec![Affine::default(); pair.loops.len()];
-        let backward = |distance: &[Affine]| {
-            Condition::any([
-                Condition::precedes(distance, &zero),
-                Condition::same(distance, &zero) & (!pair.in_order).into(),
-            ])
-        };
+        let backward = |distance: &[Affine]| runs_before(distance, &zero, !pair.in_order);
         let binds = |dependence: &Dependence| self.analysis.orders(dependence);
         if distances.admit(backward)? {
             self.reject(pair, None, &backward, &binds)?;
@@ -272,17 +252,12 @@ impl Checker<'_> {
         matters: Filter,
     ) -> Result {
         let collision = match self.mode {
-            Mode::Witness => {
-                let suspects = self.suspects(pair, matters);
-                let found =
-                    Collision::find(suspects, &self.ends(pair), test, self.nest, self.analysis, self.solver)?;
-                let Some(collision) = found else { return Ok(()) };
-                Some(collision)
-            }
+            Mode::Witness => match self.collision(pair, test, matters)? {
+                None => return Ok(()),
+                found => found,
+            },
             Mode::Only(own)
-                if !self.admits(pair, test, &|dependence| {
-                    std::ptr::eq(dependence, own) && matters(dependence)
-                })? =>
+                if !self.admits(pair, test, &|other| ptr::eq(other, own) && matters(other))? =>
             {
                 return Ok(());
             }

@@ -110,10 +110,7 @@ impl<'a> Checker<'a> {
 
     /// The reductions of which the loop's lanes or threads each keep a part. Only their dependences may be relaxed
     /// there, so this is where that is justified: no value that is computed from a part may leave its lane or thread.
-    pub(super) fn partial_reductions(
-        &self,
-        id: LoopId,
-    ) -> std::result::Result<Vec<&'a Reducible>, Violation> {
+    pub(super) fn partial_reductions(&self, id: LoopId) -> Result<Vec<&'a Reducible>> {
         let mut shared = shared_reductions(self.schedule, id, self.analysis, self.solver)?;
         shared.retain(|reducible| !self.sums_across_lanes(id, reducible.reduction.cells[0].array));
         for reducible in &shared {

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use ir::{Affine, Condition, Nest};
+use ir::{Affine, Condition};
 use itertools::Itertools;
 
-use crate::dependence::{Analysis, Kind, Witness};
-use crate::polyhedra::{Solver, Timing, priming};
+use super::{Checker, Filter, Pair, Test};
+use crate::dependence::{Kind, Witness};
+use crate::polyhedra::priming;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Breach {
@@ -26,16 +27,15 @@ pub struct Collision {
     pub witness: Witness,
 }
 
-impl Collision {
-    /// Two iterations whose distances pass the test, from the clearest of the `suspects` that has any.
-    pub(super) fn find(
-        suspects: impl Iterator<Item = usize>,
-        [source, sink]: &[Timing; 2],
-        test: &dyn Fn(&[Affine]) -> Condition,
-        nest: &Nest,
-        analysis: &Analysis,
-        solver: &Solver,
-    ) -> isl::Result<Option<Self>> {
+impl Checker<'_> {
+    /// Two iterations whose distances pass the test, from the clearest dependence that matters and has any.
+    pub(super) fn collision(
+        &self,
+        pair: &Pair,
+        test: Test,
+        matters: Filter,
+    ) -> isl::Result<Option<Collision>> {
+        let (Self { nest, analysis, solver, .. }, [source, sink]) = (self, self.ends(pair));
         let prime = priming(&sink.counters);
         // The blocks of a partition may or may not end between the two.
         let distances = source.rows.iter().zip(&sink.rows).map(|(early, late)| {
@@ -49,7 +49,7 @@ impl Collision {
             let dependence = &analysis.dependences[nth];
             (!dependence.is_proved(), dependence.kind != Kind::Flow)
         };
-        for dependence in suspects.sorted_by_key(obscurity) {
+        for dependence in self.suspects(pair, matters).sorted_by_key(obscurity) {
             let condition = analysis.dependences[dependence].condition.clone() & wrong.clone();
             if !solver.is_satisfiable(&condition)? {
                 continue;
@@ -60,7 +60,7 @@ impl Collision {
                 None => Witness::find(&condition, &source.counters, &sink.counters, solver)?
                     .ok_or(isl::Error::Failed("finding a witness"))?,
             };
-            return Ok(Some(Self { dependence, witness }));
+            return Ok(Some(Collision { dependence, witness }));
         }
         Ok(None)
     }
