@@ -2,9 +2,9 @@
 
 mod cycles;
 mod finding;
+mod gcd_banerjee;
 mod opaque;
 mod promise;
-mod quick_tests;
 mod reduction;
 mod study;
 mod verdict;
@@ -81,8 +81,8 @@ pub struct Independence {
 
 #[derive(Debug, Clone)]
 pub enum Proof {
-    Gcd(quick_tests::Gcd),
-    Banerjee(quick_tests::Banerjee),
+    Gcd(gcd_banerjee::Gcd),
+    Banerjee(gcd_banerjee::Banerjee),
     Exact,
 }
 
