@@ -36,7 +36,10 @@ impl Unit<'_> {
 
     pub(super) fn math_function(&self, call: CallExpr) -> Option<MathFunction> {
         let name = self.library_function(call)?;
-        MathFunction::find(&name, self.arithmetic(self.tree[*call.arguments.first()?].ty)?)
+        let argument = self.arithmetic(self.tree[*call.arguments.first()?].ty)?;
+        // The parser takes a function that nothing declares to give an `int`. The host knows its built-in ones better.
+        let is_typed = self.is_prototyped(call.callee?) || self.arithmetic(call.ty) == Some(argument);
+        MathFunction::find(&name, argument).filter(|_| is_typed)
     }
 
     /// What stands for a statement that ends in a call that never returns, as after a failed `assert`.

@@ -137,6 +137,10 @@ impl Unit<'_> {
         }
     }
 
+    pub(super) fn is_prototyped(&self, function: DeclId) -> bool {
+        matches!(self.kind(self.tree[function].ty), TypeKind::Function(id) if self.types.signature(id).prototyped)
+    }
+
     /// None for `void`.
     pub(super) fn returned_type(&self, function: DeclId) -> Option<TypeId> {
         let TypeKind::Function(id) = self.kind(self.tree[function].ty) else { return None };
