@@ -6,7 +6,7 @@ use explain::{Files, Listing, Places, describe};
 use frontend::{Frontend, Site};
 use frontend_c::{Dialect, Preprocessed, Unit};
 use ir::{Reason, Refusal};
-use pipeline::steer::StepLists;
+use pipeline::user_steps::StepLists;
 use pipeline::{Region, Settings};
 use report::LoopReport;
 use report::error::{Error, Result};
@@ -23,7 +23,7 @@ pub struct Parsed<'a> {
     pub unit: Unit<'a>,
     /// The outermost loops that are to be optimized. At first these are all.
     pub sites: Vec<Site>,
-    directives: StepLists,
+    step_lists: StepLists,
     /// The launcher needs them only for an error message.
     files: OnceCell<Files>,
 }
@@ -61,10 +61,10 @@ impl<'a> Parsed<'a> {
         let has_openmp = openmp || source.predefined.has("_OPENMP");
         let dialect = Dialect { has_openmp, has_dynamic_rounding: invocation.line.has_dynamic_rounding() };
         let unit = Unit::parse(source, dialect).map_err(Error::refused)?;
-        let (sites, (directives, files)) = (unit.sites(), Default::default());
-        let parsed = Self { invocation, input, unit, sites, directives, files };
-        let directives = StepLists::read(&parsed.unit, &parsed.sites, &invocation.options.schedules);
-        Ok(Self { directives: directives.map_err(|rejection| parsed.error(&rejection))?, ..parsed })
+        let (sites, (step_lists, files)) = (unit.sites(), Default::default());
+        let parsed = Self { invocation, input, unit, sites, step_lists, files };
+        let step_lists = StepLists::read(&parsed.unit, &parsed.sites, &invocation.options.schedules);
+        Ok(Self { step_lists: step_lists.map_err(|rejection| parsed.error(&rejection))?, ..parsed })
     }
 
     /// The file and its headers, as the user wrote them.
@@ -79,11 +79,11 @@ impl<'a> Parsed<'a> {
 
     /// Fails if one of the user's lists of steps is refused.
     pub fn plan(&self, settings: Settings) -> Result<Planned<'_>> {
-        let settings = Settings { directives: self.directives.clone(), ..settings };
+        let settings = Settings { step_lists: self.step_lists.clone(), ..settings };
         let mut stored = stored(self.input.path(), &self.invocation.options, &settings);
         let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
         for region in &regions {
-            if let Some(Err(rejection)) = &region.steered {
+            if let Some(Err(rejection)) = &region.user_steps {
                 return Err(self.error(&rejection.clone().within(&region.sites[0])));
             }
         }

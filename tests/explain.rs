@@ -26,7 +26,7 @@ fn explain(folder: &Folder, words: &[&str]) -> String {
 fn places(folder: &Folder, words: &[&str]) -> Vec<String> {
     let report = folder.run(&[&[LOOPWRIGHT, "explain", "--format", "json"], words].concat()).quiet_json();
     let loops = report["loops"].as_array().unwrap().iter();
-    loops.map(|it| format!("{}:{}", it["file"].as_str().unwrap(), it["line"])).collect()
+    loops.map(|entry| format!("{}:{}", entry["file"].as_str().unwrap(), entry["line"])).collect()
 }
 
 #[test]
@@ -72,7 +72,9 @@ void f(double *a) {
 ";
     let folder = Folder::with(&[("a.h", header), ("a.c", source)]);
     let loops = folder.explain("a.c", &[]);
-    let ends = |it: &Value| json!([it["file"], it["line"], it["column"], it["dependences"][0]["sink"]]);
+    let ends = |entry: &Value| {
+        json!([entry["file"], entry["line"], entry["column"], entry["dependences"][0]["sink"]])
+    };
     assert_eq!(ends(&loops[0]), json!(["a.h", 2, 3, { "line": 2, "column": 38 }]));
     assert_eq!(ends(&loops[1]), json!(["a.c", 5, 3, { "line": 6, "column": 25 }]));
     assert_eq!(ends(&loops[2]), json!(["grammar.y", 700, 3, { "line": 700, "column": 38 }]));
@@ -89,7 +91,7 @@ void f(void) {
 }";
     let folder = Folder::with(&[("a.c", source)]);
     let tests =
-        folder.explain("a.c", &[]).iter().map(|it| it["independent"][0]["test"].clone()).collect_vec();
+        folder.explain("a.c", &[]).iter().map(|entry| entry["independent"][0]["test"].clone()).collect_vec();
     assert_eq!(tests, ["banerjee", "exact", "gcd"]);
     let text = explain(&folder, &["--working", "a.c"]);
     for line in [
@@ -199,7 +201,7 @@ fn sarif_gives_places_by_uri_and_character() {
     let folder = Folder::with(&[("a b.c", &PROGRAM.replace("    for (int i = 1", "/*é*/for (int i = 1"))]);
     let log: Value = serde_json::from_str(&explain(&folder, &["--format", "sarif", "a b.c"])).unwrap();
     let results = log["runs"][0]["results"].as_array().unwrap();
-    let rules = results.iter().map(|it| &it["ruleId"]).collect_vec();
+    let rules = results.iter().map(|entry| &entry["ruleId"]).collect_vec();
     assert_eq!(rules, ["sequential", "sequential", "omp-carried-dependence", "parallel"]);
     let place = &results[2]["locations"][0]["physicalLocation"];
     assert_eq!(

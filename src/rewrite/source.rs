@@ -126,7 +126,7 @@ fn with_plan<T: Send>(
         let mut remarks = Remarks { loop_lines: parsed.loop_lines(), ..Remarks::default() };
         planned.remark(&mut remarks);
         for region in &planned.regions {
-            for step in region.steered.iter().flatten().flat_map(|applied| &applied.dropped) {
+            for step in region.user_steps.iter().flatten().flat_map(|applied| &applied.dropped) {
                 let text = format!("`{step}` is left out, since this nest can have no threads");
                 remarks.notes.push(planned.about(region, &text));
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use explain::Files;
 use frontend::{Frontend, Site, StepPragma};
 use itertools::Itertools;
-use pipeline::steer::{Excerpt, Rejection, StepSource};
+use pipeline::user_steps::{Excerpt, Rejection, StepSource};
 use report::error::{Error, Result};
 use report::{Diagnostic, Severity, Source, Span};
 

@@ -12,7 +12,7 @@ use ir::{Reason, Semantics};
 use machine::Cpu;
 use opt::polyhedra::Budget;
 use pipeline::Settings;
-use pipeline::steer::StepLists;
+use pipeline::user_steps::StepLists;
 use planner::Goal;
 use report::error::{Error, Result};
 use toolchain::{CommandLine, Compiler, Input};
@@ -72,7 +72,7 @@ impl Invocation {
             dump: options.dump,
             explains: true,
             emits: true,
-            directives: StepLists::default(),
+            step_lists: StepLists::default(),
             budget: Budget::WHOLE,
         })
     }

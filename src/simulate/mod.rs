@@ -1,10 +1,10 @@
 //! Runs a file on a simulated machine. Each machine has a file of its own here, and the others serve them all.
 
+mod chosen;
 mod fermi;
 mod reference;
 mod roles;
 mod storage;
-mod subject;
 #[cfg(test)]
 mod tests;
 mod vmips;
@@ -20,8 +20,8 @@ use report::{Diagnostic, Severity, Source, Span};
 use sim::{Configurable, Fault};
 
 use crate::Options;
+use chosen::Chosen;
 use reference::{Inputs, Reference};
-use subject::Chosen;
 pub use vmips::translate as translate_for_vmips;
 
 /// The parameter that gives the vectors' length, or each size of a C function that has no `n` of its own.

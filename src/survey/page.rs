@@ -9,7 +9,7 @@ use frontend::Site;
 use ir::Position;
 use itertools::Itertools;
 use machine::roofline::Roofs;
-use pipeline::steer::{Names, Snapshot, follow};
+use pipeline::user_steps::{Names, Snapshot, follow};
 use pipeline::{Region, space};
 use report::LoopReport;
 use report::error::Result;
@@ -83,7 +83,7 @@ impl Nest<'_> {
     }
 
     fn space(&self) -> Option<Space> {
-        let (region, lists) = (self.region?, &self.file.planned.settings.directives);
+        let (region, lists) = (self.region?, &self.file.planned.settings.step_lists);
         let (analysed, steps) = (region.analysed()?, region.steps());
         let names = Names::new(self.file.places.frontend, self.sites, steps);
         let start = Snapshot::new(&analysed.nest, &analysed.analysis, &names, &analysed.solver);

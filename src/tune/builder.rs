@@ -9,7 +9,7 @@ use pipeline::tune::Choice;
 use report::error::{Error, Result};
 use tempfile::TempDir;
 
-use super::subjects::{Source, Tunable};
+use super::tunable::{Source, Tunable};
 use crate::isolation::caught;
 use crate::timing::probes::{Object, Probed, side_by_side};
 

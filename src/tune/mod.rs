@@ -3,11 +3,11 @@
 //! The sources are analysed once. Probes around the nests time each by itself, so that the rest of the
 //! program adds no noise.
 
-mod book;
 mod builder;
 mod runner;
 mod session;
-mod subjects;
+mod store;
+mod tunable;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,11 +25,11 @@ use crate::timing::Progress;
 use crate::timing::probes::Probed;
 use crate::timing::run::{build_command, require_optimized_program};
 use crate::{Options, Tuning};
-use book::TuningStore;
 use builder::Builder;
 use runner::Runner;
 use session::Session;
-use subjects::{Source, tunables};
+use store::TuningStore;
+use tunable::{Source, tunables};
 
 /// However small the budget, the original program may run this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);

@@ -13,7 +13,7 @@ use report::error::{Error, Result};
 use super::HotNest;
 use super::builder::{Artifact, Builder};
 use super::runner::{Measured, Runner};
-use super::subjects::Tunable;
+use super::tunable::Tunable;
 use crate::isolation::caught;
 use crate::timing::Progress;
 

@@ -10,5 +10,5 @@ mod names;
 pub mod offload;
 pub mod vmips;
 
-pub use inputs::in_users_terms;
+pub use inputs::{in_users_terms, place};
 pub use names::identifiers;

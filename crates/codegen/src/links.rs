@@ -7,8 +7,6 @@ use ir::{Access, ArrayId, ArrayKind, Expr, Function, Meaning, Place, Scope, VarI
 use itertools::Itertools;
 use opt::lower::{Code, Program};
 
-pub use crate::inputs::place;
-
 /// What the names of a nest stand for, in the function's terms.
 #[derive(Default)]
 pub struct Links {

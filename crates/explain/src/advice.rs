@@ -73,7 +73,7 @@ impl Subject<'_> {
 
     /// The verdict in words, if the loop is a reduction, or is parallel and still stores to memory.
     fn parallelism(&self) -> Option<&'static str> {
-        let has_results = written(&self.it.body).into_iter().any(|id| self.nest.arrays[id].is_memory());
+        let has_results = written(&self.for_loop.body).into_iter().any(|id| self.nest.arrays[id].is_memory());
         match self.judgement.verdict {
             Verdict::Parallel if has_results => Some("parallel"),
             Verdict::Reduction => Some("a reduction"),

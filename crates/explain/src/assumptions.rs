@@ -11,18 +11,20 @@ use super::Subject;
 
 impl Subject<'_> {
     pub fn assumptions(&self) -> Vec<String> {
-        let Loop { at, counter, .. } = *self.it;
+        let Loop { at, counter, .. } = *self.for_loop;
         let own = self.nest.assumptions.iter().filter(|fact| fact.at == at || fact.within.mentions(counter));
         own.map(|fact| fact.description.clone()).unique().chain(apart(self.possible_overlaps())).collect()
     }
 
     /// Pairs of an array that the loop writes and something else that it uses, unless C rules out their aliasing.
     fn possible_overlaps(&self) -> Vec<(String, String)> {
-        let (arrays, stored) = (&self.nest.arrays, written(&self.it.body));
+        let (arrays, stored) = (&self.nest.arrays, written(&self.for_loop.body));
         let used: BTreeSet<_> =
-            walk(&self.it.body).flat_map(Node::accesses).map(|access| access.array).collect();
-        let inputs =
-            walk(&self.it.body).flat_map(Node::inputs).chain([&self.it.condition]).flat_map(Expr::vars);
+            walk(&self.for_loop.body).flat_map(Node::accesses).map(|access| access.array).collect();
+        let inputs = walk(&self.for_loop.body)
+            .flat_map(Node::inputs)
+            .chain([&self.for_loop.condition])
+            .flat_map(Expr::vars);
         let inputs = inputs.unique().map(|var| &self.nest.vars[var]).collect_vec();
         let mut pairs = Vec::new();
         for array in stored.iter().map(|&id| &arrays[id]) {

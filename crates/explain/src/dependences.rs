@@ -11,7 +11,7 @@ use super::{Subject, ends};
 
 impl Subject<'_> {
     pub fn dependences(&self) -> Vec<Dependence> {
-        let counter = self.it.counter;
+        let counter = self.for_loop.counter;
         let within = self.study.findings.iter().filter(|found| !found.carried && found.counter() == counter);
         // The IR may have made several statements of one.
         let joins_two = |found: &&Finding| {
@@ -19,7 +19,7 @@ impl Subject<'_> {
             source != sink && !self.study.written.scalars[&counter].inductions.contains(&found.array())
         };
         let all = self.judgement.carried.iter().copied().chain(within.filter(joins_two));
-        all.filter(|found| !self.nest.arrays[found.array()].made_up)
+        all.filter(|found| !self.nest.arrays[found.array()].synthetic)
             .sorted_by_key(|found| (!found.carried, found.dependence.kind, found.dependence.source.statement))
             .map(|found| self.dependence(found))
             .unique_by(|dep| (dep.kind, dep.variable.clone(), dep.source, dep.sink, dep.distance.clone()))
@@ -52,11 +52,12 @@ impl Subject<'_> {
     }
 
     pub fn cycles(&self) -> Vec<Cycle> {
-        let cycles = self.study.cycles(self.it.counter, &self.judgement).into_iter().map(|cycle| Cycle {
-            statements: cycle.statements.iter().map(|&id| self.statement_name(id)).unique().collect(),
-            recurrence: cycle.is_recurrence,
-            proved: cycle.is_proved,
-        });
+        let cycles =
+            self.study.cycles(self.for_loop.counter, &self.judgement).into_iter().map(|cycle| Cycle {
+                statements: cycle.statements.iter().map(|&id| self.statement_name(id)).unique().collect(),
+                recurrence: cycle.is_recurrence,
+                proved: cycle.is_proved,
+            });
         cycles.unique().collect()
     }
 
@@ -80,9 +81,9 @@ impl Subject<'_> {
     pub fn is_own_pair(&self, ends: [&End; 2]) -> bool {
         let [first, second] = ends.map(|end| &self.study.analysis.statements[end.statement]);
         let array = self.array(ends[0]);
-        !array.made_up
+        !array.synthetic
             && !array.is_scalar()
-            && first.counters()[..first.common_depth(second)].last() == Some(&self.it.counter)
+            && first.counters()[..first.common_depth(second)].last() == Some(&self.for_loop.counter)
     }
 }
 

@@ -211,7 +211,7 @@ impl Checker<'_> {
         let of = |name: &str| self.directive.sharing.get(root(name));
         let Some(origin) = array.origin() else {
             let is_assigned = self.directive.assignments.iter().any(|(name, _)| *name == array.name);
-            return of(&array.name).filter(|_| is_assigned && !array.made_up).cloned();
+            return of(&array.name).filter(|_| is_assigned && !array.synthetic).cloned();
         };
         // A clause on a pointer does not cover its target, unless each thread has a buffer or an element of its own.
         let is_behind_pointer =
@@ -237,8 +237,8 @@ impl Checker<'_> {
         let counts = |inner: &&Loop| inner.at <= at && subject.nest.vars[inner.counter].name == *name;
         let inner = subject.nest.loops().filter(counts).max_by_key(|inner| inner.at)?;
         let statement = subject.study.statements_in(inner.counter).next()?;
-        let mut witness = subject.study.repetition(statement, subject.it.counter)?;
-        let level = witness.source.iter().position(|&(var, _)| var == subject.it.counter)?;
+        let mut witness = subject.study.repetition(statement, subject.for_loop.counter)?;
+        let level = witness.source.iter().position(|&(var, _)| var == subject.for_loop.counter)?;
         [&mut witness.source, &mut witness.sink].into_iter().for_each(|values| values.truncate(level + 1));
         let [first, second] = subject.iterations(&witness);
         Some(Warning {

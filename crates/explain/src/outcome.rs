@@ -85,7 +85,8 @@ impl<'a> Outcome<'a> {
             .map(ToString::to_string)
             .collect();
         report.off_device.clone_from(&self.region.off_device);
-        report.steering = self.region.steered.iter().flatten().find_map(|steered| steered.explained.clone());
+        report.steering =
+            self.region.user_steps.iter().flatten().find_map(|steered| steered.explained.clone());
         if let Some((search, (_, taken))) = self.search.zip(planned(self.region)) {
             let describe = |candidate: &planner::Candidate| Candidate {
                 strategy: candidate.strategy,
@@ -118,7 +119,7 @@ impl<'a> Outcome<'a> {
             && before.iter().any(|placement| !placement.in_lanes);
         if !is_held
             || subject.judgement.carried.is_empty()
-            || !subject.study.held_by_rounding().into_iter().any(is_own)
+            || !subject.study.needs_reassociation().into_iter().any(is_own)
         {
             return None;
         }
@@ -148,7 +149,7 @@ impl<'a> Outcome<'a> {
 /// The nest and its steps, if the planner had the choice.
 fn planned<'r>(region: &'r Region) -> Option<(&'r Analysed, &'r [Step])> {
     let analysed =
-        region.outcome.as_ref().ok().filter(|_| region.tuned.is_none() && region.steered.is_none())?;
+        region.outcome.as_ref().ok().filter(|_| region.tuned.is_none() && region.user_steps.is_none())?;
     match &analysed.optimized {
         Ok(optimized) => Some((analysed, optimized.moves())),
         Err(why) => matches!(why, Unchanged::NoGain).then_some((analysed, &[])),

@@ -6,7 +6,7 @@ use frontend::Site;
 use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, written};
 use itertools::Itertools;
 use opt::dependence::{End, Judgement, Study, Witness};
-use pipeline::steer::{show_values, statement_at, statement_name};
+use pipeline::user_steps::{show_values, statement_at, statement_name};
 use report::{LoopReport, Span};
 
 use super::{Listing, Places};
@@ -17,7 +17,7 @@ pub struct Subject<'a> {
     pub depth: usize,
     pub study: &'a Study,
     pub nest: &'a Nest,
-    pub it: &'a Loop,
+    pub for_loop: &'a Loop,
     pub judgement: Judgement<'a>,
     pub places: &'a Places<'a>,
 }
@@ -26,7 +26,7 @@ impl<'a> Subject<'a> {
     pub fn new(site: &'a Site, depth: usize, study: &'a Study, places: &'a Places<'a>) -> Option<Self> {
         let own = study.loop_at(site.at())?;
         let judgement = study.judge(own.counter);
-        Some(Self { site, depth, study, nest: study.nest(), it: own, judgement, places })
+        Some(Self { site, depth, study, nest: study.nest(), for_loop: own, judgement, places })
     }
 
     pub fn describe(&self, report: &mut LoopReport, listing: Listing) {
@@ -51,7 +51,7 @@ impl<'a> Subject<'a> {
 
     /// The variable that the analysis found to count a loop whose header does not say.
     fn counter(&self) -> Option<String> {
-        let name = &self.nest.vars[self.it.counter].name;
+        let name = &self.nest.vars[self.for_loop.counter].name;
         self.nest.arrays.values().any(|array| array.name == *name).then(|| name.clone())
     }
 
@@ -60,12 +60,12 @@ impl<'a> Subject<'a> {
     }
 
     pub fn stores_to(&self, name: &str) -> bool {
-        written(&self.it.body).into_iter().any(|id| self.nest.arrays[id].name == name)
+        written(&self.for_loop.body).into_iter().any(|id| self.nest.arrays[id].name == name)
     }
 
     /// The names of those arrays that the user declared.
     pub fn names(&self, arrays: impl IntoIterator<Item = ArrayId>) -> Vec<String> {
-        let declared = arrays.into_iter().map(|id| &self.nest.arrays[id]).filter(|array| !array.made_up);
+        let declared = arrays.into_iter().map(|id| &self.nest.arrays[id]).filter(|array| !array.synthetic);
         declared.map(|array| array.name.clone()).unique().collect()
     }
 

@@ -4,7 +4,7 @@ use frontend::Site;
 use ir::{Accumulation, Expr, Refusal, VarId};
 use itertools::Itertools;
 use opt::dependence::{self, End, Finding, Witness};
-use pipeline::steer::{show_values, verbs};
+use pipeline::user_steps::{show_values, verbs};
 use report::{LoopReport, Span, Verdict, list};
 
 use super::{Places, Subject, ends, is_irregular};
@@ -48,9 +48,9 @@ impl Subject<'_> {
     }
 
     fn independence(&self) -> String {
-        let inductions = self.study.written.scalars[&self.it.counter].inductions.iter().copied();
+        let inductions = self.study.written.scalars[&self.for_loop.counter].inductions.iter().copied();
         let mut computed = self.names(inductions);
-        computed.retain(|name| *name != self.nest.vars[self.it.counter].name);
+        computed.retain(|name| *name != self.nest.vars[self.for_loop.counter].name);
         let shared = self.names(
             self.judgement.private.iter().copied().filter(|&id| self.nest.arrays[id].origin().is_some()),
         );
@@ -68,7 +68,7 @@ impl Subject<'_> {
         let parts = [("accumulate into", folded), ("leave their latest value in", latest)];
         let parts = parts.iter().filter(|(_, findings)| !findings.is_empty()).map(|(verb, findings)| {
             let sinks =
-                findings.iter().map(|found| &found.dependence.sink).filter(|end| !self.array(end).made_up);
+                findings.iter().map(|found| &found.dependence.sink).filter(|end| !self.array(end).synthetic);
             let cells = sinks.map(|end| match self.array(end) {
                 array if array.is_scalar() => array.name.clone(),
                 _ => self.span(end).words(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use frontend::{Directive, Frontend, Line, Locator, Site, SourceStatement, StepPragma};
-use ir::{Header, Nest, Node, Position, Refusal, Sketch, walk};
+use ir::{LoopSyntax, Nest, Node, Position, Refusal, Sketch, walk};
 use itertools::Itertools;
 use rucc_sema::Stmt;
 
@@ -77,8 +77,8 @@ impl Frontend for Unit<'_> {
         uses.any(|offset| !self.is_in_system_header(offset))
     }
 
-    fn under_way(&self, site: &Site) -> Option<(Site, Header)> {
-        Unit::under_way(self, site)
+    fn at_test(&self, site: &Site) -> Option<(Site, LoopSyntax)> {
+        Unit::at_test(self, site)
     }
 
     fn is_cold(&self, site: &Site) -> bool {

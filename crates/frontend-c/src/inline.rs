@@ -167,7 +167,7 @@ impl Translator<'_> {
             self.bindings.insert(parameter, Binding::Value(value));
         } else {
             let scalar = self.local_scalar(parameter, at)?;
-            self.nest.arrays[scalar.array].made_up = true;
+            self.nest.arrays[scalar.array].synthetic = true;
             self.store(scalar, value);
         }
         Ok(())

@@ -159,7 +159,7 @@ impl Translator<'_> {
         let (unit, at) = (self.unit, self.unit.start(stmts[0]));
         let first_jump = || stmts.iter().find(|&&stmt| unit.has_jump(stmt) || unit.ends_loop(stmt));
         let is_exit = || {
-            self.last.is_under_way
+            self.last.starts_at_test
                 && self.calls.is_empty()
                 && !unit.is_in_do_statement(at, self.last)
                 && first_jump().is_some_and(|&stmt| unit.ends_loop(stmt))

@@ -32,7 +32,7 @@ impl Unit<'_> {
         if !self.is_unshared(decl) || self.tree[decl].cleanup.is_some() {
             return true;
         }
-        if site.is_under_way && self.use_on_repeat(statement(site), decl) == NextUse::MayBeRead {
+        if site.starts_at_test && self.use_on_repeat(statement(site), decl) == NextUse::MayBeRead {
             return true;
         }
         let function = self.extent(self.ancestors(site)[0]);

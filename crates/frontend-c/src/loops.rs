@@ -66,7 +66,7 @@ impl Translator<'_> {
         };
         let iteration = Iteration { top_test, body, step, bottom_test };
         let label = self.whole.is_some().then(|| self.note_scope(stmt));
-        let is_resumed = self.last.is_under_way && statement(self.last) == stmt;
+        let is_resumed = self.last.starts_at_test && statement(self.last) == stmt;
         if bottom_test.is_some_and(|test| unit.integer_constant(test) == Some(0)) {
             self.loop_body(iteration, at)?;
         } else if let Some((decl, header)) =

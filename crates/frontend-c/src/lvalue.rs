@@ -178,8 +178,8 @@ impl Translator<'_> {
 
     /// A pointer is read once before the nest, so the guard must check that no store can change it.
     pub(super) fn anchor(&mut self, pointer: &Path) {
-        if self.unit.is_pointer_type(pointer.ty) && !self.nest.anchors.contains(&pointer.origin) {
-            self.nest.anchors.push(pointer.origin.clone());
+        if self.unit.is_pointer_type(pointer.ty) && !self.nest.base_pointers.contains(&pointer.origin) {
+            self.nest.base_pointers.push(pointer.origin.clone());
         }
     }
 

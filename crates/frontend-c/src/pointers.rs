@@ -264,7 +264,7 @@ impl Translator<'_> {
                 let distance =
                     Origin::value(Place::Distance(Box::new([b.place().clone(), a.place().clone()])));
                 let pointers = [a, b].into_iter().filter(|path| self.unit.is_pointer_type(path.ty));
-                self.nest.anchors.extend(pointers.map(|path| path.origin));
+                self.nest.base_pointers.extend(pointers.map(|path| path.origin));
                 let distance = Expr::new(ExprKind::Var(self.input(distance, Type::LONG)), Type::LONG);
                 Ok([near, Expr::binary(BinaryOp::Add, far, distance)])
             }

@@ -121,7 +121,7 @@ impl Translator<'_> {
             for (values, ending) in states.iter().zip(&mut endings) {
                 ending.push(match &values[key].1 {
                     Tracked::Buffer(buffer) => {
-                        self.nest.anchors.extend([buffer.origin.clone(), variable.origin.clone()]);
+                        self.nest.base_pointers.extend([buffer.origin.clone(), variable.origin.clone()]);
                         Node::Repoint { pointer: variable.origin.clone(), to: buffer.origin.clone(), at }
                     }
                     Tracked::Constant(value) => {

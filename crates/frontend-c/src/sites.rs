@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use frontend::SourceStatement;
-use ir::{Header, Reason, Refusal};
+use ir::{LoopSyntax, Reason, Refusal};
 use itertools::Itertools;
 use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
 
@@ -60,17 +60,17 @@ impl Unit<'_> {
             follows_sibling: false,
             in_openmp: false,
             inner: vec![],
-            is_under_way: false,
+            starts_at_test: false,
             handle: stmt.index(),
         }
     }
 
     /// The same loop from its test onward, so that its counter is a variable of the code around it.
-    pub(super) fn under_way(&self, site: &Site) -> Option<(Site, Header)> {
+    pub(super) fn at_test(&self, site: &Site) -> Option<(Site, LoopSyntax)> {
         let (opening, header) = match self.tree[statement(site)] {
-            Stmt::For { cond: None, .. } => (b";", Header::ForWithoutTest),
-            Stmt::For { .. } => (b";", Header::For),
-            Stmt::While { .. } => (b"(", Header::While),
+            Stmt::For { cond: None, .. } => (b";", LoopSyntax::ForWithoutTest),
+            Stmt::For { .. } => (b";", LoopSyntax::For),
+            Stmt::While { .. } => (b"(", LoopSyntax::While),
             _ => return None,
         };
         // A jump into the loop would bypass the code that is put before it, and a `break` might end a `switch`.
@@ -85,7 +85,7 @@ impl Unit<'_> {
         let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
         // The rewritten loop may run only once, and a pragma would then apply to that.
         (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site)))
-            .then(|| (Site { span, is_under_way: true, ..site.clone() }, header))
+            .then(|| (Site { span, starts_at_test: true, ..site.clone() }, header))
     }
 
     /// False in a static function that nothing names, as most of those in a header are.

@@ -125,7 +125,7 @@ impl Unit<'_> {
                 && (purpose == Purpose::Analysis || may_tile_in_time(nest))
         };
         let tests_first = !matches!(self.tree[statement(&sites[0])], Stmt::DoWhile { .. });
-        let may_rotate = sites.len() == 1 && !sites[0].is_under_way && tests_first;
+        let may_rotate = sites.len() == 1 && !sites[0].starts_at_test && tests_first;
         let rotating = may_rotate.then(|| self.attempt(sites, purpose, true).ok()).flatten();
         rotating.filter(is_useful).map_or_else(|| self.attempt(sites, purpose, false), Ok)
     }
@@ -151,7 +151,7 @@ impl Unit<'_> {
 /// two kinds: the jumps out of a search, and the test at the bottom of a `do … while`.
 pub(super) fn may_be_compiled(nest: &Nest, sites: &[Site]) -> bool {
     let is_test = |node: &Node| matches!(node, Node::Leave(leave) if leave.jump == Jump::Test);
-    sites[0].is_under_way || nest.obstacles().iter().all(|obstacle| is_test(obstacle.node))
+    sites[0].starts_at_test || nest.obstacles().iter().all(|obstacle| is_test(obstacle.node))
 }
 
 impl<'a> Translator<'a> {

@@ -8,7 +8,7 @@ mod site;
 
 use std::ops::Range;
 
-use ir::{Header, Nest, Position, Refusal, Sketch};
+use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
 
 pub use line::{Line, StepPragma};
 pub use openmp::{Directive, Sharing};
@@ -46,7 +46,7 @@ pub trait Frontend {
 
     /// For a loop with an early exit: the same loop from its test onward. Optimized code can be called there to skip
     /// iterations, and the original loop then runs the one that exits.
-    fn under_way(&self, _site: &Site) -> Option<(Site, Header)> {
+    fn at_test(&self, _site: &Site) -> Option<(Site, LoopSyntax)> {
         None
     }
 

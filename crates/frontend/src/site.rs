@@ -19,8 +19,8 @@ pub struct Site {
     /// Whether one of the user's OpenMP constructs holds it.
     pub in_openmp: bool,
     pub inner: Vec<Site>,
-    /// Whether it came from [`Frontend::under_way`](crate::Frontend::under_way). `span` then begins at its test.
-    pub is_under_way: bool,
+    /// Whether it came from [`Frontend::at_test`](crate::Frontend::at_test). `span` then begins at its test.
+    pub starts_at_test: bool,
     /// The front end's own id for it.
     pub handle: usize,
 }

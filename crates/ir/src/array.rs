@@ -18,7 +18,7 @@ pub struct Array {
     /// The elements in order, if they are constants.
     pub contents: Option<Vec<Expr>>,
     /// Whether it stands for nothing that the user declared.
-    pub made_up: bool,
+    pub synthetic: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -54,7 +54,7 @@ pub enum Addressing {
 impl Array {
     pub fn new(name: impl Into<String>, element: Type, kind: ArrayKind) -> Self {
         let (addressing, name, extents) = (Addressing::Direct, name.into(), vec![]);
-        Self { name, element, extents, kind, addressing, layout: vec![], contents: None, made_up: false }
+        Self { name, element, extents, kind, addressing, layout: vec![], contents: None, synthetic: false }
     }
 
     /// Whether the elements are the program's own memory, rather than a scalar or a private copy.

@@ -16,12 +16,12 @@ pub struct Exit {
     pub outcome: ArrayId,
     /// Where the loop's own test begins, or would.
     pub at: Position,
-    pub header: Header,
+    pub header: LoopSyntax,
 }
 
 /// The kind of loop statement that the user wrote.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Header {
+pub enum LoopSyntax {
     While,
     For,
     ForWithoutTest,

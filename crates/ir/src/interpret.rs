@@ -107,9 +107,9 @@ impl<M: Memory> Interpreter<M> {
     }
 
     fn repeat(&mut self, header: &Loop, hook: Hook<M>) -> ControlFlow<Stop> {
-        let Loop { counter, start, condition, step, window, body, at, .. } = header;
-        let mut value = self.evaluate(window.as_ref().map_or(start, |ends| &ends[0]));
-        let last = window.as_ref().map(|ends| self.evaluate(&ends[1]).integer());
+        let Loop { counter, start, condition, step, data_bounds, body, at, .. } = header;
+        let mut value = self.evaluate(data_bounds.as_ref().map_or(start, |ends| &ends[0]));
+        let last = data_bounds.as_ref().map(|ends| self.evaluate(&ends[1]).integer());
         loop {
             self.vars.insert(*counter, value);
             let goes_on =

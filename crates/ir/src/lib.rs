@@ -43,11 +43,11 @@ pub use assign::Assign;
 pub use capabilities::{Capabilities, Memory};
 pub use condition::Condition;
 pub use control::{Argument, Call, Jump, Label, Leave};
-pub use exit::{Exit, Header};
+pub use exit::{Exit, LoopSyntax};
 pub use expr::{Access, Expr, ExprKind, Real};
 pub use function::{Function, Meaning, Object, ObjectId, Scope};
 pub use math::{Errno, MathFunction};
-pub use nest::{Assumption, Nest, Position, Reach, Shape, Var, VarId, VarKind};
+pub use nest::{Assumption, Nest, Position, Shape, SubscriptBounds, Var, VarId, VarKind};
 pub use node::{
     Loop, Node, Promise, change_accesses, change_inputs, remove_assignments, replace_nodes, walk, walk_mut,
     written,

@@ -22,10 +22,10 @@ pub struct Nest {
     /// What must hold at run time for the canonical form to mean what the C means.
     pub assumptions: Vec<Assumption>,
     /// The pointers through which inputs are reached. They must not change either.
-    pub anchors: Vec<Origin>,
+    pub base_pointers: Vec<Origin>,
     pub rotation: Option<Rotation>,
     pub exit: Option<Exit>,
-    pub reaches: Vec<Reach>,
+    pub reaches: Vec<SubscriptBounds>,
     pub semantics: Semantics,
     pub capabilities: Capabilities,
     pub shape: Shape,
@@ -39,7 +39,7 @@ pub enum Shape {
     Unchanged,
     Changed,
     /// They must stay so, since the user's steps name them.
-    Kept,
+    Frozen,
 }
 
 /// An integer or real that no assignment in the nest changes.
@@ -64,7 +64,7 @@ pub enum VarKind {
 
 /// Affine bounds, in each iteration, on the one subscript of an access where that is not affine.
 #[derive(Debug, Clone)]
-pub struct Reach {
+pub struct SubscriptBounds {
     pub access: Access,
     pub least: Affine,
     pub greatest: Affine,
@@ -99,7 +99,8 @@ impl Nest {
     }
 
     pub fn add_private(&mut self, name: impl Into<String>, element: Type, counters: Vec<VarId>) -> ArrayId {
-        self.arrays.add(Array { made_up: true, ..Array::new(name, element, ArrayKind::Private { counters }) })
+        self.arrays
+            .add(Array { synthetic: true, ..Array::new(name, element, ArrayKind::Private { counters }) })
     }
 
     /// The element of a new scalar, of which each iteration of the loops `around` has its own.
@@ -182,7 +183,7 @@ impl Nest {
             || access.indices().is_some_and(|all| !all.iter().any(|index| self.has_counter(index)))
     }
 
-    pub fn reach(&self, access: &Access) -> Option<&Reach> {
+    pub fn reach(&self, access: &Access) -> Option<&SubscriptBounds> {
         self.reaches.iter().find(|reach| reach.access == *access)
     }
 

@@ -47,11 +47,11 @@ pub struct Loop {
     pub condition: Expr,
     pub step: i64,
     /// Where the bounds depend on data: the first and the last value. `start` and `condition` then cover all such ranges.
-    pub window: Option<Box<[Expr; 2]>>,
+    pub data_bounds: Option<Box<[Expr; 2]>>,
     /// Whether it runs only under a condition on data, which its statements hold as their guards.
     pub guarded: bool,
     /// Whether it runs in only one iteration of the loop around it.
-    pub seldom: bool,
+    pub runs_once: bool,
     pub promise: Promise,
     pub body: Vec<Node>,
     pub at: Position,
@@ -76,9 +76,9 @@ impl Loop {
             start,
             condition: Expr::test(Condition::TRUE),
             step,
-            window: None,
+            data_bounds: None,
             guarded: false,
-            seldom: false,
+            runs_once: false,
             promise: Promise::Nothing,
             body: vec![],
             at,
@@ -88,9 +88,9 @@ impl Loop {
     pub fn header(&self) -> Self {
         Self {
             condition: self.condition.clone(),
-            window: self.window.clone(),
+            data_bounds: self.data_bounds.clone(),
             guarded: self.guarded,
-            seldom: self.seldom,
+            runs_once: self.runs_once,
             promise: self.promise,
             ..Self::new(self.counter, self.start.clone(), self.step, self.at)
         }
@@ -107,7 +107,7 @@ impl Loop {
 
     /// Whether data decides which of its iterations run.
     pub fn is_irregular(&self) -> bool {
-        self.guarded || self.window.is_some()
+        self.guarded || self.data_bounds.is_some()
     }
 
     /// The start and the condition of a loop in canonical form.
@@ -172,8 +172,8 @@ impl Node {
     /// The expressions that this node itself evaluates, without those of the nodes inside it.
     pub fn inputs(&self) -> Vec<&Expr> {
         match self {
-            Self::Loop(Loop { start, condition, window, .. }) => {
-                chain([start, condition], window.as_deref().into_iter().flatten()).collect()
+            Self::Loop(Loop { start, condition, data_bounds, .. }) => {
+                chain([start, condition], data_bounds.as_deref().into_iter().flatten()).collect()
             }
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs().collect(),
@@ -184,8 +184,8 @@ impl Node {
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Loop(Loop { start, condition, window, .. }) => {
-                chain([start, condition], window.as_deref_mut().into_iter().flatten()).collect()
+            Self::Loop(Loop { start, condition, data_bounds, .. }) => {
+                chain([start, condition], data_bounds.as_deref_mut().into_iter().flatten()).collect()
             }
             Self::If { condition, .. } => vec![condition],
             Self::Assign(assign) => assign.inputs_mut().collect(),

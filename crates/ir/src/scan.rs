@@ -38,8 +38,8 @@ impl Scan {
             counters.filter(|&own| needed.iter().all(|header| header.counter != own)).collect();
         // A loop whose bounds use a dropped counter sweeps over the union of its ranges instead.
         for header in &mut needed {
-            header.window.take_if(|window| {
-                window.iter().any(|end| dropped.iter().any(|&counter| end.mentions(counter)))
+            header.data_bounds.take_if(|data_bounds| {
+                data_bounds.iter().any(|end| dropped.iter().any(|&counter| end.mentions(counter)))
             });
         }
         Self { loops: needed, when, value }
@@ -58,7 +58,7 @@ impl Scan {
             value.substitute(&|var| (var == innermost.counter).then(|| end.clone()));
             let when = self.when.clone() & condition.replace(innermost.counter, start);
             let is_plain = innermost.step.abs() == 1
-                && innermost.window.is_none()
+                && innermost.data_bounds.is_none()
                 && !self.when.mentions(innermost.counter);
             is_plain.then(|| Self { loops: outer.to_vec(), when, value })
         };
@@ -68,7 +68,7 @@ impl Scan {
 
 impl Nest {
     /// Whether the guard may evaluate the expression ahead of the nest, and will get what the nest will.
-    pub fn can_foresee(&self, value: &Expr) -> bool {
+    pub fn is_known_on_entry(&self, value: &Expr) -> bool {
         self.can_foresee_given(value, &written(&self.body))
     }
 

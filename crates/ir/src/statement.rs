@@ -72,12 +72,12 @@ impl Statement {
     pub fn references(&self) -> Vec<Reference> {
         let mut found = Vec::new();
         for (depth, header) in self.loops.iter().enumerate() {
-            let Some(window) = &header.window else { continue };
+            let Some(data_bounds) = &header.data_bounds else { continue };
             let is_outside =
                 |part: &&Condition| !self.loops[depth..].iter().any(|header| part.mentions(header.counter));
             let domain = Condition::all(self.domain.conjuncts().iter().filter(is_outside).cloned());
             let path = PathCondition { domain, certain: false };
-            window.iter().for_each(|bound| path.read(bound, &mut found));
+            data_bounds.iter().for_each(|bound| path.read(bound, &mut found));
         }
         let own = self.assign.references(&self.domain).into_iter();
         found.extend(
@@ -88,7 +88,7 @@ impl Statement {
 
     /// Whether data decides the bounds of a loop around it, so that `domain` over-approximates its iterations.
     pub fn has_window(&self) -> bool {
-        self.loops.iter().any(|header| header.window.is_some())
+        self.loops.iter().any(|header| header.data_bounds.is_some())
     }
 }
 

@@ -7,11 +7,11 @@ mod offloaded;
 mod planning;
 mod regions;
 pub mod space;
-pub mod steer;
-mod steered;
 #[cfg(test)]
 mod tests;
 pub mod tune;
+mod user_plan;
+pub mod user_steps;
 
 use codegen::gpu;
 use frontend::Frontend;
@@ -19,12 +19,12 @@ use ir::{Reason, Semantics};
 use opt::polyhedra::Budget;
 use planner::Goal;
 
-use crate::steer::StepLists;
+use crate::user_steps::StepLists;
 pub use dump::{Dump, Stage};
 pub use nest::Analysed;
 pub use planning::{Optimized, Unchanged};
 pub use regions::{Region, run};
-pub use steer::Schedule;
+pub use user_steps::Schedule;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -42,7 +42,7 @@ pub struct Settings {
     pub explains: bool,
     /// Whether code is to be generated, and not only a report.
     pub emits: bool,
-    pub directives: StepLists,
+    pub step_lists: StepLists,
     pub budget: Budget,
 }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use frontend::Site;
-use ir::{Capabilities, Header, Nest, Reason, Refusal, Shape};
+use ir::{Capabilities, LoopSyntax, Nest, Reason, Refusal, Shape};
 use machine::Target;
 use opt::dependence::{Analysis, analyze};
 use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
@@ -12,7 +12,7 @@ use opt::transform::Step;
 use planner::{Goal, Search, require_no_host};
 
 use crate::planning::{Optimized, Screening, Unchanged, goal_for};
-use crate::steer::{Names, promise};
+use crate::user_steps::{Names, promise};
 use crate::{Dump, Pipeline, Settings, Stage};
 
 /// Who gives a nest's steps.
@@ -45,8 +45,8 @@ impl Pipeline<'_> {
         self.run_passes(sites, None, chooser).or_else(|refusal| {
             // A vectorized search reads past the element that it finds, within the same page.
             let may_read_ahead = goal.target == Target::Cpu && !semantics.detects_overreads;
-            let may_search = sites.len() == 1 && may_read_ahead && chooser.shape() != Shape::Kept;
-            let search = self.frontend.under_way(&sites[0]).filter(|_| may_search);
+            let may_search = sites.len() == 1 && may_read_ahead && chooser.shape() != Shape::Frozen;
+            let search = self.frontend.at_test(&sites[0]).filter(|_| may_search);
             search.and_then(|(site, kind)| self.run_passes(&[site], Some(kind), chooser).ok()).ok_or(refusal)
         })
     }
@@ -55,7 +55,7 @@ impl Pipeline<'_> {
     fn run_passes(
         self,
         sites: &[Site],
-        search: Option<Header>,
+        search: Option<LoopSyntax>,
         chooser: Chooser,
     ) -> Result<Analysed, Refusal> {
         let Self { frontend, settings } = self;
@@ -104,7 +104,7 @@ impl Pipeline<'_> {
         let Settings { ref goal, semantics, host_vectorizes, .. } = *self.settings;
         let capabilities = Capabilities { host_vectorizes, ..goal.target.capabilities(&goal.cpu) };
         let mut nest = Nest { semantics, capabilities, shape, ..self.frontend.translate(sites)? };
-        promise(&mut nest, &self.settings.directives.promised);
+        promise(&mut nest, &self.settings.step_lists.promised);
         Ok(nest)
     }
 
@@ -115,7 +115,7 @@ impl Pipeline<'_> {
         };
         steps.retain(|step| !step.is_preamble());
         let is_plain = Names::new(self.frontend, sites, &[]).agree_on(steps, nest, &analysis.statements);
-        let hints = self.settings.directives.hints(&sites[0]).iter().cloned();
+        let hints = self.settings.step_lists.hints(&sites[0]).iter().cloned();
         steps.splice(0..0, (!is_plain).then_some(Step::Normalize).into_iter().chain(hints));
     }
 }
@@ -123,7 +123,7 @@ impl Pipeline<'_> {
 impl Chooser<'_> {
     fn shape(self) -> Shape {
         match self {
-            Self::User(steps) if !steps.contains(&Step::Normalize) => Shape::Kept,
+            Self::User(steps) if !steps.contains(&Step::Normalize) => Shape::Frozen,
             _ => Shape::Unchanged,
         }
     }

@@ -19,9 +19,9 @@ impl Pipeline<'_> {
             Ok(region) if !self.settings.goal.target.is_built_by_host() => region,
             Ok(region) if region.optimized().is_some() && !self.settings.emits => region,
             Ok(region) if region.optimized().is_some() => {
-                if region.steered.is_some() {
+                if region.user_steps.is_some() {
                     // The user's steps were for the device.
-                    for_host.directives = Default::default();
+                    for_host.step_lists = Default::default();
                 }
                 let for_host = Settings { dump: None, explains: false, ..for_host };
                 Region { fallback: run(self.frontend, region.sites, &for_host, stored), ..region }
@@ -45,7 +45,7 @@ impl Pipeline<'_> {
         if self.frontend.reads_exception_flags() {
             return Err("the file reads the floating-point flags, and a device raises none");
         }
-        if settings.directives.governing(&sites[0]).is_some_and(|list| !suit_device(&list.steps)) {
+        if settings.step_lists.governing(&sites[0]).is_some_and(|list| !suit_device(&list.steps)) {
             return Err("its steps are for the CPU");
         }
         let pipeline = Pipeline { settings, ..self };

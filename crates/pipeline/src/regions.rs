@@ -13,10 +13,10 @@ use report::error::panic_message;
 
 use super::nest::{Analysed, Chooser};
 use super::planning::{Optimized, Unchanged};
-use super::steered::{Applied, MAX_FUSED};
+use super::user_plan::{Applied, MAX_FUSED};
 use super::{Pipeline, Settings, Stage};
-use crate::steer::Rejection;
 use crate::tune::Stored;
+use crate::user_steps::Rejection;
 
 /// The most loops that one region holds side by side.
 pub const MAX_SIBLINGS: usize = 4;
@@ -29,7 +29,7 @@ pub struct Region<'a> {
     /// The `FILE:LINE` of the tuning file's entry, if its steps come from there.
     pub tuned: Option<String>,
     /// What became of the user's steps, if there are any.
-    pub steered: Option<Result<Applied, Rejection>>,
+    pub user_steps: Option<Result<Applied, Rejection>>,
     /// Its kernels, if it runs on a GPU.
     pub mapping: Option<Mapping>,
     /// The same loops optimized for the CPU, for when the GPU cannot run them. Empty if no code is to be generated.
@@ -40,7 +40,15 @@ pub struct Region<'a> {
 
 impl<'a> Region<'a> {
     pub fn new(sites: &'a [Site], outcome: Result<Analysed, Refusal>) -> Self {
-        Self { sites, outcome, tuned: None, steered: None, mapping: None, fallback: vec![], off_device: None }
+        Self {
+            sites,
+            outcome,
+            tuned: None,
+            user_steps: None,
+            mapping: None,
+            fallback: vec![],
+            off_device: None,
+        }
     }
 
     pub fn at(&self) -> Position {
@@ -93,7 +101,7 @@ pub fn run<'a>(
     settings: &Settings,
     stored: &mut Stored,
 ) -> Vec<Region<'a>> {
-    let (pipeline, lists, mut regions) = (Pipeline { frontend, settings }, &settings.directives, Vec::new());
+    let (pipeline, lists, mut regions) = (Pipeline { frontend, settings }, &settings.step_lists, Vec::new());
     while let Some(first) = sites.first() {
         if settings.function.as_ref().is_some_and(|wanted| *wanted != first.function) {
             sites = &sites[1..];
@@ -116,11 +124,11 @@ pub fn run<'a>(
         {
             analysed.dump = format!("{kernel}\n");
         }
-        if region.steered.is_some() {
+        if region.user_steps.is_some() {
             // The user's steps overrule the tuning file. Mark its entry as used, so that it is not reported as stale.
             stored.offer(frontend, region.sites, |_| Ok(()));
         }
-        let descends = region.outcome.is_err() && !matches!(region.steered, Some(Err(_)));
+        let descends = region.outcome.is_err() && !matches!(region.user_steps, Some(Err(_)));
         let inside =
             || Settings { budget: settings.budget.inside(region.outcome.as_ref().err()), ..settings.clone() };
         let inner = if descends { run(frontend, &first.inner, &inside(), stored) } else { vec![] };

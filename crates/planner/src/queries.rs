@@ -117,7 +117,7 @@ impl<'a> Planner<'a> {
     /// The leaves that run most often: those inside the most loops that are not short.
     pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
         let is_long =
-            |source: &&Loop| !source.seldom && source.most_trips().is_none_or(|trips| trips > SHORT_LOOP);
+            |source: &&Loop| !source.runs_once && source.most_trips().is_none_or(|trips| trips > SHORT_LOOP);
         let rank = |leaf: &Leaf| {
             (self.statement(leaf).loops.iter().filter(is_long).count(), self.statement(leaf).loops.len())
         };
@@ -140,9 +140,9 @@ impl<'a> Planner<'a> {
     /// Whether data give its bounds. Such a loop must run as it was written.
     pub fn has_window(&self, id: LoopId) -> bool {
         let depth = self.schedule.depth(id);
-        self.leaves(id)
-            .iter()
-            .any(|leaf| self.statement(leaf).loops.get(depth).is_some_and(|source| source.window.is_some()))
+        self.leaves(id).iter().any(|leaf| {
+            self.statement(leaf).loops.get(depth).is_some_and(|source| source.data_bounds.is_some())
+        })
     }
 
     /// The loops from `id` inward, if they are nested perfectly all the way.

@@ -1,7 +1,7 @@
 //! Which candidate wins for a small nest, and why.
 //!
 //! Each file in `plans/` has a function, a `// for:` line with its [machine](search_for), and under `// candidates:`
-//! what the planner ranked. `UPDATE_PLANS=1 cargo test -p loopwright-planner` rewrites those.
+//! what the planner ranked. `UPDATE_TRANSCRIPTS=1 cargo test -p loopwright-planner` rewrites those.
 
 use std::path::Path;
 
@@ -63,7 +63,7 @@ fn each_file_gets_its_recorded_candidates() {
             format!("// {mark} {:.1e} {strategy}: {}\n", cost.cycles(), show_steps(steps))
         };
         let found: String = search.candidates.iter().map(line).collect();
-        if std::env::var_os("UPDATE_PLANS").is_some() {
+        if std::env::var_os("UPDATE_TRANSCRIPTS").is_some() {
             std::fs::write(&path, [source, MARK, &found].concat()).unwrap();
         } else {
             assert_eq!(found, recorded, "{path:?}");

@@ -1,5 +1,5 @@
 //! Each C file in `passes/` is a test. Its first nest, after the steps that it names, must give the vector IR in the
-//! file of the same name that ends in `.vector`. `UPDATE_DUMPS=1` rewrites those.
+//! file of the same name that ends in `.vector`. `UPDATE_TRANSCRIPTS=1` rewrites those.
 //!
 //! The first line of a file has the steps, and after `;` any of `avx2` and `reassociate`. The default is SSE2.
 
@@ -37,7 +37,7 @@ fn compiled(file: &str) -> (Program, Kernel) {
     };
     let site = unit.sites().remove(0);
     let (nest, _) = canonical((site.clone(), None))
-        .or_else(|_| canonical(unit.under_way(&site).map(|(site, header)| (site, Some(header))).unwrap()))
+        .or_else(|_| canonical(unit.at_test(&site).map(|(site, header)| (site, Some(header))).unwrap()))
         .unwrap();
     let analysis = analyze(&nest, &solver).unwrap();
 
@@ -65,14 +65,14 @@ fn each_file_gives_its_dump() {
         println!("{}", source.display());
         let dump = compiled(&fs::read_to_string(&source).unwrap()).1.to_string();
         let path = source.with_extension("vector");
-        if std::env::var_os("UPDATE_DUMPS").is_some() {
+        if std::env::var_os("UPDATE_TRANSCRIPTS").is_some() {
             fs::write(&path, &dump).unwrap();
         }
         if fs::read_to_string(&path).ok().as_ref() != Some(&dump) {
             differences += &format!("{} is now:\n{dump}", path.display());
         }
     }
-    assert!(differences.is_empty(), "UPDATE_DUMPS=1 accepts these changes:\n{differences}");
+    assert!(differences.is_empty(), "UPDATE_TRANSCRIPTS=1 accepts these changes:\n{differences}");
 }
 
 /// What the verifier says once each statement of a kernel has been through `damage`.

@@ -58,7 +58,7 @@ impl Job<'_, '_> {
     /// The guard. Computes the nest's variables, or else says which of its assumptions fails.
     pub fn check(&mut self, function: &Function) -> Result<(), String> {
         let (nest, requirements) = (self.nest, self.requirements);
-        for reached in &requirements.reached {
+        for reached in &requirements.dereferenceable_if {
             self.require(reached, "the loop has iterations")?;
         }
         self.establish(nest.vars.ids().filter(|&var| !nest.needs_data(var)))?;
@@ -131,12 +131,15 @@ impl Job<'_, '_> {
         let Some(each) = scan.loops.get(depth) else {
             return Vec::from_iter(self.sizes.holds(&scan.when).then(|| number(&self.sizes, &scan.value)));
         };
-        let window = each.window.as_ref().map(|ends| ends.each_ref().map(|end| number(&self.sizes, end)));
-        let mut counter = window.map_or_else(|| number(&self.sizes, &each.start), |[first, _]| first);
+        let data_bounds =
+            each.data_bounds.as_ref().map(|ends| ends.each_ref().map(|end| number(&self.sizes, end)));
+        let mut counter = data_bounds.map_or_else(|| number(&self.sizes, &each.start), |[first, _]| first);
         let mut values = Vec::new();
         loop {
             self.sizes.vars.insert(each.counter, counter.into());
-            if window.map_or_else(|| number(&self.sizes, &each.condition) == 0, |[_, last]| counter > last) {
+            if data_bounds
+                .map_or_else(|| number(&self.sizes, &each.condition) == 0, |[_, last]| counter > last)
+            {
                 return values;
             }
             values.extend(self.scan(scan, depth + 1));

@@ -16,8 +16,8 @@ use toolchain::Input;
 use super::assemble_for;
 use crate::planned::Remarks;
 use crate::rewrite::Optimized;
+use crate::simulate::chosen::cannot_run;
 use crate::simulate::reference::quick_run;
-use crate::simulate::subject::cannot_run;
 use crate::simulate::{Chosen, Experiment, Inputs, Reference, quoted, shown_in};
 use crate::{Options, Target};
 

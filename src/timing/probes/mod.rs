@@ -81,13 +81,13 @@ impl Probe {
 
 /// A size behind a pointer is read only where the guard would read it.
 fn reading(size: &Origin, analysed: Option<&Analysed>) -> Option<String> {
-    let value = format!("(long)({})", codegen::links::place(size));
+    let value = format!("(long)({})", codegen::place(size));
     if !size.place.is_behind_pointer() {
         return Some(value);
     }
     let Analysed { nest, requirements, .. } = analysed.filter(|analysed| analysed.nest.exit.is_none())?;
     nest.vars.values().find(|var| matches!(&var.kind, VarKind::Input(own) if own == size))?;
-    let is_reached = in_users_terms(&Condition::All(requirements.reached.clone()), nest);
+    let is_reached = in_users_terms(&Condition::All(requirements.dereferenceable_if.clone()), nest);
     Some(format!("({is_reached} ? {value} : {UNREAD}L)"))
 }
 

@@ -1,6 +1,6 @@
 //! The call of a nest's entry, as text for the user's C function.
 
-use ir::{BinaryOp, Condition, Header, Nest, Type};
+use ir::{BinaryOp, Condition, LoopSyntax, Nest, Type};
 
 use super::convention::Argument;
 use super::entry::Call;
@@ -23,7 +23,7 @@ pub struct Wrapper {
 pub fn wrapper(
     call: &Call,
     reached: &[Condition],
-    header: Option<Header>,
+    header: Option<LoopSyntax>,
     nest: &Nest,
     support: &Support,
 ) -> Wrapper {
@@ -39,9 +39,9 @@ pub fn wrapper(
     // The first part of a search's header becomes a loop that runs once.
     let (close, reopen, test) = match header {
         None => return Wrapper { before: format!("{{ if ({declined}) {{ "), after: " } }" },
-        Some(Header::While) => ("1)", "while (", ""),
-        Some(Header::For) => (";)", "for (; ", ""),
-        Some(Header::ForWithoutTest) => (";)", "for (; ", "1"),
+        Some(LoopSyntax::While) => ("1)", "while (", ""),
+        Some(LoopSyntax::For) => (";)", "for (; ", ""),
+        Some(LoopSyntax::ForWithoutTest) => (";)", "for (; ", "1"),
     };
     let wait = support.name("wait");
     let once = format!("(void)(__builtin_expect(--{wait} != 0, 1) || {declined})");

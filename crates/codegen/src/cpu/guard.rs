@@ -59,12 +59,11 @@ impl<'g, 'a> Guard<'g, 'a> {
 
     /// The tests that keep all further arithmetic on sizes from overflowing, and that each amount of work reaches its least.
     pub fn check_sizes(&mut self, thresholds: Vec<(Work, Work)>) {
-        if self.requirements.has_optional_inputs {
-            self.decline(
-                self.c.runtime("is_under_memcheck", []),
-                "valgrind would report a test of a value that may be unset",
-            );
-        }
+        // The guard may test a value that the original does not use, and that was never set.
+        self.decline(
+            self.c.runtime("is_under_memcheck", []),
+            "valgrind would report a test of a value that may be unset",
+        );
         self.establish(
             self.program.nest.vars.ids().filter(|&var| !self.program.nest.needs_data(var)).collect(),
         );

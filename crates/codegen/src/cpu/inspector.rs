@@ -44,7 +44,7 @@ pub fn find_extremes(c: &mut Writer, var: VarId, out: &mut Vec<Stmt>) -> Vec<Var
 
 fn sweep(c: &mut Writer, scan: &Scan, visit: Vec<Stmt>) -> Vec<Stmt> {
     scan.loops.iter().rfold(c.guarded(&scan.when, visit), |body, node| {
-        let (start, condition) = match node.window.as_deref() {
+        let (start, condition) = match node.data_bounds.as_deref() {
             Some([first, last]) => {
                 (c.scalar(first), c.word(node.counter).binary(BinaryOp::AtMost, c.scalar(last)))
             }

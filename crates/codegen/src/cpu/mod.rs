@@ -151,7 +151,7 @@ impl Generator {
         let header = nest.exit.as_ref().map(|exit| exit.header);
         let entry = Entry { program, requirements, version, caption, is_search: header.is_some() };
         let call = entry.define(&mut Writer::new(nest, &mut self.support, &written), &mut self.definitions);
-        call_site::wrapper(&call, &requirements.reached, header, nest, &self.support)
+        call_site::wrapper(&call, &requirements.dereferenceable_if, header, nest, &self.support)
     }
 
     /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.

@@ -14,8 +14,8 @@ impl Mapper<'_> {
         for code in block {
             let body = self.ops(code.body());
             match code {
-                &Code::Loop(Loop { counter, ref range, ref window, .. }) => {
-                    let [first, last] = match window {
+                &Code::Loop(Loop { counter, ref range, ref data_bounds, .. }) => {
+                    let [first, last] = match data_bounds {
                         Some(ends) => ends.each_ref().map(|end| self.value(&end.clone().cast(Type::LONG))),
                         None => [&range.first, &range.last].map(Expr::index),
                     };
@@ -94,7 +94,7 @@ impl Mapper<'_> {
         for mut code in block {
             let (mut before, mut after) = (Vec::new(), Vec::new());
             if let Code::Loop(for_loop) = &mut code
-                && for_loop.window.is_none()
+                && for_loop.data_bounds.is_none()
             {
                 let is_entered = for_loop.touches_promoted(&for_loop.range);
                 for access in std::mem::take(&mut for_loop.promoted.accesses) {

@@ -318,7 +318,7 @@ impl Point {
                     self.inner = Some((counter, Range { first, last, step }, assigns));
                     self.after.push(Code::If(condition.clone(), inside.after));
                 }
-                Code::Loop(inner) if inner.window.is_none() && Code::is_straight(&inner.body) => {
+                Code::Loop(inner) if inner.data_bounds.is_none() && Code::is_straight(&inner.body) => {
                     if inner.range.step != 1 || counters.iter().any(|&counter| inner.range.mentions(counter))
                     {
                         return None;

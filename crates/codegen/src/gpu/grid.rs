@@ -29,8 +29,8 @@ pub struct Grid<'a> {
 
 /// Whether threads of a grid can take its iterations.
 pub fn is_grid(for_loop: &Loop) -> bool {
-    let Loop { marks, window, reductions, .. } = for_loop;
-    marks.parallel && window.is_none() && reductions.iter().all(Reduction::is_orderless)
+    let Loop { marks, data_bounds, reductions, .. } = for_loop;
+    marks.parallel && data_bounds.is_none() && reductions.iter().all(Reduction::is_orderless)
 }
 
 impl<'a> Grid<'a> {

@@ -54,7 +54,7 @@ impl Mapper<'_> {
                 self.count_latency(&enclosing.loops, &grid.loops, &grid.body);
                 self.grid(grid)
             }
-            Code::Loop(for_loop) if for_loop.window.is_none() => {
+            Code::Loop(for_loop) if for_loop.data_bounds.is_none() => {
                 inner.loops.push(header(for_loop));
                 let body = self.scope(&[], &for_loop.body, &inner)?;
                 vec![Host::Loop(for_loop.counter, for_loop.range.clone(), body)]

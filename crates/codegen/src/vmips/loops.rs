@@ -74,7 +74,7 @@ impl<'a> Emitter<'a> {
         let is_entered = Condition::all(for_loop.promoted.inner.iter().map(|range| range.is_entered()));
         self.branch(&Expr::test(is_entered), false, done);
 
-        let (first, trips) = match for_loop.window.as_deref() {
+        let (first, trips) = match for_loop.data_bounds.as_deref() {
             Some([first, last]) => {
                 let (first, last) = (self.integer(first), self.integer(last));
                 let span = self.code.subtract(last, first);

@@ -210,7 +210,7 @@ impl<'a> Emitter<'a> {
                 this.keep_extreme(best, value, greatest);
             });
         };
-        let (first, goes_on) = match each.window.as_deref() {
+        let (first, goes_on) = match each.data_bounds.as_deref() {
             Some([first, last]) => {
                 (first, Expr::binary(BinaryOp::AtMost, Expr::index(each.counter), last.clone()))
             }

@@ -71,7 +71,11 @@ impl<'a> Emitter<'a> {
             Code::If(..) | Code::When(..) => code.test().iter().try_for_each(|test| lanes.test(test)),
             Code::Loop(inner)
                 if !inner.range.mentions(for_loop.counter)
-                    && !inner.window.iter().flat_map(|ends| ends.iter()).any(|end| lanes.varies(end)) =>
+                    && !inner
+                        .data_bounds
+                        .iter()
+                        .flat_map(|ends| ends.iter())
+                        .any(|end| lanes.varies(end)) =>
             {
                 Ok(())
             }

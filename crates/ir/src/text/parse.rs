@@ -96,7 +96,7 @@ impl<'a> Parser<'a> {
             }
             "anchor" => {
                 let anchor = self.origin()?;
-                self.nest.anchors.push(anchor);
+                self.nest.base_pointers.push(anchor);
             }
             "assume" => {
                 let (description, holds) = (self.line.name(), self.braced(Self::condition)?);
@@ -152,10 +152,10 @@ impl<'a> Parser<'a> {
             Some(_) => Addressing::Through(self.array()?),
             None => Addressing::Direct,
         };
-        let (contents, made_up) =
-            (self.each("holds", |this| this.list(Self::expr))?.pop(), self.line.take("made_up"));
+        let (contents, synthetic) =
+            (self.each("holds", |this| this.list(Self::expr))?.pop(), self.line.take("synthetic"));
         self.nest.arrays[id] =
-            Array { extents, addressing, contents, made_up, ..Array::new(name, element, kind) };
+            Array { extents, addressing, contents, synthetic, ..Array::new(name, element, kind) };
         Ok(())
     }
 
@@ -240,11 +240,18 @@ impl<'a> Parser<'a> {
             (self.after("by", |this| this.line.number())?, self.after("while", Self::expr)?);
         let ends =
             |this: &mut Self| this.list(Self::expr)?.try_into().or_else(|_| this.line.fail("two bounds"));
-        let (window, guarded, seldom) =
-            (self.each("between", ends)?.pop(), self.line.take("guarded"), self.line.take("seldom"));
+        let (data_bounds, guarded, runs_once) =
+            (self.each("between", ends)?.pop(), self.line.take("guarded"), self.line.take("runs_once"));
         let promises = [("lanes", Promise::Lanes), ("independent", Promise::Independent)];
         let promise = self.line.lookup(promises).unwrap_or_default();
-        Ok(Loop { condition, window, guarded, seldom, promise, ..Loop::new(counter, start, step, self.at) })
+        Ok(Loop {
+            condition,
+            data_bounds,
+            guarded,
+            runs_once,
+            promise,
+            ..Loop::new(counter, start, step, self.at)
+        })
     }
 
     fn argument(&mut self) -> Result<Argument> {

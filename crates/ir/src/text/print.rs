@@ -96,7 +96,7 @@ impl Printer<'_> {
             (!settings.is_empty()).then(|| format!("with{settings}")),
             nest.vars.values().zip(&self.vars).map(|(var, name)| self.var(var, name)),
             nest.arrays.values().zip(&self.arrays).map(|(array, name)| self.array(array, name)),
-            nest.anchors.iter().map(|anchor| format!("anchor {}", origin(anchor))).unique(),
+            nest.base_pointers.iter().map(|anchor| format!("anchor {}", origin(anchor))).unique(),
             assumptions.unique(),
         )
         .collect()
@@ -144,9 +144,9 @@ impl Printer<'_> {
         let origin = array.origin().map(|origin| source(origin, &array.name)).unwrap_or_default();
         let extents = each(" by", array.extents.iter().map(|extent| self.affine(extent)));
         let contents = array.contents.iter().map(|values| format!(" holds({})", self.list(values))).join("");
-        let made_up = flags([("made_up", array.made_up)]);
+        let synthetic = flags([("synthetic", array.synthetic)]);
         format!(
-            "{kind} {} {name}{origin}{own}{extents}{addressing}{contents}{made_up}",
+            "{kind} {} {name}{origin}{own}{extents}{addressing}{contents}{synthetic}",
             type_name(array.element)
         )
     }
@@ -190,11 +190,11 @@ impl Printer<'_> {
     }
 
     fn header(&self, header: &Loop) -> String {
-        let Loop { counter, start, condition, step, window, guarded, seldom, promise, .. } = header;
-        let bounds = window.iter().map(|ends| format!(" between({})", self.list(&ends[..]))).join("");
+        let Loop { counter, start, condition, step, data_bounds, guarded, runs_once, promise, .. } = header;
+        let bounds = data_bounds.iter().map(|ends| format!(" between({})", self.list(&ends[..]))).join("");
         let flags = flags([
             ("guarded", *guarded),
-            ("seldom", *seldom),
+            ("runs_once", *runs_once),
             ("lanes", *promise == Promise::Lanes),
             ("independent", *promise == Promise::Independent),
         ]);

@@ -151,7 +151,10 @@ fn is_general(nest: &Nest) -> bool {
     let reads_data = |value: &Expr| value.loads().any(|load| nest.arrays[load.array].is_memory());
     let mut subscripts = walk(&nest.body).flat_map(Node::accesses).flat_map(|access| &access.subscripts);
     !nest.assumptions.iter().any(|assumption| matches!(assumption.holds, Condition::Zero(_)))
-        && nest.loops().filter_map(|header| header.window.as_ref()).all(|ends| ends.iter().any(reads_data))
+        && nest
+            .loops()
+            .filter_map(|header| header.data_bounds.as_ref())
+            .all(|ends| ends.iter().any(reads_data))
         && subscripts.all(|index| index.as_index().is_some() || index.loads().next().is_some())
 }
 

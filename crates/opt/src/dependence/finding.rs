@@ -64,7 +64,7 @@ pub fn find(nest: &Nest, analysis: &Analysis, solver: &Solver) -> isl::Result<Ve
         let (accumulation, cell) = (accumulation(dependence, analysis), &dependence.sink.reference.access);
         let loops = &analysis.statements[dependence.sink.statement].loops;
         let is_placed_by_data = cell.indices().is_none()
-            || loops.iter().any(|header| header.window.is_some() && cell.mentions(header.counter));
+            || loops.iter().any(|header| header.data_bounds.is_some() && cell.mentions(header.counter));
         let (dependence, is_reduction) =
             (Rc::new(dependence.clone()), accumulation.is_some() && !is_placed_by_data);
         let finding = |part: &Finding| Finding {

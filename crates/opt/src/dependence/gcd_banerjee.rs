@@ -11,7 +11,7 @@ use super::{Analysis, End, Proof};
 use crate::polyhedra::{primed, priming};
 
 /// The tests on one subscript.
-pub struct Working {
+pub struct DimensionTests {
     /// Which of the array's subscripts it is, from 0.
     pub dimension: usize,
     pub gcd: Gcd,
@@ -47,7 +47,7 @@ struct Unknown {
 
 impl Analysis {
     /// For each subscript that is linear in both. By convention the write's coefficients come first.
-    pub fn working<'a>(&self, first: &'a End, second: &'a End) -> ([&'a End; 2], Vec<Working>) {
+    pub fn working<'a>(&self, first: &'a End, second: &'a End) -> ([&'a End; 2], Vec<DimensionTests>) {
         let ends = if first.reference.writes { [first, second] } else { [second, first] };
         let [own, other] = ends.map(|end| &self.statements[end.statement]);
         let counters = other.counters();
@@ -64,7 +64,7 @@ impl Analysis {
             unknowns.extend(other.loops.iter().map(Unknown::new).map(with_primes));
             let [least, greatest] = [-1, 1].map(|sign| extreme(difference.clone(), &unknowns, sign));
             let (gcd, banerjee) = (Gcd::new(difference, &unknowns), Banerjee { least, greatest });
-            Some(Working { dimension, gcd, banerjee })
+            Some(DimensionTests { dimension, gcd, banerjee })
         };
         let subscripts = ends[0].cell.subscripts.iter().zip(&ends[1].cell.subscripts);
         (ends, subscripts.enumerate().filter_map(work).collect())

@@ -13,8 +13,9 @@ pub fn promised_apart(source: &End, sink: &End, statements: &Arena<Statement>) -
             let mut moving =
                 statement.loops[level..].iter().filter(|header| end.cell.mentions(header.counter));
             match end.cell.indices() {
-                Some(_) => moving
-                    .any(|header| header.window.is_some() && header.counter != from.loops[level].counter),
+                Some(_) => moving.any(|header| {
+                    header.data_bounds.is_some() && header.counter != from.loops[level].counter
+                }),
                 None => moving.next().is_some() || source.cell != sink.cell,
             }
         };

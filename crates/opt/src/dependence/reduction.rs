@@ -136,7 +136,7 @@ fn latest(nest: &Nest, id: StatementId, statement: &Statement) -> Option<Reducib
 /// `if (value < best) { best = value; where = i; }`, given the statement that stores the outcome of the test.
 fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Option<Reducible> {
     let outcome = Some(&statements[id].assign)
-        .filter(|assign| nest.arrays[assign.target.array].made_up && assign.guard.is_none())?;
+        .filter(|assign| nest.arrays[assign.target.array].synthetic && assign.guard.is_none())?;
     let ExprKind::Select(parts) = &outcome.value.kind else { return None };
     let users =
         statements.iter().filter(|(_, user)| user.assign.loads().contains(&outcome.target)).collect_vec();
@@ -163,7 +163,8 @@ fn selection(nest: &Nest, statements: &Arena<Statement>, id: StatementId) -> Opt
 /// goes on to read.
 pub fn running_sums(nest: &Nest, statements: &Arena<Statement>) -> Vec<StatementId> {
     let is_running = |Statement { assign, loops, .. }: &Statement| {
-        let Some(header) = loops.last().filter(|header| header.step == 1 && header.window.is_none()) else {
+        let Some(header) = loops.last().filter(|header| header.step == 1 && header.data_bounds.is_none())
+        else {
             return false;
         };
         let previous = assign.target.moved(header.counter, -1);

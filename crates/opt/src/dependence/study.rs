@@ -53,7 +53,7 @@ impl Study {
         let holds =
             |outer: &&Loop| walk(&outer.body).any(|node| matches!(node, Node::Loop(inner) if inner.at == at));
         let mut around = self.nest().loops().filter(|header| header.at == at || holds(header));
-        self.written.obstacles.is_empty() && around.all(|header| header.window.is_none())
+        self.written.obstacles.is_empty() && around.all(|header| header.data_bounds.is_none())
     }
 
     pub fn statements_in(&self, counter: VarId) -> impl Iterator<Item = StatementId> {
@@ -105,7 +105,7 @@ impl Study {
     }
 
     /// The statements whose order matters only as long as floating-point sums must keep theirs.
-    pub fn held_by_rounding(&self) -> BTreeSet<StatementId> {
+    pub fn needs_reassociation(&self) -> BTreeSet<StatementId> {
         let statements = &self.analysis.statements;
         let [strict, relaxed] = [false, true].map(|reassociate| {
             let mut nest = self.nest().clone();

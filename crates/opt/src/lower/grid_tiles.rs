@@ -7,7 +7,7 @@
 use itertools::Itertools;
 
 use crate::dependence::Analysis;
-use crate::transform::{Clearing, Context, LoopId, Schedule, Step, Tree, check, leaves};
+use crate::transform::{Context, LoopId, Perfecting, Schedule, Step, Tree, check, leaves};
 
 /// Whether `id` is the innermost loop of a grid, and may be tiled with the grid's loop around it and a single loop
 /// inside it. The blocks are those of a partition, so the answer holds for tiles of any size.
@@ -22,7 +22,7 @@ pub fn may_tile(schedule: &Schedule, id: LoopId, analysis: &Analysis, context: C
     let band = outer.into_iter().chain([id]).chain(inner).collect_vec();
     let statements = leaves(schedule.inside(id)).iter().map(|leaf| leaf.statement).collect_vec();
     let mut tiled = schedule.clone();
-    tiled.nest_perfectly(band[0], band[band.len() - 1], Clearing::Distribute, context).is_ok()
+    tiled.nest_perfectly(band[0], band[band.len() - 1], Perfecting::Distribute, context).is_ok()
         && tiled
             .apply(&Step::Partition(band.iter().map(|&own| (tiled.name_of(own), 2)).collect()), context)
             .is_ok()

@@ -8,7 +8,7 @@ use super::Buffer;
 use super::buffers::Buffers;
 use super::scan::{Item, Outline};
 use crate::polyhedra::axes;
-use crate::transform::{Dimension, Header, Leaf, LoopId, Marks, Operand, Schedule, Site};
+use crate::transform::{Dimension, Header, Leaf, LoopId, Marks, Operand, PackSite, Schedule};
 
 const MAX_STACK_BYTES: i64 = 16 << 10;
 
@@ -31,7 +31,7 @@ impl Packer<'_> {
         let schedule = self.schedule;
         for (depth, &id) in path.iter().enumerate() {
             for &array in &schedule.headers[id].marks.packed {
-                let site = Site { leaf, statement, marks: schedule.marks(path), depth, nest: self.nest };
+                let site = PackSite { leaf, statement, marks: schedule.marks(path), depth, nest: self.nest };
                 for operand in site.operands(array) {
                     if item.assign.inputs().flat_map(Expr::parts).any(|part| *part == operand.value) {
                         self.pack_operand(item, &operand, array, path, depth);

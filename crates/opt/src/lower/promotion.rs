@@ -60,7 +60,10 @@ pub fn promote(node: &mut Loop, around: &Surroundings, nest: &Nest, solver: &Sol
         let fixed =
             !inner.promoted.inner.iter().chain([&inner.range]).any(|range| range.mentions(node.counter))
                 && !inner.promoted.accesses.iter().any(|access| access.mentions(node.counter));
-        if fixed && inner.window.is_none() && !node.marks.is_blocked() && !inner.promoted.accesses.is_empty()
+        if fixed
+            && inner.data_bounds.is_none()
+            && !node.marks.is_blocked()
+            && !inner.promoted.accesses.is_empty()
         {
             node.promoted = std::mem::take(&mut inner.promoted);
             node.promoted.inner.push(inner.range.clone());

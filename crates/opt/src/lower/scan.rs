@@ -255,8 +255,9 @@ impl<'a> Scanner<'a> {
         let test = solver.test(&useful, &given)?;
         inner.known = place.known.intersect(&useful)?;
         inner.surroundings.assume(&test);
-        let window = if marks.parts.is_some() { None } else { self.window(&items, place, range.step)? };
-        let is_single = range.first == range.last && regular && window.is_none();
+        let data_bounds =
+            if marks.parts.is_some() { None } else { self.data_bounds(&items, place, range.step)? };
+        let is_single = range.first == range.last && regular && data_bounds.is_none();
         if is_single && !marks.pipelined && !self.orders_lanes(id, &range.first)? {
             inner.loops[depth] = range.first;
             return Ok(guarded(test, self.scoped(id, body, &inner)?));
@@ -294,7 +295,7 @@ impl<'a> Scanner<'a> {
             range,
             downward: (falls && marks.parts.is_none()).then(|| self.nest.add_counter(&name)),
             stretch_end,
-            window,
+            data_bounds,
             reductions,
             marks,
             work,
@@ -383,25 +384,25 @@ impl<'a> Scanner<'a> {
 
     /// The true bounds of the loop inside `place`, if it is one whose bounds depend on data. It must run as it was
     /// written, inside loops that settle the counters that were around it.
-    fn window(&self, items: &[&Item], place: &Place, step: i64) -> isl::Result<Option<Box<[Expr; 2]>>> {
+    fn data_bounds(&self, items: &[&Item], place: &Place, step: i64) -> isl::Result<Option<Box<[Expr; 2]>>> {
         let depth = place.loops.len();
         let of_item = |item: &&Item| {
             let loops = &self.analysis.statements[item.statement].loops;
-            let (level, windowed) = loops
-                .iter()
-                .find_position(|node| node.window.is_some() && item.rows[depth].mentions(node.counter))?;
-            let as_written = item.rows[depth] == windowed.time()
+            let (level, bounded) = loops.iter().find_position(|node| {
+                node.data_bounds.is_some() && item.rows[depth].mentions(node.counter)
+            })?;
+            let as_written = item.rows[depth] == bounded.time()
                 && loops[..level].iter().all(|node| item.outer_value(node.counter, place).is_some());
-            let mut window = windowed.window.clone().filter(|_| as_written && step == 1);
-            window
+            let mut data_bounds = bounded.data_bounds.clone().filter(|_| as_written && step == 1);
+            data_bounds
                 .iter_mut()
                 .flat_map(|ends| ends.iter_mut())
                 .for_each(|end| end.substitute(&|var| item.outer_value(var, place)));
-            Some(window.filter(|ends| !ends.iter().any(|end| place.surroundings.varies(end))))
+            Some(data_bounds.filter(|ends| !ends.iter().any(|end| place.surroundings.varies(end))))
         };
         match items.iter().map(of_item).all_equal_value() {
             Ok(None) => Ok(None),
-            Ok(Some(Some(window))) => Ok(Some(window)),
+            Ok(Some(Some(data_bounds))) => Ok(Some(data_bounds)),
             _ => Err(isl::Error::Failed("moving a loop whose bounds depend on data")),
         }
     }

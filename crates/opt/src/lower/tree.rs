@@ -66,7 +66,7 @@ pub struct Loop {
     /// In a loop over stretches, the variable for the last value of the one that begins at `counter`.
     pub stretch_end: Option<VarId>,
     /// The first and the last value, within `range`, where those depend on data.
-    pub window: Option<Box<[Expr; 2]>>,
+    pub data_bounds: Option<Box<[Expr; 2]>>,
     pub marks: Marks,
     /// Whether the checker has approved of a GPU's tiles for the grid that ends in this loop.
     pub may_tile: bool,
@@ -129,7 +129,7 @@ impl Loop {
             (range.first, range.last) = (range.first.substitute(value), range.last.substitute(value));
         }
         self.promoted.accesses.iter_mut().for_each(|access| access.substitute(value));
-        self.window.iter_mut().flat_map(|ends| ends.iter_mut()).for_each(|end| end.substitute(value));
+        self.data_bounds.iter_mut().flat_map(|ends| ends.iter_mut()).for_each(|end| end.substitute(value));
         for reduction in &mut self.reductions {
             reduction.cells.iter_mut().for_each(|cell| cell.substitute(value));
             reduction.reached = reduction.reached.substitute(value);
@@ -179,7 +179,7 @@ impl Code {
     pub fn redirect(&mut self, from: &Access, to: &Access) {
         let inputs = match self {
             Self::Assign(assign, _) => return assign.redirect(from, to),
-            Self::Loop(node) => node.window.iter_mut().flat_map(|ends| ends.iter_mut()).collect(),
+            Self::Loop(node) => node.data_bounds.iter_mut().flat_map(|ends| ends.iter_mut()).collect(),
             Self::When(test, _) => vec![test],
             Self::Let(values, _) => values.iter_mut().map(|(_, value)| value).collect(),
             Self::If(..) | Self::Scope { .. } => vec![],
@@ -193,7 +193,7 @@ impl Code {
         Self::walk(std::slice::from_ref(self)).any(|code| match code {
             Self::Loop(node) => {
                 node.range.mentions(var)
-                    || node.window.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
+                    || node.data_bounds.iter().flat_map(|ends| ends.iter()).any(|end| end.mentions(var))
             }
             Self::When(test, _) => test.mentions(var) || test.loads().next().is_some(),
             Self::Let(values, _) => values.iter().any(|(_, value)| value.mentions(var)),
@@ -297,12 +297,12 @@ impl Program {
                 Code::Loop(Loop {
                     counter,
                     range: Range { first, last, step },
-                    window,
+                    data_bounds,
                     marks,
                     promoted,
                     ..
                 }) => {
-                    let [first, last] = match window {
+                    let [first, last] = match data_bounds {
                         Some(ends) => ends.each_ref().map(|end| self.nest.show_expr(end)),
                         None => [first, last].map(|end| end.show(&names)),
                     };

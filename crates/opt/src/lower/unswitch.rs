@@ -25,7 +25,7 @@ pub fn unswitch(
     let is_fixed = match test.loads().at_most_one().ok()? {
         None => items.iter().all(|item| is_known(item, test)),
         Some(outcome) => {
-            let is_saved = nest.arrays[outcome.array].made_up
+            let is_saved = nest.arrays[outcome.array].synthetic
                 && outcome.subscripts.is_empty()
                 && test.parts().count() <= 2;
             is_saved && items.iter().all(|item| item.assign.target.array != outcome.array)

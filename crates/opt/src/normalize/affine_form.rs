@@ -55,7 +55,7 @@ impl Pass<'_> {
                     let is_counted = for_loop.condition.mentions(for_loop.counter);
                     let reason = if is_counted { Reason::BoundNotAffine } else { Reason::NotCounted };
                     self.header(for_loop, domain)
-                        .or_else(|| self.window(for_loop, domain))
+                        .or_else(|| self.data_bounds(for_loop, domain))
                         .ok_or(reason.at(for_loop.at))?;
                     let inside = domain.clone() & for_loop.iterations();
                     self.loops.push(for_loop.header());
@@ -135,7 +135,7 @@ impl Pass<'_> {
     }
 
     /// For a loop whose bounds are read from arrays, as over a sparse row: affine bounds that cover all of those.
-    fn window(&mut self, for_loop: &mut Loop, domain: &Condition) -> Option<()> {
+    fn data_bounds(&mut self, for_loop: &mut Loop, domain: &Condition) -> Option<()> {
         let ExprKind::Binary(op @ (BinaryOp::Less | BinaryOp::AtMost), sides) = &for_loop.condition.kind
         else {
             return None;
@@ -147,7 +147,7 @@ impl Pass<'_> {
         if !is_plain
             || self.under_data
             || self.nest.result_of(for_loop.counter).is_some()
-            || self.loops.iter().any(|outer| outer.window.is_some())
+            || self.loops.iter().any(|outer| outer.data_bounds.is_some())
         {
             return None;
         }
@@ -164,7 +164,7 @@ impl Pass<'_> {
         self.header(&mut covering, domain)?;
         let [first, limit] = ends;
         let last = Expr::binary(BinaryOp::Subtract, limit, Expr::integer(beyond.into(), Type::LONG));
-        for_loop.window = Some(Box::new([first, last]));
+        for_loop.data_bounds = Some(Box::new([first, last]));
         (for_loop.start, for_loop.condition) = (covering.start, covering.condition);
         Some(())
     }

@@ -154,7 +154,7 @@ fn storages<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Storage<'a>> {
         if let VarKind::Input(origin) = &var.kind { Storage::variable(origin, var.ty, false) } else { None }
     });
     let mut storages = inputs
-        .chain(nest.anchors.iter().filter_map(|origin| Storage::variable(origin, Type::LONG, false)))
+        .chain(nest.base_pointers.iter().filter_map(|origin| Storage::variable(origin, Type::LONG, false)))
         .collect_vec();
     let exchanged = nest.rotation.iter().flat_map(|rotation| &rotation.pointers);
     storages.extend(exchanged.filter_map(|(pointer, _)| Storage::variable(pointer, Type::LONG, true)));

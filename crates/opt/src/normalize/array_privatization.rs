@@ -61,7 +61,7 @@ impl Scratch {
         // The saved outcome of a branch in the loop's own body stays the same for the rest of the iteration.
         let is_outcome = |load: &Access| {
             let array = &nest.arrays[load.array];
-            array.made_up && array.private_counters() == Some(&self.counters())
+            array.synthetic && array.private_counters() == Some(&self.counters())
         };
         let holds = |test: &Expr| {
             test.parts().count() <= 2 + self.loops.len()
@@ -81,7 +81,7 @@ impl Scratch {
                 && !accesses(&self.inside, array).any(|access| access.mentions(counter))
         };
         // The loops that copy out another privatized array carry no dependence.
-        let stores = self.inside.iter().filter(|own| !own.loops.iter().any(|around| around.seldom));
+        let stores = self.inside.iter().filter(|own| !own.loops.iter().any(|around| around.runs_once));
         let is_result = |store: &&Access| nest.arrays[store.array].is_memory() && !is_scratch(store.array);
         let mut results = stores.map(|own| &own.assign.target).filter(is_result).peekable();
         is_scratch(self.array) && results.peek().is_some() && results.all(|result| result.mentions(counter))
@@ -267,7 +267,7 @@ fn privatize(nest: &mut Nest, scratch: &Scratch, ranges: &[Range], last: Conditi
     let copy_out = cell.iter().zip(ranges).rev().fold(store, |body, (&counter, range)| {
         let condition = Expr::test(Condition::at_most(counter, &range.last));
         let header = Loop::new(counter, Expr::index(&range.first), 1, Default::default());
-        Node::Loop(Loop { condition, seldom: true, body: vec![body], ..header })
+        Node::Loop(Loop { condition, runs_once: true, body: vec![body], ..header })
     });
     change_loops(&mut nest.body, |Loop { counter: own, body, .. }| {
         if *own == counter {

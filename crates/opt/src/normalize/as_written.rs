@@ -121,10 +121,10 @@ fn remove_obstacles(nest: &mut Nest) {
 fn name_pointers(nest: &mut Nest) {
     for id in nest.arrays.ids() {
         let array = &mut nest.arrays[id];
-        if (array.made_up || matches!(array.kind, ArrayKind::Advance { .. }))
+        if (array.synthetic || matches!(array.kind, ArrayKind::Advance { .. }))
             && let Some(pointer) = array.name.strip_suffix("_offset")
         {
-            (array.name, array.made_up) = (pointer.into(), false);
+            (array.name, array.synthetic) = (pointer.into(), false);
         }
     }
 }

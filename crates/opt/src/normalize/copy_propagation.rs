@@ -28,7 +28,7 @@ pub fn inline_temporaries(nest: &mut Nest) {
 }
 
 fn is_temporary(array: &Array) -> bool {
-    array.made_up && array.is_scalar() && !array.is_live()
+    array.synthetic && array.is_scalar() && !array.is_live()
 }
 
 fn block(nodes: &mut Vec<Node>, is_single_use: &dyn Fn(ArrayId) -> bool) {

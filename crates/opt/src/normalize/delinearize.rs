@@ -24,7 +24,9 @@ const TYPICAL_SIZE: i64 = 1000;
 
 pub fn delinearize_arrays(nest: &mut Nest) -> Result {
     // The guard already has expressions that read loop bounds from these arrays, by their flat subscripts.
-    let windows = nest.loops().flat_map(|for_loop| for_loop.window.iter().flat_map(|window| window.iter()));
+    let windows = nest
+        .loops()
+        .flat_map(|for_loop| for_loop.data_bounds.iter().flat_map(|data_bounds| data_bounds.iter()));
     let in_bounds = windows.flat_map(Expr::loads).map(|load| load.array).collect_vec();
     let mut outcome = Ok(());
     for array in nest.arrays.ids().filter(|array| !in_bounds.contains(array)) {

@@ -14,8 +14,10 @@ use crate::polyhedra::Solver;
 /// Tests that imply that the original reads every such object. Each reads only what those before it show to exist.
 pub fn conditions(nest: &Nest, solver: &Solver) -> Result<Vec<Condition>> {
     let inputs = nest.vars.ids().filter_map(|var| input(nest, var));
-    let origins: Vec<_> =
-        inputs.chain(nest.arrays.values().filter_map(|array| array.origin())).chain(&nest.anchors).collect();
+    let origins: Vec<_> = inputs
+        .chain(nest.arrays.values().filter_map(|array| array.origin()))
+        .chain(&nest.base_pointers)
+        .collect();
     let mut finder = Finder { nest, solver, dereferenceable: BTreeSet::new(), tests: vec![] };
     if origins.iter().any(|origin| !finder.is_dereferenceable(origin)) {
         // A loop with early exits is entered only after the user's loop has run a whole iteration.
@@ -87,7 +89,7 @@ impl<'a> Finder<'a> {
     fn block(&mut self, block: &[Node], domain: &Condition) -> Result<()> {
         for node in block {
             self.note(surely_used(self.nest, node), domain)?;
-            if node.as_loop().is_none_or(|for_loop| for_loop.window.is_none()) {
+            if node.as_loop().is_none_or(|for_loop| for_loop.data_bounds.is_none()) {
                 for (domain, inner) in domains(node, domain).into_iter().zip(node.blocks()) {
                     self.block(inner, &domain)?;
                 }

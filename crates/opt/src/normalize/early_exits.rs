@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use ir::{
-    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind,
-    Header, Loop, Nest, Node, Obstacle, Position, Reason, Refusal, Type, UnaryOp, Var, VarId, VarKind,
+    Access, Addressing, Affine, ArrayId, ArrayKind, Assign, BinaryOp, Condition, Exit, Expr, ExprKind, Loop,
+    LoopSyntax, Nest, Node, Obstacle, Position, Reason, Refusal, Type, UnaryOp, Var, VarId, VarKind,
     remove_assignments, replace_nodes, walk, written,
 };
 
@@ -27,7 +27,7 @@ fn refusal(exit: &Exit) -> Error {
 
 /// Makes a counted loop of one with early exits. The user's own loop takes over at the top of the iteration that would
 /// leave. Each exit becomes [`Node::Unreachable`]. `at` is where the loop's test begins.
-pub fn count_up_to_exit(nest: &mut Nest, at: Position, header: Header) -> Result<(), Refusal> {
+pub fn count_up_to_exit(nest: &mut Nest, at: Position, header: LoopSyntax) -> Result<(), Refusal> {
     let is_own = |obstacle: &Obstacle| obstacle.within.is_some_and(|left| left.at == nest.at());
     let label =
         |obstacle: Obstacle| if let Node::Leave(leave) = obstacle.node { Some(leave.label) } else { None };

@@ -248,7 +248,7 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
             Some(if *op == BinaryOp::Add { [a + c, b + d] } else { [a - d, b - c] })
         }
         _ => scan(value)
-            .filter(|_| nest.can_foresee(value))
+            .filter(|_| nest.is_known_on_entry(value))
             .map(|scan| [false, true].map(|greatest| nest.extreme(&scan.toward(greatest), greatest).into())),
     }
 }

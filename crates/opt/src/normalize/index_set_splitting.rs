@@ -38,11 +38,11 @@ fn pieces(nest: &mut Nest, for_loop: &Loop, around: &[Loop]) -> Option<Vec<Node>
     let declares = nest.declares_in(for_loop.counter);
     // Any inner loops must run over the taps of a filter: short, or moving the subscripts along with this one.
     let is_tap = |tap: &&Loop| {
-        tap.window.is_none()
+        tap.data_bounds.is_none()
             && nest.result_of(tap.counter).is_none()
             && !nest.has_counter(&(tap.bounds().0.clone() + tap.limit().unwrap_or(for_loop.counter.into())))
     };
-    if for_loop.step != 1 || for_loop.window.is_some() || declares || !inner.iter().all(is_tap) {
+    if for_loop.step != 1 || for_loop.data_bounds.is_some() || declares || !inner.iter().all(is_tap) {
         return None;
     }
     let mut interior = Interior { counter: for_loop.counter, inner: &inner, first: vec![], last: vec![] };

@@ -83,9 +83,9 @@ pub fn normalize(mut nest: Nest, solver: &Solver) -> Result<(Nest, Requirements)
     let at = nest.at();
     let refusal = |error: error::Error| error.into_refusal(at);
     // While every read still stands where the user wrote it.
-    let reached = dereferenceability::conditions(&nest, solver).map_err(refusal)?;
+    let dereferenceable_if = dereferenceability::conditions(&nest, solver).map_err(refusal)?;
     passes::run(passes::CANONICALIZE, &mut nest, Some(solver))?;
     let requirements = requirements::derive(&mut nest, solver).map_err(refusal)?;
     early_exits::require_plain_guard(&nest, &requirements).map_err(refusal)?;
-    Ok((nest, Requirements { reached, has_optional_inputs: true, ..requirements }))
+    Ok((nest, Requirements { dereferenceable_if, ..requirements }))
 }

@@ -3,7 +3,7 @@
 //! k = 0; for i in 0..n { if c { k++; out[k - 1] = x } }   gives   0 <= k - 1 <= i
 //! ```
 
-use ir::{Access, Affine, Assign, Class, Condition, Nest, Node, Reach, written};
+use ir::{Access, Affine, Assign, Class, Condition, Nest, Node, SubscriptBounds, written};
 use itertools::Itertools;
 
 use super::affine_reader::{AffineReader, fits};
@@ -57,7 +57,7 @@ pub fn bound_subscripts(nest: &mut Nest) {
                 assume(nest, iterations.clone(), holds, description, at);
                 greatest = read;
             }
-            nest.reaches.push(Reach { access: access.clone(), least, greatest });
+            nest.reaches.push(SubscriptBounds { access: access.clone(), least, greatest });
         }
     }
 }

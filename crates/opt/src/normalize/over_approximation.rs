@@ -64,7 +64,8 @@ pub fn widen_bounds(nest: &mut Nest, at: Position) {
         let tested = nest.add_temporary("tested", start.ty, &[], at);
         let reads = Expr::select(test, start, Expr::integer(0, Type::INT));
         for_loop.body.insert(0, Node::Assign(Assign::new(tested, reads)));
-        (for_loop.step, for_loop.window) = (1, Some(Box::new([Expr::index(least), Expr::index(greatest)])));
+        (for_loop.step, for_loop.data_bounds) =
+            (1, Some(Box::new([Expr::index(least), Expr::index(greatest)])));
         nest.vars[for_loop.counter].ty = Type::LONG;
     });
     nest.body = body;

@@ -114,7 +114,7 @@ impl Pass {
 
     fn apply(&self, nest: &mut Nest, solver: Option<&Solver>) -> Result {
         let Self(name, purpose, form, run) = self;
-        if *purpose == Speed && nest.shape == Shape::Kept {
+        if *purpose == Speed && nest.shape == Shape::Frozen {
             return Ok(());
         }
         let headers = |nest: &Nest| nest.loops().map(|own| (own.counter, own.step)).collect::<Vec<_>>();

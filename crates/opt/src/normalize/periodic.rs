@@ -76,8 +76,9 @@ pub fn find_period(nest: &mut Nest) -> Result {
 fn periodic_variable(nest: &Nest) -> Option<(usize, ArrayId, i64)> {
     let (place, time) =
         nest.body.iter().enumerate().find_map(|(place, node)| Some((place, node.as_loop()?)))?;
-    let is_start =
-        |assign: &&Assign| assign.value.as_integer() == Some(-1) && nest.arrays[assign.target.array].made_up;
+    let is_start = |assign: &&Assign| {
+        assign.value.as_integer() == Some(-1) && nest.arrays[assign.target.array].synthetic
+    };
     let variable = &nest.body[..place].iter().filter_map(Node::as_assign).find(is_start)?.target;
     let nth =
         time.body.iter().position(|node| node.as_assign().is_some_and(|own| own.target == *variable))?;
@@ -122,8 +123,8 @@ pub fn unroll_period(nest: &mut Nest) -> Result {
     let place = nest.body.iter().position(is_time).expect("the time loop is outermost");
     let Node::Loop(for_loop) = nest.body.remove(place) else { unreachable!("it was found to be a loop") };
     let (start, condition) = for_loop.bounds();
-    let is_plain =
-        condition.is_linear() && nest.loops().chain([&for_loop]).all(|for_loop| for_loop.window.is_none());
+    let is_plain = condition.is_linear()
+        && nest.loops().chain([&for_loop]).all(|for_loop| for_loop.data_bounds.is_none());
     let trips = for_loop.trips().filter(|_| is_plain).ok_or(Reason::BoundNotAffine.at(for_loop.at))?;
 
     let (runs, period) = (condition.replace(for_loop.counter, start), rotation.period);

@@ -22,9 +22,7 @@ use crate::polyhedra::Solver;
 #[derive(Debug, Clone, Default)]
 pub struct Requirements {
     /// What must hold, in this order, before the inputs behind pointers may even be read.
-    pub reached: Vec<Condition>,
-    /// Whether the guard may test a value that the original does not use, and that was never set.
-    pub has_optional_inputs: bool,
+    pub dereferenceable_if: Vec<Condition>,
     /// The 64-bit sizes, which must be within [`SIZE_BITS`] before anything else is computed.
     pub wide_sizes: Vec<(VarId, Condition)>,
     /// Each with what it means in the user's terms.

@@ -13,7 +13,7 @@ pub fn reroll_loops(nest: &mut Nest) {
 
 fn reroll(for_loop: &mut Loop) -> Option<()> {
     let (start, condition) = for_loop.bounds();
-    let is_plain = for_loop.step.abs() > 1 && for_loop.window.is_none() && condition.is_linear();
+    let is_plain = for_loop.step.abs() > 1 && for_loop.data_bounds.is_none() && condition.is_linear();
     let trips = is_plain.then(|| for_loop.trips())??;
     let whole = for_loop.assignments()?;
     let termwise = whole.iter().cloned().flat_map(term_by_term).collect();

@@ -79,7 +79,7 @@ impl Pass<'_> {
         let needed = match self.first_use(&for_loop.body) {
             FirstUse::Read => Some(Condition::TRUE),
             FirstUse::Untouched if !self.is_written_alike(for_loop) => after,
-            _ if for_loop.window.is_some() => after,
+            _ if for_loop.data_bounds.is_some() => after,
             _ => after.map(|when| when & last),
         };
         self.around.push(for_loop.counter);

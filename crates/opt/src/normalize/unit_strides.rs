@@ -51,8 +51,8 @@ fn variable_steps(nest: &Nest, for_loop: &Loop) -> BTreeSet<VarId> {
     let controls_index = |assign: &&Assign| {
         let is_own = |part: &Expr| part.as_load() == Some(&assign.target);
         // The offset of a pointer is left out, since `p += pitch` seldom moves by one.
-        let is_index =
-            !nest.arrays[assign.target.array].made_up && subscripts.iter().any(|subscript| is_own(subscript));
+        let is_index = !nest.arrays[assign.target.array].synthetic
+            && subscripts.iter().any(|subscript| is_own(subscript));
         is_index || for_loop.condition.parts().any(is_own)
     };
     let amounts = body.iter().filter_map(Node::as_assign).filter(controls_index).filter_map(amount_added);

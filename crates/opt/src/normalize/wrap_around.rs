@@ -17,7 +17,7 @@ use super::induction::forward_from_entry;
 const MAX_DISTANCE: i64 = 4;
 
 pub fn peel_and_recompute(nest: &mut Nest) -> Result {
-    if nest.loops().any(|for_loop| for_loop.window.is_some()) {
+    if nest.loops().any(|for_loop| for_loop.data_bounds.is_some()) {
         return Ok(());
     }
     let mut recomputed = BTreeSet::new();

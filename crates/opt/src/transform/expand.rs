@@ -253,7 +253,7 @@ fn split_off_terms(name: &str, old: &Nest, analysis: &Analysis) -> Option<Nest> 
             } else if part.loads().next().is_some() {
                 let (counters, at) = (statement.counters(), statement.assign.target.at);
                 let target = nest.add_temporary(format!("{name}_term"), part.ty, &counters, at);
-                nest.arrays[target.array].made_up = false;
+                nest.arrays[target.array].synthetic = false;
                 let value = std::mem::replace(part, nest.load(target.clone()));
                 parts.push(Assign { target, value, ..statement.assign.clone() });
             }

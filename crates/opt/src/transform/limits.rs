@@ -5,7 +5,7 @@ use std::iter::repeat;
 
 use ir::{Affine, Atom, MAX_COEFFICIENT, SIZE_BITS};
 
-use super::{Context, Leaf, LoopId, Operand, Schedule, Site};
+use super::{Context, Leaf, LoopId, Operand, PackSite, Schedule};
 
 const MAX_STEPS: usize = 1000;
 const MAX_DEPTH: usize = 20;
@@ -35,7 +35,7 @@ pub fn excess(schedule: &Schedule, steps: usize, context: Context) -> Option<Str
         let (marks, statement) = (schedule.marks(path), &context.statements[leaf.statement]);
         let packs = (0..marks.len()).flat_map(|depth| repeat(depth).zip(marks[depth].packed.clone()));
         let operands = packs.flat_map(|(depth, array)| {
-            Site { leaf, statement, marks: marks.clone(), depth, nest: context.nest }.operands(array)
+            PackSite { leaf, statement, marks: marks.clone(), depth, nest: context.nest }.operands(array)
         });
         let elements = |operand: Operand| {
             operand.dimensions.iter().map(|dimension| dimension.extent).fold(1, i64::saturating_mul)

@@ -24,11 +24,13 @@ mod storage;
 mod tile;
 
 pub use expand::{expand, rename};
-pub use legality::{Breach, Checker, Collision, Mode, Violation, carries, check, shared_reductions};
+pub use legality::{
+    BrokenDependence, Checker, Counterexample, Mode, Violation, carries, check, shared_reductions,
+};
 pub use limits::excess;
-pub use pack::{Dimension, Operand, Site};
+pub use pack::{Dimension, Operand, PackSite};
 pub use parse::{ParseError, nearest, parse_placed_steps, parse_steps, show_steps};
-pub use perfect::Clearing;
+pub use perfect::Perfecting;
 pub use reorder::{components, forward_order, reorder};
 pub use schedule::{Header, Leaf, LoopId, Marks, Schedule, Tree, leaves};
 pub use step::{Context, LoopName, Noun, Step, StepError, Sum, Which};

@@ -35,7 +35,7 @@ pub fn pack(schedule: &mut Schedule, name: &str, id: LoopId, context: Context) -
     let depth = schedule.depth(id);
     let packs = |(path, leaf): &(Vec<LoopId>, &Leaf)| {
         let statement = &context.statements[leaf.statement];
-        let site = Site { leaf, statement, marks: schedule.marks(path), depth, nest: context.nest };
+        let site = PackSite { leaf, statement, marks: schedule.marks(path), depth, nest: context.nest };
         path.contains(&id) && !site.operands(array).is_empty()
     };
     require(schedule.placed_leaves().iter().any(packs), "no read of the array is reused within a tile")?;
@@ -44,7 +44,7 @@ pub fn pack(schedule: &mut Schedule, name: &str, id: LoopId, context: Context) -
 }
 
 /// A leaf, seen from the loop at `depth` around it.
-pub struct Site<'a> {
+pub struct PackSite<'a> {
     pub leaf: &'a Leaf,
     pub statement: &'a Statement,
     /// Of all loops around the leaf.
@@ -53,7 +53,7 @@ pub struct Site<'a> {
     pub nest: &'a Nest,
 }
 
-impl Site<'_> {
+impl PackSite<'_> {
     /// The largest parts of the statement that read `array`, are always evaluated, and fit in a buffer.
     pub fn operands(&self, array: ArrayId) -> Vec<Operand> {
         let mut found = Vec::new();

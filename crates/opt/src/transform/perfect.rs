@@ -16,7 +16,7 @@ use crate::polyhedra::Range;
 
 /// What becomes of the statements between the loops.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Clearing {
+pub enum Perfecting {
     /// They get loops of their own, which is plainer but may break a dependence.
     Distribute,
     /// They move into the inner loop, and run in one of its iterations.
@@ -29,10 +29,10 @@ impl Schedule {
         &mut self,
         outer: LoopId,
         inner: LoopId,
-        how: Clearing,
+        how: Perfecting,
         context: Context,
     ) -> Result {
-        if how == Clearing::Sink {
+        if how == Perfecting::Sink {
             for (parent, child) in self.path(outer, inner).into_iter().tuple_windows() {
                 self.sink(parent, child, context)?;
             }

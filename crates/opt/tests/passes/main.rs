@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use ir::{Form, Header, Nest, Refusal, verify};
+use ir::{Form, LoopSyntax, Nest, Refusal, verify};
 use itertools::Itertools;
 use loopwright_opt::normalize::{Requirements, count_up_to_exit, normalize, passes, simplify};
 use loopwright_opt::polyhedra::Solver;
@@ -100,7 +100,7 @@ impl Case {
 
 fn run_pass(name: &str, (nest, requirements): &mut (Nest, Requirements)) -> Result<(), Refusal> {
     match name {
-        "count-up-to-exit" => count_up_to_exit(nest, nest.at(), Header::While),
+        "count-up-to-exit" => count_up_to_exit(nest, nest.at(), LoopSyntax::While),
         "normalize" => {
             simplify(nest)?;
             (*nest, *requirements) = normalize(nest.clone(), &Solver::new())?;
@@ -137,7 +137,10 @@ fn show((nest, guard): &(Nest, Requirements)) -> String {
         let (least, greatest) = (reach.least.show(&names), reach.greatest.show(&names));
         note(format!("{} lies from {least} to {greatest}", nest.show_access(&reach.access)));
     }
-    guard.reached.iter().for_each(|test| note(format!("read inputs only if {}", test.show(&names))));
+    guard
+        .dereferenceable_if
+        .iter()
+        .for_each(|test| note(format!("read inputs only if {}", test.show(&names))));
     guard.conditions.iter().for_each(|(test, _)| note(format!("check {}", test.show(&names))));
     guard.disjoint.iter().for_each(|(a, b)| note(format!("disjoint {} and {}", a.name(nest), b.name(nest))));
     guard.distinct.iter().for_each(|check| note(format!("distinct {}", nest.arrays[check.indices].name)));

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use opt::transform::Step;
 use report::page::{Space, View};
 
-use crate::steer::Snapshot;
+use crate::user_steps::Snapshot;
 use plane::Plane;
 
 /// `history` has the nest before each step and after the last. None if there is nothing to see.

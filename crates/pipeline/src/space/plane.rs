@@ -8,7 +8,7 @@ use opt::count::{Sizes, value_of};
 use opt::dependence::Analysis;
 use opt::transform::leaves;
 
-use crate::steer::Snapshot;
+use crate::user_steps::Snapshot;
 
 /// The value of each size, and the most iterations that are taken of a loop.
 const SIDE: i64 = 8;

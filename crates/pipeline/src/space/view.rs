@@ -6,7 +6,7 @@ use opt::transform::Header;
 use report::page::{Arrow, Dot, View};
 
 use super::plane::{Plane, Point};
-use crate::steer::Snapshot;
+use crate::user_steps::Snapshot;
 
 /// Real tiles are larger than the whole plane, so none is drawn wider than this.
 const TILE_SIDE: i64 = 3;

@@ -21,7 +21,7 @@ use opt::normalize::{normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::{Leaf, LoopId, Schedule};
 
-use crate::steer::{Names, Snapshot};
+use crate::user_steps::{Names, Snapshot};
 
 /// A nest over the arrays `a[]` and `b[][]`. Its bounds are constants, so listing its iterations settles any question.
 pub fn random_source(rng: &mut Rng) -> String {
@@ -78,7 +78,7 @@ pub fn with_snapshot<T>(source: &str, visit: impl FnOnce(Snapshot) -> T) -> T {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
     let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
     let sites = &unit.sites()[..1];
-    let mut nest = Nest { shape: Shape::Kept, ..unit.translate(sites).unwrap() };
+    let mut nest = Nest { shape: Shape::Frozen, ..unit.translate(sites).unwrap() };
     simplify(&mut nest).unwrap();
     let (nest, _) = normalize(nest, &solver).unwrap();
     solver.renew();

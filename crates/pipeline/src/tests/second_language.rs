@@ -27,7 +27,7 @@ impl Frontend for Text {
             follows_sibling: false,
             in_openmp: false,
             inner: vec![],
-            is_under_way: false,
+            starts_at_test: false,
             handle: 0,
         }]
     }
@@ -86,7 +86,7 @@ fn steps(text: &str) -> Result<String, Reason> {
         dump: None,
         explains: false,
         emits: true,
-        directives: Default::default(),
+        step_lists: Default::default(),
         budget: Budget::WHOLE,
     };
     let sites = frontend.sites();

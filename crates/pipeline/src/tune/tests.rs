@@ -45,7 +45,7 @@ fn each_nest(source: Preprocessed, mut visit: impl FnMut(&Analysed)) {
         host_vectorizes: false,
         explains: false,
         emits: true,
-        directives: Default::default(),
+        step_lists: Default::default(),
     };
     let unit = Unit::parse(&source, Default::default()).unwrap();
     let sites = unit.sites().into_iter().filter(|site| unit.may_run(site)).collect_vec();

@@ -205,7 +205,7 @@ impl Model<'_> {
             // Bounds that are the difference of two sizes say nothing.
             let told = source.trips().map(|trips| value(&trips));
             let trips = match told.filter(|&trips| trips > SHORT_LOOP || source.most_trips().is_some()) {
-                _ if source.window.is_some() => NOMINAL_SPARSE_ROW,
+                _ if source.data_bounds.is_some() => NOMINAL_SPARSE_ROW,
                 told => told.unwrap_or(self.nominal),
             };
             let (start, mut range) = (value(source.bounds().0), [0, trips.max(1) - 1]);
@@ -222,7 +222,7 @@ impl Model<'_> {
                 let is_thin = matches!(test, Condition::Zero(_)) || filter.conjuncts().contains(test);
                 range = narrow(range, holds).unwrap_or(if is_thin { [range[0]; 2] } else { range });
             }
-            all.last_mut().filter(|_| source.seldom).into_iter().for_each(|around| *around = 1.0);
+            all.last_mut().filter(|_| source.runs_once).into_iter().for_each(|around| *around = 1.0);
             all.push((range[1] - range[0] + 1) as f64);
             middles.push((source.counter, counter(range[0].midpoint(range[1]))));
         }

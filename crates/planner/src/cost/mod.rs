@@ -80,7 +80,7 @@ impl<'a> Model<'a> {
         let mut loops = leaves.into_iter().flat_map(|leaf| &self.analysis.statements[leaf.statement].loops);
         let is_size = |var| !self.nest.is_counter(var);
         loops
-            .any(|source| source.window.is_some() || source.iterations().vars().into_iter().any(is_size))
+            .any(|source| source.data_bounds.is_some() || source.iterations().vars().into_iter().any(is_size))
             .then_some(self.nominal)
     }
 

@@ -9,14 +9,14 @@ use crate::declined::{Outcome, ensure};
 use crate::stride::Stride;
 
 impl Planner<'_> {
-    /// Whether a loop inside has a window, or stands under a branch that this one does not.
+    /// Whether a loop inside has bounds that depend on data, or stands under a branch that this one does not.
     pub fn holds_irregular(&self, id: LoopId) -> bool {
         let (leaves, depth) = (self.leaves(id), self.schedule.depth(id));
         let loops = || leaves.iter().map(|leaf| self.statement(leaf).loops.get(depth..).unwrap_or_default());
         let is_guarded = loops().filter_map(<[_]>::first).all(|own| own.guarded);
         loops()
             .flat_map(|loops| loops.iter().skip(1))
-            .any(|inner| inner.window.is_some() || inner.guarded && !is_guarded)
+            .any(|inner| inner.data_bounds.is_some() || inner.guarded && !is_guarded)
     }
 
     pub fn plan_around_irregular(&mut self, id: LoopId) -> Outcome {
@@ -42,7 +42,7 @@ impl Planner<'_> {
             return self.vectorize_outer(id);
         }
         for Statement { assign, loops, .. } in leaves.iter().map(|leaf| self.statement(leaf)) {
-            let ends = loops.iter().flat_map(|own| own.window.iter().flat_map(|ends| ends.iter()));
+            let ends = loops.iter().flat_map(|own| own.data_bounds.iter().flat_map(|ends| ends.iter()));
             let guard = assign.guard.iter().filter(|_| loops.iter().any(|own| own.guarded));
             ensure(guard.clone().all(|test| test.loads().next().is_none()))?;
             ensure(!ends.chain(guard).any(|value| value.mentions(loops[depth].counter)))?;

@@ -19,7 +19,7 @@ impl Planner<'_> {
         // The lanes go through the loops inside together.
         let mut inner = statement.loops.iter().filter(|own| !moving.contains(&own.counter));
         let diverges = |inner: &Loop| {
-            let mut ends = inner.window.iter().flat_map(|ends| ends.iter());
+            let mut ends = inner.data_bounds.iter().flat_map(|ends| ends.iter());
             ends.any(|end| moving.iter().any(|&own| end.mentions(own)))
                 || moving.iter().any(|&own| inner.iterations().mentions(own))
         };

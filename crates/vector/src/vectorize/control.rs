@@ -145,17 +145,17 @@ pub fn repeat(counter: VarId, count: usize, body: Vec<Stmt>) -> Stmt {
 
 fn any_loop(cx: &mut Context, node: &Loop, frame: &Frame) -> Vec<Stmt> {
     let mut out = Vec::new();
-    if let Some([first, last]) = node.window.as_deref() {
+    if let Some([first, last]) = node.data_bounds.as_deref() {
         let [first, last] = [("first", first), ("last", last)]
             .map(|(name, end)| cx.bound(node, name, cx.scalar(end, frame), &mut out));
-        // Where its statements have bounds of their own, the range may be narrower than the window.
+        // Where its statements have bounds of their own, the range may be narrower than the data gives.
         let first = Affine::greatest([first, node.range.first.clone()]);
         let range = Range { first, last: Affine::least([last, node.range.last.clone()]), step: 1 };
         if node.marks.parallel {
             cx.decline("parallel", node, Obstacle::DataBounds);
         }
         let marks = Marks { parallel: false, ..node.marks.clone() };
-        out.extend(any_loop(cx, &Loop { window: None, range, marks, ..node.clone() }, frame));
+        out.extend(any_loop(cx, &Loop { data_bounds: None, range, marks, ..node.clone() }, frame));
     } else if node.marks.parallel {
         return parallel::lower(cx, node, frame);
     } else if frame.varies(|counter| node.range.mentions(counter)) {

@@ -72,7 +72,7 @@ fn is_contiguous(nest: &Nest, node: &Loop) -> bool {
 /// Whether all loops inside are so short that the host can unroll them, and then vectorize the one around.
 fn has_few_taps(body: &[Code]) -> bool {
     let taps = Code::walk(body).try_fold(1, |taps: i64, code| match code {
-        Code::Loop(node) if node.window.is_none() => taps.checked_mul(node.constant_trips()?),
+        Code::Loop(node) if node.data_bounds.is_none() => taps.checked_mul(node.constant_trips()?),
         Code::Assign(..) | Code::Scope { .. } => Some(taps),
         _ => None,
     });

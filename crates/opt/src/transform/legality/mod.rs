@@ -12,18 +12,18 @@ use isl::Map;
 use itertools::Itertools;
 
 use super::marks::conflict;
-use super::{Leaf, LoopId, Schedule, Site, leaves};
+use super::{Leaf, LoopId, PackSite, Schedule, leaves};
 use crate::dependence::{Analysis, Dependence, Kind, Reducible, runs_before};
 use crate::polyhedra::{Distances, Solver, Timing};
 pub use relaxed::shared_reductions;
-pub use violation::{Breach, Collision};
+pub use violation::{BrokenDependence, Counterexample};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
     #[error("{0} would not run each of its iterations exactly once")]
     Coverage(String),
     #[error("{0}")]
-    Dependence(Box<Breach>),
+    Dependence(Box<BrokenDependence>),
     #[error("the loops around {0} are marked in a way that cannot be combined: {1}")]
     Marks(String, &'static str),
     #[error(transparent)]
@@ -251,8 +251,8 @@ impl Checker<'_> {
         test: Test,
         matters: Filter,
     ) -> Result {
-        let collision = match self.mode {
-            Mode::Witness => match self.collision(pair, test, matters)? {
+        let counterexample = match self.mode {
+            Mode::Witness => match self.counterexample(pair, test, matters)? {
                 None => return Ok(()),
                 found => found,
             },
@@ -264,7 +264,7 @@ impl Checker<'_> {
             Mode::Only(_) | Mode::Verdict => None,
         };
         let (source, sink) = (pair.source.name.clone(), pair.sink.name.clone());
-        Err(Violation::Dependence(Box::new(Breach { source, sink, carrier, collision })))
+        Err(Violation::Dependence(Box::new(BrokenDependence { source, sink, carrier, counterexample })))
     }
 
     /// The reads of the sink that the loop at `level` makes in advance.
@@ -272,7 +272,7 @@ impl Checker<'_> {
         let reader = &self.analysis.statements[pair.sink.statement];
         let arrays = &self.schedule.headers[pair.loops[level]].marks.packed;
         let marks = self.schedule.marks(pair.sink_path);
-        let site = Site { leaf: pair.sink, statement: reader, marks, depth: level, nest: self.nest };
+        let site = PackSite { leaf: pair.sink, statement: reader, marks, depth: level, nest: self.nest };
         let operands = arrays.iter().flat_map(|&array| site.operands(array)).collect_vec();
         operands.iter().flat_map(|operand| operand.value.loads()).cloned().collect()
     }

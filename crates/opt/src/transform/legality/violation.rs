@@ -10,18 +10,18 @@ use crate::dependence::{Kind, Witness};
 use crate::polyhedra::priming;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Breach {
+pub struct BrokenDependence {
     /// The names of the leaves.
     pub source: String,
     pub sink: String,
     /// The loop that carries it and the way in which that was to run, unless the order itself is wrong.
     pub carrier: Option<(String, &'static str)>,
     /// Only the exact check gives one.
-    pub collision: Option<Collision>,
+    pub counterexample: Option<Counterexample>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Collision {
+pub struct Counterexample {
     /// Its index in the analysis.
     pub dependence: usize,
     pub witness: Witness,
@@ -29,12 +29,12 @@ pub struct Collision {
 
 impl Checker<'_> {
     /// Two iterations whose distances pass the test, from the clearest dependence that matters and has any.
-    pub(super) fn collision(
+    pub(super) fn counterexample(
         &self,
         pair: &Pair,
         test: Test,
         matters: Filter,
-    ) -> isl::Result<Option<Collision>> {
+    ) -> isl::Result<Option<Counterexample>> {
         let (Self { nest, analysis, solver, .. }, [source, sink]) = (self, self.ends(pair));
         let prime = priming(&sink.counters);
         // The blocks of a partition may or may not end between the two.
@@ -60,13 +60,13 @@ impl Checker<'_> {
                 None => Witness::find(&condition, &source.counters, &sink.counters, solver)?
                     .ok_or(isl::Error::Failed("finding a witness"))?,
             };
-            return Ok(Some(Collision { dependence, witness }));
+            return Ok(Some(Counterexample { dependence, witness }));
         }
         Ok(None)
     }
 }
 
-impl fmt::Display for Breach {
+impl fmt::Display for BrokenDependence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { source, sink, .. } = self;
         match &self.carrier {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use ir::Nest;
 use itertools::Itertools;
 use opt::dependence::Kind;
-use opt::transform::{Collision, LoopId, Schedule, Step, Violation, components};
+use opt::transform::{Counterexample, LoopId, Schedule, Step, Violation, components};
 
 use super::{Snapshot, promise};
 
@@ -15,8 +15,8 @@ const MAX_ADDED: usize = 10;
 const MAX_TRIALS: usize = 250;
 
 /// Advice for the user. `history` has the nest before each step and after the last, and the step at `blamed` caused
-/// `collision`.
-pub fn remedy(history: &[Snapshot], blamed: usize, collision: &Collision) -> Option<String> {
+/// `counterexample`.
+pub fn remedy(history: &[Snapshot], blamed: usize, counterexample: &Counterexample) -> Option<String> {
     let last = &history[history.len() - 1];
     let is_legal_on = |nest: Nest| last.on(nest).is_ok_and(|snapshot| is_sound(&snapshot));
     let mut relaxed = last.nest().clone();
@@ -24,7 +24,7 @@ pub fn remedy(history: &[Snapshot], blamed: usize, collision: &Collision) -> Opt
     if !last.nest().semantics.reassociate && is_legal_on(relaxed) {
         return Some("with --reassociate the list is legal, and the sum may round differently".into());
     }
-    let dependence = &last.analysis().dependences[collision.dependence];
+    let dependence = &last.analysis().dependences[counterexample.dependence];
     if !dependence.is_proved() {
         let (source, written) = (dependence.source.statement, &history[0].schedule);
         let (path, _) = written.placed_leaves().into_iter().find(|(_, leaf)| leaf.statement == source)?;
@@ -45,7 +45,7 @@ pub fn remedy(history: &[Snapshot], blamed: usize, collision: &Collision) -> Opt
     let tiling = last.steps.iter().rposition(|step| matches!(step, Step::Tile(_) | Step::Partition(_)));
     [tiling.unwrap_or(0).max(blamed), blamed, 0].into_iter().dedup().find_map(|place| {
         let search = Search { before: &history[place], rest: &last.steps[place..], trials: Cell::new(0) };
-        let added = search.tidied(search.extend(&[], &[], last, collision)?);
+        let added = search.tidied(search.extend(&[], &[], last, counterexample)?);
         Some(offer(&merged([&last.steps[..place], &added, search.rest].concat()), &added))
     })
 }
@@ -95,26 +95,27 @@ impl Search<'_, '_> {
         added: &[Step],
         repaired: &[usize],
         last: &Snapshot,
-        collision: &Collision,
+        counterexample: &Counterexample,
     ) -> Option<Vec<Step>> {
         let here = self.before.then(added).ok()?;
         // Try first the steps that merge with the user's previous one, since the list then grows no longer.
         let length = |more: &Vec<Step>| merged([&self.before.steps[..], &more[..1]].concat()).len();
-        for more in candidates(&here.schedule, last, collision).into_iter().sorted_by_key(length) {
+        for more in candidates(&here.schedule, last, counterexample).into_iter().sorted_by_key(length) {
             let (changes_nest, added) = (more[0].changes_nest(), merged([added, &more].concat()));
             if added.len() > MAX_ADDED || self.trials.replace(self.trials.get() + 1) >= MAX_TRIALS {
                 continue;
             }
             let Ok(next) = self.before.then(added.iter().chain(self.rest)) else { continue };
             // `rename` and `expand` renumber the dependences.
-            let repaired = if changes_nest { vec![] } else { [&[collision.dependence], repaired].concat() };
+            let repaired =
+                if changes_nest { vec![] } else { [&[counterexample.dependence], repaired].concat() };
             let has_more_storage = next.nest().arrays.ids().count() > last.nest().arrays.ids().count();
             let is_repaired =
                 changes_nest == has_more_storage && repaired.iter().all(|&nth| next.check_one(nth).is_ok());
             let found = match is_repaired.then(|| next.check()) {
                 Some(Ok(())) => is_sound(&next).then_some(added),
-                Some(Err(Violation::Dependence(breach))) => {
-                    self.extend(&added, &repaired, &next, &breach.collision?)
+                Some(Err(Violation::Dependence(broken))) => {
+                    self.extend(&added, &repaired, &next, &broken.counterexample?)
                 }
                 _ => None,
             };
@@ -127,8 +128,8 @@ impl Search<'_, '_> {
 }
 
 /// The skews and shifts that could move the ends of a collision, the plainest first. More storage is the last resort.
-fn candidates(schedule: &Schedule, last: &Snapshot, collision: &Collision) -> Vec<Vec<Step>> {
-    let dependence = &last.analysis().dependences[collision.dependence];
+fn candidates(schedule: &Schedule, last: &Snapshot, counterexample: &Counterexample) -> Vec<Vec<Step>> {
+    let dependence = &last.analysis().dependences[counterexample.dependence];
     let placed = last.schedule.placed_leaves();
     // The schedule may be of the nest before a `rename`, so only names carry over.
     let [source, sink] = [&dependence.source, &dependence.sink].map(|end| {
@@ -138,7 +139,7 @@ fn candidates(schedule: &Schedule, last: &Snapshot, collision: &Collision) -> Ve
         Some((path, leaf.name.clone()))
     });
     let (Some(source), Some(sink)) = (source, sink) else { return vec![] };
-    let (amounts, name) = (amounts(collision), |id: LoopId| schedule.name_of(id));
+    let (amounts, name) = (amounts(counterexample), |id: LoopId| schedule.name_of(id));
     let skew = |inner, outer, factor| Step::Skew { inner: name(inner), outer: name(outer), factor };
     let common = source.0.iter().zip(&sink.0).take_while(|(a, b)| a == b).map(|(&id, _)| id).collect_vec();
     let skews =
@@ -168,7 +169,7 @@ fn candidates(schedule: &Schedule, last: &Snapshot, collision: &Collision) -> Ve
 }
 
 /// The skew factors and shifts that would cancel a distance of the witness, or exceed it by one.
-fn amounts(Collision { witness, .. }: &Collision) -> Vec<i64> {
+fn amounts(Counterexample { witness, .. }: &Counterexample) -> Vec<i64> {
     let distances = witness.source.iter().zip(&witness.sink).map(|(early, late)| late.1.abs_diff(early.1));
     let distances = distances.filter(|&distance| distance != 0).chain([1]).collect_vec();
     let ratios =

@@ -8,7 +8,7 @@ use ir::VarId;
 use ir::interpret::Value;
 use itertools::Itertools;
 use loopwright::{Options, optimize};
-use opt::transform::{Clearing, Collision, Step, Violation, parse_steps, show_steps};
+use opt::transform::{Counterexample, Perfecting, Step, Violation, parse_steps, show_steps};
 
 use super::Snapshot;
 use crate::tests::{Instance, Timed, instances, random_source, with_snapshot};
@@ -60,7 +60,7 @@ fn random_step(rng: &mut Rng, snapshot: &Snapshot) -> Step {
 }
 
 /// Both iterations run, they reach one element in this order, and the schedule may not keep that.
-fn is_true(Collision { dependence, witness }: &Collision, snapshot: &Snapshot) -> bool {
+fn is_true(Counterexample { dependence, witness }: &Counterexample, snapshot: &Snapshot) -> bool {
     let (all, dependence) = (instances(snapshot.nest()), &snapshot.analysis().dependences[*dependence]);
     let find = |statement, values: &[(VarId, i64)]| {
         let has_values = |run: &Instance| {
@@ -94,11 +94,12 @@ fn a_refusal_has_a_true_witness() {
                 let Ok(next) = snapshot.then([&random_step(rng, &snapshot)]) else { continue };
                 match next.check() {
                     Ok(()) => snapshot = next,
-                    Err(Violation::Dependence(breach)) => {
-                        let is_true = breach.collision.as_ref().is_some_and(|found| is_true(found, &next));
+                    Err(Violation::Dependence(broken)) => {
+                        let is_true =
+                            broken.counterexample.as_ref().is_some_and(|found| is_true(found, &next));
                         assert!(
                             is_true,
-                            "seed {seed}: {breach:?} for {} in {source}",
+                            "seed {seed}: {broken:?} for {} in {source}",
                             show_steps(&next.steps)
                         );
                         refused += 1;
@@ -168,7 +169,7 @@ fn kernel_with_steps(rng: &mut Rng, number: usize) -> String {
         |mut snapshot| {
             let wanted = rng.usize(1..6);
             // The list must be legal this way, if it is not with loops of their own for what stands in the way.
-            snapshot = snapshot.with(rng.choice([Clearing::Distribute, Clearing::Sink]).unwrap());
+            snapshot = snapshot.with(rng.choice([Perfecting::Distribute, Perfecting::Sink]).unwrap());
             for _ in 0..40 {
                 let next = snapshot.then([&random_step(rng, &snapshot)]).ok();
                 snapshot = next

@@ -8,7 +8,7 @@ use opt::dependence::{Analysis, analyze};
 use opt::lower::{Program, lower};
 use opt::polyhedra::Solver;
 use opt::transform::{
-    Checker, Clearing, Context, Leaf, LoopId, LoopName, Mode, Schedule, Step, StepError, Tree, Violation,
+    Checker, Context, Leaf, LoopId, LoopName, Mode, Perfecting, Schedule, Step, StepError, Tree, Violation,
     excess, expand, leaves, rename, reorder,
 };
 
@@ -21,7 +21,7 @@ pub struct Snapshot<'a> {
     rewritten: Option<Rc<(Nest, Analysis)>>,
     names: &'a Names<'a>,
     pub solver: &'a Solver,
-    clearing: Clearing,
+    perfecting: Perfecting,
     pub schedule: Schedule,
     pub steps: Vec<Step>,
 }
@@ -29,13 +29,13 @@ pub struct Snapshot<'a> {
 impl<'a> Snapshot<'a> {
     pub fn new(nest: &'a Nest, analysis: &'a Analysis, names: &'a Names, solver: &'a Solver) -> Self {
         let schedule = names.schedule(nest, &analysis.statements);
-        let (original, clearing) = ((nest, analysis), Clearing::Distribute);
-        Self { original, rewritten: None, names, solver, clearing, schedule, steps: vec![] }
+        let (original, perfecting) = ((nest, analysis), Perfecting::Distribute);
+        Self { original, rewritten: None, names, solver, perfecting, schedule, steps: vec![] }
     }
 
     /// Sets how later steps make loops perfectly nested.
-    pub fn with(self, clearing: Clearing) -> Self {
-        Self { clearing, ..self }
+    pub fn with(self, perfecting: Perfecting) -> Self {
+        Self { perfecting, ..self }
     }
 
     pub fn nest(&self) -> &Nest {
@@ -159,7 +159,7 @@ impl<'a> Snapshot<'a> {
         if !ids.iter().all(|id| *id == inner || schedule.around(inner).contains(id)) {
             return Err(StepError::Misplaced("the loops must be inside one another"));
         }
-        schedule.nest_perfectly(outer, inner, self.clearing, self.context())
+        schedule.nest_perfectly(outer, inner, self.perfecting, self.context())
     }
 
     /// The step of a loop's counter. Users give sizes and offsets in iterations, and schedules take them in counter
@@ -187,7 +187,7 @@ impl<'a> Snapshot<'a> {
             let reads =
                 |leaf: &Leaf| statements[leaf.statement].assign.loads().any(|load| load.array == array);
             let last = body.chunks(1).rposition(|part| leaves(part).into_iter().any(reads));
-            last.filter(|_| self.nest().arrays[array].made_up)
+            last.filter(|_| self.nest().arrays[array].synthetic)
         };
         let (mut groups, mut start, mut end) = (Vec::new(), 0, 0);
         for (place, tree) in body.iter().enumerate() {

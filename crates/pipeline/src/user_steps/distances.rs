@@ -24,7 +24,7 @@ pub fn step_distances(history: &[Snapshot]) -> Vec<Stage> {
 /// does not depend on the steps.
 fn distances(snapshot: &Snapshot) -> isl::Result<Vec<Distance>> {
     let (analysis, placed) = (snapshot.analysis(), snapshot.schedule.placed_leaves());
-    let is_declared = |dep: &&Dependence| !snapshot.nest().arrays[dep.array()].made_up;
+    let is_declared = |dep: &&Dependence| !snapshot.nest().arrays[dep.array()].synthetic;
     let mut found = Vec::new();
     for dependence in analysis.dependences.iter().filter(is_declared) {
         let ends = [dependence.source.statement, dependence.sink.statement];

@@ -74,7 +74,7 @@ impl<'a> Names<'a> {
             family.sort_by_key(|(_, stmt)| {
                 let is_inside =
                     written.get(owner).is_some_and(|own| own.span.contains(&(stmt.assign.at.0 as usize)));
-                (nest.arrays[stmt.assign.target.array].made_up, !is_inside)
+                (nest.arrays[stmt.assign.target.array].synthetic, !is_inside)
             });
             for (nth, (id, _)) in family.into_iter().enumerate() {
                 names[id.index()] =

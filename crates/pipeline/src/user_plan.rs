@@ -8,7 +8,7 @@ use report::Steering;
 
 use super::nest::Chooser;
 use super::{Analysed, Dump, Optimized, Pipeline, Region, Settings, Stage, Unchanged};
-use crate::steer::{Failure, Names, Rejection, Snapshot, StepList, follow, step_distances};
+use crate::user_steps::{Failure, Names, Rejection, Snapshot, StepList, follow, step_distances};
 
 /// The most loops side by side that one list can fuse.
 pub const MAX_FUSED: usize = 16;
@@ -27,11 +27,11 @@ impl Pipeline<'_> {
     /// one by one, until it finds all that it names.
     pub fn with_user_steps<'a>(self, sites: &'a [Site]) -> Option<Region<'a>> {
         let region =
-            |count, outcome, steered| Some(Region { steered, ..Region::new(&sites[..count], outcome) });
-        if self.settings.directives.reach_into(&sites[0]) {
+            |count, outcome, user_steps| Some(Region { user_steps, ..Region::new(&sites[..count], outcome) });
+        if self.settings.step_lists.reach_into(&sites[0]) {
             return region(1, Err(Reason::StepsInside.at(sites[0].at())), None);
         }
-        let list = self.settings.directives.governing(&sites[0])?;
+        let list = self.settings.step_lists.governing(&sites[0])?;
         let analyse = |count| self.analyse(&sites[..count], Chooser::User(&list.steps));
         if list.steps.is_empty() {
             return region(1, analyse(1), Some(Ok(Applied::default())));

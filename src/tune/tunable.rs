@@ -5,7 +5,7 @@ use pipeline::tune::{Choice, Key, fingerprint, target};
 use pipeline::{Analysed, Dump, Region, Unchanged};
 use report::error::Result;
 
-use super::book::TuningStore;
+use super::store::TuningStore;
 use crate::planned::Planned;
 use crate::rewrite::Rewrite;
 use crate::timing::probes::{Probe, instrumented};
@@ -36,7 +36,7 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
     let mut tunables: Vec<Tunable> = Vec::new();
     for source in sources {
         let Some(Planned { parsed, regions, settings, .. }) = &source.planned else { continue };
-        for region in regions.iter().filter(|region| region.steered.is_none()) {
+        for region in regions.iter().filter(|region| region.user_steps.is_none()) {
             let is_worthwhile = |analysed: &&Analysed| !matches!(analysed.optimized, Err(Unchanged::Trivial));
             let Some(analysed) = region.analysed().filter(is_worthwhile) else { continue };
             let Some(nest) = fingerprint(&parsed.unit, region.sites) else { continue };

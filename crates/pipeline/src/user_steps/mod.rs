@@ -3,24 +3,24 @@
 //! Steps name the loops as they were written, and only the final schedule must be legal. An illegal one is refused
 //! with a witness, two iterations that it would reorder, and if possible with a change that makes it legal.
 
-mod directive;
 mod distances;
-mod draft;
+mod list;
 mod names;
 mod option;
 mod rejection;
 mod remedy;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
-use opt::transform::{Clearing, Step, StepError};
+use opt::transform::{Perfecting, Step, StepError};
 
-pub use directive::{Excerpt, StepList, StepLists, StepSource, promise};
 pub use distances::step_distances;
-pub use draft::Snapshot;
+pub use list::{Excerpt, StepList, StepLists, StepSource, promise};
 pub use names::{Names, statement_at, statement_name};
 pub use option::Schedule;
 pub use rejection::{Rejection, show_values, verbs};
+pub use snapshot::Snapshot;
 
 /// A list that was refused.
 pub enum Failure {
@@ -36,7 +36,7 @@ pub fn follow<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'
     let Err(violation) = is_legal(&history) else { return Ok(history) };
     let has_set_aside = history[history.len() - 1].schedule.headers.values().any(|header| header.set_aside);
     let mut failures = vec![(violation, history)];
-    if has_set_aside && let Ok(sunk) = take_each(start.with(Clearing::Sink), list) {
+    if has_set_aside && let Ok(sunk) = take_each(start.with(Perfecting::Sink), list) {
         let Err(violation) = is_legal(&sunk) else { return Ok(sunk) };
         failures.insert(0, (violation, sunk));
     }

@@ -5,7 +5,8 @@ use ir::{Access, Addressing, Expr, Nest, Position, Refusal, VarId};
 use itertools::Itertools;
 use opt::dependence::{Kind, Witness};
 use opt::transform::{
-    Breach, Collision, LoopId, LoopName, Noun, Schedule, Step, StepError, Violation, Which, leaves, nearest,
+    BrokenDependence, Counterexample, LoopId, LoopName, Noun, Schedule, Step, StepError, Violation, Which,
+    leaves, nearest,
 };
 use report::Steering;
 
@@ -70,7 +71,7 @@ impl Rejection {
         let names = |ids: Vec<LoopId>| ids.into_iter().map(|id| plainest_name(schedule, id)).collect();
         let mut rejection = match fault {
             StepError::Unknown(noun, name) => {
-                let declared = nest.arrays.values().filter(|array| !array.made_up);
+                let declared = nest.arrays.values().filter(|array| !array.synthetic);
                 let known = match noun {
                     Noun::Loop => names(schedule.loops()),
                     Noun::Statement => leaves(&schedule.body).iter().map(|leaf| leaf.name.clone()).collect(),
@@ -94,14 +95,15 @@ impl Rejection {
     pub fn illegal(violation: &Violation, history: &[Snapshot], list: &StepList) -> Self {
         let blamed = blame(violation, history);
         let (step, at) = (&list.steps[blamed], list.places[blamed].clone());
-        let Violation::Dependence(breach) = violation else {
+        let Violation::Dependence(broken) = violation else {
             return Self::new(format!("`{step}` cannot be carried out: {violation}"), at);
         };
-        let Breach { source, sink, collision: Some(collision), carrier } = &**breach else {
+        let BrokenDependence { source, sink, counterexample: Some(counterexample), carrier } = &**broken
+        else {
             unreachable!("the exact check gives a witness")
         };
         let last = &history[history.len() - 1];
-        let dependence = &last.analysis().dependences[collision.dependence];
+        let dependence = &last.analysis().dependences[counterexample.dependence];
         let (kind, variable) = (dependence.kind, &last.nest().arrays[dependence.array()].name);
         let (would, article) = match dependence.is_proved() {
             true => ("would", if kind == Kind::Flow { "a" } else { "an" }),
@@ -119,9 +121,10 @@ impl Rejection {
             let verb = if end.reference.writes { "written" } else { "read" };
             (end.reference.access.at, format!("{when} {verb} here"))
         });
-        let mut notes = vec![("witness", witness(last, collision, [source, sink])), ("note", consequence)];
+        let mut notes =
+            vec![("witness", witness(last, counterexample, [source, sink])), ("note", consequence)];
         notes.push(("distances", Steering { steps: step_distances(history), result: vec![] }.table()));
-        let help = remedy(history, blamed, collision);
+        let help = remedy(history, blamed, counterexample);
         Self { labels: vec![early, late], notes, help, ..Self::new(message, at) }
     }
 }
@@ -138,11 +141,13 @@ fn plainest_name(schedule: &Schedule, id: LoopId) -> String {
 pub(super) fn blame(violation: &Violation, history: &[Snapshot]) -> usize {
     let last = &history[history.len() - 1];
     let has_it = |snapshot: &Snapshot| match violation {
-        Violation::Dependence(breach) => {
+        Violation::Dependence(broken) => {
             // Renaming numbers the dependences anew.
-            let own = breach.collision.as_ref().filter(|_| std::ptr::eq(snapshot.nest(), last.nest()));
-            let verdict =
-                own.map_or_else(|| snapshot.check(), |collision| snapshot.check_one(collision.dependence));
+            let own = broken.counterexample.as_ref().filter(|_| std::ptr::eq(snapshot.nest(), last.nest()));
+            let verdict = own.map_or_else(
+                || snapshot.check(),
+                |counterexample| snapshot.check_one(counterexample.dependence),
+            );
             matches!(verdict, Err(Violation::Dependence(_)))
         }
         Violation::Solver(_) => snapshot.check().is_err() || snapshot.lower().is_err(),
@@ -168,7 +173,7 @@ pub fn show_values(nest: &Nest, values: &[(VarId, i64)]) -> String {
 /// "iteration i = 1 reads A[1], which iteration i = 0 wrote".
 fn witness(
     snapshot: &Snapshot,
-    Collision { dependence, witness }: &Collision,
+    Counterexample { dependence, witness }: &Counterexample,
     [from, to]: [&str; 2],
 ) -> String {
     let (nest, dependence) = (snapshot.nest(), &snapshot.analysis().dependences[*dependence]);
