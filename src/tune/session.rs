@@ -113,7 +113,7 @@ impl<'s, 'a> NestBench<'s, 'a> {
     }
 
     fn planned(&self) -> &'a [Step] {
-        self.tunable.analysed.optimized.as_ref().map_or(&[], Optimized::moves)
+        self.tunable.analysed.optimized.as_ref().map_or(&[], Optimized::without_preamble)
     }
 
     fn announce(&self) {

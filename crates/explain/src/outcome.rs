@@ -151,7 +151,7 @@ fn planned<'r>(region: &'r Region) -> Option<(&'r Analysed, &'r [Step])> {
     let analysed =
         region.outcome.as_ref().ok().filter(|_| region.tuned.is_none() && region.user_steps.is_none())?;
     match &analysed.optimized {
-        Ok(optimized) => Some((analysed, optimized.moves())),
+        Ok(optimized) => Some((analysed, optimized.without_preamble())),
         Err(why) => matches!(why, Unchanged::NoGain).then_some((analysed, &[])),
     }
 }

@@ -80,14 +80,15 @@ impl Statement {
             data_bounds.iter().for_each(|bound| path.read(bound, &mut found));
         }
         let own = self.assign.references(&self.domain).into_iter();
-        found.extend(
-            own.map(|reference| Reference { certain: reference.certain && !self.has_window(), ..reference }),
-        );
+        found.extend(own.map(|reference| Reference {
+            certain: reference.certain && !self.has_data_bounds(),
+            ..reference
+        }));
         found
     }
 
     /// Whether data decides the bounds of a loop around it, so that `domain` over-approximates its iterations.
-    pub fn has_window(&self) -> bool {
+    pub fn has_data_bounds(&self) -> bool {
         self.loops.iter().any(|header| header.data_bounds.is_some())
     }
 }

@@ -25,6 +25,32 @@ pub const NOMINAL_SPARSE_ROW: i64 = 32;
 /// The width of a window that slides over two dimensions, as a filter's does. It is seldom large.
 pub const NOMINAL_TAPS: i64 = 9;
 
+/// What a nest must repay at run time, in operations.
+pub mod guard {
+    /// Below this many operations, the guard and the calls would cost more than vectors gain.
+    pub const LEAST_WORK: i64 = 400;
+    /// The same where the loop as it was written may run in vectors too.
+    pub const LEAST_WORK_AGAINST_VECTORS: i64 = 1500;
+    /// A search has run for a while when it is called for, and each of its iterations has a branch.
+    pub const LEAST_WORK_IN_SEARCH: i64 = 300;
+    /// A nest's code is several times the original's, and its first run fetches all of that.
+    pub const LEAST_WORK_IN_NEST: i64 = 30_000;
+    /// Fresh memory costs a page fault for each 4 KiB.
+    pub const LEAST_WORK_WITH_HEAP: i64 = 200_000;
+    /// A problem that fits in one tile only pays for the tiles' bounds.
+    pub const LEAST_WORK_IN_PIPELINE: i64 = 1_000_000;
+    /// Buffers take a device some tenths of a millisecond to allocate and free.
+    pub const LEAST_WORK_ON_DEVICE: i64 = 4_000_000;
+    /// A CPU does about two operations, in lanes and on threads, while a byte of a buffer goes to the device and back.
+    pub const WORK_PER_COPIED_BYTE: i64 = 2;
+    /// The operations that the nest must have for each element, or each row, that the guard looks at.
+    pub const WORK_PER_INDEX: i64 = 5;
+    pub const WORK_PER_DISTINCT_INDEX: i64 = 20;
+    pub const WORK_PER_ROW: i64 = 200;
+    /// Rows with fewer operations than this are mostly one vector under a mask, and slower than scalar code.
+    pub const LEAST_RUN: i64 = 64;
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Costs {
     /// One of a statement's [operations](ir::Assign::operations), where others can run beside it.

@@ -41,7 +41,7 @@ pub enum Unchanged {
 
 impl Optimized {
     /// The steps of the planner or of a tuning file, without those that only a user needs in front of them.
-    pub fn moves(&self) -> &[Step] {
+    pub fn without_preamble(&self) -> &[Step] {
         &self.steps[self.steps.partition_point(Step::is_preamble)..]
     }
 }

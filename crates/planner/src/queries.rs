@@ -138,7 +138,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether data give its bounds. Such a loop must run as it was written.
-    pub fn has_window(&self, id: LoopId) -> bool {
+    pub fn has_data_bounds(&self, id: LoopId) -> bool {
         let depth = self.schedule.depth(id);
         self.leaves(id).iter().any(|leaf| {
             self.statement(leaf).loops.get(depth).is_some_and(|source| source.data_bounds.is_some())

@@ -69,7 +69,7 @@ impl Planner<'_> {
     fn try_threads(&mut self, id: LoopId) -> Outcome {
         require(self.goal.threads, Declined::NoThreads)?;
         require(self.has_threads_for(id), Declined::Form)?;
-        require(!self.has_window(id), Declined::DataBounds)?;
+        require(!self.has_data_bounds(id), Declined::DataBounds)?;
         // Threads can share the search for a minimum.
         let searches = self.analysis.reducibles.iter().any(|reducible| reducible.is_ordered());
         self.require_parallel(id).or_else(|why| require(searches, why))?;

@@ -28,8 +28,9 @@ pub fn is_for_locality(step: &Step) -> bool {
 
 /// None unless the nest has steps of both kinds, and the others can stand without those for lanes.
 pub fn without_lanes(Rewrite { analysed, optimized, .. }: Rewrite) -> Option<Optimized> {
-    let others = optimized.moves().iter().filter(|step| !is_for_lanes(step)).cloned().collect_vec();
-    let has_both = others.len() < optimized.moves().len() && others.iter().any(is_for_locality);
+    let others =
+        optimized.without_preamble().iter().filter(|step| !is_for_lanes(step)).cloned().collect_vec();
+    let has_both = others.len() < optimized.without_preamble().len() && others.iter().any(is_for_locality);
     has_both.then(|| analysed.follow(&others, &mut Dump::default()).ok()).flatten()
 }
 

@@ -2,11 +2,11 @@
 
 use ir::{Access, Affine, ArrayId, BinaryOp, Condition, VarId, VarKind};
 use itertools::Itertools;
+use machine::costs::guard::WORK_PER_COPIED_BYTE;
 use opt::lower::Program;
 use opt::normalize::Level;
 use opt::polyhedra::Range;
 
-use super::thresholds::WORK_PER_COPIED_BYTE;
 use super::writer::Writer;
 use crate::c::{Expr, Stmt, Variable};
 use crate::expression::Dialect;

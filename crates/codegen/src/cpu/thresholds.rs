@@ -2,31 +2,9 @@
 
 use ir::{VarKind, Work};
 use itertools::Itertools;
+use machine::costs::guard::*;
 use opt::lower::{Code, Program};
 use opt::normalize::{Footprint, Region, Requirements};
-
-/// Below this many operations, the guard and the calls would cost more than vectors gain.
-const LEAST_WORK: i64 = 400;
-/// The same where the loop as it was written may run in vectors too.
-const LEAST_WORK_AGAINST_VECTORS: i64 = 1500;
-/// A search has run for a while when it is called for, and each of its iterations has a branch.
-const LEAST_WORK_IN_SEARCH: i64 = 300;
-/// A nest's code is several times the original's, and its first run fetches all of that.
-const LEAST_WORK_IN_NEST: i64 = 30_000;
-/// Fresh memory costs a page fault for each 4 KiB.
-const LEAST_WORK_WITH_HEAP: i64 = 200_000;
-/// A problem that fits in one tile only pays for the tiles' bounds.
-const LEAST_WORK_IN_PIPELINE: i64 = 1_000_000;
-/// Buffers take a device some tenths of a millisecond to allocate and free.
-const LEAST_WORK_ON_DEVICE: i64 = 4_000_000;
-/// A CPU does about two operations, in lanes and on threads, while a byte of a buffer goes to the device and back.
-pub const WORK_PER_COPIED_BYTE: i64 = 2;
-/// The operations that the nest must have for each element, or each row, that the guard looks at.
-const WORK_PER_INDEX: i64 = 5;
-const WORK_PER_DISTINCT_INDEX: i64 = 20;
-const WORK_PER_ROW: i64 = 200;
-/// Rows with fewer operations than this are mostly one vector under a mask, and slower than scalar code.
-const LEAST_RUN: i64 = 64;
 
 /// Amounts of work, each with the least that it must be. All can be computed before any data is read.
 pub fn of(

@@ -85,7 +85,7 @@ impl Countable {
         require(needed, sizes)?;
         let mut tally = Counter { nest, sizes, solver: Solver::new(), doubts: BTreeSet::new() };
         let (irregular, statements): (Vec<_>, Vec<_>) =
-            nest.statements().values().cloned().partition(Statement::has_window);
+            nest.statements().values().cloned().partition(Statement::has_data_bounds);
         let (mut flops, is_single) = (tally.flops(&statements)?, flops::are_single(nest));
         let (mut bytes, footprint) = tally.bytes(&statements)?;
         if !irregular.is_empty() {
@@ -161,7 +161,7 @@ fn is_general(nest: &Nest) -> bool {
 /// The variables that decide what runs, or how far apart two references to an array lie.
 fn deciding_vars(nest: &Nest) -> BTreeSet<VarId> {
     let statements = nest.statements();
-    let regular = statements.values().filter(|statement| !statement.has_window());
+    let regular = statements.values().filter(|statement| !statement.has_data_bounds());
     let references = regular.clone().flat_map(Statement::references).collect_vec();
     let conditions = regular
         .flat_map(flops::conditions)

@@ -51,12 +51,12 @@ pub struct End {
 }
 
 impl End {
-    fn new(nest: &Nest, statement: StatementId, reference: Reference, has_window: bool) -> Self {
+    fn new(nest: &Nest, statement: StatementId, reference: Reference, has_data_bounds: bool) -> Self {
         let is_scatter = matches!(nest.arrays[reference.access.array].addressing, Addressing::Through(_));
         let cell = reference.access.lookup().filter(|_| is_scatter).unwrap_or(&reference.access).clone();
         let in_memory = nest.arrays[reference.access.array].is_memory();
         let greatest = nest.reach(&cell).map(|reach| reach.greatest.clone());
-        let is_exact = cell.indices().is_some() && !has_window;
+        let is_exact = cell.indices().is_some() && !has_data_bounds;
         Self { statement, reference, cell, is_exact, in_memory, greatest }
     }
 }
@@ -110,7 +110,7 @@ pub fn analyze(nest: &Nest, solver: &Solver) -> isl::Result<Analysis> {
         // The same element, read again, has the same dependences.
         let key = |own: &Reference| (own.access.clone(), own.writes, own.domain.clone());
         let distinct = statement.references().into_iter().unique_by(key);
-        ends.extend(distinct.map(|reference| End::new(nest, id, reference, statement.has_window())));
+        ends.extend(distinct.map(|reference| End::new(nest, id, reference, statement.has_data_bounds())));
     }
     let reducibles = reduction::find(nest, &statements);
     let mut analysis = Analysis {

@@ -83,7 +83,7 @@ impl Study {
 
     /// Two iterations of a loop that both run the statement.
     pub fn repetition(&self, id: StatementId, counter: VarId) -> Option<Witness> {
-        let statement = Some(&self.analysis.statements[id]).filter(|stmt| !stmt.has_window())?;
+        let statement = Some(&self.analysis.statements[id]).filter(|stmt| !stmt.has_data_bounds())?;
         let counters = statement.counters();
         let (prime, level) = (priming(&counters), counters.iter().position(|&own| own == counter)?);
         let (early, late) = common_times(statement, statement);

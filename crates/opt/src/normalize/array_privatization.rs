@@ -68,7 +68,7 @@ impl Scratch {
                 && test.loads().exactly_one().is_ok_and(is_outcome)
                 && tests(reader).contains(test)
         };
-        !writer.has_window() && tests(writer).iter().all(holds)
+        !writer.has_data_bounds() && tests(writer).iter().all(holds)
     }
 
     /// Whether each iteration stores results of its own, so that this array may be all that keeps the loop serial.

@@ -200,7 +200,7 @@ pub fn inspected_range(nest: &mut Nest, uses: &[Use], dimension: usize) -> Optio
         let divides =
             |part: &Expr| matches!(part.kind, ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _));
         let subscript = &reference.access.subscripts[dimension];
-        let is_certain = is_certain && !(statement.has_window() && subscript.parts().any(divides));
+        let is_certain = is_certain && !(statement.has_data_bounds() && subscript.parts().any(divides));
         let scan =
             |value: &Expr| Scan::new(&statement.loops, &reference.domain, value.clone().cast(Type::LONG));
         ends.push(bounds(nest, subscript, &|value| is_certain.then(|| scan(value)))?);

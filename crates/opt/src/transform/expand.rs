@@ -71,7 +71,7 @@ impl<'a> Flow<'a> {
         };
         for statement in analysis.statements.values() {
             for own in statement.references().iter().filter(|own| own.access.array == array) {
-                let is_affine = own.access.indices().is_some() && !statement.has_window();
+                let is_affine = own.access.indices().is_some() && !statement.has_data_bounds();
                 require(is_affine, "data decides which of its elements are used")?;
                 require(
                     !own.writes || statement.assign.guard.is_none(),

@@ -59,7 +59,7 @@ impl PackSite<'_> {
         let mut found = Vec::new();
         let assign = &self.statement.assign;
         let mut pending = vec![assign.guard.as_ref().unwrap_or(&assign.value)];
-        while let Some(part) = pending.pop().filter(|_| !self.statement.has_window()) {
+        while let Some(part) = pending.pop().filter(|_| !self.statement.has_data_bounds()) {
             let reads = part.loads().filter(|read| read.array == array).collect_vec();
             // It may be no larger than a copy of what it reads.
             let is_compact = reads

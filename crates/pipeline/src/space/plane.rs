@@ -153,7 +153,7 @@ fn sizes(nest: &Nest) -> Sizes {
 
 fn bodies(history: &[Snapshot]) -> Vec<Vec<StatementId>> {
     let statements = &history[0].analysis().statements;
-    let regular = statements.ids().filter(|&id| !statements[id].has_window());
+    let regular = statements.ids().filter(|&id| !statements[id].has_data_bounds());
     let deepest = regular.max_set_by_key(|&id| statements[id].loops.len());
     let course = |id: &StatementId| {
         let all = history.iter().flat_map(|snapshot| leaves(&snapshot.schedule.body));

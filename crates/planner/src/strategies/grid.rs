@@ -11,7 +11,8 @@ const AXES: usize = 3;
 impl Planner<'_> {
     /// Makes a grid of the parallel loops of the band. Neighbouring threads get the one with which it is cheapest.
     pub fn spread(&mut self, id: LoopId) -> Outcome {
-        let band = self.schedule.band(id).into_iter().take_while(|&id| !self.has_window(id)).collect_vec();
+        let band =
+            self.schedule.band(id).into_iter().take_while(|&id| !self.has_data_bounds(id)).collect_vec();
         let mut parallel = Vec::new();
         for level in (0..band.len()).filter(|&level| !self.is_short(band[level])) {
             parallel.extend(self.is_parallel(&band, level)?.then_some(band[level]));
@@ -35,7 +36,7 @@ impl Planner<'_> {
     pub fn spread_reduction(&mut self, id: LoopId) -> Outcome {
         ensure(!self.analysis.reducibles.is_empty() && self.carries(id)?)?;
         let share = |this: &mut Self, id| {
-            ensure(!this.has_window(id) && !this.is_short(id))?;
+            ensure(!this.has_data_bounds(id) && !this.is_short(id))?;
             this.apply(Step::Parallel(this.name(id)))?;
             ensure(
                 shared_reductions(&this.schedule, id, this.analysis, this.solver)?

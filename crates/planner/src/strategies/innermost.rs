@@ -146,7 +146,7 @@ impl Planner<'_> {
         // Four lanes do not repay the widening and narrowing.
         require(!is_running || !packs_small_integers || self.lanes(id) > Some(4), Declined::NoGain)?;
         Ok(match self.operations(&leaves) {
-            _ if is_running || self.has_window(id) => 1,
+            _ if is_running || self.has_data_bounds(id) => 1,
             // Several accumulators hide the latency of each.
             operations if operations < 2 * SMALL_BODY && waits => CHAINS,
             // So small a body would run no faster than the processor can branch back.

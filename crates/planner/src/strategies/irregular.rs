@@ -38,7 +38,7 @@ impl Planner<'_> {
         ensure(self.are_contiguous(&hot, id))?;
         let is_column =
             |leaf: &Leaf| self.strides(leaf, self.path(id, leaf).pop().unwrap_or(id)).contains(&Stride::Far);
-        if hot.iter().all(is_column) && !leaves.iter().any(|leaf| self.statement(leaf).has_window()) {
+        if hot.iter().all(is_column) && !leaves.iter().any(|leaf| self.statement(leaf).has_data_bounds()) {
             return self.vectorize_outer(id);
         }
         for Statement { assign, loops, .. } in leaves.iter().map(|leaf| self.statement(leaf)) {

@@ -36,7 +36,7 @@ impl Planner<'_> {
             self.require_parallel(id).inspect_err(|why| self.deny(id, Resource::Lanes, why)).is_ok();
         let strides = self.leaves(id).iter().flat_map(|leaf| self.strides(leaf, id)).collect_vec();
         let goes_back = strides.contains(&Stride::Backward) && !strides.contains(&Stride::Forward);
-        if goes_back && !self.has_window(id) && is_parallel {
+        if goes_back && !self.has_data_bounds(id) && is_parallel {
             self.apply(Step::Reverse(self.name(id)))?;
         }
         self.vectorize(id)

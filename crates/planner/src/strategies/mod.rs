@@ -40,7 +40,7 @@ enum Kind {
     /// It holds loops whose iterations data decides.
     AroundIrregular,
     /// Data give its own bounds.
-    Windowed,
+    DataBounded,
 }
 
 type Propose<'a> = fn(&mut Planner<'a>, LoopId) -> Outcome;
@@ -52,7 +52,7 @@ impl<'a> Planner<'a> {
     /// and one that keeps data in the caches at any size comes before one that leaves the order alone.
     fn strategies(&self) -> Vec<(&'static str, &'static [Kind], Propose<'a>)> {
         use Kind::*;
-        const ANY: &[Kind] = &[Innermost, Outer, AroundIrregular, Windowed];
+        const ANY: &[Kind] = &[Innermost, Outer, AroundIrregular, DataBounded];
         match self.goal.target {
             Target::Cpu => vec![
                 ("alignment", &[Innermost], Self::align),
@@ -67,7 +67,7 @@ impl<'a> Planner<'a> {
                 ("versioning", &[Innermost], Self::plan_by_direction),
                 ("terms ahead of their sum", &[Innermost, Outer, AroundIrregular], Self::plan_terms_apart),
                 ("lanes and threads", &[Innermost], Self::plan_parallel_innermost),
-                ("lanes", &[Windowed], Self::vectorize_sparse_row),
+                ("lanes", &[DataBounded], Self::vectorize_sparse_row),
                 ("skimming", &[Innermost], Self::plan_sequential_innermost),
                 ("tiled solves", &[Outer], Self::plan_solves),
                 ("unskewing", &[Outer], Self::plan_diagonals),
@@ -75,13 +75,13 @@ impl<'a> Planner<'a> {
                 ("delayed updates", &[Outer], Self::delay_updates),
                 ("loop order", &[Outer], Self::plan_band),
                 ("outer-loop lanes", &[AroundIrregular], Self::vectorize_irregular),
-                ("inner loops", &[AroundIrregular, Windowed], Self::plan_around_irregular),
+                ("inner loops", &[AroundIrregular, DataBounded], Self::plan_around_irregular),
                 ("inner loops", &[Outer], Self::plan_inner_loops),
                 ("unroll and jam", &[Outer], Self::jam_outer),
                 ("outer-loop lanes", &[Outer], Self::vectorize_outer),
             ],
             Target::Vmips => vec![
-                ("inner loops", &[Outer, AroundIrregular, Windowed], Self::descend),
+                ("inner loops", &[Outer, AroundIrregular, DataBounded], Self::descend),
                 ("vectors", ANY, Self::vectorize_whole),
                 ("vectors in statement order", &[Innermost], Self::run_in_step),
                 ("splitting at a pivot", &[Innermost], Self::plan_around_pivot),
@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
 
     pub fn plan_loop(&mut self, id: LoopId) {
         let kind = match () {
-            _ if self.has_window(id) => Kind::Windowed,
+            _ if self.has_data_bounds(id) => Kind::DataBounded,
             _ if self.holds_irregular(id) => Kind::AroundIrregular,
             _ if !self.is_innermost(id) => Kind::Outer,
             // It only gives its leaves a place.

@@ -75,8 +75,9 @@ impl Scanner<'_> {
     /// Lanes and pipelines count on their loops to stay whole, and a block's ends are not known here.
     fn can_cut(&self, id: LoopId, body: &[Outline], place: &Place) -> bool {
         let is_pipelined = |outline: &Outline| matches!(outline, Outline::Loop(inner, _) if self.headers[*inner].marks.pipelined);
-        let is_regular =
-            |item: &&Item| item.hidden.is_empty() && !self.analysis.statements[item.statement].has_window();
+        let is_regular = |item: &&Item| {
+            item.hidden.is_empty() && !self.analysis.statements[item.statement].has_data_bounds()
+        };
         let Marks { pipelined, stretch, parts, packed, .. } = &self.headers[id].marks;
         !place.surroundings.is_blocked()
             && !pipelined
