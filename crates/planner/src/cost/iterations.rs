@@ -1,6 +1,7 @@
 //! How often each loop of a schedule runs for each leaf, at the nest's constant sizes or else at nominal ones.
 
 use std::collections::HashMap;
+use std::iter::zip;
 
 use ir::{Access, Affine, Assign, Atom, Condition, Expr, Loop, Nest, Statement, StatementId, Trend, VarId};
 use itertools::Itertools;
@@ -34,6 +35,8 @@ pub struct Stored<'s> {
 pub struct Level<'s> {
     pub marks: &'s Marks,
     pub trips: f64,
+    /// A skewed loop takes so many times more values than that, each with fewer iterations inside.
+    pub stretch: f64,
     /// How many of those go through the loops inside together, in lanes or jammed.
     pub together: f64,
     /// The loop of the source whose iterations it runs, or cuts into blocks.
@@ -163,6 +166,9 @@ impl Model<'_> {
                 }
                 _ => (sources[level], 0.0),
             };
+            let spans = zip(&statement.loops, &left)
+                .map(|(own, trips)| row.slope(own.counter).unwrap_or(0).abs() as f64 * (trips - 1.0));
+            let values = 1.0 + spans.sum::<f64>();
             let trips = source.map_or(1.0, |at| {
                 let block = block / statement.loops[at].step.abs() as f64;
                 let block = match (marks.parts, marks.stretch) {
@@ -179,7 +185,15 @@ impl Model<'_> {
             let together = trips / ((trips / jam).floor() + trips.floor() % jam).max(1.0);
             let source = source.map(|at| &statement.loops[at]);
             let together = if marks.jam.is_some() { together } else { 1.0 };
-            Level { marks, trips, together, source, direction: Direction::new(statement, leaf, level) }
+            let stretch = if source.is_some() && block == 0.0 { (values / trips).max(1.0) } else { 1.0 };
+            Level {
+                marks,
+                trips,
+                stretch,
+                together,
+                source,
+                direction: Direction::new(statement, leaf, level),
+            }
         };
         leaf.rows.iter().zip(marks).enumerate().map(level).collect()
     }

@@ -10,7 +10,7 @@ mod memory;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use ir::{Affine, Condition, Nest, StatementId, VarId};
+use ir::{Condition, Nest, StatementId, VarId};
 use itertools::Itertools;
 use machine::costs::Costs;
 use machine::{CACHE_LINE, Cpu, Target};
@@ -156,8 +156,7 @@ impl<'a> Model<'a> {
     }
 }
 
-/// How often the loop at `level` is entered. A skewed loop around it takes more values, each with fewer iterations inside.
+/// How often the loop at `level` is started.
 fn starts(own: &Placed, level: usize) -> f64 {
-    let stretch = |row: &Affine| row.terms().map(|(_, factor)| factor.abs()).sum::<i64>().max(1) as f64;
-    own.entries(level) * own.leaf.rows[..level].iter().map(stretch).product::<f64>()
+    own.entries(level) * own.levels[..level].iter().map(|level| level.stretch).product::<f64>()
 }
