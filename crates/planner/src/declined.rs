@@ -13,7 +13,7 @@ pub enum Declined {
     Short,
     #[error("its bounds depend on data")]
     DataBounds,
-    #[error("it only copies or fills, which the C library does best")]
+    #[error("it only copies or fills, and waits for memory")]
     OnlyMoves,
     #[error("this nest can have no threads")]
     NoThreads,

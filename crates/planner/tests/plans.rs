@@ -116,7 +116,7 @@ fn an_ordered_sum_waits_for_its_additions_until_rows_are_jammed() {
 #[test]
 fn lanes_are_refused_where_moving_them_costs_more_than_they_save() {
     let source =
-        "void f(int n, double a[n][n], double b[n][n]) { for (int i = 0; i < n; i++) a[i][0] = b[i][1]; }";
+        "void f(int n, double a[n][n], double b[n][n]) { for (int i = 0; i < n; i++) a[i][0] = -b[i][1]; }";
     let search = search_for("avx2", source);
     assert_eq!(steps(&search), "off");
     assert!(search.denials.iter().any(|denial| matches!(denial.why, Declined::Scattered(_))));

@@ -19,6 +19,16 @@ struct Body<'p, 's> {
     lanes: Option<(usize, f64)>,
 }
 
+impl Body<'_, '_> {
+    /// How much longer the loop runs because its lanes are skewed rows, which begin and end one after another.
+    fn ramp(&self) -> f64 {
+        let Some((across, _)) = self.lanes.filter(|&(across, _)| across < self.level) else { return 1.0 };
+        let Placed { leaf, levels, .. } = self.leaves[0];
+        let lag = levels[across].source.and_then(|rows| leaf.rows[self.level].slope(rows.counter));
+        1.0 + lag.unwrap_or(0).abs() as f64 * (levels[across].together - 1.0) / levels[self.level].trips
+    }
+}
+
 impl Model<'_> {
     /// Sets how many iterations each loop in lanes runs together.
     pub(super) fn count_lanes(&self, placed: &mut [Placed]) {
@@ -87,7 +97,7 @@ impl Model<'_> {
         let looping = steps * self.costs.iteration / marks.unroll.unwrap_or(1) as f64;
         let start =
             body.lanes.map_or(0.0, |_| most(&|own| own.entries(body.level)) * self.costs.vector_start);
-        ((work + moves + looping).max(steps * self.chain(body)) + start)
+        ((work + moves + looping).max(steps * self.chain(body)) * body.ramp() + start)
             * if marks.skimmed { self.costs.skimmed } else { 1.0 }
     }
 

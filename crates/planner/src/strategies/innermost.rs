@@ -19,7 +19,7 @@ use crate::stride::{Stride, library_calls};
 impl Planner<'_> {
     pub fn plan_parallel_innermost(&mut self, id: LoopId) -> Outcome {
         let is_fit =
-            self.require_parallel(id).and_then(|()| require(!self.is_library_call(id), Declined::OnlyMoves));
+            self.require_parallel(id).and_then(|()| require(!self.only_moves(id), Declined::OnlyMoves));
         is_fit.inspect_err(|why| {
             [Resource::Threads, Resource::Lanes].into_iter().for_each(|of| self.deny(id, of, why))
         })?;
@@ -73,17 +73,14 @@ impl Planner<'_> {
         self.is_tiled(id) && !self.is_uniform(id) && self.useful_groups(id).is_ok()
     }
 
-    /// The host makes a lone copy or fill a call of its library, which is hard to beat.
-    fn is_library_call(&self, id: LoopId) -> bool {
-        let only_moves = |leaf: &Leaf| {
+    /// A lone copy or fill only waits for memory, and where it is dense the host calls its library for it.
+    fn only_moves(&self, id: LoopId) -> bool {
+        let is_move = |leaf: &Leaf| {
             let assign = self.assign(leaf);
             let is_plain = matches!(assign.value.kind, ExprKind::Load(_)) || assign.operations() == 1;
-            let strides = self.strides(leaf, id);
-            let is_dense =
-                strides.iter().all_equal() && !matches!(strides[..], [Stride::Skipping | Stride::Far, ..]);
-            is_plain && is_dense && assign.guard.is_none()
+            is_plain && assign.guard.is_none() && self.strides(leaf, id).iter().all_equal()
         };
-        self.schedule.depth(id) == 0 && self.leaves(id).iter().all(only_moves)
+        self.schedule.depth(id) == 0 && self.leaves(id).iter().all(is_move)
     }
 
     pub fn vectorize(&mut self, id: LoopId) -> Outcome {
@@ -164,7 +161,7 @@ impl Planner<'_> {
 
     /// Lanes keep the dependences that lead down the body, and those of searches. The checker refuses the others.
     pub fn run_in_step(&mut self, id: LoopId) -> Outcome {
-        ensure(self.carries(id)? && !self.is_library_call(id) && !self.is_better_distributed(id))?;
+        ensure(self.carries(id)? && !self.only_moves(id) && !self.is_better_distributed(id))?;
         self.has_lanes(id)?;
         let id = self.sort_statements(id)?;
         self.attempt(id, |this| this.vectorize(id))?;
