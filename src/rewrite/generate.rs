@@ -89,7 +89,7 @@ pub fn generate(
         let (file, line) = place(region.at());
         let caption = Caption { file, line, steps: optimized.steps.iter().join(" ") };
         let device = region.mapping.as_ref().map(|mapping| Device {
-            offload: &mapping.offload,
+            offload: mapping,
             nth: mappings.len(),
             places: region
                 .sites

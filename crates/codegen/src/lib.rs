@@ -1,4 +1,4 @@
-//! From the loop tree to text.
+//! From the vector IR, or for VMIPS the loop tree, to text.
 
 mod c;
 pub mod cpu;
@@ -7,7 +7,6 @@ pub mod gpu;
 mod inputs;
 pub mod links;
 mod names;
-pub mod offload;
 pub mod vmips;
 
 pub use inputs::{in_users_terms, place};

@@ -18,7 +18,7 @@ pub enum Stage {
     Transform,
     /// The generated loops.
     Lower,
-    /// The vector IR, for the CPU.
+    /// The vector IR, for the CPU or a GPU.
     Vector,
 }
 

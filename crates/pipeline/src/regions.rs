@@ -120,9 +120,14 @@ pub fn run<'a>(
             Region::new(&ahead[..1], Err(Reason::Internal(panic_message(&*panic)).at(first.at())))
         });
         if settings.dump == Some(Stage::Vector)
-            && let (Some(kernel), Ok(analysed)) = (region.kernel(), &mut region.outcome)
+            && let Some(text) = region
+                .mapping
+                .as_ref()
+                .map(Mapping::to_string)
+                .or(region.kernel().map(|kernel| kernel.to_string()))
+            && let Ok(analysed) = &mut region.outcome
         {
-            analysed.dump = format!("{kernel}\n");
+            analysed.dump = text + "\n";
         }
         if region.user_steps.is_some() {
             // The user's steps overrule the tuning file. Mark its entry as used, so that it is not reported as stale.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{Access, Addressing, Affine, ArrayId, Condition, Expr, Nest, VarId};
+use ir::{Access, Addressing, Affine, ArrayId, Condition, Expr, ExprKind, Nest, Type, VarId};
 use opt::polyhedra::Range;
 
 use crate::{Declined, Op, Runtime, Ty, Value};
@@ -40,9 +40,12 @@ pub struct Local {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Home {
+    /// An array is meant for these if all of its subscripts are constants once the marked loops have been unrolled.
     Registers,
     /// It is an instance of this private array of the loop tree.
     Stack(ArrayId),
+    /// One copy for a block of a GPU's threads, aligned to 16 bytes.
+    Shared,
     /// At the address that its declaration gives, which nothing else reaches.
     Scratch,
     /// Another name for what is at that address.
@@ -97,6 +100,8 @@ pub enum Stmt {
     /// Runs the first block. If that raises new floating-point flags, drops them and runs the second.
     Speculate(Vec<Stmt>, Vec<Stmt>),
     Parallel(Box<Parallel>),
+    /// Waits for a whole block of a GPU's threads, all of which come here.
+    Barrier,
 }
 
 #[derive(Debug, Clone)]
@@ -105,7 +110,8 @@ pub struct For {
     /// Without one, the loop goes on from the value that its counter has.
     pub first: Option<Affine>,
     pub last: Affine,
-    pub step: i64,
+    /// A constant, unless the loop steps by the width of a GPU's grid.
+    pub step: Affine,
     /// A further test before each iteration.
     pub test: Option<Value>,
     pub unroll: Option<usize>,
@@ -156,7 +162,8 @@ impl For {
         }
     }
 
-    pub fn until(counter: VarId, last: Affine, step: i64, body: Vec<Stmt>) -> Self {
+    pub fn until(counter: VarId, last: Affine, step: impl Into<Affine>, body: Vec<Stmt>) -> Self {
+        let step = step.into();
         Self { counter, first: None, last, step, test: None, unroll: None, delegated: false, body }
     }
 }
@@ -169,9 +176,15 @@ impl Stmt {
     /// `body` under a condition, unless that is decided.
     pub fn guarded(condition: Condition, body: Vec<Self>) -> Vec<Self> {
         match condition.as_constant() {
-            Some(holds) => Vec::from_iter(holds.then_some(Self::Block(body))),
-            None => vec![Self::when(condition, body)],
+            Some(true) if body.iter().all(|stmt| stmt.declared().is_none()) => body,
+            Some(true) => vec![Self::Block(body)],
+            None if !body.is_empty() => vec![Self::when(condition, body)],
+            _ => vec![],
         }
+    }
+
+    pub fn assign(target: Access, value: Expr) -> Self {
+        Self::Assign(target, value.into())
     }
 
     /// The values that it evaluates itself, and the blocks inside it.
@@ -185,11 +198,30 @@ impl Stmt {
             Self::If(test, then, otherwise) => (from_ref(test), vec![then, otherwise]),
             Self::For(For { test, body, .. }) => (test.as_slice(), vec![body]),
             Self::While(test, body) => (from_ref(test), vec![body]),
-            Self::Break => (&[], vec![]),
+            Self::Break | Self::Barrier => (&[], vec![]),
             Self::Block(body) => (&[], vec![body]),
             Self::Speculate(body, undo) => (&[], vec![body, undo]),
             Self::Parallel(parallel) => (&parallel.arguments, vec![&parallel.task.body]),
         }
+    }
+
+    /// The scalar expressions that it evaluates itself. An element that it names counts as a load of any type.
+    pub fn exprs(&self) -> Vec<Expr> {
+        let element = |access: &Access| Expr::new(ExprKind::Load(access.clone()), Type::INT);
+        let own = match self {
+            Self::Set(var, _) => vec![Expr::index(*var)],
+            Self::Assign(target, _) => vec![element(target)],
+            Self::For(For { counter, first, last, step, .. }) => {
+                [&first.clone().unwrap_or((*counter).into()), last, step].map(Expr::index).into()
+            }
+            _ => vec![],
+        };
+        let in_values = self.parts().0.iter().flat_map(Value::parts).filter_map(|part| match &part.op {
+            Op::Scalar(expr) => Some(expr.clone()),
+            Op::Read(access) | Op::Address(access) => Some(element(access)),
+            _ => None,
+        });
+        own.into_iter().chain(in_values).collect()
     }
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Self>> {
@@ -209,6 +241,12 @@ impl Stmt {
             pending.extend(next.parts().1.into_iter().flatten());
             Some(next)
         })
+    }
+
+    /// What `block` assigns to, at any depth.
+    pub fn targets(block: &[Self]) -> impl Iterator<Item = &Access> {
+        Self::walk(block)
+            .filter_map(|stmt| if let Self::Assign(target, _) = stmt { Some(target) } else { None })
     }
 
     /// Whether `block` has a loop over `counter` that computes in vectors, or that the host is to vectorize.
@@ -266,27 +304,14 @@ impl Kernel {
 
     /// The names that a statement needs in scope, apart from the blocks inside it.
     pub fn needs(&self, stmt: &Stmt) -> BTreeSet<Name> {
-        let (mut names, mut exprs) = (BTreeSet::new(), Vec::new());
-        match stmt {
-            Stmt::Set(var, _) => exprs.push(Expr::index(*var)),
-            Stmt::Assign(target, _) => exprs.push(self.nest.load(target.clone())),
-            Stmt::For(For { counter, first, last, .. }) => {
-                exprs.extend([&first.clone().unwrap_or((*counter).into()), last].map(Expr::index))
-            }
-            _ => {}
-        }
-        for part in stmt.parts().0.iter().flat_map(Value::parts) {
-            match &part.op {
-                Op::Scalar(expr) => exprs.push(expr.clone()),
-                Op::Read(access) | Op::Address(access) => exprs.push(self.nest.load(access.clone())),
-                Op::Runtime(Runtime::NoteErrno) => names.extend([Name::Errno]),
-                _ => {}
-            }
-        }
+        let mut parts = stmt.parts().0.iter().flat_map(Value::parts);
+        let notes_errno = parts.any(|part| part.op == Op::Runtime(Runtime::NoteErrno));
+        let (mut names, exprs) = (BTreeSet::from_iter(notes_errno.then_some(Name::Errno)), stmt.exprs());
         for access in exprs.iter().flat_map(Expr::loads) {
             // Finding an element takes the lengths of the rows.
             let array = &self.nest.arrays[access.array];
             let rows = array.extents.iter().skip(usize::from(!array.is_memory()));
+            let rows = rows.take(access.subscripts.len().saturating_sub(1));
             let offset =
                 if let Addressing::Recovered { offset } = &array.addressing { Some(offset) } else { None };
             names.extend(rows.chain(offset).flat_map(Affine::vars).map(Name::Var));

@@ -1,6 +1,7 @@
 //! The vector IR, and the passes that make it from a loop tree. It knows no output language and no caller.
 
 mod declined;
+pub mod grid;
 mod kernel;
 mod legalize;
 mod outline;

@@ -19,9 +19,7 @@ fn in_block(kernel: &Kernel, block: &mut [Stmt], mut visible: Vec<Name>) {
         if let Stmt::Parallel(parallel) = stmt {
             let (body, used) = (&parallel.task.body, kernel.mentioned(&parallel.task.body));
             let is_assigned_scalar = |name| {
-                Stmt::walk(body).any(|stmt| {
-                    matches!(stmt, Stmt::Assign(to, _) if Name::Array(to.array) == name && to.subscripts.is_empty())
-                })
+                Stmt::targets(body).any(|to| Name::Array(to.array) == name && to.subscripts.is_empty())
             };
             let captured = visible.iter().filter(|name| used.contains(name));
             parallel.captures = captured.map(|&name| (name, is_assigned_scalar(name))).collect();

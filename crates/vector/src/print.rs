@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use crate::{For, Kernel, Name, Op, Stmt, Ty, Value};
+use crate::{For, Home, Kernel, Local, Name, Op, Stmt, Ty, Value};
 
 impl fmt::Display for Ty {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,7 +33,7 @@ impl fmt::Display for Kernel {
 }
 
 impl Kernel {
-    pub(crate) fn show_name(&self, name: Name) -> &str {
+    pub fn show_name(&self, name: Name) -> &str {
         match name {
             Name::Var(var) => &self.nest.vars[var].name,
             Name::Array(array) => &self.nest.arrays[array].name,
@@ -96,19 +96,25 @@ impl Kernel {
                 let array = &self.nest.arrays[*local];
                 let start = optional("=", value.as_ref().map(|_| values));
                 let shape = array.extents.iter().map(|extent| format!("[{}]", extent.show(&names))).join("");
-                format!("{} {}{shape}{start}", self.locals[local].ty, array.name)
+                let Local { ty, home } = self.locals[local];
+                format!(
+                    "{}{ty} {}{shape}{start}",
+                    if home == Home::Shared { "shared " } else { "" },
+                    array.name
+                )
             }
             Stmt::Assign(target, _) => format!("{} = {values}", self.nest.show_access(target)),
             Stmt::Do(_) | Stmt::Block(_) => values,
             Stmt::If(..) => format!("if {values}"),
             Stmt::While(..) => format!("while {values}"),
             Stmt::Break => "break".into(),
+            Stmt::Barrier => "barrier".into(),
             Stmt::Speculate(..) => "speculate".into(),
             Stmt::For(For { counter, first, last, step, test, unroll, delegated, .. }) => [
                 format!("for {}", names(*counter)),
                 optional("=", first.as_ref().map(|first| first.show(&names))),
                 optional("to", Some(last.show(&names))),
-                optional("by", (*step != 1).then(|| step.to_string())),
+                optional("by", (*step != 1.into()).then(|| step.show(&names))),
                 optional("while", test.as_ref().map(|_| values)),
                 optional("unroll", unroll.map(|count| count.to_string())),
                 optional("in", delegated.then(|| "the host's vectors".into())),

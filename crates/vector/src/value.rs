@@ -184,6 +184,12 @@ impl Runtime {
 }
 
 impl Value {
+    /// Of a value that is no more than a scalar expression, as all of a GPU's are.
+    pub fn expr(&self) -> &Expr {
+        let Op::Scalar(expr) = &self.op else { unreachable!("{self:?} is no expression") };
+        expr
+    }
+
     /// An operation on it that keeps its type.
     pub fn then(self, op: Op) -> Self {
         op.of(self.ty, [self])

@@ -10,6 +10,7 @@ use ir::{Access, BinaryOp, Type};
 use itertools::Itertools;
 use opt::lower::{Code, Program};
 
+use crate::grid::GridKernel;
 use crate::{Home, Kernel, Name, Op, Runtime, Stmt, Ty, Value};
 
 type Verdict = Result<(), String>;
@@ -32,6 +33,12 @@ pub fn verify(kernel: &Kernel, program: &Program) -> Result<(), String> {
         require(holds, || format!("the loop over {} is scalar", kernel.nest.vars[node.counter].name))?;
     }
     Ok(())
+}
+
+/// The first four, of a GPU's kernel.
+pub(crate) fn verify_grid(GridKernel { code, position, .. }: &GridKernel) -> Verdict {
+    let mut scope = code.parameters.iter().copied().chain(position.vars().map(Name::Var)).collect();
+    block(code, &code.main.body, &mut scope, Place::default())
 }
 
 fn require(holds: bool, complaint: impl FnOnce() -> String) -> Verdict {
@@ -79,7 +86,7 @@ fn is_well_placed(kernel: &Kernel, stmt: &Stmt, place: Place) -> bool {
     match stmt {
         Stmt::Declare(local, Some(value)) => match kernel.locals[local].home {
             Home::Scratch | Home::Alias => matches!(value.ty, Ty::Pointer(_)),
-            Home::Registers | Home::Stack(_) => value.ty == kernel.locals[local].ty,
+            Home::Registers | Home::Stack(_) | Home::Shared => value.ty == kernel.locals[local].ty,
         },
         Stmt::Assign(target, value) => value.ty == type_at(kernel, target),
         Stmt::Do(effect) => effect.ty == Ty::Void,

@@ -1,7 +1,7 @@
 //! Each C file in `passes/` is a test. Its first nest, after the steps that it names, must give the vector IR in the
 //! file of the same name that ends in `.vector`. `UPDATE_TRANSCRIPTS=1` rewrites those.
 //!
-//! The first line of a file has the steps, and after `;` any of `avx2` and `reassociate`. The default is SSE2.
+//! The first line of a file has the steps, and after `;` any of `avx2`, `gpu` and `reassociate`. The default is SSE2.
 
 use std::fs;
 use std::path::Path;
@@ -9,15 +9,16 @@ use std::path::Path;
 use frontend::{Frontend, Site};
 use frontend_c::{Preprocessed, Unit};
 use ir::{Nest, Semantics, Type};
-use loopwright_vector::{Kernel, Stmt, Ty, compile, verify};
-use machine::Cpu;
+use loopwright_vector::{Stmt, Ty, compile, grid, verify};
+use machine::occupancy::Limits;
+use machine::{Cpu, Target};
 use opt::dependence::analyze;
 use opt::lower::{Program, lower};
-use opt::normalize::{count_up_to_exit, normalize, simplify};
+use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::{Context, Schedule, check, parse_steps};
 
-fn compiled(file: &str) -> (Program, Kernel) {
+fn lowered(file: &str) -> (Program, Requirements, Cpu, Target) {
     let (heading, source) = file.strip_prefix("// ").unwrap().split_once('\n').unwrap();
     let (steps, options) = heading.split_once(';').unwrap_or((heading, ""));
     let is_defined = |name: &str| {
@@ -27,8 +28,11 @@ fn compiled(file: &str) -> (Program, Kernel) {
     let source = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{source}").as_bytes());
     let (unit, solver) = (Unit::parse(&source, Default::default()).unwrap(), Solver::new());
     let semantics = Semantics { reassociate: options.contains("reassociate"), ..Default::default() };
+    let cpu = Cpu::from_macros(&is_defined).unwrap();
+    let target = if options.contains("gpu") { Target::Cuda } else { Target::Cpu };
+    let capabilities = if target.is_gpu() { target.capabilities(&cpu) } else { Default::default() };
     let canonical = |(site, header): (Site, _)| {
-        let mut nest = Nest { semantics, ..unit.translate(std::slice::from_ref(&site))? };
+        let mut nest = Nest { semantics, capabilities, ..unit.translate(std::slice::from_ref(&site))? };
         if let Some(header) = header {
             count_up_to_exit(&mut nest, site.at(), header)?;
         }
@@ -36,7 +40,7 @@ fn compiled(file: &str) -> (Program, Kernel) {
         normalize(nest, &solver)
     };
     let site = unit.sites().remove(0);
-    let (nest, _) = canonical((site.clone(), None))
+    let (nest, requirements) = canonical((site.clone(), None))
         .or_else(|_| canonical(unit.at_test(&site).map(|(site, header)| (site, Some(header))).unwrap()))
         .unwrap();
     let analysis = analyze(&nest, &solver).unwrap();
@@ -48,9 +52,24 @@ fn compiled(file: &str) -> (Program, Kernel) {
             .unwrap();
     }
     check(&schedule, None, &nest, &analysis, &solver).unwrap();
-    let program = lower(&nest, &analysis, &schedule, &solver).unwrap();
-    let kernel = compile(&program, &Cpu::from_macros(&is_defined).unwrap());
-    (program, kernel)
+    (lower(&nest, &analysis, &schedule, &solver).unwrap(), requirements, cpu, target)
+}
+
+fn dump(file: &str) -> String {
+    let (program, requirements, cpu, target) = lowered(file);
+    if !target.is_gpu() {
+        return compile(&program, &cpu).to_string();
+    }
+    let settings = grid::Settings {
+        limits: Limits::CURRENT,
+        block: None,
+        any_math: false,
+        has_library: true,
+        fast_math: false,
+        math_sets_errno: true,
+        fuses: false,
+    };
+    grid::map(&program, &requirements.transfers, &settings).unwrap().to_string()
 }
 
 #[test]
@@ -63,7 +82,7 @@ fn each_file_gives_its_dump() {
     let mut differences = String::new();
     for source in sources {
         println!("{}", source.display());
-        let dump = compiled(&fs::read_to_string(&source).unwrap()).1.to_string();
+        let dump = dump(&fs::read_to_string(&source).unwrap());
         let path = source.with_extension("vector");
         if std::env::var_os("UPDATE_TRANSCRIPTS").is_some() {
             fs::write(&path, &dump).unwrap();
@@ -84,7 +103,8 @@ fn complaint(steps: &str, damage: fn(&mut Stmt)) -> String {
         }
     }
     let source = "void f(int n, float *a) { for (int i = 0; i < n; i++) a[i] *= 2; }";
-    let (program, mut kernel) = compiled(&format!("// {steps}\n{source}"));
+    let (program, _, cpu, _) = lowered(&format!("// {steps}\n{source}"));
+    let mut kernel = compile(&program, &cpu);
     assert_eq!(verify(&kernel, &program), Ok(()));
     visit(&mut kernel.main.body, damage);
     verify(&kernel, &program).unwrap_err()

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use codegen::gpu::{Buffer, Contents, GridKernel, Host, Image, Name, kernel_name, passed_as};
 use codegen::links::Links;
-use codegen::offload::{Buffer, Contents, Host, Image, Launch, Parameter, kernel_name};
 use ir::interpret::{Interpreter, Memory, Value};
 use ir::{Access, Affine, Array, ArrayId, ArrayKind, Function, Nest, ObjectId, Scope};
 use itertools::Itertools;
@@ -43,6 +43,7 @@ pub struct Job<'a, 'gpu> {
     device: &'a mut Device<'gpu>,
     /// Among the nests that have kernels.
     nth: usize,
+    kernels: &'a [GridKernel],
     pub nest: &'a Nest,
     pub requirements: &'a Requirements,
     pub links: &'a Links,
@@ -65,18 +66,18 @@ impl Job<'_, '_> {
         let ((analysed, optimized), mapping) =
             region.optimized().zip(region.mapping.as_ref()).expect("it has kernels");
         let program = optimized.program.as_ref().expect("a mapping is made from one");
-        let (offload, requirements, nest) = (&mapping.offload, &analysed.requirements, &mapping.offload.nest);
+        let (requirements, nest, kernels) = (&analysed.requirements, &mapping.nest, &mapping.kernels);
         if nest.rotation.is_some() {
             return Err(Failure::Declined("its arrays change places".into()));
         }
         let links = &Links::find(function, program, scopes).map_err(Failure::Declined)?;
         let sizes = Interpreter::with(&Nest::default(), View::new(&host.memory), &|_| 0.into());
-        let mut job = Job { device, nth, nest, requirements, links, host, sizes };
+        let mut job = Job { device, nth, kernels, nest, requirements, links, host, sizes };
         job.check(function).map_err(Failure::Declined)?;
         let load =
             |host: &Interpreter<_>, scalar: &Access| host.evaluate(&function.code.load(scalar.clone()));
         let mut sent = Vec::new();
-        for Buffer { array, contents } in &offload.buffers {
+        for Buffer { array, contents } in &mapping.buffers {
             match contents {
                 Contents::Image(image) => sent.push((*array, job.send(image)?)),
                 // The flag of a fault, and the distance that a pointer moves, begin as zero.
@@ -88,10 +89,10 @@ impl Job<'_, '_> {
                 Contents::Scratch => {}
             }
         }
-        job.perform(&offload.body)?;
+        job.perform(&mapping.body)?;
         sent.into_iter().try_for_each(|(array, pairs)| job.deliver(array, &pairs))?;
 
-        let scalars = offload.buffers.iter().filter(|buffer| matches!(buffer.contents, Contents::Scalar));
+        let scalars = mapping.buffers.iter().filter(|buffer| matches!(buffer.contents, Contents::Scalar));
         let mut results = scalars
             .map(|buffer| (buffer.array, read(job.bytes(buffer.array), nest.arrays[buffer.array].element)))
             .collect_vec();
@@ -196,20 +197,19 @@ impl Job<'_, '_> {
                 let counts = counts.iter().map(|count| self.sizes.affine(count).max(0));
                 self.reserve(*array, counts.fold(1, i64::saturating_mul))
             }
-            Host::Launch(launch) => self.launch(launch).map_err(Failure::Fatal),
+            Host::Launch(kernel, blocks) => self.launch(*kernel, blocks).map_err(Failure::Fatal),
         })
     }
 
-    fn launch(&mut self, Launch { kernel, blocks, block, arguments }: &Launch) -> Result<(), Error> {
-        let argument = |parameter: &Parameter| match *parameter {
-            Parameter::Value(var) => {
-                self.sizes.vars[&var].to_bits(Parameter::type_of(self.nest.vars[var].ty))
-            }
-            Parameter::Buffer { array, .. } => self.address(array),
+    fn launch(&mut self, kernel: usize, blocks: &[Affine; 3]) -> Result<(), Error> {
+        let GridKernel { block, code, .. } = &self.kernels[kernel];
+        let argument = |name: &Name| match *name {
+            Name::Var(var) => self.sizes.vars[&var].to_bits(passed_as(self.nest.vars[var].ty)),
+            _ => self.address(name.as_array().expect("a device has no `errno`")),
         };
-        let arguments = arguments.iter().map(argument).collect_vec();
+        let arguments = code.parameters.iter().map(argument).collect_vec();
         let grid = Shape(blocks.each_ref().map(|count| self.sizes.affine(count) as u64));
-        let (block, name) = (Shape(block.map(|side| side as u64)), kernel_name(self.nth, *kernel));
+        let (block, name) = (Shape(block.map(|side| side as u64)), kernel_name(self.nth, kernel));
         let Device { gpu, module, source, runs, .. } = self.device;
         let place = module.kernel_names().iter().position(|known| *known == name);
         let place = place.expect("the module has each kernel");

@@ -10,11 +10,12 @@ use opt::polyhedra::Range;
 use super::writer::Writer;
 use crate::c::{Expr, Stmt, Variable};
 use crate::expression::Dialect;
-use crate::offload::{Buffer, Contents, Host, Image, Launch, Needs, Offload, Parameter, kernel_name};
+use crate::gpu::{Buffer, Contents, GridKernel, Host, Image, Mapping, Needs, kernel_name, passed_as};
+use vector::Name;
 
 /// A nest's way to the device.
 pub struct Device<'a> {
-    pub offload: &'a Offload,
+    pub offload: &'a Mapping,
     /// Among the nests of the file that have one.
     pub nth: usize,
     /// The file and line of each loop that it runs.
@@ -185,27 +186,29 @@ impl Job<'_, '_> {
                     [self.number(*array), self.c.repeated(1, counts), self.element_bytes(*array).into()];
                 vec![self.call("reserve", arguments).into()]
             }
-            Host::Launch(launch) => vec![self.launch(launch)],
+            Host::Launch(kernel, blocks) => vec![self.launch(*kernel, blocks)],
         };
         block.iter().flat_map(print).collect()
     }
 
-    fn launch(&mut self, Launch { kernel, blocks, block, arguments }: &Launch) -> Stmt {
+    fn launch(&mut self, kernel: usize, blocks: &[Affine; 3]) -> Stmt {
+        let GridKernel { block, code, .. } = &self.device.offload.kernels[kernel];
         let sizes = blocks.iter().map(|count| self.c.affine(count)).chain(block.map(Expr::from)).collect();
-        let values = arguments.iter().map(|&parameter| match parameter {
-            Parameter::Buffer { array, .. } => self.call("buffer_argument", [self.number(array)]),
-            Parameter::Value(var) => {
-                let (ty, value) = (Parameter::type_of(self.c.nest.vars[var].ty), self.c.word(var));
+        let values = code.parameters.iter().map(|&name| match name {
+            Name::Var(var) => {
+                let (ty, value) = (passed_as(self.c.nest.vars[var].ty), self.c.word(var));
                 self.c.runtime(&format!("{}_argument", ty.name), [value])
             }
+            Name::Array(array) => self.call("buffer_argument", [self.number(array)]),
+            Name::Errno => unreachable!("a device has none"),
         });
         let (values, handle) = (values.collect(), self.c.scoped(|c| c.fresh("kernel")));
         let arguments = [
             Expr::word(&handle).address(),
-            Expr::string(&kernel_name(self.device.nth, *kernel)),
+            Expr::string(&kernel_name(self.device.nth, kernel)),
             Expr::Compound("const long[]".into(), sizes),
             Expr::Compound(self.c.support.name("argument[]"), values),
-            (arguments.len() as i64).into(),
+            (code.parameters.len() as i64).into(),
         ];
         Stmt::Block(vec![
             Stmt::Declare(Variable::new("static void *", handle), None),

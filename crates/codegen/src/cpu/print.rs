@@ -83,6 +83,7 @@ impl Printer<'_, '_> {
                 ])
             }
             Parallel(parallel) => task::spawn(self, parallel),
+            Barrier => unreachable!("only a GPU has them"),
         }
     }
 
@@ -99,7 +100,7 @@ impl Printer<'_, '_> {
                 );
             }
             Home::Stack(_) => format!("__attribute__((__aligned__(64))) {ty}"),
-            Home::Registers => ty,
+            Home::Registers | Home::Shared => ty,
         };
         let length = shape.iter().filter_map(Affine::as_constant).map(|extent| extent.max(1)).product1();
         // A store under a mask merges with the old lanes. Were those unset, gcc might take the whole vector for unset.
@@ -110,12 +111,13 @@ impl Printer<'_, '_> {
     fn counted_loop(&mut self, For { counter, first, last, step, test, unroll, body, .. }: &For) -> Stmt {
         let (outside, start) = (self.c.scope.len(), first.as_ref().map(|first| self.c.affine(first)));
         let name = if start.is_some() { self.c.declare(Name::Var(*counter)) } else { self.c.name(*counter) };
-        let within = self.c.within(*counter, last, *step);
+        let step = step.constant();
+        let within = self.c.within(*counter, last, step);
         let condition =
             test.iter().fold(within, |within, test| within.binary(BinaryOp::And, self.value(test)));
         let (body, pragma) = (self.block(body), unroll.map(|count| format!("GCC unroll {count}")));
         self.c.scope.truncate(outside);
-        Stmt::For { counter: name, start, condition, step: (*step).into(), body, pragma }
+        Stmt::For { counter: name, start, condition, step: step.into(), body, pragma }
     }
 
     fn effect(&mut self, effect: &Value) -> Stmt {

@@ -1,69 +1,16 @@
-//! The GPU targets: one mapping of a loop tree to kernels, and its printers.
-//!
-//! The outermost parallel loops, up to three inside one another, become a grid of threads. The loops around
-//! them stay on the host and launch it. What stands outside all parallel loops runs in a single thread.
+//! The GPU targets: prints the kernels of the vector IR as CUDA, OpenCL or PTX.
 
-mod arithmetic;
-mod body;
-mod contraction;
-mod grid;
-pub mod kernel;
-mod launches;
-mod mapper;
 mod ptx;
-mod reduction;
 mod source;
-mod stencil;
 
-use ir::{Reason, Refusal};
-use machine::Block;
-use machine::occupancy::Limits;
-use opt::lower::{Code, Program};
-use opt::normalize::Transfer;
-
-use super::offload::Offload;
-use kernel::{Kernel, Position};
 pub use ptx::ptx;
 pub use source::{Language, source};
+pub use vector::Name;
+pub use vector::grid::*;
 
-/// What the user's options and flags mean for the kernels.
-#[derive(Debug, Clone)]
-pub struct Settings {
-    pub limits: Limits,
-    /// If the user sets it, each thread takes one iteration and nothing is tiled.
-    pub block: Option<Block>,
-    /// Whether the device's mathematical library may stand in for the host's.
-    pub any_math: bool,
-    /// Whether there is one. Our own PTX has none.
-    pub has_library: bool,
-    /// Whether the user's flags give up exact arithmetic.
-    pub fast_math: bool,
-    pub math_sets_errno: bool,
-    /// Whether a multiplication and an addition may be rounded once.
-    pub fuses: bool,
-}
-
-impl Settings {
-    fn is_for_fermi(&self) -> bool {
-        self.limits == Limits::FERMI
-    }
-}
-
-pub struct Mapping {
-    pub offload: Offload,
-    pub kernels: Vec<Kernel>,
-    pub position: Position,
-}
-
-/// `transfers` has each array of the user's that the program uses.
-pub fn map(program: &Program, transfers: &[Transfer], settings: &Settings) -> Result<Mapping, Refusal> {
-    arithmetic::require_supported(program, settings)?;
-    if Code::loops(&program.body).any(|for_loop| for_loop.stretch_end.is_some() || for_loop.marks.pipelined) {
-        return Err(
-            Reason::Unsupported("a step that is meant for the threads of a CPU").at(program.nest.at())
-        );
-    }
-    mapper::Mapper::new(program, transfers, settings).run()
+/// What a kernel is called in the device's code for a whole file. Both numbers count from zero.
+pub fn kernel_name(nest: usize, kernel: usize) -> String {
+    format!("nest{}_kernel{}", nest + 1, kernel + 1)
 }
 
 impl Language {

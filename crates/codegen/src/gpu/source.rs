@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ir::{self, Access, ArrayId, BinaryOp, Class, MathFunction, Nest, Type, VarId};
+use ir::{self, Access, Affine, Array, ArrayId, BinaryOp, Class, MathFunction, Nest, Type, VarId};
 
-use super::Mapping;
-use super::kernel::{For, Kernel, Local, Op, Position};
+use vector::{For, Home, Name};
+
+use super::{GridKernel, Mapping, Position, kernel_name, passed_as};
 use crate::c::{Edition, Expr, Function, Printer, Stmt, Variable};
 use crate::expression::{self, Dialect};
 use crate::names::{first_free, identifier_like};
-use crate::offload::{Parameter, kernel_name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -30,26 +30,19 @@ pub fn source(mappings: &[&Mapping], language: Language, fuses: bool) -> String 
     }
     printer.text += "\n";
     for (nth, mapping) in mappings.iter().enumerate() {
-        let (nest, position) = (&mapping.offload.nest, mapping.position);
         for (place, kernel) in mapping.kernels.iter().enumerate() {
-            let mut writer = Writer { language, nest, position, names: BTreeMap::new() };
-            printer.function(&writer.kernel(kernel, kernel_name(nth, place)));
+            let mut writer = Writer { language, nest: &kernel.code.nest, kernel, names: BTreeMap::new() };
+            printer.function(&writer.function(kernel_name(nth, place)));
         }
     }
     printer.text
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Named {
-    Var(VarId),
-    Array(ArrayId),
-}
-
 struct Writer<'a> {
     language: Language,
     nest: &'a Nest,
-    position: Position,
-    names: BTreeMap<Named, String>,
+    kernel: &'a GridKernel,
+    names: BTreeMap<Name, String>,
 }
 
 impl Writer<'_> {
@@ -57,67 +50,76 @@ impl Writer<'_> {
         if self.language == Language::Cuda { cuda } else { opencl }
     }
 
-    fn kernel(&mut self, kernel: &Kernel, name: String) -> Function {
+    fn function(&mut self, name: String) -> Function {
+        let kernel = self.kernel;
         let ([x, y, z], resident) =
             (kernel.block, kernel.resident.map_or(String::new(), |blocks| format!(", {blocks}")));
         let head = self.either(
             format!("extern \"C\" __global__ void __launch_bounds__({}{resident})", x * y * z),
             format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void"),
         );
-        let parameters = kernel.parameters.iter().map(|parameter| self.parameter(*parameter)).collect();
-        let mut body: Vec<_> = kernel.locals.iter().map(|local| self.local(local)).collect();
-        body.extend(self.block(&kernel.body));
-        Function { comment: kernel.to_string(), head, name, parameters, body }
-    }
-
-    fn parameter(&mut self, parameter: Parameter) -> Variable {
-        match parameter {
-            Parameter::Value(var) => Variable::new(self.variable(var).1.name, self.name(Named::Var(var))),
-            Parameter::Buffer { array, written } => {
-                let (space, restrict) = self.either(("", "__restrict__"), ("__global ", "restrict"));
-                let (constant, ty) =
-                    (if written { "" } else { "const " }, type_name(self.nest.arrays[array].element));
-                Variable::new(format!("{space}{constant}{ty} *{restrict}"), self.name(Named::Array(array)))
-            }
+        let parameters = kernel.code.parameters.iter().map(|&name| self.parameter(name)).collect();
+        Function {
+            comment: kernel.to_string(),
+            head,
+            name,
+            parameters,
+            body: self.block(&kernel.code.main.body),
         }
     }
 
-    fn local(&mut self, local: &Local) -> Stmt {
+    fn parameter(&mut self, name: Name) -> Variable {
+        let Name::Var(var) = name else {
+            let array = name.as_array().expect("a device has no `errno`");
+            let (space, restrict) = self.either(("", "__restrict__"), ("__global ", "restrict"));
+            let constant = if self.kernel.writes(array) { "" } else { "const " };
+            let ty = type_name(self.nest.arrays[array].element);
+            return Variable::new(format!("{space}{constant}{ty} *{restrict}"), self.name(name));
+        };
+        Variable::new(self.variable(var).1.name, self.name(name))
+    }
+
+    fn local(&mut self, local: ArrayId) -> Stmt {
         let shared = self.either("__shared__ __align__(16) ", "__local __attribute__((aligned(16))) ");
-        let space = if local.shared { shared } else { "" };
-        let ty = format!("{space}{}", type_name(self.nest.arrays[local.array].element));
-        let name = self.name(Named::Array(local.array));
-        Stmt::Declare(Variable { ty, name, extents: Vec::from_iter(local.length) }, None)
+        let space = if self.kernel.code.locals[&local].home == Home::Shared { shared } else { "" };
+        let Array { element, extents, .. } = &self.nest.arrays[local];
+        let (ty, extents) =
+            (format!("{space}{}", type_name(*element)), extents.iter().map(Affine::constant).collect());
+        Stmt::Declare(Variable { ty, name: self.name(local.into()), extents }, None)
     }
 
-    fn block(&mut self, ops: &[Op]) -> Vec<Stmt> {
-        ops.iter().map(|op| self.statement(op)).collect()
+    fn block(&mut self, block: &[vector::Stmt]) -> Vec<Stmt> {
+        block.iter().map(|stmt| self.statement(stmt)).collect()
     }
 
-    fn statement(&mut self, op: &Op) -> Stmt {
-        match op {
-            Op::Let(var, value) => Stmt::define("const long", self.name(Named::Var(*var)), self.value(value)),
-            Op::Store(target, value) => Stmt::Assign(self.place(target), self.value(value)),
-            Op::If(test, then, otherwise) => {
-                Stmt::If(self.value(test), self.block(then), self.block(otherwise))
+    fn statement(&mut self, stmt: &vector::Stmt) -> Stmt {
+        use vector::Stmt::*;
+        match stmt {
+            Let(var, value) => {
+                Stmt::define("const long", self.name(Name::Var(*var)), self.value(value.expr()))
             }
-            Op::For(for_loop) => self.for_loop(for_loop),
-            Op::Barrier => {
-                Stmt::Evaluate(Expr::word(self.either("__syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)")))
+            Declare(local, None) => self.local(*local),
+            Assign(target, value) => Stmt::Assign(self.place(target), self.value(value.expr())),
+            If(test, then, otherwise) => {
+                Stmt::If(self.value(test.expr()), self.block(then), self.block(otherwise))
             }
+            For(node) => self.for_loop(node),
+            Block(body) => Stmt::Block(self.block(body)),
+            Barrier => Expr::word(self.either("__syncthreads()", "barrier(CLK_LOCAL_MEM_FENCE)")).into(),
+            _ => unreachable!("a GPU's kernel has no {stmt:?}"),
         }
     }
 
-    fn for_loop(&mut self, For { counter, first, last, step, unrolled, body }: &For) -> Stmt {
+    fn for_loop(&mut self, For { counter, first, last, step, unroll, body, .. }: &For) -> Stmt {
         Stmt::For {
-            counter: self.name(Named::Var(*counter)),
-            start: Some(self.value(first)),
-            condition: self.variable(*counter).0.binary(BinaryOp::AtMost, self.value(last)),
+            counter: self.name(Name::Var(*counter)),
+            start: first.as_ref().map(|first| expression::affine(self, first)),
+            condition: self.variable(*counter).0.binary(BinaryOp::AtMost, expression::affine(self, last)),
             step: expression::affine(self, step),
             body: self.block(body),
             // A step of the whole grid is seldom taken, and unrolling it would cost each thread a division.
             pragma: match step.as_constant() {
-                Some(_) => unrolled.then(|| "unroll".into()),
+                Some(_) => unroll.map(|_| "unroll".into()),
                 None => Some("unroll 1".into()),
             },
         }
@@ -131,11 +133,8 @@ impl Writer<'_> {
     }
 
     /// Both languages reserve many words that C leaves to its users, but none that ends in `_`.
-    fn name(&mut self, named: Named) -> String {
-        let wish = identifier_like(match named {
-            Named::Var(var) => &self.nest.vars[var].name,
-            Named::Array(array) => &self.nest.arrays[array].name,
-        });
+    fn name(&mut self, named: Name) -> String {
+        let wish = identifier_like(self.kernel.code.show_name(named));
         if !self.names.contains_key(&named) {
             let name = first_free(wish, |name| self.names.values().all(|taken| *taken != format!("{name}_")));
             self.names.insert(named, name + "_");
@@ -146,7 +145,7 @@ impl Writer<'_> {
 
 impl Dialect for Writer<'_> {
     fn variable(&mut self, var: VarId) -> (Expr, Type) {
-        let Position { thread, block, blocks } = self.position;
+        let Position { thread, block, blocks } = self.kernel.position;
         let builtins = [
             (thread, "threadIdx", "get_local_id"),
             (block, "blockIdx", "get_group_id"),
@@ -159,11 +158,11 @@ impl Dialect for Writer<'_> {
                 return (Expr::Word(builtin).cast("long"), Type::LONG);
             }
         }
-        (Expr::Word(self.name(Named::Var(var))), Parameter::type_of(self.nest.vars[var].ty))
+        (Expr::Word(self.name(Name::Var(var))), passed_as(self.nest.vars[var].ty))
     }
 
     fn place(&mut self, access: &Access) -> Expr {
-        let name = Expr::Word(self.name(Named::Array(access.array)));
+        let name = Expr::Word(self.name(Name::Array(access.array)));
         access.subscripts.iter().fold(name, |array, subscript| array.index(self.value(subscript)))
     }
 
@@ -192,7 +191,7 @@ impl Dialect for Writer<'_> {
 /// OpenCL has no `long long`, and its `bool` has no fixed size.
 fn type_name(ty: Type) -> &'static str {
     match ty.class {
-        Class::Float => Parameter::type_of(ty).name,
+        Class::Float => passed_as(ty).name,
         Class::Signed => Type::signed(ty.bytes).name,
         Class::Unsigned | Class::Bool => Type::unsigned(ty.bytes).name,
     }

@@ -34,7 +34,7 @@ pub fn lower(cx: &mut Context, node: &Loop, frame: &Frame) -> Vec<Stmt> {
     let last = Affine::least([Affine::from(batch) + (most - 1) * step, node.range.last.clone()]);
     let rows = Loop { range: Range { first: batch.into(), last, step }, ..node.clone() };
     let body = in_chunks(cx, &rows, most, frame);
-    vec![Stmt::For(For { step: most * step, ..For::over(batch, &node.range, body) })]
+    vec![Stmt::For(For { step: (most * step).into(), ..For::over(batch, &node.range, body) })]
 }
 
 fn in_chunks(cx: &mut Context, node: &Loop, most: i64, frame: &Frame) -> Vec<Stmt> {

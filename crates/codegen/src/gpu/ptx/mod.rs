@@ -15,9 +15,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::kernel::Kernel;
-use super::{Mapping, Settings};
-use crate::offload::kernel_name;
+use super::{GridKernel, Mapping, Settings, kernel_name};
 use code::{Instruction, Kind, Line};
 use statements::Writer;
 
@@ -31,14 +29,14 @@ pub fn ptx(mappings: &[&Mapping], places: &[String], settings: &Settings) -> Str
         for (own, kernel) in mapping.kernels.iter().enumerate() {
             // The assembler takes only ASCII, even in comments.
             text += &format!("\n// {}\n", format!("{place}{kernel}").escape_default());
-            text += &entry(mapping, kernel, &kernel_name(nth, own), settings);
+            text += &entry(kernel, &kernel_name(nth, own), settings);
         }
     }
     text
 }
 
-fn entry(mapping: &Mapping, kernel: &Kernel, name: &str, settings: &Settings) -> String {
-    let write = |in_memory: &BTreeSet<_>| Writer::write(mapping, kernel, name, settings, in_memory);
+fn entry(kernel: &GridKernel, name: &str, settings: &Settings) -> String {
+    let write = |in_memory: &BTreeSet<_>| Writer::write(kernel, name, settings, in_memory);
     // Only unrolling shows which of a thread's arrays have a subscript that is no constant.
     let mut writer = write(&BTreeSet::new());
     while !writer.misplaced.is_empty() {

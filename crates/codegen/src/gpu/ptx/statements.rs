@@ -2,16 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use ir::{ArrayId, Expr, Nest, VarId};
+use ir::{Affine, ArrayId, Expr, Nest, VarId};
+use vector::{For, Name, Stmt};
 
 use super::builder::Builder;
 use super::code::{Instruction, Kind, Line, Operand, Register};
 use super::memory::{Cell, Home, VECTOR_BYTES};
 use super::sums::Sum;
-use crate::gpu::kernel::{For, Kernel, Local, Op, Position};
-use crate::gpu::{Mapping, Settings};
+use crate::gpu::{GridKernel, Position, Settings, passed_as};
 use crate::names::{first_free, identifier_like};
-use crate::offload::Parameter;
 
 pub struct Writer<'a> {
     pub nest: &'a Nest,
@@ -40,16 +39,15 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn write(
-        mapping: &'a Mapping,
-        kernel: &Kernel,
+        kernel: &'a GridKernel,
         name: &str,
         settings: &'a Settings,
         in_memory: &BTreeSet<ArrayId>,
     ) -> Self {
         let mut writer = Self {
-            nest: &mapping.offload.nest,
+            nest: &kernel.code.nest,
             settings,
-            position: mapping.position,
+            position: kernel.position,
             code: Builder::new(),
             parameters: vec![],
             arrays: vec![],
@@ -63,9 +61,15 @@ impl<'a> Writer<'a> {
             contents: HashMap::new(),
             guard: None,
         };
-        kernel.parameters.iter().for_each(|parameter| writer.declare_parameter(name, *parameter));
-        kernel.locals.iter().for_each(|local| writer.declare_local(name, local));
-        writer.ops(&kernel.body);
+        kernel
+            .code
+            .parameters
+            .iter()
+            .for_each(|&parameter| writer.declare_parameter(name, parameter, kernel));
+        for (&array, local) in &kernel.code.locals {
+            writer.declare_local(name, array, local.home == vector::Home::Shared);
+        }
+        writer.ops(&kernel.code.main.body);
         writer
     }
 
@@ -74,28 +78,24 @@ impl<'a> Writer<'a> {
         first_free(format!("{kernel}_{}", identifier_like(wish)), |name| self.names.insert(name.clone()))
     }
 
-    fn declare_parameter(&mut self, kernel: &str, parameter: Parameter) {
-        let (kind, name) = match parameter {
-            Parameter::Value(var) => {
-                let name = self.fresh(kernel, &self.nest.vars[var].name);
-                self.passed.insert(var, name.clone());
-                (self.kind_of(var), name)
-            }
-            Parameter::Buffer { array, written } => {
-                let name = self.fresh(kernel, &self.nest.arrays[array].name);
-                self.homes.insert(array, Home::Global { parameter: name.clone(), written });
-                (Kind::Long, name)
-            }
-        };
+    fn declare_parameter(&mut self, prefix: &str, parameter: Name, kernel: &GridKernel) {
+        let (mut kind, name) = (Kind::Long, self.fresh(prefix, kernel.code.show_name(parameter)));
+        if let Name::Var(var) = parameter {
+            self.passed.insert(var, name.clone());
+            kind = self.kind_of(var);
+        }
+        let home = |array| (array, Home::Global { parameter: name.clone(), written: kernel.writes(array) });
+        self.homes.extend(parameter.as_array().map(home));
         self.parameters.push(format!(".param .{} {name}", kind.bits()));
     }
 
-    fn declare_local(&mut self, kernel: &str, &Local { array, shared, length }: &Local) {
+    fn declare_local(&mut self, kernel: &str, array: ArrayId, shared: bool) {
         let mut home = Home::Registers;
         if shared || self.in_memory.contains(&array) {
             let declared = &self.nest.arrays[array];
             let (name, space) = (self.fresh(kernel, &declared.name), if shared { "shared" } else { "local" });
-            let bytes = length.unwrap_or(1) as u64 * u64::from(declared.element.bytes);
+            let bytes = declared.extents.first().map_or(1, Affine::constant) as u64
+                * u64::from(declared.element.bytes);
             let bytes = bytes.next_multiple_of(VECTOR_BYTES as u64);
             self.arrays.push(format!(".{space} .align {VECTOR_BYTES} .b8 {name}[{bytes}]"));
             home = if shared { Home::Shared(name) } else { Home::Private(name) };
@@ -104,7 +104,7 @@ impl<'a> Writer<'a> {
     }
 
     fn kind_of(&self, var: VarId) -> Kind {
-        Kind::of(Parameter::type_of(self.nest.vars[var].ty))
+        Kind::of(passed_as(self.nest.vars[var].ty))
     }
 
     pub fn parameter(&mut self, name: &str, kind: Kind) -> Register {
@@ -131,27 +131,30 @@ impl<'a> Writer<'a> {
         self.defined.get(&var).cloned().unwrap_or_else(|| self.variable(var).into())
     }
 
-    fn ops(&mut self, ops: &[Op]) {
+    fn ops(&mut self, ops: &[Stmt]) {
         let around = self.defined.clone();
         for op in ops {
             match op {
-                Op::Let(var, value) => {
-                    let value = self.sum(value);
+                Stmt::Let(var, value) => {
+                    let value = self.sum(value.expr());
                     self.defined.insert(*var, value);
                 }
-                Op::Store(target, value) => self.store(target, value),
-                Op::If(test, then, otherwise) => self.branch(test, then, otherwise),
-                Op::For(for_loop) => self.each(for_loop),
-                Op::Barrier => {
+                Stmt::Declare(_, None) => {}
+                Stmt::Assign(target, value) => self.store(target, value.expr()),
+                Stmt::If(test, then, otherwise) => self.branch(test.expr(), then, otherwise),
+                Stmt::For(for_loop) => self.each(for_loop),
+                Stmt::Block(body) => self.ops(body),
+                Stmt::Barrier => {
                     self.code.push(Instruction::new("bar.sync", &[], &[0.into()]));
                     self.forget_memory();
                 }
+                _ => unreachable!("a GPU's kernel has no {op:?}"),
             }
         }
         self.defined = around;
     }
 
-    fn block(&mut self, repeats: bool, ops: &[Op]) -> Vec<Line> {
+    fn block(&mut self, repeats: bool, ops: &[Stmt]) -> Vec<Line> {
         self.code.open(repeats);
         self.ops(ops);
         let depth = self.code.depth();
@@ -159,7 +162,7 @@ impl<'a> Writer<'a> {
         self.code.close()
     }
 
-    fn branch(&mut self, test: &Expr, then: &[Op], otherwise: &[Op]) {
+    fn branch(&mut self, test: &Expr, then: &[Stmt], otherwise: &[Stmt]) {
         let test = match self.test(test) {
             Operand::Register(test) => test,
             decided => return self.ops(if decided == 0.into() { otherwise } else { then }),
@@ -182,10 +185,11 @@ impl<'a> Writer<'a> {
     }
 
     fn each(&mut self, for_loop: &For) {
-        let bounds = [self.sum(&for_loop.first), self.sum(&for_loop.last), self.affine(&for_loop.step)];
+        let first = for_loop.first.as_ref().expect("each loop has its own counter");
+        let bounds = [first, &for_loop.last, &for_loop.step].map(|bound| self.affine(bound));
         let around = self.defined.clone();
         match bounds.each_ref().map(Sum::as_constant) {
-            [Some(first), Some(last), Some(step)] if for_loop.unrolled => {
+            [Some(first), Some(last), Some(step)] if for_loop.unroll.is_some() => {
                 for value in (first..=last).step_by(step as usize) {
                     self.defined.insert(for_loop.counter, value.into());
                     self.ops(&for_loop.body);
@@ -200,11 +204,11 @@ impl<'a> Writer<'a> {
     }
 
     fn repeat(&mut self, for_loop: &For, [first, last, step]: [Operand; 3]) {
-        for op in Op::walk(&for_loop.body) {
+        for op in Stmt::walk(&for_loop.body) {
             match op {
-                Op::Store(target, _) => self.contents.retain(|cell, _| cell.0 != target.array),
-                Op::Barrier => self.forget_memory(),
-                Op::Let(..) | Op::If(..) | Op::For(_) => {}
+                Stmt::Assign(target, _) => self.contents.retain(|cell, _| cell.0 != target.array),
+                Stmt::Barrier => self.forget_memory(),
+                _ => {}
             }
         }
         let [again, done] = self.code.labels(["loop", "done"]);

@@ -5,7 +5,7 @@ use ir::{BinaryOp, Class, Expr, ExprKind, Real, Type, UnaryOp};
 
 use super::code::{Kind, Operand, held, stored};
 use super::statements::Writer;
-use crate::offload::Parameter;
+use crate::gpu::passed_as;
 
 impl Writer<'_> {
     pub fn value_as(&mut self, value: &Expr, ty: Type) -> Operand {
@@ -21,7 +21,7 @@ impl Writer<'_> {
             ExprKind::Real(Real::Wide(_)) => unreachable!("a kernel's types have at most 8 bytes"),
             ExprKind::Var(var) => {
                 let own = self.variable(*var);
-                self.convert(own, Parameter::type_of(self.nest.vars[*var].ty), ty)
+                self.convert(own, passed_as(self.nest.vars[*var].ty), ty)
             }
             ExprKind::Index(index) => {
                 let own = self.index(index);

@@ -11,12 +11,18 @@ use opt::lower::{Code, Program};
 use opt::normalize::Transfer;
 use opt::polyhedra::Range;
 
-use super::kernel::{Kernel, Local, Op, Position};
-use super::{Mapping, Settings};
-use crate::offload::{Buffer, Contents, Host, Image, Launch, Needs, Offload, Parameter};
+use super::{Buffer, Contents, GridKernel, Host, Image, Mapping, Needs, Position, Settings};
+use crate::{Home, Kernel, Name, Stmt, Ty};
 
 /// OpenCL promises 1,024 bytes for a kernel's parameters.
 const MAX_PARAMETERS: usize = 128;
+
+/// A variable of the kernel that is being made.
+pub struct Local {
+    pub array: ArrayId,
+    pub shared: bool,
+    pub length: Option<i64>,
+}
 
 pub struct Mapper<'a> {
     pub program: &'a Program,
@@ -33,10 +39,10 @@ pub struct Mapper<'a> {
     pub locals: Vec<Local>,
     /// Its private arrays that lie in global memory, with the copies of each element side by side.
     pub spread: BTreeSet<ArrayId>,
-    /// Its [`Kernel::resident`].
+    /// Its [`GridKernel::resident`].
     pub resident: Option<i64>,
     buffers: BTreeMap<ArrayId, Contents>,
-    kernels: Vec<Kernel>,
+    kernels: Vec<GridKernel>,
 }
 
 impl<'a> Mapper<'a> {
@@ -79,21 +85,23 @@ impl<'a> Mapper<'a> {
 
     pub fn run(mut self) -> Result<Mapping, Refusal> {
         let body = self.host_program()?;
-        let Self { nest, position, latency, mut buffers, kernels, settings, .. } = self;
-        if kernels.iter().any(|kernel| kernel.parameters.len() > MAX_PARAMETERS) {
+        let Self { nest, latency, mut buffers, kernels, settings, .. } = self;
+        if kernels.iter().any(|kernel| kernel.code.parameters.len() > MAX_PARAMETERS) {
             return Err(Reason::TooLarge { what: "arrays and sizes", limit: MAX_PARAMETERS }.at(nest.at()));
         }
-        buffers.retain(|array, _| {
-            let mut parameters = kernels.iter().flat_map(|kernel| &kernel.parameters);
-            parameters.any(|own| matches!(own, Parameter::Buffer { array: used, .. } if used == array))
-        });
+        buffers
+            .retain(|&array, _| kernels.iter().any(|kernel| kernel.code.parameters.contains(&array.into())));
         let buffers = buffers.into_iter().map(|(array, contents)| Buffer { array, contents }).collect();
-        let inputs = kernels.iter().flat_map(|kernel| Op::walk(&kernel.body)).flat_map(Op::inputs);
-        let floats = inputs.flat_map(Expr::parts).map(|part| part.ty).filter(|ty| ty.is_float());
+        let values = kernels
+            .iter()
+            .flat_map(|kernel| Stmt::walk(&kernel.code.main.body))
+            .flat_map(Stmt::exprs)
+            .collect_vec();
+        let floats = values.iter().flat_map(Expr::parts).map(|part| part.ty).filter(|ty| ty.is_float());
         let widths: BTreeSet<_> = floats.map(|ty| ty.bytes).collect();
         let [floats, doubles] = [4, 8].map(|bytes| widths.contains(&bytes));
         let needs = Needs { floats, doubles, every_bit: !settings.fast_math };
-        Ok(Mapping { offload: Offload { buffers, nest, body, latency, needs }, kernels, position })
+        Ok(Mapping { buffers, nest, kernels, body, latency, needs })
     }
 
     /// Puts a private array in global memory, with room for the product of `counts`.
@@ -130,7 +138,7 @@ impl<'a> Mapper<'a> {
         purpose: String,
         block: [i64; 3],
         blocks: [Affine; 3],
-        mut body: Vec<Op>,
+        mut body: Vec<Stmt>,
     ) -> Vec<Host> {
         let (mut host, [thread, threads]) = (Vec::new(), self.numbering);
         for array in std::mem::take(&mut self.spread) {
@@ -142,36 +150,34 @@ impl<'a> Mapper<'a> {
             let size = Expr::index(block.iter().product::<i64>());
             let count = self.position.blocks.into_iter().map(Expr::index).fold(size.clone(), times);
             let number = plus(times(self.block_number(), size), Expr::index(self.thread_number(block)));
-            body.splice(0..0, [Op::Let(thread, number), Op::Let(threads, count)]);
+            body.splice(0..0, [Stmt::Let(thread, number.into()), Stmt::Let(threads, count.into())]);
         }
-        let locals = std::mem::take(&mut self.locals);
-        let arguments = self.parameters(&body, &locals);
-        let (kernel, resident) = (self.kernels.len(), self.resident.take());
-        host.push(Host::Launch(Launch { kernel, blocks, block, arguments: arguments.clone() }));
-        self.kernels.push(Kernel { purpose, block, resident, parameters: arguments, locals, body });
+        let (code, resident) = (self.code(body), self.resident.take());
+        let kernel = GridKernel { purpose, block, resident, position: self.position, code };
+        debug_assert_eq!(crate::verify::verify_grid(&kernel), Ok(()), "in:\n{}", kernel.code);
+        host.push(Host::Launch(self.kernels.len(), blocks.into()));
+        self.kernels.push(kernel);
         host
     }
 
-    /// All that the code uses and does not define.
-    fn parameters(&self, body: &[Op], locals: &[Local]) -> Vec<Parameter> {
-        let Position { thread, block, blocks } = self.position;
-        let mut defined = BTreeSet::from_iter([thread, block, blocks].concat());
-        let (mut vars, mut arrays) = (BTreeSet::new(), BTreeMap::new());
-        for op in Op::walk(body) {
-            for input in op.inputs() {
-                vars.extend(input.vars());
-                input.loads().for_each(|load| _ = arrays.entry(load.array).or_insert(false));
-            }
-            match op {
-                Op::Let(var, _) => _ = defined.insert(*var),
-                Op::For(for_loop) => _ = defined.insert(for_loop.counter),
-                Op::Store(target, _) => _ = arrays.insert(target.array, true),
-                Op::If(..) | Op::Barrier => {}
-            }
+    /// The body after the declarations of its locals. Its parameters are all that it uses and does not define.
+    fn code(&mut self, body: Vec<Stmt>) -> Kernel {
+        let mut code = Kernel { nest: self.nest.clone(), ..Kernel::default() };
+        for Local { array, shared, length } in std::mem::take(&mut self.locals) {
+            let home = if shared { Home::Shared } else { Home::Registers };
+            code.locals.insert(array, crate::Local { ty: Ty::Scalar(code.nest.arrays[array].element), home });
+            code.nest.arrays[array].extents = Vec::from_iter(length.map(Affine::from));
+            code.main.body.push(Stmt::Declare(array, None));
         }
-        arrays.retain(|array, _| locals.iter().all(|local| local.array != *array));
-        let buffers = arrays.into_iter().map(|(array, written)| Parameter::Buffer { array, written });
-        buffers.chain(vars.difference(&defined).map(|&var| Parameter::Value(var))).collect()
+        code.main.body.extend(body);
+        let defined = Stmt::walk(&code.main.body).filter_map(|stmt| match stmt {
+            Stmt::For(node) => Some(node.counter.into()),
+            _ => stmt.declared(),
+        });
+        let defined = defined.chain(self.position.vars().map(Name::Var)).collect();
+        let free = &code.mentioned(&code.main.body) - &defined;
+        code.parameters = free.into_iter().sorted_by_key(|name| name.as_array().is_none()).collect();
+        code
     }
 
     /// The linear index of a thread within its block.

@@ -4,9 +4,9 @@ use ir::{self, ArrayId, Condition, Expr, Reason, Refusal, Work};
 use itertools::Itertools;
 use opt::lower::{Code, Loop};
 
-use super::grid::{Grid, is_grid};
 use super::mapper::Mapper;
-use crate::offload::Host;
+use super::offload::Host;
+use super::threads::{Grid, is_grid};
 
 /// What a launch costs, in operations of a CPU that uses all its lanes and cores.
 const LAUNCH: i64 = 30_000;
@@ -79,7 +79,8 @@ impl Mapper<'_> {
         self.declare_privates(&block);
         let block = self.promote_to_registers(block);
         let purpose = "one thread for what must run in order";
-        self.launch(purpose.into(), [1; 3], [1; 3].map(Into::into), self.ops(&block))
+        let body = self.ops(&block);
+        self.launch(purpose.into(), [1; 3], [1; 3].map(Into::into), body)
     }
 
     /// Adds the launches of a kernel, and all that one of its threads does in each.

@@ -10,10 +10,11 @@ use std::slice::from_ref;
 use ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Reduction};
 use itertools::Itertools;
 
-use super::grid::Grid;
-use super::kernel::Op;
+use super::kernel;
 use super::mapper::{Mapper, element, times};
-use crate::offload::Host;
+use super::offload::Host;
+use super::threads::Grid;
+use crate::Stmt;
 
 const GATHERING_BLOCK: [i64; 3] = [128, 1, 1];
 
@@ -41,10 +42,11 @@ impl Mapper<'_> {
             code.iter_mut().for_each(|code| code.redirect(&partial.reduction.cells[0], &partial.own));
         }
         let code = self.promote_to_registers(code);
-        let each = self.over_threads(grid, 0, block, self.ops(&code));
+        let each = self.ops(&code);
+        let each = self.over_threads(grid, 0, block, each);
         let results = partials.iter().zip(&totals).map(|(partial, &totals)| {
             let total = Access { subscripts: vec![self.block_number()], ..element(totals, 0) };
-            Op::Store(total, self.nest.load(element(partial.tree, 0)))
+            Stmt::assign(total, self.nest.load(element(partial.tree, 0)))
         });
         let body = self.folding(&partials, block, each, results.collect());
         let purpose = format!("a thread for each {}, and a partial result for each block", self.names(grid));
@@ -63,8 +65,11 @@ impl Mapper<'_> {
             .map(|(partial, &totals)| self.fold(partial.reduction, &partial.own, &element(totals, part)));
         let (thread, last) = (self.thread_number(GATHERING_BLOCK), Affine::from(count) - 1);
         let each = vec![
-            Op::Let(count, blocks.into_iter().map(Expr::index).reduce(times).expect("there are axes")),
-            Op::each(part, thread, last, GATHERING_BLOCK[0].into(), folds.collect()),
+            Stmt::Let(
+                count,
+                blocks.into_iter().map(Expr::index).reduce(times).expect("there are axes").into(),
+            ),
+            kernel::each(part, thread, last, GATHERING_BLOCK[0], folds.collect()),
         ];
         let results = partials.iter().map(|partial| {
             let cell = &partial.reduction.cells[0];
@@ -72,7 +77,7 @@ impl Mapper<'_> {
             // If no iteration ran, the accumulator may be no element that was copied.
             self.in_buffer(&self.flattened(cell))
                 .into_iter()
-                .fold(fold, |fold, test| Op::If(test, vec![fold], vec![]))
+                .fold(fold, |fold, test| Stmt::when(test, vec![fold]))
         });
         let body = self.folding(&partials, GATHERING_BLOCK, each, results.collect());
         let purpose = "one block that folds the partial results";
@@ -89,33 +94,39 @@ impl Mapper<'_> {
     }
 
     /// `each` thread's work, then the tree, then what the block's first thread does with the `results`.
-    fn folding(&self, partials: &[Partial], block: [i64; 3], each: Vec<Op>, results: Vec<Op>) -> Vec<Op> {
+    fn folding(
+        &self,
+        partials: &[Partial],
+        block: [i64; 3],
+        each: Vec<Stmt>,
+        results: Vec<Stmt>,
+    ) -> Vec<Stmt> {
         let (thread, mut left) = (self.thread_number(block), block.iter().product::<i64>());
         let starts = partials
             .iter()
             .flat_map(|Partial { reduction, own, .. }| reduction.start(from_ref(own), &self.nest));
         let starts = starts.map(|Assign { target, value, .. }| {
-            Op::Store(target, value.as_load().map_or(value.clone(), |load| self.load_safely(load)))
+            Stmt::assign(target, value.as_load().map_or(value.clone(), |load| self.load_safely(load)))
         });
         let leaves = partials
             .iter()
-            .map(|partial| Op::Store(element(partial.tree, &thread), self.nest.load(partial.own.clone())));
+            .map(|partial| Stmt::assign(element(partial.tree, &thread), self.nest.load(partial.own.clone())));
         let mut ops = starts.chain(each).chain(leaves).collect_vec();
         while left > 1 {
             let half = (left + 1) / 2;
             let folds = partials.iter().map(|&Partial { reduction, tree, .. }| {
                 self.fold(reduction, &element(tree, &thread), &element(tree, thread.clone() + half))
             });
-            ops.push(Op::Barrier);
-            ops.extend(Op::when(Condition::less(&thread, left - half), folds.collect()));
+            ops.push(Stmt::Barrier);
+            ops.extend(Stmt::guarded(Condition::less(&thread, left - half), folds.collect()));
             left = half;
         }
-        ops.extend(Op::when(Condition::equal(thread, 0), results));
+        ops.extend(Stmt::guarded(Condition::equal(thread, 0), results));
         ops
     }
 
-    fn fold(&self, reduction: &Reduction, whole: &Access, part: &Access) -> Op {
+    fn fold(&self, reduction: &Reduction, whole: &Access, part: &Access) -> Stmt {
         let folded = Reduction { cells: vec![whole.clone()], ..reduction.clone() }.folded(part, &self.nest);
-        Op::Store(self.flattened(whole), self.value(&folded))
+        Stmt::assign(self.flattened(whole), self.value(&folded))
     }
 }

@@ -17,11 +17,12 @@ use opt::lower::Code;
 use opt::polyhedra::Range;
 
 use super::arithmetic::fault;
-use super::grid::Grid;
-use super::kernel::Op;
+use super::kernel::{self, unrolled};
 use super::mapper::{Mapper, element, placed};
+use super::offload::Host;
 use super::stencil::SHARED_BYTES;
-use crate::offload::Host;
+use super::threads::Grid;
+use crate::Stmt;
 
 /// One instruction loads so much from shared memory.
 const VECTOR_BYTES: i64 = 16;
@@ -97,12 +98,12 @@ impl Mapper<'_> {
             local.length = Some(sides.iter().map(|side| side.points).product());
             point.before.iter_mut().chain(&mut point.after).for_each(|code| code.redirect(&scalar, &cell));
             inner.iter_mut().for_each(|assign| assign.redirect(&scalar, &cell));
-            clear.push(Op::Store(cell, Expr::number(0, self.nest.arrays[local.array].element)));
+            clear.push(Stmt::assign(cell, Expr::number(0, self.nest.arrays[local.array].element)));
         }
         let in_bounds = (0..axes).map(|axis| grid.along(axis).range.contains(&counters[axis].into()));
         let in_bounds = Condition::all(in_bounds.chain(point.conditions));
         let [before, after] =
-            [&point.before, &point.after].map(|code| Op::when(in_bounds.clone(), self.ops(code)));
+            [&point.before, &point.after].map(|code| Stmt::guarded(in_bounds.clone(), self.ops(code)));
         let body = [
             tiling.at_points([clear, before].concat()),
             self.slices(&tiling, &range, &inner),
@@ -116,7 +117,8 @@ impl Mapper<'_> {
         let lengths = [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |side| side.length));
         let size = sides.iter().rev().map(|side| side.length).join(" by ");
         let purpose = format!("a contraction over {}, in shared tiles of {size}", self.names(grid));
-        let body = self.over_threads(grid, axes, *block, Op::when(grid.conditions[level].clone(), tiles));
+        let body =
+            self.over_threads(grid, axes, *block, Stmt::guarded(grid.conditions[level].clone(), tiles));
         self.resident = (axes == 2).then_some(2);
         Some(self.launch(purpose, *block, grid.blocks(lengths, false), body))
     }
@@ -203,25 +205,24 @@ impl Mapper<'_> {
     }
 
     /// The inner loop for all of a thread's points. One barrier a slice is enough, since there are two buffers.
-    fn slices(&mut self, tiling: &Tiling, range: &Range, inner: &[Assign]) -> Vec<Op> {
+    fn slices(&mut self, tiling: &Tiling, range: &Range, inner: &[Assign]) -> Vec<Stmt> {
         let name = self.nest.vars[tiling.counter].name.clone();
         let [start, step, buffer, rest] = ["slice", "step", "buffer", "rest"]
             .map(|suffix| self.nest.add_counter(format!("{name}_{suffix}")));
         let (depth, Range { first, last, .. }) = (tiling.depth, range);
-        let mut iteration = vec![Op::define(tiling.counter, Affine::from(start) + step)];
+        let mut iteration = vec![Stmt::Let(tiling.counter, (Affine::from(start) + step).into())];
         iteration.extend(self.iteration(tiling, inner, buffer, step));
         let mut each = |from: Affine, to: Affine, checks, steps| {
             let [fetch, deposit] = self.fetches(tiling, Affine::from(start) + depth, buffer, checks);
-            let parity = Op::define(buffer, (Affine::from(start) - first).floor(depth).modulo(2));
-            let body = [vec![parity], deposit, vec![Op::Barrier], fetch, vec![steps]].concat();
-            Op::each(start, from, to, depth.into(), body)
+            let parity = Stmt::Let(buffer, (Affine::from(start) - first).floor(depth).modulo(2).into());
+            let body = [vec![parity], deposit, vec![Stmt::Barrier], fetch, vec![steps]].concat();
+            kernel::each(start, from, to, depth, body)
         };
         // While the next slice too is whole and lies within the buffers, nothing has to be tested.
         let unchecked =
-            each(first.clone(), Affine::from(rest) - 1, false, Op::times(step, depth, iteration.clone()));
+            each(first.clone(), Affine::from(rest) - 1, false, unrolled(step, depth, iteration.clone()));
         let left = Affine::least([last.clone() - start, (depth - 1).into()]);
-        let checked =
-            each(rest.into(), last.clone(), true, Op::each(step, 0.into(), left, 1.into(), iteration));
+        let checked = each(rest.into(), last.clone(), true, kernel::each(step, 0.into(), left, 1, iteration));
         let is_held = tiling.operands.iter().map(|Operand { read, axis, .. }| {
             let Side { counter, corner, length, .. } = tiling.sides[*axis];
             let across = [corner.into(), Affine::from(corner) + (length - 1)];
@@ -231,11 +232,11 @@ impl Mapper<'_> {
         let whole = Affine::greatest([(last.clone() - first + 1).floor(depth) - 1, 0.into()]);
         let boundary = Expr::select(is_held, Expr::index(whole * depth + first), Expr::index(first));
         let [first_fetch, _] = self.fetches(tiling, first.clone(), buffer, true);
-        [first_fetch, vec![Op::Let(rest, boundary), unchecked, checked, Op::Barrier]].concat()
+        [first_fetch, vec![Stmt::Let(rest, boundary.into()), unchecked, checked, Stmt::Barrier]].concat()
     }
 
     /// What brings the slice that begins at `start` to registers, and what takes it on to the buffer `buffer`.
-    fn fetches(&mut self, tiling: &Tiling, start: Affine, buffer: VarId, checks: bool) -> [Vec<Op>; 2] {
+    fn fetches(&mut self, tiling: &Tiling, start: Affine, buffer: VarId, checks: bool) -> [Vec<Stmt>; 2] {
         let (threads, thread) = (tiling.block.iter().product::<i64>(), self.thread_number(tiling.block));
         let (nth, mut both) = (self.nest.add_counter("nth"), [vec![], vec![]]);
         for Operand { read, axis, slices, fetched, .. } in &tiling.operands {
@@ -258,26 +259,26 @@ impl Mapper<'_> {
             let stores = [(element(*fetched, nth), load), (cell, self.nest.load(element(*fetched, nth)))];
             let count = tiling.depth * side.length / threads;
             for (ops, (target, value)) in both.iter_mut().zip(stores) {
-                ops.push(Op::times(nth, count, vec![Op::Store(target, value)]));
+                ops.push(unrolled(nth, count, vec![Stmt::assign(target, value)]));
             }
         }
         both
     }
 
     /// Iteration `step` of the slice in the buffer `buffer`.
-    fn iteration(&self, tiling: &Tiling, inner: &[Assign], buffer: VarId, step: VarId) -> Vec<Op> {
+    fn iteration(&self, tiling: &Tiling, inner: &[Assign], buffer: VarId, step: VarId) -> Vec<Stmt> {
         let (mut ops, mut inner) = (Vec::new(), inner.to_vec());
         for Operand { read, axis, slices, own, .. } in &tiling.operands {
             let side = &tiling.sides[*axis];
             let cell =
                 element(*slices, (Affine::from(buffer) * tiling.depth + step) * tiling.pitch + &side.offset);
-            let load = Op::Store(element(*own, side.point), self.nest.load(cell));
-            ops.push(Op::times(side.point, side.points, vec![load]));
+            let load = Stmt::assign(element(*own, side.point), self.nest.load(cell));
+            ops.push(unrolled(side.point, side.points, vec![load]));
             inner.iter_mut().for_each(|assign| assign.redirect(read, &element(*own, side.point)));
         }
         let stores = inner
             .into_iter()
-            .map(|Assign { target, value, .. }| Op::Store(target, self.value_safely(&value)));
+            .map(|Assign { target, value, .. }| Stmt::assign(target, self.value_safely(&value)));
         ops.extend(tiling.at_points(stores.collect()));
         ops
     }
@@ -285,12 +286,12 @@ impl Mapper<'_> {
 
 impl Tiling {
     /// `body` at each of a thread's points.
-    fn at_points(&self, body: Vec<Op>) -> Vec<Op> {
+    fn at_points(&self, body: Vec<Stmt>) -> Vec<Stmt> {
         self.sides.iter().fold(body, |mut body, side| {
-            if Op::walk(&body).flat_map(Op::inputs).any(|input| input.mentions(side.counter)) {
-                body.insert(0, Op::define(side.counter, side.offset.clone() + side.corner));
+            if Stmt::walk(&body).flat_map(Stmt::exprs).any(|expr| expr.mentions(side.counter)) {
+                body.insert(0, Stmt::Let(side.counter, (side.offset.clone() + side.corner).into()));
             }
-            Vec::from_iter((!body.is_empty()).then(|| Op::times(side.point, side.points, body)))
+            Vec::from_iter((!body.is_empty()).then(|| unrolled(side.point, side.points, body)))
         })
     }
 }

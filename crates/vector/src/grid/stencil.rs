@@ -10,10 +10,11 @@ use ir::{Access, Affine, Condition, Expr, VarId};
 use itertools::Itertools;
 use opt::lower::Code;
 
-use super::grid::Grid;
-use super::kernel::Op;
+use super::kernel::unrolled;
 use super::mapper::{Mapper, element, placed};
-use crate::offload::Host;
+use super::offload::Host;
+use super::threads::Grid;
+use crate::Stmt;
 
 const BLOCK: [i64; 3] = [64, 4, 1];
 const TILE: [i64; 3] = [64, 16, 1];
@@ -68,27 +69,28 @@ impl Mapper<'_> {
                 code.iter_mut().for_each(|code| code.redirect(read, &staged));
             }
         }
-        let places = [0, 1].map(|axis| Op::define(counters[axis], within[axis].clone() + corner[axis]));
+        let places =
+            [0, 1].map(|axis| Stmt::Let(counters[axis], (within[axis].clone() + corner[axis]).into()));
         let is_inside =
             Condition::all(loops.map(|for_loop| Condition::at_most(for_loop.counter, &for_loop.range.last)));
-        let point = Op::when(grid.conditions[level + 1].clone(), self.ops(&code));
-        let each = |point| vec![Op::times(row, rows, [places.to_vec(), point].concat())];
+        let point = Stmt::guarded(grid.conditions[level + 1].clone(), self.ops(&code));
+        let each = |point| vec![unrolled(row, rows, [places.to_vec(), point].concat())];
         let is_whole = [0, 1].map(|axis| {
             Condition::at_most(Affine::from(corner[axis]) + (TILE[axis] - 1), &loops[axis].range.last)
         });
-        let points = Op::If(
-            Expr::test(Condition::all(is_whole)),
+        let points = Stmt::If(
+            Condition::all(is_whole).into(),
             each(point.clone()),
-            each(Op::when(is_inside, point)),
+            each(Stmt::guarded(is_inside, point)),
         );
         let mut body = body.concat();
-        body.extend([Op::Barrier, points, Op::Barrier]);
+        body.extend([Stmt::Barrier, points, Stmt::Barrier]);
         let tiles = (0..2).fold(body, |body, axis| {
             vec![self.over_blocks(corner[axis], &loops[axis].range, axis, TILE[axis], body)]
         });
         let ([width, height, _], names) = (TILE, self.names(grid));
         let purpose = format!("a stencil over {names}, in shared tiles of {height} by {width}");
-        let body = self.over_threads(grid, 2, BLOCK, Op::when(grid.conditions[level].clone(), tiles));
+        let body = self.over_threads(grid, 2, BLOCK, Stmt::guarded(grid.conditions[level].clone(), tiles));
         Some(self.launch(purpose, BLOCK, grid.blocks(TILE, false), body))
     }
 
@@ -100,7 +102,7 @@ impl Mapper<'_> {
         counters: [VarId; 2],
         corner: [VarId; 2],
         cell: &dyn Fn([Affine; 2]) -> Access,
-    ) -> [Vec<Op>; 2] {
+    ) -> [Vec<Stmt>; 2] {
         let ([x, y, _], [width, height]) = (self.position.thread.map(Affine::from), group.sides);
         let mut places = (0..height)
             .step_by(BLOCK[1] as usize)
@@ -124,16 +126,18 @@ impl Mapper<'_> {
         for (nth, (at, is_inside)) in (0..).zip(places) {
             let source =
                 placed(&group.centre, &[0, 1].map(|axis| (counters[axis], at[axis].clone() + &first[axis])));
-            let load = Op::Store(element(next, nth), self.nest.load(self.flattened(&source)));
-            unchecked.extend(Op::when(is_inside.clone(), vec![load]));
-            checked.push(Op::Store(element(next, nth), self.load_safely(&source)));
-            deposit
-                .extend(Op::when(is_inside, vec![Op::Store(cell(at), self.nest.load(element(next, nth)))]));
+            let load = Stmt::assign(element(next, nth), self.nest.load(self.flattened(&source)));
+            unchecked.extend(Stmt::guarded(is_inside.clone(), vec![load]));
+            checked.push(Stmt::assign(element(next, nth), self.load_safely(&source)));
+            deposit.extend(Stmt::guarded(
+                is_inside,
+                vec![Stmt::assign(cell(at), self.nest.load(element(next, nth)))],
+            ));
         }
         let spans = [0, 1].map(|axis| {
             (counters[axis], [first[axis].clone(), first[axis].clone() + (group.sides[axis] - 1)])
         });
-        [vec![Op::If(self.holds_all(&group.centre, &spans), unchecked, checked)], deposit]
+        [vec![Stmt::If(self.holds_all(&group.centre, &spans).into(), unchecked, checked)], deposit]
     }
 
     /// The groups that are worth a tile, the largest first.

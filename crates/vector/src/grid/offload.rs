@@ -1,15 +1,18 @@
-//! What the host does to run a nest on a device. `gpu/` makes this, and `cpu/` prints it.
+//! What the host does to run a nest on a device.
 
-use ir::{Affine, ArrayId, Condition, Nest, Type, VarId, Work};
+use ir::{Affine, ArrayId, Condition, Nest, VarId, Work};
 use opt::normalize::Transfer;
 use opt::polyhedra::Range;
 
-pub struct Offload {
+use super::GridKernel;
+
+pub struct Mapping {
     /// The program's tables, with the variables and arrays of the buffers and the kernels added.
     /// The host computes the derived ones among those first.
     pub nest: Nest,
     /// They stay on the device from the first launch to the last.
     pub buffers: Vec<Buffer>,
+    pub kernels: Vec<GridKernel>,
     pub body: Vec<Host>,
     /// What the launches and the longest threads cost, in operations of the CPU.
     pub latency: Work,
@@ -59,38 +62,13 @@ pub enum Host {
     If(Condition, Vec<Host>),
     /// Makes room in a scratch buffer for the product of so many elements. It need not keep those that it has.
     Reserve(ArrayId, Vec<Affine>),
-    Launch(Launch),
+    /// One of the kernels, on so many blocks along x, y and z. Each count is at least one.
+    Launch(usize, Box<[Affine; 3]>),
 }
 
-pub struct Launch {
-    /// Its place among the nest's kernels.
-    pub kernel: usize,
-    /// Along x, y and z. Each is at least one.
-    pub blocks: [Affine; 3],
-    pub block: [i64; 3],
-    pub arguments: Vec<Parameter>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Parameter {
-    /// A `float` or a `double` as it is, and any integer as a `long`.
-    Value(VarId),
-    /// The address of a buffer, which no other parameter reaches.
-    Buffer { array: ArrayId, written: bool },
-}
-
-impl Parameter {
-    /// How a variable of some type is passed.
-    pub fn type_of(ty: Type) -> Type {
-        match (ty.is_float(), ty.bytes) {
-            (true, 4) => Type::FLOAT,
-            (true, _) => Type::DOUBLE,
-            (false, _) => Type::LONG,
-        }
+/// The kernels, for `--dump vector`.
+impl std::fmt::Display for Mapping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.kernels.iter().try_for_each(|kernel| write!(f, "# {kernel}\n{}", kernel.code))
     }
-}
-
-/// What a kernel is called in the device's code for a whole file. Both numbers count from zero.
-pub fn kernel_name(nest: usize, kernel: usize) -> String {
-    format!("nest{}_kernel{}", nest + 1, kernel + 1)
 }

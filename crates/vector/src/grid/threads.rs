@@ -9,9 +9,10 @@ use machine::occupancy;
 use opt::lower::{Code, Loop};
 use opt::polyhedra::Range;
 
-use super::kernel::Op;
+use super::kernel;
 use super::mapper::Mapper;
-use crate::offload::Host;
+use super::offload::Host;
+use crate::Stmt;
 
 /// The most blocks along each axis. Along x CUDA allows more, but some OpenCL devices count threads in 32 bits.
 const MAX_BLOCKS: [i64; 3] = [1 << 21, 65_535, 65_535];
@@ -103,7 +104,8 @@ impl Mapper<'_> {
             return tiled;
         }
         let purpose = format!("a thread for each {}", self.names(&grid));
-        let body = self.over_threads(&grid, 0, block, self.ops(&grid.body));
+        let body = self.ops(&grid.body);
+        let body = self.over_threads(&grid, 0, block, body);
         self.launch(purpose, block, grid.blocks(block, !self.spread.is_empty()), body)
     }
 
@@ -113,21 +115,28 @@ impl Mapper<'_> {
     }
 
     /// `body` in the grid's loops from `axis` outward, with each thread at an iteration of its own.
-    pub fn over_threads(&self, grid: &Grid, axis: usize, block: [i64; 3], body: Vec<Op>) -> Vec<Op> {
+    pub fn over_threads(&self, grid: &Grid, axis: usize, block: [i64; 3], body: Vec<Stmt>) -> Vec<Stmt> {
         (axis..grid.loops.len()).fold(body, |body, axis| {
             let Loop { counter, range, .. } = grid.along(axis);
             let within = if block[axis] > 1 { self.position.thread[axis].into() } else { Affine::default() };
             let range = Range { first: within * range.step + &range.first, ..range.clone() };
             let each = self.over_blocks(*counter, &range, axis, block[axis], body);
-            Op::when(grid.conditions[grid.loops.len() - 1 - axis].clone(), vec![each])
+            Stmt::guarded(grid.conditions[grid.loops.len() - 1 - axis].clone(), vec![each])
         })
     }
 
     /// A loop in which the blocks along an axis take turns, each with `size` iterations of the range.
-    pub fn over_blocks(&self, counter: VarId, range: &Range, axis: usize, size: i64, body: Vec<Op>) -> Op {
+    pub fn over_blocks(
+        &self,
+        counter: VarId,
+        range: &Range,
+        axis: usize,
+        size: i64,
+        body: Vec<Stmt>,
+    ) -> Stmt {
         let [block, blocks] = [self.position.block, self.position.blocks]
             .map(|vars| Affine::from(vars[axis]) * (size * range.step));
-        Op::each(counter, block + &range.first, range.last.clone(), blocks, body)
+        kernel::each(counter, block + &range.first, range.last.clone(), blocks, body)
     }
 
     fn block_for(&self, grid: &Grid) -> [i64; 3] {

@@ -1,34 +1,36 @@
-//! What one thread does: the loop tree as a kernel's operations.
+//! What one thread does: the loop tree as statements.
 
-use ir::{Access, Assign, Expr, ExprKind, Type, UnaryOp};
+use ir::{Access, Assign, Expr, ExprKind, Type, UnaryOp, VarId};
 use itertools::Itertools;
 use opt::lower::{Code, Loop};
 
 use super::arithmetic::{fault, for_device, truth};
-use super::kernel::{For, Op};
+use super::kernel::each;
 use super::mapper::{Mapper, element};
+use crate::Stmt;
 
 impl Mapper<'_> {
-    pub fn ops(&self, block: &[Code]) -> Vec<Op> {
+    pub fn ops(&mut self, block: &[Code]) -> Vec<Stmt> {
         let mut ops = Vec::new();
         for code in block {
             let body = self.ops(code.body());
             match code {
                 &Code::Loop(Loop { counter, ref range, ref data_bounds, .. }) => {
-                    let [first, last] = match data_bounds {
-                        Some(ends) => ends.each_ref().map(|end| self.value(&end.clone().cast(Type::LONG))),
-                        None => [&range.first, &range.last].map(Expr::index),
+                    let [first, last] = match data_bounds.as_deref() {
+                        Some([first, last]) => [("first", first), ("last", last)].map(|(end, value)| {
+                            let var =
+                                self.nest.add_counter(format!("{}_{end}", self.nest.vars[counter].name));
+                            ops.push(self.define(var, value));
+                            var.into()
+                        }),
+                        None => [range.first.clone(), range.last.clone()],
                     };
-                    let step = range.step.into();
-                    ops.push(Op::For(Box::new(For { counter, first, last, step, unrolled: false, body })));
+                    ops.push(each(counter, first, last, range.step, body));
                 }
-                Code::If(condition, _) => ops.extend(Op::when(condition.clone(), body)),
+                Code::If(condition, _) => ops.extend(Stmt::guarded(condition.clone(), body)),
                 Code::When(test, _) => self.branch(test, body, &mut ops),
                 Code::Let(values, _) => {
-                    let values = values
-                        .iter()
-                        .map(|(var, value)| Op::Let(*var, self.value(&value.clone().cast(Type::LONG))));
-                    ops.extend(values.chain(body));
+                    ops.extend(values.iter().map(|(var, value)| self.define(*var, value)).chain(body));
                 }
                 Code::Scope { .. } => ops.extend(body),
                 Code::Assign(Assign { guard, target, value, .. }, _) => {
@@ -43,17 +45,21 @@ impl Mapper<'_> {
         ops
     }
 
+    fn define(&self, var: VarId, value: &Expr) -> Stmt {
+        Stmt::Let(var, self.value(&value.clone().cast(Type::LONG)).into())
+    }
+
     /// Threads can branch, so this undoes if-conversion: `a[i] = c ? x : y` becomes two stores under an `if`.
-    fn assignment(&self, target: &Access, value: &Expr) -> Vec<Op> {
+    fn assignment(&self, target: &Access, value: &Expr) -> Vec<Stmt> {
         let inputs = target.subscripts.iter().chain([value]);
         let mut ops = inputs.flat_map(|input| self.note_fault(input)).collect_vec();
         let subscripts = target.subscripts.iter().map(|subscript| self.value(subscript)).collect();
         let target = self.flattened(&Access { subscripts, ..target.clone() });
-        let store = |value: &Expr| Op::Store(target.clone(), value.clone());
+        let store = |value: &Expr| Stmt::assign(target.clone(), value.clone());
         let value = self.value(value);
         ops.push(match &value.kind {
             ExprKind::Select(parts) if self.nest.arrays[target.array].is_memory() => {
-                Op::If(parts[0].clone(), vec![store(&parts[1])], vec![store(&parts[2])])
+                Stmt::If(parts[0].clone().into(), vec![store(&parts[1])], vec![store(&parts[2])])
             }
             _ => store(&value),
         });
@@ -61,25 +67,27 @@ impl Mapper<'_> {
     }
 
     /// Merges with the branch before it, if that has the same test and stores nothing that the test reads.
-    fn branch(&self, test: &Expr, body: Vec<Op>, ops: &mut Vec<Op>) {
+    fn branch(&self, test: &Expr, body: Vec<Stmt>, ops: &mut Vec<Stmt>) {
         ops.extend(self.note_fault(test));
         let test = truth(self.value(test));
-        if let Some(Op::If(earlier, then, otherwise)) = ops.last_mut() {
-            let disturbs = |op: &Op| matches!(op, Op::Store(target, _) if test.loads().any(|load| load.array == target.array));
-            if !Op::walk(then).chain(Op::walk(otherwise)).any(disturbs) {
+        if let Some(Stmt::If(earlier, then, otherwise)) = ops.last_mut() {
+            let disturbs = |target: &Access| test.loads().any(|load| load.array == target.array);
+            if !Stmt::targets(then).chain(Stmt::targets(otherwise)).any(disturbs) {
                 match &test.kind {
-                    _ if test == *earlier => return then.extend(body),
-                    ExprKind::Unary(UnaryOp::Not, own) if **own == *earlier => return otherwise.extend(body),
+                    _ if test == *earlier.expr() => return then.extend(body),
+                    ExprKind::Unary(UnaryOp::Not, own) if **own == *earlier.expr() => {
+                        return otherwise.extend(body);
+                    }
                     _ => {}
                 }
             }
         }
-        ops.push(Op::If(test, body, vec![]));
+        ops.push(Stmt::when(test, body));
     }
 
-    fn note_fault(&self, value: &Expr) -> Option<Op> {
+    fn note_fault(&self, value: &Expr) -> Option<Stmt> {
         let test = self.value(&fault(value).filter(|_| self.settings.math_sets_errno)?);
-        Some(Op::If(test, vec![Op::Store(element(self.fault, 0), Expr::integer(1, Type::INT))], vec![]))
+        Some(Stmt::when(test, vec![Stmt::assign(element(self.fault, 0), Expr::integer(1, Type::INT))]))
     }
 
     pub fn value(&self, value: &Expr) -> Expr {
