@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{ArrayId, Position};
 use sim::vmips::instruction::{
-    Address, Arithmetic, Comparison, F, Format, Input, Instruction, IntegerOp, Operand, Pattern, Precision,
-    R, SCALAR_REGISTERS, Unary, V, Width,
+    Address, Arithmetic, Comparison, F, Format, Input, Instruction, IntegerOp, Operand, Precision, R,
+    SCALAR_REGISTERS, Unary, V, Width,
 };
 use sim::vmips::{Register, Usage};
 
@@ -71,55 +71,12 @@ impl Op {
 
     /// Gives each virtual register, or group, another number.
     pub fn rename(&mut self, new: &dyn Fn(Register) -> Option<usize>) {
-        let change = |register: Register, own: &mut usize| {
+        self.instruction.visit_registers(|register, own| {
             let first = first_of_group(register);
             if let Some((old, new)) = number(first).and_then(|old| Some((old, new(first)?))) {
                 *own = *own - old + new;
             }
-        };
-        let r = |r: &mut R| change(Register::Integer(*r), &mut r.0);
-        let f = |f: &mut F| change(Register::Float(*f), &mut f.0);
-        let v = |v: &mut V| change(Register::Vector(*v), &mut v.0);
-        let operand = |operand: &mut Operand| {
-            if let Operand::Register(register) = operand {
-                r(register);
-            }
-        };
-        let input = |input: &mut Input| match input {
-            Input::Vector(vector) => v(vector),
-            Input::Scalar(scalar) => f(scalar),
-        };
-        use Instruction as I;
-        let _: &[()] = match &mut self.instruction {
-            I::Integer { to, left, right, .. } => &[r(to), r(left), operand(right)],
-            I::Load { to: data, address, .. } | I::Store { from: data, address, .. } => {
-                &[r(data), r(&mut address.base)]
-            }
-            I::Branch { left, right, .. } => &[r(left), operand(right)],
-            I::Float { to, left, right, .. } => &[f(to), f(left), f(right)],
-            I::Unary { to: left, from: right, .. } | I::Compare { left, right, .. } => &[f(left), f(right)],
-            I::Constant { to: data, .. } | I::SetMask { from: data } | I::GetMask { to: data } => &[f(data)],
-            I::LoadFloat { to: data, address, .. } | I::StoreFloat { from: data, address, .. } => {
-                &[f(data), r(&mut address.base)]
-            }
-            I::BitsToFloat { to: real, from: bits } | I::BitsFromFloat { to: bits, from: real } => {
-                &[f(real), r(bits)]
-            }
-            I::Vector { to, left, right, .. } => &[v(to), input(left), input(right)],
-            I::CompareVector { left, right, .. } => &[v(left), input(right)],
-            I::LoadVector { to: data, access } | I::StoreVector { from: data, access } => {
-                match &mut access.pattern {
-                    Pattern::Consecutive => {}
-                    Pattern::Strided(stride) => operand(stride),
-                    Pattern::Indexed(offsets) => v(offsets),
-                }
-                &[v(data), r(&mut access.start.base)]
-            }
-            I::CreateIndex { to, step } => &[v(to), operand(step)],
-            I::CountMask { to } | I::GetLength { to } => &[r(to)],
-            I::SetLength { from } => &[operand(from)],
-            I::BranchOnCondition { .. } | I::Jump { .. } | I::Nop | I::Halt | I::ClearMask => &[],
-        };
+        });
     }
 
     /// What it copies to an integer register, if it does no more.

@@ -1,5 +1,7 @@
-//! The operands of each instruction as they are written. The assembler fills them in, and the printer shows them.
+//! The operands of each instruction as they are written. The assembler fills them in, the printer shows them, and
+//! `usage` finds the registers among them.
 
+use super::Register;
 use super::instruction::*;
 
 pub enum Field<'a> {
@@ -16,7 +18,33 @@ pub enum Field<'a> {
     Length,
 }
 
+impl Field<'_> {
+    /// Gives `visit` each numbered register in it, and that number to change.
+    pub fn visit_registers(self, visit: &mut impl FnMut(Register, &mut usize)) {
+        match self {
+            Self::Integer(r) | Self::Operand(Operand::Register(r)) => visit(Register::Integer(*r), &mut r.0),
+            Self::Float(f) | Self::Input(Input::Scalar(f)) => visit(Register::Float(*f), &mut f.0),
+            Self::Vector(v) | Self::Input(Input::Vector(v)) => visit(Register::Vector(*v), &mut v.0),
+            Self::Address(address) => Self::Integer(&mut address.base).visit_registers(visit),
+            Self::Access(Access { start, pattern, .. }) => {
+                Self::Address(start).visit_registers(visit);
+                match pattern {
+                    Pattern::Consecutive => {}
+                    Pattern::Strided(stride) => Self::Operand(stride).visit_registers(visit),
+                    Pattern::Indexed(offsets) => Self::Vector(offsets).visit_registers(visit),
+                }
+            }
+            Self::Operand(_) | Self::Target(_) | Self::Number(_) | Self::Mask | Self::Length => {}
+        }
+    }
+}
+
 impl Instruction {
+    /// Gives `visit` each numbered register that it names, and that number to change. A group counts as its first.
+    pub fn visit_registers(&mut self, mut visit: impl FnMut(Register, &mut usize)) {
+        self.fields().into_iter().for_each(|field| field.visit_registers(&mut visit));
+    }
+
     /// In the textbook's order.
     pub(super) fn fields(&mut self) -> Vec<Field<'_>> {
         use Field::*;

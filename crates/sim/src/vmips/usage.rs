@@ -1,6 +1,6 @@
 //! The registers and the unit that an instruction needs.
 
-use super::instruction::*;
+use super::instruction::{Instruction as I, *};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Register {
@@ -56,11 +56,23 @@ named_enum! {
 }
 
 impl Unit {
-    fn of(op: Arithmetic) -> Self {
-        match op {
-            Arithmetic::Add | Arithmetic::Subtract => Self::Add,
-            Arithmetic::Multiply => Self::Multiply,
-            Arithmetic::Divide => Self::Divide,
+    fn of(instruction: &Instruction) -> Self {
+        match *instruction {
+            I::Load { .. } | I::LoadFloat { .. } | I::LoadVector { .. } => Self::Memory,
+            I::Store { .. } | I::StoreFloat { .. } | I::StoreVector { .. } => Self::Memory,
+            I::Float { op, .. } | I::Vector { op, .. } => match op {
+                Arithmetic::Add | Arithmetic::Subtract => Self::Add,
+                Arithmetic::Multiply => Self::Multiply,
+                Arithmetic::Divide => Self::Divide,
+            },
+            I::Integer { op: IntegerOp::Multiply, .. } => Self::Multiply,
+            I::Integer { op: IntegerOp::Divide | IntegerOp::Remainder, .. } => Self::Divide,
+            I::Unary { op: Unary::SquareRoot, .. } => Self::Divide,
+            I::Unary { op: Unary::FromOtherPrecision | Unary::FromInteger | Unary::Truncate, .. } => {
+                Self::Add
+            }
+            I::CompareVector { .. } => Self::Logical,
+            _ => Self::Integer,
         }
     }
 }
@@ -76,92 +88,40 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(instruction: &Instruction) -> Self {
-        use Instruction as I;
-        use Register::{Condition, Float, Integer, Length, Mask, Vector};
-        let operand = |operand| match operand {
-            Operand::Register(register) => Integer(register),
-            Operand::Immediate(_) => Integer(R(0)),
+        use Register::{Condition, Length, Mask};
+        let is_vector = instruction.access().is_some()
+            || matches!(instruction, I::Vector { .. } | I::CompareVector { .. } | I::CreateIndex { .. });
+        // The field that takes its result, and the unnumbered registers that it reads and writes.
+        let (result, implied, mut writes): (_, &[_], _) = match instruction {
+            I::Store { .. } | I::StoreFloat { .. } | I::Branch { .. } => (None, &[], vec![]),
+            I::BranchOnCondition { .. } => (None, &[Condition], vec![]),
+            I::Compare { .. } => (None, &[], vec![Condition]),
+            I::BitsToFloat { .. } => (Some(1), &[], vec![]),
+            I::CompareVector { .. } => (None, &[Length], vec![Mask]),
+            I::StoreVector { .. } => (None, &[Mask, Length], vec![]),
+            I::ClearMask | I::SetMask { .. } => (None, &[], vec![Mask]),
+            I::GetMask { .. } => (Some(0), &[Mask], vec![]),
+            I::CountMask { .. } => (Some(0), &[Mask, Length], vec![]),
+            I::SetLength { .. } => (None, &[], vec![Length]),
+            I::GetLength { .. } => (Some(0), &[Length], vec![]),
+            _ if is_vector => (Some(0), &[Mask, Length], vec![]),
+            _ => (Some(0), &[], vec![]),
         };
-        let input = |input| match input {
-            Input::Vector(register) => Vector(register),
-            Input::Scalar(register) => Float(register),
-        };
-        let addressing = |access: Access| match access.pattern {
-            Pattern::Consecutive => vec![Integer(access.start.base), Mask],
-            Pattern::Strided(stride) => vec![Integer(access.start.base), operand(stride), Mask],
-            Pattern::Indexed(offsets) => vec![Integer(access.start.base), Vector(offsets), Mask],
-        };
-        let group = |F(first), format: Format| -> Vec<_> {
-            (first..first + format.registers()).map(|number| Float(F(number))).collect()
-        };
-        let scalar = |unit, reads, writes| Self { reads, writes, unit, is_vector: false };
-        let simple = |reads, writes| scalar(Unit::Integer, reads, writes);
-        let vector = |unit, reads, writes| Self {
-            reads: [reads, vec![Length]].concat(),
-            writes,
-            unit,
-            is_vector: true,
-        };
-        let mut usage = match *instruction {
-            I::Integer { op, to, left, right, .. } => {
-                let unit = match op {
-                    IntegerOp::Multiply => Unit::Multiply,
-                    IntegerOp::Divide | IntegerOp::Remainder => Unit::Divide,
-                    _ => Unit::Integer,
-                };
-                scalar(unit, vec![Integer(left), operand(right)], vec![Integer(to)])
-            }
-            I::Load { to, address, .. } => {
-                scalar(Unit::Memory, vec![Integer(address.base)], vec![Integer(to)])
-            }
-            I::Store { from, address, .. } => {
-                scalar(Unit::Memory, vec![Integer(address.base), Integer(from)], vec![])
-            }
-            I::Branch { left, right, .. } => simple(vec![Integer(left), operand(right)], vec![]),
-            I::BranchOnCondition { .. } => simple(vec![Condition], vec![]),
-            I::Jump { .. } | I::Nop | I::Halt => simple(vec![], vec![]),
-            I::Float { op, format, to, left, right } => {
-                scalar(Unit::of(op), [group(left, format), group(right, format)].concat(), group(to, format))
-            }
-            I::Unary { op, to, from, .. } => {
-                let unit = match op {
-                    Unary::Move | Unary::Negate | Unary::Absolute => Unit::Integer,
-                    Unary::SquareRoot => Unit::Divide,
-                    Unary::FromOtherPrecision | Unary::FromInteger | Unary::Truncate => Unit::Add,
-                };
-                scalar(unit, vec![Float(from)], vec![Float(to)])
-            }
-            I::Compare { left, right, .. } => simple(vec![Float(left), Float(right)], vec![Condition]),
-            I::Constant { to, .. } => simple(vec![], vec![Float(to)]),
-            I::LoadFloat { format, to, address } => {
-                scalar(Unit::Memory, vec![Integer(address.base)], group(to, format))
-            }
-            I::StoreFloat { format, from, address } => {
-                scalar(Unit::Memory, [vec![Integer(address.base)], group(from, format)].concat(), vec![])
-            }
-            I::BitsToFloat { to, from } => simple(vec![Integer(from)], vec![Float(to)]),
-            I::BitsFromFloat { to, from } => simple(vec![Float(from)], vec![Integer(to)]),
-            I::Vector { op, to, left, right, .. } => {
-                vector(Unit::of(op), vec![input(left), input(right), Mask], vec![Vector(to)])
-            }
-            I::CompareVector { left, right, .. } => {
-                vector(Unit::Logical, vec![Vector(left), input(right)], vec![Mask])
-            }
-            I::LoadVector { to, access } => vector(Unit::Memory, addressing(access), vec![Vector(to)]),
-            I::StoreVector { from, access } => {
-                vector(Unit::Memory, [vec![Vector(from)], addressing(access)].concat(), vec![])
-            }
-            I::CreateIndex { to, step } => vector(Unit::Integer, vec![operand(step), Mask], vec![Vector(to)]),
-            I::CountMask { to } => simple(vec![Mask, Length], vec![Integer(to)]),
-            I::ClearMask => simple(vec![], vec![Mask]),
-            I::SetMask { from } => simple(vec![Float(from)], vec![Mask]),
-            I::GetMask { to } => simple(vec![Mask], vec![Float(to)]),
-            I::SetLength { from } => simple(vec![operand(from)], vec![Length]),
-            I::GetLength { to } => simple(vec![Length], vec![Integer(to)]),
-        };
+        let (mut copy, mut reads) = (*instruction, vec![]);
+        let group = instruction.format().map_or(1, Format::registers);
+        for (nth, field) in copy.fields().into_iter().enumerate() {
+            let registers = if result == Some(nth) { &mut writes } else { &mut reads };
+            field.visit_registers(&mut |register, _| match register {
+                Register::Float(F(first)) => {
+                    registers.extend((first..first + group).map(F).map(Register::Float))
+                }
+                _ => registers.push(register),
+            });
+        }
+        reads.extend(implied);
         // Nothing waits for the register that is always zero.
-        usage.reads.retain(|register| *register != Integer(R(0)));
-        usage
+        reads.retain(|register| *register != Register::Integer(R(0)));
+        Self { reads, writes, unit: Unit::of(instruction), is_vector }
     }
 
     /// The indices of the registers with elements among these.
