@@ -9,7 +9,7 @@ use ir::{Affine, Expr, Function, Node, Object, ObjectId, Type, walk};
 use itertools::Itertools;
 use report::error::{Error, Result};
 use report::simulation::SourceCheck;
-use sim::{seed_key, split_range};
+use sim::{SHOWN, seed_key, split_range};
 
 use super::roles::{InputRole, roles};
 use super::storage::{Seeds, Storage, read};
@@ -19,8 +19,6 @@ use super::{Attempt, Chosen, cannot_set, is_length, printed, quoted};
 const QUICK_RUN: u64 = 300_000;
 /// Or fewer, in proportion, if the statements of some loop have more operations than this.
 const USUAL_BODY: u64 = 40;
-/// So many elements of an array are shown unless a range is given.
-const SHOWN: u64 = 8;
 
 /// The bytes of an object's block after a machine's run.
 pub type Results<'a> = &'a dyn Fn(ObjectId) -> Vec<u8>;

@@ -3,6 +3,11 @@
 use std::fmt::{self, Display, Formatter};
 use std::ops::Range;
 
+use crate::Type;
+
+/// So many elements of an array of open length are shown unless a range is given.
+pub const SHOWN: u64 = 8;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
     Integer(i64),
@@ -47,10 +52,12 @@ pub fn seed_key(name: &str, seed: u64) -> u64 {
     name.bytes().fold(scramble(seed), |key, byte| scramble(key ^ u64::from(byte)))
 }
 
-/// A number up to 40. Some zeros give a branch or a mask something to do. The first is none, as it may be a scalar.
-pub fn seeded_number(key: u64, index: u64) -> u64 {
+/// The bits of an integer up to 40, which can be a subscript, or of a real up to 10. Some zeros give a branch or a
+/// mask something to do. The first is none, as it may be a scalar.
+pub fn seeded(key: u64, index: u64, ty: Type) -> u64 {
     let random = scramble(key.wrapping_add(index));
-    if index > 0 && random >> 61 == 0 { 0 } else { random % 40 + 1 }
+    let number = if index > 0 && random >> 61 == 0 { 0 } else { random % 40 + 1 };
+    if ty.is_float() { ty.encode(number as f64 / 4.0) } else { number }
 }
 
 pub fn scramble(value: u64) -> u64 {

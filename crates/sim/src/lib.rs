@@ -7,9 +7,11 @@ pub mod fermi;
 mod roofs;
 mod settings;
 mod text;
+mod types;
 pub mod vmips;
 
-pub use data::{Value, scramble, seed_key, split_range};
+pub use data::{SHOWN, Value, scramble, seed_key, split_range};
 pub use roofs::Named;
 pub use settings::Configurable;
 pub use text::Fault;
+pub use types::Type;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::text::{Fault, nearest, parse_integer};
+use super::text::{Fault, lines, nearest, parse_integer};
 
 /// Its error says what the setting takes.
 pub type Setter<S> = fn(&mut S, &str) -> Result<(), String>;
@@ -21,20 +21,13 @@ pub trait Configurable: Default + 'static {
 
     /// Takes the `NAME = VALUE` lines of a machine file.
     fn read(&mut self, text: &str) -> Result<(), Fault> {
-        let mut start = 0;
-        for line in text.split_inclusive(['\n', '\r']) {
-            let content = line.split(['#', ';']).next().unwrap_or_default().trim_end();
-            let bytes = start + content.len() - content.trim_start().len()..start + content.len();
-            start += line.len();
-            match content.split_once('=') {
-                Some((name, value)) => {
-                    self.set(name.trim(), value.trim()).map_err(|message| Fault::new(bytes, message))?
-                }
-                None if content.is_empty() => {}
-                None => return Err(Fault::new(bytes, "expected `NAME = VALUE`")),
-            }
-        }
-        Ok(())
+        let contents =
+            lines(text).map(|line| line.text.find(['#', ';']).map_or(line, |comment| line.before(comment)));
+        contents.filter(|line| !line.text.is_empty()).try_for_each(|line| {
+            let (name, value) =
+                line.text.split_once('=').ok_or_else(|| line.fault("expected `NAME = VALUE`"))?;
+            self.set(name.trim(), value.trim()).map_err(|message| line.fault(message))
+        })
     }
 }
 

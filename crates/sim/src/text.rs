@@ -1,4 +1,4 @@
-//! What the readers of assembly and of settings have in common.
+//! What the readers of assembly, of PTX and of settings have in common.
 
 use std::ops::Range;
 
@@ -24,6 +24,57 @@ impl Fault {
     }
 }
 
+/// A piece of a text, without white space around it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Word<'a> {
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl Word<'_> {
+    pub fn bytes(self) -> Range<usize> {
+        self.start..self.start + self.text.len()
+    }
+
+    pub fn part(self, range: Range<usize>) -> Self {
+        let text = &self.text[range.clone()];
+        Self { text: text.trim(), start: self.start + range.start + text.len() - text.trim_start().len() }
+    }
+
+    pub fn before(self, offset: usize) -> Self {
+        self.part(0..offset)
+    }
+
+    pub fn after(self, offset: usize) -> Self {
+        self.part(offset..self.text.len())
+    }
+
+    pub fn without(self, prefix: char) -> Self {
+        if self.text.starts_with(prefix) { self.after(prefix.len_utf8()) } else { self }
+    }
+
+    pub fn lowercase(self) -> String {
+        self.text.to_lowercase()
+    }
+
+    pub fn fault(self, message: impl Into<String>) -> Fault {
+        Fault::new(self.bytes(), message)
+    }
+
+    pub fn expected(self, what: &str) -> Fault {
+        match self.text {
+            "" => self.fault(format!("expected {what}")),
+            text => self.fault(format!("expected {what}, not `{text}`")),
+        }
+    }
+}
+
+pub(super) fn lines(text: &str) -> impl Iterator<Item = Word<'_>> {
+    let (whole, mut start) = (Word { text, start: 0 }, 0);
+    let ends = text.match_indices(['\n', '\r']).map(|(end, _)| end).chain([text.len()]);
+    ends.map(move |end| whole.part(std::mem::replace(&mut start, end + 1)..end))
+}
+
 /// The first of the names that are fewest edits away, whatever their case.
 pub(super) fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_uppercase();
@@ -38,11 +89,4 @@ pub(super) fn parse_integer(text: &str) -> Option<i64> {
         // The least number is written as a sign and one that is too large by itself.
         None => text.parse().ok().or((text.parse() == Ok(i64::MIN.unsigned_abs())).then_some(i64::MIN)),
     }
-}
-
-/// The bits of a whole number that fits so many, with a sign or without.
-pub(super) fn parse_bits(text: &str, bits: u32) -> Result<u64, String> {
-    let fits = |value: &i64| (-1 << (bits - 1)..1 << bits).contains(&i128::from(*value));
-    let value = parse_integer(text).filter(fits).map(|value| value as u64);
-    value.ok_or_else(|| format!("`{text}` is not a whole number of {bits} bits"))
 }

@@ -365,7 +365,7 @@ impl Code {
     pub fn converted(&mut self, integer: Operand, precision: Precision) -> F {
         match integer {
             Operand::Immediate(value) if value.unsigned_abs() < 1 << 53 => {
-                self.constant(precision, precision.decode(precision.encode(value as f64)))
+                self.constant(precision, precision.ty().real(precision.ty().encode(value as f64)))
             }
             _ => {
                 let bits = self.with_bits(integer);

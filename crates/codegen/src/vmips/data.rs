@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ir::interpret::Value;
 use ir::{Function, Object, ObjectId, Type};
 use sim::vmips::instruction::Precision;
-use sim::vmips::{Datum, numbered_register};
+use sim::vmips::numbered_register;
 
 use crate::names::{first_free, identifier_like};
 
@@ -27,8 +27,8 @@ pub enum Definition {
     /// An integer that the assembler's user may give another value.
     Parameter(i64),
     /// Their bits, and how many bytes of zeros follow.
-    Values(Datum, Vec<u64>, usize),
-    Seeded(Datum, usize),
+    Values(sim::Type, Vec<u64>, usize),
+    Seeded(sim::Type, usize),
     Space(usize),
     /// Room for one vector.
     Vector,
@@ -86,8 +86,8 @@ pub fn precision(ty: Type) -> Precision {
     if ty.is_float() && ty.bytes == 4 { Precision::Single } else { Precision::Double }
 }
 
-pub fn datum(ty: Type) -> Datum {
-    if ty.is_float() { Datum::Float(precision(ty)) } else { Datum::Integer { bytes: ty.bytes } }
+pub fn datum(ty: Type) -> sim::Type {
+    if ty.is_float() { precision(ty).ty() } else { sim::Type::signed(ty.bytes) }
 }
 
 fn definition(object: &Object, &Image { bytes, room, is_arbitrary, .. }: &Image) -> Definition {

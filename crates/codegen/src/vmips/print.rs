@@ -5,8 +5,8 @@ use std::fmt::Write;
 use std::iter::repeat;
 
 use itertools::Itertools;
+use sim::vmips::Spelling;
 use sim::vmips::instruction::{Instruction, Precision};
-use sim::vmips::{Datum, Spelling};
 
 use super::code::{Code, Label, Line};
 use super::data::{Data, Definition};
@@ -68,9 +68,9 @@ fn define(text: &mut String, label: &str, definition: &Definition) {
     }
 }
 
-fn kind(datum: Datum) -> &'static str {
+fn kind(datum: sim::Type) -> &'static str {
     let names = ["double", "float", "dword", "word", "half", "byte"];
-    names.into_iter().find(|name| Datum::named(name) == Some(datum)).expect("each has a directive")
+    names.into_iter().find(|name| sim::Type::of_directive(name) == Some(datum)).expect("each has a directive")
 }
 
 fn instructions(text: &mut String, code: &Code, quote: Quote) {

@@ -6,15 +6,13 @@ use itertools::Itertools;
 
 use super::gpu::Launch;
 use super::instruction::{Input, Instruction, Op, Operation, Register, Source, Space};
-use super::memory::{Memory, load, seeded, store};
-use super::types::{Kind, Type};
+use super::memory::{Memory, load, store};
 use super::{Kernel, Module, Settings, Shape};
-use crate::data::{Value, seed_key, split_range};
+use crate::data::{SHOWN, Value, seed_key, seeded, split_range};
+use crate::types::{Kind, Type};
 
 /// By the axes that a kernel uses: its block, and the threads along each axis of its grid, unless they are given.
 const DEFAULTS: [([u64; 3], u64); 3] = [([256, 1, 1], 8192), ([16, 16, 1], 64), ([8, 8, 4], 16)];
-/// So many elements of an array are shown unless a range is given.
-const SHOWN: u64 = 8;
 /// An integer whose name ends so says where something begins, and not how long it is.
 const STARTS: [&str; 4] = ["origin", "offset", "start", "first"];
 

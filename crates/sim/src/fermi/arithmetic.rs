@@ -2,7 +2,7 @@
 
 use super::floating;
 use super::instruction::{Comparison, Mode, Operation, Part, Update};
-use super::types::Type;
+use crate::types::Type;
 
 /// An instruction's inputs, each extended from its own type, or its outputs. Those that it lacks are zero.
 pub type Words = [u64; 4];

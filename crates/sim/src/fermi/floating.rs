@@ -3,7 +3,7 @@
 //! The host rounds to the nearest. The sign of what that loses says whether another rounding takes a neighbour.
 
 use super::instruction::{Function, Mode, Operation, Rounding};
-use super::types::Type;
+use crate::types::Type;
 
 #[inline]
 pub fn read(ty: Type, mode: Mode, bits: u64) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::types::Type;
+use crate::types::Type;
 
 /// Its number within a kernel.
 pub type Register = usize;

@@ -4,8 +4,8 @@
 
 use super::instruction::{Access, Space};
 use super::program::Variable;
-use super::types::Type;
-use crate::data::seeded_number;
+use crate::data::seeded;
+use crate::types::Type;
 
 /// The generic addresses that each space but the global one takes.
 const WINDOW: u64 = 1 << 24;
@@ -113,12 +113,6 @@ impl Memory {
 #[inline]
 pub(super) fn part(bytes: &mut [u8], start: u64, count: u64) -> Option<&mut [u8]> {
     bytes.get_mut(start as usize..start.checked_add(count)? as usize)
-}
-
-/// Integers are small enough to be subscripts.
-pub(super) fn seeded(key: u64, index: u64, ty: Type) -> u64 {
-    let number = seeded_number(key, index);
-    if ty.is_float() { ty.encode(number as f64 / 4.0) } else { number }
 }
 
 #[inline]

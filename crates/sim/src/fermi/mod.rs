@@ -21,7 +21,6 @@ mod run;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod types;
 
 pub use arguments::Arguments;
 pub use gpu::{Gpu, Launch};

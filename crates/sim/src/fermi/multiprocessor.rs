@@ -11,8 +11,8 @@ use super::hierarchy::Request;
 use super::instruction::{Instruction, Op, Operation};
 use super::run::{BranchEvent, Stall};
 use super::settings::SIMD_LANES;
-use super::types::Type;
 use crate::text::Fault;
+use crate::types::Type;
 
 /// The cycles in which a scheduler issues one instruction to its lanes.
 const ISSUE: u64 = WARP / SIMD_LANES;

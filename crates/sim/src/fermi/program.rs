@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::instruction::{Instruction, Source, Special};
 use super::settings::Shape;
-use super::types::Type;
+use crate::types::Type;
 
 #[derive(Debug, Clone, Default)]
 pub struct Kernel {

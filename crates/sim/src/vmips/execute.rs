@@ -5,7 +5,8 @@ use itertools::izip;
 use super::Settings;
 use super::instruction::*;
 use super::memory::Memory;
-use super::program::extend_sign;
+use crate::Type;
+use crate::types::Kind;
 
 pub struct State {
     integers: [i64; SCALAR_REGISTERS],
@@ -74,13 +75,14 @@ impl State {
                 self.set_integer(to, op.apply(width, self.integer(left), self.operand(right))?);
             }
             I::Load { bytes, signed, to, address } => {
-                self.locate(address, bytes.into(), 1);
-                let bits = self.memory.load(self.addresses[0], bytes)?;
-                self.set_integer(to, if signed { extend_sign(bits, bytes) } else { bits as i64 });
+                let ty =
+                    Type { kind: if signed { Kind::Signed } else { Kind::Unsigned }, ..Type::signed(bytes) };
+                self.locate(address, ty.bytes(), 1);
+                self.set_integer(to, self.memory.load(self.addresses[0], ty)? as i64);
             }
             I::Store { bytes, from, address } => {
                 self.locate(address, bytes.into(), 1);
-                self.memory.store(self.addresses[0], bytes, self.integer(from) as u64)?;
+                self.memory.store(self.addresses[0], Type::signed(bytes), self.integer(from) as u64)?;
             }
             I::Branch { comparison, left, right, target } => {
                 return branch(comparison.holds(self.integer(left), self.operand(right)), target);
@@ -98,24 +100,26 @@ impl State {
                 }
                 self.floats[to.0..][..count].copy_from_slice(&results[..count]);
             }
-            I::Unary { op, precision, to, from } => self.set_float(to, op.apply(precision, self.float(from))),
+            I::Unary { op, precision, to, from } => {
+                self.set_float(to, op.apply(precision.ty(), self.float(from)))
+            }
             I::Compare { comparison, precision, left, right } => {
-                let [left, right] = [left, right].map(|side| precision.decode(self.float(side)));
+                let [left, right] = [left, right].map(|side| precision.ty().real(self.float(side)));
                 self.condition = comparison.holds(left, right);
             }
-            I::Constant { precision, to, value } => self.set_float(to, precision.encode(value)),
+            I::Constant { precision, to, value } => self.set_float(to, precision.ty().encode(value)),
             I::LoadFloat { format, to, address } => {
-                let bytes = format.precision().bytes();
-                self.locate(address, bytes.into(), format.registers());
+                let ty = format.precision().ty();
+                self.locate(address, ty.bytes(), format.registers());
                 for (register, address) in self.floats[to.0..].iter_mut().zip(&self.addresses) {
-                    *register = self.memory.load(*address, bytes)?;
+                    *register = self.memory.load(*address, ty)?;
                 }
             }
             I::StoreFloat { format, from, address } => {
-                let bytes = format.precision().bytes();
-                self.locate(address, bytes.into(), format.registers());
+                let ty = format.precision().ty();
+                self.locate(address, ty.bytes(), format.registers());
                 for (register, address) in self.floats[from.0..].iter().zip(&self.addresses) {
-                    self.memory.store(*address, bytes, *register)?;
+                    self.memory.store(*address, ty, *register)?;
                 }
             }
             I::BitsToFloat { to, from } => self.set_float(to, self.integer(from) as u64),
@@ -132,7 +136,7 @@ impl State {
             I::CompareVector { comparison, precision, left, right } => {
                 self.fetch([Input::Vector(left), right]);
                 for (on, left, right) in izip!(&mut self.mask, &self.inputs[0], &self.inputs[1]) {
-                    *on = comparison.holds(precision.decode(*left), precision.decode(*right));
+                    *on = comparison.holds(precision.ty().real(*left), precision.ty().real(*right));
                 }
             }
             I::LoadVector { to, access } => {
@@ -140,7 +144,7 @@ impl State {
                 let elements = izip!(&mut self.vectors[to.0], &self.addresses, &self.mask);
                 for (index, (element, address, _)) in elements.enumerate().filter(|(_, lane)| *lane.2) {
                     *element =
-                        self.memory.load(*address, access.precision.bytes()).map_err(in_element(index))?;
+                        self.memory.load(*address, access.precision.ty()).map_err(in_element(index))?;
                 }
             }
             I::StoreVector { from, access } => {
@@ -148,7 +152,7 @@ impl State {
                 let elements = izip!(&self.vectors[from.0], &self.addresses, &self.mask);
                 for (index, (element, address, _)) in elements.enumerate().filter(|(_, lane)| *lane.2) {
                     self.memory
-                        .store(*address, access.precision.bytes(), *element)
+                        .store(*address, access.precision.ty(), *element)
                         .map_err(in_element(index))?;
                 }
             }
@@ -245,10 +249,9 @@ fn in_element(index: usize) -> impl Fn(String) -> String {
 
 impl IntegerOp {
     pub fn apply(self, width: Width, left: i64, right: i64) -> Result<i64, String> {
-        let bytes = if width == Width::Word { 4 } else { 8 };
-        let [left, right] = [left, right].map(|side| extend_sign(side as u64, bytes));
-        let (shift, unsigned) =
-            (right & i64::from(8 * bytes - 1), left as u64 & u64::MAX >> (64 - 8 * bytes));
+        let ty = Type::signed(if width == Width::Word { 4 } else { 8 });
+        let [left, right] = [left, right].map(|side| ty.extend(side as u64) as i64);
+        let (shift, unsigned) = (right & i64::from(ty.bits - 1), left as u64 & u64::MAX >> (64 - ty.bits));
         let result = match self {
             Self::Divide | Self::Remainder if right == 0 => return Err("division by zero".into()),
             Self::Add => left.wrapping_add(right),
@@ -265,7 +268,7 @@ impl IntegerOp {
             Self::ShiftRight => (unsigned >> shift) as i64,
             Self::ShiftRightSigned => left >> shift,
         };
-        Ok(extend_sign(result as u64, bytes))
+        Ok(ty.extend(result as u64) as i64)
     }
 }
 
@@ -273,8 +276,8 @@ impl Arithmetic {
     /// A double has over twice a single's digits, so rounding twice gives a single's own result.
     #[inline]
     fn apply(self, precision: Precision, left: u64, right: u64) -> u64 {
-        let (left, right) = (precision.decode(left), precision.decode(right));
-        precision.encode(match self {
+        let (left, right) = (precision.ty().real(left), precision.ty().real(right));
+        precision.ty().encode(match self {
             Self::Add => left + right,
             Self::Subtract => left - right,
             Self::Multiply => left * right,
@@ -284,17 +287,17 @@ impl Arithmetic {
 }
 
 impl Unary {
-    fn apply(self, precision: Precision, bits: u64) -> u64 {
-        let value = precision.decode(bits);
-        match (self, precision) {
+    fn apply(self, ty: Type, bits: u64) -> u64 {
+        let value = ty.real(bits);
+        match (self, ty) {
             (Self::Move, _) => bits,
-            (Self::Negate, _) => precision.encode(-value),
-            (Self::Absolute, _) => precision.encode(value.abs()),
-            (Self::SquareRoot, _) => precision.encode(value.sqrt()),
-            (Self::FromOtherPrecision, Precision::Double) => precision.encode(Precision::Single.decode(bits)),
-            (Self::FromOtherPrecision, Precision::Single) => precision.encode(Precision::Double.decode(bits)),
-            (Self::FromInteger, Precision::Double) => (bits as i64 as f64).to_bits(),
-            (Self::FromInteger, Precision::Single) => (bits as i64 as f32).to_bits().into(),
+            (Self::Negate, _) => ty.encode(-value),
+            (Self::Absolute, _) => ty.encode(value.abs()),
+            (Self::SquareRoot, _) => ty.encode(value.sqrt()),
+            (Self::FromOtherPrecision, Type::F32) => ty.encode(Type::F64.real(bits)),
+            (Self::FromOtherPrecision, _) => ty.encode(Type::F32.real(bits)),
+            (Self::FromInteger, Type::F32) => (bits as i64 as f32).to_bits().into(),
+            (Self::FromInteger, _) => (bits as i64 as f64).to_bits(),
             (Self::Truncate, _) => value as i64 as u64,
         }
     }

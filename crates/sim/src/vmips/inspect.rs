@@ -4,13 +4,11 @@ use std::ops::Range;
 
 use super::assemble::numbered_register;
 use super::instruction::{R, V};
-use super::program::Datum;
+
 use super::usage::Register;
 use super::{Program, State, nearest, parse_integer};
-use crate::data::{Value, split_range};
-
-/// So many elements of a seeded array, or at a bare address, are shown unless a range is given.
-const SHOWN: u64 = 8;
+use crate::Type;
+use crate::data::{SHOWN, Value, split_range};
 
 enum Home {
     Register(Register),
@@ -23,7 +21,7 @@ struct Place {
     elements: Option<Range<u64>>,
     /// How many elements to show without a range.
     count: u64,
-    datum: Datum,
+    ty: Type,
 }
 
 pub struct Inspector<'a> {
@@ -33,9 +31,9 @@ pub struct Inspector<'a> {
 
 impl Inspector<'_> {
     pub fn read(&self, text: &str) -> Result<Value, String> {
-        let (Place { home, elements, count, datum }, state) = (self.place(text)?, &*self.state);
+        let (Place { home, elements, count, ty }, state) = (self.place(text)?, &*self.state);
         let bits = |index: u64| match home {
-            Home::Memory(start) => state.memory.load(element_address(start, index, datum), datum.bytes()),
+            Home::Memory(start) => state.memory.load(element_address(start, index, ty), ty),
             Home::Register(Register::Vector(V(number))) => Ok(state.vectors[number][self.within_mvl(index)?]),
             Home::Register(Register::Mask) => Ok(state.mask[self.within_mvl(index)?].into()),
             Home::Register(Register::Integer(register)) => Ok(state.integer(register) as u64),
@@ -43,7 +41,7 @@ impl Inspector<'_> {
             Home::Register(Register::Length) => Ok(state.length as u64),
             Home::Register(Register::Condition) => Ok(state.condition.into()),
         };
-        let value = |index| bits(index).map(|bits| datum.value(bits));
+        let value = |index| bits(index).map(|bits| ty.value(bits));
         match home {
             Home::Register(register) if register.stream().is_none() => value(0),
             _ => elements.unwrap_or(0..count).map(value).collect::<Result<_, _>>().map(Value::List),
@@ -52,18 +50,18 @@ impl Inspector<'_> {
 
     /// Commas separate the values of consecutive elements.
     pub fn write(&mut self, text: &str, values: &str) -> Result<(), String> {
-        let Place { home, elements, datum, .. } = self.place(text)?;
+        let Place { home, elements, ty, .. } = self.place(text)?;
         let first = elements.map_or(0, |elements| elements.start);
         for (index, text) in (first..).zip(values.split(',').map(str::trim)) {
             let array = self.program.arrays.get(&text.to_lowercase());
-            let bits = match (array, datum) {
-                (Some(array), Datum::Integer { .. }) => array.bytes.start,
-                _ => datum.parse(text)?,
+            let bits = match array {
+                Some(array) if !ty.is_float() => array.bytes.start,
+                _ => ty.parse(text)?,
             };
             let element = self.within_mvl(index);
             match home {
                 Home::Memory(start) => {
-                    self.state.memory.store(element_address(start, index, datum), datum.bytes(), bits)?
+                    self.state.memory.store(element_address(start, index, ty), ty, bits)?
                 }
                 Home::Register(Register::Vector(V(number))) => self.state.vectors[number][element?] = bits,
                 Home::Register(Register::Mask) => self.state.mask[element?] = bits != 0,
@@ -85,19 +83,19 @@ impl Inspector<'_> {
 
     fn place(&self, text: &str) -> Result<Place, String> {
         let text = text.to_lowercase();
-        let (text, datum) = match text.split_once(':') {
-            Some((text, kind)) => (text, Some(parse_datum(kind)?)),
+        let (text, ty) = match text.split_once(':') {
+            Some((text, kind)) => (text, Some(parse_type(kind)?)),
             None => (&*text, None),
         };
         let (name, elements) = split_range(text)?;
-        let (name, float) = (name.trim().trim_start_matches('$'), Datum::Float(self.program.precision));
+        let (name, float) = (name.trim().trim_start_matches('$'), self.program.precision.ty());
         // With a range, a symbolic pointer stands for the array that it began at.
         let array =
             self.program.arrays.get(name).filter(|array| array.pointer.is_none() || elements.is_some());
         let (home, count, own) = if let Some(array) = array {
-            let bytes = u64::from(datum.unwrap_or(array.datum).bytes());
+            let bytes = ty.unwrap_or(array.ty).bytes();
             let count = if array.is_seeded { SHOWN } else { (array.bytes.end - array.bytes.start) / bytes };
-            (Home::Memory(array.bytes.start), count, array.datum)
+            (Home::Memory(array.bytes.start), count, array.ty)
         } else if let Some(address) = parse_integer(name) {
             (Home::Memory(address as u64), SHOWN, float)
         } else {
@@ -106,10 +104,10 @@ impl Inspector<'_> {
                 return Err("this register has no elements; for memory, give a label or an address".into());
             }
             let is_float = matches!(register, Register::Float(_) | Register::Vector(_));
-            let own = if is_float { float } else { Datum::Integer { bytes: 8 } };
+            let own = if is_float { float } else { Type::signed(8) };
             (Home::Register(register), self.state.length as u64, own)
         };
-        Ok(Place { home, elements, count, datum: datum.unwrap_or(own) })
+        Ok(Place { home, elements, count, ty: ty.unwrap_or(own) })
     }
 
     fn register(&self, name: &str) -> Result<Register, String> {
@@ -126,10 +124,11 @@ impl Inspector<'_> {
     }
 }
 
-fn element_address(start: u64, index: u64, datum: Datum) -> u64 {
-    start.saturating_add(index.saturating_mul(datum.bytes().into()))
+fn element_address(start: u64, index: u64, ty: Type) -> u64 {
+    start.saturating_add(index.saturating_mul(ty.bytes()))
 }
 
-fn parse_datum(text: &str) -> Result<Datum, String> {
-    Datum::named(text).ok_or_else(|| format!("`{text}` is none of double, float, dword, word, half and byte"))
+fn parse_type(text: &str) -> Result<Type, String> {
+    Type::of_directive(text)
+        .ok_or_else(|| format!("`{text}` is none of double, float, dword, word, half and byte"))
 }

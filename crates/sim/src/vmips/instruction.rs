@@ -1,5 +1,7 @@
 //! The instructions, with their operands resolved.
 
+use crate::Type;
+
 pub const SCALAR_REGISTERS: usize = 32;
 pub const VECTOR_REGISTERS: usize = 8;
 
@@ -98,18 +100,9 @@ impl Precision {
     }
 
     /// A single lies in the low half of a register.
-    pub fn encode(self, value: f64) -> u64 {
-        match self {
-            Self::Double => value.to_bits(),
-            Self::Single => (value as f32).to_bits().into(),
-        }
-    }
-
-    pub fn decode(self, bits: u64) -> f64 {
-        match self {
-            Self::Double => f64::from_bits(bits),
-            Self::Single => f32::from_bits(bits as u32).into(),
-        }
+    #[inline]
+    pub fn ty(self) -> Type {
+        if self == Self::Single { Type::F32 } else { Type::F64 }
     }
 }
 

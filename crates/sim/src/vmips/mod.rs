@@ -31,7 +31,7 @@ pub use estimate::Estimate;
 pub use execute::State;
 pub use inspect::Inspector;
 pub use print::Spelling;
-pub use program::{Datum, Program};
+pub use program::Program;
 pub use run::Run;
 pub use settings::Settings;
 pub use timing::{Event, Stall};

@@ -1,10 +1,11 @@
 //! The state that a program begins in: its data, and seeded values for the names that it leaves open.
 
 use super::instruction::{Instruction, Operand, Pattern, Precision, V};
-use super::program::{Array, Datum};
+use super::program::Array;
 use super::usage::{Register, Usage};
 use super::{Program, Settings, State};
-use crate::data::{seed_key, seeded_number};
+use crate::Type;
+use crate::data::{seed_key, seeded};
 
 /// The least that an array gets: a matrix of 128 × 128 fits.
 const ELEMENTS: u64 = 1 << 14;
@@ -22,10 +23,10 @@ impl Program {
     pub(super) fn add_seeded(&mut self, name: &str, length: u64, pointer: Option<Register>) -> u64 {
         let start = self.end.max(FIRST_ADDRESS).next_multiple_of(8);
         self.end = start + 8 * room(length);
-        let datum = Datum::Float(self.precision);
+        let ty = self.precision.ty();
         self.arrays.insert(
             name.into(),
-            Array { bytes: start..self.end, datum, is_seeded: true, is_declared: false, pointer },
+            Array { bytes: start..self.end, ty, is_seeded: true, is_declared: false, pointer },
         );
         start
     }
@@ -41,7 +42,7 @@ impl Program {
             }
         }
         for (name, mut array) in self.arrays.clone().into_iter().filter(|(_, array)| !array.is_declared) {
-            array.datum = self.first_use(&array).unwrap_or(array.datum);
+            array.ty = self.first_use(&array).unwrap_or(array.ty);
             self.arrays.insert(name, array);
         }
     }
@@ -65,28 +66,26 @@ impl Program {
         if name == "rn" { Some(length) } else { by_use }
     }
 
-    fn first_use(&self, array: &Array) -> Option<Datum> {
+    fn first_use(&self, array: &Array) -> Option<Type> {
         self.instructions.iter().enumerate().find_map(|(index, instruction)| {
-            let (address, datum) = match *instruction {
+            let (address, ty) = match *instruction {
                 Instruction::LoadVector { to, access }
                     if holds_offsets(&self.instructions[index + 1..], to) =>
                 {
-                    (access.start, Datum::Integer { bytes: access.precision.bytes() })
+                    (access.start, Type::signed(access.precision.bytes()))
                 }
                 Instruction::LoadVector { access, .. } | Instruction::StoreVector { access, .. } => {
-                    (access.start, Datum::Float(access.precision))
+                    (access.start, access.precision.ty())
                 }
                 Instruction::LoadFloat { format, address, .. }
-                | Instruction::StoreFloat { format, address, .. } => {
-                    (address, Datum::Float(format.precision()))
-                }
+                | Instruction::StoreFloat { format, address, .. } => (address, format.precision().ty()),
                 Instruction::Load { bytes, address, .. } | Instruction::Store { bytes, address, .. } => {
-                    (address, Datum::Integer { bytes })
+                    (address, Type::signed(bytes))
                 }
                 _ => return None,
             };
             let by_pointer = array.pointer == Some(Register::Integer(address.base));
-            (by_pointer || array.bytes.contains(&(address.offset as u64))).then_some(datum)
+            (by_pointer || array.bytes.contains(&(address.offset as u64))).then_some(ty)
         })
     }
 }
@@ -113,16 +112,16 @@ impl State {
         }
         let mut state = Self::blank(settings);
         state.length = settings.mvl.min(length as usize);
-        for &(address, datum, bits) in &program.data {
-            state.memory.store(address, datum.bytes(), bits)?;
+        for &(address, ty, bits) in &program.data {
+            state.memory.store(address, ty, bits)?;
         }
         for (name, array) in program.arrays.iter().filter(|(_, array)| array.is_seeded) {
-            let (mut values, bytes) = (Values::new(name, settings, program.precision), array.datum.bytes());
+            let mut values = Values::new(name, settings, program.precision);
             if array.is_declared {
                 values.element_bytes = 1;
             }
-            for (index, address) in (0..).zip(array.bytes.clone().step_by(bytes.into())) {
-                state.memory.store(address, bytes, values.at(index, array.datum))?;
+            for (index, address) in (0..).zip(array.bytes.clone().step_by(array.ty.bytes() as usize)) {
+                state.memory.store(address, array.ty, values.at(index, array.ty))?;
             }
             if let Some(Register::Integer(pointer)) = array.pointer {
                 state.set_integer(pointer, array.bytes.start as i64);
@@ -130,19 +129,14 @@ impl State {
         }
         for (name, &register) in program.symbolic.iter().filter(|(_, register)| program.is_input(**register))
         {
-            let (values, float) =
-                (Values::new(name, settings, program.precision), Datum::Float(program.precision));
+            let (values, float) = (Values::new(name, settings, program.precision), program.precision.ty());
             match (register, program.size(name, register, length)) {
                 (Register::Integer(integer), Some(size)) => state.set_integer(integer, size as i64),
                 (Register::Float(real), _) => state.set_float(real, values.at(0, float)),
                 (Register::Vector(vector), _) => {
-                    let datum = if holds_offsets(&program.instructions, vector) {
-                        Datum::Integer { bytes: 8 }
-                    } else {
-                        float
-                    };
-                    state.vectors[vector.0] =
-                        (0..settings.mvl as u64).map(|at| values.at(at, datum)).collect();
+                    let ty =
+                        if holds_offsets(&program.instructions, vector) { Type::signed(8) } else { float };
+                    state.vectors[vector.0] = (0..settings.mvl as u64).map(|at| values.at(at, ty)).collect();
                 }
                 _ => {}
             }
@@ -163,14 +157,12 @@ impl Values {
         Self { key: seed_key(name, settings.seed), element_bytes: precision.bytes().into() }
     }
 
-    fn at(&self, index: u64, datum: Datum) -> u64 {
-        match datum {
-            Datum::Float(precision) => precision.encode(seeded_number(self.key, index) as f64 / 4.0),
-            // Each run of 64 is shuffled, by an odd multiplier, and so none repeats.
-            Datum::Integer { .. } => {
-                let shuffled = index.wrapping_mul(self.key | 1).wrapping_add(self.key >> 8) % 64;
-                (index - index % 64 + shuffled) * self.element_bytes
-            }
+    fn at(&self, index: u64, ty: Type) -> u64 {
+        if ty.is_float() {
+            return seeded(self.key, index, ty);
         }
+        // Each run of 64 is shuffled, by an odd multiplier, and so none repeats.
+        let shuffled = index.wrapping_mul(self.key | 1).wrapping_add(self.key >> 8) % 64;
+        (index - index % 64 + shuffled) * self.element_bytes
     }
 }

@@ -11,7 +11,7 @@ use crate::fermi::flow;
 use crate::fermi::instruction::{Input, Instruction, Op, Register, Source, Space};
 use crate::fermi::memory::Memory;
 use crate::fermi::program::{Kernel, Parameter};
-use crate::fermi::types::Type;
+use crate::types::Type;
 
 const MOST_INSTRUCTIONS: usize = 200_000;
 const DEEPEST_CALLS: usize = 32;
@@ -178,7 +178,7 @@ impl Frame<'_, '_> {
                 self.instruction(first, Some(guard), opcode)?;
             }
             directive if directive.starts_with('.') => return Err(first.lacking()),
-            _ if !first.is_name() => return Err(first.unexpected("an instruction")),
+            _ if !first.is_identifier() => return Err(first.unexpected("an instruction")),
             _ if !self.cursor.eat(":") => self.instruction(first, None, first)?,
             _ if self.labels.insert(first.text, self.linker.kernel.instructions.len()).is_none() => {}
             _ => return Err(first.fault(format!("there is already a label `{}`", first.text))),

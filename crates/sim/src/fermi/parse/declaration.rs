@@ -4,7 +4,7 @@ use super::Parsed;
 use super::tokens::{Cursor, Token};
 use crate::fermi::instruction::Space;
 use crate::fermi::memory::LARGEST;
-use crate::fermi::types::Type;
+use crate::types::Type;
 
 #[derive(Debug, Clone)]
 pub struct Declaration<'a> {
@@ -105,7 +105,7 @@ impl<'a> Declaration<'a> {
             while cursor.eat("{") {
                 depth += 1;
             }
-            if cursor.peek().is_name() {
+            if cursor.peek().is_identifier() {
                 return Err(cursor.peek().fault("the simulator lacks addresses in initializers"));
             }
             self.contents.extend(&cursor.literal(self.ty)?.to_le_bytes()[..self.ty.bytes() as usize]);

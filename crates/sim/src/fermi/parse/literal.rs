@@ -2,7 +2,7 @@
 
 use super::Parsed;
 use super::tokens::{Cursor, Token};
-use crate::fermi::types::{Kind, Type};
+use crate::types::{Kind, Type};
 
 impl Cursor<'_> {
     /// Its bits in the type that is wanted.
@@ -33,7 +33,7 @@ fn real(token: Token) -> Option<(u64, Type)> {
     match text.split_at_checked(2) {
         Some(("0f", digits)) if digits.len() == 8 => exact(digits, Type::F32),
         Some(("0d", digits)) if digits.len() == 16 => exact(digits, Type::F64),
-        _ if token.is_name() => None,
+        _ if token.is_identifier() => None,
         _ => Some((text.parse::<f64>().ok()?.to_bits(), Type::F64)),
     }
 }

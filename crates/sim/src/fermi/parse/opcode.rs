@@ -6,7 +6,7 @@ use super::declaration::space_named;
 use crate::fermi::instruction::{
     Access, Comparison, Function, Mode, Op, Operation, Part, Rounding, Shuffle, Update, Vote,
 };
-use crate::fermi::types::{Kind, Type};
+use crate::types::{Kind, Type};
 
 pub struct Opcode {
     pub op: Op,

@@ -6,7 +6,7 @@ use super::opcode::{Opcode, Quirk};
 use super::scope::{Key, Symbol, special};
 use super::tokens::{Cursor, Token};
 use crate::fermi::instruction::{Input, Instruction, Mode, Op, Operation, Register, Source, Space};
-use crate::fermi::types::Type;
+use crate::types::Type;
 
 /// The keys of the carry flag, and of where `_` sends a result.
 const CARRY: Key = (usize::MAX, 0);
@@ -109,7 +109,7 @@ impl<'a> Frame<'_, 'a> {
     }
 
     fn register(&mut self, name: Token) -> Parsed<Register> {
-        match name.is_name().then(|| self.scope.find(name)).transpose()? {
+        match name.is_identifier().then(|| self.scope.find(name)).transpose()? {
             Some(Symbol::Register(key, ty)) => Ok(self.linker.register(key, ty)),
             _ => Err(name.unexpected("a register")),
         }
@@ -119,7 +119,7 @@ impl<'a> Frame<'_, 'a> {
         let source = if self.cursor.eat("!") {
             let name = self.cursor.take();
             Source::Not(self.register(name)?)
-        } else if self.cursor.peek().is_name() {
+        } else if self.cursor.peek().is_identifier() {
             self.named(false)?.0
         } else {
             Source::Constant(self.cursor.literal(ty)?)
@@ -162,7 +162,7 @@ impl<'a> Frame<'_, 'a> {
                 passed = Some((self.cursor.take(), variable));
                 (Source::Constant(0), None)
             }
-            _ if name.is_name() => self.named(true)?,
+            _ if name.is_identifier() => self.named(true)?,
             _ => (self.input(Type::U64)?.source, None),
         };
         if let Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) = &mut instruction.op {

@@ -7,7 +7,7 @@ use machine::occupancy::WARP;
 use super::Parsed;
 use super::tokens::Token;
 use crate::fermi::instruction::{Source, Space, Special};
-use crate::fermi::types::Type;
+use crate::types::Type;
 
 /// Of a register: the number of its declaration, and its own within a family.
 pub type Key = (usize, u32);

@@ -1,16 +1,10 @@
 //! The words and marks of PTX, and a cursor over them.
 
-use std::ops::Range;
-
 use super::Parsed;
-use crate::text::Fault;
+use crate::text::{Fault, Word};
 
-#[derive(Debug, Clone, Copy)]
-pub struct Token<'a> {
-    /// Empty at the end of the file.
-    pub text: &'a str,
-    start: usize,
-}
+/// The one at the end of the file is empty.
+pub type Token<'a> = Word<'a>;
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -61,18 +55,10 @@ fn word_length(text: &str) -> usize {
 }
 
 impl Token<'_> {
-    pub fn bytes(self) -> Range<usize> {
-        self.start..self.start + self.text.len()
-    }
-
-    pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault::new(self.bytes(), message)
-    }
-
     pub fn unexpected(self, wanted: &str) -> Fault {
         match self.text {
             "" => self.fault(format!("expected {wanted}, but the file ends")),
-            found => self.fault(format!("expected {wanted}, not `{found}`")),
+            _ => self.expected(wanted),
         }
     }
 
@@ -80,11 +66,7 @@ impl Token<'_> {
         self.fault(format!("the simulator lacks `{}`", self.text))
     }
 
-    pub fn lowercase(self) -> String {
-        self.text.to_ascii_lowercase()
-    }
-
-    pub fn is_name(self) -> bool {
+    pub fn is_identifier(self) -> bool {
         self.text.starts_with(|letter: char| letter.is_ascii_alphabetic() || "_$%".contains(letter))
     }
 
@@ -127,7 +109,7 @@ impl<'a> Cursor<'a> {
 
     pub fn name(&mut self) -> Parsed<Token<'a>> {
         let token = self.take();
-        if token.is_name() { Ok(token) } else { Err(token.unexpected("a name")) }
+        if token.is_identifier() { Ok(token) } else { Err(token.unexpected("a name")) }
     }
 
     pub fn count(&mut self) -> Parsed<u32> {

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::Assembler;
-use super::lines::{Statement, Word};
+use super::lines::Statement;
 use super::mnemonics::Form;
 use super::operands::Class;
+use crate::text::Word;
 use crate::vmips::Fault;
 use crate::vmips::fields::Field;
 use crate::vmips::instruction::{Instruction as I, *};
-use crate::vmips::program::Datum;
 
 impl<'a> Statement<'a> {
     /// As many operands as the example has.
@@ -98,7 +98,7 @@ impl Assembler {
                 Field::Access(Access { start, pattern, .. }) => {
                     (*start, *pattern) = self.access(word, *pattern)?
                 }
-                Field::Mask if word.without('$').name() == "vm" => {}
+                Field::Mask if word.without('$').lowercase() == "vm" => {}
                 Field::Mask => return Err(word.expected("`VM`")),
                 Field::Number(_) | Field::Length => unreachable!("no example has these"),
             }
@@ -145,13 +145,11 @@ impl Assembler {
         if format == Format::Simd {
             return Err(source.expected("an address"));
         }
-        let bits = Datum::Float(precision)
-            .parse(source.without('#').text)
-            .map_err(|message| source.fault(message))?;
-        Ok(I::Constant { precision, to, value: precision.decode(bits) })
+        let bits = precision.ty().parse(source.without('#').text).map_err(|message| source.fault(message))?;
+        Ok(I::Constant { precision, to, value: precision.ty().real(bits) })
     }
 }
 
 fn is_length(word: Word) -> bool {
-    matches!(&*word.without('$').name(), "vl" | "vlr")
+    matches!(&*word.without('$').lowercase(), "vl" | "vlr")
 }

@@ -3,8 +3,8 @@
 use super::Assembler;
 use super::lines::{Item, Statement};
 use super::mnemonics::{self, Form};
-use crate::vmips::instruction::Precision;
-use crate::vmips::program::{Array, Datum};
+use crate::Type;
+use crate::vmips::program::Array;
 use crate::vmips::seed::room;
 use crate::vmips::{Fault, nearest, parse_integer};
 
@@ -21,7 +21,7 @@ impl Assembler {
         for item in items {
             match item {
                 Item::Label(label) => {
-                    let name = label.name();
+                    let name = label.lowercase();
                     if pending.contains(&name)
                         || self.labels.contains_key(&name)
                         || self.program.arrays.contains_key(&name)
@@ -31,17 +31,17 @@ impl Assembler {
                     pending.push(name);
                 }
                 Item::Statement(statement) if statement.head.text.starts_with('.') => {
-                    if statement.head.name() == ".data" {
+                    if statement.head.lowercase() == ".data" {
                         self.label_code(&mut pending);
                     }
-                    let Some((start, datum)) = self.directive(&statement)? else { continue };
+                    let Some((start, ty)) = self.directive(&statement)? else { continue };
                     if !pending.is_empty() {
                         open = std::mem::take(&mut pending);
                     }
-                    let is_seeded = statement.head.name() == ".seeded";
+                    let is_seeded = statement.head.lowercase() == ".seeded";
                     for name in &open {
                         let array =
-                            Array { bytes: start..start, datum, is_seeded, is_declared: true, pointer: None };
+                            Array { bytes: start..start, ty, is_seeded, is_declared: true, pointer: None };
                         self.program.arrays.entry(name.clone()).or_insert(array).bytes.end = self.program.end;
                     }
                 }
@@ -62,9 +62,9 @@ impl Assembler {
     }
 
     /// Gives the start and the type of what it sets aside, if anything.
-    fn directive(&mut self, statement: &Statement) -> Result<Option<(u64, Datum)>, Fault> {
-        let (head, name) = (statement.head, statement.head.name());
-        match (&*name, Datum::named(&name[1..])) {
+    fn directive(&mut self, statement: &Statement) -> Result<Option<(u64, Type)>, Fault> {
+        let (head, name) = (statement.head, statement.head.lowercase());
+        match (&*name, Type::of_directive(&name[1..])) {
             (".data" | ".text" | ".code", _) => match statement.operands.first() {
                 Some(operand) => {
                     Err(operand.fault(format!("`{name}` takes no operand: data begin at address 0")))
@@ -79,35 +79,35 @@ impl Assembler {
             (".space", _) => {
                 let start = self.align(8);
                 self.program.end += self.amount(statement, "a number of bytes", u32::MAX.into())?;
-                Ok(Some((start, Datum::Float(Precision::Double))))
+                Ok(Some((start, Type::F64)))
             }
             (".seeded", _) => {
                 let [kind, count] = statement.like(["double", "64"])?;
-                let datum =
-                    Datum::named(&kind.name()).ok_or_else(|| kind.expected("a type such as `double`"))?;
+                let ty = Type::of_directive(&kind.lowercase())
+                    .ok_or_else(|| kind.expected("a type such as `double`"))?;
                 let count = count.text.parse::<u32>().map_err(|_| count.expected("a number of elements"))?;
                 let (start, length) =
                     (self.align(8), self.parameters.get("n").map_or(0, |n| n.unsigned_abs()));
-                self.program.end += room(length.max(count.into())) * u64::from(datum.bytes());
-                Ok(Some((start, datum)))
+                self.program.end += room(length.max(count.into())) * ty.bytes();
+                Ok(Some((start, ty)))
             }
             (".param", _) => {
                 let [name, value] = statement.like(["n", "64"])?;
                 let value = parse_integer(value.text).ok_or_else(|| value.expected("a whole number"))?;
-                self.parameters.entry(name.name()).or_insert(value);
+                self.parameters.entry(name.lowercase()).or_insert(value);
                 Ok(None)
             }
             (_, Some(_)) if statement.operands.is_empty() => {
                 Err(head.fault(format!("`{name}` needs a value")))
             }
-            (_, Some(datum)) => {
-                let start = self.align(datum.bytes().into());
+            (_, Some(ty)) => {
+                let start = self.align(ty.bytes());
                 for value in &statement.operands {
-                    let bits = datum.parse(value.text).map_err(|message| value.fault(message))?;
-                    self.program.data.push((self.program.end, datum, bits));
-                    self.program.end += u64::from(datum.bytes());
+                    let bits = ty.parse(value.text).map_err(|message| value.fault(message))?;
+                    self.program.data.push((self.program.end, ty, bits));
+                    self.program.end += ty.bytes();
                 }
-                Ok(Some((start, datum)))
+                Ok(Some((start, ty)))
             }
             (_, None) => Err(head
                 .fault(format!("there is no directive `{}`", head.text))

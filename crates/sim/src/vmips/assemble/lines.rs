@@ -1,42 +1,8 @@
 //! Cuts the text into labels, mnemonics and operands.
 
-use std::ops::Range;
+use crate::text::{Word, lines};
 
-use crate::vmips::Fault;
-
-/// A piece of the text, without white space around it.
-#[derive(Debug, Clone, Copy)]
-pub struct Word<'a> {
-    pub text: &'a str,
-    start: usize,
-}
-
-impl<'a> Word<'a> {
-    pub fn bytes(self) -> Range<usize> {
-        self.start..self.start + self.text.len()
-    }
-
-    pub fn part(self, range: Range<usize>) -> Self {
-        let text = &self.text[range.clone()];
-        Self { text: text.trim(), start: self.start + range.start + text.len() - text.trim_start().len() }
-    }
-
-    pub fn before(self, offset: usize) -> Self {
-        self.part(0..offset)
-    }
-
-    pub fn after(self, offset: usize) -> Self {
-        self.part(offset..self.text.len())
-    }
-
-    pub fn without(self, prefix: char) -> Self {
-        if self.text.starts_with(prefix) { self.after(prefix.len_utf8()) } else { self }
-    }
-
-    pub fn name(self) -> String {
-        self.text.to_lowercase()
-    }
-
+impl Word<'_> {
     pub fn is_name(self) -> bool {
         self.text.starts_with(|letter: char| letter.is_alphabetic() || matches!(letter, '_' | '.'))
             && self.text.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '.'))
@@ -63,17 +29,6 @@ impl<'a> Word<'a> {
         items.extend((!self.text.is_empty()).then(|| self.after(start)));
         items
     }
-
-    pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault::new(self.bytes(), message)
-    }
-
-    pub fn expected(self, what: &str) -> Fault {
-        match self.text {
-            "" => self.fault(format!("expected {what}")),
-            text => self.fault(format!("expected {what}, not `{text}`")),
-        }
-    }
 }
 
 pub struct Statement<'a> {
@@ -89,10 +44,9 @@ pub enum Item<'a> {
 }
 
 pub fn items(text: &str) -> Vec<Item<'_>> {
-    let (mut items, mut start) = (vec![], 0);
-    for line in text.split_inclusive(['\n', '\r']) {
-        let mut rest = Word { text: line, start }.before(comment_start(line));
-        start += line.len();
+    let mut items = vec![];
+    for line in lines(text) {
+        let mut rest = line.before(comment_start(line.text));
         while let Some(colon) = rest.text.find(':').filter(|colon| rest.before(*colon).is_name()) {
             items.push(Item::Label(rest.before(colon)));
             rest = rest.after(colon + 1);

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use itertools::iproduct;
 
-use super::lines::Word;
+use crate::text::Word;
 use crate::vmips::instruction::{Instruction as I, *};
 use crate::vmips::print::INTEGER_NAMES;
 use crate::vmips::{Fault, nearest};

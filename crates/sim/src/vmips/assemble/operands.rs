@@ -1,7 +1,7 @@
 //! Registers, values and addresses. Its place says what an operand is, so `Vm` can name a vector.
 
 use super::Assembler;
-use super::lines::Word;
+use crate::text::Word;
 use crate::vmips::instruction::*;
 use crate::vmips::usage::Register;
 use crate::vmips::{Fault, nearest, parse_integer};
@@ -72,7 +72,7 @@ impl Assembler {
                     .suggest(Some(&format!("{letter}{}", digits.parse().unwrap_or(last).min(last))))
             });
         }
-        let name = word.without('$').name();
+        let name = word.without('$').lowercase();
         if let Some(number) = self.numbers.get(&name) {
             return Ok(*number);
         }
@@ -109,7 +109,7 @@ impl Assembler {
 
     /// Where a value could stand too, a name that is defined as one is no register.
     pub fn is_register(&self, word: Word, class: Class) -> bool {
-        let name = word.name();
+        let name = word.lowercase();
         class.suffix(word).is_some()
             && !self.program.arrays.contains_key(&name)
             && !self.parameters.contains_key(&name)
@@ -117,7 +117,8 @@ impl Assembler {
 
     /// One of the wrong class counts, so that it is refused and not taken for an array.
     fn is_surely_register(&self, word: Word) -> bool {
-        let is_symbolic = self.numbers.contains_key(&word.name()) && self.is_register(word, Class::Integer);
+        let is_symbolic =
+            self.numbers.contains_key(&word.lowercase()) && self.is_register(word, Class::Integer);
         is_symbolic || word.text.starts_with('$') || numbered_register(word.text).is_some()
     }
 
@@ -134,7 +135,7 @@ impl Assembler {
     }
 
     pub fn target(&self, word: Word) -> Result<usize, Fault> {
-        self.labels.get(&word.name()).copied().ok_or_else(|| {
+        self.labels.get(&word.lowercase()).copied().ok_or_else(|| {
             let fault = word.fault(format!("no instruction has the label `{}`", word.text));
             fault.suggest(nearest(word.text, self.labels.keys().map(String::as_str)))
         })
@@ -198,7 +199,7 @@ impl Assembler {
     }
 
     fn value(&mut self, word: Word) -> Result<i64, Fault> {
-        let name = word.name();
+        let name = word.lowercase();
         if let Some(value) = parse_integer(word.text) {
             Ok(value)
         } else if !word.is_name() || self.labels.contains_key(&name) {

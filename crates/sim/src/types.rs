@@ -1,7 +1,7 @@
-//! PTX's types, and how the bits of a register are read as each.
+//! The types of both machines, and how the bits of a register are read as each.
 
 use crate::Value;
-use crate::text::parse_bits;
+use crate::text::parse_integer;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -25,7 +25,24 @@ impl Type {
     pub const F32: Self = Self { kind: Kind::Float, bits: 32 };
     pub const F64: Self = Self { kind: Kind::Float, bits: 64 };
 
-    /// By its name without the dot.
+    pub fn signed(bytes: u8) -> Self {
+        Self { kind: Kind::Signed, bits: 8 * u32::from(bytes) }
+    }
+
+    /// By the name of its directive in VMIPS, without the dot.
+    pub fn of_directive(name: &str) -> Option<Self> {
+        Some(match name {
+            "double" => Self::F64,
+            "float" | "single" => Self::F32,
+            "dword" | "quad" => Self::signed(8),
+            "word" => Self::signed(4),
+            "half" => Self::signed(2),
+            "byte" => Self::signed(1),
+            _ => return None,
+        })
+    }
+
+    /// By its name in PTX, without the dot.
     pub fn named(name: &str) -> Option<Self> {
         let kind = match name.split_at_checked(1)? {
             ("p", "red") => return Some(Self::PREDICATE),
@@ -90,9 +107,15 @@ impl Type {
 
     /// A number as the user gives it. PTX often says unsigned for signed, so an integer may be either.
     pub fn parse(self, text: &str) -> Result<u64, String> {
-        if self.is_float() {
-            return Ok(self.encode(text.parse().map_err(|_| format!("`{text}` is not a number"))?));
-        }
-        parse_bits(text, self.bits)
+        let real = match self {
+            Self::F32 => text.parse::<f32>().map(|real| real.to_bits().into()),
+            Self::F64 => text.parse().map(f64::to_bits),
+            Self { bits, .. } => {
+                let fits = |value: &i64| (-1 << (bits - 1)..1 << bits).contains(&i128::from(*value));
+                let value = parse_integer(text).filter(fits).map(|value| value as u64);
+                return value.ok_or_else(|| format!("`{text}` is not a whole number of {bits} bits"));
+            }
+        };
+        real.map_err(|_| format!("`{text}` is not a number"))
     }
 }
