@@ -13,7 +13,6 @@ use report::error::{Error, Result};
 use toolchain::Input;
 
 use crate::rewrite::user_steps::LoopLine;
-use crate::rewrite::{Generated, Rewrite, Surroundings, generate};
 use crate::settings::Invocation;
 use crate::settings::tuning::stored;
 
@@ -34,7 +33,8 @@ pub struct Planned<'a> {
     pub regions: Vec<Region<'a>>,
     pub settings: Settings,
     tuning_notes: Vec<String>,
-    surroundings: OnceCell<Surroundings>,
+    /// Finding that out may take a run of the compiler.
+    pub has_old_glibc: OnceCell<bool>,
 }
 
 /// What the optimizer has to say about some files, beside its result.
@@ -60,7 +60,9 @@ impl<'a> Parsed<'a> {
     ) -> Result<Self> {
         let has_openmp = openmp || source.predefined.has("_OPENMP");
         let dialect = Dialect { has_openmp, has_dynamic_rounding: invocation.line.has_dynamic_rounding() };
-        let unit = Unit::parse(source, dialect).map_err(Error::refused)?;
+        let unit = Unit::parse(source, dialect).map_err(|Refusal { reason, at }| {
+            Error::Refused(format!("{}: the file cannot be read: {reason}", source.line(at)))
+        })?;
         let (sites, (step_lists, files)) = (unit.sites(), Default::default());
         let parsed = Self { invocation, input, unit, sites, step_lists, files };
         let step_lists = StepLists::read(&parsed.unit, &parsed.sites, &invocation.options.schedules);
@@ -80,27 +82,23 @@ impl<'a> Parsed<'a> {
     /// Fails if one of the user's lists of steps is refused.
     pub fn plan(&self, settings: Settings) -> Result<Planned<'_>> {
         let settings = Settings { step_lists: self.step_lists.clone(), ..settings };
-        let mut stored = stored(self.input.path(), &self.invocation.options, &settings);
+        let stored = stored(self.input.path(), &self.invocation.options.tuning, &settings);
+        let unread = stored.as_ref().err().map(|error| format!("tuning file ignored: {error}"));
+        let mut stored = stored.unwrap_or_default();
         let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
         for region in &regions {
             if let Some(Err(rejection)) = &region.user_steps {
                 return Err(self.error(&rejection.clone().within(&region.sites[0])));
             }
         }
-        let (source, tuning_notes, surroundings) = (self.unit.source, stored.notes(), OnceCell::new());
-        Ok(Planned { parsed: self, source, regions, settings, tuning_notes, surroundings })
+        let (source, tuning_notes) = (self.unit.source, unread.into_iter().chain(stored.notes()).collect());
+        Ok(Planned { parsed: self, source, regions, settings, tuning_notes, has_old_glibc: OnceCell::new() })
     }
 }
 
 impl Planned<'_> {
     pub fn describe(&self, places: &Places, listing: Listing) -> Vec<LoopReport> {
         describe(&self.parsed.sites, &self.regions, &self.settings, places, listing)
-    }
-
-    pub fn generate(&self, rewrites: &[Rewrite]) -> Result<Generated> {
-        let Invocation { compiler, line, .. } = self.parsed.invocation;
-        let find = || Surroundings::new(self.source, &self.regions, compiler, line);
-        generate(self.source, rewrites, &self.settings, self.surroundings.get_or_init(find))
     }
 
     /// `FILE:LINE: text`
@@ -112,14 +110,11 @@ impl Planned<'_> {
     pub fn remark(&self, remarks: &mut Remarks) {
         remarks.notes.extend_from_slice(&self.tuning_notes);
         for region in &self.regions {
-            match &region.outcome {
-                Ok(analysed) if !analysed.dump.is_empty() => {
-                    remarks.dump += &format!("{}:\n{}", self.source.line(region.at()), analysed.dump);
-                }
-                Err(Refusal { reason: why @ Reason::Internal(_), .. }) => {
-                    remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));
-                }
-                _ => {}
+            if let Some(text) = region.analysed().and_then(|analysed| analysed.dump.text.get()) {
+                remarks.dump += &format!("{}:\n{text}\n", self.source.line(region.at()));
+            }
+            if let Err(Refusal { reason: why @ Reason::Internal(_), .. }) = &region.outcome {
+                remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));
             }
         }
     }

@@ -7,13 +7,13 @@ use itertools::Itertools;
 /// A stretch of a text, and what to put in its place.
 pub type Edit = (Range<usize>, String);
 
-pub fn wrapping(span: &Range<usize>, before: &str, after: &str) -> [Edit; 2] {
-    [(span.start..span.start, before.into()), (span.end..span.end, after.into())]
-}
+/// A stretch of a text, with what goes before it and after it.
+pub type Wrap = (Range<usize>, String, String);
 
-/// Several wrappings, of which an earlier one may go around later ones. One may end just where the next begins.
-pub fn nested(wraps: impl IntoIterator<Item = [Edit; 2]>) -> impl Iterator<Item = Edit> {
-    let (opens, closes): (Vec<_>, Vec<_>) = wraps.into_iter().map(|[open, close]| (open, close)).unzip();
+/// An earlier wrap may go around later ones. One may end just where the next begins.
+pub fn nested(wraps: impl IntoIterator<Item = Wrap>) -> impl Iterator<Item = Edit> {
+    let ends = |(span, before, after): Wrap| ((span.start..span.start, before), (span.end..span.end, after));
+    let (opens, closes): (Vec<_>, Vec<_>) = wraps.into_iter().map(ends).unzip();
     closes.into_iter().rev().chain(opens)
 }
 

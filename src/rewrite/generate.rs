@@ -1,14 +1,13 @@
 //! The code for a file's optimized regions, and the calls of it that go around the user's loops.
 
 use codegen::cpu::{self, Caption, Device, Generator, Version, Wrapper};
-use frontend_c::Preprocessed;
 use itertools::Itertools;
 use pipeline::{self, Analysed, Region};
 use report::error::Result;
-use toolchain::{CommandLine, Compiler};
 
 use super::kernels::Kernels;
-use crate::settings::has_old_glibc;
+use crate::planned::Planned;
+use crate::settings::{Invocation, has_old_glibc};
 
 /// A region, and the code that is to run in its place.
 #[derive(Clone, Copy)]
@@ -33,26 +32,6 @@ impl<'a> Rewrite<'a> {
     }
 }
 
-/// What the generated code must fit in with, beside its file.
-#[derive(Clone)]
-pub struct Surroundings {
-    pub line: CommandLine,
-    pub has_old_glibc: bool,
-}
-
-impl Surroundings {
-    /// It may have to ask the compiler, which it does only if there could be code to generate.
-    pub fn new<'a>(
-        source: &Preprocessed,
-        regions: impl IntoIterator<Item = &'a Region<'a>>,
-        compiler: &Compiler,
-        line: &CommandLine,
-    ) -> Self {
-        let is_needed = regions.into_iter().any(|region| region.outcome.is_ok());
-        Self { line: line.clone(), has_old_glibc: is_needed && has_old_glibc(Some(source), compiler, line) }
-    }
-}
-
 pub struct Generated {
     pub prelude: String,
     /// One for each rewrite.
@@ -62,62 +41,50 @@ pub struct Generated {
     pub cuda: Option<String>,
 }
 
-pub fn generate(
-    source: &Preprocessed,
-    rewrites: &[Rewrite],
-    settings: &pipeline::Settings,
-    surroundings: &Surroundings,
-) -> Result<Generated> {
-    let macros = &source.predefined;
-    let for_host = cpu::Settings {
-        cpu: settings.goal.cpu.clone(),
-        c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
-        takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
-        has_old_glibc: surroundings.has_old_glibc,
-    };
-    let text = String::from_utf8_lossy(&source.text);
-    let mut generator = Generator::new(for_host, &|word| {
-        text.contains(word) || source.macros.names().any(|name| name.contains(word))
-    });
-
-    let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
-    for Rewrite { region, analysed, optimized } in rewrites {
-        let place = |at| {
-            let line = source.line(at);
-            (surroundings.line.mapped_name(&line.file), line.number)
+impl Planned<'_> {
+    pub fn generate(&self, rewrites: &[Rewrite]) -> Result<Generated> {
+        let (Self { source, settings, .. }, Invocation { compiler, line, .. }) =
+            (self, self.parsed.invocation);
+        let macros = &source.predefined;
+        let for_host = cpu::Settings {
+            cpu: settings.goal.cpu.clone(),
+            c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
+            takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
+            has_old_glibc: *self.has_old_glibc.get_or_init(|| has_old_glibc(Some(source), compiler, line)),
         };
-        let (file, line) = place(region.at());
-        let caption = Caption { file, line, steps: optimized.steps.iter().join(" ") };
-        let device = region.mapping.as_ref().map(|mapping| Device {
-            offload: mapping,
-            nth: mappings.len(),
-            places: region
-                .sites
-                .iter()
-                .map(|site| place(site.at()))
-                .map(|(file, line)| format!("{file}:{line}"))
-                .collect(),
-            has_fallback: region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some()),
+        let text = String::from_utf8_lossy(&source.text);
+        let mut generator = Generator::new(for_host, &|word| {
+            text.contains(word) || source.macros.names().any(|name| name.contains(word))
         });
-        mappings.extend(&region.mapping);
-        let program = optimized.program.as_ref().expect("the settings ask for code");
-        let kernel;
-        let version = match &device {
-            Some(device) => Version::Device(device),
-            None => {
-                kernel = cpu::compile(program, &settings.goal.cpu);
-                uses_threads |= program.uses_threads();
-                Version::Cpu(&kernel)
-            }
-        };
-        wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
+
+        let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
+        for Rewrite { region, analysed, optimized } in rewrites {
+            let place = |at| (line.mapped_name(&source.line(at).file), source.line(at).number);
+            let (file, line) = place(region.at());
+            let caption = Caption { file, line, steps: optimized.steps.iter().join(" ") };
+            let places = region.sites.iter().map(|site| place(site.at()));
+            let device = region.mapping.as_ref().map(|mapping| Device {
+                offload: mapping,
+                nth: mappings.len(),
+                places: places.map(|(file, line)| format!("{file}:{line}")).collect(),
+                has_fallback: region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some()),
+            });
+            mappings.extend(&region.mapping);
+            let program = optimized.program.as_ref().expect("the settings ask for code");
+            let kernel;
+            let version = match &device {
+                Some(device) => Version::Device(device),
+                None => {
+                    kernel = cpu::compile(program, &settings.goal.cpu);
+                    uses_threads |= program.uses_threads();
+                    Version::Cpu(&kernel)
+                }
+            };
+            wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
+        }
+        let kernels = Kernels::build(&mappings, settings)?;
+        let prelude =
+            generator.prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime())));
+        Ok(Generated { prelude, wrappers, uses_threads, cuda: kernels.and_then(|built| built.cuda) })
     }
-    let kernels = Kernels::build(&mappings, settings)?;
-    Ok(Generated {
-        prelude: generator
-            .prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime()))),
-        wrappers,
-        uses_threads,
-        cuda: kernels.and_then(|built| built.cuda),
-    })
 }

@@ -5,10 +5,11 @@ pub mod containment;
 mod edits;
 mod generate;
 mod kernels;
-pub mod preprocessed;
+mod preprocessed;
 mod source;
 pub mod user_steps;
 
-use edits::{Edit, edited, nested, wrapping};
-pub use generate::{Generated, Rewrite, Surroundings, generate};
+pub use edits::Wrap;
+use edits::{Edit, edited, nested};
+pub use generate::Rewrite;
 pub use source::{Optimized, explain_file, optimize, optimize_file, rewrite};

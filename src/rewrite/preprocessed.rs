@@ -1,12 +1,10 @@
 //! Rewrites the preprocessor's output, for the launcher and for the tuner.
 
-use std::ops::Range;
-
 use frontend_c::Preprocessed;
 use report::error::Result;
 use toolchain::Input;
 
-use super::{Rewrite, edited, nested, wrapping};
+use super::{Rewrite, Wrap, edited, nested};
 use crate::planned::{Parsed, Planned};
 use crate::settings::Invocation;
 
@@ -78,9 +76,6 @@ impl<'a> Parsed<'a> {
     }
 }
 
-/// A stretch of the text, with what goes before it and after it.
-pub type Wrap = (Range<usize>, String, String);
-
 impl Planned<'_> {
     /// What the compiler is given in place of the source. `probes` go outside the calls that replace the nests.
     pub fn text(&self, rewrites: &[Rewrite], probes: Vec<Wrap>) -> Result<Vec<u8>> {
@@ -88,8 +83,7 @@ impl Planned<'_> {
         let blanks = source.step_pragmas.iter().map(|pragma| (pragma.line.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
         let calls = calls.map(|(rewrite, call)| (rewrite.region.wrapped(), call.before, call.after.into()));
-        let wraps =
-            probes.into_iter().chain(calls).map(|(span, before, after)| wrapping(&span, &before, &after));
+        let wraps = probes.into_iter().chain(calls);
         let (top, prelude) = source.inserted_on_top(&generated.prelude);
         Ok(edited(&source.text, itertools::chain!([(top..top, prelude)], nested(wraps), blanks)))
     }

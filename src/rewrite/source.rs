@@ -15,7 +15,7 @@ use toolchain::Input;
 use super::configuration::configuration_check;
 use super::containment::{Survivors, contained};
 use super::user_steps::require_loops;
-use super::{Edit, Rewrite, edited, nested, wrapping};
+use super::{Edit, Rewrite, edited, nested};
 use crate::isolation::isolated;
 use crate::planned::{Parsed, Planned, Remarks};
 use crate::settings::Invocation;
@@ -137,16 +137,18 @@ fn with_plan<T: Send>(
 
 /// What goes above the user's text, and the calls that go around the nests.
 fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Result<(String, Vec<Edit>)> {
-    let (source, aligner) = (planned.source, Aligner::new(&planned.parsed.unit, text));
+    let (source, aligner) =
+        (planned.source, Aligner::new(&planned.parsed.unit, &planned.source.main_file, text));
     let all = Rewrite::all(&planned.regions);
     let (mut rewrites, mut spans) = (Vec::new(), Vec::new());
     for (&rewrite, span) in all.iter().zip(written_spans(planned, text, &aligner, &all)) {
         let Some(span) = span else {
-            let at = aligner.locate(rewrite.region.at());
+            let at = source.line(rewrite.region.at());
             let why = "it is written in a macro or a header, which only the launcher can rewrite";
-            result.warnings.push(format!("{}:{}: the loop stays as it is: {why}", at.file, at.line));
+            result.warnings.push(format!("{at}: the loop stays as it is: {why}"));
             for report in &mut result.report.loops {
-                if (&report.file, report.place.line) == (&at.file, at.line) && !report.applied.is_empty() {
+                if (&*report.file, report.place.line) == (&*at.file, at.number) && !report.applied.is_empty()
+                {
                     (report.applied, report.unchanged) = (vec![], Some(why.into()));
                 }
             }
@@ -163,8 +165,8 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
         contained(planned, &rewrites, |some| planned.generate(some))?;
     result.warnings.extend(warnings);
     spans.retain(|(region, _)| accepted.iter().any(|rewrite| std::ptr::eq(rewrite.region, *region)));
-    let mut names = generated.wrappers.iter().flat_map(|wrapper| identifiers(&wrapper.before));
-    if let Some(name) = names.find(|name| source.macros.body(name).is_some_and(|body| body != *name)) {
+    let is_macro = |name: &&str| source.macros.body(name).is_some_and(|body| body != *name);
+    if let Some(name) = generated.wrappers.iter().flat_map(|call| identifiers(&call.before)).find(is_macro) {
         let file = &source.main_file;
         return Err(Error::Refused(format!(
             "`{name}` is also a macro in {file}, so only the launcher can rewrite it"
@@ -172,9 +174,9 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
     }
     let on_entry = planned.parsed.invocation.preprocess(Input::Text(b""))?.macros;
     let mut prelude = configuration_check(text, source, &on_entry) + &generated.prelude;
-    let calls = spans.iter().zip(&generated.wrappers);
+    let calls = spans.into_iter().zip(generated.wrappers);
     let mut edits =
-        nested(calls.map(|((_, span), call)| wrapping(span, &call.before, call.after))).collect_vec();
+        nested(calls.map(|((_, span), call)| (span, call.before, call.after.into()))).collect_vec();
     // C is seldom valid C++, so nvcc sees only the kernels.
     if let Some(kernels) = &generated.cuda {
         prelude = format!("#ifdef __CUDACC__\n{kernels}#else\n{prelude}");
@@ -197,7 +199,7 @@ fn written_spans(
     for (nth, wrapped) in rewrites.iter().map(|rewrite| rewrite.region.wrapped()).enumerate() {
         let [start, end] = ["start", "end"].map(|end| format!("__loopwright_{end}{nth}"));
         let span = aligner.source_span(&wrapped);
-        edits.extend(span.iter().flat_map(|span| wrapping(span, &format!(" {start} "), &format!(" {end} "))));
+        edits.extend(nested(span.clone().map(|span| (span, format!(" {start} "), format!(" {end} ")))));
         marks.extend([(start, wrapped.start), (end, wrapped.end)]);
         spans.push(span);
     }

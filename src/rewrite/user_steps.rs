@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use explain::Files;
-use frontend::{Frontend, Site, StepPragma};
+use frontend::{Frontend, Pragma, Site};
 use itertools::Itertools;
 use pipeline::user_steps::{Excerpt, Rejection, StepSource};
 use report::error::{Error, Result};
@@ -44,21 +44,21 @@ impl Parsed<'_> {
             return (vec![], source.step_pragmas.is_empty());
         };
         let mut from = 0;
-        let mut edit = |pragma: &StepPragma| {
+        let mut edit = |pragma: &Pragma| {
             let line = main.line(pragma.line.number).filter(|_| pragma.line.file == source.main_file)?;
             let written =
-                Written::find(&main.span(line.bytes().start.max(from)..line.bytes().end), &pragma.steps)?;
+                Written::find(&main.span(line.bytes().start.max(from)..line.bytes().end), &pragma.text)?;
             let whole = written.whole(main.text())?;
             let breaks = main.text()[whole.clone()].matches('\n').join("");
             from = whole.end;
-            Some((whole, format!("/* {WORD} {} */{breaks}", pragma.steps.replace("*/", "* /"))))
+            Some((whole, format!("/* {WORD} {} */{breaks}", pragma.text.replace("*/", "* /"))))
         };
         let edits = source.step_pragmas.iter().filter_map(&mut edit).collect_vec();
         let is_complete = edits.len() == source.step_pragmas.len();
         (edits, is_complete)
     }
 
-    pub fn error(&self, Rejection { message, at, labels, notes, help }: &Rejection) -> Error {
+    pub fn error(&self, Rejection { message, at, labels, notes, help, .. }: &Rejection) -> Error {
         let places = self.places();
         let mut error = Diagnostic::new(Severity::Error, message).label(excerpt(at, self.files()), "");
         error

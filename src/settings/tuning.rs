@@ -7,21 +7,18 @@ use pipeline::tune::{FILE_NAME, Scope, Stored, TuningFile, target};
 use report::error::{Error, Result};
 use report::shortened;
 
-use crate::{Options, Tuning};
+use crate::Tuning;
 
-/// The entries for a source, or for text that comes from no file. Whatever goes wrong is only a note.
-pub fn stored(source: Option<&Path>, options: &Options, settings: &Settings) -> Stored {
-    let Some(path) = locate(source, &options.tuning) else { return Stored::default() };
-    let load = || {
-        let file = read(&path)?;
-        let scope = Scope {
-            file: source.map(|source| name_in(&path, source)).transpose()?,
-            function: settings.function.clone(),
-            target: target(&settings.goal, settings.semantics.reassociate),
-        };
-        Ok(Stored::new(file, path.display().to_string(), scope))
+/// The entries for a source, or for text that comes from no file.
+pub fn stored(source: Option<&Path>, tuning: &Tuning, settings: &Settings) -> Result<Stored> {
+    let Some(path) = locate(source, tuning) else { return Ok(Stored::default()) };
+    let file = read(&path)?;
+    let scope = Scope {
+        file: source.map(|source| name_in(&path, source)).transpose()?,
+        function: settings.function.clone(),
+        target: target(settings),
     };
-    load().unwrap_or_else(|error: Error| Stored::unreadable(error.to_string()))
+    Ok(Stored::new(file, path.display().to_string(), scope))
 }
 
 /// The tuning file that builds of the source use, if there is one.

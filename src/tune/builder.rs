@@ -1,8 +1,6 @@
-//! Builds the program under a choice for each nest. Only the sources that differ are compiled again.
+//! Builds the program under a choice for each nest. Only the source of the nest that is being tuned is compiled again.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use itertools::Itertools;
 use pipeline::tune::Choice;
@@ -13,64 +11,58 @@ use super::tunable::{Source, Tunable};
 use crate::isolation::caught;
 use crate::timing::probes::{Object, Probed, side_by_side};
 
+/// The name of a program in its folder.
+pub const PROGRAM: &str = "built";
+
 pub struct Builder<'a> {
     pub probed: &'a Probed<'a>,
     pub sources: &'a [Source<'a>],
     pub tunables: &'a [Tunable<'a>],
+    /// The best so far for each tunable nest.
+    pub choices: Vec<Choice>,
+    /// It holds the objects for those.
     pub folder: &'a Path,
-    /// The latest object of each source, by its place, with the choices for its nests.
-    pub objects: HashMap<usize, (Vec<Choice>, Artifact)>,
-}
-
-/// A file that the compiler makes, in a folder that is removed with its last user.
-#[derive(Clone)]
-pub struct Artifact(Arc<TempDir>);
-
-/// What is left to do for one program, none of which needs the optimizer.
-struct Job {
-    objects: Vec<Object>,
-    /// What [`Builder::objects`] is to remember of them.
-    latest: Vec<(usize, (Vec<Choice>, Artifact))>,
-    program: Artifact,
-}
-
-impl Artifact {
-    fn new(within: &Path) -> Result<Self> {
-        tempfile::tempdir_in(within).map(|folder| Self(Arc::new(folder))).map_err(Error::in_file(within))
-    }
-
-    pub fn path(&self) -> PathBuf {
-        self.0.path().join("built")
-    }
 }
 
 impl Builder<'_> {
-    /// Builds them side by side. Each list has a choice for every tunable nest.
-    pub fn build(&mut self, programs: &[Vec<Choice>]) -> Vec<Result<Artifact>> {
-        let jobs = programs.iter().map(|choices| caught(|| self.prepare(choices))?).collect_vec();
-        let probed = self.probed;
-        let run = |job: Job| probed.build(&job.program.path(), &job.objects).map(|()| job);
-        let done = side_by_side(jobs, |job| job.and_then(run));
-        let finish = |Job { latest, program, .. }| {
-            self.objects.extend(latest);
-            program
-        };
-        done.into_iter().map_ok(finish).collect()
+    /// Builds the program under the best choices.
+    pub fn update(&self, has_changed: impl Fn(&Source) -> bool) -> Result<PathBuf> {
+        let program = self.folder.join(PROGRAM);
+        self.probed
+            .build(&program, &self.objects(&self.choices, &has_changed, self.folder)?)
+            .map(|()| program)
     }
 
-    fn prepare(&self, choices: &[Choice]) -> Result<Job> {
-        let mut job = Job { objects: vec![], latest: vec![], program: Artifact::new(self.folder)? };
-        for source in self.sources {
-            let nests = itertools::izip!(0.., self.tunables, choices);
-            let nests = nests.filter(|(_, tunable, _)| tunable.source.place == source.place).collect_vec();
-            let choices = nests.iter().map(|&(.., choice)| choice.clone()).collect_vec();
-            let (object, text) = match self.objects.get(&source.place) {
-                Some((known, object)) if *known == choices => (object.clone(), None),
-                _ => (Artifact::new(self.folder)?, Some(source.text(&nests)?)),
-            };
-            job.objects.push((source.place, object.path(), text));
-            job.latest.push((source.place, (choices, object)));
-        }
-        Ok(job)
+    /// Builds the program under other choices for one nest, side by side and each in a folder of its own.
+    pub fn variants(&self, nth: usize, choices: &[Choice]) -> Vec<Result<TempDir>> {
+        let prepare = |choice: &Choice| {
+            let folder = tempfile::tempdir_in(self.folder).map_err(Error::in_file(self.folder))?;
+            let mut all = self.choices.clone();
+            all[nth] = choice.clone();
+            let has_changed = |source: &Source| source.holds(&self.tunables[nth]) && all != self.choices;
+            Ok((self.objects(&all, &has_changed, folder.path())?, folder))
+        };
+        let (jobs, probed) = (choices.iter().map(prepare).collect_vec(), self.probed);
+        side_by_side(jobs, |job: Result<(Vec<Object>, TempDir)>| {
+            let (objects, folder) = job?;
+            probed.build(&folder.path().join(PROGRAM), &objects).map(|()| folder)
+        })
+    }
+
+    /// Those of the sources that have changed are to be compiled into `folder`.
+    fn objects(
+        &self,
+        choices: &[Choice],
+        has_changed: &dyn Fn(&Source) -> bool,
+        folder: &Path,
+    ) -> Result<Vec<Object>> {
+        let object = |source @ &Source { place, .. }: &Source| {
+            let name = format!("{place}.o");
+            Ok(match has_changed(source) {
+                true => (place, folder.join(name), Some(caught(|| source.text(self.tunables, choices))??)),
+                false => (place, self.folder.join(name), None),
+            })
+        };
+        self.sources.iter().map(object).collect()
     }
 }

@@ -96,14 +96,10 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
         (request.progress)("running the original");
         let probed =
             &Probed::new(invocation, tunables.iter().map(|tunable| &tunable.probe).collect(), folder)?;
-        let mut session = Session {
-            tunables,
-            runner: Runner::new(probed, request.arguments, &original, request.budget.max(LEAST_PATIENCE))?,
-            builder: Builder { probed, sources: &sources, tunables, folder, objects: Default::default() },
-            progress: request.progress,
-            choices: vec![Choice::Planner; tunables.len()],
-            saved_in: vec![],
-        };
+        let runner = Runner::new(probed, request.arguments, &original, request.budget.max(LEAST_PATIENCE))?;
+        let choices = vec![Choice::Planner; tunables.len()];
+        let builder = Builder { probed, sources: &sources, tunables, choices, folder };
+        let mut session = Session { builder, runner, progress: request.progress, saved_in: vec![] };
         let nests = session.tune_until(deadline)?;
         let Session { runner: Runner { reference, .. }, saved_in, .. } = session;
         if nests.is_empty() {

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use opt::transform::Step;
-use pipeline::tune::{Bench, Candidate, Choice, Failure, Flaw, Space, Timing, Verdict, replay, search};
-use pipeline::{Dump, Optimized};
+use pipeline::Optimized;
+use pipeline::tune::{Bench, Candidate, Choice, Failure, Flaw, Found, Space, Timing, Verdict, search};
 use report::error::{Error, Result};
+use tempfile::TempDir;
 
 use super::HotNest;
-use super::builder::{Artifact, Builder};
+use super::builder::{Builder, PROGRAM};
 use super::runner::{Measured, Runner};
 use super::tunable::Tunable;
 use crate::isolation::caught;
@@ -29,13 +30,9 @@ const GRACE: Duration = Duration::from_secs(1);
 const MAX_BUILDS: usize = 6;
 
 pub struct Session<'a> {
-    pub tunables: &'a [Tunable<'a>],
-
     pub builder: Builder<'a>,
     pub runner: Runner<'a>,
     pub progress: Progress<'a>,
-    /// The best so far for each tunable nest.
-    pub choices: Vec<Choice>,
     pub saved_in: Vec<PathBuf>,
 }
 
@@ -43,8 +40,7 @@ impl Session<'_> {
     /// The hottest comes first.
     pub fn tune_until(&mut self, deadline: Instant) -> Result<Vec<HotNest>> {
         (self.progress)("finding the hot nests");
-        let program = self.builder.build(std::slice::from_ref(&self.choices)).remove(0)?;
-        let profile = self.runner.measure(&program.path(), self.runner.patience)?;
+        let profile = self.runner.measure(&self.builder.update(|_| true)?, self.runner.patience)?;
         let Measured { whole, nests } = profile.map_err(planner_fails)?;
         let least = nests.iter().sum::<Duration>().mul_f64(SHARE_OF_NESTS).max(whole.mul_f64(SHARE_OF_RUN));
         let ran = nests.into_iter().enumerate().filter(|(_, time)| !time.is_zero());
@@ -53,7 +49,7 @@ impl Session<'_> {
 
         let mut results = Vec::new();
         for (rank, &(nth, time)) in hot.iter().enumerate() {
-            let (tunable, now) = (&self.tunables[nth], Instant::now());
+            let (tunable, now) = (&self.builder.tunables[nth], Instant::now());
             let left = deadline.saturating_duration_since(now);
             let share = time.div_duration_f64(hot[rank..].iter().map(|(_, time)| *time).sum());
             let found = if rank == 0 || left > whole * LEAST_RUNS / 2 {
@@ -63,7 +59,12 @@ impl Session<'_> {
             } else {
                 None
             };
-            self.choices[nth] = found.as_ref().map_or(Choice::Planner, |found| found.choice.clone());
+            if let Some(Found { choice: choice @ Choice::Steps(_), .. }) = &found
+                && rank + 1 < hot.len()
+            {
+                self.builder.choices[nth] = choice.clone();
+                self.builder.update(|source| source.holds(tunable))?;
+            }
             let share = time.div_duration_f64(whole).min(1.0);
             results.push(HotNest { name: tunable.name.clone(), share, found });
         }
@@ -96,16 +97,14 @@ struct NestBench<'s, 'a> {
 
 struct Build {
     choice: Choice,
-    program: Artifact,
+    folder: TempDir,
 }
 
 impl<'s, 'a> NestBench<'s, 'a> {
     /// `whole` is what one run of the program takes.
     fn new(session: &'s mut Session<'a>, nth: usize, deadline: Instant, whole: Duration) -> Self {
-        let tunable = &session.tunables[nth];
-        let space =
-            Space::new(tunable.analysed.context(), &tunable.analysed.analysis, &tunable.analysed.goal);
-        let limit = whole * SLOWEST + GRACE;
+        let tunable = &session.builder.tunables[nth];
+        let (space, limit) = (Space::new(tunable.analysed), whole * SLOWEST + GRACE);
         let mut bench =
             Self { session, nth, tunable, space, seen: HashSet::new(), deadline, limit, gain: 1.0 };
         bench.admits(bench.planned());
@@ -141,11 +140,9 @@ impl Bench for NestBench<'_, '_> {
         let Ok(Choice::Steps(steps)) = Choice::parse(&Choice::Steps(steps.to_vec()).to_string()) else {
             return false;
         };
-        analysed.solver.renew();
-        let Ok(plan) = replay(&steps, analysed.context()) else { return false };
+        let Ok(plan) = analysed.replay(&steps) else { return false };
         self.seen.insert(plan.schedule.show(&analysed.nest, &analysed.analysis.statements))
-            && (steps.is_empty()
-                || caught(|| analysed.follow(&steps, &mut Dump::default()).is_ok()).unwrap_or(false))
+            && (steps.is_empty() || caught(|| analysed.follow(&steps).is_ok()).unwrap_or(false))
     }
 
     fn capacity(&self) -> usize {
@@ -154,27 +151,21 @@ impl Bench for NestBench<'_, '_> {
 
     fn build(&mut self, choices: &[Choice]) -> Vec<std::result::Result<Build, Failure>> {
         self.announce();
-        let with = |choice: &Choice| {
-            let mut all = self.session.choices.clone();
-            all[self.nth] = choice.clone();
-            all
-        };
-        let programs = choices.iter().map(with).collect_vec();
-        let outcome = |(choice, built): (&Choice, Result<Artifact>)| match built {
-            Ok(program) => Ok(Build { choice: choice.clone(), program }),
+        let outcome = |(choice, built): (&Choice, Result<TempDir>)| match built {
+            Ok(folder) => Ok(Build { choice: choice.clone(), folder }),
             Err(error @ (Error::Compiler { .. } | Error::Internal(_))) => {
                 Err(failure(choice, Flaw::Unbuilt(error.gist())))
             }
             Err(error) => Err(Failure::Fatal(error)),
         };
-        choices.iter().zip(self.session.builder.build(&programs)).map(outcome).collect()
+        choices.iter().zip(self.session.builder.variants(self.nth, choices)).map(outcome).collect()
     }
 
-    fn run(&mut self, Build { choice, program }: &Build) -> std::result::Result<Timing, Failure> {
+    fn run(&mut self, Build { choice, folder }: &Build) -> std::result::Result<Timing, Failure> {
         self.announce();
         let runner = &self.session.runner;
         let limit = if *choice == Choice::Planner { runner.patience.max(self.limit) } else { self.limit };
-        let measured = runner.measure(&program.path(), limit).map_err(Failure::Fatal)?;
+        let measured = runner.measure(&folder.path().join(PROGRAM), limit).map_err(Failure::Fatal)?;
         let Measured { whole, nests } = measured.map_err(|flaw| failure(choice, flaw))?;
         Ok(Timing { nest: nests[self.nth], whole })
     }

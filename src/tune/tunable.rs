@@ -2,7 +2,7 @@
 
 use frontend_c::Preprocessed;
 use pipeline::tune::{Choice, Key, fingerprint, target};
-use pipeline::{Analysed, Dump, Region, Unchanged};
+use pipeline::{Analysed, Region, Unchanged};
 use report::error::Result;
 
 use super::store::TuningStore;
@@ -42,10 +42,9 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
             let Some(nest) = fingerprint(&parsed.unit, region.sites) else { continue };
             let (function, line) = (region.sites[0].function.clone(), source.preprocessed.line(region.at()));
             let (name, line) = (format!("{line} in {function}"), line.number);
-            let target = target(&settings.goal, settings.semantics.reassociate);
-            let key = Key { file: source.store.source.clone(), function, nest, target };
+            let key = Key { file: source.store.source.clone(), function, nest, target: target(settings) };
             let (probe, regions) = (Probe::new(&[], Some(analysed)), vec![region]);
-            match tunables.iter_mut().find(|twin| twin.source.place == source.place && twin.key == key) {
+            match tunables.iter_mut().find(|twin| source.holds(twin) && twin.key == key) {
                 Some(twin) => twin.regions.push(region),
                 None => tunables.push(Tunable { source, key, name, line, analysed, probe, regions }),
             }
@@ -55,31 +54,30 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
 }
 
 impl Source<'_> {
+    pub fn holds(&self, tunable: &Tunable) -> bool {
+        tunable.source.place == self.place
+    }
+
     /// Removes the entries that were made for this source and these settings, but for nests that it no longer has.
     pub fn remove_stale(&self, tunables: &[Tunable]) -> Result<usize> {
         let Some(Planned { settings, .. }) = &self.planned else { return Ok(0) };
-        let target = target(&settings.goal, settings.semantics.reassociate);
         self.store.remove(|key| {
-            key.target == target
+            key.target == target(settings)
                 && settings.function.as_ref().is_none_or(|only| *only == key.function)
                 && tunables.iter().all(|tunable| tunable.key != *key)
         })
     }
 
-    /// What the launcher would compile, with a probe around each nest. The `nests` have their probes' numbers.
-    pub fn text(&self, nests: &[(usize, &Tunable, &Choice)]) -> Result<Vec<u8>> {
+    /// What the launcher would compile under a choice for each of the `tunables`, with a probe around each nest.
+    pub fn text(&self, tunables: &[Tunable], choices: &[Choice]) -> Result<Vec<u8>> {
         let Some(planned) = &self.planned else { return Ok(self.preprocessed.text.clone()) };
         let (mut probes, mut outcomes) = (Vec::new(), Vec::new());
-        for &(number, tunable, choice) in nests {
+        for (number, tunable) in tunables.iter().enumerate().filter(|(_, own)| self.holds(own)) {
             for &region in &tunable.regions {
                 let analysed = region.analysed().expect("only such a region is tuned");
                 probes.push(tunable.probe.wrap(number, region.span()));
-                let steps = if let Choice::Steps(steps) = choice { Some(steps) } else { None };
-                outcomes.push((
-                    region,
-                    analysed,
-                    steps.map(|steps| analysed.follow(steps, &mut Dump::default())),
-                ));
+                let steps = if let Choice::Steps(steps) = &choices[number] { Some(steps) } else { None };
+                outcomes.push((region, analysed, steps.map(|steps| analysed.follow(steps))));
             }
         }
         let rewrites = outcomes.iter().filter_map(|(region, analysed, outcome)| match outcome {

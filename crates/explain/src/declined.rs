@@ -2,15 +2,15 @@
 
 use itertools::Itertools;
 use opt::dependence::Verdict;
-use planner::{Declined, Resource, Search};
+use pipeline::Analysed;
+use planner::{Declined, Resource};
 use report::list;
 
 use super::{Outcome, Subject};
 
 impl Outcome<'_> {
-    pub fn declined(&self, subject: &Subject, search: &Search) -> Vec<String> {
-        let at = subject.site.at();
-        let own = self.placements.iter().filter(|placement| placement.is_in(subject.site)).collect_vec();
+    pub fn declined(&self, subject: &Subject, analysed: &Analysed) -> Vec<String> {
+        let (at, own, search) = (subject.site.at(), self.placements_in(subject.site), analysed.search());
         if own.is_empty() || !subject.study.written.obstacles.is_empty() {
             return vec![];
         }
@@ -19,7 +19,10 @@ impl Outcome<'_> {
             let first = denials
                 .map(|denial| &denial.why)
                 .sorted_by_key(|why| (**why != Declined::NoThreads, **why != Declined::Dependence));
-            first.filter_map(|why| self.words(why, subject)).next().unwrap_or(Declined::NoGain.to_string())
+            first
+                .filter_map(|why| self.words(why, subject, analysed))
+                .next()
+                .unwrap_or(Declined::NoGain.to_string())
         };
         let is_outermost = self.region.sites.iter().any(|site| site.at() == at);
         let lacks_threads =
@@ -36,18 +39,14 @@ impl Outcome<'_> {
     }
 
     /// In the terms of the loop as it was written. None for what concerns only the planner's own rewriting of it.
-    fn words(&self, why: &Declined, subject: &Subject) -> Option<String> {
+    fn words(&self, why: &Declined, subject: &Subject, analysed: &Analysed) -> Option<String> {
         Some(match why {
             Declined::Form | Declined::Step(_) | Declined::Illegal(_) => return None,
             Declined::Dependence => return self.dependence(subject),
             Declined::NoThreads if subject.site.in_openmp => {
                 "it is inside the program's own OpenMP construct".into()
             }
-            Declined::NoThreads
-                if self.region.outcome.as_ref().is_ok_and(|analysed| analysed.nest.exit.is_none()) =>
-            {
-                Declined::LittleWork.to_string()
-            }
+            Declined::NoThreads if analysed.nest.exit.is_none() => Declined::LittleWork.to_string(),
             Declined::Scattered(at) => {
                 let access = subject.places.reference(*at).words();
                 format!("the elements of {access} lie apart, and moving them costs more than lanes save")

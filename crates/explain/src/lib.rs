@@ -41,7 +41,7 @@ pub fn describe(
     places: &Places,
     listing: Listing,
 ) -> Vec<LoopReport> {
-    let outcomes = regions.iter().map(|region| Outcome::new(region, places.frontend, settings)).collect();
+    let outcomes = regions.iter().map(|region| Outcome::new(region, settings)).collect();
     let mut describer = Describer { places, listing, outcomes, reports: vec![] };
     for site in
         sites.iter().filter(|site| settings.function.as_ref().is_none_or(|name| *name == site.function))
@@ -89,8 +89,8 @@ impl Describer<'_> {
             |outcome: &&Outcome| outcome.region.sites.iter().any(|own| own.span.contains(&site.span.start));
         let begun = self.outcomes.partition_point(|outcome| outcome.region.at() <= site.at());
         let outcome = self.outcomes[..begun].iter().rfind(holds_site);
-        let mut placements = outcome.iter().flat_map(|outcome| &outcome.placements);
-        let has_threads = placements.any(|placement| placement.is_in(site) && placement.on_threads);
+        let has_threads =
+            outcome.iter().flat_map(|outcome| outcome.placements_in(site)).any(|own| own.on_threads);
         report.advice.extend(subject.as_ref().and_then(|subject| subject.advice(has_threads)));
         outcome.iter().for_each(|outcome| outcome.describe(&mut report, site, subject.as_ref(), places));
         self.reports.push(report);

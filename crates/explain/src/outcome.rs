@@ -2,13 +2,13 @@
 
 use std::cell::OnceCell;
 
-use frontend::{Frontend, Site};
-use ir::{Position, Statement};
+use frontend::Site;
+use ir::Position;
+use itertools::Itertools;
 use machine::Target;
-use opt::transform::{Marks, Step};
-use pipeline::tune::{Stored, replay};
-use pipeline::{self, Analysed, Region, Settings, Unchanged};
-use planner::Search;
+use opt::transform::{Marks, Schedule};
+use pipeline::tune::Stored;
+use pipeline::{Analysed, Region, Settings, Unchanged};
 use report::{Candidate, LoopReport};
 
 use super::verdict::with_line;
@@ -17,41 +17,26 @@ use super::{Places, Subject, assumptions};
 pub struct Outcome<'a> {
     pub region: &'a Region<'a>,
     pub settings: &'a Settings,
-    frontend: &'a dyn Frontend,
-    /// None unless the planner had the choice.
-    search: Option<&'a Search>,
     pub placements: Vec<Placement>,
     reassociated: OnceCell<Vec<Placement>>,
 }
 
 /// How a statement runs in the end, or a piece of one.
 pub struct Placement {
-    pub statement: Statement,
+    /// The loops that were written around it, the outermost first.
+    pub loops: Vec<Position>,
     pub on_threads: bool,
     pub in_lanes: bool,
 }
 
-impl Placement {
-    pub fn is_in(&self, site: &Site) -> bool {
-        self.statement.loops.iter().any(|source| source.at == site.at())
-    }
-
-    fn innermost(&self) -> Option<Position> {
-        self.statement.loops.last().map(|source| source.at)
-    }
-}
-
 impl<'a> Outcome<'a> {
-    pub fn new(region: &'a Region<'a>, frontend: &'a dyn Frontend, settings: &'a Settings) -> Self {
-        let search = planned(region).map(|(analysed, _)| analysed.search());
-        Self {
-            region,
-            settings,
-            frontend,
-            search,
-            placements: placements(region),
-            reassociated: OnceCell::new(),
-        }
+    pub fn new(region: &'a Region<'a>, settings: &'a Settings) -> Self {
+        Self { region, settings, placements: placements(region), reassociated: OnceCell::new() }
+    }
+
+    /// Those of the statements inside a loop.
+    pub fn placements_in(&self, site: &Site) -> Vec<&Placement> {
+        self.placements.iter().filter(|placement| placement.loops.contains(&site.at())).collect()
     }
 
     pub fn describe(&self, report: &mut LoopReport, site: &Site, subject: Option<&Subject>, places: &Places) {
@@ -67,27 +52,23 @@ impl<'a> Outcome<'a> {
             Ok(_) => {}
         }
         // These speak of the CPU's threads and lanes.
-        if let Some(subject) = subject
-            .filter(|_| !self.region.outcome.as_ref().is_ok_and(|analysed| analysed.goal.target.is_gpu()))
+        if let Some((subject, analysed)) = subject.zip(planned(self.region))
+            && !analysed.goal.target.is_gpu()
         {
-            report.declined = self.search.iter().flat_map(|search| self.declined(subject, search)).collect();
+            report.declined = self.declined(subject, analysed);
             report.advice.extend(self.reassociation(subject));
         }
     }
 
     fn describe_steps(&self, report: &mut LoopReport, analysed: &Analysed) {
         report.tuned.clone_from(&self.region.tuned);
-        report.kernels = self
-            .region
-            .mapping
-            .iter()
-            .flat_map(|mapping| &mapping.kernels)
-            .map(ToString::to_string)
-            .collect();
+        let kernels = self.region.mapping.iter().flat_map(|mapping| &mapping.kernels);
+        report.kernels = kernels.map(ToString::to_string).collect();
         report.off_device.clone_from(&self.region.off_device);
         report.steering =
-            self.region.user_steps.iter().flatten().find_map(|steered| steered.explained.clone());
-        if let Some((search, (_, taken))) = self.search.zip(planned(self.region)) {
+            self.region.user_steps.iter().flatten().find_map(|applied| applied.explained.clone());
+        if let Some(search) = planned(self.region).map(Analysed::search) {
+            let taken = search.plan.as_ref().map_or(&[][..], |plan| &plan.steps);
             let describe = |candidate: &planner::Candidate| Candidate {
                 strategy: candidate.strategy,
                 steps: candidate.steps.iter().map(ToString::to_string).collect(),
@@ -110,14 +91,12 @@ impl<'a> Outcome<'a> {
 
     /// Plans the region again, if the order of a floating-point sum may be what holds the loop back.
     fn reassociation(&self, subject: &Subject) -> Option<String> {
-        let at = Some(subject.site.at());
-        let before =
-            self.placements.iter().filter(|placement| placement.innermost() == at).collect::<Vec<_>>();
-        let is_own = |id| subject.study.analysis.statements[id].loops.last().map(|source| source.at) == at;
-        let is_held = !self.settings.semantics.reassociate
-            && !before.is_empty()
-            && before.iter().any(|placement| !placement.in_lanes);
-        if !is_held
+        let at = subject.site.at();
+        let is_innermost = |placement: &&Placement| placement.loops.last() == Some(&at);
+        let before = self.placements.iter().filter(is_innermost).collect_vec();
+        let is_own = |id| subject.study.analysis.statements[id].loops.last().is_some_and(|own| own.at == at);
+        if self.settings.semantics.reassociate
+            || before.iter().all(|placement| placement.in_lanes)
             || subject.judgement.carried.is_empty()
             || !subject.study.needs_reassociation().into_iter().any(is_own)
         {
@@ -126,14 +105,13 @@ impl<'a> Outcome<'a> {
         let after = self.reassociated.get_or_init(|| {
             let semantics = ir::Semantics { reassociate: true, ..self.settings.semantics };
             let settings = Settings { semantics, emits: false, dump: None, ..self.settings.clone() };
-            let regions = pipeline::run(self.frontend, self.region.sites, &settings, &mut Stored::default());
+            let regions =
+                pipeline::run(subject.places.frontend, self.region.sites, &settings, &mut Stored::default());
             regions.iter().flat_map(placements).collect()
         });
-        let after = after.iter().filter(|placement| placement.innermost() == at).collect::<Vec<_>>();
-        let gains = |has: fn(&Placement) -> bool| {
-            !after.is_empty()
-                && after.iter().all(|placement| has(placement))
-                && !before.iter().all(|placement| has(placement))
+        let after = after.iter().filter(is_innermost).collect_vec();
+        let gains = |has: fn(&&Placement) -> bool| {
+            !after.is_empty() && after.iter().all(has) && !before.iter().all(has)
         };
         let how = match (gains(|placement| placement.in_lanes), gains(|placement| placement.on_threads)) {
             (true, true) => "in SIMD lanes and on threads",
@@ -146,24 +124,20 @@ impl<'a> Outcome<'a> {
     }
 }
 
-/// The nest and its steps, if the planner had the choice.
-fn planned<'r>(region: &'r Region) -> Option<(&'r Analysed, &'r [Step])> {
-    let analysed =
-        region.outcome.as_ref().ok().filter(|_| region.tuned.is_none() && region.user_steps.is_none())?;
-    match &analysed.optimized {
-        Ok(optimized) => Some((analysed, optimized.without_preamble())),
-        Err(why) => matches!(why, Unchanged::NoGain).then_some((analysed, &[])),
-    }
+/// The nest, if the planner had the choice and that stands.
+fn planned<'r>(region: &'r Region) -> Option<&'r Analysed> {
+    let analysed = region.analysed().filter(|_| region.tuned.is_none() && region.user_steps.is_none());
+    analysed.filter(|analysed| matches!(analysed.optimized, Ok(_) | Err(Unchanged::NoGain)))
 }
 
 fn placements(region: &Region) -> Vec<Placement> {
-    let Some((analysed, steps)) = planned(region) else { return vec![] };
-    analysed.solver.renew();
-    let Ok(plan) = replay(steps, analysed.context()) else { return vec![] };
-    let leaves = plan.schedule.placed_leaves().into_iter().map(|(path, leaf)| {
-        let is_marked = |has: fn(&Marks) -> bool| plan.schedule.marks(&path).into_iter().any(has);
+    let Some(analysed @ Analysed { nest, analysis, .. }) = planned(region) else { return vec![] };
+    let original = Schedule::original(nest, &analysis.statements);
+    let schedule = analysed.search().plan.as_ref().map_or(&original, |plan| &plan.schedule);
+    let leaves = schedule.placed_leaves().into_iter().map(|(path, leaf)| {
+        let is_marked = |has: fn(&Marks) -> bool| schedule.marks(&path).into_iter().any(has);
         Placement {
-            statement: analysed.analysis.statements[leaf.statement].clone(),
+            loops: analysis.statements[leaf.statement].loops.iter().map(|each| each.at).collect(),
             on_threads: is_marked(|marks| marks.parallel),
             in_lanes: is_marked(|marks| marks.vectors.is_some()),
         }

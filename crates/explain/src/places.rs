@@ -34,35 +34,31 @@ impl Files {
 
 pub struct Places<'a> {
     pub frontend: &'a dyn Frontend,
-    files: &'a Files,
-    locator: Box<dyn Locator + 'a>,
+    files: BTreeMap<&'a str, (&'a Arc<Source>, Box<dyn Locator + 'a>)>,
 }
 
 impl<'a> Places<'a> {
-    pub fn new(frontend: &'a dyn Frontend, files: &'a Files) -> Self {
-        let written: Vec<_> =
-            files.0.iter().map(|(name, source)| (&**name, source.text().as_bytes())).collect();
-        Self { frontend, files, locator: frontend.locator(&written) }
+    pub fn new(frontend: &'a dyn Frontend, Files(files): &'a Files) -> Self {
+        let files = files
+            .iter()
+            .map(|(name, source)| (&**name, (source, frontend.locator(name, source.text().as_bytes()))));
+        Self { frontend, files: files.collect() }
     }
 
     /// The element, variable or call that begins at a position.
     pub fn reference(&self, at: Position) -> Span {
-        self.span(self.locator.reference(at))
+        self.span(self.frontend.reference(at))
     }
 
     /// What was written for some bytes of the preprocessed text.
     pub fn span(&self, bytes: Range<usize>) -> Span {
-        self.written(&bytes).unwrap_or_else(|| self.expanded(&bytes))
-    }
-
-    fn written(&self, bytes: &Range<usize>) -> Option<Span> {
         let line = self.frontend.line(Position(bytes.start as u32));
-        Some(self.files.get(&line.file)?.span(self.locator.written(bytes)?))
-    }
-
-    /// The preprocessed line, for a file that only a `#line` directive names.
-    fn expanded(&self, bytes: &Range<usize>) -> Span {
-        let line = self.frontend.line(Position(bytes.start as u32));
+        if let Some((source, locator)) = self.files.get(&*line.file)
+            && let Some(written) = locator.underline(&bytes)
+        {
+            return source.span(written);
+        }
+        // A file that only a `#line` directive names: show the preprocessed line.
         let source = Source::excerpt(&*line.file, line.number, &self.frontend.text()[line.span.clone()]);
         let [start, end] = [bytes.start, bytes.end].map(|offset| offset.saturating_sub(line.span.start));
         source.span(start..end)

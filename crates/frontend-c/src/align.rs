@@ -17,14 +17,6 @@ use similar::algorithms::{Capture, Compact, Replace, myers};
 use super::syntax::{bytes, tokenize};
 use super::{Preprocessed, Unit};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Location {
-    pub file: String,
-    pub line: u32,
-    /// Counts bytes from 1. It is 1 outside the main file.
-    pub column: u32,
-}
-
 pub struct Aligner<'a> {
     pub(super) unit: &'a Unit<'a>,
     file: &'a str,
@@ -36,23 +28,11 @@ pub struct Aligner<'a> {
 }
 
 impl<'a> Aligner<'a> {
-    /// `text` is the main file of `unit`.
-    pub fn new(unit: &'a Unit<'a>, text: &'a [u8]) -> Self {
-        Self::in_file(unit, &unit.source.main_file, text)
-    }
-
     /// `text` is the file that the preprocessor calls `file`.
-    pub fn in_file(unit: &'a Unit<'a>, file: &'a str, text: &'a [u8]) -> Self {
+    pub fn new(unit: &'a Unit<'a>, file: &'a str, text: &'a [u8]) -> Self {
         let tokens = tokenize(text, &unit.source.predefined, &mut Interner::new());
         let line_starts = chain([0], text.iter().positions(|&byte| byte == b'\n').map(|end| end + 1));
         Self { unit, file, text, tokens, line_starts: line_starts.collect(), origins: RefCell::default() }
-    }
-
-    pub fn locate(&self, at: Position) -> Location {
-        let line = self.unit.source.line(at);
-        let column =
-            self.written(at).map_or(0, |(span, _)| span.start - self.line_starts[line.number as usize - 1]);
-        Location { file: line.file.to_string(), line: line.number, column: column as u32 + 1 }
     }
 
     /// The bytes of the main file that seem to have become `span`, if its ends were written there as

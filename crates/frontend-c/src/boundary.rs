@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use frontend::{Directive, Frontend, Line, Locator, Site, SourceStatement, StepPragma};
+use frontend::{Directive, Frontend, Line, Locator, Pragma, Site, SourceStatement};
 use ir::{LoopSyntax, Nest, Node, Position, Refusal, Sketch, walk};
 use itertools::Itertools;
 use rucc_sema::Stmt;
 
-use super::Unit;
 use super::sites::statement;
 use super::translate::{Purpose, may_be_compiled};
-use super::underline::Underliner;
+use super::{Aligner, Unit};
 
 impl Frontend for Unit<'_> {
     fn sites(&self) -> Vec<Site> {
@@ -67,8 +66,12 @@ impl Frontend for Unit<'_> {
         [&*self.source.main_file].into_iter().chain(self.source.headers.iter().map(String::as_str)).collect()
     }
 
-    fn locator<'a>(&'a self, written: &[(&'a str, &'a [u8])]) -> Box<dyn Locator + 'a> {
-        Box::new(Underliner::new(self, written))
+    fn reference(&self, at: Position) -> Range<usize> {
+        self.reference_at(at.0 as usize)
+    }
+
+    fn locator<'a>(&'a self, file: &'a str, text: &'a [u8]) -> Box<dyn Locator + 'a> {
+        Box::new(Aligner::new(self, file, text))
     }
 
     fn reads_exception_flags(&self) -> bool {
@@ -85,11 +88,11 @@ impl Frontend for Unit<'_> {
         self.is_aside(site)
     }
 
-    fn step_pragmas(&self) -> &[StepPragma] {
+    fn step_pragmas(&self) -> &[Pragma] {
         &self.source.step_pragmas
     }
 
-    fn stands_before(&self, pragma: &StepPragma, site: &Site) -> bool {
+    fn stands_before(&self, pragma: &Pragma, site: &Site) -> bool {
         self.token_index(pragma.line.span.start) == self.token_index(site.span.start)
     }
 

@@ -50,7 +50,7 @@ impl Unit<'_> {
                 (_, Some(name)) if HINTS.contains(&name) => {
                     let mut hints = self.arguments(at + 1).into_iter().skip(1);
                     hints
-                        .any(|hint| self.mentions.any_within(self.bytes_of(hint)))
+                        .any(|hint| self.names_anything(self.bytes_of(hint)))
                         .then_some("a hint that is not a constant")
                 }
                 (_, Some(name)) if !is_understood(name) => Some("a compiler built-in or extension"),

@@ -126,9 +126,8 @@ impl Translator<'_> {
             || declared.duration != StorageDuration::Automatic && self.may_round_otherwise(decl)
             || !is_small
             || unit.is_replaceable(decl)
-            || entries.any(|span| {
-                unit.mentions.any_within(span.clone()) || unit.check_nothing_is_dropped(span).is_err()
-            })
+            || entries
+                .any(|span| unit.names_anything(span.clone()) || unit.check_nothing_is_dropped(span).is_err())
         {
             return None;
         }

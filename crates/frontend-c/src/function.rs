@@ -49,14 +49,6 @@ impl Unit<'_> {
         Some(translator.and_then(Translator::finish))
     }
 
-    /// The variables that are named within a statement, each with one place where it is.
-    pub(super) fn variables_in(&self, stmt: StmtId) -> Vec<(DeclId, ExprId)> {
-        let named =
-            self.expressions_in(self.extent(stmt)).filter_map(|expr| Some((self.variable(expr)?, expr)));
-        let objects = named.filter(|&(decl, _)| self.tree[decl].kind == rucc_sema::DeclKind::Object);
-        objects.unique_by(|(decl, _)| *decl).collect()
-    }
-
     fn library_call(&self, expr: ExprId) -> Option<(String, &[ExprId])> {
         let call = self.as_call(self.uncast(self.unconverted(expr)))?;
         Some((self.library_function(call)?, call.arguments))
@@ -94,7 +86,7 @@ impl Translator<'_> {
         let unit = self.unit;
         let Some(list) = unit.tree[decl].init else { return false };
         let constant = |entry: &rucc_sema::InitEntry| {
-            let is_plain = !unit.mentions.any_within(super::syntax::bytes(unit.tree.expr_span(entry.value)));
+            let is_plain = !unit.names_anything(super::syntax::bytes(unit.tree.expr_span(entry.value)));
             // It becomes data, and so is no part of the code's size.
             let tally = std::mem::take(&mut self.tally);
             let value = is_plain.then(|| self.value(entry.value).ok());

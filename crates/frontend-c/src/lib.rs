@@ -46,4 +46,4 @@ use frontend::Site;
 
 pub use align::Aligner;
 pub use preprocessed::{Macros, Preprocessed};
-pub use syntax::{Dialect, Unit, Unreadable};
+pub use syntax::{Dialect, Unit};

@@ -1,15 +1,16 @@
 //! An index of every place where a variable is named, and to what end.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rucc_ast::UnaryOp;
 use rucc_sema::{DeclId, ExprId, ExprKind, Tast};
 
 use super::index::Occurrences;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Use {
+enum Use {
     Read,
     Write,
     /// Read, then written.
@@ -17,10 +18,7 @@ pub enum Use {
     Address,
 }
 
-pub struct Mentions {
-    by_variable: Occurrences<(DeclId, Use)>,
-    offsets: BTreeSet<usize>,
-}
+pub struct Mentions(Occurrences<(DeclId, Use)>);
 
 impl Mentions {
     pub fn collect(tree: &Tast) -> Self {
@@ -30,12 +28,11 @@ impl Mentions {
             let ExprKind::Decl(decl) = tree[id].kind else { return None };
             Some(((decl, uses.get(&id).copied().unwrap_or(Use::Read)), tree.expr_span(id).lo as usize))
         };
-        let mentions = || all().filter_map(mention);
-        Self { offsets: mentions().map(|(_, offset)| offset).collect(), by_variable: mentions().collect() }
+        Self(all().filter_map(mention).collect())
     }
 
     fn has(&self, decl: DeclId, purposes: &[Use], span: Range<usize>) -> bool {
-        purposes.iter().any(|&purpose| self.by_variable.has((decl, purpose), span.clone()))
+        purposes.iter().any(|&purpose| self.0.has((decl, purpose), span.clone()))
     }
 
     pub fn is_read(&self, decl: DeclId, span: Range<usize>) -> bool {
@@ -46,8 +43,9 @@ impl Mentions {
         self.has(decl, &[Use::Write, Use::Update], span)
     }
 
-    pub fn any_within(&self, span: Range<usize>) -> bool {
-        !span.is_empty() && self.offsets.range(span).next().is_some()
+    /// In the order of the text.
+    pub fn assignments(&self, decl: DeclId, span: Range<usize>) -> impl Iterator<Item = usize> {
+        self.0.within((decl, Use::Write), span.clone()).merge(self.0.within((decl, Use::Update), span))
     }
 
     pub fn has_address_taken(&self, decl: DeclId) -> bool {
@@ -56,7 +54,7 @@ impl Mentions {
 }
 
 /// The operand that an operation stores to or takes the address of.
-pub fn operand_use(operation: &ExprKind) -> Option<(ExprId, Use)> {
+fn operand_use(operation: &ExprKind) -> Option<(ExprId, Use)> {
     match *operation {
         ExprKind::Assign { op, lhs, .. } => Some((lhs, if op.is_some() { Use::Update } else { Use::Write })),
         ExprKind::Unary { op: UnaryOp::AddrOf, operand } => Some((operand, Use::Address)),

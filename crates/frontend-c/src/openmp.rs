@@ -9,7 +9,6 @@ use itertools::Itertools;
 use rucc_sema::{DeclId, StmtId, StorageDuration};
 
 use super::clauses::Clauses;
-use super::mentions::{Use, operand_use};
 use super::sites::statement;
 use super::{Site, Unit};
 
@@ -19,12 +18,6 @@ const WORK_SHARING: [&str; 4] = ["for", "loop", "taskloop", "distribute"];
 const TEAMS: [&str; 2] = ["parallel", "teams"];
 /// Those that only one thread is in at a time.
 const EXCLUSIVE: [&str; 6] = ["atomic", "critical", "ordered", "single", "master", "masked"];
-
-struct Variable {
-    decl: DeclId,
-    first_use: Position,
-    stores: Vec<Position>,
-}
 
 impl Unit<'_> {
     /// The directive on a loop, even without `-fopenmp`. There is none to check if the loop orders its iterations
@@ -53,18 +46,23 @@ impl Unit<'_> {
             exclusive: exclusive.map(|stmt| self.extent(stmt)).collect(),
         };
         let headers = self.counting_headers(site, directive.loops);
-        for Variable { decl, first_use, stores } in self.outer_variables(site) {
-            let is_counter =
-                stores.iter().any(|at| headers.iter().any(|header| header.contains(&(at.0 as usize))));
+        for (decl, first_use) in self.variables_in(statement(site)) {
+            if self.tree[decl].duration == StorageDuration::Automatic && self.is_declared_in(decl, &site.span)
+            {
+                continue;
+            }
+            let stores = self.mentions.assignments(decl, site.span.clone()).collect_vec();
+            let is_counter = stores.iter().any(|at| headers.iter().any(|header| header.contains(at)));
             let (name, sharing) =
                 (self.name(decl), if is_counter { Sharing::Counted } else { self.sharing(decl, site, &own) });
             let ty = self.tree[decl].ty;
             let is_plain =
                 self.is_unshared(decl) && (self.arithmetic(ty).is_some() || self.is_pointer_type(ty));
             if sharing == Sharing::Private("private".into()) && is_plain && stores.is_empty() {
-                directive.unset.push((name.clone(), first_use));
+                directive.unset.push((name.clone(), self.position(first_use)));
             }
-            let exposed = stores.into_iter().find(|&at| !directive.is_exclusive(at));
+            let exposed =
+                stores.into_iter().map(|at| Position(at as u32)).find(|&at| !directive.is_exclusive(at));
             directive.assignments.extend(exposed.map(|at| (name.clone(), at)));
             directive.sharing.insert(name, sharing);
         }
@@ -75,23 +73,6 @@ impl Unit<'_> {
     fn count(&self, clauses: &Clauses, name: &str) -> Option<u32> {
         // Without -fopenmp, the preprocessor leaves the macros in a directive as they are.
         clauses.argument(name).map(|text| self.source.macros.body(text).unwrap_or(text).parse().unwrap_or(1))
-    }
-
-    /// The variables that the loop uses and that outlive its iterations.
-    fn outer_variables(&self, site: &Site) -> Vec<Variable> {
-        let inside = self.expressions_in(site.span.clone()).collect_vec();
-        let operands = inside.iter().filter_map(|&expr| operand_use(&self.tree[expr].kind));
-        let targets =
-            operands.filter(|&(_, how)| how != Use::Address).map(|(target, _)| target).collect_vec();
-        let uses = inside.iter().filter_map(|&expr| Some((self.variable(expr)?, self.position(expr))));
-        let is_outer = |&(decl, _): &(DeclId, _)| {
-            self.tree[decl].duration != StorageDuration::Automatic || !self.is_declared_in(decl, &site.span)
-        };
-        let variable = |(decl, first_use)| {
-            let own = targets.iter().filter(|&&expr| self.variable(expr) == Some(decl));
-            Variable { decl, first_use, stores: own.map(|&expr| self.position(expr)).collect() }
-        };
-        uses.filter(is_outer).unique_by(|&(decl, _)| decl).map(variable).collect()
     }
 
     fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {

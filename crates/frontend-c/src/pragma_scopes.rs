@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use frontend::{Line, Pragma};
 use itertools::Itertools;
 
 use super::Preprocessed;
-use super::preprocessed::Pragma;
-use frontend::Line;
 
 /// By their first words. `pragmas.rs` handles those that apply to the next loop.
 const HARMLESS: &str = "once, message, warning, region, endregion, mark, comment, ident, push_macro, pop_macro, scop, endscop, \

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use frontend::Pragma;
 use ir::Promise;
 use rucc_sema::{Stmt, StmtId};
 
-use super::preprocessed::Pragma;
+use super::clauses::Clauses;
 use super::sites::statement;
 use super::{Site, Unit};
 
@@ -33,7 +34,7 @@ impl Unit<'_> {
             let between = around[depth..around.len() - 1].iter().filter(is_for).count();
             self.directives_before(stmt)
                 .filter(|_| stmt != statement(site) || !self.is_hinted(stmt))
-                .find(|text| between < loops_taken(text) || has_word(text, &CLOSED_CONSTRUCTS))
+                .find(|text| Clauses::parse(text).is_some_and(|omp| reaches(omp, between)))
         });
         inside.map(|pragma| &*pragma.text).or(own).or(from_outside)
     }
@@ -92,18 +93,12 @@ fn is_hint(text: &str) -> bool {
     [["GCC", "ivdep"], ["omp", "simd"]].iter().any(|words| text.split_whitespace().eq(*words))
 }
 
-/// Among the names of the construct, which come before any clause with arguments.
-fn has_word(directive: &str, words: &[&str]) -> bool {
-    let names = directive.split_once('(').map_or(directive, |(names, _)| names);
-    names.split_whitespace().any(|name| words.contains(&name))
-}
-
-/// How many nested loops a directive applies to.
-fn loops_taken(directive: &str) -> usize {
-    let packed: String = directive.split_whitespace().collect();
-    let counts =
-        ["collapse(", "ordered(", "sizes("].into_iter().filter_map(|clause| packed.split_once(clause));
-    let count = |rest: &str| rest.split(')').next()?.parse().ok().filter(|_| !packed.contains("sizes("));
-    let most = counts.map(|(_, rest)| count(rest).unwrap_or(usize::MAX)).max();
-    most.unwrap_or(usize::from(has_word(directive, &LOOP_CONSTRUCTS)))
+/// Whether a directive applies to a loop that lies so many loops further in.
+fn reaches(omp: Clauses, depth: usize) -> bool {
+    // A count that cannot be read may be any.
+    let exceeds = |count: &str| !count.is_empty() && count.parse().map_or(true, |count: usize| depth < count);
+    omp.has(&CLOSED_CONSTRUCTS)
+        || depth == 0 && omp.has(&LOOP_CONSTRUCTS)
+        || omp.has(&["sizes"])
+        || ["collapse", "ordered"].into_iter().filter_map(|clause| omp.argument(clause)).any(exceeds)
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use frontend::{Line, StepPragma};
+use frontend::{Line, Pragma};
 use ir::Position;
 
 /// Macros and their bodies.
@@ -34,12 +34,6 @@ impl Macros {
     }
 }
 
-pub struct Pragma {
-    pub line: Line,
-    /// What follows `#pragma`.
-    pub text: String,
-}
-
 #[derive(Default)]
 pub struct Preprocessed {
     /// The text without macro definitions, which the host compiles as a `.i` file.
@@ -50,7 +44,8 @@ pub struct Preprocessed {
     pub predefined: Macros,
     /// All but our own.
     pub pragmas: Vec<Pragma>,
-    pub step_pragmas: Vec<StepPragma>,
+    /// Our own, without the word `loopwright`.
+    pub step_pragmas: Vec<Pragma>,
     /// The file that was preprocessed, as `__FILE__` spells it.
     pub main_file: Rc<str>,
     /// The headers that it includes, other than the system's.
@@ -123,7 +118,7 @@ impl Preprocessed {
     fn add_pragma(&mut self, text: &str, line: Line) {
         let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         match text.strip_prefix("loopwright").filter(|rest| !rest.starts_with(is_in_word)) {
-            Some(steps) => self.step_pragmas.push(StepPragma { line, steps: steps.trim().into() }),
+            Some(steps) => self.step_pragmas.push(Pragma { line, text: steps.trim().into() }),
             None => self.pragmas.push(Pragma { line, text: text.into() }),
         }
     }

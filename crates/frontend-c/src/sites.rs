@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use frontend::SourceStatement;
 use ir::{LoopSyntax, Reason, Refusal};
 use itertools::Itertools;
-use rucc_sema::{DeclFlags, DeclId, Emission, Linkage, Stmt, StmtId};
+use rucc_sema::{DeclFlags, DeclId, DeclKind, Emission, ExprId, Linkage, Stmt, StmtId};
 
 use super::{Site, Unit};
 
@@ -121,6 +121,14 @@ impl Unit<'_> {
         std::iter::from_fn(move || {
             pending.pop().inspect(|&next| pending.extend(self.children(next).into_iter().rev()))
         })
+    }
+
+    /// The variables that are named within a statement, each with the first place where it is.
+    pub(super) fn variables_in(&self, stmt: StmtId) -> Vec<(DeclId, ExprId)> {
+        let all = self.expressions.within(self.extent(stmt)).copied().sorted();
+        let named = all.filter_map(|expr| Some((self.variable(expr)?, expr)));
+        let objects = named.filter(|&(decl, _)| self.tree[decl].kind == DeclKind::Object);
+        objects.unique_by(|(decl, _)| *decl).collect()
     }
 
     /// The statements that steps can name, in source order. `around` is the innermost loop that holds `stmt`.

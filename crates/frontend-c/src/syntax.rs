@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use ir::{Position, Reason, Refusal};
-use itertools::Itertools;
 use rucc_base::{Interner, Symbol};
 use rucc_diag::{Diagnostic, Span};
 use rucc_lex::{Convert, Keywords, PpToken, PpTokenKind};
@@ -73,15 +72,8 @@ fn standard(macros: &Macros) -> Std {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{place}: the file cannot be read: {reason}")]
-pub struct Unreadable {
-    place: String,
-    reason: Reason,
-}
-
 impl<'a> Unit<'a> {
-    pub fn parse(source: &'a Preprocessed, dialect: Dialect) -> Result<Self, Unreadable> {
+    pub fn parse(source: &'a Preprocessed, dialect: Dialect) -> Result<Self, Refusal> {
         let macros = &source.predefined;
         let (std, gnu) = (standard(macros), !macros.has("__STRICT_ANSI__"));
         let triple =
@@ -92,8 +84,7 @@ impl<'a> Unit<'a> {
         let mut names = Interner::new();
         let keywords = Keywords::new(&mut names, std, gnu);
         let tokens = tokenize(&source.code(), macros, &mut names);
-        check_statements(&tokens, &source.text)
-            .map_err(|Refusal { reason, at }| Unreadable { place: source.line(at).to_string(), reason })?;
+        check_statements(&tokens, &source.text)?;
         let mut input = tokens.clone();
         for name in FLOAT_NAMES.iter().filter(|_| macros.has("__clang__")) {
             let (keyword, identifier) = (names.intern(name), names.intern(&format!("{name}_t")));
@@ -237,11 +228,6 @@ impl<'a> Unit<'a> {
         &self.tree[self.tree[function].params]
     }
 
-    /// The expressions that begin in the span, with operands before their operators.
-    pub(super) fn expressions_in(&self, span: Range<usize>) -> impl Iterator<Item = ExprId> {
-        self.expressions.within(span).copied().sorted()
-    }
-
     /// The expression without the implicit conversions around it.
     pub(super) fn unconverted(&self, expr: ExprId) -> ExprId {
         if let ExprKind::Convert { operand, .. } = self.tree[expr].kind {
@@ -254,6 +240,11 @@ impl<'a> Unit<'a> {
     /// What the expression names, if it is no more than a name.
     pub(super) fn variable(&self, expr: ExprId) -> Option<DeclId> {
         if let ExprKind::Decl(decl) = self.tree[expr].kind { Some(decl) } else { None }
+    }
+
+    /// Whether an expression in the span names a variable or a function.
+    pub(super) fn names_anything(&self, span: Range<usize>) -> bool {
+        self.expressions.within(span).any(|&expr| self.variable(expr).is_some())
     }
 
     pub(super) fn extent(&self, stmt: StmtId) -> Range<usize> {

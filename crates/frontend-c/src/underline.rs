@@ -1,53 +1,42 @@
 //! What a message underlines in the user's text. The IR records only where a construct begins, and macros may have had
 //! a hand in it.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use frontend::Locator;
 use ir::Position;
 use itertools::Itertools;
 use rucc_ast::UnaryOp;
-use rucc_sema::ExprId;
 use rucc_sema::ExprKind::{Call, Member, Subscript, Unary};
 
 use super::syntax::bytes;
 use super::{Aligner, Unit};
 
-pub(super) struct Underliner<'a> {
-    unit: &'a Unit<'a>,
-    /// The end of the longest element, member or call that begins at each position.
-    ends: BTreeMap<Position, usize>,
-    aligners: BTreeMap<&'a str, Aligner<'a>>,
-}
-
-impl<'a> Underliner<'a> {
-    pub fn new(unit: &'a Unit<'a>, written: &[(&'a str, &'a [u8])]) -> Self {
-        let is_reference = |&id: &ExprId| {
-            matches!(
-                unit.tree[id].kind,
-                Subscript { .. } | Member { .. } | Call { .. } | Unary { op: UnaryOp::Deref, .. }
-            )
-        };
-        let references = unit.expressions_in(0..usize::MAX).filter(is_reference);
-        let ends = references.map(|id| (unit.position(id), unit.tree.expr_span(id).hi as usize)).sorted();
-        let aligners = written.iter().map(|&(name, text)| (name, Aligner::in_file(unit, name, text)));
-        Self { unit, ends: ends.collect(), aligners: aligners.collect() }
+impl Unit<'_> {
+    /// The longest element, member or call that begins at an offset, or else the token there.
+    pub(super) fn reference_at(&self, offset: usize) -> Range<usize> {
+        let ends = self.expressions.within(offset..offset + 1).filter_map(|&id| match self.tree[id].kind {
+            Subscript { .. } | Member { .. } | Call { .. } | Unary { op: UnaryOp::Deref, .. } => {
+                Some(self.tree.expr_span(id).hi as usize)
+            }
+            _ => None,
+        });
+        let Some(end) = ends.max() else { return offset..offset + 1 };
+        // rucc's spans leave out the parentheses around a first or a last operand, as in `p + 1)[i]`.
+        let (mut tokens, mut unclosed) = (self.tokens_in(offset..end), 0);
+        for at in tokens.clone() {
+            match self.word(at) {
+                b"(" => unclosed += 1,
+                b")" if unclosed > 0 => unclosed -= 1,
+                b")" => tokens.start = tokens.start.saturating_sub(1),
+                _ => {}
+            }
+        }
+        self.bytes_of(tokens.start..self.tokens.len().min(tokens.end + unclosed))
     }
 }
 
-impl Locator for Underliner<'_> {
-    /// Where no such construct begins, the range covers only the first byte of the token.
-    fn reference(&self, at: Position) -> Range<usize> {
-        at.0 as usize..self.ends.get(&at).copied().unwrap_or(at.0 as usize + 1)
-    }
-
-    fn written(&self, span: &Range<usize>) -> Option<Range<usize>> {
-        self.aligners.get(&*self.unit.source.line(Position(span.start as u32)).file)?.underline(span)
-    }
-}
-
-impl Aligner<'_> {
+impl Locator for Aligner<'_> {
     /// The bytes of the file for `span`: its own tokens if they were written, in a macro's arguments
     /// for instance, and otherwise all of the macro that made an end of it.
     fn underline(&self, span: &Range<usize>) -> Option<Range<usize>> {
@@ -55,8 +44,14 @@ impl Aligner<'_> {
         let wanted = &unit.tokens[unit.tokens_in(span.clone())];
         let [first, last] =
             [wanted.first()?, wanted.last()?].map(|token| self.written(Position(token.span.lo)));
-        let [(first, is_first_written), (last, is_last_written)] = [first.clone()?, last.or(first)?];
-        let (first, last) = (self.index_at(first.start), self.index_at(last.start));
+        let [(first, is_first_written), (last, is_last_written)] =
+            [first.clone()?, last.or(first)?].map(|(bytes, verbatim)| {
+                let index = self.index_at(bytes.start);
+                // The diff may pair a parenthesis of an expansion with one around the macro's arguments.
+                let is_bracket =
+                    |call: Range<usize>| call.len() > 1 && [call.start + 1, call.end - 1].contains(&index);
+                (index, verbatim && !self.invocation(index).is_some_and(is_bracket))
+            });
         let is_wanted = |start: &usize| {
             let written =
                 self.tokens[*start..].iter().take(wanted.len()).map(|token| &self.text[bytes(token.span)]);
@@ -74,7 +69,9 @@ impl Aligner<'_> {
         };
         Some(bytes(self.tokens[tokens.start].span).start..bytes(self.tokens[tokens.end - 1].span).end)
     }
+}
 
+impl Aligner<'_> {
     /// The tokens of the last use of a macro that begins in the line of a token, and not after it.
     fn invocation(&self, token: usize) -> Option<Range<usize>> {
         let spelling = |index: usize| &self.text[bytes(self.tokens[index].span)];

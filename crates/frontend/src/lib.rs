@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
 
-pub use line::{Line, StepPragma};
+pub use line::{Line, Pragma};
 pub use openmp::{Directive, Sharing};
 pub use site::{Site, SourceStatement};
 
@@ -38,8 +38,11 @@ pub trait Frontend {
     /// The files that the user wrote, by the names that lines give them. The one that is compiled comes first.
     fn files(&self) -> Vec<&str>;
 
-    /// `written` has the name and the contents of each file that could be read.
-    fn locator<'a>(&'a self, written: &[(&'a str, &'a [u8])]) -> Box<dyn Locator + 'a>;
+    /// The element, variable or call that begins at a position.
+    fn reference(&self, at: Position) -> Range<usize>;
+
+    /// For one of the [`files`](Self::files), whose contents are `text`.
+    fn locator<'a>(&'a self, file: &'a str, text: &'a [u8]) -> Box<dyn Locator + 'a>;
 
     /// Whether the program reads the floating-point exception flags.
     fn reads_exception_flags(&self) -> bool;
@@ -55,12 +58,13 @@ pub trait Frontend {
         false
     }
 
-    fn step_pragmas(&self) -> &[StepPragma] {
+    /// Each `#pragma loopwright`, with what follows those two words.
+    fn step_pragmas(&self) -> &[Pragma] {
         &[]
     }
 
     /// Whether nothing but other directives lies between the pragma and the loop.
-    fn stands_before(&self, _pragma: &StepPragma, _site: &Site) -> bool {
+    fn stands_before(&self, _pragma: &Pragma, _site: &Site) -> bool {
         false
     }
 
@@ -75,11 +79,8 @@ pub trait Frontend {
     }
 }
 
-/// Finds what a message should underline.
+/// Finds what a message should underline in one of the user's files.
 pub trait Locator {
-    /// The element, variable or call that begins at a position.
-    fn reference(&self, at: Position) -> Range<usize>;
-
-    /// The bytes that were written for a span, in the file of its first line.
-    fn written(&self, span: &Range<usize>) -> Option<Range<usize>>;
+    /// The bytes that were written for a span which begins in that file.
+    fn underline(&self, span: &Range<usize>) -> Option<Range<usize>>;
 }

@@ -4,11 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-/// A `#pragma loopwright`.
-pub struct StepPragma {
+pub struct Pragma {
     pub line: Line,
-    /// What follows those two words.
-    pub steps: String,
+    /// What follows `#pragma`.
+    pub text: String,
 }
 
 /// One line of code, and where it came from.

@@ -1,6 +1,6 @@
 //! What `--dump` prints.
 
-use std::fmt::Write;
+use std::cell::OnceCell;
 
 /// A stage of the optimizer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -22,21 +22,16 @@ pub enum Stage {
     Vector,
 }
 
-/// The IR after one stage, or by default after none.
-#[derive(Default)]
+/// The IR after the stage that the settings name. Steps that the tuner tries later do not change it.
 pub struct Dump {
     pub stage: Option<Stage>,
-    pub text: String,
+    pub text: OnceCell<String>,
 }
 
 impl Dump {
-    pub fn new(stage: Option<Stage>) -> Self {
-        Self { stage, text: String::new() }
-    }
-
-    pub fn after(&mut self, stage: Stage, text: impl FnOnce() -> String) {
+    pub(crate) fn after(&self, stage: Stage, text: impl FnOnce() -> String) {
         if self.stage == Some(stage) {
-            let _ = writeln!(self.text, "{}", text());
+            self.text.get_or_init(text);
         }
     }
 }

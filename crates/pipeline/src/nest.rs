@@ -9,9 +9,9 @@ use opt::dependence::{Analysis, analyze};
 use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::Step;
-use planner::{Goal, Search, require_no_host};
+use planner::{Goal, Search, is_one_light_loop, is_one_recurrence, require_no_host};
 
-use crate::planning::{Optimized, Screening, Unchanged, goal_for};
+use crate::planning::{Optimized, Unchanged, goal_for};
 use crate::user_steps::{Names, promise};
 use crate::{Dump, Pipeline, Settings, Stage};
 
@@ -31,8 +31,7 @@ pub struct Analysed {
     pub goal: Goal,
     pub(crate) search: OnceCell<Search>,
     pub optimized: Result<Optimized, Unchanged>,
-    /// The IR after the stage that the settings name.
-    pub dump: String,
+    pub dump: Dump,
 }
 
 impl Pipeline<'_> {
@@ -59,7 +58,8 @@ impl Pipeline<'_> {
         chooser: Chooser,
     ) -> Result<Analysed, Refusal> {
         let Self { frontend, settings } = self;
-        let (solver, mut dump, at) = (Solver::with(settings.budget), Dump::new(settings.dump), sites[0].at());
+        let (solver, at) = (Solver::with(settings.budget), sites[0].at());
+        let dump = Dump { stage: settings.dump, text: OnceCell::new() };
         let mut nest = self.translate(sites, chooser.shape())?;
         dump.after(Stage::Frontend, || nest.to_string());
 
@@ -68,8 +68,9 @@ impl Pipeline<'_> {
         if settings.goal.target == Target::Vmips {
             require_no_host(&nest).map_err(|reason| reason.at(at))?;
         }
-        let screening = Screening::of(&nest, &|| frontend.is_cold(&sites[0]));
-        if !settings.explains && matches!(chooser, Chooser::Planner) && screening.is_hopeless() {
+        let is_cold = settings.host_vectorizes && is_one_light_loop(&nest) && frontend.is_cold(&sites[0]);
+        if !settings.explains && matches!(chooser, Chooser::Planner) && (is_cold || is_one_recurrence(&nest))
+        {
             return Err(Reason::NotAnalysed.at(at));
         }
         let (nest, requirements) = normalize(nest, &solver)?;
@@ -80,24 +81,16 @@ impl Pipeline<'_> {
         dump.after(Stage::Dependence, || analysis.show(&nest));
 
         let goal = goal_for(&nest, &analysis, &settings.goal, sites[0].in_openmp);
-        let optimized = Err(Unchanged::Off);
-        let mut analysed = Analysed {
-            nest,
-            requirements,
-            analysis,
-            solver,
-            goal,
-            search: OnceCell::new(),
-            optimized,
-            dump: String::new(),
-        };
+        let (search, optimized) = (OnceCell::new(), Err(Unchanged::Off));
+        let mut analysed = Analysed { nest, requirements, analysis, solver, goal, search, optimized, dump };
         analysed.optimized = match chooser {
-            Chooser::Planner => analysed.optimize(screening, settings.emits, &mut dump),
-            Chooser::TuningFile(steps) => analysed.follow(steps, &mut dump),
+            Chooser::Planner if is_cold => Err(Unchanged::Cold),
+            Chooser::Planner => analysed.plan().and_then(|plan| analysed.carry_out(plan, settings.emits)),
+            Chooser::TuningFile(steps) => analysed.follow(steps),
             Chooser::User(_) => Err(Unchanged::Off),
         };
         self.add_preamble(&mut analysed, sites);
-        Ok(Analysed { dump: dump.text, ..analysed })
+        Ok(analysed)
     }
 
     fn translate(self, sites: &[Site], shape: Shape) -> Result<Nest, Refusal> {

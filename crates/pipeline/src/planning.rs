@@ -4,11 +4,10 @@ use ir::{Nest, Reason, Work};
 use machine::costs::{SINGLE_THREAD_WORK, TRIVIAL_WORK};
 use opt::dependence::Analysis;
 use opt::lower::{Program, lower, may_refuse};
-use opt::transform::{Context, Schedule, Step, Violation, check};
-use planner::{Goal, Plan, Search, is_one_light_loop, is_one_recurrence, search};
+use opt::transform::{Context, Schedule, Step, Violation, check, excess};
+use planner::{Goal, Plan, Search, search};
 
-use crate::tune::{Misfit, replay};
-use crate::{Analysed, Dump, Stage};
+use crate::{Analysed, Stage};
 
 pub struct Optimized {
     pub steps: Vec<Step>,
@@ -29,8 +28,9 @@ pub enum Unchanged {
     Abandoned(#[from] Violation),
     #[error("its steps are `off`")]
     Off,
-    #[error(transparent)]
-    Misfit(#[from] Misfit),
+    /// A step cannot be taken, for this cause.
+    #[error("{step}: {cause}")]
+    Misfit { step: String, cause: String },
     #[error("this nest can have no threads")]
     NoThreads,
     #[error("its heaviest statements are in no loop that a grid of threads could share")]
@@ -46,25 +46,6 @@ impl Optimized {
     }
 }
 
-/// What can be told of a nest before the solver sees it.
-#[derive(Clone, Copy)]
-pub struct Screening {
-    is_cold: bool,
-    is_recurrence: bool,
-}
-
-impl Screening {
-    /// `is_aside` tells whether the code around the nest suggests that it runs seldom.
-    pub fn of(nest: &Nest, is_aside: &dyn Fn() -> bool) -> Self {
-        let is_cold = nest.capabilities.host_vectorizes && is_one_light_loop(nest) && is_aside();
-        Self { is_cold, is_recurrence: is_one_recurrence(nest) }
-    }
-
-    pub fn is_hopeless(self) -> bool {
-        self.is_cold || self.is_recurrence
-    }
-}
-
 /// The file's goal, without threads where this nest can have none. `in_openmp` says that the user's own have the cores.
 pub fn goal_for(nest: &Nest, analysis: &Analysis, goal: &Goal, in_openmp: bool) -> Goal {
     let work = Work::of(analysis.statements.values(), nest).as_constant().unwrap_or(i64::MAX);
@@ -76,18 +57,6 @@ pub fn goal_for(nest: &Nest, analysis: &Analysis, goal: &Goal, in_openmp: bool) 
 
 impl Analysed {
     /// What the planner makes of the nest.
-    pub(crate) fn optimize(
-        &self,
-        screening: Screening,
-        emits: bool,
-        dump: &mut Dump,
-    ) -> Result<Optimized, Unchanged> {
-        if screening.is_cold {
-            return Err(Unchanged::Cold);
-        }
-        self.carry_out(self.plan()?, emits, dump)
-    }
-
     pub fn plan(&self) -> Result<Plan, Unchanged> {
         let work = Work::of(self.analysis.statements.values(), &self.nest).as_constant();
         if work.is_some_and(|work| work <= TRIVIAL_WORK) && self.goal.target.is_built_by_host() {
@@ -104,22 +73,30 @@ impl Analysed {
         })
     }
 
+    /// Applies the steps of a tuning file, or the tuner's own, without asking whether they are legal.
+    pub fn replay(&self, steps: &[Step]) -> Result<Plan, Unchanged> {
+        self.solver.renew();
+        let mut schedule = Schedule::original(&self.nest, &self.analysis.statements);
+        for (taken, step) in steps.iter().enumerate() {
+            let misfit = |cause| Unchanged::Misfit { step: step.to_string(), cause };
+            schedule.apply(step, self.context()).map_err(|error| misfit(error.to_string()))?;
+            excess(&schedule, taken + 1, self.context()).map_or(Ok(()), |excess| Err(misfit(excess)))?;
+        }
+        Ok(Plan { schedule, steps: steps.to_vec() })
+    }
+
     /// What steps that are not the planner's make of the nest.
-    pub fn follow(&self, steps: &[Step], dump: &mut Dump) -> Result<Optimized, Unchanged> {
+    pub fn follow(&self, steps: &[Step]) -> Result<Optimized, Unchanged> {
         if steps.is_empty() {
             return Err(Unchanged::Off);
         }
-        self.solver.renew();
-        let optimized = self.carry_out(replay(steps, self.context())?, true, dump)?;
-        if optimized.program.iter().any(Program::uses_threads) && !self.obeys_parallel() {
+        let optimized = self.carry_out(self.replay(steps)?, true)?;
+        // The vector machine has no threads, but runs an innermost loop that is marked for them in vectors.
+        let obeys_parallel = self.goal.threads || self.nest.capabilities.long_vectors;
+        if optimized.program.iter().any(Program::uses_threads) && !obeys_parallel {
             return Err(Unchanged::NoThreads);
         }
         Ok(optimized)
-    }
-
-    /// The vector machine has no threads, but runs an innermost loop that is marked for them in vectors.
-    fn obeys_parallel(&self) -> bool {
-        self.goal.threads || self.nest.capabilities.long_vectors
     }
 
     /// The loop tree of the nest as it stands.
@@ -133,8 +110,9 @@ impl Analysed {
         Context { nest: &self.nest, statements: &self.analysis.statements, solver: &self.solver }
     }
 
-    fn carry_out(&self, plan: Plan, emits: bool, dump: &mut Dump) -> Result<Optimized, Unchanged> {
-        let Self { nest, analysis, solver, .. } = self;
+    /// Checks a plan, and lowers it.
+    pub(crate) fn carry_out(&self, plan: Plan, emits: bool) -> Result<Optimized, Unchanged> {
+        let Self { nest, analysis, solver, dump, .. } = self;
         dump.after(Stage::Plan, || plan.steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use codegen::cpu::{Kernel, compile};
 use codegen::gpu::Mapping;
 use frontend::{Frontend, Site};
 use ir::{Position, Reason, Refusal};
+use itertools::Itertools;
 use opt::transform::Step;
 use planner::may_fuse;
 use report::error::panic_message;
@@ -116,18 +118,15 @@ pub fn run<'a>(
             false => pipeline.on_host(ahead, stored),
         }));
         // After a panic this nest stays as it is, and the rest of the file is still optimized.
-        let mut region = region.unwrap_or_else(|panic| {
+        let region = region.unwrap_or_else(|panic| {
             Region::new(&ahead[..1], Err(Reason::Internal(panic_message(&*panic)).at(first.at())))
         });
+        let on_device = || region.mapping.as_ref().map(Mapping::to_string);
         if settings.dump == Some(Stage::Vector)
-            && let Some(text) = region
-                .mapping
-                .as_ref()
-                .map(Mapping::to_string)
-                .or(region.kernel().map(|kernel| kernel.to_string()))
-            && let Ok(analysed) = &mut region.outcome
+            && let Some(analysed) = region.analysed()
+            && let Some(text) = on_device().or_else(|| Some(region.kernel()?.to_string()))
         {
-            analysed.dump = text + "\n";
+            analysed.dump.after(Stage::Vector, || text);
         }
         if region.user_steps.is_some() {
             // The user's steps overrule the tuning file. Mark its entry as used, so that it is not reported as stale.
@@ -171,11 +170,10 @@ impl Pipeline<'_> {
     fn fused<'a>(self, sites: &'a [Site]) -> Option<Region<'a>> {
         let alone = |site: &Site| {
             let mut nest = self.frontend.translate(std::slice::from_ref(site)).ok()?;
-            opt::normalize::structure(&mut nest).ok().map(|()| nest)
+            opt::normalize::structure(&mut nest).ok().map(|()| Rc::new(nest))
         };
-        let joins =
-            |pair: &&[Site]| alone(&pair[0]).zip(alone(&pair[1])).is_some_and(|(a, b)| may_fuse(&a, &b));
-        let longest = sites.windows(2).take(MAX_SIBLINGS - 1).take_while(joins).count() + 1;
+        let nests = sites.iter().take(MAX_SIBLINGS).filter(|_| sites.len() > 1).map_while(alone);
+        let longest = nests.tuple_windows().take_while(|(a, b)| may_fuse(a, b)).count() + 1;
         (2..=longest).rev().map(|count| self.planned(&sites[..count])).find(|region| {
             let fusions = region.steps().iter().filter(|step| matches!(step, Step::Fuse(..)));
             fusions.count() + 1 >= region.sites.len()

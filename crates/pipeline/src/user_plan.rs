@@ -7,8 +7,8 @@ use opt::transform::{Step, show_steps};
 use report::Steering;
 
 use super::nest::Chooser;
-use super::{Analysed, Dump, Optimized, Pipeline, Region, Settings, Stage, Unchanged};
-use crate::user_steps::{Failure, Names, Rejection, Snapshot, StepList, follow, step_distances};
+use super::{Analysed, Optimized, Pipeline, Region, Settings, Stage, Unchanged};
+use crate::user_steps::{Names, Rejection, Snapshot, StepList, follow, step_distances};
 
 /// The most loops side by side that one list can fuse.
 pub const MAX_FUSED: usize = 16;
@@ -37,11 +37,11 @@ impl Pipeline<'_> {
             return region(1, analyse(1), Some(Ok(Applied::default())));
         }
         let fuses = list.steps.iter().any(|step| matches!(step, Step::Fuse(..)));
-        let mut furthest: Option<(usize, Rejection)> = None;
+        let mut furthest: Option<Rejection> = None;
         for count in 1..=sites.len().min(if fuses { MAX_FUSED } else { 1 }) {
             let mut analysed = match (analyse(count), &mut furthest) {
                 (Ok(analysed), _) => analysed,
-                (Err(Refusal { at, reason }), Some((_, rejection))) => {
+                (Err(Refusal { at, reason }), Some(rejection)) => {
                     rejection.labels.push((at, format!("this loop cannot join the nest: {reason}")));
                     break;
                 }
@@ -52,19 +52,18 @@ impl Pipeline<'_> {
             };
             let names = Names::new(self.frontend, &sites[..count], &list.steps);
             match analysed.apply(list, &names, self.settings) {
-                Ok(applied) => return region(count, Ok(analysed), Some(Ok(applied))),
-                Err(Failure::Final(rejection)) => return region(count, Ok(analysed), Some(Err(rejection))),
-                Err(Failure::NeedsMoreLoops(place, rejection)) => {
-                    furthest = furthest.filter(|(known, _)| *known > place).or(Some((place, rejection)));
+                Err(rejection @ Rejection { needs_more_loops: Some(_), .. }) => {
+                    furthest = furthest.into_iter().chain([rejection]).max_by_key(|own| own.needs_more_loops);
                 }
+                applied => return region(count, Ok(analysed), Some(applied)),
             }
         }
-        region(1, Err(Reason::NotAnalysed.at(sites[0].at())), furthest.map(|(_, rejection)| Err(rejection)))
+        region(1, Err(Reason::NotAnalysed.at(sites[0].at())), furthest.map(Err))
     }
 }
 
 impl Analysed {
-    fn apply(&mut self, list: &StepList, names: &Names, settings: &Settings) -> Result<Applied, Failure> {
+    fn apply(&mut self, list: &StepList, names: &Names, settings: &Settings) -> Result<Applied, Rejection> {
         let history = follow(Snapshot::new(&self.nest, &self.analysis, names, &self.solver), list)?;
         let mut last = history[history.len() - 1].clone();
 
@@ -74,20 +73,15 @@ impl Analysed {
         let (dropped, steps): (Vec<_>, Vec<_>) =
             list.steps.iter().cloned().partition(|step| !has_threads && step.needs_threads());
         if let Some(first) = dropped.first() {
-            last = history[0].then(&steps).ok().filter(|snapshot| snapshot.check().is_ok()).ok_or_else(
-                || {
-                    let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
-                    Failure::Final(Rejection::new(message, list.places[0].clone()))
-                },
-            )?;
+            let message = format!("the other steps need `{first}`, but {}", Unchanged::NoThreads);
+            let others = history[0].then(&steps).ok().filter(|snapshot| snapshot.check().is_ok());
+            last = others.ok_or_else(|| Rejection::new(message, list.places[0].clone()))?;
         }
 
-        let mut dump = Dump::new(settings.dump);
-        dump.after(Stage::Plan, || steps.iter().map(|step| format!("{step}\n")).collect());
-        dump.after(Stage::Transform, || last.schedule.show(last.nest(), &last.analysis().statements));
-        let refuse = |error: isl::Error| Failure::Final(Rejection::illegal(&error.into(), &history, list));
-        let mut program = last.lower().map_err(refuse)?;
-        dump.after(Stage::Lower, || program.to_string());
+        self.dump.after(Stage::Plan, || steps.iter().map(|step| format!("{step}\n")).collect());
+        self.dump.after(Stage::Transform, || last.schedule.show(last.nest(), &last.analysis().statements));
+        let mut program = last.lower().map_err(|error| Rejection::illegal(&error.into(), &history, list))?;
+        self.dump.after(Stage::Lower, || program.to_string());
         // The user's steps run at any problem size. A list that equals the planner's keeps the planner's size
         // threshold.
         let moves = steps.iter().filter(|step| !step.is_preamble()).join(" ");
@@ -97,7 +91,6 @@ impl Analysed {
             steps: step_distances(&history),
             result: program.to_string().lines().map(String::from).collect(),
         });
-        self.dump += &dump.text;
         self.optimized = Ok(Optimized { steps, program: Some(program) });
         Ok(Applied { explained, dropped })
     }

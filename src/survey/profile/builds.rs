@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use opt::transform::Step;
-use pipeline::{Dump, Optimized};
+use pipeline::Optimized;
 use report::error::Result;
 
 use super::{Profiler, SurveyedFile, TimedNest};
@@ -31,7 +31,7 @@ pub fn without_lanes(Rewrite { analysed, optimized, .. }: Rewrite) -> Option<Opt
     let others =
         optimized.without_preamble().iter().filter(|step| !is_for_lanes(step)).cloned().collect_vec();
     let has_both = others.len() < optimized.without_preamble().len() && others.iter().any(is_for_locality);
-    has_both.then(|| analysed.follow(&others, &mut Dump::default()).ok()).flatten()
+    has_both.then(|| analysed.follow(&others).ok()).flatten()
 }
 
 impl Profiler<'_> {

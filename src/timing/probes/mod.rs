@@ -12,8 +12,7 @@ use pipeline::Analysed;
 use report::error::Result;
 
 use crate::planned::Planned;
-use crate::rewrite::Rewrite;
-use crate::rewrite::preprocessed::Wrap;
+use crate::rewrite::{Rewrite, Wrap};
 pub use program::{Object, Probed, side_by_side};
 
 const DECLARATIONS: &str = include_str!("probe.h");

@@ -61,7 +61,11 @@ impl Frontend for Text {
         vec![&self.line.file]
     }
 
-    fn locator<'a>(&'a self, _: &[(&'a str, &'a [u8])]) -> Box<dyn Locator + 'a> {
+    fn reference(&self, at: Position) -> Range<usize> {
+        at.0 as usize..at.0 as usize + 1
+    }
+
+    fn locator<'a>(&'a self, _: &'a str, _: &'a [u8]) -> Box<dyn Locator + 'a> {
         unreachable!("only reports ask for places")
     }
 

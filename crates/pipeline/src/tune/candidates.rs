@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 use machine::Cpu;
-use opt::dependence::Analysis;
 use opt::transform::{Context, LoopId, Step, parse_steps};
 use planner::{Goal, search};
 
 use super::variant::{Mark, Variant};
+use crate::Analysed;
 
 /// What a size or a count is multiplied by, the likeliest first.
 const SCALES: [(i64, i64); 6] = [(2, 1), (1, 2), (3, 2), (2, 3), (4, 1), (1, 4)];
@@ -28,7 +28,8 @@ pub struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(context: Context<'a>, analysis: &Analysis, goal: &Goal) -> Self {
+    pub fn new(analysed: &'a Analysed) -> Self {
+        let (context, Analysed { analysis, goal, .. }) = (analysed.context(), analysed);
         let changes: [(_, fn(&mut Goal)); 4] = [
             ("plan for one thread", |goal| goal.threads = false),
             ("plan for larger caches", |goal| scale_caches(&mut goal.cpu, |bytes| bytes * 2)),

@@ -3,7 +3,8 @@
 use frontend::{Frontend, Site};
 use itertools::Itertools;
 use machine::InstructionSet;
-use planner::Goal;
+
+use crate::Settings;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Key {
@@ -17,7 +18,7 @@ pub struct Key {
 }
 
 /// The settings under which steps were measured, such as `avx2 256-bit threads`.
-pub fn target(goal: &Goal, reassociate: bool) -> String {
+pub fn target(Settings { goal, semantics, .. }: &Settings) -> String {
     let instructions = match goal.cpu.instructions {
         InstructionSet::Sse2 => "sse2",
         InstructionSet::Avx2 => "avx2",
@@ -25,7 +26,7 @@ pub fn target(goal: &Goal, reassociate: bool) -> String {
         InstructionSet::Neon => "neon",
     };
     let threads = if goal.threads { "threads" } else { "no-threads" };
-    let licence = if reassociate { " reassociate" } else { "" };
+    let licence = if semantics.reassociate { " reassociate" } else { "" };
     format!("{instructions} {}-bit {threads}{licence}", goal.cpu.vector_bytes * 8)
 }
 

@@ -4,7 +4,6 @@ mod candidates;
 mod duel;
 mod file;
 mod key;
-mod replay;
 mod search;
 mod stored;
 #[cfg(test)]
@@ -15,6 +14,5 @@ pub use candidates::{Candidate, Space};
 pub use duel::{Timing, Verdict};
 pub use file::{Choice, FILE_NAME, TuningFile};
 pub use key::{Key, fingerprint, target};
-pub use replay::{Misfit, replay};
 pub use search::{Bench, Failure, Flaw, Found, search};
 pub use stored::{Scope, Stored};

@@ -22,8 +22,6 @@ pub struct Stored {
     name: String,
     scope: Scope,
     entries: Vec<(Entry, Fate)>,
-    /// Why the whole file is of no use.
-    failure: Option<String>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -48,11 +46,7 @@ impl Stored {
             entries.retain(|entry| entry.key.target == scope.target || entry.key.target.is_empty());
         }
         let entries = entries.into_iter().map(|entry| (entry, Fate::Waiting)).collect();
-        Self { name, scope, entries, failure: None }
-    }
-
-    pub fn unreadable(failure: String) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+        Self { name, scope, entries }
     }
 
     /// If there are steps for these loops, gives what `follow` makes of them, and the entry's `FILE:LINE`.
@@ -98,7 +92,6 @@ impl Stored {
             };
             Some(format!("{}:{line}: entry ignored: {why}", self.name))
         };
-        let failure = self.failure.iter().map(|failure| format!("tuning file ignored: {failure}"));
-        failure.chain(self.entries.iter().filter_map(note)).collect()
+        self.entries.iter().filter_map(note).collect()
     }
 }

@@ -13,7 +13,7 @@ use planner::Goal;
 
 use super::file::{Choice, TuningFile};
 use super::key::fingerprint;
-use super::{Space, Stored, replay};
+use super::{Space, Stored};
 use crate::{Analysed, Settings};
 
 fn preprocessed(text: &str) -> Preprocessed {
@@ -69,9 +69,7 @@ fn plans_replay(folder: &str) {
             let Some(plan) = analysed.search().plan.clone() else { return };
             let text = show_steps(&plan.steps);
             let steps = parse_steps(&text).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
-            analysed.solver.renew();
-            let again = replay(&steps, analysed.context())
-                .unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
+            let again = analysed.replay(&steps).unwrap_or_else(|error| panic!("{path:?}: {text}: {error}"));
             let show = |schedule: &Schedule, nest: &Nest| schedule.show(nest, &analysed.analysis.statements);
             assert_eq!(
                 show(&again.schedule, &analysed.nest),
@@ -100,7 +98,7 @@ fn the_candidates_vary_sizes_order_and_marks() {
         for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] = b[j][i]; }";
     let mut found = Vec::new();
     each_nest(preprocessed(source), |analysed| {
-        let space = Space::new(analysed.context(), &analysed.analysis, &analysed.goal);
+        let space = Space::new(analysed);
         for steps in
             ["tile(i:32, j:8) vectorize(j)", "parallel(i)", "strip(j, 8) share(j.block, i, 16) unroll(i, 4)"]
         {

@@ -1,7 +1,7 @@
 //! A list of steps that is being edited, with the schedule that it gives.
 
 use itertools::Itertools;
-use opt::transform::{Context, LoopId, Marks, Schedule, Step, Which, leaves};
+use opt::transform::{Context, LoopId, Schedule, Step, Which, leaves};
 
 /// The ways to run a loop that one loop of a nest can hand to another.
 #[derive(Debug, Clone, Copy)]
@@ -13,15 +13,6 @@ pub enum Mark {
 
 impl Mark {
     pub const ALL: [Self; 3] = [Self::Threads, Self::Lanes, Self::Jam];
-
-    /// Its count, if a loop has it.
-    pub fn count_in(self, marks: &Marks) -> Option<usize> {
-        match self {
-            Self::Threads => marks.parallel.then_some(1),
-            Self::Lanes => marks.vectors,
-            Self::Jam => marks.jam,
-        }
-    }
 }
 
 /// Marks add no loops, so a variant has the same [`LoopId`]s with one as without.
@@ -53,8 +44,14 @@ impl<'a> Variant<'a> {
         Self::new([&self.steps[..place], &self.steps[place + 1..]].concat(), self.context)
     }
 
+    /// The count of a mark, if the loop has it.
     pub fn count(&self, mark: Mark, id: LoopId) -> Option<usize> {
-        mark.count_in(&self.schedule.headers[id].marks)
+        let marks = &self.schedule.headers[id].marks;
+        match mark {
+            Mark::Threads => marks.parallel.then_some(1),
+            Mark::Lanes => marks.vectors,
+            Mark::Jam => marks.jam,
+        }
     }
 
     pub fn unmarked(&self, mark: Mark, id: LoopId) -> Self {

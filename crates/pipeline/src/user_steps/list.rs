@@ -95,10 +95,10 @@ impl StepLists {
         for pragma in frontend.step_pragmas().iter().filter(|pragma| !pragma.line.in_system_header) {
             let origin = StepSource::Pragma { file: pragma.line.file.to_string(), line: pragma.line.number };
             let Some(nth) = all.iter().position(|site| frontend.stands_before(pragma, site)) else {
-                let at = Excerpt { origin, list: pragma.steps.as_str().into(), bytes: 0..pragma.steps.len() };
+                let at = Excerpt { origin, list: pragma.text.as_str().into(), bytes: 0..pragma.text.len() };
                 return Err(Rejection::new("`#pragma loopwright` must stand directly before a loop", at));
             };
-            lists.entry(nth).or_default().push((origin, &*pragma.steps));
+            lists.entry(nth).or_default().push((origin, &*pragma.text));
         }
         for schedule in schedules {
             let is_meant = |site: &&Site| {

@@ -13,7 +13,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
-use opt::transform::{Perfecting, Step, StepError};
+use opt::transform::Perfecting;
 
 pub use distances::step_distances;
 pub use list::{Excerpt, StepList, StepLists, StepSource, promise};
@@ -22,15 +22,8 @@ pub use option::Schedule;
 pub use rejection::{Rejection, show_values, verbs};
 pub use snapshot::Snapshot;
 
-/// A list that was refused.
-pub enum Failure {
-    /// The step at this index names something that the nest lacks, but that a following loop might have.
-    NeedsMoreLoops(usize, Rejection),
-    Final(Rejection),
-}
-
 /// Applies a list, and checks the final schedule. Gives the nest before each step and after the last.
-pub fn follow<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Failure> {
+pub fn follow<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Rejection> {
     let is_legal = |history: &[Snapshot]| history[history.len() - 1].check();
     let history = take_each(start.clone(), list)?;
     let Err(violation) = is_legal(&history) else { return Ok(history) };
@@ -43,22 +36,14 @@ pub fn follow<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'
     // Report the attempt that got further, or on a tie the one by distribution.
     let furthest = failures.iter().max_by_key(|(violation, history)| rejection::blame(violation, history));
     let (violation, history) = furthest.expect("the first way failed");
-    Err(Failure::Final(Rejection::illegal(violation, history, list)))
+    Err(Rejection::illegal(violation, history, list))
 }
 
-fn take_each<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Failure> {
+fn take_each<'a>(start: Snapshot<'a>, list: &StepList) -> Result<Vec<Snapshot<'a>>, Rejection> {
     let mut history = vec![start];
     for (place, step) in list.steps.iter().enumerate() {
-        let next = history[place].then([step]).map_err(|fault| {
-            let rejection = Rejection::misplaced(&fault, &history[place], list);
-            match (fault, step) {
-                (StepError::Unknown(..), _) | (StepError::Misplaced(_), Step::Fuse(..)) => {
-                    Failure::NeedsMoreLoops(place, rejection)
-                }
-                _ => Failure::Final(rejection),
-            }
-        })?;
-        history.push(next);
+        let last = &history[place];
+        history.push(last.then([step]).map_err(|fault| Rejection::misplaced(&fault, last, list))?);
     }
     Ok(history)
 }

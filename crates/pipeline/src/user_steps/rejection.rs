@@ -22,11 +22,14 @@ pub struct Rejection {
     pub labels: Vec<(Position, String)>,
     pub notes: Vec<(&'static str, String)>,
     pub help: Option<String>,
+    /// The index of a step that names something which the nest lacks, but a following loop might have.
+    pub(crate) needs_more_loops: Option<usize>,
 }
 
 impl Rejection {
     pub fn new(message: impl Into<String>, at: Excerpt) -> Self {
-        Self { message: message.into(), at: Box::new(at), labels: vec![], notes: vec![], help: None }
+        let (message, at) = (message.into(), Box::new(at));
+        Self { message, at, labels: vec![], notes: vec![], help: None, needs_more_loops: None }
     }
 
     /// A message about `--schedule` quotes the option, so this adds a label on its loop.
@@ -85,6 +88,9 @@ impl Rejection {
             StepError::Ambiguous(name) => Self::ambiguous(name, names(schedule.matches(name)), at),
             _ => Self::new(format!("`{step}` cannot be taken: {fault}"), at.clone()),
         };
+        if let (StepError::Unknown(..), _) | (StepError::Misplaced(_), Step::Fuse(..)) = (fault, step) {
+            rejection.needs_more_loops = Some(snapshot.steps.len());
+        }
         let rounds = "buffers change places here, so the outermost loop runs over rounds of them, with one copy \
                       of its body for each step; a list on an inner loop can use the plain names";
         rejection.notes.extend(nest.rotation.is_some().then(|| ("note", rounds.into())));
@@ -200,9 +206,7 @@ fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
     let (array, mut element) = (&nest.arrays[access.array], access.clone());
     element.subscripts.drain(..array.private_counters().map_or(0, <[_]>::len));
     for subscript in &mut element.subscripts {
-        subscript.rewrite(&mut |part| {
-            *part = part.as_index().map_or(part.clone(), |index| Expr::index(witness.at_sink(index)))
-        });
+        subscript.replace(&|part| Some(Expr::index(witness.at_sink(part.as_index()?))));
     }
     let flat = || {
         let Addressing::Recovered { offset } = &array.addressing else { return None };
