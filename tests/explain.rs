@@ -82,6 +82,40 @@ void f(double *a) {
 }
 
 #[test]
+fn a_quoted_reference_has_both_of_its_parentheses() {
+    let source = "#define X(p) ((p)->x)
+#define AT(p) (*(p))
+struct point { int x, y; };
+void f(struct point *k, int *q) {
+  for (int i = 0; i < 99; i++) X(&k[i + 1]) = X(&k[i]);
+  for (int i = 0; i < 99; i++) (&k[i + 1])->x = (&k[i])->x;
+  for (int i = 0; i < 99; i++) AT(q + i + 1) = AT(q + i);
+  for (int i = 0; i < 99; i++) *(q + i + 1) = *(q + i);
+}
+";
+    let text = explain(&Folder::with(&[("a.c", source)]), &["--detail", "a.c"]);
+    for [written, read] in [
+        ["X(&k[i + 1])", "X(&k[i])"],
+        ["(&k[i + 1])->x", "(&k[i])->x"],
+        ["AT(q + i + 1)", "AT(q + i)"],
+        ["*(q + i + 1)", "*(q + i)"],
+    ] {
+        assert!(text.contains(&format!(" {written} at i = 0, then {read} at i = 1")), "{text}");
+    }
+}
+
+#[test]
+fn the_guard_tells_a_pointer_from_its_elements() {
+    let source = "struct list { double *q; };
+void f(struct list *s, int n) {
+  for (int i = 0; i < n; i++) s->q[i] = s->q[i] * 3 + i;
+}
+";
+    let guard = Folder::with(&[("a.c", source)]).explain("a.c", &[])[0]["guard"].to_string();
+    assert!(guard.contains("the pointer s->q") && !guard.contains("rows"), "{guard}");
+}
+
+#[test]
 fn the_working_shows_which_test_settles_a_pair() {
     let source = "double a[300], b[30][30];
 void f(void) {

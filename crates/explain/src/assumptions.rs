@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ir::{Addressing, Array, ArrayKind, Expr, Loop, Node, Type, VarKind, walk, written};
 use itertools::Itertools;
+use opt::normalize::Region;
 use pipeline::Analysed;
 use report::list;
 
@@ -45,7 +46,14 @@ impl Subject<'_> {
 /// The tests that the optimized nest begins with.
 pub fn guard(Analysed { nest, requirements, .. }: &Analysed) -> Vec<String> {
     let conditions = requirements.conditions.iter().map(|(_, description)| description.clone());
-    let pairs = requirements.disjoint.iter().map(|(a, b)| (a.name(nest), b.name(nest))).collect();
+    // A pointer that the stores through it could change has the same name as its elements.
+    let name = |own: &Region, other: &Region| match own {
+        Region::Variable { origin, .. } if own.name(nest) == other.name(nest) => {
+            format!("the pointer {origin}")
+        }
+        _ => own.name(nest),
+    };
+    let pairs = requirements.disjoint.iter().map(|(a, b)| (name(a, b), name(b, a))).collect();
     let indices = requirements.distinct.iter().map(|distinct| &nest.arrays[distinct.indices].name);
     let distinct = indices.map(|name| format!("{name} holds no index twice"));
     conditions.chain(apart(pairs)).chain(distinct).unique().collect()
