@@ -47,8 +47,6 @@ pub enum Argument {
 }
 
 impl Jump {
-    pub const ALL: [Self; 5] = [Self::Break, Self::Continue, Self::Return, Self::Goto, Self::Test];
-
     pub fn word(self) -> &'static str {
         match self {
             Self::Break => "break",

@@ -31,7 +31,7 @@ mod show;
 mod sketch;
 mod skim;
 mod statement;
-mod text;
+pub mod text;
 mod types;
 mod verify;
 mod work;

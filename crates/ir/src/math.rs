@@ -47,17 +47,11 @@ impl MathFunction {
     pub const PAIR_PRODUCTS: Self = Self { name: "pair_products", errno: Errno::Never };
     pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
 
-    fn of_library() -> impl Iterator<Item = Self> {
-        FAMILIES.iter().flat_map(|&(errno, names)| names.split(' ').map(move |name| Self { name, errno }))
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::of_library().chain([Self::ABS, Self::PAIR_PRODUCTS]).find(|function| function.name == name)
-    }
-
     /// The function that C calls `name`, if its first argument has the type that goes with that name.
     pub fn find(name: &str, argument: Type) -> Option<Self> {
-        Self::of_library()
+        FAMILIES
+            .iter()
+            .flat_map(|&(errno, names)| names.split(' ').map(move |name| Self { name, errno }))
             .find(|function| function.spelling(argument).is_some_and(|spelling| spelling == name))
     }
 

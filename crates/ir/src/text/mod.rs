@@ -1,4 +1,4 @@
-//! A nest as text that reads back, for `--dump` and for the tests of passes.
+//! A nest as text, for `--dump`. The tests of passes read it back, with the tables that are public here.
 //!
 //! ```text
 //! input int n
@@ -12,8 +12,6 @@
 //! whose type is not the usual one, and backquotes surround a name that is no plain word. Positions and
 //! [layouts](crate::Layout) are not kept.
 
-mod lexer;
-mod parse;
 mod print;
 
 use crate::{Capabilities, Class, ExprKind, Memory, Nest, Semantics, Type};
@@ -22,7 +20,7 @@ use crate::{Capabilities, Class, ExprKind, Memory, Nest, Semantics, Type};
 const KEYWORDS: &str = "and or true false floor min max for if else when block leave call repoint unreachable opaque \
 input let counter assume _";
 
-fn types() -> impl Iterator<Item = Type> {
+pub fn types() -> impl Iterator<Item = Type> {
     let others = [
         (Class::Signed, 1, "char"),
         (Class::Signed, 8, "long long"),
@@ -42,12 +40,12 @@ fn types() -> impl Iterator<Item = Type> {
     sized.chain(others).chain(reals).chain([Type::BOOL, Type::FLOAT, Type::DOUBLE, Type::LONG_DOUBLE])
 }
 
-fn type_name(ty: Type) -> String {
+pub fn type_name(ty: Type) -> String {
     ty.name.replace(' ', "_")
 }
 
 /// The type that a value has unless the text gives another. A cast always gives one.
-fn usual_type(kind: &ExprKind, nest: &Nest) -> Type {
+pub fn usual_type(kind: &ExprKind, nest: &Nest) -> Type {
     match kind {
         ExprKind::Integer(_)
         | ExprKind::Test(_)
@@ -66,7 +64,7 @@ fn usual_type(kind: &ExprKind, nest: &Nest) -> Type {
 }
 
 /// What the line that begins with `with` can switch on.
-fn switches<'a>(
+pub fn switches<'a>(
     semantics: &'a mut Semantics,
     target: &'a mut Capabilities,
 ) -> [(&'static str, &'a mut bool); 9] {
@@ -83,5 +81,5 @@ fn switches<'a>(
     ]
 }
 
-const MEMORIES: [(&str, Memory); 2] =
+pub const MEMORIES: [(&str, Memory); 2] =
     [("copied_memory", Memory::Copied), ("disjoint_memory", Memory::Disjoint)];

@@ -17,6 +17,7 @@
 //! indices and dereferenceability, and the safety of `speculate-loads`, are tested by their text alone.
 
 mod compare;
+mod parser;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -65,7 +66,7 @@ impl Case {
         let is_nest =
             |line: &str| !["#", "run:", "not interpreted:"].iter().any(|start| line.starts_with(start));
         let text = self.input.lines().map(|line| if is_nest(line) { line } else { "" }).join("\n");
-        let before: Nest = text.parse().unwrap_or_else(|error| panic!("{:?}: {error}", self.path));
+        let before = parser::parse(&text).unwrap_or_else(|error| panic!("{:?}: {error}", self.path));
         let (mut state, mut fired) = ((before.clone(), Requirements::default()), Vec::new());
         let outcome =
             self.directive("run:").expect("a `run:` line").split_whitespace().try_for_each(|name| {

@@ -2,6 +2,8 @@
 
 mod count;
 mod dependence;
+#[path = "../../../opt/tests/passes/parser/mod.rs"]
+mod parser;
 mod second_language;
 mod text;
 mod transform;

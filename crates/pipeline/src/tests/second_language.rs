@@ -8,6 +8,7 @@ use machine::{Cpu, Target};
 use opt::polyhedra::Budget;
 use planner::Goal;
 
+use super::parser::parse;
 use crate::Settings;
 use crate::tune::Stored;
 
@@ -78,7 +79,7 @@ impl Frontend for Text {
 fn steps(text: &str) -> Result<String, Reason> {
     let line =
         Line { span: 0..100, file: "a.ir".into(), number: 1, in_system_header: false, is_in_main_file: true };
-    let frontend = Text { nest: text.parse().unwrap(), line };
+    let frontend = Text { nest: parse(text).unwrap(), line };
     let cpu = Cpu::from_macros(&|name| ["__LP64__", "__linux__", "__AVX2__"].contains(&name)).unwrap();
     let settings = Settings {
         goal: Goal { target: Target::Cpu, cpu, threads: true },

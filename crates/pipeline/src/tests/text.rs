@@ -9,9 +9,11 @@ use ir::{Form, Nest, verify};
 use opt::normalize::{normalize, simplify};
 use opt::polyhedra::Solver;
 
+use super::parser::parse;
+
 fn reads_back(nest: &Nest, form: Form) {
     let text = nest.to_string();
-    let again: Nest = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
+    let again = parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
     assert_eq!(again.to_string(), text);
     assert_eq!(verify(&again, form), Ok(()), "{text}");
 }
@@ -43,7 +45,7 @@ fn every_nest_reads_back() {
 
 #[test]
 fn a_mistake_is_shown_with_its_line() {
-    let error = |text: &str| text.parse::<Nest>().unwrap_err();
+    let error = |text: &str| parse(text).unwrap_err();
     assert_eq!(error("scalar int x\nx = y"), "line 2: expected a number before `y`");
     assert_eq!(error("scalar int x\nx = 1\n  x = 2"), "line 3: no statement holds this one");
     assert_eq!(error("for i = 0 by 1 while 1"), "line 1: `i` is no variable");

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::Type;
+use ir::Type;
+use ir::text::{type_name, types};
 
 pub type Result<T> = std::result::Result<T, String>;
 
@@ -75,7 +76,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn ty(&mut self) -> Result<Type> {
-        self.one_of(super::types(), |ty| super::type_name(*ty)).map_or_else(|| self.fail("a type"), Ok)
+        self.one_of(types(), |ty| type_name(*ty)).map_or_else(|| self.fail("a type"), Ok)
     }
 
     /// A name as the nest holds it.

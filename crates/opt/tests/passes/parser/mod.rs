@@ -1,17 +1,22 @@
 //! Text to a nest. A statement's position is the number of its line.
+//!
+//! The tests of `pipeline` use it too.
+
+mod lexer;
 
 use std::collections::HashMap;
 use std::iter::Peekable;
-use std::str::FromStr;
 
-use super::lexer::{Lexer, Result};
-use super::{MEMORIES, switches, usual_type};
-use crate::{
+use ir::text::{MEMORIES, switches, usual_type};
+use ir::{
     Access, Addressing, Affine, Argument, Array, ArrayId, ArrayKind, Assign, Assumption, Atom, BinaryOp,
     Call, Condition, Expr, ExprKind, Index, Jump, Label, Leave, Loop, MathFunction, Nest, Node, Origin,
-    Place, Position, Promise, Real, Reason, Scan, UnaryOp, Var, VarId, VarKind,
+    Place, Position, Promise, Real, Reason, Scan, Type, UnaryOp, Var, VarId, VarKind,
 };
 
+use lexer::{Lexer, Result};
+
+const JUMPS: [Jump; 5] = [Jump::Break, Jump::Continue, Jump::Return, Jump::Goto, Jump::Test];
 const VARS: [&str; 5] = ["input", "let", "counter", "least", "greatest"];
 const ARRAYS: [&str; 5] = ["object", "pointer", "scalar", "advance", "private"];
 
@@ -23,20 +28,20 @@ struct Parser<'a> {
     at: Position,
 }
 
-impl FromStr for Nest {
-    type Err = String;
+pub fn parse(text: &str) -> Result<Nest> {
+    let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    let (vars, arrays, line, at) = (HashMap::new(), HashMap::new(), Lexer(""), Position(0));
+    let mut parser = Parser { nest: Nest::default(), vars, arrays, line, at };
+    // A declaration may use a name that a later one gives.
+    lines().for_each(|(_, line)| parser.introduce(Lexer(line)));
+    let body =
+        parser.block(&mut lines().peekable(), 0).map_err(|error| format!("line {}: {error}", parser.at.0))?;
+    Ok(Nest { body, ..parser.nest })
+}
 
-    fn from_str(text: &str) -> Result<Self> {
-        let lines = || (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-        let (vars, arrays, line, at) = (HashMap::new(), HashMap::new(), Lexer(""), Position(0));
-        let mut parser = Parser { nest: Self::default(), vars, arrays, line, at };
-        // A declaration may use a name that a later one gives.
-        lines().for_each(|(_, line)| parser.introduce(Lexer(line)));
-        let body = parser
-            .block(&mut lines().peekable(), 0)
-            .map_err(|error| format!("line {}: {error}", parser.at.0))?;
-        Ok(Self { body, ..parser.nest })
-    }
+fn function(name: &str) -> Option<MathFunction> {
+    let special = [MathFunction::ABS, MathFunction::PAIR_PRODUCTS];
+    MathFunction::find(name, Type::DOUBLE).or(special.into_iter().find(|function| function.name == name))
 }
 
 impl<'a> Parser<'a> {
@@ -211,8 +216,7 @@ impl<'a> Parser<'a> {
             "block" => Node::Block { label: Label(self.line.number()?), body: vec![] },
             "leave" => {
                 let label = Label(self.line.number()?);
-                let jump =
-                    self.after("by", |this| Ok(this.line.one_of(Jump::ALL, |jump| jump.word().into())))?;
+                let jump = self.after("by", |this| Ok(this.line.one_of(JUMPS, |jump| jump.word().into())))?;
                 Node::Leave(Leave { label, jump: jump.map_or_else(|| self.line.fail("a jump"), Ok)?, at })
             }
             "call" => {
@@ -314,7 +318,7 @@ impl<'a> Parser<'a> {
         {
             Some(op) => Ok(ExprKind::Unary(op, Box::new(self.enclosed(["(", ")"], Self::expr)?))),
             None => Ok(ExprKind::Call(
-                MathFunction::named(first).ok_or(format!("`{first}` is no function"))?,
+                function(first).ok_or(format!("`{first}` is no function"))?,
                 self.list(Self::expr)?,
             )),
         }
