@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{Affine, ArrayId, BinaryOp, Class, Condition, MathFunction, Position, Type, UnaryOp, VarId};
+use super::{
+    Affine, ArrayId, BinaryOp, Class, Condition, MathFunction, Position, Type, UnaryOp, VarId, preorder,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Expr {
@@ -152,12 +154,7 @@ impl Expr {
 
     /// This expression and all inside it, outermost first and left to right.
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
-        let mut pending = vec![self];
-        std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.operands().iter().rev());
-            Some(next)
-        })
+        preorder(std::slice::from_ref(self), Self::operands)
     }
 
     pub fn loads(&self) -> impl Iterator<Item = &Access> {

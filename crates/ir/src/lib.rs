@@ -22,6 +22,7 @@ mod node;
 mod obstacles;
 mod operator;
 mod place;
+mod preorder;
 mod reduction;
 mod refusal;
 mod rotation;
@@ -55,6 +56,7 @@ pub use node::{
 pub use obstacles::Obstacle;
 pub use operator::{BinaryOp, UnaryOp};
 pub use place::{Index, Layout, Origin, Place};
+pub use preorder::preorder;
 pub use reduction::{Accumulation, Reduction, Tie};
 pub use refusal::{Reason, Refusal};
 pub use rotation::Rotation;

@@ -6,7 +6,7 @@ use itertools::chain;
 
 use super::{
     Access, Affine, Argument, ArrayId, Assign, Call, Condition, Expr, Label, Leave, Origin, Position,
-    Refusal, VarId,
+    Refusal, VarId, preorder,
 };
 
 /// A canonical nest has only the first three kinds.
@@ -250,12 +250,7 @@ impl Node {
 
 /// Every node of `block` at any depth, in source order.
 pub fn walk(block: &[Node]) -> impl Iterator<Item = &Node> {
-    let mut pending: Vec<_> = block.iter().rev().collect();
-    std::iter::from_fn(move || {
-        let next = pending.pop()?;
-        pending.extend(next.blocks().into_iter().flatten().rev());
-        Some(next)
-    })
+    preorder(block, |node| node.blocks().into_iter().flatten())
 }
 
 /// The arrays that `block` stores to.

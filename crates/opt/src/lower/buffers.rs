@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use ir::{Access, Affine, ArrayId, Condition, Expr, Nest, VarId};
-use isl;
 
 use super::Buffer;
-use super::scan::{Item, Outline};
+use super::scan::Outline;
 use crate::dependence::Analysis;
 use crate::polyhedra::{Range, Solver, axes};
 use crate::transform::{Cell, LoopId, Schedule, Storage, storage};
@@ -69,10 +68,6 @@ impl Buffers {
         self.copies.remove(&id).unwrap_or_default()
     }
 
-    pub fn address_privates(&self, item: &mut Item, nest: &Nest) {
-        item.assign.rewrite_accesses(&mut |access| self.address(access, nest));
-    }
-
     pub fn address(&self, access: &mut Access, nest: &Nest) {
         if let Some(subscripts) = self.subscripts.get(&access.array) {
             let counters = nest.arrays[access.array].private_counters().map_or(0, <[_]>::len);
@@ -80,14 +75,11 @@ impl Buffers {
         }
     }
 
-    /// Declares a packed copy in the body of `scope`.
-    pub fn add(&mut self, array: ArrayId, shape: Buffer, scope: LoopId) {
+    /// Declares a packed copy in the body of `scope`, with the loops that `fill` it.
+    pub fn add_packed(&mut self, array: ArrayId, shape: Buffer, scope: LoopId, fill: Outline) {
         self.shapes.insert(array, shape);
         self.scopes.entry(Some(scope)).or_default().push(array);
-    }
-
-    pub fn add_copy(&mut self, scope: LoopId, copy: Outline) {
-        self.copies.entry(scope).or_default().push(copy);
+        self.copies.entry(scope).or_default().push(fill);
     }
 }
 

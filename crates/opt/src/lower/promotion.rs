@@ -5,7 +5,6 @@
 //! ```
 
 use ir::{Access, ArrayId, Condition, Expr, Nest, Reference, VarId};
-use isl;
 use itertools::Itertools;
 
 use super::{Code, Loop, Promoted};

@@ -5,25 +5,27 @@
 //! schedule, and has the shape that the checker approved. Only [`ends`] sets some iterations apart.
 
 mod ends;
+mod packing;
 mod parts;
 
 use std::collections::BTreeMap;
 
 use ir::{Affine, Arena, Assign, Condition, Expr, Nest, Reduction, StatementId, VarId, Work};
-use isl::{self, Dim, Set};
+use isl::{Dim, Set};
 use itertools::Itertools;
 
 use super::buffers::Buffers;
 use super::data::data_touched;
 use super::grid_tiles;
-use super::packing::Packer;
 use super::promotion::{Surroundings, promote};
 use super::store_flags::flag_stores;
 use super::unswitch::unswitch;
 use super::{Code, Loop, Program, Promoted, Stamp};
 use crate::dependence::{Analysis, Reducible};
 use crate::polyhedra::{Point, Range, Solver, axes};
-use crate::transform::{Context, Header, Leaf, LoopId, Marks, Schedule, Tree, carries, shared_reductions};
+use crate::transform::{
+    Context, Header, Leaf, LoopId, Marks, Schedule, Tree, carries, leaves, shared_reductions,
+};
 
 /// A statement or a copy into a buffer, ready to be placed.
 #[derive(Clone)]
@@ -39,11 +41,8 @@ pub struct Item {
     pub rows: Vec<Affine>,
 }
 
-#[derive(Clone)]
-pub enum Outline {
-    Loop(LoopId, Vec<Outline>),
-    Item(Box<Item>),
-}
+/// A schedule whose leaves are ready to be placed.
+pub type Outline = Tree<Item>;
 
 impl Item {
     /// A counter or an axis in terms of the loops around `place`, if one of those is just that.
@@ -59,18 +58,6 @@ impl Item {
                 _ => None,
             },
         )
-    }
-}
-
-impl Outline {
-    pub fn items(outlines: &[Self]) -> Vec<&Item> {
-        outlines
-            .iter()
-            .flat_map(|outline| match outline {
-                Self::Loop(_, body) => Self::items(body),
-                Self::Item(item) => vec![&**item],
-            })
-            .collect()
     }
 }
 
@@ -96,7 +83,7 @@ impl Place {
     }
 }
 
-pub struct Scanner<'a> {
+struct Scanner<'a> {
     nest: Nest,
     analysis: &'a Analysis,
     schedule: &'a Schedule,
@@ -107,44 +94,35 @@ pub struct Scanner<'a> {
     variables: BTreeMap<LoopId, VarId>,
 }
 
-impl<'a> Scanner<'a> {
-    pub fn new(
-        nest: Nest,
-        analysis: &'a Analysis,
-        schedule: &'a Schedule,
-        solver: &'a Solver,
-    ) -> isl::Result<Self> {
-        let buffers = Buffers::for_privates(&nest, analysis, schedule, solver)?;
-        let headers = schedule.headers.clone();
-        Ok(Self { nest, analysis, schedule, solver, buffers, headers, variables: BTreeMap::new() })
-    }
+/// `schedule` has passed the checker.
+pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Solver) -> isl::Result<Program> {
+    let buffers = Buffers::for_privates(nest, analysis, schedule, solver)?;
+    let (nest, headers) = (nest.clone(), schedule.headers.clone());
+    let mut scanner =
+        Scanner { nest, analysis, schedule, solver, buffers, headers, variables: BTreeMap::new() };
+    let outline = scanner.outline(&schedule.body, &[]);
+    let start = Place {
+        loops: vec![],
+        stretches: BTreeMap::new(),
+        surroundings: Surroundings::outermost(),
+        known: solver.everywhere()?,
+    };
+    let mut body = scanner.block(&outline, &start)?;
+    let Scanner { mut nest, buffers, .. } = scanner;
+    Ok(Program {
+        store_flags: flag_stores(&mut nest, &mut body),
+        data: data_touched(&analysis.statements, &nest),
+        work: Work::of(analysis.statements.values(), &nest),
+        run: super::runs::work_of_a_run(schedule, &analysis.statements, &nest),
+        ignores_size: false,
+        locals: buffers.declared_in(None),
+        buffers: buffers.shapes,
+        nest,
+        body,
+    })
+}
 
-    pub fn run(mut self) -> isl::Result<Program> {
-        let outline = self.outline(&self.schedule.body, &[]);
-        let start = Place {
-            loops: vec![],
-            stretches: BTreeMap::new(),
-            surroundings: Surroundings::outermost(),
-            known: self.solver.everywhere()?,
-        };
-        let mut body = self.block(&outline, &start)?;
-        let store_flags = flag_stores(&mut self.nest, &mut body);
-        let data = data_touched(&self.analysis.statements, &self.nest);
-        let work = Work::of(self.analysis.statements.values(), &self.nest);
-        let run = super::runs::work_of_a_run(self.schedule, &self.analysis.statements, &self.nest);
-        Ok(Program {
-            nest: self.nest,
-            work,
-            data,
-            store_flags,
-            run,
-            ignores_size: false,
-            locals: self.buffers.declared_in(None),
-            buffers: self.buffers.shapes,
-            body,
-        })
-    }
-
+impl Scanner<'_> {
     fn outline(&mut self, trees: &[Tree], path: &[LoopId]) -> Vec<Outline> {
         let mut outlines = Vec::new();
         for tree in trees {
@@ -154,7 +132,7 @@ impl<'a> Scanner<'a> {
                     inside.splice(0..0, self.buffers.take_copies(*id));
                     Outline::Loop(*id, inside)
                 }
-                Tree::Leaf(leaf) => Outline::Item(Box::new(self.item(leaf, path))),
+                Tree::Leaf(leaf) => Outline::Leaf(self.item(leaf, path)),
             });
         }
         outlines
@@ -179,9 +157,8 @@ impl<'a> Scanner<'a> {
             // The loop over a partition's blocks is one over stretches of the values.
             rows: leaf.rows.iter().map(Affine::without_parts).collect(),
         };
-        self.buffers.address_privates(&mut item, &self.nest);
-        let Self { schedule, nest, buffers, headers, .. } = self;
-        Packer { schedule, nest, buffers, headers }.pack(&mut item, leaf, statement, path);
+        item.assign.rewrite_accesses(&mut |access| self.buffers.address(access, &self.nest));
+        self.pack(&mut item, leaf, statement, path);
         item
     }
 
@@ -199,7 +176,7 @@ impl<'a> Scanner<'a> {
                     };
                     let shared = unswitch(body, &self.nest, &is_known);
                     let shared = shared.map(|(mut test, body)| {
-                        test.substitute(&|var| Outline::items(&body)[0].outer_value(var, place));
+                        test.substitute(&|var| leaves(&body)[0].outer_value(var, place));
                         (test, body)
                     });
                     match shared.filter(|(test, _)| !place.surroundings.varies(test)) {
@@ -209,7 +186,7 @@ impl<'a> Scanner<'a> {
                         None => self.scan_with_ends(*id, body, place)?,
                     }
                 }
-                Outline::Item(item) => self.scan_item(item, place)?,
+                Outline::Leaf(item) => self.scan_item(item, place)?,
             });
         }
         Ok(merge_tests(codes))
@@ -222,7 +199,7 @@ impl<'a> Scanner<'a> {
         body: &[Outline],
         place: &Place,
     ) -> isl::Result<Vec<Code>> {
-        let (solver, items) = (self.solver, Outline::items(body));
+        let (solver, items) = (self.solver, leaves(body));
         let depth = place.loops.len();
         let falls = items.iter().all(|item| {
             item.rows[depth].is_linear() && item.rows[depth].terms().all(|(_, factor)| factor < 0)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarId, Work};
+use ir::{Access, Affine, ArrayId, Assign, Condition, Expr, Nest, Reduction, VarId, Work, preorder};
 use itertools::Itertools;
 
 use crate::polyhedra::Range;
@@ -136,6 +136,19 @@ impl Loop {
         }
         self.body.iter_mut().for_each(|code| code.substitute(value));
     }
+
+    fn line(&self, nest: &Nest) -> String {
+        let Range { first, last, step } = &self.range;
+        let [first, last] = match &self.data_bounds {
+            Some(ends) => ends.each_ref().map(|end| nest.show_expr(end)),
+            None => [first, last].map(|end| end.show(&nest.names())),
+        };
+        let by = if *step == 1 { String::new() } else { format!(" by {step}") };
+        let header = format!("for {} = {first} to {last}{by}", nest.vars[self.counter].name);
+        let promoted =
+            self.promoted.accesses.iter().map(|access| format!("keep {}", nest.show_access(access)));
+        itertools::chain!([header], self.marks.describe(nest), promoted).join(", ")
+    }
 }
 
 impl Code {
@@ -146,25 +159,17 @@ impl Code {
 
     pub fn substitute(&mut self, value: &dyn Fn(VarId) -> Option<Affine>) {
         match self {
-            Self::Loop(node) => node.substitute(value),
-            Self::If(condition, body) => {
-                *condition = condition.substitute(value);
-                body.iter_mut().for_each(|code| code.substitute(value));
-            }
-            Self::When(condition, body) => {
-                condition.substitute(value);
-                body.iter_mut().for_each(|code| code.substitute(value));
-            }
-            Self::Let(values, body) => {
-                values.iter_mut().for_each(|(_, own)| own.substitute(value));
-                body.iter_mut().for_each(|code| code.substitute(value));
-            }
-            Self::Scope { body, .. } => body.iter_mut().for_each(|code| code.substitute(value)),
+            Self::Loop(node) => return node.substitute(value),
+            Self::If(condition, _) => *condition = condition.substitute(value),
+            Self::When(condition, _) => condition.substitute(value),
+            Self::Let(values, _) => values.iter_mut().for_each(|(_, own)| own.substitute(value)),
+            Self::Scope { .. } => {}
             Self::Assign(assign, stamp) => {
                 assign.substitute(value);
                 stamp.iter_mut().for_each(|part| *part = part.substitute(value));
             }
         }
+        self.body_mut().into_iter().flatten().for_each(|code| code.substitute(value));
     }
 
     pub fn rewrite_accesses(&mut self, change: &mut dyn FnMut(&mut Access)) {
@@ -233,14 +238,25 @@ impl Code {
         }
     }
 
+    /// Its text, without its body.
+    fn line(&self, nest: &Nest) -> String {
+        let binding =
+            |(var, value): &(VarId, Expr)| format!("{} = {}", nest.vars[*var].name, nest.show_expr(value));
+        match self {
+            Self::Loop(node) => node.line(nest),
+            Self::If(condition, _) => format!("if {}", condition.show(&nest.names())),
+            Self::When(condition, _) => format!("if {}", nest.show_expr(condition)),
+            Self::Let(values, _) => format!("let {}", values.iter().map(binding).join(", ")),
+            Self::Scope { locals, .. } => {
+                format!("with {}", locals.iter().map(|&local| &nest.arrays[local].name).join(" "))
+            }
+            Self::Assign(assign, _) => nest.show_assign(assign),
+        }
+    }
+
     /// Every node of `block` at any depth, in order.
     pub fn walk(block: &[Code]) -> impl Iterator<Item = &Code> {
-        let mut pending: Vec<_> = block.iter().rev().collect();
-        std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.body().iter().rev());
-            Some(next)
-        })
+        preorder(block, Self::body)
     }
 
     pub fn walk_mut(block: &mut [Code], change: &mut dyn FnMut(&mut Code)) {
@@ -289,48 +305,10 @@ impl Program {
     }
 
     fn write_block(&self, f: &mut fmt::Formatter<'_>, block: &[Code], depth: usize) -> fmt::Result {
-        let (indent, names) = ("  ".repeat(depth), self.nest.names());
         for code in block {
             let turned = if let Code::Loop(node) = code { node.turned().map(Code::Loop) } else { None };
             let code = turned.as_ref().unwrap_or(code);
-            match code {
-                Code::Loop(Loop {
-                    counter,
-                    range: Range { first, last, step },
-                    data_bounds,
-                    marks,
-                    promoted,
-                    ..
-                }) => {
-                    let [first, last] = match data_bounds {
-                        Some(ends) => ends.each_ref().map(|end| self.nest.show_expr(end)),
-                        None => [first, last].map(|end| end.show(&names)),
-                    };
-                    write!(f, "{indent}for {} = {first} to {last}", names(*counter))?;
-                    if *step != 1 {
-                        write!(f, " by {step}")?;
-                    }
-                    marks.describe(&self.nest).try_for_each(|mark| write!(f, ", {mark}"))?;
-                    promoted
-                        .accesses
-                        .iter()
-                        .try_for_each(|access| write!(f, ", keep {}", self.nest.show_access(access)))?;
-                }
-                Code::If(condition, _) => write!(f, "{indent}if {}", condition.show(&names))?,
-                Code::When(condition, _) => write!(f, "{indent}if {}", self.nest.show_expr(condition))?,
-                Code::Let(values, _) => {
-                    let mut each = values
-                        .iter()
-                        .map(|(var, value)| format!("{} = {}", names(*var), self.nest.show_expr(value)));
-                    write!(f, "{indent}let {}", each.join(", "))?
-                }
-                Code::Scope { locals, .. } => {
-                    write!(f, "{indent}with")?;
-                    locals.iter().try_for_each(|&local| write!(f, " {}", self.nest.arrays[local].name))?;
-                }
-                Code::Assign(assign, _) => write!(f, "{indent}{}", self.nest.show_assign(assign))?,
-            }
-            writeln!(f)?;
+            writeln!(f, "{}{}", "  ".repeat(depth), code.line(&self.nest))?;
             self.write_block(f, code.body(), depth + 1)?;
         }
         Ok(())

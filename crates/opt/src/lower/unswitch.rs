@@ -8,6 +8,7 @@ use ir::{BinaryOp, Expr, Nest};
 use itertools::Itertools;
 
 use super::scan::{Item, Outline};
+use crate::transform::{change_leaves, leaves};
 
 /// The shared guard, and the body without it. It must be the saved outcome of a branch, or a test
 /// without loads that `is_known` before the loop.
@@ -16,7 +17,7 @@ pub fn unswitch(
     nest: &Nest,
     is_known: &dyn Fn(&Item, &Expr) -> bool,
 ) -> Option<(Expr, Vec<Outline>)> {
-    let items = Outline::items(body);
+    let items = leaves(body);
     let test = items
         .iter()
         .map(|item| item.assign.guard.as_ref().map(|guard| guard.conjuncts()[0]))
@@ -36,18 +37,9 @@ pub fn unswitch(
         return None;
     }
     let mut body = body.to_vec();
-    strip(&mut body);
+    change_leaves(&mut body, &mut |Item { assign, .. }| {
+        let rest = assign.guard.iter().flat_map(Expr::conjuncts).skip(1).cloned();
+        assign.guard = Expr::joined(BinaryOp::And, rest);
+    });
     Some((test.clone(), body))
-}
-
-fn strip(outlines: &mut [Outline]) {
-    for outline in outlines {
-        match outline {
-            Outline::Loop(_, body) => strip(body),
-            Outline::Item(item) => {
-                let rest = item.assign.guard.iter().flat_map(Expr::conjuncts).skip(1).cloned();
-                item.assign.guard = Expr::joined(BinaryOp::And, rest);
-            }
-        }
-    }
 }

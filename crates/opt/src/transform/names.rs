@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::step::{Noun, Result, StepError, Which};
-use super::{Leaf, LoopId, LoopName, Schedule, leaves};
+use super::{Leaf, LoopId, LoopName, Schedule, Tree, leaves};
 
 impl Leaf {
     /// Whether it is the statement `name` or a piece of it, as `S2a` and `S2.1` are of `S2`.
@@ -58,7 +58,7 @@ impl Schedule {
 
     /// Refuses a statement that is not in the loop.
     pub(super) fn require_inside(&self, statement: &str, id: LoopId) -> Result {
-        let is_in = |trees| leaves(trees).iter().any(|leaf| leaf.belongs_to(statement));
+        let is_in = |trees: &[Tree]| leaves(trees).iter().any(|leaf| leaf.belongs_to(statement));
         if is_in(self.inside(id)) {
             Ok(())
         } else if is_in(&self.body) {

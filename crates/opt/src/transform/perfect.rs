@@ -49,10 +49,9 @@ impl Schedule {
     fn sink(&mut self, parent: LoopId, child: LoopId, context: Context) -> Result {
         let body = self.inside(parent);
         let (before, after) = body.split_at(place(body, child));
-        let as_leaf = |tree: &Tree| if let Tree::Leaf(leaf) = tree { Some(leaf.clone()) } else { None };
-        let mut before = before.iter().rev().map_while(as_leaf).collect_vec();
+        let mut before = before.iter().rev().map_while(Tree::as_leaf).cloned().collect_vec();
         before.reverse();
-        let after = after[1..].iter().map_while(as_leaf).collect_vec();
+        let after = after[1..].iter().map_while(Tree::as_leaf).cloned().collect_vec();
         if before.is_empty() && after.is_empty() {
             return Ok(());
         }

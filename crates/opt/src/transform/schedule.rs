@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use ir::{Affine, Arena, ArrayId, Condition, Id, Loop, Nest, Statement, StatementId};
+use ir::{Affine, Arena, ArrayId, Condition, Id, Loop, Nest, Statement, StatementId, preorder};
 use itertools::Itertools;
 
 use crate::polyhedra::{Timing, axes};
@@ -53,9 +53,9 @@ pub struct Marks {
 }
 
 #[derive(Debug, Clone)]
-pub enum Tree {
-    Loop(LoopId, Vec<Tree>),
-    Leaf(Leaf),
+pub enum Tree<L = Leaf> {
+    Loop(LoopId, Vec<Self>),
+    Leaf(L),
 }
 
 /// A statement, or after a split some of its iterations.
@@ -134,10 +134,7 @@ impl Schedule {
     /// The body of a loop, or of the whole nest.
     pub fn inside(&self, id: impl Into<Option<LoopId>>) -> &[Tree] {
         let path = id.into().map_or(vec![], |id| [self.around(id), vec![id]].concat());
-        path.iter().fold(&self.body, |trees, &id| match &trees[place(trees, id)] {
-            Tree::Loop(_, body) => body,
-            Tree::Leaf(_) => unreachable!("`place` finds a loop"),
-        })
+        path.iter().fold(&self.body, |trees, &id| trees[place(trees, id)].body())
     }
 
     pub fn inside_mut(&mut self, id: impl Into<Option<LoopId>>) -> &mut Vec<Tree> {
@@ -176,15 +173,7 @@ impl Schedule {
     }
 
     pub fn change_leaves(&mut self, id: impl Into<Option<LoopId>>, change: &mut dyn FnMut(&mut Leaf)) {
-        fn visit(trees: &mut [Tree], change: &mut dyn FnMut(&mut Leaf)) {
-            for tree in trees {
-                match tree {
-                    Tree::Loop(_, body) => visit(body, change),
-                    Tree::Leaf(leaf) => change(leaf),
-                }
-            }
-        }
-        visit(self.inside_mut(id), change);
+        change_leaves(self.inside_mut(id), change);
     }
 
     /// A copy of the loop, with new ids, around the leaves that `keep` gives. None if it gives none.
@@ -249,9 +238,17 @@ impl Header {
     }
 }
 
-impl Tree {
+impl<L> Tree<L> {
     pub fn as_loop(&self) -> Option<LoopId> {
         if let Self::Loop(id, _) = self { Some(*id) } else { None }
+    }
+
+    pub fn as_leaf(&self) -> Option<&L> {
+        if let Self::Leaf(leaf) = self { Some(leaf) } else { None }
+    }
+
+    pub fn body(&self) -> &[Self] {
+        if let Self::Loop(_, body) = self { body } else { &[] }
     }
 }
 
@@ -277,14 +274,17 @@ impl Leaf {
     }
 }
 
-pub fn leaves(trees: &[Tree]) -> Vec<&Leaf> {
-    trees
-        .iter()
-        .flat_map(|tree| match tree {
-            Tree::Loop(_, body) => leaves(body),
-            Tree::Leaf(leaf) => vec![leaf],
-        })
-        .collect()
+pub fn leaves<L>(trees: &[Tree<L>]) -> Vec<&L> {
+    preorder(trees, Tree::body).filter_map(Tree::as_leaf).collect()
+}
+
+pub fn change_leaves<L>(trees: &mut [Tree<L>], change: &mut dyn FnMut(&mut L)) {
+    for tree in trees {
+        match tree {
+            Tree::Loop(_, body) => change_leaves(body, change),
+            Tree::Leaf(leaf) => change(leaf),
+        }
+    }
 }
 
 pub(super) fn place(trees: &[Tree], id: LoopId) -> usize {

@@ -2,12 +2,11 @@
 //! with only some of the statements, and the last strip of a loop that does not fill it.
 
 use ir::{Affine, Atom, Condition, Expr};
-use isl;
 use itertools::Itertools;
 
 use super::{Code, Item, Outline, Place, Scanner};
 use crate::polyhedra::{Range, axes};
-use crate::transform::{LoopId, Marks};
+use crate::transform::{LoopId, Marks, change_leaves, leaves};
 
 impl Scanner<'_> {
     pub(super) fn scan_with_ends(
@@ -18,7 +17,7 @@ impl Scanner<'_> {
     ) -> isl::Result<Vec<Code>> {
         let (marks, depth) = (self.headers[id].marks.clone(), place.loops.len());
         let only = |test: &dyn Fn(&Affine) -> Condition| {
-            changed(body, &|item| item.restrict(test(&item.rows[depth])))
+            changed(body, &mut |item| item.restrict(test(&item.rows[depth])))
         };
         if !self.can_cut(id, body, place) {
             self.scan_loop(id, marks, body, place)
@@ -56,7 +55,7 @@ impl Scanner<'_> {
         let (depth, start) = (place.loops.len(), short.clone() * size);
         // A name spares the solver and the reader from the division.
         let named = start.as_constant().is_none().then(|| self.nest.add_counter("rest"));
-        let rest = changed(body, &|item| {
+        let rest = changed(body, &mut |item| {
             item.restrict(Condition::at_most(
                 named.map_or(start.clone(), Affine::from),
                 &item.rows[depth + 1],
@@ -84,12 +83,12 @@ impl Scanner<'_> {
             && stretch.or(*parts).is_none()
             && packed.is_empty()
             && !body.iter().any(is_pipelined)
-            && Outline::items(body).iter().all(is_regular)
+            && leaves(body).iter().all(is_regular)
     }
 
     /// Where statements were shifted against one another, the first and the last iteration that all of them have.
     fn shared_range(&self, body: &[Outline], place: &Place) -> isl::Result<Option<[Affine; 2]>> {
-        let (items, depth) = (Outline::items(body), place.loops.len());
+        let (items, depth) = (leaves(body), place.loops.len());
         let is_tiled = items.iter().any(|item| !item.rows.iter().all(Affine::is_linear));
         if is_tiled || items.iter().map(|item| item.rows[depth].constant()).all_equal() {
             return Ok(None);
@@ -106,7 +105,7 @@ impl Scanner<'_> {
 
     /// For a loop over the strips of the one plain loop inside it: the number of the strip that is not full, and their size.
     fn short_strip(&self, body: &[Outline], place: &Place) -> isl::Result<Option<(Affine, i64)>> {
-        let (items, depth) = (Outline::items(body), place.loops.len());
+        let (items, depth) = (leaves(body), place.loops.len());
         let size_of = |item: &&Item| match item.rows[depth].as_atom()? {
             Atom::Floor(points, size) if item.rows.get(depth + 1) == Some(points) => {
                 (item.rows.iter().filter(|row| !row.is_linear()).count() == 1).then_some(*size)
@@ -142,13 +141,8 @@ impl Item {
     }
 }
 
-fn changed(outlines: &[Outline], change: &dyn Fn(&mut Item)) -> Vec<Outline> {
-    let copy = |outline: &Outline| match outline.clone() {
-        Outline::Loop(id, body) => Outline::Loop(id, changed(&body, change)),
-        Outline::Item(mut item) => {
-            change(&mut item);
-            Outline::Item(item)
-        }
-    };
-    outlines.iter().map(copy).collect()
+fn changed(outlines: &[Outline], change: &mut dyn FnMut(&mut Item)) -> Vec<Outline> {
+    let mut copy = outlines.to_vec();
+    change_leaves(&mut copy, change);
+    copy
 }

@@ -1,7 +1,6 @@
 //! The loop over the blocks of a partition. Their ends are not affine, so the solver sees only a stretch of values.
 
 use ir::{Affine, BinaryOp, Condition, Expr};
-use isl;
 
 use super::{Code, Loop, Place, Scanner, guarded};
 use crate::polyhedra::Range;

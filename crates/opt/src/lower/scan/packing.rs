@@ -1,14 +1,13 @@
 //! Redirects the operands that loops pack to their buffers, and makes the loops that fill those.
 
-use ir::{Access, Affine, Arena, ArrayId, Assign, Expr, Nest, Statement};
+use ir::{Access, Affine, ArrayId, Assign, Expr, Statement};
 use itertools::Itertools;
 use machine::CACHE_LINE;
 
-use super::Buffer;
-use super::buffers::Buffers;
-use super::scan::{Item, Outline};
+use super::{Item, Outline, Scanner};
+use crate::lower::Buffer;
 use crate::polyhedra::axes;
-use crate::transform::{Dimension, Header, Leaf, LoopId, Marks, Operand, PackSite, Schedule};
+use crate::transform::{Dimension, Header, Leaf, LoopId, Marks, Operand, PackSite};
 
 const MAX_STACK_BYTES: i64 = 16 << 10;
 
@@ -17,21 +16,13 @@ const CONFLICT_BYTES: i64 = 1024;
 /// The columns that a transposing copy takes together, so that it uses a cache line before losing it.
 const TRANSPOSED_COLUMNS: usize = 4;
 
-pub struct Packer<'a> {
-    pub schedule: &'a Schedule,
-    pub nest: &'a mut Nest,
-    pub buffers: &'a mut Buffers,
-    /// The schedule's, followed by those of the loops that copy.
-    pub headers: &'a mut Arena<Header>,
-}
-
-impl Packer<'_> {
+impl Scanner<'_> {
     /// `path` has the loops around `leaf`. An outer one goes first, and leaves the inner ones less to pack.
-    pub fn pack(&mut self, item: &mut Item, leaf: &Leaf, statement: &Statement, path: &[LoopId]) {
+    pub(super) fn pack(&mut self, item: &mut Item, leaf: &Leaf, statement: &Statement, path: &[LoopId]) {
         let schedule = self.schedule;
         for (depth, &id) in path.iter().enumerate() {
             for &array in &schedule.headers[id].marks.packed {
-                let site = PackSite { leaf, statement, marks: schedule.marks(path), depth, nest: self.nest };
+                let site = PackSite { leaf, statement, marks: schedule.marks(path), depth, nest: &self.nest };
                 for operand in site.operands(array) {
                     if item.assign.inputs().flat_map(Expr::parts).any(|part| *part == operand.value) {
                         self.pack_operand(item, &operand, array, path, depth);
@@ -53,7 +44,6 @@ impl Packer<'_> {
         let read = value.loads().find(|read| read.array == array).expect("an operand reads its array");
         let name = format!("{}_packed", self.nest.arrays[array].name);
         let buffer = self.nest.add_private(name, value.ty, vec![]);
-        self.buffers.add(buffer, shape(operand), path[depth]);
 
         // The subscripts, where the loop at each level of the leaf stands at the level that `moved` gives.
         let element = |moved: &dyn Fn(usize) -> usize| {
@@ -98,12 +88,11 @@ impl Packer<'_> {
                 marks[order.len() - 2].jam = Some(TRANSPOSED_COLUMNS);
             }
         }
-        let copy =
-            order.iter().zip(marks).rev().fold(Outline::Item(Box::new(fill)), |body, (moving, marks)| {
-                let name = self.schedule.headers[path[moving.level]].name.clone();
-                Outline::Loop(self.headers.add(Header { marks, ..Header::new(name) }), vec![body])
-            });
-        self.buffers.add_copy(path[depth], copy);
+        let copy = order.iter().zip(marks).rev().fold(Outline::Leaf(fill), |body, (moving, marks)| {
+            let name = self.schedule.headers[path[moving.level]].name.clone();
+            Outline::Loop(self.headers.add(Header { marks, ..Header::new(name) }), vec![body])
+        });
+        self.buffers.add_packed(buffer, shape(operand), path[depth], copy);
     }
 }
 
