@@ -1,5 +1,7 @@
 //! isl's code generator, with its output copied into plain Rust values.
 
+use itertools::Itertools;
+
 use super::sets::{UnionMap, Value};
 use super::{Dim, Error, Result, Set, Space};
 
@@ -33,6 +35,9 @@ pub enum AstExpr {
     Apply(Operator, Vec<AstExpr>),
 }
 
+/// The tests around a piece of generated code, each with the outcome that leads there.
+pub type Path = Vec<(AstExpr, bool)>;
+
 #[derive(Debug, Clone)]
 pub enum AstNode {
     For {
@@ -40,12 +45,6 @@ pub enum AstNode {
         condition: AstExpr,
         step: AstExpr,
     },
-    If {
-        condition: AstExpr,
-        then: Box<AstNode>,
-        otherwise: Option<Box<AstNode>>,
-    },
-    Block(Vec<AstNode>),
     /// One point of the set, by its coordinates.
     Point(Vec<AstExpr>),
 }
@@ -105,14 +104,14 @@ methods!(Id {
 impl Set {
     /// Code that visits the set, given that the parameters lie in `known`. It stops at the header of
     /// the first loop, which covers all disjuncts together.
-    pub fn scan(&self, known: &Set) -> Result<AstNode> {
+    pub fn scan(&self, known: &Set) -> Result<Vec<(Path, AstNode)>> {
         let (set, known) = self.aligned(known)?;
         let identity = set.identity()?;
         let dimensions = self.dimensions(Dim::Out)?;
         let names: Vec<_> = (0..dimensions).map(|index| format!("x{index}")).collect();
         let options = UnionMap::parse(&self.context, &format!("{{ [{}] -> atomic[d] }}", names.join(",")))?;
         let schedule = identity.named(Dim::In, c"point")?.to_union()?;
-        known.build()?.with_options(&options)?.node(&schedule)?.copy_out()
+        known.build()?.with_options(&options)?.node(&schedule)?.leaves(vec![])
     }
 
     /// The greatest value of a dimension, wherever the set has a point.
@@ -134,33 +133,32 @@ impl Set {
 }
 
 impl Node {
-    fn copy_out(&self) -> Result<AstNode> {
+    /// The loops and points in it, which `path` leads to.
+    fn leaves(&self, path: Path) -> Result<Vec<(Path, AstNode)>> {
         // The numbers are those of `isl_ast_node_type`.
-        Ok(match self.kind()? {
+        let leaf = match self.kind()? {
             1 => AstNode::For {
                 start: self.start()?.copy_out()?,
                 condition: self.while_()?.copy_out()?,
                 step: self.step()?.copy_out()?,
             },
-            2 => AstNode::If {
-                condition: self.condition()?.copy_out()?,
-                then: Box::new(self.then()?.copy_out()?),
-                otherwise: match self.has_otherwise()? {
-                    true => Some(Box::new(self.otherwise()?.copy_out()?)),
-                    false => None,
-                },
-            },
+            2 => {
+                let test = self.condition()?.copy_out()?;
+                let arm = |arm: Node, holds| arm.leaves([&path[..], &[(test.clone(), holds)]].concat());
+                let otherwise = if self.has_otherwise()? { arm(self.otherwise()?, false)? } else { vec![] };
+                return Ok([arm(self.then()?, true)?, otherwise].concat());
+            }
             3 => {
                 let children = self.children()?;
-                AstNode::Block(
-                    (0..children.len()?).map(|at| children.get(at)?.copy_out()).collect::<Result<_>>()?,
-                )
+                let each = (0..children.len()?).map(|at| children.get(at)?.leaves(path.clone()));
+                return each.flatten_ok().collect();
             }
             _ => match self.call()?.copy_out()? {
                 AstExpr::Apply(Operator::Call, arguments) => AstNode::Point(arguments[1..].to_vec()),
                 _ => return Err(Error::Failed("a statement that is no call")),
             },
-        })
+        };
+        Ok(vec![(path, leaf)])
     }
 }
 

@@ -16,7 +16,7 @@ mod sets;
 #[cfg(test)]
 mod tests;
 
-pub use ast::{AstExpr, AstNode, Operator};
+pub use ast::{AstExpr, AstNode, Operator, Path};
 pub use constraints::Space;
 pub use context::{Context, Error, Result};
 pub use pieces::Piece;

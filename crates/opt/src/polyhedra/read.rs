@@ -1,9 +1,11 @@
 //! Reads sets back as the IR's expressions, through isl's code generator.
 
 use std::collections::BTreeSet;
+use std::ops::BitAnd;
 
 use ir::{Affine, Condition, VarId};
-use isl::{AstExpr, AstNode, Dim, Error, Map, Operator, Result, Set};
+use isl::{AstExpr, AstNode, Dim, Error, Map, Operator, Path, Result, Set};
+use itertools::Itertools;
 
 use super::{Solver, axes, values};
 
@@ -64,24 +66,15 @@ impl Solver {
     /// A range that covers a one-dimensional set wherever the parameters lie in `known`. It may
     /// cover more, and where the set is empty it means nothing. None if the set is always empty.
     pub fn cover(&self, set: &Set, known: &Set) -> Result<Option<Range>> {
-        let mut ranges = Vec::new();
-        visit(&set.scan(known)?, Condition::TRUE, &mut |_, node| {
-            ranges.push(range(node)?);
-            Ok(())
-        })?;
+        let ranges: Vec<_> = set.scan(known)?.iter().map(|(_, node)| range(node)).try_collect()?;
         Ok(ranges.into_iter().reduce(Range::covering))
     }
 
     /// The cases of a set that has at most one point for each value of the parameters in `known`.
     pub fn points(&self, set: &Set, known: &Set) -> Result<Vec<Point>> {
-        let mut points = Vec::new();
-        let plain = visit(&set.scan(known)?, Condition::TRUE, &mut |exists, node| {
-            let AstNode::Point(coordinates) = node else { return Err(UNEXPECTED) };
-            points
-                .push(Point { exists, coordinates: coordinates.iter().map(affine).collect::<Result<_>>()? });
-            Ok(())
-        });
-        if plain != Err(UNEXPECTED) && self.describes(plain.map(|()| &points)?, set, known)? {
+        if let Ok(points) = set.scan(known)?.iter().map(point).collect::<Result<Vec<_>>>()
+            && self.describes(&points, set, known)?
+        {
             return Ok(points);
         }
         // The code generator did not see that its loop has only one iteration, or it went wrong.
@@ -125,21 +118,12 @@ fn has_division(condition: &Condition) -> bool {
     !condition.is_linear() && !condition.values().into_iter().any(Affine::has_select)
 }
 
-/// Calls `leaf` on each loop and point, with the conditions around it.
-fn visit(
-    node: &AstNode,
-    around: Condition,
-    leaf: &mut dyn FnMut(Condition, &AstNode) -> Result<()>,
-) -> Result<()> {
-    match node {
-        AstNode::Block(nodes) => nodes.iter().try_for_each(|node| visit(node, around.clone(), leaf)),
-        AstNode::If { condition: test, then, otherwise } => {
-            let test = condition(test)?;
-            visit(then, around.clone() & test.clone(), leaf)?;
-            otherwise.as_ref().map_or(Ok(()), |otherwise| visit(otherwise, around & !test, leaf))
-        }
-        AstNode::For { .. } | AstNode::Point(_) => leaf(around, node),
-    }
+fn point((path, node): &(Path, AstNode)) -> Result<Point> {
+    let AstNode::Point(coordinates) = node else { return Err(UNEXPECTED) };
+    let mut passed =
+        path.iter().map(|(test, holds)| condition(test).map(|test| if *holds { test } else { !test }));
+    let exists = passed.fold_ok(Condition::TRUE, Condition::bitand)?;
+    Ok(Point { exists, coordinates: coordinates.iter().map(affine).try_collect()? })
 }
 
 fn range(node: &AstNode) -> Result<Range> {
