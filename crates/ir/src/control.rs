@@ -66,12 +66,6 @@ impl Leave {
     }
 }
 
-impl Call {
-    pub fn refusal(&self) -> Refusal {
-        Reason::Call(self.callee.clone()).at(self.at)
-    }
-}
-
 impl Argument {
     pub fn inputs(&self) -> &[Expr] {
         match self {

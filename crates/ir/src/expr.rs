@@ -152,6 +152,21 @@ impl Expr {
         }
     }
 
+    /// For `?:`, `&&` and `||`: the test, what is evaluated only if that holds, and what only if it fails.
+    pub fn as_branch(&self) -> Option<(&Self, [Option<&Self>; 2])> {
+        match &self.kind {
+            ExprKind::Select(parts) => Some((&parts[0], [Some(&parts[1]), Some(&parts[2])])),
+            ExprKind::Binary(BinaryOp::And, sides) => Some((&sides[0], [Some(&sides[1]), None])),
+            ExprKind::Binary(BinaryOp::Or, sides) => Some((&sides[0], [None, Some(&sides[1])])),
+            _ => None,
+        }
+    }
+
+    /// The operands that are evaluated whenever it is.
+    pub fn strict_operands(&self) -> &[Self] {
+        self.as_branch().map_or(self.operands(), |(test, _)| std::slice::from_ref(test))
+    }
+
     /// This expression and all inside it, outermost first and left to right.
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
         preorder(std::slice::from_ref(self), Self::operands)

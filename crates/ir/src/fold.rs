@@ -1,6 +1,7 @@
 //! Integer operations on constants.
 
-use super::{BinaryOp, Class, Expr, ExprKind, UnaryOp};
+use super::interpret::{Value, binary};
+use super::{Affine, Class, Expr, ExprKind, Nest, SIZE_BITS, UnaryOp, Var, VarId, VarKind};
 
 impl Expr {
     pub fn as_integer(&self) -> Option<i128> {
@@ -21,31 +22,30 @@ impl Expr {
             ExprKind::Unary(UnaryOp::Negate, _) => operand(0)?.checked_neg(),
             ExprKind::Unary(UnaryOp::Not, _) => Some((operand(0)? == 0).into()),
             ExprKind::Select(_) => operand(if operand(0)? != 0 { 1 } else { 2 }),
-            ExprKind::Binary(op, _) => apply(op, operand(0)?, operand(1)?),
+            ExprKind::Binary(op, _) if !op.is_shift() => {
+                binary(op, Value::Integer(operand(0)?), Value::Integer(operand(1)?)).map(Value::integer)
+            }
             _ => None,
         }
     }
 }
 
-fn apply(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
-    use BinaryOp::*;
-    match op {
-        Multiply => left.checked_mul(right),
-        Divide => left.checked_div(right),
-        Remainder => left.checked_rem(right),
-        Add => left.checked_add(right),
-        Subtract => left.checked_sub(right),
-        ShiftLeft | ShiftRight => None,
-        Less => Some((left < right).into()),
-        Greater => Some((left > right).into()),
-        AtMost => Some((left <= right).into()),
-        AtLeast => Some((left >= right).into()),
-        Equal => Some((left == right).into()),
-        Unequal => Some((left != right).into()),
-        BitAnd => Some(left & right),
-        BitXor => Some(left ^ right),
-        BitOr => Some(left | right),
-        And => Some((left != 0 && right != 0).into()),
-        Or => Some((left != 0 || right != 0).into()),
+impl Nest {
+    /// The value of a size, given those of the variables that are not derived from others.
+    pub fn value_of(&self, size: VarId, given: &dyn Fn(&Var) -> Option<i64>) -> Option<i64> {
+        let VarKind::Derived(mut value) = self.vars[size].kind.clone() else {
+            return given(&self.vars[size]);
+        };
+        value.substitute(&|var| self.value_of(var, given).map(Affine::from));
+        value.replace(&|part| {
+            let constant = match &part.kind {
+                ExprKind::Var(var) => self.value_of(*var, given),
+                ExprKind::Index(index) => index.as_constant(),
+                ExprKind::Test(test) => test.as_constant().map(i64::from),
+                _ => return Some(part.clone().folded()),
+            };
+            Some(Expr::integer(constant?.into(), part.ty))
+        });
+        value.as_integer().filter(|value| value.abs() <= 1 << SIZE_BITS).map(|value| value as i64)
     }
 }

@@ -201,15 +201,14 @@ impl<M: Memory> Interpreter<M> {
                 sides.iter().any(|side| self.evaluate(side).is_true()).into()
             }
             ExprKind::Binary(op, sides) => match (op, sides.each_ref().map(|side| self.evaluate(side))) {
-                (BinaryOp::Divide | BinaryOp::Remainder, [_, Value::Integer(0)]) => {
-                    self.fail("it divides by zero".into(), None)
-                }
                 (op, [_, Value::Integer(by)])
                     if op.is_shift() && !(0..8 * i128::from(expr.ty.bytes)).contains(&by) =>
                 {
                     self.fail(format!("it shifts by {by} bits"), None)
                 }
-                (op, [left, right]) => binary(*op, left, right),
+                (op, [left, right]) => {
+                    binary(*op, left, right).unwrap_or_else(|| self.fail("it divides by zero".into(), None))
+                }
             },
             ExprKind::Select(parts) => {
                 self.evaluate(&parts[if self.evaluate(&parts[0]).is_true() { 1 } else { 2 }])
@@ -230,7 +229,8 @@ impl<M: Memory> Interpreter<M> {
     }
 }
 
-fn binary(op: BinaryOp, left: Value, right: Value) -> Value {
+/// None if it divides by an integer that is zero.
+pub(super) fn binary(op: BinaryOp, left: Value, right: Value) -> Option<Value> {
     use BinaryOp::*;
     let order = match (left, right) {
         (Value::Integer(a), Value::Integer(b)) => Some(a.cmp(&b)),
@@ -240,12 +240,13 @@ fn binary(op: BinaryOp, left: Value, right: Value) -> Value {
     let either = |integer: &dyn Fn() -> i128, real| {
         if let Value::Real(_) = left { Value::Real(real) } else { Value::Integer(integer()) }
     };
-    match op {
+    Some(match op {
+        Divide | Remainder if matches!(right, Value::Integer(0)) => return None,
         Add => either(&|| a.wrapping_add(b), x + y),
         Subtract => either(&|| a.wrapping_sub(b), x - y),
         Multiply => either(&|| a.wrapping_mul(b), x * y),
-        Divide => either(&|| a / b, x / y),
-        Remainder => Value::Integer(a % b),
+        Divide => either(&|| a.wrapping_div(b), x / y),
+        Remainder => Value::Integer(a.wrapping_rem(b)),
         ShiftLeft => Value::Integer(a << b),
         ShiftRight => Value::Integer(a >> b),
         BitAnd => Value::Integer(a & b),
@@ -257,8 +258,9 @@ fn binary(op: BinaryOp, left: Value, right: Value) -> Value {
         AtLeast => order.is_some_and(Ordering::is_ge).into(),
         Equal => order.is_some_and(Ordering::is_eq).into(),
         Unequal => order.is_none_or(Ordering::is_ne).into(),
-        And | Or => unreachable!("these do not evaluate both sides"),
-    }
+        And => (left.is_true() && right.is_true()).into(),
+        Or => (left.is_true() || right.is_true()).into(),
+    })
 }
 
 fn call(name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use itertools::chain;
 
 use super::{
-    Access, Affine, Argument, ArrayId, Assign, Call, Condition, Expr, Label, Leave, Origin, Position,
-    Refusal, VarId, preorder,
+    Access, Affine, Argument, ArrayId, Assign, Call, Condition, Expr, ExprKind, Label, Leave, Origin,
+    Position, Refusal, VarId, preorder,
 };
 
 /// A canonical nest has only the first three kinds.
@@ -85,15 +85,20 @@ impl Loop {
         }
     }
 
+    /// `for (counter = start; condition; counter++) body`, in canonical form.
+    pub fn affine(
+        counter: VarId,
+        start: impl Into<Affine>,
+        condition: Condition,
+        body: Vec<Node>,
+        at: Position,
+    ) -> Self {
+        Self { condition: Expr::test(condition), body, ..Self::new(counter, Expr::index(start), 1, at) }
+    }
+
     pub fn header(&self) -> Self {
-        Self {
-            condition: self.condition.clone(),
-            data_bounds: self.data_bounds.clone(),
-            guarded: self.guarded,
-            runs_once: self.runs_once,
-            promise: self.promise,
-            ..Self::new(self.counter, self.start.clone(), self.step, self.at)
-        }
+        let (start, condition) = (self.start.clone(), self.condition.clone());
+        Self { start, condition, data_bounds: self.data_bounds.clone(), body: vec![], ..*self }
     }
 
     /// The body, if it has no loop and no branch.
@@ -159,6 +164,12 @@ impl Loop {
         self.progression() & self.bounds().1.clone()
     }
 
+    /// Whether a domain inside it has the same inner iterations in each of its own.
+    pub fn runs_alike(&self, domain: &Condition) -> bool {
+        let own = self.iterations();
+        domain.conjuncts().iter().all(|part| !part.mentions(self.counter) || own.conjuncts().contains(part))
+    }
+
     /// The values for which the condition is tested: the iterations and the one that ends the loop.
     pub fn tests(&self) -> Condition {
         let (start, condition) = self.bounds();
@@ -208,6 +219,17 @@ impl Node {
             Self::Loop(header) => vec![&mut header.body],
             Self::If { then, otherwise, .. } => vec![then, otherwise],
             Self::Block { body, .. } => vec![body],
+            _ => vec![],
+        }
+    }
+
+    /// The iterations in which each of its blocks runs, given those in which it does. None for a branch on data.
+    pub fn domains(&self, domain: &Condition) -> Vec<Condition> {
+        match self {
+            Self::Loop(header) => vec![domain.clone() & header.iterations()],
+            Self::If { condition: Expr { kind: ExprKind::Test(test), .. }, .. } => {
+                vec![domain.clone() & test.clone(), domain.clone() & !test.clone()]
+            }
             _ => vec![],
         }
     }

@@ -1,6 +1,6 @@
 //! What keeps a nest from being a tree of loops, branches and assignments.
 
-use super::{Label, Loop, Nest, Node, Refusal};
+use super::{Label, Loop, Nest, Node, Reason, Refusal};
 
 /// A call, a statement that is not understood, or a jump out of a loop.
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ impl Obstacle<'_> {
     pub fn refusal(&self) -> Refusal {
         match self.node {
             Node::Leave(leave) => leave.refusal(),
-            Node::Call(call) => call.refusal(),
+            Node::Call(call) => Reason::Call(call.callee.clone()).at(call.at),
             Node::Opaque(refusal) => refusal.clone(),
             _ => unreachable!("no other node is an obstacle"),
         }

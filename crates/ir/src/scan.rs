@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{ArrayId, Condition, Expr, ExprKind, Loop, Nest, Type, Var, VarId, VarKind, written};
+use super::{ArrayId, Condition, Expr, ExprKind, Loop, Nest, Type, Var, VarId, VarKind};
 
 /// `value` in each iteration of `loops` in which `when` holds.
 #[derive(Debug, Clone)]
@@ -68,10 +68,7 @@ impl Scan {
 
 impl Nest {
     /// Whether the guard may evaluate the expression ahead of the nest, and will get what the nest will.
-    pub fn is_known_on_entry(&self, value: &Expr) -> bool {
-        self.can_foresee_given(value, &written(&self.body))
-    }
-
+    /// The nest stores to the arrays in `changing`.
     pub fn can_foresee_given(&self, value: &Expr, changing: &BTreeSet<ArrayId>) -> bool {
         value.parts().all(|part| match &part.kind {
             ExprKind::Load(access) => {

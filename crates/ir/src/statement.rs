@@ -1,5 +1,7 @@
 //! A canonical nest seen as a list of statements, each with the set of its iterations.
 
+use itertools::Itertools;
+
 use super::{Access, Arena, Assign, BinaryOp, Condition, Expr, ExprKind, Id, Loop, Nest, Node, VarId};
 
 pub type StatementId = Id<Statement>;
@@ -13,7 +15,7 @@ pub struct Statement {
 }
 
 /// One read or write by a statement.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Reference {
     pub access: Access,
     pub writes: bool,
@@ -31,25 +33,24 @@ impl Reference {
 }
 
 impl Nest {
-    /// The assignments in source order.
+    /// The assignments in source order. All bounds and branches must be affine.
     pub fn statements(&self) -> Arena<Statement> {
         fn collect(block: &[Node], loops: &[Loop], domain: &Condition, found: &mut Arena<Statement>) {
             for node in block {
-                match node {
-                    Node::Loop(inner) => {
-                        let around = [loops, &[inner.header()]].concat();
-                        collect(&inner.body, &around, &(domain.clone() & inner.iterations()), found);
-                    }
-                    Node::If { condition, then, otherwise, .. } => {
-                        let test = condition.as_test().expect("the branch is canonical");
-                        collect(then, loops, &(domain.clone() & test.clone()), found);
-                        collect(otherwise, loops, &(domain.clone() & !test.clone()), found);
-                    }
-                    Node::Assign(assign) => {
-                        let (assign, domain) = (assign.clone(), domain.clone());
-                        found.add(Statement { assign, loops: loops.to_vec(), domain });
-                    }
-                    _ => {}
+                if let Node::Assign(assign) = node {
+                    found.add(Statement {
+                        assign: assign.clone(),
+                        loops: loops.to_vec(),
+                        domain: domain.clone(),
+                    });
+                }
+                for (inner, domain) in node.blocks().into_iter().zip_eq(node.domains(domain)) {
+                    collect(
+                        inner,
+                        &[loops, node.as_loop().map(Loop::header).as_slice()].concat(),
+                        &domain,
+                        found,
+                    );
                 }
             }
         }
@@ -146,20 +147,11 @@ impl PathCondition {
     }
 
     fn read(&self, expr: &Expr, found: &mut Vec<Reference>) {
-        match &expr.kind {
-            ExprKind::Select(parts) => {
-                self.read(&parts[0], found);
-                self.given(&parts[0], true).read(&parts[1], found);
-                self.given(&parts[0], false).read(&parts[2], found);
-            }
-            ExprKind::Binary(op, sides) if op.is_logical() => {
-                self.read(&sides[0], found);
-                self.given(&sides[0], *op == BinaryOp::And).read(&sides[1], found);
-            }
-            _ => {
-                found.extend(expr.as_load().map(|access| self.reference(access, false)));
-                expr.operands().iter().for_each(|operand| self.read(operand, found));
-            }
+        found.extend(expr.as_load().map(|access| self.reference(access, false)));
+        expr.strict_operands().iter().for_each(|operand| self.read(operand, found));
+        if let Some((test, [then, otherwise])) = expr.as_branch() {
+            then.into_iter().for_each(|arm| self.given(test, true).read(arm, found));
+            otherwise.into_iter().for_each(|arm| self.given(test, false).read(arm, found));
         }
     }
 }

@@ -23,7 +23,7 @@ impl Counter<'_> {
             let add = |sum: u128, elements: u128| {
                 sum.saturating_add(elements.saturating_mul(array.element.bytes.into()))
             };
-            let distinct = references.into_iter().unique_by(|(_, reference)| key(reference));
+            let distinct = references.into_iter().unique_by(|(_, reference)| reference.clone());
             let (regular, others): (Vec<_>, Vec<_>) =
                 distinct.partition(|(_, own)| own.access.indices().is_some());
             for (statement, reference) in others {
@@ -89,10 +89,6 @@ impl Counter<'_> {
         let lengths = array.extents.iter().map(|extent| extent.substitute(&given).as_constant());
         lengths.collect::<Option<_>>().filter(|_| !matches!(array.addressing, Addressing::Table(_)))
     }
-}
-
-fn key(reference: &Reference) -> impl Eq + std::hash::Hash + use<> {
-    (reference.access.clone(), reference.writes, reference.domain.clone(), reference.certain)
 }
 
 fn union<'a>(sets: impl IntoIterator<Item = &'a Set>) -> isl::Result<Option<Set>> {

@@ -1,6 +1,6 @@
 //! Floating-point operations: each `+`, `-`, `*` and `/`, and each call of a function that computes. `fma` is two.
 
-use ir::{BinaryOp, Condition, Expr, ExprKind, Nest, Node, Statement, Type, walk};
+use ir::{Condition, Expr, ExprKind, Nest, Node, Statement, Type, walk};
 use itertools::Itertools;
 use machine::roofline::{Bounds, Doubt};
 
@@ -53,11 +53,9 @@ fn terms(Statement { assign, domain, .. }: &Statement) -> Vec<Term> {
 }
 
 fn of_all(values: &[&Expr], when: &Condition) -> Vec<Term> {
-    let of_one = |value: &&Expr| match &value.kind {
-        ExprKind::Select(parts) => branch(&parts[0], [&[&parts[1]], &[&parts[2]]], when),
-        ExprKind::Binary(BinaryOp::And, sides) => branch(&sides[0], [&[&sides[1]], &[]], when),
-        ExprKind::Binary(BinaryOp::Or, sides) => branch(&sides[0], [&[], &[&sides[1]]], when),
-        _ => {
+    let of_one = |value: &&Expr| match value.as_branch() {
+        Some((test, [then, otherwise])) => branch(test, [then.as_slice(), otherwise.as_slice()], when),
+        None => {
             let (mut terms, own) =
                 (of_all(&value.operands().iter().collect_vec(), when), own_operations(value));
             terms.extend((own > 0).then(|| Term { when: when.clone(), least: own, most: own }));

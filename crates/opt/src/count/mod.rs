@@ -215,20 +215,8 @@ fn require(needed: Vec<&Origin>, sizes: &Sizes) -> Result<()> {
 
 /// None if it is a counter, or depends on data or on a size that is not given.
 pub fn value_of(nest: &Nest, var: VarId, sizes: &Sizes) -> Option<i64> {
-    let mut value = match &nest.vars[var].kind {
-        VarKind::Input(origin) => return sizes.get(&origin.to_string()).copied(),
-        VarKind::Derived(value) => value.clone(),
-        VarKind::Extreme { .. } | VarKind::Counter { .. } => return None,
-    };
-    value.substitute(&|var| value_of(nest, var, sizes).map(Affine::from));
-    value.replace(&|part| {
-        let constant = match &part.kind {
-            ExprKind::Var(var) => value_of(nest, *var, sizes),
-            ExprKind::Index(index) => index.as_constant(),
-            ExprKind::Test(test) => test.as_constant().map(i64::from),
-            _ => return Some(part.clone().folded()),
-        };
-        Some(Expr::integer(constant?.into(), part.ty))
-    });
-    value.as_integer().filter(|value| value.abs() <= 1 << SIZE_BITS).map(|value| value as i64)
+    nest.value_of(var, &|var| match &var.kind {
+        VarKind::Input(origin) => sizes.get(&origin.to_string()).copied(),
+        _ => None,
+    })
 }

@@ -39,19 +39,15 @@ impl Study {
 
         let blocking: BTreeSet<_> =
             carried.iter().filter(|finding| !finding.is_reduction).map(|finding| finding.array()).collect();
-        let stored = self.loop_of(counter).into_iter().flat_map(|header| written(&header.body));
-        let has_results =
-            stored.into_iter().any(|array| arrays[array].is_memory() && !blocking.contains(&array));
+        let header = self.nest().loops().find(|header| header.counter == counter).expect("it counts a loop");
+        let is_result = |array: &ArrayId| arrays[*array].is_memory() && !blocking.contains(array);
+        let has_results = written(&header.body).iter().any(is_result);
         self.solver.renew();
-        if has_results && blocking.iter().all(|&array| self.is_scratch(array, counter).unwrap_or(false)) {
+        if has_results && blocking.iter().all(|&array| self.is_scratch(array, header).unwrap_or(false)) {
             carried.retain(|finding| !blocking.contains(&finding.array()));
             private.extend(blocking);
         }
         Judgement { verdict: self.verdict(&carried), private, carried }
-    }
-
-    fn loop_of(&self, counter: VarId) -> Option<&Loop> {
-        self.nest().loops().find(|header| header.counter == counter)
     }
 
     fn verdict<'a>(&self, carried: &[&'a Finding]) -> Verdict<'a> {
@@ -94,18 +90,16 @@ impl Study {
     }
 
     /// Whether the array can be privatized: all iterations write the same elements, and each reads only what it wrote.
-    fn is_scratch(&self, array: ArrayId, counter: VarId) -> isl::Result<bool> {
-        let statements = &self.analysis.statements;
+    fn is_scratch(&self, array: ArrayId, header: &Loop) -> isl::Result<bool> {
+        let (statements, counter) = (&self.analysis.statements, header.counter);
         let references = self
             .statements_in(counter)
             .flat_map(|id| statements[id].references().into_iter().map(move |reference| (id, reference)));
         let (writes, reads): (Vec<_>, Vec<_>) = references
             .filter(|(_, reference)| reference.access.array == array)
             .partition(|(_, reference)| reference.writes);
-        let own = self.loop_of(counter).map_or(Condition::TRUE, Loop::iterations);
-        let is_alike = |part: &Condition| !part.mentions(counter) || own.conjuncts().contains(part);
         let is_regular = writes.iter().all(|(_, write)| {
-            write.certain && !write.access.mentions(counter) && write.domain.conjuncts().iter().all(is_alike)
+            write.certain && !write.access.mentions(counter) && header.runs_alike(&write.domain)
         });
         if reads.is_empty() || !is_regular {
             return Ok(false);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ir::{Affine, BinaryOp, Condition, Expr, ExprKind, Nest, SIZE_BITS, VarId, VarKind};
+use ir::{Affine, Condition, Nest, SIZE_BITS, VarId, VarKind};
 use itertools::Itertools;
 
 use crate::polyhedra::{Solver, primed};
@@ -63,7 +63,8 @@ impl Witness {
             pinned.extend(pinned.contains(&var).then(|| nest.needs(var)).into_iter().flatten());
         }
         let mut witness = (1..=if pinned.is_empty() { 1 } else { LARGEST_FACTOR }).find_map(|factor| {
-            let pins = pinned.iter().map(|&var| Some(Condition::equal(var, size(nest, var, factor)?)));
+            let pins =
+                pinned.iter().map(|&var| Some(Condition::equal(var, nest.value_of(var, &|_| Some(factor))?)));
             let pins = Condition::all(pins.collect::<Option<Vec<_>>>()?);
             Self::find(&(condition.clone() & pins), source, sink, solver).ok()?
         })?;
@@ -77,20 +78,4 @@ impl Witness {
         subscript
             .substitute(&|var| known.clone().find(|(own, _)| *own == var).map(|&(_, value)| value.into()))
     }
-}
-
-/// The value of a size, if every input is `factor`.
-fn size(nest: &Nest, var: VarId, factor: i64) -> Option<i64> {
-    fn evaluate(expr: &Expr, size: &dyn Fn(VarId) -> Option<Affine>) -> Option<i64> {
-        let operand = |nth: usize| evaluate(&expr.operands()[nth], size);
-        match &expr.kind {
-            ExprKind::Integer(value) => i64::try_from(*value).ok(),
-            ExprKind::Index(value) => value.substitute(size).as_constant(),
-            ExprKind::Binary(BinaryOp::Multiply, _) => operand(0)?.checked_mul(operand(1)?),
-            ExprKind::Binary(BinaryOp::Divide, _) => operand(0)?.checked_div(operand(1)?),
-            _ => None,
-        }
-    }
-    let VarKind::Derived(value) = &nest.vars[var].kind else { return Some(factor) };
-    evaluate(value, &|var| size(nest, var, factor).map(Affine::from))
 }

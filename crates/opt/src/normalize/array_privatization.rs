@@ -95,7 +95,7 @@ impl Scratch {
         let is_unseen = |depth: &usize| {
             let outer = &self.loops[*depth];
             let is_alike = |user: &&Statement| {
-                user.counters().contains(&self.loops[own].counter) && runs_alike(user, outer)
+                user.counters().contains(&self.loops[own].counter) && outer.runs_alike(&user.domain)
             };
             users(&all, outer, self.array).iter().all(is_alike)
         };
@@ -115,13 +115,6 @@ fn accesses<'a>(
 fn users<'a>(all: &'a Arena<Statement>, around: &Loop, array: ArrayId) -> Vec<&'a Statement> {
     let inside = all.values().filter(|statement| statement.counters().contains(&around.counter));
     inside.filter(|&statement| accesses([statement], array).next().is_some()).collect()
-}
-
-/// Whether the statement runs in the same inner iterations in every iteration of `outer`.
-fn runs_alike(statement: &Statement, outer: &Loop) -> bool {
-    let own = outer.iterations();
-    let mut parts = statement.domain.conjuncts().iter();
-    parts.all(|part| !part.mentions(outer.counter) || own.conjuncts().contains(part))
 }
 
 pub fn privatize_arrays(nest: &mut Nest, solver: &Solver) -> Result {
@@ -164,7 +157,7 @@ fn row_sweeps(nest: &Nest, time: &Loop, array: ArrayId) -> Option<Vec<Scratch>> 
         assign.target.array == array
             && assign.loads().contains(&assign.target.moved(along.counter, -along.step))
     };
-    let are_alike = users.iter().all(|user| runs_alike(user, time));
+    let are_alike = users.iter().all(|user| time.runs_alike(&user.domain));
     if !nest.arrays[array].is_memory() || !users.iter().any(recurs) || !are_alike {
         return None;
     }
@@ -265,9 +258,9 @@ fn privatize(nest: &mut Nest, scratch: &Scratch, ranges: &[Range], last: Conditi
     scratch.row.iter().for_each(|(place, row)| target.subscripts.insert(*place, Expr::index(row)));
     let store = Node::Assign(Assign::new(target, nest.load(copy(values(&cell), at))));
     let copy_out = cell.iter().zip(ranges).rev().fold(store, |body, (&counter, range)| {
-        let condition = Expr::test(Condition::at_most(counter, &range.last));
-        let header = Loop::new(counter, Expr::index(&range.first), 1, Default::default());
-        Node::Loop(Loop { condition, runs_once: true, body: vec![body], ..header })
+        let condition = Condition::at_most(counter, &range.last);
+        let each = Loop::affine(counter, &range.first, condition, vec![body], Default::default());
+        Node::Loop(Loop { runs_once: true, ..each })
     });
     change_loops(&mut nest.body, |Loop { counter: own, body, .. }| {
         if *own == counter {

@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 
 use ir::{Condition, Expr, ExprKind, Nest, Node, Origin, Place, Reason, VarId, VarKind};
 
-use super::edit::domains;
 use super::error::Result;
 use crate::polyhedra::Solver;
 
@@ -58,10 +57,7 @@ fn surely_read<'a>(nest: &'a Nest, expr: &Expr, found: &mut Vec<&'a Origin>) {
         }
     }
     found.extend(expr.as_load().and_then(|access| nest.arrays[access.array].origin()));
-    let may_skip = matches!(expr.kind, ExprKind::Select(_))
-        || matches!(expr.kind, ExprKind::Binary(op, _) if op.is_logical());
-    let sure = expr.operands().iter().take(if may_skip { 1 } else { usize::MAX });
-    sure.for_each(|operand| surely_read(nest, operand, found));
+    expr.strict_operands().iter().for_each(|operand| surely_read(nest, operand, found));
 }
 
 /// The objects that evaluating an origin reads, and that may be read only if the original does.
@@ -90,7 +86,7 @@ impl<'a> Finder<'a> {
         for node in block {
             self.note(surely_used(self.nest, node), domain)?;
             if node.as_loop().is_none_or(|for_loop| for_loop.data_bounds.is_none()) {
-                for (domain, inner) in domains(node, domain).into_iter().zip(node.blocks()) {
+                for (domain, inner) in node.domains(domain).into_iter().zip(node.blocks()) {
                     self.block(inner, &domain)?;
                 }
             }

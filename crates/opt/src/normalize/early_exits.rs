@@ -259,9 +259,8 @@ pub fn add_search_loop(nest: &mut Nest) -> Result {
         test.substitute(&|var| (var == exit.counter).then(|| counter.into()));
         assign_test(test, &cell)
     });
-    let (condition, body) = (Expr::test(Condition::less(counter, exit.count)), body.collect());
-    nest.body
-        .insert(0, Node::Loop(Loop { condition, body, ..Loop::new(counter, Expr::index(0), 1, exit.at) }));
+    let search = Loop::affine(counter, 0, Condition::less(counter, exit.count), body.collect(), exit.at);
+    nest.body.insert(0, Node::Loop(search));
     nest.exit = Some(Exit { outcome: cell.array, ..exit });
     Ok(())
 }

@@ -134,14 +134,3 @@ pub fn forget_promises(nest: &mut Nest) {
 pub fn assignments(block: &[Node]) -> impl Iterator<Item = &Assign> {
     walk(block).filter_map(Node::as_assign)
 }
-
-/// The iterations in which each block of a node runs. None for a branch on data.
-pub fn domains(node: &Node, domain: &Condition) -> Vec<Condition> {
-    match node {
-        Node::Loop(for_loop) => vec![domain.clone() & for_loop.iterations()],
-        Node::If { condition: Expr { kind: ExprKind::Test(test), .. }, .. } => {
-            vec![domain.clone() & test.clone(), domain.clone() & !test.clone()]
-        }
-        _ => vec![],
-    }
-}

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use ir::{Affine, ArrayId, Condition, Loop, Nest, Node, Rotation};
 
-use super::edit::domains;
 use crate::polyhedra::{Solver, axes, values};
 
 /// `if (when) scalar = value`. Where no such condition holds, no loop on that counter was entered.
@@ -69,7 +68,7 @@ fn collect(nest: &Nest, block: &[Node], outer: &[Affine], domain: &Condition, fo
             let (domain, value) = (domain.clone() & for_loop.tests(), for_loop.counter.into());
             found.entry(scalar).or_default().push(Tests { domain, time: time.clone(), value });
         }
-        for (domain, inner) in domains(node, domain).into_iter().zip(node.blocks()) {
+        for (domain, inner) in node.domains(domain).into_iter().zip(node.blocks()) {
             collect(nest, inner, &time, &domain, found);
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ir::{
     Access, Addressing, Affine, Arena, ArrayId, ArrayKind, BinaryOp, Class, Condition, Expr, ExprKind, Loop,
-    Nest, Position, Reference, Scan, Statement, Type, VarId,
+    Nest, Position, Reference, Scan, Statement, Type, VarId, written,
 };
 use isl::Set;
 use itertools::Itertools;
@@ -248,7 +248,7 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
             Some(if *op == BinaryOp::Add { [a + c, b + d] } else { [a - d, b - c] })
         }
         _ => scan(value)
-            .filter(|_| nest.is_known_on_entry(value))
+            .filter(|_| nest.can_foresee_given(value, &written(&nest.body)))
             .map(|scan| [false, true].map(|greatest| nest.extreme(&scan.toward(greatest), greatest).into())),
     }
 }

@@ -169,7 +169,5 @@ fn unrolled(for_loop: &Loop, rotation: &Rotation) -> Loop {
         instantiate(&body, for_loop.counter, &time(phase))
     };
     let later = (1..rotation.period).map(|phase| only_if(runs(phase), version(phase), for_loop.at));
-    let body = version(0).into_iter().chain(later).collect();
-    let header = Loop::new(for_loop.counter, Expr::index(0), 1, for_loop.at);
-    Loop { condition: Expr::test(runs(0)), body, ..header }
+    Loop::affine(for_loop.counter, 0, runs(0), version(0).into_iter().chain(later).collect(), for_loop.at)
 }

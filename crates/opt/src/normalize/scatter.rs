@@ -66,13 +66,10 @@ pub fn assume_distinct(nest: &mut Nest, solver: &Solver) -> Result<Vec<Distinct>
         let domain = Condition::any(lookups.iter().map(|reference| reference.domain.clone()));
         let when = solver.exists(&nest.counters_in(&domain), &domain)?;
         let counter = nest.add_counter("at");
-        let each = Loop {
-            condition: Expr::test(Condition::at_most(counter, range.last)),
-            ..Loop::new(counter, Expr::index(range.first), range.step, at)
-        };
+        let each = Loop::affine(counter, range.first, Condition::at_most(counter, range.last), vec![], at);
         let value =
             nest.load(Access { array: indices, subscripts: vec![Expr::index(counter)], at }).cast(Type::LONG);
-        let scan = Scan { loops: vec![each], when, value };
+        let scan = Scan { loops: vec![Loop { step: range.step, ..each }], when, value };
         let [least, greatest] = [false, true].map(|greatest| nest.extreme(&scan, greatest));
         nest.arrays[array].addressing = Addressing::Through(indices);
         checks.push(Distinct { indices, scan, least, greatest });

@@ -7,7 +7,7 @@
 use ir::{Access, Addressing, Affine, Assign, Condition, Nest, Node, Reference, Statement, VarId};
 use itertools::Itertools;
 
-use super::edit::{assume, counters_inside, domains, with_body};
+use super::edit::{assume, counters_inside, with_body};
 use super::error::Result;
 use super::footprint::elements;
 use crate::polyhedra::Solver;
@@ -53,7 +53,7 @@ impl Pass<'_> {
                 Node::Loop(for_loop) if for_loop.is_irregular() => {}
                 node => {
                     let around = counters_inside(node, around);
-                    for (domain, inner) in domains(node, domain).into_iter().zip(node.blocks_mut()) {
+                    for (domain, inner) in node.domains(domain).into_iter().zip(node.blocks_mut()) {
                         self.block(inner, &around, &domain)?;
                     }
                 }

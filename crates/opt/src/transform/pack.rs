@@ -67,7 +67,7 @@ impl PackSite<'_> {
                 .any(|read| self.counters(part).into_iter().all(|counter| read.mentions(counter)));
             match self.dimensions(part).filter(|_| is_compact && self.can_move(part)) {
                 Some(dimensions) => found.push(Operand { value: part.clone(), dimensions }),
-                None => pending.extend(always_evaluated(part)),
+                None => pending.extend(part.strict_operands()),
             }
         }
         found.into_iter().unique_by(|operand| operand.value.clone()).collect()
@@ -117,13 +117,5 @@ impl PackSite<'_> {
             let dimension = Dimension { level, block, scale, extent: scale * stretch };
             (own == points && outer_size % size == 0).then_some(dimension)
         })
-    }
-}
-
-fn always_evaluated(expr: &Expr) -> &[Expr] {
-    match &expr.kind {
-        ExprKind::Select(parts) => &parts[..1],
-        ExprKind::Binary(op, sides) if op.is_logical() => &sides[..1],
-        _ => expr.operands(),
     }
 }
