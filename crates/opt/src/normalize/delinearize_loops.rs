@@ -4,20 +4,21 @@
 //! for k in 0..n * m { u[k] }   becomes   for i in 0..n { for j in 0..m { u[i * m + j] } }
 //! ```
 
-use ir::{Affine, ArrayId, BinaryOp, Condition, Expr, ExprKind, Loop, Nest, Node, walk};
+use ir::{Affine, ArrayId, BinaryOp, Condition, Expr, ExprKind, Loop, Nest, Node, replace_nodes, walk};
 use itertools::Itertools;
 
 use super::affine_reader::AffineReader;
 use super::delinearize::without;
-use super::edit::{assume, change_loops, is_regular};
+use super::edit::{assume, is_regular};
 use super::polynomial::Factors;
 
 pub fn delinearize_loops(nest: &mut Nest) {
     let mut body = nest.body.clone();
-    change_loops(&mut body, |flat| {
-        if let Some(extents) = extents(nest, flat) {
-            *flat = by_rows(nest, flat, &extents);
-        }
+    // Innermost first, so that the new loops are not taken for flat ones in their turn.
+    replace_nodes(&mut body, &mut |node| {
+        let rows =
+            node.as_loop().and_then(|flat| extents(nest, flat).map(|extents| by_rows(nest, flat, &extents)));
+        rows.unwrap_or_else(|| vec![node])
     });
     nest.body = body;
 }
@@ -55,7 +56,7 @@ fn strides(nest: &mut Nest, array: ArrayId) -> Vec<Factors> {
     strides.map(|term| term.0).unique().sorted_by_key(|factors| std::cmp::Reverse(factors.len())).collect()
 }
 
-fn by_rows(nest: &mut Nest, for_loop: &Loop, extents: &[Affine]) -> Loop {
+fn by_rows(nest: &mut Nest, for_loop: &Loop, extents: &[Affine]) -> Vec<Node> {
     let name = nest.vars[for_loop.counter].name.clone();
     let counters = (0..extents.len()).map(|level| nest.add_counter(format!("{name}_{level}"))).collect_vec();
     let mut flat = Expr::index(counters[0]);
@@ -70,10 +71,8 @@ fn by_rows(nest: &mut Nest, for_loop: &Loop, extents: &[Affine]) -> Loop {
     let position =
         |part: &Expr| (part.kind == ExprKind::Index(for_loop.counter.into())).then(|| flat.clone());
     body.iter_mut().flat_map(Node::inputs_mut).for_each(|input| input.replace(&position));
-    let mut loops = counters.into_iter().zip(extents).rev().map(|(counter, extent)| Loop {
-        condition: Expr::test(Condition::less(counter, extent)),
-        ..Loop::new(counter, Expr::index(0), 1, for_loop.at)
-    });
-    let innermost = Loop { body, ..loops.next().expect("there are dimensions") };
-    loops.fold(innermost, |inner, outer| Loop { body: vec![Node::Loop(inner)], ..outer })
+    let around = |body, (counter, extent)| {
+        vec![Node::Loop(Loop::affine(counter, 0, Condition::less(counter, extent), body, for_loop.at))]
+    };
+    counters.into_iter().zip(extents).rfold(body, around)
 }
