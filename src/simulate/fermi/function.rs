@@ -11,7 +11,7 @@ use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
 use report::simulation::Compiled;
-use report::simulation::fermi::{GridSimulation, KernelRun};
+use report::simulation::fermi::GridSimulation;
 use sim::fermi::{Gpu, Module, Settings};
 use toolchain::Input;
 
@@ -42,15 +42,12 @@ impl Experiment<Settings> {
             let source = Source::new(format!("{}.ptx", chosen.function.name), text.as_bytes());
             let mut host = reference.restart();
             host.iterations_left = instruction_limit;
-            let run = |module: &Module| {
-                let (gpu, runs, buffers) =
-                    (Gpu::new(&self.settings, module), BTreeMap::new(), BTreeMap::new());
-                let mut device = Device { gpu, module, source: &source, runs, buffers };
-                follow(chosen, &mut host, &mut device)
-                    .map(|notes| (device.runs.into_values().collect(), notes))
-            };
-            let (kernels, notes): (Vec<KernelRun>, _) =
-                Module::read(&text, run).map_err(shown_in(&source))??;
+            let module = &Module::read(&text).map_err(shown_in(&source))?;
+            let (gpu, runs, buffers) = (Gpu::new(&self.settings, module), BTreeMap::new(), BTreeMap::new());
+            let mut device = Device { gpu, module, source: &source, runs, buffers };
+            let notes = follow(chosen, &mut host, &mut device)?;
+            let kernels = device.runs.into_values().collect_vec();
+
             let results = |id| host.memory.block(id).after.clone();
             let is_reordered = planned.settings.semantics.reassociate && !kernels.is_empty();
             let mut check = reference.check(chosen, &results, is_reordered);

@@ -112,9 +112,8 @@ impl Job<'_, '_> {
 
     fn address(&mut self, array: ArrayId) -> u64 {
         let Device { gpu, buffers, .. } = self.device;
-        *buffers
-            .entry((self.nth, array))
-            .or_insert_with(|| gpu.memory.add(&self.nest.arrays[array].name, vec![]))
+        let add = || gpu.memory.add(&self.nest.arrays[array].name, sim::Type::signed(1), None);
+        *buffers.entry((self.nth, array)).or_insert_with(add)
     }
 
     fn bytes(&mut self, array: ArrayId) -> &mut Vec<u8> {

@@ -17,11 +17,7 @@ impl Experiment<Settings> {
         if self.is_c() {
             return self.simulate_function();
         }
-        Module::read(self.source.text(), |module| self.simulate_ptx(module))
-            .map_err(shown_in(&self.source))?
-    }
-
-    fn simulate_ptx(&self, module: &Module) -> Result<GridSimulation> {
+        let module = &Module::read(self.source.text()).map_err(shown_in(&self.source))?;
         let mut names = module.kernel_names();
         let nth = self.choose(&names)?;
         let kernel = module.kernel(nth).map_err(shown_in(&self.source))?;

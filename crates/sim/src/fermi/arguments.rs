@@ -51,7 +51,7 @@ impl<'a> Arguments<'a> {
             let (name, key) = (parameter.name.clone(), seed_key(&parameter.name, settings.seed));
             let element = pointee(kernel, parameter.bytes.start);
             let (ty, address) =
-                (element.unwrap_or(parameter.ty), element.map(|ty| memory.add_seeded(&name, key, ty)));
+                (element.unwrap_or(parameter.ty), element.map(|ty| memory.add(&name, ty, Some(key))));
             arguments.push(address.unwrap_or(match ty.kind {
                 Kind::Float => seeded(key, 0, ty),
                 _ if STARTS.iter().any(|ending| name.ends_with(ending)) => 0,

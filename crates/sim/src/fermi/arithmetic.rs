@@ -7,6 +7,20 @@ use crate::types::Type;
 /// An instruction's inputs, each extended from its own type, or its outputs. Those that it lacks are zero.
 pub type Words = [u64; 4];
 
+/// The atomics. Only the first takes reals.
+pub const UPDATES: [(&str, Update); 10] = [
+    ("add", |ty, old, [b, _]| compute(Operation::Add, Mode::default(), ty, [old, b, 0, 0])[0]),
+    ("exch", |_, _, [b, _]| b),
+    ("cas", |_, old, [b, c]| if old == b { c } else { old }),
+    ("min", |ty, old, [b, _]| ty.integer(old).min(ty.integer(b)) as u64),
+    ("max", |ty, old, [b, _]| ty.integer(old).max(ty.integer(b)) as u64),
+    ("and", |_, old, [b, _]| old & b),
+    ("or", |_, old, [b, _]| old | b),
+    ("xor", |_, old, [b, _]| old ^ b),
+    ("inc", |_, old, [b, _]| if old >= b { 0 } else { old + 1 }),
+    ("dec", |_, old, [b, _]| if old == 0 || old > b { b } else { old - 1 }),
+];
+
 #[inline]
 pub fn compute(operation: Operation, mode: Mode, ty: Type, inputs: Words) -> Words {
     let ([a, b, c, _], one) = (inputs, |bits| [bits, 0, 0, 0]);
@@ -29,20 +43,6 @@ pub fn compute(operation: Operation, mode: Mode, ty: Type, inputs: Words) -> Wor
         _ if ty.is_float() => one(floating::compute(operation, mode, ty, [a, b, c])),
         Operation::Add | Operation::Subtract | Operation::MultiplyAdd(_) => sum(operation, mode, ty, inputs),
         _ => one(integer(operation, ty, inputs)),
-    }
-}
-
-/// What an atomic leaves in memory.
-pub fn update(update: Update, ty: Type, old: u64, [b, c]: [u64; 2]) -> u64 {
-    match update {
-        Update::With(operation) => compute(operation, Mode::default(), ty, [old, b, 0, 0])[0],
-        Update::Exchange => b,
-        Update::CompareAndSwap if old == b => c,
-        Update::CompareAndSwap => old,
-        Update::Increment if old >= b => 0,
-        Update::Increment => old + 1,
-        Update::Decrement if old == 0 || old > b => b,
-        Update::Decrement => old - 1,
     }
 }
 

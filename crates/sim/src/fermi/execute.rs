@@ -4,13 +4,21 @@ use std::array::from_fn;
 
 use machine::occupancy::WARP;
 
-use super::arithmetic::{Words, compute, update};
+use super::arithmetic::{Words, compute};
 use super::branches::{Branches, LANES, Mask};
-use super::gpu::Launch;
+use super::gpu::{Context, Launch};
 use super::instruction::{Access, Input, Instruction, Op, Shuffle, Source, Space, Special, Vote};
-use super::memory::{Memory, load, part, store};
+use super::memory::{load, part, store};
 
 type Lanes = [u64; LANES];
+
+pub const BALLOT: Vote = |ayes, _| ayes;
+pub const VOTES: [(&str, Vote); 4] = [
+    ("all", |ayes, voters| (ayes == voters).into()),
+    ("any", |ayes, _| (ayes != 0).into()),
+    ("uni", |ayes, voters| (ayes == 0 || ayes == voters).into()),
+    ("ballot", BALLOT),
+];
 
 pub struct Warp {
     /// The number of its block in the grid, and its own in the block.
@@ -20,16 +28,6 @@ pub struct Warp {
     registers: Vec<Lanes>,
     /// That of one thread after another.
     private: Vec<u8>,
-}
-
-/// What a warp can reach outside itself.
-pub struct Surroundings<'a> {
-    pub launch: &'a Launch<'a>,
-    pub global: &'a mut Memory,
-    pub shared: &'a mut [u8],
-    pub parameters: &'a mut [u8],
-    /// Is given the accesses of the instruction.
-    pub touched: &'a mut Vec<Touch>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,28 +49,36 @@ impl Warp {
     }
 
     /// Gives the threads that took part. The caller moves the warp on.
-    pub fn execute(&mut self, instruction: &Instruction, around: &mut Surroundings) -> Result<Mask, String> {
+    pub fn execute(
+        &mut self,
+        instruction: &Instruction,
+        shared: &mut [u8],
+        context: &mut Context,
+    ) -> Result<Mask, String> {
         let mut mask = self.branches.active;
-        if let Some(guard) = instruction.guard.map(|guard| self.read(guard, around.launch)) {
+        if let Some(guard) = instruction.guard.map(|guard| self.read(guard, context.launch)) {
             mask.0 &= Mask::of(|lane| guard[lane] != 0).0;
         }
         // A store of four elements has the most.
         let mut inputs = [[0; LANES]; 5];
         for (lanes, input) in inputs.iter_mut().zip(&instruction.inputs) {
-            *lanes = self.read(*input, around.launch);
+            *lanes = self.read(*input, context.launch);
         }
         let from = |first: usize, lane: usize| from_fn(|nth| inputs[first + nth][lane]);
-        around.touched.clear();
+        context.touched.clear();
         for lane in mask.lanes() {
             let results = match instruction.op {
                 Op::Compute(operation, mode) => compute(operation, mode, instruction.ty, from(0, lane)),
                 Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) => {
-                    match self.reach(access, inputs[0][lane], instruction.width(), lane, around) {
+                    match self.reach(access, inputs[0][lane], instruction.width(), lane, shared, context) {
                         Ok(bytes) => transfer(instruction, bytes, from(1, lane)),
                         Err(why) => return Err(format!("{} makes a bad access: {why}", self.thread(lane))),
                     }
                 }
-                Op::Vote(kind) => [vote(kind, mask, &inputs[0]), 0, 0, 0],
+                Op::Vote(vote) => {
+                    let ayes = Mask::of(|lane| mask.has(lane) && inputs[0][lane] != 0);
+                    [vote(ayes.0, mask.0).into(), 0, 0, 0]
+                }
                 Op::Shuffle(kind) => {
                     let other = partner(kind, lane, inputs[1][lane], inputs[2][lane]);
                     [inputs[0][other.unwrap_or(lane)], other.is_some().into(), 0, 0]
@@ -116,19 +122,20 @@ impl Warp {
         base: u64,
         width: u64,
         lane: usize,
-        around: &'a mut Surroundings,
+        shared: &'a mut [u8],
+        context: &'a mut Context,
     ) -> Result<&'a mut [u8], String> {
         let (space, address) = access.resolve(base);
         if address & (width - 1) != 0 {
             return Err(format!("address {address:#x} is not a multiple of {width}"));
         }
-        around.touched.push(Touch { lane, space, address });
+        context.touched.push(Touch { lane, space, address });
         let own = self.private.len() / LANES;
         let whole = match space {
-            Space::Global => return around.global.bytes(address, width),
-            Space::Shared => &mut *around.shared,
+            Space::Global => return context.memory.bytes(address, width),
+            Space::Shared => shared,
             Space::Private => &mut self.private[lane * own..][..own],
-            Space::Parameter => &mut *around.parameters,
+            Space::Parameter => &mut context.parameters,
         };
         let (length, at) = (whole.len(), address as i64);
         part(whole, address, width)
@@ -144,21 +151,11 @@ fn transfer(&Instruction { op, ty, .. }: &Instruction, bytes: &mut [u8], values:
         found[nth] = ty.extend(load(element));
         match op {
             Op::Store(_) => store(element, values[nth]),
-            Op::Atomic(_, how) => store(element, update(how, ty, found[nth], [values[0], values[1]])),
+            Op::Atomic(_, update) => store(element, update(ty, found[nth], [values[0], values[1]])),
             _ => {}
         }
     }
     found
-}
-
-fn vote(kind: Vote, voters: Mask, votes: &Lanes) -> u64 {
-    let ayes = Mask::of(|lane| votes[lane] != 0).0 & voters.0;
-    match kind {
-        Vote::All => (ayes == voters.0).into(),
-        Vote::Any => (ayes != 0).into(),
-        Vote::Uniform => (ayes == 0 || ayes == voters.0).into(),
-        Vote::Ballot => ayes.into(),
-    }
 }
 
 /// The lane that a shuffle reads from, if that is within the segment. `limits` has the last lane in its low

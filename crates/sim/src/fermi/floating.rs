@@ -5,6 +5,17 @@
 use super::instruction::{Function, Mode, Operation, Rounding};
 use crate::types::Type;
 
+/// Those that the hardware only approximates are exact here.
+pub const FUNCTIONS: [(&str, Function); 7] = [
+    ("sqrt", f64::sqrt),
+    ("rcp", f64::recip),
+    ("rsqrt", |x| x.sqrt().recip()),
+    ("sin", f64::sin),
+    ("cos", f64::cos),
+    ("lg2", f64::log2),
+    ("ex2", f64::exp2),
+];
+
 #[inline]
 pub fn read(ty: Type, mode: Mode, bits: u64) -> f64 {
     let value = ty.real(bits);
@@ -38,23 +49,10 @@ pub fn compute(operation: Operation, mode: Mode, ty: Type, inputs: [u64; 3]) -> 
             (if y.is_nan() || !x.is_nan() && x.total_cmp(&y).is_ge() { x } else { y }, 0.0)
         }
         Operation::CopySign => (y.copysign(x), 0.0),
-        Operation::Function(function) => (call(function, x), 0.0),
+        Operation::Function(function) => (function(x), 0.0),
         _ => unreachable!("the decoder gives {operation:?} no real type"),
     };
     round(value, excess, ty, mode)
-}
-
-/// Those that the hardware only approximates are exact here.
-fn call(function: Function, x: f64) -> f64 {
-    match function {
-        Function::SquareRoot => x.sqrt(),
-        Function::Reciprocal => x.recip(),
-        Function::ReciprocalRoot => x.sqrt().recip(),
-        Function::Sine => x.sin(),
-        Function::Cosine => x.cos(),
-        Function::Log2 => x.log2(),
-        Function::Exp2 => x.exp2(),
-    }
 }
 
 pub fn convert(from: Type, to: Type, mode: Mode, bits: u64) -> u64 {

@@ -51,7 +51,7 @@ pub(super) struct Context<'a, 'gpu> {
 
 impl<'a> Gpu<'a> {
     pub fn new(settings: &'a Settings, module: &Module) -> Self {
-        let (memory, hierarchy) = (Memory::new(&module.variables), Hierarchy::new(settings));
+        let (memory, hierarchy) = (Memory(module.variables.clone()), Hierarchy::new(settings));
         Self { settings, memory, hierarchy, clock: 0, instructions: 0 }
     }
 

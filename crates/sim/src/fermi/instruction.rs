@@ -46,7 +46,7 @@ pub enum Special {
     Warp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 pub enum Op {
     Compute(Operation, Mode),
     Load(Access),
@@ -63,7 +63,7 @@ pub enum Op {
 }
 
 /// What each thread computes from its own registers.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy)]
 pub enum Operation {
     /// Each input to the output in the same place.
     Move,
@@ -112,17 +112,8 @@ pub enum Part {
     Wide,
 }
 
-named_enum! {
-    pub enum Function {
-        SquareRoot = "sqrt",
-        Reciprocal = "rcp",
-        ReciprocalRoot = "rsqrt",
-        Sine = "sin",
-        Cosine = "cos",
-        Log2 = "lg2",
-        Exp2 = "ex2",
-    }
-}
+/// What a special function unit computes.
+pub type Function = fn(f64) -> f64;
 
 /// The outcomes for which it holds. None is that of a NaN.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -164,22 +155,11 @@ pub struct Access {
     pub offset: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Update {
-    With(Operation),
-    Exchange,
-    CompareAndSwap,
-    Increment,
-    Decrement,
-}
+/// What an atomic leaves in memory, from what was there and its two operands.
+pub type Update = fn(Type, u64, [u64; 2]) -> u64;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Vote {
-    All,
-    Any,
-    Uniform,
-    Ballot,
-}
+/// The result of a vote, from the masks of the threads that say yes and of all that take part.
+pub type Vote = fn(u32, u32) -> u32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Shuffle {
@@ -223,8 +203,9 @@ impl Instruction {
         match self.op {
             _ if !self.ty.is_float() => 0,
             Op::Compute(MultiplyAdd(_), _) => 2,
-            Op::Compute(Add | Subtract | Multiply(_) | Divide | Function(_), _)
-            | Op::Atomic(_, Update::With(Add)) => 1,
+            Op::Compute(Add | Subtract | Multiply(_) | Divide | Function(_), _) => 1,
+            // Reals have no atomic but addition.
+            Op::Atomic(..) => 1,
             _ => 0,
         }
     }

@@ -3,7 +3,7 @@
 //! Each buffer lies far from the others, so an access that leaves one is caught and can be named.
 
 use super::instruction::{Access, Space};
-use super::program::Variable;
+
 use crate::data::seeded;
 use crate::types::Type;
 
@@ -40,39 +40,28 @@ impl Access {
     }
 }
 
-#[derive(Default)]
-pub struct Memory(Vec<Buffer>);
+pub struct Memory(pub(super) Vec<Buffer>);
 
-struct Buffer {
-    name: String,
-    bytes: Vec<u8>,
-    /// With these it has no end: it grows to wherever it is touched.
-    seeds: Option<(u64, Type)>,
+/// A module's variable, or an array that a kernel is given.
+#[derive(Clone)]
+pub struct Buffer {
+    pub name: String,
+    /// Of its elements.
+    pub ty: Type,
+    pub bytes: Vec<u8>,
+    /// With the key to seeded values it has no end: it grows to wherever it is touched.
+    pub key: Option<u64>,
 }
 
 impl Memory {
-    pub fn new(variables: &[Variable]) -> Self {
-        let mut memory = Self::default();
-        variables.iter().for_each(|variable| _ = memory.add(&variable.name, variable.contents.clone()));
-        memory
-    }
-
     /// Of the buffer that was added as this number. A module's variables come first.
     pub(super) fn address(number: usize) -> u64 {
         (number as u64 + 1) * SPACING
     }
 
     /// Gives its address.
-    pub fn add(&mut self, name: &str, bytes: Vec<u8>) -> u64 {
-        self.push(Buffer { name: name.into(), bytes, seeds: None })
-    }
-
-    pub(super) fn add_seeded(&mut self, name: &str, key: u64, ty: Type) -> u64 {
-        self.push(Buffer { name: name.into(), bytes: vec![], seeds: Some((key, ty)) })
-    }
-
-    fn push(&mut self, buffer: Buffer) -> u64 {
-        self.0.push(buffer);
+    pub fn add(&mut self, name: &str, ty: Type, key: Option<u64>) -> u64 {
+        self.0.push(Buffer { name: name.into(), ty, bytes: vec![], key });
         Self::address(self.0.len() - 1)
     }
 
@@ -96,7 +85,9 @@ impl Memory {
             return Err(format!("address {address:#x} is in no array"));
         };
         let start = address.wrapping_sub(Self::address(number));
-        if let Some((key, ty)) = buffer.seeds.filter(|_| start < LARGEST) {
+        if let Buffer { key: Some(key), ty, .. } = *buffer
+            && start < LARGEST
+        {
             while (buffer.bytes.len() as u64) < start + count {
                 let bits = seeded(key, buffer.bytes.len() as u64 / ty.bytes(), ty);
                 buffer.bytes.extend(&bits.to_le_bytes()[..ty.bytes() as usize]);

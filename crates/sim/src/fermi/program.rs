@@ -40,14 +40,6 @@ pub struct Parameter {
     pub bytes: Range<u64>,
 }
 
-/// One of a module's, in global or constant memory.
-#[derive(Debug, Clone)]
-pub struct Variable {
-    pub name: String,
-    pub ty: Type,
-    pub contents: Vec<u8>,
-}
-
 impl Kernel {
     /// How many axes of its grid it tells apart.
     pub fn axes(&self) -> usize {

@@ -23,14 +23,13 @@ fn run(body: &str, settings: &str) -> Result<(Run, String), Fault> {
     );
     let mut machine = Settings::default();
     machine.read(&format!("grid=1\nblock=32\n{}", settings.replace(' ', "\n"))).unwrap();
-    Module::read(&text, |module| {
-        let (kernel, mut gpu) = (module.kernel(0)?, Gpu::new(&machine, module));
-        let mut arguments = Arguments::new(module, &kernel, &machine, None, &mut gpu.memory);
-        arguments.write("out:s32", &["0"; 64].join(","), &mut gpu.memory).unwrap();
-        let mut run = gpu.prepare(&arguments.launch).unwrap();
-        gpu.launch(&arguments.launch, &mut run)?;
-        Ok((run, arguments.read("out[0..64]:s32", &mut gpu.memory).unwrap().to_string()))
-    })?
+    let module = &Module::read(&text)?;
+    let (kernel, mut gpu) = (module.kernel(0)?, Gpu::new(&machine, module));
+    let mut arguments = Arguments::new(module, &kernel, &machine, None, &mut gpu.memory);
+    arguments.write("out:s32", &["0"; 64].join(","), &mut gpu.memory).unwrap();
+    let mut run = gpu.prepare(&arguments.launch).unwrap();
+    gpu.launch(&arguments.launch, &mut run)?;
+    Ok((run, arguments.read("out[0..64]:s32", &mut gpu.memory).unwrap().to_string()))
 }
 
 fn words(body: &str, settings: &str) -> Vec<i32> {
@@ -102,6 +101,10 @@ fn instructions_compute_what_ptx_says() {
         ("setp.neu.f32 %p0, 0f7FC00000, 1.0; selp.u32 %r0, 1, 2, %p0", 1),
         ("setp.lt.and.s32 %p0|%p1, 2, -1, !%p2; selp.u32 %r0, 1, 2, %p1; @%p0 mov.u32 %r0, 3", 1),
         ("st.local.v2.u32 [l+8], {7, 0x180}; ld.local.s8 %r0, [l+12]", -128i32 as u32),
+        ("atom.shared.exch.b32 %r0, [s], 12; red.shared.or.b32 [s], 5; ld.shared.u32 %r0, [s]", 13),
+        ("red.shared.xor.b32 [s], 12; red.shared.and.b32 [s], 6; ld.shared.u32 %r0, [s]", 4),
+        ("red.shared.min.s32 [s], -2; red.shared.min.u32 [s], -1; ld.shared.u32 %r0, [s]", !1),
+        ("red.shared.dec.u32 [s], 5; red.shared.dec.u32 [s], 5; ld.shared.u32 %r0, [s]", 4),
         ("cvta.shared.u64 %d0, s; st.u32 [%d0+8], 9; ld.shared.u32 %r0, [s+8]", 9),
     ];
     for (statements, wanted) in cases {
@@ -123,6 +126,13 @@ fn lanes_exchange_values() {
     assert_eq!(each("shfl.sync.bfly.b32 %r0, %t, 5, 31, -1"), table(&|t| t ^ 5));
     assert_eq!(each("shfl.idx.b32 %r0, %t, 2, 0x101f"), table(&|t| t / 16 * 16 + 2));
     assert_eq!(each("setp.lt.u32 %p0, %t, 3; vote.sync.ballot.b32 %r0, %p0, -1"), [7; 32]);
+    for (vote, wanted) in [("all", [0, 0, 1]), ("any", [0, 1, 1]), ("uni", [1, 0, 1])] {
+        let with = |ayes| {
+            each(&format!("setp.lt.u32 %p0, %t, {ayes}; vote.{vote}.pred %p1, %p0; selp.u32 %r0, 1, 0, %p1"))
+                [9]
+        };
+        assert_eq!([0, 3, 32].map(with), wanted, "{vote}");
+    }
 }
 
 #[test]
@@ -263,16 +273,13 @@ fn damaged_text_is_refused_or_run_but_never_panics() {
         let mut pieces = pieces.clone();
         let [at, other] = [(); 2].map(|()| random.usize(..pieces.len()));
         pieces[at] = [pieces[other], "", "{", "é", "-1", "<9>", "/*"][random.usize(..10).saturating_sub(3)];
-        let outcome = Module::read(&pieces.concat(), |module| {
-            let (kernel, mut gpu) = (
-                module.kernel_names().first().and_then(|_| module.kernel(0).ok())?,
-                Gpu::new(&settings, module),
-            );
-            let launch = Arguments::new(module, &kernel, &settings, Some(1), &mut gpu.memory).launch;
-            let mut run = gpu.prepare(&launch).ok()?;
-            gpu.launch(&launch, &mut run).ok()
-        });
-        outcome.ok().flatten()
+        let text = pieces.concat();
+        let module = &Module::read(&text).ok()?;
+        let kernel = module.kernel_names().first().and_then(|_| module.kernel(0).ok())?;
+        let mut gpu = Gpu::new(&settings, module);
+        let launch = Arguments::new(module, &kernel, &settings, Some(1), &mut gpu.memory).launch;
+        let mut run = gpu.prepare(&launch).ok()?;
+        gpu.launch(&launch, &mut run).ok()
     });
     assert!((100..1900).contains(&outcomes.flatten().count()));
 }

@@ -72,7 +72,7 @@ fn link_with<'a>(module: &'a Module<'a>, entry: &Function<'a>, dynamic_shared: u
     if end == 0 {
         return Err(entry.name.fault(format!("`{}` has no instructions", kernel.name)));
     }
-    for exit in kernel.instructions.iter_mut().filter(|branch| branch.op == Op::Branch(END)) {
+    for exit in kernel.instructions.iter_mut().filter(|branch| matches!(branch.op, Op::Branch(END))) {
         exit.op = Op::Branch(end);
     }
     kernel.joins = flow::joins(&kernel.instructions);
@@ -139,8 +139,13 @@ impl<'a> Linker<'a> {
             function.results.iter().chain(&function.parameters).map(|declaration| declaration.name.text);
         let scope = Scope::new(self.outermost.iter().copied().chain(formal.zip(arguments)));
         self.calls.push(function.name.text);
-        let mut frame =
-            Frame { linker: self, cursor: function.body, scope, labels: HashMap::new(), jumps: vec![] };
+        let mut frame = Frame {
+            linker: self,
+            cursor: function.body.clone(),
+            scope,
+            labels: HashMap::new(),
+            jumps: vec![],
+        };
         frame.statement()?;
         while frame.scope.depth() > 1 {
             frame.statement()?;
@@ -201,7 +206,7 @@ impl Frame<'_, '_> {
             "bra" => self.jumps.push((index, Some(self.cursor.name()?))),
             "ret" => self.jumps.push((index, None)),
             "exit" => instruction.op = Op::Branch(END),
-            _ if instruction.op == Op::Barrier && self.cursor.peek().text == "," => {
+            _ if matches!(instruction.op, Op::Barrier) && self.cursor.peek().text == "," => {
                 return Err(name.fault("the simulator lacks barriers for a part of a block"));
             }
             _ => {}

@@ -11,7 +11,8 @@ mod tokens;
 use itertools::Itertools;
 
 use super::instruction::Space;
-use super::program::{Kernel, Variable};
+use super::memory::Buffer;
+use super::program::Kernel;
 use super::settings::Shape;
 use crate::text::Fault;
 use declaration::{Declaration, begins_declaration};
@@ -19,9 +20,10 @@ use tokens::{Cursor, Token};
 
 type Parsed<T> = Result<T, Fault>;
 
+#[derive(Default)]
 pub struct Module<'a> {
     /// In the order of their buffers.
-    pub(super) variables: Vec<Variable>,
+    pub(super) variables: Vec<Buffer>,
     shared: Vec<Declaration<'a>>,
     functions: Vec<Function<'a>>,
 }
@@ -37,15 +39,12 @@ struct Function<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// Gives `work` the module that a text holds.
-    pub fn read<T>(text: &str, work: impl FnOnce(&Module) -> T) -> Parsed<T> {
-        let tokens = tokens::split(text)?;
-        let (mut cursor, mut module) =
-            (Cursor::new(&tokens), Module { variables: vec![], shared: vec![], functions: vec![] });
+    pub fn read(text: &'a str) -> Parsed<Self> {
+        let (mut cursor, mut module) = (Cursor::new(text)?, Self::default());
         while !cursor.peek().text.is_empty() {
             module.item(&mut cursor)?;
         }
-        Ok(work(&module))
+        Ok(module)
     }
 
     fn item(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -80,7 +79,7 @@ impl<'a> Module<'a> {
             Some(Space::Shared) => self.shared.push(declaration),
             Some(Space::Global) => {
                 contents.resize(bytes.unwrap_or(0) as usize, 0);
-                self.variables.push(Variable { name: name.text.into(), ty, contents });
+                self.variables.push(Buffer { name: name.text.into(), ty, bytes: contents, key: None });
             }
             _ => return Err(name.fault(format!("`{}` must be declared within a kernel", name.text))),
         }
@@ -121,7 +120,7 @@ impl<'a> Function<'a> {
         if cursor.eat(";") {
             return Ok(None);
         }
-        let body = *cursor;
+        let body = cursor.clone();
         cursor.skip_braces().map(|()| Some(Self { name, is_kernel, results, parameters, limits, body }))
     }
 }

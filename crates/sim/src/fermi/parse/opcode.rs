@@ -3,9 +3,10 @@
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 use super::declaration::space_named;
-use crate::fermi::instruction::{
-    Access, Comparison, Function, Mode, Op, Operation, Part, Rounding, Shuffle, Update, Vote,
-};
+use crate::fermi::arithmetic::UPDATES;
+use crate::fermi::execute::{BALLOT, VOTES};
+use crate::fermi::floating::FUNCTIONS;
+use crate::fermi::instruction::{Access, Comparison, Mode, Op, Operation, Part, Rounding, Shuffle};
 use crate::types::{Kind, Type};
 
 pub struct Opcode {
@@ -114,33 +115,20 @@ fn access(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
         let (op, inputs) = if name == "st" { (Op::Store(access), elements) } else { (Op::Load(access), 0) };
         return Some(Opcode { has_output: inputs == 0, elements, ..Opcode::new(op, ty, &vec![ty; inputs]) });
     }
-    let updates = [
-        ("add", Update::With(Operation::Add)),
-        ("exch", Update::Exchange),
-        ("cas", Update::CompareAndSwap),
-        ("min", Update::With(Operation::Least)),
-        ("max", Update::With(Operation::Greatest)),
-        ("and", Update::With(Operation::Logic(AND))),
-        ("or", Update::With(Operation::Logic(OR))),
-        ("xor", Update::With(Operation::Logic(XOR))),
-        ("inc", Update::Increment),
-        ("dec", Update::Decrement),
-    ];
-    let update = modifiers.pick(if ty.is_float() { &updates[..1] } else { &updates })?;
-    let inputs = vec![ty; 1 + usize::from(update == Update::CompareAndSwap)];
+    let inputs = vec![ty; 1 + usize::from(modifiers.0.contains(&"cas"))];
+    let update = modifiers.pick(if ty.is_float() { &UPDATES[..1] } else { &UPDATES })?;
     Some(Opcode { has_output: name == "atom", ..Opcode::new(Op::Atomic(access, update), ty, &inputs) })
 }
 
 fn across_lanes(name: &str, modifiers: &mut Modifiers) -> Option<Opcode> {
     let (ty, quirk) =
         (modifiers.take(Type::named)?, if modifiers.has("sync") { Quirk::Members } else { Quirk::None });
-    let votes = [("all", Vote::All), ("any", Vote::Any), ("uni", Vote::Uniform), ("ballot", Vote::Ballot)];
     let shuffles =
         [("up", Shuffle::Up), ("down", Shuffle::Down), ("bfly", Shuffle::Butterfly), ("idx", Shuffle::Index)];
     Some(match name {
-        "vote" => Opcode { quirk, ..Opcode::new(Op::Vote(modifiers.pick(&votes)?), ty, &[Type::PREDICATE]) },
+        "vote" => Opcode { quirk, ..Opcode::new(Op::Vote(modifiers.pick(&VOTES)?), ty, &[Type::PREDICATE]) },
         "shfl" => Opcode { quirk, ..Opcode::new(Op::Shuffle(modifiers.pick(&shuffles)?), ty, &[ty; 3]) },
-        _ => Opcode { quirk: Quirk::Constant(1), ..Opcode::new(Op::Vote(Vote::Ballot), ty, &[]) },
+        _ => Opcode { quirk: Quirk::Constant(1), ..Opcode::new(Op::Vote(BALLOT), ty, &[]) },
     })
 }
 
@@ -200,7 +188,7 @@ fn real(name: &str, ty: Type) -> Option<(Operation, Vec<Type>)> {
         "mul" => (Operation::Multiply(Part::Low), 2),
         "fma" | "mad" => (Operation::MultiplyAdd(Part::Low), 3),
         "copysign" => (Operation::CopySign, 2),
-        _ => (Operation::Function(Function::ALL.into_iter().find(|function| function.name() == name)?), 1),
+        _ => (Operation::Function(FUNCTIONS.iter().find(|(known, _)| *known == name)?.1), 1),
     };
     Some((operation, vec![ty; inputs]))
 }

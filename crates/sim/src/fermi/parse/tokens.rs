@@ -1,18 +1,20 @@
 //! The words and marks of PTX, and a cursor over them.
 
+use std::rc::Rc;
+
 use super::Parsed;
 use crate::text::{Fault, Word};
 
 /// The one at the end of the file is empty.
 pub type Token<'a> = Word<'a>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Cursor<'a> {
-    tokens: &'a [Token<'a>],
+    tokens: Rc<[Token<'a>]>,
     next: usize,
 }
 
-pub fn split(text: &str) -> Parsed<Vec<Token<'_>>> {
+fn split(text: &str) -> Parsed<Vec<Token<'_>>> {
     let (mut tokens, mut rest) = (vec![], text.trim_start());
     while !rest.is_empty() {
         let start = text.len() - rest.len();
@@ -82,8 +84,8 @@ impl Token<'_> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(tokens: &'a [Token<'a>]) -> Self {
-        Self { tokens, next: 0 }
+    pub fn new(text: &'a str) -> Parsed<Self> {
+        Ok(Self { tokens: split(text)?.into(), next: 0 })
     }
 
     pub fn peek(&self) -> Token<'a> {
