@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use ir::gcd;
 use itertools::Itertools;
+use serde::Serialize;
 
 use super::convoy::{Ending, OpenConvoy};
 use super::instruction::Instruction;
@@ -28,19 +29,34 @@ pub struct Conflict {
     pub banks_used: u64,
 }
 
-#[derive(Debug, Clone)]
+/// It serializes to its figures in `sim`'s JSON.
+#[derive(Debug, Clone, Serialize)]
 pub struct Estimate {
-    pub convoys: Vec<Convoy>,
     /// The elements of all strips.
     pub length: u64,
     /// Those that were simulated, which is fewer for a fragment that has no loop to take them all.
     pub simulated_length: u64,
     pub strips: u64,
     pub first_strip: u64,
-    pub flops_per_element: u64,
-    pub bytes_per_element: u64,
+    pub chimes: u64,
+    /// T_start.
+    pub startup: u64,
+    pub chime_cycles: u64,
+    /// With the start-ups.
+    pub convoy_cycles: u64,
+    /// With the start-ups and the loop's own work.
+    pub formula_cycles: u64,
+    pub formula_mflops: f64,
+    pub cycles_per_flop: Option<f64>,
+    /// FLOPs for each byte that is loaded or stored.
+    pub intensity: Option<f64>,
+    /// The FLOPs and the bytes of one element.
+    #[serde(skip)]
+    pub work: [u64; 2],
+    #[serde(skip)]
+    pub convoys: Vec<Convoy>,
+    #[serde(skip)]
     pub conflicts: Vec<Conflict>,
-    settings: Settings,
 }
 
 impl Estimate {
@@ -59,64 +75,34 @@ impl Estimate {
             }
             _ => (longest.elements, longest.strips, longest.first_length as u64),
         };
+        let flops = instructions()
+            .filter(|instruction| matches!(instruction, Instruction::Vector { .. }))
+            .count() as u64;
+        let bytes =
+            instructions().filter_map(Instruction::access).map(|access| access.precision.ty().bytes()).sum();
+
+        let convoys = convoys(program, &strip, settings);
+        let (chimes, startup) = (convoys.len() as u64, convoys.iter().map(|convoy| convoy.startup).sum());
+        let chime_cycles = chimes * length.div_ceil(settings.lanes as u64);
+        let convoy_cycles = chime_cycles + strips * startup;
+        let formula_cycles = convoy_cycles + strips * settings.loop_overhead;
         Self {
-            convoys: convoys(program, &strip, settings),
             length,
             simulated_length: longest.elements,
             strips,
             first_strip,
-            flops_per_element: instructions()
-                .filter(|instruction| matches!(instruction, Instruction::Vector { .. }))
-                .count() as u64,
-            bytes_per_element: instructions()
-                .filter_map(Instruction::access)
-                .map(|access| u64::from(access.precision.bytes()))
-                .sum(),
+            chimes,
+            startup,
+            chime_cycles,
+            convoy_cycles,
+            formula_cycles,
+            formula_mflops: settings.mflops((flops * length) as f64, formula_cycles as f64),
+            cycles_per_flop: (flops * length > 0).then(|| chime_cycles as f64 / (flops * length) as f64),
+            intensity: (bytes > 0).then(|| flops as f64 / bytes as f64),
+            work: [flops, bytes],
+            convoys,
             conflicts: strip.iter().filter_map(|index| conflict(*index, run, settings)).collect(),
-            settings: settings.clone(),
         }
-    }
-
-    pub fn chimes(&self) -> u64 {
-        self.convoys.len() as u64
-    }
-
-    /// T_start.
-    pub fn startup(&self) -> u64 {
-        self.convoys.iter().map(|convoy| convoy.startup).sum()
-    }
-
-    /// The cycles of one chime, over all strips.
-    pub fn chime_length(&self) -> u64 {
-        self.length.div_ceil(self.settings.lanes as u64)
-    }
-
-    pub fn chime_cycles(&self) -> u64 {
-        self.chimes() * self.chime_length()
-    }
-
-    /// With the start-ups.
-    pub fn convoy_cycles(&self) -> u64 {
-        self.strips * self.startup() + self.chime_cycles()
-    }
-
-    /// With the start-ups and the loop's own work.
-    pub fn formula_cycles(&self) -> u64 {
-        self.strips * self.settings.loop_overhead + self.convoy_cycles()
-    }
-
-    pub fn formula_mflops(&self) -> f64 {
-        self.settings.mflops((self.flops_per_element * self.length) as f64, self.formula_cycles() as f64)
-    }
-
-    pub fn cycles_per_flop(&self) -> Option<f64> {
-        let flops = self.flops_per_element * self.length;
-        (flops > 0).then(|| self.chime_cycles() as f64 / flops as f64)
-    }
-
-    /// FLOPs for each byte that is loaded or stored.
-    pub fn intensity(&self) -> Option<f64> {
-        (self.bytes_per_element > 0).then(|| self.flops_per_element as f64 / self.bytes_per_element as f64)
     }
 }
 

@@ -22,11 +22,8 @@ pub struct State {
     inputs: [Vec<u64>; 2],
 }
 
-pub enum Flow {
-    Next,
-    Jump(usize),
-    Halt,
-}
+/// Lies past the last instruction of any program.
+const END: usize = usize::MAX;
 
 impl State {
     /// All zeros, at the full length and with no element masked off.
@@ -67,9 +64,10 @@ impl State {
         self.mask[..self.length].iter().filter(|on| **on).count()
     }
 
-    pub(super) fn execute(&mut self, instruction: &Instruction) -> Result<Flow, String> {
+    /// Gives the target, if it jumps.
+    pub(super) fn execute(&mut self, instruction: &Instruction) -> Result<Option<usize>, String> {
         use Instruction as I;
-        let branch = |taken, target| Ok(if taken { Flow::Jump(target) } else { Flow::Next });
+        let branch = |taken: bool, target| Ok(taken.then_some(target));
         match *instruction {
             I::Integer { op, width, to, left, right } => {
                 self.set_integer(to, op.apply(width, self.integer(left), self.operand(right))?);
@@ -88,9 +86,9 @@ impl State {
                 return branch(comparison.holds(self.integer(left), self.operand(right)), target);
             }
             I::BranchOnCondition { wanted, target } => return branch(self.condition == wanted, target),
-            I::Jump { target } => return Ok(Flow::Jump(target)),
+            I::Jump { target } => return Ok(Some(target)),
             I::Nop => {}
-            I::Halt => return Ok(Flow::Halt),
+            I::Halt => return Ok(Some(END)),
             I::Float { op, format, to, left, right } => {
                 let (count, mut results) = (format.registers(), [0; 4]);
                 for (result, left, right) in
@@ -181,7 +179,7 @@ impl State {
             I::SetLength { from } => self.set_length(self.operand(from))?,
             I::GetLength { to } => self.set_integer(to, self.length as i64),
         }
-        Ok(Flow::Next)
+        Ok(None)
     }
 
     fn operand(&self, operand: Operand) -> i64 {

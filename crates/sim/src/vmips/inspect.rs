@@ -15,15 +15,6 @@ enum Home {
     Memory(u64),
 }
 
-/// `NAME[FIRST..END]:TYPE`, of which only the name is needed.
-struct Place {
-    home: Home,
-    elements: Option<Range<u64>>,
-    /// How many elements to show without a range.
-    count: u64,
-    ty: Type,
-}
-
 pub struct Inspector<'a> {
     pub program: &'a Program,
     pub state: &'a mut State,
@@ -31,7 +22,7 @@ pub struct Inspector<'a> {
 
 impl Inspector<'_> {
     pub fn read(&self, text: &str) -> Result<Value, String> {
-        let (Place { home, elements, count, ty }, state) = (self.place(text)?, &*self.state);
+        let ((home, elements, ty), state) = (self.place(text)?, &*self.state);
         let bits = |index: u64| match home {
             Home::Memory(start) => state.memory.load(element_address(start, index, ty), ty),
             Home::Register(Register::Vector(V(number))) => Ok(state.vectors[number][self.within_mvl(index)?]),
@@ -44,15 +35,14 @@ impl Inspector<'_> {
         let value = |index| bits(index).map(|bits| ty.value(bits));
         match home {
             Home::Register(register) if register.stream().is_none() => value(0),
-            _ => elements.unwrap_or(0..count).map(value).collect::<Result<_, _>>().map(Value::List),
+            _ => elements.map(value).collect::<Result<_, _>>().map(Value::List),
         }
     }
 
     /// Commas separate the values of consecutive elements.
     pub fn write(&mut self, text: &str, values: &str) -> Result<(), String> {
-        let Place { home, elements, ty, .. } = self.place(text)?;
-        let first = elements.map_or(0, |elements| elements.start);
-        for (index, text) in (first..).zip(values.split(',').map(str::trim)) {
+        let (home, elements, ty) = self.place(text)?;
+        for (index, text) in (elements.start..).zip(values.split(',').map(str::trim)) {
             let array = self.program.arrays.get(&text.to_lowercase());
             let bits = match array {
                 Some(array) if !ty.is_float() => array.bytes.start,
@@ -81,7 +71,8 @@ impl Inspector<'_> {
         (index < mvl as u64).then_some(index as usize).ok_or_else(|| format!("a vector has {mvl} elements"))
     }
 
-    fn place(&self, text: &str) -> Result<Place, String> {
+    /// `NAME[FIRST..END]:TYPE`, of which only the name is needed.
+    fn place(&self, text: &str) -> Result<(Home, Range<u64>, Type), String> {
         let text = text.to_lowercase();
         let (text, ty) = match text.split_once(':') {
             Some((text, kind)) => (text, Some(parse_type(kind)?)),
@@ -107,7 +98,7 @@ impl Inspector<'_> {
             let own = if is_float { float } else { Type::signed(8) };
             (Home::Register(register), self.state.length as u64, own)
         };
-        Ok(Place { home, elements, count, ty: ty.unwrap_or(own) })
+        Ok((home, elements.unwrap_or(0..count), ty.unwrap_or(own)))
     }
 
     fn register(&self, name: &str) -> Result<Register, String> {

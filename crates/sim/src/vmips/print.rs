@@ -8,29 +8,29 @@ use super::Program;
 use super::fields::Field;
 use super::instruction::*;
 
-/// Each operation's name with a register, and with an immediate.
-pub const INTEGER_NAMES: [(IntegerOp, Width, [&str; 2]); 21] = [
-    (IntegerOp::Add, Width::Doubleword, ["DADDU", "DADDIU"]),
-    (IntegerOp::Subtract, Width::Doubleword, ["DSUBU", "DSUBIU"]),
-    (IntegerOp::Multiply, Width::Doubleword, ["DMUL", "DMUL"]),
-    (IntegerOp::Divide, Width::Doubleword, ["DDIV", "DDIV"]),
-    (IntegerOp::Remainder, Width::Doubleword, ["DMOD", "DMOD"]),
-    (IntegerOp::And, Width::Doubleword, ["AND", "ANDI"]),
-    (IntegerOp::Or, Width::Doubleword, ["OR", "ORI"]),
-    (IntegerOp::Xor, Width::Doubleword, ["XOR", "XORI"]),
-    (IntegerOp::Less, Width::Doubleword, ["SLT", "SLTI"]),
-    (IntegerOp::LessUnsigned, Width::Doubleword, ["SLTU", "SLTIU"]),
-    (IntegerOp::ShiftLeft, Width::Doubleword, ["DSLLV", "DSLL"]),
-    (IntegerOp::ShiftRight, Width::Doubleword, ["DSRLV", "DSRL"]),
-    (IntegerOp::ShiftRightSigned, Width::Doubleword, ["DSRAV", "DSRA"]),
-    (IntegerOp::Add, Width::Word, ["ADDU", "ADDIU"]),
-    (IntegerOp::Subtract, Width::Word, ["SUBU", "SUBIU"]),
-    (IntegerOp::Multiply, Width::Word, ["MUL", "MUL"]),
-    (IntegerOp::Divide, Width::Word, ["DIV", "DIV"]),
-    (IntegerOp::Remainder, Width::Word, ["MOD", "MOD"]),
-    (IntegerOp::ShiftLeft, Width::Word, ["SLLV", "SLL"]),
-    (IntegerOp::ShiftRight, Width::Word, ["SRLV", "SRL"]),
-    (IntegerOp::ShiftRightSigned, Width::Word, ["SRAV", "SRA"]),
+/// Each operation's name with a register and with an immediate, then those that are only read. None traps on overflow.
+pub const INTEGER_NAMES: [(IntegerOp, Width, &[&str]); 21] = [
+    (IntegerOp::Add, Width::Doubleword, &["DADDU", "DADDIU", "DADD", "DADDI", "DADDUI"]),
+    (IntegerOp::Subtract, Width::Doubleword, &["DSUBU", "DSUBIU", "DSUB", "DSUBI", "DSUBUI", "SUBBU"]),
+    (IntegerOp::Multiply, Width::Doubleword, &["DMUL", "DMUL", "DMULU"]),
+    (IntegerOp::Divide, Width::Doubleword, &["DDIV", "DDIV"]),
+    (IntegerOp::Remainder, Width::Doubleword, &["DMOD", "DMOD"]),
+    (IntegerOp::And, Width::Doubleword, &["AND", "ANDI"]),
+    (IntegerOp::Or, Width::Doubleword, &["OR", "ORI"]),
+    (IntegerOp::Xor, Width::Doubleword, &["XOR", "XORI"]),
+    (IntegerOp::Less, Width::Doubleword, &["SLT", "SLTI"]),
+    (IntegerOp::LessUnsigned, Width::Doubleword, &["SLTU", "SLTIU"]),
+    (IntegerOp::ShiftLeft, Width::Doubleword, &["DSLLV", "DSLL"]),
+    (IntegerOp::ShiftRight, Width::Doubleword, &["DSRLV", "DSRL"]),
+    (IntegerOp::ShiftRightSigned, Width::Doubleword, &["DSRAV", "DSRA"]),
+    (IntegerOp::Add, Width::Word, &["ADDU", "ADDIU", "ADD", "ADDI", "ADDUI"]),
+    (IntegerOp::Subtract, Width::Word, &["SUBU", "SUBIU", "SUB", "SUBI"]),
+    (IntegerOp::Multiply, Width::Word, &["MUL", "MUL"]),
+    (IntegerOp::Divide, Width::Word, &["DIV", "DIV"]),
+    (IntegerOp::Remainder, Width::Word, &["MOD", "MOD"]),
+    (IntegerOp::ShiftLeft, Width::Word, &["SLLV", "SLL"]),
+    (IntegerOp::ShiftRight, Width::Word, &["SRLV", "SRL"]),
+    (IntegerOp::ShiftRightSigned, Width::Word, &["SRAV", "SRA"]),
 ];
 
 /// The letter that an integer load or store has for its size.

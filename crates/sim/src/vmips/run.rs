@@ -1,6 +1,5 @@
 //! Runs a program to its end, and keeps count.
 
-use super::execute::Flow;
 use super::instruction::{Instruction, Pattern, Unary};
 use super::timing::{Event, Stall, Stalls, Timing, Touched};
 use super::usage::{Unit, Usage};
@@ -44,13 +43,9 @@ impl Run {
                 return Err(fault(format!("still running after {} instructions", run.instructions))
                     .help("if the loop does end, raise the setting `instruction_limit`"));
             }
-            let flow = state.execute(instruction).map_err(fault)?;
+            let target = state.execute(instruction).map_err(fault)?;
             run.count(index, instruction, &usages[index], state, &mut timing);
-            index = match flow {
-                Flow::Next => index + 1,
-                Flow::Jump(target) => target,
-                Flow::Halt => break,
-            };
+            index = target.unwrap_or(index + 1);
         }
         Ok(Self { cycles: timing.cycles, ..run })
     }

@@ -181,7 +181,7 @@ fn without_overlap_the_simulation_is_the_hand_method() {
         let settings =
             format!("mvl={} lanes={} chaining={chaining} memory=1024", random.u8(1..=128), random.u8(1..=8));
         let (apart, estimate, ..) = simulate(&text, &format!("{settings} overlap=off"));
-        assert_eq!(apart.cycles, estimate.convoy_cycles(), "{text} with {settings}");
+        assert_eq!(apart.cycles, estimate.convoy_cycles, "{text} with {settings}");
         assert!(simulate(&text, &settings).0.cycles <= apart.cycles, "{text} with {settings}");
     }
 }
@@ -191,7 +191,7 @@ fn the_hand_method_takes_the_busiest_loop() {
     let text = "LV V0,R0 | LI R1,3 | outer: DIVVV V1,V0,V0 | LI R2,2 |
         inner: LV V2,R0 | SV V2,R0 | DADDIU R2,R2,-1 | BNEZ R2,inner | DADDIU R1,R1,-1 | BNEZ R1,outer";
     let (_, estimate, ..) = simulate(text, "");
-    assert_eq!((estimate.chimes(), estimate.strips, estimate.length), (2, 6, 6 * 64));
+    assert_eq!((estimate.chimes, estimate.strips, estimate.length), (2, 6, 6 * 64));
 }
 
 #[test]

@@ -52,33 +52,20 @@ impl Outcome for Simulation {
             let (line, unit) = (self.line(index), unit.name());
             json!({"line": line, "unit": unit, "start": start, "first_result": first_result, "end": end})
         });
-        let mut object = json!({
-            "version": 1,
-            "instructions": run.instructions,
-            "element_operations": run.element_operations(),
-            "cycles": run.cycles,
-            "flops": run.flops,
-            "mflops": self.mflops(),
-            "stalls": serde_json::Map::from_iter(stalls),
-            "timeline": timeline.collect_vec(),
-            "convoys": convoys.collect_vec(),
-            "convoy_endings": self.endings(),
-            "chimes": estimate.chimes(),
-            "length": estimate.length,
-            "simulated_length": estimate.simulated_length,
-            "strips": estimate.strips,
-            "first_strip": estimate.first_strip,
-            "startup": estimate.startup(),
-            "chime_cycles": estimate.chime_cycles(),
-            "convoy_cycles": estimate.convoy_cycles(),
-            "formula_cycles": estimate.formula_cycles(),
-            "formula_mflops": estimate.formula_mflops(),
-            "cycles_per_flop": estimate.cycles_per_flop(),
-            "intensity": estimate.intensity(),
-            "banks_needed": self.settings.banks_needed(),
-            "bank_conflicts": conflicts.collect_vec(),
-            "values": values_json(self.values.iter().map(|(name, value)| (name, value))),
-        });
+        let mut object = json!(estimate);
+        object["version"] = json!(1);
+        object["instructions"] = json!(run.instructions);
+        object["element_operations"] = json!(run.element_operations());
+        object["cycles"] = json!(run.cycles);
+        object["flops"] = json!(run.flops);
+        object["mflops"] = json!(self.mflops());
+        object["stalls"] = serde_json::Map::from_iter(stalls).into();
+        object["timeline"] = timeline.collect();
+        object["convoys"] = convoys.collect();
+        object["convoy_endings"] = json!(self.endings());
+        object["banks_needed"] = json!(self.settings.banks_needed());
+        object["bank_conflicts"] = conflicts.collect();
+        object["values"] = values_json(self.values.iter().map(|(name, value)| (name, value)));
         self.checks().iter().for_each(|check| check.add_to(&mut object));
         object
     }

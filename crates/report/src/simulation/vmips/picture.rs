@@ -31,7 +31,7 @@ impl Simulation {
         json!({
             "checks": self.checks().iter().map(|check| check.text()).collect_vec(),
             "cycles": self.run.cycles,
-            "chimes": self.estimate.chimes(),
+            "chimes": self.estimate.chimes,
             "is_whole": self.run.vector_instructions() == events.len() as u64,
             "bars": events.iter().map(bar).collect_vec(),
             "ticks": ticks.collect_vec(),

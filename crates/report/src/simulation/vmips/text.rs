@@ -43,27 +43,27 @@ impl Simulation {
         if estimate.convoys.is_empty() {
             return String::new();
         }
-        let (strips, startup, overhead) = (estimate.strips, estimate.startup(), settings.loop_overhead);
-        let chimes = format!("{} × {}", estimate.chimes(), estimate.chime_length());
+        let (strips, startup, overhead) = (estimate.strips, estimate.startup, settings.loop_overhead);
+        let chimes = format!("{} × {}", estimate.chimes, estimate.chime_cycles / estimate.chimes);
         let per_flop =
-            estimate.cycles_per_flop().map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
+            estimate.cycles_per_flop.map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
         let length = match strips {
             1 => format!("{} in one strip", estimate.length),
             _ => format!("{} in {strips} strips, the first of {}", estimate.length, estimate.first_strip),
         };
-        let (formula, mflops) = (estimate.formula_cycles(), estimate.formula_mflops());
-        let with_startup = format!("{strips} × {startup} + {chimes} = {} cycles", estimate.convoy_cycles());
+        let (formula, mflops) = (estimate.formula_cycles, estimate.formula_mflops);
+        let with_startup = format!("{strips} × {startup} + {chimes} = {} cycles", estimate.convoy_cycles);
         let in_strips = format!("{strips} × ({overhead} + {startup}) + {chimes} = {formula} cycles");
         let mut rows = vec![
             ("elements", length),
-            ("chimes", format!("{chimes} = {} cycles{per_flop}", estimate.chime_cycles())),
+            ("chimes", format!("{chimes} = {} cycles{per_flop}", estimate.chime_cycles)),
             ("with start-up", with_startup),
             ("strip-mined", format!("{in_strips}, {mflops:.1} MFLOPS")),
         ];
-        if let Some(intensity) = estimate.intensity() {
+        if let Some(intensity) = estimate.intensity {
             let (accesses, busy, banks) =
                 (settings.accesses_per_cycle(), settings.bank_busy(), settings.banks_needed());
-            let (flops, bytes) = (estimate.flops_per_element, estimate.bytes_per_element);
+            let [flops, bytes] = estimate.work;
             rows.push(("FLOPs a byte", format!("{flops} / {bytes} = {intensity:.3}")));
             rows.push(("banks needed", format!("{accesses} a cycle × {busy} cycles busy = {banks}")));
         }

@@ -23,15 +23,6 @@ pub enum Form {
     FromCoprocessor,
 }
 
-/// Other names for integer operations. None traps on overflow.
-const ALIASES: [(IntegerOp, Width, &[&str]); 5] = [
-    (IntegerOp::Add, Width::Doubleword, &["DADD", "DADDI", "DADDUI"]),
-    (IntegerOp::Subtract, Width::Doubleword, &["DSUB", "DSUBI", "DSUBUI", "SUBBU"]),
-    (IntegerOp::Multiply, Width::Doubleword, &["DMULU"]),
-    (IntegerOp::Add, Width::Word, &["ADD", "ADDI", "ADDUI"]),
-    (IntegerOp::Subtract, Width::Word, &["SUB", "SUBI"]),
-];
-
 /// The vector forms come first, so that they are what a tie suggests.
 static FORMS: LazyLock<Vec<(String, Form)>> = LazyLock::new(|| [vector_forms(), scalar_forms()].concat());
 
@@ -80,8 +71,7 @@ fn vector_forms() -> Vec<(String, Form)> {
 
 fn scalar_forms() -> Vec<(String, Form)> {
     let (mut forms, precisions, target) = (vec![], [Precision::Double, Precision::Single], 0);
-    let integers = INTEGER_NAMES.iter().map(|(op, width, names)| (*op, *width, &names[..]));
-    for (op, width, names) in integers.chain(ALIASES) {
+    for (op, width, names) in INTEGER_NAMES {
         let example = I::Integer { op, width, to: R(1), left: R(2), right: Operand::Register(R(3)) };
         forms.extend(names.iter().map(|name| (name.to_string(), Form::Like(example))));
     }
@@ -106,15 +96,13 @@ fn scalar_forms() -> Vec<(String, Form)> {
     for (op, precision) in iproduct!(Unary::ALL, precisions) {
         forms.push(printed(I::Unary { op, precision, to: F(0), from: F(2) }));
     }
-    let others: [(&[&str], _); 8] = [
+    forms.extend([true, false].map(|wanted| printed(I::BranchOnCondition { wanted, target })));
+    forms.extend([I::Nop, I::Halt].map(printed));
+    let others: [(&[&str], _); 4] = [
         (&["MOV", "MOVE", "LI", "DLI", "LA", "DLA"], Form::Move),
         (&["J", "B"], Form::Like(I::Jump { target })),
-        (&["BC1T"], Form::Like(I::BranchOnCondition { wanted: true, target })),
-        (&["BC1F"], Form::Like(I::BranchOnCondition { wanted: false, target })),
         (&["MTC1", "DMTC1"], Form::ToCoprocessor),
         (&["MFC1", "DMFC1"], Form::FromCoprocessor),
-        (&["NOP"], Form::Like(I::Nop)),
-        (&["HALT"], Form::Like(I::Halt)),
     ];
     for (names, form) in others {
         forms.extend(names.iter().map(|name| (name.to_string(), form)));
