@@ -7,7 +7,7 @@ use clap::error::ErrorKind;
 use codegen::vmips::Style;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use report::simulation::{Outcome, SourceCheck, Sweep};
+use report::simulation::{Compiled, Outcome, Sweep};
 use sim::{Configurable, fermi, vmips};
 
 use super::misused;
@@ -129,7 +129,7 @@ impl Arguments {
                 Format::Csv => misused(ErrorKind::MissingRequiredArgument, "`--format csv` needs `--sweep`"),
             };
             let run = simulate(experiment)?;
-            return conclude(&write(&run), run.checks());
+            return conclude(&write(&run), run.compiled());
         };
         let varied = |value: &str| {
             let mut varied = experiment.clone();
@@ -145,15 +145,15 @@ impl Arguments {
             Format::Json => format!("{:#}\n", sweep.json()),
             Format::Csv => sweep.csv(),
         };
-        conclude(&result, sweep.runs.iter().flat_map(|(_, run)| run.checks()).collect())
+        conclude(&result, sweep.runs.iter().flat_map(|(_, run)| run.compiled()).collect())
     }
 }
 
-fn conclude(result: &str, checks: Vec<&SourceCheck>) -> Result<u8> {
-    let notes = checks.iter().flat_map(|check| check.notes.clone()).unique().collect_vec();
-    super::remark(checks.first().map_or("", |check| &check.dump), &notes);
+fn conclude(result: &str, compiled: Vec<&Compiled>) -> Result<u8> {
+    let notes = compiled.iter().flat_map(|run| run.notes.clone()).unique().collect_vec();
+    super::remark(compiled.first().map_or("", |run| &run.dump), &notes);
     super::print(result.as_bytes())?;
-    match checks.iter().find_map(|check| check.difference.as_ref()) {
+    match compiled.iter().find_map(|run| run.difference.as_ref()) {
         Some(difference) => Err(Error::Refused(format!("the machine's result is not the C's: {difference}"))),
         None => Ok(0),
     }

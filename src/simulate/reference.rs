@@ -7,8 +7,9 @@ use std::ops::Range;
 use ir::interpret::{Interpreter, Stop, Trap, Value};
 use ir::{Affine, Expr, Function, Node, Object, ObjectId, Type, walk};
 use itertools::Itertools;
+use report::LoopReport;
 use report::error::{Error, Result};
-use report::simulation::SourceCheck;
+use report::simulation::Compiled;
 use sim::{SHOWN, seed_key, split_range};
 
 use super::roles::{InputRole, roles};
@@ -122,12 +123,19 @@ impl<'a> Reference<'a> {
 
     /// Compares a machine's results with the reference's. If sums were `reordered`, floating-point values need only
     /// be close.
-    pub fn check(&self, chosen: &Chosen, results: Results, reordered: bool) -> SourceCheck {
-        SourceCheck {
+    pub fn check(
+        &self,
+        chosen: &Chosen,
+        loops: Vec<LoopReport>,
+        results: Results,
+        reordered: bool,
+    ) -> Compiled {
+        Compiled {
             function: self.function.name.clone(),
             parameters: self.parameters(),
             difference: self.difference(results, reordered),
             reordered,
+            loops,
             notes: chosen.notes.clone(),
             dump: chosen.dump.clone(),
         }

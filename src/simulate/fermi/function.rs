@@ -10,7 +10,7 @@ use ir::interpret::{Interpreter, Stop};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
-use report::simulation::Compiled;
+
 use report::simulation::fermi::GridSimulation;
 use sim::fermi::{Gpu, Module, Settings};
 use toolchain::Input;
@@ -50,11 +50,12 @@ impl Experiment<Settings> {
 
             let results = |id| host.memory.block(id).after.clone();
             let is_reordered = planned.settings.semantics.reassociate && !kernels.is_empty();
-            let mut check = reference.check(chosen, &results, is_reordered);
-            check.notes.extend(notes);
+            let loops = planned.describe(places, Listing::Verdicts);
+            let mut compiled = reference.check(chosen, loops, &results, is_reordered);
+            compiled.notes.extend(notes);
             Ok(GridSimulation {
                 values: reference.values(&self.outputs, &results)?,
-                compiled: Some(Compiled { check, loops: planned.describe(places, Listing::Verdicts) }),
+                compiled: Some(compiled),
                 settings: self.settings.clone(),
                 others: vec![],
                 arguments: vec![],

@@ -8,7 +8,7 @@ use ir::{Function, Object, ObjectId, Position};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
-use report::simulation::Compiled;
+
 use report::simulation::vmips::Simulation;
 use sim::vmips::{Estimate, Run, Settings, State};
 use toolchain::Input;
@@ -118,14 +118,14 @@ impl<'a> Prepared<'a> {
     pub fn simulate(&self, style: Style, outputs: &[String]) -> Result<Simulation> {
         let (Self { chosen, reference, .. }, assembly) = (self, self.compile(style));
         let source = Source::new(format!("{}.s", chosen.function.name), assembly.text.as_bytes());
-        let length = self.settings.mvl as u64;
-        let program = assemble_for(self.settings, &source, length, &BTreeMap::new())?;
+
+        let program = assemble_for(self.settings, &source, &BTreeMap::new())?;
         let mut settings = self.settings.clone();
         settings.memory += program.end;
         // The reference run has kept to the limit in iterations, so this one ends too.
         settings.instruction_limit =
             settings.instruction_limit.saturating_mul(program.instructions.len() as u64);
-        let mut state = State::new(&program, &settings, length).map_err(Error::Refused)?;
+        let mut state = State::new(&program, &settings).map_err(Error::Refused)?;
         // A parameter has a label, but no memory.
         let home = |id: ObjectId| {
             let start = program.arrays.get(&assembly.labels.get(&id)?.to_lowercase())?.bytes.start as usize;
@@ -137,13 +137,13 @@ impl<'a> Prepared<'a> {
         let run = Run::new(&program, &settings, &mut state).map_err(shown_in(&source))?;
         let memory = &*state.memory.bytes();
         let results = |id| memory[home(id).expect("arrays and results are in memory")].to_vec();
-        let mut check = reference.check(chosen, &results, assembly.reorders);
-        check.notes.extend(self.remarks(&assembly));
         let describe = || chosen.planned.describe(&chosen.places, Listing::Verdicts);
         let loops = if style == Style::Scalar { vec![] } else { describe() };
+        let mut compiled = reference.check(chosen, loops, &results, assembly.reorders);
+        compiled.notes.extend(self.remarks(&assembly));
         Ok(Simulation {
             values: reference.values(outputs, &results)?,
-            compiled: Some(Compiled { check, loops }),
+            compiled: Some(compiled),
             estimate: Estimate::new(&program, &run, &settings, None),
             source,
             program,

@@ -27,7 +27,7 @@ impl Experiment<Settings> {
     pub fn listing(&self, style: Style) -> Result<String> {
         match self.is_c() {
             true => self.with_function(|function| Ok(function.compile(style).text)),
-            false => Ok(self.assemble()?.listing()),
+            false => Ok(self.assemble(&self.numbers()?)?.listing()),
         }
     }
 
@@ -50,17 +50,8 @@ impl Experiment<Settings> {
         self.parameters.iter().map(number).collect()
     }
 
-    fn given_length(&self) -> Result<Option<u64>> {
-        Ok(self.numbers()?.get(LENGTH).map(|length| length.unsigned_abs()))
-    }
-
-    fn length(&self) -> Result<u64> {
-        Ok(self.given_length()?.unwrap_or(self.settings.mvl as u64))
-    }
-
-    fn assemble(&self) -> Result<Program> {
-        let (file, given) = (self.source.name(), self.numbers()?);
-        let program = assemble_for(&self.settings, &self.source, self.length()?, &given)?;
+    fn assemble(&self, given: &BTreeMap<String, i64>) -> Result<Program> {
+        let (file, program) = (self.source.name(), assemble_for(&self.settings, &self.source, given)?);
         if program.instructions.is_empty() {
             return Err(Error::Refused(format!("{file} has no instructions")));
         }
@@ -71,26 +62,24 @@ impl Experiment<Settings> {
     }
 
     fn simulate_assembly(&self) -> Result<Simulation> {
-        let (program, settings, source) = (self.assemble()?, self.settings.clone(), self.source.clone());
-        let mut state = State::new(&program, &settings, self.length()?).map_err(Error::Refused)?;
+        let given = self.numbers()?;
+        let (program, settings, source) =
+            (self.assemble(&given)?, self.settings.clone(), self.source.clone());
+        let mut state = State::new(&program, &settings).map_err(Error::Refused)?;
         let mut inspector = Inspector { program: &program, state: &mut state };
         for (place, values) in &self.inputs {
             inspector.write(place, values).map_err(cannot_set(place))?;
         }
         let run = Run::new(&program, &settings, inspector.state).map_err(shown_in(&self.source))?;
         let values = printed(&self.outputs, |place| inspector.read(place))?;
-        let estimate = Estimate::new(&program, &run, &settings, self.given_length()?);
+        let estimate = Estimate::new(&program, &run, &settings, given.get(LENGTH).map(|n| n.unsigned_abs()));
         Ok(Simulation { source, program, settings, run, estimate, values, compiled: None })
     }
 }
 
-fn assemble_for(
-    settings: &Settings,
-    source: &Arc<Source>,
-    length: u64,
-    given: &BTreeMap<String, i64>,
-) -> Result<Program> {
+fn assemble_for(settings: &Settings, source: &Arc<Source>, given: &BTreeMap<String, i64>) -> Result<Program> {
     let mut parameters = BTreeMap::from([("mvl".into(), settings.mvl as i64)]);
     parameters.extend(given.clone());
+    let length = given.get(LENGTH).map_or(settings.mvl as u64, |n| n.unsigned_abs());
     assemble(source.text(), length, &parameters).map_err(shown_in(source))
 }

@@ -8,8 +8,17 @@ use crate::{LoopReport, Verdict};
 
 /// What is known of a program that was compiled from C.
 pub struct Compiled {
-    pub check: SourceCheck,
+    pub function: String,
+    /// The integers that it was given.
+    pub parameters: Vec<(String, i64)>,
+    /// The first result that is not the reference's.
+    pub difference: Option<String>,
+    /// Whether sums were reordered, so that reals had only to be close.
+    pub reordered: bool,
     pub loops: Vec<LoopReport>,
+    /// These two are for standard error.
+    pub notes: Vec<String>,
+    pub dump: String,
 }
 
 impl Compiled {
@@ -27,24 +36,9 @@ impl Compiled {
         });
         section("Loops of the C (the lines further down are those of `--listing`)", &rows.collect_vec())
     }
-}
 
-pub struct SourceCheck {
-    pub function: String,
-    /// The integers that it was given.
-    pub parameters: Vec<(String, i64)>,
-    /// The first result that is not the reference's.
-    pub difference: Option<String>,
-    /// Whether sums were reordered, so that reals had only to be close.
-    pub reordered: bool,
-    /// These two are for standard error.
-    pub notes: Vec<String>,
-    pub dump: String,
-}
-
-impl SourceCheck {
-    /// One line.
-    pub fn text(&self) -> String {
+    /// How its results compare, in one line.
+    pub(super) fn verdict(&self) -> String {
         let given = self.parameters.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
         let verdict = match (&self.difference, self.reordered) {
             (Some(difference), _) => format!("DIFFERS from the C: {difference}"),
@@ -55,7 +49,7 @@ impl SourceCheck {
     }
 
     /// Adds its members to a JSON object.
-    pub fn add_to(&self, object: &mut serde_json::Value) {
+    pub(super) fn add_to(&self, object: &mut serde_json::Value) {
         let parameters = self.parameters.iter().map(|(name, value)| (name.clone(), json!(value)));
         object["function"] = json!(self.function);
         object["parameters"] = serde_json::Map::from_iter(parameters).into();

@@ -8,20 +8,21 @@ pub mod vmips;
 use itertools::{Itertools, chain};
 use sim::Value;
 
-pub use compiled::{Compiled, SourceCheck};
+pub use compiled::Compiled;
 pub use sweep::Sweep;
 
 /// What a run on any machine can be written as.
 pub trait Outcome {
-    /// Those of a sweep's table.
+    /// The members of its JSON that a sweep's table shows. `simd_cycles` may name the `cycles` within `simd`.
     const COLUMNS: &[&str];
+    /// Of the fractions there.
+    const DECIMALS: usize = 1;
 
-    fn cells(&self) -> Vec<String>;
     fn text(&self) -> String;
     fn json(&self) -> serde_json::Value;
 
     /// One for each run of a C function.
-    fn checks(&self) -> Vec<&SourceCheck>;
+    fn compiled(&self) -> Vec<&Compiled>;
 }
 
 /// A run's text. What is known of the C stands around the summary, and the values come last.
@@ -31,20 +32,10 @@ fn compose(
     sections: &[String],
     values: &[(String, Value)],
 ) -> String {
-    let opening = compiled.map(|compiled| compiled.check.text()).unwrap_or_default() + &summary + "\n";
+    let opening = compiled.map(|compiled| compiled.verdict()).unwrap_or_default() + &summary + "\n";
     let values = values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect();
     let parts = chain!([opening], compiled.map(Compiled::section), sections.iter().cloned(), [values]);
     parts.filter(|part| !part.is_empty()).join("\n")
-}
-
-/// The members of a run's JSON that its columns name.
-fn cells_from_json<Run: Outcome>(run: &Run, decimals: usize) -> Vec<String> {
-    let object = run.json();
-    let cell = |value: &serde_json::Value| match value.as_f64() {
-        Some(fraction) if value.is_f64() => format!("{fraction:.decimals$}"),
-        _ => value.to_string(),
-    };
-    Run::COLUMNS.iter().map(|name| cell(&object[name])).collect()
 }
 
 fn values_json<'a>(values: impl Iterator<Item = (&'a String, &'a Value)>) -> serde_json::Value {

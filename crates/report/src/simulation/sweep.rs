@@ -28,7 +28,20 @@ impl<Run: Outcome> Sweep<Run> {
 
     fn rows(&self) -> Vec<Vec<String>> {
         let heading = [&*self.name].into_iter().chain(Run::COLUMNS.iter().copied()).map_into().collect();
-        let rows = self.runs.iter().map(|(value, run)| [vec![value.clone()], run.cells()].concat());
+        let rows = self.runs.iter().map(|(value, run)| [vec![value.clone()], cells(run)].concat());
         [heading].into_iter().chain(rows).collect()
     }
+}
+
+fn cells<Run: Outcome>(run: &Run) -> Vec<String> {
+    let object = run.json();
+    let cell = |name: &str| {
+        let nested = name.split_once('_').and_then(|(outer, inner)| object[outer].get(inner));
+        let value = nested.unwrap_or(&object[name]);
+        match value.as_f64() {
+            Some(fraction) if value.is_f64() => format!("{fraction:.0$}", Run::DECIMALS),
+            _ => value.to_string(),
+        }
+    };
+    Run::COLUMNS.iter().copied().map(cell).collect()
 }

@@ -20,6 +20,8 @@ pub struct Program {
     pub symbolic: BTreeMap<String, Register>,
     /// The parameters that the text mentions.
     pub parameters: Vec<String>,
+    /// The parameter `n`, for which the seeded arrays have room.
+    pub length: u64,
     /// The bytes of memory that the arrays reach to.
     pub end: u64,
     /// That of a vector load or store that names none.

@@ -20,9 +20,9 @@ pub(super) fn room(length: u64) -> u64 {
 
 impl Program {
     /// Sets an array aside that has room for `length` doubles, and gives its address.
-    pub(super) fn add_seeded(&mut self, name: &str, length: u64, pointer: Option<Register>) -> u64 {
+    pub(super) fn add_seeded(&mut self, name: &str, pointer: Option<Register>) -> u64 {
         let start = self.end.max(FIRST_ADDRESS).next_multiple_of(8);
-        self.end = start + 8 * room(length);
+        self.end = start + 8 * room(self.length);
         let ty = self.precision.ty();
         self.arrays.insert(
             name.into(),
@@ -32,13 +32,13 @@ impl Program {
     }
 
     /// Gives an array to each symbolic pointer, and to each that the text has not declared the type that it is used as.
-    pub(super) fn finish_seeded(&mut self, length: u64) {
+    pub(super) fn finish_seeded(&mut self) {
         for (name, register) in self.symbolic.clone() {
             if matches!(register, Register::Integer(_))
                 && self.is_input(register)
-                && self.size(&name, register, length).is_none()
+                && self.size(&name, register).is_none()
             {
-                self.add_seeded(&name, length, Some(register));
+                self.add_seeded(&name, Some(register));
             }
         }
         for (name, mut array) in self.arrays.clone().into_iter().filter(|(_, array)| !array.is_declared) {
@@ -52,18 +52,18 @@ impl Program {
     }
 
     /// The first value of a symbolic register that is a length or a stride, and so no pointer.
-    fn size(&self, name: &str, register: Register, length: u64) -> Option<u64> {
+    fn size(&self, name: &str, register: Register) -> Option<u64> {
         let is_own =
             |operand| matches!(operand, Operand::Register(own) if Register::Integer(own) == register);
         let by_use = self.instructions.iter().find_map(|user| match (*user, user.access()) {
-            (Instruction::SetLength { from }, _) if is_own(from) => Some(length),
+            (Instruction::SetLength { from }, _) if is_own(from) => Some(self.length),
             (Instruction::CreateIndex { step, .. }, _) if is_own(step) => Some(self.precision.bytes().into()),
             (_, Some(access)) if matches!(access.pattern, Pattern::Strided(stride) if is_own(stride)) => {
                 Some(access.precision.bytes().into())
             }
             _ => None,
         });
-        if name == "rn" { Some(length) } else { by_use }
+        if name == "rn" { Some(self.length) } else { by_use }
     }
 
     fn first_use(&self, array: &Array) -> Option<Type> {
@@ -104,14 +104,13 @@ fn holds_offsets(following: &[Instruction], register: V) -> bool {
 }
 
 impl State {
-    /// `length` is the parameter `n`.
-    pub fn new(program: &Program, settings: &Settings, length: u64) -> Result<Self, String> {
+    pub fn new(program: &Program, settings: &Settings) -> Result<Self, String> {
         if program.end > settings.memory {
             let (needed, there) = (program.end, settings.memory);
             return Err(format!("the arrays need {needed} bytes, but the setting `memory` is {there}"));
         }
         let mut state = Self::blank(settings);
-        state.length = settings.mvl.min(length as usize);
+        state.length = settings.mvl.min(program.length as usize);
         for &(address, ty, bits) in &program.data {
             state.memory.store(address, ty, bits)?;
         }
@@ -130,7 +129,7 @@ impl State {
         for (name, &register) in program.symbolic.iter().filter(|(_, register)| program.is_input(**register))
         {
             let (values, float) = (Values::new(name, settings, program.precision), program.precision.ty());
-            match (register, program.size(name, register, length)) {
+            match (register, program.size(name, register)) {
                 (Register::Integer(integer), Some(size)) => state.set_integer(integer, size as i64),
                 (Register::Float(real), _) => state.set_float(real, values.at(0, float)),
                 (Register::Vector(vector), _) => {

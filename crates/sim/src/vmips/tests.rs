@@ -6,7 +6,11 @@ use super::*;
 use crate::Configurable;
 
 fn assembled(text: &str) -> Program {
-    assemble(&text.replace('|', "\n"), 64, &BTreeMap::new())
+    assembled_for(text, 64)
+}
+
+fn assembled_for(text: &str, length: u64) -> Program {
+    assemble(&text.replace('|', "\n"), length, &BTreeMap::new())
         .unwrap_or_else(|fault| panic!("{text}: {fault:?}"))
 }
 
@@ -16,8 +20,8 @@ fn simulate(text: &str, changes: &str) -> (Run, Estimate, Program, State) {
     for (name, value) in changes.split_whitespace().filter_map(|change| change.split_once('=')) {
         settings.set(name, value).unwrap();
     }
-    let program = assembled(text);
-    let mut state = State::new(&program, &settings, settings.mvl as u64).unwrap();
+    let program = assembled_for(text, settings.mvl as u64);
+    let mut state = State::new(&program, &settings).unwrap();
     let run = Run::new(&program, &settings, &mut state).unwrap();
     let estimate = Estimate::new(&program, &run, &settings, None);
     (run, estimate, program, state)
@@ -204,9 +208,8 @@ fn damaged_text_is_refused_or_runs() {
         let place = random.usize(..line.len());
         line.splice(place..place + random.usize(0..=1), random.choice(&debris).copied());
         let text = format!("{PRELUDE}{}", String::from_iter(line)).replace('|', "\n");
-        let outcome = assemble(&text, 64, &BTreeMap::new()).and_then(|program| {
-            Run::new(&program, &settings, &mut State::new(&program, &settings, 64).unwrap())
-        });
+        let outcome = assemble(&text, 64, &BTreeMap::new())
+            .and_then(|program| Run::new(&program, &settings, &mut State::new(&program, &settings).unwrap()));
         match outcome {
             Ok(_) => ran += 1,
             Err(fault) => assert!(text.get(fault.bytes).is_some(), "{text}"),

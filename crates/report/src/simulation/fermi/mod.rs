@@ -10,7 +10,7 @@ use serde_json::json;
 use sim::Value;
 use sim::fermi::{BranchEvent, Kernel, Run, Settings, Stall, Tally};
 
-use super::{Compiled, Outcome, SourceCheck, cells_from_json, compose, values_json};
+use super::{Compiled, Outcome, compose, values_json};
 use crate::{Source, Span};
 
 pub struct GridSimulation {
@@ -45,10 +45,7 @@ impl Outcome for GridSimulation {
         "instructions",
         "cycles",
     ];
-
-    fn cells(&self) -> Vec<String> {
-        cells_from_json(self, 3)
-    }
+    const DECIMALS: usize = 3;
 
     fn text(&self) -> String {
         let sections = self.kernels.iter().flat_map(|kernel| self.sections(kernel)).collect_vec();
@@ -63,12 +60,12 @@ impl Outcome for GridSimulation {
         object["kernels"] = self.kernels.iter().map(|kernel| self.kernel_json(kernel)).collect();
         object["arguments"] = values_json(arguments);
         object["values"] = values_json(self.values.iter().map(|(name, value)| (name, value)));
-        self.checks().iter().for_each(|check| check.add_to(&mut object));
+        self.compiled.iter().for_each(|compiled| compiled.add_to(&mut object));
         object
     }
 
-    fn checks(&self) -> Vec<&SourceCheck> {
-        self.compiled.iter().map(|compiled| &compiled.check).collect()
+    fn compiled(&self) -> Vec<&Compiled> {
+        self.compiled.iter().collect()
     }
 }
 

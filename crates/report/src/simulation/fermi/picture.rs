@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use sim::fermi::BranchEvent;
 
-use super::{GridSimulation, KernelRun, Outcome, totals};
+use super::{Compiled, GridSimulation, KernelRun, totals};
 
 /// The most operations on the branch stack that are drawn for a kernel.
 const ROWS: usize = 18;
@@ -13,7 +13,7 @@ impl GridSimulation {
     pub(crate) fn picture(&self) -> Value {
         let (all, cycles) = totals(&self.kernels);
         json!({
-            "checks": self.checks().iter().map(|check| check.text()).collect_vec(),
+            "checks": self.compiled.iter().map(Compiled::verdict).collect_vec(),
             "cycles": cycles,
             "efficiency": all.simd_efficiency(),
             "kernels": self.kernels.iter().filter_map(|kernel| self.masks(kernel)).collect_vec(),

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Outcome, Simulation, SourceCheck};
+use super::{Compiled, Outcome, Simulation};
 use crate::layout::columns;
 
 const NAMES: [&str; 3] = ["scalar", "simd", "vector"];
@@ -29,12 +29,6 @@ impl Outcome for Comparison {
         "vector_cycles",
     ];
 
-    fn cells(&self) -> Vec<String> {
-        let runs = self.runs.iter().map(|code| &code.run);
-        let counts = runs.clone().map(|run| run.instructions).chain(runs.map(|run| run.cycles));
-        counts.map(|count| count.to_string()).collect()
-    }
-
     fn text(&self) -> String {
         let heading = ["code", "instructions", "cycles", "MFLOPS", "speed-up"].map(String::from);
         let rows = NAMES.iter().zip(&self.runs).map(|(name, code)| {
@@ -46,13 +40,13 @@ impl Outcome for Comparison {
             [name.to_string(), instructions, cycles, mflops, format!("{speedup:.2}")]
         });
         let worst =
-            self.checks().into_iter().max_by_key(|check| (check.difference.is_some(), check.reordered));
+            self.compiled().into_iter().max_by_key(|code| (code.difference.is_some(), code.reordered));
         let table = columns(&[heading].into_iter().chain(rows).collect_vec(), "");
-        worst.map(SourceCheck::text).unwrap_or_default() + "\n" + &table
+        worst.map(Compiled::verdict).unwrap_or_default() + "\n" + &table
     }
 
     fn json(&self) -> serde_json::Value {
-        let matches = self.checks().iter().all(|check| check.difference.is_none());
+        let matches = self.compiled().iter().all(|code| code.difference.is_none());
         let mut object = json!({"version": 1, "matches_source": matches});
         for (name, run) in NAMES.into_iter().zip(&self.runs) {
             object[name] = run.json();
@@ -61,7 +55,7 @@ impl Outcome for Comparison {
         object
     }
 
-    fn checks(&self) -> Vec<&SourceCheck> {
-        self.runs.iter().flat_map(Simulation::checks).collect()
+    fn compiled(&self) -> Vec<&Compiled> {
+        self.runs.iter().flat_map(Simulation::compiled).collect()
     }
 }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::json;
 use sim::vmips::{Ending, Estimate, Event, Program, Run, Settings, Stall, Value};
 
-use super::{Compiled, Outcome, SourceCheck, cells_from_json, compose, values_json};
+use super::{Compiled, Outcome, compose, values_json};
 use crate::{Source, Span};
 pub use comparison::Comparison;
 
@@ -30,10 +30,6 @@ pub struct Simulation {
 impl Outcome for Simulation {
     const COLUMNS: &[&str] =
         &["chimes", "chime_cycles", "formula_cycles", "simulated_length", "instructions", "cycles", "mflops"];
-
-    fn cells(&self) -> Vec<String> {
-        cells_from_json(self, 1)
-    }
 
     fn text(&self) -> String {
         let sections = [self.convoys(), self.hand_method(), self.stalls(), self.timeline()];
@@ -66,12 +62,12 @@ impl Outcome for Simulation {
         object["banks_needed"] = json!(self.settings.banks_needed());
         object["bank_conflicts"] = conflicts.collect();
         object["values"] = values_json(self.values.iter().map(|(name, value)| (name, value)));
-        self.checks().iter().for_each(|check| check.add_to(&mut object));
+        self.compiled.iter().for_each(|compiled| compiled.add_to(&mut object));
         object
     }
 
-    fn checks(&self) -> Vec<&SourceCheck> {
-        self.compiled.iter().map(|compiled| &compiled.check).collect()
+    fn compiled(&self) -> Vec<&Compiled> {
+        self.compiled.iter().collect()
     }
 }
 

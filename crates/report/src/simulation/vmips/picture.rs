@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use sim::vmips::Event;
 
-use super::{Outcome, Simulation};
+use super::{Compiled, Simulation};
 
 /// The most marks on the axis of cycles.
 const TICKS: u64 = 8;
@@ -29,7 +29,7 @@ impl Simulation {
             (first.next_multiple_of(step)..=last).step_by(step as usize).map(|cycle| (place(cycle), cycle));
         let members = convoys.iter().map(|convoy| self.mnemonics(&convoy.members).join(", "));
         json!({
-            "checks": self.checks().iter().map(|check| check.text()).collect_vec(),
+            "checks": self.compiled.iter().map(Compiled::verdict).collect_vec(),
             "cycles": self.run.cycles,
             "chimes": self.estimate.chimes,
             "is_whole": self.run.vector_instructions() == events.len() as u64,

@@ -20,7 +20,6 @@ struct Assembler {
     program: Program,
     /// The index of the instruction at each.
     labels: BTreeMap<String, usize>,
-    length: u64,
     /// Those that were given, and those for which `.param` has a default.
     parameters: BTreeMap<String, i64>,
     /// A program with no data of its own gets a seeded array for each name that it does not define.
@@ -32,7 +31,8 @@ struct Assembler {
 
 /// `parameters` are values for names in lower case. `n`, the length, is `length` unless the text defines it.
 pub fn assemble(text: &str, length: u64, parameters: &BTreeMap<String, i64>) -> Result<Program, Fault> {
-    let mut assembler = Assembler { length, parameters: parameters.clone(), ..Assembler::default() };
+    let program = Program { length, ..Program::default() };
+    let mut assembler = Assembler { program, parameters: parameters.clone(), ..Assembler::default() };
     let code = assembler.lay_out(lines::items(text))?;
     assembler.is_fragment = assembler.program.arrays.is_empty();
     assembler.taken = numbered(&code);
@@ -41,7 +41,7 @@ pub fn assemble(text: &str, length: u64, parameters: &BTreeMap<String, i64>) -> 
         let instruction = assembler.encode(&statement, form)?;
         assembler.program.instructions.push(instruction);
     }
-    assembler.program.finish_seeded(length);
+    assembler.program.finish_seeded();
     Ok(assembler.program)
 }
 

@@ -210,9 +210,9 @@ impl Assembler {
             self.program.parameters.push(name);
             Ok(*value)
         } else if name == "n" {
-            Ok(self.length as i64)
+            Ok(self.program.length as i64)
         } else if self.is_fragment {
-            Ok(self.program.add_seeded(&name, self.length, None) as i64)
+            Ok(self.program.add_seeded(&name, None) as i64)
         } else {
             let fault = word.fault(format!("no data have the label `{}`", word.text));
             Err(fault.suggest(nearest(&name, self.program.arrays.keys().map(String::as_str))))
