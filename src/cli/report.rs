@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
+use codegen::vmips::Style;
 use report::error::Result;
 
 use super::sim::Machine;
 use super::survey;
 use crate::Options;
+use crate::simulate::Experiment;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,8 +28,9 @@ pub fn run(Arguments { files, output, simulate, survey }: Arguments, options: Op
     super::check_output(&output, &files)?;
     let page = survey.survey(&files, options, |survey, roofs| {
         let (mut page, remarks) = survey.page(roofs)?;
-        page.vmips = simulate.contains(&Machine::Vmips).then(|| survey.on_vmips());
-        page.fermi = simulate.contains(&Machine::Fermi).then(|| survey.on_fermi());
+        let on_vmips = || survey.simulate(|experiment| experiment.simulate(Style::Vector));
+        page.vmips = simulate.contains(&Machine::Vmips).then(on_vmips);
+        page.fermi = simulate.contains(&Machine::Fermi).then(|| survey.simulate(Experiment::simulate_grid));
         Ok((page, remarks))
     })?;
     super::warn(page.warnings());

@@ -65,10 +65,9 @@ impl Nest<'_> {
         let tree =
             rewrite.as_ref().and_then(|rewrite| rewrite.optimized.program.as_ref()).map(ToString::to_string);
         let code = rewrite.filter(|_| is_illustrated).map(|rewrite| self.code(rewrite)).transpose()?;
-        let end = Position(self.sites[self.sites.len() - 1].span.end as u32 - 1);
         Ok(Section {
             loops: sites.into_iter().filter_map(|site| verdicts.remove(&site.at())).collect(),
-            last_line: self.file.planned.source.line(end).number,
+
             tree,
             code,
             space: is_illustrated.then(|| self.space()).flatten(),

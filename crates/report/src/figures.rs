@@ -31,12 +31,17 @@ pub fn capacity(bytes: u64) -> String {
     }
 }
 
-#[test]
-fn figures_keep_three_digits_across_each_boundary() {
-    assert_eq!(
-        [0.0, 0.25, 4.1, 9.999, 42.66, 1030.2].map(figure),
-        ["0", "0.250", "4.10", "10.0", "42.7", "1030"]
-    );
-    assert_eq!([1800.0, 123_456.0, 999_999.0, 2e9].map(amount), ["1800", "123 k", "1.00 M", "2.00 G"]);
-    assert_eq!([0.0, 2.5e-5, 0.999_99, 75.0].map(duration), ["0 ns", "25.0 µs", "1.00 s", "75.0 s"]);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits_across_each_boundary() {
+        assert_eq!(
+            [0.0, 0.25, 4.1, 9.999, 42.66, 1030.2].map(figure),
+            ["0", "0.250", "4.10", "10.0", "42.7", "1030"]
+        );
+        assert_eq!([1800.0, 123_456.0, 999_999.0, 2e9].map(amount), ["1800", "123 k", "1.00 M", "2.00 G"]);
+        assert_eq!([0.0, 2.5e-5, 0.999_99, 75.0].map(duration), ["0 ns", "25.0 µs", "1.00 s", "75.0 s"]);
+    }
 }

@@ -47,7 +47,7 @@ impl Report {
 }
 
 /// One loop, as the user wrote it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct LoopReport {
     /// The file that holds it.
@@ -141,40 +141,8 @@ impl LoopReport {
         function: String,
         counter: Option<String>,
     ) -> Self {
-        Self {
-            file: header.source().name().into(),
-            place: header.start(),
-            function,
-            counter,
-            depth,
-            verdict: Verdict::Unknown,
-            reason: String::new(),
-            assumes: vec![],
-            private: vec![],
-            dependences: vec![],
-            independent: vec![],
-            statements: vec![],
-            cycles: vec![],
-            working: vec![],
-            applied: vec![],
-            guard: vec![],
-            candidates: vec![],
-            nominal_size: None,
-            declined: vec![],
-            advice: vec![],
-            warnings: vec![],
-            directive: None,
-            joined: None,
-            unchanged: None,
-            kernels: vec![],
-            off_device: None,
-            tuned: None,
-            steering: None,
-            nest: header.start(),
-            header,
-            last_line,
-            evidence: vec![],
-        }
+        let (file, place) = (header.source().name().into(), header.start());
+        Self { file, place, function, counter, depth, nest: place, header, last_line, ..Self::default() }
     }
 }
 
@@ -192,7 +160,7 @@ pub struct Candidate {
 }
 
 /// A place in a file. Both numbers count from 1, and the column counts bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Place {
     /// The line.
     pub line: u32,
@@ -201,7 +169,7 @@ pub struct Place {
 }
 
 /// Whether a loop's iterations depend on one another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -212,5 +180,6 @@ pub enum Verdict {
     /// One needs another to have run first.
     Sequential,
     /// It could not be decided.
+    #[default]
     Unknown,
 }

@@ -133,6 +133,13 @@ impl Span {
     }
 }
 
+/// All of an empty file.
+impl Default for Span {
+    fn default() -> Self {
+        Source::new("", b"").span(0..0)
+    }
+}
+
 impl PartialEq for Source {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, self.first_line) == (&other.name, other.first_line)

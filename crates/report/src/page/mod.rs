@@ -34,7 +34,7 @@ pub struct Page {
 pub struct Section {
     /// There is at least one.
     pub loops: Vec<LoopReport>,
-    pub last_line: u32,
+
     /// The generated loops, in outline.
     pub tree: Option<String>,
     /// The generated C.

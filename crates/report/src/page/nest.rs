@@ -44,7 +44,9 @@ impl Section {
         let lines = header.source().text()[header.lines().start..].lines();
         let indent: String =
             lines.clone().take(1).flat_map(str::chars).take_while(|letter| letter.is_whitespace()).collect();
-        let own = lines.take(self.last_line.saturating_sub(first) as usize + 1);
+        let outermost = self.loops.iter().rfind(|report| report.depth <= self.loops[0].depth);
+        let last = outermost.map_or(first, |report| report.last_line);
+        let own = lines.take(last.saturating_sub(first) as usize + 1);
         own.map(|line| line.strip_prefix(&indent).unwrap_or(line)).join("\n")
     }
 }
