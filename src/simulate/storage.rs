@@ -89,14 +89,11 @@ impl Block {
 }
 
 pub fn read(bytes: &[u8], ty: Type) -> Value {
-    let (mut bits, size) = ([0; 8], usize::from(ty.bytes).min(8));
-    bits[..size].copy_from_slice(&bytes[..size]);
-    Value::from_bits(u64::from_le_bytes(bits), ty)
+    Value::from_bits(sim::load(&bytes[..ty.bytes.into()]), ty)
 }
 
 fn write(bytes: &mut [u8], value: Value, ty: Type) {
-    let size = usize::from(ty.bytes).min(8);
-    bytes[..size].copy_from_slice(&value.to_bits(ty).to_le_bytes()[..size]);
+    sim::store(&mut bytes[..ty.bytes.into()], value.to_bits(ty));
 }
 
 pub struct Storage<'a> {

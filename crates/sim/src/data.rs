@@ -47,6 +47,24 @@ fn parse_range(text: &str) -> Option<Range<u64>> {
     }
 }
 
+/// The number that little-endian bytes hold, or its low 64 bits.
+#[inline]
+pub fn load(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        // A length that is known here makes the common case one move.
+        Some(whole) => u64::from_le_bytes(*whole),
+        None => bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+    }
+}
+
+#[inline]
+pub fn store(bytes: &mut [u8], bits: u64) {
+    match bytes.first_chunk_mut() {
+        Some(whole) => *whole = bits.to_le_bytes(),
+        None => bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]),
+    }
+}
+
 /// Where the random values of a name begin.
 pub fn seed_key(name: &str, seed: u64) -> u64 {
     name.bytes().fold(scramble(seed), |key, byte| scramble(key ^ u64::from(byte)))

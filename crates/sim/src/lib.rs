@@ -10,7 +10,7 @@ mod text;
 mod types;
 pub mod vmips;
 
-pub use data::{SHOWN, Value, scramble, seed_key, split_range};
+pub use data::{SHOWN, Value, load, scramble, seed_key, split_range, store};
 pub use roofs::Named;
 pub use settings::Configurable;
 pub use text::Fault;

@@ -132,10 +132,10 @@ impl<'a> Prepared<'a> {
             Some(start..start + reference.storage.block(id).before.len())
         };
         for (id, home) in chosen.function.objects.ids().filter_map(|id| Some((id, home(id)?))) {
-            state.memory.bytes()[home].copy_from_slice(&reference.storage.block(id).before);
+            state.memory.0[home].copy_from_slice(&reference.storage.block(id).before);
         }
         let run = Run::new(&program, &settings, &mut state).map_err(shown_in(&source))?;
-        let memory = &*state.memory.bytes();
+        let memory = &state.memory.0;
         let results = |id| memory[home(id).expect("arrays and results are in memory")].to_vec();
         let describe = || chosen.planned.describe(&chosen.places, Listing::Verdicts);
         let loops = if style == Style::Scalar { vec![] } else { describe() };

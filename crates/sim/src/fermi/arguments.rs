@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use super::gpu::Launch;
 use super::instruction::{Input, Instruction, Op, Operation, Register, Source, Space};
-use super::memory::{Memory, load, store};
+use super::memory::Memory;
 use super::{Kernel, Module, Settings, Shape};
-use crate::data::{SHOWN, Value, seed_key, seeded, split_range};
+use crate::data::{SHOWN, Value, load, seed_key, seeded, split_range, store};
 use crate::types::{Kind, Type};
 
 /// By the axes that a kernel uses: its block, and the threads along each axis of its grid, unless they are given.

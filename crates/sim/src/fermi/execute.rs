@@ -8,7 +8,8 @@ use super::arithmetic::{Words, compute};
 use super::branches::{Branches, LANES, Mask};
 use super::gpu::{Context, Launch};
 use super::instruction::{Access, Input, Instruction, Op, Shuffle, Source, Space, Special, Vote};
-use super::memory::{load, part, store};
+use super::memory::part;
+use crate::data::{load, store};
 
 type Lanes = [u64; LANES];
 

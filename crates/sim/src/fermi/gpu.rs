@@ -8,10 +8,11 @@ use machine::occupancy::{Demand, Resource};
 
 use super::execute::Touch;
 use super::hierarchy::Hierarchy;
-use super::memory::{Memory, store};
+use super::memory::Memory;
 use super::multiprocessor::Multiprocessor;
 use super::run::{Run, Tally};
 use super::{Kernel, Module, Settings, Shape};
+use crate::data::store;
 use crate::text::Fault;
 
 /// For each thread, if a kernel has shared memory of open size and the user gives none.

@@ -105,13 +105,3 @@ impl Memory {
 pub(super) fn part(bytes: &mut [u8], start: u64, count: u64) -> Option<&mut [u8]> {
     bytes.get_mut(start as usize..start.checked_add(count)? as usize)
 }
-
-#[inline]
-pub(super) fn load(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
-#[inline]
-pub(super) fn store(bytes: &mut [u8], bits: u64) {
-    bytes.iter_mut().zip(bits.to_le_bytes()).for_each(|(byte, new)| *byte = new);
-}
