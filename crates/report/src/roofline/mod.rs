@@ -31,20 +31,13 @@ pub struct Entry {
 
 impl Roofline {
     pub fn to_json(&self) -> Value {
-        let roofs = &self.roofs;
+        let (roofs, mut machine) = (&self.roofs, json!(self.roofs));
+        machine["peak_gflops"] = json!(roofs.double.simd.all_threads);
+        machine["bandwidth_gbs"] = json!(roofs.memory.all_threads);
+        machine["ridge"] = json!(roofs.ridge());
         json!({
             "version": 1,
-            "machine": {
-                "name": roofs.name,
-                "threads": roofs.threads,
-                "peak_gflops": roofs.double.simd.all_threads,
-                "bandwidth_gbs": roofs.memory.all_threads,
-                "ridge": roofs.ridge(),
-                "double": roofs.double,
-                "float": roofs.float,
-                "caches": roofs.caches,
-                "memory": roofs.memory,
-            },
+            "machine": machine,
             "nests": self.nests.iter().map(|nest| nest.to_json(roofs)).collect_vec(),
             "profile": self.profile.as_ref().map(|profile| match profile {
                 Ok(profile) => json!(profile),
