@@ -67,7 +67,6 @@ impl Nest<'_> {
         let code = rewrite.filter(|_| is_illustrated).map(|rewrite| self.code(rewrite)).transpose()?;
         Ok(Section {
             loops: sites.into_iter().filter_map(|site| verdicts.remove(&site.at())).collect(),
-
             tree,
             code,
             space: is_illustrated.then(|| self.space()).flatten(),

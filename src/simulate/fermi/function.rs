@@ -10,7 +10,6 @@ use ir::interpret::{Interpreter, Stop};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
-
 use report::simulation::fermi::GridSimulation;
 use sim::fermi::{Gpu, Module, Settings};
 use toolchain::Input;

@@ -8,7 +8,6 @@ use ir::{Function, Object, ObjectId, Position};
 use itertools::Itertools;
 use report::Source;
 use report::error::{Error, Result};
-
 use report::simulation::vmips::Simulation;
 use sim::vmips::{Estimate, Run, Settings, State};
 use toolchain::Input;
@@ -118,7 +117,6 @@ impl<'a> Prepared<'a> {
     pub fn simulate(&self, style: Style, outputs: &[String]) -> Result<Simulation> {
         let (Self { chosen, reference, .. }, assembly) = (self, self.compile(style));
         let source = Source::new(format!("{}.s", chosen.function.name), assembly.text.as_bytes());
-
         let program = assemble_for(self.settings, &source, &BTreeMap::new())?;
         let mut settings = self.settings.clone();
         settings.memory += program.end;
@@ -132,10 +130,10 @@ impl<'a> Prepared<'a> {
             Some(start..start + reference.storage.block(id).before.len())
         };
         for (id, home) in chosen.function.objects.ids().filter_map(|id| Some((id, home(id)?))) {
-            state.memory.0[home].copy_from_slice(&reference.storage.block(id).before);
+            state.memory.bytes[home].copy_from_slice(&reference.storage.block(id).before);
         }
         let run = Run::new(&program, &settings, &mut state).map_err(shown_in(&source))?;
-        let memory = &state.memory.0;
+        let memory = &state.memory.bytes;
         let results = |id| memory[home(id).expect("arrays and results are in memory")].to_vec();
         let describe = || chosen.planned.describe(&chosen.places, Listing::Verdicts);
         let loops = if style == Style::Scalar { vec![] } else { describe() };

@@ -34,7 +34,6 @@ pub struct Page {
 pub struct Section {
     /// There is at least one.
     pub loops: Vec<LoopReport>,
-
     /// The generated loops, in outline.
     pub tree: Option<String>,
     /// The generated C.

@@ -6,9 +6,9 @@ use machine::occupancy::WARP;
 
 use super::arithmetic::{Words, compute};
 use super::branches::{Branches, LANES, Mask};
-use super::gpu::{Context, Launch};
+use super::gpu::Launch;
 use super::instruction::{Access, Input, Instruction, Op, Shuffle, Source, Space, Special, Vote};
-use super::memory::part;
+use super::memory::{Memory, part};
 use crate::data::{load, store};
 
 type Lanes = [u64; LANES];
@@ -31,6 +31,16 @@ pub struct Warp {
     private: Vec<u8>,
 }
 
+/// What a warp can reach outside itself.
+pub struct Surroundings<'a> {
+    pub launch: &'a Launch<'a>,
+    pub global: &'a mut Memory,
+    pub shared: &'a mut [u8],
+    pub parameters: &'a mut [u8],
+    /// Is given the accesses of the instruction.
+    pub touched: &'a mut Vec<Touch>,
+}
+
 #[derive(Clone, Copy)]
 pub struct Touch {
     pub lane: usize,
@@ -50,28 +60,23 @@ impl Warp {
     }
 
     /// Gives the threads that took part. The caller moves the warp on.
-    pub fn execute(
-        &mut self,
-        instruction: &Instruction,
-        shared: &mut [u8],
-        context: &mut Context,
-    ) -> Result<Mask, String> {
+    pub fn execute(&mut self, instruction: &Instruction, around: &mut Surroundings) -> Result<Mask, String> {
         let mut mask = self.branches.active;
-        if let Some(guard) = instruction.guard.map(|guard| self.read(guard, context.launch)) {
+        if let Some(guard) = instruction.guard.map(|guard| self.read(guard, around.launch)) {
             mask.0 &= Mask::of(|lane| guard[lane] != 0).0;
         }
         // A store of four elements has the most.
         let mut inputs = [[0; LANES]; 5];
         for (lanes, input) in inputs.iter_mut().zip(&instruction.inputs) {
-            *lanes = self.read(*input, context.launch);
+            *lanes = self.read(*input, around.launch);
         }
         let from = |first: usize, lane: usize| from_fn(|nth| inputs[first + nth][lane]);
-        context.touched.clear();
+        around.touched.clear();
         for lane in mask.lanes() {
             let results = match instruction.op {
                 Op::Compute(operation, mode) => compute(operation, mode, instruction.ty, from(0, lane)),
                 Op::Load(access) | Op::Store(access) | Op::Atomic(access, _) => {
-                    match self.reach(access, inputs[0][lane], instruction.width(), lane, shared, context) {
+                    match self.reach(access, inputs[0][lane], instruction.width(), lane, around) {
                         Ok(bytes) => transfer(instruction, bytes, from(1, lane)),
                         Err(why) => return Err(format!("{} makes a bad access: {why}", self.thread(lane))),
                     }
@@ -123,20 +128,19 @@ impl Warp {
         base: u64,
         width: u64,
         lane: usize,
-        shared: &'a mut [u8],
-        context: &'a mut Context,
+        around: &'a mut Surroundings,
     ) -> Result<&'a mut [u8], String> {
         let (space, address) = access.resolve(base);
         if address & (width - 1) != 0 {
             return Err(format!("address {address:#x} is not a multiple of {width}"));
         }
-        context.touched.push(Touch { lane, space, address });
+        around.touched.push(Touch { lane, space, address });
         let own = self.private.len() / LANES;
         let whole = match space {
-            Space::Global => return context.memory.bytes(address, width),
-            Space::Shared => shared,
+            Space::Global => return around.global.bytes(address, width),
+            Space::Shared => &mut *around.shared,
             Space::Private => &mut self.private[lane * own..][..own],
-            Space::Parameter => &mut context.parameters,
+            Space::Parameter => &mut *around.parameters,
         };
         let (length, at) = (whole.len(), address as i64);
         part(whole, address, width)

@@ -3,7 +3,6 @@
 //! Each buffer lies far from the others, so an access that leaves one is caught and can be named.
 
 use super::instruction::{Access, Space};
-
 use crate::data::seeded;
 use crate::types::Type;
 

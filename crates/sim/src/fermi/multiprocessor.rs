@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use machine::occupancy::WARP;
 
 use super::branches::{Mask, StackOperation};
-use super::execute::Warp;
+use super::execute::{Surroundings, Warp};
 use super::gpu::Context;
 use super::hierarchy::Request;
 use super::instruction::{Instruction, Op, Operation};
@@ -90,7 +90,14 @@ impl Multiprocessor {
         let (kernel, index, block) =
             (context.launch.kernel, resident.warp.branches.next, resident.warp.block);
         let instruction = &kernel.instructions[index];
-        let outcome = resident.warp.execute(instruction, self.blocks.entry(block).or_default(), context);
+        let mut around = Surroundings {
+            launch: context.launch,
+            global: context.memory,
+            shared: self.blocks.entry(block).or_default(),
+            parameters: &mut context.parameters,
+            touched: &mut context.touched,
+        };
+        let outcome = resident.warp.execute(instruction, &mut around);
         let mask = outcome.map_err(|why| Fault::new(kernel.places[index].clone(), why))?;
         resident.count(mask, now, context);
 

@@ -50,9 +50,10 @@ pub struct Estimate {
     pub cycles_per_flop: Option<f64>,
     /// FLOPs for each byte that is loaded or stored.
     pub intensity: Option<f64>,
-    /// The FLOPs and the bytes of one element.
     #[serde(skip)]
-    pub work: [u64; 2],
+    pub flops_per_element: u64,
+    #[serde(skip)]
+    pub bytes_per_element: u64,
     #[serde(skip)]
     pub convoys: Vec<Convoy>,
     #[serde(skip)]
@@ -99,7 +100,8 @@ impl Estimate {
             formula_mflops: settings.mflops((flops * length) as f64, formula_cycles as f64),
             cycles_per_flop: (flops * length > 0).then(|| chime_cycles as f64 / (flops * length) as f64),
             intensity: (bytes > 0).then(|| flops as f64 / bytes as f64),
-            work: [flops, bytes],
+            flops_per_element: flops,
+            bytes_per_element: bytes,
             convoys,
             conflicts: strip.iter().filter_map(|index| conflict(*index, run, settings)).collect(),
         }

@@ -35,7 +35,7 @@ impl State {
             mask: vec![true; settings.mvl],
             length: settings.mvl,
             condition: false,
-            memory: Memory(vec![0; settings.memory as usize]),
+            memory: Memory { bytes: vec![0; settings.memory as usize] },
             addresses: vec![],
             inputs: Default::default(),
         }

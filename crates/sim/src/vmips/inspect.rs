@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::assemble::numbered_register;
 use super::instruction::{R, V};
-
 use super::usage::Register;
 use super::{Program, State, nearest, parse_integer};
 use crate::Type;

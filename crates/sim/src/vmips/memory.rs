@@ -5,22 +5,24 @@ use std::ops::Range;
 use crate::Type;
 use crate::data::{load, store};
 
-pub struct Memory(pub Vec<u8>);
+pub struct Memory {
+    pub bytes: Vec<u8>,
+}
 
 impl Memory {
     #[inline]
     pub fn load(&self, address: u64, ty: Type) -> Result<u64, String> {
-        Ok(ty.extend(load(&self.0[self.checked(address, ty)?])))
+        Ok(ty.extend(load(&self.bytes[self.checked(address, ty)?])))
     }
 
     #[inline]
     pub fn store(&mut self, address: u64, ty: Type, bits: u64) -> Result<(), String> {
-        self.checked(address, ty).map(|range| store(&mut self.0[range], bits))
+        self.checked(address, ty).map(|range| store(&mut self.bytes[range], bits))
     }
 
     #[inline]
     fn checked(&self, address: u64, ty: Type) -> Result<Range<usize>, String> {
-        let (size, bytes) = (self.0.len(), ty.bytes());
+        let (size, bytes) = (self.bytes.len(), ty.bytes());
         let end = address.saturating_add(bytes);
         if end > size as u64 {
             Err(format!("address {} is outside the memory of {size} bytes", address as i64))

@@ -44,7 +44,7 @@ impl Simulation {
             return String::new();
         }
         let (strips, startup, overhead) = (estimate.strips, estimate.startup, settings.loop_overhead);
-        let chimes = format!("{} × {}", estimate.chimes, estimate.chime_cycles / estimate.chimes);
+        let chimes = format!("{} × {}", estimate.chimes, estimate.length.div_ceil(settings.lanes as u64));
         let per_flop =
             estimate.cycles_per_flop.map(|cycles| format!(", {cycles:.2} a FLOP")).unwrap_or_default();
         let length = match strips {
@@ -63,7 +63,7 @@ impl Simulation {
         if let Some(intensity) = estimate.intensity {
             let (accesses, busy, banks) =
                 (settings.accesses_per_cycle(), settings.bank_busy(), settings.banks_needed());
-            let [flops, bytes] = estimate.work;
+            let (flops, bytes) = (estimate.flops_per_element, estimate.bytes_per_element);
             rows.push(("FLOPs a byte", format!("{flops} / {bytes} = {intensity:.3}")));
             rows.push(("banks needed", format!("{accesses} a cycle × {busy} cycles busy = {banks}")));
         }
