@@ -235,12 +235,7 @@ impl Stmt {
 
     /// Every statement of `block`, at any depth.
     pub fn walk(block: &[Self]) -> impl Iterator<Item = &Self> {
-        let mut pending = Vec::from_iter(block);
-        std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.parts().1.into_iter().flatten());
-            Some(next)
-        })
+        ir::preorder(block, |stmt| stmt.parts().1.into_iter().flatten())
     }
 
     /// What `block` assigns to, at any depth.

@@ -235,12 +235,7 @@ impl Value {
 
     /// This value and all inside it.
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
-        let mut pending = vec![self];
-        std::iter::from_fn(move || {
-            let next = pending.pop()?;
-            pending.extend(next.operands.iter().chain(next.mask.as_deref()));
-            Some(next)
-        })
+        ir::preorder(std::slice::from_ref(self), |value| value.operands.iter().chain(value.mask.as_deref()))
     }
 }
 

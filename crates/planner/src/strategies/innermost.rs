@@ -10,11 +10,9 @@ use itertools::Itertools;
 use machine::blocking::{CHAINS, LONGEST_SHIFT, SMALL_BODY};
 use opt::transform::{Leaf, LoopId, Step, forward_order};
 
-use crate::Planner;
-use crate::Resource;
-use crate::declined::require;
-use crate::declined::{Declined, Outcome, ensure};
+use crate::declined::{Declined, Outcome, ensure, require};
 use crate::stride::{Stride, library_calls};
+use crate::{Planner, Resource};
 
 impl Planner<'_> {
     pub fn plan_parallel_innermost(&mut self, id: LoopId) -> Outcome {

@@ -5,11 +5,9 @@ use itertools::Itertools;
 use machine::vmips::Lanes;
 use opt::transform::{Leaf, LoopId, Step};
 
-use crate::Planner;
-use crate::Resource;
-use crate::declined::require;
-use crate::declined::{Declined, Outcome, ensure};
+use crate::declined::{Declined, Outcome, ensure, require};
 use crate::stride::Stride;
+use crate::{Planner, Resource};
 
 impl Planner<'_> {
     /// Whether the machine has the instructions to run the leaf in vectors along `id`.

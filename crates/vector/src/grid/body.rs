@@ -7,7 +7,7 @@ use opt::lower::{Code, Loop};
 use super::arithmetic::{fault, for_device, truth};
 use super::kernel::each;
 use super::mapper::{Mapper, element};
-use crate::Stmt;
+use crate::{Home, Stmt};
 
 impl Mapper<'_> {
     pub fn ops(&mut self, block: &[Code]) -> Vec<Stmt> {
@@ -109,7 +109,8 @@ impl Mapper<'_> {
                     if !self.nest.arrays[access.array].is_memory() || !for_loop.stores_to(&access) {
                         continue;
                     }
-                    let own = Access::scalar(self.add_local(access.array, "", false, None), access.at);
+                    let own =
+                        Access::scalar(self.add_local(access.array, "", Home::Registers, None), access.at);
                     for_loop.body.iter_mut().for_each(|code| code.redirect(&access, &own));
                     let copy = |to: &Access, from: &Access| {
                         let assign = Assign::new(to.clone(), self.nest.load(from.clone()));

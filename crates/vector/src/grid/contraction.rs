@@ -22,7 +22,7 @@ use super::mapper::{Mapper, element, placed};
 use super::offload::Host;
 use super::stencil::SHARED_BYTES;
 use super::threads::Grid;
-use crate::Stmt;
+use crate::{Home, Stmt};
 
 /// One instruction loads so much from shared memory.
 const VECTOR_BYTES: i64 = 16;
@@ -92,13 +92,12 @@ impl Mapper<'_> {
         // Each of the thread's variables gets an element for each of its points.
         let slot = sides.iter().rfold(Affine::default(), |slot, side| slot * side.points + side.point);
         let mut clear = Vec::new();
-        for local in self.locals.iter_mut().filter(|local| local.length.is_none()) {
-            let (scalar, cell) =
-                (Access::scalar(local.array, Default::default()), element(local.array, &slot));
-            local.length = Some(sides.iter().map(|side| side.points).product());
+        for (&array, (_, length)) in self.locals.iter_mut().filter(|(_, (_, length))| length.is_none()) {
+            let (scalar, cell) = (Access::scalar(array, Default::default()), element(array, &slot));
+            *length = Some(sides.iter().map(|side| side.points).product());
             point.before.iter_mut().chain(&mut point.after).for_each(|code| code.redirect(&scalar, &cell));
             inner.iter_mut().for_each(|assign| assign.redirect(&scalar, &cell));
-            clear.push(Stmt::assign(cell, Expr::number(0, self.nest.arrays[local.array].element)));
+            clear.push(Stmt::assign(cell, Expr::number(0, self.nest.arrays[array].element)));
         }
         let in_bounds = (0..axes).map(|axis| grid.along(axis).range.contains(&counters[axis].into()));
         let in_bounds = Condition::all(in_bounds.chain(point.conditions));
@@ -125,7 +124,7 @@ impl Mapper<'_> {
 
     /// The points of a tile that lie past the loops' ends go through the inner loop too, on any values.
     fn can_speculate(&self, inner: &[Assign]) -> bool {
-        let is_own = |access: &Access| self.locals.iter().any(|local| local.array == access.array);
+        let is_own = |access: &Access| self.locals.contains_key(&access.array);
         let is_harmless = |part: &Expr| match &part.kind {
             ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _) => part.ty.is_float(),
             ExprKind::Load(read) => {
@@ -138,7 +137,7 @@ impl Mapper<'_> {
         let is_speculable = |Assign { target, guard, value, .. }: &Assign| {
             is_own(target) && guard.is_none() && fault(value).is_none() && value.parts().all(is_harmless)
         };
-        self.locals.iter().all(|local| local.length.is_none()) && inner.iter().all(is_speculable)
+        self.locals.values().all(|(_, length)| length.is_none()) && inner.iter().all(is_speculable)
     }
 
     /// None if tiles would gain nothing.
@@ -188,10 +187,10 @@ impl Mapper<'_> {
         };
         let sides = ranges.into_iter().enumerate().map(side).collect();
         let operand = |(read, axis): (&Access, usize)| {
-            let mut local = |suffix, shared, length| self.add_local(read.array, suffix, shared, Some(length));
-            let slices = local("_slices", true, 2 * depth * pitch);
-            let fetched = local("_next", false, depth * length / (block[0] * block[1]));
-            let own = local("_own", false, points);
+            let mut local = |suffix, home, length| self.add_local(read.array, suffix, home, Some(length));
+            let slices = local("_slices", Home::Shared, 2 * depth * pitch);
+            let fetched = local("_next", Home::Registers, depth * length / (block[0] * block[1]));
+            let own = local("_own", Home::Registers, points);
             Operand { read: read.clone(), axis, slices, fetched, own }
         };
         Some(Tiling {

@@ -103,8 +103,9 @@ impl Mapper<'_> {
 }
 
 fn header(Loop { counter, range, .. }: &Loop) -> ir::Loop {
+    let within = Condition::at_most(*counter, &range.last);
     ir::Loop {
-        condition: Expr::test(Condition::at_most(*counter, &range.last)),
-        ..ir::Loop::new(*counter, Expr::index(&range.first), range.step, Default::default())
+        step: range.step,
+        ..ir::Loop::affine(*counter, &range.first, within, vec![], Default::default())
     }
 }

@@ -12,17 +12,10 @@ use opt::normalize::Transfer;
 use opt::polyhedra::Range;
 
 use super::{Buffer, Contents, GridKernel, Host, Image, Mapping, Needs, Position, Settings};
-use crate::{Home, Kernel, Name, Stmt, Ty};
+use crate::{Home, Kernel, Local, Name, Stmt, Ty};
 
 /// OpenCL promises 1,024 bytes for a kernel's parameters.
 const MAX_PARAMETERS: usize = 128;
-
-/// A variable of the kernel that is being made.
-pub struct Local {
-    pub array: ArrayId,
-    pub shared: bool,
-    pub length: Option<i64>,
-}
 
 pub struct Mapper<'a> {
     pub program: &'a Program,
@@ -35,8 +28,8 @@ pub struct Mapper<'a> {
     pub fault: ArrayId,
     /// The first variable is the number of a thread in its grid, and the second their count.
     numbering: [VarId; 2],
-    /// The variables of the kernel that is being made.
-    pub locals: Vec<Local>,
+    /// The variables of the kernel that is being made, each with its length if it is an array.
+    pub locals: BTreeMap<ArrayId, (Home, Option<i64>)>,
     /// Its private arrays that lie in global memory, with the copies of each element side by side.
     pub spread: BTreeSet<ArrayId>,
     /// Its [`GridKernel::resident`].
@@ -75,7 +68,7 @@ impl<'a> Mapper<'a> {
             position: Position { thread, block, blocks },
             latency: Work::default(),
             fault,
-            locals: vec![],
+            locals: BTreeMap::new(),
             spread: BTreeSet::new(),
             resident: None,
             buffers,
@@ -111,10 +104,10 @@ impl<'a> Mapper<'a> {
     }
 
     /// A variable of the kernel that is being made, with the name and the element type of an array.
-    pub fn add_local(&mut self, like: ArrayId, suffix: &str, shared: bool, length: Option<i64>) -> ArrayId {
+    pub fn add_local(&mut self, like: ArrayId, suffix: &str, home: Home, length: Option<i64>) -> ArrayId {
         let Array { name, element, .. } = self.nest.arrays[like].clone();
         let array = self.nest.add_private(name + suffix, element, vec![]);
-        self.locals.push(Local { array, shared, length });
+        self.locals.insert(array, (home, length));
         array
     }
 
@@ -127,7 +120,7 @@ impl<'a> Mapper<'a> {
             } else {
                 let lengths = buffer.extents.iter().filter_map(Affine::as_constant);
                 let length = lengths.map(|length| length.max(1)).product1();
-                self.locals.push(Local { array, shared: false, length });
+                self.locals.insert(array, (Home::Registers, length));
             }
         }
     }
@@ -163,9 +156,8 @@ impl<'a> Mapper<'a> {
     /// The body after the declarations of its locals. Its parameters are all that it uses and does not define.
     fn code(&mut self, body: Vec<Stmt>) -> Kernel {
         let mut code = Kernel { nest: self.nest.clone(), ..Kernel::default() };
-        for Local { array, shared, length } in std::mem::take(&mut self.locals) {
-            let home = if shared { Home::Shared } else { Home::Registers };
-            code.locals.insert(array, crate::Local { ty: Ty::Scalar(code.nest.arrays[array].element), home });
+        for (array, (home, length)) in std::mem::take(&mut self.locals) {
+            code.locals.insert(array, Local { ty: Ty::Scalar(code.nest.arrays[array].element), home });
             code.nest.arrays[array].extents = Vec::from_iter(length.map(Affine::from));
             code.main.body.push(Stmt::Declare(array, None));
         }
@@ -198,9 +190,7 @@ impl<'a> Mapper<'a> {
             Some(Contents::Image(image)) => {
                 plus(in_rows(subscripts, &image.extents), Expr::index(-Affine::from(image.origin)))
             }
-            _ if self.locals.iter().any(|local| local.array == access.array && local.length.is_none()) => {
-                return access.clone();
-            }
+            _ if matches!(self.locals.get(&access.array), Some((_, None))) => return access.clone(),
             _ => {
                 let extents =
                     self.program.buffers.get(&access.array).and_then(|buffer| buffer.extents.get(1..));

@@ -14,7 +14,7 @@ use super::kernel;
 use super::mapper::{Mapper, element, times};
 use super::offload::Host;
 use super::threads::Grid;
-use crate::Stmt;
+use crate::{Home, Stmt};
 
 const GATHERING_BLOCK: [i64; 3] = [128, 1, 1];
 
@@ -87,8 +87,8 @@ impl Mapper<'_> {
     fn partials<'r>(&mut self, reductions: &[&'r Reduction], block: [i64; 3]) -> Vec<Partial<'r>> {
         let partial = |&reduction: &&'r Reduction| {
             let (cell, threads) = (&reduction.cells[0], block.iter().product());
-            let own = Access::scalar(self.add_local(cell.array, "_own", false, None), cell.at);
-            Partial { reduction, own, tree: self.add_local(cell.array, "_tree", true, Some(threads)) }
+            let own = Access::scalar(self.add_local(cell.array, "_own", Home::Registers, None), cell.at);
+            Partial { reduction, own, tree: self.add_local(cell.array, "_tree", Home::Shared, Some(threads)) }
         };
         reductions.iter().map(partial).collect()
     }

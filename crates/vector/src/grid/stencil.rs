@@ -14,7 +14,7 @@ use super::kernel::unrolled;
 use super::mapper::{Mapper, element, placed};
 use super::offload::Host;
 use super::threads::Grid;
-use crate::Stmt;
+use crate::{Home, Stmt};
 
 const BLOCK: [i64; 3] = [64, 4, 1];
 const TILE: [i64; 3] = [64, 16, 1];
@@ -58,7 +58,8 @@ impl Mapper<'_> {
         let within = [thread[0].into(), Affine::from(thread[1]) * rows + row];
         let (mut code, mut body) = (grid.body.clone(), Vec::new());
         for group in &groups {
-            let tile = self.add_local(group.centre.array, "_tile", true, Some(group.sides.iter().product()));
+            let tile =
+                self.add_local(group.centre.array, "_tile", Home::Shared, Some(group.sides.iter().product()));
             let cell = |[x, y]: [Affine; 2]| element(tile, y * group.sides[0] + x);
             let [fetch, deposit] = self.copy_tile(group, counters, corner, &cell);
             body.insert(0, fetch);
@@ -120,7 +121,7 @@ impl Mapper<'_> {
             let is_inside = Condition::less(&at[0], width) & Condition::less(&at[1], height);
             places.push((at, is_inside));
         }
-        let next = self.add_local(group.centre.array, "_next", false, Some(places.len() as i64));
+        let next = self.add_local(group.centre.array, "_next", Home::Registers, Some(places.len() as i64));
         let first = [0, 1].map(|axis| Affine::from(corner[axis]) + group.least[axis]);
         let (mut unchecked, mut checked, mut deposit) = (Vec::new(), Vec::new(), Vec::new());
         for (nth, (at, is_inside)) in (0..).zip(places) {
