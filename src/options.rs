@@ -18,6 +18,8 @@ pub struct Options {
     pub target: Target,
     /// Whether loops may run on threads.
     pub threads: bool,
+    /// Whether to rewrite every nest that has steps, however small its gain and however long the build.
+    pub eager: bool,
     /// Whether floating-point reductions may be reordered.
     pub reassociate: bool,
     /// The threads of a GPU's block, if not the mapping is to choose them.
@@ -42,6 +44,7 @@ impl Default for Options {
             flags: vec![],
             target: Target::Cpu,
             threads: true,
+            eager: false,
             reassociate: false,
             block: None,
             device_math: false,

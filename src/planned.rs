@@ -81,7 +81,11 @@ impl<'a> Parsed<'a> {
 
     /// Fails if one of the user's lists of steps is refused.
     pub fn plan(&self, settings: Settings) -> Result<Planned<'_>> {
-        let settings = Settings { step_lists: self.step_lists.clone(), ..settings };
+        let settings = Settings {
+            step_lists: self.step_lists.clone(),
+            allowance: pipeline::Allowance::for_tokens(self.unit.tokens_of_functions()),
+            ..settings
+        };
         let stored = stored(self.input.path(), &self.invocation.options.tuning, &settings);
         let unread = stored.as_ref().err().map(|error| format!("tuning file ignored: {error}"));
         let mut stored = stored.unwrap_or_default();

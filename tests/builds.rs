@@ -360,7 +360,7 @@ fn testing_the_range_of_a_size_does_not_overflow() {
                   for (long i = from; i < from + n; i++) x[i - from] += i & 7;\n}\n\
                   int main(int n, char **words) {\n\
                   fill(__LONG_MAX__ - 500, 499 + n), fill(-__LONG_MAX__, 499 + n), printf(\"%a\\n\", x[77]);\n}\n";
-    let trace = Folder::with(&[("a.c", source)]).same(&compiler, "a.c", &[]);
+    let trace = Folder::with(&[("a.c", source)]).with_options("--eager").same(&compiler, "a.c", &[]);
     assert!(trace.contains("a.c:4: ran original: from is out of range"), "{trace}");
 }
 
@@ -373,7 +373,8 @@ fn no_address_is_formed_from_an_array_that_is_null() {
                   void add(int n, int is_biased, double *bias) {\n\
                   for (int i = 0; i < n; i++) x[i] = x[i] / 3 + (is_biased ? bias[i] : 1);\n}\n\
                   int main(int n, char **words) { add(499 + n, n > 1, 0), printf(\"%a\\n\", x[77]); }\n";
-    assert!(Folder::with(&[("a.c", source)]).same(&compiler, "a.c", &[]).contains("a.c:4: ran fast"));
+    let folder = Folder::with(&[("a.c", source)]).with_options("--eager");
+    assert!(folder.same(&compiler, "a.c", &[]).contains("a.c:4: ran fast"));
 }
 
 #[test]

@@ -25,31 +25,6 @@ fn project() -> Folder {
 }
 
 #[test]
-fn light_loops_in_side_roads_are_left_to_a_host_that_vectorizes() {
-    let source = "#include <string.h>
-        void f(int mode, int n, float *a) {
-            if (mode > 0) for (int i = 0; i < n; i++) a[i] += 1;
-            else if (mode < 0) for (int i = 0; i < n; i++) a[i] += 2;
-            else for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i] += j;
-        }
-        int g(const char *text) {
-            int commas = 0, n = (int)strlen(text);
-            for (int i = 0; i < n; i++) commas += text[i] == ',';
-            return commas;
-        }";
-    let folder = Folder::with(&[("a.c", source)]);
-    let rewritten = |level| {
-        let loops = folder.explain("a.c", &[level]).into_iter();
-        loops
-            .filter(|report| report["applied"] != json!([]))
-            .map(|report| report["line"].clone())
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(rewritten("-O2"), [3, 4, 5, 9]);
-    assert_eq!(rewritten("-O3"), [3, 5]);
-}
-
-#[test]
 fn the_launcher_compiles_and_links_apart() {
     let folder = project();
     folder.quietly(&[LOOPWRIGHT, "gcc", "-O2", "-c", "a.c"]);

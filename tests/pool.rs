@@ -136,3 +136,29 @@ fn its_constants_are_the_systems() {
 fn its_constants_are_those_of_arm() {
     assert_constants("aarch64-linux-gnu-gcc", "arm_system.c");
 }
+
+#[test]
+fn a_short_loop_comes_to_run_the_faster_way() {
+    let source = format!(
+        r#"#include <stdio.h>
+#include "{}"
+static int share_alone(lw_history *history, long alone, long helped) {{
+  int count = 0;
+  for (int call = 0; call < 100000; call++) {{
+    count += lw_goes_alone(history);
+    lw_remember(history, lw_goes_alone(history) ? alone : helped, 1 << 18);
+  }}
+  return (count + 5000) / 10000;
+}}
+int main(void) {{
+  lw_history *history = lw_history_of((lw_task *)main);
+  printf("%d ", share_alone(history, 20000, 12000));
+  printf("%d ", share_alone(history, 20000, 40000));
+  printf("%d", share_alone(history, 20000, 12000));
+}}"#,
+        in_project("tests/pool/runtime.h").display()
+    );
+    let folder = Folder::with(&[("a.c", &source)]);
+    folder.quietly(&["gcc", "-O2", "a.c", "-o", "a"]);
+    assert_eq!(folder.quietly(&["./a"]), "0 10 0", "tenths of the calls that ran alone");
+}

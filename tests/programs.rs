@@ -1,5 +1,7 @@
 //! Every C file under `tests/programs` and `benches/kernels` is a test: it must behave the same through the launcher.
 //!
+//! They are built under `--eager`, since a file of many small kernels would have most of them left to the host.
+//!
 //! A comment at the end of a loop's line says what must become of it:
 //!
 //! - `// fast: tile jam` its nest ran fast, after steps with those names; `vectorize|jam` takes either.
@@ -35,17 +37,23 @@ fn main() {
 }
 
 fn trials() -> Vec<Trial> {
-    let narrow: &[&str] = if cfg!(target_arch = "x86_64") { &["-march=x86-64"] } else { &[] };
-    let mut variants = vec![("gcc", "gcc", vec![], false), ("gcc-narrow", "gcc", narrow.to_vec(), false)];
+    let exact = |flags: &[&'static str]| [&EXACT, flags].concat();
+    let mut variants = vec![("gcc", "gcc", exact(&[]), false)];
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512f") {
-        variants.push(("gcc-avx2", "gcc", vec!["-march=haswell"], false));
+    {
+        variants.push(("gcc-narrow", "gcc", exact(&["-march=x86-64"]), false));
+        variants
+            .extend(is_x86_feature_detected!("avx2").then(|| ("gcc-dispatched", "gcc", vec!["-O2"], false)));
+        variants.extend(
+            is_x86_feature_detected!("avx512f")
+                .then(|| ("gcc-avx2", "gcc", exact(&["-march=haswell"]), false)),
+        );
     }
     // Ignored because they need other compilers.
-    variants.push(("clang", CLANG, vec![], true));
-    variants.extend(cfg!(target_arch = "x86_64").then(|| ("gcc15", GCC_15, vec![], true)));
+    variants.push(("clang", CLANG, exact(&[]), true));
+    variants.extend(cfg!(target_arch = "x86_64").then(|| ("gcc15", GCC_15, exact(&[]), true)));
     if emulator().is_some() {
-        variants = vec![("gcc", "gcc", vec![AVX512], false), ("clang", CLANG, vec![AVX512], true)];
+        variants = vec![("gcc", "gcc", exact(&[AVX512]), false), ("clang", CLANG, exact(&[AVX512]), true)];
     }
 
     let mut trials = Vec::new();
@@ -85,15 +93,18 @@ fn expectations<'a>(text: &'a str, kinds: &[&str]) -> Vec<(u64, (&'a str, &'a st
     all.filter(|(_, (kind, _))| kinds.contains(kind)).collect()
 }
 
-fn flags_for<'a>(text: &str, extra: &[&'a str]) -> Vec<&'a str> {
+fn flags_for<'a>(text: &str, flags: &[&'a str]) -> Vec<&'a str> {
     let openmp: &[&str] = if text.contains("#pragma omp") { &["-fopenmp"] } else { &[] };
-    [&EXACT, extra, openmp, &["-w"]].concat()
+    [flags, openmp, &["-w"]].concat()
 }
 
-fn check(path: &Path, compiler: &str, extra: &[&str]) {
-    let (folder, text, source) =
-        (Folder::new(), std::fs::read_to_string(path).unwrap(), path.to_str().unwrap());
-    let flags = flags_for(&text, extra);
+fn check(path: &Path, compiler: &str, flags: &[&str]) {
+    let (folder, text, source) = (
+        Folder::new().with_options("--eager"),
+        std::fs::read_to_string(path).unwrap(),
+        path.to_str().unwrap(),
+    );
+    let flags = flags_for(&text, flags);
     // The benchmark's kernels take a scale.
     let arguments: &[&str] = if source.contains("benches") { &["0.13"] } else { &[] };
     let trace = folder.same(&[&[compiler], &flags[..]].concat(), source, arguments);
@@ -142,9 +153,9 @@ fn check(path: &Path, compiler: &str, extra: &[&str]) {
 }
 
 fn check_on_device(path: &Path) {
-    let (folder, source) = (Folder::new().with_options("--target opencl"), path.to_str().unwrap());
+    let (folder, source) = (Folder::new().with_options("--eager --target opencl"), path.to_str().unwrap());
     let text = std::fs::read_to_string(path).unwrap();
-    let flags = flags_for(&text, &[]);
+    let flags = flags_for(&text, &EXACT);
     let trace = folder.same(&[&["gcc"], &flags[..]].concat(), source, &[]);
     let loops = folder.explain(source, &flags);
     for (line, (kind, words)) in expectations(&text, &["device", "host"]) {

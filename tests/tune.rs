@@ -37,7 +37,7 @@ const AMPLE: &str = "3000";
 
 /// The compiler runs `action` before it compiles the program with its nest as written.
 fn project(action: &str) -> Folder {
-    let folder = Folder::with(&[("a.c", PROGRAM)]);
+    let folder = Folder::with(&[("a.c", PROGRAM)]).with_options("--eager");
     set_compiler(&folder, &format!("grep -q lw_nest \"$text\" || {{ {action}; }}"));
     folder
 }

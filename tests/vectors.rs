@@ -10,6 +10,7 @@ fn generated(program: &str, function: &str) -> String {
         "opt",
         source.to_str().unwrap(),
         "--no-threads",
+        "--eager",
         "--function",
         function,
     ])

@@ -65,6 +65,9 @@ struct Common {
     /// SIMD and cache work only: start no threads
     #[arg(long, global = true)]
     no_threads: bool,
+    /// Rewrite every nest that has steps, however small its gain and however long the build
+    #[arg(long, global = true)]
+    eager: bool,
     /// Work on this function only
     #[arg(long, global = true, value_name = "NAME")]
     function: Option<String>,
@@ -145,6 +148,7 @@ pub fn main() -> ExitCode {
     let mut options = Options {
         target: common.target,
         threads: !common.no_threads,
+        eager: common.eager,
         reassociate: common.reassociate,
         block: common.block,
         device_math: common.device_math,

@@ -1,5 +1,7 @@
 //! The code for a file's optimized regions, and the calls of it that go around the user's loops.
 
+use std::iter::repeat;
+
 use codegen::cpu::{self, Caption, Device, Generator, Version, Wrapper};
 use itertools::Itertools;
 use pipeline::{self, Analysed, Region};
@@ -22,12 +24,17 @@ impl<'a> Rewrite<'a> {
         region.optimized().map(|(analysed, optimized)| Self { region, analysed, optimized })
     }
 
-    /// The call of a region on a device goes around those of its fallback, and comes first.
+    /// The call of a region on a device goes around those of its fallback, and comes first. So does that of a wider version.
     pub fn all(regions: &'a [Region]) -> Vec<Self> {
+        let versions = |region: &'a Region| {
+            let versions =
+                region.analysed().into_iter().flat_map(|analysed| repeat(analysed).zip(analysed.versions()));
+            versions.map(move |(analysed, optimized)| Self { region, analysed, optimized })
+        };
         regions
             .iter()
             .flat_map(|region| [region].into_iter().chain(&region.fallback))
-            .filter_map(Self::of)
+            .flat_map(versions)
             .collect()
     }
 }
@@ -50,6 +57,7 @@ impl Planned<'_> {
             cpu: settings.goal.cpu.clone(),
             c89: macros.number("__STDC_VERSION__").is_none_or(|version| version < 199901),
             takes_function_options: !macros.has("__clang__") && macros.number("__GNUC__") >= Some(12),
+            is_clang: macros.has("__clang__"),
             has_old_glibc: *self.has_old_glibc.get_or_init(|| has_old_glibc(Some(source), compiler, line)),
         };
         let text = String::from_utf8_lossy(&source.text);
@@ -61,23 +69,27 @@ impl Planned<'_> {
         for Rewrite { region, analysed, optimized } in rewrites {
             let place = |at| (line.mapped_name(&source.line(at).file), source.line(at).number);
             let (file, line) = place(region.at());
-            let caption = Caption { file, line, steps: optimized.steps.iter().join(" ") };
+            let has_fallback = region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some())
+                || analysed
+                    .versions()
+                    .iter()
+                    .any(|other| other.cpu.instructions < optimized.cpu.instructions);
+            let caption = Caption { file, line, steps: optimized.steps.iter().join(" "), has_fallback };
             let places = region.sites.iter().map(|site| place(site.at()));
             let device = region.mapping.as_ref().map(|mapping| Device {
                 offload: mapping,
                 nth: mappings.len(),
                 places: places.map(|(file, line)| format!("{file}:{line}")).collect(),
-                has_fallback: region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some()),
             });
             mappings.extend(&region.mapping);
-            let program = optimized.program.as_ref().expect("the settings ask for code");
+            let program = &optimized.program;
             let kernel;
             let version = match &device {
                 Some(device) => Version::Device(device),
                 None => {
-                    kernel = cpu::compile(program, &settings.goal.cpu);
+                    kernel = cpu::compile(program, &optimized.cpu);
                     uses_threads |= program.uses_threads();
-                    Version::Cpu(&kernel)
+                    Version::Cpu(&kernel, &optimized.cpu)
                 }
             };
             wrappers.push(generator.add(program, version, &analysed.requirements, &caption));

@@ -1,6 +1,7 @@
 //! Rewrites the preprocessor's output, for the launcher and for the tuner.
 
 use frontend_c::Preprocessed;
+use pipeline::Settings;
 use report::error::Result;
 use toolchain::Input;
 
@@ -67,12 +68,16 @@ impl<'a> Parsed<'a> {
 
     /// None if the target is none of ours.
     pub fn plan_for_build(&self, explains: bool) -> Result<Option<Planned<'_>>> {
-        let Ok(mut settings) = self.invocation.settings(self.unit.source) else { return Ok(None) };
+        self.settings_for_build(explains).map(|settings| self.plan(settings)).transpose()
+    }
+
+    pub fn settings_for_build(&self, explains: bool) -> Option<Settings> {
+        let mut settings = self.invocation.settings(self.unit.source).ok()?;
         settings.explains = explains;
         settings.goal.threads &= !NEEDED_FOR_THREADS.iter().any(|name| self.unit.defines(name));
         // Starting a thread allocates, which an allocator must not do in the midst of its own loops.
         settings.goal.threads &= !["malloc", "calloc"].iter().any(|name| self.unit.has_function(name));
-        self.plan(settings).map(Some)
+        Some(settings)
     }
 }
 

@@ -7,12 +7,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use frontend::Line;
-use frontend_c::Preprocessed;
-use ir::{Reason, Semantics};
-use machine::Cpu;
+use frontend_c::{Macros, Preprocessed};
+use ir::{HostCompiler, Reason, Semantics};
+use machine::{Cpu, InstructionSet};
 use opt::polyhedra::Budget;
-use pipeline::Settings;
 use pipeline::user_steps::StepLists;
+use pipeline::{Allowance, Settings};
 use planner::Goal;
 use report::error::{Error, Result};
 use toolchain::{CommandLine, Compiler, Input};
@@ -53,11 +53,19 @@ impl Invocation {
         let macros = &source.predefined;
         let cpu = Cpu::from_macros(&|name| macros.has(name)).ok_or_else(|| Error::refused(FOREIGN_TARGET))?;
         let has_host = options.target != crate::Target::Vmips;
+        let (cpu, other_cpus) = processors(cpu, macros, line, options);
+        let vectorizes = has_host && line.vectorizes(macros.has("__clang__"));
         // gcc keeps `__FAST_MATH__` when a part of it is taken back.
         let reassociates =
             macros.has("__ASSOCIATIVE_MATH__") || macros.has("__FAST_MATH__") && !line.keeps_order_of_sums();
         Ok(Settings {
-            goal: Goal { target: options.target, cpu, threads: options.threads && has_host },
+            goal: Goal {
+                target: options.target,
+                cpu,
+                threads: options.threads && has_host,
+                is_eager: options.eager,
+            },
+            other_cpus,
             obstacle: obstacle(source, compiler, line).filter(|_| options.target.is_built_by_host()),
             semantics: Semantics {
                 signed_overflow_wraps: line.wraps_signed_overflow(),
@@ -66,7 +74,17 @@ impl Invocation {
                 detects_races: line.sanitizes_threads(),
                 detects_overreads: line.sanitizes(),
             },
-            host_vectorizes: has_host && line.vectorizes(macros.has("__clang__")),
+            host: HostCompiler {
+                vectorizes,
+                // glibc's headers declare them only under `-ffast-math`, and only gcc reads that.
+                has_vector_math: vectorizes
+                    && !macros.has("__clang__")
+                    && ["__DECL_SIMD_x86_64", "__DECL_SIMD_aarch64"]
+                        .iter()
+                        .any(|name| source.macros.has(name)),
+                reassociates,
+                sums_in_order: !macros.has("__clang__"),
+            },
             device: device::settings(macros, line, options),
             function: options.function.clone(),
             dump: options.dump,
@@ -74,8 +92,26 @@ impl Invocation {
             emits: true,
             step_lists: StepLists::default(),
             budget: Budget::WHOLE,
+            allowance: Allowance::for_tokens(0),
         })
     }
+}
+
+/// The processor to plan for, and the others that the program may find itself on.
+fn processors(promised: Cpu, macros: &Macros, line: &CommandLine, options: &Options) -> (Cpu, Vec<Cpu>) {
+    if promised.instructions != InstructionSet::Sse2
+        || !options.target.is_built_by_host()
+        || !line.leaves_instructions_open()
+    {
+        return (promised, vec![]);
+    }
+    // Only these can be kept from fusing in one function.
+    let can_widen = match macros.has("__clang__") {
+        true => !macros.has("__FAST_MATH__") && !line.fuses_anywhere(),
+        false => macros.number("__GNUC__") >= Some(12),
+    };
+    let widest = can_widen.then(|| Cpu::dispatched(InstructionSet::Avx512));
+    (Cpu::dispatched(InstructionSet::Avx2), widest.into_iter().chain([promised]).collect())
 }
 
 /// Why all loops of the file must stay as they were written, if they must.

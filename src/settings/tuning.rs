@@ -16,7 +16,7 @@ pub fn stored(source: Option<&Path>, tuning: &Tuning, settings: &Settings) -> Re
     let scope = Scope {
         file: source.map(|source| name_in(&path, source)).transpose()?,
         function: settings.function.clone(),
-        target: target(settings),
+        targets: settings.for_each_cpu().map(|settings| target(&settings)).collect(),
     };
     Ok(Stored::new(file, path.display().to_string(), scope))
 }

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use pipeline::Settings;
 use pipeline::tune::{Choice, Found};
 use report::error::{Error, Result};
 use toolchain::{Input, Scratch};
@@ -81,7 +82,10 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
         let parsed: Vec<_> = paths.iter().zip(&texts).map(parse).try_collect()?;
         let mut sources = Vec::new();
         for (place, preprocessed, parsed, store) in itertools::izip!(places, &texts, &parsed, &stores) {
-            let planned = parsed.as_ref().map_or(Ok(None), |parsed| parsed.plan_for_build(false))?;
+            let planned = parsed
+                .as_ref()
+                .and_then(|parsed| Some(parsed.plan(for_this_machine(parsed.settings_for_build(false)?))))
+                .transpose()?;
             sources.push(Source { place, preprocessed, planned, store });
         }
         let tunables = &tunables(&sources);
@@ -113,4 +117,10 @@ pub fn tune(request: &Request, options: &Options) -> Result<Tuned> {
         let (saved_in, is_silent) = (saved_in.into_iter().unique().collect(), reference.output.is_empty());
         Ok(Tuned { nests, saved_in, removed, is_silent })
     })
+}
+
+/// Of the versions that a build can have, only the one that would run here can be timed.
+fn for_this_machine(settings: Settings) -> Settings {
+    let here = settings.for_each_cpu().find(|own| own.goal.cpu.may_run_here());
+    Settings { other_cpus: vec![], ..here.unwrap_or(settings) }
 }

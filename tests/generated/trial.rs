@@ -8,6 +8,8 @@ use super::surroundings::{Effect, Surroundings};
 use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, emulator, in_project};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
+/// This names no instruction set. The plain build then fuses nothing, whatever it is allowed.
+const DISPATCHED: &str = "-mtune=generic";
 /// The harness makes nine calls.
 const LEAST_VALID_CALLS: usize = 3;
 
@@ -20,6 +22,7 @@ pub struct Setup {
     /// For `-fsanitize=`.
     pub sanitizer: Option<&'static str>,
     pub target: &'static str,
+    pub is_eager: bool,
     /// With these, the host's own build gives the right results.
     pub surroundings: Option<Surroundings>,
 }
@@ -29,7 +32,16 @@ impl Setup {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (level, processor) =
             (rng.choice(["-O2", "-O2", "-O3"]).unwrap(), rng.choice(processors()).unwrap());
-        Self { compiler: "gcc", level, processor, sanitizer: None, target: "cpu", surroundings: None }
+        let is_eager = rng.u8(..4) > 0;
+        Self {
+            compiler: "gcc",
+            level,
+            processor,
+            sanitizer: None,
+            target: "cpu",
+            is_eager,
+            surroundings: None,
+        }
     }
 
     pub fn with_any_tools(seed: u64) -> Self {
@@ -53,8 +65,17 @@ impl Setup {
         Self { target: "opencl", ..Self::with_gcc(seed) }
     }
 
+    fn options(self) -> Vec<String> {
+        ["--target", self.target]
+            .into_iter()
+            .chain(self.is_eager.then_some("--eager"))
+            .map(String::from)
+            .collect()
+    }
+
     fn command(self) -> Vec<String> {
-        let words = [self.compiler, self.level, self.processor, "-ffp-contract=off", "-w"].map(String::from);
+        let fusing = if self.processor == DISPATCHED { "-w" } else { "-ffp-contract=off" };
+        let words = [self.compiler, self.level, self.processor, fusing, "-w"].map(String::from);
         let checks = self
             .sanitizer
             .iter()
@@ -66,7 +87,7 @@ impl Setup {
 
 impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "loopwright --target {} {}", self.target, self.command().join(" "))
+        write!(f, "loopwright {} {}", self.options().join(" "), self.command().join(" "))
     }
 }
 
@@ -78,6 +99,7 @@ fn processors() -> Vec<&'static str> {
     #[cfg(target_arch = "x86_64")]
     let all = [
         ("-march=x86-64", true),
+        (DISPATCHED, is_x86_feature_detected!("avx2")),
         ("-march=haswell", is_x86_feature_detected!("avx2")),
         (AVX512, is_x86_feature_detected!("avx512vl")),
     ];
@@ -179,9 +201,8 @@ fn optimized(
     harness: &str,
     wanted: &str,
 ) -> Result<Outcome, (&'static str, String)> {
-    let launcher =
-        ["timeout", "120", LOOPWRIGHT, "--dump", "plan", "--target", setup.target].map(String::from);
-    let plans = build(folder, &[&launcher[..], &setup.command()].concat(), harness)
+    let launcher = ["timeout", "120", LOOPWRIGHT, "--dump", "plan"].map(String::from);
+    let plans = build(folder, &[&launcher[..], &setup.options(), &setup.command()].concat(), harness)
         .map_err(|message| ("the build", message))?;
     // The launcher survives its own failures, with a warning.
     if plans.contains("loopwright:") {

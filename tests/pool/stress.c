@@ -84,7 +84,7 @@ static void *call(void *unused) {
       job.own[slot] = 0;
     errno = ERANGE, feclearexcept(FE_ALL_EXCEPT);
     const long chunk = is_pipeline ? 1 : 1 + below(5);
-    lw_share(is_pipeline ? sweep : visit, &shared, 0, rows - 1, chunk, 1L << 30, job.threads, (int)is_pipeline);
+    lw_share(is_pipeline ? sweep : visit, &shared, 0, rows - 1, chunk, 1L << 30, 0, job.threads, (int)is_pipeline);
     assert(errno == (job.failing_row < rows ? EDOM : ERANGE) && !fetestexcept(FE_OVERFLOW) == (job.failing_row >= rows));
     for (long row = 0; row < ROWS; row++)
       assert(job.visits[row] == (row < rows) && job.table[row + 1][COLUMNS] == (is_pipeline && row < rows ? row + 1 : 0));

@@ -58,7 +58,7 @@ KERNEL factorize(int n) {
   }
 }
 
-KERNEL substitute(int n) {
+KERNEL substitute(int n, int pitch, double c[][pitch], double *x) {
   for (int i = 0; i < n; i++) { // fast: tile split jam
     for (int j = 0; j < i; j++)
       x[i] -= c[i][j] * x[j];
@@ -81,7 +81,7 @@ KERNEL widening(int n, signed char p[][MAX], short q[][MAX], int r[][MAX]) {
 }
 
 KERNEL two_sums(int n, int m, int depth, double p[][6][35], double q[][6][35]) {
-  for (int i = 0; i < n; i++) // fast: parallel vectorize jam
+  for (int i = 0; i < n; i++) // fast: parallel jam
     for (int j = 0; j < n; j++)
       for (int k = 0; k < m; k++)
         for (int l = 0; l < depth; l++)
@@ -124,6 +124,6 @@ int main(void) {
     for (int i = 0; i < n; i++)
       c[i][i] += 3000;
     factorize(n), SHOW(c, n);
-    substitute(n), SHOW(x, n);
+    substitute(n, MAX, c, x), SHOW(x, n);
   }
 }

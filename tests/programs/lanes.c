@@ -16,6 +16,7 @@ static unsigned long long words[MAX];
 static long double wide[MAX];
 
 KERNEL guarded_division(int n) {
+#pragma loopwright vectorize(i)
   for (int i = 0; i < n; i++) // fast: vectorize
     if (q[i] != 0 && 1000 / q[i] > 130)
       z[i] = x[i] / q[i];

@@ -35,7 +35,7 @@ KERNEL tall(int m, int n) {
       strip[i][j] = (strip[i - 1][j] + strip[i][j - 1] + i) % 1000;
 }
 
-KERNEL intervals(int n) {
+KERNEL intervals(int n, int pitch, int table[][pitch], const signed char *first) {
   for (int i = n - 1; i >= 0; i--) // fast: tile split pipeline vectorize jam pack
     for (int j = i + 1; j < n; j++) {
       table[i][j] = LARGER(table[i][j], table[i + 1][j - 1] + (first[i] == first[j]));
@@ -44,7 +44,7 @@ KERNEL intervals(int n) {
     }
 }
 
-KERNEL orthogonalize(int m, int n) {
+KERNEL orthogonalize(int m, int n, int pitch, double a[][pitch], double r[][pitch]) {
   for (int k = 0; k < n; k++) { // fast: strip split distribute parallel vectorize
     double square = 1;
     for (int i = 0; i < m; i++)
@@ -108,7 +108,7 @@ int main(void) {
     align(n), SHOW(table, n);
     tall(167 * n, 2 + n % 4), SHOW(strip, n);
     FILL(int, table);
-    intervals(n), SHOW(table, n);
-    orthogonalize(MAX - n, n), SHOW(a, n), SHOW(r, n);
+    intervals(n, MAX, table, first), SHOW(table, n);
+    orthogonalize(MAX - n, n, MAX, a, r), SHOW(a, n), SHOW(r, n);
   }
 }

@@ -38,7 +38,7 @@ KERNEL sums_of_rows(int n) {
 KERNEL beside_a_recurrence(int n) {
   for (int i = 1; i < n; i++) { // fast: distribute vectorize
     x[i] = x[i - 1] * 0.5;
-    y[i] = x[i] / (z[i] * z[i] + 1);
+    y[i] = x[i] / (z[i] * z[i] + 1) + (z[i] - 2) / (z[i] * z[i] + 3);
   }
 }
 

@@ -64,7 +64,7 @@ KERNEL turned(int n, vector axis) {
 KERNEL into_a_total(int n) {
   vector total = {1, 2, 3};
   for (int i = 0; i < n; i++) { // fast:
-    out[i] = dot(pulls[i], pulls[i]) * 0.5f + balls[i].radius;
+    out[i] = dot(pulls[i], pulls[i]) / (dot(pulls[i], pulls[i]) + 3) + balls[i].radius;
     total = plus(total, pulls[i]);
   }
   printf("%a %a %a\n", total.x, total.y, total.z);

@@ -52,7 +52,7 @@ KERNEL costly_terms(int n) {
 
 KERNEL pairs(int n) {
   double energy = 0;
-  for (int i = 0; i < n; i++) // fast: strip distribute vectorize
+  for (int i = 0; i < n; i++) // fast: strip|skim distribute|skim vectorize|skim
     for (int j = i + 1; j < n; j++) {
       double dx = x[i] - x[j], dy = x[n + i] - x[n + j], dz = x[2 * n + i] - x[2 * n + j];
       double square = dx * dx + dy * dy + dz * dz;

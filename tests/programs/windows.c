@@ -86,7 +86,7 @@ KERNEL knapsack_of_two(int n) {
         table[m][v] = MOST(table[m][v], table[m - items[k].mass][v - items[k].volume] + k);
 }
 
-KERNEL red_and_black(int n) {
+KERNEL red_and_black(int n, int pitch, double grid[][pitch]) {
   for (int t = 0; t < n / 4; t++) // fast: tile pipeline
     for (int colour = 0; colour < 2; colour++)
       for (int i = 1; i < n; i++)
@@ -207,7 +207,7 @@ int main(void) {
     sliding(n, n % 5), SHOW(out, n), padded(8, 8, n), SHOW(out, n);
     strided(n + 1, 2, 9, (void *)in, (void *)weights), SHOW(out, n);
     common_subsequence(n), SHOW(table, n), one_row(n, 11 * n), knapsack(n, row), SHOW(row, n);
-    knapsack_of_two(n), SHOW(table, n), red_and_black(n), wet_columns(n), SHOW(grid, n);
+    knapsack_of_two(n), SHOW(table, n), red_and_black(n, MAX, grid), wet_columns(n), SHOW(grid, n);
     blocked_by_hand(n, other, flat), with_a_source(n, n * n / 3, flat, other), SHOW(other, n);
     by_rows_and_whole(n, n * n, flat, other), packed_triangle(n, other, flat), SHOW(other, n);
     packed_triangle(n, other, other + n * n / 2), SHOW(other, n);

@@ -130,7 +130,7 @@ void scratch(int n, double a[][64], double *restrict row) {
     for (int j = 0; j < 64; j++)
       a[i][j] = row[63 - j];
   }
-  for (int i = 0; i < n; i++) { // sequential: reads row[0]
+  for (int i = 0; i < n; i++) { // sequential: reads row[0] // advice: all that stands in the way
     for (int j = 0; j < 64; j++)
       a[i][j] = row[63 - j];
     for (int j = 0; j < 64; j++)

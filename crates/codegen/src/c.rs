@@ -41,6 +41,7 @@ pub enum Stmt {
     Break,
     Block(Vec<Stmt>),
     Return(Expr),
+    Pragma(&'static str),
 }
 
 #[derive(Debug, Clone)]
@@ -320,6 +321,7 @@ impl Printer {
             Stmt::Evaluate(value) => self.line(format_args!("{value};")),
             Stmt::Return(value) => self.line(format_args!("return {value};")),
             Stmt::While(condition, body) => self.braces(&format!("while ({condition}) "), body, "}"),
+            Stmt::Pragma(text) => self.pragma(text),
             Stmt::Break => self.line(format_args!("break;")),
             Stmt::Block(body) => self.braces("", body, "}"),
             Stmt::If(condition, then, otherwise) if otherwise.is_empty() => {

@@ -84,8 +84,8 @@ impl Frontend for Unit<'_> {
         Unit::at_test(self, site)
     }
 
-    fn is_cold(&self, site: &Site) -> bool {
-        self.is_aside(site)
+    fn frequency(&self, site: &Site) -> frontend::Frequency {
+        self.frequency_of(site)
     }
 
     fn step_pragmas(&self) -> &[Pragma] {

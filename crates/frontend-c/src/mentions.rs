@@ -43,6 +43,13 @@ impl Mentions {
         self.has(decl, &[Use::Write, Use::Update], span)
     }
 
+    /// Where it is read or has its address taken. A function is read where it is called.
+    pub fn reads(&self, decl: DeclId) -> impl Iterator<Item = usize> {
+        [Use::Read, Use::Address]
+            .into_iter()
+            .flat_map(move |purpose| self.0.within((decl, purpose), 0..usize::MAX))
+    }
+
     /// In the order of the text.
     pub fn assignments(&self, decl: DeclId, span: Range<usize>) -> impl Iterator<Item = usize> {
         self.0.within((decl, Use::Write), span.clone()).merge(self.0.within((decl, Use::Update), span))

@@ -27,6 +27,11 @@ impl Unit<'_> {
         all.filter(|&(_, body)| !self.source.line(self.start(body)).in_system_header)
     }
 
+    /// The length of those, in tokens.
+    pub fn tokens_of_functions(&self) -> usize {
+        self.definitions_of_functions().map(|(_, body)| self.tokens_in(self.extent(body)).len()).sum()
+    }
+
     fn parents(&self) -> &Parents {
         self.parents.get_or_init(|| {
             let owners: HashMap<_, _> =

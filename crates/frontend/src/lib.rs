@@ -12,7 +12,7 @@ use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
 
 pub use line::{Line, Pragma};
 pub use openmp::{Directive, Sharing};
-pub use site::{Site, SourceStatement};
+pub use site::{Frequency, Site, SourceStatement};
 
 /// One parsed file. The methods with bodies are for features that a language may do without.
 pub trait Frontend {
@@ -53,9 +53,9 @@ pub trait Frontend {
         None
     }
 
-    /// Whether the code around a loop suggests that it seldom runs.
-    fn is_cold(&self, _site: &Site) -> bool {
-        false
+    /// What the code around a loop suggests of how often it runs.
+    fn frequency(&self, _site: &Site) -> Frequency {
+        Frequency::Unknown
     }
 
     /// Each `#pragma loopwright`, with what follows those two words.

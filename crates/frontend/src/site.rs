@@ -30,10 +30,26 @@ impl Site {
         Position(self.span.start as u32)
     }
 
+    /// The most loops around one of its statements.
+    pub fn depth(sites: &[Self]) -> usize {
+        sites.iter().map(|site| 1 + Self::depth(&site.inner)).max().unwrap_or(0)
+    }
+
     /// The loops and all that are inside them, in source order.
     pub fn all(sites: &[Self]) -> Vec<&Self> {
         sites.iter().flat_map(|site| [site].into_iter().chain(Self::all(&site.inner))).collect()
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Frequency {
+    Unknown,
+    /// It stands on one of many paths through its function.
+    Aside,
+    /// The program comes to it once or a few times.
+    Once,
+    /// The same, and it calls deeper loops again and again.
+    Setup,
 }
 
 /// An expression statement, or a declaration that gives a value.

@@ -11,8 +11,20 @@ pub struct Capabilities {
     pub long_vectors: bool,
     /// Whether it has an instruction for [`MathFunction::PAIR_PRODUCTS`](super::MathFunction).
     pub multiplies_pairs: bool,
-    /// Whether the compiler that builds the code around the nest vectorizes plain loops of unknown length.
-    pub host_vectorizes: bool,
+    pub host: HostCompiler,
+}
+
+/// What the compiler that builds the code around the nest does to a loop by itself.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct HostCompiler {
+    /// Whether it vectorizes plain loops of unknown length.
+    pub vectorizes: bool,
+    /// Whether it then calls vector forms of the [elementary functions](super::MathFunction::is_elementary).
+    pub has_vector_math: bool,
+    /// Whether its own flags let it regroup sums of reals. `--reassociate` does not reach it.
+    pub reassociates: bool,
+    /// Whether it otherwise computes the terms of a sum in lanes, and adds them in order.
+    pub sums_in_order: bool,
 }
 
 /// Where the target keeps a nest's arrays.

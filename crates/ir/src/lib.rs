@@ -41,7 +41,7 @@ pub use affine::{Affine, Atom, Trend, gcd};
 pub use arena::{Arena, Id};
 pub use array::{Addressing, Array, ArrayId, ArrayKind};
 pub use assign::Assign;
-pub use capabilities::{Capabilities, Memory};
+pub use capabilities::{Capabilities, HostCompiler, Memory};
 pub use condition::Condition;
 pub use control::{Argument, Call, Jump, Label, Leave};
 pub use exit::{Exit, LoopSyntax};

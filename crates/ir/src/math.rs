@@ -66,6 +66,12 @@ impl MathFunction {
             || ["sqrt", "fmin", "fmax", "floor", "ceil", "trunc", "rint", "nearbyint"].contains(&self.name)
     }
 
+    /// Whether glibc has vector forms of it, for builds that give up exact results.
+    pub fn is_elementary(self) -> bool {
+        let names = "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 expm1 log log2 log10 log1p pow hypot cbrt erf erfc";
+        names.split(' ').any(|name| name == self.name)
+    }
+
     /// The name in C of the form whose first argument has this type.
     pub fn spelling(self, argument: Type) -> Option<String> {
         let (prefix, suffix) = match (self == Self::ABS, argument.name) {

@@ -38,6 +38,8 @@ pub enum Shape {
     #[default]
     Unchanged,
     Changed,
+    /// They have changed so that a dependence or an irregular subscript is gone, which the host compiler still meets.
+    Unhindered,
     /// They must stay so, since the user's steps name them.
     Frozen,
 }

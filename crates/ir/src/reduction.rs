@@ -31,12 +31,19 @@ impl Assign {
         // `condition ? chosen : other`, where the condition compares those two.
         let extreme = |condition: &Expr, chosen: &Expr, other: &Expr| {
             let (order, _, sides) = condition.as_ordering()?;
-            let order = if [chosen, other] == sides.each_ref() {
+            // C compares small integers as `int`s.
+            let ([chosen, other], sides) =
+                ([chosen, other].map(Expr::widened_from), sides.each_ref().map(Expr::widened_from));
+            let order = if [chosen, other] == sides {
                 order
             } else {
-                ([other, chosen] == sides.each_ref()).then_some(order.reverse())?
+                ([other, chosen] == sides).then_some(order.reverse())?
             };
-            ((is_target(chosen) || is_target(other)) && reads(condition) == 1)
+            let fits = |side: &Expr| {
+                !side.ty.is_index()
+                    || <[_; 2]>::from(side.ty.range()).iter().all(|&end| self.value.ty.holds(end))
+            };
+            ((is_target(chosen) || is_target(other)) && reads(condition) == 1 && sides.into_iter().all(fits))
                 .then_some(Accumulation::Extreme(order))
         };
         let value = match &assign.value.kind {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::{ArrayId, Condition, Expr, ExprKind, Loop, Nest, Type, Var, VarId, VarKind};
+use super::{
+    ArrayId, BinaryOp, Class, Condition, Expr, ExprKind, Loop, Nest, Semantics, Type, Var, VarId, VarKind,
+};
 
 /// `value` in each iteration of `loops` in which `when` holds.
 #[derive(Debug, Clone)]
@@ -43,6 +45,34 @@ impl Scan {
             });
         }
         Self { loops: needed, when, value }
+    }
+
+    /// Whether the extremes over one of its loops lie at the two ends of that, whatever the other counters are.
+    pub fn needs_only_ends(&self, header: &Loop, semantics: Semantics) -> bool {
+        fn degree(value: &Expr, counter: VarId) -> Option<u32> {
+            let of = |nth: usize| degree(&value.operands()[nth], counter);
+            match &value.kind {
+                _ if !value.mentions(counter) => Some(0),
+                _ if value.ty.class != Class::Signed => None,
+                ExprKind::Index(index) => index.slope(counter).map(|_| 1),
+                ExprKind::Cast(from) if from.ty.bytes <= value.ty.bytes => of(0),
+                ExprKind::Binary(BinaryOp::Add | BinaryOp::Subtract, _) => Some(of(0)?.max(of(1)?)),
+                ExprKind::Binary(BinaryOp::Multiply, _) => Some(of(0)? + of(1)?),
+                ExprKind::Select(parts) if !parts[0].mentions(counter) => Some(of(1)?.max(of(2)?)),
+                _ => None,
+            }
+        }
+        let bounds_another = |other: &Loop| {
+            other.counter != header.counter
+                && (other.data_bounds.is_some() || other.iterations().mentions(header.counter))
+        };
+        degree(&self.value, header.counter) == Some(1)
+            && !semantics.signed_overflow_wraps
+            && header.step == 1
+            && header.limit().is_some()
+            && header.data_bounds.is_none()
+            && !self.when.mentions(header.counter)
+            && !self.loops.iter().any(bounds_another)
     }
 
     /// A cheaper scan for one extreme: if the value is monotone in the innermost loop, only one end of that is visited.

@@ -1,6 +1,6 @@
 //! The sizes of the tiles, strips and register blocks that the planner proposes for a CPU.
 
-use crate::Cpu;
+use crate::{Cpu, InstructionSet};
 
 /// The rows of a register tile. With [`Cpu::tile_vectors`] they leave room for the operands.
 pub const TILE_ROWS: usize = 6;
@@ -91,8 +91,12 @@ impl Cpu {
         }
     }
 
-    /// The same processor as gcc and clang vectorize for it: they keep to 256 bits.
+    /// The same processor as the host compiler vectorizes for it, which keeps to what the flags promise.
     pub fn as_host_uses_it(&self) -> Self {
-        Self { vector_bytes: self.vector_bytes.min(32), ..self.clone() }
+        if self.is_dispatched {
+            Self { vector_bytes: 16, instructions: InstructionSet::Sse2, ..self.clone() }
+        } else {
+            self.clone()
+        }
     }
 }

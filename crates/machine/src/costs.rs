@@ -25,12 +25,23 @@ pub const NOMINAL_SPARSE_ROW: i64 = 32;
 /// The width of a window that slides over two dimensions, as a filter's does. It is seldom large.
 pub const NOMINAL_TAPS: i64 = 9;
 
+/// The share of its time, and the cycles, that a nest must save in AVX-512 to be built for that as well as for AVX2.
+pub const WIDER_VERSION: (f64, f64) = (0.15, 100_000.0);
+
 /// What a nest must repay at run time, in operations.
 pub mod guard {
     /// Below this many operations, the guard and the calls would cost more than vectors gain.
     pub const LEAST_WORK: i64 = 400;
-    /// The same where the loop as it was written may run in vectors too.
-    pub const LEAST_WORK_AGAINST_VECTORS: i64 = 1500;
+    /// The cycles that the guard and the calls take, twice over. A nest must save so many on one thread, or else have
+    /// the work for several.
+    pub const LEAST_SAVING: f64 = 150.0;
+    /// The same for three loops or more that run once. That run takes the page faults of their code and buffers.
+    pub const LEAST_SAVING_ONCE: f64 = 1_000_000.0;
+    /// As `lw_work_to_share` and `lw_work_to_start` in the run-time library.
+    pub const WORK_TO_SHARE: i64 = 1 << 17;
+    pub const WORK_TO_START: i64 = 1 << 24;
+    /// An operation in vectors counts for threads as this share of a scalar one. Their loads and stores leave no more.
+    pub const WORK_IN_LANES: i64 = 4;
     /// A search has run for a while when it is called for, and each of its iterations has a branch.
     pub const LEAST_WORK_IN_SEARCH: i64 = 300;
     /// A nest's code is several times the original's, and its first run fetches all of that.
@@ -46,7 +57,7 @@ pub mod guard {
     /// The operations that the nest must have for each element, or each row, that the guard looks at.
     pub const WORK_PER_INDEX: i64 = 5;
     pub const WORK_PER_DISTINCT_INDEX: i64 = 20;
-    pub const WORK_PER_ROW: i64 = 200;
+    pub const WORK_PER_ROW: i64 = 400;
     /// Rows with fewer operations than this are mostly one vector under a mask, and slower than scalar code.
     pub const LEAST_RUN: i64 = 64;
 }
@@ -93,6 +104,10 @@ pub struct Costs {
     pub resolution: f64,
     /// The share that a plan must save of the nest as written, to be worth its guard and its code.
     pub least_gain: f64,
+    /// And the cycles, at the nominal sizes.
+    pub least_saving: f64,
+    /// The share that it may lose where it gets only one thread.
+    pub most_loss_alone: f64,
 }
 
 /// What one lane costs where it cannot be treated with the others.
@@ -110,6 +125,10 @@ pub struct LaneCosts {
     pub overlapped_moves: f64,
     /// A call of the mathematical library, with the moves to and from it.
     pub call: f64,
+    /// The same where the host calls it for a whole vector. This is for the vector, and not for each lane.
+    pub vector_call: f64,
+    /// A division of integers by anything but a constant, which no vector unit has, with the moves to and from it.
+    pub division: f64,
     /// A vector that is loaded within so many iterations of stores to parts of it waits so long for the cache.
     pub stores_in_flight: i64,
     pub store_stall: f64,
@@ -151,10 +170,12 @@ impl Costs {
                 overlapped: 0.75,
                 overlapped_moves: 6.0,
                 call: 16.5,
+                vector_call: 20.0,
+                division: 5.0,
                 stores_in_flight: 64,
                 store_stall: 15.0,
             },
-            skimmed: 0.8,
+            skimmed: 0.7,
             // Each level delivers about half as fast as the one inside it. The third is shared.
             caches: vec![
                 cache(cpu.level1_cache, 2 * cpu.level3_bandwidth),
@@ -168,7 +189,9 @@ impl Costs {
             thread_start: 5000.0,
             // Caches and speculation make a CPU hard to foresee.
             resolution: 0.15,
-            least_gain: 0.05,
+            least_gain: 0.25,
+            least_saving: guard::LEAST_SAVING,
+            most_loss_alone: 0.25,
             ..Self::default()
         }
     }

@@ -1,6 +1,8 @@
 //! The flow from a parsed file to optimized nests. `regions` says which loops are optimized together, and `nest` runs
 //! the passes on each such group.
 
+mod allowance;
+mod dispatch;
 mod dump;
 mod nest;
 mod offloaded;
@@ -16,10 +18,13 @@ pub mod user_steps;
 use codegen::gpu;
 use frontend::Frontend;
 use ir::{Reason, Semantics};
+use itertools::Itertools;
+use machine::Cpu;
 use opt::polyhedra::Budget;
 use planner::Goal;
 
 use crate::user_steps::StepLists;
+pub use allowance::Allowance;
 pub use dump::{Dump, Stage};
 pub use nest::Analysed;
 pub use planning::{Optimized, Unchanged};
@@ -29,11 +34,12 @@ pub use user_steps::Schedule;
 #[derive(Clone)]
 pub struct Settings {
     pub goal: Goal,
+    /// Other processors that the program may find itself on.
+    pub other_cpus: Vec<Cpu>,
     /// Why all loops of the file stay as they were written, if they do.
     pub obstacle: Option<Reason>,
     pub semantics: Semantics,
-    /// Whether the host compiler vectorizes plain loops itself.
-    pub host_vectorizes: bool,
+    pub host: ir::HostCompiler,
     /// What a GPU's kernels may do, or why this file can have none.
     pub device: Result<gpu::Settings, &'static str>,
     pub function: Option<String>,
@@ -44,6 +50,15 @@ pub struct Settings {
     pub emits: bool,
     pub step_lists: StepLists,
     pub budget: Budget,
+    pub allowance: Allowance,
+}
+
+impl Settings {
+    /// The same for each processor that a tuning file may have steps for, the widest first.
+    pub fn for_each_cpu(&self) -> impl Iterator<Item = Self> {
+        let cpus = self.other_cpus.iter().chain([&self.goal.cpu]).sorted_by_key(|cpu| cpu.instructions).rev();
+        cpus.map(|cpu| Self { goal: Goal { cpu: cpu.clone(), ..self.goal.clone() }, ..self.clone() })
+    }
 }
 
 /// A file and the settings to optimize it under.

@@ -2,14 +2,14 @@
 
 use std::cell::OnceCell;
 
-use frontend::Site;
+use frontend::{Frequency, Site};
 use ir::{Capabilities, LoopSyntax, Nest, Reason, Refusal, Shape};
 use machine::Target;
 use opt::dependence::{Analysis, analyze};
 use opt::normalize::{Requirements, count_up_to_exit, normalize, simplify};
 use opt::polyhedra::Solver;
 use opt::transform::Step;
-use planner::{Goal, Search, is_one_light_loop, is_one_recurrence, require_no_host};
+use planner::{Goal, Search, is_one_light_loop, is_one_pass, is_one_recurrence, require_no_host};
 
 use crate::planning::{Optimized, Unchanged, goal_for};
 use crate::user_steps::{Names, promise};
@@ -29,8 +29,11 @@ pub struct Analysed {
     pub analysis: Analysis,
     pub solver: Solver,
     pub goal: Goal,
+    pub(crate) frequency: Frequency,
     pub(crate) search: OnceCell<Search>,
     pub optimized: Result<Optimized, Unchanged>,
+    /// A second version, for other instructions.
+    pub alternative: Option<Optimized>,
     pub dump: Dump,
 }
 
@@ -57,7 +60,7 @@ impl Pipeline<'_> {
         search: Option<LoopSyntax>,
         chooser: Chooser,
     ) -> Result<Analysed, Refusal> {
-        let Self { frontend, settings } = self;
+        let settings = self.settings;
         let (solver, at) = (Solver::with(settings.budget), sites[0].at());
         let dump = Dump { stage: settings.dump, text: OnceCell::new() };
         let mut nest = self.translate(sites, chooser.shape())?;
@@ -68,9 +71,10 @@ impl Pipeline<'_> {
         if settings.goal.target == Target::Vmips {
             require_no_host(&nest).map_err(|reason| reason.at(at))?;
         }
-        let is_cold = settings.host_vectorizes && is_one_light_loop(&nest) && frontend.is_cold(&sites[0]);
-        if !settings.explains && matches!(chooser, Chooser::Planner) && (is_cold || is_one_recurrence(&nest))
-        {
+        let frequency = self.frontend.frequency(&sites[0]);
+        let not_worth_building = self.reason_to_spare_the_host(&nest, frequency);
+        let may_skip = !settings.explains && matches!(chooser, Chooser::Planner);
+        if may_skip && (not_worth_building.is_some() || is_one_recurrence(&nest)) {
             return Err(Reason::NotAnalysed.at(at));
         }
         let (nest, requirements) = normalize(nest, &solver)?;
@@ -82,20 +86,44 @@ impl Pipeline<'_> {
 
         let goal = goal_for(&nest, &analysis, &settings.goal, sites[0].in_openmp);
         let (search, optimized) = (OnceCell::new(), Err(Unchanged::Off));
-        let mut analysed = Analysed { nest, requirements, analysis, solver, goal, search, optimized, dump };
+        let mut analysed = Analysed {
+            nest,
+            requirements,
+            analysis,
+            solver,
+            goal,
+            frequency,
+            search,
+            optimized,
+            alternative: None,
+            dump,
+        };
         analysed.optimized = match chooser {
-            Chooser::Planner if is_cold => Err(Unchanged::Cold),
-            Chooser::Planner => analysed.plan().and_then(|plan| analysed.carry_out(plan, settings.emits)),
+            Chooser::Planner => not_worth_building
+                .map_or_else(|| analysed.plan(), Err)
+                .and_then(|plan| analysed.carry_out(plan, &analysed.goal)),
             Chooser::TuningFile(steps) => analysed.follow(steps),
             Chooser::User(_) => Err(Unchanged::Off),
         };
+        analysed.alternative = analysed.plan_alternative(chooser, settings);
         self.add_preamble(&mut analysed, sites);
         Ok(analysed)
     }
 
+    /// Why the nest would not repay the time that the host takes to build it, whatever its steps.
+    fn reason_to_spare_the_host(self, nest: &Nest, frequency: Frequency) -> Option<Unchanged> {
+        let Settings { goal, allowance, .. } = self.settings;
+        match frequency {
+            _ if goal.is_eager || !goal.target.is_built_by_host() => None,
+            Frequency::Aside if is_one_light_loop(nest) => Some(Unchanged::Cold),
+            Frequency::Setup if is_one_pass(nest) => Some(Unchanged::Cold),
+            _ => (!allowance.has_room_for(nest)).then_some(Unchanged::AllowanceSpent),
+        }
+    }
+
     fn translate(self, sites: &[Site], shape: Shape) -> Result<Nest, Refusal> {
-        let Settings { ref goal, semantics, host_vectorizes, .. } = *self.settings;
-        let capabilities = Capabilities { host_vectorizes, ..goal.target.capabilities(&goal.cpu) };
+        let Settings { ref goal, semantics, host, .. } = *self.settings;
+        let capabilities = Capabilities { host, ..goal.target.capabilities(&goal.cpu) };
         let mut nest = Nest { semantics, capabilities, shape, ..self.frontend.translate(sites)? };
         promise(&mut nest, &self.settings.step_lists.promised);
         Ok(nest)

@@ -38,7 +38,7 @@ impl Pipeline<'_> {
     fn on_device<'a>(self, sites: &'a [Site]) -> Result<Region<'a>, &'static str> {
         let device = self.settings.device.clone()?;
         let goal = Goal { threads: true, ..self.settings.goal.clone() };
-        let settings = &Settings { goal, emits: true, host_vectorizes: false, ..self.settings.clone() };
+        let settings = &Settings { goal, host: ir::HostCompiler::default(), ..self.settings.clone() };
         if sites[0].in_openmp && settings.goal.target.is_built_by_host() {
             return Err("it is inside the program's own OpenMP construct");
         }
@@ -78,12 +78,10 @@ fn suit_device(steps: &[Step]) -> bool {
 fn mapped<'a>(mut region: Region<'a>, settings: &gpu::Settings) -> Region<'a> {
     if let Ok(Analysed { optimized, requirements, .. }) = &mut region.outcome {
         match optimized {
-            Ok(Optimized { program: Some(program), .. }) => {
-                match gpu::map(program, &requirements.transfers, settings) {
-                    Ok(mapping) => region.mapping = Some(mapping),
-                    Err(refusal) => *optimized = Err(Unchanged::Unmapped(refusal.reason)),
-                }
-            }
+            Ok(Optimized { program, .. }) => match gpu::map(program, &requirements.transfers, settings) {
+                Ok(mapping) => region.mapping = Some(mapping),
+                Err(refusal) => *optimized = Err(Unchanged::Unmapped(refusal.reason)),
+            },
             Err(why @ Unchanged::NoGain) => *why = Unchanged::NoGrid,
             _ => {}
         }

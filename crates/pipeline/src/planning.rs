@@ -1,18 +1,20 @@
 //! The second half of the flow for one nest: plan, check, lower.
 
+use frontend::Frequency;
 use ir::{Nest, Reason, Work};
 use machine::costs::{SINGLE_THREAD_WORK, TRIVIAL_WORK};
+use machine::{Cpu, Target};
 use opt::dependence::Analysis;
-use opt::lower::{Program, lower, may_refuse};
+use opt::lower::{Program, lower};
 use opt::transform::{Context, Schedule, Step, Violation, check, excess};
-use planner::{Goal, Plan, Search, search};
+use planner::{Goal, Plan, Search, saving, search};
 
 use crate::{Analysed, Stage};
 
 pub struct Optimized {
     pub steps: Vec<Step>,
-    /// None if only a report is wanted, and lowering would have added nothing to it.
-    pub program: Option<Program>,
+    pub cpu: Cpu,
+    pub program: Program,
 }
 
 /// Why a nest that was understood stays as it was written.
@@ -20,8 +22,14 @@ pub struct Optimized {
 pub enum Unchanged {
     #[error("it does too little work to gain")]
     Trivial,
-    #[error("it is light, and stands in one of many branches or beside the reading of input")]
+    #[error(
+        "it is too seldom run to repay its code: a light loop in one of many branches, or one pass that the program makes once"
+    )]
     Cold,
+    #[error(
+        "deeper or earlier nests have taken all the code that this file may get; steps or a tuning file overrule that"
+    )]
+    AllowanceSpent,
     #[error("no step was found that would make it faster")]
     NoGain,
     #[error("the plan was not carried out: {0}")]
@@ -90,10 +98,10 @@ impl Analysed {
         if steps.is_empty() {
             return Err(Unchanged::Off);
         }
-        let optimized = self.carry_out(self.replay(steps)?, true)?;
+        let optimized = self.carry_out(self.replay(steps)?, &self.goal)?;
         // The vector machine has no threads, but runs an innermost loop that is marked for them in vectors.
         let obeys_parallel = self.goal.threads || self.nest.capabilities.long_vectors;
-        if optimized.program.iter().any(Program::uses_threads) && !obeys_parallel {
+        if optimized.program.uses_threads() && !obeys_parallel {
             return Err(Unchanged::NoThreads);
         }
         Ok(optimized)
@@ -110,22 +118,27 @@ impl Analysed {
         Context { nest: &self.nest, statements: &self.analysis.statements, solver: &self.solver }
     }
 
+    /// Tells the program what its guard weighs against the work.
+    pub(crate) fn note_gain(&self, program: &mut Program, schedule: &Schedule, goal: &Goal) {
+        if goal.target == Target::Cpu {
+            // Whoever gives one thread steps in which the model sees no gain knows better.
+            let saving = saving(schedule, &self.nest, &self.analysis, goal, &self.solver);
+            program.saving = saving.or(program.uses_threads().then_some(0.0));
+            program.runs_once = matches!(self.frequency, Frequency::Once | Frequency::Setup);
+        }
+    }
+
     /// Checks a plan, and lowers it.
-    pub(crate) fn carry_out(&self, plan: Plan, emits: bool) -> Result<Optimized, Unchanged> {
+    pub(crate) fn carry_out(&self, plan: Plan, goal: &Goal) -> Result<Optimized, Unchanged> {
         let Self { nest, analysis, solver, dump, .. } = self;
         dump.after(Stage::Plan, || plan.steps.iter().map(|step| format!("{step}\n")).collect());
         dump.after(Stage::Transform, || plan.schedule.show(nest, &analysis.statements));
         solver.renew();
         check(&plan.schedule, None, nest, analysis, solver)?;
-        if !emits
-            && !matches!(dump.stage, Some(Stage::Lower | Stage::Vector))
-            && !may_refuse(nest, &plan.schedule)
-        {
-            return Ok(Optimized { steps: plan.steps, program: None });
-        }
         solver.renew();
-        let program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
+        let mut program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
+        self.note_gain(&mut program, &plan.schedule, goal);
         dump.after(Stage::Lower, || program.to_string());
-        Ok(Optimized { steps: plan.steps, program: Some(program) })
+        Ok(Optimized { steps: plan.steps, cpu: goal.cpu.clone(), program })
     }
 }

@@ -1,5 +1,6 @@
 //! Divides the loops of a file into regions, and finds who gives the steps of each.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use super::nest::{Analysed, Chooser};
 use super::planning::{Optimized, Unchanged};
 use super::user_plan::{Applied, MAX_FUSED};
 use super::{Pipeline, Settings, Stage};
-use crate::tune::Stored;
+use crate::tune::{Stored, target};
 use crate::user_steps::Rejection;
 
 /// The most loops that one region holds side by side.
@@ -78,7 +79,7 @@ impl<'a> Region<'a> {
     /// Its vector IR, if it has been lowered for the CPU.
     pub fn kernel(&self) -> Option<Kernel> {
         let (Analysed { goal, .. }, optimized) = self.optimized()?;
-        let program = optimized.program.as_ref().filter(|_| goal.target == machine::Target::Cpu)?;
+        let program = Some(&optimized.program).filter(|_| goal.target == machine::Target::Cpu)?;
         Some(compile(program, &goal.cpu))
     }
 
@@ -99,12 +100,27 @@ impl<'a> Region<'a> {
 /// The regions of `sites` in source order.
 pub fn run<'a>(
     frontend: &dyn Frontend,
-    mut sites: &'a [Site],
+    sites: &'a [Site],
     settings: &Settings,
     stored: &mut Stored,
 ) -> Vec<Region<'a>> {
-    let (pipeline, lists, mut regions) = (Pipeline { frontend, settings }, &settings.step_lists, Vec::new());
+    let (mut settings, neighbours) = (settings.clone(), sites.chunk_by(|_, next| next.follows_sibling));
+    let deepest_first = neighbours.enumerate().sorted_by_key(|(_, sites)| Reverse(Site::depth(sites)));
+    let planned =
+        deepest_first.map(|(place, sites)| (place, in_order(frontend, sites, &mut settings, stored)));
+    planned.sorted_by_key(|(place, _)| *place).flat_map(|(_, regions)| regions).collect()
+}
+
+/// The same for loops that follow one another.
+fn in_order<'a>(
+    frontend: &dyn Frontend,
+    mut sites: &'a [Site],
+    settings: &mut Settings,
+    stored: &mut Stored,
+) -> Vec<Region<'a>> {
+    let mut regions = Vec::new();
     while let Some(first) = sites.first() {
+        let (pipeline, lists) = (Pipeline { frontend, settings }, &settings.step_lists);
         if settings.function.as_ref().is_some_and(|wanted| *wanted != first.function) {
             sites = &sites[1..];
             continue;
@@ -137,7 +153,7 @@ pub fn run<'a>(
             || Settings { budget: settings.budget.inside(region.outcome.as_ref().err()), ..settings.clone() };
         let inner = if descends { run(frontend, &first.inner, &inside(), stored) } else { vec![] };
         sites = &sites[region.sites.len()..];
-        regions.extend([region].into_iter().chain(inner));
+        regions.extend([region].into_iter().chain(inner).inspect(|region| settings.allowance.spend(region)));
     }
     regions
 }
@@ -153,9 +169,11 @@ impl Pipeline<'_> {
 
     /// None unless the tuning file has steps for them that still apply.
     fn tuned<'a>(self, sites: &'a [Site], stored: &mut Stored) -> Option<Region<'a>> {
+        let wanted = stored.target.as_ref()?;
+        let settings = &self.settings.for_each_cpu().find(|settings| target(settings) == *wanted)?;
         (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
             let (analysed, place) = stored.offer(self.frontend, sites, |steps| {
-                let outcome = self.analyse(sites, Chooser::TuningFile(steps));
+                let outcome = Pipeline { settings, ..self }.analyse(sites, Chooser::TuningFile(steps));
                 let analysed = outcome.map_err(|refusal| refusal.reason.to_string())?;
                 match &analysed.optimized {
                     Ok(_) | Err(Unchanged::Off) => Ok(analysed),

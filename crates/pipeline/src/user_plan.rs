@@ -85,13 +85,18 @@ impl Analysed {
         // The user's steps run at any problem size. A list that equals the planner's keeps the planner's size
         // threshold.
         let moves = steps.iter().filter(|step| !step.is_preamble()).join(" ");
-        program.ignores_size = !self.plan().is_ok_and(|plan| show_steps(&plan.steps) == moves);
+        match self.plan() {
+            Ok(plan) if show_steps(&plan.steps) == moves => {
+                self.note_gain(&mut program, &plan.schedule, &self.goal)
+            }
+            _ => program.ignores_size = true,
+        }
 
         let explained = settings.explains.then(|| Steering {
             steps: step_distances(&history),
             result: program.to_string().lines().map(String::from).collect(),
         });
-        self.optimized = Ok(Optimized { steps, program: Some(program) });
+        self.optimized = Ok(Optimized { steps, cpu: self.goal.cpu.clone(), program });
         Ok(Applied { explained, dropped })
     }
 }

@@ -5,6 +5,7 @@
 
 mod cost;
 mod declined;
+mod host;
 mod queries;
 mod screen;
 mod search;
@@ -20,7 +21,7 @@ use opt::transform::{Schedule, Step};
 
 pub use cost::{Cost, Model, Scope};
 pub use declined::{Declined, Denial, Resource};
-pub use screen::{is_one_light_loop, is_one_recurrence, may_fuse, require_no_host};
+pub use screen::{is_one_light_loop, is_one_pass, is_one_recurrence, may_fuse, require_no_host};
 
 /// What the plan is for.
 #[derive(Debug, Clone)]
@@ -28,6 +29,8 @@ pub struct Goal {
     pub target: Target,
     pub cpu: Cpu,
     pub threads: bool,
+    /// Whether any gain over scalar code will do.
+    pub is_eager: bool,
 }
 
 #[derive(Clone)]
@@ -49,6 +52,8 @@ pub struct Candidate {
 pub struct Search {
     /// None if the nest is best left as written.
     pub plan: Option<Plan>,
+    /// Of the best candidate that is not the nest as written.
+    pub cost: Cost,
     /// The nest as written comes first. Those that lost have not all been checked.
     pub candidates: Vec<Candidate>,
     /// What their costs take each unknown size to be, if there is one.
@@ -58,17 +63,22 @@ pub struct Search {
 
 /// Once the solver's budget is spent, the remaining loops stay as they are.
 pub fn search(nest: &Nest, analysis: &Analysis, goal: &Goal, solver: &Solver) -> Search {
-    let planner = Planner {
-        nest,
-        analysis,
-        goal,
-        solver,
-        model: Model::new(nest, analysis, goal.target, goal.cpu.clone(), goal.threads),
-        schedule: Schedule::original(nest, &analysis.statements),
-        steps: vec![],
-        progress: search::Progress::default(),
-    };
-    planner.run()
+    Planner::new(nest, analysis, goal, solver).run()
+}
+
+/// The cycles that a schedule saves on one thread, for each operation of a small nest. That is in the cache, where only
+/// its arithmetic counts. None if the model sees no gain at any size.
+pub fn saving(
+    schedule: &Schedule,
+    nest: &Nest,
+    analysis: &Analysis,
+    goal: &Goal,
+    solver: &Solver,
+) -> Option<f64> {
+    let planner = Planner::new(nest, analysis, goal, solver);
+    let (written, alone) = (planner.cost_as_written(), planner.cost_alone(schedule));
+    let saved = (written.arithmetic - alone.arithmetic).max(0.0) / planner.model.work(schedule);
+    (saved > 0.0 || alone.cycles() < written.cycles()).then_some(saved)
 }
 
 struct Planner<'a> {
@@ -81,4 +91,19 @@ struct Planner<'a> {
     schedule: Schedule,
     steps: Vec<Step>,
     progress: search::Progress,
+}
+
+impl<'a> Planner<'a> {
+    fn new(nest: &'a Nest, analysis: &'a Analysis, goal: &'a Goal, solver: &'a Solver) -> Self {
+        Self {
+            nest,
+            analysis,
+            goal,
+            solver,
+            model: Model::new(nest, analysis, goal.target, goal.cpu.clone(), goal.threads),
+            schedule: Schedule::original(nest, &analysis.statements),
+            steps: vec![],
+            progress: search::Progress::default(),
+        }
+    }
 }

@@ -2,13 +2,37 @@
 
 use std::collections::BTreeSet;
 
-use ir::{Assign, Expr, ExprKind, Loop, Nest, Node, Reason, walk};
+use ir::{Assign, Expr, ExprKind, Loop, Nest, Node, Reason, VarId, walk};
 use machine::costs::{LIGHT_LOOP, SHORT_LOOP};
 
 /// Whether the nest is a single loop of few operations.
 pub fn is_one_light_loop(nest: &Nest) -> bool {
     let assigns = nest.loops().flat_map(|source| walk(&source.body)).filter_map(Node::as_assign);
     nest.loops().count() == 1 && assigns.map(Assign::operations).sum::<i64>() <= LIGHT_LOOP
+}
+
+/// Whether each innermost loop, with the long loops around it, meets new elements in every iteration. The nest then
+/// takes about as long as it took to fill its arrays.
+pub fn is_one_pass(nest: &Nest) -> bool {
+    fn passes(block: &[Node], around: &[VarId]) -> bool {
+        let is_long = |source: &Loop| source.most_trips().is_none_or(|trips| trips > SHORT_LOOP);
+        block.iter().all(|node| match node {
+            Node::Loop(source)
+                if walk(&source.body).any(|inner| matches!(inner, Node::Loop(inner) if is_long(inner))) =>
+            {
+                passes(&source.body, &[around, is_long(source).then_some(source.counter).as_slice()].concat())
+            }
+            Node::Loop(source) => {
+                let mut accesses = walk(&source.body).filter_map(Node::as_assign).flat_map(Assign::accesses);
+                accesses.any(|access| {
+                    around.iter().chain([&source.counter]).all(|&counter| access.mentions(counter))
+                })
+            }
+            Node::If { then, otherwise, .. } => passes(then, around) && passes(otherwise, around),
+            _ => true,
+        })
+    }
+    passes(&nest.body, &[])
 }
 
 /// Whether the nest stores to no array, and some scalar takes its next value from its last in a way that

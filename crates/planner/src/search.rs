@@ -2,13 +2,12 @@
 
 use std::cell::RefCell;
 
-use ir::{Accumulation, Shape};
 use itertools::Itertools;
-use opt::transform::{Cell, Leaf, LoopId, Schedule, Step, Tree, check, leaves, storage};
+use machine::costs::Costs;
+use opt::transform::{Cell, LoopId, Schedule, Step, Tree, check, leaves, storage};
 
 use crate::declined::{Outcome, require};
-use crate::stride::{Stride, library_calls};
-use crate::{Candidate, Cost, Declined, Denial, Model, Plan, Planner, Resource, Scope, Search};
+use crate::{Candidate, Cost, Declined, Denial, Plan, Planner, Resource, Scope, Search};
 
 /// A choice ends when no more is left to gain than this share of the loop's ideal time, plus this share of the nest's.
 const NEAR_IDEAL: f64 = 0.2;
@@ -46,49 +45,24 @@ impl Planner<'_> {
         }
         // All other steps come from a choice, which has recorded them.
         self.record("fusion");
-        let gains = self.cost(&whole).cycles() < (1.0 - self.model.costs.least_gain) * written.cycles()
-            && (!is_gpu || self.has_grids(&hot));
+        let cost = self.cost(&whole);
+        let Costs { least_gain, least_saving, most_loss_alone, .. } = self.model.costs;
+        let is_clear = cost.cycles() < (1.0 - least_gain) * written.cycles() - least_saving;
+        // It may get no second core.
+        let holds_alone =
+            || self.cost_alone(&self.schedule).cycles() <= (1.0 + most_loss_alone) * written.cycles();
+        let gains = if is_gpu {
+            is_clear && self.has_grids(&hot)
+        } else {
+            self.goal.is_eager || is_clear && holds_alone()
+        };
         for (path, _) in self.schedule.placed_leaves().into_iter().filter(|_| !gains) {
             let in_lanes = path.into_iter().filter(|&id| self.schedule.headers[id].marks.vectors.is_some());
             in_lanes.for_each(|id| self.deny(id, Resource::Lanes, &Declined::HostDoesAsWell));
         }
         let Self { schedule, steps, progress: Progress { candidates, denials, .. }, .. } = self;
         let plan = (gains && !steps.is_empty()).then_some(Plan { schedule, steps });
-        Search { plan, candidates, nominal_size, denials: denials.into_inner() }
-    }
-
-    /// The nest as the host will compile it: with lanes in the plain innermost loops, if it vectorizes.
-    fn cost_as_written(&self) -> Cost {
-        let mut schedule = self.schedule.clone();
-        // What normalization has reshaped, the host sees in a form that it can seldom vectorize.
-        let tries = self.nest.capabilities.host_vectorizes
-            && self.nest.shape != Shape::Changed
-            && self.nest.exit.is_none();
-        for id in self.schedule.headers.ids().filter(|&id| tries && self.host_vectorizes(id)) {
-            schedule.headers[id].marks.vectors = Some(1);
-        }
-        let host =
-            Model::new(self.nest, self.analysis, self.goal.target, self.goal.cpu.as_host_uses_it(), false);
-        host.estimate(&schedule, &Scope::default())
-    }
-
-    fn host_vectorizes(&self, id: LoopId) -> bool {
-        let is_plain = |leaf: &Leaf| {
-            let assign = self.assign(leaf);
-            assign.guard.is_none()
-                && library_calls(assign).all(|function| function.is_cheap())
-                && self.strides(leaf, id).into_iter().all(Stride::is_contiguous)
-        };
-        let is_integer_fold = |leaf: &Leaf| {
-            let assign = self.assign(leaf);
-            assign.value.ty.is_index() && assign.accumulation().is_some_and(|how| how != Accumulation::Latest)
-        };
-        let leaves = self.leaves(id);
-        self.is_innermost(id)
-            && !self.is_short(id)
-            && self.lanes(id).is_some()
-            && leaves.iter().all(is_plain)
-            && (leaves.iter().all(is_integer_fold) || self.require_parallel(id).is_ok())
+        Search { plan, cost, candidates, nominal_size, denials: denials.into_inner() }
     }
 
     /// Has each strategy plan `id`, and keeps the cheapest legal candidate, unless the loop is better as it stands.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ir::{Access, Affine, Assign, Expr, ExprKind, MathFunction, Nest, Statement, VarId};
+use ir::{Access, Affine, Assign, BinaryOp, Expr, ExprKind, MathFunction, Nest, Statement, VarId};
 use itertools::Itertools;
 use opt::transform::Leaf;
 
@@ -116,4 +116,19 @@ pub fn library_calls(assign: &Assign) -> impl Iterator<Item = MathFunction> {
 pub fn has_small_integers(nest: &Nest, assign: &Assign) -> bool {
     assign.types().iter().all(|ty| ty.is_index())
         && memory_accesses(nest, assign).iter().all(|access| nest.arrays[access.array].element.bytes <= 2)
+}
+
+/// How many times more lanes it gets in an innermost loop than its `int`s would have. No unit multiplies or shifts bytes.
+pub fn narrowing(nest: &Nest, assign: &Assign) -> usize {
+    use BinaryOp::{Divide, Multiply, Remainder, ShiftLeft, ShiftRight};
+    let widens = |part: &Expr| {
+        matches!(part.kind, ExprKind::Binary(Multiply | Divide | Remainder | ShiftLeft | ShiftRight, _))
+    };
+    let has_bytes =
+        memory_accesses(nest, assign).iter().all(|access| nest.arrays[access.array].element.bytes == 1);
+    match has_small_integers(nest, assign) {
+        true if has_bytes && !assign.inputs().flat_map(Expr::parts).any(widens) => 4,
+        true => 2,
+        false => 1,
+    }
 }

@@ -25,13 +25,14 @@ fn search_for(machine: &str, source: &str) -> Search {
     let code = source.lines().filter(|line| !line.starts_with("//")).join("\n");
     let text = Preprocessed::read(format!("#define __STDC_VERSION__ 201112L\n{code}").as_bytes());
     let (unit, solver) = (Unit::parse(&text, Default::default()).unwrap(), Solver::new());
-    let capabilities = Capabilities { host_vectorizes: has("host-vectorizes"), ..target.capabilities(&cpu) };
+    let host = ir::HostCompiler { vectorizes: has("host-vectorizes"), ..Default::default() };
+    let capabilities = Capabilities { host, ..target.capabilities(&cpu) };
     let mut nest = Nest { capabilities, ..unit.translate(&unit.sites()[..1]).unwrap() };
     simplify(&mut nest).unwrap();
     let (nest, _) = normalize(nest, &solver).unwrap();
     let analysis = analyze(&nest, &solver).unwrap();
     solver.renew();
-    search(&nest, &analysis, &Goal { target, cpu, threads: has("threads") }, &solver)
+    search(&nest, &analysis, &Goal { target, cpu, threads: has("threads"), is_eager: false }, &solver)
 }
 
 fn steps(search: &Search) -> String {

@@ -206,7 +206,7 @@ impl CommandLine {
     }
 
     /// The rest of the last option that begins with `prefix`.
-    fn last_value(&self, prefix: &str) -> Option<&str> {
+    pub(crate) fn last_value(&self, prefix: &str) -> Option<&str> {
         self.options().rev().find_map(|option| option.strip_prefix(prefix))
     }
 

@@ -81,6 +81,20 @@ fn lists(names: &str, name: &str) -> bool {
 }
 
 impl CommandLine {
+    /// Whether code may choose its instruction set at run time. Below `-O2` gcc leaves the upper halves of AVX's
+    /// registers in use, which slows the SSE code after it.
+    pub fn leaves_instructions_open(&self) -> bool {
+        let names_one =
+            |option: &str| lists("-march=* -mno-sse* -mno-ssse3 -mno-avx* -mno-vzeroupper", option);
+        !self.options().any(names_one) && matches!(self.last_value("-O"), Some("2" | "3" | "4" | "fast"))
+    }
+
+    /// Whether clang is told to fuse multiplications with additions in spite of its pragma.
+    pub fn fuses_anywhere(&self) -> bool {
+        self.options()
+            .any(|option| lists("-ffp-contract=fast -ffp-model=fast -funsafe-math-optimizations", option))
+    }
+
     /// The first option that is not known to be harmless.
     pub fn unknown_option(&self, is_clang: bool) -> Option<String> {
         let unknown = self.arguments.iter().find(|argument| !is_harmless(argument));

@@ -123,8 +123,8 @@ pub struct For {
 /// Runs a task on each chunk of a range, on any threads. A chunk of 0 runs the range whole.
 #[derive(Debug, Clone)]
 pub struct Parallel {
-    /// The first value, the last, the chunk, and the work in all.
-    pub arguments: [Value; 4],
+    /// The first value, the last, the chunk, the work in all, and the bytes that the nest touches.
+    pub arguments: [Value; 5],
     /// Whether each chunk is a row that waits for the one before.
     pub is_pipeline: bool,
     /// The counter of the loop, for its name.
@@ -314,6 +314,15 @@ impl Kernel {
         }
         names.extend(exprs.iter().flat_map(Expr::vars).map(Name::Var));
         names
+    }
+
+    /// Its operations and operands. The host's time to compile it is about proportional to this.
+    pub fn size(&self) -> usize {
+        let of_statement = |stmt: &Stmt| {
+            let operations = stmt.parts().0.iter().flat_map(Value::parts).count();
+            1 + operations + stmt.exprs().iter().map(|expr| 2 * expr.parts().count()).sum::<usize>()
+        };
+        Stmt::walk(&self.main.body).map(of_statement).sum()
     }
 
     /// All names that a block mentions.

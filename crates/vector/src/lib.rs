@@ -17,7 +17,6 @@ use opt::lower::Program;
 pub use declined::{Declined, Obstacle};
 pub use kernel::{For, Function, Home, HostRole, Kernel, Local, Name, Parallel, Slab, Stmt};
 pub use value::{Op, Runtime, Ty, Value};
-pub use vectorize::is_simple;
 pub use verify::verify;
 
 /// One version of a nest, for one processor.

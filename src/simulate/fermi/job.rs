@@ -65,7 +65,7 @@ impl Job<'_, '_> {
     ) -> Result<(), Failure> {
         let ((analysed, optimized), mapping) =
             region.optimized().zip(region.mapping.as_ref()).expect("it has kernels");
-        let program = optimized.program.as_ref().expect("a mapping is made from one");
+        let program = &optimized.program;
         let (requirements, nest, kernels) = (&analysed.requirements, &mapping.nest, &mapping.kernels);
         if nest.rotation.is_some() {
             return Err(Failure::Declined("its arrays change places".into()));

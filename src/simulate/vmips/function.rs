@@ -84,8 +84,7 @@ impl<'a> Prepared<'a> {
             Some(Replacement {
                 span: region.sites[0].span.start..region.span().end,
                 requirements: &analysed.requirements,
-                planned: optimized
-                    .and_then(|plan| Some((plan.program.as_ref()?, plan.steps.iter().join(" ")))),
+                planned: optimized.map(|plan| (&plan.program, plan.steps.iter().join(" "))),
                 plain: analysed.without_steps(),
             })
         });

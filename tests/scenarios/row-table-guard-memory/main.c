@@ -22,6 +22,6 @@ int main(int count, char **words) {
   for (long i = 0; i < ROWS; i++)
     rows[i] = cells[i * 7 % ROWS], rows[i][0] = 1;
   long before = peak();
-  stir(ROWS, LENGTH * count, 20 * count, rows);
+  stir(ROWS, LENGTH * count, 120 * count, rows);
   printf("%u\ngrown by under 36 MB: %s\n", cells[ROWS - 1][1], peak() - before < 36 << 10 ? "yes" : "no");
 }

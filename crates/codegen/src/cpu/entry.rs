@@ -47,7 +47,7 @@ impl Entry<'_> {
 
         let offered = convention.parameters.iter().map(|parameter| parameter.in_nest.clone());
         let mut offered = offered.chain(computed.iter().map(|(_, size)| size.clone())).collect_vec();
-        if let Version::Cpu(kernel) = version {
+        if let Version::Cpu(kernel, _) = version {
             let slabs = kernel.slabs.iter().flat_map(|slab| [Name::from(slab.memory), slab.share.into()]);
             offered.extend(
                 slabs.chain(kernel.threads.map(Name::Var)).map(|name| c.parameter(name).unrestricted()),
@@ -55,13 +55,18 @@ impl Entry<'_> {
         }
         let run = c.scoped(|c| self.define_version(c, definitions, offered, &convention.in_nest));
 
-        let trace = Trace { place: format!("{}:{}", caption.file, caption.line), device: version.device() };
+        let Caption { file, line, has_fallback, .. } = caption;
+        let trace =
+            Trace { place: format!("{file}:{line}"), device: version.device(), has_fallback: *has_fallback };
         let mut guard = Guard::new(c, program, requirements, &trace, &mut convention);
         guard.check_sizes(thresholds::of(program, requirements, trace.device.is_some(), is_search));
         let (inline, known_inline) = (std::mem::take(&mut guard.out), guard.known.clone());
+        if let Version::Cpu(_, cpu) = version {
+            guard.check_processor(cpu);
+        }
         guard.check_memory();
         let release =
-            if let Version::Cpu(kernel) = version { scratch::allocate(&mut guard, kernel) } else { None };
+            if let Version::Cpu(kernel, _) = version { scratch::allocate(&mut guard, kernel) } else { None };
         let checks =
             [guard.out, trace.run(c, run), Vec::from_iter(release), vec![Stmt::Return(1.into())]].concat();
 
@@ -118,31 +123,32 @@ impl Entry<'_> {
         scalars: &Copies,
     ) -> Expr {
         let Copies { before, after } = scalars;
-        let (name, head, body) = match self.version {
-            Version::Cpu(kernel) => {
-                let body = [
-                    &[c.runtime("has_effects", []).into()],
-                    &before[..],
-                    &print::main(c, kernel, definitions),
-                    after,
-                ]
-                .concat();
-                ("fast", print::head(kernel.main.host, definitions.takes_function_options), body)
+        let (kind, first, loops, last) = match self.version {
+            Version::Cpu(kernel, _) => {
+                ("fast", Some(c.runtime("has_effects", []).into()), print::main(c, kernel, definitions), None)
             }
             Version::Device(device) => {
-                let body =
-                    [before, &offload::run(c, self.program, device)[..], after, &[Stmt::Return(0.into())]]
-                        .concat();
-                ("device", "__attribute__((__noinline__)) static const char *".into(), body)
+                ("device", None, offload::run(c, self.program, device), Some(Stmt::Return(0.into())))
             }
         };
-        let (name, used) = (format!("{}_{name}", definitions.nest), mentioned(&body));
+        let body = [first.as_slice(), before, &loops, after, last.as_slice()].concat();
+        let (name, used) = (format!("{}_{kind}", definitions.nest), mentioned(&body));
         let parameters = offered.into_iter().filter(|parameter| used.contains(&parameter.name)).collect_vec();
         let call = Expr::call(&name, parameters.iter().map(|parameter| Expr::word(&parameter.name)));
-        let declined = if let Version::Cpu(kernel) = self.version { &kernel.declined[..] } else { &[] };
-        let notes = declined.iter().map(|step| format!(" {step}.")).join("");
-        let comment = format!("The nest at line {}, after {}.{notes}", self.caption.line, self.caption.steps);
-        definitions.add(&comment, &head, &name, parameters, body);
+        let comment = format!("The nest at line {}, after {}.", self.caption.line, self.caption.steps);
+        match self.version {
+            Version::Cpu(kernel, cpu) => {
+                let notes = kernel.declined.iter().map(|step| format!(" {step}.")).join("");
+                definitions.add_loops(&(comment + &notes), (cpu, kernel.main.host), &name, parameters, body);
+            }
+            Version::Device(_) => definitions.add(
+                &comment,
+                "__attribute__((__noinline__)) static const char *",
+                &name,
+                parameters,
+                body,
+            ),
+        }
         call
     }
 }

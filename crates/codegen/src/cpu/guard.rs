@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ir::{Addressing, Affine, Assign, BinaryOp, Condition, ExprKind, Type, VarId, VarKind, Work};
 use itertools::Itertools;
+use machine::Cpu;
 use opt::lower::{Code, Program};
 use opt::normalize::{Footprint, Region, Requirements};
 use opt::polyhedra::Range;
@@ -59,6 +60,13 @@ impl<'g, 'a> Guard<'g, 'a> {
 
     /// The tests that keep all further arithmetic on sizes from overflowing, and that each amount of work reaches its least.
     pub fn check_sizes(&mut self, thresholds: Vec<(Work, Work)>) {
+        let quick = thresholds.first().and_then(|(work, least)| self.quick_test(work, least));
+        if let Some((work, least)) = quick.clone() {
+            let unless_watched = work.binary(BinaryOp::BitOr, Expr::Word(self.c.support.name("watched")));
+            let small =
+                Expr::call("__builtin_expect", [unless_watched.binary(BinaryOp::Less, least), 1.into()]);
+            self.out.push(Stmt::when(small, vec![Stmt::Return(0.into())]));
+        }
         // The guard may test a value that the original does not use, and that was never set.
         self.decline(
             self.c.runtime("is_under_memcheck", []),
@@ -71,14 +79,40 @@ impl<'g, 'a> Guard<'g, 'a> {
             let below = thresholds
                 .iter()
                 .map(|(work, least)| self.c.work(work).binary(BinaryOp::Less, self.c.work(least)));
-            let small = Expr::join(BinaryOp::Or, below)
+            let quick = quick.map(|(work, least)| work.binary(BinaryOp::Less, least));
+            let small = Expr::join(BinaryOp::Or, quick.into_iter().chain(below.collect_vec()))
                 .binary(BinaryOp::And, Expr::Word(self.c.support.name("forced")).prefixed("!"));
-            // In line, since a small problem may come very often.
-            self.out.push(Stmt::when(
-                small,
-                self.trace.decline(self.c, "log", "the problem is too small to gain"),
-            ));
+            self.decline(small, "the problem is too small to gain");
         }
+    }
+
+    /// The work as a bare product of the inputs, and the least that it must be. A small problem may come very often,
+    /// and this turns it away in a few instructions. The product wraps, and may then be of any size.
+    fn quick_test(&mut self, work: &Work, least: &Work) -> Option<(Expr, Expr)> {
+        let (c, vars) = (&mut *self.c, &self.program.nest.vars);
+        let mut unsigned = |trips: &Affine| {
+            let is_input = |var: &VarId| matches!(vars[*var].kind, VarKind::Input(_));
+            if !trips.vars().iter().all(is_input) {
+                return None;
+            } else if trips.vars().iter().all(|&var| vars[var].ty.bytes < 8) {
+                return Some(c.affine(trips).cast("unsigned long"));
+            }
+            // The range of these has yet to be tested, and signed arithmetic on them could overflow.
+            let terms = trips.vars().into_iter().map(|var| {
+                Some(c.word(var).cast("unsigned long").binary(BinaryOp::Multiply, trips.slope(var)?.into()))
+            });
+            Some(Expr::join(
+                BinaryOp::Add,
+                terms.chain([Some(trips.constant().into())]).collect::<Option<Vec<_>>>()?,
+            ))
+        };
+        let mut product = |(trips, &operations): (&Vec<Affine>, &i64)| {
+            trips.iter().try_fold(Expr::from(operations), |all, count| {
+                Some(all.binary(BinaryOp::Multiply, unsigned(count)?))
+            })
+        };
+        let terms: Vec<_> = work.0.iter().map(&mut product).collect::<Option<_>>()?;
+        Some((Expr::join(BinaryOp::Add, terms), (*least.0.get(&vec![])?).into()))
     }
 
     /// Computes those of `vars` that the guard has yet to, each after what it needs.
@@ -106,6 +140,17 @@ impl<'g, 'a> Guard<'g, 'a> {
                     self.decline(outside, &format!("{} is out of range", nest.vars[var].name));
                 }
             }
+        }
+    }
+
+    pub fn check_processor(&mut self, cpu: &Cpu) {
+        if cpu.is_dispatched {
+            let name = cpu.instructions.name();
+            let lacks = self
+                .c
+                .runtime("instructions", [])
+                .binary(BinaryOp::Less, Expr::Word(self.c.support.name(name)));
+            self.decline(lacks, &format!("the processor has no {}", name.to_uppercase()));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The parts of the guard that read the user's data: index arrays, and tables of pointers.
 
-use ir::{BinaryOp, Scan, VarId, VarKind};
+use ir::{Affine, BinaryOp, Scan, VarId, VarKind};
 use opt::normalize::{Distinct, Level};
 
 use super::writer::Writer;
@@ -37,12 +37,13 @@ pub fn find_extremes(c: &mut Writer, var: VarId, out: &mut Vec<Stmt>) -> Vec<Var
             ));
             results.push(Stmt::Assign(c.word(id), own.cast("long")));
         }
-        Stmt::Block([starts, sweep(c, scan, updates), results].concat())
+        Stmt::Block([starts, sweep(c, scan, true, updates), results].concat())
     }));
     together.into_iter().map(|(id, _)| id).collect()
 }
 
-fn sweep(c: &mut Writer, scan: &Scan, visit: Vec<Stmt>) -> Vec<Stmt> {
+/// `for_extremes`, it skips the values that cannot be one.
+fn sweep(c: &mut Writer, scan: &Scan, for_extremes: bool, visit: Vec<Stmt>) -> Vec<Stmt> {
     scan.loops.iter().rfold(c.guarded(&scan.when, visit), |body, node| {
         let (start, condition) = match node.data_bounds.as_deref() {
             Some([first, last]) => {
@@ -50,7 +51,19 @@ fn sweep(c: &mut Writer, scan: &Scan, visit: Vec<Stmt>) -> Vec<Stmt> {
             }
             None => (c.affine(node.bounds().0), c.condition(node.bounds().1)),
         };
-        vec![Stmt::counted(c.name(node.counter), start, condition, node.step, body)]
+        let step = match node.limit().filter(|_| for_extremes && scan.needs_only_ends(node, c.nest.semantics))
+        {
+            Some(last) => c.affine(&Affine::greatest([last - node.bounds().0, 1.into()])),
+            None => node.step.into(),
+        };
+        vec![Stmt::For {
+            counter: c.name(node.counter),
+            start: Some(start),
+            condition,
+            step,
+            body,
+            pragma: None,
+        }]
     })
 }
 
@@ -61,7 +74,7 @@ pub fn look_for_repeats(c: &mut Writer, distinct: &Distinct, budget: Expr, out: 
     out.push(Stmt::define(c.support.name("seen"), name, c.runtime("seen_begin", limits)));
     out.extend(c.scoped(|c| {
         let arguments = [seen.clone(), c.scalar(&distinct.scan.value)];
-        sweep(c, &distinct.scan, vec![c.runtime("seen_add", arguments).into()])
+        sweep(c, &distinct.scan, false, vec![c.runtime("seen_add", arguments).into()])
     }));
     c.runtime("seen_end", [seen])
 }

@@ -15,12 +15,14 @@ mod support;
 mod task;
 mod thresholds;
 mod trace;
+mod vectors;
 mod writer;
 
 use itertools::Itertools;
 use machine::Cpu;
 use opt::lower::{Code, Program};
 use opt::normalize::Requirements;
+use vector::HostRole;
 pub use vector::{Declined, Kernel, compile};
 
 use super::c::{Edition, Expr, Function, Printer, Record, Stmt, Variable};
@@ -37,6 +39,7 @@ pub struct Settings {
     pub c89: bool,
     /// Whether `optimize` attributes add to the command line's options, as they do from gcc 12 on.
     pub takes_function_options: bool,
+    pub is_clang: bool,
     /// Whether the C library is a glibc from before 2.34, which leaves threads to another library.
     pub has_old_glibc: bool,
 }
@@ -46,12 +49,14 @@ pub struct Caption {
     pub file: String,
     pub line: u32,
     pub steps: String,
+    /// Whether another fast version is asked next, and not the loop as it was written.
+    pub has_fallback: bool,
 }
 
 /// What runs in a nest's place.
 #[derive(Clone, Copy)]
 pub enum Version<'a> {
-    Cpu(&'a Kernel),
+    Cpu(&'a Kernel, &'a Cpu),
     Device(&'a Device<'a>),
 }
 
@@ -72,6 +77,7 @@ struct Definitions {
     nest: String,
     tasks: usize,
     takes_function_options: bool,
+    is_clang: bool,
 }
 
 /// Parts the support code from the nests' own functions.
@@ -119,6 +125,38 @@ impl Definitions {
         });
     }
 
+    /// A function that holds loops.
+    fn add_loops(
+        &mut self,
+        comment: &str,
+        (cpu, host): (&Cpu, HostRole),
+        name: &str,
+        parameters: Vec<Variable>,
+        mut body: Vec<Stmt>,
+    ) {
+        let must_not_fuse = cpu.must_not_fuse();
+        // Tiles and jammed rows rely on these two, which gcc has only from `-O3` on.
+        let cleanups = "unswitch-loops,predictive-commoning";
+        let without_versions =
+            format!("{cleanups},no-tree-vectorize,no-split-loops,no-version-loops-for-strides");
+        let options = match host {
+            _ if must_not_fuse => format!("fp-contract=off,{without_versions}"),
+            HostRole::Vectorize => format!("{cleanups},tree-vectorize,vect-cost-model=dynamic"),
+            HostRole::LeaveLoops => without_versions,
+            HostRole::Minimal => "O1".into(),
+            HostRole::Usual => String::new(),
+        };
+        let options = (self.takes_function_options && !options.is_empty())
+            .then(|| format!("__optimize__(\"{options}\")"));
+        let attributes = ["__noinline__"]
+            .into_iter()
+            .chain(vectors::target_attribute(cpu))
+            .chain(options.as_deref())
+            .join(", ");
+        body.splice(0..0, (must_not_fuse && self.is_clang).then_some(Stmt::Pragma("clang fp contract(off)")));
+        self.add(comment, &format!("__attribute__(({attributes})) static void"), name, parameters, body);
+    }
+
     fn next_task(&mut self) -> String {
         self.tasks += 1;
         format!("{}_task{}", self.nest, self.tasks)
@@ -128,8 +166,8 @@ impl Definitions {
 impl Generator {
     /// `occurs` tells whether some text is anywhere in the user's program.
     pub fn new(settings: Settings, occurs: &dyn Fn(&str) -> bool) -> Self {
-        let definitions =
-            Definitions { takes_function_options: settings.takes_function_options, ..Default::default() };
+        let Settings { takes_function_options, is_clang, .. } = settings;
+        let definitions = Definitions { takes_function_options, is_clang, ..Default::default() };
         Self { support: Support::new(settings.cpu.clone(), occurs), settings, definitions, nests: 0 }
     }
 
@@ -144,7 +182,10 @@ impl Generator {
         (self.definitions.nest, self.definitions.tasks) =
             (self.support.name(&format!("nest{}", self.nests)), 0);
         let nest = match version {
-            Version::Cpu(kernel) => &kernel.nest,
+            Version::Cpu(kernel, cpu) => {
+                self.support.cpu = cpu.clone();
+                &kernel.nest
+            }
             Version::Device(device) => &device.offload.nest,
         };
         let written = Code::assignments(&program.body).map(|assign| assign.target.array).collect();

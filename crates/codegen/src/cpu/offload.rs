@@ -20,8 +20,6 @@ pub struct Device<'a> {
     pub nth: usize,
     /// The file and line of each loop that it runs.
     pub places: Vec<String>,
-    /// Whether a fast version for the CPU comes next, and not the loop as it was written.
-    pub has_fallback: bool,
 }
 
 struct Job<'j, 'a> {

@@ -2,7 +2,7 @@
 
 use ir::{Affine, ArrayId, BinaryOp, ExprKind};
 use itertools::Itertools;
-use vector::{For, Home, HostRole, Kernel, Name, Op, Runtime, Ty, Value};
+use vector::{For, Home, Kernel, Name, Op, Runtime, Ty, Value};
 
 use super::writer::Writer;
 use super::{Definitions, task};
@@ -28,20 +28,6 @@ pub fn main(c: &mut Writer, kernel: &Kernel, definitions: &mut Definitions) -> V
         before.push(Stmt::Declare(pointer, Some(Expr::Word(record).address())));
     }
     [before, Printer { c, kernel, definitions, turn: None }.block(&kernel.main.body), after].concat()
-}
-
-/// What comes before the name of a function that holds loops.
-pub fn head(host: HostRole, takes_function_options: bool) -> String {
-    let options = match host {
-        HostRole::Vectorize => "tree-vectorize,vect-cost-model=dynamic",
-        HostRole::LeaveLoops => "no-tree-vectorize,no-split-loops,no-version-loops-for-strides",
-        HostRole::Minimal => "O1",
-        HostRole::Usual => "",
-    };
-    match takes_function_options && !options.is_empty() {
-        true => format!("__attribute__((__noinline__, __optimize__(\"{options}\"))) static void"),
-        false => "__attribute__((__noinline__)) static void".into(),
-    }
 }
 
 impl Printer<'_, '_> {
@@ -171,6 +157,17 @@ impl Printer<'_, '_> {
             Op::Choose => Expr::select(next(), next(), next()),
             Op::Extract(lane) => next().index((*lane as i64).into()),
             Op::Build => Expr::Compound(self.type_name(ty), operands),
+            // gcc finds the permutation in a list of wide elements, but may move small ones singly.
+            Op::Shuffle(picks)
+                if ty.element().bytes < 4
+                    && !self.definitions.is_clang
+                    && value.operands.iter().all(|operand| operand.ty == ty) =>
+            {
+                let places =
+                    picks.iter().map(|&(source, lane)| ((source * picks.len() + lane) as i64).into());
+                let places = Expr::Compound(self.type_name(ty), places.collect());
+                Expr::call("__builtin_shuffle", operands.into_iter().chain([places]))
+            }
             Op::Shuffle(picks) => {
                 let lanes =
                     picks.iter().map(|&(source, lane)| operands[source].clone().index((lane as i64).into()));

@@ -2,30 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{Class, Type};
+use ir::Type;
 use itertools::Itertools;
 use machine::{Cpu, InstructionSet};
 use vector::Ty;
 
+use super::vectors::Vector;
 use crate::c::Expr;
 use crate::identifiers;
 
 /// How the files in `runtime/` begin each name.
 const PREFIX: &str = "lw_";
 
-/// The functions that `ROUND` stands for, each with its `MODE` on x86 and on Arm.
-const ROUNDINGS: [(&str, &str, &str); 5] = [
-    ("floor", "9", "m"),
-    ("ceil", "10", "p"),
-    ("trunc", "11", "z"),
-    ("rint", "4", "x"),
-    ("nearbyint", "12", "i"),
-];
-
-/// The files that are the same for every processor and type.
-const COMMON: [&str; 8] = [
+/// The files that need no choice of processor or type.
+const COMMON: [&str; 9] = [
     include_str!("runtime/core.c"),
     include_str!("runtime/libc.c"),
+    include_str!("runtime/x86_processor.c"),
     include_str!("runtime/scratch.c"),
     include_str!("runtime/process.c"),
     include_str!("runtime/pool.c"),
@@ -35,10 +28,11 @@ const COMMON: [&str; 8] = [
 ];
 
 pub struct Support {
+    /// That of the code which is being written.
     pub cpu: Cpu,
     prefix: String,
-    vectors: BTreeSet<(Type, usize)>,
-    conversions: BTreeSet<([Type; 2], usize)>,
+    vectors: BTreeSet<Vector>,
+    conversions: BTreeSet<[Vector; 2]>,
 }
 
 impl Support {
@@ -56,16 +50,18 @@ impl Support {
 
     /// The name of a vector type. Those of its operations begin with it.
     pub fn vector(&mut self, element: Type, lanes: usize) -> String {
-        self.vectors.extend([(element, lanes), (Type::signed(element.bytes), lanes)]);
-        self.name(&vector_name(element, lanes))
+        let vector = Vector::new(&self.cpu, element, lanes);
+        self.vectors.extend([vector, vector.mask()]);
+        self.name(&vector.name())
     }
 
     /// A vector converted from the first type to the second.
     pub fn by_element(&mut self, value: Expr, types: [Ty; 2]) -> Expr {
         let (lanes, types) = (types[0].lanes().expect("it is a vector"), types.map(Ty::element));
-        self.conversions.insert((types, lanes));
-        let [from, _] = types.map(|ty| self.vector(ty, lanes));
-        Expr::call(format!("{from}_to_{}", vector_name(types[1], lanes)), [value])
+        let ([from, _], both) =
+            (types.map(|ty| self.vector(ty, lanes)), types.map(|ty| Vector::new(&self.cpu, ty, lanes)));
+        self.conversions.insert(both);
+        Expr::call(format!("{from}_to_{}", both[1].name()), [value])
     }
 
     /// The definitions that `code` needs, each after those that it needs in turn. `more` has further files, which go first.
@@ -79,13 +75,8 @@ impl Support {
         let version = version();
         let fixed =
             more.iter().chain(&COMMON).chain(&of_processor).map(|file| file.replace("_VERSION\"", &version));
-        let typed = self.vectors.iter().flat_map(|&(element, lanes)| self.vector_files(element, lanes));
-        let conversions = self.conversions.iter().map(|&([from, to], lanes)| {
-            include_str!("runtime/convert.c")
-                .replace("SOURCE", &vector_name(from, lanes))
-                .replace("RESULT", &vector_name(to, lanes))
-                .replace("EACH", &(0..lanes).map(|lane| format!("({})x[{lane}]", to.name)).join(", "))
-        });
+        let typed = self.vectors.iter().flat_map(|vector| vector.files());
+        let conversions = self.conversions.iter().map(|&[from, to]| from.conversion(to));
         let files = fixed
             .chain(typed)
             .chain(conversions)
@@ -102,100 +93,12 @@ impl Support {
         picker.add_needs_of(code);
         picker.text
     }
-
-    /// Where two of them define a name, the first counts.
-    fn vector_files(&self, element: Type, lanes: usize) -> Vec<String> {
-        let (size, mask) = (usize::from(element.bytes), Type::signed(element.bytes));
-        let special = match self.cpu.instructions {
-            _ if size * lanes < 16 => "",
-            InstructionSet::Avx512 => include_str!("runtime/avx512.c"),
-            InstructionSet::Avx2 => include_str!("runtime/avx2.c"),
-            InstructionSet::Sse2 => include_str!("runtime/sse2.c"),
-            InstructionSet::Neon => include_str!("runtime/neon.c"),
-        };
-        let has_masks = self.cpu.instructions == InstructionSet::Avx2 && size >= 4 && size * lanes >= 16;
-        let masked = if has_masks { include_str!("runtime/avx2_masked.c") } else { "" };
-        let packed = if has_masks && size * lanes == 32 { include_str!("runtime/avx2_packed.c") } else { "" };
-        let behind = |by| {
-            (0..lanes)
-                .map(|lane: usize| lane.checked_sub(by).map_or("edge".into(), |from| format!("x[{from}]")))
-                .join(", ")
-        };
-        let builtin = |name| format!("__builtin_{name}{}", if size == 4 { "f" } else { "" });
-        let by_size = |choices: [&str; 4]| choices[size.ilog2() as usize].to_owned();
-        let extreme = |name: &str| match element.class {
-            _ if element.is_float() => format!("{name}PACKED"),
-            Class::Unsigned => format!("p{name}uWIDTH"),
-            _ => format!("p{name}sWIDTH"),
-        };
-        // Without masked instructions, a loop's last vector would take the host longer to compile than the loop.
-        let at_the_end = match self.cpu.instructions {
-            InstructionSet::Sse2 | InstructionSet::Neon => "__attribute__((__noinline__)) static",
-            InstructionSet::Avx2 | InstructionSet::Avx512 => "static __inline__",
-        };
-        let words = [
-            ("AT_THE_END", at_the_end.into()),
-            ("MAXIMUM", extreme("max")),
-            ("MINIMUM", extreme("min")),
-            ("VECTOR", vector_name(element, lanes)),
-            ("MASK", vector_name(mask, lanes)),
-            ("ELEMENT", element.name.into()),
-            ("SIGNED", mask.name.into()),
-            ("GREATEST", mask.range().1.to_string()),
-            ("LANES", lanes.to_string()),
-            ("BYTES", (size * lanes).to_string()),
-            ("BITS", (size * 8).to_string()),
-            ("REPEATED", vec!["x"; lanes].join(", ")),
-            ("ASCENDING", (0..lanes).join(", ")),
-            ("BACKWARD", (0..lanes).rev().map(|lane| format!("x[{lane}]")).join(", ")),
-            ("BEHIND_1", behind(1)),
-            ("BEHIND_2", behind(2)),
-            ("BEHIND_4", behind(4)),
-            ("BEHIND_8", behind(8)),
-            ("WIDTH", by_size(["b", "w", "d", "q"])),
-            ("PACKED", by_size(["", "", "ps", "pd"])),
-            ("ARRANGEMENT", by_size(["", "", "4s", "2d"])),
-            ("BUILTIN_SQRT", builtin("sqrt")),
-            ("BUILTIN_FMIN", builtin("fmin")),
-            ("BUILTIN_FMAX", builtin("fmax")),
-        ];
-        let each_rounding = |paragraph: &str| match paragraph.contains("ROUND") {
-            true => ROUNDINGS
-                .map(|(name, on_x86, on_arm)| {
-                    let mode = if self.cpu.instructions == InstructionSet::Neon { on_arm } else { on_x86 };
-                    paragraph
-                        .replace("BUILTIN_ROUND", &builtin(name))
-                        .replace("ROUND", name)
-                        .replace("MODE", mode)
-                })
-                .join("\n\n"),
-            false => paragraph.to_owned(),
-        };
-        let fill = |file: &str| {
-            let file = file.trim_end().split("\n\n").map(each_rounding).join("\n\n");
-            words.iter().fold(file, |text, (word, value)| text.replace(word, value))
-        };
-        [
-            special,
-            masked,
-            packed,
-            include_str!("runtime/x86_extremes.c"),
-            include_str!("runtime/lanes.c"),
-            include_str!("runtime/vector.c"),
-        ]
-        .map(fill)
-        .into()
-    }
 }
 
 /// Ends the symbols that the objects of a module share. Objects whose support code differs then keep theirs apart.
 fn version() -> String {
     let fnv = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
     format!("_{:08x}\"", COMMON.iter().flat_map(|file| file.bytes()).fold(0x811c_9dc5, fnv))
-}
-
-fn vector_name(element: Type, lanes: usize) -> String {
-    format!("{}{lanes}", element.name.replace("unsigned ", "u").replace("signed ", "s").replace(' ', "_"))
 }
 
 /// The names that a paragraph declares: on its unindented lines, those that no other name follows.

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use vector::{Name, Parallel};
 
-use super::print::{Printer, head};
+use super::print::Printer;
 use super::writer::Writer;
 use crate::c::{Expr, Record, Stmt, Variable};
 
@@ -50,7 +50,7 @@ pub fn spawn(printer: &mut Printer, parallel: &Parallel) -> Stmt {
         body,
     );
 
-    let [first, last, chunk, work] = parallel.arguments.each_ref().map(|value| printer.value(value));
+    let [first, last, chunk, work, bytes] = parallel.arguments.each_ref().map(|value| printer.value(value));
     let whole = call([first.clone(), last.clone(), 0.into(), 0.into(), 0.into()], captured);
     let threads = printer
         .kernel
@@ -63,6 +63,7 @@ pub fn spawn(printer: &mut Printer, parallel: &Parallel) -> Stmt {
         last,
         chunk.clone(),
         work,
+        bytes,
         threads,
         parallel.is_pipeline.into(),
     ];
@@ -97,8 +98,13 @@ fn define(
     let taken =
         own.into_iter().chain([turn]).zip(takes).filter_map(|(parameter, takes)| takes.then_some(parameter));
     let name = definitions.next_task();
-    let head = head(parallel.task.host, definitions.takes_function_options);
     let comment = format!("One thread's part of the loop over {}.", kernel.nest.vars[parallel.counter].name);
-    definitions.add(&comment, &head, &name, taken.chain(captures.clone()).collect(), body);
+    definitions.add_loops(
+        &comment,
+        (&c.support.cpu, parallel.task.host),
+        &name,
+        taken.chain(captures.clone()).collect(),
+        body,
+    );
     (name, takes, captures)
 }

@@ -8,6 +8,7 @@ pub struct Trace<'a> {
     /// The nest's file and line.
     pub place: String,
     pub device: Option<&'a Device<'a>>,
+    pub has_fallback: bool,
 }
 
 impl Trace<'_> {
@@ -15,6 +16,8 @@ impl Trace<'_> {
     pub fn decline(&self, c: &mut Writer, through: &str, why: &str) -> Vec<Stmt> {
         if self.device.is_some() {
             return self.pass_on(c, Expr::string(why));
+        } else if self.has_fallback {
+            return vec![Stmt::Return(0.into())];
         }
         let (flag, trace) = log(c, through, &self.place, &format!("original: {why}"));
         vec![flag, Stmt::Return(trace)]
@@ -23,7 +26,7 @@ impl Trace<'_> {
     /// The same from a device's guard. The version that runs instead gives the reason in its trace.
     fn pass_on(&self, c: &mut Writer, why: Expr) -> Vec<Stmt> {
         let (note, (flag, trace)) = (c.runtime("pass_on", [why]), log(c, "log", &self.place, "original"));
-        match self.device.is_some_and(|device| device.has_fallback) {
+        match self.has_fallback {
             true => vec![Stmt::Return(note)],
             false => vec![flag, note.into(), Stmt::Return(trace)],
         }

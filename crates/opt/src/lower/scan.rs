@@ -114,6 +114,8 @@ pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Sol
         data: data_touched(&analysis.statements, &nest),
         work: Work::of(analysis.statements.values(), &nest),
         run: super::runs::work_of_a_run(schedule, &analysis.statements, &nest),
+        saving: None,
+        runs_once: false,
         ignores_size: false,
         locals: buffers.declared_in(None),
         buffers: buffers.shapes,

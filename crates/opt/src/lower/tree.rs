@@ -19,6 +19,10 @@ pub struct Program {
     pub store_flags: BTreeMap<ArrayId, ArrayId>,
     /// Of the hottest loops in lanes, each time that they start.
     pub run: Option<Work>,
+    /// The cycles that it is expected to save on one thread, for each operation.
+    pub saving: Option<f64>,
+    /// Whether the program comes to it only once or a few times.
+    pub runs_once: bool,
     /// Whether it is to run however little work that is.
     pub ignores_size: bool,
     /// The storage of each private array.

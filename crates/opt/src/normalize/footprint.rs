@@ -237,6 +237,26 @@ fn bounds(nest: &mut Nest, value: &Expr, scan: &dyn Fn(&Expr) -> Option<Scan>) -
             assume(nest, Condition::TRUE, Condition::less(0, &divisor), description, Position::default());
             Some(ends.map(|end| nest.quotient(Expr::index(end), &divisor)))
         }
+        ExprKind::Binary(BinaryOp::Remainder, sides)
+            if matches!(
+                sides[1].widened_from().kind,
+                ExprKind::Var(_) | ExprKind::Integer(1..=0x7FFF_FFFF)
+            ) =>
+        {
+            let divisor = sides[1].widened_from();
+            let divisor = divisor
+                .vars()
+                .pop_first()
+                .map(Affine::from)
+                .or(divisor.as_integer().map(|value| (value as i64).into()))?;
+            let least = match value.ty.class {
+                Class::Signed => bounds(nest, &sides[0], scan)?.into_iter().next()?,
+                _ => 0.into(),
+            };
+            let description = format!("{} is positive", divisor.show(&nest.names()));
+            assume(nest, Condition::TRUE, Condition::less(0, &divisor), description, Position::default());
+            Some([Affine::greatest([Affine::least([least, 0.into()]), -divisor.clone() + 1]), divisor - 1])
+        }
         // Bounded separately, the terms of `row[i] * n + j` need one loop each instead of a nest of two.
         ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Subtract), sides)
             if is_exact(value.ty)

@@ -5,7 +5,7 @@ use ir::{Expr, Form, Nest, Refusal, Shape, VarKind, verify};
 use super::edit::forget_promises;
 use super::error::Result;
 use super::*;
-use Purpose::{Needed, Speed};
+use Purpose::{Lanes, Needed, Speed};
 use Run::{Check, Fallible, Plain, Solving};
 
 /// A name, why the pass runs, the form that the nest has after it if the verifier knows one, and its function.
@@ -16,6 +16,8 @@ enum Purpose {
     Needed,
     /// It adds, removes or merges loops or statements only for speed, so it is left out if the user's steps name those.
     Speed,
+    /// The same, where it removes what keeps the host compiler from vectorizing a loop.
+    Lanes,
 }
 
 enum Run {
@@ -56,15 +58,15 @@ pub const SIMPLIFY: &[Pass] = &[
     Pass("extract-exits",      Needed, WRITTEN,   Fallible(early_exits::extract_exits)),
     Pass("unroll-period",      Needed, WRITTEN,   Fallible(periodic::unroll_period)),
     Pass("reroll",             Speed,  WRITTEN,   Plain(rerolling::reroll_loops)),
-    Pass("wrap-around",        Speed,  WRITTEN,   Fallible(wrap_around::peel_and_recompute)),
+    Pass("wrap-around",        Lanes,  WRITTEN,   Fallible(wrap_around::peel_and_recompute)),
 ];
 
 #[rustfmt::skip]
 pub const CANONICALIZE: &[Pass] = &[
     // These three leave alone a loop that has private arrays, so they come before `privatize-scalars` makes some.
     Pass("unroll-short",       Speed,  WRITTEN,   Plain(unrolling::unroll_short_loops)),
-    Pass("delinearize-loops",  Speed,  WRITTEN,   Plain(delinearize_loops::delinearize_loops)),
-    Pass("split-index-sets",   Speed,  WRITTEN,   Plain(index_set_splitting::split_index_sets)),
+    Pass("delinearize-loops",  Lanes,  WRITTEN,   Plain(delinearize_loops::delinearize_loops)),
+    Pass("split-index-sets",   Lanes,  WRITTEN,   Plain(index_set_splitting::split_index_sets)),
     Pass("expand-locals",      Needed, BETWEEN,   Plain(local_arrays::expand_local_arrays)),
     // Before `if-convert`, after which no assignment under a branch is sure to overwrite anything.
     Pass("privatize-scalars",  Needed, BETWEEN,   Plain(scalar_privatization::privatize_scalars)),
@@ -75,15 +77,15 @@ pub const CANONICALIZE: &[Pass] = &[
     Pass("check-periodic",     Needed, CANONICAL, Check(periodic::require_affine)),
     Pass("collapse",           Speed,  CANONICAL, Plain(collapsing::collapse_loops)),
     Pass("inline-operands",    Speed,  CANONICAL, Plain(contractions::inline_operands)),
-    Pass("speculate-loads",    Speed,  CANONICAL, Solving(speculation::speculate_loads)),
-    Pass("split-nodes",        Speed,  CANONICAL, Plain(node_splitting::split_nodes)),
+    Pass("speculate-loads",    Lanes,  CANONICAL, Solving(speculation::speculate_loads)),
+    Pass("split-nodes",        Lanes,  CANONICAL, Plain(node_splitting::split_nodes)),
     Pass("measure-locals",     Needed, CANONICAL, Solving(local_arrays::measure_local_arrays)),
     Pass("privatize-arrays",   Needed, CANONICAL, Solving(array_privatization::privatize_arrays)),
     Pass("privatize-rows",     Speed,  CANONICAL, Solving(array_privatization::privatize_rows)),
     Pass("coalesce",           Speed,  CANONICAL, Solving(coalescing::coalesce_accumulators)),
     Pass("pair-products",      Speed,  CANONICAL, Plain(dot_products::pair_products)),
     // Before `monotonic`, which expects a count to be updated ahead of its uses.
-    Pass("hoist-updates",      Speed,  CANONICAL, Plain(reordering::hoist_updates)),
+    Pass("hoist-updates",      Lanes,  CANONICAL, Plain(reordering::hoist_updates)),
     Pass("monotonic",          Needed, CANONICAL, Plain(monotonic::bound_subscripts)),
     // Late, since its casts would hide a sum from `pair-products`.
     Pass("reductions",         Needed, CANONICAL, Plain(reductions::canonicalize_reductions)),
@@ -114,11 +116,11 @@ impl Pass {
 
     fn apply(&self, nest: &mut Nest, solver: Option<&Solver>) -> Result {
         let Self(name, purpose, form, run) = self;
-        if *purpose == Speed && nest.shape == Shape::Frozen {
+        if *purpose != Needed && nest.shape == Shape::Frozen {
             return Ok(());
         }
         let headers = |nest: &Nest| nest.loops().map(|own| (own.counter, own.step)).collect::<Vec<_>>();
-        let before = (*purpose == Speed).then(|| (nest.body.clone(), headers(nest)));
+        let before = (*purpose != Needed).then(|| (nest.body.clone(), headers(nest)));
         match run {
             Plain(pass) => pass(nest),
             Fallible(pass) => pass(nest)?,
@@ -126,7 +128,8 @@ impl Pass {
             Check(check) => return check(nest),
         }
         if let Some((_, loops)) = before.filter(|(body, _)| *body != nest.body) {
-            nest.shape = Shape::Changed;
+            let is_unhindered = *purpose == Lanes || nest.shape == Shape::Unhindered;
+            nest.shape = if is_unhindered { Shape::Unhindered } else { Shape::Changed };
             // What was promised of the old iterations need not hold for the new ones.
             if headers(nest) != loops {
                 forget_promises(nest);

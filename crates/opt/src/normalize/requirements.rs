@@ -77,7 +77,11 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> Result<Requirements> {
         conditions.push((test, assumption.description.clone()));
         nest.assumptions.push(assumption);
     }
-    let wide_sizes = sizes.into_iter().filter(|&size| nest.vars[size].ty.bytes == 8);
+    let is_wide = |&size: &VarId| match &nest.vars[size].kind {
+        VarKind::Extreme { scan, .. } => scan.value.widened_from().ty.bytes == 8,
+        _ => nest.vars[size].ty.bytes == 8,
+    };
+    let wide_sizes = sizes.into_iter().filter(is_wide);
     Ok(Requirements {
         wide_sizes: wide_sizes.map(|size| (size, range_of(nest, size))).collect(),
         conditions: conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect(),

@@ -82,10 +82,12 @@ fn steps(text: &str) -> Result<String, Reason> {
     let frontend = Text { nest: parse(text).unwrap(), line };
     let cpu = Cpu::from_macros(&|name| ["__LP64__", "__linux__", "__AVX2__"].contains(&name)).unwrap();
     let settings = Settings {
-        goal: Goal { target: Target::Cpu, cpu, threads: true },
+        goal: Goal { target: Target::Cpu, cpu, threads: true, is_eager: false },
+        other_cpus: vec![],
         obstacle: None,
         semantics: Default::default(),
-        host_vectorizes: false,
+        host: ir::HostCompiler::default(),
+        allowance: crate::Allowance::for_tokens(0),
         device: Err("there is none"),
         function: None,
         dump: None,
@@ -97,7 +99,6 @@ fn steps(text: &str) -> Result<String, Reason> {
     let sites = frontend.sites();
     let region = crate::run(&frontend, &sites, &settings, &mut Stored::default()).remove(0);
     let optimized = region.outcome.map_err(|refusal| refusal.reason)?.optimized.ok().unwrap();
-    assert!(optimized.program.is_some());
     Ok(opt::transform::show_steps(&optimized.steps))
 }
 

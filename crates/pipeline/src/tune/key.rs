@@ -2,7 +2,6 @@
 
 use frontend::{Frontend, Site};
 use itertools::Itertools;
-use machine::InstructionSet;
 
 use crate::Settings;
 
@@ -19,12 +18,7 @@ pub struct Key {
 
 /// The settings under which steps were measured, such as `avx2 256-bit threads`.
 pub fn target(Settings { goal, semantics, .. }: &Settings) -> String {
-    let instructions = match goal.cpu.instructions {
-        InstructionSet::Sse2 => "sse2",
-        InstructionSet::Avx2 => "avx2",
-        InstructionSet::Avx512 => "avx512",
-        InstructionSet::Neon => "neon",
-    };
+    let instructions = goal.cpu.instructions.name();
     let threads = if goal.threads { "threads" } else { "no-threads" };
     let licence = if semantics.reassociate { " reassociate" } else { "" };
     format!("{instructions} {}-bit {threads}{licence}", goal.cpu.vector_bytes * 8)

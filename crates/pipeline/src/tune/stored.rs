@@ -13,7 +13,8 @@ pub struct Scope {
     pub file: Option<String>,
     /// The only one that is worked on.
     pub function: Option<String>,
-    pub target: String,
+    /// Those that the build can have versions for, the preferred one first.
+    pub targets: Vec<String>,
 }
 
 #[derive(Default)]
@@ -21,6 +22,8 @@ pub struct Stored {
     /// The tuning file, as messages name it.
     name: String,
     scope: Scope,
+    /// The first of the scope's that has entries.
+    pub(crate) target: Option<String>,
     entries: Vec<(Entry, Fate)>,
 }
 
@@ -42,11 +45,13 @@ impl Stored {
         entries
             .retain(|entry| fits(&scope.file, &entry.key.file) && fits(&scope.function, &entry.key.function));
         // One file can serve several machines.
-        if entries.iter().any(|entry| entry.key.target == scope.target) {
-            entries.retain(|entry| entry.key.target == scope.target || entry.key.target.is_empty());
+        let target =
+            scope.targets.iter().find(|&own| entries.iter().any(|entry| entry.key.target == *own)).cloned();
+        if let Some(target) = &target {
+            entries.retain(|entry| entry.key.target == *target || entry.key.target.is_empty());
         }
         let entries = entries.into_iter().map(|entry| (entry, Fate::Waiting)).collect();
-        Self { name, scope, entries }
+        Self { name, scope, target, entries }
     }
 
     /// If there are steps for these loops, gives what `follow` makes of them, and the entry's `FILE:LINE`.
@@ -57,7 +62,7 @@ impl Stored {
         follow: impl FnOnce(&[Step]) -> Result<T, String>,
     ) -> Option<(T, String)> {
         let is_near = |(Entry { key, choice, .. }, _): &&mut (Entry, Fate)| {
-            key.function == sites[0].function && key.target == self.scope.target && choice.is_ok()
+            key.function == sites[0].function && Some(&key.target) == self.target.as_ref() && choice.is_ok()
         };
         let mut near = self.entries.iter_mut().filter(is_near).peekable();
         let nest = near.peek().and_then(|_| fingerprint(frontend, sites))?;
@@ -81,9 +86,13 @@ impl Stored {
                 (_, Fate::Rejected(why)) => (line, why.clone()),
                 // It may well belong to another.
                 (_, Fate::Waiting) if self.scope.file.is_none() => return None,
-                (_, Fate::Waiting) if key.target != self.scope.target => (
+                (_, Fate::Waiting) if Some(&key.target) != self.target.as_ref() => (
                     line,
-                    format!("it is stale: it was tuned for `{}`, not `{}`", key.target, self.scope.target),
+                    format!(
+                        "it is stale: it was tuned for `{}`, not `{}`",
+                        key.target,
+                        self.scope.targets.join("` or `")
+                    ),
                 ),
                 (_, Fate::Waiting) => (
                     line,

@@ -32,17 +32,20 @@ fn preprocessed_file(path: &Path) -> Preprocessed {
 fn each_nest(source: Preprocessed, mut visit: impl FnMut(&Analysed)) {
     let settings = Settings {
         budget: opt::polyhedra::Budget::WHOLE,
+        other_cpus: vec![],
         obstacle: None,
         goal: Goal {
             target: machine::Target::Cpu,
             cpu: Cpu::from_macros(&|name| source.macros.has(name)).unwrap(),
             threads: true,
+            is_eager: false,
         },
         semantics: Default::default(),
         device: Err("there is none"),
         function: None,
         dump: None,
-        host_vectorizes: false,
+        host: ir::HostCompiler::default(),
+        allowance: crate::Allowance::for_tokens(0),
         explains: false,
         emits: true,
         step_lists: Default::default(),

@@ -27,7 +27,7 @@ impl<'a> Names<'a> {
         };
         let counts_values =
             |step: &Step| matches!(step, Step::Shift { .. } | Step::Strip(..) | Step::Tile(_));
-        nest.shape != Shape::Changed
+        matches!(nest.shape, Shape::Unchanged | Shape::Frozen)
             && (nest.loops().all(|each| each.step.abs() == 1) || !steps.iter().any(counts_values))
             && nest.exit.is_none()
             && (self.of_statements(nest, statements).iter().eq(numbers.iter().copied())

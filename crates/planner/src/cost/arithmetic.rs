@@ -3,13 +3,13 @@
 
 use std::collections::HashMap;
 
-use ir::{Access, Affine, BinaryOp, Expr, ExprKind};
+use ir::{Access, Accumulation, Affine, BinaryOp, Expr, ExprKind};
 use itertools::Itertools;
 use opt::transform::Cell;
 
 use super::iterations::Stored;
 use super::{Model, Placed};
-use crate::stride::{Direction, Stride, has_small_integers, library_calls, memory_accesses};
+use crate::stride::{Direction, Stride, library_calls, memory_accesses, narrowing};
 
 /// The leaves of one innermost loop, with those of the short loops inside it.
 struct Body<'p, 's> {
@@ -36,10 +36,11 @@ impl Model<'_> {
             placed.iter().filter_map(|own| Some((own.level_of(|marks| marks.vectors.is_some())?, own)));
         for (level, id) in marked.map(|(level, own)| (level, own.path[level])).unique().collect_vec() {
             let mut inside = placed.iter_mut().filter(|own| own.path.get(level) == Some(&id)).collect_vec();
-            let is_narrow = inside
-                .iter()
-                .all(|own| own.path.len() == level + 1 && has_small_integers(self.nest, own.assign));
-            let lanes = self.lanes(inside.iter().map(|own| &**own)) * if is_narrow { 2.0 } else { 1.0 };
+            let factor = |own: &Placed| {
+                if own.path.len() == level + 1 { narrowing(self.nest, own.assign) as f64 } else { 1.0 }
+            };
+            let factor = inside.iter().map(|own| factor(own)).fold(f64::INFINITY, f64::min);
+            let lanes = self.lanes(inside.iter().map(|own| &**own)) * factor;
             for level in inside.iter_mut().map(|own| &mut own.levels[level]) {
                 level.together = level.trips.min(lanes * level.marks.vectors.unwrap_or(1) as f64);
             }
@@ -88,6 +89,11 @@ impl Model<'_> {
         let (steps, marks) =
             (most(&|own| own.entries(body.level + 1)), body.leaves[0].levels[body.level].marks);
         let work: f64 = body.leaves.iter().map(|own| own.count() * self.operations(own, body)).sum();
+        let work = if self.is_hosts && body.lanes.is_none() && self.stores_side_by_side(body) {
+            work / 2.0
+        } else {
+            work
+        };
         let moves = body.lanes.map_or(0.0, |(along, lanes)| {
             let singly =
                 body.leaves.iter().map(|own| own.count() * self.moves(own, body, along, lanes)).sum::<f64>();
@@ -99,6 +105,16 @@ impl Model<'_> {
             body.lanes.map_or(0.0, |_| most(&|own| own.entries(body.level)) * self.costs.vector_start);
         ((work + moves + looping).max(steps * self.chain(body)) * body.ramp() + start)
             * if marks.skimmed { self.costs.skimmed } else { 1.0 }
+    }
+
+    /// Whether its stores are to the members of small structs, or the parts of complex numbers, several in an iteration.
+    fn stores_side_by_side(&self, body: &Body) -> bool {
+        let mut stores =
+            body.leaves.iter().filter(|own| self.nest.arrays[own.assign.target.array].is_memory());
+        let is_member = |own: &Placed| {
+            matches!(own.levels[body.level].direction.distance(self.nest, &own.assign.target), Some(2..=4))
+        };
+        stores.clone().count() > 1 && stores.all(|own| is_member(own))
     }
 
     /// For how many runs of the statement one load or store serves. An element stays in a register along the
@@ -136,8 +152,12 @@ impl Model<'_> {
         let shuffle = self.costs.vector_operation / lanes;
         let price = |&Stored { access, writes, .. }: &Stored| {
             let array = &nest.arrays[access.array];
-            let fills_gaps =
-                |by| stores_apart().iter().filter(|other| other.array == access.array).count() as i64 == by;
+            let copies =
+                if self.is_hosts { own.count() / own.iterations(along + 1) } else { 1.0 }.round() as i64;
+            let fills_gaps = |by| {
+                stores_apart().iter().filter(|other| other.array == access.array).count() as i64 * copies
+                    == by
+            };
             let shuffles = |&by: &i64| self.cpu.shuffles(by, array.element, lanes as usize, nest.semantics);
             match (direction.stride(nest, access), direction.distance(nest, access).filter(shuffles)) {
                 (Stride::Forward, _) if !writes && self.stalls(own, access, body, lanes) => {
@@ -171,7 +191,31 @@ impl Model<'_> {
             .filter(|_| self.costs.vector_length.is_none())
             .map(|stored| price(stored) / self.reuse(own, stored.access, body))
             .sum::<f64>()
-            + library_calls(own.assign).filter(|function| !function.has_lanes()).count() as f64 * costs.call
+            + self.scalar_operations(own, body, along, lanes)
+    }
+
+    /// The same for the operations that have no vector instruction.
+    fn scalar_operations(&self, own: &Placed, body: &Body, along: usize, lanes: f64) -> f64 {
+        let (costs, is_jammed) = (&self.costs.lane, own.level_of(|marks| marks.jam.is_some()).is_some());
+        let is_left_to_host =
+            self.nest.capabilities.host.has_vector_math && along == body.level && !is_jammed;
+        let varies = |part: &Expr| {
+            part.loads().next().is_some()
+                || own.levels[along].direction.0.keys().any(|&counter| part.mentions(counter))
+        };
+        let price = |part: &Expr| match &part.kind {
+            ExprKind::Call(function, _) if is_left_to_host && function.is_elementary() => {
+                costs.vector_call / lanes
+            }
+            ExprKind::Call(function, _) if !function.has_lanes() => costs.call,
+            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides)
+                if part.ty.is_index() && sides[1].as_integer().is_none() && varies(part) =>
+            {
+                costs.division
+            }
+            _ => 0.0,
+        };
+        own.assign.inputs().flat_map(Expr::parts).map(price).sum()
     }
 
     /// Whether a vector is loaded just after another statement has stored parts of it.
@@ -228,10 +272,18 @@ impl Model<'_> {
                     None => None,
                 };
             }
-            let repeats = if *read == writer.assign.target {
-                writer.count() / writer.iterations(body.level + 1)
-            } else {
-                1.0
+            let repeats = match body.lanes {
+                _ if *read != writer.assign.target => 1.0,
+                // The lanes of a sum that keeps its order are added one after another.
+                Some((along, _))
+                    if along == body.level
+                        && writer.assign.value.ty.is_float()
+                        && !self.nest.semantics.reassociate
+                        && matches!(writer.assign.accumulation(), Some(Accumulation::Operator(_))) =>
+                {
+                    writer.count() / writer.entries(body.level + 1)
+                }
+                _ => writer.count() / writer.iterations(body.level + 1),
             };
             Some(ready.get(&writer.assign.target)? * repeats / distance as f64)
         });

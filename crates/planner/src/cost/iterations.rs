@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 use std::iter::zip;
 
-use ir::{Access, Affine, Assign, Atom, Condition, Expr, Loop, Nest, Statement, StatementId, Trend, VarId};
+use ir::{
+    Access, Addressing, Affine, ArrayKind, Assign, Atom, Condition, Expr, Loop, Nest, Reference, Statement,
+    StatementId, Trend, VarId,
+};
 use itertools::Itertools;
 use machine::costs::{NOMINAL_SIZES, NOMINAL_SPARSE_ROW, NOMINAL_TAPS, SHORT_LOOP};
 use opt::dependence::Analysis;
@@ -222,6 +225,7 @@ impl Model<'_> {
                 _ if source.data_bounds.is_some() => NOMINAL_SPARSE_ROW,
                 told => told.unwrap_or(self.nominal),
             };
+            let trips = self.room(source).map_or(trips, |room| trips.min(room));
             let (start, mut range) = (value(source.bounds().0), [0, trips.max(1) - 1]);
             let counter = |trip: i64| start + trip * source.step;
             let is_own = |test: &&&Condition| {
@@ -241,6 +245,30 @@ impl Model<'_> {
             middles.push((source.counter, counter(range[0].midpoint(range[1]))));
         }
         all
+    }
+
+    /// The most iterations that a loop can have within the declared lengths of the arrays that it runs through.
+    fn room(&self, source: &Loop) -> Option<i64> {
+        let is_sure = |statement: &&Statement| {
+            statement.counters().contains(&source.counter)
+                && statement.domain == Condition::all(statement.loops.iter().map(Loop::iterations))
+        };
+        let references = self.analysis.statements.values().filter(is_sure).flat_map(Statement::references);
+        let rooms =
+            references.filter(|reference| reference.certain).flat_map(|Reference { access, .. }| {
+                let array = &self.nest.arrays[access.array];
+                let rows = if let ArrayKind::Object { rows, .. } = array.kind { rows } else { None };
+                let is_declared = array.is_memory() && array.addressing == Addressing::Direct;
+                let lengths = [rows]
+                    .into_iter()
+                    .chain(array.extents.iter().map(Affine::as_constant))
+                    .filter(move |_| is_declared);
+                zip(access.subscripts, lengths).filter_map(|(subscript, length)| {
+                    length?.checked_div((subscript.slope(source.counter)? * source.step).abs())
+                })
+            });
+        // An array of one element may stand for a longer one at the end of a struct.
+        rooms.filter(|&room| room > 1).min()
     }
 
     /// Whether the test cuts a range of iterations at one end. One that chooses by the sizes, or has a size that the

@@ -59,6 +59,8 @@ pub struct Model<'a> {
     analysis: &'a Analysis,
     cpu: Cpu,
     pub(crate) costs: Costs,
+    /// Whether the code is the host compiler's, which unrolls short loops and pairs scalar stores that lie side by side.
+    is_hosts: bool,
     /// What an unknown size is taken to be, unless it is one of those below.
     nominal: i64,
     window_sizes: Vec<VarId>,
@@ -72,7 +74,20 @@ impl<'a> Model<'a> {
         let costs = if threads { costs } else { Costs { threads: 1.0, memory_threads: 1.0, ..costs } };
         let nominal = iterations::nominal_size(nest, analysis);
         let window_sizes = iterations::window_sizes(nest, analysis);
-        Self { nest, analysis, cpu, costs, nominal, window_sizes, pieces: RefCell::default() }
+        Self {
+            nest,
+            analysis,
+            cpu,
+            costs,
+            is_hosts: false,
+            nominal,
+            window_sizes,
+            pieces: RefCell::default(),
+        }
+    }
+
+    pub(crate) fn for_host(self) -> Self {
+        Self { is_hosts: !self.costs.caches.is_empty(), ..self }
     }
 
     /// What unknown sizes are taken to be, if the loops around these leaves have any.
@@ -117,6 +132,14 @@ impl<'a> Model<'a> {
             total.starts += part.starts;
         }
         total
+    }
+
+    /// The [operations](ir::Assign::operations) of the whole nest, at the sizes that its costs are for.
+    pub fn work(&self, schedule: &Schedule) -> f64 {
+        self.place(schedule, &Scope::default())
+            .iter()
+            .map(|own| own.count() * own.assign.operations() as f64)
+            .sum()
     }
 
     /// What is started together with the leaf, if it needs a start: the loops that start it, and its parallel loop.

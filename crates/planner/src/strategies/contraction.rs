@@ -15,7 +15,7 @@ use opt::transform::{Leaf, LoopId, Step};
 
 use crate::Planner;
 use crate::declined::{Declined, Outcome, ensure};
-use crate::stride::Stride;
+use crate::stride::{Stride, narrowing};
 
 /// The parts that loops play in a contraction.
 pub struct Roles {
@@ -109,7 +109,9 @@ impl Planner<'_> {
         let sizable = !self.is_short(rows)
             && !self.is_short(columns)
             && reductions.iter().any(|&id| !self.is_short(id));
-        (reduces && sizable && assign.loads().contains(&assign.target)).then_some(Roles {
+        // A register tile has lanes of 32 bits, and the reduction alone would have four times as many.
+        let has_wide_lanes = narrowing(self.nest, assign) < 4;
+        (reduces && sizable && has_wide_lanes && assign.loads().contains(&assign.target)).then_some(Roles {
             rows,
             columns,
             reductions,

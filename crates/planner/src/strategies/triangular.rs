@@ -41,6 +41,8 @@ impl Planner<'_> {
     }
 
     pub fn tile_solver(&mut self, id: LoopId) -> Outcome {
+        // The host unrolls the solve of a small block, which tiles would undo.
+        ensure(!self.path(id, &self.hottest(id)).into_iter().any(|inner| self.is_short(inner)))?;
         let band = self.make_permutable(id)?;
         let leaf = self.hottest(band[0]);
         let stride = |along: &LoopId| self.stride(&leaf, &self.assign(&leaf).target, *along);

@@ -16,13 +16,24 @@ use crate::{For, HostRole, Stmt};
 /// Those of a 7 by 7 filter.
 const MOST_TAPS: i64 = 49;
 
-pub fn is_delegated(nest: &Nest, node: &Loop) -> bool {
-    let (assigns, body) = (|| Code::assignments(&node.body), &node.body);
+pub fn is_delegated(cx: &Context, node: &Loop) -> bool {
+    let (nest, assigns, body) = (cx.nest(), || Code::assignments(&node.body), &node.body);
     let parts = || assigns().flat_map(Assign::inputs).flat_map(Expr::parts);
     let arrays = || assigns().flat_map(Assign::accesses).map(|access| &nest.arrays[access.array]);
     let sizes = || arrays().filter(|array| array.is_memory()).map(|array| array.element.bytes);
-    if node.marks.vectors.is_none() {
+    if node.marks.vectors.is_none() || cx.cpu.must_not_fuse() {
         return false;
+    }
+    // Only the host can call the library's vector functions.
+    let is_elementary =
+        |part: &Expr| matches!(part.kind, ExprKind::Call(function, _) if function.is_elementary());
+    if nest.capabilities.host.has_vector_math
+        && node.is_innermost()
+        && parts().any(is_elementary)
+        && node.reductions.iter().all(|whole| whole.tie.is_none())
+        && !scan::has_scan(node)
+    {
+        return true;
     }
     let (has_floats, has_small) = (parts().any(|part| part.ty.is_float()), sizes().any(|bytes| bytes < 4));
     // gcc does not compute a float before it knows that the program would.
@@ -44,12 +55,6 @@ pub fn is_delegated(nest: &Nest, node: &Loop) -> bool {
         && node.reductions.iter().all(folds_simply)
         && !scan::has_scan(node)
         && is_contiguous(nest, node)
-}
-
-/// Whether any vectorizer could take the loop: it runs up its arrays, and nothing in it depends on the order.
-pub fn is_simple(nest: &Nest, node: &Loop) -> bool {
-    let has_ties = node.reductions.iter().any(|reduction| reduction.tie.is_some());
-    !has_ties && !node.marks.skimmed && !scan::has_scan(node) && is_contiguous(nest, node)
 }
 
 /// Whether all iterations run up the same arrays, and touch those that they write only in their own places.
@@ -80,10 +85,10 @@ fn has_few_taps(body: &[Code]) -> bool {
 }
 
 /// The rows of a small block, each of which the host does in an instruction or two.
-pub fn rows_to_unroll(nest: &Nest, node: &Loop) -> Option<usize> {
+pub fn rows_to_unroll(cx: &Context, node: &Loop) -> Option<usize> {
     let [Code::Loop(row)] = &node.body[..] else { return None };
     let few = |node: &Loop| node.constant_trips().filter(|trips| (2..=16).contains(trips));
-    few(row).filter(|_| is_delegated(nest, row)).and(few(node)).map(|rows| rows as usize)
+    few(row).filter(|_| is_delegated(cx, row)).and(few(node)).map(|rows| rows as usize)
 }
 
 /// A scalar loop. Its sums are unsigned throughout, since conversions on the way would hide them from the host.
@@ -92,7 +97,11 @@ pub fn lower(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Vec
     for Reduction { cells, how, .. } in &node.reductions {
         let (cell, ty) = (&cells[0], cx.array(&cells[0]).element);
         let wrapping = Type::unsigned(ty.bytes);
-        if *how != Accumulation::Operator(BinaryOp::Add) || cx.array(cell).is_memory() || ty == wrapping {
+        if *how != Accumulation::Operator(BinaryOp::Add)
+            || cx.array(cell).is_memory()
+            || ty == wrapping
+            || ty.is_float()
+        {
             continue;
         }
         let sum = cx.temporary("sum", wrapping);
@@ -123,13 +132,13 @@ pub fn lower(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Vec
 }
 
 /// For a function that holds these loops.
-pub fn host_role(nest: &Nest, body: &[Code]) -> HostRole {
+pub fn host_role(cx: &Context, body: &[Code]) -> HostRole {
     // What is jammed, or is for other threads to run, the host need not vectorize.
-    fn delegates(nest: &Nest, code: &Code) -> bool {
+    fn delegates(cx: &Context, code: &Code) -> bool {
         match code {
             Code::Loop(node) if node.marks.parallel || node.marks.jam.is_some() => false,
-            Code::Loop(node) if is_delegated(nest, node) => true,
-            _ => code.body().iter().any(|inner| delegates(nest, inner)),
+            Code::Loop(node) if is_delegated(cx, node) => true,
+            _ => code.body().iter().any(|inner| delegates(cx, inner)),
         }
     }
     fn is_done(code: &Code) -> bool {
@@ -139,7 +148,7 @@ pub fn host_role(nest: &Nest, body: &[Code]) -> HostRole {
             _ => code.body().iter().all(is_done),
         }
     }
-    match body.iter().any(|code| delegates(nest, code)) {
+    match body.iter().any(|code| delegates(cx, code)) {
         true => HostRole::Vectorize,
         false if body.iter().all(is_done) => HostRole::LeaveLoops,
         false => HostRole::Usual,

@@ -36,7 +36,6 @@ use machine::Cpu;
 use opt::lower::{Code, Loop, Program};
 
 use crate::{Declined, Function, HostRole, Kernel, Name, Obstacle, Stmt, Value};
-pub use delegate::is_simple;
 use frame::{Copies, Frame};
 
 struct Context<'a> {
@@ -61,7 +60,7 @@ pub fn vectorize(program: &Program, cpu: &Cpu) -> Kernel {
     body.extend(control::block(&mut cx, &code, &frame));
     let host = match program.body.iter().all(parallel::only_starts_tasks) {
         true => HostRole::Minimal,
-        false => delegate::host_role(cx.nest(), &program.body),
+        false => delegate::host_role(&cx, &program.body),
     };
     Kernel { main: Function { body, host }, ..cx.kernel }
 }

@@ -6,7 +6,8 @@
 //!   s += a[i]                          for each part, in order: s += s_part[part]
 //! ```
 
-use ir::{Affine, Assign, BinaryOp, Condition, VarId};
+use ir::{Affine, Assign, BinaryOp, Condition, Expr, ExprKind, VarId, Work};
+use machine::costs::guard::WORK_IN_LANES;
 use opt::lower::{Code, Loop};
 use opt::polyhedra::Range;
 
@@ -45,10 +46,11 @@ fn in_chunks(cx: &mut Context, node: &Loop, most: i64, frame: &Frame) -> Vec<Stm
 
     let first = cx.bind("first", &node.range.first, &mut out);
     let last = cx.bind("last", &node.range.last, &mut out);
-    let (span, work) = (Value::from(Affine::from(last) - first), work(node, frame));
+    let (span, work) = (Value::from(Affine::from(last) - first), work(cx, node, frame));
     let chunk = chunk(cx, node, [span.clone().binary(BinaryOp::Add, 1), work.clone(), most.into()]);
     let chunk = cx.bind("chunk", chunk, &mut out);
-    let (arguments, is_pipeline) = ([first.into(), last.into(), chunk.into(), work], node.leads_pipeline());
+    let arguments = [first.into(), last.into(), chunk.into(), work, amount(&cx.program.data)];
+    let is_pipeline = node.leads_pipeline();
     let parallel =
         Parallel { arguments, is_pipeline, counter: node.counter, parameters, captures: vec![], task };
     out.push(Stmt::Parallel(Box::new(parallel)));
@@ -77,18 +79,32 @@ fn task(cx: &mut Context, node: &Loop, [first, last, ..]: [VarId; 4], results: &
     let code = [vec![Code::Loop(own.redirected(&chunk))], Code::of(copies)].concat();
     Function {
         body: [own.begin(cx, &frame), block(cx, &code, &frame)].concat(),
-        host: delegate::host_role(cx.nest(), &code),
+        host: delegate::host_role(cx, &code),
     }
 }
 
-/// The operations of one run of the loop.
-fn work(node: &Loop, frame: &Frame) -> Value {
+/// The operations of one run of the loop. Those in vectors count for less.
+fn work(cx: &Context, node: &Loop, frame: &Frame) -> Value {
+    let in_lanes = Code::loops(&node.body).chain([node]).filter(|own| own.marks.vectors.is_some());
+    let calls = Code::assignments(&node.body)
+        .flat_map(Assign::inputs)
+        .flat_map(Expr::parts)
+        .any(|part| matches!(part.kind, ExprKind::Call(function, _) if !function.has_lanes()));
+    let share =
+        if calls || in_lanes.count() == 0 { 1 } else { WORK_IN_LANES.min(cx.cpu.vector_bytes as i64 / 8) };
+    let runs = frame
+        .trips
+        .iter()
+        .map(|trips| Affine::greatest([trips.clone(), 1.into()]))
+        .chain((share > 1).then_some(share.into()));
+    runs.fold(amount(&node.work), |work, runs| work.binary(BinaryOp::Divide, runs))
+}
+
+fn amount(work: &Work) -> Value {
     let term = |(trips, &operations): (&Vec<Affine>, &i64)| {
         trips.iter().fold(operations.into(), |product, count| Runtime::Work.of([product, count.into()]))
     };
-    let all = node.work.0.iter().map(term).reduce(|sum: Value, term| sum.binary(BinaryOp::Add, term));
-    let runs = frame.trips.iter().map(|trips| Affine::greatest([trips.clone(), 1.into()]));
-    runs.fold(all.unwrap_or(0.into()), |work, runs| work.binary(BinaryOp::Divide, runs))
+    work.0.iter().map(term).reduce(|sum: Value, term| sum.binary(BinaryOp::Add, term)).unwrap_or(0.into())
 }
 
 fn chunk(cx: &Context, node: &Loop, [length, work, most]: [Value; 3]) -> Value {

@@ -173,6 +173,7 @@ impl Part {
             match &mut code {
                 Code::Loop(inner) => self.record_times(time, now, inner),
                 Code::Assign(Assign { guard, target, value, .. }, stamp) if *target == self.cells[0] => {
+                    let value = value.uncast();
                     let is_choice =
                         matches!(value.kind, ExprKind::Select(_)) && value.loads().contains(target);
                     let tests = guard.iter().chain(is_choice.then(|| &value.operands()[0])).cloned();

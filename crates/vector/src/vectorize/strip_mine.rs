@@ -27,7 +27,7 @@ pub fn lower(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Vec
         cx.decline("vectorize", node, Obstacle::Doubled);
         return doubled;
     }
-    if frame.rows.is_none() && delegate::is_delegated(cx.nest(), node) {
+    if frame.rows.is_none() && delegate::is_delegated(cx, node) {
         return delegate::lower(cx, node, range, frame);
     }
     let (counter, Range { first, last, step }) = (node.counter, range.clone());
@@ -68,7 +68,7 @@ fn sequential(cx: &mut Context, node: &Loop, range: &Range, frame: &Frame) -> Ve
         return vec![Stmt::For(For::over(falling.counter, &falling.range, block(cx, &falling.body, frame)))];
     }
     let body = parallel::in_turn(node, [ahead, block(cx, &node.body, frame)].concat(), frame);
-    let unroll = node.marks.unroll.or_else(|| delegate::rows_to_unroll(cx.nest(), node));
+    let unroll = node.marks.unroll.or_else(|| delegate::rows_to_unroll(cx, node));
     let unroll = unroll.filter(|_| !frame.is_remainder());
     vec![Stmt::For(For { unroll, ..For::over(node.counter, range, body) })]
 }

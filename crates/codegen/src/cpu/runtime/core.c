@@ -7,22 +7,22 @@ extern char *lw_getenv(const char *) __asm__("getenv");
 
 extern int *lw_errno(void) __asm__("__errno_location") __attribute__((__const__));
 
-static int lw_tracing, lw_forced;
+static int lw_tracing, lw_forced, lw_has_memcheck;
+/* All ones if any of those is set. */
+static unsigned long lw_watched;
 static int lw_is_set(const char *name) {
   const char *value = lw_getenv(name);
   return value && value[0] && !(value[0] == '0' && !value[1]);
 }
 __attribute__((__constructor__)) static void lw_read_environment(void) {
+  const char *preloaded = lw_getenv("LD_PRELOAD");
   lw_tracing = lw_is_set("LOOPWRIGHT_TRACE");
   lw_forced = lw_is_set("LOOPWRIGHT_FORCE");
+  lw_has_memcheck = preloaded && __builtin_strstr(preloaded, "vgpreload_memcheck");
+  lw_watched = lw_tracing || lw_forced || lw_has_memcheck ? ~0UL : 0;
 }
 
 /* A guard may test a value that was never set, if the nest does not use it either. Any outcome is right, but valgrind objects. */
-static int lw_has_memcheck;
-__attribute__((__constructor__)) static void lw_find_memcheck(void) {
-  const char *preloaded = lw_getenv("LD_PRELOAD");
-  lw_has_memcheck = preloaded && __builtin_strstr(preloaded, "vgpreload_memcheck");
-}
 static __inline__ int lw_is_under_memcheck(void) { return lw_has_memcheck && !lw_forced; }
 
 /* Why the device did not run the nest that is about to be traced, if it was asked. */

@@ -23,6 +23,15 @@ typedef struct {
   char *stack;
 } lw_slot;
 
+/* How a short loop has fared. Times are for 1,024 operations. */
+typedef struct {
+  lw_task *task;
+  long calls_to_trial, usual_time, trial_time;
+  int works_alone;
+} lw_history;
+
+enum { lw_histories = 61 };
+
 typedef struct {
   /* What the caller publishes. The door is odd while it is open, and grows by two for each helper that enters. */
   long loops, door;
@@ -44,6 +53,7 @@ typedef struct {
   long strangers, unforked;
   unsigned main_key;
   int watches_forks, watches_main, has_other_threads, is_borrowing;
+  lw_history histories[lw_histories];
   lw_slot slots[lw_most_threads];
   /* How far each row of a pipeline has come, after one that stands for the rows before the first. */
   long passed[lw_most_chunks + 1];

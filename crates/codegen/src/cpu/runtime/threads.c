@@ -1,7 +1,10 @@
 /* The caller's side of a parallel loop: how it is cut, whether helpers are worth it, and how it ends. */
 
 /* In operations. Less work than this does not repay helpers that spin, helpers that sleep, and new ones. */
-enum { lw_work_to_share = 1 << 17, lw_work_to_wake = 1 << 20, lw_work_to_start = 1 << 25 };
+enum { lw_work_to_share = 1 << 17, lw_work_to_wake = 1 << 20, lw_work_to_start = 1 << 24 };
+
+/* What a core's own caches hold, and what it can touch in a nanosecond. To move a byte to another core takes an operation's time. */
+enum { lw_cached_bytes = 1 << 20, lw_bytes_in_a_nanosecond = 64 };
 
 /* The most that a loop may get. */
 __attribute__((__noinline__)) static long lw_threads(void) {
@@ -93,10 +96,13 @@ static __inline__ int lw_handles_faults(void) {
 }
 
 /* How many threads are to run a loop, with the caller. `team` gets the size of the OpenMP team that they come from, or 0. */
-static long lw_find_helpers(long work, long now, long *team) {
+static long lw_find_helpers(long work, long bytes, long now, long *team) {
   const long review_time = 1000000;
   const int follows_closely = now - lw_pool.finished < lw_spin_time;
-  if (!lw_forced && (now < lw_pool.resting_until || (work < lw_work_to_wake && !follows_closely) || lw_handles_faults()))
+  /* What the caller has touched since the last parallel loop has to go to the helpers, and will have to come back. */
+  const long touched = lw_bytes_in_a_nanosecond * lw_min(now - lw_pool.finished, lw_spin_time);
+  const long net = work - lw_min(lw_min(bytes, lw_cached_bytes), touched);
+  if (!lw_forced && (now < lw_pool.resting_until || net < (follows_closely ? lw_work_to_share / 2 : lw_work_to_wake) || lw_handles_faults()))
     return 1;
   if (lw_has_openmp() && (*team = lw_own_team()) > 0)
     return lw_min(*team, lw_most_threads);
@@ -173,15 +179,49 @@ static void lw_keep_account(long saved, long lost, long now) {
   lw_pool.credit = lw_max(lw_pool.credit, 0);
 }
 
-/* Runs the loop with helpers, or tells that there are none. */
-static int lw_lead(lw_loop *loop, long chunks, long work) {
-  const int saved = *lw_errno();
+/* Whether helpers speed up a short loop depends on how far apart the cores are, and on what else they do. So now and then
+ * such a loop runs the other way for a trial. The first half of that only lets the data and the helpers settle. */
+enum { lw_trial_calls = 8, lw_calls_to_first_trial = 64, lw_longest_trial_call = 500000 };
+
+static __inline__ lw_history *lw_history_of(lw_task *task) {
+  lw_history *history = &lw_pool.histories[(unsigned long)task / 16 % lw_histories];
+  if (history->task != task)
+    history->task = task, history->calls_to_trial = lw_calls_to_first_trial, history->usual_time = history->works_alone = 0;
+  return history;
+}
+
+static __inline__ int lw_goes_alone(const lw_history *history) {
+  return !lw_forced && history->works_alone != (history->calls_to_trial <= 0);
+}
+
+/* Trials come so seldom that they cost about a hundredth of the time. */
+static void lw_remember(lw_history *history, long time, long work) {
+  const long each = time / (work / 1024 + 1) + 1;
+  if (history->calls_to_trial > 0) {
+    history->usual_time += history->usual_time ? (lw_min(each, 4 * history->usual_time) - history->usual_time) / 8 : each;
+    history->calls_to_trial -= history->works_alone || time < lw_longest_trial_call;
+    history->trial_time = 0;
+    return;
+  }
+  if (history->calls_to_trial-- <= -lw_trial_calls / 2)
+    history->trial_time += each;
+  if (history->calls_to_trial == -lw_trial_calls) {
+    const long tried = history->trial_time / (lw_trial_calls / 2), usual = history->usual_time;
+    if (tried < usual)
+      history->works_alone = !history->works_alone, history->usual_time = tried;
+    history->calls_to_trial = lw_calls_to_first_trial + 100 * lw_trial_calls * (lw_max(tried, usual) - lw_min(tried, usual)) / lw_min(tried, usual);
+  }
+}
+
+static __inline__ void lw_run_alone(const lw_loop *loop, long chunks) {
+  long part;
+  for (part = 0; part < chunks; part++)
+    lw_run_chunk(loop, part, 0, 0);
+}
+
+static __inline__ void lw_run_with_helpers(const lw_loop *loop, long chunks, long team, long began) {
   const long entered = __atomic_load_n(&lw_pool.door, lw_relaxed) / 2;
-  long team = 0, began = lw_now(), waiting, was_helped;
-  loop->threads = (int)lw_min(lw_min(loop->threads, chunks), lw_find_helpers(work, began, &team));
-  *lw_errno() = saved;
-  if (loop->threads < 2)
-    return 0;
+  long waiting, was_helped, now;
   lw_open_loop(loop, chunks, team);
   lw_take_chunks(0);
   waiting = lw_now();
@@ -191,32 +231,43 @@ static int lw_lead(lw_loop *loop, long chunks, long work) {
   lw_add_flags(lw_pool.flags);
   if (lw_pool.error)
     *lw_errno() = lw_pool.error;
+  now = lw_now();
+  lw_keep_account(was_helped * (waiting - began), now - waiting, now);
+}
+
+/* Runs the loop as the owner of the pool. */
+static void lw_lead(lw_loop *loop, long chunks, long work, long bytes) {
+  const int saved = *lw_errno();
+  lw_history *history = lw_history_of(loop->task);
+  const int goes_alone = lw_goes_alone(history);
+  long team = 0, began = lw_now();
+  loop->threads = goes_alone ? 1 : (int)lw_min(lw_min(loop->threads, chunks), lw_find_helpers(work, bytes, began, &team));
+  *lw_errno() = saved;
+  if (loop->threads > 1)
+    lw_run_with_helpers(loop, chunks, team, began);
+  else
+    lw_run_alone(loop, chunks);
   lw_pool.finished = lw_now();
-  lw_keep_account(was_helped * (waiting - began), lw_pool.finished - waiting, lw_pool.finished);
-  return 1;
+  if (goes_alone || loop->threads > 1)
+    lw_remember(history, lw_pool.finished - began, work);
 }
 
 /* Runs a loop on up to `threads` threads. The pool serves one caller at a time, and any other works alone. The address
  * sanitizer would move `cleanup` off the stack, where a jump looks for it. */
 __attribute__((__noinline__, __no_sanitize_address__)) static void
-lw_share(lw_task *task, const void *arguments, long first, long last, long chunk, long work, long threads, int is_pipeline) {
+lw_share(lw_task *task, const void *arguments, long first, long last, long chunk, long work, long bytes, long threads, int is_pipeline) {
   const long chunks = (last - first) / chunk + 1;
   lw_loop loop;
   lw_cleanup cleanup;
-  long part;
-  int is_owner;
   loop.task = task, loop.arguments = arguments, loop.first = first, loop.last = last, loop.chunk = chunk;
   loop.threads = (int)threads, loop.is_pipeline = is_pipeline;
   lw_on_jump(&cleanup, lw_abandon_loop, &cleanup);
-  is_owner = lw_take_pool(&cleanup);
-  if (!is_owner || !lw_lead(&loop, chunks, work)) {
-    for (part = 0; part < chunks; part++)
-      lw_run_chunk(&loop, part, 0, 0);
-    if (is_owner)
-      lw_pool.finished = lw_now();
-  }
-  if (is_owner)
+  if (lw_take_pool(&cleanup)) {
+    lw_lead(&loop, chunks, work, bytes);
     lw_leave_pool();
+  } else {
+    lw_run_alone(&loop, chunks);
+  }
   lw_off_jump(&cleanup);
 }
 
