@@ -45,6 +45,23 @@ impl Planner<'_> {
                 && self.require_parallel(inner).is_ok()
         };
         ensure(!self.hot_leaves(id).iter().all(streams))?;
+        // Nor is such a row scattered for the sake of another loop, which may be far shorter than its nominal size,
+        // unless that loop is a recurrence.
+        let is_scattered = |leaf: &Leaf| {
+            streams(leaf)
+                && !self.path(id, leaf).pop().is_some_and(|inner| self.is_short(inner))
+                && self.stride(leaf, &self.assign(leaf).target, id) == Stride::Far
+        };
+        let is_free = |leaf: &Leaf| {
+            let inner = self.path(id, leaf).pop().unwrap_or(id);
+            let only_sums = |bound: Vec<Leaf>| {
+                bound
+                    .iter()
+                    .all(|own| self.assign(own).accumulation().is_some() && self.accumulates(own, inner))
+            };
+            self.require_parallel(inner).is_ok() || self.bound_leaves(inner).is_ok_and(only_sums)
+        };
+        ensure(!(self.hot_leaves(id).iter().any(is_scattered) && self.hot_leaves(id).iter().all(is_free)))?;
         self.has_lanes(id).and_then(|()| self.require_parallel(id))?;
         let _ = self.thread(id);
         self.steady_windows(id)?;
