@@ -61,6 +61,8 @@ fn the_host_has_masks_where_the_processor_does_and_unrolls_short_loops() {
     let masked = "void f(int n, float *restrict a, float *b) { for (int i = 0; i < n; i++) if (b[i] > 4) a[i] = b[i] * b[i]; }";
     assert_eq!(rewritten(masked, "--no-threads", "-O3 -march=haswell"), [1]);
     assert_eq!(rewritten(masked, "--no-threads", "-O3 -march=skylake-avx512"), [0; 0]);
+    let two_ways = masked.replace("b[i]; }", "b[i]; else b[i] += a[i]; }");
+    assert_eq!(rewritten(&two_ways, "--no-threads", "-O3 -march=skylake-avx512"), [1]);
     let taps = "void f(int n, float *restrict a, float *b, float *w) {
         for (int i = 0; i < n; i++) { float s = 0; for (int k = 0; k < 3; k++) s += b[i + k] * w[k]; a[i] = s; } }";
     assert_eq!(rewritten(taps, "--no-threads", "-O2 -march=haswell"), [2]);

@@ -1,6 +1,7 @@
 //! What the host compiler makes of the nest as it was written. That is what a plan has to beat.
 
 use ir::{Accumulation, BinaryOp, Expr, ExprKind, MathFunction, Shape};
+use itertools::Itertools;
 use machine::{InstructionSet, Target};
 use opt::transform::{Leaf, LoopId, Schedule};
 
@@ -47,6 +48,9 @@ impl Planner<'_> {
                 || nest.semantics.ignores_errno && function.has_lanes()
                 || capabilities.host.has_vector_math && function.is_elementary()
         };
+        // gcc gives up on most loops that branch several ways.
+        let has_masks =
+            self.leaves(id).iter().filter_map(|leaf| self.assign(leaf).guard.as_ref()).all_equal();
         let is_plain = |leaf: &Leaf| {
             let assign = self.assign(leaf);
             let computes_reals = |part: &Expr| {
@@ -57,7 +61,9 @@ impl Planner<'_> {
             let may_store =
                 !target.is_memory() || instructions == InstructionSet::Avx2 && target.element.bytes >= 4;
             let may_compute = capabilities.host.reassociates || !assign.value.parts().any(computes_reals);
-            (assign.guard.is_none() || instructions == InstructionSet::Avx512 || may_store && may_compute)
+            (assign.guard.is_none()
+                || has_masks && instructions == InstructionSet::Avx512
+                || may_store && may_compute)
                 && library_calls(assign).all(has_vectors)
                 && !self.strides(leaf, id).contains(&Stride::Far)
         };
