@@ -1,5 +1,7 @@
 //! What the passes may ask about the target. None of them knows a target by name.
 
+use super::{Expr, ExprKind};
+
 /// The default is a CPU that has nothing special.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Capabilities {
@@ -25,6 +27,13 @@ pub struct HostCompiler {
     pub reassociates: bool,
     /// Whether it otherwise computes the terms of a sum in lanes, and adds them in order.
     pub sums_in_order: bool,
+}
+
+impl HostCompiler {
+    /// Whether this is a call for which it has a vector function, and we have none.
+    pub fn calls_in_lanes(self, value: &Expr) -> bool {
+        self.has_vector_math && matches!(value.kind, ExprKind::Call(function, _) if function.is_elementary())
+    }
 }
 
 /// Where the target keeps a nest's arrays.

@@ -52,6 +52,6 @@ impl Allowance {
 
 impl crate::Optimized {
     pub(crate) fn size(&self) -> usize {
-        AROUND_A_VERSION + compile(&self.program, &self.cpu).size()
+        *self.size.get_or_init(|| AROUND_A_VERSION + compile(&self.program, &self.cpu).size())
     }
 }

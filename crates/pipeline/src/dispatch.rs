@@ -1,7 +1,7 @@
 //! Function multiversioning, for a build whose flags name no instruction set.
 //!
 //! The planner works for AVX2, which nearly every x86-64 has; on the others the loop runs as it was written. A nest
-//! that is bound by its arithmetic also gets a version for AVX-512.
+//! that would gain enough from it also gets a version for AVX-512.
 
 use ir::{Access, Assign, Class, Expr, ExprKind};
 use machine::costs::WIDER_VERSION;
@@ -51,10 +51,7 @@ impl Analysed {
         let makes_unsigned = |part: &Expr| matches!(&part.kind, ExprKind::Cast(from) if from.ty.is_float() && part.ty.class == Class::Unsigned && part.ty.bytes >= 4);
         // These two need the host's vectorizer.
         let is_small = |access: &Access| self.nest.arrays[access.array].element.bytes < 4;
-        let is_hosts = |part: &Expr| {
-            self.nest.capabilities.host.has_vector_math
-                && matches!(part.kind, ExprKind::Call(function, _) if function.is_elementary())
-        };
+        let is_hosts = |part: &Expr| self.nest.capabilities.host.calls_in_lanes(part);
         // A search is called for in the test of the user's loop, which has room for one call.
         self.nest.exit.is_none()
             && own.steps.iter().any(|step| matches!(step, Step::Vectorize(..)))

@@ -1,5 +1,7 @@
 //! The second half of the flow for one nest: plan, check, lower.
 
+use std::cell::OnceCell;
+
 use frontend::Frequency;
 use ir::{Nest, Reason, Work};
 use machine::costs::{SINGLE_THREAD_WORK, TRIVIAL_WORK};
@@ -15,6 +17,8 @@ pub struct Optimized {
     pub steps: Vec<Step>,
     pub cpu: Cpu,
     pub program: Program,
+    /// For the allowance. Finding it out takes a run of the vectorizer.
+    pub(crate) size: OnceCell<usize>,
 }
 
 /// Why a nest that was understood stays as it was written.
@@ -48,6 +52,10 @@ pub enum Unchanged {
 }
 
 impl Optimized {
+    pub(crate) fn new(steps: Vec<Step>, goal: &Goal, program: Program) -> Self {
+        Self { steps, cpu: goal.cpu.clone(), program, size: OnceCell::new() }
+    }
+
     /// The steps of the planner or of a tuning file, without those that only a user needs in front of them.
     pub fn without_preamble(&self) -> &[Step] {
         &self.steps[self.steps.partition_point(Step::is_preamble)..]
@@ -139,6 +147,6 @@ impl Analysed {
         let mut program = lower(nest, analysis, &plan.schedule, solver).map_err(Violation::from)?;
         self.note_gain(&mut program, &plan.schedule, goal);
         dump.after(Stage::Lower, || program.to_string());
-        Ok(Optimized { steps: plan.steps, cpu: goal.cpu.clone(), program })
+        Ok(Optimized::new(plan.steps, goal, program))
     }
 }

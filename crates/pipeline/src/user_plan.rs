@@ -96,7 +96,7 @@ impl Analysed {
             steps: step_distances(&history),
             result: program.to_string().lines().map(String::from).collect(),
         });
-        self.optimized = Ok(Optimized { steps, cpu: self.goal.cpu.clone(), program });
+        self.optimized = Ok(Optimized::new(steps, &self.goal, program));
         Ok(Applied { explained, dropped })
     }
 }

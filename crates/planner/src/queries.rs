@@ -114,6 +114,11 @@ impl<'a> Planner<'a> {
         path.unwrap_or_default().into_iter().skip_while(|&outer| outer != id).collect()
     }
 
+    /// The last loop of that path.
+    pub fn innermost_around(&self, id: LoopId, leaf: &Leaf) -> LoopId {
+        self.path(id, leaf).pop().unwrap_or(id)
+    }
+
     /// The leaves that run most often: those inside the most loops that are not short.
     pub fn hot_leaves(&self, id: LoopId) -> Vec<Leaf> {
         let is_long =

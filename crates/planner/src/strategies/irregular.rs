@@ -37,7 +37,7 @@ impl Planner<'_> {
         let (leaves, hot, depth) = (self.leaves(id), self.hot_leaves(id), self.schedule.depth(id));
         ensure(self.are_contiguous(&hot, id))?;
         let is_column =
-            |leaf: &Leaf| self.strides(leaf, self.path(id, leaf).pop().unwrap_or(id)).contains(&Stride::Far);
+            |leaf: &Leaf| self.strides(leaf, self.innermost_around(id, leaf)).contains(&Stride::Far);
         if hot.iter().all(is_column) && !leaves.iter().any(|leaf| self.statement(leaf).has_data_bounds()) {
             return self.vectorize_outer(id);
         }

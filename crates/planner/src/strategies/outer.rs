@@ -38,22 +38,23 @@ impl Planner<'_> {
     pub fn vectorize_outer(&mut self, id: LoopId) -> Outcome {
         // Long rows that only stream are best in lanes of their own.
         let streams = |leaf: &Leaf| {
-            let inner = self.path(id, leaf).pop().unwrap_or(id);
+            let inner = self.innermost_around(id, leaf);
             self.has_lanes(inner).is_ok()
                 && self.stride(leaf, &self.assign(leaf).target, inner) == Stride::Forward
                 && self.are_contiguous(&self.leaves(inner), inner)
                 && self.require_parallel(inner).is_ok()
         };
-        ensure(!self.hot_leaves(id).iter().all(streams))?;
+        let hot = self.hot_leaves(id);
+        ensure(!hot.iter().all(streams))?;
         // Nor is such a row scattered for the sake of another loop, which may be far shorter than its nominal size,
         // unless that loop is a recurrence.
         let is_scattered = |leaf: &Leaf| {
             streams(leaf)
-                && !self.path(id, leaf).pop().is_some_and(|inner| self.is_short(inner))
+                && !self.is_short(self.innermost_around(id, leaf))
                 && self.stride(leaf, &self.assign(leaf).target, id) == Stride::Far
         };
         let is_free = |leaf: &Leaf| {
-            let inner = self.path(id, leaf).pop().unwrap_or(id);
+            let inner = self.innermost_around(id, leaf);
             let only_sums = |bound: Vec<Leaf>| {
                 bound
                     .iter()
@@ -61,7 +62,7 @@ impl Planner<'_> {
             };
             self.require_parallel(inner).is_ok() || self.bound_leaves(inner).is_ok_and(only_sums)
         };
-        ensure(!(self.hot_leaves(id).iter().any(is_scattered) && self.hot_leaves(id).iter().all(is_free)))?;
+        ensure(!(hot.iter().any(is_scattered) && hot.iter().all(is_free)))?;
         self.has_lanes(id).and_then(|()| self.require_parallel(id))?;
         let _ = self.thread(id);
         self.steady_windows(id)?;
@@ -75,7 +76,7 @@ impl Planner<'_> {
         };
         // A step reads from another row what the step before it has touched.
         let recurs = |leaf: &Leaf| {
-            let inner = self.path(id, leaf).pop().unwrap_or(id);
+            let inner = self.innermost_around(id, leaf);
             let is_touched = |next| hot.iter().any(|other| self.memory_accesses(other).contains(&&next));
             let mut reads =
                 self.assign(leaf).loads().filter(|read| self.stride(leaf, read, id) == Stride::Far);
@@ -96,7 +97,7 @@ impl Planner<'_> {
     }
 
     pub fn jam_outer(&mut self, id: LoopId) -> Outcome {
-        let is_long = |leaf: &Leaf| self.path(id, leaf).pop().is_some_and(|inner| !self.is_short(inner));
+        let is_long = |leaf: &Leaf| !self.is_short(self.innermost_around(id, leaf));
         ensure(!self.is_short(id) && self.hot_leaves(id).iter().any(is_long))?;
         // Lanes do the same for less, if they can be loaded whole.
         ensure(self.has_lanes(id).is_err() || !self.are_contiguous(&self.hot_leaves(id), id))?;

@@ -25,11 +25,8 @@ pub fn is_delegated(cx: &Context, node: &Loop) -> bool {
         return false;
     }
     // Only the host can call the library's vector functions.
-    let is_elementary =
-        |part: &Expr| matches!(part.kind, ExprKind::Call(function, _) if function.is_elementary());
-    if nest.capabilities.host.has_vector_math
-        && node.is_innermost()
-        && parts().any(is_elementary)
+    if node.is_innermost()
+        && parts().any(|part| nest.capabilities.host.calls_in_lanes(part))
         && node.reductions.iter().all(|whole| whole.tie.is_none())
         && !scan::has_scan(node)
     {
