@@ -84,3 +84,12 @@ fn entries_for_sse2_still_apply() {
         assert!(trace.contains(&format!("kernels.c:{}: ran fast", nest["line"])), "{trace}");
     }
 }
+
+#[test]
+fn explain_tells_of_the_version_for_avx512() {
+    let folder = Folder::with(&[("a.c", PRODUCT)]);
+    let widest = |flags: &[&str]| folder.explain("a.c", flags)[0]["with_avx512"].to_string();
+    assert!(widest(&["-O2"]).contains("vectorize("), "{}", widest(&["-O2"]));
+    assert_eq!(widest(&["-O2", "-march=skylake-avx512"]), "null");
+    assert!(folder.loopwright("explain a.c -- -O2").quiet().contains("= with AVX-512: "));
+}

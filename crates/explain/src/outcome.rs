@@ -81,6 +81,9 @@ impl<'a> Outcome<'a> {
         match &analysed.optimized {
             Ok(optimized) => {
                 report.applied = optimized.steps.iter().map(ToString::to_string).collect();
+                let widest = analysed.versions().into_iter().filter(|version| version.cpu.must_not_fuse());
+                report.with_avx512 =
+                    widest.flat_map(|version| &version.steps).map(ToString::to_string).collect();
                 report.guard = assumptions::guard(analysed);
                 let declined = self.region.kernel().into_iter().flat_map(|kernel| kernel.declined);
                 report.unchanged = declined.map(|step| step.to_string()).reduce(|all, one| all + "; " + &one);

@@ -82,6 +82,9 @@ pub struct LoopReport {
     pub working: Vec<Working>,
     /// The steps taken, under the outermost loop of a nest.
     pub applied: Vec<String>,
+    /// The steps of its version for AVX-512, if that is chosen at run time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub with_avx512: Vec<String>,
     /// What is tested at run time before the steps' code may run.
     pub guard: Vec<String>,
     /// What the planner ranked, under the outermost loop of a nest.

@@ -149,7 +149,7 @@ impl LoopReport {
     }
 
     /// What was done, under headings. Those that do not apply have no text.
-    pub(super) fn outcome(&self) -> [(&'static str, String); 9] {
+    pub(super) fn outcome(&self) -> [(&'static str, String); 10] {
         let checked = |directive| match self.verdict {
             Verdict::Unknown => format!("`{directive}` could be checked only in part"),
             _ => format!("no fault was found in `{directive}`"),
@@ -161,6 +161,7 @@ impl LoopReport {
                 "applied",
                 self.joined.map_or(String::new(), |line| format!("the steps of the loop on line {line}")),
             ),
+            ("with AVX-512", self.with_avx512.join(" ")),
             ("kernels", self.kernels.join("\n")),
             ("not on the device", self.off_device.clone().unwrap_or_default()),
             ("distances", self.steering.iter().map(Steering::table).collect()),
