@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::common::{EXACT_GCC, Folder};
+use crate::common::{EXACT_GCC, Folder, GCC_15};
 
 /// The lines of the nests that get steps.
 fn rewritten(source: &str, options: &str, flags: &str) -> Vec<u64> {
@@ -139,4 +139,53 @@ fn a_nest_that_runs_once_must_also_repay_its_first_run() {
         let traced = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./ours"]);
         assert!(traced.status == Some(0) && traced.err.contains(wanted), "{traced:?}");
     }
+}
+
+/// The lines of the loops that gcc vectorizes in a file.
+fn vectorized_by(compiler: &str, folder: &Folder, file: &str) -> Vec<String> {
+    let remarks = folder.run(&[compiler, "-O3", "-c", "-fopt-info-vec-optimized", file]).err;
+    let lines = remarks.lines().filter(|line| line.starts_with("a.c:") && line.contains("loop vectorized"));
+    lines.map(|line| line.split(':').nth(1).unwrap().to_owned()).sorted().dedup().collect()
+}
+
+fn assert_loops_keep_their_lanes(compiler: &str) {
+    let source = "struct net { int deep, hidden, inputs, outputs; };
+        void f(const struct net *net, double *w, const double *x) {
+            w += net->deep + net->hidden * net->inputs;
+            for (int j = 0; j < net->outputs; j++)
+                for (int k = 1; k < (net->deep ? net->hidden : net->inputs) + 1; k++) *w++ += x[k];
+            for (int h = net->deep; h >= 0; h--)
+                for (int j = 0; j < net->outputs; j++)
+                    for (int k = 1; k < (h ? net->hidden : net->inputs) + 1; k++) *w++ -= x[k];
+        }";
+    let folder = Folder::with(&[("a.c", source)]).with_variable("CC", compiler);
+    folder.write("b.c", folder.loopwright("opt --eager a.c -- -O3").quiet());
+    assert!(folder.read("b.c").contains("lw_nest1_checked"));
+    assert_eq!(vectorized_by(compiler, &folder, "a.c"), ["5", "8"]);
+    assert_eq!(vectorized_by(compiler, &folder, "b.c"), ["5", "8"]);
+}
+
+#[test]
+fn the_loops_as_written_keep_the_hosts_lanes() {
+    assert_loops_keep_their_lanes("gcc");
+}
+
+#[test]
+#[ignore = "needs gcc 15"]
+fn the_loops_as_written_keep_the_lanes_of_a_later_gcc() {
+    assert_loops_keep_their_lanes(GCC_15);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn what_is_fixed_in_a_loop_with_a_masked_remainder_is_computed_before_it() {
+    let source = "void f(int m, int n, float *w, float *h, float *x) {
+        for (int i = 0; i < m; i++) for (int j = 0; j < n; j++) w[i * n + j] -= h[i] * (1 - h[i]) * x[j]; }";
+    let folder = Folder::with(&[("a.c", source)]).with_options("--no-threads --schedule=2:vectorize(j)");
+    folder.loopwright("gcc -O2 -march=skylake-avx512 -mprefer-vector-width=512 -S a.c").quiet();
+    let assembly = folder.read("a.s");
+    let blocks = assembly.split("\n.L").filter_map(|block| block.split_once(":\n"));
+    let loops = blocks.filter_map(|(label, rest)| Some(rest.split_once(&format!("\t.L{label}\n"))?.0));
+    let in_lanes = loops.filter(|body| body.contains("%zmm")).collect_vec();
+    assert!(!in_lanes.is_empty() && in_lanes.iter().all(|body| !body.contains("vmulss")), "{in_lanes:?}");
 }

@@ -19,6 +19,7 @@ mod generated_fermi;
 mod generated_vmips;
 mod hardships;
 mod integers;
+mod library;
 mod limits;
 mod opencl;
 mod pasted;

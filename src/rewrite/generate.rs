@@ -2,7 +2,7 @@
 
 use std::iter::repeat;
 
-use codegen::cpu::{self, Caption, Device, Generator, Version, Wrapper};
+use codegen::cpu::{self, Caption, Device, Generator, ToAssembly, Version, Wrapper};
 use itertools::Itertools;
 use pipeline::{self, Analysed, Region};
 use report::error::Result;
@@ -49,7 +49,7 @@ pub struct Generated {
 }
 
 impl Planned<'_> {
-    pub fn generate(&self, rewrites: &[Rewrite]) -> Result<Generated> {
+    pub fn generate(&self, rewrites: &[Rewrite], to_assembly: Option<ToAssembly>) -> Result<Generated> {
         let (Self { source, settings, .. }, Invocation { compiler, line, .. }) =
             (self, self.parsed.invocation);
         let macros = &source.predefined;
@@ -95,8 +95,8 @@ impl Planned<'_> {
             wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
         }
         let kernels = Kernels::build(&mappings, settings)?;
-        let prelude =
-            generator.prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime())));
+        let prelude = generator
+            .prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime())), to_assembly);
         Ok(Generated { prelude, wrappers, uses_threads, cuda: kernels.and_then(|built| built.cuda) })
     }
 }

@@ -84,10 +84,14 @@ impl<'a> Parsed<'a> {
 impl Planned<'_> {
     /// What the compiler is given in place of the source. `probes` go outside the calls that replace the nests.
     pub fn text(&self, rewrites: &[Rewrite], probes: Vec<Wrap>) -> Result<Vec<u8>> {
-        let (source, generated) = (self.source, self.generate(rewrites)?);
+        let (source, Invocation { compiler, line, .. }) = (self.source, self.parsed.invocation);
+        let version = source.predefined.body("__VERSION__").unwrap_or_default();
+        let baseline = if source.predefined.has("__x86_64__") { "-march=x86-64" } else { "-march=armv8-a" };
+        let to_assembly = |code: &str| compiler.cached_assembly(line, version, baseline, code);
+        let generated = self.generate(rewrites, line.takes_assembly().then_some(&to_assembly))?;
         let blanks = source.step_pragmas.iter().map(|pragma| (pragma.line.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
-        let calls = calls.map(|(rewrite, call)| (rewrite.region.wrapped(), call.before, call.after.into()));
+        let calls = calls.map(|(rewrite, call)| (rewrite.region.wrapped(), call.before, call.after));
         let wraps = probes.into_iter().chain(calls);
         let (top, prelude) = source.inserted_on_top(&generated.prelude);
         Ok(edited(&source.text, itertools::chain!([(top..top, prelude)], nested(wraps), blanks)))

@@ -162,7 +162,7 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
         return Ok(Default::default());
     }
     let Survivors { built: generated, accepted, warnings } =
-        contained(planned, &rewrites, |some| planned.generate(some))?;
+        contained(planned, &rewrites, |some| planned.generate(some, None))?;
     result.warnings.extend(warnings);
     spans.retain(|(region, _)| accepted.iter().any(|rewrite| std::ptr::eq(rewrite.region, *region)));
     let is_macro = |name: &&str| source.macros.body(name).is_some_and(|body| body != *name);
@@ -175,8 +175,7 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
     let on_entry = planned.parsed.invocation.preprocess(Input::Text(b""))?.macros;
     let mut prelude = configuration_check(text, source, &on_entry) + &generated.prelude;
     let calls = spans.into_iter().zip(generated.wrappers);
-    let mut edits =
-        nested(calls.map(|((_, span), call)| (span, call.before, call.after.into()))).collect_vec();
+    let mut edits = nested(calls.map(|((_, span), call)| (span, call.before, call.after))).collect_vec();
     // C is seldom valid C++, so nvcc sees only the kernels.
     if let Some(kernels) = &generated.cuda {
         prelude = format!("#ifdef __CUDACC__\n{kernels}#else\n{prelude}");

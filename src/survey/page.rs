@@ -74,7 +74,7 @@ impl Nest<'_> {
 
     /// Its own functions, without the support code.
     fn code(&self, rewrite: Rewrite) -> Result<String> {
-        let prelude = self.file.planned.generate(&[rewrite])?.prelude;
+        let prelude = self.file.planned.generate(&[rewrite], None)?.prelude;
         let own = prelude.split_once(NESTS_HEADING).map_or(&*prelude, |(_, own)| own);
         Ok(own.lines().filter(|line| !line.starts_with("#pragma GCC diagnostic")).join("\n"))
     }

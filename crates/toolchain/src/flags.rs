@@ -4,6 +4,8 @@
 //! does, and if it makes the compiler write no file and no remark that describes the code. A name that ends in `*` stands
 //! for all that begin so. Those after `-f` and `-m` are also harmless after `-fno-` and `-mno-`.
 
+use std::ffi::OsString;
+
 use super::command_line::{Argument, Category, CommandLine};
 
 const GENERAL: &str = "-O -O0 -Og -O1 -O2 -O3 -O4 -Os -Oz -Ofast -std=* --std=* -ansi -pedantic -pedantic-errors -w -pipe -pthread \
@@ -75,6 +77,15 @@ const NOT_WITH_CLANG: [(&str, &str); 3] = [
     ("-grecord-gcc-switches", "-gno-record-gcc-switches"),
 ];
 
+/// What code that is compiled apart from the user's must have in common with it: the target, and its hardening.
+const FOR_LIBRARY: &str = "-B* --sysroot* -specs* --specs=* -target --target=* --no-default-config -no-integrated-as -fno-integrated-as -m64 -mcmodel=* \
+    -mno-red-zone -mstackrealign -mstrict-align -mno-outline-atomics -mfix-cortex-* -fno-plt -fno-omit-frame-pointer -fcf-protection* \
+    -mbranch-protection=* -mharden-sls=* -fstack-protector* -fno-stack-protector -fstack-clash-protection -fzero-call-used-regs=*";
+
+/// Under these the compiler has to see all code as C: to optimize or instrument it, or to give it thunks and unwind tables.
+const NEED_C: &str = "-flto* -fsanitize=* -fhardened -fpatchable-function-entry=* -mindirect-branch=* -mfunction-return=* -mretpoline \
+    -fno-dwarf2-cfi-asm -fno-asynchronous-unwind-tables -fno-unwind-tables";
+
 fn lists(names: &str, name: &str) -> bool {
     let matches = |own: &str| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start));
     names.split_whitespace().any(matches)
@@ -87,6 +98,16 @@ impl CommandLine {
         let names_one =
             |option: &str| lists("-march=* -mno-sse* -mno-ssse3 -mno-avx* -mno-vzeroupper", option);
         !self.options().any(names_one) && matches!(self.last_value("-O"), Some("2" | "3" | "4" | "fast"))
+    }
+
+    /// Whether support code may come as assembly.
+    pub fn takes_assembly(&self) -> bool {
+        !self.options().any(|option| lists(NEED_C, option))
+    }
+
+    pub(super) fn library_flags(&self) -> Vec<OsString> {
+        let is_kept = |argument: &&Argument| lists(FOR_LIBRARY, &argument.words[0].to_string_lossy());
+        self.arguments.iter().filter(is_kept).flat_map(|argument| argument.words.clone()).collect()
     }
 
     /// Whether clang is told to fuse multiplications with additions in spite of its pragma.

@@ -1,5 +1,6 @@
 //! The host compiler: its command line, and running it.
 
+mod cache;
 mod ccache;
 mod command_line;
 mod compiler;
@@ -9,6 +10,7 @@ mod flags;
 mod nvcc;
 mod scratch;
 
+pub use cache::cache_folder;
 pub use ccache::is_run_by_ccache;
 pub use command_line::{CommandLine, Product};
 pub use compiler::{Compiler, Input, QUIET_FLAG, as_operand};

@@ -6,11 +6,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use etcetera::BaseStrategy;
 use machine::roofline::{Cache, Peak, Rate, Roofs};
 use report::error::{Error, Result};
 use serde::{Deserialize, Serialize};
-use toolchain::{Compiler, Scratch, write_whole};
+use toolchain::{Compiler, Scratch, cache_folder, write_whole};
 
 use self::host::Host;
 use crate::timing::Progress;
@@ -53,8 +52,7 @@ pub fn own_roofs(compiler: &str, afresh: bool, progress: Progress, notes: &mut V
 }
 
 fn cache_file() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().map_err(|error| Error::Refused(error.to_string()))?;
-    Ok(folders.cache_dir().join("loopwright/roofs.json"))
+    Ok(cache_folder()?.join("roofs.json"))
 }
 
 fn save(remembered: &Remembered, file: &Path) -> Result<()> {

@@ -15,7 +15,7 @@ const HEAD_START: i64 = 32;
 #[derive(Debug, Clone)]
 pub struct Wrapper {
     pub before: String,
-    pub after: &'static str,
+    pub after: String,
 }
 
 /// The call is made only if the arguments can be `reached`. That of a search goes in the test of the user's loop, which
@@ -26,19 +26,28 @@ pub fn wrapper(
     header: Option<LoopSyntax>,
     nest: &Nest,
     support: &Support,
+    is_clang: bool,
 ) -> Wrapper {
-    let reached = reached.iter().map(|test| in_users_terms(test, nest));
-    let made = Expr::join(
-        BinaryOp::And,
-        reached.chain([Expr::call(&call.function, call.arguments.iter().map(text))]),
-    );
+    let tests = reached.iter().map(|test| in_users_terms(test, nest));
+    let made =
+        Expr::join(BinaryOp::And, tests.chain([Expr::call(&call.function, call.arguments.iter().map(text))]));
     // Where the host lays a type out otherwise than we did, the loop runs as it was written.
     let as_read =
         Expr::join(BinaryOp::And, call.arguments.iter().filter_map(|argument| type_check(argument, nest)));
     let declined = Expr::call("__builtin_choose_expr", [as_read, made, 0.into()]).prefixed("!");
     // The first part of a search's header becomes a loop that runs once.
     let (close, reopen, test) = match header {
-        None => return Wrapper { before: format!("{{ if ({declined}) {{ "), after: " } }" },
+        None => {
+            // The loop as written runs when stores may reach any pointer whose address is known.
+            let stay = nest.base_pointers.iter().all(|pointer| !pointer.addressable);
+            let [first, then] =
+                [true, stay].map(|exist| read_again(call, exist && reached.is_empty(), support));
+            let [first, then] = if is_clang { Default::default() } else { [first, then] };
+            return Wrapper {
+                before: format!("{{ if ({declined}) {{ {first}"),
+                after: format!(" }} {then}}}"),
+            };
+        }
         Some(LoopSyntax::While) => ("1)", "while (", ""),
         Some(LoopSyntax::For) => (";)", "for (; ", ""),
         Some(LoopSyntax::ForWithoutTest) => (";)", "for (; ", "1"),
@@ -47,8 +56,26 @@ pub fn wrapper(
     let once = format!("(void)(__builtin_expect(--{wait} != 0, 1) || {declined})");
     Wrapper {
         before: format!("{close} {{ long {wait} = {HEAD_START}; {{ {reopen}{once}, {test}"),
-        after: " } break; }",
+        after: " } break; }".into(),
     }
+}
+
+/// For all gcc knows, the call changes memory. What the user's loop, or a later one, reads only under a condition would
+/// then be loaded in each iteration, which keeps that loop scalar. So the inputs are loaded anew, for an `asm` without
+/// effect: gcc reuses the loads before it drops the `asm`. Those behind pointers are loaded only if they `all_exist`.
+fn read_again(call: &Call, all_exist: bool, support: &Support) -> String {
+    let value = |argument: &Argument| match argument {
+        Argument::Value(origin, ..) | Argument::Array(origin, _) | Argument::Pointer(origin) => {
+            let is_in_memory = origin.addressable || !origin.place.pointees().is_empty();
+            (is_in_memory && (all_exist || origin.place.pointees().is_empty())).then(|| place(origin))
+        }
+        _ => None,
+    };
+    let unused = support.name("unused");
+    // With the comma it is a value, and no operand in memory.
+    let load = |value| format!("__asm__(\"\" : \"=r\"({unused}) : \"X\"(((void)0, {value}))); ");
+    let loads: String = call.arguments.iter().filter_map(value).map(load).collect();
+    if loads.is_empty() { loads } else { format!("{{ int {unused}; {loads}}} ") }
 }
 
 fn text(argument: &Argument) -> Expr {

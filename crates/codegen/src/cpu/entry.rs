@@ -59,7 +59,9 @@ impl Entry<'_> {
         let trace =
             Trace { place: format!("{file}:{line}"), device: version.device(), has_fallback: *has_fallback };
         let mut guard = Guard::new(c, program, requirements, &trace, &mut convention);
-        guard.check_sizes(thresholds::of(program, requirements, trace.device.is_some(), is_search));
+        let thresholds = thresholds::of(program, requirements, trace.device.is_some(), is_search);
+        let is_negligible = thresholds::dwarf_the_guard(&thresholds, program, requirements);
+        guard.check_sizes(thresholds);
         let (inline, known_inline) = (std::mem::take(&mut guard.out), guard.known.clone());
         if let Version::Cpu(_, cpu) = version {
             guard.check_processor(cpu);
@@ -82,9 +84,11 @@ impl Entry<'_> {
         let (parameters, arguments): (_, Vec<_>) =
             needed.map(|(parameter, value)| (parameter.unrestricted(), value)).unzip();
         let (function, checked) = (definitions.nest.clone(), format!("{}_checked", definitions.nest));
+        let for_size =
+            if is_negligible && definitions.takes_function_options { ", __optimize__(\"Os\")" } else { "" };
         definitions.add(
             "Runs it if that is safe.",
-            "__attribute__((__noinline__)) static int",
+            &format!("__attribute__((__noinline__{for_size})) static int"),
             &checked,
             parameters,
             checks,

@@ -8,6 +8,7 @@ mod convention;
 mod entry;
 mod guard;
 mod inspector;
+mod library;
 mod offload;
 mod print;
 mod scratch;
@@ -28,6 +29,7 @@ pub use vector::{Declined, Kernel, compile};
 use super::c::{Edition, Expr, Function, Printer, Record, Stmt, Variable};
 pub use call_site::Wrapper;
 use entry::Entry;
+pub use library::ToAssembly;
 pub use offload::Device;
 use support::Support;
 use writer::Writer;
@@ -192,11 +194,23 @@ impl Generator {
         let header = nest.exit.as_ref().map(|exit| exit.header);
         let entry = Entry { program, requirements, version, caption, is_search: header.is_some() };
         let call = entry.define(&mut Writer::new(nest, &mut self.support, &written), &mut self.definitions);
-        call_site::wrapper(&call, &requirements.dereferenceable_if, header, nest, &self.support)
+        call_site::wrapper(
+            &call,
+            &requirements.dereferenceable_if,
+            header,
+            nest,
+            &self.support,
+            self.settings.is_clang,
+        )
     }
 
     /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.
-    pub fn prelude(&self, kernels: Option<(&str, &[&'static str])>) -> String {
+    /// Without `to_assembly`, all of the support code is in C.
+    pub fn prelude(
+        &self,
+        kernels: Option<(&str, &[&'static str])>,
+        to_assembly: Option<ToAssembly>,
+    ) -> String {
         let mut printer = Printer::new(if self.settings.c89 { Edition::C89 } else { Edition::C99 });
         self.definitions.records.iter().for_each(|record| printer.record(record));
         self.definitions.functions.iter().for_each(|function| printer.function(function));
@@ -209,7 +223,11 @@ impl Generator {
             support = format!("static const char {}[] =\n  {lines};\n\n", self.support.name("kernels"));
             more.extend(runtime);
         }
-        support += &self.support.definitions(&printer.text, &more);
+        // A device's support code reaches into the rest.
+        let to_assembly = to_assembly.filter(|_| kernels.is_none());
+        support += &to_assembly
+            .and_then(|to_assembly| self.support.with_library(&printer.text, &more, to_assembly))
+            .unwrap_or_else(|| self.support.definitions(&printer.text, &more));
         format!(
             "#pragma GCC diagnostic push\n{ignored}\n{support}{NESTS_HEADING}{}#pragma GCC diagnostic pop\n",
             printer.text

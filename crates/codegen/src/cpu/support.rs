@@ -7,6 +7,7 @@ use itertools::Itertools;
 use machine::{Cpu, InstructionSet};
 use vector::Ty;
 
+use super::library::{MODULES, ToAssembly, declaration};
 use super::vectors::Vector;
 use crate::c::Expr;
 use crate::identifiers;
@@ -66,6 +67,28 @@ impl Support {
 
     /// The definitions that `code` needs, each after those that it needs in turn. `more` has further files, which go first.
     pub fn definitions(&self, code: &str, more: &[&str]) -> String {
+        Picker::new(&self.paragraphs(&self.files(more))).pick(code)
+    }
+
+    /// The same with the library's modules in assembly. None if one of them cannot be had.
+    pub fn with_library(&self, code: &str, more: &[&str], to_assembly: ToAssembly) -> Option<String> {
+        let files = self.files(more);
+        let paragraphs = self.paragraphs(&files);
+        let in_c = Picker::new(&paragraphs).pick(code);
+        let (mut picker, mut compiled) = (Picker::new(&paragraphs), String::new());
+        for module in MODULES {
+            let names = module.exports.iter().map(|name| self.name(name)).collect_vec();
+            let exports = names.iter().map(|name| paragraphs[&**name]).collect_vec();
+            if exports.iter().any(|export| in_c.contains(export)) {
+                compiled +=
+                    &module.compile(&Picker::new(&paragraphs).pick(&names.join(" ")), self, to_assembly)?;
+                picker.declared_only.extend(exports);
+            }
+        }
+        Some(compiled + &picker.pick(code))
+    }
+
+    fn files(&self, more: &[&str]) -> Vec<String> {
         let of_processor = match self.cpu.instructions {
             InstructionSet::Neon => {
                 [include_str!("runtime/arm_state.c"), include_str!("runtime/arm_system.c")]
@@ -77,11 +100,11 @@ impl Support {
             more.iter().chain(&COMMON).chain(&of_processor).map(|file| file.replace("_VERSION\"", &version));
         let typed = self.vectors.iter().flat_map(|vector| vector.files());
         let conversions = self.conversions.iter().map(|&[from, to]| from.conversion(to));
-        let files = fixed
-            .chain(typed)
-            .chain(conversions)
-            .map(|file| file.replace(PREFIX, &self.prefix))
-            .collect_vec();
+        fixed.chain(typed).chain(conversions).map(|file| file.replace(PREFIX, &self.prefix)).collect()
+    }
+
+    /// The paragraph that defines each name.
+    fn paragraphs<'a>(&self, files: &'a [String]) -> BTreeMap<&'a str, &'a str> {
         let mut paragraphs = BTreeMap::new();
         // The first paragraph of a file describes it.
         for paragraph in files.iter().flat_map(|file| file.trim_end().split("\n\n").skip(1)) {
@@ -89,16 +112,18 @@ impl Support {
                 paragraphs.entry(name).or_insert(paragraph);
             }
         }
-        let mut picker = Picker { paragraphs, begun: BTreeSet::new(), text: String::new() };
-        picker.add_needs_of(code);
-        picker.text
+        paragraphs
     }
 }
 
 /// Ends the symbols that the objects of a module share. Objects whose support code differs then keep theirs apart.
 fn version() -> String {
+    format!("_{}\"", fingerprint(&COMMON.concat()))
+}
+
+pub fn fingerprint(text: &str) -> String {
     let fnv = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    format!("_{:08x}\"", COMMON.iter().flat_map(|file| file.bytes()).fold(0x811c_9dc5, fnv))
+    format!("{:08x}", text.bytes().fold(0x811c_9dc5, fnv))
 }
 
 /// The names that a paragraph declares: on its unindented lines, those that no other name follows.
@@ -117,17 +142,30 @@ fn defined_names(paragraph: &str) -> impl Iterator<Item = &str> {
 }
 
 struct Picker<'a> {
-    paragraphs: BTreeMap<&'a str, &'a str>,
+    paragraphs: &'a BTreeMap<&'a str, &'a str>,
+    /// The functions that are defined elsewhere.
+    declared_only: BTreeSet<&'a str>,
     begun: BTreeSet<&'a str>,
     text: String,
 }
 
-impl Picker<'_> {
+impl<'a> Picker<'a> {
+    fn new(paragraphs: &'a BTreeMap<&str, &str>) -> Self {
+        Self { paragraphs, declared_only: BTreeSet::new(), begun: BTreeSet::new(), text: String::new() }
+    }
+
+    fn pick(mut self, code: &str) -> String {
+        self.add_needs_of(code);
+        self.text
+    }
+
     fn add_needs_of(&mut self, code: &str) {
         for name in identifiers(code) {
             if let Some(&paragraph) = self.paragraphs.get(name)
                 && self.begun.insert(paragraph)
             {
+                let declaration = self.declared_only.contains(paragraph).then(|| declaration(paragraph));
+                let paragraph = declaration.as_deref().unwrap_or(paragraph);
                 self.add_needs_of(paragraph);
                 self.text += paragraph;
                 self.text += "\n\n";

@@ -48,6 +48,13 @@ pub fn of(
     [(program.work.clone(), least)].into_iter().chain(run.map(|run| (run, constant(LEAST_RUN)))).collect()
 }
 
+/// Whether the guard's time is nothing beside the least work that it lets pass, so that only its size matters.
+pub fn dwarf_the_guard(thresholds: &[(Work, Work)], program: &Program, requirements: &Requirements) -> bool {
+    let scans = program.nest.vars.values().any(|var| matches!(var.kind, VarKind::Extreme { .. }));
+    let least = thresholds.first().and_then(|(_, least)| least.0.get(&vec![]));
+    !scans && requirements.distinct.is_empty() && least.is_some_and(|&least| least >= LEAST_WORK_IN_NEST)
+}
+
 fn fixed_cost(program: &Program, on_device: bool, is_search: bool) -> i64 {
     let loops = || Code::loops(&program.body);
     match () {

@@ -91,8 +91,11 @@ fn invariant_accesses(
             .filter(|other| other.access.array == access.array)
             .partition(|other| other.access == *access);
         let written = own.iter().any(|reference| reference.writes);
-        // The host compiler hoists the rest by itself.
-        let worthwhile = written || others.iter().any(|other| other.writes);
+        // The host compiler hoists the rest by itself. gcc forgets `restrict` beside the `asm` of a masked access.
+        let in_lanes = node.marks.vectors.is_some() && !nest.capabilities.long_vectors;
+        let stores = references.iter().any(|own| own.writes && nest.arrays[own.access.array].is_memory());
+        let is_missed = in_lanes && stores && nest.arrays[access.array].is_memory();
+        let worthwhile = written || is_missed || others.iter().any(|other| other.writes);
         let adds_a_store = written
             && !own.iter().any(|reference| reference.writes && reference.is_unconditional())
             && nest.arrays[access.array].is_memory();

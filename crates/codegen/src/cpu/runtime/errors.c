@@ -18,7 +18,7 @@ __attribute__((__noinline__)) static void lw_errors_note(lw_errors *errors, cons
   int level = 0;
   while (__atomic_test_and_set(&errors->busy, lw_acquire))
     /* A signal handler may have jumped away from the thread that has the lock. */
-    if (__atomic_load_n(&lw_pool.is_abandoned, lw_relaxed))
+    if (lw_is_abandoned())
       return;
   while (level < length && stamp[level] == errors->stamp[level])
     level++;

@@ -1,5 +1,5 @@
 /* The pool of workers. They only help: the thread that calls a parallel loop takes chunks too, and can finish alone.
- * All objects of a module share the one pool. Each has its own copy of the code, which may use its own instructions. */
+ * All objects of a module share the one pool. Those that have the code as C each have a copy, which may use their instructions. */
 
 /* In nanoseconds. A worker spins for so long after a loop, then sleeps, and leaves when it has slept for so long. */
 enum { lw_spin_time = 50000, lw_idle_time = 50000000 };
@@ -112,13 +112,15 @@ __attribute__((__noinline__)) static void lw_wait_for(const long *counter, long 
     has_come = lw_sleep(counter, least, &lw_pool.progress);
 }
 
+static int lw_is_abandoned(void) { return __atomic_load_n(&lw_pool.is_abandoned, lw_relaxed); }
+
 /* In a pipeline, `turn[1]` says how far a row has come, and `turn[0]` how far the row before it has. A row passes
  * nothing that the one before has not, so that one speaks for all earlier rows. `turn` is null when one thread runs all
  * rows. Tells whether the row is to stop. */
 __attribute__((__noinline__)) static int lw_pipeline_wait(const long *turn, long column) {
   if (turn && __atomic_load_n(turn, lw_acquire) < column)
     lw_wait_for(turn, column);
-  return turn && __atomic_load_n(&lw_pool.is_abandoned, lw_relaxed);
+  return turn && lw_is_abandoned();
 }
 
 __attribute__((__noinline__)) static void lw_pipeline_pass(long *turn, long column) {
