@@ -42,6 +42,16 @@ fn one_pass_that_prepares_for_a_time_loop() {
 }
 
 #[test]
+fn the_rows_of_a_sparse_matrix_are_one_pass() {
+    let source = "int *starts, *columns; float *a, *b; void show(void);
+        static void shift(int n) { for (int i = 0; i < n; i++) for (int k = starts[i]; k < starts[i + 1]; k++) columns[k] -= n; }
+        static void step(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[i * n + j] += a[j]; }
+        int main(int n, char **words) { shift(n); for (int t = 0; t < n; t++) step(n), show(); }";
+    assert_eq!(rewritten(source, "", "-O2"), [3]);
+    assert_eq!(rewritten(source, "--eager", "-O2"), [2, 3]);
+}
+
+#[test]
 fn skimming_is_gain_enough() {
     let source = "int f(int n, float *a) { float high = 0; int at = 0;
         for (int i = 0; i < n; i++) { if (__builtin_fabsf(a[i]) <= high) continue; at = i, high = __builtin_fabsf(a[i]); } return at; }";
@@ -90,10 +100,12 @@ fn a_loop_on_threads_keeps_the_hosts_vector_math() {
     let source = "#include <math.h>
         void f(int n, float *restrict a, float *b) { for (int i = 0; i < n; i++) a[i] = expf(b[i]); }";
     let folder = Folder::with(&[("a.c", source)]);
-    folder.loopwright("gcc -Ofast -march=haswell -S a.c").quiet();
-    let assembly = folder.read("a.s");
-    let (_, rest) = assembly.split_once("\nlw_nest1_task1:").expect("it has threads");
-    assert!(rest.split_once(".cfi_endproc").unwrap().0.contains("_ZGVdN8v_expf"), "{rest}");
+    for openmp in ["", "-fopenmp"] {
+        folder.loopwright(&format!("gcc -Ofast -march=haswell {openmp} -S a.c")).quiet();
+        let assembly = folder.read("a.s");
+        let (_, rest) = assembly.split_once("\nlw_nest1_task1:").expect("it has threads");
+        assert!(rest.split_once(".cfi_endproc").unwrap().0.contains("_ZGVdN8v_expf"), "{openmp}: {rest}");
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Rewrites the preprocessor's output, for the launcher and for the tuner.
 
+use codegen::identifiers;
 use frontend_c::Preprocessed;
+use itertools::Itertools;
 use pipeline::Settings;
 use report::error::Result;
 use toolchain::Input;
@@ -93,7 +95,21 @@ impl Planned<'_> {
         let calls = rewrites.iter().zip(generated.wrappers);
         let calls = calls.map(|(rewrite, call)| (rewrite.region.wrapped(), call.before, call.after));
         let wraps = probes.into_iter().chain(calls);
+        let (end, epilogue) = (source.text.len(), vector_math_again(source, &generated.prelude));
         let (top, prelude) = source.inserted_on_top(&generated.prelude);
-        Ok(edited(&source.text, itertools::chain!([(top..top, prelude)], nested(wraps), blanks)))
+        Ok(edited(
+            &source.text,
+            itertools::chain!([(top..top, prelude)], nested(wraps), blanks, [(end..end, epilogue)]),
+        ))
     }
+}
+
+/// Under OpenMP, glibc announces its vector math by a pragma. gcc passes that on to the built-in function, which our
+/// code calls, only when the function is declared once more.
+fn vector_math_again(source: &Preprocessed, code: &str) -> String {
+    let has_lanes =
+        |name: &&str| source.macros.body(&format!("__DECL_SIMD_{name}")).is_some_and(|body| !body.is_empty());
+    let called = identifiers(code).filter_map(|name| name.strip_prefix("__builtin_"));
+    let names = called.filter(|_| source.predefined.has("_OPENMP")).unique().filter(has_lanes);
+    names.map(|name| format!("\nextern __typeof__(__builtin_{name}) {name};")).collect()
 }

@@ -37,6 +37,20 @@ KERNEL one_row(int n, double *row) {
     row[j] = row[j] * 0.5 + j;
 }
 
+KERNEL orphaned(int n) {
+#pragma omp for schedule(dynamic)
+  for (int i = 1; i < n - 1; i++) // left: omp for
+    for (int j = 1; j < n - 1; j++) // fast: vectorize
+      c[i][j] += a[i - 1][j] + a[i + 1][j] + a[i][j - 1] + a[i][j + 1];
+}
+
+KERNEL product_in_a_callee(int n, int first, int end) {
+  for (int i = first; i < end; i++) // fast: tile|strip vectorize
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < n; k++)
+        c[i][j] += a[i][k] * b[k][j];
+}
+
 int main(void) {
   FILL(double, a);
   FILL(double, b);
@@ -45,6 +59,13 @@ int main(void) {
 #pragma omp parallel for
     for (int i = 0; i < n; i++)
       one_row(n, c[i]);
+#pragma omp parallel
+    {
+      orphaned(n);
+#pragma omp for
+      for (int half = 0; half < 2; half++)
+        product_in_a_callee(n, half * n / 2, (half + 1) * n / 2);
+    }
     SHOW(c, n);
   }
 }

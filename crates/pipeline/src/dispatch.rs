@@ -7,7 +7,7 @@ use ir::{Access, Assign, Class, Expr, ExprKind};
 use machine::costs::WIDER_VERSION;
 use machine::{Cpu, InstructionSet};
 use opt::transform::Step;
-use planner::{Goal, is_one_pass, search};
+use planner::{Goal, is_one_light_loop, is_one_pass, search};
 
 use crate::nest::Chooser;
 use crate::{Analysed, Optimized, Settings};
@@ -55,6 +55,7 @@ impl Analysed {
         // A search is called for in the test of the user's loop, which has room for one call.
         self.nest.exit.is_none()
             && own.steps.iter().any(|step| matches!(step, Step::Vectorize(..)))
+            && !is_one_light_loop(&self.nest)
             && (!is_one_pass(&self.nest) || self.repays_a_version(self.search().cost.arithmetic / 2.0))
             && !assigns().any(|assign| assign.accesses().any(is_small))
             && !assigns()

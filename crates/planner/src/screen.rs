@@ -24,9 +24,12 @@ pub fn is_one_pass(nest: &Nest) -> bool {
             }
             Node::Loop(source) => {
                 let mut accesses = walk(&source.body).filter_map(Node::as_assign).flat_map(Assign::accesses);
-                accesses.any(|access| {
-                    around.iter().chain([&source.counter]).all(|&counter| access.mentions(counter))
-                })
+                // A row of a sparse matrix starts where a table says, and so has elements of its own.
+                let start = source.data_bounds.as_ref().map_or(&source.start, |ends| &ends[0]);
+                let others =
+                    || around.iter().filter(|&&counter| !start.loads().any(|load| load.mentions(counter)));
+                accesses
+                    .any(|access| others().chain([&source.counter]).all(|&counter| access.mentions(counter)))
             }
             Node::If { then, otherwise, .. } => passes(then, around) && passes(otherwise, around),
             _ => true,

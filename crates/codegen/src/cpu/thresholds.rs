@@ -52,7 +52,7 @@ pub fn of(
 pub fn dwarf_the_guard(thresholds: &[(Work, Work)], program: &Program, requirements: &Requirements) -> bool {
     let scans = program.nest.vars.values().any(|var| matches!(var.kind, VarKind::Extreme { .. }));
     let least = thresholds.first().and_then(|(_, least)| least.0.get(&vec![]));
-    !scans && requirements.distinct.is_empty() && least.is_some_and(|&least| least >= LEAST_WORK_IN_NEST)
+    !scans && requirements.distinct.is_empty() && least.is_some_and(|&least| least >= WORK_TO_SHARE)
 }
 
 fn fixed_cost(program: &Program, on_device: bool, is_search: bool) -> i64 {
