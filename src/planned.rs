@@ -117,7 +117,7 @@ impl Planned<'_> {
             if let Some(text) = region.analysed().and_then(|analysed| analysed.dump.text.get()) {
                 remarks.dump += &format!("{}:\n{text}\n", self.source.line(region.at()));
             }
-            if let Err(Refusal { reason: why @ Reason::Internal(_), .. }) = &region.outcome {
+            for why in region.refusals().filter(|reason| matches!(reason, Reason::Internal(_))) {
                 remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));
             }
         }

@@ -1,10 +1,10 @@
 //! The code for a file's optimized regions, and the calls of it that go around the user's loops.
 
-use std::iter::repeat;
+use std::ops::Range;
 
 use codegen::cpu::{self, Caption, Device, Generator, ToAssembly, Version, Wrapper};
 use itertools::Itertools;
-use pipeline::{self, Analysed, Region};
+use pipeline::{Analysed, Coarse, Optimized, Region};
 use report::error::Result;
 
 use super::kernels::Kernels;
@@ -15,27 +15,57 @@ use crate::settings::{Invocation, has_old_glibc};
 #[derive(Clone, Copy)]
 pub struct Rewrite<'a> {
     pub region: &'a Region<'a>,
-    pub analysed: &'a Analysed,
-    pub optimized: &'a pipeline::Optimized,
+    pub code: Code<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Code<'a> {
+    Planned(&'a Analysed, &'a Optimized),
+    Coarse(&'a Coarse),
 }
 
 impl<'a> Rewrite<'a> {
+    /// The one that a large problem would take.
     pub fn of(region: &'a Region) -> Option<Self> {
-        region.optimized().map(|(analysed, optimized)| Self { region, analysed, optimized })
+        let planned = region.optimized().map(|(analysed, optimized)| Code::Planned(analysed, optimized));
+        region.coarse().map(Code::Coarse).or(planned).map(|code| Self { region, code })
     }
 
     /// The call of a region on a device goes around those of its fallback, and comes first. So does that of a wider version.
     pub fn all(regions: &'a [Region]) -> Vec<Self> {
         let versions = |region: &'a Region| {
-            let versions =
-                region.analysed().into_iter().flat_map(|analysed| repeat(analysed).zip(analysed.versions()));
-            versions.map(move |(analysed, optimized)| Self { region, analysed, optimized })
+            let planned = |analysed: &'a Analysed| {
+                analysed.versions().into_iter().map(move |own| Code::Planned(analysed, own))
+            };
+            let all =
+                region.analysed().into_iter().flat_map(planned).chain(region.coarse().map(Code::Coarse));
+            all.map(move |code| Self { region, code })
         };
         regions
             .iter()
             .flat_map(|region| [region].into_iter().chain(&region.fallback))
             .flat_map(versions)
             .collect()
+    }
+
+    /// The text that its call wraps. For a search or a coarse plan, that begins at the loop's test.
+    pub fn wrapped(&self) -> Range<usize> {
+        let test = match self.code {
+            Code::Planned(analysed, _) => analysed.nest.exit.as_ref().map(|exit| exit.at),
+            Code::Coarse(coarse) => Some(coarse.test),
+        };
+        let whole = self.region.span();
+        test.map_or(whole.start, |test| test.0 as usize)..whole.end
+    }
+}
+
+impl PartialEq for Rewrite<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self.code, other.code) {
+            (Code::Planned(_, own), Code::Planned(_, other)) => std::ptr::eq(own, other),
+            (Code::Coarse(own), Code::Coarse(other)) => std::ptr::eq(own, other),
+            _ => false,
+        }
     }
 }
 
@@ -66,9 +96,18 @@ impl Planned<'_> {
         });
 
         let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
-        for Rewrite { region, analysed, optimized } in rewrites {
+        for Rewrite { region, code } in rewrites {
             let place = |at| (line.mapped_name(&source.line(at).file), source.line(at).number);
             let (file, line) = place(region.at());
+            let (analysed, optimized) = match code {
+                Code::Planned(analysed, optimized) => (analysed, optimized),
+                Code::Coarse(Coarse { plan, syntax, .. }) => {
+                    let caption = Caption { file, line, steps: String::new(), has_fallback: false };
+                    wrappers.push(generator.add_coarse(plan, *syntax, &caption));
+                    uses_threads = true;
+                    continue;
+                }
+            };
             let has_fallback = region.fallback.first().is_some_and(|fallback| fallback.optimized().is_some())
                 || analysed
                     .versions()

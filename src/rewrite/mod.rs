@@ -11,5 +11,5 @@ pub mod user_steps;
 
 pub use edits::Wrap;
 use edits::{Edit, edited, nested};
-pub use generate::Rewrite;
+pub use generate::{Code, Rewrite};
 pub use source::{Optimized, explain_file, optimize, optimize_file, rewrite};

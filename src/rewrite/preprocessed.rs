@@ -93,7 +93,7 @@ impl Planned<'_> {
         let generated = self.generate(rewrites, line.takes_assembly().then_some(&to_assembly))?;
         let blanks = source.step_pragmas.iter().map(|pragma| (pragma.line.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
-        let calls = calls.map(|(rewrite, call)| (rewrite.region.wrapped(), call.before, call.after));
+        let calls = calls.map(|(rewrite, call)| (rewrite.wrapped(), call.before, call.after));
         let wraps = probes.into_iter().chain(calls);
         let (end, epilogue) = (source.text.len(), vector_math_again(source, &generated.prelude));
         let (top, prelude) = source.inserted_on_top(&generated.prelude);

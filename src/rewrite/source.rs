@@ -147,15 +147,15 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
             let why = "it is written in a macro or a header, which only the launcher can rewrite";
             result.warnings.push(format!("{at}: the loop stays as it is: {why}"));
             for report in &mut result.report.loops {
-                if (&*report.file, report.place.line) == (&*at.file, at.number) && !report.applied.is_empty()
-                {
-                    (report.applied, report.unchanged) = (vec![], Some(why.into()));
+                if (&*report.file, report.place.line) == (&*at.file, at.number) && report.is_optimized() {
+                    (report.applied, report.on_threads, report.unchanged) =
+                        (vec![], vec![], Some(why.into()));
                 }
             }
             continue;
         };
         rewrites.push(rewrite);
-        spans.push((rewrite.region, span));
+        spans.push((rewrite, span));
     }
     result.warnings.dedup();
     if rewrites.is_empty() {
@@ -164,7 +164,7 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
     let Survivors { built: generated, accepted, warnings } =
         contained(planned, &rewrites, |some| planned.generate(some, None))?;
     result.warnings.extend(warnings);
-    spans.retain(|(region, _)| accepted.iter().any(|rewrite| std::ptr::eq(rewrite.region, *region)));
+    spans.retain(|(rewrite, _)| accepted.contains(rewrite));
     let is_macro = |name: &&str| source.macros.body(name).is_some_and(|body| body != *name);
     if let Some(name) = generated.wrappers.iter().flat_map(|call| identifiers(&call.before)).find(is_macro) {
         let file = &source.main_file;
@@ -195,7 +195,7 @@ fn written_spans(
 ) -> Vec<Option<Range<usize>>> {
     let (mut spans, mut marks) = (Vec::new(), Vec::new());
     let mut edits = vec![(0..0, planned.source.line_directive())];
-    for (nth, wrapped) in rewrites.iter().map(|rewrite| rewrite.region.wrapped()).enumerate() {
+    for (nth, wrapped) in rewrites.iter().map(Rewrite::wrapped).enumerate() {
         let [start, end] = ["start", "end"].map(|end| format!("__loopwright_{end}{nth}"));
         let span = aligner.source_span(&wrapped);
         edits.extend(nested(span.clone().map(|span| (span, format!(" {start} "), format!(" {end} ")))));

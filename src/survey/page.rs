@@ -62,7 +62,8 @@ impl Nest<'_> {
         let is_whole = self.region.and_then(Region::analysed).is_some();
         let sites = if is_whole { Site::all(self.sites) } else { self.sites.iter().collect() };
         let rewrite = self.region.and_then(Rewrite::of);
-        let tree = rewrite.as_ref().map(|rewrite| rewrite.optimized.program.to_string());
+        let tree =
+            self.region.and_then(Region::optimized).map(|(_, optimized)| optimized.program.to_string());
         let code = rewrite.filter(|_| is_illustrated).map(|rewrite| self.code(rewrite)).transpose()?;
         Ok(Section {
             loops: sites.into_iter().filter_map(|site| verdicts.remove(&site.at())).collect(),

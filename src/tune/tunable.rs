@@ -7,7 +7,7 @@ use report::error::Result;
 
 use super::store::TuningStore;
 use crate::planned::Planned;
-use crate::rewrite::Rewrite;
+use crate::rewrite::{Code, Rewrite};
 use crate::timing::probes::{Probe, instrumented};
 
 /// One C file of the program.
@@ -81,7 +81,7 @@ impl Source<'_> {
             }
         }
         let rewrites = outcomes.iter().filter_map(|(region, analysed, outcome)| match outcome {
-            Some(Ok(optimized)) => Some(Rewrite { region, analysed, optimized }),
+            Some(Ok(optimized)) => Some(Rewrite { region, code: Code::Planned(analysed, optimized) }),
             Some(Err(Unchanged::Off)) => None,
             Some(Err(_)) | None => Rewrite::of(region),
         });

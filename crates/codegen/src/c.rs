@@ -39,6 +39,8 @@ pub enum Stmt {
     If(Expr, Vec<Stmt>, Vec<Stmt>),
     While(Expr, Vec<Stmt>),
     Break,
+    Goto(String),
+    Label(String),
     Block(Vec<Stmt>),
     Return(Expr),
     Pragma(&'static str),
@@ -323,6 +325,8 @@ impl Printer {
             Stmt::While(condition, body) => self.braces(&format!("while ({condition}) "), body, "}"),
             Stmt::Pragma(text) => self.pragma(text),
             Stmt::Break => self.line(format_args!("break;")),
+            Stmt::Goto(label) => self.line(format_args!("goto {label};")),
+            Stmt::Label(label) => self.line(format_args!("{label}:;")),
             Stmt::Block(body) => self.braces("", body, "}"),
             Stmt::If(condition, then, otherwise) if otherwise.is_empty() => {
                 self.braces(&format!("if ({condition}) "), then, "}")

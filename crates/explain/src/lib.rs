@@ -5,6 +5,7 @@
 
 mod advice;
 mod assumptions;
+mod coarse;
 mod declined;
 mod dependences;
 mod openmp;

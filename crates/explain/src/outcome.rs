@@ -51,6 +51,9 @@ impl<'a> Outcome<'a> {
             }
             Ok(_) => {}
         }
+        if let Some(outcome) = self.region.coarse.as_ref().filter(|_| site.at() == first.at()) {
+            crate::coarse::describe(report, outcome.as_ref().map(|own| &own.plan), site, places);
+        }
         // These speak of the CPU's threads and lanes.
         if let Some((subject, analysed)) = subject.zip(planned(self.region))
             && !analysed.goal.target.is_gpu()

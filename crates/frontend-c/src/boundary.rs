@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use frontend::{Directive, Frontend, Line, Locator, Pragma, Site, SourceStatement};
-use ir::{LoopSyntax, Nest, Node, Position, Refusal, Sketch, walk};
+use frontend::{Directive, Frontend, Line, Locator, Pragma, Resumed, Site, SourceStatement};
+use ir::{LoopSyntax, Nest, Node, Position, Reason, Refusal, Sketch, walk};
 use itertools::Itertools;
 use rucc_sema::Stmt;
 
@@ -82,6 +82,14 @@ impl Frontend for Unit<'_> {
 
     fn at_test(&self, site: &Site) -> Option<(Site, LoopSyntax)> {
         Unit::at_test(self, site)
+    }
+
+    fn resume(&self, site: &Site) -> Result<Resumed, Refusal> {
+        self.check_surroundings(site)?;
+        let (own, syntax) = self.resumed(site).ok_or(Reason::NotCounted.at(site.at()))?;
+        let nest = self.nest(std::slice::from_ref(&own), Purpose::Threads)?;
+        self.check_nothing_is_dropped(site.span.clone())?;
+        Ok(Resumed { nest, test: own.at(), syntax })
     }
 
     fn frequency(&self, site: &Site) -> frontend::Frequency {

@@ -6,7 +6,7 @@ use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, Stmt, StmtId};
 use super::calls::CallExpr;
 use super::jumps::Target;
 use super::lvalue::{Lvalue, Path};
-use super::translate::{Binding, Inlined, Result, Translator};
+use super::translate::{Binding, Inlined, Purpose, Result, Translator};
 
 const MAX_TOKENS: usize = 600;
 const MAX_DEPTH: usize = 6;
@@ -18,14 +18,15 @@ impl Translator<'_> {
     fn inlinable(&self, call: CallExpr) -> Option<(DeclId, StmtId)> {
         let (unit, decl) = (self.unit, call.callee?);
         let (function, body) = (&unit.tree[decl], unit.tree[decl].body?);
-        let suitable = function.kind == DeclKind::Function
-            && unit.tokens_in(unit.extent(body)).len() <= MAX_TOKENS
+        let is_small = unit.tokens_in(unit.extent(body)).len() <= MAX_TOKENS
             && !function.flags.contains(DeclFlags::NOINLINE)
+            && self.calls.len() < MAX_DEPTH;
+        let suitable = function.kind == DeclKind::Function
+            && (is_small || self.purpose == Purpose::Threads)
             && !unit.source.line(unit.start(body)).in_system_header
             && !unit.is_replaceable(decl)
             && unit.is_ordinary(decl)
             && decl != self.unit.owner(self.last)
-            && self.calls.len() < MAX_DEPTH
             && self.calls.iter().all(|call| call.function != decl);
         suitable.then_some((decl, body))
     }

@@ -9,7 +9,7 @@ use ir::{BinaryOp, Expr, Jump, Label, Leave, Node, Position, walk_mut};
 use itertools::Itertools;
 use rucc_sema::{Case, ExprId, LabelId, Stmt, StmtId};
 
-use super::translate::{Result, Translator, unsupported};
+use super::translate::{Purpose, Result, Translator, unsupported};
 use super::{Site, Unit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -160,6 +160,7 @@ impl Translator<'_> {
         let first_jump = || stmts.iter().find(|&&stmt| unit.has_jump(stmt) || unit.ends_loop(stmt));
         let is_exit = || {
             self.last.starts_at_test
+                && self.purpose != Purpose::Threads
                 && self.calls.is_empty()
                 && !unit.is_in_do_statement(at, self.last)
                 && first_jump().is_some_and(|&stmt| unit.ends_loop(stmt))

@@ -3,7 +3,7 @@
 use ir::{MAX_DEPTH, Position, Reason};
 use rucc_lex::PpToken;
 
-use super::translate::{Result, Translator};
+use super::translate::{Purpose, Result, Translator};
 use super::{Site, Unit};
 
 /// The parser and the type checker recurse as deeply as a statement is long.
@@ -75,9 +75,19 @@ pub(super) fn check_statements(tokens: &[PpToken], text: &[u8]) -> Result<()> {
 
 impl Unit<'_> {
     /// Passes over a large nest without reading it.
-    pub(super) fn check_size(&self, site: &Site) -> Result<()> {
-        require(self.tokens_in(site.span.clone()).len(), MAX_NEST_TOKENS, "tokens", site.at())?;
-        require(self.statements.within(site.span.clone()).count(), MAX_STATEMENTS, "statements", site.at())?;
+    pub(super) fn check_size(&self, site: &Site, purpose: Purpose) -> Result<()> {
+        require(
+            self.tokens_in(site.span.clone()).len(),
+            MAX_NEST_TOKENS * purpose.scale(),
+            "tokens",
+            site.at(),
+        )?;
+        require(
+            self.statements.within(site.span.clone()).count(),
+            MAX_STATEMENTS * purpose.scale(),
+            "statements",
+            site.at(),
+        )?;
         require(depth(site), MAX_DEPTH, "loops inside one another", site.at())
     }
 }
@@ -93,10 +103,22 @@ pub(super) struct Tally {
 
 impl Translator<'_> {
     pub(super) fn check_tally(&self, at: Position) -> Result<()> {
-        require(self.tally.statements, MAX_STATEMENTS, "statements", at)?;
-        require(self.tally.expressions, MAX_EXPRESSIONS, "operands and operators", at)?;
+        require(self.tally.statements, MAX_STATEMENTS * self.purpose.scale(), "statements", at)?;
+        require(
+            self.tally.expressions,
+            MAX_EXPRESSIONS * self.purpose.scale(),
+            "operands and operators",
+            at,
+        )?;
         require(self.tally.cases, MAX_OPEN_BLOCKS, "cases", at)?;
         require(self.scopes.len(), MAX_OPEN_BLOCKS, "branches and loops inside one another", at)
+    }
+}
+
+impl Purpose {
+    /// How many times the limits on size it may have.
+    fn scale(self) -> usize {
+        if self == Self::Threads { 3 } else { 1 }
     }
 }
 

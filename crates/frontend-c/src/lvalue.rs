@@ -357,7 +357,7 @@ impl Translator<'_> {
 
     /// The call of a nest takes the address of each result, and of the members of a struct.
     pub(super) fn require_address(&self, decl: DeclId, at: Position) -> Result<()> {
-        match self.purpose == Purpose::Code && self.unit.is_register(decl) {
+        match self.purpose != Purpose::Analysis && self.unit.is_register(decl) {
             true => unsupported("a `register` variable that is a struct or is read after the loop", at),
             false => Ok(()),
         }

@@ -224,7 +224,9 @@ impl Translator<'_> {
         let changes = || Reason::PointerChanges(name.clone()).at(at);
         let Lvalue::Element(Element { root, route, subscripts }) = place else { return Err(changes()) };
         let is_result = || {
-            !self.is_local(decl) && self.purpose == Purpose::Code && self.unit.is_live_after(decl, self.last)
+            !self.is_local(decl)
+                && self.purpose != Purpose::Analysis
+                && self.unit.is_live_after(decl, self.last)
         };
         let scalars = match self.cursor(decl) {
             Some(old) if (&old.root, &old.route) == (&root, &route) => old.subscripts.clone(),

@@ -70,17 +70,23 @@ impl Unit<'_> {
         }
     }
 
-    /// The same loop from its test onward, so that its counter is a variable of the code around it.
+    /// A loop that is [resumed](Self::resumed) as a search.
     pub(super) fn at_test(&self, site: &Site) -> Option<(Site, LoopSyntax)> {
+        // A jump into the loop would bypass the code that is put before it, and a `break` might end a `switch`.
+        let has_landings =
+            self.has_label(statement(site)) || self.has_word(statement(site), &["case", "default"]);
+        self.resumed(site)
+            .filter(|_| site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site)))
+    }
+
+    /// The same loop from its test onward, so that its counter is a variable of the code around it.
+    pub(super) fn resumed(&self, site: &Site) -> Option<(Site, LoopSyntax)> {
         let (opening, header) = match self.tree[statement(site)] {
             Stmt::For { cond: None, .. } => (b";", LoopSyntax::ForWithoutTest),
             Stmt::For { .. } => (b";", LoopSyntax::For),
             Stmt::While { .. } => (b"(", LoopSyntax::While),
             _ => return None,
         };
-        // A jump into the loop would bypass the code that is put before it, and a `break` might end a `switch`.
-        let has_landings =
-            self.has_label(statement(site)) || self.has_word(statement(site), &["case", "default"]);
         let (tokens, mut depth) = (&self.tokens[self.token_index(site.span.start)..], 0);
         let before_test = tokens.iter().position(|token| {
             let word = self.spelling(token);
@@ -89,7 +95,11 @@ impl Unit<'_> {
         })?;
         let span = tokens.get(before_test + 1)?.span.lo as usize..site.span.end;
         // The rewritten loop may run only once, and a pragma would then apply to that.
-        (site.inner.is_empty() && !has_landings && !self.has_pragma_before(statement(site)))
+        let is_idle = |text: &str| {
+            matches!(text, "scop" | "endscop") || text.starts_with("omp") && !self.dialect.has_openmp
+        };
+        self.pragmas_before(statement(site))
+            .all(is_idle)
             .then(|| (Site { span, starts_at_test: true, ..site.clone() }, header))
     }
 
@@ -198,7 +208,10 @@ impl Unit<'_> {
         self.peculiarity(function).is_none()
             && self.check_readable(body.clone()).is_ok()
             && self.check_understood(body.clone()).is_ok()
-            && self.pragmas_within(body.clone()).is_empty()
+            && self
+                .pragmas_within(body.clone())
+                .iter()
+                .all(|pragma| pragma.text.starts_with("omp") && !self.dialect.has_openmp)
             && self.check_nothing_is_dropped(body).is_ok()
     }
 

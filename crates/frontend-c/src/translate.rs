@@ -93,6 +93,8 @@ pub(super) struct Facts {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Code,
+    /// Code whose body is not restructured, and so may be of any size.
+    Threads,
     /// No code will call the nest, so its variables need no addresses.
     Analysis,
 }
@@ -119,7 +121,7 @@ pub(super) struct Inlined {
 impl Unit<'_> {
     /// A loop is first tried as a time loop that swaps buffers.
     pub(super) fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest> {
-        sites.iter().try_for_each(|site| self.check_size(site))?;
+        sites.iter().try_for_each(|site| self.check_size(site, purpose))?;
         let is_useful = |nest: &Nest| {
             !walk(&nest.body).any(|node| matches!(node, Node::Opaque(_)))
                 && (purpose == Purpose::Analysis || may_tile_in_time(nest))

@@ -12,7 +12,7 @@ use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
 
 pub use line::{Line, Pragma};
 pub use openmp::{Directive, Sharing};
-pub use site::{Frequency, Site, SourceStatement};
+pub use site::{Frequency, Resumed, Site, SourceStatement};
 
 /// One parsed file. The methods with bodies are for features that a language may do without.
 pub trait Frontend {
@@ -51,6 +51,11 @@ pub trait Frontend {
     /// iterations, and the original loop then runs the one that exits.
     fn at_test(&self, _site: &Site) -> Option<(Site, LoopSyntax)> {
         None
+    }
+
+    /// A loop of any size from its test onward, with all that it calls inlined where that can be done.
+    fn resume(&self, site: &Site) -> Result<Resumed, Refusal> {
+        Err(ir::Reason::Unsupported("a language whose loops cannot be resumed").at(site.at()))
     }
 
     /// What the code around a loop suggests of how often it runs.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ir::Position;
+use ir::{LoopSyntax, Nest, Position};
 
 /// One loop of the program.
 #[derive(Debug, Clone)]
@@ -50,6 +50,14 @@ pub enum Frequency {
     Once,
     /// The same, and it calls deeper loops again and again.
     Setup,
+}
+
+/// A loop whose counter is a variable of the code around it, so that the loop itself can go on where the nest stops.
+pub struct Resumed {
+    pub nest: Nest,
+    /// Where its test begins.
+    pub test: Position,
+    pub syntax: LoopSyntax,
 }
 
 /// An expression statement, or a declaration that gives a value.

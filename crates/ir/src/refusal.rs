@@ -63,6 +63,8 @@ pub enum Reason {
     NoDeviceLibrary(&'static str),
     #[error("which elements of `{0}` it uses cannot be known in advance, so they cannot be copied")]
     UnboundedCopy(String),
+    #[error("what an iteration does depends on the `{0}` that earlier ones leave")]
+    Carries(String),
     #[error("it was passed over, since nothing in it could run faster")]
     NotAnalysed,
     #[error("{0}")]

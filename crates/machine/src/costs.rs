@@ -62,6 +62,36 @@ pub mod guard {
     pub const LEAST_RUN: i64 = 64;
 }
 
+/// For threads on a loop with any body. Work is in [operations](ir::Assign::operations).
+pub mod coarse {
+    /// Stand in for counts that only the run knows. A table is inspected if that would pay at the hopeful one.
+    pub const NOMINAL_OUTER_TRIPS: i64 = 256;
+    pub const NOMINAL_TRIPS: i64 = 24;
+    pub const HOPEFUL_TRIPS: i64 = 1000;
+    pub const BRANCH_TAKEN: f64 = 0.6;
+    /// A lighter loop is bound by memory, and far too common to get a second version.
+    pub const LEAST_WORK_IN_ITERATION: f64 = 60.0;
+    /// Twice the least that the pool shares, since all of the gain must come from threads.
+    pub const LEAST_WORK: i64 = 2 * super::guard::WORK_TO_SHARE;
+    /// The inline test has to guess some counts, and so lets through this many times less.
+    pub const ROUGH_MARGIN: i64 = 16;
+    /// The inspector may take one part in so many of the loop's work.
+    pub const INSPECTOR_SHARE: i64 = 12;
+    /// To widen a range, to list a section and sort it, and to follow one use of a scratch array.
+    pub const WORK_PER_SECTION: i64 = 20;
+    pub const WORK_PER_ENTRY: i64 = 60;
+    pub const WORK_PER_MARK: i64 = 3;
+    /// To log a statement and to carry it out later, and the share of the loop's work that all of those may be.
+    pub const WORK_PER_COMMIT: f64 = 4.0;
+    pub const MOST_ORDERED_SHARE: f64 = 0.25;
+    /// One thread's log. Only its start is touched, unless an iteration is very long.
+    pub const LOG_BYTES: i64 = 2 << 20;
+    /// Inner loops keep their own versions where those gain about as much as a second core would,
+    pub const MOST_SPEEDUP_OF_RIVALS: f64 = 1.8;
+    /// and where each of their runs has the work for threads.
+    pub const MOST_WORK_OF_RIVALS: i64 = 1 << 20;
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Costs {
     /// One of a statement's [operations](ir::Assign::operations), where others can run beside it.

@@ -41,6 +41,17 @@ impl Allowance {
         self.spent_on_widest + size < 2 * LEAST
     }
 
+    /// Coarse plans have as much again. They are tried after all others, in source order.
+    pub(crate) fn has_room_for_coarse(self) -> bool {
+        self.spent < self.granted
+    }
+
+    pub(crate) fn spend_on_coarse(&mut self, plan: &coarse::Plan) {
+        let code = [&plan.body, &plan.sections, &plan.dry_run].into_iter().flat_map(|block| ir::walk(block));
+        self.spent +=
+            AROUND_A_VERSION + code.flat_map(ir::Node::inputs).flat_map(ir::Expr::parts).count() / 2;
+    }
+
     pub(crate) fn spend(&mut self, region: &Region) {
         let on_cpu = region.analysed().filter(|analysed| analysed.goal.target == Target::Cpu);
         for version in on_cpu.iter().flat_map(|analysed| analysed.versions()) {

@@ -2,6 +2,7 @@
 //! the passes on each such group.
 
 mod allowance;
+mod coarse;
 mod dispatch;
 mod dump;
 mod nest;
@@ -23,6 +24,7 @@ use machine::Cpu;
 use opt::polyhedra::Budget;
 use planner::Goal;
 
+pub use self::coarse::Coarse;
 use crate::user_steps::StepLists;
 pub use allowance::Allowance;
 pub use dump::{Dump, Stage};

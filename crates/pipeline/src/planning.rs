@@ -9,7 +9,7 @@ use machine::{Cpu, Target};
 use opt::dependence::Analysis;
 use opt::lower::{Program, lower};
 use opt::transform::{Context, Schedule, Step, Violation, check, excess};
-use planner::{Goal, Plan, Search, saving, search};
+use planner::{Gain, Goal, Plan, Search, gain, search};
 
 use crate::{Analysed, Stage};
 
@@ -130,8 +130,9 @@ impl Analysed {
     pub(crate) fn note_gain(&self, program: &mut Program, schedule: &Schedule, goal: &Goal) {
         if goal.target == Target::Cpu {
             // Whoever gives one thread steps in which the model sees no gain knows better.
-            let saving = saving(schedule, &self.nest, &self.analysis, goal, &self.solver);
+            let Gain { saving, speedup } = gain(schedule, &self.nest, &self.analysis, goal, &self.solver);
             program.saving = saving.or(program.uses_threads().then_some(0.0));
+            program.speedup = speedup;
             program.runs_once = matches!(self.frequency, Frequency::Once | Frequency::Setup);
         }
     }

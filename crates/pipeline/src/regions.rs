@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
+use coarse::Declined;
 use codegen::cpu::{Kernel, compile};
 use codegen::gpu::Mapping;
 use frontend::{Frontend, Site};
@@ -17,7 +18,7 @@ use report::error::panic_message;
 use super::nest::{Analysed, Chooser};
 use super::planning::{Optimized, Unchanged};
 use super::user_plan::{Applied, MAX_FUSED};
-use super::{Pipeline, Settings, Stage};
+use super::{Coarse, Pipeline, Settings, Stage};
 use crate::tune::{Stored, target};
 use crate::user_steps::Rejection;
 
@@ -39,6 +40,8 @@ pub struct Region<'a> {
     pub fallback: Vec<Region<'a>>,
     /// Why it has no kernels, though the target is a GPU.
     pub off_device: Option<String>,
+    /// What became of a coarse plan, if one was tried. It runs ahead of the versions of the loops inside.
+    pub coarse: Option<Result<Coarse, Declined>>,
 }
 
 impl<'a> Region<'a> {
@@ -51,6 +54,7 @@ impl<'a> Region<'a> {
             mapping: None,
             fallback: vec![],
             off_device: None,
+            coarse: None,
         }
     }
 
@@ -62,10 +66,10 @@ impl<'a> Region<'a> {
         self.sites[0].opening..self.sites[self.sites.len() - 1].span.end
     }
 
-    /// The text that the call of the optimized code wraps. For a search, that begins at the loop's test.
-    pub fn wrapped(&self) -> Range<usize> {
-        let exit = self.analysed().and_then(|analysed| analysed.nest.exit.as_ref());
-        exit.map_or(self.span().start, |exit| exit.at.0 as usize)..self.span().end
+    /// What the planner and the coarse plan could not take.
+    pub fn refusals(&self) -> impl Iterator<Item = &Reason> {
+        let coarse = if let Some(Err(Declined::Refused(own))) = &self.coarse { Some(own) } else { None };
+        self.outcome.as_ref().err().into_iter().chain(coarse).map(|refusal| &refusal.reason)
     }
 
     /// Why it stays as it was written.
@@ -87,6 +91,10 @@ impl<'a> Region<'a> {
         Some((self.analysed()?, self.analysed()?.optimized.as_ref().ok()?))
     }
 
+    pub fn coarse(&self) -> Option<&Coarse> {
+        self.coarse.as_ref()?.as_ref().ok()
+    }
+
     /// Empty if it stays as it was written.
     pub fn steps(&self) -> &[Step] {
         self.optimized().map_or(&[], |(_, optimized)| &optimized.steps)
@@ -99,6 +107,18 @@ impl<'a> Region<'a> {
 
 /// The regions of `sites` in source order.
 pub fn run<'a>(
+    frontend: &dyn Frontend,
+    sites: &'a [Site],
+    settings: &Settings,
+    stored: &mut Stored,
+) -> Vec<Region<'a>> {
+    let mut regions = planned(frontend, sites, settings, stored);
+    crate::coarse::add(frontend, &mut regions, settings);
+    regions
+}
+
+/// The same without coarse plans.
+fn planned<'a>(
     frontend: &dyn Frontend,
     sites: &'a [Site],
     settings: &Settings,
@@ -151,7 +171,7 @@ fn in_order<'a>(
         let descends = region.outcome.is_err() && !matches!(region.user_steps, Some(Err(_)));
         let inside =
             || Settings { budget: settings.budget.inside(region.outcome.as_ref().err()), ..settings.clone() };
-        let inner = if descends { run(frontend, &first.inner, &inside(), stored) } else { vec![] };
+        let inner = if descends { planned(frontend, &first.inner, &inside(), stored) } else { vec![] };
         sites = &sites[region.sites.len()..];
         regions.extend([region].into_iter().chain(inner).inspect(|region| settings.allowance.spend(region)));
     }

@@ -66,19 +66,21 @@ pub fn search(nest: &Nest, analysis: &Analysis, goal: &Goal, solver: &Solver) ->
     Planner::new(nest, analysis, goal, solver).run()
 }
 
-/// The cycles that a schedule saves on one thread, for each operation of a small nest. That is in the cache, where only
-/// its arithmetic counts. None if the model sees no gain at any size.
-pub fn saving(
-    schedule: &Schedule,
-    nest: &Nest,
-    analysis: &Analysis,
-    goal: &Goal,
-    solver: &Solver,
-) -> Option<f64> {
+/// What a schedule gains on one thread.
+pub struct Gain {
+    /// The cycles saved for each operation of a small nest. That is in the cache, where only its arithmetic counts.
+    /// None if the model sees no gain at any size.
+    pub saving: Option<f64>,
+    /// At the nominal sizes.
+    pub speedup: f64,
+}
+
+pub fn gain(schedule: &Schedule, nest: &Nest, analysis: &Analysis, goal: &Goal, solver: &Solver) -> Gain {
     let planner = Planner::new(nest, analysis, goal, solver);
     let (written, alone) = (planner.cost_as_written(), planner.cost_alone(schedule));
     let saved = (written.arithmetic - alone.arithmetic).max(0.0) / planner.model.work(schedule);
-    (saved > 0.0 || alone.cycles() < written.cycles()).then_some(saved)
+    let speedup = written.cycles() / alone.cycles();
+    Gain { saving: (saved > 0.0 || speedup > 1.0).then_some(saved), speedup }
 }
 
 struct Planner<'a> {

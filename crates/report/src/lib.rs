@@ -85,6 +85,12 @@ pub struct LoopReport {
     /// The steps of its version for AVX-512, if that is chosen at run time.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub with_avx512: Vec<String>,
+    /// How threads share its variables, if they run its body as it was written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub on_threads: Vec<String>,
+    /// Why they do not, where that was tried.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_on_threads: Option<String>,
     /// What is tested at run time before the steps' code may run.
     pub guard: Vec<String>,
     /// What the planner ranked, under the outermost loop of a nest.

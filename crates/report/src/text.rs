@@ -55,7 +55,7 @@ impl Report {
         let count = |verdict| self.loops.iter().filter(|report| report.verdict == verdict).count();
         let present = VERDICTS.into_iter().filter(|&verdict| count(verdict) > 0);
         let verdicts = present.map(|verdict| format!("{} {verdict}", count(verdict))).join(", ");
-        let optimized = self.loops.iter().filter(|report| !report.applied.is_empty()).count();
+        let optimized = self.loops.iter().filter(|report| report.is_optimized()).count();
         let warnings = match self.warnings() {
             0 => String::new(),
             count => format!("; {}", counted(count, "warning")),
@@ -114,7 +114,7 @@ fn highlights(report: &LoopReport, nest: &[LoopReport]) -> impl Iterator<Item = 
         shown_if(is_first && report.is_parallel(), "private", &report.private, ", "),
         shown_if(speaks_for_parallel, "assumes", &report.assumes, "; "),
     ];
-    let is_unchanged = nest.iter().all(|other| other.applied.is_empty());
+    let is_unchanged = nest.iter().all(|other| !other.is_optimized());
     let plan = [
         // Where data decides, the steps rest on a test that is worth knowing of.
         shown_if(report.verdict == Verdict::Unknown, "guard", &report.guard, "; "),
@@ -134,6 +134,11 @@ impl LoopReport {
         diagnostic.label(self.header.first_line(), &self.reason)
     }
 
+    /// Whether it has steps, or threads around its body as written.
+    pub fn is_optimized(&self) -> bool {
+        !self.applied.is_empty() || !self.on_threads.is_empty()
+    }
+
     fn is_parallel(&self) -> bool {
         matches!(self.verdict, Verdict::Parallel | Verdict::Reduction)
     }
@@ -149,7 +154,7 @@ impl LoopReport {
     }
 
     /// What was done, under headings. Those that do not apply have no text.
-    pub(super) fn outcome(&self) -> [(&'static str, String); 10] {
+    pub(super) fn outcome(&self) -> [(&'static str, String); 12] {
         let checked = |directive| match self.verdict {
             Verdict::Unknown => format!("`{directive}` could be checked only in part"),
             _ => format!("no fault was found in `{directive}`"),
@@ -162,6 +167,8 @@ impl LoopReport {
                 self.joined.map_or(String::new(), |line| format!("the steps of the loop on line {line}")),
             ),
             ("with AVX-512", self.with_avx512.join(" ")),
+            ("on threads", self.on_threads.join("\n")),
+            ("not on threads", self.not_on_threads.clone().unwrap_or_default()),
             ("kernels", self.kernels.join("\n")),
             ("not on the device", self.off_device.clone().unwrap_or_default()),
             ("distances", self.steering.iter().map(Steering::table).collect()),

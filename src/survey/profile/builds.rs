@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use opt::transform::Step;
-use pipeline::Optimized;
+use pipeline::{Analysed, Optimized};
 use report::error::Result;
 
 use super::{Profiler, SurveyedFile, TimedNest};
-use crate::rewrite::Rewrite;
+use crate::rewrite::{Code, Rewrite};
 use crate::timing::probes::{Object, Probed, instrumented, side_by_side};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +27,7 @@ pub fn is_for_locality(step: &Step) -> bool {
 }
 
 /// None unless the nest has steps of both kinds, and the others can stand without those for lanes.
-pub fn without_lanes(Rewrite { analysed, optimized, .. }: Rewrite) -> Option<Optimized> {
+pub fn without_lanes((analysed, optimized): (&Analysed, &Optimized)) -> Option<Optimized> {
     let others =
         optimized.without_preamble().iter().filter(|step| !is_for_lanes(step)).cloned().collect_vec();
     let has_both = others.len() < optimized.without_preamble().len() && others.iter().any(is_for_locality);
@@ -71,7 +71,11 @@ fn text(file: &SurveyedFile, nests: &[TimedNest], version: Version) -> Result<Ve
 
 impl TimedNest<'_> {
     fn scalar_rewrite(&self) -> Option<Rewrite<'_>> {
-        let whole = Rewrite::of(self.region)?;
-        Some(Rewrite { optimized: self.without_lanes.as_ref().unwrap_or(whole.optimized), ..whole })
+        let code = self
+            .region
+            .analysed()
+            .zip(self.without_lanes.as_ref())
+            .map(|(analysed, own)| Code::Planned(analysed, own));
+        code.map(|code| Rewrite { region: self.region, code }).or(Rewrite::of(self.region))
     }
 }

@@ -21,7 +21,6 @@ use report::error::{Error, Result};
 use report::profile::{Gain, Profile, Timing};
 
 use super::{Nest, SurveyedFile};
-use crate::rewrite::Rewrite;
 use crate::settings::Invocation;
 use crate::timing::Progress;
 use crate::timing::probes::{Probe, Probed, Row, Total};
@@ -147,13 +146,14 @@ impl<'a> TimedNest<'a> {
     fn new(index: usize, nest: &Nest<'a>, splits_gain: bool) -> Option<Self> {
         let (file, region) = (nest.file, nest.region?);
         let is_wanted = match region.outcome.as_ref().map(|analysed| &analysed.optimized) {
+            _ if region.coarse().is_some() => true,
             Ok(Err(Unchanged::Trivial)) => false,
             Ok(Err(Unchanged::Cold)) | Err(_) => file.sites.iter().any(|site| site.at() == region.at()),
             Ok(_) => true,
         };
         let span = file.planned.parsed.unit.enclosure(region.sites).filter(|_| is_wanted)?;
         let probe = Probe::new(nest.sizes(), region.analysed());
-        let without_lanes = Rewrite::of(region).filter(|_| splits_gain).and_then(without_lanes);
+        let without_lanes = region.optimized().filter(|_| splits_gain).and_then(without_lanes);
         Some(Self { index, file, region, span, probe, without_lanes })
     }
 
@@ -168,7 +168,7 @@ impl<'a> TimedNest<'a> {
 
     /// The factors of its speed-up, from its times on one thread: without lanes, and with all steps.
     fn gains(&self, [before, after]: [f64; 2], scalar: Option<f64>, alone: Option<f64>) -> Option<Vec<Gain>> {
-        let has_threads = self.has_step(Step::needs_threads);
+        let has_threads = self.has_step(Step::needs_threads) || self.region.coarse().is_some();
         let alone = if has_threads { alone? } else { after };
         let scalar = scalar.filter(|_| self.without_lanes.is_some());
         let mut times = match (self.has_step(is_for_locality), self.has_step(is_for_lanes), scalar) {

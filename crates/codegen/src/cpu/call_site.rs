@@ -35,22 +35,12 @@ pub fn wrapper(
     let as_read =
         Expr::join(BinaryOp::And, call.arguments.iter().filter_map(|argument| type_check(argument, nest)));
     let declined = Expr::call("__builtin_choose_expr", [as_read, made, 0.into()]).prefixed("!");
-    // The first part of a search's header becomes a loop that runs once.
-    let (close, reopen, test) = match header {
-        None => {
-            // The loop as written runs when stores may reach any pointer whose address is known.
-            let stay = nest.base_pointers.iter().all(|pointer| !pointer.addressable);
-            let [first, then] =
-                [true, stay].map(|exist| read_again(call, exist && reached.is_empty(), support));
-            let [first, then] = if is_clang { Default::default() } else { [first, then] };
-            return Wrapper {
-                before: format!("{{ if ({declined}) {{ {first}"),
-                after: format!(" }} {then}}}"),
-            };
-        }
-        Some(LoopSyntax::While) => ("1)", "while (", ""),
-        Some(LoopSyntax::For) => (";)", "for (; ", ""),
-        Some(LoopSyntax::ForWithoutTest) => (";)", "for (; ", "1"),
+    let Some((close, reopen, test)) = header.map(split_header) else {
+        // The loop as written runs when stores may reach any pointer whose address is known.
+        let stay = nest.base_pointers.iter().all(|pointer| !pointer.addressable);
+        let [first, then] = [true, stay].map(|exist| read_again(call, exist && reached.is_empty(), support));
+        let [first, then] = if is_clang { Default::default() } else { [first, then] };
+        return Wrapper { before: format!("{{ if ({declined}) {{ {first}"), after: format!(" }} {then}}}") };
     };
     let wait = support.name("wait");
     let once = format!("(void)(__builtin_expect(--{wait} != 0, 1) || {declined})");
@@ -78,7 +68,23 @@ fn read_again(call: &Call, all_exist: bool, support: &Support) -> String {
     if loads.is_empty() { loads } else { format!("{{ int {unused}; {loads}}} ") }
 }
 
-fn text(argument: &Argument) -> Expr {
+/// Makes a call between the first part of a loop's header and its first test.
+pub fn ahead_of_test(call: Expr, header: LoopSyntax) -> Wrapper {
+    let (close, reopen, test) = split_header(header);
+    Wrapper { before: format!("{close} {{ (void){call}; {{ {reopen}{test}"), after: " } break; }".into() }
+}
+
+/// The first part of a header becomes a loop that runs once. Gives what closes that, what opens the real loop, and its
+/// test if it has none.
+fn split_header(header: LoopSyntax) -> (&'static str, &'static str, &'static str) {
+    match header {
+        LoopSyntax::While => ("1)", "while (", ""),
+        LoopSyntax::For => (";)", "for (; ", ""),
+        LoopSyntax::ForWithoutTest => (";)", "for (; ", "1"),
+    }
+}
+
+pub fn text(argument: &Argument) -> Expr {
     match argument {
         Argument::Value(origin, from, to) if from != to && *from != Type::INT => place(origin).cast(to.name),
         Argument::Value(origin, ..) | Argument::Array(origin, _) | Argument::Pointer(origin) => place(origin),
@@ -91,7 +97,7 @@ fn text(argument: &Argument) -> Expr {
 }
 
 /// A constant that is true if the host compiler reads the argument's type as we did.
-fn type_check(argument: &Argument, nest: &Nest) -> Option<Expr> {
+pub fn type_check(argument: &Argument, nest: &Nest) -> Option<Expr> {
     match argument {
         Argument::Value(origin, ty, _) | Argument::Reference(origin, Some(ty)) => Some(Expr::call(
             "__builtin_types_compatible_p",

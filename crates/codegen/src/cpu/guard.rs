@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use ir::{Addressing, Affine, Assign, BinaryOp, Condition, ExprKind, Type, VarId, VarKind, Work};
 use itertools::Itertools;
 use machine::Cpu;
+use machine::costs::coarse::LEAST_WORK;
 use opt::lower::{Code, Program};
 use opt::normalize::{Footprint, Region, Requirements};
 use opt::polyhedra::Range;
@@ -83,6 +84,12 @@ impl<'g, 'a> Guard<'g, 'a> {
             let small = Expr::join(BinaryOp::Or, quick.into_iter().chain(below.collect_vec()))
                 .binary(BinaryOp::And, Expr::Word(self.c.support.name("forced")).prefixed("!"));
             self.decline(small, "the problem is too small to gain");
+        }
+        if self.program.yields {
+            let is_large = self.c.work(&self.program.work).binary(BinaryOp::AtLeast, LEAST_WORK.into());
+            let has_threads = self.c.runtime("threads", []).binary(BinaryOp::Greater, 1.into());
+            self.out
+                .push(Stmt::when(is_large.binary(BinaryOp::And, has_threads), vec![Stmt::Return(0.into())]));
         }
     }
 

@@ -4,6 +4,7 @@
 //! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
 
 mod call_site;
+mod coarse;
 mod convention;
 mod entry;
 mod guard;
@@ -86,9 +87,10 @@ struct Definitions {
 pub const NESTS_HEADING: &str = "/* The nests. */\n\n";
 
 /// The warnings that say nothing about the user's own code when ours draws them.
-const QUIET: [&str; 21] = [
+const QUIET: [&str; 22] = [
     "overlength-strings",
     "unused-function",
+    "unused-label",
     "unused-but-set-variable",
     "tautological-compare",
     "type-limits",
@@ -180,9 +182,7 @@ impl Generator {
         requirements: &Requirements,
         caption: &Caption,
     ) -> Wrapper {
-        self.nests += 1;
-        (self.definitions.nest, self.definitions.tasks) =
-            (self.support.name(&format!("nest{}", self.nests)), 0);
+        self.begin_nest();
         let nest = match version {
             Version::Cpu(kernel, cpu) => {
                 self.support.cpu = cpu.clone();
@@ -202,6 +202,26 @@ impl Generator {
             &self.support,
             self.settings.is_clang,
         )
+    }
+
+    /// The wrapper goes around the loop from its test onward.
+    pub fn add_coarse(
+        &mut self,
+        plan: &::coarse::Plan,
+        syntax: ir::LoopSyntax,
+        caption: &Caption,
+    ) -> Wrapper {
+        self.begin_nest();
+        self.support.cpu = self.settings.cpu.clone();
+        let written = plan.sharings.keys().copied().collect();
+        let c = &mut Writer::new(&plan.nest, &mut self.support, &written);
+        coarse::Emitter::new(c, plan, &mut self.definitions).define(&self.settings.cpu, caption, syntax)
+    }
+
+    fn begin_nest(&mut self) {
+        self.nests += 1;
+        (self.definitions.nest, self.definitions.tasks) =
+            (self.support.name(&format!("nest{}", self.nests)), 0);
     }
 
     /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.

@@ -16,7 +16,7 @@ use crate::identifiers;
 const PREFIX: &str = "lw_";
 
 /// The files that need no choice of processor or type.
-const COMMON: [&str; 9] = [
+const COMMON: [&str; 11] = [
     include_str!("runtime/core.c"),
     include_str!("runtime/libc.c"),
     include_str!("runtime/x86_processor.c"),
@@ -26,6 +26,8 @@ const COMMON: [&str; 9] = [
     include_str!("runtime/threads.c"),
     include_str!("runtime/errors.c"),
     include_str!("runtime/inspect.c"),
+    include_str!("runtime/sections.c"),
+    include_str!("runtime/coarse.c"),
 ];
 
 pub struct Support {

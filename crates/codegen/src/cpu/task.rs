@@ -11,7 +11,7 @@ use super::writer::Writer;
 use crate::c::{Expr, Record, Stmt, Variable};
 
 /// What the pool gives each call, as `lw_task` has it after the struct.
-const OF_CHUNK: [(&str, &str); 5] =
+pub const OF_CHUNK: [(&str, &str); 5] =
     [("long", "first"), ("long", "last"), ("long", "part"), ("long", "slot"), ("long *", "turn")];
 
 pub fn spawn(printer: &mut Printer, parallel: &Parallel) -> Stmt {

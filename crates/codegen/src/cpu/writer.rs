@@ -114,6 +114,35 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The element that an access selects, given its subscripts in C.
+    pub fn element(&mut self, access: &Access, mut subscripts: Vec<Expr>) -> Expr {
+        let (array, name) = (&self.nest.arrays[access.array], self.word(access.array));
+        // A private array has an extent for each subscript. One more picks a lane.
+        let rank = match array.addressing {
+            Addressing::Table(_) => 0,
+            _ if array.is_memory() => subscripts.len(),
+            _ => array.extents.len(),
+        };
+        let (others, mut in_rows) = (subscripts.split_off(rank), subscripts.into_iter());
+        let mut element = if self.by_reference.contains(&access.array) { name.prefixed("*") } else { name };
+        if let Some(mut offset) = in_rows.next() {
+            if access.subscripts[0].as_index().is_some_and(|index| index.as_constant().is_some()) && rank > 1
+            {
+                offset = offset.cast("long");
+            }
+            for (next, length) in in_rows.zip(&array.extents[usize::from(!array.is_memory())..]) {
+                offset = offset.binary(BinaryOp::Multiply, self.affine(length)).binary(BinaryOp::Add, next);
+            }
+            if let Addressing::Recovered { offset: start } = &array.addressing
+                && start.as_constant() != Some(0)
+            {
+                offset = offset.binary(BinaryOp::Add, self.affine(start));
+            }
+            element = element.index(offset);
+        }
+        others.into_iter().fold(element, Expr::index)
+    }
+
     /// `body` under a condition, unless that is decided.
     pub fn guarded(&mut self, condition: &Condition, body: Vec<Stmt>) -> Vec<Stmt> {
         match condition.as_constant() {
@@ -165,33 +194,8 @@ impl Dialect for Writer<'_> {
     }
 
     fn place(&mut self, access: &Access) -> Expr {
-        let (array, name) = (&self.nest.arrays[access.array], self.word(access.array));
-        // A private array has an extent for each subscript. One more picks a lane.
-        let rank = match array.addressing {
-            Addressing::Table(_) => 0,
-            _ if array.is_memory() => access.subscripts.len(),
-            _ => array.extents.len(),
-        };
-        let (in_rows, others) = access.subscripts.split_at(rank);
-        let mut element = if self.by_reference.contains(&access.array) { name.prefixed("*") } else { name };
-        if let [first, rest @ ..] = in_rows {
-            let mut offset = self.scalar(first);
-            if first.as_index().is_some_and(|index| index.as_constant().is_some()) && !rest.is_empty() {
-                offset = offset.cast("long");
-            }
-            for (next, length) in rest.iter().zip(&array.extents[usize::from(!array.is_memory())..]) {
-                offset = offset
-                    .binary(BinaryOp::Multiply, self.affine(length))
-                    .binary(BinaryOp::Add, self.scalar(next));
-            }
-            if let Addressing::Recovered { offset: start } = &array.addressing
-                && start.as_constant() != Some(0)
-            {
-                offset = offset.binary(BinaryOp::Add, self.affine(start));
-            }
-            element = element.index(offset);
-        }
-        others.iter().fold(element, |outer, subscript| outer.index(self.scalar(subscript)))
+        let subscripts = access.subscripts.iter().map(|subscript| self.scalar(subscript)).collect();
+        self.element(access, subscripts)
     }
 
     fn helper(&mut self, name: &str, arguments: Vec<Expr>) -> Expr {

@@ -115,6 +115,8 @@ pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Sol
         work: Work::of(analysis.statements.values(), &nest),
         run: super::runs::work_of_a_run(schedule, &analysis.statements, &nest),
         saving: None,
+        speedup: 1.0,
+        yields: false,
         runs_once: false,
         ignores_size: false,
         locals: buffers.declared_in(None),

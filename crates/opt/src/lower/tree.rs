@@ -21,6 +21,10 @@ pub struct Program {
     pub run: Option<Work>,
     /// The cycles that it is expected to save on one thread, for each operation.
     pub saving: Option<f64>,
+    /// How many times faster it is expected to be on one thread.
+    pub speedup: f64,
+    /// Whether it leaves large problems to a coarse version of the same loop, if that can have threads.
+    pub yields: bool,
     /// Whether the program comes to it only once or a few times.
     pub runs_once: bool,
     /// Whether it is to run however little work that is.

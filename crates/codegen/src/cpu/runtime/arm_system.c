@@ -1,6 +1,6 @@
 /* The kernel's calls and the clock on AArch64. */
 
-enum { lw_SYS_read = 63, lw_SYS_close = 57, lw_SYS_rt_sigaction = 134, lw_SYS_writev = 66, lw_SYS_sched_yield = 124 };
+enum { lw_SYS_read = 63, lw_SYS_close = 57, lw_SYS_rt_sigaction = 134, lw_SYS_rt_sigprocmask = 135, lw_SYS_writev = 66, lw_SYS_sched_yield = 124 };
 enum { lw_SYS_madvise = 233, lw_SYS_getpid = 172, lw_SYS_gettid = 178, lw_SYS_futex = 98 };
 enum { lw_SYS_sched_getaffinity = 123, lw_SYS_openat = 56, lw_SYS_statx = 291 };
 

@@ -33,7 +33,9 @@ static __inline__ int lw_seen_end(const lw_seen *seen) {
 
 typedef struct {
   lw_span span;
-  int of_table, written;
+  /* What it belongs to. For rows, whether that is a table. */
+  long tag;
+  int written;
 } lw_entry;
 
 /* Its memory holds twice `room` entries, so that they can be sorted. */
@@ -50,7 +52,7 @@ static __inline__ lw_list lw_list_begin(long budget) {
   return list;
 }
 
-static void lw_list_add(lw_list *list, lw_span span, int of_table, int written) {
+static void lw_list_add(lw_list *list, lw_span span, long tag, int written) {
   lw_entry *entry;
   if (list->failed || span.begin >= span.end)
     return;
@@ -67,7 +69,7 @@ static void lw_list_add(lw_list *list, lw_span span, int of_table, int written) 
   }
   entry = list->entries + list->count++;
   entry->span = span;
-  entry->of_table = of_table;
+  entry->tag = tag;
   entry->written = written;
 }
 
@@ -107,7 +109,7 @@ static int lw_list_collides(const lw_list *list) {
   const lw_entry *entries = collides || !list->count ? 0 : lw_list_sort(list->entries, list->entries + list->room, list->count);
   ends[0] = ends[1] = ends[2] = ends[3] = lowest;
   for (at = 0; entries && at < list->count; at++) {
-    int own = 2 * entries[at].of_table + entries[at].written;
+    int own = 2 * (int)entries[at].tag + entries[at].written;
     for (kind = 0; kind < 4; kind++)
       collides |= (own | kind) == 3 && entries[at].span.begin < ends[kind];
     ends[own] = lw_max(ends[own], entries[at].span.end);

@@ -1,6 +1,6 @@
 /* The kernel's calls and the clock on x86-64. */
 
-enum { lw_SYS_read = 0, lw_SYS_close = 3, lw_SYS_rt_sigaction = 13, lw_SYS_writev = 20, lw_SYS_sched_yield = 24 };
+enum { lw_SYS_read = 0, lw_SYS_close = 3, lw_SYS_rt_sigaction = 13, lw_SYS_rt_sigprocmask = 14, lw_SYS_writev = 20, lw_SYS_sched_yield = 24 };
 enum { lw_SYS_madvise = 28, lw_SYS_getpid = 39, lw_SYS_gettid = 186, lw_SYS_futex = 202 };
 enum { lw_SYS_sched_getaffinity = 204, lw_SYS_openat = 257, lw_SYS_statx = 332 };
 

@@ -1,0 +1,152 @@
+//! The program's memory that the loop uses, and what C guarantees about its aliases.
+
+use std::collections::BTreeSet;
+
+use ir::{
+    Addressing, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Jump, Loop, Nest, Node, Origin, Type, VarKind,
+    walk,
+};
+use itertools::Itertools;
+
+use crate::sharing::{Sharing, Sharings};
+use crate::summary::Summary;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Memory {
+    Array(ArrayId),
+    /// A variable or member that a pointer could reach.
+    Variable(Origin, Type),
+    /// The calling thread's.
+    Errno,
+}
+
+#[derive(Clone)]
+pub struct Storage {
+    pub memory: Memory,
+    /// None if it is only read.
+    pub sharing: Option<Sharing>,
+    origin: Option<Origin>,
+    ty: Type,
+    /// Whether it is an object of its own, and so overlaps no other such.
+    is_declared: bool,
+    /// Whether it is reached through a parameter that is never reassigned, and whether that is `restrict`.
+    is_parameter: bool,
+    is_exclusive: bool,
+}
+
+impl Storage {
+    pub fn all(nest: &Nest, summary: &Summary, sharings: &Sharings, sets_errno: bool) -> Vec<Self> {
+        let variable = |origin: &Origin, ty, sharing| Self {
+            memory: Memory::Variable(origin.clone(), ty),
+            sharing,
+            origin: Some(origin.clone()),
+            ty,
+            is_declared: !origin.place.is_behind_pointer(),
+            is_parameter: false,
+            is_exclusive: false,
+        };
+        let mut all =
+            nest.base_pointers.iter().map(|origin| variable(origin, Type::LONG, None)).collect_vec();
+        for var in nest.vars.values() {
+            if let VarKind::Input(origin) = &var.kind {
+                all.push(variable(origin, var.ty, None));
+            }
+        }
+        for id in summary.uses.iter().map(|own| own.array).unique() {
+            let (array, sharing) = (&nest.arrays[id], sharings.get(&id).copied());
+            let Some(origin) = array.origin() else { continue };
+            let (own, is_direct) =
+                (variable(origin, array.element, sharing), array.addressing == Addressing::Direct);
+            let (is_declared, is_parameter, is_exclusive) = match array.kind {
+                ArrayKind::Object { .. } => (is_direct, false, false),
+                ArrayKind::Pointer { parameter, exclusive, .. } => {
+                    all.push(variable(origin, Type::LONG, None));
+                    (false, parameter && is_direct, exclusive && is_direct)
+                }
+                _ => {
+                    all.push(own);
+                    continue;
+                }
+            };
+            all.push(Self { memory: Memory::Array(id), is_declared, is_parameter, is_exclusive, ..own });
+        }
+        all.retain(|own| !matches!(&own.memory, Memory::Variable(origin, _) if !origin.addressable));
+        let errno = Self {
+            memory: Memory::Errno,
+            sharing: Some(Sharing::Ordered),
+            origin: None,
+            ty: Type::INT,
+            is_declared: true,
+            is_parameter: false,
+            is_exclusive: false,
+        };
+        let key =
+            |own: &Self| (own.array(), own.origin.clone().map(|origin| origin.place), own.sharing.is_some());
+        all.into_iter().chain(sets_errno.then_some(errno)).unique_by(key).collect()
+    }
+
+    pub fn array(&self) -> Option<ArrayId> {
+        if let Memory::Array(id) = self.memory { Some(id) } else { None }
+    }
+
+    /// Whether both are members of one array of structs, whose ranges overlap though their bytes do not.
+    pub fn is_sibling(&self, other: &Self) -> bool {
+        self.origin.as_ref().map(|own| &own.place) == other.origin.as_ref().map(|own| &own.place)
+            && self.array().is_some() == other.array().is_some()
+    }
+
+    /// Whether the two must be shown to be apart.
+    pub fn may_clash(&self, other: &Self) -> bool {
+        let misses_errno = |own: &Self, other: &Self| {
+            own.memory == Memory::Errno && (other.ty.is_float() || other.ty.bytes > 4)
+        };
+        (self.sharing.is_some() || other.sharing.is_some())
+            && !(self.is_declared && other.is_declared || self.is_sibling(other))
+            && !(misses_errno(self, other) || misses_errno(other, self))
+    }
+
+    /// The same, if `restrict` is taken at its word.
+    pub fn may_clash_in_c(&self, other: &Self) -> bool {
+        let excludes =
+            |own: &Self, other: &Self| own.is_exclusive && (other.is_declared || other.is_parameter);
+        self.may_clash(other) && !excludes(self, other) && !excludes(other, self)
+    }
+
+    /// Whether a valid program could read through one what it has stored through the other.
+    pub fn has_like_type(&self, other: &Self) -> bool {
+        let kind = |own: &Self| (own.ty.is_float(), own.ty.bytes);
+        kind(self) == kind(other) || self.ty.bytes == 1 || other.ty.bytes == 1
+    }
+}
+
+/// An overlap that shows only afterwards lets a thread read stale values. Tells whether those in `stale` could lead it
+/// to a wild address, a division by zero or an endless loop.
+pub fn could_mislead(outer: &Loop, mut stale: BTreeSet<ArrayId>) -> bool {
+    let reads = |expr: &Expr, stale: &BTreeSet<ArrayId>| expr.loads().any(|load| stale.contains(&load.array));
+    let mut known = 0;
+    while std::mem::replace(&mut known, stale.len()) < stale.len() {
+        for assign in walk(&outer.body).filter_map(Node::as_assign) {
+            stale.extend(reads(&assign.value, &stale).then_some(assign.target.array));
+        }
+    }
+    walk(&outer.body).any(|node| {
+        let divisors = node.inputs().into_iter().flat_map(Expr::parts).filter_map(|part| match &part.kind {
+            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides) if !part.ty.is_float() => {
+                Some(&sides[1])
+            }
+            _ => None,
+        });
+        let ends_loop = match node {
+            Node::If { otherwise, .. } => {
+                matches!(otherwise.last(), Some(Node::Leave(leave)) if leave.jump == Jump::Test)
+            }
+            _ => node.as_loop().is_some(),
+        };
+        let tests = node.inputs().into_iter().filter(|_| ends_loop);
+        node.accesses()
+            .flat_map(|access| &access.subscripts)
+            .chain(divisors)
+            .chain(tests)
+            .any(|value| reads(value, &stale))
+    })
+}
