@@ -8,6 +8,8 @@ use ir::{
     Access, Assign, BinaryOp, Expr, ExprKind, Loop, Nest, Node, Var, change_inputs, replace_nodes, walk,
 };
 
+use crate::build::{assign, long};
+
 pub fn lower(nest: &mut Nest) {
     let mut body = std::mem::take(&mut nest.body);
     replace_nodes(&mut body, &mut |node| match node {
@@ -49,10 +51,25 @@ pub fn remaining(header: &Loop) -> Option<Expr> {
     let is_fixed = bound
         .loads()
         .all(|load| load.subscripts.is_empty() && !changed.contains(&load.array) && load != counter);
-    let is_plain =
-        bound.ty.class == ir::Class::Signed && bound.ty.bytes <= 8 && counter.subscripts.is_empty();
+    let is_plain = bound.ty.class == ir::Class::Signed
+        && (4..=8).contains(&bound.ty.bytes)
+        && counter.subscripts.is_empty();
     let distance = Expr::binary(BinaryOp::Subtract, wide(bound), wide(&sides[0]));
     (rises && is_fixed && is_plain && !changed.contains(&counter.array)).then(|| {
         Expr::binary(BinaryOp::Add, distance, Expr::integer((*op == BinaryOp::AtMost).into(), ir::Type::LONG))
     })
+}
+
+/// A loop whose [`remaining`] iterations are known, as one over strips of at most so many, each after `first`.
+pub fn in_strips(header: &Loop, trips: i64, first: Node, nest: &mut Nest) -> Node {
+    let (mut strip, left) = (header.clone(), remaining(header).expect("it is counted"));
+    let [counter, bound] = strip.condition.operands_mut() else { unreachable!("it is a comparison") };
+    let end = nest.add_temporary("end", bound.ty, &[], header.at);
+    let is_long = Expr::binary(BinaryOp::Greater, left, long(trips));
+    let near =
+        Expr::binary(BinaryOp::Add, counter.clone(), Expr::number((trips - 1).max(1).into(), counter.ty));
+    let chosen = Expr::select(is_long, near, std::mem::replace(bound, nest.load(end.clone())));
+    let strips = Loop::new(nest.add_counter("strip"), long(0), 1, header.at);
+    let body = vec![first, assign(&end, chosen), Node::Loop(strip)];
+    Node::Loop(Loop { condition: header.condition.clone(), body, ..strips })
 }

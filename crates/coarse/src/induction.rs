@@ -10,6 +10,7 @@ use crate::value::{Atom, AtomId, LoopId, Substitution, Value};
 /// Counts, bounds and steps are demanded to stay below this, so that arithmetic on them is exact.
 const LARGEST: i64 = 1 << 60;
 
+#[derive(Clone)]
 pub struct Trips {
     pub most: Value,
     /// Whether nothing can end the loop sooner.
@@ -31,6 +32,7 @@ impl Executor<'_> {
         self.find_inductions(id, &first, &end);
 
         let test = self.placeholders.apply(&mut self.summary.graph, &test);
+        self.summary.loops[id.0].test = test.clone();
         let conjuncts = self.conjuncts(&test);
         let most = conjuncts.iter().find_map(|conjunct| self.count(id, conjunct));
         let trips = most.map(|most| Trips { most, is_exact: conjuncts.len() == 1 && stayed.is_none() });
@@ -135,12 +137,7 @@ impl Executor<'_> {
 
         // What that has taken for granted.
         let mut limits = Vec::from_iter((op == Unequal).then_some((distance, 0, LARGEST)));
-        limits.extend(
-            stride
-                .as_constant()
-                .is_none()
-                .then(|| (graph.select(count.clone(), stride, 1.into()), 1, LARGEST)),
-        );
+        limits.extend(stride.as_constant().is_none().then_some((stride, 1, LARGEST)));
         let is_wide_unsigned = ty.class == Class::Unsigned && ty.bytes == 8;
         let stops_at_bound = step.as_constant().is_some_and(|step| step.abs() == 1) && inclusive == 0;
         if let Some(own) =

@@ -2,32 +2,22 @@
 //!
 //! Where it cannot know that, or would take too long, an array is *tracked*: the threads note the range that they use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use ir::{Argument, ArrayId, ArrayKind, Nest};
+use ir::{Argument, ArrayId, Nest};
 use itertools::Itertools;
-use machine::costs::coarse::{INSPECTOR_SHARE, WORK_PER_ENTRY, WORK_PER_SECTION};
+use machine::costs::coarse::{WORK_PER_ELEMENT, WORK_PER_ENTRY, WORK_PER_SECTION};
 
 use crate::build::{Builder, GIVE_UP, call, leave, long};
+use crate::footprint::{Footprint, Footprints, whole};
 use crate::section::{MOST_DIMENSIONS, Section, Walk};
 use crate::sharing::Sharing;
 use crate::storage::{Memory, Storage};
-use crate::summary::{Limit, Summary, Use};
+use crate::summary::{Limit, Summary};
 use crate::value::{OUTER, Value};
 
 /// Sections of an array that is only read are joined across so many elements.
 const SMALL_GAP: i64 = 64;
-
-/// The section of each use, where there is one that is cheap to find.
-pub struct Footprints(BTreeMap<ArrayId, Option<Vec<Footprint>>>);
-
-#[derive(Clone)]
-struct Footprint {
-    section: Section,
-    row: Vec<Value>,
-    writes: bool,
-    limits: Vec<Limit>,
-}
 
 /// What the run-time library keeps one section of.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,53 +55,6 @@ pub struct Inspector {
     exits: Vec<Walk>,
 }
 
-impl Footprints {
-    pub fn new(nest: &Nest, summary: &Summary, written: &BTreeSet<ArrayId>) -> Self {
-        let of_array = |array: ArrayId| {
-            let all = |walks_outer| {
-                summary
-                    .uses_of(array)
-                    .map(|own| footprint(own, summary, walks_outer))
-                    .collect::<Option<Vec<_>>>()
-            };
-            // The sections of single iterations are sorted, and can be compared only with their like.
-            let found = all(false)?;
-            let is_listed =
-                written.contains(&array) && found.iter().any(|own| own.section.walked.loops.contains(&OUTER));
-            let found = if is_listed { all(true)? } else { found };
-            let price = if is_listed { WORK_PER_ENTRY } else { WORK_PER_SECTION };
-            let walks = found
-                .iter()
-                .map(|own| &own.section)
-                .unique_by(|own| (&own.walked.loops, own.start.clone() - &own.start.constant().into()));
-            let cost: f64 =
-                walks.map(|own| summary.visits(own.walked.loops.iter().copied()) * price as f64).sum();
-            (cost * INSPECTOR_SHARE as f64 <= summary.hopeful_work()).then_some(found)
-        };
-        let arrays =
-            summary.uses.iter().map(|own| own.array).unique().filter(|&id| nest.arrays[id].is_memory());
-        Self(arrays.map(|array| (array, of_array(array))).collect())
-    }
-
-    pub fn is_bounded(&self, array: ArrayId) -> bool {
-        self.0.get(&array).is_some_and(Option::is_some)
-    }
-}
-
-fn footprint(own: &Use, summary: &Summary, walks_outer: bool) -> Option<Footprint> {
-    let (offset, limits) = summary.without_wraps(&own.offset, &own.path);
-    // The pointer to a row is read only where the program reads it.
-    let needed = if own.row.is_empty() { vec![] } else { [own.row.clone(), own.path.tests()].concat() };
-    let moves = !own.address().all(|part| summary.is_alike(part));
-    let section = summary.section(
-        &offset,
-        &own.path,
-        &needed,
-        (walks_outer && moves).then_some(OUTER).into_iter().collect(),
-    )?;
-    Some(Footprint { section, row: own.row.clone(), writes: own.writes, limits })
-}
-
 impl Inspector {
     /// None if some limit cannot be checked.
     pub fn new(
@@ -131,7 +74,10 @@ impl Inspector {
             .collect_vec();
         for (nth, storage) in storages.iter().enumerate() {
             let is_shared_out = matches!(storage.sharing, Some(Sharing::Divided | Sharing::Scratch));
-            if !is_shared_out && !storages.iter().any(|other| storage.may_clash(other)) {
+            if !is_shared_out
+                && storage.sharing != Some(Sharing::Summed)
+                && !storages.iter().any(|other| storage.may_clash(other))
+            {
                 continue;
             }
             let slot = Slot {
@@ -155,7 +101,7 @@ impl Inspector {
                 };
                 Note { purpose, section: own.section.clone(), width: 1 }
             };
-            match (whole(array, nest).filter(|_| !is_shared_out), &footprints.0[&array]) {
+            match (whole(array, nest).filter(|_| !is_shared_out), footprints.of(array)) {
                 (Some(width), _) => {
                     let section = Section {
                         walked: Walk::default(),
@@ -163,7 +109,13 @@ impl Inspector {
                         step: 0.into(),
                         dimensions: vec![],
                     };
-                    let all = Footprint { section, row: vec![], writes: slot.writes, limits: vec![] };
+                    let all = Footprint {
+                        section,
+                        row: vec![],
+                        writes: slot.writes,
+                        is_exact: false,
+                        limits: vec![],
+                    };
                     inspector.add(Note { width, ..note(&all) }, &slot);
                 }
                 (None, Some(all)) => {
@@ -203,10 +155,16 @@ impl Inspector {
     }
 
     /// The walks that it makes, each with the work of one visit.
-    pub fn walks(&self) -> impl Iterator<Item = (&Walk, i64)> {
-        let price =
-            |note: &Note| if note.verb() == "note_listed" { WORK_PER_ENTRY } else { WORK_PER_SECTION };
-        let notes = self.notes.iter().map(move |(note, _)| (&note.section.walked, price(note)));
+    pub fn walks<'a>(&'a self, summary: &'a Summary) -> impl Iterator<Item = (&'a Walk, i64)> {
+        let price = |note: &Note| match note.verb() {
+            "note_listed" => WORK_PER_ENTRY,
+            "note_fixed" => WORK_PER_ELEMENT,
+            _ => WORK_PER_SECTION,
+        };
+        let notes = self
+            .notes
+            .iter()
+            .map(move |(note, _)| (&note.section.walked, price(note) + note.section.operations(summary)));
         notes.chain(self.exits.iter().map(|walk| (walk, 2)))
     }
 
@@ -265,9 +223,10 @@ impl Note {
         let loops = &self.section.walked.loops;
         match sharing {
             Some(Sharing::Divided) if loops.contains(&OUTER) || !row.is_empty() => "note_listed",
-            Some(Sharing::Scratch) => "note_range",
+            Some(Sharing::Scratch | Sharing::Summed) => "note_range",
             _ if !row.is_empty() => "note_row",
             _ if loops.is_empty() => "note_exact",
+            _ if self.section.step.is_zero() => "note_fixed",
             _ => "note_range",
         }
     }
@@ -301,7 +260,23 @@ impl Note {
 fn joined(notes: impl Iterator<Item = Note>, sharing: Option<Sharing>) -> Vec<Note> {
     let gap = if sharing == Some(Sharing::Divided) { 0 } else { SMALL_GAP };
     let mut all = Vec::<Note>::new();
-    for note in notes.sorted_by_key(|note| note.section.start.constant()) {
+    // What is both read and written need be noted only as written.
+    let notes = notes.collect_vec();
+    let is_covered = |note: &Note| {
+        let Purpose::Elements { array, row, writes: false, sharing } = note.purpose.clone() else {
+            return false;
+        };
+        notes.contains(&Note {
+            purpose: Purpose::Elements { array, row, writes: true, sharing },
+            ..note.clone()
+        })
+    };
+    for note in notes
+        .iter()
+        .filter(|note| !is_covered(note))
+        .cloned()
+        .sorted_by_key(|note| note.section.start.constant())
+    {
         let is_alike = |other: &Note| {
             let [a, b] = [&other.section, &note.section];
             other.purpose == note.purpose
@@ -318,12 +293,4 @@ fn joined(notes: impl Iterator<Item = Note>, sharing: Option<Sharing>) -> Vec<No
         }
     }
     all
-}
-
-/// The elements of an array whose declaration says how many there are.
-fn whole(array: ArrayId, nest: &Nest) -> Option<i64> {
-    let array = &nest.arrays[array];
-    let ArrayKind::Object { rows, .. } = array.kind else { return None };
-    let is_direct = array.addressing == ir::Addressing::Direct;
-    array.extents.iter().map(ir::Affine::as_constant).chain([rows.filter(|_| is_direct)]).product()
 }

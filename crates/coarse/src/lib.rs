@@ -1,50 +1,54 @@
 //! Coarse-grain parallelization: threads on a loop with any body, which stays much as it was written.
 //!
 //! It takes the loops that the polyhedral model cannot. `summary` executes the loop symbolically, `sharing` says how
-//! the threads share each variable, an `inspector` checks at run time what cannot be proved, and `logs` keep the order
-//! of what must keep it. The threads run a prefix of the iterations, as a rule all, and the user's own loop the rest.
+//! the threads share each variable, an `inspector` checks at run time what cannot be proved, and `ordering` logs what
+//! must keep its order. The threads run a prefix of the iterations, as a rule all, and the user's own loop the rest.
 
+mod assemble;
+mod bounds;
 mod build;
 mod counters;
 mod estimate;
+mod footprint;
 mod induction;
 mod inspector;
+mod lanes;
+mod liveness;
 mod logs;
+mod ordering;
+mod partials;
 mod reads;
 mod scratch;
 mod section;
 mod sharing;
+mod slice;
 mod storage;
 mod summary;
 mod value;
 
-use std::collections::BTreeSet;
-
-use ir::{
-    Access, ArrayId, BinaryOp, Errno, Expr, ExprKind, Loop, Nest, Node, Place, Reason, Refusal, walk, written,
-};
+use ir::{Access, ArrayId, Errno, Expr, ExprKind, Loop, Nest, Node, Place, Reason, Refusal, written};
 use itertools::Itertools;
+use machine::Cpu;
 use machine::costs::coarse::*;
 
+use assemble::Assembler;
 pub use build::GIVE_UP;
-use build::{Builder, assign, leave, variable};
 pub use estimate::Rival;
+use footprint::Footprints;
 pub use inspector::Slot;
-use inspector::{Footprints, Inspector};
-pub use logs::Log;
-use logs::Logger;
-use reads::Existing;
-use scratch::DryRun;
+pub use lanes::Lanes;
 pub use section::MOST_DIMENSIONS;
-use section::Walk;
 pub use sharing::{Sharing, Sharings};
 pub use storage::Memory;
-use storage::Storage;
 use summary::Summary;
-use value::{OUTER, Value};
+use value::OUTER;
 
-/// The guard compares each pair.
-const MOST_SLOTS: usize = 200;
+pub struct Setting<'a> {
+    pub cpu: &'a Cpu,
+    pub rivals: &'a [Rival],
+    /// Whether a plan need not pay.
+    pub eager: bool,
+}
 
 /// Statements, and then a `long` that they have computed.
 pub struct Computed(pub Vec<Node>, pub Expr);
@@ -73,12 +77,44 @@ pub struct Plan {
     /// Gives the linear variables their values for the iteration that `iteration` numbers.
     pub skip: Vec<Node>,
     pub iteration: Access,
-    /// One iteration. It may jump to [`GIVE_UP`] if there is an `undo`.
-    pub body: Vec<Node>,
-    /// Each log with the code that carries it out. If there is none, the iterations need no order.
-    pub commit: Option<(Log, Vec<Node>)>,
-    pub undo: Option<(Log, Vec<Node>)>,
+    /// The loop from there to the `last` iteration of a chunk, or to the end of a transaction.
+    pub chunk: Node,
+    pub last: Access,
+    pub lanes: Vec<Lanes>,
+    /// None if the iterations need no order.
+    pub transaction: Option<Transaction>,
     pub sets_errno: bool,
+}
+
+impl Plan {
+    /// How many iterations run together.
+    pub fn unit(&self) -> i64 {
+        let outermost =
+            self.lanes.iter().find(|lanes| self.chunk.as_loop().is_some_and(|own| own.counter == lanes.of));
+        let by_host =
+            if self.chunk.as_loop().is_some_and(Loop::is_innermost) { MOST_LANES_OF_HOST } else { 1 };
+        outermost.map_or(by_host, |lanes| (lanes.width * lanes.vectors) as i64)
+    }
+}
+
+/// Some iterations that wait for their turn, and are then committed, or else taken back. They may jump to [`GIVE_UP`].
+pub struct Transaction {
+    /// Takes the variables that run ahead through a whole chunk.
+    pub ahead: Vec<Node>,
+    pub begin: Vec<Node>,
+    /// Touches what the commit will, where only that knows the addresses.
+    pub rehearsal: Vec<Node>,
+    pub commit: Replay,
+    pub undo: Replay,
+    pub has_logs: bool,
+    /// Up to this much work, a thread should take one block of iterations, whose data then stays in its cache.
+    pub block_work: i64,
+}
+
+pub struct Replay {
+    /// The thread's own scalars that it reads.
+    pub given: Vec<ArrayId>,
+    pub code: Vec<Node>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -101,8 +137,8 @@ impl From<Refusal> for Declined {
     }
 }
 
-/// `nest` is a loop from its test onward. An `eager` plan need not pay.
-pub fn plan(mut nest: Nest, rivals: &[Rival], eager: bool) -> Result<Plan, Declined> {
+/// `nest` is a loop from its test onward.
+pub fn plan(mut nest: Nest, setting: &Setting) -> Result<Plan, Declined> {
     counters::lower(&mut nest);
     let outer = take_loop(&mut nest)?;
     let mut summary = Summary::new(&nest, &outer);
@@ -114,27 +150,27 @@ pub fn plan(mut nest: Nest, rivals: &[Rival], eager: bool) -> Result<Plan, Decli
         return Err(Reason::NotCounted.at(outer.at).into());
     }
     let (work, iterations) = (summary.nominal_work(), summary.visits([OUTER].into_iter()));
-    if iterations < 2.0 || !eager && (work < LEAST_WORK_IN_ITERATION * iterations || summary.total_is_small())
+    if iterations < 2.0
+        || !setting.eager && (work < LEAST_WORK_IN_ITERATION * iterations || summary.total_is_small())
     {
         return Err(Declined::Light);
-    } else if !eager && summary.speedup_from(rivals) > MOST_SPEEDUP_OF_RIVALS {
-        return Err(Declined::Outdone);
     }
+    summary.find_hulls();
     let footprints = Footprints::new(&nest, &summary, &written(&outer.body));
-    let tallies = sharing::tallies(&outer, &nest, &summary);
-    let classify = |tallies| {
-        let sharings = sharing::classify(&nest, &outer, &summary, &footprints, tallies)?;
-        let share = summary.ordered_share(&sharings);
-        let has_result = sharings.values().any(|own| matches!(own, Sharing::Divided | Sharing::Ordered));
-        (has_result && share < if eager { 0.9 } else { MOST_ORDERED_SHARE })
-            .then_some(sharings)
-            .ok_or(Declined::Ordered)
-    };
-    let sharings = classify(&tallies).or_else(|_| classify(&[]))?;
-    let mut outer = outer;
-    join_members(&nest, &sharings, &mut outer, &mut summary);
-    let footprints = Footprints::new(&nest, &summary, &written(&outer.body));
-    Planner { nest, outer, summary: &summary, sharings, rivals }.finish(&footprints)
+    let mut outcome = Err(Declined::Ordered);
+    for sharings in sharing::choices(&nest, &outer, &summary, &footprints, setting.cpu) {
+        outcome = sharings.and_then(|sharings| {
+            let (mut outer, mut summary) = (outer.clone(), summary.clone());
+            join_members(&nest, &sharings, &mut outer, &mut summary);
+            let footprints = Footprints::new(&nest, &summary, &written(&outer.body));
+            Assembler { nest: nest.clone(), outer, summary: &summary, sharings, setting }
+                .assemble(&footprints)
+        });
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
 }
 
 /// Leaves what comes before the loop, which is to set offsets to zero.
@@ -149,7 +185,7 @@ fn take_loop(nest: &mut Nest) -> Result<Loop, Refusal> {
         _ if nest.arrays.values().any(is_open) => {
             Err(Reason::Unsupported("an array of variable length").at(at))
         }
-        Some(Node::Loop(outer)) if !summary::jumps_out(&outer.body) => Ok(outer),
+        Some(Node::Loop(outer)) if !ir::jumps_out(&outer.body) => Ok(outer),
         _ => Err(refusal),
     }
 }
@@ -178,172 +214,4 @@ fn is_exit(node: &Node) -> bool {
 
 fn errno(expr: &Expr) -> Errno {
     if let ExprKind::Call(function, _) = &expr.kind { function.errno } else { Errno::Never }
-}
-
-struct Planner<'a> {
-    nest: Nest,
-    outer: Loop,
-    summary: &'a Summary,
-    sharings: Sharings,
-    rivals: &'a [Rival],
-}
-
-impl Planner<'_> {
-    fn finish(mut self, footprints: &Footprints) -> Result<Plan, Declined> {
-        let (summary, at) = (self.summary, self.outer.at);
-        let calls = || walk(&self.outer.body).flat_map(Node::inputs).flat_map(Expr::parts);
-        let sets_errno =
-            !self.nest.semantics.ignores_errno && calls().any(|part| errno(part) != Errno::Never);
-        let storages = Storage::all(&self.nest, summary, &self.sharings, sets_errno);
-        let (exits, may_exit) = self.exits()?;
-        let inspector = Inspector::new(&self.nest, summary, footprints, &storages, exits)
-            .ok_or(Reason::NotCounted.at(at))?;
-        if inspector.slots.len().max(storages.len()) > MOST_SLOTS {
-            return Err(Reason::TooLarge { what: "sections of arrays", limit: MOST_SLOTS }.at(at).into());
-        }
-        let arrays = inspector
-            .slots
-            .iter()
-            .enumerate()
-            .filter_map(|(nth, slot)| Some((storages[slot.storage].array()?, nth)));
-        let tracked = arrays
-            .clone()
-            .filter(|&(_, nth)| inspector.slots[nth].is_tracked)
-            .map(|(id, _)| id)
-            .collect_vec();
-        let scratch = arrays.filter(|(id, _)| self.sharings.get(id) == Some(&Sharing::Scratch)).collect_vec();
-        let dry_run = DryRun::new(summary, &scratch).ok_or(Declined::Ordered)?;
-        if storage::could_mislead(&self.outer, stale(&storages, &tracked)) {
-            return Err(Declined::Unsafe);
-        }
-
-        let [at_test, in_body] = Existing::find(&self.nest, &self.outer);
-        let trips = &summary.loops[OUTER.0].trips.as_ref().expect("it is counted").most;
-        if !at_test.can_compute(trips, &self.nest, summary) {
-            return Err(Reason::NotCounted.at(at).into());
-        }
-        let rough_work = summary.work(&|count| in_body.can_compute(count, &self.nest, summary));
-        let (work, doubtful) = (summary.work(&|_| true), in_body.doubtful(&self.nest));
-        let is_futile = self.is_futile(&work, &inspector, &dry_run);
-        let [trips, rough_work, work] =
-            [trips, &rough_work, &work].map(|value| self.compute(|builder| builder.value(value)));
-        let exits = self.build(|builder| inspector.look_for_exits(builder));
-        let sections = self.build(|builder| inspector.find_sections(builder));
-        let dry_run = self.build(|builder| dry_run.build(builder));
-        let iteration = variable(&mut self.nest, "iteration");
-        let skip = self.skip(&iteration);
-
-        let Self { mut nest, outer: Loop { mut body, .. }, sharings, .. } = self;
-        let is_speculative = may_exit || !tracked.is_empty() || sharings.values().contains(&Sharing::Ordered);
-        // The inspector has ruled out those that it can see coming.
-        ir::replace_nodes(&mut body, &mut |node| vec![if is_exit(&node) { leave(GIVE_UP) } else { node }]);
-        let (commit, undo) =
-            (Log::new(&mut nest, "logged"), is_speculative.then(|| Log::new(&mut nest, "saved")));
-        let mut logger = Logger { nest: &mut nest, sharings: &sharings, tracked: &tracked, commit, undo };
-        logger.rewrite(&mut body)?;
-        let (commit, undo) = (is_speculative.then_some(logger.commit), logger.undo);
-        let [commit, undo] = [(commit, false), (undo, true)].map(|(log, backward)| {
-            let code = log.as_ref()?.replay(&mut nest, backward);
-            log.zip(Some(code))
-        });
-        let (has_list, has_rows, slots) =
-            (inspector.calls("note_listed"), inspector.calls("note_row"), inspector.slots);
-        Ok(Plan {
-            nest,
-            sharings,
-            trips,
-            rough_work,
-            doubtful,
-            work,
-            is_futile,
-            exits,
-            sections,
-            dry_run,
-            slots,
-            has_list,
-            has_rows,
-            skip,
-            iteration,
-            body,
-            commit,
-            undo,
-            sets_errno,
-        })
-    }
-
-    /// The ways to the exits that the inspector can see coming, and whether there are others.
-    fn exits(&self) -> Result<(Vec<Walk>, bool), Refusal> {
-        let (mut walks, mut has_others) = (Vec::new(), false);
-        for exit in &self.summary.exits {
-            let is_sure =
-                exit.path.0.iter().all(|branch| branch.of.is_some() || branch.test.as_constant().is_some());
-            let walk = self.summary.walk_to(&exit.path, BTreeSet::new(), exit.path.tests().iter());
-            match walk.filter(|walk| walk.loops.iter().all(|&id| id == OUTER)) {
-                Some(walk) if !is_sure => walks.push(walk),
-                None if exit.is_benign && !is_sure => has_others = true,
-                _ => return Err(exit.refusal.clone()),
-            }
-        }
-        Ok((walks, has_others))
-    }
-
-    fn is_futile(&mut self, work: &Value, inspector: &Inspector, dry_run: &DryRun) -> Computed {
-        let walks = inspector.walks().map(|(walk, price)| (walk.loops.clone(), price));
-        let walks = walks.chain(dry_run.walks().map(|walk| (walk.loops, WORK_PER_MARK)));
-        let amounts = walks.map(|(loops, price)| ((price * INSPECTOR_SHARE) as f64, Vec::from_iter(loops)));
-        let (cost, of_rivals) =
-            (self.summary.total(amounts, &|_| true), self.summary.work_of_rivals(self.rivals));
-        let excesses =
-            [(cost, work.clone())].into_iter().chain(of_rivals.map(|own| (own, MOST_WORK_OF_RIVALS.into())));
-        self.compute(|builder| {
-            let tests = excesses.map(|(own, most)| {
-                Expr::binary(BinaryOp::Greater, builder.value(&own), builder.value(&most))
-            });
-            Expr::joined(BinaryOp::Or, tests).expect("there is one")
-        })
-    }
-
-    fn skip(&mut self, iteration: &Access) -> Vec<Node> {
-        let linear = sharing::with(&self.sharings, Sharing::Linear).collect_vec();
-        self.build(|builder| {
-            builder.at_iteration(OUTER, iteration.clone());
-            // One variable's closed form may read what another was before the loop.
-            let mut stores = Vec::new();
-            for id in linear {
-                let (value, copy) = (
-                    builder.value(&builder.summary.loops[OUTER.0].inductions[&id]),
-                    variable(builder.nest, "start"),
-                );
-                builder.out.push(assign(&copy, value));
-                stores.push(assign(
-                    &Access::scalar(id, iteration.at),
-                    builder.nest.load(copy).cast(builder.nest.arrays[id].element),
-                ));
-            }
-            builder.out.extend(stores);
-        })
-    }
-
-    fn build(&mut self, build: impl FnOnce(&mut Builder)) -> Vec<Node> {
-        Builder::new(&mut self.nest, self.summary).nested(build)
-    }
-
-    fn compute(&mut self, build: impl FnOnce(&mut Builder) -> Expr) -> Computed {
-        let mut builder = Builder::new(&mut self.nest, self.summary);
-        let value = build(&mut builder);
-        Computed(builder.out, value)
-    }
-}
-
-/// The arrays that a thread may read before it is known that nothing stores to them through another name.
-fn stale(storages: &[Storage], tracked: &[ArrayId]) -> BTreeSet<ArrayId> {
-    let is_tracked = |own: &Storage| own.array().is_some_and(|id| tracked.contains(&id));
-    let may_be_stale = |own: &&Storage| {
-        let changes = |other: &Storage| {
-            other.sharing.is_some() && own.may_clash_in_c(other) && own.has_like_type(other)
-        };
-        own.sharing != Some(Sharing::Ordered)
-            && storages.iter().any(|other| changes(other) && (is_tracked(own) || is_tracked(other)))
-    };
-    storages.iter().filter(may_be_stale).filter_map(Storage::array).collect()
 }

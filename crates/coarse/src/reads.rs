@@ -32,7 +32,7 @@ impl Existing {
                 self.run(nest, body);
             }
             let whole = std::slice::from_ref(node);
-            !crate::summary::jumps_out(whole) && !ir::walk(whole).any(crate::is_exit)
+            !ir::jumps_out(whole) && !ir::walk(whole).any(crate::is_exit)
         })
     }
 

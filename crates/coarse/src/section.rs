@@ -30,6 +30,22 @@ pub struct Walk {
     pub path: Path,
 }
 
+impl Section {
+    /// What it takes to compute it, each time that the inspector comes there.
+    pub fn operations(&self, summary: &Summary) -> i64 {
+        let graph = &summary.graph;
+        let values = self.dimensions.iter().flatten().chain([&self.start]);
+        let atoms = values.flat_map(Value::atoms).flat_map(|atom| graph.reached(atom)).unique();
+        let cost = |atom| match &graph.atoms[atom] {
+            Atom::Operation { shell, .. } if graph.loops(&atom.into()) != Some(BTreeSet::new()) => {
+                shell.cost()
+            }
+            _ => 0,
+        };
+        atoms.map(cost).sum()
+    }
+}
+
 impl Summary {
     /// A count of the loop's iterations, or else the test that one runs, and which of the two it is.
     pub fn control(&self, id: LoopId) -> Option<(&Value, bool)> {

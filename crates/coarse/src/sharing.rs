@@ -2,10 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use ir::{Accumulation, ArrayId, ArrayKind, Expr, Label, Loop, Nest, Node, Reason, Refusal, walk, written};
+use ir::{Accumulation, ArrayId, ArrayKind, BinaryOp, Expr, Loop, Nest, Node, Reason, Refusal, written};
 use itertools::Itertools;
+use machine::Cpu;
+use machine::costs::coarse::MOST_SHARE_AHEAD;
 
-use crate::inspector::Footprints;
+use crate::Declined;
+use crate::estimate::Timer;
+use crate::footprint::Footprints;
+use crate::liveness::{Live, live_before};
+use crate::partials::{Partial, mentions, reduction};
+use crate::slice::{reads, slice};
 use crate::summary::{Summary, Use};
 use crate::value::{Atom, OUTER, Value};
 
@@ -21,68 +28,125 @@ pub enum Sharing {
     Scratch,
     /// An array whose elements the iterations divide among themselves. The inspector checks that.
     Divided,
+    /// Each iteration needs what the last has left, but that takes little of the work, which can be done ahead.
+    RunAhead,
+    /// A scalar of which each thread has a partial result.
+    Partial,
+    /// The same for a small array that only counts, as a histogram does.
+    Summed,
     /// Its statements are logged, and carried out in their order.
     Ordered,
 }
 
 pub type Sharings = BTreeMap<ArrayId, Sharing>;
 
-/// `tallies` are ordered where they could also be tried as divided.
-pub fn classify(
+/// The ways to share the variables that are worth a try, the likeliest first.
+pub fn choices(
     nest: &Nest,
     outer: &Loop,
     summary: &Summary,
     footprints: &Footprints,
-    tallies: &[ArrayId],
-) -> Result<Sharings, Refusal> {
-    let mut flow = Definitions::default();
-    flow.read(&outer.condition, &BTreeSet::new());
-    let always = flow.block(&outer.body, BTreeSet::new()).unwrap_or_default();
-    let before = written(&nest.body);
+    cpu: &Cpu,
+) -> Vec<Result<Sharings, Declined>> {
+    let exposed = live_before(&[Node::Loop(outer.clone())], Live::new());
+    let (stored, before) = (written(&outer.body), written(&nest.body));
+    let may_stay = live_before(&outer.body, stored.clone());
     let of = |id: ArrayId| {
         let array = &nest.arrays[id];
         let closed_form =
             summary.loops[OUTER.0].inductions.get(&id).and_then(|value| summary.graph.loops(value));
         match array.kind {
-            _ if tallies.contains(&id) => Sharing::Ordered,
             ArrayKind::Object { .. } | ArrayKind::Pointer { .. } => of_memory(id, nest, summary, footprints),
             ArrayKind::Private { .. } if !before.contains(&id) => Sharing::Private,
-            _ if flow.exposed.contains(&id) => closed_form.map_or(Sharing::Ordered, |_| Sharing::Linear),
+            _ if closed_form.is_some() && exposed.contains(&id) => Sharing::Linear,
+            _ if exposed.contains(&id) => {
+                reduction(&outer.body, id, nest).map_or(Sharing::Ordered, |_| Sharing::Partial)
+            }
             _ if !array.is_live() => Sharing::Private,
-            _ if always.contains(&id) || is_written_alike(id, summary) => Sharing::LastPrivate,
-            _ => Sharing::Ordered,
+            _ if !may_stay.contains(&id) || is_written_alike(id, summary) => Sharing::LastPrivate,
+            _ => Sharing::Partial,
         }
     };
-    let mut sharings: Sharings = written(&outer.body).into_iter().map(|id| (id, of(id))).collect();
-    let mut ordered = with(&sharings, Sharing::Ordered).collect();
-    while spread(&outer.body, &mut ordered, None, nest)? {}
-    sharings.extend(ordered.into_iter().map(|id| (id, Sharing::Ordered)));
-    Ok(sharings)
+    let plain: Sharings = stored.iter().map(|&id| (id, of(id))).collect();
+    let timer = Timer::new(summary, cpu);
+    let runs_ahead =
+        |&id: &ArrayId| nest.arrays[id].is_scalar() && can_run_ahead(id, outer, &stored, &timer, nest);
+    let ahead =
+        with(&plain, Sharing::Ordered).filter(runs_ahead).map(|id| (id, Sharing::RunAhead)).collect_vec();
+    let tallies = stored
+        .iter()
+        .filter_map(|&id| Some((id, tally(id, outer, nest, summary, footprints)?)))
+        .collect_vec();
+    let choice = |changes: Vec<(ArrayId, Sharing)>| {
+        let mut sharings: Sharings = plain.clone().into_iter().chain(changes).collect();
+        let mut ordered = with(&sharings, Sharing::Ordered).collect();
+        while spread(&outer.body, &mut ordered, None, nest)? {}
+        sharings.extend(ordered.into_iter().map(|id| (id, Sharing::Ordered)));
+        let is_result = |own: &Sharing| {
+            !matches!(own, Sharing::Private | Sharing::LastPrivate | Sharing::Linear | Sharing::Scratch)
+        };
+        Some(sharings).filter(|all| all.values().any(is_result)).ok_or(Declined::Ordered)
+    };
+    let all = [[&ahead[..], &tallies].concat(), tallies.clone(), ahead, vec![]].into_iter().map(choice);
+    all.fold(Vec::new(), |mut distinct, own| {
+        distinct.extend((!distinct.contains(&own)).then_some(own));
+        distinct
+    })
 }
 
 pub fn with(sharings: &Sharings, wanted: Sharing) -> impl Iterator<Item = ArrayId> {
     sharings.iter().filter(move |(_, sharing)| **sharing == wanted).map(|(id, _)| *id)
 }
 
-/// The arrays that only gather sums, at places that the iteration looks up. Those places may well repeat.
-pub fn tallies(outer: &Loop, nest: &Nest, summary: &Summary) -> Vec<ArrayId> {
-    let is_tally = |&id: &ArrayId| {
-        let touches = |node: &&Node| node.accesses().any(|access| access.array == id);
-        let adds = |node: &Node| {
-            let own = node.as_assign().filter(|assign| assign.target.array == id);
-            matches!(own.and_then(ir::Assign::accumulation), Some(Accumulation::Operator(_)))
-        };
-        let is_load = |atom| matches!(&summary.graph.atoms[atom], Atom::Operation { shell, .. } if shell.as_load().is_some() && !summary.is_alike(&atom.into()));
-        let is_looked_up = |own: &Use| {
-            own.address()
-                .flat_map(Value::atoms)
-                .any(|atom| summary.graph.reached(atom).into_iter().any(is_load))
-        };
-        nest.arrays[id].is_memory()
-            && walk(&outer.body).filter(touches).all(adds)
-            && summary.uses_of(id).any(is_looked_up)
+/// Of a scalar that is shared as [`Sharing::Partial`].
+pub fn partial(body: &[Node], id: ArrayId, nest: &Nest) -> Partial {
+    reduction(body, id, nest).unwrap_or(Partial::Latest)
+}
+
+/// Whether other statements need the scalar, and its next value comes cheaply from what no thread changes.
+fn can_run_ahead(id: ArrayId, outer: &Loop, stored: &BTreeSet<ArrayId>, timer: &Timer, nest: &Nest) -> bool {
+    let is_needed =
+        mentions(&outer.body, id).any(|node| node.as_assign().is_none_or(|own| own.target.array != id));
+    is_needed && {
+        let own = slice(&outer.body, [id].into());
+        reads(&own).intersection(stored).all(|&read| !nest.arrays[read].is_memory())
+            && timer.time(&own) <= MOST_SHARE_AHEAD * timer.time(&outer.body)
+    }
+}
+
+/// For an array that only gathers sums, at places that the iteration looks up. Those places may well repeat.
+fn tally(
+    id: ArrayId,
+    outer: &Loop,
+    nest: &Nest,
+    summary: &Summary,
+    footprints: &Footprints,
+) -> Option<Sharing> {
+    let operator = |node: &Node| {
+        let own = node.as_assign().filter(|own| own.target.array == id)?;
+        let Accumulation::Operator(op) = own.accumulation()? else { return None };
+        (own.accesses().filter(|access| access.array == id).count() == 2).then_some(op)
     };
-    written(&outer.body).into_iter().filter(is_tally).collect()
+    let operators = mentions(&outer.body, id).map(operator).collect::<Option<Vec<_>>>()?;
+    let is_data = |atom| match &summary.graph.atoms[atom] {
+        Atom::Operation { shell, .. } => shell.as_load().is_some() && !summary.is_alike(&atom.into()),
+        own => matches!(own, Atom::Unknown(_) | Atom::Carried(..)),
+    };
+    let data = |own: &Use| {
+        own.address()
+            .flat_map(Value::atoms)
+            .filter(|&atom| summary.graph.reached(atom).into_iter().any(is_data))
+            .collect_vec()
+    };
+    // An iteration that looks up a place once, and comes back to it in a loop, is likely to own it.
+    let is_owned = |own: &Use| {
+        let moved_by = own.address().filter_map(|part| summary.graph.loops(part)).flatten().collect_vec();
+        data(own).into_iter().all(|atom| summary.graph.loops(&atom.into()) == Some([OUTER].into()))
+            && own.path.loops().any(|id| !moved_by.contains(&id))
+    };
+    let counts = nest.arrays[id].element.is_index() && operators.iter().all(|op| *op == BinaryOp::Add);
+    (nest.arrays[id].is_memory() && summary.uses_of(id).any(|own| !data(own).is_empty() && !is_owned(own)))
+        .then(|| if counts && footprints.is_small(id, nest) { Sharing::Summed } else { Sharing::Ordered })
 }
 
 fn of_memory(id: ArrayId, nest: &Nest, summary: &Summary, footprints: &Footprints) -> Sharing {
@@ -92,7 +156,7 @@ fn of_memory(id: ArrayId, nest: &Nest, summary: &Summary, footprints: &Footprint
     let in_one_row = |own: &&Use| !own.row.is_empty() && own.row.iter().all(|index| summary.is_alike(index));
     match () {
         _ if uses.is_empty() => Sharing::Divided,
-        _ if !footprints.is_bounded(id) => Sharing::Ordered,
+        _ if !footprints.is_exact(id) => Sharing::Ordered,
         _ if uses.iter().all(|own| is_fixed(own) && own.row.is_empty())
             && uses[0].writes
             && (!is_live || is_written_alike(id, summary)) =>
@@ -156,7 +220,9 @@ fn spread(
             }
             (Node::If { .. }, _) | (_, None) => {}
             (_, Some(cause)) => {
-                return Err(Reason::Carries(nest.arrays[cause].name.clone()).at(node.at().unwrap_or_default()));
+                return Err(
+                    Reason::Carries(nest.arrays[cause].name.clone()).at(node.at().unwrap_or_default())
+                );
             }
         }
         for inner in node.blocks() {
@@ -164,42 +230,4 @@ fn spread(
         }
     }
     Ok(has_grown)
-}
-
-/// Finds the variables that an iteration may read before it has assigned them.
-#[derive(Default)]
-struct Definitions {
-    exposed: BTreeSet<ArrayId>,
-    jumps: Vec<(Label, BTreeSet<ArrayId>)>,
-}
-
-impl Definitions {
-    fn read(&mut self, expr: &Expr, assigned: &BTreeSet<ArrayId>) {
-        self.exposed.extend(expr.loads().map(|load| load.array).filter(|id| !assigned.contains(id)));
-    }
-
-    /// Gives those that are surely assigned at its end, if control gets there.
-    fn block(&mut self, block: &[Node], assigned: BTreeSet<ArrayId>) -> Option<BTreeSet<ArrayId>> {
-        block.iter().try_fold(assigned, |mut assigned, node| {
-            node.inputs().into_iter().for_each(|input| self.read(input, &assigned));
-            let mut ends = node
-                .blocks()
-                .into_iter()
-                .filter_map(|inner| self.block(inner, assigned.clone()))
-                .collect_vec();
-            match node {
-                Node::Assign(assign) => {
-                    assigned.insert(assign.target.array);
-                    return Some(assigned);
-                }
-                Node::Loop(_) => return Some(assigned),
-                Node::Leave(leave) => self.jumps.push((leave.label, assigned)),
-                Node::Block { label, .. } => {
-                    ends.extend(self.jumps.extract_if(.., |(own, _)| own == label).map(|(_, own)| own))
-                }
-                _ => {}
-            }
-            ends.into_iter().reduce(|first, second| &first & &second)
-        })
-    }
 }

@@ -119,9 +119,10 @@ impl Storage {
     }
 }
 
-/// An overlap that shows only afterwards lets a thread read stale values. Tells whether those in `stale` could lead it
-/// to a wild address, a division by zero or an endless loop.
-pub fn could_mislead(outer: &Loop, mut stale: BTreeSet<ArrayId>) -> bool {
+/// An overlap that shows only afterwards lets a thread read stale values. Tells whether those could lead it to a wild
+/// address, a division by zero or an endless loop.
+pub fn could_mislead(outer: &Loop, storages: &[Storage], tracked: &[ArrayId]) -> bool {
+    let mut stale = stale(storages, tracked);
     let reads = |expr: &Expr, stale: &BTreeSet<ArrayId>| expr.loads().any(|load| stale.contains(&load.array));
     let mut known = 0;
     while std::mem::replace(&mut known, stale.len()) < stale.len() {
@@ -149,4 +150,17 @@ pub fn could_mislead(outer: &Loop, mut stale: BTreeSet<ArrayId>) -> bool {
             .chain(tests)
             .any(|value| reads(value, &stale))
     })
+}
+
+/// The arrays that a thread may read before it is known that nothing stores to them through another name.
+fn stale(storages: &[Storage], tracked: &[ArrayId]) -> BTreeSet<ArrayId> {
+    let is_tracked = |own: &Storage| own.array().is_some_and(|id| tracked.contains(&id));
+    let may_be_stale = |own: &&Storage| {
+        let changes = |other: &Storage| {
+            other.sharing.is_some() && own.may_clash_in_c(other) && own.has_like_type(other)
+        };
+        own.sharing != Some(Sharing::Ordered)
+            && storages.iter().any(|other| changes(other) && (is_tracked(own) || is_tracked(other)))
+    };
+    storages.iter().filter(may_be_stale).filter_map(Storage::array).collect()
 }

@@ -6,10 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{
     Access, Addressing, ArrayId, BinaryOp, Class, Expr, ExprKind, Label, Loop, Nest, Node, Position, Refusal,
-    Type, UnaryOp, walk, written,
+    Type, UnaryOp, VarId, jumps_out, written,
 };
 use itertools::Itertools;
 
+use crate::bounds::Hull;
+use crate::estimate::{operations, work_of};
 use crate::induction::Trips;
 use crate::value::{Atom, Graph, LoopId, Substitution, Value};
 
@@ -33,10 +35,12 @@ pub struct Use {
     pub row: Vec<Value>,
     /// In elements, from the start of the row or else of the array.
     pub offset: Value,
+    pub hull: Option<Hull>,
     pub path: Path,
 }
 
 /// A point that the threads must not come to.
+#[derive(Clone)]
 pub struct Exit {
     pub path: Path,
     pub refusal: Refusal,
@@ -53,22 +57,26 @@ pub struct Limit {
 }
 
 /// A statement or a test, for estimates.
+#[derive(Clone)]
 pub struct Effort {
     pub operations: i64,
     pub path: Path,
-    pub target: Option<ArrayId>,
 }
 
+#[derive(Clone)]
 pub struct LoopFacts {
+    pub counter: VarId,
     pub at: Position,
     pub entry: Path,
     pub running: Value,
+    /// Its own test, which holds in each iteration.
+    pub test: Value,
     pub trips: Option<Trips>,
     /// The closed form of each induction variable.
     pub inductions: BTreeMap<ArrayId, Value>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Summary {
     pub graph: Graph,
     pub loops: Vec<LoopFacts>,
@@ -140,7 +148,10 @@ impl Summary {
         }
         for facts in loops.iter_mut() {
             let trips = facts.trips.iter_mut().map(|trips| &mut trips.most);
-            trips.chain([&mut facts.running]).chain(facts.inductions.values_mut()).for_each(&mut resolve);
+            trips
+                .chain([&mut facts.running, &mut facts.test])
+                .chain(facts.inductions.values_mut())
+                .for_each(&mut resolve);
         }
         limits.iter_mut().for_each(|limit| resolve(&mut limit.value));
         let paths = itertools::chain!(
@@ -186,8 +197,7 @@ impl Executor<'_> {
                 if array.is_scalar() && is_tracked(array.element) {
                     state.values.insert(assign.target.array, value);
                 }
-                let (operations, target) = (assign.operations(), Some(assign.target.array));
-                self.summary.efforts.push(Effort { operations, path: entry, target });
+                self.summary.efforts.push(Effort { operations: work_of(node), path: entry });
                 return Some(state);
             }
             Node::Loop(header) => return Some(self.repeat(header, state)),
@@ -256,9 +266,11 @@ impl Executor<'_> {
         let running = Value::from(graph.intern(Atom::Running(id)));
         let stayed = jumps_out(&header.body).then(|| graph.intern(Atom::Carried(id, None)));
         let facts = LoopFacts {
+            counter: header.counter,
             at: header.at,
             entry: before.path.clone(),
             running: running.clone(),
+            test: 1.into(),
             trips: None,
             inductions: BTreeMap::new(),
         };
@@ -283,7 +295,7 @@ impl Executor<'_> {
             }
         }
         top.path.0.push(Branch { test: running, of: Some(id) });
-        self.summary.efforts.push(Effort { operations: 1, path: top.path.clone(), target: None });
+        self.summary.efforts.push(Effort { operations: 1, path: top.path.clone() });
 
         let jumps = self.jumps.len();
         let end = self.block(&header.body, top);
@@ -305,8 +317,7 @@ impl Executor<'_> {
     }
 
     fn test(&mut self, test: &Expr, state: &State) -> Value {
-        let operations = test.parts().filter(|part| !part.operands().is_empty()).count() as i64;
-        self.summary.efforts.push(Effort { operations, path: state.path.clone(), target: None });
+        self.summary.efforts.push(Effort { operations: operations(test) + 1, path: state.path.clone() });
         self.value(test, &state.values, &state.path)
     }
 
@@ -329,7 +340,7 @@ impl Executor<'_> {
             offset = self.summary.graph.product(&offset, &length) + next;
         }
         let (row, path) = (subscripts[..rows].to_vec(), path.clone());
-        self.summary.uses.push(Use { array: access.array, writes, row, offset, path });
+        self.summary.uses.push(Use { array: access.array, writes, row, offset, hull: None, path });
         subscripts
     }
 
@@ -347,7 +358,7 @@ impl Executor<'_> {
         };
         let graph = &mut self.summary.graph;
         if !is_tracked(expr.ty) || !expr.operands().iter().all(|operand| is_tracked(operand.ty)) {
-            return graph.unknown();
+            return graph.unknown_of(expr.ty);
         }
         let exact = match (&expr.kind, &operands[..]) {
             (ExprKind::Integer(value), _) => return (*value as i64).into(),
@@ -392,7 +403,7 @@ impl Executor<'_> {
     fn load(&mut self, expr: &Expr, array: ArrayId, subscripts: Vec<Value>, path: &Path) -> Value {
         let graph = &mut self.summary.graph;
         if self.stored.contains(&array) || !self.nest.arrays[array].is_memory() {
-            return graph.unknown();
+            return graph.unknown_of(expr.ty);
         }
         self.loads.retain(|(earlier, ..)| path.0.starts_with(&earlier.0));
         if let Some((.., value)) =
@@ -405,12 +416,4 @@ impl Executor<'_> {
         self.loads.push((path.clone(), array, subscripts, value.clone()));
         value
     }
-}
-
-/// Whether some jump in a block lands outside it.
-pub fn jumps_out(block: &[Node]) -> bool {
-    let labels =
-        walk(block).filter_map(|node| if let Node::Block { label, .. } = node { Some(*label) } else { None });
-    let labels: BTreeSet<_> = labels.collect();
-    walk(block).any(|node| matches!(node, Node::Leave(leave) if !labels.contains(&leave.label)))
 }

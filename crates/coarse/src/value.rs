@@ -44,7 +44,7 @@ pub enum Atom {
     Operation { shell: Expr, operands: Vec<Value>, guard: Value },
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Graph {
     pub atoms: Arena<Atom>,
     interned: HashMap<Atom, AtomId>,
@@ -166,6 +166,12 @@ impl Graph {
 
     pub fn unknown(&mut self) -> Value {
         self.atoms.add(Atom::Unknown(self.atoms.values().len())).into()
+    }
+
+    /// One that keeps the range of a byte.
+    pub fn unknown_of(&mut self, ty: Type) -> Value {
+        let any = self.unknown();
+        if ty.is_index() && ty.bytes == 1 { self.wrap(ty, &any) } else { any }
     }
 
     pub fn product(&mut self, left: &Value, right: &Value) -> Value {

@@ -60,6 +60,9 @@ fn spelling(place: &Place) -> String {
         }
         Place::Distance(ends) => format!("({} - {})", spelling(&ends[0]), spelling(&ends[1])),
         Place::IsSet(pointer) => format!("({} != 0)", spelling(pointer)),
+        Place::PointsTo(pointer, function) => {
+            format!("((void (*)(void)){} == (void (*)(void)){function})", spelling(pointer))
+        }
         // These qualifiers and this detour keep -Wcast-qual and -Wcast-align quiet.
         Place::Cast(pointer, element) => {
             format!("((const {} *)(const void *){})", element.name, spelling(pointer))

@@ -1,6 +1,6 @@
 //! A coarse plan in the user's terms: what OpenMP's clauses would say, and what is tested at run time.
 
-use coarse::{Declined, Plan, Sharing};
+use coarse::{Declined, Lanes, Plan, Sharing};
 use frontend::Site;
 use ir::Reason;
 use itertools::Itertools;
@@ -9,10 +9,13 @@ use report::{LoopReport, list};
 use super::Places;
 use super::verdict::with_line;
 
-const CLAUSES: [(Sharing, &str); 4] = [
+const CLAUSES: [(Sharing, &str); 7] = [
     (Sharing::Divided, "the iterations divide {} among themselves"),
     (Sharing::Scratch, "each thread has its own {}"),
     (Sharing::LastPrivate, "the last iteration leaves its {}"),
+    (Sharing::RunAhead, "{} can be computed ahead of the rest"),
+    (Sharing::Partial, "the threads' partial results for {} are combined in order"),
+    (Sharing::Summed, "each thread counts in its own {}, and the counts are added up"),
     (Sharing::Ordered, "the updates of {} are logged, and carried out in their order"),
 ];
 
@@ -20,6 +23,7 @@ pub fn describe(report: &mut LoopReport, outcome: Result<&Plan, &Declined>, site
     match outcome {
         Ok(plan) => {
             report.on_threads = clauses(plan);
+            report.on_threads.extend(plan.lanes.iter().rev().map(|lanes| in_lanes(lanes, plan, places)));
             report.guard.extend(guard(plan));
             report.unchanged = None;
         }
@@ -47,6 +51,16 @@ fn clauses(plan: &Plan) -> Vec<String> {
         (!names.is_empty()).then(|| text.replace("{}", &list(&names, "and")))
     };
     CLAUSES.into_iter().filter_map(clause).collect()
+}
+
+fn in_lanes(lanes: &Lanes, plan: &Plan, places: &Places) -> String {
+    let mut loops = ir::walk(std::slice::from_ref(&plan.chunk)).filter_map(ir::Node::as_loop);
+    let header = loops.find(|header| header.counter == lanes.of).expect("it is one of the plan's loops");
+    format!(
+        "the loop at line {} runs in {} lanes",
+        places.reference(header.at).start().line,
+        lanes.width * lanes.vectors
+    )
 }
 
 fn guard(plan: &Plan) -> impl Iterator<Item = String> {

@@ -11,6 +11,8 @@ use super::translate::{Result, Translator};
 pub(super) struct CallExpr<'a> {
     /// The function or the pointer, if the call simply names it.
     pub callee: Option<DeclId>,
+    /// The expression that gives the function.
+    pub target: ExprId,
     pub arguments: &'a [ExprId],
     pub ty: TypeId,
     pub at: Position,
@@ -18,9 +20,9 @@ pub(super) struct CallExpr<'a> {
 
 impl Unit<'_> {
     pub(super) fn as_call(&self, expr: ExprId) -> Option<CallExpr<'_>> {
-        let C::Call { callee, args } = self.tree[expr].kind else { return None };
-        let (callee, at) = (self.variable(self.unconverted(callee)), self.position(callee));
-        Some(CallExpr { callee, arguments: &self.tree[args], ty: self.tree[expr].ty, at })
+        let C::Call { callee: target, args } = self.tree[expr].kind else { return None };
+        let (callee, at) = (self.variable(self.unconverted(target)), self.position(target));
+        Some(CallExpr { callee, target, arguments: &self.tree[args], ty: self.tree[expr].ty, at })
     }
 
     /// The name of the function that is called, unless that is through a pointer.
@@ -74,7 +76,11 @@ impl Translator<'_> {
     /// Emits the function's body, or else a call of it. Gives its value, if that is wanted in some type.
     pub(super) fn call(&mut self, call: CallExpr, result: Option<Type>) -> Result<Option<Expr>> {
         let (unit, CallExpr { arguments, at, .. }) = (self.unit, call);
-        let cause = match self.tentatively(|this| this.inline(call, result.is_none()))? {
+        let inline = |this: &mut Self| match unit.callee_name(call) {
+            Some(_) => this.inline(call, result.is_none()),
+            None => this.inline_indirect(call, result),
+        };
+        let cause = match self.tentatively(inline)? {
             Ok(value) => return Ok(value),
             Err(refusal) => refusal,
         };

@@ -10,7 +10,7 @@ use ir::{
 use rucc_types::{ArrayLen, Qualifiers, TypeId, TypeKind, pointee_as_written};
 
 use super::lvalue::{Element, Lvalue, Path, Projection, Root};
-use super::translate::{Result, Translator, unsupported};
+use super::translate::{Purpose, Result, Translator, unsupported};
 
 /// What following an element's route through the types finds.
 struct Shape {
@@ -31,6 +31,7 @@ impl Translator<'_> {
         let is_plain = element.route.iter().all(|projection| *projection == Projection::Index);
         let path = match element.root {
             Root::Local(array) if is_plain => {
+                self.used.push(array);
                 return Ok(Access { array, subscripts: element.subscripts, at });
             }
             Root::Local(_) => {
@@ -38,6 +39,11 @@ impl Translator<'_> {
             }
             Root::Outside(ref path) => path,
         };
+        // Whatever reaches it as an array rules out that its elements are scalars of their own.
+        self.facts.tables.extend(
+            (self.purpose == Purpose::Threads && self.facts.stored.contains(path.place()))
+                .then(|| path.place().clone()),
+        );
         let mut shape = self.shape(path, &element).map_err(|reason| reason.at(at))?;
         let ty = self.unit.plain_type(shape.ty).map_err(|reason| reason.at(at))?;
         if let Some((size, parts)) = shape.record.take() {
@@ -65,6 +71,7 @@ impl Translator<'_> {
             };
             self.arrays.insert(key.clone(), self.nest.arrays.add(array));
         }
+        self.used.push(self.arrays[&key]);
         Ok(Access { array: self.arrays[&key], subscripts: shape.subscripts, at })
     }
 

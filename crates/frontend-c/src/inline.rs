@@ -6,7 +6,7 @@ use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, Stmt, StmtId};
 use super::calls::CallExpr;
 use super::jumps::Target;
 use super::lvalue::{Lvalue, Path};
-use super::translate::{Binding, Inlined, Purpose, Result, Translator};
+use super::translate::{Binding, Inlined, Purpose, Result, SideEffect, Translator};
 
 const MAX_TOKENS: usize = 600;
 const MAX_DEPTH: usize = 6;
@@ -66,19 +66,25 @@ impl Translator<'_> {
         outcome
     }
 
-    /// C does not say when the stores of a call inside an expression happen, so such a call must make none.
+    /// C does not say when the stores of a call inside an expression happen, so nothing else there may use what it stores to.
     fn in_pure_call<T>(
         &mut self,
         call: CallExpr,
         translate: impl FnOnce(&mut Self, DeclId, StmtId) -> Result<T>,
     ) -> Result<T> {
-        let (start, first_own) = (self.out.len(), self.nest.arrays.ids().count());
+        let (start, first_own, first_use) = (self.out.len(), self.nest.arrays.ids().count(), self.used.len());
         let result = self.in_call(call, translate)?;
         let is_own = |array: ArrayId| {
             matches!(self.nest.arrays[array].kind, ArrayKind::Private { .. }) && array.index() >= first_own
         };
-        let is_pure = written(&self.out[start..]).into_iter().all(is_own);
-        is_pure.then_some(result).ok_or_else(|| self.unit.refuse_call(call))
+        let (mut stored, refusal) = (written(&self.out[start..]), self.unit.refuse_call(call));
+        stored.retain(|&array| !is_own(array));
+        match self.side_effects.as_mut().filter(|_| self.purpose == Purpose::Threads) {
+            _ if stored.is_empty() => {}
+            Some(effects) => effects.push(SideEffect { stored, uses: first_use..self.used.len(), refusal }),
+            None => return Err(refusal),
+        }
+        Ok(result)
     }
 
     /// A function that does no more than return a pointer.
@@ -118,6 +124,13 @@ impl Translator<'_> {
         for (&parameter, &argument) in parameters.iter().zip(arguments) {
             let ty = unit.tree[argument].ty;
             values.push(match unit.is_pointer(argument) {
+                true if unit.is_function_pointer(argument) => {
+                    let is_fixed = !unit.mentions.is_assigned(parameter, 0..usize::MAX)
+                        && !unit.mentions.has_address_taken(parameter);
+                    Binding::Function(
+                        self.callee(argument).filter(|_| is_fixed).ok_or_else(|| unit.refuse_call(call))?,
+                    )
+                }
                 true if !unit.has_fixed_rows(unit.tree[parameter].ty) => return Err(unit.refuse_call(call)),
                 true => Binding::Pointer(self.pointee(argument)?),
                 false if unit.is_small_struct(ty) => {

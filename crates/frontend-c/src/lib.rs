@@ -18,6 +18,7 @@ mod expression;
 mod frequency;
 mod function;
 mod index;
+mod indirect;
 mod inline;
 mod jumps;
 mod library;

@@ -10,6 +10,8 @@ use rucc_types::{Qualifiers, TypeId, TypeKind};
 
 use super::translate::{Binding, Inlined, Purpose, Result, Translator, unsupported};
 
+const MAX_PROMOTED: i128 = 8;
+
 /// An lvalue that is the same object throughout the nest, and that the code around it can spell.
 #[derive(Clone, PartialEq)]
 pub(super) struct Path {
@@ -311,7 +313,10 @@ impl Translator<'_> {
 
     fn access(&mut self, place: Lvalue, at: Position) -> Result<Access> {
         let array = match place {
-            Lvalue::Element(element) => return self.element_access(element, at),
+            Lvalue::Element(element) => match self.promoted(&element, at)? {
+                Some(scalar) => scalar,
+                None => return self.element_access(element, at),
+            },
             Lvalue::Scalar(scalar) => scalar,
             Lvalue::Members(_) => return Err(Reason::Unreadable.at(at)),
             Lvalue::Fixed(Path { copied: true, .. }) => {
@@ -329,7 +334,26 @@ impl Translator<'_> {
                 }
             }
         };
+        self.used.push(array);
         Ok(Access::scalar(array, at))
+    }
+
+    /// For threads, each element of a stored array is a scalar of its own if only small constants pick them. Such an
+    /// array is often a sum or a generator's state, passed by its address.
+    fn promoted(&mut self, element: &Element, at: Position) -> Result<Option<ArrayId>> {
+        let Root::Outside(array) = &element.root else { return Ok(None) };
+        let ty = self.unit.referent(array.ty).filter(|&ty| self.unit.plain_type(ty).is_ok());
+        let Some(ty) =
+            ty.filter(|_| self.purpose == Purpose::Threads && self.facts.stored.contains(array.place()))
+        else {
+            return Ok(None);
+        };
+        let index = element.subscripts[0].as_integer().filter(|index| (0..MAX_PROMOTED).contains(index));
+        let Some(index) = index.filter(|_| !self.facts.tables.contains(array.place())) else {
+            return Ok(None);
+        };
+        let place = self.element_of(array, Index::Constant(index));
+        self.outside_scalar(&Path::in_memory(place, ty), at).map(Some)
     }
 
     pub(super) fn key(&self, decl: DeclId) -> Key {

@@ -11,6 +11,7 @@ use rucc_sema::{Conversion, DeclId, ExprId, ExprKind, Stmt, StmtId};
 
 use super::buffers::Buffers;
 use super::function::Whole;
+use super::indirect::Callee;
 use super::jumps::Target;
 use super::limits::Tally;
 use super::lvalue::{Key, Lvalue};
@@ -57,6 +58,9 @@ pub(super) struct Translator<'a> {
     pub prologue: Vec<Node>,
     /// The increments inside the current full expression. None where they could not wait for its end.
     pub deferred: Option<Vec<Node>>,
+    /// The calls inside it that store to something, and the array of each access so far.
+    pub side_effects: Option<Vec<SideEffect>>,
+    pub used: Vec<ArrayId>,
     /// A number for each loop body and branch that is open, and for each stretch that a jump may skip.
     pub scopes: Vec<usize>,
     /// The jumps that have yet to land, and the last label that was given out.
@@ -84,7 +88,7 @@ pub(super) struct Facts {
     pub stored: BTreeSet<Place>,
     /// The counters that are also used as plain scalars.
     pub non_counters: BTreeSet<Key>,
-    /// The tables of pointers that are indexed by something other than a constant.
+    /// The arrays that are indexed by something other than a constant.
     pub tables: BTreeSet<Place>,
     /// The variables that change in other ways than [`Buffers`] can follow.
     pub untracked: BTreeSet<Key>,
@@ -109,8 +113,16 @@ pub(super) enum Binding {
     /// A pointer that never moves, by what it points at.
     Pointer(Lvalue),
     Cursor(Cursor),
+    Function(Callee),
     /// Its members. One that was passed by value and is too large to copy is read in place, and must not change.
     Struct(Lvalue),
+}
+
+pub(super) struct SideEffect {
+    pub stored: BTreeSet<ArrayId>,
+    /// The accesses that are the call's own.
+    pub uses: Range<usize>,
+    pub refusal: Refusal,
 }
 
 pub(super) struct Inlined {
@@ -203,6 +215,8 @@ impl<'a> Translator<'a> {
             out: vec![],
             prologue: vec![],
             deferred: None,
+            side_effects: None,
+            used: vec![],
             scopes: vec![0],
             jumps: vec![],
             labels: 0,
@@ -248,9 +262,21 @@ impl<'a> Translator<'a> {
 
     /// Translates a full expression, and gives the increments inside it, which are to run afterwards.
     pub fn full<T>(&mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Vec<Node>)> {
-        let outside = self.deferred.replace(vec![]);
+        let (outside, around, first) =
+            (self.deferred.replace(vec![]), self.side_effects.replace(vec![]), self.used.len());
         let result = translate(self);
         let increments = std::mem::replace(&mut self.deferred, outside).unwrap_or_default();
+        for SideEffect { stored, uses, refusal } in
+            std::mem::replace(&mut self.side_effects, around).unwrap_or_default()
+        {
+            if self.used[first..uses.start]
+                .iter()
+                .chain(&self.used[uses.end..])
+                .any(|array| stored.contains(array))
+            {
+                return Err(refusal);
+            }
+        }
         Ok((result?, increments))
     }
 

@@ -43,8 +43,9 @@ pub enum ArrayKind {
 pub enum Addressing {
     /// Row-major.
     Direct,
-    /// Row-major, in rows that delinearization recovered from a flat subscript, starting so many elements in.
-    Recovered { offset: Affine },
+    /// In rows that delinearization recovered from a flat subscript, starting so many elements in. They are row-major
+    /// unless there are `strides`: one for each subscript but the last, of any size. The extents are then only a guess.
+    Recovered { offset: Affine, strides: Vec<Affine> },
     /// Through tables of pointers, with this many subscripts in all.
     Table(usize),
     /// The one subscript picks an element of another array, which holds the real one.
@@ -71,6 +72,11 @@ impl Array {
             0 => Some(change),
             _ => length(at)?.checked_mul(rows)?.checked_add(change),
         })
+    }
+
+    /// Empty if it is row-major.
+    pub fn strides(&self) -> &[Affine] {
+        if let Addressing::Recovered { strides, .. } = &self.addressing { strides } else { &[] }
     }
 
     pub fn is_scalar(&self) -> bool {

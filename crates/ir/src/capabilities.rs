@@ -13,6 +13,8 @@ pub struct Capabilities {
     pub long_vectors: bool,
     /// Whether it has an instruction for [`MathFunction::PAIR_PRODUCTS`](super::MathFunction).
     pub multiplies_pairs: bool,
+    /// Whether its code and its guard take arrays whose strides are no multiples of one another.
+    pub any_strides: bool,
     pub host: HostCompiler,
 }
 

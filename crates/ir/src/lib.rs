@@ -50,8 +50,8 @@ pub use function::{Function, Meaning, Object, ObjectId, Scope};
 pub use math::{Errno, MathFunction};
 pub use nest::{Assumption, Nest, Position, Shape, SubscriptBounds, Var, VarId, VarKind};
 pub use node::{
-    Loop, Node, Promise, change_accesses, change_inputs, remove_assignments, replace_nodes, walk, walk_mut,
-    written,
+    Loop, Node, Promise, change_accesses, change_inputs, jumps_out, remove_assignments, replace_nodes, walk,
+    walk_mut, written,
 };
 pub use obstacles::Obstacle;
 pub use operator::{BinaryOp, UnaryOp};

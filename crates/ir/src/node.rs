@@ -280,6 +280,14 @@ pub fn written(block: &[Node]) -> BTreeSet<ArrayId> {
     walk(block).filter_map(Node::as_assign).map(|assign| assign.target.array).collect()
 }
 
+/// Whether some jump in a block lands outside it.
+pub fn jumps_out(block: &[Node]) -> bool {
+    let labels =
+        walk(block).filter_map(|node| if let Node::Block { label, .. } = node { Some(*label) } else { None });
+    let labels: BTreeSet<_> = labels.collect();
+    walk(block).any(|node| matches!(node, Node::Leave(leave) if !labels.contains(&leave.label)))
+}
+
 pub fn walk_mut(block: &mut [Node], change: &mut dyn FnMut(&mut Node)) {
     for node in block {
         change(node);

@@ -20,6 +20,8 @@ pub enum Place {
     Distance(Box<[Place; 2]>),
     /// One if a pointer is not null, else zero.
     IsSet(Box<Place>),
+    /// One if a pointer holds the address of this function, else zero.
+    PointsTo(Box<Place>, String),
     /// A pointer, as one to elements of this type.
     Cast(Box<Place>, Type),
     /// A value that only an analysis has a name for. No code can read it.
@@ -71,6 +73,7 @@ impl Place {
             | Self::Pointee(base, _)
             | Self::Length(base, _)
             | Self::IsSet(base)
+            | Self::PointsTo(base, _)
             | Self::Cast(base, _) => vec![base],
         }
     }
@@ -119,6 +122,7 @@ impl fmt::Display for Place {
             Self::Length(array, dimension) => write!(f, "{array}_length{dimension}"),
             Self::Distance(ends) => write!(f, "({} - {})", ends[0], ends[1]),
             Self::IsSet(pointer) => write!(f, "({pointer} != 0)"),
+            Self::PointsTo(pointer, function) => write!(f, "({pointer} == {function})"),
             Self::Cast(pointer, element) => write!(f, "((const {} *){pointer})", element.name),
         }
     }

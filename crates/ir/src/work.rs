@@ -47,21 +47,27 @@ impl Work {
     }
 }
 
-impl Assign {
-    /// What one run costs, where an addition or a load costs 1.
-    pub fn operations(&self) -> i64 {
-        let cost = |part: &Expr| match &part.kind {
+impl Expr {
+    /// Without its operands. An addition or a load costs 1.
+    pub fn cost(&self) -> i64 {
+        match &self.kind {
             ExprKind::Call(function, _) if function.is_cheap() => 1,
             ExprKind::Call(function, _) if function.name == "sqrt" => 10,
             ExprKind::Call(..) => 30,
             ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, _) => 8,
             ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Select(_) | ExprKind::Load(_) => 1,
             _ => 0,
-        };
+        }
+    }
+}
+
+impl Assign {
+    /// What one run [costs](Expr::cost).
+    pub fn operations(&self) -> i64 {
         // Addresses are stepped along with the loops, unless they are looked up.
         let subscripts = self.accesses().flat_map(|access| &access.subscripts);
         let stepped = subscripts.filter(|index| index.loads().next().is_none());
-        1 + self.inputs().flat_map(Expr::parts).map(cost).sum::<i64>()
-            - stepped.flat_map(Expr::parts).map(cost).sum::<i64>()
+        1 + self.inputs().flat_map(Expr::parts).map(Expr::cost).sum::<i64>()
+            - stepped.flat_map(Expr::parts).map(Expr::cost).sum::<i64>()
     }
 }

@@ -70,24 +70,58 @@ pub mod coarse {
     pub const HOPEFUL_TRIPS: i64 = 1000;
     pub const BRANCH_TAKEN: f64 = 0.6;
     /// A lighter loop is bound by memory, and far too common to get a second version.
-    pub const LEAST_WORK_IN_ITERATION: f64 = 60.0;
+    pub const LEAST_WORK_IN_ITERATION: f64 = 45.0;
     /// Twice the least that the pool shares, since all of the gain must come from threads.
     pub const LEAST_WORK: i64 = 2 * super::guard::WORK_TO_SHARE;
     /// The inline test has to guess some counts, and so lets through this many times less.
     pub const ROUGH_MARGIN: i64 = 16;
     /// The inspector may take one part in so many of the loop's work.
-    pub const INSPECTOR_SHARE: i64 = 12;
-    /// To widen a range, to list a section and sort it, and to follow one use of a scratch array.
-    pub const WORK_PER_SECTION: i64 = 20;
+    pub const INSPECTOR_SHARE: i64 = 6;
+    /// It prefers exact sections to a hull while they take less than this share of an iteration.
+    pub const QUICK_WALK: f64 = 0.02;
+    /// To widen a range by an element and by a section, to list a section and sort it, and to follow one use of a
+    /// scratch array.
+    pub const WORK_PER_ELEMENT: i64 = 4;
+    pub const WORK_PER_SECTION: i64 = 40;
     pub const WORK_PER_ENTRY: i64 = 60;
     pub const WORK_PER_MARK: i64 = 3;
-    /// To log a statement and to carry it out later, and the share of the loop's work that all of those may be.
-    pub const WORK_PER_COMMIT: f64 = 4.0;
-    pub const MOST_ORDERED_SHARE: f64 = 0.25;
-    /// One thread's log. Only its start is touched, unless an iteration is very long.
+    /// To note an address while the loop runs.
+    pub const WORK_PER_TOUCH: i64 = 5;
+    /// What the loop must have for each system call that asks whether an input can be read.
+    pub const WORK_PER_PROBE: i64 = 20_000;
+    /// In the commit: a store that the next may wait for, the choice of a case, and a term of a sum in vectors.
+    pub const CYCLES_PER_COMMIT: f64 = 1.0;
+    pub const CYCLES_PER_DISPATCH: f64 = 3.0;
+    pub const CYCLES_PER_TERM: f64 = 0.8;
+    /// A statement with more operations than this is not left for the commit to compute.
+    pub const MOST_DEFERRED_WORK: i64 = 6;
+    /// The share of the work that one thread at a time may do ahead, for a stream of random numbers, say.
+    pub const MOST_SHARE_AHEAD: f64 = 0.45;
+    /// One thread's logs, and the least of each. Only their starts are touched, unless an iteration is very long.
     pub const LOG_BYTES: i64 = 2 << 20;
-    /// Inner loops keep their own versions where those gain about as much as a second core would,
-    pub const MOST_SPEEDUP_OF_RIVALS: f64 = 1.8;
+    pub const LEAST_LOG_BYTES: i64 = 1 << 19;
+    /// Each chunk clears its copy of a histogram, and adds it to the whole.
+    pub const MOST_SUMMED_BYTES: i64 = 1 << 14;
+    pub const MOST_SCRATCH_BYTES: i64 = 1 << 20;
+    /// What a plan must be expected to gain on two threads.
+    pub const LEAST_SPEEDUP: f64 = 1.35;
+
+    pub const LEAST_SPEEDUP_IN_LANES: f64 = 1.35;
+    /// Some lane is likely to take a branch.
+    pub const BRANCH_TAKEN_IN_LANES: f64 = 0.9;
+    /// Under a mask, operands are cleared in the idle lanes, and those lanes wait for the slowest.
+    pub const MASKED_OPERATION: f64 = 1.6;
+    /// The share of the iterations that fill no whole vector.
+    pub const LEFT_OVER: f64 = 0.08;
+    /// Chunks of a loop that the host may vectorize are multiples of this, so that no cut changes its code.
+    pub const MOST_LANES_OF_HOST: i64 = 64;
+    /// These bound the code and the stack.
+    pub const MOST_STATEMENTS_IN_LANES: usize = 400;
+    pub const MOST_STATEMENTS_IN_PAIRS: usize = 24;
+    pub const MOST_ELEMENTS_IN_LANES: i64 = 256;
+
+    /// Inner loops keep their own versions where those gain this many times more, since they are judged at large sizes,
+    pub const RIVALS_DISCOUNT: f64 = 1.5;
     /// and where each of their runs has the work for threads.
     pub const MOST_WORK_OF_RIVALS: i64 = 1 << 20;
 }

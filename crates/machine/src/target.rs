@@ -29,7 +29,9 @@ impl Target {
     pub fn capabilities(self, cpu: &Cpu) -> Capabilities {
         let plain = Capabilities::default();
         match self {
-            Self::Cpu => Capabilities { multiplies_pairs: cpu.multiplies_pairs(), ..plain },
+            Self::Cpu => {
+                Capabilities { multiplies_pairs: cpu.multiplies_pairs(), any_strides: true, ..plain }
+            }
             Self::Cuda | Self::Opencl | Self::Ptx => {
                 Capabilities { memory: Memory::Copied, nested_parallelism: true, ..plain }
             }

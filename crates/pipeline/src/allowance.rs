@@ -47,7 +47,11 @@ impl Allowance {
     }
 
     pub(crate) fn spend_on_coarse(&mut self, plan: &coarse::Plan) {
-        let code = [&plan.body, &plan.sections, &plan.dry_run].into_iter().flat_map(|block| ir::walk(block));
+        let in_lanes = plan.lanes.iter().map(|lanes| &lanes.body[..]);
+        let code = [std::slice::from_ref(&plan.chunk), &plan.sections, &plan.dry_run]
+            .into_iter()
+            .chain(in_lanes)
+            .flat_map(ir::walk);
         self.spent +=
             AROUND_A_VERSION + code.flat_map(ir::Node::inputs).flat_map(ir::Expr::parts).count() / 2;
     }

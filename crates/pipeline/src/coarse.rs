@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use coarse::{Declined, Plan, Rival};
+use coarse::{Declined, Plan, Rival, Setting};
 use frontend::{Frequency, Frontend, Resumed, Site};
 use ir::{LoopSyntax, Nest, Position, Reason};
 use machine::Target;
@@ -30,11 +30,14 @@ pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings)
     for region in regions {
         let [site] = region.sites else { continue };
         if site.span.start < taken
-            || !is_candidate(region, frontend, settings)
+            || !is_candidate(region, settings)
             || !allowance.has_room_for_coarse() && !goal.is_eager
         {
             continue;
         }
+        // A version with threads of its own runs first, if it can.
+        let is_own = |rival: &&Rival| rival.has_threads && rival.span.contains(&site.at());
+        let rivals: Vec<_> = rivals.iter().filter(|rival| !is_own(rival)).cloned().collect();
         let attempt =
             catch_unwind(AssertUnwindSafe(|| plan(frontend, site, &rivals, settings, &mut allowance)));
         let attempt = attempt
@@ -45,25 +48,31 @@ pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings)
                 .optimized
                 .iter_mut()
                 .chain(&mut analysed.alternative)
-                .for_each(|own| own.program.yields = true);
+                .for_each(|own| own.program.yields = !own.program.uses_threads());
         }
         region.coarse = Some(attempt);
     }
 }
 
-fn is_candidate(region: &Region, frontend: &dyn Frontend, settings: &Settings) -> bool {
+fn is_candidate(region: &Region, settings: &Settings) -> bool {
     let site = &region.sites[0];
     let is_left = match &region.outcome {
         Ok(analysed) => match &analysed.optimized {
-            Ok(optimized) => !optimized.program.uses_threads() && analysed.nest.exit.is_none(),
+            // A guard that reads data knows only rough ranges, and often fails where an inspector would not.
+            Ok(optimized) if optimized.program.uses_threads() => {
+                let regions =
+                    analysed.requirements.disjoint.iter().flat_map(|(first, second)| [first, second]);
+                !site.inner.is_empty()
+                    && regions.flat_map(|own| own.vars()).any(|var| analysed.nest.needs_data(var))
+            }
+            Ok(_) => analysed.nest.exit.is_none(),
             Err(why) => matches!(why, Unchanged::NoGain | Unchanged::AllowanceSpent),
         },
         Err(_) => true,
     };
     let is_steered =
         region.tuned.is_some() || region.user_steps.is_some() || settings.step_lists.reach_into(site);
-    let is_cold = !settings.goal.is_eager && frontend.frequency(site) == Frequency::Setup;
-    is_left && !is_steered && !is_cold && !site.in_openmp
+    is_left && !is_steered && !site.in_openmp
 }
 
 fn plan(
@@ -74,7 +83,16 @@ fn plan(
     allowance: &mut Allowance,
 ) -> Result<Coarse, Declined> {
     let Resumed { nest, test, syntax } = frontend.resume(site)?;
-    let plan = coarse::plan(Nest { semantics: settings.semantics, ..nest }, rivals, settings.goal.is_eager)?;
+    // The estimate of its frequency has not seen the loops of what it calls.
+    let own_loops = ir::preorder(std::slice::from_ref(site), |own| &own.inner).count();
+    if !settings.goal.is_eager
+        && frontend.frequency(site) == Frequency::Setup
+        && nest.loops().count() <= own_loops
+    {
+        return Err(Declined::Light);
+    }
+    let setting = Setting { cpu: &settings.goal.cpu, rivals, eager: settings.goal.is_eager };
+    let plan = coarse::plan(Nest { semantics: settings.semantics, ..nest }, &setting)?;
     allowance.spend_on_coarse(&plan);
     Ok(Coarse { plan, test, syntax })
 }

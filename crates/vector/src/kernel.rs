@@ -307,9 +307,12 @@ impl Kernel {
             let array = &self.nest.arrays[access.array];
             let rows = array.extents.iter().skip(usize::from(!array.is_memory()));
             let rows = rows.take(access.subscripts.len().saturating_sub(1));
-            let offset =
-                if let Addressing::Recovered { offset } = &array.addressing { Some(offset) } else { None };
-            names.extend(rows.chain(offset).flat_map(Affine::vars).map(Name::Var));
+            let offset = if let Addressing::Recovered { offset, .. } = &array.addressing {
+                Some(offset)
+            } else {
+                None
+            };
+            names.extend(rows.chain(offset).chain(array.strides()).flat_map(Affine::vars).map(Name::Var));
             names.insert(Name::Array(access.array));
         }
         names.extend(exprs.iter().flat_map(Expr::vars).map(Name::Var));

@@ -30,3 +30,10 @@ pub fn compile(program: &Program, cpu: &Cpu) -> Kernel {
     debug_assert_eq!(verify(&kernel, program), Ok(()), "after legalizing:\n{kernel}");
     kernel
 }
+
+/// The loops of a coarse plan that run in lanes, as the statements of one function.
+pub fn compile_coarse(plan: &coarse::Plan, cpu: &Cpu) -> Kernel {
+    let mut kernel = vectorize::vectorize_coarse(plan, cpu);
+    legalize::legalize(&mut kernel, cpu);
+    kernel
+}

@@ -49,6 +49,8 @@ pub enum Op {
     Select,
     /// Zero in the lanes outside its mask.
     Keep,
+    /// In the lanes outside its mask, the value of one inside it.
+    Fill,
     /// `a > b ? a : b`.
     Greater,
     /// `a < b ? a : b`.

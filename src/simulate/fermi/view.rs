@@ -113,7 +113,7 @@ impl Job<'_, '_> {
             let (array, own) = (&self.nest.arrays[id], &self.host.memory.extents[first.array.index()]);
             let before = in_rows(&self.host.element(first).1, own);
             let mut start = before * i64::from(function.code.arrays[first.array].element.bytes);
-            if let Addressing::Recovered { offset } = &array.addressing {
+            if let Addressing::Recovered { offset, .. } = &array.addressing {
                 start += self.sizes.affine(offset) * i64::from(array.element.bytes);
             }
             let extents = match array.addressing {

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use ir::{Addressing, Affine, Assign, BinaryOp, Condition, ExprKind, Type, VarId, VarKind, Work};
+use ir::{Affine, Assign, BinaryOp, Condition, ExprKind, Type, VarId, VarKind, Work};
 use itertools::Itertools;
 use machine::Cpu;
 use machine::costs::coarse::LEAST_WORK;
 use opt::lower::{Code, Program};
 use opt::normalize::{Footprint, Region, Requirements};
-use opt::polyhedra::Range;
 
 use super::convention::{Argument, Convention};
+use super::extent::Extent;
 use super::inspector;
 use super::trace::Trace;
 use super::writer::Writer;
 use crate::c::{Expr, Stmt, Variable};
+
+/// The pairs of arrays that get a closer look if their spans overlap. Each takes a few hundred bytes of code.
+const MOST_VIEWS: usize = 4;
 
 pub struct Guard<'g, 'a> {
     pub c: &'g mut Writer<'a>,
@@ -181,14 +184,27 @@ impl<'g, 'a> Guard<'g, 'a> {
         let (of_tables, plain): (Vec<_>, Vec<_>) =
             requirements.disjoint.iter().partition(|(a, b)| a.is_table() || b.is_table());
         let reads_data = |region: &Region| region.vars().into_iter().any(|var| nest.needs_data(var));
+        let has_few = plain.iter().filter(|(a, b)| may_interleave([a, b], nest)).count() <= MOST_VIEWS;
         for (first, second) in plain.into_iter().sorted_by_key(|(a, b)| reads_data(a) || reads_data(b)) {
             let spans = [first, second].map(|region| self.span(region));
+            let mut tests = vec![self.c.runtime("overlap", spans)];
+            if has_few && self.trace.device.is_none() && may_interleave([first, second], nest) {
+                let shapes = [first, second].map(|region| Extent::of(self.c, region).shape(self.c));
+                tests.push(self.c.runtime("boxes_meet", shapes.concat()));
+            }
             self.decline(
-                self.c.runtime("overlap", spans),
+                Expr::join(BinaryOp::And, tests),
                 &format!("{} and {} may overlap", first.name(nest), second.name(nest)),
             );
         }
         self.establish(nest.vars.ids().collect());
+        for region in &requirements.injective {
+            let [_, shape] = Extent::of(self.c, region).shape(self.c);
+            self.decline(
+                self.c.runtime("box_repeats", [shape]),
+                &format!("the rows of {} may overlap", region.name(nest)),
+            );
+        }
         if !of_tables.is_empty() {
             self.check_tables(
                 of_tables.into_iter().flat_map(|(a, b)| [a, b]).unique_by(|region| region.key()).collect(),
@@ -243,22 +259,7 @@ impl<'g, 'a> Guard<'g, 'a> {
         let c = &mut *self.c;
         let parts = match region {
             Region::Elements { array, footprint: Footprint::Box(ranges), .. } => {
-                let (declared, mut base) = (&c.nest.arrays[*array], c.word(*array));
-                let (lengths, whole) = declared.extents.split_at(ranges.len() - 1);
-                let corners =
-                    ranges.iter().map(|Range { first, last, .. }| (first.clone(), last.clone())).unzip();
-                let [first, last] = <[Vec<Affine>; 2]>::from(corners).map(|corner| {
-                    let zeros = corner[..lengths.len()].iter().take_while(|end| **end == 0.into()).count();
-                    c.flat(&corner[zeros..], &lengths[zeros..])
-                });
-                if let Addressing::Recovered { offset } = &declared.addressing
-                    && offset.as_constant() != Some(0)
-                {
-                    base = base.plus_bytes(
-                        c.affine(&(offset.clone() * declared.element.bytes.into())).cast("unsigned long"),
-                    );
-                }
-                [base, first, last, c.repeated(declared.element.bytes.into(), whole)]
+                Extent::new(c, *array, ranges).span(c)
             }
             Region::Elements { .. } => unreachable!("a table has no one span"),
             Region::Variable { origin, bytes, .. } => {
@@ -277,6 +278,18 @@ impl<'g, 'a> Guard<'g, 'a> {
         self.spans.push((region.clone(), Expr::word(&name)));
         Expr::Word(name)
     }
+}
+
+/// Whether the two may well be views of one matrix.
+fn may_interleave(regions: [&Region; 2], nest: &ir::Nest) -> bool {
+    let element = |region: &Region| match region {
+        Region::Elements { array, footprint: Footprint::Box(ranges), .. } => {
+            (2..=coarse::MOST_DIMENSIONS).contains(&ranges.len()).then(|| nest.arrays[*array].element)
+        }
+        _ => None,
+    };
+    let [first, second] = regions.map(element);
+    first.is_some() && first == second
 }
 
 /// Compares the size with bare limits, since adding anything to it could overflow.

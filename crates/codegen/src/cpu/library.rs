@@ -20,7 +20,7 @@ pub struct Module {
     pub exports: &'static [&'static str],
 }
 
-pub const MODULES: [Module; 2] = [
+pub const MODULES: [Module; 3] = [
     Module {
         name: "threads",
         exports: &["threads", "chunk", "share", "pipeline_wait", "pipeline_pass", "is_abandoned"],
@@ -28,6 +28,20 @@ pub const MODULES: [Module; 2] = [
     Module {
         name: "memory",
         exports: &["allocate", "deallocate", "scratch_begin", "scratch_end", "list_add", "list_collides"],
+    },
+    Module {
+        name: "sections",
+        exports: &[
+            "note_exact",
+            "note_range",
+            "note_limit",
+            "is_apart",
+            "owners_clash",
+            "boxes_meet",
+            "box_repeats",
+            "stayed_apart",
+            "is_readable",
+        ],
     },
 ];
 
@@ -42,7 +56,12 @@ impl Module {
     pub fn compile(&self, source: &str, support: &Support, to_assembly: ToAssembly) -> Option<String> {
         let exports = self.exports.iter().map(|name| support.name(name)).collect_vec();
         let keep = |name| format!("static __typeof__({name}) {name} __attribute__((__used__));\n");
-        let assembly = to_assembly(&format!("{source}{}", exports.iter().map(keep).join("")))?;
+        let anchor = format!(
+            "__attribute__((__destructor__)) static void {}(void) {{ __asm__(\"\"); }}\n",
+            support.name("anchor")
+        );
+        let anchor = if source.contains("__destructor__") { "" } else { &anchor };
+        let assembly = to_assembly(&format!("{source}{anchor}{}", exports.iter().map(keep).join("")))?;
         // The module's local names must differ from those of the file, and of the other modules.
         let (prefix, own) = (support.name(""), support.name(&format!("{}.", self.name)));
         let assembly = assembly.replace(&prefix, &own).replace(".L", &format!(".L{}.", self.name));

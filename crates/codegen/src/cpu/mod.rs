@@ -7,6 +7,7 @@ mod call_site;
 mod coarse;
 mod convention;
 mod entry;
+mod extent;
 mod guard;
 mod inspector;
 mod library;
@@ -69,6 +70,8 @@ pub struct Generator {
     support: Support,
     definitions: Definitions,
     nests: usize,
+    /// The text that goes into the user's functions, which may need support code too.
+    calls: String,
 }
 
 /// What the nests define at file scope.
@@ -172,7 +175,13 @@ impl Generator {
     pub fn new(settings: Settings, occurs: &dyn Fn(&str) -> bool) -> Self {
         let Settings { takes_function_options, is_clang, .. } = settings;
         let definitions = Definitions { takes_function_options, is_clang, ..Default::default() };
-        Self { support: Support::new(settings.cpu.clone(), occurs), settings, definitions, nests: 0 }
+        Self {
+            support: Support::new(settings.cpu.clone(), occurs),
+            settings,
+            definitions,
+            nests: 0,
+            calls: String::new(),
+        }
     }
 
     pub fn add(
@@ -214,8 +223,16 @@ impl Generator {
         self.begin_nest();
         self.support.cpu = self.settings.cpu.clone();
         let written = plan.sharings.keys().copied().collect();
-        let c = &mut Writer::new(&plan.nest, &mut self.support, &written);
-        coarse::Emitter::new(c, plan, &mut self.definitions).define(&self.settings.cpu, caption, syntax)
+        let kernel = vector::compile_coarse(plan, &self.settings.cpu);
+        let c =
+            &mut Writer { widens_inputs: false, ..Writer::new(&kernel.nest, &mut self.support, &written) };
+        let wrapper = coarse::Emitter::new(c, plan, &kernel, &mut self.definitions).define(
+            &self.settings.cpu,
+            caption,
+            syntax,
+        );
+        self.calls += &wrapper.before;
+        wrapper
     }
 
     fn begin_nest(&mut self) {
@@ -245,9 +262,10 @@ impl Generator {
         }
         // A device's support code reaches into the rest.
         let to_assembly = to_assembly.filter(|_| kernels.is_none());
+        let code = printer.text.clone() + &self.calls;
         support += &to_assembly
-            .and_then(|to_assembly| self.support.with_library(&printer.text, &more, to_assembly))
-            .unwrap_or_else(|| self.support.definitions(&printer.text, &more));
+            .and_then(|to_assembly| self.support.with_library(&code, &more, to_assembly))
+            .unwrap_or_else(|| self.support.definitions(&code, &more));
         format!(
             "#pragma GCC diagnostic push\n{ignored}\n{support}{NESTS_HEADING}{}#pragma GCC diagnostic pop\n",
             printer.text

@@ -137,6 +137,7 @@ impl Vector {
             masked,
             packed,
             include_str!("runtime/x86_extremes.c"),
+            include_str!("runtime/ordered_sum.c"),
             include_str!("runtime/lanes.c"),
             include_str!("runtime/vector.c"),
         ]

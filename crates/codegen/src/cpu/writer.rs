@@ -17,6 +17,8 @@ pub struct Writer<'a> {
     pub support: &'a mut Support,
     /// The arrays that the nest stores to.
     pub written: &'a BTreeSet<ArrayId>,
+    /// Whether integer inputs are held as `long`s, as affine arithmetic needs them.
+    pub widens_inputs: bool,
     /// The scalars that the current function reaches through a pointer.
     pub by_reference: Vec<ArrayId>,
     /// The identifiers in scope, innermost last. Truncating it ends a scope.
@@ -25,7 +27,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(nest: &'a Nest, support: &'a mut Support, written: &'a BTreeSet<ArrayId>) -> Self {
-        Self { nest, support, written, by_reference: vec![], scope: vec![] }
+        Self { nest, support, written, widens_inputs: true, by_reference: vec![], scope: vec![] }
     }
 
     /// An identifier like `wish` that is not in use.
@@ -87,7 +89,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn var_type(&self, var: VarId) -> Type {
-        Some(self.nest.vars[var].ty).filter(|ty| !ty.is_index()).unwrap_or(Type::LONG)
+        Some(self.nest.vars[var].ty).filter(|ty| !ty.is_index() || !self.widens_inputs).unwrap_or(Type::LONG)
     }
 
     pub fn define(&mut self, var: VarId, value: Expr) -> Stmt {
@@ -130,10 +132,19 @@ impl<'a> Writer<'a> {
             {
                 offset = offset.cast("long");
             }
-            for (next, length) in in_rows.zip(&array.extents[usize::from(!array.is_memory())..]) {
-                offset = offset.binary(BinaryOp::Multiply, self.affine(length)).binary(BinaryOp::Add, next);
+            if array.strides().is_empty() {
+                for (next, length) in in_rows.zip(&array.extents[usize::from(!array.is_memory())..]) {
+                    offset =
+                        offset.binary(BinaryOp::Multiply, self.affine(length)).binary(BinaryOp::Add, next);
+                }
+            } else {
+                let term = |(nth, index): (usize, Expr)| match array.strides().get(nth) {
+                    Some(stride) => index.binary(BinaryOp::Multiply, self.affine(stride)),
+                    None => index,
+                };
+                offset = Expr::join(BinaryOp::Add, [offset].into_iter().chain(in_rows).enumerate().map(term));
             }
-            if let Addressing::Recovered { offset: start } = &array.addressing
+            if let Addressing::Recovered { offset: start, .. } = &array.addressing
                 && start.as_constant() != Some(0)
             {
                 offset = offset.binary(BinaryOp::Add, self.affine(start));

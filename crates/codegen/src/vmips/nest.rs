@@ -168,7 +168,7 @@ impl<'a> Emitter<'a> {
                 strides: self.strides(&array.extents, array.element.bytes),
                 ..self.frame.arrays[&id].clone()
             };
-            if let Addressing::Recovered { offset } = &array.addressing {
+            if let Addressing::Recovered { offset, .. } = &array.addressing {
                 let offset = self.affine(&(offset.clone() * array.element.bytes.into()));
                 let base = self.code.add(Operand::Register(layout.base.base), offset);
                 (layout.base.base, layout.is_at_start) = (self.code.in_register(base), false);

@@ -67,7 +67,7 @@ pub fn usual_type(kind: &ExprKind, nest: &Nest) -> Type {
 pub fn switches<'a>(
     semantics: &'a mut Semantics,
     target: &'a mut Capabilities,
-) -> [(&'static str, &'a mut bool); 12] {
+) -> [(&'static str, &'a mut bool); 13] {
     [
         ("wrapping", &mut semantics.signed_overflow_wraps),
         ("reassociation", &mut semantics.reassociate),
@@ -77,6 +77,7 @@ pub fn switches<'a>(
         ("nested_parallelism", &mut target.nested_parallelism),
         ("long_vectors", &mut target.long_vectors),
         ("pair_products", &mut target.multiplies_pairs),
+        ("any_strides", &mut target.any_strides),
         ("host_vectors", &mut target.host.vectorizes),
         ("host_reassociates", &mut target.host.reassociates),
         ("ordered_sums", &mut target.host.sums_in_order),

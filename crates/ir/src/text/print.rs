@@ -63,6 +63,7 @@ fn place(own: &Place) -> String {
         Place::Pointee(pointer, subscript) => format!("{}->[{}]", place(pointer), index(subscript)),
         Place::Length(array, dimension) => format!("length({}, {dimension})", place(array)),
         Place::Distance(ends) => format!("distance({}, {})", place(&ends[0]), place(&ends[1])),
+        Place::PointsTo(pointer, function) => format!("points_to({}, {function})", place(pointer)),
         Place::IsSet(pointer) => format!("is_set({})", place(pointer)),
         Place::Cast(pointer, element) => format!("cast({}, {})", place(pointer), type_name(*element)),
         Place::Unknown(name) => format!("unknown({})", quoted(name)),
@@ -137,7 +138,13 @@ impl Printer<'_> {
         };
         let addressing = match &array.addressing {
             Addressing::Direct => String::new(),
-            Addressing::Recovered { offset } => format!(" recovered {}", self.affine(offset)),
+            Addressing::Recovered { offset, strides } => {
+                format!(
+                    " recovered {}{}",
+                    self.affine(offset),
+                    each(" stride", strides.iter().map(|own| self.affine(own)))
+                )
+            }
             Addressing::Table(rank) => format!(" table {rank}"),
             Addressing::Through(indices) => format!(" through {}", self.arrays[indices.index()]),
         };

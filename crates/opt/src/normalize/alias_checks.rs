@@ -149,6 +149,20 @@ pub fn disjoint_regions(nest: &mut Nest, solver: &Solver) -> Result<Vec<(Region,
     Ok(pairs)
 }
 
+/// The elements of each stored array that has strides of its own.
+pub fn strided_stores(nest: &mut Nest, solver: &Solver) -> Result<Vec<Region>> {
+    let (statements, mut regions) = (nest.statements(), Vec::new());
+    for array in
+        ir::written(&nest.body).into_iter().filter(|&id| !nest.arrays[id].strides().is_empty()).collect_vec()
+    {
+        let mut uses = footprint::uses(nest, &statements);
+        uses.retain(|(_, reference)| reference.access.array == array);
+        let footprint = footprint::plain(nest, array, &uses, solver)?.expect("its subscripts are affine");
+        regions.push(Region::Elements { array, footprint, written: true });
+    }
+    Ok(regions)
+}
+
 fn storages<'a>(nest: &Nest, uses: &[Use<'a>]) -> Vec<Storage<'a>> {
     let inputs = nest.vars.values().filter_map(|var| {
         if let VarKind::Input(origin) = &var.kind { Storage::variable(origin, var.ty, false) } else { None }

@@ -21,6 +21,8 @@ use super::value_ranges::push_to_end;
 const LEAST_CONSTANT_ROW: i64 = 16;
 /// What every size is taken to be, to guess which row a subscript means.
 const TYPICAL_SIZE: i64 = 1000;
+/// As many as the guard can compare.
+const MOST_STRIDES: usize = 3;
 
 pub fn delinearize_arrays(nest: &mut Nest) -> Result {
     // The guard already has expressions that read loop bounds from these arrays, by their flat subscripts.
@@ -89,9 +91,15 @@ fn delinearize(nest: &mut Nest, array: ArrayId) -> Option<Result> {
         }
     }
     let (mut extents, domains) = (Vec::new(), Condition::any(flats.iter().map(|flat| flat.domain.clone())));
+    let is_flat = nest.arrays[array].extents.is_empty();
+    let rest = |level: usize| without(&strides[level], strides.get(level + 1).map_or(&[], |inner| inner));
+    let is_strided = nest.capabilities.any_strides
+        && is_flat
+        && strides.len() <= MOST_STRIDES
+        && (0..strides.len()).any(|level| rest(level).is_none());
     for (level, pair) in lengths.windows(2).enumerate() {
-        let rest = without(&strides[level], strides.get(level + 1).map_or(&[], |inner| inner));
-        let divides = rest.is_some();
+        let rest = rest(level);
+        let divides = rest.is_some() || is_strided;
         let extent = match rest {
             Some(factors) => nest.product(&factors),
             None => nest.quotient(Expr::index(&pair[0]), &pair[1]),
@@ -100,19 +108,22 @@ fn delinearize(nest: &mut Nest, array: ArrayId) -> Option<Result> {
         let [stride, inner] = [&pair[0], &pair[1]].map(|length| length.show(&nest.names()));
         let what = if divides { "is not negative".into() } else { format!("is a multiple of {inner}") };
         let description = format!("the stride {stride} of {} {what}", nest.arrays[array].name);
-        let holds = Condition::at_most(0, &extent) & Condition::equal(whole, &pair[0]);
+        let holds = Condition::at_most(0, if is_strided { &pair[0] } else { &extent })
+            & Condition::equal(whole, &pair[0]);
         assumptions.push(Assumption { within: domains.clone(), holds, description, at: flats[0].access.at });
         extents.push(extent);
     }
 
-    let is_flat = nest.arrays[array].extents.is_empty();
     let offset = if is_flat { common_offset(nest, &flats, &subscripts, &lengths) } else { 0.into() };
     for last in subscripts.iter_mut().filter_map(|indices| indices.last_mut()) {
         *last = last.clone() - &offset;
     }
     nest.assumptions.extend(assumptions);
     nest.arrays[array].extents.splice(0..0, extents);
-    nest.arrays[array].addressing = Addressing::Recovered { offset };
+    nest.arrays[array].addressing = Addressing::Recovered {
+        offset,
+        strides: lengths[..if is_strided { strides.len() } else { 0 }].to_vec(),
+    };
     let recovered: HashMap<_, _> =
         flats.into_iter().map(|flat| flat.access.subscripts[0].clone()).zip(subscripts).collect();
     change_accesses(&mut nest.body, |access| {

@@ -10,7 +10,7 @@ use ir::{
 use isl::Set;
 use itertools::Itertools;
 
-use super::alias_checks::{Region, disjoint_regions};
+use super::alias_checks::{Region, disjoint_regions, strided_stores};
 use super::error::Result;
 use super::exit_values::{CounterResult, counter_exit_values};
 use super::periodic::{PointerResult, pointer_results};
@@ -28,6 +28,8 @@ pub struct Requirements {
     /// Each with what it means in the user's terms.
     pub conditions: Vec<(Condition, String)>,
     pub disjoint: Vec<(Region, Region)>,
+    /// The stored arrays with [strides](ir::Array::strides), in which different subscripts must mean different elements.
+    pub injective: Vec<Region>,
     pub distinct: Vec<Distinct>,
     /// Empty unless the nest is for a device.
     pub transfers: Vec<Transfer>,
@@ -44,6 +46,7 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> Result<Requirements> {
     nest.assumptions.extend(in_bounds);
     let memory = nest.capabilities.memory;
     let disjoint = if memory == Memory::Disjoint { vec![] } else { disjoint_regions(nest, solver)? };
+    let injective = strided_stores(nest, solver)?;
     let transfers = if memory == Memory::Copied { transfers::find(nest, solver)? } else { vec![] };
     let sizes = sizes(nest);
     let known = solver.parameters(&[], &Condition::all(sizes.iter().map(|&size| range_of(nest, size))))?;
@@ -86,6 +89,7 @@ pub fn derive(nest: &mut Nest, solver: &Solver) -> Result<Requirements> {
         wide_sizes: wide_sizes.map(|size| (size, range_of(nest, size))).collect(),
         conditions: conditions.into_iter().unique_by(|(condition, _)| condition.clone()).collect(),
         disjoint,
+        injective,
         distinct,
         transfers,
         counter_results: counter_exit_values(nest, solver)?,
@@ -106,7 +110,10 @@ pub fn subscripts_in_bounds(
     for Reference { access, domain, .. } in nest.statements().values().flat_map(Statement::references) {
         let array = &nest.arrays[access.array];
         let is_recovered = matches!(array.addressing, Addressing::Recovered { .. });
-        if !array.is_memory() || !is_wanted(is_recovered, stored.contains(&access.array)) {
+        if !array.is_memory()
+            || !array.strides().is_empty()
+            || !is_wanted(is_recovered, stored.contains(&access.array))
+        {
             continue;
         }
         for (subscript, extent) in access.subscripts.iter().skip(1).zip(&array.extents) {
@@ -127,12 +134,13 @@ fn sizes(nest: &Nest) -> Vec<VarId> {
         nest.needs(id).into_iter().filter(|&var| nest.vars[var].ty.is_index()).chain([id]).collect()
     });
     let offsets = nest.arrays.values().filter_map(|array| {
-        if let Addressing::Recovered { offset } = &array.addressing { Some(offset.vars()) } else { None }
+        if let Addressing::Recovered { offset, .. } = &array.addressing { Some(offset.vars()) } else { None }
     });
     let parts = walk(&nest.body).flat_map(Node::inputs).flat_map(|input| input.parts());
     let in_code =
         parts.flat_map(|part| part.as_index().map(Affine::vars).or(part.as_test().map(Condition::vars)));
-    let in_extents = nest.arrays.values().flat_map(|array| &array.extents).map(Affine::vars);
+    let in_extents =
+        nest.arrays.values().flat_map(|array| array.extents.iter().chain(array.strides())).map(Affine::vars);
     let assumed = nest.assumptions.iter().map(|assumption| assumption.holds.vars());
     let all = itertools::chain!(in_code, computed, offsets, in_extents, assumed).flatten();
     all.filter(|&var| !nest.is_counter(var)).sorted().dedup().collect()

@@ -69,7 +69,8 @@ impl Pass<'_> {
         let is_table = array.is_memory()
             && load.array == assign.target.array
             && assign.guard.is_none()
-            && [Addressing::Direct, Addressing::Recovered { offset: 0.into() }].contains(&array.addressing);
+            && [Addressing::Direct, Addressing::Recovered { offset: 0.into(), strides: vec![] }]
+                .contains(&array.addressing);
         let Some((own, cell)) = load.indices().zip(assign.target.indices()).filter(|_| is_table) else {
             return false;
         };

@@ -105,7 +105,7 @@ fn start(nest: &Nest, seed: u64) -> Interpreter<Store<'_>> {
     run.iterations_left = MAX_ITERATIONS;
     for (id, array) in nest.arrays.iter().filter(|(_, array)| array.origin().is_some()) {
         let offset =
-            if let Addressing::Recovered { offset } = &array.addressing { run.affine(offset) } else { 0 };
+            if let Addressing::Recovered { offset, .. } = &array.addressing { run.affine(offset) } else { 0 };
         let extents = array.extents.iter().map(|extent| run.affine(extent)).collect();
         run.memory.shapes.insert(id, (extents, offset));
     }

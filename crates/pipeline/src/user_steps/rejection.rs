@@ -209,7 +209,7 @@ fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
         subscript.replace(&|part| Some(Expr::index(witness.at_sink(part.as_index()?))));
     }
     let flat = || {
-        let Addressing::Recovered { offset } = &array.addressing else { return None };
+        let Addressing::Recovered { offset, .. } = &array.addressing else { return None };
         let (indices, lengths) =
             (element.indices()?, array.extents.iter().map(|extent| witness.at_sink(extent).as_constant()));
         let mut columns = indices[1..].iter().zip(lengths);

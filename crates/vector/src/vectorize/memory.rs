@@ -19,7 +19,11 @@ impl Widener<'_, '_> {
         let (cx, lanes, array) = (&*self.cx, self.lanes, self.cx.array(access));
         // Working out the address may itself read memory, which only an active lane may do.
         let mut loads = access.subscripts.iter().flat_map(Expr::loads);
-        if mask.is_some() && access.indices().is_none() || loads.any(|load| cx.holds_vectors(load)) {
+        let is_risky =
+            |part: &Expr| part.cost() > 1 || part.as_load().is_some_and(|load| !load.subscripts.is_empty());
+        if mask.is_some() && access.subscripts.iter().flat_map(Expr::parts).any(is_risky)
+            || loads.any(|load| cx.holds_vectors(load))
+        {
             return None;
         }
         let slopes: Option<Vec<_>> =

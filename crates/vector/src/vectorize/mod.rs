@@ -8,6 +8,7 @@ mod commoning;
 mod compaction;
 mod control;
 mod delegate;
+mod divergence;
 mod doubling;
 mod frame;
 mod interior;
@@ -30,7 +31,7 @@ mod widen;
 
 use std::collections::BTreeMap;
 
-use ir::{Access, Affine, Array, ArrayId, Errno, Expr, Nest, VarId, VarKind};
+use ir::{Access, Affine, Array, ArrayId, Errno, Expr, Nest, VarId, VarKind, Work};
 use itertools::chain;
 use machine::Cpu;
 use opt::lower::{Code, Loop, Program};
@@ -39,7 +40,10 @@ use crate::{Declined, Function, HostRole, Kernel, Name, Obstacle, Stmt, Value};
 use frame::{Copies, Frame};
 
 struct Context<'a> {
-    program: &'a Program,
+    /// The bytes that the nest touches.
+    data: Work,
+    /// Whether the number of threads decides where some loop is cut.
+    is_cut_freely: bool,
     cpu: &'a Cpu,
     kernel: Kernel,
     /// The shapes of the private arrays of the tree, and of those that the vectorizer adds to it.
@@ -52,7 +56,15 @@ pub fn vectorize(program: &Program, cpu: &Cpu) -> Kernel {
     let parameters = parameters(program);
     let kernel = Kernel { nest: program.nest.clone(), parameters, ..Kernel::default() };
     let extents = program.buffers.iter().map(|(&array, buffer)| (array, buffer.extents.clone())).collect();
-    let mut cx = Context { program, cpu, kernel, extents, instances: BTreeMap::new() };
+    let is_cut_freely = Code::loops(&program.body).any(|node| node.stretch_end.is_some());
+    let mut cx = Context {
+        data: program.data.clone(),
+        is_cut_freely,
+        cpu,
+        kernel,
+        extents,
+        instances: BTreeMap::new(),
+    };
 
     let (frame, mut code) = (Frame::default(), program.body.clone());
     let mut body = cx.declare_all(program.locals.iter().copied(), &frame);
@@ -63,6 +75,15 @@ pub fn vectorize(program: &Program, cpu: &Cpu) -> Kernel {
         false => delegate::host_role(&cx, &program.body),
     };
     Kernel { main: Function { body, host }, ..cx.kernel }
+}
+
+/// The main function has one statement for each of the plan's loops in lanes.
+pub fn vectorize_coarse(plan: &coarse::Plan, cpu: &Cpu) -> Kernel {
+    let kernel = Kernel { nest: plan.nest.clone(), ..Kernel::default() };
+    let (data, extents, instances) = Default::default();
+    let mut cx = Context { data, is_cut_freely: false, cpu, kernel, extents, instances };
+    let body = plan.lanes.iter().map(|lanes| divergence::lower(&mut cx, lanes)).collect();
+    Kernel { main: Function { body, host: HostRole::Vectorize }, ..cx.kernel }
 }
 
 fn parameters(program: &Program) -> Vec<Name> {

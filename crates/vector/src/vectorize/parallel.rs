@@ -49,7 +49,7 @@ fn in_chunks(cx: &mut Context, node: &Loop, most: i64, frame: &Frame) -> Vec<Stm
     let (span, work) = (Value::from(Affine::from(last) - first), work(cx, node, frame));
     let chunk = chunk(cx, node, [span.clone().binary(BinaryOp::Add, 1), work.clone(), most.into()]);
     let chunk = cx.bind("chunk", chunk, &mut out);
-    let arguments = [first.into(), last.into(), chunk.into(), work, amount(&cx.program.data)];
+    let arguments = [first.into(), last.into(), chunk.into(), work, amount(&cx.data)];
     let is_pipeline = node.leads_pipeline();
     let parallel =
         Parallel { arguments, is_pipeline, counter: node.counter, parameters, captures: vec![], task };

@@ -50,11 +50,10 @@ fn pays(cx: &Context, guard: &Expr, group: &[Code], certain: &[Reference], frame
     let changes_guard = |assign: &Assign| guard.loads().any(|load| load.array == assign.target.array);
     let is_costly = |part: &Expr| matches!(part.kind, ExprKind::Call(function, _) if !function.is_cheap());
     // The host may fuse the two versions differently, so the number of threads must not decide which lanes meet.
-    let is_cut_freely = Code::loops(&cx.program.body).any(|node| node.stretch_end.is_some());
     Code::assignments(group).any(needs_mask)
         && !Code::assignments(&group[..group.len() - 1]).any(changes_guard)
         && !guard.parts().any(is_costly)
-        && !is_cut_freely
+        && !cx.is_cut_freely
 }
 
 /// Skips a loop, lowered as `whole`, that is under a branch which none of the lanes around it takes.

@@ -7,10 +7,12 @@ use coarse::{Computed, GIVE_UP, Memory, Sharing};
 use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, Type, VarKind};
 use itertools::Itertools;
 use machine::Cpu;
-use machine::costs::coarse::{LEAST_WORK, ROUGH_MARGIN};
+use machine::costs::coarse::{
+    LEAST_WORK, MOST_SCRATCH_BYTES, MOST_SUMMED_BYTES, ROUGH_MARGIN, WORK_PER_PROBE,
+};
 
 use super::structured::label;
-use super::{Body, Emitter, member};
+use super::{Body, Emitter, Role, member};
 use crate::c::{Expr, Record, Stmt, Variable};
 use crate::cpu::Caption;
 use crate::cpu::call_site::{self, Wrapper};
@@ -37,7 +39,7 @@ impl Emitter<'_, '_> {
                 "may_pay",
                 "Whether there may be enough work.",
                 &plan.rough_work,
-                LEAST_WORK / ROUGH_MARGIN,
+                (LEAST_WORK / ROUGH_MARGIN).max(plan.doubtful.len() as i64 * WORK_PER_PROBE),
             ),
         ];
         let entry = self.define_entry();
@@ -142,10 +144,12 @@ impl Emitter<'_, '_> {
             let own = self.c.parameter(id).unrestricted();
             let first = self.pass(id, &own, &mut parameters, &mut after);
             before.push(Stmt::Assign(member(&own.name), first));
-            members.extend(
-                (self.sharing(id) == Some(Sharing::LastPrivate))
-                    .then(|| Variable::new(&own.ty, self.last_value(id))),
-            );
+            if let Some(sharing @ (Sharing::LastPrivate | Sharing::RunAhead)) = self.sharing(id) {
+                members.push(Variable::new(&own.ty, self.last_value(id)));
+                members.extend(
+                    (sharing == Sharing::RunAhead).then(|| Variable::new(&own.ty, self.value_ahead(id))),
+                );
+            }
             members.push(own);
         }
         let (record, state) = (self.name("state"), self.state());
@@ -229,14 +233,19 @@ impl Emitter<'_, '_> {
     fn define_checked(&mut self, cpu: &Cpu, Caption { file, line, .. }: &Caption, task: &str) {
         let (plan, job) = (self.plan, member("job").address());
         let trace = Trace { place: format!("{file}:{line}"), device: None, has_fallback: false };
-        let (scratch, (_, bytes)) = (self.scratch_slots(), self.layout());
+        let (scratch, (_, bytes)) = (self.copied_slots(), self.layout());
         let variables = self.note_variables();
-        let [linear, last_private] =
-            [Sharing::Linear, Sharing::LastPrivate].map(|sharing| self.shared_as(sharing));
-        let last_values = last_private
-            .into_iter()
-            .map(|id| Stmt::Assign(member(&self.c.name(id)), member(&self.last_value(id))));
-        let last_values = last_values.collect_vec();
+        let [linear, last_private, ahead] =
+            [Sharing::Linear, Sharing::LastPrivate, Sharing::RunAhead].map(|sharing| self.shared_as(sharing));
+        let first_values = ahead
+            .iter()
+            .map(|&id| Stmt::Assign(member(&self.value_ahead(id)), member(&self.c.name(id))))
+            .collect_vec();
+        let [last_values, committed_values] = [last_private, ahead].map(|all| {
+            all.into_iter()
+                .map(|id| Stmt::Assign(member(&self.c.name(id)), member(&self.last_value(id))))
+                .collect_vec()
+        });
         let body = self.print(|printer| {
             let (runtime, slots) = (printer.c.support.name(""), plan.slots.len().max(1) as i64);
             let call = |name: &str, arguments: Vec<Expr>| Expr::call(format!("{runtime}{name}"), arguments);
@@ -327,17 +336,29 @@ impl Emitter<'_, '_> {
                 Stmt::Assign(member("job.places"), word("places")),
                 Stmt::define("long", "bytes", 0.into()),
             ]);
-            out.extend(scratch.iter().map(|&(_, slot)| {
-                Stmt::Assign(word("bytes"), call("place_copy", vec![job.clone(), slot.into(), word("bytes")]))
+            out.extend(scratch.iter().map(|&(id, slot)| {
+                let most = if plan.sharings[&id] == Sharing::Summed {
+                    MOST_SUMMED_BYTES
+                } else {
+                    MOST_SCRATCH_BYTES
+                };
+                Stmt::Assign(
+                    word("bytes"),
+                    call("place_copy", vec![job.clone(), slot.into(), most.into(), word("bytes")]),
+                )
             }));
             if !scratch.is_empty() {
-                let begun = call("dry_run_begin", vec![job.clone(), word("bytes")]);
+                let begun = (!plan.dry_run.is_empty())
+                    .then(|| call("dry_run_begin", vec![job.clone(), word("bytes")]));
+                let fails = begun.map_or(member("job.has_failed"), |begun| begun.prefixed("!"));
                 out.push(decline(
                     printer.c,
                     &release,
-                    begun.prefixed("!"),
-                    "its scratch arrays are too large",
+                    fails,
+                    "the arrays that each thread would copy are too large",
                 ));
+            }
+            if !plan.dry_run.is_empty() {
                 out.extend(printer.block(&plan.dry_run));
                 let why = "an iteration may read what an earlier one left in a scratch array";
                 out.push(decline(
@@ -365,10 +386,16 @@ impl Emitter<'_, '_> {
             }
 
             let threads = if has_memory { word("scratch.threads") } else { word(&name("most_threads")) };
-            let run = call(
-                if plan.undo.is_some() { "run_ordered" } else { "run_unordered" },
-                vec![job.clone(), word(task), word("state"), word("work"), threads],
-            );
+            let arguments =
+                vec![job.clone(), word(task), word("state"), plan.unit().into(), word("work"), threads];
+            let run = match &plan.transaction {
+                Some(own) => call(
+                    "run_ordered",
+                    [arguments, vec![own.has_logs.into(), own.block_work.into()]].concat(),
+                ),
+                None => call("run_unordered", arguments),
+            };
+            out.extend(first_values);
             out.extend(plan.sets_errno.then(|| Stmt::Assign(member("errors"), call("errors_begin", vec![]))));
             out.push(run.into());
             out.extend(plan.sets_errno.then(|| call("errors_end", vec![member("errors").address()]).into()));
@@ -392,9 +419,10 @@ impl Emitter<'_, '_> {
                 linear.iter().map(|&id| Stmt::Assign(member(&printer.c.name(id)), printer.c.word(id))),
             );
             out.push(Stmt::when(member("job.done").binary(BinaryOp::Equal, word("trips")), last_values));
+            out.extend(committed_values);
             [out, trace.run(printer.c, Expr::number(0).cast("void")), vec![Stmt::Return(1.into())]].concat()
         });
-        let (name, body) = (self.name("checked"), self.declare(body, false));
+        let (name, body) = (self.name("checked"), self.declare(body, Role::Guard));
         self.definitions.add(
             "Runs it if that is safe.",
             "__attribute__((__noinline__)) static int",

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use coarse::{Plan, Sharing};
 use ir::{ArrayId, VarId};
 use itertools::Itertools;
+use vector::Kernel;
 
 use super::Definitions;
 use super::writer::Writer;
@@ -44,6 +45,8 @@ const RESERVED: [&str; 17] = [
 pub struct Emitter<'e, 'a> {
     c: &'e mut Writer<'a>,
     plan: &'a Plan,
+    /// Its loops in lanes.
+    kernel: &'a Kernel,
     definitions: &'e mut Definitions,
     /// What has to be in the state.
     arrays: BTreeSet<ArrayId>,
@@ -57,14 +60,27 @@ struct Body {
     vars: BTreeSet<VarId>,
 }
 
+/// What a function is for. All but the guard take their arrays as parameters.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Guard,
+    Chunk,
+    InTurn,
+}
+
 fn member(name: &str) -> Expr {
     Expr::Word(format!("state->{name}"))
 }
 
 impl<'e, 'a> Emitter<'e, 'a> {
-    pub(super) fn new(c: &'e mut Writer<'a>, plan: &'a Plan, definitions: &'e mut Definitions) -> Self {
+    pub(super) fn new(
+        c: &'e mut Writer<'a>,
+        plan: &'a Plan,
+        kernel: &'a Kernel,
+        definitions: &'e mut Definitions,
+    ) -> Self {
         RESERVED.iter().for_each(|name| _ = c.fresh(name));
-        Self { c, plan, definitions, arrays: BTreeSet::new(), vars: BTreeSet::new() }
+        Self { c, plan, kernel, definitions, arrays: BTreeSet::new(), vars: BTreeSet::new() }
     }
 
     fn name(&self, suffix: &str) -> String {
@@ -111,7 +127,18 @@ impl<'e, 'a> Emitter<'e, 'a> {
 
     fn print(&mut self, print: impl FnOnce(&mut Structured) -> Vec<Stmt>) -> Body {
         let (tracked, arrays, vars) = Default::default();
-        let mut printer = Structured { c: self.c, tracked, arrays, vars, job: member("job").address() };
+        let mut printer = Structured {
+            c: self.c,
+            plan: self.plan,
+            kernel: self.kernel,
+            definitions: self.definitions,
+            has_lanes: false,
+            flush: vec![],
+            tracked,
+            arrays,
+            vars,
+            job: member("job").address(),
+        };
         let statements = print(&mut printer);
         Body { statements, arrays: printer.arrays, vars: printer.vars }
     }
@@ -120,8 +147,8 @@ impl<'e, 'a> Emitter<'e, 'a> {
         Variable::new(self.plan.nest.vars[var].ty.name, self.c.name(var))
     }
 
-    /// Declares what a body names, with the values that are in the state. Arrays that `are_parameters` are left out.
-    fn declare(&mut self, body: Body, are_parameters: bool) -> Vec<Stmt> {
+    /// Declares what a body names, with the values that are in the state.
+    fn declare(&mut self, body: Body, function: Role) -> Vec<Stmt> {
         let mut declarations = Vec::new();
         for &var in &body.vars {
             let own = self.variable(var);
@@ -130,8 +157,10 @@ impl<'e, 'a> Emitter<'e, 'a> {
         for &id in &body.arrays {
             let (array, own) = (&self.plan.nest.arrays[id], self.c.parameter(id).unrestricted());
             declarations.push(match () {
-                _ if are_parameters && self.is_passed(id) => continue,
-                _ if self.is_in_state(id) => Stmt::Declare(own.clone(), Some(member(&own.name))),
+                _ if function != Role::Guard && self.is_passed(id) => continue,
+                _ if self.is_in_state(id) && (function != Role::Chunk || !self.changes_meanwhile(id)) => {
+                    Stmt::Declare(own.clone(), Some(member(&own.name)))
+                }
                 _ if array.is_scalar() => Stmt::Declare(own, Some(0.into())),
                 _ => {
                     let length = array.extents.iter().filter_map(ir::Affine::as_constant).product();
@@ -145,6 +174,11 @@ impl<'e, 'a> Emitter<'e, 'a> {
         self.vars.extend(&body.vars);
         self.arrays.extend(body.arrays.iter().filter(|&&id| self.is_in_state(id)).collect_vec());
         [declarations, body.statements].concat()
+    }
+
+    /// Whether a thread must wait before it reads the scalar.
+    fn changes_meanwhile(&self, id: ArrayId) -> bool {
+        matches!(self.sharing(id), Some(Sharing::Ordered | Sharing::RunAhead))
     }
 
     /// Whether a function with loops takes it as a parameter, where it can be `restrict`.
@@ -161,8 +195,9 @@ impl<'e, 'a> Emitter<'e, 'a> {
         arrays.collect()
     }
 
-    fn scratch_slots(&self) -> Vec<(ArrayId, i64)> {
-        self.slots_where(|id, _| self.sharing(id) == Some(Sharing::Scratch))
+    /// Those of which each thread has a copy.
+    fn copied_slots(&self) -> Vec<(ArrayId, i64)> {
+        self.slots_where(|id, _| matches!(self.sharing(id), Some(Sharing::Scratch | Sharing::Summed)))
     }
 
     fn shared_as(&self, wanted: Sharing) -> Vec<ArrayId> {

@@ -1,18 +1,38 @@
 /* Threads on a loop with any body: the copies of its scratch arrays, and the order of its commits. */
 
-enum { lw_most_scratch = 1 << 20 };
-
 /* Gives each thread's copy of a scratch array its place, at the alignment of the original. Gives the bytes so far. */
-static long lw_place_copy(lw_job *job, long slot, long bytes) {
+static long lw_place_copy(lw_job *job, long slot, long most, long bytes) {
   const lw_span all = job->sections[slot].whole;
   job->places[slot] = bytes + (all.begin & 63) - all.begin;
-  job->has_failed |= all.end - all.begin > lw_most_scratch;
+  job->has_failed |= all.end - all.begin > most;
   return job->has_failed ? 0 : bytes + lw_padded(all.end - all.begin + 63);
 }
 
 /* The last iterations use the original, and so leave it as the program would. */
 static __inline__ void *lw_own_copy(const lw_job *job, long slot, const void *array, char *memory, long last) {
   return (void *)((unsigned long)array + (last == job->trips - 1 ? 0 : (unsigned long)memory + (unsigned long)job->places[slot]));
+}
+
+static __inline__ void *lw_copy_begin(const lw_job *job, long slot, char *memory) {
+  return (void *)((unsigned long)job->sections[slot].whole.begin + (unsigned long)memory + (unsigned long)job->places[slot]);
+}
+
+static __inline__ void lw_clear_counts(const lw_job *job, long slot, char *memory) {
+  const lw_span all = job->sections[slot].whole;
+  __builtin_memset(lw_copy_begin(job, slot, memory), 0, (unsigned long)(all.end - all.begin));
+}
+
+/* Adds a thread's counts of so many bytes each to the program's. One that stayed zero need not exist there. */
+__attribute__((__always_inline__)) static __inline__ void lw_add_counts(const lw_job *job, long slot, char *memory, unsigned long bytes) {
+  const lw_span all = job->sections[slot].whole;
+  const char *from = (const char *)lw_copy_begin(job, slot, memory);
+  char *to;
+  for (to = (char *)all.begin; to < (char *)all.end; to += bytes, from += bytes) {
+    unsigned long own = 0, total = 0;
+    __builtin_memcpy(&own, from, bytes);
+    if (own)
+      __builtin_memcpy(&total, to, bytes), total += own, __builtin_memcpy(to, &total, bytes);
+  }
 }
 
 /* Each byte can be on the trail once, and each condition that is open. */
@@ -62,17 +82,20 @@ static __inline__ int lw_copies_begin(lw_scratch *scratch, long each) {
   return lw_scratch_begin(scratch, 64, each, lw_threads(), 8L * lw_least_budget);
 }
 
-/* Runs iterations that need no order. */
-static __inline__ void lw_run_unordered(lw_job *job, lw_task *task, const void *state, long work, long threads) {
-  const long chunk = lw_chunk(job->trips, 1, work, lw_most_chunks);
+/* Runs iterations that need no order, in chunks that are multiples of `unit`. */
+static __inline__ void lw_run_unordered(lw_job *job, lw_task *task, const void *state, long unit, long work, long threads) {
+  const long chunk = lw_chunk(job->trips, unit, work, lw_most_chunks);
   lw_share(task, state, 0, job->trips - 1, chunk ? chunk : job->trips, work, work, threads, 0);
   job->done = job->trips;
 }
 
-/* A chunk waits for the one before it to commit. Its log should stay in the cache, and its work outweigh the wait. */
-static void lw_run_ordered(lw_job *job, lw_task *task, const void *state, long work, long threads) {
-  const long each = work / job->trips + 1, wanted = lw_forced ? job->trips / 7 : lw_min((1 << 17) / each, job->trips / 16);
-  const long chunk = lw_max(wanted, 1);
+/* A chunk waits for the one before it to commit. Its log should stay in the cache, and its work outweigh the wait.
+ * Each thread gets one block instead, if that has no more than `block_work`. */
+static void lw_run_ordered(lw_job *job, lw_task *task, const void *state, long unit, long work, long threads, int has_logs, long block_work) {
+  const long each = work / job->trips + 1, team = lw_min(lw_threads(), threads);
+  const long small = lw_min(lw_max(has_logs ? 0 : work / 128, 1 << 17) / each, job->trips / 16);
+  const long wanted = lw_forced ? job->trips / 7 : work / team <= block_work ? (job->trips - 1) / team + 1 : small;
+  const long chunk = (lw_max(wanted, 1) + unit - 1) / unit * unit;
   while (job->done < job->trips && !job->has_failed) {
     const long first = job->done, count = lw_min(chunk * lw_most_chunks, job->trips - first);
     lw_share(task, state, first, first + count - 1, chunk, each * count, each * count, threads, 1);

@@ -84,18 +84,49 @@ __attribute__((__noinline__)) static lw_span lw_note_range(lw_job *job, long slo
   return own.whole;
 }
 
-/* `owner` is the iteration, or -1 for all. */
-__attribute__((__noinline__)) static void lw_note_listed(lw_job *job, long slot, const void *base, long owner, const long *shape) {
-  const lw_use use = job->uses[slot];
-  job->sections[slot].is_listed = 1;
-  lw_list_add(&job->list, lw_note_range(job, slot, base, shape), owner * 256 + use.family, use.writes);
+/* The same for one without a step, in a few instructions, since a loop may come here. */
+__attribute__((__always_inline__)) static __inline__ lw_span lw_note_fixed(lw_job *job, long slot, const void *base, const long *shape) {
+  lw_section *all = job->sections + slot;
+  unsigned long begin = (unsigned long)base + (unsigned long)shape[0], end = begin + (unsigned long)shape[1];
+  lw_span own = {0, 0};
+  int nth;
+  if (shape[2])
+    return lw_note_range(job, slot, base, shape);
+#pragma GCC unroll 4
+  for (nth = 0; nth < lw_dimensions; nth++) {
+    const long reach = lw_times(shape[3 + 2 * nth], lw_max(shape[4 + 2 * nth], 1) - 1);
+    if (shape[4 + 2 * nth] <= 0)
+      return own;
+    begin += (unsigned long)lw_min(reach, 0), end += (unsigned long)lw_max(reach, 0);
+  }
+  own.begin = (long)begin, own.end = (long)end;
+  if (own.begin < all->whole.begin || own.end > all->whole.end || own.begin >= own.end) {
+    job->has_failed |= own.end > lw_farthest << 8 || own.begin < -lw_farthest || own.begin >= own.end;
+    all->first = all->whole = lw_hull(all->whole, own);
+  }
+  return own;
 }
 
-static __inline__ void lw_note_row(lw_job *job, long slot, const void *base, const long *shape) {
-  if (job->lists_rows)
-    lw_note_listed(job, slot, base, -1, shape);
+/* Lists a span, or joins it to the last one. `owner` is the iteration, or -1 for all. */
+__attribute__((__noinline__)) static void lw_list_span(lw_job *job, long slot, long owner, lw_span span) {
+  const long tag = owner * 256 + job->uses[slot].family;
+  const int writes = job->uses[slot].writes;
+  lw_entry *last = job->list.count && !job->list.failed ? job->list.entries + job->list.count - 1 : 0;
+  job->sections[slot].is_listed = 1;
+  if (last && span.begin < span.end && last->tag == tag && last->written == writes && span.begin <= last->span.end && last->span.begin <= span.end)
+    last->span = lw_hull(last->span, span);
   else
-    lw_note_range(job, slot, base, shape);
+    lw_list_add(&job->list, span, tag, writes);
+}
+
+__attribute__((__always_inline__)) static __inline__ void lw_note_listed(lw_job *job, long slot, const void *base, long owner, const long *shape) {
+  lw_list_span(job, slot, owner, lw_note_fixed(job, slot, base, shape));
+}
+
+__attribute__((__always_inline__)) static __inline__ void lw_note_row(lw_job *job, long slot, const void *base, const long *shape) {
+  const lw_span own = lw_note_fixed(job, slot, base, shape);
+  if (job->lists_rows)
+    lw_list_span(job, slot, -1, own);
 }
 
 /* Here the shape is one of numbers, which must all lie in a range. */
@@ -158,7 +189,32 @@ static int lw_meet(const lw_section *a, const lw_section *b, long trips, int apa
   return lw_can_sum_to(terms, count, b->first.begin - a->first.end + 1, b->first.end - a->first.begin - 1, &fuel);
 }
 
-/* The same for a section and the listed ones of another slot. */
+/* The same for two shapes, such as views of one matrix whose rows lie among one another. */
+static int lw_boxes_meet(const void *first, const long *first_shape, const void *second, const long *second_shape) {
+  lw_job job;
+  lw_section a, b;
+  lw_span one;
+  int both;
+  job.has_failed = 0, job.trips = 1;
+  both = lw_read_shape(&job, first, first_shape, &a, &one) && lw_read_shape(&job, second, second_shape, &b, &one);
+  return job.has_failed || (both && lw_meet(&a, &b, 1, 0));
+}
+
+/* False if, in some order of its dimensions, each stride passes over all that the smaller ones reach. */
+static int lw_box_repeats(const long *shape) {
+  long nth, other, reach;
+  for (nth = 0; nth < lw_dimensions; nth++) {
+    const long stride = shape[3 + 2 * nth];
+    for (reach = shape[1], other = 0; other < lw_dimensions; other++)
+      if (shape[3 + 2 * other] < stride || (shape[3 + 2 * other] == stride && other < nth))
+        reach += lw_min(lw_repeat(shape[3 + 2 * other], shape[4 + 2 * other] - 1), lw_farthest);
+    if (shape[4 + 2 * nth] > 1 && stride < reach)
+      return 1;
+  }
+  return 0;
+}
+
+/* The same as `lw_meet` for a section and the listed ones of another slot. */
 static int lw_meets_listed(const lw_job *job, long slot, long listed) {
   lw_section own = {{0, 0}, {0, 0}, 0, {0}, {0}, 0};
   const lw_entry *entry;

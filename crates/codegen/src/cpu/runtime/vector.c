@@ -32,6 +32,15 @@ static __inline__ lw_VECTOR lw_VECTOR_keep(lw_MASK mask, lw_VECTOR value) {
   return (lw_VECTOR)(mask & (lw_MASK)value);
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_fill(lw_MASK mask, lw_VECTOR value) {
+  int lane = 0;
+  if (__builtin_expect(lw_MASK_all(mask), 1))
+    return value;
+  while (!mask[lane])
+    lane++;
+  return lw_VECTOR_select(mask, value, lw_VECTOR_splat(value[lane]));
+}
+
 static __inline__ lw_VECTOR lw_VECTOR_abs(lw_VECTOR x) {
   return lw_VECTOR_select((lw_MASK)(x < 0), -x, x);
 }

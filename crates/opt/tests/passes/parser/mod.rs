@@ -152,7 +152,10 @@ impl<'a> Parser<'a> {
         };
         let extents = self.each("by", |this| this.braced(Self::affine))?;
         let addressing = match self.line.one_of(["recovered", "table", "through"], ToString::to_string) {
-            Some("recovered") => Addressing::Recovered { offset: self.braced(Self::affine)? },
+            Some("recovered") => Addressing::Recovered {
+                offset: self.braced(Self::affine)?,
+                strides: self.each("stride", |this| this.braced(Self::affine))?,
+            },
             Some("table") => Addressing::Table(self.line.number()?),
             Some(_) => Addressing::Through(self.array()?),
             None => Addressing::Direct,
@@ -182,6 +185,9 @@ impl<'a> Parser<'a> {
                 }
                 ("distance", end) => Place::Distance(Box::new([end, this.after(",", Self::place)?])),
                 ("is_set", pointer) => Place::IsSet(Box::new(pointer)),
+                ("points_to", pointer) => {
+                    Place::PointsTo(Box::new(pointer), this.after(",", |this| Ok(this.line.name()))?)
+                }
                 ("cast", pointer) => Place::Cast(Box::new(pointer), this.after(",", |this| this.line.ty())?),
                 ("unknown", Place::Variable(name)) => Place::Unknown(name),
                 _ => return Err(format!("`{name}` is no kind of place")),

@@ -1,0 +1,340 @@
+//! Makes the plan for one choice of sharings, if that pays.
+
+use std::collections::BTreeSet;
+use std::slice::from_ref;
+
+use ir::{Access, ArrayId, BinaryOp, Errno, Expr, Loop, Nest, Node, Reason, Refusal, walk};
+use itertools::Itertools;
+use machine::costs::coarse::*;
+
+use crate::build::{Builder, GIVE_UP, advance, assign, call, leave, long, variable};
+use crate::estimate::Timer;
+use crate::footprint::Footprints;
+use crate::inspector::Inspector;
+use crate::lanes::{Chooser, Lanes, independent_loops};
+use crate::liveness::{Live, live_before};
+use crate::ordering::{Logger, Logs, save_old_values};
+use crate::reads::Existing;
+use crate::scratch::DryRun;
+use crate::section::Walk;
+use crate::sharing::{self, Sharing, Sharings};
+use crate::storage::{self, Storage};
+use crate::summary::Summary;
+use crate::value::{OUTER, Value};
+use crate::{Computed, Declined, Plan, Replay, Setting, Transaction, errno, is_exit, slice};
+
+/// The guard compares each pair.
+const MOST_SLOTS: usize = 200;
+
+pub struct Assembler<'a> {
+    pub nest: Nest,
+    pub outer: Loop,
+    pub summary: &'a Summary,
+    pub sharings: Sharings,
+    pub setting: &'a Setting<'a>,
+}
+
+/// What the threads run.
+struct Executor<'a> {
+    chunk: Node,
+    lanes: Vec<Lanes>,
+    transaction: Option<Transaction>,
+    timer: Timer<'a>,
+}
+
+impl<'a> Assembler<'a> {
+    pub fn assemble(mut self, footprints: &Footprints) -> Result<Plan, Declined> {
+        let (summary, at) = (self.summary, self.outer.at);
+        let mut calls = walk(&self.outer.body).flat_map(Node::inputs).flat_map(Expr::parts);
+        let sets_errno = !self.nest.semantics.ignores_errno && calls.any(|part| errno(part) != Errno::Never);
+        drop(calls);
+        let storages = Storage::all(&self.nest, summary, &self.sharings, sets_errno);
+        let (exits, may_exit) = self.exits()?;
+        let inspector = Inspector::new(&self.nest, summary, footprints, &storages, exits)
+            .ok_or(Reason::NotCounted.at(at))?;
+        if inspector.slots.len().max(storages.len()) > MOST_SLOTS {
+            return Err(Reason::TooLarge { what: "sections of arrays", limit: MOST_SLOTS }.at(at).into());
+        }
+        let arrays = inspector
+            .slots
+            .iter()
+            .enumerate()
+            .filter_map(|(nth, slot)| Some((storages[slot.storage].array()?, nth)));
+        let tracked = arrays
+            .clone()
+            .filter(|&(_, nth)| inspector.slots[nth].is_tracked)
+            .map(|(id, _)| id)
+            .collect_vec();
+        let scratch = arrays.filter(|(id, _)| self.sharings.get(id) == Some(&Sharing::Scratch)).collect_vec();
+        let dry_run = DryRun::new(summary, &scratch).ok_or(Declined::Ordered)?;
+        if storage::could_mislead(&self.outer, &storages, &tracked) {
+            return Err(Declined::Unsafe);
+        }
+        let [at_test, in_body] = Existing::find(&self.nest, &self.outer);
+        let trips = &summary.loops[OUTER.0].trips.as_ref().expect("it is counted").most;
+        if !at_test.can_compute(trips, &self.nest, summary) {
+            return Err(Reason::NotCounted.at(at).into());
+        }
+        let doubtful = in_body.doubtful(&self.nest);
+
+        let [iteration, last] = ["iteration", "final"].map(|name| variable(&mut self.nest, name));
+        let Executor { chunk, lanes, transaction, timer } =
+            self.executor([&iteration, &last], &tracked, may_exit)?;
+        let rough_work = timer.work(&|count| in_body.can_compute(count, &self.nest, summary));
+        let work = timer.work(&|_| true);
+        let is_futile = self.is_futile(&work, &inspector, &dry_run);
+        let [trips, rough_work, work] =
+            [trips, &rough_work, &work].map(|value| self.compute(|builder| builder.value(value)));
+        Ok(Plan {
+            exits: self.build(|builder| inspector.look_for_exits(builder)),
+            sections: self.build(|builder| inspector.find_sections(builder)),
+            dry_run: self.build(|builder| dry_run.build(builder)),
+            skip: self.skip(&iteration),
+            has_list: inspector.calls("note_listed"),
+            has_rows: inspector.calls("note_row"),
+            slots: inspector.slots,
+            nest: self.nest,
+            sharings: self.sharings,
+            trips,
+            rough_work,
+            doubtful,
+            work,
+            is_futile,
+            iteration,
+            last,
+            chunk,
+            lanes,
+            transaction,
+            sets_errno,
+        })
+    }
+
+    fn with(&self, wanted: Sharing) -> Vec<ArrayId> {
+        sharing::with(&self.sharings, wanted).collect()
+    }
+
+    fn executor(
+        &mut self,
+        [iteration, last]: [&Access; 2],
+        tracked: &[ArrayId],
+        may_exit: bool,
+    ) -> Result<Executor<'a>, Declined> {
+        let mut body = self.outer.body.clone();
+        // The inspector has ruled out those that it can see coming.
+        ir::replace_nodes(&mut body, &mut |node| {
+            if is_exit(&node) { Vec::from_iter(may_exit.then(|| leave(GIVE_UP))) } else { vec![node] }
+        });
+        body.push(advance(&self.nest, iteration, 1));
+        let goes_on =
+            Expr::binary(BinaryOp::AtMost, self.nest.load(iteration.clone()), self.nest.load(last.clone()));
+        let mut chunk = Loop { condition: goes_on, body, ..self.outer.header() };
+        let mut live: Live =
+            self.sharings.iter().filter(|(_, own)| **own != Sharing::Private).map(|(id, _)| *id).collect();
+        live.insert(iteration.array);
+
+        let (mut before, mut timer) =
+            (Timer::new(self.summary, self.setting.cpu), Timer::new(self.summary, self.setting.cpu));
+        let written_as = Node::Loop(chunk.clone());
+        self.chooser(&Sharings::new(), &[]).choose(&written_as, live.clone(), &mut before, false);
+        let needs_order = |own: &Sharing| {
+            matches!(own, Sharing::Ordered | Sharing::Partial | Sharing::Summed | Sharing::RunAhead)
+        };
+        let ordered = (may_exit || !tracked.is_empty() || self.sharings.values().any(needs_order))
+            .then(|| self.transaction(&mut chunk, iteration, tracked, &mut live, &timer))
+            .transpose()?;
+        let (mut transaction, serial) = ordered.map_or((None, 0.0), |(own, serial)| (Some(own), serial));
+        let (chunk, sharings) = (Node::Loop(chunk), self.sharings.clone());
+        let lanes = self.chooser(&sharings, tracked).choose(&chunk, live, &mut timer, true);
+
+        if let Some(own) = &mut transaction {
+            own.block_work =
+                (own.block_work as f64 * timer.nominal_work() / self.summary.nominal_work()) as i64;
+        }
+
+        let touches =
+            |node: &Node| node.accesses().filter(|own| tracked.contains(&own.array)).unique().count() as f64;
+        let parallel = timer.time(from_ref(&chunk))
+            + timer.weigh(from_ref(&chunk), &touches) * WORK_PER_TOUCH as f64 * timer.costs.operation;
+        let time = serial.max((parallel + serial) / 2.0);
+        let as_written = before.time(from_ref(&written_as));
+        if std::env::var("DBG").is_ok() {
+            eprintln!(
+                "DBG at {:?} written {as_written:.0} parallel {parallel:.0} serial {serial:.0} rivals {:.2} lanes {:?} tracked {:?} {:?}",
+                self.outer.at,
+                self.summary.speedup_from(self.setting.rivals),
+                timer.speedups.values(),
+                tracked.iter().map(|id| &self.nest.arrays[*id].name).collect_vec(),
+                self.sharings
+                    .iter()
+                    .filter(|(_, s)| **s != Sharing::Private)
+                    .map(|(id, s)| format!("{} {s:?}", self.nest.arrays[*id].name))
+                    .join(", ")
+            );
+        }
+        match () {
+            _ if self.setting.eager => {}
+            _ if time * LEAST_SPEEDUP > as_written => return Err(Declined::Ordered),
+            _ if time * self.summary.speedup_from(self.setting.rivals) > as_written * RIVALS_DISCOUNT => {
+                return Err(Declined::Outdone);
+            }
+            _ => {}
+        }
+        Ok(Executor { chunk, lanes, transaction, timer })
+    }
+
+    fn chooser<'c>(&'c mut self, sharings: &Sharings, excluded: &'c [ArrayId]) -> Chooser<'c> {
+        Chooser {
+            independent: independent_loops(self.summary, sharings, &self.nest),
+            scratch: self.with(Sharing::Scratch),
+            leaves_results: !self.with(Sharing::LastPrivate).is_empty(),
+            nest: &mut self.nest,
+            cpu: self.setting.cpu,
+            excluded,
+            eager: self.setting.eager,
+        }
+    }
+
+    /// Rewrites the chunk to run in transactions. Also gives the cycles of what one thread at a time must do.
+    fn transaction(
+        &mut self,
+        chunk: &mut Loop,
+        iteration: &Access,
+        tracked: &[ArrayId],
+        live: &mut Live,
+        timer: &Timer,
+    ) -> Result<(Transaction, f64), Declined> {
+        let ahead = self.with(Sharing::RunAhead);
+        let needed = ahead.iter().copied().chain([iteration.array]).collect();
+        let ahead = (!ahead.is_empty())
+            .then(|| slice::slice(&[Node::Loop(chunk.clone())], needed))
+            .unwrap_or_default();
+
+        let (mut begin, mut commit) = (Vec::new(), Vec::new());
+        for id in self.with(Sharing::Partial) {
+            let partial = sharing::partial(&self.outer.body, id, &self.nest);
+            let [start, fold] = partial.apply(id, &mut chunk.body, &mut self.nest);
+            begin.extend(start);
+            commit.extend(fold);
+        }
+        live.extend(slice::reads(&commit));
+        let carried = live_before(&chunk.body, live.clone());
+        let mut logs =
+            Logger::run(&mut self.nest, &self.sharings, tracked, &mut chunk.body, &*live | &carried)?;
+        let may_give_up = !tracked.is_empty() || walk(&chunk.body).any(|node| *node == leave(GIVE_UP));
+        if may_give_up {
+            save_old_values(&mut logs.undo, &self.sharings, &mut chunk.body, &mut self.nest);
+        }
+        let terms = timer.weigh(&[Node::Loop(chunk.clone())], &|node| {
+            f64::from(logs.all().any(|log| log.case_of(node).is_some()))
+        });
+        let serial = timer.time(&ahead) + commit_time(&logs, chunk, timer);
+        // What cannot fail may as well be committed in the middle of an iteration.
+        logs.finish(
+            &if may_give_up { leave(GIVE_UP) } else { call("flush", []) },
+            &mut self.nest,
+            &mut chunk.body,
+        );
+
+        let nest = &mut self.nest;
+        begin.extend(logs.all().map(|log| assign(&log.length, long(0))));
+        live.extend(logs.all().map(|log| log.length.array));
+        let tests = [chunk.condition.clone()]
+            .into_iter()
+            .chain(logs.all().map(|log| log.has_room(if may_give_up { 1 } else { 3 }, nest)));
+        chunk.condition = Expr::joined(BinaryOp::And, tests).expect("there is one");
+        commit.extend(logs.sums.iter().map(|(sum, log)| log.add_to(sum.clone(), nest)));
+        commit.extend(logs.commit.replay(&logs.commit.cases, nest, false));
+        let undo = logs.undo.replay(&logs.undo.cases, nest, true);
+        let rehearsal = logs.rehearsal(tracked, nest).ok_or(Declined::Unsafe)?;
+        let [commit, undo] = [commit, undo].map(|code| {
+            let given = live_before(&code, Live::new())
+                .into_iter()
+                .filter(|id| nest.arrays[*id].origin().is_none() && !self.sharings.contains_key(id));
+            Replay { given: given.collect(), code }
+        });
+        let has_logs = logs.all().next().is_some();
+        let is_even = walk(&self.outer.body)
+            .all(|node| node.as_assign().is_some() || node.as_loop().is_some())
+            && self.summary.loops.iter().all(|own| {
+                own.trips.as_ref().is_some_and(|trips| self.summary.graph.is_invariant(&trips.most, OUTER))
+            });
+        let streams = is_even && ahead.is_empty() && logs.commit.is_empty() && !may_give_up;
+        let each = self.summary.nominal_work() / terms * logs.sums.len() as f64;
+        let most = logs.all().map(|log| (each * (log.room / 4 * 3) as f64) as i64).min().unwrap_or(i64::MAX);
+        let block_work = if streams { most } else { 0 };
+        Ok((Transaction { ahead, begin, rehearsal, commit, undo, has_logs, block_work }, serial))
+    }
+
+    /// The ways to the exits that the inspector can see coming, and whether there are others.
+    fn exits(&self) -> Result<(Vec<Walk>, bool), Refusal> {
+        let (mut walks, mut has_others) = (Vec::new(), false);
+        for exit in &self.summary.exits {
+            let is_sure =
+                exit.path.0.iter().all(|branch| branch.of.is_some() || branch.test.as_constant().is_some());
+            let walk = self.summary.walk_to(&exit.path, BTreeSet::new(), exit.path.tests().iter());
+            match walk.filter(|walk| walk.loops.iter().all(|&id| id == OUTER)) {
+                Some(walk) if !is_sure => walks.push(walk),
+                None if exit.is_benign && !is_sure => has_others = true,
+                _ => return Err(exit.refusal.clone()),
+            }
+        }
+        Ok((walks, has_others))
+    }
+
+    fn is_futile(&mut self, work: &Value, inspector: &Inspector, dry_run: &DryRun) -> Computed {
+        let walks = inspector.walks(self.summary).map(|(walk, price)| (walk.loops.clone(), price));
+        let walks = walks.chain(dry_run.walks().map(|walk| (walk.loops, WORK_PER_MARK)));
+        let amounts = walks.map(|(loops, price)| ((price * INSPECTOR_SHARE) as f64, Vec::from_iter(loops)));
+        let (cost, of_rivals) =
+            (self.summary.total(amounts, &|_| true), self.summary.work_of_rivals(self.setting.rivals));
+        let excesses =
+            [(cost, work.clone())].into_iter().chain(of_rivals.map(|own| (own, MOST_WORK_OF_RIVALS.into())));
+        self.compute(|builder| {
+            let tests = excesses.map(|(own, most)| {
+                Expr::binary(BinaryOp::Greater, builder.value(&own), builder.value(&most))
+            });
+            Expr::joined(BinaryOp::Or, tests).expect("there is one")
+        })
+    }
+
+    fn skip(&mut self, iteration: &Access) -> Vec<Node> {
+        let linear = self.with(Sharing::Linear);
+        self.build(|builder| {
+            builder.at_iteration(OUTER, iteration.clone());
+            // One variable's closed form may read what another was before the loop.
+            let mut stores = Vec::new();
+            for id in linear {
+                let (value, copy) = (
+                    builder.value(&builder.summary.loops[OUTER.0].inductions[&id]),
+                    variable(builder.nest, "start"),
+                );
+                builder.out.push(assign(&copy, value));
+                stores.push(assign(
+                    &Access::scalar(id, iteration.at),
+                    builder.nest.load(copy).cast(builder.nest.arrays[id].element),
+                ));
+            }
+            builder.out.extend(stores);
+        })
+    }
+
+    fn build(&mut self, build: impl FnOnce(&mut Builder)) -> Vec<Node> {
+        Builder::new(&mut self.nest, self.summary).nested(build)
+    }
+
+    fn compute(&mut self, build: impl FnOnce(&mut Builder) -> Expr) -> Computed {
+        let mut builder = Builder::new(&mut self.nest, self.summary);
+        let value = build(&mut builder);
+        Computed(builder.out, value)
+    }
+}
+
+fn commit_time(logs: &Logs, chunk: &Loop, timer: &Timer) -> f64 {
+    let stores = |case: &[Node]| timer.weigh(case, &|node| f64::from(u8::from(node.as_assign().is_some())));
+    let dispatch = if logs.commit.cases.len() > 1 { CYCLES_PER_DISPATCH } else { 0.0 };
+    let price = |node: &Node| match logs.commit.case_of(node) {
+        Some(case) => timer.time(case) + stores(case) * CYCLES_PER_COMMIT + dispatch,
+        None => CYCLES_PER_TERM * logs.sums.iter().filter_map(|(_, log)| log.case_of(node)).count() as f64,
+    };
+    timer.weigh(&[Node::Loop(chunk.clone())], &price)
+}

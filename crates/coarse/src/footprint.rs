@@ -1,0 +1,119 @@
+//! Footprints: for each use of an array, the best section that the inspector can afford to find.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ir::{ArrayId, ArrayKind, Nest};
+use itertools::Itertools;
+use machine::costs::coarse::{
+    INSPECTOR_SHARE, MOST_SUMMED_BYTES, QUICK_WALK, WORK_PER_ELEMENT, WORK_PER_ENTRY, WORK_PER_SECTION,
+};
+
+use crate::bounds::Hull;
+use crate::section::Section;
+use crate::summary::{Limit, Summary, Use};
+use crate::value::{OUTER, Value};
+
+/// The section of each use, where there is one that is cheap to find.
+pub struct Footprints(BTreeMap<ArrayId, Option<Vec<Footprint>>>);
+
+#[derive(Clone)]
+pub struct Footprint {
+    pub section: Section,
+    pub row: Vec<Value>,
+    pub writes: bool,
+    pub is_exact: bool,
+    pub limits: Vec<Limit>,
+}
+
+impl Footprints {
+    pub fn new(nest: &Nest, summary: &Summary, written: &BTreeSet<ArrayId>) -> Self {
+        let budget = summary.hopeful_work() / INSPECTOR_SHARE as f64;
+        let each = summary.nominal_work() / summary.visits([OUTER].into_iter());
+        let of_array = |array: ArrayId| {
+            let all = |find: &dyn Fn(&Use) -> Option<Footprint>, price: i64| {
+                let found = summary.uses_of(array).map(find).collect::<Option<Vec<_>>>()?;
+                let walks = found.iter().map(|own| &own.section);
+                let walks = walks
+                    .unique_by(|own| (&own.walked.loops, own.start.clone() - &own.start.constant().into()));
+                let visits: f64 =
+                    walks.map(|own| summary.hopeful_visits(own.walked.loops.iter().copied())).sum();
+                (visits * price as f64 <= budget).then_some(found)
+            };
+            // To walk an inner loop is the last resort, unless a hull would take in all that data might give.
+            let best = |own: &Use, takes_loose: bool| {
+                let exact = footprint(own, summary, false);
+                let is_quick = exact.as_ref().is_some_and(|own| {
+                    let section = &own.section;
+                    section.walked.loops.iter().all(|&id| id == OUTER)
+                        && (section.operations(summary) as f64) < each * QUICK_WALK
+                });
+                let hull =
+                    own.hull.as_ref().filter(|hull| if hull.is_loose { takes_loose } else { !is_quick });
+                hull.and_then(|hull| in_hull(own, hull, summary)).or(exact)
+            };
+            let exact = || {
+                let found = all(&|own| footprint(own, summary, false), 0)?;
+                // The sections of single iterations are sorted, and can be compared only with their like.
+                match found.iter().any(|own| own.section.walked.loops.contains(&OUTER)) {
+                    true => all(&|own| footprint(own, summary, true), WORK_PER_ENTRY),
+                    false => all(&|own| footprint(own, summary, false), WORK_PER_SECTION),
+                }
+            };
+            let rough = |takes_loose| all(&|own| best(own, takes_loose), WORK_PER_ELEMENT);
+            written.contains(&array).then(exact).flatten().or_else(|| rough(false)).or_else(|| rough(true))
+        };
+        let arrays =
+            summary.uses.iter().map(|own| own.array).unique().filter(|&id| nest.arrays[id].is_memory());
+        Self(arrays.map(|array| (array, of_array(array))).collect())
+    }
+
+    /// Whether it tells one iteration's elements from another's.
+    pub fn is_exact(&self, array: ArrayId) -> bool {
+        self.of(array).is_some_and(|all| all.iter().all(|own| own.is_exact))
+    }
+
+    /// Whether all of its elements lie in one range that is known, and not known to be long.
+    pub fn is_small(&self, array: ArrayId, nest: &Nest) -> bool {
+        let is_short =
+            |length: i64| length.saturating_mul(nest.arrays[array].element.bytes.into()) <= MOST_SUMMED_BYTES;
+        let is_fixed = |own: &Footprint| {
+            let Section { walked, step, dimensions, .. } = &own.section;
+            let mut lengths = dimensions.iter().filter_map(|[_, count]| count.as_constant());
+            walked.loops.is_empty() && own.row.is_empty() && step.is_zero() && lengths.all(is_short)
+        };
+        whole(array, nest)
+            .map_or_else(|| self.of(array).is_some_and(|all| all.iter().all(is_fixed)), is_short)
+    }
+
+    pub fn of(&self, array: ArrayId) -> Option<&Vec<Footprint>> {
+        self.0.get(&array)?.as_ref()
+    }
+}
+
+/// The pointer to a row is read only where the program reads it.
+fn needed_for_row(own: &Use) -> Vec<Value> {
+    if own.row.is_empty() { vec![] } else { [own.row.clone(), own.path.tests()].concat() }
+}
+
+fn footprint(own: &Use, summary: &Summary, walks_outer: bool) -> Option<Footprint> {
+    let (offset, limits) = summary.without_wraps(&own.offset, &own.path);
+    let moves = !own.address().all(|part| summary.is_alike(part));
+    let loops = (walks_outer && moves).then_some(OUTER).into_iter().collect();
+    let section = summary.section(&offset, &own.path, &needed_for_row(own), loops)?;
+    let is_exact = walks_outer || !section.walked.loops.contains(&OUTER);
+    Some(Footprint { section, row: own.row.clone(), writes: own.writes, is_exact, limits })
+}
+
+fn in_hull(own: &Use, Hull { ends: [least, greatest], .. }: &Hull, summary: &Summary) -> Option<Footprint> {
+    let mut section = summary.section(least, &own.path, &needed_for_row(own), BTreeSet::new())?;
+    section.dimensions.push([1.into(), greatest.clone() - least + &1.into()]);
+    Some(Footprint { section, row: own.row.clone(), writes: own.writes, is_exact: false, limits: vec![] })
+}
+
+/// The elements of an array whose declaration says how many there are.
+pub fn whole(array: ArrayId, nest: &Nest) -> Option<i64> {
+    let array = &nest.arrays[array];
+    let ArrayKind::Object { rows, .. } = array.kind else { return None };
+    let is_direct = array.addressing == ir::Addressing::Direct;
+    array.extents.iter().map(ir::Affine::as_constant).chain([rows.filter(|_| is_direct)]).product()
+}
