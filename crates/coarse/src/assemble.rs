@@ -82,6 +82,20 @@ impl<'a> Assembler<'a> {
             self.executor([&iteration, &last], &tracked, may_exit)?;
         let rough_work = timer.work(&|count| in_body.can_compute(count, &self.nest, summary));
         let work = timer.work(&|_| true);
+        let commits = |id: &ArrayId| self.nest.arrays[*id].is_memory();
+        let least_work =
+            if self.with(Sharing::Ordered).iter().any(commits) { LEAST_WORK_WITH_COMMIT } else { LEAST_WORK };
+        let probes = doubtful.iter().filter_map(|place| place.pointees().pop()).unique().count() as i64;
+        let least_rough_work = if rough_work == work {
+            least_work
+        } else {
+            (least_work / ROUGH_MARGIN).max(probes * WORK_PER_PROBE)
+        };
+        let may_coincide = if transaction.is_none() {
+            storage::may_coincide(&self.nest, &self.sharings, &chunk, &lanes)
+        } else {
+            vec![]
+        };
         let is_futile = self.is_futile(&work, &inspector, &dry_run);
         let [trips, rough_work, work] =
             [trips, &rough_work, &work].map(|value| self.compute(|builder| builder.value(value)));
@@ -99,6 +113,9 @@ impl<'a> Assembler<'a> {
             rough_work,
             doubtful,
             work,
+            least_rough_work,
+            least_work,
+            may_coincide,
             is_futile,
             iteration,
             last,
@@ -157,20 +174,6 @@ impl<'a> Assembler<'a> {
             + timer.weigh(from_ref(&chunk), &touches) * WORK_PER_TOUCH as f64 * timer.costs.operation;
         let time = serial.max((parallel + serial) / 2.0);
         let as_written = before.time(from_ref(&written_as));
-        if std::env::var("DBG").is_ok() {
-            eprintln!(
-                "DBG at {:?} written {as_written:.0} parallel {parallel:.0} serial {serial:.0} rivals {:.2} lanes {:?} tracked {:?} {:?}",
-                self.outer.at,
-                self.summary.speedup_from(self.setting.rivals),
-                timer.speedups.values(),
-                tracked.iter().map(|id| &self.nest.arrays[*id].name).collect_vec(),
-                self.sharings
-                    .iter()
-                    .filter(|(_, s)| **s != Sharing::Private)
-                    .map(|(id, s)| format!("{} {s:?}", self.nest.arrays[*id].name))
-                    .join(", ")
-            );
-        }
         match () {
             _ if self.setting.eager => {}
             _ if time * LEAST_SPEEDUP > as_written => return Err(Declined::Ordered),

@@ -116,6 +116,9 @@ impl<'a> Builder<'a> {
             Atom::Iteration(of) => return self.iteration(*of),
             Atom::Carried(of, _) => return self.carried(*of, id),
             Atom::Wrap(ty, inner) => self.value(inner).cast(*ty),
+            Atom::Fixed(value, guard) => {
+                Expr::select(self.value(guard), value.clone().cast(Type::LONG), long(0))
+            }
             Atom::Operation { shell, operands, guard } => {
                 let mut value = shell.clone();
                 for (slot, operand) in value.operands_mut().iter_mut().zip(operands) {

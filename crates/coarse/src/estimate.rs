@@ -47,8 +47,10 @@ impl Summary {
 
     /// Whether its sizes are constants, and too small for threads.
     pub fn total_is_small(&self) -> bool {
-        let amounts = self.efforts.iter().map(|effort| (effort.expected(), effort.path.loops().collect()));
-        self.total(amounts, &|_| true).as_constant().is_some_and(|work| work < LEAST_WORK)
+        let amounts =
+            self.efforts.iter().map(|effort| (effort.expected(), effort.path.loops().skip(1).collect()));
+        let each = self.total(amounts, &|_| true).as_constant();
+        each.zip(self.outer_bound).is_some_and(|(each, trips)| each.saturating_mul(trips) < LEAST_WORK)
     }
 
     /// The nominal work if the innermost loops turn out to be long.
@@ -68,7 +70,8 @@ impl Summary {
         let count = trips.and_then(|trips| {
             Some(trips.most.as_constant()?.min(if trips.is_exact { i64::MAX } else { unknown }))
         });
-        count.unwrap_or(if id == OUTER { NOMINAL_OUTER_TRIPS } else { unknown }) as f64
+        count.unwrap_or(if id == OUTER { self.outer_bound.unwrap_or(NOMINAL_OUTER_TRIPS) } else { unknown })
+            as f64
     }
 
     /// The sum of some amounts, each for every iteration of some loops. It uses the counts that are `available`.

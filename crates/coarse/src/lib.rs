@@ -64,6 +64,11 @@ pub struct Plan {
     /// The places that must be found readable before any other input is read.
     pub doubtful: Vec<Place>,
     pub work: Computed,
+    /// The least that each of the two estimates must come to.
+    pub least_rough_work: i64,
+    pub least_work: i64,
+    /// Pairs of arrays that may be one and the same, as when a function works in place.
+    pub may_coincide: Vec<[ArrayId; 2]>,
     /// Whether the inspector would take too long, or inner loops would do better alone.
     pub is_futile: Computed,
     /// The three parts of the inspector, which may all jump to [`GIVE_UP`].
@@ -151,7 +156,10 @@ pub fn plan(mut nest: Nest, setting: &Setting) -> Result<Plan, Declined> {
     }
     let (work, iterations) = (summary.nominal_work(), summary.visits([OUTER].into_iter()));
     if iterations < 2.0
-        || !setting.eager && (work < LEAST_WORK_IN_ITERATION * iterations || summary.total_is_small())
+        || !setting.eager
+            && (work < LEAST_WORK_IN_ITERATION * iterations
+                || summary.total_is_small()
+                || iterations < LEAST_ITERATIONS)
     {
         return Err(Declined::Light);
     }

@@ -55,12 +55,13 @@ impl Existing {
                 Atom::Entry(expr) | Atom::Operation { shell: expr, .. } => {
                     origin(nest, expr).is_none_or(|own| self.has(&own.place))
                 }
+                Atom::Fixed(..) => false,
                 _ => true,
             }
         })
     }
 
-    /// The other places that passing the nest's inputs reads, each after those that lead to it.
+    /// The other places that passing the nest's inputs reads, each after those that lead to it, and object by object.
     pub fn doubtful(&self, nest: &Nest) -> Vec<Place> {
         let inputs = nest
             .vars
@@ -70,7 +71,12 @@ impl Existing {
         for origin in inputs.chain(nest.arrays.values().filter_map(|array| array.origin())) {
             collect(&origin.place, true, &mut read);
         }
-        read.into_iter().filter(|place| !self.has(place)).unique().cloned().collect()
+        read.into_iter()
+            .filter(|place| !self.has(place))
+            .unique()
+            .sorted_by_key(|place| (place.pointees().len(), place.pointees().pop()))
+            .cloned()
+            .collect()
     }
 }
 

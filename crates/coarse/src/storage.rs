@@ -8,6 +8,7 @@ use ir::{
 };
 use itertools::Itertools;
 
+use crate::lanes::Lanes;
 use crate::sharing::{Sharing, Sharings};
 use crate::summary::Summary;
 
@@ -163,4 +164,31 @@ fn stale(storages: &[Storage], tracked: &[ArrayId]) -> BTreeSet<ArrayId> {
             && storages.iter().any(|other| changes(other) && (is_tracked(own) || is_tracked(other)))
     };
     storages.iter().filter(may_be_stale).filter_map(Storage::array).collect()
+}
+
+/// Pairs of a divided array of reals and one like it that is only read, which no innermost loop and no loop in lanes has
+/// both of. An iteration may then use the same elements through both, at no cost to the host's code.
+pub fn may_coincide(nest: &Nest, sharings: &Sharings, chunk: &Node, lanes: &[Lanes]) -> Vec<[ArrayId; 2]> {
+    let used =
+        |block: &[Node]| walk(block).flat_map(Node::accesses).map(|own| own.array).collect::<BTreeSet<_>>();
+    let (whole, is_in_lanes) =
+        (std::slice::from_ref(chunk), |header: &Loop| lanes.iter().any(|own| own.of == header.counter));
+    let loops =
+        walk(whole).filter_map(Node::as_loop).filter(|header| header.is_innermost() || is_in_lanes(header));
+    let together = loops.map(|header| used(&header.body)).collect_vec();
+    let is_plain = |&id: &ArrayId| {
+        let array = &nest.arrays[id];
+        matches!(array.kind, ArrayKind::Pointer { exclusive: false, .. })
+            && array.addressing == Addressing::Direct
+            && array.element.is_float()
+    };
+    let (stored, read): (Vec<_>, Vec<_>) =
+        used(whole).into_iter().filter(is_plain).partition(|id| sharings.contains_key(id));
+    let fit = |&[own, other]: &[ArrayId; 2]| {
+        let [first, second] = [own, other].map(|id| (nest.arrays[id].element, &nest.arrays[id].extents));
+        sharings[&own] == Sharing::Divided
+            && first == second
+            && !together.iter().any(|all| all.contains(&own) && all.contains(&other))
+    };
+    stored.into_iter().cartesian_product(read).map(<[_; 2]>::from).filter(fit).collect()
 }

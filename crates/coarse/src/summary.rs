@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{
-    Access, Addressing, ArrayId, BinaryOp, Class, Expr, ExprKind, Label, Loop, Nest, Node, Position, Refusal,
-    Type, UnaryOp, VarId, jumps_out, written,
+    Access, Addressing, ArrayId, BinaryOp, Class, Errno, Expr, ExprKind, Label, Loop, Nest, Node, Position,
+    Refusal, Type, UnaryOp, VarId, jumps_out, written,
 };
 use itertools::Itertools;
 
@@ -86,6 +86,8 @@ pub struct Summary {
     /// What the counts of iterations take for granted.
     pub limits: Vec<Limit>,
     pub efforts: Vec<Effort>,
+    /// The constant that the outer loop counts up to, if it is one. Its start is not known.
+    pub outer_bound: Option<i64>,
 }
 
 #[derive(Clone, Default)]
@@ -137,7 +139,11 @@ impl Summary {
             Executor { nest, summary, placeholders, stored: written(&outer.body), jumps, loads };
         executor.repeat(outer, State::default());
         let Executor { mut summary, mut placeholders, .. } = executor;
-        let Self { graph, loops, uses, exits, limits, efforts } = &mut summary;
+        let Self { graph, loops, uses, exits, limits, efforts, outer_bound } = &mut summary;
+        if let ExprKind::Binary(BinaryOp::Less | BinaryOp::AtMost, sides) = &outer.condition.kind {
+            *outer_bound =
+                sides[1].as_integer().and_then(|bound| i64::try_from(bound).ok()).filter(|bound| *bound > 1);
+        }
         for (atom, ends) in graph.recurrences.clone() {
             let ends = ends.map(|value| placeholders.apply(graph, &value));
             graph.define(atom, ends);
@@ -358,7 +364,17 @@ impl Executor<'_> {
         };
         let graph = &mut self.summary.graph;
         if !is_tracked(expr.ty) || !expr.operands().iter().all(|operand| is_tracked(operand.ty)) {
-            return graph.unknown_of(expr.ty);
+            let is_fixed = |part: &Expr| {
+                crate::errno(part) == Errno::Never
+                    && part.as_load().is_none_or(|load| {
+                        self.nest.arrays[load.array].is_memory() && !self.stored.contains(&load.array)
+                    })
+            };
+            if !is_tracked(expr.ty) || !expr.parts().all(is_fixed) {
+                return graph.unknown_of(expr.ty);
+            }
+            let guard = graph.all(&path.tests());
+            return graph.intern(Atom::Fixed(expr.clone(), guard)).into();
         }
         let exact = match (&expr.kind, &operands[..]) {
             (ExprKind::Integer(value), _) => return (*value as i64).into(),

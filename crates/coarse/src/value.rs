@@ -32,6 +32,8 @@ pub enum Atom {
     Unknown(usize),
     /// An input, or a scalar as it is before the loop.
     Entry(Expr),
+    /// An integer that is computed from reals which the loop does not change, under a guard.
+    Fixed(Expr, Value),
     /// How many iterations have gone before.
     Iteration(LoopId),
     /// A scalar at the top of an iteration. None stands for whether no iteration has jumped out.
@@ -284,7 +286,7 @@ impl Graph {
         while let Some(atom) = pending.pop() {
             if seen.insert(atom) {
                 let parts = match &self.atoms[atom] {
-                    Atom::Wrap(_, inner) => vec![inner],
+                    Atom::Wrap(_, inner) | Atom::Fixed(_, inner) => vec![inner],
                     Atom::Operation { operands, guard, .. } => operands.iter().chain([guard]).collect(),
                     _ => self.recurrences.get(&atom).into_iter().flatten().collect(),
                 };
@@ -337,6 +339,10 @@ impl Substitution {
             (_, Atom::Wrap(ty, inner)) => {
                 let inner = self.apply(graph, &inner);
                 graph.wrap(ty, &inner)
+            }
+            (_, Atom::Fixed(expr, guard)) => {
+                let guard = self.apply(graph, &guard);
+                graph.intern(Atom::Fixed(expr, guard)).into()
             }
             (_, Atom::Operation { shell, operands, guard }) => {
                 let operands = operands.iter().map(|operand| self.apply(graph, operand)).collect();

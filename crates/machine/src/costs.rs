@@ -73,6 +73,10 @@ pub mod coarse {
     pub const LEAST_WORK_IN_ITERATION: f64 = 45.0;
     /// Twice the least that the pool shares, since all of the gain must come from threads.
     pub const LEAST_WORK: i64 = 2 * super::guard::WORK_TO_SHARE;
+    /// The arrays of an ordered commit move from core to core.
+    pub const LEAST_WORK_WITH_COMMIT: i64 = 8 * LEAST_WORK;
+    /// Fewer cannot be shared evenly.
+    pub const LEAST_ITERATIONS: f64 = 6.0;
     /// The inline test has to guess some counts, and so lets through this many times less.
     pub const ROUGH_MARGIN: i64 = 16;
     /// The inspector may take one part in so many of the loop's work.
@@ -88,7 +92,7 @@ pub mod coarse {
     /// To note an address while the loop runs.
     pub const WORK_PER_TOUCH: i64 = 5;
     /// What the loop must have for each system call that asks whether an input can be read.
-    pub const WORK_PER_PROBE: i64 = 20_000;
+    pub const WORK_PER_PROBE: i64 = 30_000;
     /// In the commit: a store that the next may wait for, the choice of a case, and a term of a sum in vectors.
     pub const CYCLES_PER_COMMIT: f64 = 1.0;
     pub const CYCLES_PER_DISPATCH: f64 = 3.0;

@@ -6,6 +6,7 @@ use coarse::{Declined, Plan, Rival, Setting};
 use frontend::{Frequency, Frontend, Resumed, Site};
 use ir::{LoopSyntax, Nest, Position, Reason};
 use machine::Target;
+use machine::costs::guard::WORK_IN_LANES;
 use report::error::panic_message;
 
 use crate::{Allowance, Region, Settings, Unchanged};
@@ -43,12 +44,11 @@ pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings)
         let attempt = attempt
             .unwrap_or_else(|panic| Err(Reason::Internal(panic_message(&*panic)).at(site.at()).into()));
         taken = if attempt.is_ok() { site.span.end } else { taken };
-        if let (Ok(_), Ok(analysed)) = (&attempt, &mut region.outcome) {
-            analysed
-                .optimized
-                .iter_mut()
-                .chain(&mut analysed.alternative)
-                .for_each(|own| own.program.yields = !own.program.uses_threads());
+        if let (Ok(Coarse { plan, .. }), Ok(analysed)) = (&attempt, &mut region.outcome) {
+            analysed.optimized.iter_mut().chain(&mut analysed.alternative).for_each(|own| {
+                own.program.yields_at =
+                    (!own.program.uses_threads()).then_some(plan.least_work * WORK_IN_LANES)
+            });
         }
         region.coarse = Some(attempt);
     }

@@ -69,9 +69,6 @@ impl Chooser<'_> {
             let held_back = is_outer && (self.leaves_results || !scratch.is_empty());
             let Some(lanes) = shapes.rewrite(header, held_back, self.cpu, self.nest) else { continue };
             let speedup = price::speedup(header, &lanes, timer, self.cpu, self.nest);
-            if std::env::var("DBG").is_ok() && is_ours {
-                eprintln!("DBG   lanes {:?} w {} speedup {speedup:.2}", header.at, lanes.width);
-            }
             if price::suits_host(&lanes, self.nest) {
                 timer.speedups.insert(header.counter, speedup.max(1.0));
             } else if is_ours && (speedup >= LEAST_SPEEDUP_IN_LANES || self.eager) {

@@ -69,9 +69,12 @@ fn read_again(call: &Call, all_exist: bool, support: &Support) -> String {
 }
 
 /// Makes a call between the first part of a loop's header and its first test.
-pub fn ahead_of_test(call: Expr, header: LoopSyntax) -> Wrapper {
+pub fn ahead_of_test(declarations: &str, call: Expr, header: LoopSyntax) -> Wrapper {
     let (close, reopen, test) = split_header(header);
-    Wrapper { before: format!("{close} {{ (void){call}; {{ {reopen}{test}"), after: " } break; }".into() }
+    Wrapper {
+        before: format!("{close} {{ {declarations}(void){call}; {{ {reopen}{test}"),
+        after: " } break; }".into(),
+    }
 }
 
 /// The first part of a header becomes a loop that runs once. Gives what closes that, what opens the real loop, and its

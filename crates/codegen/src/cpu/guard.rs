@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use ir::{Affine, Assign, BinaryOp, Condition, ExprKind, Type, VarId, VarKind, Work};
 use itertools::Itertools;
 use machine::Cpu;
-use machine::costs::coarse::LEAST_WORK;
 use opt::lower::{Code, Program};
 use opt::normalize::{Footprint, Region, Requirements};
 
@@ -88,11 +87,9 @@ impl<'g, 'a> Guard<'g, 'a> {
                 .binary(BinaryOp::And, Expr::Word(self.c.support.name("forced")).prefixed("!"));
             self.decline(small, "the problem is too small to gain");
         }
-        if self.program.yields {
-            let is_large = self.c.work(&self.program.work).binary(BinaryOp::AtLeast, LEAST_WORK.into());
-            let has_threads = self.c.runtime("threads", []).binary(BinaryOp::Greater, 1.into());
-            self.out
-                .push(Stmt::when(is_large.binary(BinaryOp::And, has_threads), vec![Stmt::Return(0.into())]));
+        if let Some(least) = self.program.yields_at {
+            let is_large = self.c.work(&self.program.work).binary(BinaryOp::AtLeast, least.into());
+            self.out.push(Stmt::when(is_large, vec![Stmt::Return(0.into())]));
         }
     }
 

@@ -40,7 +40,7 @@ pub const MODULES: [Module; 3] = [
             "boxes_meet",
             "box_repeats",
             "stayed_apart",
-            "is_readable",
+            "probe",
         ],
     },
 ];

@@ -116,7 +116,7 @@ pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Sol
         run: super::runs::work_of_a_run(schedule, &analysis.statements, &nest),
         saving: None,
         speedup: 1.0,
-        yields: false,
+        yields_at: None,
         runs_once: false,
         ignores_size: false,
         locals: buffers.declared_in(None),

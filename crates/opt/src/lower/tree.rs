@@ -23,8 +23,8 @@ pub struct Program {
     pub saving: Option<f64>,
     /// How many times faster it is expected to be on one thread.
     pub speedup: f64,
-    /// Whether it leaves large problems to a coarse version of the same loop, if that can have threads.
-    pub yields: bool,
+    /// The work from which on it leaves a problem to a coarse version of the same loop.
+    pub yields_at: Option<i64>,
     /// Whether the program comes to it only once or a few times.
     pub runs_once: bool,
     /// Whether it is to run however little work that is.

@@ -7,9 +7,7 @@ use coarse::{Computed, GIVE_UP, Memory, Sharing};
 use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, Type, VarKind};
 use itertools::Itertools;
 use machine::Cpu;
-use machine::costs::coarse::{
-    LEAST_WORK, MOST_SCRATCH_BYTES, MOST_SUMMED_BYTES, ROUGH_MARGIN, WORK_PER_PROBE,
-};
+use machine::costs::coarse::{MOST_SCRATCH_BYTES, MOST_SUMMED_BYTES};
 
 use super::structured::label;
 use super::{Body, Emitter, Role, member};
@@ -39,7 +37,7 @@ impl Emitter<'_, '_> {
                 "may_pay",
                 "Whether there may be enough work.",
                 &plan.rough_work,
-                (LEAST_WORK / ROUGH_MARGIN).max(plan.doubtful.len() as i64 * WORK_PER_PROBE),
+                plan.least_rough_work,
             ),
         ];
         let entry = self.define_entry();
@@ -51,12 +49,15 @@ impl Emitter<'_, '_> {
         let call = |(name, parameters): &(String, Parameters)| {
             Expr::call(name, parameters.iter().map(|(_, own)| call_site::text(own)))
         };
-        let probes = plan
-            .doubtful
-            .iter()
-            .map(|own| self.c.runtime("is_readable", [place(&Origin::value(own.clone())).address()]));
+        let page = self.c.support.name("page");
+        let probe = |own: &ir::Place| {
+            self.c
+                .runtime("is_readable", [word(&page).address(), place(&Origin::value(own.clone())).address()])
+        };
+        let probes = plan.doubtful.iter().map(probe);
         let made = Expr::join(BinaryOp::And, tests.iter().map(call).chain(probes).chain([call(&entry)]));
         call_site::ahead_of_test(
+            &if plan.doubtful.is_empty() { String::new() } else { format!("unsigned long {page} = 1; ") },
             Expr::call("__builtin_choose_expr", [Expr::join(BinaryOp::And, as_read), made, 0.into()]),
             syntax,
         )
@@ -277,7 +278,7 @@ impl Emitter<'_, '_> {
                     ),
                 ));
             }
-            let is_small = word("work").binary(BinaryOp::Less, LEAST_WORK.into());
+            let is_small = word("work").binary(BinaryOp::Less, plan.least_work.into());
             out.push(decline(printer.c, &[], unless_forced(is_small), "the problem is too small to gain"));
             out.extend(printer.block(&plan.is_futile.0));
             let is_futile = unless_forced(printer.value(&plan.is_futile.1));
@@ -450,15 +451,27 @@ impl Emitter<'_, '_> {
 /// Declares what the run-time library keeps for each slot.
 fn tables(plan: &coarse::Plan, runtime: &str, slots: i64) -> Vec<Stmt> {
     let uses = plan.slots.iter().map(|slot| {
+        let is_twin = |other: &&coarse::Slot| {
+            let (Memory::Array(own), Memory::Array(other)) = (&slot.memory, &other.memory) else {
+                return false;
+            };
+            plan.may_coincide.iter().any(|pair| *pair == [*own, *other] || *pair == [*other, *own])
+        };
+        let twins = plan
+            .slots
+            .iter()
+            .filter(is_twin)
+            .filter_map(|other| 1u64.checked_shl(other.storage as u32))
+            .fold(0, |all, bit| all | bit);
         format!(
-            "{{{}, {}, {}, {}}}",
+            "{{{}, {}, {}, {}, {twins}UL}}",
             slot.storage,
             slot.family,
             u8::from(slot.writes),
             u8::from(slot.is_divided)
         )
     });
-    let uses = Expr::Word(format!("{{{}}}", uses.pad_using(1, |_| "{0, 0, 0, 0}".into()).join(", ")));
+    let uses = Expr::Word(format!("{{{}}}", uses.pad_using(1, |_| "{0, 0, 0, 0, 0}".into()).join(", ")));
     let table = |ty: String, name: &str| Variable { extents: vec![slots], ..Variable::new(ty, name) };
     vec![
         Stmt::Declare(table(format!("static const {runtime}use"), "uses"), Some(uses)),

@@ -227,7 +227,8 @@ impl<'a> Emitter<'_, 'a> {
                 _ => original,
             });
             // Other threads store to an ordered array while this one runs, and the library to a copy of counts.
-            let is_shared = matches!(sharing, Some(Sharing::Ordered | Sharing::Summed));
+            let is_shared = matches!(sharing, Some(Sharing::Ordered | Sharing::Summed))
+                || self.plan.may_coincide.as_flattened().contains(&id);
             parameters.push(if is_shared { parameter.unrestricted() } else { parameter });
         }
         let (name, body) = (self.name("chunk"), self.declare(body, Role::Chunk));

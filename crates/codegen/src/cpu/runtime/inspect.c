@@ -66,6 +66,8 @@ static void lw_list_add(lw_list *list, lw_span span, long tag, int written) {
     list->failed = !entry;
     if (!entry)
       return;
+    /* A block from an earlier call may be larger. */
+    list->room = lw_min(lw_usable_bytes(entry) / (2 * (long)sizeof *entry), list->most);
   }
   entry = list->entries + list->count++;
   entry->span = span;

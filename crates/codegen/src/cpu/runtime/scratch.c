@@ -48,6 +48,8 @@ __attribute__((__noinline__)) static void *lw_allocate(long bytes) {
   return (char *)block + lw_header;
 }
 
+static __inline__ long lw_usable_bytes(const void *memory) { return *(const long *)((const char *)memory - lw_header) - lw_header; }
+
 __attribute__((__noinline__)) static void lw_deallocate(void *memory) {
   long *block = memory ? (long *)((char *)memory - lw_header) : 0;
   if (!block)

@@ -12,6 +12,8 @@ typedef struct {
 /* Whose a section is. The arrays of one family are members of the same structs, and so share no byte. */
 typedef struct {
   unsigned char array, family, writes, is_divided;
+  /* A bit for each array with which it may share the elements of one iteration. */
+  unsigned long twins;
 } lw_use;
 
 /* One run of a loop. */
@@ -234,12 +236,13 @@ __attribute__((__noinline__)) static int lw_clashes(const lw_job *job, long slot
   while (others--) {
     const lw_section *other = job->sections + others;
     const int is_same = job->uses[others].array == use.array;
+    const int is_twin = job->uses[others].array < 64 && use.twins >> job->uses[others].array & 1;
     if ((!use.writes && !job->uses[others].writes) || (is_same ? !use.is_divided : job->uses[others].family == use.family) ||
         (own->is_listed && other->is_listed) || !lw_overlap(own->whole, other->whole))
       continue;
     if (own->is_listed     ? lw_meets_listed(job, others, slot)
         : other->is_listed ? lw_meets_listed(job, slot, others)
-                           : lw_meet(own, other, job->trips, is_same))
+                           : lw_meet(own, other, job->trips, is_same || is_twin))
       return 1;
   }
   return 0;
@@ -287,8 +290,15 @@ static int lw_list_rows(lw_job *job) {
   return !job->lists_rows++;
 }
 
-/* Whether a place can be read. The kernel copies this call's set of signals before it finds the call invalid. */
-__attribute__((__noinline__)) static int lw_is_readable(const void *place) {
+/* The kernel copies this call's set of signals before it finds the call invalid. */
+__attribute__((__noinline__)) static int lw_probe(const void *place) {
   const long invalid = -22;
   return lw_syscall(lw_SYS_rt_sigprocmask, -1, (long)((unsigned long)place & ~7UL), 0, 8, 0) == invalid;
+}
+
+/* Whether a place can be read. `page` is that of the last one which could. */
+static __inline__ int lw_is_readable(unsigned long *page, const void *place) {
+  const unsigned long known = *page;
+  *page = (unsigned long)place & ~4095UL;
+  return *page == known || lw_probe(place);
 }
