@@ -117,6 +117,11 @@ impl Planned<'_> {
             if let Some(text) = region.analysed().and_then(|analysed| analysed.dump.text.get()) {
                 remarks.dump += &format!("{}:\n{text}\n", self.source.line(region.at()));
             }
+            if let Some(coarse) =
+                region.coarse().filter(|_| self.settings.dump == Some(pipeline::Stage::Plan))
+            {
+                remarks.dump += &format!("{}:\n{}\n", self.source.line(region.at()), coarse.plan);
+            }
             for why in region.refusals().filter(|reason| matches!(reason, Reason::Internal(_))) {
                 remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));
             }

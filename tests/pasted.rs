@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use loopwright::{Options, optimize_file};
+use loopwright::{Options, Stage, optimize_file};
 
 use crate::common::sources;
 
@@ -11,6 +11,7 @@ use crate::common::sources;
 fn paste_back(path: &Path) -> Vec<String> {
     let mut options = Options::default();
     (options.compiler, options.flags) = ("gcc".into(), vec!["-march=native".into(), "-fopenmp".into()]);
+    options.dump = Some(Stage::Vector);
     let planned = optimize_file(path, &options).unwrap();
     // A line stands for the first loop on it.
     let loops = planned.report.loops.iter().unique_by(|report| (&report.file, report.place.line));
@@ -21,7 +22,11 @@ fn paste_back(path: &Path) -> Vec<String> {
     options.schedules = schedules.iter().map(|text| text.parse().unwrap()).collect();
     let pasted = optimize_file(path, &options).unwrap_or_else(|error| panic!("{error}"));
 
-    let [before, after] = [&planned, &pasted].map(|result| String::from_utf8_lossy(&result.source));
+    // Steps overrule a coarse plan of the same loops, so there only the nests' own code can be compared.
+    let has_coarse = planned.report.loops.iter().any(|report| !report.on_threads.is_empty());
+    let [before, after] = [&planned, &pasted].map(|result| {
+        String::from_utf8_lossy(if has_coarse { result.dump.as_bytes() } else { &result.source })
+    });
     let difference = before.lines().zip(after.lines()).find(|(a, b)| a != b);
     assert!(before == after, "{}: {difference:#?}", path.display());
     assert_eq!(

@@ -6,6 +6,7 @@
 //!
 //! - `// fast: tile jam` its nest ran fast, after steps with those names; `vectorize|jam` takes either.
 //!   On x86-64, its machine code must also have the vectors and threads that those steps promise;
+//! - `// threads: words; words` it has a coarse plan and no other, which ran, with all of those in its description;
 //! - `// original: words` its guard failed, with those words in the trace;
 //! - `// left: words` it was not rewritten, with those words in the reason.
 //!
@@ -109,7 +110,7 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
     let arguments: &[&str] = if source.contains("benches") { &["0.13"] } else { &[] };
     let trace = folder.same(&[&[compiler], &flags[..]].concat(), source, arguments);
 
-    let expectations = expectations(&text, &["fast", "original", "left"]);
+    let expectations = expectations(&text, &["fast", "threads", "original", "left"]);
     if expectations.is_empty() {
         return;
     }
@@ -117,6 +118,7 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
     for (line, (kind, words)) in expectations {
         let report = loops.iter().find(|report| report["line"] == line && report["file"] == source).unwrap();
         let ran = |version: &str| {
+            let kind = kind.replace("threads", "fast");
             trace.lines().any(|traced| {
                 traced.starts_with(&format!("{source}:{line}: ran {kind}")) && traced.contains(version)
             })
@@ -126,6 +128,10 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
         };
         let met = match kind {
             "fast" => ran("") && words.split_whitespace().all(|either| either.split('|').any(applied)),
+            "threads" => {
+                let description = report["on_threads"].to_string();
+                ran("") && !applied("") && words.split(';').all(|own| description.contains(own.trim()))
+            }
             "original" => ran(words.trim()),
             _ => {
                 !applied("") && format!("{} {}", report["reason"], report["unchanged"]).contains(words.trim())
@@ -133,10 +139,18 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
         };
         assert!(
             met,
-            "line {line} expects {kind}:{words}\n{} {} {}\n{trace}",
-            report["reason"], report["applied"], report["unchanged"]
+            "line {line} expects {kind}:{words}\n{} {} {} {} {}\n{trace}",
+            report["reason"],
+            report["applied"],
+            report["unchanged"],
+            report["on_threads"],
+            report["not_on_threads"]
         );
-        if kind == "fast" && cfg!(target_arch = "x86_64") {
+        if kind == "threads" && cfg!(target_arch = "x86_64") {
+            let place = format!("{source}:{line}");
+            assert!(code.has_threads(&place), "line {line} has no threads");
+            assert!(!words.contains("runs in") || code.has_vectors(&place), "line {line} has no vectors");
+        } else if kind == "fast" && cfg!(target_arch = "x86_64") {
             let (place, steps) = (format!("{source}:{line}"), &report["applied"]);
             let promises = |steps: &[&str]| steps.iter().any(|step| words.contains(step) && applied(step));
             let is_excused = LEFT_SCALAR.iter().any(|(file, function, flag)| {

@@ -34,7 +34,9 @@ fn passed(usual: Range<u64>, setup_for: fn(u64) -> Setup, share: usize) -> Tally
 #[test]
 fn programs_keep_their_results() {
     let tally = passed(0..80, Setup::with_gcc, 2);
-    for step in ["vectorize", "jam", "pack", "tile", "pipeline", "skew", "parallel"] {
+    for step in
+        ["vectorize", "jam", "pack", "tile", "pipeline", "skew", "parallel", "ordered", "partial", "lanes"]
+    {
         assert!(tally.steps.contains_key(step), "no program ran after `{step}`");
     }
 }

@@ -64,7 +64,7 @@ KERNEL not_whole_elements(int n) {
 }
 
 KERNEL only_copies(int n) {
-  for (int i = 0; i < n; i++) // left: `memcpy`
+  for (int i = 0; i < n; i++) // threads: divide `a`
     memcpy(a + i * n, grid[i], n * sizeof *a);
 }
 

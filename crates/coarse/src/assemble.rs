@@ -67,7 +67,7 @@ impl<'a> Assembler<'a> {
             .collect_vec();
         let scratch = arrays.filter(|(id, _)| self.sharings.get(id) == Some(&Sharing::Scratch)).collect_vec();
         let dry_run = DryRun::new(summary, &scratch).ok_or(Declined::Ordered)?;
-        if storage::could_mislead(&self.outer, &storages, &tracked) {
+        if storage::could_mislead(&self.outer, &self.nest, summary, &storages, &tracked) {
             return Err(Declined::Unsafe);
         }
         let [at_test, in_body] = Existing::find(&self.nest, &self.outer);
@@ -175,7 +175,7 @@ impl<'a> Assembler<'a> {
         let time = serial.max((parallel + serial) / 2.0);
         let as_written = before.time(from_ref(&written_as));
         match () {
-            _ if self.setting.eager => {}
+            _ if self.setting.eager && serial < as_written => {}
             _ if time * LEAST_SPEEDUP > as_written => return Err(Declined::Ordered),
             _ if time * self.summary.speedup_from(self.setting.rivals) > as_written * RIVALS_DISCOUNT => {
                 return Err(Declined::Outdone);

@@ -26,6 +26,8 @@ mod storage;
 mod summary;
 mod value;
 
+use std::fmt;
+
 use ir::{Access, ArrayId, Errno, Expr, ExprKind, Loop, Nest, Node, Place, Reason, Refusal, written};
 use itertools::Itertools;
 use machine::Cpu;
@@ -42,6 +44,9 @@ pub use sharing::{Sharing, Sharings};
 pub use storage::Memory;
 use summary::Summary;
 use value::OUTER;
+
+/// The analyses recurse as deeply as an expression is long.
+const MOST_PARTS: usize = 4000;
 
 pub struct Setting<'a> {
     pub cpu: &'a Cpu,
@@ -89,6 +94,16 @@ pub struct Plan {
     /// None if the iterations need no order.
     pub transaction: Option<Transaction>,
     pub sets_errno: bool,
+}
+
+/// How each variable is shared, and the loops in lanes, one to a line.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (id, sharing) in self.sharings.iter().filter(|(_, sharing)| **sharing != Sharing::Private) {
+            writeln!(f, "{}({})", format!("{sharing:?}").to_lowercase(), self.nest.arrays[*id].name)?;
+        }
+        self.lanes.iter().try_for_each(|lanes| writeln!(f, "lanes({})", lanes.width * lanes.vectors))
+    }
 }
 
 impl Plan {
@@ -144,6 +159,11 @@ impl From<Refusal> for Declined {
 
 /// `nest` is a loop from its test onward.
 pub fn plan(mut nest: Nest, setting: &Setting) -> Result<Plan, Declined> {
+    if ir::walk(&nest.body).flat_map(Node::inputs).any(|input| input.parts().count() > MOST_PARTS) {
+        return Err(Reason::TooLarge { what: "operands and operators in one statement", limit: MOST_PARTS }
+            .at(nest.at())
+            .into());
+    }
     counters::lower(&mut nest);
     let outer = take_loop(&mut nest)?;
     let mut summary = Summary::new(&nest, &outer);

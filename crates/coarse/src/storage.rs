@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use ir::{
-    Addressing, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Jump, Loop, Nest, Node, Origin, Type, VarKind,
-    walk,
+    Access, Addressing, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Loop, Nest, Node, Origin, Type,
+    VarKind, walk,
 };
 use itertools::Itertools;
 
@@ -122,7 +122,13 @@ impl Storage {
 
 /// An overlap that shows only afterwards lets a thread read stale values. Tells whether those could lead it to a wild
 /// address, a division by zero or an endless loop.
-pub fn could_mislead(outer: &Loop, storages: &[Storage], tracked: &[ArrayId]) -> bool {
+pub fn could_mislead(
+    outer: &Loop,
+    nest: &Nest,
+    summary: &Summary,
+    storages: &[Storage],
+    tracked: &[ArrayId],
+) -> bool {
     let mut stale = stale(storages, tracked);
     let reads = |expr: &Expr, stale: &BTreeSet<ArrayId>| expr.loads().any(|load| stale.contains(&load.array));
     let mut known = 0;
@@ -131,26 +137,37 @@ pub fn could_mislead(outer: &Loop, storages: &[Storage], tracked: &[ArrayId]) ->
             stale.extend(reads(&assign.value, &stale).then_some(assign.target.array));
         }
     }
-    walk(&outer.body).any(|node| {
-        let divisors = node.inputs().into_iter().flat_map(Expr::parts).filter_map(|part| match &part.kind {
-            ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides) if !part.ty.is_float() => {
-                Some(&sides[1])
-            }
-            _ => None,
+    // The address of an ordered element is checked before it is used.
+    let is_used_at_once = |access: &&Access| {
+        let storage = storages.iter().find(|own| own.array() == Some(access.array));
+        storage.is_none_or(|own| own.sharing != Some(Sharing::Ordered))
+            || nest.arrays[access.array].addressing != Addressing::Direct
+    };
+    let nodes = || walk(&outer.body);
+    let subscripts =
+        nodes().flat_map(Node::accesses).filter(is_used_at_once).flat_map(|access| &access.subscripts);
+    let divisors = nodes().flat_map(Node::inputs).flat_map(Expr::parts).filter_map(|part| match &part.kind {
+        ExprKind::Binary(BinaryOp::Divide | BinaryOp::Remainder, sides) if !part.ty.is_float() => {
+            Some(&sides[1])
+        }
+        _ => None,
+    });
+    // It does no harm to go on to a bound, in a loop that only computes.
+    let is_harmless = |header: &Loop| {
+        let is_bounded = summary.loops.iter().any(|own| {
+            own.counter == header.counter
+                && own.trips.as_ref().is_some_and(|trips| summary.is_alike(&trips.most))
         });
-        let ends_loop = match node {
-            Node::If { otherwise, .. } => {
-                matches!(otherwise.last(), Some(Node::Leave(leave)) if leave.jump == Jump::Test)
-            }
-            _ => node.as_loop().is_some(),
-        };
-        let tests = node.inputs().into_iter().filter(|_| ends_loop);
-        node.accesses()
-            .flat_map(|access| &access.subscripts)
-            .chain(divisors)
-            .chain(tests)
-            .any(|value| reads(value, &stale))
-    })
+        let loads = walk(&header.body).flat_map(Node::accesses).chain(header.condition.loads());
+        is_bounded && loads.map(|access| &access.subscripts).all(Vec::is_empty)
+    };
+    let tests = nodes().filter_map(Node::as_loop).filter(|header| !is_harmless(header)).flat_map(|header| {
+        let leaves = ir::jumps_out(&header.body);
+        let exits =
+            walk(&header.body).filter(move |node| leaves && ir::jumps_out(std::slice::from_ref(node)));
+        exits.flat_map(Node::inputs).chain([&header.condition])
+    });
+    subscripts.chain(divisors).chain(tests).any(|value| reads(value, &stale))
 }
 
 /// The arrays that a thread may read before it is known that nothing stores to them through another name.

@@ -30,7 +30,12 @@ impl Translator<'_> {
         let value = match unit.as_call(expr) {
             Some(call) => self.call_for_value(call)?,
             None if unit.tree[expr].kind == C::Error => return Err(Reason::Unreadable.at(at)),
-            None => self.operation(expr, self.type_of(expr)?, at)?,
+            None => {
+                self.tally.depth += 1;
+                let value = self.type_of(expr).and_then(|ty| self.operation(expr, ty, at));
+                self.tally.depth -= 1;
+                value?
+            }
         };
         let value = value.cast(self.type_of(expr)?);
         let constant = !value.ty.is_float()

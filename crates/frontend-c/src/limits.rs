@@ -97,6 +97,8 @@ impl Unit<'_> {
 pub(super) struct Tally {
     pub statements: usize,
     pub expressions: usize,
+    /// The operators around the one that is being read.
+    pub depth: usize,
     /// Each is a branch inside that of the case before.
     pub cases: usize,
 }
@@ -110,6 +112,7 @@ impl Translator<'_> {
             "operands and operators",
             at,
         )?;
+        require(self.tally.depth, MAX_EXPRESSIONS, "operands and operators", at)?;
         require(self.tally.cases, MAX_OPEN_BLOCKS, "cases", at)?;
         require(self.scopes.len(), MAX_OPEN_BLOCKS, "branches and loops inside one another", at)
     }
