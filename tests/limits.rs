@@ -63,7 +63,7 @@ fn expressions_are_limited() {
 #[test]
 fn what_would_grow_exponentially_is_cut_short() {
     assert_left_alone(&inputs::inlined_calls(40), "more than 20000 operands and operators");
-    assert_left_alone(&inputs::gotos(40), "more than 2000 statements");
+    assert_refused(&explained(&inputs::gotos(40))[0], "more than 2000 statements");
     assert_eq!(explained(&inputs::minima(30))[1]["verdict"], "parallel");
     assert_eq!(explained(&inputs::pointers(40))[0]["verdict"], "unknown");
     for source in [inputs::divisions(12), inputs::remainders(40), inputs::choices(40)] {

@@ -90,6 +90,19 @@ KERNEL with_a_warning(int n, double limit, double *out) {
   }
 }
 
+/* Its message shows a variable that no other statement carries from one iteration to the next. */
+KERNEL with_an_exit(int n, double *out) {
+  double before = -1;
+  for (int i = 0; i < n; i++) { // threads: divide `out`
+    out[i] = settle(x[i]);
+    if (i > 150 && out[i] > 2) {
+      printf("stopped at %d after %a, before %a\n", i, before, out[n - 1]);
+      exit(0);
+    }
+    before = out[i];
+  }
+}
+
 KERNEL with_a_check(int n, int bad, double *out) {
   for (int i = 0; i < n; i++) { // threads: divide `out`
     if (i == bad)
@@ -150,4 +163,5 @@ int main(void) {
     looked_up_late(n, x, y), looked_up_late(n, y, y), looked_up_late(n, y + n / 2, y), SHOW(y, n);
     errno = 0, leaves_errno(n, y), printf("%d\n", errno), SHOW(y, n);
   }
+  with_an_exit(MAX, y);
 }

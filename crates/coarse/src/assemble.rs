@@ -11,7 +11,7 @@ use crate::build::{Builder, GIVE_UP, advance, assign, call, leave, long, variabl
 use crate::estimate::Timer;
 use crate::footprint::Footprints;
 use crate::inspector::Inspector;
-use crate::lanes::{Chooser, Lanes, independent_loops};
+use crate::lanes::{Chooser, Lanes, Outer, independent_loops};
 use crate::liveness::{Live, live_before};
 use crate::ordering::{Logger, Logs, save_old_values};
 use crate::reads::Existing;
@@ -67,6 +67,10 @@ impl<'a> Assembler<'a> {
             .collect_vec();
         let scratch = arrays.filter(|(id, _)| self.sharings.get(id) == Some(&Sharing::Scratch)).collect_vec();
         let dry_run = DryRun::new(summary, &scratch).ok_or(Declined::Ordered)?;
+        // The code of an exit may show what the last iteration has left in a scratch array.
+        if let Some(exit) = summary.exits.first().filter(|_| may_exit && !scratch.is_empty()) {
+            return Err(exit.refusal.clone().into());
+        }
         if storage::could_mislead(&self.outer, &self.nest, summary, &storages, &tracked) {
             return Err(Declined::Unsafe);
         }
@@ -188,8 +192,7 @@ impl<'a> Assembler<'a> {
     fn chooser<'c>(&'c mut self, sharings: &Sharings, excluded: &'c [ArrayId]) -> Chooser<'c> {
         Chooser {
             independent: independent_loops(self.summary, sharings, &self.nest),
-            scratch: self.with(Sharing::Scratch),
-            leaves_results: !self.with(Sharing::LastPrivate).is_empty(),
+            outer: Outer { scratch: self.with(Sharing::Scratch), results: self.with(Sharing::LastPrivate) },
             nest: &mut self.nest,
             cpu: self.setting.cpu,
             excluded,

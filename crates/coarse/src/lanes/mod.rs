@@ -42,6 +42,12 @@ pub struct Lanes {
     pub sums: Vec<(Access, Access)>,
 }
 
+/// What the last iteration of the outermost loop leaves. If there is any, that iteration is scalar.
+pub struct Outer {
+    pub scratch: Vec<ArrayId>,
+    pub results: Vec<ArrayId>,
+}
+
 pub struct Chooser<'a> {
     pub nest: &'a mut Nest,
     pub cpu: &'a Cpu,
@@ -49,9 +55,7 @@ pub struct Chooser<'a> {
     pub independent: BTreeSet<VarId>,
     /// The arrays that only scalar code may use.
     pub excluded: &'a [ArrayId],
-    /// The outermost loop's scratch arrays, and whether its last iteration has results to leave.
-    pub scratch: Vec<ArrayId>,
-    pub leaves_results: bool,
+    pub outer: Outer,
     /// Whether lanes need not pay.
     pub eager: bool,
 }
@@ -63,10 +67,9 @@ impl Chooser<'_> {
         let (liveness, mut chosen) = (Liveness::new(whole, live), Vec::<Lanes>::new());
         for node in walk(whole).collect_vec().into_iter().rev() {
             let Some(header) = node.as_loop().filter(|header| self.may_try(header)) else { continue };
-            let is_outer = std::ptr::eq(node, outer);
-            let scratch = if is_outer { &self.scratch[..] } else { &[] };
-            let Some(shapes) = Shapes::find(node, &liveness, scratch, is_outer, self.nest) else { continue };
-            let held_back = is_outer && (self.leaves_results || !scratch.is_empty());
+            let outer = std::ptr::eq(node, outer).then_some(&self.outer);
+            let Some(shapes) = Shapes::find(node, &liveness, outer, self.nest) else { continue };
+            let held_back = outer.is_some_and(|outer| !outer.scratch.is_empty() || !outer.results.is_empty());
             let Some(lanes) = shapes.rewrite(header, held_back, self.cpu, self.nest) else { continue };
             let speedup = price::speedup(header, &lanes, timer, self.cpu, self.nest);
             if price::suits_host(&lanes, self.nest) {

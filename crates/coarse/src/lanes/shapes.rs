@@ -10,6 +10,7 @@ use ir::{
 use itertools::Itertools;
 use machine::costs::coarse::MOST_ELEMENTS_IN_LANES;
 
+use super::Outer;
 use crate::build::long;
 use crate::liveness::{Live, Liveness, live_before};
 use crate::partials::mentions;
@@ -38,20 +39,14 @@ pub struct Shapes {
 
 impl Shapes {
     /// None if an iteration needs a variable from the one before, or leaves one for the code afterwards.
-    pub fn find(
-        node: &Node,
-        liveness: &Liveness,
-        scratch: &[ArrayId],
-        is_outer: bool,
-        nest: &mut Nest,
-    ) -> Option<Self> {
-        let (header, mut shapes) = (node.as_loop()?, Self::default());
+    pub fn find(node: &Node, liveness: &Liveness, outer: Option<&Outer>, nest: &mut Nest) -> Option<Self> {
+        let (header, mut shapes, is_outer) = (node.as_loop()?, Self::default(), outer.is_some());
         let (stored, exposed) = (written(&header.body), live_before(from_ref(node), Live::new()));
         for &id in &stored {
             let array = &nest.arrays[id];
             let is_own =
                 !array.is_memory() && (array.is_private_to(header.counter) || is_outer && !array.synthetic);
-            if !array.is_scalar() && (is_own || scratch.contains(&id)) {
+            if !array.is_scalar() && (is_own || outer.is_some_and(|outer| outer.scratch.contains(&id))) {
                 shapes.arrays.insert(id, extents(id, nest)?);
             } else if !array.is_scalar() {
                 // The columns of a log are the only others that iterations divide.
@@ -65,10 +60,17 @@ impl Shapes {
                 shapes.sums.push(id);
                 shapes.scalars.insert(id, Shape::Varying);
                 shapes.blended.insert(id);
-            } else if liveness.after(node).contains(&id) && !is_outer {
+            } else if liveness.after(node).contains(&id)
+                && outer.is_none_or(|outer| !outer.results.contains(&id))
+            {
                 return None;
             }
         }
+        let elements = |extents: &Vec<Affine>| {
+            extents.iter().try_fold(1i64, |all, own| all.checked_mul(own.as_constant()?))
+        };
+        let total = shapes.arrays.values().map(elements).fold_options(0, i64::saturating_add);
+        total.filter(|total| *total <= MOST_ELEMENTS_IN_LANES)?;
         let mut known = None;
         while known.replace((shapes.scalars.clone(), shapes.blended.len()))
             != Some((shapes.scalars.clone(), shapes.blended.len()))
@@ -262,7 +264,7 @@ fn is_sum(body: &[Node], id: ArrayId) -> bool {
     })
 }
 
-/// Of a small array.
+/// Of an array whose declaration gives them.
 fn extents(id: ArrayId, nest: &Nest) -> Option<Vec<Affine>> {
     let array = &nest.arrays[id];
     let rows = match array.kind {
@@ -270,7 +272,5 @@ fn extents(id: ArrayId, nest: &Nest) -> Option<Vec<Affine>> {
         ArrayKind::Object { rows, .. } if array.addressing == ir::Addressing::Direct => Some(rows?.into()),
         _ => return None,
     };
-    let extents = rows.into_iter().chain(array.extents.iter().cloned()).collect_vec();
-    let elements = extents.iter().try_fold(1i64, |all, own| all.checked_mul(own.as_constant()?))?;
-    (elements <= MOST_ELEMENTS_IN_LANES).then_some(extents)
+    Some(rows.into_iter().chain(array.extents.iter().cloned()).collect())
 }

@@ -55,13 +55,16 @@ impl Module {
     /// An `asm` statement that defines the exports. None if the host's output is not understood.
     pub fn compile(&self, source: &str, support: &Support, to_assembly: ToAssembly) -> Option<String> {
         let exports = self.exports.iter().map(|name| support.name(name)).collect_vec();
-        let keep = |name| format!("static __typeof__({name}) {name} __attribute__((__used__));\n");
+        // A function whose address is taken keeps its name and its calling convention.
+        let uses =
+            exports.iter().map(|name| format!("__asm__ __volatile__(\"\" : : \"r\"({name}));")).join(" ");
         let anchor = format!(
-            "__attribute__((__destructor__)) static void {}(void) {{ __asm__(\"\"); }}\n",
+            "__attribute__((__destructor__)) static void {}(void) {{ {uses} }}\n",
             support.name("anchor")
         );
-        let anchor = if source.contains("__destructor__") { "" } else { &anchor };
-        let assembly = to_assembly(&format!("{source}{anchor}{}", exports.iter().map(keep).join("")))?;
+        let defines_all =
+            |assembly: &String| exports.iter().all(|name| assembly.contains(&format!("\n{name}:")));
+        let assembly = to_assembly(&format!("{source}{anchor}")).filter(defines_all)?;
         // The module's local names must differ from those of the file, and of the other modules.
         let (prefix, own) = (support.name(""), support.name(&format!("{}.", self.name)));
         let assembly = assembly.replace(&prefix, &own).replace(".L", &format!(".L{}.", self.name));

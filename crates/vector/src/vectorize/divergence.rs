@@ -185,23 +185,41 @@ impl Diverger<'_, '_> {
         for (nth, (own, old)) in mask.iter().zip(self.read(mask)).enumerate() {
             let (mut test, within) =
                 (self.instances[nth].shifted(test, Expr::substitute), is_masked.then_some(&old));
-            let certain = self.fill_subscripts(&mut test, nth, within, out);
-            let mut widener =
-                Widener { certain: &certain, ..Widener::new(self.cx, &self.instances[nth].frame) };
-            let holds = widener.truth(&test, within).convert(element);
-            out.extend(widener.out.into_iter().chain([Stmt::Assign(own.clone(), holds)]));
+            self.widen(&mut test, nth, within, out, |widener, test| {
+                Stmt::Assign(own.clone(), widener.truth(test, within).convert(element))
+            });
         }
     }
 
     fn assign(&mut self, assign: &Assign, nth: usize, is_masked: bool, out: &mut Vec<Stmt>) {
         let Assign { target, mut value, .. } = self.instances[nth].shifted(assign, Assign::substitute);
         let mask = is_masked.then(|| self.read(&self.active()).swap_remove(nth));
-        let certain = self.fill_subscripts(&mut value, nth, mask.as_ref(), out);
         let keeps_idle = !self.cx.holds_vectors(&target) || self.lanes.blended.contains(&target.array);
+        self.widen(&mut value, nth, mask.as_ref(), out, |widener, value| {
+            let value = widener.value(value, mask.as_ref());
+            widener.store(&target, value, mask.as_ref().filter(|_| keeps_idle))
+        });
+    }
+
+    /// Emits the statement that `lower` makes of an expression, for one of the vectors.
+    fn widen(
+        &mut self,
+        expr: &mut Expr,
+        nth: usize,
+        mask: Option<&Value>,
+        out: &mut Vec<Stmt>,
+        lower: impl FnOnce(&mut Widener, &Expr) -> Stmt,
+    ) {
+        let mut code = Vec::new();
+        let certain = self.fill_subscripts(expr, nth, mask, &mut code);
         let mut widener = Widener { certain: &certain, ..Widener::new(self.cx, &self.instances[nth].frame) };
-        let value = widener.value(&value, mask.as_ref());
-        let store = widener.store(&target, value, mask.as_ref().filter(|_| keeps_idle));
-        out.extend(widener.out.into_iter().chain([store]));
+        let last = lower(&mut widener, expr);
+        code.extend(widener.out.into_iter().chain([last]));
+        // The active lanes may all be in another vector.
+        match mask.filter(|_| !certain.is_empty() && self.instances.len() > 1) {
+            Some(mask) => out.push(Stmt::when(mask.any(), code)),
+            None => out.extend(code),
+        }
     }
 
     /// Has the idle lanes look up what an active lane does, so that a gather needs no branch for each. Gives the loads

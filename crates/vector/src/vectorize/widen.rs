@@ -90,6 +90,14 @@ impl<'w, 'a> Widener<'w, 'a> {
                 self.operand(operand, mask).then(Op::Unary(*op))
             }
             ExprKind::Binary(op, sides) if !op.is_test() => self.arithmetic(*op, sides, mask),
+            // The host converts a constant arm beforehand, which raises no flag.
+            ExprKind::Cast(choice)
+                if let ExprKind::Select(parts) = &choice.kind
+                    && parts[1..].iter().any(|arm| matches!(arm.kind, ExprKind::Real(_))) =>
+            {
+                let [test, then, otherwise] = (**parts).clone();
+                self.select(&[test, then.cast(expr.ty), otherwise.cast(expr.ty)], mask)
+            }
             ExprKind::Cast(operand) => self.operand(operand, mask).convert(expr.ty),
             ExprKind::Select(parts) => self.select(parts, mask),
             ExprKind::Call(function, arguments) => self.call(*function, arguments, expr.ty, mask),

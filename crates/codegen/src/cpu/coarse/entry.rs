@@ -242,11 +242,11 @@ impl Emitter<'_, '_> {
             .iter()
             .map(|&id| Stmt::Assign(member(&self.value_ahead(id)), member(&self.c.name(id))))
             .collect_vec();
-        let [last_values, committed_values] = [last_private, ahead].map(|all| {
-            all.into_iter()
-                .map(|id| Stmt::Assign(member(&self.c.name(id)), member(&self.last_value(id))))
-                .collect_vec()
-        });
+        let last_values = [last_private, ahead]
+            .concat()
+            .into_iter()
+            .map(|id| Stmt::Assign(member(&self.c.name(id)), member(&self.last_value(id))));
+        let last_values = last_values.collect_vec();
         let body = self.print(|printer| {
             let (runtime, slots) = (printer.c.support.name(""), plan.slots.len().max(1) as i64);
             let call = |name: &str, arguments: Vec<Expr>| Expr::call(format!("{runtime}{name}"), arguments);
@@ -419,8 +419,7 @@ impl Emitter<'_, '_> {
             out.extend(
                 linear.iter().map(|&id| Stmt::Assign(member(&printer.c.name(id)), printer.c.word(id))),
             );
-            out.push(Stmt::when(member("job.done").binary(BinaryOp::Equal, word("trips")), last_values));
-            out.extend(committed_values);
+            out.extend(last_values);
             [out, trace.run(printer.c, Expr::number(0).cast("void")), vec![Stmt::Return(1.into())]].concat()
         });
         let (name, body) = (self.name("checked"), self.declare(body, Role::Guard));

@@ -36,7 +36,7 @@ impl<'a> Emitter<'_, 'a> {
     pub(super) fn define_task(&mut self, cpu: &Cpu, line: u32) -> String {
         let plan = self.plan;
         let ends = plan.transaction.as_ref().map(|transaction| self.define_ends(transaction, cpu));
-        let results = self.results(Sharing::LastPrivate);
+        let results = if ends.is_some() { vec![] } else { self.results(Sharing::LastPrivate) };
         let body = self.print(|printer| {
             let start = begin_chunk(printer);
             printer.arrays.extend(results.iter().map(|(id, _)| id));
@@ -102,7 +102,10 @@ impl<'a> Emitter<'_, 'a> {
     }
 
     fn define_ends(&mut self, transaction: &'a Transaction, cpu: &Cpu) -> Ends<'a> {
-        let (mut arrays, mut commit): (Vec<_>, Vec<_>) = self.results(Sharing::RunAhead).into_iter().unzip();
+        let (mut arrays, mut commit): (Vec<_>, Vec<_>) = [Sharing::LastPrivate, Sharing::RunAhead]
+            .into_iter()
+            .flat_map(|sharing| self.results(sharing))
+            .unzip();
         commit.extend(self.define_replay("commit", &transaction.commit, cpu, &mut arrays));
         let undo = self.define_replay("undo", &transaction.undo, cpu, &mut arrays).into_iter().collect();
         let mut begin = Vec::new();

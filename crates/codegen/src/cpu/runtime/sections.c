@@ -113,12 +113,15 @@ __attribute__((__always_inline__)) static __inline__ lw_span lw_note_fixed(lw_jo
 __attribute__((__noinline__)) static void lw_list_span(lw_job *job, long slot, long owner, lw_span span) {
   const long tag = owner * 256 + job->uses[slot].family;
   const int writes = job->uses[slot].writes;
-  lw_entry *last = job->list.count && !job->list.failed ? job->list.entries + job->list.count - 1 : 0;
   job->sections[slot].is_listed = 1;
-  if (last && span.begin < span.end && last->tag == tag && last->written == writes && span.begin <= last->span.end && last->span.begin <= span.end)
-    last->span = lw_hull(last->span, span);
-  else
-    lw_list_add(&job->list, span, tag, writes);
+  if (job->list.count && !job->list.failed && span.begin < span.end) {
+    lw_entry *last = job->list.entries + job->list.count - 1;
+    if (last->tag == tag && last->written == writes && span.begin <= last->span.end && last->span.begin <= span.end) {
+      last->span = lw_hull(last->span, span);
+      return;
+    }
+  }
+  lw_list_add(&job->list, span, tag, writes);
 }
 
 __attribute__((__always_inline__)) static __inline__ void lw_note_listed(lw_job *job, long slot, const void *base, long owner, const long *shape) {
