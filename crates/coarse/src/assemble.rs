@@ -13,7 +13,7 @@ use crate::footprint::Footprints;
 use crate::inspector::Inspector;
 use crate::lanes::{Chooser, Lanes, Outer, independent_loops};
 use crate::liveness::{Live, live_before};
-use crate::ordering::{Logger, Logs, save_old_values};
+use crate::ordering::{Logger, Logs, is_chain, only_grows, save_old_values};
 use crate::reads::Existing;
 use crate::scratch::DryRun;
 use crate::section::Walk;
@@ -140,6 +140,18 @@ impl<'a> Assembler<'a> {
         tracked: &[ArrayId],
         may_exit: bool,
     ) -> Result<Executor<'a>, Declined> {
+        let is_logged_real = |own: &ir::Assign| {
+            own.value.ty.is_float() && self.sharings[&own.target.array] == Sharing::Ordered
+        };
+        let mut plain_loops = walk(&self.outer.body)
+            .filter_map(Node::as_loop)
+            .chain([&self.outer])
+            .filter_map(Loop::assignments);
+        // A host that may regroup a sum keeps it in lanes, which no log can beat.
+        if self.nest.capabilities.host.reassociates && plain_loops.any(|all| all.iter().any(is_logged_real)) {
+            return Err(Declined::Ordered);
+        }
+        drop(plain_loops);
         let mut body = self.outer.body.clone();
         // The inspector has ruled out those that it can see coming.
         ir::replace_nodes(&mut body, &mut |node| {
@@ -177,7 +189,12 @@ impl<'a> Assembler<'a> {
         let parallel = timer.time(from_ref(&chunk))
             + timer.weigh(from_ref(&chunk), &touches) * WORK_PER_TOUCH as f64 * timer.costs.operation;
         let time = serial.max((parallel + serial) / 2.0);
-        let as_written = before.time(from_ref(&written_as));
+        let waits = if is_chain(&self.outer, &self.nest) {
+            self.summary.visits([OUTER].into_iter()) * CYCLES_PER_ADDITION
+        } else {
+            0.0
+        };
+        let as_written = before.time(from_ref(&written_as)).max(waits);
         match () {
             _ if self.setting.eager && serial < as_written => {}
             _ if time * LEAST_SPEEDUP > as_written => return Err(Declined::Ordered),
@@ -233,7 +250,7 @@ impl<'a> Assembler<'a> {
         let terms = timer.weigh(&[Node::Loop(chunk.clone())], &|node| {
             f64::from(logs.all().any(|log| log.case_of(node).is_some()))
         });
-        let serial = timer.time(&ahead) + commit_time(&logs, chunk, timer);
+        let serial = timer.time(&ahead) + commit_time(&logs, chunk, &self.outer, timer);
         // What cannot fail may as well be committed in the middle of an iteration.
         logs.finish(
             &if may_give_up { leave(GIVE_UP) } else { call("flush", []) },
@@ -335,12 +352,21 @@ impl<'a> Assembler<'a> {
     }
 }
 
-fn commit_time(logs: &Logs, chunk: &Loop, timer: &Timer) -> f64 {
+fn commit_time(logs: &Logs, chunk: &Loop, as_written: &Loop, timer: &Timer) -> f64 {
+    let per_term = |sum: &Access| {
+        let mut updates = walk(&as_written.body).filter_map(Node::as_assign).filter(|own| own.target == *sum);
+        if updates.all(only_grows) { CYCLES_PER_TERM } else { CYCLES_PER_ADDITION }
+    };
     let stores = |case: &[Node]| timer.weigh(case, &|node| f64::from(u8::from(node.as_assign().is_some())));
     let dispatch = if logs.commit.cases.len() > 1 { CYCLES_PER_DISPATCH } else { 0.0 };
     let price = |node: &Node| match logs.commit.case_of(node) {
         Some(case) => timer.time(case) + stores(case) * CYCLES_PER_COMMIT + dispatch,
-        None => CYCLES_PER_TERM * logs.sums.iter().filter_map(|(_, log)| log.case_of(node)).count() as f64,
+        None => logs
+            .sums
+            .iter()
+            .filter(|(_, log)| log.case_of(node).is_some())
+            .map(|(sum, _)| per_term(sum))
+            .sum(),
     };
     timer.weigh(&[Node::Loop(chunk.clone())], &price)
 }

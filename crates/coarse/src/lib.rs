@@ -177,7 +177,7 @@ pub fn plan(mut nest: Nest, setting: &Setting) -> Result<Plan, Declined> {
     let (work, iterations) = (summary.nominal_work(), summary.visits([OUTER].into_iter()));
     if iterations < 2.0
         || !setting.eager
-            && (work < LEAST_WORK_IN_ITERATION * iterations
+            && (work < LEAST_WORK_IN_ITERATION * iterations && !ordering::is_chain(&outer, &nest)
                 || summary.total_is_small()
                 || iterations < LEAST_ITERATIONS)
     {

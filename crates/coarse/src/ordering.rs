@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use std::slice::from_ref;
 
 use ir::{
-    Access, Argument, ArrayId, Assign, BinaryOp, Errno, Expr, ExprKind, Loop, Nest, Node, Reason, Refusal,
-    Type, UnaryOp, replace_nodes, walk, written,
+    Access, Argument, ArrayId, Assign, BinaryOp, Errno, Expr, ExprKind, Loop, MathFunction, Nest, Node,
+    Reason, Refusal, Type, UnaryOp, replace_nodes, walk, written,
 };
 use itertools::Itertools;
 use machine::costs::coarse::{LEAST_LOG_BYTES, LOG_BYTES, MOST_DEFERRED_WORK};
@@ -329,6 +329,29 @@ pub fn save_old_values(log: &mut Log, sharings: &Sharings, body: &mut Vec<Node>,
         let restore = Assign::new(Access { subscripts, ..target.clone() }, log.keep(nest, &mut entry, &old));
         [log.append(nest, entry, vec![Node::Assign(restore)]), vec![node]].concat()
     });
+}
+
+/// Whether it is a plain loop whose time goes to waiting for the additions of a sum, and that sum only grows.
+pub fn is_chain(header: &Loop, nest: &Nest) -> bool {
+    let is_sum = |own: &Assign| nest.arrays[own.target.array].origin().is_some() && only_grows(own);
+    header.assignments().is_some_and(|all| all.iter().any(is_sum))
+}
+
+/// Whether it adds a square or a magnitude to a real. A sum whose terms cancel can seldom be added up in vectors.
+pub fn only_grows(own: &Assign) -> bool {
+    fn is_natural(term: &Expr) -> bool {
+        match &term.kind {
+            ExprKind::Cast(operand) => is_natural(operand),
+            ExprKind::Binary(BinaryOp::Multiply, sides) => sides[0] == sides[1],
+            ExprKind::Call(function, _) => [MathFunction::FABS, MathFunction::SQRT].contains(function),
+            _ => false,
+        }
+    }
+    let ExprKind::Binary(BinaryOp::Add, sides) = &own.value.kind else { return false };
+    own.value.ty.is_float()
+        && own.target.subscripts.is_empty()
+        && sides[0].as_load() == Some(&own.target)
+        && is_natural(&sides[1])
 }
 
 fn reads_scalar(expr: &Expr, scalar: &Access) -> bool {

@@ -93,10 +93,12 @@ pub mod coarse {
     pub const WORK_PER_TOUCH: i64 = 5;
     /// What the loop must have for each system call that asks whether an input can be read.
     pub const WORK_PER_PROBE: i64 = 30_000;
-    /// In the commit: a store that the next may wait for, the choice of a case, and a term of a sum in vectors.
+    /// In the commit: a store that the next may wait for, the choice of a case, and a term of a sum that only grows.
     pub const CYCLES_PER_COMMIT: f64 = 1.0;
     pub const CYCLES_PER_DISPATCH: f64 = 3.0;
     pub const CYCLES_PER_TERM: f64 = 0.8;
+    /// One addition of a sum as it was written, on a processor that is quick at them.
+    pub const CYCLES_PER_ADDITION: f64 = 2.5;
     /// A statement with more operations than this is not left for the commit to compute.
     pub const MOST_DEFERRED_WORK: i64 = 6;
     /// The share of the work that one thread at a time may do ahead, for a stream of random numbers, say.

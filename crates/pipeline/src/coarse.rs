@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use coarse::{Declined, Plan, Rival, Setting};
 use frontend::{Frequency, Frontend, Resumed, Site};
-use ir::{LoopSyntax, Nest, Position, Reason};
+use ir::{Capabilities, LoopSyntax, Nest, Position, Reason};
 use machine::Target;
 use machine::costs::guard::WORK_IN_LANES;
 use report::error::panic_message;
@@ -91,8 +91,9 @@ fn plan(
     {
         return Err(Declined::Light);
     }
+    let capabilities = Capabilities { host: settings.host, ..Target::Cpu.capabilities(&settings.goal.cpu) };
     let setting = Setting { cpu: &settings.goal.cpu, rivals, eager: settings.goal.is_eager };
-    let plan = coarse::plan(Nest { semantics: settings.semantics, ..nest }, &setting)?;
+    let plan = coarse::plan(Nest { semantics: settings.semantics, capabilities, ..nest }, &setting)?;
     allowance.spend_on_coarse(&plan);
     Ok(Coarse { plan, test, syntax })
 }

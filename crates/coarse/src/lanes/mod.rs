@@ -74,7 +74,10 @@ impl Chooser<'_> {
             let speedup = price::speedup(header, &lanes, timer, self.cpu, self.nest);
             if price::suits_host(&lanes, self.nest) {
                 timer.speedups.insert(header.counter, speedup.max(1.0));
-            } else if is_ours && (speedup >= LEAST_SPEEDUP_IN_LANES || self.eager) {
+            } else if is_ours
+                && !self.has_hosts_lanes(header)
+                && (speedup >= LEAST_SPEEDUP_IN_LANES || self.eager)
+            {
                 timer.speedups.insert(header.counter, speedup);
                 let inner = walk(&header.body).filter_map(Node::as_loop).map(|own| own.counter).collect_vec();
                 chosen.retain(|own| !inner.contains(&own.of));
@@ -82,6 +85,16 @@ impl Chooser<'_> {
             }
         }
         chosen
+    }
+
+    /// Whether the host's flags may let it vectorize something in the loop that we cannot.
+    fn has_hosts_lanes(&self, header: &Loop) -> bool {
+        let (host, mut parts) =
+            (self.nest.capabilities.host, walk(&header.body).flat_map(Node::inputs).flat_map(Expr::parts));
+        let is_plain =
+            |inner: &Loop| inner.assignments().is_some() && crate::counters::remaining(inner).is_some();
+        host.reassociates && walk(&header.body).filter_map(Node::as_loop).any(is_plain)
+            || parts.any(|part| host.calls_in_lanes(part))
     }
 
     fn may_try(&self, header: &Loop) -> bool {

@@ -423,9 +423,16 @@ impl Emitter<'_, '_> {
             [out, trace.run(printer.c, Expr::number(0).cast("void")), vec![Stmt::Return(1.into())]].concat()
         });
         let (name, body) = (self.name("checked"), self.declare(body, Role::Guard));
+        // Without loops it is not worth the host's time.
+        let walks = [&plan.exits, &plan.sections, &plan.dry_run]
+            .into_iter()
+            .flat_map(|code| ir::walk(code))
+            .any(|node| node.as_loop().is_some());
+        let options =
+            if self.definitions.takes_function_options && !walks { ", __optimize__(\"O1\")" } else { "" };
         self.definitions.add(
             "Runs it if that is safe.",
-            "__attribute__((__noinline__)) static int",
+            &format!("__attribute__((__noinline__{options})) static int"),
             &name,
             vec![self.state()],
             body,
