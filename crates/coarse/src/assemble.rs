@@ -9,7 +9,7 @@ use machine::costs::coarse::*;
 
 use crate::build::{Builder, GIVE_UP, advance, assign, call, leave, long, variable};
 use crate::estimate::Timer;
-use crate::footprint::Footprints;
+use crate::footprint::{Footprints, whole};
 use crate::inspector::Inspector;
 use crate::lanes::{Chooser, Lanes, Outer, independent_loops};
 use crate::liveness::{Live, live_before};
@@ -115,6 +115,7 @@ impl<'a> Assembler<'a> {
             sharings: self.sharings,
             trips,
             rough_work,
+            at_test,
             doubtful,
             work,
             least_rough_work,
@@ -198,7 +199,7 @@ impl<'a> Assembler<'a> {
         match () {
             _ if self.setting.eager && serial < as_written => {}
             _ if time * LEAST_SPEEDUP > as_written => return Err(Declined::Ordered),
-            _ if time * self.summary.speedup_from(self.setting.rivals) > as_written * RIVALS_DISCOUNT => {
+            _ if time * self.summary.speedup_from(self.setting.rivals) > as_written => {
                 return Err(Declined::Outdone);
             }
             _ => {}
@@ -250,7 +251,7 @@ impl<'a> Assembler<'a> {
         let terms = timer.weigh(&[Node::Loop(chunk.clone())], &|node| {
             f64::from(logs.all().any(|log| log.case_of(node).is_some()))
         });
-        let serial = timer.time(&ahead) + commit_time(&logs, chunk, &self.outer, timer);
+        let serial = timer.time(&ahead) + commit_time(&logs, chunk, &self.outer, timer, &self.nest);
         // What cannot fail may as well be committed in the middle of an iteration.
         logs.finish(
             &if may_give_up { leave(GIVE_UP) } else { call("flush", []) },
@@ -352,15 +353,22 @@ impl<'a> Assembler<'a> {
     }
 }
 
-fn commit_time(logs: &Logs, chunk: &Loop, as_written: &Loop, timer: &Timer) -> f64 {
+fn commit_time(logs: &Logs, chunk: &Loop, as_written: &Loop, timer: &Timer, nest: &Nest) -> f64 {
     let per_term = |sum: &Access| {
         let mut updates = walk(&as_written.body).filter_map(Node::as_assign).filter(|own| own.target == *sum);
         if updates.all(only_grows) { CYCLES_PER_TERM } else { CYCLES_PER_ADDITION }
     };
-    let stores = |case: &[Node]| timer.weigh(case, &|node| f64::from(u8::from(node.as_assign().is_some())));
+    let is_scattered = |node: &&Node| {
+        let is_large = |id| whole(id, nest).is_none_or(|elements| elements > FEW_ELEMENTS);
+        node.as_assign().is_some_and(|own| !own.target.subscripts.is_empty() && is_large(own.target.array))
+    };
+    let stores = |case: &[Node]| {
+        timer.weigh(case, &|node| f64::from(node.as_assign().is_some())) * CYCLES_PER_COMMIT
+            + case.iter().filter(is_scattered).count() as f64 * CYCLES_PER_SCATTER
+    };
     let dispatch = if logs.commit.cases.len() > 1 { CYCLES_PER_DISPATCH } else { 0.0 };
     let price = |node: &Node| match logs.commit.case_of(node) {
-        Some(case) => timer.time(case) + stores(case) * CYCLES_PER_COMMIT + dispatch,
+        Some(case) => timer.time(case) + stores(case) + dispatch,
         None => logs
             .sums
             .iter()

@@ -39,6 +39,7 @@ pub use estimate::Rival;
 use footprint::Footprints;
 pub use inspector::Slot;
 pub use lanes::Lanes;
+pub use reads::Existing;
 pub use section::MOST_DIMENSIONS;
 pub use sharing::{Sharing, Sharings};
 pub use storage::Memory;
@@ -66,6 +67,8 @@ pub struct Plan {
     pub trips: Computed,
     /// An estimate that reads only what the first iteration does.
     pub rough_work: Computed,
+    /// What exists wherever the loop is reached.
+    pub at_test: Existing,
     /// The places that must be found readable before any other input is read.
     pub doubtful: Vec<Place>,
     pub work: Computed,

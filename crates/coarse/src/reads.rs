@@ -45,7 +45,7 @@ impl Existing {
         self.0.extend(origin.iter().flat_map(|origin| origin.place.pointees()).cloned());
     }
 
-    fn has(&self, place: &Place) -> bool {
+    pub fn has(&self, place: &Place) -> bool {
         place.pointees().into_iter().all(|object| self.0.contains(object))
     }
 

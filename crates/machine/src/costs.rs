@@ -97,6 +97,10 @@ pub mod coarse {
     pub const CYCLES_PER_COMMIT: f64 = 1.0;
     pub const CYCLES_PER_DISPATCH: f64 = 3.0;
     pub const CYCLES_PER_TERM: f64 = 0.8;
+    /// A store to an array outside a loop of the commit. Its cache line was likely last written by another core.
+    pub const CYCLES_PER_SCATTER: f64 = 7.0;
+    /// An array of so many moves only once in a commit.
+    pub const FEW_ELEMENTS: i64 = 256;
     /// One addition of a sum as it was written, on a processor that is quick at them.
     pub const CYCLES_PER_ADDITION: f64 = 2.5;
     /// A statement with more operations than this is not left for the commit to compute.
@@ -126,9 +130,7 @@ pub mod coarse {
     pub const MOST_STATEMENTS_IN_PAIRS: usize = 24;
     pub const MOST_ELEMENTS_IN_LANES: i64 = 256;
 
-    /// Inner loops keep their own versions where those gain this many times more, since they are judged at large sizes,
-    pub const RIVALS_DISCOUNT: f64 = 1.5;
-    /// and where each of their runs has the work for threads.
+    /// Inner loops keep their own threads where each of their runs has this much work.
     pub const MOST_WORK_OF_RIVALS: i64 = 1 << 20;
 }
 

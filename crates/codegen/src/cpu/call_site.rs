@@ -1,6 +1,6 @@
 //! The call of a nest's entry, as text for the user's C function.
 
-use ir::{BinaryOp, Condition, LoopSyntax, Nest, Type};
+use ir::{BinaryOp, Condition, LoopSyntax, Nest, Place, Type};
 
 use super::convention::Argument;
 use super::entry::Call;
@@ -38,7 +38,10 @@ pub fn wrapper(
     let Some((close, reopen, test)) = header.map(split_header) else {
         // The loop as written runs when stores may reach any pointer whose address is known.
         let stay = nest.base_pointers.iter().all(|pointer| !pointer.addressable);
-        let [first, then] = [true, stay].map(|exist| read_again(call, exist && reached.is_empty(), support));
+        let [first, then] = [true, stay].map(|exist| {
+            let exists = |own: &Place| exist && reached.is_empty() || !own.is_behind_pointer();
+            read_again(&call.arguments, &exists, support)
+        });
         let [first, then] = if is_clang { Default::default() } else { [first, then] };
         return Wrapper { before: format!("{{ if ({declined}) {{ {first}"), after: format!(" }} {then}}}") };
     };
@@ -52,29 +55,26 @@ pub fn wrapper(
 
 /// For all gcc knows, the call changes memory. What the user's loop, or a later one, reads only under a condition would
 /// then be loaded in each iteration, which keeps that loop scalar. So the inputs are loaded anew, for an `asm` without
-/// effect: gcc reuses the loads before it drops the `asm`. Those behind pointers are loaded only if they `all_exist`.
-fn read_again(call: &Call, all_exist: bool, support: &Support) -> String {
+/// effect: gcc reuses the loads before it drops the `asm`. Only those that surely exist are.
+pub fn read_again(arguments: &[Argument], exists: &dyn Fn(&Place) -> bool, support: &Support) -> String {
     let value = |argument: &Argument| match argument {
         Argument::Value(origin, ..) | Argument::Array(origin, _) | Argument::Pointer(origin) => {
             let is_in_memory = origin.addressable || !origin.place.pointees().is_empty();
-            (is_in_memory && (all_exist || origin.place.pointees().is_empty())).then(|| place(origin))
+            (is_in_memory && exists(&origin.place)).then(|| place(origin))
         }
         _ => None,
     };
     let unused = support.name("unused");
     // With the comma it is a value, and no operand in memory.
     let load = |value| format!("__asm__(\"\" : \"=r\"({unused}) : \"X\"(((void)0, {value}))); ");
-    let loads: String = call.arguments.iter().filter_map(value).map(load).collect();
+    let loads: String = arguments.iter().filter_map(value).map(load).collect();
     if loads.is_empty() { loads } else { format!("{{ int {unused}; {loads}}} ") }
 }
 
-/// Makes a call between the first part of a loop's header and its first test.
-pub fn ahead_of_test(declarations: &str, call: Expr, header: LoopSyntax) -> Wrapper {
+/// Puts statements between the first part of a loop's header and its first test.
+pub fn ahead_of_test(statements: &str, header: LoopSyntax) -> Wrapper {
     let (close, reopen, test) = split_header(header);
-    Wrapper {
-        before: format!("{close} {{ {declarations}(void){call}; {{ {reopen}{test}"),
-        after: " } break; }".into(),
-    }
+    Wrapper { before: format!("{close} {{ {statements}{{ {reopen}{test}"), after: " } break; }".into() }
 }
 
 /// The first part of a header becomes a loop that runs once. Gives what closes that, what opens the real loop, and its

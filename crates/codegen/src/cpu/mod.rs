@@ -148,7 +148,9 @@ impl Definitions {
             format!("{cleanups},no-tree-vectorize,no-split-loops,no-version-loops-for-strides");
         let options = match host {
             _ if must_not_fuse => format!("fp-contract=off,{without_versions}"),
-            HostRole::Vectorize => format!("{cleanups},tree-vectorize,vect-cost-model=dynamic"),
+            HostRole::Vectorize => {
+                format!("{cleanups},tree-vectorize,vect-cost-model=dynamic,align-loops=32")
+            }
             HostRole::LeaveLoops => without_versions,
             HostRole::Minimal => "O1".into(),
             HostRole::Usual => String::new(),

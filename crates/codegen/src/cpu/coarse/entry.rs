@@ -56,11 +56,13 @@ impl Emitter<'_, '_> {
         };
         let probes = plan.doubtful.iter().map(probe);
         let made = Expr::join(BinaryOp::And, tests.iter().map(call).chain(probes).chain([call(&entry)]));
-        call_site::ahead_of_test(
-            &if plan.doubtful.is_empty() { String::new() } else { format!("unsigned long {page} = 1; ") },
-            Expr::call("__builtin_choose_expr", [Expr::join(BinaryOp::And, as_read), made, 0.into()]),
-            syntax,
-        )
+        let made = Expr::call("__builtin_choose_expr", [Expr::join(BinaryOp::And, as_read), made, 0.into()]);
+        let first =
+            if plan.doubtful.is_empty() { String::new() } else { format!("unsigned long {page} = 1; ") };
+        let arguments =
+            entry.1.into_iter().map(|(_, own)| own).filter(|_| !self.definitions.is_clang).collect_vec();
+        let again = call_site::read_again(&arguments, &|own| plan.at_test.has(own), self.c.support);
+        call_site::ahead_of_test(&format!("{first}(void){made}; {again}"), syntax)
     }
 
     /// An inline function that tells whether a value reaches its least.
