@@ -79,6 +79,9 @@ impl<'a> Assembler<'a> {
         if !at_test.can_compute(trips, &self.nest, summary) {
             return Err(Reason::NotCounted.at(at).into());
         }
+        if !self.setting.eager && at_test.misses_a_bound(&self.nest, &self.outer) {
+            return Err(Declined::Hinders);
+        }
         let doubtful = in_body.doubtful(&self.nest);
 
         let [iteration, last] = ["iteration", "final"].map(|name| variable(&mut self.nest, name));
@@ -229,9 +232,8 @@ impl<'a> Assembler<'a> {
     ) -> Result<(Transaction, f64), Declined> {
         let ahead = self.with(Sharing::RunAhead);
         let needed = ahead.iter().copied().chain([iteration.array]).collect();
-        let ahead = (!ahead.is_empty())
-            .then(|| slice::slice(&[Node::Loop(chunk.clone())], needed))
-            .unwrap_or_default();
+        let ahead =
+            if ahead.is_empty() { vec![] } else { slice::slice(&[Node::Loop(chunk.clone())], needed) };
 
         let (mut begin, mut commit) = (Vec::new(), Vec::new());
         for id in self.with(Sharing::Partial) {

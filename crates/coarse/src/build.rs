@@ -21,8 +21,10 @@ pub struct Builder<'a> {
     /// The atoms that have been computed, in the scopes that are open.
     computed: Vec<(AtomId, Expr)>,
     /// For each loop that is being walked: its counter, and the carried atoms that have been asked for.
-    open: Vec<(LoopId, Access, Vec<(AtomId, Access)>)>,
+    open: Vec<(LoopId, Access, Carried)>,
 }
+
+type Carried = Vec<(AtomId, Access)>;
 
 pub fn long(value: i64) -> Expr {
     Expr::integer(value.into(), Type::LONG)

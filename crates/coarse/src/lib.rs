@@ -152,6 +152,8 @@ pub enum Declined {
     Outdone,
     #[error("an overlap of its arrays would show too late")]
     Unsafe,
+    #[error("a call ahead of it would keep the host from vectorizing its inner loops")]
+    Hinders,
 }
 
 impl From<Refusal> for Declined {

@@ -118,7 +118,7 @@ impl Partial {
     /// Has the body work on a private copy of the scalar.
     pub fn apply(&self, id: ArrayId, body: &mut Vec<Node>, nest: &mut Nest) -> Ends {
         let (whole, ty) = (Access::scalar(id, Position::default()), nest.arrays[id].element);
-        let part = nest.add_temporary(&format!("{}_part", nest.arrays[id].name), ty, &[], whole.at);
+        let part = nest.add_temporary(format!("{}_part", nest.arrays[id].name), ty, &[], whole.at);
         let [total, own] = [&whole, &part].map(|cell| nest.load(cell.clone()));
         let update = |body: &mut Vec<Node>, change: &dyn Fn(&Assign) -> Vec<Node>| {
             replace_nodes(body, &mut |node| match &node {

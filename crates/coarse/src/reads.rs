@@ -61,6 +61,21 @@ impl Existing {
         })
     }
 
+    /// Whether an inner loop chooses its bound among members that cannot be read again after our call. The host would
+    /// have to load those in each iteration, and the loop as it was written would lose its vectors.
+    pub fn misses_a_bound(&self, nest: &Nest, outer: &Loop) -> bool {
+        let tests =
+            ir::walk(&outer.body).filter_map(Node::as_loop).flat_map(|header| header.condition.parts());
+        let mut arms = tests
+            .filter(|part| matches!(part.kind, ExprKind::Select(_)))
+            .flat_map(|choice| &choice.operands()[1..])
+            .flat_map(Expr::parts);
+        arms.any(|part| {
+            matches!(part.kind, ExprKind::Var(_))
+                && origin(nest, part).is_some_and(|own| !self.has(&own.place))
+        })
+    }
+
     /// The other places that passing the nest's inputs reads, each after those that lead to it, and object by object.
     pub fn doubtful(&self, nest: &Nest) -> Vec<Place> {
         let inputs = nest

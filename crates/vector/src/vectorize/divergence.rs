@@ -118,8 +118,8 @@ impl Diverger<'_, '_> {
             Node::Leave(leave) => {
                 let landing = self.open.iter().position(|(label, _)| *label == Some(leave.label));
                 let leaving = self.active();
-                for (_, mask) in self.open[landing.expect("no jump leaves the loop")..].to_vec() {
-                    self.remove(&mask, &leaving, &mut out);
+                for (_, mask) in &self.open[landing.expect("no jump leaves the loop")..] {
+                    self.remove(mask, &leaving, &mut out);
                 }
             }
             _ => unreachable!("a loop in lanes makes no calls"),

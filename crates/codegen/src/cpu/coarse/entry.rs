@@ -1,21 +1,18 @@
 //! From the user's loop to the threads of a coarse plan.
 //!
 //! Two inline tests turn small problems away. The inline entry then fills the state, and copies the results back. It
-//! calls the function that has the rest of the guard.
+//! calls the function that has the rest of the [guard](super::guard).
 
-use coarse::{Computed, GIVE_UP, Memory, Sharing};
-use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, Type, VarKind};
+use coarse::{Computed, Memory, Sharing};
+use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, VarKind};
 use itertools::Itertools;
 use machine::Cpu;
-use machine::costs::coarse::{MOST_SCRATCH_BYTES, MOST_SUMMED_BYTES};
 
-use super::structured::label;
-use super::{Body, Emitter, Role, member};
+use super::{Body, Emitter, member};
 use crate::c::{Expr, Record, Stmt, Variable};
 use crate::cpu::Caption;
 use crate::cpu::call_site::{self, Wrapper};
 use crate::cpu::convention::Argument;
-use crate::cpu::trace::Trace;
 use crate::inputs::place;
 
 fn word(name: &str) -> Expr {
@@ -176,7 +173,7 @@ impl Emitter<'_, '_> {
         )
     }
 
-    fn address(&self, slot: usize) -> String {
+    pub(super) fn address(&self, slot: usize) -> String {
         self.c.support.name(&format!("address{slot}"))
     }
 
@@ -231,259 +228,4 @@ impl Emitter<'_, '_> {
             ArrayKind::Private { .. } => 0.into(),
         }
     }
-
-    /// The function gives 0 if no iteration has run.
-    fn define_checked(&mut self, cpu: &Cpu, Caption { file, line, .. }: &Caption, task: &str) {
-        let (plan, job) = (self.plan, member("job").address());
-        let trace = Trace { place: format!("{file}:{line}"), device: None, has_fallback: false };
-        let (scratch, (_, bytes)) = (self.copied_slots(), self.layout());
-        let variables = self.note_variables();
-        let [linear, last_private, ahead] =
-            [Sharing::Linear, Sharing::LastPrivate, Sharing::RunAhead].map(|sharing| self.shared_as(sharing));
-        let first_values = ahead
-            .iter()
-            .map(|&id| Stmt::Assign(member(&self.value_ahead(id)), member(&self.c.name(id))))
-            .collect_vec();
-        let last_values = [last_private, ahead]
-            .concat()
-            .into_iter()
-            .map(|id| Stmt::Assign(member(&self.c.name(id)), member(&self.last_value(id))));
-        let last_values = last_values.collect_vec();
-        let body = self.print(|printer| {
-            let (runtime, slots) = (printer.c.support.name(""), plan.slots.len().max(1) as i64);
-            let call = |name: &str, arguments: Vec<Expr>| Expr::call(format!("{runtime}{name}"), arguments);
-            let name = |name: &str| format!("{runtime}{name}");
-            let has_list = plan.has_rows || plan.has_list;
-            let release = Vec::from_iter(
-                has_list.then(|| Stmt::from(call("deallocate", vec![member("job.list.entries")]))),
-            );
-            let mut out = tables(plan, &runtime, slots);
-            let decline = |c: &mut _, release: &[Stmt], when: Expr, why: &str| {
-                Stmt::when(when, [release, &trace.decline(c, "decline", why)].concat())
-            };
-            let unless_forced = |test: Expr| test.binary(BinaryOp::And, word(&name("forced")).prefixed("!"));
-
-            out.push(decline(
-                printer.c,
-                &[],
-                call("is_under_memcheck", vec![]),
-                "valgrind would report a test of a value that may be unset",
-            ));
-            for (own, Computed(code, value)) in [("trips", &plan.trips), ("work", &plan.work)] {
-                out.extend(printer.block(code));
-                out.push(Stmt::define(
-                    "const long",
-                    own,
-                    call(
-                        "min",
-                        vec![call("max", vec![printer.value(value), 1.into()]), word(&name("farthest"))],
-                    ),
-                ));
-            }
-            let is_small = word("work").binary(BinaryOp::Less, plan.least_work.into());
-            out.push(decline(printer.c, &[], unless_forced(is_small), "the problem is too small to gain"));
-            out.extend(printer.block(&plan.is_futile.0));
-            let is_futile = unless_forced(printer.value(&plan.is_futile.1));
-            out.push(decline(printer.c, &[], is_futile, "threads on this loop would not pay at these sizes"));
-            if cpu.is_dispatched {
-                let lacks =
-                    call("instructions", vec![]).binary(BinaryOp::Less, word(&name(cpu.instructions.name())));
-                out.push(decline(
-                    printer.c,
-                    &[],
-                    lacks,
-                    &format!("the processor has no {}", cpu.instructions.name().to_uppercase()),
-                ));
-            }
-            out.push(decline(
-                printer.c,
-                &[],
-                call("traps", vec![call("get_modes", vec![])]),
-                "floating-point exceptions are trapped",
-            ));
-            if !plan.exits.is_empty() {
-                let skipped = [
-                    vec![Stmt::Label(label(GIVE_UP))],
-                    trace.decline(printer.c, "decline", "it comes to a call that threads cannot make"),
-                ];
-                out.extend(
-                    printer.block(&plan.exits).into_iter().chain([Stmt::when(0.into(), skipped.concat())]),
-                );
-            }
-
-            out.push(
-                call(
-                    "job_begin",
-                    vec![
-                        job.clone(),
-                        word("uses"),
-                        word("sections"),
-                        (plan.slots.len() as i64).into(),
-                        word("trips"),
-                    ],
-                )
-                .into(),
-            );
-            let is_apart = call(if has_list { "is_apart_with_list" } else { "is_apart" }, vec![job.clone()]);
-            let is_final =
-                if plan.has_rows { call("list_rows", vec![job.clone()]).prefixed("!") } else { 1.into() };
-            let overlaps = decline(printer.c, &release, is_final, "its iterations may use the same memory");
-            let tries = [
-                variables,
-                printer.block(&plan.sections),
-                vec![Stmt::when(is_apart, vec![Stmt::Break]), overlaps],
-            ];
-            out.push(Stmt::While(1.into(), tries.concat()));
-
-            out.extend([
-                Stmt::Assign(member("job.places"), word("places")),
-                Stmt::define("long", "bytes", 0.into()),
-            ]);
-            out.extend(scratch.iter().map(|&(id, slot)| {
-                let most = if plan.sharings[&id] == Sharing::Summed {
-                    MOST_SUMMED_BYTES
-                } else {
-                    MOST_SCRATCH_BYTES
-                };
-                Stmt::Assign(
-                    word("bytes"),
-                    call("place_copy", vec![job.clone(), slot.into(), most.into(), word("bytes")]),
-                )
-            }));
-            if !scratch.is_empty() {
-                let begun = (!plan.dry_run.is_empty())
-                    .then(|| call("dry_run_begin", vec![job.clone(), word("bytes")]));
-                let fails = begun.map_or(member("job.has_failed"), |begun| begun.prefixed("!"));
-                out.push(decline(
-                    printer.c,
-                    &release,
-                    fails,
-                    "the arrays that each thread would copy are too large",
-                ));
-            }
-            if !plan.dry_run.is_empty() {
-                out.extend(printer.block(&plan.dry_run));
-                let why = "an iteration may read what an earlier one left in a scratch array";
-                out.push(decline(
-                    printer.c,
-                    &release,
-                    call("dry_run_end", vec![job.clone()]).prefixed("!"),
-                    why,
-                ));
-            }
-            let has_memory = bytes > 0 || !scratch.is_empty();
-            out.extend([
-                Stmt::Assign(member("bytes"), word("bytes").binary(BinaryOp::Add, bytes.into())),
-                Stmt::Assign(member("memory"), 0.into()),
-            ]);
-            if has_memory {
-                let found = call("copies_begin", vec![word("scratch").address(), member("bytes")]);
-                out.push(Stmt::Declare(Variable::new(name("scratch"), "scratch"), None));
-                out.push(decline(
-                    printer.c,
-                    &release,
-                    found.prefixed("!"),
-                    "there is no memory for scratch space",
-                ));
-                out.push(Stmt::Assign(member("memory"), word("scratch.memory")));
-            }
-
-            let threads = if has_memory { word("scratch.threads") } else { word(&name("most_threads")) };
-            let arguments =
-                vec![job.clone(), word(task), word("state"), plan.unit().into(), word("work"), threads];
-            let run = match &plan.transaction {
-                Some(own) => call(
-                    "run_ordered",
-                    [arguments, vec![own.has_logs.into(), own.block_work.into()]].concat(),
-                ),
-                None => call("run_unordered", arguments),
-            };
-            out.extend(first_values);
-            out.extend(plan.sets_errno.then(|| Stmt::Assign(member("errors"), call("errors_begin", vec![]))));
-            out.push(run.into());
-            out.extend(plan.sets_errno.then(|| call("errors_end", vec![member("errors").address()]).into()));
-            out.extend(
-                has_memory
-                    .then(|| call("scratch_end", vec![word("scratch").address()]).into())
-                    .into_iter()
-                    .chain(release),
-            );
-            out.push(decline(
-                printer.c,
-                &[],
-                member("job.done").prefixed("!"),
-                "its first iterations had to be taken back",
-            ));
-
-            out.push(Stmt::Assign(printer.c.word(plan.iteration.array), member("job.done")));
-            printer.arrays.insert(plan.iteration.array);
-            out.extend(printer.block(&plan.skip));
-            out.extend(
-                linear.iter().map(|&id| Stmt::Assign(member(&printer.c.name(id)), printer.c.word(id))),
-            );
-            out.extend(last_values);
-            [out, trace.run(printer.c, Expr::number(0).cast("void")), vec![Stmt::Return(1.into())]].concat()
-        });
-        let (name, body) = (self.name("checked"), self.declare(body, Role::Guard));
-        // Without loops it is not worth the host's time.
-        let walks = [&plan.exits, &plan.sections, &plan.dry_run]
-            .into_iter()
-            .flat_map(|code| ir::walk(code))
-            .any(|node| node.as_loop().is_some());
-        let options =
-            if self.definitions.takes_function_options && !walks { ", __optimize__(\"O1\")" } else { "" };
-        self.definitions.add(
-            "Runs it if that is safe.",
-            &format!("__attribute__((__noinline__{options})) static int"),
-            &name,
-            vec![self.state()],
-            body,
-        );
-    }
-
-    fn note_variables(&mut self) -> Vec<Stmt> {
-        let note = |(nth, slot): (usize, &coarse::Slot)| {
-            let (address, ty) = match &slot.memory {
-                Memory::Array(_) => return None,
-                Memory::Variable(_, ty) => (member(&self.address(nth)), *ty),
-                Memory::Errno => (self.c.runtime("errno", []), Type::INT),
-            };
-            let arguments =
-                [member("job").address(), (nth as i64).into(), address, i64::from(ty.bytes).into()];
-            Some(self.c.runtime("note_variable", arguments).into())
-        };
-        self.plan.slots.iter().enumerate().filter_map(note).collect()
-    }
-}
-
-/// Declares what the run-time library keeps for each slot.
-fn tables(plan: &coarse::Plan, runtime: &str, slots: i64) -> Vec<Stmt> {
-    let uses = plan.slots.iter().map(|slot| {
-        let is_twin = |other: &&coarse::Slot| {
-            let (Memory::Array(own), Memory::Array(other)) = (&slot.memory, &other.memory) else {
-                return false;
-            };
-            plan.may_coincide.iter().any(|pair| *pair == [*own, *other] || *pair == [*other, *own])
-        };
-        let twins = plan
-            .slots
-            .iter()
-            .filter(is_twin)
-            .filter_map(|other| 1u64.checked_shl(other.storage as u32))
-            .fold(0, |all, bit| all | bit);
-        format!(
-            "{{{}, {}, {}, {}, {twins}UL}}",
-            slot.storage,
-            slot.family,
-            u8::from(slot.writes),
-            u8::from(slot.is_divided)
-        )
-    });
-    let uses = Expr::Word(format!("{{{}}}", uses.pad_using(1, |_| "{0, 0, 0, 0, 0}".into()).join(", ")));
-    let table = |ty: String, name: &str| Variable { extents: vec![slots], ..Variable::new(ty, name) };
-    vec![
-        Stmt::Declare(table(format!("static const {runtime}use"), "uses"), Some(uses)),
-        Stmt::Declare(table(format!("{runtime}section"), "sections"), None),
-        Stmt::Declare(table("long".into(), "places"), None),
-    ]
 }

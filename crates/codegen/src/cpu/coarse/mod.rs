@@ -1,8 +1,9 @@
-//! Prints a coarse plan: `entry` has the guard and the calls from the user's code, and `task` what each thread runs.
+//! Prints a coarse plan: `entry` has the calls from the user's code, `guard` the tests, and `task` what each thread runs.
 //!
 //! The functions of one loop share a struct, its *state*, which has the inputs and the scalars that outlive it.
 
 mod entry;
+mod guard;
 mod structured;
 mod task;
 
