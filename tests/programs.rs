@@ -8,7 +8,7 @@
 //!   On x86-64, its machine code must also have the vectors and threads that those steps promise;
 //! - `// threads: words; words` it has a coarse plan and no other, which ran, with all of those in its description;
 //! - `// original: words` its guard failed, with those words in the trace;
-//! - `// left: words` it was not rewritten, with those words in the reason.
+//! - `// left: words` it got no steps, with those words in the reason.
 //!
 //! Those under `tests/programs/device` are built for OpenCL:
 //!
@@ -134,6 +134,14 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
             }
             "original" => ran(words.trim()),
             _ => {
+                // A coarse plan hides why the planner has left the loop.
+                let alone = || Folder::new().with_options("--eager --no-threads").explain(source, &flags);
+                let alone = (!report["on_threads"].is_null()).then(alone);
+                let report = alone
+                    .iter()
+                    .flatten()
+                    .find(|own| own["line"] == line && own["file"] == source)
+                    .unwrap_or(report);
                 !applied("") && format!("{} {}", report["reason"], report["unchanged"]).contains(words.trim())
             }
         };

@@ -27,7 +27,7 @@ KERNEL heads_side_by_side(int heads, int n, int size, int stride, double *to, co
 }
 
 KERNEL views(int n, int ld, double *c, const double *a, const double *b) {
-  for (int i = 0; i < n; i++) // fast: parallel
+  for (int i = 0; i < n; i++) // fast: jam
     for (int j = 0; j < n; j++)
       for (int k = 0; k < n; k++)
         c[i * ld + j] -= a[i * ld + k] * b[j * ld + k] / 4096;

@@ -41,7 +41,7 @@ KERNEL overwrites_its_size(Image *image) {
 }
 
 KERNEL read_only_sometimes(int n, const Job *job) {
-  for (int i = 0; i < n; i++) // threads: divide `a`
+  for (int i = 0; i < n; i++) // left: only under a condition
     if (a[0][i] > 1e9)
       a[0][i] = job->tally.total;
 }
