@@ -68,7 +68,9 @@ impl Module {
         // The module's local names must differ from those of the file, and of the other modules.
         let (prefix, own) = (support.name(""), support.name(&format!("{}.", self.name)));
         let assembly = assembly.replace(&prefix, &own).replace(".L", &format!(".L{}.", self.name));
-        let group = format!("loopwright_{}_{}", self.name, fingerprint(&assembly));
+        let table = format!("loopwright_{}_{}", self.name, fingerprint(&assembly));
+        // To a group named as its section, clang gives a nameless signature, and lld takes all those for one group.
+        let group = format!("{table}.group");
 
         let (jump, no_relocation) = match support.cpu.instructions {
             InstructionSet::Neon => ("b", "R_AARCH64_NONE"),
@@ -77,11 +79,11 @@ impl Module {
         let function = |name: &str, to: &str| {
             format!(".balign {STRIDE}\n.type {name},@function\n{name}: {jump} {to}\n.size {name},.-{name}\n")
         };
-        let mut text = format!(".pushsection .text\n.hidden __start_{group}\n");
+        let mut text = format!(".pushsection .text\n.hidden __start_{table}\n");
         for (nth, name) in exports.iter().enumerate() {
-            text += &function(name, &format!("__start_{group}+{}", nth * STRIDE));
+            text += &function(name, &format!("__start_{table}+{}", nth * STRIDE));
         }
-        text += &format!(".section {group},\"axG\",@progbits,{group},comdat\n");
+        text += &format!(".section {table},\"axG\",@progbits,{group},comdat\n");
         for name in self.exports {
             text += &function(&format!("{own}to_{name}"), &format!("{own}{name}"));
         }

@@ -175,3 +175,24 @@ impl<'a> Picker<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Language;
+
+    /// The second paragraph to define a name would never be picked.
+    #[test]
+    fn no_name_is_defined_in_two_files() {
+        for language in [Language::Cuda, Language::OpenCl] {
+            let names = language.runtime().iter().chain(&COMMON).flat_map(|file| {
+                file.split("\n\n")
+                    .skip(1)
+                    .flat_map(defined_names)
+                    .filter(|name| name.starts_with(PREFIX))
+                    .unique()
+            });
+            assert_eq!(names.duplicates().collect_vec(), [""; 0]);
+        }
+    }
+}

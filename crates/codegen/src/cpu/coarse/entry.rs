@@ -124,7 +124,7 @@ impl Emitter<'_, '_> {
     /// Also defines the state, now that all of its members are known.
     fn define_entry(&mut self) -> (String, Parameters) {
         let (plan, support) = (self.plan, &self.c.support);
-        let own = [(support.name("job"), "job"), ("char *".into(), "memory"), ("long".into(), "bytes")];
+        let own = [(support.name("loop_job"), "job"), ("char *".into(), "memory"), ("long".into(), "bytes")];
         let own = own.into_iter().chain(plan.sets_errno.then(|| (support.name("errors"), "errors")));
         let mut members = own.map(|(ty, name)| Variable::new(ty, name)).collect_vec();
         let mut parameters = self.vars.clone().into_iter().map(|var| self.input(var)).collect_vec();

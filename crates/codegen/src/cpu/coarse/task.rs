@@ -168,7 +168,7 @@ impl<'a> Emitter<'_, 'a> {
         let call =
             self.define_in_turn("ahead", "Runs some variables ahead of the rest.", &[], body, cpu, passed);
         let has_turn = self.c.runtime("pipeline_wait", [word("turn"), 1.into()]).prefixed("!");
-        let is_sound = has_turn.binary(BinaryOp::And, self.c.runtime("goes_on", [member("job").address()]));
+        let is_sound = has_turn.binary(BinaryOp::And, self.c.runtime("is_sound", [member("job").address()]));
         vec![Stmt::If(is_sound, [take, vec![call]].concat(), vec![Stmt::Goto(label(ABANDON))])]
     }
 
@@ -288,7 +288,7 @@ fn transactions(printer: &mut Structured, ends: Ends) -> Vec<Stmt> {
     body.extend([begin, iterations(printer)].concat());
     body.extend([Stmt::Assign(word(&is_sound), 1.into()), Stmt::Label(label(GIVE_UP))]);
 
-    let goes_on = printer.c.runtime("goes_on", [job.clone()]);
+    let goes_on = printer.c.runtime("is_sound", [job.clone()]);
     body.push(Stmt::Assign(
         word(&is_sound),
         Expr::join(BinaryOp::And, [is_abandoned.prefixed("!"), word(&is_sound), goes_on.clone()]),
@@ -311,7 +311,7 @@ fn transactions(printer: &mut Structured, ends: Ends) -> Vec<Stmt> {
         c.runtime("stayed_apart", [job.clone(), slot.into(), word(range), bytes.into()])
     });
     let fails = Expr::join(BinaryOp::And, [word(&is_sound)].into_iter().chain(stayed_apart)).prefixed("!");
-    let give_up = [c.runtime("give_up", [job, word(&point)]).into(), Stmt::Goto(label(ABANDON))];
+    let give_up = [c.runtime("roll_back", [job, word(&point)]).into(), Stmt::Goto(label(ABANDON))];
     body.push(Stmt::when(fails, [undo, give_up.into()].concat()));
     body.extend(commit.into_iter().chain([Stmt::Assign(member("job.done"), iteration.clone())]));
     let all =

@@ -29,13 +29,13 @@ typedef struct {
   long *trail, trail_length, *places;
   /* The iterations that are complete. */
   long done;
-} lw_job;
+} lw_loop_job;
 
 /* Sums of a few of these cannot overflow. */
 static const long lw_farthest = 1L << 50;
 
 /* Widens a span to hold `count` copies that are `stride` apart. */
-static lw_span lw_stretched(lw_job *job, lw_span span, long stride, long count) {
+static lw_span lw_stretched(lw_loop_job *job, lw_span span, long stride, long count) {
   const long reach = lw_times(stride, count - 1);
   job->has_failed |= reach > lw_farthest || reach < -lw_farthest;
   span.begin += lw_min(reach, 0), span.end += lw_max(reach, 0);
@@ -51,7 +51,7 @@ static __inline__ lw_span lw_hull(lw_span a, lw_span b) {
 
 /* `shape` has an offset, a length, the step, and a stride and a count for each dimension. `one` gets the span of one
  * iteration. Tells whether the section has any bytes. */
-static int lw_read_shape(lw_job *job, const void *base, const long *shape, lw_section *section, lw_span *one) {
+static int lw_read_shape(lw_loop_job *job, const void *base, const long *shape, lw_section *section, lw_span *one) {
   const long begin = (long)((unsigned long)base + (unsigned long)shape[0]);
   int nth;
   for (nth = 0; nth < lw_dimensions; nth++)
@@ -68,17 +68,17 @@ static int lw_read_shape(lw_job *job, const void *base, const long *shape, lw_se
   return 1;
 }
 
-__attribute__((__noinline__)) static void lw_note_exact(lw_job *job, long slot, const void *base, const long *shape) {
+__attribute__((__noinline__)) static void lw_note_exact(lw_loop_job *job, long slot, const void *base, const long *shape) {
   lw_span one;
   lw_read_shape(job, base, shape, job->sections + slot, &one);
 }
 
-static __inline__ void lw_note_variable(lw_job *job, long slot, const void *address, long bytes) {
+static __inline__ void lw_note_variable(lw_loop_job *job, long slot, const void *address, long bytes) {
   job->sections[slot].first = job->sections[slot].whole = lw_rows(address, 0, 0, bytes);
 }
 
 /* Widens a slot's section to hold this one. Gives the bytes of that over all iterations. */
-__attribute__((__noinline__)) static lw_span lw_note_range(lw_job *job, long slot, const void *base, const long *shape) {
+__attribute__((__noinline__)) static lw_span lw_note_range(lw_loop_job *job, long slot, const void *base, const long *shape) {
   lw_section own = {{0, 0}, {0, 0}, 0, {0}, {0}, 0}, *all = job->sections + slot;
   lw_span one;
   if (lw_read_shape(job, base, shape, &own, &one))
@@ -87,7 +87,7 @@ __attribute__((__noinline__)) static lw_span lw_note_range(lw_job *job, long slo
 }
 
 /* The same for one without a step, in a few instructions, since a loop may come here. */
-__attribute__((__always_inline__)) static __inline__ lw_span lw_note_fixed(lw_job *job, long slot, const void *base, const long *shape) {
+__attribute__((__always_inline__)) static __inline__ lw_span lw_note_fixed(lw_loop_job *job, long slot, const void *base, const long *shape) {
   lw_section *all = job->sections + slot;
   unsigned long begin = (unsigned long)base + (unsigned long)shape[0], end = begin + (unsigned long)shape[1];
   lw_span own = {0, 0};
@@ -110,7 +110,7 @@ __attribute__((__always_inline__)) static __inline__ lw_span lw_note_fixed(lw_jo
 }
 
 /* Lists a span, or joins it to the last one. `owner` is the iteration, or -1 for all. */
-__attribute__((__noinline__)) static void lw_list_span(lw_job *job, long slot, long owner, lw_span span) {
+__attribute__((__noinline__)) static void lw_list_span(lw_loop_job *job, long slot, long owner, lw_span span) {
   const long tag = owner * 256 + job->uses[slot].family;
   const int writes = job->uses[slot].writes;
   job->sections[slot].is_listed = 1;
@@ -124,18 +124,18 @@ __attribute__((__noinline__)) static void lw_list_span(lw_job *job, long slot, l
   lw_list_add(&job->list, span, tag, writes);
 }
 
-__attribute__((__always_inline__)) static __inline__ void lw_note_listed(lw_job *job, long slot, const void *base, long owner, const long *shape) {
+__attribute__((__always_inline__)) static __inline__ void lw_note_listed(lw_loop_job *job, long slot, const void *base, long owner, const long *shape) {
   lw_list_span(job, slot, owner, lw_note_fixed(job, slot, base, shape));
 }
 
-__attribute__((__always_inline__)) static __inline__ void lw_note_row(lw_job *job, long slot, const void *base, const long *shape) {
+__attribute__((__always_inline__)) static __inline__ void lw_note_row(lw_loop_job *job, long slot, const void *base, const long *shape) {
   const lw_span own = lw_note_fixed(job, slot, base, shape);
   if (job->lists_rows)
     lw_list_span(job, slot, -1, own);
 }
 
 /* Here the shape is one of numbers, which must all lie in a range. */
-__attribute__((__noinline__)) static void lw_note_limit(lw_job *job, long least, long most, const long *shape) {
+__attribute__((__noinline__)) static void lw_note_limit(lw_loop_job *job, long least, long most, const long *shape) {
   lw_section all;
   lw_span one;
   if (lw_read_shape(job, 0, shape, &all, &one))
@@ -196,7 +196,7 @@ static int lw_meet(const lw_section *a, const lw_section *b, long trips, int apa
 
 /* The same for two shapes, such as views of one matrix whose rows lie among one another. */
 static int lw_boxes_meet(const void *first, const long *first_shape, const void *second, const long *second_shape) {
-  lw_job job;
+  lw_loop_job job;
   lw_section a, b;
   lw_span one;
   int both;
@@ -220,7 +220,7 @@ static int lw_box_repeats(const long *shape) {
 }
 
 /* The same as `lw_meet` for a section and the listed ones of another slot. */
-static int lw_meets_listed(const lw_job *job, long slot, long listed) {
+static int lw_meets_listed(const lw_loop_job *job, long slot, long listed) {
   lw_section own = {{0, 0}, {0, 0}, 0, {0}, {0}, 0};
   const lw_entry *entry;
   for (entry = job->list.entries; entry && entry < job->list.entries + job->list.count; entry++) {
@@ -233,7 +233,7 @@ static int lw_meets_listed(const lw_job *job, long slot, long listed) {
 }
 
 /* Whether a slot clashes with one of the first so many. */
-__attribute__((__noinline__)) static int lw_clashes(const lw_job *job, long slot, long others) {
+__attribute__((__noinline__)) static int lw_clashes(const lw_loop_job *job, long slot, long others) {
   const lw_section *own = job->sections + slot;
   const lw_use use = job->uses[slot];
   while (others--) {
@@ -267,7 +267,7 @@ static int lw_owners_clash(const lw_list *list) {
   return is_written && is_shared;
 }
 
-static __inline__ void lw_job_begin(lw_job *job, const lw_use *uses, lw_section *sections, long slots, long trips) {
+static __inline__ void lw_job_begin(lw_loop_job *job, const lw_use *uses, lw_section *sections, long slots, long trips) {
   __builtin_memset(job, 0, sizeof *job);
   __builtin_memset(sections, 0, (unsigned long)slots * sizeof *sections);
   job->uses = uses, job->sections = sections, job->slots = slots, job->trips = trips;
@@ -275,7 +275,7 @@ static __inline__ void lw_job_begin(lw_job *job, const lw_use *uses, lw_section 
 }
 
 /* Whether the iterations may run side by side, as far as the sections tell. */
-__attribute__((__noinline__)) static int lw_is_apart(const lw_job *job) {
+__attribute__((__noinline__)) static int lw_is_apart(const lw_loop_job *job) {
   long slot;
   for (slot = 0; slot < job->slots && !job->has_failed; slot++)
     if (lw_clashes(job, slot, slot + 1))
@@ -283,11 +283,11 @@ __attribute__((__noinline__)) static int lw_is_apart(const lw_job *job) {
   return !job->has_failed && !job->list.failed;
 }
 
-static __inline__ int lw_is_apart_with_list(const lw_job *job) { return lw_is_apart(job) && !lw_owners_clash(&job->list); }
+static __inline__ int lw_is_apart_with_list(const lw_loop_job *job) { return lw_is_apart(job) && !lw_owners_clash(&job->list); }
 
 /* The rows of different tables may lie among one another, which only a list of them can tell from an overlap. Prepares
  * for that, unless it has been tried. */
-static int lw_list_rows(lw_job *job) {
+static int lw_list_rows(lw_loop_job *job) {
   __builtin_memset(job->sections, 0, (unsigned long)job->slots * sizeof *job->sections);
   job->list.count = 0;
   return !job->lists_rows++;
