@@ -12,6 +12,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod adopt;
 #[doc(hidden)]
 pub mod cli;
 mod compare;
@@ -19,6 +20,7 @@ mod isolation;
 mod launcher;
 mod options;
 mod planned;
+mod program;
 mod rewrite;
 mod settings;
 mod simulate;

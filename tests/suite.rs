@@ -3,6 +3,7 @@
 //!
 //! The tests that are found by listing folders need another harness, and are in `programs.rs`.
 
+mod adopt;
 mod builds;
 mod commands;
 mod common;
@@ -25,6 +26,7 @@ mod opencl;
 mod pasted;
 mod pool;
 mod profile;
+mod projects;
 mod report;
 mod restraint;
 mod roofline;

@@ -1,25 +1,36 @@
 //! `loopwright compare`
 
+use std::num::NonZero;
+
 use report::error::Result;
 
-use super::Program;
+use super::Handed;
+use super::program::{self, built_with};
+use super::progress::with_spinner;
 use crate::Options;
-use crate::compare::{Comparison, compare};
+use crate::compare::compare;
+use crate::program::Program;
 
-pub(super) fn run(Program { files, program_arguments, flags }: Program, options: Options) -> Result<u8> {
-    let options = Options { flags, ..options };
-    let Comparison { original, optimized, remarks } = compare(&files, &program_arguments, &options)?;
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    #[command(flatten)]
+    program: program::Arguments,
+    /// How often to run each [default: 3 to 10 times, by how long they take]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZero<usize>>,
+}
+
+pub(super) fn run(
+    Arguments { program, runs }: Arguments,
+    mut options: Options,
+    handed: Handed,
+) -> Result<u8> {
+    let (recipe, checks) = program.read(&mut options, handed);
+    let (comparison, remarks) = with_spinner(|progress| {
+        compare(&Program::new(&recipe, &checks, &options, progress)?, runs.map(NonZero::get))
+    })?;
     super::remark(&remarks.dump, &remarks.notes);
-    let [before, after] = [&original, &optimized].map(|run| run.time.as_secs_f64());
-    let (bytes, status, gain) = (original.output.len(), original.status, before / after);
-    let difference = original.difference(&optimized, ["original", "loopwright"]);
-    let verdict = match &difference {
-        Some(difference) => format!("DIFFERENT: {difference}"),
-        None => format!("same output ({bytes} bytes) and {status}\nspeed-up   {gain:.2}x"),
-    };
-    let built = super::built_with(&options);
-    super::print(
-        format!("{built}original   {before:.3} s\nloopwright {after:.3} s\n{verdict}\n").as_bytes(),
-    )?;
-    Ok(difference.is_some().into())
+    super::print(format!("{}{comparison}", built_with(&recipe, &options)).as_bytes())?;
+    Ok((!comparison.is_sound()).into())
 }

@@ -1,10 +1,14 @@
 //! The command line. Only this folder prints, or decides the exit status.
 
+mod build;
 mod compare;
 mod explain;
 mod launch;
 mod manual;
 mod opt;
+mod profile;
+mod program;
+mod progress;
 mod report;
 mod roofline;
 mod signals;
@@ -21,11 +25,10 @@ use std::time::Duration;
 
 use ::report::error::{Error, Result};
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use itertools::Itertools;
-use toolchain::write_whole;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use toolchain::{is_compiler_name, package_of, write_whole};
 
-use crate::timing::run::program_flags;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.
@@ -34,8 +37,8 @@ use crate::{Block, Options, Schedule, Stage, Target, Tuning};
     version,
     args_override_self = true,
     arg_required_else_help = true,
-    override_usage = "loopwright [OPTIONS] COMPILER ARGS...\n       loopwright <COMMAND> [OPTIONS] FILE.c... [-- FLAGS]",
-    after_help = "In front of a compiler it optimizes a whole build:  CC=\"loopwright gcc\" make\n\
+    override_usage = "loopwright build [OPTIONS] -- COMMAND...\n       loopwright [OPTIONS] COMPILER ARGS...\n       loopwright <COMMAND> [OPTIONS] --build CMD --run CMD\n       loopwright <COMMAND> [OPTIONS] FILE.c... [-- FLAGS]",
+    after_help = "To optimize a whole project:  loopwright build -- make,  or  CC=\"loopwright gcc\" make\n\
                   LOOPWRIGHT_FLAGS holds options for builds whose command lines cannot be edited."
 )]
 struct Cli {
@@ -85,24 +88,19 @@ struct Common {
     no_tuning: bool,
 }
 
-// The program that `compare` and `tune` build and run. Clap would take a doc comment for their help.
-#[derive(Args)]
-struct Program {
-    #[arg(value_name = "FILE.c", required = true)]
-    files: Vec<PathBuf>,
-    /// An argument for the program; repeat it for more
-    #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true)]
-    program_arguments: Vec<OsString>,
-    /// Compiler flags, after -O3 -march=native -ffp-contract=off
-    #[arg(last = true)]
-    flags: Vec<OsString>,
-}
-
 #[derive(Subcommand)]
 enum Command {
+    /// Run any build with its C compilers behind loopwright, and sum up what was done
+    #[command(after_help = "Example:  loopwright build -- make -j8")]
+    Build(build::Arguments),
     /// Build a program with and without loopwright, run both, and compare their output and speed
-    #[command(after_help = "Example:  loopwright compare heat.c --arg 2000 -- -O3")]
-    Compare(Program),
+    #[command(
+        after_help = "Example:  loopwright compare --build make --run './app input' --output result.dat --ignore seconds"
+    )]
+    Compare(compare::Arguments),
+    /// Rank the loops of a run by their time, with what each gained or what holds it back
+    #[command(after_help = "Example:  loopwright profile --build make --run './app input'")]
+    Profile(profile::Arguments),
     /// Write a file's optimized source
     #[command(after_help = "Example:  loopwright opt heat.c -o fast.c -- -O3 -march=native")]
     Opt(opt::Arguments),
@@ -143,7 +141,13 @@ pub fn main() -> ExitCode {
         std::panic::set_hook(Box::new(|_| {}));
     }
     signals::clean_up_at_interrupts();
-    let Cli { common, command } = Cli::parse_from(arguments());
+    ExitCode::from(arguments().and_then(run).unwrap_or_else(complain))
+}
+
+fn run(arguments: Vec<OsString>) -> Result<u8> {
+    let matches = Cli::command().get_matches_from(arguments);
+    let Cli { common, command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let handed = Handed { flags: for_launchers(&matches), compiler: common.cc.clone() };
     let tuning = common.tuning.map_or(Tuning::Nearest, Tuning::File);
     let mut options = Options {
         target: common.target,
@@ -159,7 +163,8 @@ pub fn main() -> ExitCode {
         ..Options::default()
     };
     options.compiler = common.cc.unwrap_or(options.compiler);
-    let builds = matches!(command, Command::Compare(_) | Command::Tune(_) | Command::Launch(_));
+    let builds =
+        matches!(command, Command::Build(_) | Command::Compare(_) | Command::Tune(_) | Command::Launch(_));
     if builds && !options.target.is_built_by_host() {
         let message = format!(
             "a compiler cannot build `--target {}` code: `loopwright opt` writes it, and `loopwright sim` runs it",
@@ -172,19 +177,25 @@ pub fn main() -> ExitCode {
             "`tune` searches the steps for the CPU: leave out `--target`, and try `--block` for a GPU";
         misused(ErrorKind::ArgumentConflict, message)
     }
-    let status = match command {
-        Command::Compare(arguments) => compare::run(arguments, options),
+    match command {
+        Command::Build(arguments) => build::run(arguments, &options, &handed),
+        Command::Compare(arguments) => compare::run(arguments, options, handed),
+        Command::Profile(arguments) => profile::run(arguments, options, handed),
         Command::Opt(arguments) => opt::run(arguments, options),
         Command::Explain(arguments) => explain::run(arguments, options),
-        Command::Tune(arguments) => tune::run(arguments, options),
+        Command::Tune(arguments) => tune::run(arguments, options, handed),
         Command::Sim(arguments) => sim::run(arguments, options),
         Command::Roofline(arguments) => roofline::run(arguments, options),
-        Command::Report(arguments) => report::run(arguments, options),
+        Command::Report(arguments) => report::run(arguments, options, handed),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::page(),
         Command::Launch(command) => launch::run(&command, &options),
-    };
-    ExitCode::from(status.unwrap_or_else(|error| match error {
+    }
+}
+
+/// Gives the exit status.
+fn complain(error: Error) -> u8 {
+    match error {
         Error::Compiler { status, .. } => {
             eprintln!("{error}");
             status
@@ -195,31 +206,59 @@ pub fn main() -> ExitCode {
         }
         _ => {
             eprintln!("loopwright: error: {error}");
+            if let Error::Launch { program, source } = error
+                && source.kind() == std::io::ErrorKind::NotFound
+            {
+                remark("", package_of(&program).as_slice());
+            }
             1
         }
-    }))
+    }
 }
 
-/// The process's arguments, after those of `LOOPWRIGHT_FLAGS`.
-fn arguments() -> Vec<OsString> {
+/// What a command hands on to a build that it runs.
+struct Handed {
+    /// Our options, for its launchers.
+    flags: Vec<String>,
+    compiler: Option<String>,
+}
+
+/// The common options as they were given. A launcher has its own compiler, and may run in another folder.
+fn for_launchers(matches: &ArgMatches) -> Vec<String> {
+    let (common, mut words) = (Common::augment_args(clap::Command::new("")), Vec::new());
+    for option in common.get_arguments().filter(|option| option.get_id() != "cc") {
+        let (id, name) = (option.get_id().as_str(), option.get_long().expect("each has a long name"));
+        let values =
+            matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine));
+        words.extend(values.into_iter().flatten().map(|value| match id {
+            "tuning" => format!("--{name}={}", std::path::absolute(value).unwrap_or(value.into()).display()),
+            _ if option.get_action().takes_values() => format!("--{name}={}", value.display()),
+            _ => format!("--{name}"),
+        }));
+    }
+    words
+}
+
+/// The process's arguments, after those of `LOOPWRIGHT_FLAGS`. For a link, they begin with the compiler that it stands for.
+fn arguments() -> Result<Vec<OsString>> {
     let Some(standing) = shlex::split(&std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default()) else {
         misused(ErrorKind::InvalidValue, "LOOPWRIGHT_FLAGS has an unclosed quote")
     };
     let mut arguments: Vec<_> = std::env::args_os().collect();
+    if let [called, rest @ ..] = &arguments[..]
+        && let Some(name) = Path::new(called).file_name().filter(|name| is_compiler_name(name))
+    {
+        let compiler = launch::behind_link(called, name, rest)?;
+        arguments.splice(..1, ["loopwright".into(), compiler.into()]);
+    }
     let standing = launch::unless_cached(standing, &arguments);
     arguments.splice(1..1, standing.into_iter().map(OsString::from));
-    arguments
+    Ok(arguments)
 }
 
 /// Exits as clap does for a wrong command line.
 fn misused(kind: ErrorKind, message: &str) -> ! {
     Cli::command().error(kind, message).exit()
-}
-
-/// The first line of what `compare` and `tune` print.
-fn built_with(options: &Options) -> String {
-    let flags = program_flags(options);
-    format!("built with {} {}\n", options.compiler, flags.iter().map(|flag| flag.display()).join(" "))
 }
 
 fn warn(warnings: impl IntoIterator<Item: std::fmt::Display>) {

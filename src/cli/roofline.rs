@@ -27,7 +27,8 @@ enum Format {
 }
 
 pub fn run(Arguments { files, format, survey }: Arguments, options: Options) -> Result<u8> {
-    let roofline = survey.survey(&files, options, |survey, roofs| survey.roofline(roofs))?;
+    let roofline =
+        survey.survey(&files, Default::default(), options, |survey, roofs| survey.roofline(roofs))?;
     super::warn(roofline.warning());
     let result = match format {
         Format::Text => roofline.to_text(),

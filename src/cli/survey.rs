@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use indicatif::ProgressBar;
 use machine::roofline::{Peak, Rate, Roofs};
 use report::error::{Error, Result};
 use sim::Named;
 
+use super::progress::with_spinner;
 use crate::planned::Remarks;
+use crate::program::{Checks, Files, Recipe};
 use crate::survey::{Survey, Workload, own_roofs};
 use crate::timing::Progress;
 use crate::{Options, Target};
@@ -34,7 +35,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "machine")]
     measure: bool,
     /// Build the program, run it before and after, and time each nest
-    #[arg(long, requires = "files")]
+    #[arg(long)]
     profile: bool,
     /// An argument for the program; repeat it for more
     #[arg(long = "arg", value_name = "ARGUMENT", allow_hyphen_values = true, requires = "profile")]
@@ -43,7 +44,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", requires = "profile")]
     stdin: Option<PathBuf>,
     /// How long each run of the program may take
-    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = super::seconds, requires = "profile")]
+    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = super::seconds)]
     timeout: Duration,
     /// Compiler flags; with --profile they follow -O3 -march=native -ffp-contract=off
     #[arg(last = true)]
@@ -51,37 +52,32 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Finds the roofs and takes a `work` at the files, with progress on a terminal.
+    /// Finds the roofs and takes a `work` at the files or the project, with progress on a terminal.
     pub fn survey<T>(
         self,
         files: &[PathBuf],
+        (project, checks): (Option<Recipe>, Checks),
         options: Options,
         work: impl FnOnce(Survey, Roofs) -> Result<(T, Remarks)>,
     ) -> Result<T> {
-        if options.target != Target::Cpu {
-            let message =
-                "this command is about the CPU's code; --machine takes the roofs of another machine";
-            super::misused(ErrorKind::ArgumentConflict, message)
+        require_cpu(&options);
+        if self.profile && files.is_empty() && project.is_none() {
+            super::misused(ErrorKind::MissingRequiredArgument, "--profile needs the program's files")
         }
         // Before the seconds that measuring takes.
         for file in files.iter().chain(&self.stdin) {
             std::fs::metadata(file).map_err(Error::in_file(file))?;
         }
-        let (spinner, mut notes) = (ProgressBar::new_spinner(), Vec::new());
-        let progress = |doing: &str| {
-            spinner.set_message(doing.to_owned());
-            spinner.tick();
-        };
-        let surveyed = self.roofs(&options, &progress, &mut notes).and_then(|roofs| {
-            let workload =
-                Workload { arguments: self.program_arguments, input: self.stdin, limit: self.timeout };
-            let (options, workload) =
-                (&Options { flags: self.flags, ..options }, self.profile.then_some(workload));
-            let sizes = self.param.into_iter().collect();
-            work(Survey { files, options, sizes, workload, progress: &progress }, roofs)
-        });
-        spinner.finish_and_clear();
-        let (result, remarks) = surveyed?;
+        let mut notes = Vec::new();
+        let (result, remarks) = with_spinner(|progress| {
+            let roofs = self.roofs(&options, progress, &mut notes)?;
+            let own = Files { files: files.to_vec(), arguments: self.program_arguments, input: self.stdin };
+            let recipe = project.or(self.profile.then_some(Recipe::Files(own)));
+            let workload = recipe.map(|recipe| Workload { recipe, checks, limit: self.timeout });
+            let (options, sizes) =
+                (&Options { flags: self.flags, ..options }, self.param.into_iter().collect());
+            work(Survey { files, options, sizes, workload, progress }, roofs)
+        })?;
         super::remark(&remarks.dump, &[notes, remarks.notes].concat());
         Ok(result)
     }
@@ -104,6 +100,13 @@ impl Arguments {
             (roofs.memory, roofs.caches) = (Rate::whole(bandwidth), vec![]);
         }
         Ok(roofs)
+    }
+}
+
+pub fn require_cpu(options: &Options) {
+    if options.target != Target::Cpu {
+        let message = "this command is about the CPU's code; --machine takes the roofs of another machine";
+        super::misused(ErrorKind::ArgumentConflict, message)
     }
 }
 

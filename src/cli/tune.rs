@@ -1,64 +1,73 @@
 //! `loopwright tune`
 
 use std::fmt::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use pipeline::tune::{Choice, Flaw, Found};
+use pipeline::tune::{Choice, Flaw, Found, Verdict};
 use report::error::Result;
 
-use super::{Program, built_with, warn};
+use super::program::{self, built_with};
+use super::progress::with_bar;
+use super::{Handed, warn};
 use crate::Options;
-use crate::tune::{HotNest, Request, Tuned, tune};
+use crate::program::Program;
+use crate::tune::{HotNest, Tuned, tune};
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Arguments {
     /// About how long to search
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = super::seconds)]
     budget: Duration,
     #[command(flatten)]
-    program: Program,
+    program: program::Arguments,
 }
 
-pub fn run(Arguments { budget, program }: Arguments, options: Options) -> Result<u8> {
-    let Program { files, program_arguments, flags } = program;
-    let options = Options { flags, ..options };
-    // It is drawn only on a terminal.
-    let bar = ProgressBar::new(budget.as_millis() as u64).with_style(
-        ProgressStyle::with_template("{bar:24} {elapsed:>3} {wide_msg}").expect("the template is valid"),
-    );
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_secs(1));
-    }
-    let began = Instant::now();
-    let progress = |doing: &str| {
-        bar.set_position(began.elapsed().as_millis() as u64);
-        bar.set_message(doing.to_owned());
-    };
-    let request = Request { files: &files, arguments: &program_arguments, budget, progress: &progress };
-    let tuned = tune(&request, &options);
-    bar.finish_and_clear();
-    let tuned = tuned?;
+pub(super) fn run(
+    Arguments { budget, program }: Arguments,
+    mut options: Options,
+    handed: Handed,
+) -> Result<u8> {
+    let (recipe, checks) = program.read(&mut options, handed);
+    let tuned =
+        with_bar(budget, |progress| tune(&Program::new(&recipe, &checks, &options, progress)?, budget))?;
 
-    let caution = "the program wrote no standard output, so only its exit status was checked";
+    super::remark("", &tuned.notes);
+    let caution = "the program gave no output that counts, so only its exit status was checked; --output names its files";
     warn(tuned.is_silent.then_some(caution));
     for HotNest { name, found, .. } in &tuned.nests {
         let discarded = found.iter().flat_map(|found| &found.discarded);
         let faulty = discarded.filter(|(_, flaw)| *flaw != Flaw::TooLong);
         warn(faulty.map(|(choice, flaw)| format!("{name}: discarded `{choice}`: {flaw}")));
     }
-    super::print(summary(&tuned, &options).as_bytes()).map(|()| 0)
+    super::print((built_with(&recipe, &options) + &summary(&tuned)).as_bytes()).map(|()| 0)
 }
 
-fn summary(Tuned { nests, saved_in, removed, .. }: &Tuned, options: &Options) -> String {
-    let mut text = built_with(options);
-    for HotNest { name, share, found } in nests {
-        let lines = found.as_ref().map_or(vec!["the budget did not reach it".into()], outcome);
-        let _ = writeln!(text, "{name}, {:.0}% of the run\n    {}", share * 100.0, lines.join("\n    "));
+fn summary(Tuned { nests, cold, saved_in, removed, .. }: &Tuned) -> String {
+    let mut text = String::new();
+    for HotNest { name, share, times, as_written, found } in nests {
+        let times = times.map(|times| times.map(|time| time.as_secs_f64() * 1e3));
+        let times =
+            times.map(|[written, planned]| format!("as written {written:.2} ms, as planned {planned:.2} ms"));
+        let lines = match (found, as_written) {
+            (Ok(found), _) => outcome(found, *as_written),
+            (Err(why), Some(verdict)) => {
+                vec![verdict.to_string(), format!("steps: {}", Choice::OFF), (*why).into()]
+            }
+            (Err(why), None) => vec![(*why).into()],
+        };
+        let _ = writeln!(
+            text,
+            "{name}, {:.0}% of the run\n    {}",
+            share * 100.0,
+            times.into_iter().chain(lines).join("\n    ")
+        );
     }
-    if *removed > 0 {
-        let _ = writeln!(text, "stale entries removed: {removed}");
+    for (count, what) in [(cold, "cold nests saved as `off`"), (removed, "stale entries removed")] {
+        if *count > 0 {
+            let _ = writeln!(text, "{what}: {count}");
+        }
     }
     match saved_in.iter().map(|path| path.display()).join(" and ") {
         files if files.is_empty() => text + "there was nothing new to save\n",
@@ -66,8 +75,11 @@ fn summary(Tuned { nests, saved_in, removed, .. }: &Tuned, options: &Options) ->
     }
 }
 
-fn outcome(Found { choice, verdict, tried, discarded, was_cut_short }: &Found) -> Vec<String> {
-    let result = match (choice, verdict) {
+fn outcome(
+    Found { choice, verdict, tried, discarded, was_cut_short }: &Found,
+    as_written: Option<Verdict>,
+) -> Vec<String> {
+    let result = match (choice, verdict.or(as_written.filter(|_| *choice == Choice::OFF))) {
         (Choice::Planner, _) => "nothing was clearly faster than the planner's steps".into(),
         (_, Some(verdict)) => verdict.to_string(),
         (_, None) => "the steps saved before stay, though they were not clearly faster this time".into(),

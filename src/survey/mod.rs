@@ -1,12 +1,14 @@
-//! Looks over a whole program, for `roofline` and `report`.
+//! Looks over a whole program, for `roofline`, `report` and `profile`.
 
 mod machines;
 mod nests;
 mod page;
 mod profile;
+mod ranking;
+mod remedies;
 mod roofs;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use explain::Places;
 use frontend::{Frontend, Site};
@@ -14,22 +16,23 @@ use itertools::Itertools;
 use machine::roofline::Roofs;
 use opt::count::Sizes;
 use report::error::{Error, Result};
+use report::profile::Profile;
 use report::roofline::Roofline;
-use toolchain::{Input, Scratch};
 
 use crate::Options;
 use crate::isolation::isolated;
 use crate::planned::{Parsed, Planned, Remarks};
+use crate::program::{Program, Source};
 use crate::rewrite::user_steps::require_loops;
-use crate::settings::{FOREIGN_TARGET, Invocation};
+use crate::settings::FOREIGN_TARGET;
 use crate::timing::Progress;
-use crate::timing::run::build_command;
 use nests::Nest;
 use profile::Profiler;
 pub use profile::Workload;
 pub use roofs::own_roofs;
 
 pub struct Survey<'a> {
+    /// None for a project.
     pub files: &'a [PathBuf],
     pub options: &'a Options,
     pub sizes: Sizes,
@@ -38,70 +41,81 @@ pub struct Survey<'a> {
     pub progress: Progress<'a>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Roofline,
+    /// It needs the planner's nests, and what each kind of step gains.
+    Page,
+    /// It needs steady times.
+    Ranking,
+}
+
 /// A file that has loops, and what becomes of them.
 struct SurveyedFile<'a> {
-    /// Among the compiler's arguments.
-    place: usize,
+    source: &'a Source,
     /// Its outermost loops, even if none can be optimized.
     sites: Vec<Site>,
     planned: Planned<'a>,
     places: Places<'a>,
 }
 
+/// If the program was to run: what that showed and the means to run it again, or why it could not.
+type Profiled<'a> = Option<Result<(Profile, Profiler<'a>)>>;
+
 impl Survey<'_> {
     /// Without a profile, the nests are those that were written, whatever the planner would join.
     pub fn roofline(&self, roofs: Roofs) -> Result<(Roofline, Remarks)> {
-        self.analyse(roofs, false, |_, roofline| Ok(roofline))
+        self.analyse(Purpose::Roofline, |nests, profiled| Ok(self.under(roofs, nests, profiled)))
     }
 
-    /// Analyses and profiles the program. The page needs the planner's nests, and what each kind of step gains.
+    fn under(&self, roofs: Roofs, nests: &[Nest], profiled: Profiled) -> Roofline {
+        let profile = profiled.map(|own| own.map(|(profile, _)| profile).map_err(|error| error.to_string()));
+        Roofline { roofs, nests: nests.iter().map(|nest| nest.entry(&self.sizes)).collect(), profile }
+    }
+
+    /// Analyses and profiles the program.
     fn analyse<T: Send>(
         &self,
-        roofs: Roofs,
-        is_for_page: bool,
-        finish: impl FnOnce(&[Nest], Roofline) -> Result<T> + Send,
+        purpose: Purpose,
+        finish: impl FnOnce(&[Nest], Profiled) -> Result<T> + Send,
     ) -> Result<(T, Remarks)> {
-        let folder = Scratch::new()?;
-        let (options, program) = (self.options, folder.path().join("program"));
-        let arguments = match self.workload {
-            Some(_) => [build_command(self.files, options, &program)?, vec!["-w".into()]].concat(),
-            None => options.flags.clone(),
-        };
-        let invocation = &Invocation::new(options, &arguments)?;
-        let paths: Vec<(usize, &Path)> = match self.workload {
-            Some(_) => invocation.line.c_sources().collect(),
-            None => self.files.iter().map(PathBuf::as_path).enumerate().collect(),
-        };
-        let read = |&(_, path): &(_, &Path)| {
+        let (options, workload) = (self.options, self.workload.as_ref());
+        let program =
+            workload.map(|own| Program::new(&own.recipe, &own.checks, options, self.progress)).transpose()?;
+        let is_project = program.as_ref().is_some_and(Program::is_project);
+        let read = |(nth, path): (usize, &PathBuf)| {
             (self.progress)(&format!("reading {}", path.display()));
-            Input::File(path).read().and_then(|_| invocation.check_and_preprocess(Input::File(path)))
+            Source::read(nth.to_string(), path, options, &options.flags)
         };
         isolated(|| {
-            let texts: Vec<_> = paths.iter().map(read).try_collect()?;
-            let parse = |(&(_, path), text)| Parsed::for_build(invocation, Input::File(path), text, true);
-            let parsed: Vec<_> = paths.iter().zip(&texts).map(parse).try_collect()?;
-            let loop_lines = parsed.iter().flatten().flat_map(Parsed::loop_lines).collect_vec();
+            let mut remarks = Remarks::default();
+            let sources = program
+                .as_ref()
+                .map_or_else(|| self.files.iter().enumerate().map(read).collect(), Program::sources)?;
+            let parsed = Source::parse_all(&sources, true, is_project.then_some(&mut remarks.notes))?;
+            let loop_lines = parsed.iter().flat_map(|(_, parsed)| Parsed::loop_lines(parsed)).collect_vec();
             require_loops(&options.schedules, &loop_lines, true)?;
 
-            let (mut files, mut remarks) = (Vec::new(), Remarks::default());
-            for (&(place, path), parsed) in paths.iter().zip(&parsed) {
-                let Some(parsed) = parsed else { continue };
-                (self.progress)(&format!("analysing {}", path.display()));
-                let planned = parsed.plan_for_build(true)?.ok_or_else(|| Error::refused(FOREIGN_TARGET))?;
+            let mut files = Vec::new();
+            for (nth, (source, own)) in parsed.iter().enumerate() {
+                (self.progress)(&format!(
+                    "analysing {} of {} files: {}",
+                    nth + 1,
+                    parsed.len(),
+                    source.path.display()
+                ));
+                let planned = own.plan_for_build(true)?.ok_or_else(|| Error::refused(FOREIGN_TARGET))?;
                 planned.remark(&mut remarks);
-                let (sites, places) = (parsed.unit.sites(), parsed.places());
-                files.push(SurveyedFile { place, sites, planned, places });
+                files.push(SurveyedFile { source, sites: own.unit.sites(), planned, places: own.places() });
             }
-            let mut nests = self.nests(&files, is_for_page || self.workload.is_some())?;
-            let profile = self.workload.as_ref().map(|workload| {
-                let profiler =
-                    Profiler { files: &files, folder: folder.path(), workload, splits_gain: is_for_page };
-                profiler.run(invocation, &mut nests, self.progress).map_err(|error| error.to_string())
-            });
+            let mut nests = self.nests(&files, purpose != Purpose::Roofline || workload.is_some())?;
+            let profile = |(program, workload)| Profiler::run(program, workload, purpose, &files, &mut nests);
+            let profiled = match program.as_ref().zip(workload).map(profile) {
+                Some(Err(error)) if is_project => return Err(error),
+                profiled => profiled,
+            };
             remarks.notes.extend(self.unused_sizes(&nests));
-            let nests = nests::distinct(nests);
-            let entries = nests.iter().map(|nest| nest.entry(&self.sizes)).collect();
-            Ok((finish(&nests, Roofline { roofs, nests: entries, profile })?, remarks))
+            Ok((finish(&nests::distinct(nests, is_project), profiled)?, remarks))
         })
     }
 }

@@ -9,7 +9,7 @@ use pipeline::Region;
 use report::error::{Error, Result};
 use report::profile::Timing;
 use report::roofline::Entry;
-use report::{Span, list};
+use report::{Place, Span, list};
 
 use super::{Survey, SurveyedFile};
 
@@ -59,14 +59,15 @@ impl Survey<'_> {
     }
 }
 
-/// Leaves out a header's nests where a later file includes it too, unless they ran there.
-pub(super) fn distinct(mut nests: Vec<Nest>) -> Vec<Nest> {
-    let mut listed = HashSet::new();
+/// A nest may be compiled several times, in a header or under other flags. Its repetitions stay only if they ran.
+/// Of a project, so do only the files in which something ran.
+pub(super) fn distinct(mut nests: Vec<Nest>, is_project: bool) -> Vec<Nest> {
+    let running = nests.iter().filter(|nest| nest.ran().is_some());
+    let busy: HashSet<_> = running.clone().map(|nest| nest.file.source.key.clone()).collect();
+    let mut listed: HashSet<_> = running.map(Nest::identity).collect();
     nests.retain(|nest| {
-        let (span, site, source) = (nest.span(), &nest.sites[0], nest.file.planned.source);
-        let is_new = listed.insert((span.source().name().to_owned(), span.start(), site.function.clone()));
-        let is_in_header = source.line(site.at()).file != source.main_file;
-        is_new || !is_in_header || nest.timing.as_ref().is_some_and(|timing| timing.runs > 0)
+        let is_wanted = !is_project || busy.contains(&nest.file.source.key);
+        nest.ran().is_some() || is_wanted && listed.insert(nest.identity())
     });
     nests
 }
@@ -81,6 +82,16 @@ impl<'a> Nest<'a> {
     /// Those that its counts depend on.
     pub fn sizes(&self) -> &[ir::Origin] {
         self.countable.as_ref().map_or(&[], |countable| &countable.sizes)
+    }
+
+    pub fn ran(&self) -> Option<&Timing> {
+        self.timing.as_ref().filter(|timing| timing.runs > 0)
+    }
+
+    /// Its file, place and function.
+    pub fn identity(&self) -> (String, Place, String) {
+        let span = self.span();
+        (span.source().name().into(), span.start(), self.sites[0].function.clone())
     }
 
     /// Of its first loop's header.

@@ -15,23 +15,27 @@ use report::LoopReport;
 use report::error::Result;
 use report::page::{MOST_ILLUSTRATED, Page, Section, Space};
 
-use super::{Nest, Survey, SurveyedFile};
+use super::{Nest, Purpose, Survey, SurveyedFile};
 use crate::planned::Remarks;
 use crate::rewrite::Rewrite;
 
 impl Survey<'_> {
     pub fn page(&self, roofs: Roofs) -> Result<(Page, Remarks)> {
-        self.analyse(roofs, true, |nests, roofline| {
+        self.analyse(Purpose::Page, |nests, profiled| {
             let heaviest = (0..nests.len()).sorted_by_key(|&nth| Reverse(nests[nth].weight()));
             let illustrated: HashSet<_> = heaviest.take(MOST_ILLUSTRATED).collect();
             let (mut sections, mut verdicts) = (Vec::new(), HashMap::new());
             for (nth, nest) in nests.iter().enumerate() {
                 (self.progress)(&format!("describing nest {} of {}", nth + 1, nests.len()));
-                let loops = verdicts.entry(nest.file.place).or_insert_with(|| nest.file.loops());
+                let loops = verdicts.entry(&nest.file.source.key).or_insert_with(|| nest.file.loops());
                 sections.push(nest.section(loops, illustrated.contains(&nth))?);
             }
 
-            let files = self.files.iter().map(|file| file.display().to_string()).collect();
+            let of_project =
+                nests.iter().map(|nest| &nest.file.source.path).filter(|_| self.files.is_empty());
+            let files =
+                self.files.iter().chain(of_project.unique()).map(|file| file.display().to_string()).collect();
+            let roofline = self.under(roofs, nests, profiled);
             Ok(Page { files, roofline, sections, vmips: None, fermi: None })
         })
     }

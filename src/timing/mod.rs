@@ -1,7 +1,7 @@
-//! Builds the user's program and times it, whole or nest by nest.
+//! Times the user's program nest by nest.
 
 pub mod probes;
-pub mod run;
+pub mod trace;
 
 /// Is told what a long command is doing.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);

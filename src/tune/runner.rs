@@ -1,21 +1,17 @@
 //! Runs builds of the program, and checks their output against the original's.
 
-use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use pipeline::tune::Flaw;
 use report::error::{Error, Result};
 
-use crate::timing::probes::Probed;
-use crate::timing::run::Run;
+use crate::program::{Build, Program, Run};
+use crate::timing::probes::{Observed, Probed};
+use crate::timing::trace;
 
 pub struct Runner<'a> {
-    probed: &'a Probed<'a>,
-    arguments: &'a [OsString],
-    original: &'a Path,
+    pub probed: Probed<'a>,
     /// How long the original, or the planner's build, may take.
     pub patience: Duration,
     pub reference: Run,
@@ -28,47 +24,67 @@ pub struct Measured {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
-        probed: &'a Probed,
-        arguments: &'a [OsString],
-        original: &'a Path,
-        patience: Duration,
-    ) -> Result<Self> {
-        let reference = run_original(probed.command(original)?.args(arguments), patience)?;
-        if reference.status.signal().is_some() {
+    pub fn new(probed: Probed<'a>, patience: Duration) -> Result<Self> {
+        let (program, reference) = (probed.program, run_original(probed.program, patience)?);
+        if reference.status.signal().is_some() && !program.is_project() {
             return Err(Error::Refused(format!("the original program ends with {}", reference.status)));
         }
-        Ok(Self { probed, arguments, original, patience, reference })
+        program.require_success(&reference, "the original program")?;
+        program.checks.require_files(&reference)?;
+        Ok(Self { probed, patience, reference })
     }
 
-    pub fn measure(&self, program: &Path, limit: Duration) -> Result<std::result::Result<Measured, Flaw>> {
-        let ended = Run::quietly(limit, self.probed.command(program)?.args(self.arguments))?;
-        let Some(run) = ended else { return Ok(Err(Flaw::TooLong)) };
+    pub fn measure(&self, build: &Build, limit: Duration) -> Result<std::result::Result<Measured, Flaw>> {
+        let Some(Observed { run, totals }) = self.probed.run(build, &[], limit)? else {
+            return Ok(Err(Flaw::TooLong));
+        };
         if run.status.signal().is_some() {
             return Ok(Err(Flaw::Crashed(run.status.to_string())));
         }
-        if let Some(difference) = self.reference.difference(&run, ["original", "loopwright"]) {
+        let checks = self.probed.program.checks;
+        if let Some(difference) = checks.difference([&self.reference, &run], ["original", "loopwright"]) {
             return self.require_repeatable().map(|()| Err(Flaw::Different(difference)));
         }
-        let nests =
-            self.probed.totals()?.iter().map(|total| Duration::from_secs_f64(total.seconds)).collect();
+        let nests = totals.iter().map(|total| Duration::from_secs_f64(total.seconds)).collect();
         Ok(Ok(Measured { whole: run.time, nests }))
+    }
+
+    /// Finds out which coarse plans run. There is one of the `marks` for each probe.
+    pub fn watch_guards(&mut self, build: &Build, marks: &[String]) -> Result<()> {
+        if let Some(Observed { run, .. }) = self.probed.run(build, &trace::tracing(), self.patience)? {
+            self.probed
+                .probes
+                .iter_mut()
+                .zip(trace::outcomes(marks, &run))
+                .for_each(|(probe, own)| _ = probe.learn(&own));
+        }
+        Ok(())
+    }
+
+    /// Also times the nests that run inside others.
+    pub fn measure_all(&mut self, build: &Build) -> Result<std::result::Result<Measured, Flaw>> {
+        let usual = self.probed.probes.clone();
+        self.probed.probes.iter_mut().for_each(|probe| probe.covers = false);
+        let measured = self.measure(build, self.patience);
+        self.probed.probes = usual;
+        measured
     }
 
     /// A difference is no fault of the steps if the original differs from itself.
     fn require_repeatable(&self) -> Result<()> {
-        let again = run_original(self.probed.command(self.original)?.args(self.arguments), self.patience)?;
-        self.reference.difference(&again, ["first run", "later run"]).map_or(Ok(()), |difference| {
+        let (program, again) = (self.probed.program, run_original(self.probed.program, self.patience)?);
+        program.checks.difference([&self.reference, &again], ["first run", "later run"]).map_or(Ok(()), |difference| {
             Err(Error::Refused(format!(
                 "the program's own output varies from run to run, so candidates cannot be checked: {difference}\n\
-                 Print times and the like to standard error, and give random numbers a fixed seed."
+                 Leave out such lines with --ignore REGEX, and give random numbers a fixed seed."
             )))
         })
     }
 }
 
-fn run_original(command: &mut Command, patience: Duration) -> Result<Run> {
-    let remedy = "give it a smaller problem with --arg, or raise --budget";
-    let too_long = format!("the original program was still running after {patience:.0?}: {remedy}");
-    Run::quietly(patience, command)?.ok_or(Error::Refused(too_long))
+fn run_original(program: &Program, patience: Duration) -> Result<Run> {
+    let remedy = program.smaller_problem();
+    let too_long =
+        format!("the original program was still running after {patience:.0?}: {remedy}, or raise --budget");
+    program.run(program.original()?, &[], patience)?.ok_or(Error::Refused(too_long))
 }

@@ -18,10 +18,16 @@ pub struct TuningStore {
 }
 
 impl TuningStore {
-    /// The file that builds of the source use, or else a new one beside it. Fails now if saving would.
-    pub fn of(source: &Path, tuning: &Tuning) -> Result<Self> {
+    /// The file that builds of the source use, or else a new one: at the top of its project, or beside it.
+    /// Fails now if saving would.
+    pub fn of(source: &Path, tuning: &Tuning, is_in_project: bool) -> Result<Self> {
         let real = source.canonicalize().map_err(Error::in_file(source))?;
-        let path = locate(Some(source), tuning).unwrap_or_else(|| shortened(real.with_file_name(FILE_NAME)));
+        let new = if is_in_project && source.is_relative() {
+            FILE_NAME.into()
+        } else {
+            real.with_file_name(FILE_NAME)
+        };
+        let path = locate(Some(source), tuning).unwrap_or_else(|| shortened(new));
         tempfile::tempfile_in(folder_of(&path)).map_err(Error::in_file(&path))?;
         let store = Self { source: name_in(&path, source)?, path };
         store.open().map(|_| store)

@@ -1,23 +1,21 @@
 //! The nests that can be tuned, and the text of a source under a choice for each.
 
-use frontend_c::Preprocessed;
+use itertools::Itertools;
 use pipeline::tune::{Choice, Key, fingerprint, target};
 use pipeline::{Analysed, Region, Unchanged};
 use report::error::Result;
 
 use super::store::TuningStore;
 use crate::planned::Planned;
+use crate::program;
 use crate::rewrite::{Code, Rewrite};
 use crate::timing::probes::{Probe, instrumented};
 
-/// One C file of the program.
+/// One C file of the program that has loops.
 pub struct Source<'a> {
-    /// Among the compiler's arguments.
-    pub place: usize,
-    pub preprocessed: &'a Preprocessed,
-    /// None if it has nothing to rewrite.
-    pub planned: Option<Planned<'a>>,
-    pub store: &'a TuningStore,
+    pub compiled: &'a program::Source,
+    pub planned: Planned<'a>,
+    pub store: TuningStore,
 }
 
 /// A nest, or several of one function that are written alike and so share an entry.
@@ -27,40 +25,54 @@ pub struct Tunable<'a> {
     /// `FILE:LINE in FUNCTION`
     pub name: String,
     pub line: u32,
-    pub analysed: &'a Analysed,
-    pub probe: Probe,
-    regions: Vec<&'a Region<'a>>,
+    pub regions: Vec<&'a Region<'a>>,
 }
 
 pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
     let mut tunables: Vec<Tunable> = Vec::new();
     for source in sources {
-        let Some(Planned { parsed, regions, settings, .. }) = &source.planned else { continue };
+        let Planned { parsed, regions, settings, source: text, .. } = &source.planned;
         for region in regions.iter().filter(|region| region.user_steps.is_none()) {
-            let is_worthwhile = |analysed: &&Analysed| !matches!(analysed.optimized, Err(Unchanged::Trivial));
-            let Some(analysed) = region.analysed().filter(is_worthwhile) else { continue };
+            let is_worthwhile = |analysed: &Analysed| !matches!(analysed.optimized, Err(Unchanged::Trivial));
+            if !region.analysed().is_some_and(is_worthwhile) && region.coarse().is_none()
+                || parsed.unit.enclosure(region.sites).is_none()
+            {
+                continue;
+            }
             let Some(nest) = fingerprint(&parsed.unit, region.sites) else { continue };
-            let (function, line) = (region.sites[0].function.clone(), source.preprocessed.line(region.at()));
+            let (function, line) = (region.sites[0].function.clone(), text.line(region.at()));
             let (name, line) = (format!("{line} in {function}"), line.number);
             let key = Key { file: source.store.source.clone(), function, nest, target: target(settings) };
-            let (probe, regions) = (Probe::new(&[], Some(analysed)), vec![region]);
             match tunables.iter_mut().find(|twin| source.holds(twin) && twin.key == key) {
                 Some(twin) => twin.regions.push(region),
-                None => tunables.push(Tunable { source, key, name, line, analysed, probe, regions }),
+                None => tunables.push(Tunable { source, key, name, line, regions: vec![region] }),
             }
         }
     }
     tunables
 }
 
+impl Tunable<'_> {
+    /// Under the planner's choice.
+    pub fn is_rewritten(&self) -> bool {
+        Rewrite::of(self.regions[0]).is_some()
+    }
+
+    /// A nest that lacks only room may get that of the others.
+    pub fn may_cost_code(&self) -> bool {
+        let lacks_room = |analysed: &Analysed| matches!(analysed.optimized, Err(Unchanged::AllowanceSpent));
+        self.is_rewritten() || self.regions[0].analysed().is_some_and(lacks_room)
+    }
+}
+
 impl Source<'_> {
     pub fn holds(&self, tunable: &Tunable) -> bool {
-        tunable.source.place == self.place
+        tunable.source.compiled.key == self.compiled.key
     }
 
     /// Removes the entries that were made for this source and these settings, but for nests that it no longer has.
     pub fn remove_stale(&self, tunables: &[Tunable]) -> Result<usize> {
-        let Some(Planned { settings, .. }) = &self.planned else { return Ok(0) };
+        let settings = &self.planned.settings;
         self.store.remove(|key| {
             key.target == target(settings)
                 && settings.function.as_ref().is_none_or(|only| *only == key.function)
@@ -70,21 +82,29 @@ impl Source<'_> {
 
     /// What the launcher would compile under a choice for each of the `tunables`, with a probe around each nest.
     pub fn text(&self, tunables: &[Tunable], choices: &[Choice]) -> Result<Vec<u8>> {
-        let Some(planned) = &self.planned else { return Ok(self.preprocessed.text.clone()) };
         let (mut probes, mut outcomes) = (Vec::new(), Vec::new());
-        for (number, tunable) in tunables.iter().enumerate().filter(|(_, own)| self.holds(own)) {
-            for &region in &tunable.regions {
-                let analysed = region.analysed().expect("only such a region is tuned");
-                probes.push(tunable.probe.wrap(number, region.span()));
-                let steps = if let Choice::Steps(steps) = &choices[number] { Some(steps) } else { None };
-                outcomes.push((region, analysed, steps.map(|steps| analysed.follow(steps))));
-            }
+        for region in &self.planned.regions {
+            let number = tunables
+                .iter()
+                .position(|tunable| tunable.regions.iter().any(|own| std::ptr::eq(*own, region)));
+            let span = self.planned.parsed.unit.enclosure(region.sites);
+            probes.extend(number.zip(span).map(|(number, span)| Probe::new(&[], region).wrap(number, span)));
+            outcomes.push(match number.map(|number| &choices[number]) {
+                Some(Choice::Steps(steps)) => {
+                    Some(region.analysed().map_or(Err(Unchanged::Off), |own| own.follow(steps)))
+                }
+                Some(Choice::Planner) | None => None,
+            });
         }
-        let rewrites = outcomes.iter().filter_map(|(region, analysed, outcome)| match outcome {
-            Some(Ok(optimized)) => Some(Rewrite { region, code: Code::Planned(analysed, optimized) }),
-            Some(Err(Unchanged::Off)) => None,
-            Some(Err(_)) | None => Rewrite::of(region),
+        let rewrites = self.planned.regions.iter().zip(&outcomes).flat_map(|(region, outcome)| {
+            match (region.analysed(), outcome) {
+                (Some(analysed), Some(Ok(optimized))) => {
+                    vec![Rewrite { region, code: Code::Planned(analysed, optimized) }]
+                }
+                (_, Some(Err(Unchanged::Off))) => vec![],
+                _ => Rewrite::all(std::slice::from_ref(region)),
+            }
         });
-        instrumented(planned, &rewrites.collect::<Vec<_>>(), probes)
+        instrumented(&self.planned, &rewrites.collect_vec(), probes)
     }
 }

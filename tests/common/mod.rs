@@ -3,6 +3,7 @@
 
 mod disassembly;
 mod folder;
+mod project;
 mod ran;
 
 use std::ops::Range;
@@ -12,6 +13,7 @@ use itertools::Itertools;
 
 pub use disassembly::Disassembly;
 pub use folder::Folder;
+pub use project::project;
 pub use ran::{Ran, assert_fields, assert_holds};
 
 pub const LOOPWRIGHT: &str = env!("CARGO_BIN_EXE_loopwright");

@@ -192,15 +192,17 @@ impl Pipeline<'_> {
         let wanted = stored.target.as_ref()?;
         let settings = &self.settings.for_each_cpu().find(|settings| target(settings) == *wanted)?;
         (1..=sites.len().min(MAX_SIBLINGS)).rev().map(|count| &sites[..count]).find_map(|sites| {
-            let (analysed, place) = stored.offer(self.frontend, sites, |steps| {
+            let (outcome, place) = stored.offer(self.frontend, sites, |steps| {
                 let outcome = Pipeline { settings, ..self }.analyse(sites, Chooser::TuningFile(steps));
-                let analysed = outcome.map_err(|refusal| refusal.reason.to_string())?;
-                match &analysed.optimized {
-                    Ok(_) | Err(Unchanged::Off) => Ok(analysed),
-                    Err(why) => Err(why.to_string()),
+                match outcome.as_ref().map(|analysed| &analysed.optimized) {
+                    Ok(Ok(_) | Err(Unchanged::Off)) => Ok(outcome),
+                    // That keeps a coarse plan from a loop which the planner cannot take.
+                    Err(_) if steps.is_empty() && sites.len() == 1 => Ok(outcome),
+                    Ok(Err(why)) => Err(why.to_string()),
+                    Err(refusal) => Err(refusal.reason.to_string()),
                 }
             })?;
-            Some(Region { tuned: Some(place), ..Region::new(sites, Ok(analysed)) })
+            Some(Region { tuned: Some(place), ..Region::new(sites, outcome) })
         })
     }
 

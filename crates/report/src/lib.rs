@@ -1,5 +1,6 @@
 //! What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 
+pub mod comparison;
 mod dependence;
 mod detail;
 mod diagnostic;
@@ -9,11 +10,13 @@ mod figures;
 mod layout;
 pub mod page;
 pub mod profile;
+pub mod ranking;
 pub mod roofline;
 mod sarif;
 pub mod simulation;
 mod source;
 mod steps;
+pub mod summary;
 mod templates;
 mod text;
 mod warning;

@@ -137,12 +137,16 @@ impl CommandLine {
         !is_off && (matches!(level, Some("3" | "fast")) || is_clang && level == Some("2"))
     }
 
+    /// The level of optimization, if that is one for debugging.
+    pub fn debugging_level(&self) -> Option<String> {
+        self.last_value("-O").filter(|level| matches!(*level, "0" | "g")).map(|level| format!("-O{level}"))
+    }
+
     pub fn allows_optimizing(&self) -> bool {
-        let level = self.last_value("-O");
         let to_a_stream = self.output().is_some_and(|path| {
             path == Path::new("-") || path.starts_with("/dev") && !path.starts_with("/dev/shm")
         });
-        !matches!(level, Some("0" | "g")) && self.unknown_option(false).is_none() && !to_a_stream
+        self.debugging_level().is_none() && self.unknown_option(false).is_none() && !to_a_stream
     }
 
     /// Whether it names an input that can be read only once, such as the shell's `<(…)`.
@@ -161,7 +165,7 @@ impl CommandLine {
     }
 
     fn inputs(&self) -> impl Iterator<Item = &Argument> {
-        self.arguments.iter().filter(|arg| matches!(arg.category, Category::CSource | Category::OtherInput))
+        self.arguments.iter().filter(|argument| argument.is_input())
     }
 
     /// Whether an option withdraws the permission of `-ffast-math` to reorder floating-point sums.
@@ -237,7 +241,7 @@ impl CommandLine {
         self.c_sources().any(|(place, path)| path == source && self.arguments[place].language == "none")
     }
 
-    fn output(&self) -> Option<PathBuf> {
+    pub fn output(&self) -> Option<PathBuf> {
         self.arguments.iter().rfind(|arg| arg.category == Category::Output).map(|arg| arg.value().into())
     }
 
@@ -250,6 +254,34 @@ impl CommandLine {
             Product::Object => beside("o"),
             Product::Program => "a.out".into(),
         })
+    }
+
+    /// The files that a build tool may know its result by. Under libtool that is the target of the dependencies.
+    pub fn targets(&self) -> Vec<PathBuf> {
+        let named = self.arguments.iter().filter(|argument| argument.words[0] == "-MT").map(Argument::value);
+        let outputs = self.product().into_iter().flat_map(|product| {
+            let places = self.arguments.iter().positions(Argument::is_input);
+            places.map(move |place| self.output_of(place, product))
+        });
+        outputs.chain(named.map(PathBuf::from)).unique().collect()
+    }
+
+    /// The sources that are in other languages than C.
+    pub fn foreign_sources(&self) -> impl Iterator<Item = &Path> {
+        let suffixes = ["cc", "cpp", "cxx", "c++", "f", "for", "f77", "f90", "f95", "f03", "f08"];
+        let inputs = self.arguments.iter().filter(|argument| argument.category == Category::OtherInput);
+        inputs.map(|input| Path::new(&input.words[0])).filter(move |path| {
+            path.extension().is_some_and(|own| suffixes.iter().any(|suffix| own.eq_ignore_ascii_case(suffix)))
+        })
+    }
+
+    /// The options that say how a source is compiled, without the paths that may change from one build to the next.
+    pub fn configuration(&self) -> Vec<OsString> {
+        let is_kept = |argument: &&Argument| {
+            let option = argument.words[0].as_encoded_bytes();
+            argument.category == Category::General || option.starts_with(b"-D") || option.starts_with(b"-U")
+        };
+        self.arguments.iter().filter(is_kept).flat_map(|argument| argument.words.clone()).collect()
     }
 
     /// The same, but `#include "…"` looks in `folder` first.
@@ -266,6 +298,10 @@ impl CommandLine {
 }
 
 impl Argument {
+    fn is_input(&self) -> bool {
+        matches!(self.category, Category::CSource | Category::OtherInput)
+    }
+
     /// The value of `-o` or `-x`, attached or separate.
     fn value(&self) -> OsString {
         let joined = self.words[0].as_encoded_bytes();

@@ -12,6 +12,8 @@ use super::command_line::{Category, CommandLine, Product};
 
 /// The host compiler does not know our pragma.
 pub const QUIET_FLAG: &str = "-Wno-unknown-pragmas";
+/// Names the compiler that we have run. A link to us that it comes upon must not optimize a second time.
+pub const INSIDE: &str = "LOOPWRIGHT_INSIDE";
 /// Programs that take the real compiler as their first argument.
 const WRAPPERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 
@@ -61,6 +63,10 @@ impl Compiler {
         Ok(Self { words, folder: None })
     }
 
+    pub fn of_words(words: Vec<OsString>) -> Self {
+        Self { words, folder: None }
+    }
+
     /// Splits a whole command into the compiler and its arguments.
     pub fn from_command(command: &[OsString]) -> (Self, &[OsString]) {
         let wraps = |word: &&OsString| {
@@ -105,7 +111,12 @@ impl Compiler {
         streams: fn() -> Stdio,
     ) -> Result<Output> {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).args(arguments).stdout(streams()).stderr(streams());
+        command
+            .args(&self.words[1..])
+            .args(arguments)
+            .env(INSIDE, &self.words[0])
+            .stdout(streams())
+            .stderr(streams());
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
@@ -197,6 +208,6 @@ fn without_launcher(words: &[String], first: usize) -> Vec<OsString> {
 }
 
 /// As a shell would report it.
-fn exit_status(status: ExitStatus) -> u8 {
+pub fn exit_status(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).map_or(1, |code| code as u8)
 }

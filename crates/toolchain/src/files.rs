@@ -1,9 +1,10 @@
-//! Writes files whole or not at all.
+//! Changes files, each in one step that no interrupt cuts short.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use report::error::{Error, Result};
 
@@ -29,4 +30,19 @@ fn write(path: &Path, contents: &[u8], permissions: Permissions) -> std::io::Res
     file.write_all(contents)?;
     file.persist(&path)?;
     Ok(())
+}
+
+/// Makes a file older than its sources, if it is there, so that a build makes it again.
+pub fn backdate(path: impl AsRef<Path>) {
+    // To `make`, the first seconds have meanings of their own.
+    let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(86_400);
+    if path.as_ref().is_file() {
+        _ = File::open(path).and_then(|file| file.set_modified(long_ago));
+    }
+}
+
+/// In one write, since others may append too.
+pub fn append(path: &Path, contents: &[u8]) -> Result<()> {
+    let file = File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(contents)).map_err(Error::in_file(path))
 }

@@ -2,19 +2,25 @@
 
 mod cache;
 mod ccache;
+mod children;
 mod command_line;
 mod compiler;
 mod database;
 mod files;
 mod flags;
+mod links;
 mod nvcc;
+mod packages;
 mod scratch;
 
-pub use cache::cache_folder;
-pub use ccache::is_run_by_ccache;
+pub use cache::{cache_folder, data_folder, digest};
+pub use ccache::{is_ccache, lines_for_ccache, waiting_ccache};
+pub use children::run_within;
 pub use command_line::{CommandLine, Product};
-pub use compiler::{Compiler, Input, QUIET_FLAG, as_operand};
+pub use compiler::{Compiler, INSIDE, Input, QUIET_FLAG, as_operand, exit_status};
 pub use database::{Compilation, read_database};
-pub use files::{replace_file, write_whole};
+pub use files::{append, backdate, replace_file, write_whole};
+pub use links::{is_compiler_name, namesakes, own_path, path_with_links};
 pub use nvcc::{compile_cuda, has_nvcc};
+pub use packages::{missing_package, package_of};
 pub use scratch::{Scratch, clean_up_and};

@@ -11,13 +11,14 @@ const REMOVALS: usize = 5;
 
 static FOLDERS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-/// Removed when it is dropped.
+/// Removed when it is dropped. Its path is canonical.
 pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new() -> Result<Self> {
         let mut folders = uninterrupted();
-        let folder = tempfile::tempdir().map_err(Error::in_file(std::env::temp_dir()))?.keep();
+        let made = std::env::temp_dir().canonicalize().and_then(tempfile::tempdir_in);
+        let folder = made.map_err(Error::in_file(std::env::temp_dir()))?.keep();
         folders.insert(folder.clone());
         Ok(Self(folder))
     }
@@ -38,9 +39,9 @@ pub(super) fn uninterrupted() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every folder, and lets no other be made before `end` has returned.
+/// Stops the user's commands and removes every folder, and lets no other be made before `end` has returned.
 pub fn clean_up_and(end: impl FnOnce()) {
-    let folders = uninterrupted();
+    let (_stopped, folders) = (crate::children::stop_all(), uninterrupted());
     folders.iter().for_each(|folder| remove(folder));
     end();
 }

@@ -1,15 +1,14 @@
 //! Builds the program with a probe around each nest, and with none, some or all of the nests' steps.
 
-use std::path::PathBuf;
-
 use itertools::Itertools;
 use opt::transform::Step;
 use pipeline::{Analysed, Optimized};
 use report::error::Result;
 
 use super::{Profiler, SurveyedFile, TimedNest};
+use crate::program::Build;
 use crate::rewrite::{Code, Rewrite};
-use crate::timing::probes::{Object, Probed, instrumented, side_by_side};
+use crate::timing::probes::instrumented;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Version {
@@ -35,38 +34,41 @@ pub fn without_lanes((analysed, optimized): (&Analysed, &Optimized)) -> Option<O
 }
 
 impl Profiler<'_> {
-    /// Builds them side by side.
-    pub(super) fn build(
-        &self,
-        probed: &Probed,
-        nests: &[TimedNest],
-        versions: &[Version],
-    ) -> Result<Vec<PathBuf>> {
-        let mut jobs = Vec::new();
-        for &version in versions {
-            let program = self.folder.join(format!("program{}", version as u8));
-            let mut objects = Vec::new();
-            for file in self.files {
-                let object = program.with_extension(format!("{}.o", file.place));
-                objects.push((file.place, object, Some(text(file, nests, version)?)));
-            }
-            jobs.push((program, objects));
-        }
-        let build =
-            |(program, objects): (PathBuf, Vec<Object>)| probed.build(&program, &objects).map(|()| program);
-        side_by_side(jobs, build).into_iter().collect()
+    pub(super) fn build(&self, versions: &[Version]) -> Result<Vec<Build>> {
+        let texts = |&version: &Version| {
+            let texts = self
+                .files
+                .iter()
+                .map(|file| Ok((file.source, self.text(file, &self.rewrites(file, version))?)));
+            texts.collect::<Result<Vec<_>>>()
+        };
+        self.probed
+            .build(&versions.iter().map(texts).collect::<Result<Vec<_>>>()?, None)
+            .into_iter()
+            .collect()
     }
-}
 
-fn text(file: &SurveyedFile, nests: &[TimedNest], version: Version) -> Result<Vec<u8>> {
-    let own = nests.iter().enumerate().filter(|(_, nest)| nest.file.place == file.place);
-    let probes = own.clone().map(|(number, nest)| nest.probe.wrap(number, nest.span.clone()));
-    let rewrites = match version {
-        Version::Original => vec![],
-        Version::Optimized => Rewrite::all(&file.planned.regions),
-        Version::WithoutLanes => own.filter_map(|(_, nest)| nest.scalar_rewrite()).collect(),
-    };
-    instrumented(&file.planned, &rewrites, probes.collect())
+    fn rewrites<'a>(&'a self, file: &'a SurveyedFile, version: Version) -> Vec<Rewrite<'a>> {
+        match version {
+            Version::Original => vec![],
+            Version::Optimized => Rewrite::all(&file.planned.regions),
+            Version::WithoutLanes => {
+                self.nests_of(file).filter_map(|(_, nest)| nest.scalar_rewrite()).collect()
+            }
+        }
+    }
+
+    pub(super) fn text(&self, file: &SurveyedFile, rewrites: &[Rewrite]) -> Result<Vec<u8>> {
+        let probes = self
+            .nests_of(file)
+            .map(|(number, nest)| self.probed.probes[number].wrap(number, nest.span.clone()));
+        instrumented(&file.planned, rewrites, probes.collect())
+    }
+
+    /// Each with the number of its probe.
+    fn nests_of(&self, file: &SurveyedFile) -> impl Iterator<Item = (usize, &TimedNest<'_>)> {
+        self.timed.iter().enumerate().filter(|(_, nest)| nest.file.source.key == file.source.key)
+    }
 }
 
 impl TimedNest<'_> {

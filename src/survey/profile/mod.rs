@@ -4,46 +4,44 @@
 
 mod builds;
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::fs::File;
+use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use opt::transform::Step;
-use pipeline::{Optimized, Region, Unchanged};
+use pipeline::{Optimized, Region, Settings, Unchanged};
 use report::error::{Error, Result};
 use report::profile::{Gain, Profile, Timing};
 
-use super::{Nest, SurveyedFile};
-use crate::settings::Invocation;
-use crate::timing::Progress;
-use crate::timing::probes::{Probe, Probed, Row, Total};
-use crate::timing::run::{Run, require_optimized_program};
+use super::{Nest, Purpose, SurveyedFile};
+use crate::program::{Build, Checks, Program, Recipe, last_lines};
+use crate::rewrite::Rewrite;
+use crate::timing::probes::{Observed, Probe, Probed, Row, Total};
+use crate::timing::trace;
 use builds::{Version, is_for_lanes, is_for_locality, without_lanes};
 
-/// How many of its last lines are shown of what a program or a compiler said as it failed.
-const LAST_LINES: usize = 5;
+/// For steady times, the fastest of so many runs counts, if they take no longer than this.
+const MOST_RUNS: usize = 3;
+const ENOUGH: Duration = Duration::from_secs(5);
 
 /// How to run the program.
 pub struct Workload {
-    pub arguments: Vec<OsString>,
-    pub input: Option<PathBuf>,
+    pub recipe: Recipe,
+    pub checks: Checks,
     /// For each run.
     pub limit: Duration,
 }
 
 pub(super) struct Profiler<'a> {
-    pub files: &'a [SurveyedFile<'a>],
-    pub folder: &'a Path,
-    pub workload: &'a Workload,
-    /// Whether to make the two runs on one thread.
-    pub splits_gain: bool,
+    files: &'a [SurveyedFile<'a>],
+    limit: Duration,
+    purpose: Purpose,
+    probed: Probed<'a>,
+    /// One for each probe.
+    timed: Vec<TimedNest<'a>>,
+    /// The original, the optimized program, and perhaps that without lanes.
+    builds: Vec<Build>,
 }
 
 /// A nest that has a probe.
@@ -53,91 +51,126 @@ struct TimedNest<'a> {
     file: &'a SurveyedFile<'a>,
     region: &'a Region<'a>,
     span: Range<usize>,
-    probe: Probe,
     without_lanes: Option<Optimized>,
 }
 
-struct Observed {
-    run: Run,
-    /// Its standard error, with the guards' trace.
-    stderr: String,
-    /// One for each probe.
-    totals: Vec<Total>,
-}
-
-impl Profiler<'_> {
+impl<'a> Profiler<'a> {
     /// Gives each of the files' `nests` its timing. The error says why there is no profile.
-    pub fn run(&self, invocation: &Invocation, nests: &mut [Nest], progress: Progress) -> Result<Profile> {
-        require_optimized_program(&invocation.line)?;
-        let watch = |(index, nest)| TimedNest::new(index, nest, self.splits_gain);
+    pub fn run(
+        program: &'a Program,
+        workload: &Workload,
+        purpose: Purpose,
+        files: &'a [SurveyedFile<'a>],
+        nests: &mut [Nest<'a>],
+    ) -> Result<(Profile, Self)> {
+        files.iter().try_for_each(|file| file.source.require_optimized())?;
+        let watch = |(index, nest)| TimedNest::new(index, nest, purpose == Purpose::Page);
         let timed = nests.iter().enumerate().filter_map(watch).collect_vec();
         if timed.is_empty() {
             return Err(Error::Refused("the program has no nest to time".into()));
         }
-        progress("building the program");
+        (program.progress)("building the program");
         let has_scalar = timed.iter().any(|nest| nest.without_lanes.is_some());
         let versions = [Version::Original, Version::Optimized, Version::WithoutLanes];
-        let unbuilt = |error: Error| {
-            Error::Refused(format!("the program cannot be built{}", last_lines(&error.to_string())))
+        let unbuilt = |error: Error| match error {
+            Error::Refused(_) => error,
+            _ => Error::Refused(format!("the program cannot be built{}", last_lines(&error.to_string()))),
         };
-        let probes = timed.iter().map(|nest| &nest.probe).collect();
-        let probed = Probed::new(invocation, probes, self.folder).map_err(unbuilt)?;
-        let programs =
-            self.build(&probed, &timed, &versions[..2 + usize::from(has_scalar)]).map_err(unbuilt)?;
-        let observe = |name: &str, program: &Path, is_alone| {
-            progress(&format!("running {name}"));
-            self.observe(&probed, name, program, is_alone)
-        };
-        let before = observe("the original program", &programs[0], false)?;
-        let after = observe("the optimized program", &programs[1], false)?;
-        // If these two runs fail, only the split of the gain is missing.
-        let has_threads = self.splits_gain && timed.iter().any(|nest| nest.has_step(Step::needs_threads));
-        let alone = has_threads.then(|| observe("it on one thread", &programs[1], true).ok()).flatten();
-        let scalar = programs.get(2).and_then(|program| observe("it without SIMD", program, true).ok());
+        let probes = timed.iter().map(|nest| Probe::new(nests[nest.index].sizes(), nest.region)).collect();
+        let probed = Probed::new(program, &files[0].source.invocation.compiler, probes).map_err(unbuilt)?;
+        let mut profiler = Self { files, limit: workload.limit, purpose, probed, timed, builds: vec![] };
+        profiler.builds = profiler.build(&versions[..2 + usize::from(has_scalar)]).map_err(unbuilt)?;
+        Ok((profiler.measure(nests)?, profiler))
+    }
 
-        let outcomes = guard_outcomes(&timed, &after.stderr);
-        for (nth, nest) in timed.iter().enumerate() {
+    fn measure(&mut self, nests: &mut [Nest]) -> Result<Profile> {
+        let (original, optimized) = ("the original program", "the optimized program");
+        let mut before = self.steadily(original, &self.builds[0])?;
+        let mut after = self.observe(optimized, &self.builds[1], &trace::tracing())?;
+        let marks = self.timed.iter().map(|nest| trace::mark(&nest.file.planned, nest.region)).collect_vec();
+        let outcomes = trace::outcomes(&marks, &after.run);
+        let learnt =
+            self.probed.probes.iter_mut().zip(&outcomes).map(|(probe, own)| probe.learn(own)).collect_vec();
+        if learnt.contains(&true) {
+            before = self.steadily(original, &self.builds[0])?;
+        }
+        // The trace slows a nest that is run very often.
+        if learnt.contains(&true) || self.purpose == Purpose::Ranking {
+            after = self.steadily(optimized, &self.builds[1])?;
+        }
+        // If these two runs fail, only the split of the gain is missing.
+        let (splits_gain, one_thread) = (self.purpose == Purpose::Page, [("OMP_NUM_THREADS", "1".as_ref())]);
+        let has_threads = splits_gain && self.timed.iter().any(TimedNest::has_threads);
+        let alone = has_threads
+            .then(|| self.observe("it on one thread", &self.builds[1], &one_thread).ok())
+            .flatten();
+        let scalar =
+            self.builds.get(2).and_then(|build| self.observe("it without SIMD", build, &one_thread).ok());
+
+        for (nth, (nest, outcomes)) in self.timed.iter().zip(outcomes).enumerate() {
             let seconds = |run: &Option<Observed>| run.as_ref().map(|run| run.totals[nth].seconds);
             let mut timing = timing([&before, &after].map(|run| &run.totals[nth]));
-            if !nest.region.steps().is_empty() {
-                timing.guard = outcomes.get(&nest.mark()).cloned().unwrap_or_default();
+            if Rewrite::of(nest.region).is_some() {
+                timing.guard = outcomes;
             }
-            if self.splits_gain && timing.ran_fast() {
+            if splits_gain && timing.ran_fast() {
                 timing.gains =
                     nest.gains(timing.seconds, seconds(&scalar), seconds(&alone)).unwrap_or_default();
             }
             nests[nest.index].timing = Some(timing);
         }
-        let status = before.run.status;
+        let (status, mut checks) = (before.run.status, self.probed.program.checks.clone());
+        checks.require_files(&before.run)?;
+        checks.ignored.push(trace::pattern());
         Ok(Profile {
             seconds: [&before, &after].map(|observed| observed.run.time.as_secs_f64()),
-            difference: before.run.difference(&after.run, ["original", "loopwright"]),
+            difference: checks.difference([&before.run, &after.run], ["original", "loopwright"]),
             complaint: (!status.success())
-                .then(|| format!("the program ended with {status}{}", last_lines(&before.stderr))),
+                .then(|| format!("the program ended with {status}{}", last_lines(&before.run.errors))),
         })
     }
 
-    fn observe(&self, probed: &Probed, name: &str, program: &Path, is_alone: bool) -> Result<Observed> {
-        let (workload, errors) = (self.workload, self.folder.join("errors"));
-        let input =
-            workload.input.as_ref().map(|path| File::open(path).map_err(Error::in_file(path))).transpose()?;
-        let mut command = probed.command(program)?;
-        command
-            .args(&workload.arguments)
-            .env("LOOPWRIGHT_TRACE", "1")
-            .envs(is_alone.then_some(("OMP_NUM_THREADS", "1")))
-            .stdin(input.map_or_else(Stdio::null, Stdio::from))
-            .stderr(File::create(&errors).map_err(Error::in_file(&errors))?);
-        let run = Run::within(workload.limit, &mut command)?.ok_or_else(|| {
-            let remedy = "give it a smaller problem with --arg, or raise --timeout";
-            Error::Refused(format!("{name} was still running after {:?}: {remedy}", workload.limit))
-        })?;
-        let stderr =
-            String::from_utf8_lossy(&std::fs::read(&errors).map_err(Error::in_file(&errors))?).into_owned();
-        if run.status.signal().is_some() {
-            return Err(Error::Refused(format!("{name} crashed with {}{}", run.status, last_lines(&stderr))));
+    /// The time of each of some nests, if their files are optimized under other settings.
+    pub fn trial(&self, nests: &[&Nest], change: fn(&mut Settings)) -> Result<Vec<Option<f64>>> {
+        let text = |file: &'_ SurveyedFile<'_>| {
+            let mut settings = file.planned.settings.clone();
+            change(&mut settings);
+            self.text(file, &Rewrite::all(&file.planned.parsed.plan(settings)?.regions))
+        };
+        let files = nests.iter().map(|nest| nest.file).unique_by(|file| &file.source.key);
+        let texts = files.map(|file| Ok((file.source, text(file)?))).collect::<Result<_>>()?;
+        let build = self.probed.build(&[texts], Some(&self.builds[1])).remove(0)?;
+        let totals = self.steadily("a remedy", &build)?.totals;
+        let number = |nest: &&Nest| {
+            self.timed
+                .iter()
+                .position(|own| nest.region.is_some_and(|region| std::ptr::eq(region, own.region)))
+        };
+        Ok(nests.iter().map(|nest| Some(totals[number(nest)?].seconds)).collect())
+    }
+
+    fn steadily(&self, name: &str, build: &Build) -> Result<Observed> {
+        let (began, mut runs) = (Instant::now(), vec![self.observe(name, build, &[])?]);
+        while self.purpose == Purpose::Ranking
+            && runs.len() < MOST_RUNS
+            && began.elapsed() + runs[0].run.time < ENOUGH
+        {
+            runs.push(self.observe(name, build, &[])?);
         }
-        Ok(Observed { run, stderr, totals: probed.totals()? })
+        Ok(runs.into_iter().min_by_key(|observed| observed.run.time).expect("there is a first"))
+    }
+
+    fn observe(&self, name: &str, build: &Build, variables: &[(&str, &OsStr)]) -> Result<Observed> {
+        let program = self.probed.program;
+        (program.progress)(&format!("running {name}"));
+        let observed = self.probed.run(build, variables, self.limit)?.ok_or_else(|| {
+            let remedy = program.smaller_problem();
+            Error::Refused(format!(
+                "{name} was still running after {:?}: {remedy}, or raise --timeout",
+                self.limit
+            ))
+        })?;
+        program.require_success(&observed.run, name).map(|()| observed)
     }
 }
 
@@ -152,23 +185,21 @@ impl<'a> TimedNest<'a> {
             Ok(_) => true,
         };
         let span = file.planned.parsed.unit.enclosure(region.sites).filter(|_| is_wanted)?;
-        let probe = Probe::new(nest.sizes(), region.analysed());
         let without_lanes = region.optimized().filter(|_| splits_gain).and_then(without_lanes);
-        Some(Self { index, file, region, span, probe, without_lanes })
+        Some(Self { index, file, region, span, without_lanes })
+    }
+
+    fn has_threads(&self) -> bool {
+        self.has_step(Step::needs_threads) || self.region.coarse().is_some()
     }
 
     fn has_step(&self, is_wanted: fn(&Step) -> bool) -> bool {
         self.region.steps().iter().any(is_wanted)
     }
 
-    /// How the lines of `LOOPWRIGHT_TRACE` about this nest begin.
-    fn mark(&self) -> String {
-        self.file.planned.about(self.region, "ran ")
-    }
-
     /// The factors of its speed-up, from its times on one thread: without lanes, and with all steps.
     fn gains(&self, [before, after]: [f64; 2], scalar: Option<f64>, alone: Option<f64>) -> Option<Vec<Gain>> {
-        let has_threads = self.has_step(Step::needs_threads) || self.region.coarse().is_some();
+        let has_threads = self.has_threads();
         let alone = if has_threads { alone? } else { after };
         let scalar = scalar.filter(|_| self.without_lanes.is_some());
         let mut times = match (self.has_step(is_for_locality), self.has_step(is_for_lanes), scalar) {
@@ -186,15 +217,6 @@ impl<'a> TimedNest<'a> {
     }
 }
 
-/// What the run-time checks logged for each nest, by its mark: `fast`, or `original: WHY`.
-fn guard_outcomes(nests: &[TimedNest], stderr: &str) -> HashMap<String, Vec<String>> {
-    // The program may have left a line open, so a mark can follow anything. `data.c` is tried before `a.c`.
-    let marks = nests.iter().map(TimedNest::mark).sorted_by_key(|mark| Reverse(mark.len())).collect_vec();
-    let read =
-        |line: &str| marks.iter().find_map(|mark| Some((mark.clone(), line.split_once(mark)?.1.into())));
-    stderr.lines().filter(|line| line.contains(": ran ")).filter_map(read).unique().into_group_map()
-}
-
 fn timing([before, after]: [&Total; 2]) -> Timing {
     let in_after = |row: &Row| after.rows.iter().find(|other| other.sizes == row.sizes);
     let in_both = before.rows.iter().filter_map(|row| Some([row, in_after(row)?]));
@@ -209,9 +231,4 @@ fn timing([before, after]: [&Total; 2]) -> Timing {
         guard: vec![],
         gains: vec![],
     }
-}
-
-fn last_lines(stderr: &str) -> String {
-    let lines = stderr.lines().filter(|line| !line.trim().is_empty()).tail(LAST_LINES);
-    lines.map(|line| format!("\n  {}", line.chars().take(300).collect::<String>())).collect()
 }

@@ -21,7 +21,7 @@ struct loopwright_row {
 
 /* Its time leaves out that of the other nests which ran meanwhile. */
 static struct total {
-  long runs, nanoseconds, was_sampled;
+  long runs, nanoseconds, was_sampled, covers;
   struct loopwright_row rows[ROWS];
 } *totals;
 
@@ -32,6 +32,7 @@ static __thread struct history {
 
 __thread struct loopwright_gate loopwright_gates[NESTS];
 __thread int loopwright_covered;
+char loopwright_covers[NESTS];
 static __thread long counted;
 static __thread unsigned long dice;
 static long clock_cost;
@@ -48,6 +49,8 @@ __attribute__((constructor(101))) static void map_totals(void) {
   void *mapped = mmap(0, NESTS * sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   totals = mapped == MAP_FAILED ? 0 : mapped;
   close(file);
+  for (int nest = 0; totals && nest < NESTS; nest++)
+    loopwright_covers[nest] = (char)totals[nest].covers;
   errno = saved;
   clock_cost = brief_nanoseconds;
   for (int attempt = 0; attempt < 100; attempt++) {

@@ -16,6 +16,8 @@ struct loopwright_run {
 extern __thread struct loopwright_gate loopwright_gates[];
 /* Whether a nest is running whose time takes in that of the loops which it calls. */
 extern __thread int loopwright_covered;
+/* Whether each nest is such a one. */
+extern char loopwright_covers[];
 
 /* `count` sizes follow, each a long. */
 void loopwright_start(struct loopwright_run *run, int nest, int count, ...);
@@ -23,10 +25,10 @@ void loopwright_stop(struct loopwright_run *run);
 
 /* Tells whether this run is to be timed. */
 extern __inline__ __attribute__((__gnu_inline__, __always_inline__)) int
-loopwright_enter(struct loopwright_run *run, int nest, int covers, unsigned long bits) {
+loopwright_enter(struct loopwright_run *run, int nest, unsigned long bits) {
   run->began = 0;
   run->was_covered = loopwright_covered;
-  loopwright_covered |= covers;
+  loopwright_covered |= loopwright_covers[nest];
   if (run->was_covered)
     return 0;
   if (__builtin_expect(loopwright_gates[nest].passes == 0 || bits & ~loopwright_gates[nest].known_bits, 0))

@@ -1,79 +1,123 @@
 //! Builds and runs a program that has probes.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::thread::ScopedJoinHandle;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::Duration;
 
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::Product;
+use toolchain::{Compiler, Product, digest};
 
-use super::{DECLARATIONS, Probe, ROWS, SIZES, TOTAL_LENGTH, Total};
+use super::{COVERS, DECLARATIONS, Probe, ROWS, SIZES, TOTAL_LENGTH, Total};
+use crate::launcher::Treatment;
+use crate::program::{Build, Program, Run, Source};
 use crate::settings::Invocation;
 
-/// The user's command for a program, with what its probes need.
+/// The user's program, with what its probes need.
 pub struct Probed<'a> {
-    invocation: &'a Invocation,
-    probes: Vec<&'a Probe>,
+    pub program: &'a Program<'a>,
+    pub probes: Vec<Probe>,
     /// The object that the probes call.
     runtime: PathBuf,
     totals: PathBuf,
 }
 
-/// The place of a source in the command, its object, and the text to compile to that unless it exists.
-pub type Object = (usize, PathBuf, Option<Vec<u8>>);
+/// The text to compile in place of each of some sources.
+pub type Texts<'a> = Vec<(&'a Source, Vec<u8>)>;
+
+pub struct Observed {
+    pub run: Run,
+    /// One for each probe.
+    pub totals: Vec<Total>,
+}
 
 impl<'a> Probed<'a> {
-    /// Its files go in `folder`.
-    pub fn new(invocation: &'a Invocation, probes: Vec<&'a Probe>, folder: &Path) -> Result<Self> {
-        let [runtime, totals] = ["probes.o", "totals"].map(|name| folder.join(name));
+    pub fn new(program: &'a Program, compiler: &Compiler, probes: Vec<Probe>) -> Result<Self> {
+        let [runtime, totals] = ["probes.o", "totals"].map(|name| program.scratch().join(name));
         let constants = format!("enum {{ NESTS = {}, ROWS = {ROWS}, SIZES = {SIZES} }};\n", probes.len());
         let text = constants + DECLARATIONS + include_str!("probe.c");
-        let mut arguments = ["-O2", "-w", "-fPIE", "-c", "-xc", "-", "-o"].map(OsString::from).to_vec();
+        let mut arguments = ["-O2", "-w", "-fPIC", "-c", "-xc", "-", "-o"].map(OsString::from).to_vec();
         arguments.push(runtime.clone().into());
-        invocation.compiler.output(&arguments, Some(text.as_bytes()))?;
-        Ok(Self { invocation, probes, runtime, totals })
+        compiler.output(&arguments, Some(text.as_bytes()))?;
+        Ok(Self { program, probes, runtime, totals })
     }
 
-    pub fn build(&self, program: &Path, objects: &[Object]) -> Result<()> {
-        let Invocation { compiler, line, .. } = self.invocation;
-        for (_, object, text) in objects {
-            let Some(text) = text else { continue };
-            compiler.compile(line, text, Product::Object, object)?;
-        }
-        let objects = objects.iter().map(|(place, object, _)| (*place, object.clone())).collect_vec();
-        compiler.link(line, &objects, &["-xnone".into(), self.runtime.clone().into()], &[], program)
+    /// A build for each of the `variants`. It has its other sources as the `earlier` build has them, or as written.
+    pub fn build(&self, variants: &[Texts], earlier: Option<&Build>) -> Vec<Result<Build>> {
+        let scratch = self.program.scratch();
+        let object = |(source, text): &(&Source, Vec<u8>)| scratch.join(digest(&(&source.key, text)) + ".o");
+        let jobs = variants.iter().flatten().map(|own| (object(own), &own.0.invocation, &own.1));
+        let jobs = jobs
+            .filter(|(object, ..)| !object.exists())
+            .unique_by(|(object, ..)| object.clone())
+            .collect_vec();
+        let (progress, all) = (self.program.progress, jobs.len());
+        let mut failures: BTreeMap<_, _> =
+            on_all_cores(jobs, |nth, (object, Invocation { compiler, line, .. }, text)| {
+                progress(&format!("compiling {} of {all} files with probes", nth + 1));
+                compiler.compile(line, text, Product::Object, &object).err().map(|error| (object, error))
+            })
+            .into_iter()
+            .flatten()
+            .collect();
+        let link = |texts: &Texts| {
+            if let Some(error) = texts.iter().find_map(|own| failures.remove(&object(own))) {
+                return Err(error);
+            }
+            let mut objects = earlier.map(|build| build.objects.clone()).unwrap_or_default();
+            objects.extend(texts.iter().map(|own| (own.0.key.clone(), object(own))));
+            let original = self.program.is_project().then(|| self.program.original()).transpose()?;
+            self.program
+                .build(Treatment::Substitute { objects, runtime: self.runtime.clone() }, earlier.or(original))
+        };
+        variants.iter().map(link).collect()
     }
 
-    /// Clears the totals, and gives a command that adds to them.
-    pub fn command(&self, program: &Path) -> Result<Command> {
-        let bytes = self.probes.len() * TOTAL_LENGTH * size_of::<i64>();
-        let cleared = File::create(&self.totals).and_then(|file| file.set_len(bytes as u64));
-        cleared.map_err(Error::in_file(&self.totals))?;
-        let mut command = Command::new(program);
-        command.env("LOOPWRIGHT_TOTALS", &self.totals);
-        Ok(command)
-    }
-
-    /// One for each probe.
-    pub fn totals(&self) -> Result<Vec<Total>> {
+    /// None if it had to be stopped.
+    pub fn run(
+        &self,
+        build: &Build,
+        variables: &[(&str, &OsStr)],
+        limit: Duration,
+    ) -> Result<Option<Observed>> {
+        self.clear().map_err(Error::in_file(&self.totals))?;
+        let variables = [variables, &[("LOOPWRIGHT_TOTALS", self.totals.as_ref())]].concat();
+        let Some(run) = self.program.run(build, &variables, limit)? else { return Ok(None) };
         let bytes = std::fs::read(&self.totals).map_err(Error::in_file(&self.totals))?;
         let words = bytes.as_chunks().0.iter().map(|word| i64::from_ne_bytes(*word)).collect_vec();
         let parts = self.probes.iter().zip(words.chunks_exact(TOTAL_LENGTH));
-        Ok(parts.map(|(probe, words)| probe.total(words)).collect())
+        Ok(Some(Observed { run, totals: parts.map(|(probe, words)| probe.total(words)).collect() }))
+    }
+
+    fn clear(&self) -> std::io::Result<()> {
+        let (file, offset) = (File::create(&self.totals)?, |words: usize| (words * size_of::<i64>()) as u64);
+        file.set_len(offset(self.probes.len() * TOTAL_LENGTH))?;
+        let mut covering = self.probes.iter().positions(|probe| probe.covers);
+        covering
+            .try_for_each(|nth| file.write_all_at(&1i64.to_ne_bytes(), offset(nth * TOTAL_LENGTH + COVERS)))
     }
 }
 
-/// Runs the compiler for several programs at once.
-pub fn side_by_side<Job: Send, Built: Send>(
+/// The results come in no order. `work` is also told the number of its job.
+fn on_all_cores<Job: Send, Done: Send>(
     jobs: Vec<Job>,
-    build: impl Fn(Job) -> Built + Sync,
-) -> Vec<Built> {
+    work: impl Fn(usize, Job) -> Done + Sync,
+) -> Vec<Done> {
+    let (cores, jobs) = (
+        std::thread::available_parallelism().map_or(1, usize::from),
+        Mutex::new(jobs.into_iter().enumerate()),
+    );
+    let next = || jobs.lock().expect("taking a job does not panic").next();
     std::thread::scope(|scope| {
-        let threads = jobs.into_iter().map(|job| scope.spawn(|| build(job))).collect_vec();
-        let results = threads.into_iter().map(ScopedJoinHandle::join);
-        results.map(|result| result.expect("running the compiler does not panic")).collect()
+        let worker = || std::iter::from_fn(next).map(|(nth, job)| work(nth, job)).collect_vec();
+        let threads = (0..cores).map(|_| scope.spawn(worker)).collect_vec();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("running the compiler does not panic"))
+            .collect()
     })
 }

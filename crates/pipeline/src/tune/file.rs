@@ -152,6 +152,8 @@ impl Entry {
 }
 
 impl Choice {
+    pub const OFF: Self = Self::Steps(vec![]);
+
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         if text == PLANNER { Ok(Self::Planner) } else { parse_steps(text).map(Self::Steps) }
     }

@@ -11,7 +11,7 @@ mod tests;
 mod variant;
 
 pub use candidates::{Candidate, Space};
-pub use duel::{Timing, Verdict};
+pub use duel::{Timing, Verdict, duel};
 pub use file::{Choice, FILE_NAME, TuningFile};
 pub use key::{Key, fingerprint, target};
 pub use search::{Bench, Failure, Flaw, Found, search};

@@ -20,7 +20,7 @@ impl Section {
             "place": entry.place(),
             "function": entry.function,
             "verdicts": self.loops.iter().map(|report| report.verdict).unique_by(ToString::to_string).collect_vec(),
-            "steps": first.applied,
+            "steps": first.done(),
             "unchanged": first.unchanged.as_ref().unwrap_or(&first.reason),
             "is_timed": entry.timing.is_some(),
             "timing": ran,

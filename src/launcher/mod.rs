@@ -4,22 +4,32 @@
 //! have been. Only when both have succeeded does our output replace the compiler's. To avoid compiling a file twice,
 //! the user's command runs only with `-fsyntax-only` if neither compilation prints a message.
 
+pub mod ledger;
+mod orders;
+mod recorded;
+mod stamp;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use frontend_c::Preprocessed;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::{CommandLine, Compiler, Input, Product, QUIET_FLAG, Scratch, replace_file};
+use toolchain::{Input, Product, QUIET_FLAG, Scratch, replace_file};
 
-use crate::Options;
 use crate::isolation::isolated;
 use crate::planned::{Parsed, Remarks};
 use crate::rewrite::Rewrite;
 use crate::rewrite::containment::{Survivors, contained};
 use crate::rewrite::user_steps::require_loops;
 use crate::settings::{Invocation, has_old_glibc};
+pub use orders::{Orders, Treatment};
+pub use recorded::{follow, record};
+pub use stamp::{stamp, stamp_of_command};
 
 /// The flags under which the host compiler warns of our pragma.
 const PRAGMA_WARNINGS: [&str; 6] =
@@ -29,23 +39,47 @@ const PRAGMA_WARNINGS: [&str; 6] =
 const APPENDED_TO: [&str; 4] =
     ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "CC_PRINT_HEADERS_FILE", "CC_PRINT_OPTIONS_FILE"];
 
+#[derive(Default)]
 pub struct Launched {
     pub status: u8,
     /// Why the program was built as it was written, if that was our fault.
     pub failure: Option<Error>,
     pub remarks: Remarks,
+    /// Those that were optimized, as the ledger names them, by the place of their source in the command.
+    pub nests: BTreeMap<usize, Vec<String>>,
+    /// The time outside the user's own command.
+    pub added: Duration,
 }
 
-/// `command` is the compiler, then its arguments.
-pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
-    let (compiler, arguments) = Compiler::from_command(command);
-    let invocation = &Invocation { compiler, line: CommandLine::parse(arguments), options: options.clone() };
-    let Invocation { compiler, line, .. } = invocation;
-    let unchanged = |status| Launched { status, failure: None, remarks: Remarks::default() };
+impl Launched {
+    fn unchanged(status: u8) -> Self {
+        Self { status, ..Self::default() }
+    }
+}
+
+/// `arguments` are the words of the invocation's line.
+pub fn launch(invocation: &Invocation, arguments: &[OsString], orders: &Orders) -> Result<Launched> {
+    let (began, users_own) = (Instant::now(), Cell::default());
+    let launched = improve(invocation, arguments, orders, &users_own)?;
+    Ok(Launched { added: began.elapsed().saturating_sub(users_own.get()), ..launched })
+}
+
+/// `users_own` gets the time of the user's command.
+fn improve(
+    invocation: &Invocation,
+    arguments: &[OsString],
+    orders: &Orders,
+    users_own: &Cell<Duration>,
+) -> Result<Launched> {
+    let (Invocation { compiler, line, options }, unchanged) = (invocation, Launched::unchanged);
+    let run = |arguments: &[OsString], input: Option<&[u8]>| {
+        let began = Instant::now();
+        compiler.run(arguments, input).inspect(|_| users_own.set(began.elapsed()))
+    };
     let runs_once =
         line.reads_a_pipe() || APPENDED_TO.iter().any(|variable| std::env::var_os(variable).is_some());
     if line.product().is_none() && !line.has("-fsyntax-only") || runs_once {
-        return compiler.run(arguments, None).map(unchanged);
+        return run(arguments, None).map(unchanged);
     }
     let mut piped = Vec::new();
     let reads_input = line.c_sources().any(|(_, path)| path == Path::new("-"));
@@ -66,10 +100,10 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
     let needs_dlopen = links && options.target.is_gpu() && has_old_glibc(None, compiler, line);
     let libraries = &Vec::from_iter(needs_dlopen.then(|| OsString::from("-ldl")))[..];
     let whole = &[arguments, libraries].concat();
-    let original = || compiler.run(whole, reads_input.then_some(&piped));
+    let original = || run(whole, reads_input.then_some(&piped));
     let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
 
-    let job = Job { invocation, product, whole, libraries, piped: &piped };
+    let job = Job { invocation, orders, product, whole, libraries, piped: &piped };
     let build = || isolated(|| job.build(sources));
     let is_alone = product != Product::Program && line.makes_one_file();
     // Steps that are refused must leave no output, so then the user's command waits for ours.
@@ -87,7 +121,7 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
                     && compiler.accepts_quietly(arguments, &piped)
                     && job.install(&built).is_ok() =>
             {
-                return Ok(Launched { remarks: built.remarks, ..unchanged(0) });
+                return Ok(Launched { remarks: built.remarks, nests: built.nests, ..unchanged(0) });
             }
             built => (original()?, built),
         }
@@ -98,11 +132,11 @@ pub fn launch(command: &[OsString], options: &Options) -> Result<Launched> {
         })?
     };
     let installed = built.and_then(|built| match status {
-        0 => job.install(&built).map(|()| built.remarks),
-        _ => Ok(built.remarks),
+        0 => job.install(&built).map(|()| built),
+        _ => Ok(built),
     });
     Ok(match installed {
-        Ok(remarks) => Launched { remarks, ..unchanged(status) },
+        Ok(Built { remarks, nests, .. }) => Launched { remarks, nests, ..unchanged(status) },
         Err(error) => Launched { failure: (status == 0).then_some(error), ..unchanged(status) },
     })
 }
@@ -122,6 +156,7 @@ fn input<'a>(path: &'a Path, piped: &'a [u8]) -> Input<'a> {
 
 struct Job<'a> {
     invocation: &'a Invocation,
+    orders: &'a Orders,
     product: Product,
     /// The user's arguments, and then `libraries`.
     whole: &'a [OsString],
@@ -136,12 +171,13 @@ struct Built {
     /// Whether the compiler warned of nothing in them.
     is_quiet: bool,
     remarks: Remarks,
+    nests: BTreeMap<usize, Vec<String>>,
 }
 
 impl Job<'_> {
     fn build(&self, sources: Vec<Source>) -> Result<Built> {
-        let folder = Scratch::new()?;
-        let mut built = Built { folder, outputs: vec![], is_quiet: true, remarks: Remarks::default() };
+        let (folder, (outputs, remarks, nests)) = (Scratch::new()?, Default::default());
+        let mut built = Built { folder, outputs, is_quiet: true, remarks, nests };
         sources.iter().try_for_each(|source| self.compile(source, &mut built))?;
         if !sources.is_empty() {
             require_loops(&self.invocation.options.schedules, &built.remarks.loop_lines, false)?;
@@ -152,11 +188,21 @@ impl Job<'_> {
     /// Adds the optimized source to what is `built`, unless nothing in it changes.
     fn compile(&self, Source { place, input, text }: &Source, built: &mut Built) -> Result<()> {
         let (Invocation { compiler, line, .. }, source) = (self.invocation, Preprocessed::read(text));
-        let Some(parsed) = Parsed::for_build(self.invocation, *input, &source, false)? else { return Ok(()) };
+        let original = input.path().and_then(|path| self.orders.original(path));
+        let input = original.as_deref().map_or(*input, Input::File);
+        let Some(parsed) = Parsed::for_build(self.invocation, input, &source, false)? else { return Ok(()) };
         built.remarks.loop_lines.extend(parsed.loop_lines());
         let Some(planned) = parsed.plan_for_build(false)? else { return Ok(()) };
         planned.remark(&mut built.remarks);
-        let rewrites = Rewrite::all(&planned.regions);
+        let name = |Rewrite { region, .. }: &Rewrite| {
+            let line = source.line(region.at());
+            let file = self.orders.name(Path::new(&*line.file));
+            format!("{}:{} in {}", file.display(), line.number, region.sites[0].function)
+        };
+        let mut rewrites = Rewrite::all(&planned.regions);
+        if let Treatment::Only(nests) = &self.orders.treatment {
+            rewrites.retain(|rewrite| nests.contains(&name(rewrite)));
+        }
         if rewrites.is_empty() {
             return Ok(());
         }
@@ -168,6 +214,7 @@ impl Job<'_> {
         if !accepted.is_empty() {
             built.is_quiet &= is_quiet;
             built.outputs.push((*place, output));
+            built.nests.insert(*place, accepted.iter().map(name).unique().collect());
         }
         Ok(())
     }
