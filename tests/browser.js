@@ -58,6 +58,16 @@ await inPage(
   false,
 );
 
+await inPage("no code is clipped, on a wide screen or a narrow one", async (page) => {
+  for (const width of [1280, 340]) {
+    await page.setViewport({ width, height: 900 });
+    const clipped = await page.$$eval("pre, .listing", (all) =>
+      all.filter((code) => code.scrollWidth > code.clientWidth || code.scrollHeight > code.clientHeight).map((code) => code.textContent),
+    );
+    assert.deepEqual(clipped, []);
+  }
+});
+
 await inPage("markup stays text", async (page) => {
   assert.equal((await page.$$("img, script")).length, 1);
   assert.match(await page.title(), /<img src=x>&amp;\.c/);

@@ -48,6 +48,7 @@ fn what_is_no_proof_is_refused() {
         ("--build make --run ./app --ignore .", &["nothing to compare", "--ignore matches every line"]),
         ("--build make --run ./app --output Makefile", &["did not write Makefile"]),
         ("--build make --run ./app --output src", &["no plain file"]),
+        ("--build 'cat ../temporary/.keep' --run ./app", &["start at the top of the project"]),
         ("--build true --run 'echo 1'", &["compiled no C file"]),
         (
             "--build 'make CFLAGS=-fbogus' --run ./app",
@@ -78,7 +79,7 @@ fn lines_that_vary_are_found_and_can_be_ignored() {
     let (folder, options) = (project(), "--build make --run './app log pid' --output log");
     let ran = compare(&folder, options);
     assert_eq!(ran.status, Some(1));
-    assert_holds(&ran.out, &["DIFFERENT: line 1 of log", "varies from run to run", "--ignore"]);
+    assert_holds(&ran.out, &["DIFFERENT: line 1 of log", "first run:", "--ignore process\n"]);
     assert_holds(
         compare(&folder, &format!("{options} --ignore '^process \\d+$'")).output(),
         &["log (9 bytes)"],

@@ -3,7 +3,7 @@
 use report::comparison::{Cause, Licence};
 use report::error::Result;
 
-use super::{Pair, run};
+use super::{Pair, reference, run, variation};
 use crate::isolation::isolated;
 use crate::launcher::{Treatment, ledger};
 use crate::program::{Build, Source};
@@ -15,17 +15,15 @@ impl Pair<'_> {
     pub(super) fn cause(&self) -> Result<Cause> {
         (self.program.progress)("running the original again");
         let again = run(self.program, self.original)?;
-        if let Some(place) =
-            self.program.checks.difference([&self.reference, &again], ["first run", "later run"])
-        {
-            return Ok(Cause::Varies(place));
+        if let Some((_, cause)) = variation(self.program, [&self.reference, &again]) {
+            return Ok(cause);
         }
         let licences = self.licences()?;
         if licences.is_empty() {
             return self.bisect();
         }
         let exact = self.program.exact()?;
-        let exact = Pair::new(&exact)?;
+        let exact = Pair::new(&exact, reference(&exact)?.0)?;
         match exact.agrees(&exact.optimized)? {
             true => Ok(Cause::Rounding(licences)),
             false => exact.bisect(),

@@ -2,10 +2,11 @@
 
 mod cause;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
-use report::comparison::{Comparison, Outcome, Times};
+use report::comparison::{Cause, Comparison, Outcome, Times};
 use report::error::{Error, Result};
 
 use crate::launcher::{Treatment, ledger};
@@ -18,7 +19,8 @@ const RUNS: [usize; 2] = [3, 10];
 const ENOUGH: Duration = Duration::from_secs(3);
 /// Under this speed-up, we look whether our code ran at all.
 const CLEAR_GAIN: f64 = 1.1;
-const MOST_FILES_NAMED: usize = 5;
+/// Of `--output` or of `--ignore`.
+const MOST_SUGGESTED: usize = 8;
 
 /// The two builds, and the run that all others must agree with.
 struct Pair<'a> {
@@ -29,8 +31,15 @@ struct Pair<'a> {
 }
 
 pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Remarks)> {
-    let pair = Pair::new(program)?;
-    let mut times = [vec![pair.reference.time], vec![]];
+    let (reference, unchecked) = reference(program)?;
+    // The first run has warmed the caches. This one tells before the longer build whether a comparison can work.
+    let again = run(program, program.original()?)?;
+    if let Some((place, cause)) = variation(program, [&reference, &again]) {
+        let outcome = Outcome::Different { place, cause };
+        return Ok((Comparison { summary: None, times: None, outcome }, Remarks::default()));
+    }
+    let pair = Pair::new(program, reference)?;
+    let mut times = [vec![again.time], vec![]];
     let (began, mut difference) = (Instant::now(), None);
     for turn in 1.. {
         (program.progress)(&format!("run {turn} of the optimized program"));
@@ -48,6 +57,10 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     let times = times.map(|times| Times::of(&times));
     let records = &pair.optimized.records;
     let mut notes = records.iter().flat_map(|record| record.notes.clone()).unique().collect_vec();
+    notes
+        .extend(unchecked.map(|options| {
+            format!("the run also wrote files that were not compared; to add them:{options}")
+        }));
     let outcome = match difference {
         Some(place) => Outcome::Different { place, cause: pair.cause()? },
         None => {
@@ -64,7 +77,7 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     };
     let summary = program.is_project().then(|| ledger::summary(records));
     Ok((
-        Comparison { summary, times, outcome },
+        Comparison { summary, times: Some(times), outcome },
         Remarks { dump: pair.optimized.dump, notes, ..Remarks::default() },
     ))
 }
@@ -73,34 +86,53 @@ fn run(program: &Program, build: &Build) -> Result<Run> {
     Ok(program.run(build, &[], NO_LIMIT)?.expect("there is no limit"))
 }
 
+/// Runs the original, and fails if that gives nothing to compare. Also gives the options that name its other files.
+fn reference(program: &Program) -> Result<(Run, Option<String>)> {
+    let original = program.original()?;
+    (program.progress)("running the original");
+    let (built, reference) = (SystemTime::now(), run(program, original)?);
+    program.require_success(&reference, "the original program")?;
+    program.checks.require_files(&reference)?;
+    let is_named = |file: &PathBuf| {
+        program.checks.files.iter().any(|own| Path::new(".").join(own) == Path::new(".").join(file))
+    };
+    let others = program.files_written(original, built).into_iter().filter(|file| !is_named(file));
+    let options = others
+        .take(MOST_SUGGESTED)
+        .map(|file| format!(" --output {}", file.display()))
+        .reduce(|all, one| all + &one);
+    if program.checks.sizes(&reference).iter().any(|&bytes| bytes > 0) {
+        return Ok((reference, options));
+    }
+    let remedy = match options {
+        Some(options) => format!("it wrote files, so try{options}"),
+        None if reference.output.is_empty() => "name the files that it writes with --output".into(),
+        None => "--ignore matches every line".into(),
+    };
+    let (status, errors) = (reference.status, last_lines(&reference.errors));
+    Err(Error::Refused(format!(
+        "there is nothing to compare: the program ended with {status} and no output that counts; {remedy}{errors}"
+    )))
+}
+
+/// Where two runs of the original differ.
+fn variation(program: &Program, runs: [&Run; 2]) -> Option<(String, Cause)> {
+    let place = program.checks.difference(runs, ["first run", "later run"])?;
+    let patterns = program.checks.patterns_of_differences(runs).into_iter().take(MOST_SUGGESTED);
+    let options =
+        patterns.filter_map(|pattern| Some(format!(" --ignore {}", shlex::try_quote(&pattern).ok()?)));
+    Some((place, Cause::Varies { options: options.collect() }))
+}
+
 impl<'a> Pair<'a> {
-    /// Fails before the longer build if the original gives nothing to compare.
-    fn new(program: &'a Program<'a>) -> Result<Self> {
-        let original = program.original()?;
-        (program.progress)("running the original");
-        let built = SystemTime::now();
-        let reference = run(program, original)?;
-        program.require_success(&reference, "the original program")?;
-        program.checks.require_files(&reference)?;
-        if program.checks.sizes(&reference).iter().all(|&bytes| bytes == 0) {
-            let written = program.files_written(original, built);
-            let files = written
-                .iter()
-                .take(MOST_FILES_NAMED)
-                .map(|file| format!(" --output {}", file.display()))
-                .join("");
-            let remedy = match (reference.output.is_empty(), files.is_empty()) {
-                (_, false) => format!("it wrote files, so try{files}"),
-                (true, true) => "name the files that it writes with --output".into(),
-                (false, true) => "--ignore matches every line".into(),
-            };
-            let (status, errors) = (reference.status, last_lines(&reference.errors));
-            return Err(Error::Refused(format!(
-                "there is nothing to compare: the program ended with {status} and no output that counts; {remedy}{errors}"
-            )));
-        }
+    fn new(program: &'a Program<'a>, reference: Run) -> Result<Self> {
         (program.progress)("building with loopwright");
-        Ok(Self { program, original, optimized: program.build(Treatment::Optimize, None)?, reference })
+        Ok(Self {
+            program,
+            original: program.original()?,
+            optimized: program.build(Treatment::Optimize, None)?,
+            reference,
+        })
     }
 
     fn difference(&self, run: &Run) -> Option<String> {

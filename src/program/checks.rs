@@ -113,6 +113,27 @@ impl Checks {
         Some(format!("{place}\n{}", lines.join("\n")))
     }
 
+    /// For each line that differs, a pattern of its first words that have no digit.
+    pub fn patterns_of_differences(&self, runs: [&Run; 2]) -> Vec<String> {
+        let [first, second] = runs.map(|run| {
+            [&run.output].into_iter().chain(run.files.iter().flatten()).flat_map(|text| self.lines(text))
+        });
+        let pattern = |line: &[u8]| {
+            let parts =
+                str::from_utf8(line).ok()?.split(|letter: char| letter.is_ascii_digit()).map(str::trim);
+            parts
+                .filter(|part| part.chars().filter(|letter| letter.is_alphabetic()).count() > 2)
+                .map(regex_lite::escape)
+                .next()
+        };
+        first
+            .zip(second)
+            .filter(|(own, other)| own.0 != other.0)
+            .filter_map(|(own, _)| pattern(own.0))
+            .unique()
+            .collect()
+    }
+
     fn in_text(&self, texts: [&[u8]; 2], name: &str) -> Option<(String, [String; 2])> {
         let [first, second] = texts.map(|text| self.lines(text));
         let pairs = first.zip_longest(second).map(|pair| <[_; 2]>::from(pair.or_default()));

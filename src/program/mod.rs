@@ -38,6 +38,8 @@ const EXACT: [&str; 4] =
     ["-fno-fast-math", "-fno-unsafe-math-optimizations", "-fno-associative-math", "-ffp-contract=off"];
 /// How many of its last lines are shown of what a command said as it failed.
 const LAST_LINES: usize = 25;
+const ABOVE_THE_COPY: &str =
+    "\nThe folders above were not copied: start at the top of the project, and `cd` in the commands.";
 
 #[derive(Clone)]
 pub enum Recipe {
@@ -254,8 +256,13 @@ impl Run {
     fn failure(&self, name: &str, command: &str) -> Error {
         let said = [&*String::from_utf8_lossy(&self.output), &self.errors].map(last_lines).concat();
         let package = missing_package(&self.errors).map(|hint| format!("\n{hint}")).unwrap_or_default();
+        let parent = if self.errors.contains("../") && self.errors.contains("No such file") {
+            ABOVE_THE_COPY
+        } else {
+            ""
+        };
         Error::Refused(format!(
-            "{name} ended with {}, in a copy of this folder\n  $ {command}{said}{package}",
+            "{name} ended with {}, in a copy of this folder\n  $ {command}{said}{package}{parent}",
             self.status
         ))
     }

@@ -96,6 +96,9 @@ fn obstacle(first: &LoopReport, culprit: &LoopReport, timing: &Timing) -> String
         itertools::chain!(dependence, culprit.declined.first(), &culprit.not_on_threads, doubt, unchanged)
             .next();
     match found {
+        Some(why) if culprit.declined.contains(why) => {
+            format!("the loop at line {} gets {why}", culprit.place.line)
+        }
         Some(why) if culprit.place != first.place => {
             format!("in the loop at line {}, {why}", culprit.place.line)
         }

@@ -143,6 +143,28 @@ KERNEL leaves_errno(int n, double *out) {
     out[i] = settle(x[i]) + (i % 5 ? exp(200 * x[i]) > 1 : log(x[i]) > 0);
 }
 
+KERNEL eliminate(int n, int pitch, double *m) {
+  for (int k = 0; k < n - 1; k++)
+    for (int i = k + 1; i < n; i++) { // threads: divide `m`
+      double factor = settle(m[i * pitch + k]) / 9;
+      for (int j = k + 1; j < n; j++)
+        m[i * pitch + j] -= factor * m[k * pitch + j] / n;
+    }
+}
+
+KERNEL update_blocks(int n, int pitch, double *m) {
+  for (int done = 0; done < n - 4; done += 4) {
+    int side = (n - done - 4) / 4;
+    for (int block = 0; block < side; block++) { // fast: parallel
+      int top = done + 4 * (1 + (block + 1) % side);
+      for (int i = 0; i < 4; i++)
+        for (int k = 0; k < 4; k++)
+          for (int j = done + 4; j < n; j++)
+            m[pitch * (top + i) + j] -= m[pitch * (top + i) + done + k] * m[pitch * (done + k) + j] / 99;
+    }
+  }
+}
+
 int main(void) {
   static const int none[MAX];
   __typeof__(*((struct grid *)0)->inner) inner = {x};
@@ -161,6 +183,7 @@ int main(void) {
     through_a_pointer(n, halved, y), SHOW(y, n), through_a_pointer(n, squared, y), SHOW(y, n);
     through_a_pointer(n, fabs, y), SHOW(y, n);
     looked_up_late(n, x, y), looked_up_late(n, y, y), looked_up_late(n, y + n / 2, y), SHOW(y, n);
+    eliminate(n, MAX, b[0]), update_blocks(n, MAX, b[0]), SHOW(b, n);
     errno = 0, leaves_errno(n, y), printf("%d\n", errno), SHOW(y, n);
   }
   with_an_exit(MAX, y);

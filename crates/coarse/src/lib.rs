@@ -110,6 +110,13 @@ impl fmt::Display for Plan {
 }
 
 impl Plan {
+    /// Whether iterations write an array of which they also use other parts, in no pattern that shows them apart.
+    /// The steps of a blocked factorization look so, and their guard always fails.
+    pub fn may_well_fail(&self) -> bool {
+        let arrays = self.slots.iter().filter(|slot| slot.is_divided).into_group_map_by(|slot| slot.storage);
+        self.has_list && arrays.values().any(|slots| slots.len() > 1 && slots.iter().any(|slot| slot.writes))
+    }
+
     /// How many iterations run together.
     pub fn unit(&self) -> i64 {
         let outermost =

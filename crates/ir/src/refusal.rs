@@ -67,6 +67,8 @@ pub enum Reason {
     Carries(String),
     #[error("it was passed over, since nothing in it could run faster")]
     NotAnalysed,
+    #[error("its subscripts are too irregular for one plan, so the loops inside are taken one by one")]
+    Irregular,
     #[error("{0}")]
     Solver(String),
 }

@@ -46,14 +46,8 @@ impl Allowance {
         self.spent < self.granted
     }
 
-    pub(crate) fn spend_on_coarse(&mut self, plan: &coarse::Plan) {
-        let in_lanes = plan.lanes.iter().map(|lanes| &lanes.body[..]);
-        let code = [std::slice::from_ref(&plan.chunk), &plan.sections, &plan.dry_run]
-            .into_iter()
-            .chain(in_lanes)
-            .flat_map(ir::walk);
-        self.spent +=
-            AROUND_A_VERSION + code.flat_map(ir::Node::inputs).flat_map(ir::Expr::parts).count() / 2;
+    pub(crate) fn spend_on_coarse(&mut self, size: usize) {
+        self.spent += size;
     }
 
     pub(crate) fn spend(&mut self, region: &Region) {
@@ -63,6 +57,15 @@ impl Allowance {
                 version.size();
         }
     }
+}
+
+pub(crate) fn size_of_coarse(plan: &coarse::Plan) -> usize {
+    let in_lanes = plan.lanes.iter().map(|lanes| &lanes.body[..]);
+    let code = [std::slice::from_ref(&plan.chunk), &plan.sections, &plan.dry_run]
+        .into_iter()
+        .chain(in_lanes)
+        .flat_map(ir::walk);
+    AROUND_A_VERSION + code.flat_map(ir::Node::inputs).flat_map(ir::Expr::parts).count() / 2
 }
 
 impl crate::Optimized {

@@ -9,7 +9,8 @@ use machine::Target;
 use machine::costs::guard::WORK_IN_LANES;
 use report::error::panic_message;
 
-use crate::{Allowance, Region, Settings, Unchanged};
+use crate::allowance::size_of_coarse;
+use crate::{Region, Settings, Unchanged};
 
 /// Threads on a loop whose body stays as it was written.
 pub struct Coarse {
@@ -28,8 +29,13 @@ pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings)
     }
     let rivals: Vec<_> = regions.iter().filter_map(rival).collect();
     let (mut allowance, mut taken) = (settings.allowance, 0);
+    // The plans that may well fail, each with the end of its loop. They must leave room for the loops inside.
+    let mut unpaid: Vec<(usize, usize)> = Vec::new();
     for region in regions {
         let [site] = region.sites else { continue };
+        unpaid
+            .extract_if(.., |(end, _)| *end <= site.span.start)
+            .for_each(|(_, size)| allowance.spend_on_coarse(size));
         if site.span.start < taken
             || !is_candidate(region, settings)
             || !allowance.has_room_for_coarse() && !goal.is_eager
@@ -39,11 +45,17 @@ pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings)
         // A version with threads of its own runs first, if it can.
         let is_own = |rival: &&Rival| rival.has_threads && rival.span.contains(&site.at());
         let rivals: Vec<_> = rivals.iter().filter(|rival| !is_own(rival)).cloned().collect();
-        let attempt =
-            catch_unwind(AssertUnwindSafe(|| plan(frontend, site, &rivals, settings, &mut allowance)));
+        let attempt = catch_unwind(AssertUnwindSafe(|| plan(frontend, site, &rivals, settings)));
         let attempt = attempt
             .unwrap_or_else(|panic| Err(Reason::Internal(panic_message(&*panic)).at(site.at()).into()));
-        taken = if attempt.is_ok() { site.span.end } else { taken };
+        match attempt.as_ref().map(|own| (own.plan.may_well_fail(), size_of_coarse(&own.plan))) {
+            Ok((true, size)) => unpaid.push((site.span.end, size)),
+            Ok((false, size)) => {
+                allowance.spend_on_coarse(size);
+                taken = site.span.end;
+            }
+            Err(_) => {}
+        }
         if let (Ok(Coarse { plan, .. }), Ok(analysed)) = (&attempt, &mut region.outcome) {
             analysed.optimized.iter_mut().chain(&mut analysed.alternative).for_each(|own| {
                 own.program.yields_at =
@@ -80,7 +92,6 @@ fn plan(
     site: &Site,
     rivals: &[Rival],
     settings: &Settings,
-    allowance: &mut Allowance,
 ) -> Result<Coarse, Declined> {
     let Resumed { nest, test, syntax } = frontend.resume(site)?;
     // The estimate of its frequency has not seen the loops of what it calls.
@@ -94,7 +105,6 @@ fn plan(
     let capabilities = Capabilities { host: settings.host, ..Target::Cpu.capabilities(&settings.goal.cpu) };
     let setting = Setting { cpu: &settings.goal.cpu, rivals, eager: settings.goal.is_eager };
     let plan = coarse::plan(Nest { semantics: settings.semantics, capabilities, ..nest }, &setting)?;
-    allowance.spend_on_coarse(&plan);
     Ok(Coarse { plan, test, syntax })
 }
 

@@ -24,6 +24,8 @@ use crate::user_steps::Rejection;
 
 /// The most loops that one region holds side by side.
 pub const MAX_SIBLINGS: usize = 4;
+/// In a shallower nest the inner loops have too little work for threads of their own.
+const LEAST_DEPTH_APART: usize = 3;
 
 /// What became of one loop, or of several that follow one another.
 pub struct Region<'a> {
@@ -184,7 +186,23 @@ impl Pipeline<'_> {
         self.with_user_steps(sites)
             .or_else(|| self.tuned(sites, stored))
             .or_else(|| self.fused(sites))
-            .unwrap_or_else(|| self.planned(&sites[..1]))
+            .unwrap_or_else(|| self.whole_or_apart(&sites[..1]))
+    }
+
+    /// A deep nest in which the planner finds nothing, and has to guess at subscripts, must not hide the loops inside.
+    fn whole_or_apart<'a>(self, sites: &'a [Site]) -> Region<'a> {
+        let is_hopeless = |Analysed { optimized, analysis, .. }: &Analysed| {
+            let mut references = analysis.statements.values().flat_map(|statement| statement.references());
+            matches!(optimized, Err(Unchanged::NoGain))
+                && references.any(|own| own.writes && own.access.indices().is_none())
+        };
+        let region = self.planned(sites);
+        let is_deep =
+            self.settings.goal.target == machine::Target::Cpu && Site::depth(sites) >= LEAST_DEPTH_APART;
+        match is_deep && region.analysed().is_some_and(is_hopeless) {
+            true => Region::new(sites, Err(Reason::Irregular.at(sites[0].at()))),
+            false => region,
+        }
     }
 
     /// None unless the tuning file has steps for them that still apply.

@@ -12,7 +12,8 @@ use crate::summary::Summary;
 pub struct Comparison {
     /// Of a project's build.
     pub summary: Option<Summary>,
-    pub times: [Times; 2],
+    /// None if it did not come to timing.
+    pub times: Option<[Times; 2]>,
     pub outcome: Outcome,
 }
 
@@ -37,8 +38,10 @@ pub enum Outcome {
 }
 
 pub enum Cause {
-    /// The original differs from itself, in this place.
-    Varies(String),
+    /// The original differs from itself. The `options` would leave out those lines.
+    Varies {
+        options: String,
+    },
     /// Without these the two agree.
     Rounding(Vec<Licence>),
     /// They differ even where no nest is optimized.
@@ -69,8 +72,7 @@ impl Comparison {
     }
 
     /// With its standard deviation.
-    fn speedup(&self) -> (f64, Option<f64>) {
-        let [before, after] = &self.times;
+    fn speedup([before, after]: &[Times; 2]) -> (f64, Option<f64>) {
         let (ratio, relative) =
             (before.mean / after.mean, |times: &Times| Some(times.deviation? / times.mean));
         (ratio, relative(before).zip(relative(after)).map(|(first, second)| ratio * first.hypot(second)))
@@ -85,7 +87,9 @@ impl fmt::Display for Comparison {
                 .chain(summary.omissions())
                 .try_for_each(|line| writeln!(f, "{line}"))?;
         }
-        for (name, Times { runs, mean, deviation }) in ["original", "loopwright"].iter().zip(&self.times) {
+        for (name, Times { runs, mean, deviation }) in
+            ["original", "loopwright"].iter().zip(self.times.iter().flatten())
+        {
             let spread = deviation.map(|own| format!(" ± {own:.3}")).unwrap_or_default();
             writeln!(f, "{name:10} {mean:.3} s{spread} ({})", counted(*runs, "run"))?;
         }
@@ -100,7 +104,8 @@ impl fmt::Display for Comparison {
             }
             Outcome::Different { place, cause } => return writeln!(f, "DIFFERENT: {place}\n{cause}"),
         }
-        match self.speedup() {
+        let Some(times) = &self.times else { return Ok(()) };
+        match Self::speedup(times) {
             (ratio, Some(spread)) if (ratio - 1.0).abs() < spread => {
                 writeln!(f, "speed-up   {ratio:.2}x ± {spread:.2}, which is within the noise")
             }
@@ -113,10 +118,10 @@ impl fmt::Display for Comparison {
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Varies(place) => write!(
+            Self::Varies { options } => write!(
                 f,
-                "The original's own output varies from run to run, in {place}\n\
-                 Leave out such lines with --ignore REGEX, and give random numbers a fixed seed."
+                "The original's own output varies from run to run. Give random numbers a fixed seed, and leave out times:{}",
+                if options.is_empty() { " --ignore REGEX" } else { options }
             ),
             Self::Rounding(licences) => {
                 let words = licences.iter().map(|licence| match licence {
@@ -156,7 +161,7 @@ mod tests {
             status: ExitStatus::default(),
         };
         assert_eq!(
-            Comparison { summary: None, times, outcome }.to_string(),
+            Comparison { summary: None, times: Some(times), outcome }.to_string(),
             "original   1.000 s ± 0.030 (3 runs)\nloopwright 0.500 s ± 0.020 (3 runs)\n\
              same output (3 bytes), a.dat (8 bytes) and exit status: 0\nspeed-up   2.00x ± 0.10\n"
         );

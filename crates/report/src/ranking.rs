@@ -12,7 +12,9 @@ use crate::profile::Profile;
 
 /// The text has a loop with this share of either run, as long as there are lines left.
 const LEAST_SHARE: f64 = 0.01;
-const MOST_LINES: usize = 30;
+const MOST_LINES: usize = 20;
+/// It has a remedy that would speed the run up so much.
+const LEAST_GAIN: f64 = 1.02;
 /// Of the steps, so many characters.
 const STEPS_WIDTH: usize = 48;
 
@@ -105,10 +107,12 @@ impl Loop {
     }
 
     fn remarks(&self) -> Vec<String> {
-        let remedy = self.remedy.iter().map(|Remedy { text, gain, whole_gain, is_measured }| {
-            let kind = if *is_measured { "measured:" } else { "on threads, up to" };
-            format!("try: {text} ({kind} {gain:.1}x here, {whole_gain:.2}x on the run)")
-        });
+        let remedy = self.remedy.iter().filter(|own| own.whole_gain >= LEAST_GAIN).map(
+            |Remedy { text, gain, whole_gain, is_measured }| {
+                let kind = if *is_measured { "measured:" } else { "on threads, up to" };
+                format!("try: {text} ({kind} {gain:.1}x here, {whole_gain:.2}x on the run)")
+            },
+        );
         self.reason.iter().map(|why| format!("why: {why}")).chain(remedy).collect()
     }
 }

@@ -27,7 +27,7 @@ static struct total {
 
 static __thread struct history {
   unsigned long bits;
-  long granted, brief_count, brief_spent, brief_own;
+  long granted, brief_count, brief_spent, brief_own, last_own;
 } histories[NESTS];
 
 __thread struct loopwright_gate loopwright_gates[NESTS];
@@ -113,13 +113,14 @@ void loopwright_stop(struct loopwright_run *run) {
   gate->passes = 0;
   if (spent >= brief_nanoseconds) {
     /* It may have been interrupted, so it does not speak for the runs that passed. */
-    own += passed ? passed * past->brief_own / past->brief_count : 0;
+    own += passed * past->last_own;
   } else if (past->brief_count < brief_runs) {
     past->brief_count++, past->brief_spent += spent, past->brief_own += own;
   } else {
     /* The nests inside are sampled too, so their share is taken from the runs that were all timed. */
     alike += passed;
     own = alike * spent * past->brief_own / (past->brief_spent + 1);
+    past->last_own = own / alike;
     gate->known_bits |= past->bits;
     gate->passes = next_passes(spent);
     __atomic_store_n(&total->was_sampled, 1, __ATOMIC_RELAXED);

@@ -8,9 +8,8 @@ use crate::LoopReport;
 use crate::profile::Gain;
 use crate::roofline::{Entry, Roofline};
 
-/// Where code is cut short.
-const SOURCE_LINES: usize = 80;
-const GENERATED_LINES: usize = 300;
+/// Longer code would make the page too heavy. It says how many lines it leaves out.
+const MOST_LINES: usize = 2000;
 
 impl Section {
     pub(super) fn view(&self, rank: usize, entry: &Entry, roofline: &Roofline) -> Value {
@@ -30,9 +29,9 @@ impl Section {
             "gains": ran.map_or(vec![], |timing| bars(&timing.gains)),
             "facts": entry.facts(&roofline.roofs),
             "loops": self.loops.iter().map(|report| verdict(report, first.depth)).collect_vec(),
-            "original": excerpt(&self.original(), SOURCE_LINES),
-            "tree": self.tree.as_ref().map(|tree| excerpt(tree, SOURCE_LINES)),
-            "code": self.code.as_ref().map(|code| excerpt(code, GENERATED_LINES)),
+            "original": excerpt(&self.original()),
+            "tree": self.tree.as_ref().map(|tree| excerpt(tree)),
+            "code": self.code.as_ref().map(|code| excerpt(code)),
             "space": self.space.as_ref().map(|space| space.lay_out()),
             "graphs": self.loops.chunk_by(|a, b| a.nest == b.nest).filter_map(graph::lay_out).collect_vec(),
         })
@@ -68,9 +67,9 @@ fn verdict(report: &LoopReport, outermost: usize) -> Value {
     })
 }
 
-fn excerpt(text: &str, most: usize) -> Value {
+fn excerpt(text: &str) -> Value {
     let mut lines = text.trim_end().lines();
-    json!({"text": lines.by_ref().take(most).map(super::listing::shortened).join("\n"), "omitted": lines.count()})
+    json!({"text": lines.by_ref().take(MOST_LINES).map(super::listing::shortened).join("\n"), "omitted": lines.count()})
 }
 
 /// Factors multiply, so on a logarithmic scale each bar begins where the one before it ends. All lie within 0 to 1.
