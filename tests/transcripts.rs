@@ -29,8 +29,34 @@ fn check(document: &str) {
 }
 
 #[test]
-fn the_tutorial_is_true() {
-    check("docs/tutorial.md");
+fn the_page_on_dependences_is_true() {
+    check("docs/dependences.md");
+}
+
+/// What it shows has times, so only the other words are held against what the commands print.
+#[test]
+fn the_tutorial_can_be_followed() {
+    let (folder, text) = (Folder::new(), read_in_project("docs/tutorial.md"));
+    let home = folder.path("home");
+    let folder = folder.with_variable("XDG_DATA_HOME", home.to_str().unwrap());
+    folder.quietly(&["cp", "-r", in_project("examples/plate").to_str().unwrap(), "plate"]);
+    let commands =
+        text.lines().filter_map(|line| line.strip_prefix("$ ")).filter(|line| !line.starts_with("cd "));
+    let shortened = commands
+        .map(|command| command.replace("./plate", "'./plate 3'").replace("--budget 20", "--budget 0.1"));
+    let ran =
+        Vec::from_iter(shortened.map(|command| folder.shell(&format!("exec 2>&1; cd plate; {command}"))));
+    assert_eq!(Vec::from_iter(ran.iter().map(|ran| ran.status.unwrap())), [0, 1, 0, 0, 0, 0, 0], "{ran:#?}");
+    let printed: String = ran.into_iter().map(|ran| ran.out).collect();
+    for words in [
+        "of 2 C files",
+        "--ignore elapsed",
+        "plate.dat (3920000 bytes)",
+        "solver.c:4 relax",
+        "saved in loopwright.tune",
+    ] {
+        assert!(text.contains(words) && printed.contains(words), "{words}: {printed}");
+    }
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     let again = run(program, program.original()?)?;
     if let Some((place, cause)) = variation(program, [&reference, &again]) {
         let outcome = Outcome::Different { place, cause };
-        return Ok((Comparison { summary: None, times: None, outcome }, Remarks::default()));
+        return Ok((Comparison { summary: None, times: None, outcome, caveats: vec![] }, Remarks::default()));
     }
     let pair = Pair::new(program, reference)?;
     let mut times = [vec![again.time], vec![]];
@@ -56,8 +56,9 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     }
     let times = times.map(|times| Times::of(&times));
     let records = &pair.optimized.records;
-    let mut notes = records.iter().flat_map(|record| record.notes.clone()).unique().collect_vec();
-    notes
+    let notes = records.iter().flat_map(|record| record.notes.clone()).unique().collect_vec();
+    let mut caveats = Vec::new();
+    caveats
         .extend(unchecked.map(|options| {
             format!("the run also wrote files that were not compared; to add them:{options}")
         }));
@@ -65,7 +66,7 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
         Some(place) => Outcome::Different { place, cause: pair.cause()? },
         None => {
             if times[0].mean < times[1].mean * CLEAR_GAIN {
-                notes.extend(pair.idle_nests()?);
+                caveats.extend(pair.idle_nests()?);
             }
             let files = program.checks.files.iter().map(|file| file.display().to_string());
             let names = ["standard output".into()].into_iter().chain(files);
@@ -77,7 +78,7 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     };
     let summary = program.is_project().then(|| ledger::summary(records));
     Ok((
-        Comparison { summary, times: Some(times), outcome },
+        Comparison { summary, times: Some(times), outcome, caveats },
         Remarks { dump: pair.optimized.dump, notes, ..Remarks::default() },
     ))
 }

@@ -15,6 +15,8 @@ pub struct Comparison {
     /// None if it did not come to timing.
     pub times: Option<[Times; 2]>,
     pub outcome: Outcome,
+    /// What agreement does not prove.
+    pub caveats: Vec<String>,
 }
 
 /// In seconds.
@@ -104,6 +106,7 @@ impl fmt::Display for Comparison {
             }
             Outcome::Different { place, cause } => return writeln!(f, "DIFFERENT: {place}\n{cause}"),
         }
+        self.caveats.iter().try_for_each(|caveat| writeln!(f, "note: {caveat}"))?;
         let Some(times) = &self.times else { return Ok(()) };
         match Self::speedup(times) {
             (ratio, Some(spread)) if (ratio - 1.0).abs() < spread => {
@@ -161,7 +164,7 @@ mod tests {
             status: ExitStatus::default(),
         };
         assert_eq!(
-            Comparison { summary: None, times: Some(times), outcome }.to_string(),
+            Comparison { summary: None, times: Some(times), outcome, caveats: vec![] }.to_string(),
             "original   1.000 s ± 0.030 (3 runs)\nloopwright 0.500 s ± 0.020 (3 runs)\n\
              same output (3 bytes), a.dat (8 bytes) and exit status: 0\nspeed-up   2.00x ± 0.10\n"
         );
