@@ -103,7 +103,7 @@ fn a_loop_on_threads_keeps_the_hosts_vector_math() {
     for openmp in ["", "-fopenmp"] {
         folder.loopwright(&format!("gcc -Ofast -march=haswell {openmp} -S a.c")).quiet();
         let assembly = folder.read("a.s");
-        let (_, rest) = assembly.split_once("\nlw_nest1_task1:").expect("it has threads");
+        let (_, rest) = assembly.split_once("\nf_line2_lw_nest1_task1:").expect("it has threads");
         assert!(rest.split_once(".cfi_endproc").unwrap().0.contains("_ZGVdN8v_expf"), "{openmp}: {rest}");
     }
 }

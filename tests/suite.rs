@@ -12,6 +12,7 @@ mod compiled_vmips;
 mod csmith;
 mod cuda;
 mod damaged;
+mod debugging;
 mod dispatch;
 mod explain;
 mod fermi_nvcc;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use codegen::cpu::{self, Caption, Device, Generator, ToAssembly, Version, Wrapper};
+use codegen::cpu::{self, Caption, Device, Generator, Prelude, ToAssembly, Version, Wrapper};
+use ir::Position;
 use itertools::Itertools;
 use pipeline::{Analysed, Coarse, Optimized, Region};
 use report::error::Result;
@@ -71,6 +72,8 @@ impl PartialEq for Rewrite<'_> {
 
 pub struct Generated {
     pub prelude: String,
+    /// As [`Prelude::positions`].
+    pub positions: Vec<(usize, Position)>,
     /// One for each rewrite.
     pub wrappers: Vec<Wrapper>,
     pub uses_threads: bool,
@@ -98,11 +101,12 @@ impl Planned<'_> {
         let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
         for Rewrite { region, code } in rewrites {
             let place = |at| (line.mapped_name(&source.line(at).file), source.line(at).number);
-            let (file, line) = place(region.at());
+            let ((file, line), function) = (place(region.at()), region.sites[0].function.clone());
+            let caption =
+                Caption { at: region.at(), function, file, line, steps: String::new(), has_fallback: false };
             let (analysed, optimized) = match code {
                 Code::Planned(analysed, optimized) => (analysed, optimized),
                 Code::Coarse(Coarse { plan, syntax, .. }) => {
-                    let caption = Caption { file, line, steps: String::new(), has_fallback: false };
                     wrappers.push(generator.add_coarse(plan, *syntax, &caption));
                     uses_threads = true;
                     continue;
@@ -113,7 +117,7 @@ impl Planned<'_> {
                     .versions()
                     .iter()
                     .any(|other| other.cpu.instructions < optimized.cpu.instructions);
-            let caption = Caption { file, line, steps: optimized.steps.iter().join(" "), has_fallback };
+            let caption = Caption { steps: optimized.steps.iter().join(" "), has_fallback, ..caption };
             let places = region.sites.iter().map(|site| place(site.at()));
             let device = region.mapping.as_ref().map(|mapping| Device {
                 offload: mapping,
@@ -134,8 +138,14 @@ impl Planned<'_> {
             wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
         }
         let kernels = Kernels::build(&mappings, settings)?;
-        let prelude = generator
+        let Prelude { text: prelude, positions } = generator
             .prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime())), to_assembly);
-        Ok(Generated { prelude, wrappers, uses_threads, cuda: kernels.and_then(|built| built.cuda) })
+        Ok(Generated {
+            prelude,
+            positions,
+            wrappers,
+            uses_threads,
+            cuda: kernels.and_then(|built| built.cuda),
+        })
     }
 }

@@ -5,6 +5,7 @@ pub mod containment;
 mod edits;
 mod generate;
 mod kernels;
+mod line_table;
 mod preprocessed;
 mod source;
 pub mod user_steps;

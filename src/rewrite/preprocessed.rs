@@ -7,6 +7,7 @@ use pipeline::Settings;
 use report::error::Result;
 use toolchain::Input;
 
+use super::line_table::{Directive, located};
 use super::{Rewrite, Wrap, edited, nested};
 use crate::planned::{Parsed, Planned};
 use crate::settings::Invocation;
@@ -91,12 +92,12 @@ impl Planned<'_> {
         let baseline = if source.predefined.has("__x86_64__") { "-march=x86-64" } else { "-march=armv8-a" };
         let to_assembly = |code: &str| compiler.cached_assembly(line, version, baseline, code);
         let generated = self.generate(rewrites, line.takes_assembly().then_some(&to_assembly))?;
+        let (top, prelude) = source.inserted_on_top(&located(&generated, source, Directive::Marker));
         let blanks = source.step_pragmas.iter().map(|pragma| (pragma.line.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
         let calls = calls.map(|(rewrite, call)| (rewrite.wrapped(), call.before, call.after));
         let wraps = probes.into_iter().chain(calls);
         let (end, epilogue) = (source.text.len(), vector_math_again(source, &generated.prelude));
-        let (top, prelude) = source.inserted_on_top(&generated.prelude);
         Ok(edited(
             &source.text,
             itertools::chain!([(top..top, prelude)], nested(wraps), blanks, [(end..end, epilogue)]),

@@ -14,6 +14,7 @@ use toolchain::Input;
 
 use super::configuration::configuration_check;
 use super::containment::{Survivors, contained};
+use super::line_table::{Directive, located};
 use super::user_steps::require_loops;
 use super::{Edit, Rewrite, edited, nested};
 use crate::isolation::isolated;
@@ -173,7 +174,8 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
         )));
     }
     let on_entry = planned.parsed.invocation.preprocess(Input::Text(b""))?.macros;
-    let mut prelude = configuration_check(text, source, &on_entry) + &generated.prelude;
+    let directive = Directive::for_source(planned.parsed.invocation);
+    let mut prelude = configuration_check(text, source, &on_entry) + &located(&generated, source, directive);
     let calls = spans.into_iter().zip(generated.wrappers);
     let mut edits = nested(calls.map(|((_, span), call)| (span, call.before, call.after))).collect_vec();
     // C is seldom valid C++, so nvcc sees only the kernels.

@@ -72,7 +72,7 @@ fn symbol(line: &str) -> Option<&str> {
 }
 
 fn is_of_a_nest(function: &str) -> bool {
-    function.starts_with("lw_nest")
+    function.contains("_lw_nest")
 }
 
 /// Scalar code has packed instructions too, to copy a register, change a sign or spill. Those do not count.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
-use ir::BinaryOp;
+use ir::{BinaryOp, Position};
 use itertools::Itertools;
 
 use super::names::identifiers;
@@ -44,6 +44,8 @@ pub enum Stmt {
     Block(Vec<Stmt>),
     Return(Expr),
     Pragma(&'static str),
+    /// A statement, and the place in the user's text that it comes from. Any other has that of the code around it.
+    At(Position, Box<Stmt>),
 }
 
 #[derive(Debug, Clone)]
@@ -60,6 +62,8 @@ pub struct Function {
     pub name: String,
     pub parameters: Vec<Variable>,
     pub body: Vec<Stmt>,
+    /// The user's loop that it is for.
+    pub at: Option<Position>,
 }
 
 /// `typedef struct { … } name;`
@@ -244,6 +248,10 @@ impl Stmt {
     pub fn when(condition: Expr, body: Vec<Self>) -> Self {
         Self::If(condition, body, vec![])
     }
+
+    pub fn at(self, position: Option<Position>) -> Self {
+        position.into_iter().fold(self, |statement, at| Self::At(at, Box::new(statement)))
+    }
 }
 
 /// The identifiers that statements mention.
@@ -264,24 +272,29 @@ pub enum Edition {
 
 pub struct Printer {
     pub text: String,
+    /// Where each line of code begins in `text`, and the place in the user's text that it comes from.
+    pub positions: Vec<(usize, Position)>,
+    at: Option<Position>,
     depth: usize,
     edition: Edition,
 }
 
 impl Printer {
     pub fn new(edition: Edition) -> Self {
-        Self { text: String::new(), depth: 0, edition }
+        Self { text: String::new(), positions: vec![], at: None, depth: 0, edition }
     }
 
     pub fn function(&mut self, function: &Function) {
-        let Function { comment, head, name, parameters, body } = function;
+        let Function { comment, head, name, parameters, body, at } = function;
         let parameters = if parameters.is_empty() { "void".into() } else { parameters.iter().join(", ") };
         self.line(format_args!("/* {} */", comment.replace("*/", "* /").replace("/*", "/ *")));
         self.line(format_args!(
             "{}{head}",
             if self.edition == Edition::Device { "" } else { "__extension__ " }
         ));
+        self.at = *at;
         self.braces(&format!("{name}({parameters}) "), body, "}\n");
+        self.at = None;
     }
 
     pub fn record(&mut self, Record { comment, name, members }: &Record) {
@@ -291,6 +304,7 @@ impl Printer {
     }
 
     fn line(&mut self, text: fmt::Arguments) {
+        self.positions.extend(self.at.map(|at| (self.text.len(), at)));
         let _ = writeln!(self.text, "{:indent$}{text}", "", indent = 2 * self.depth);
     }
 
@@ -324,6 +338,11 @@ impl Printer {
             Stmt::Return(value) => self.line(format_args!("return {value};")),
             Stmt::While(condition, body) => self.braces(&format!("while ({condition}) "), body, "}"),
             Stmt::Pragma(text) => self.pragma(text),
+            Stmt::At(at, statement) => {
+                let around = self.at.replace(*at);
+                self.statement(statement);
+                self.at = around;
+            }
             Stmt::Break => self.line(format_args!("break;")),
             Stmt::Goto(label) => self.line(format_args!("goto {label};")),
             Stmt::Label(label) => self.line(format_args!("{label}:;")),

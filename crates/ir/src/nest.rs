@@ -13,6 +13,13 @@ pub type VarId = Id<Var>;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(pub u32);
 
+impl Position {
+    /// None for the default, which a pass gives to code of its own.
+    pub fn known(self) -> Option<Self> {
+        (self != Self::default()).then_some(self)
+    }
+}
+
 /// One loop with all that is inside it, or several adjacent ones.
 #[derive(Debug, Clone, Default)]
 pub struct Nest {

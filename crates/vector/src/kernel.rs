@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ir::{Access, Addressing, Affine, ArrayId, Condition, Expr, ExprKind, Nest, Type, VarId};
+use ir::{Access, Addressing, Affine, ArrayId, Condition, Expr, ExprKind, Nest, Position, Type, VarId};
 use opt::polyhedra::Range;
 
 use crate::{Declined, Op, Runtime, Ty, Value};
@@ -222,6 +222,11 @@ impl Stmt {
             _ => None,
         });
         own.into_iter().chain(in_values).collect()
+    }
+
+    /// The place in the user's text that it comes from: that of its target, or else of the first element that it names.
+    pub fn at(&self) -> Option<Position> {
+        self.exprs().iter().flat_map(Expr::loads).find_map(|access| access.at.known())
     }
 
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Self>> {

@@ -1,7 +1,7 @@
 //! The CPU target: prints the vector IR as C, behind a guard, with threads from a pool of its own.
 //!
 //! Each nest becomes functions above the user's text, and a call before the loop as it was written:
-//! `if (!lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
+//! `if (!relax_line41_lw_nest1(…)) for (…) …`. The call gives 0 if its guard fails.
 
 mod call_site;
 mod coarse;
@@ -21,6 +21,7 @@ mod trace;
 mod vectors;
 mod writer;
 
+use ir::Position;
 use itertools::Itertools;
 use machine::Cpu;
 use opt::lower::{Code, Program};
@@ -50,6 +51,9 @@ pub struct Settings {
 
 /// Where a nest was written, and what was done to it.
 pub struct Caption {
+    pub at: Position,
+    /// An identifier, as the preprocessor spells it.
+    pub function: String,
     pub file: String,
     pub line: u32,
     pub steps: String,
@@ -62,6 +66,14 @@ pub struct Caption {
 pub enum Version<'a> {
     Cpu(&'a Kernel, &'a Cpu),
     Device(&'a Device<'a>),
+}
+
+/// All that goes above the user's text.
+pub struct Prelude {
+    pub text: String,
+    /// Where each line of the nests' functions begins in `text`, and the place in the user's text that it comes from.
+    /// The support code comes before all of them.
+    pub positions: Vec<(usize, Position)>,
 }
 
 /// The generated code of one file.
@@ -81,6 +93,8 @@ struct Definitions {
     functions: Vec<Function>,
     /// How the names of the current nest's begin.
     nest: String,
+    /// Where it was written.
+    at: Position,
     tasks: usize,
     takes_function_options: bool,
     is_clang: bool,
@@ -129,6 +143,7 @@ impl Definitions {
             name: name.into(),
             parameters,
             body,
+            at: Some(self.at),
         });
     }
 
@@ -193,7 +208,7 @@ impl Generator {
         requirements: &Requirements,
         caption: &Caption,
     ) -> Wrapper {
-        self.begin_nest();
+        self.begin_nest(caption);
         let nest = match version {
             Version::Cpu(kernel, cpu) => {
                 self.support.cpu = cpu.clone();
@@ -222,7 +237,7 @@ impl Generator {
         syntax: ir::LoopSyntax,
         caption: &Caption,
     ) -> Wrapper {
-        self.begin_nest();
+        self.begin_nest(caption);
         self.support.cpu = self.settings.cpu.clone();
         let written = plan.sharings.keys().copied().collect();
         let kernel = vector::compile_coarse(plan, &self.settings.cpu);
@@ -237,19 +252,21 @@ impl Generator {
         wrapper
     }
 
-    fn begin_nest(&mut self) {
+    /// Profilers and debuggers show our names, so those begin with the user's function and line.
+    fn begin_nest(&mut self, Caption { at, function, line, .. }: &Caption) {
         self.nests += 1;
-        (self.definitions.nest, self.definitions.tasks) =
-            (self.support.name(&format!("nest{}", self.nests)), 0);
+        let unique = self.support.name(&format!("nest{}", self.nests));
+        self.definitions.nest = format!("{function}_line{line}_{unique}");
+        (self.definitions.at, self.definitions.tasks) = (*at, 0);
     }
 
-    /// All that goes above the user's text. `kernels` is what a device's driver is given, and the support code that reaches it.
+    /// `kernels` is what a device's driver is given, and the support code that reaches it.
     /// Without `to_assembly`, all of the support code is in C.
     pub fn prelude(
         &self,
         kernels: Option<(&str, &[&'static str])>,
         to_assembly: Option<ToAssembly>,
-    ) -> String {
+    ) -> Prelude {
         let mut printer = Printer::new(if self.settings.c89 { Edition::C89 } else { Edition::C99 });
         self.definitions.records.iter().for_each(|record| printer.record(record));
         self.definitions.functions.iter().for_each(|function| printer.function(function));
@@ -268,9 +285,10 @@ impl Generator {
         support += &to_assembly
             .and_then(|to_assembly| self.support.with_library(&code, &more, to_assembly))
             .unwrap_or_else(|| self.support.definitions(&code, &more));
-        format!(
-            "#pragma GCC diagnostic push\n{ignored}\n{support}{NESTS_HEADING}{}#pragma GCC diagnostic pop\n",
-            printer.text
-        )
+        let above = format!("#pragma GCC diagnostic push\n{ignored}\n{support}{NESTS_HEADING}");
+        Prelude {
+            positions: printer.positions.iter().map(|&(start, at)| (above.len() + start, at)).collect(),
+            text: format!("{above}{}#pragma GCC diagnostic pop\n", printer.text),
+        }
     }
 }

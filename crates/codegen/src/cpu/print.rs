@@ -33,7 +33,7 @@ pub fn main(c: &mut Writer, kernel: &Kernel, definitions: &mut Definitions) -> V
 impl Printer<'_, '_> {
     pub fn block(&mut self, block: &[vector::Stmt]) -> Vec<Stmt> {
         let outside = self.c.scope.len();
-        let printed = block.iter().map(|stmt| self.statement(stmt)).collect();
+        let printed = block.iter().map(|stmt| self.statement(stmt).at(stmt.at())).collect();
         self.c.scope.truncate(outside);
         printed
     }

@@ -65,6 +65,7 @@ impl Writer<'_> {
             name,
             parameters,
             body: self.block(&kernel.code.main.body),
+            at: None,
         }
     }
 

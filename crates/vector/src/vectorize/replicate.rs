@@ -53,7 +53,8 @@ impl Context<'_> {
 
     /// The variable that stands in for an element, if one does.
     pub fn promoted(&self, access: &Access, frame: &Frame) -> Option<Access> {
-        frame.promoted.get(&self.identity(access, frame)).cloned()
+        let variable = frame.promoted.get(&self.identity(access, frame))?;
+        Some(Access { at: access.at, ..variable.clone() })
     }
 
     /// The element in its own array: a whole vector, if that [holds those](Self::holds_vectors).

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use coarse::Plan;
-use ir::{Access, Argument, ArrayId, Call, Label, MathFunction, Node, Type, VarId};
+use ir::{Access, Argument, ArrayId, Call, Label, MathFunction, Node, Position, Type, VarId};
 use itertools::Itertools;
 use vector::{Kernel, Name};
 
@@ -40,7 +40,11 @@ pub fn label(Label(number): Label) -> String {
 
 impl Structured<'_, '_> {
     pub fn block(&mut self, block: &[Node]) -> Vec<Stmt> {
-        block.iter().flat_map(|node| self.node(node)).collect()
+        let located = |node: &Node| {
+            let at = node.at().and_then(Position::known);
+            self.node(node).into_iter().map(move |stmt| stmt.at(at))
+        };
+        block.iter().flat_map(located).collect()
     }
 
     pub fn value(&mut self, value: &ir::Expr) -> Expr {
