@@ -8,8 +8,8 @@ mod wheel;
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// Where a package puts its libraries, under the prefix that has `bin/loopwright`.
-const CARRIED: &str = "lib/loopwright";
+/// Where a package puts its libraries, under the prefix that has `bin/loopwright`. `pip --target` would drop `lib/`.
+const CARRIED: &str = "libexec/loopwright";
 
 fn main() {
     println!("cargo::rerun-if-changed=packaging");
