@@ -57,11 +57,8 @@ pub fn compare(program: &Program, runs: Option<usize>) -> Result<(Comparison, Re
     let times = times.map(|times| Times::of(&times));
     let records = &pair.optimized.records;
     let notes = records.iter().flat_map(|record| record.notes.clone()).unique().collect_vec();
-    let mut caveats = Vec::new();
-    caveats
-        .extend(unchecked.map(|options| {
-            format!("the run also wrote files that were not compared; to add them:{options}")
-        }));
+    let caveat = |options| format!("the run also wrote files that were not compared; to add them:{options}");
+    let mut caveats = Vec::from_iter(unchecked.map(caveat));
     let outcome = match difference {
         Some(place) => Outcome::Different { place, cause: pair.cause()? },
         None => {

@@ -77,7 +77,10 @@ impl Comparison {
     fn speedup([before, after]: &[Times; 2]) -> (f64, Option<f64>) {
         let (ratio, relative) =
             (before.mean / after.mean, |times: &Times| Some(times.deviation? / times.mean));
-        (ratio, relative(before).zip(relative(after)).map(|(first, second)| ratio * first.hypot(second)))
+        (
+            ratio,
+            relative(before).zip(relative(after)).map(|(first, second)| ratio * crate::hypot(first, second)),
+        )
     }
 }
 

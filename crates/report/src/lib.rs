@@ -195,3 +195,8 @@ pub enum Verdict {
     #[default]
     Unknown,
 }
+
+/// The C library's own would tie a package to glibc 2.35, and so keep it off RHEL 9.
+fn hypot(x: f64, y: f64) -> f64 {
+    (x * x + y * y).sqrt()
+}

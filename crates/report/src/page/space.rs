@@ -116,7 +116,7 @@ impl Space {
 /// A path with its head. It bows if it would run through another point.
 fn arrow([from, to]: [Point; 2], points: &[Point]) -> String {
     let towards = |a: Point, b: Point| {
-        let length = (b[0] - a[0]).hypot(b[1] - a[1]).max(1.0);
+        let length = crate::hypot(b[0] - a[0], b[1] - a[1]).max(1.0);
         ([(b[0] - a[0]) / length, (b[1] - a[1]) / length], length)
     };
     let moved = |at: Point, [x, y]: Point, ahead: f64, aside: f64| {

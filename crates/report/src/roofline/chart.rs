@@ -169,7 +169,7 @@ impl Roof {
     fn lies_along(&self, other: &Self) -> bool {
         let end = usize::from(self.is_level);
         let [a, b] = [self, other].map(|roof| roof.ends[end]);
-        self.is_level == other.is_level && (a[0] - b[0]).hypot(a[1] - b[1]) < LABEL_HEIGHT
+        self.is_level == other.is_level && crate::hypot(a[0] - b[0], a[1] - b[1]) < LABEL_HEIGHT
     }
 }
 
