@@ -208,10 +208,7 @@ fn tuning_saves_cold_nests_as_off_at_the_top_of_the_project() {
     for build in ["make", "mkdir once && make"] {
         let folder = project();
         let ran = folder.in_work(&format!("loopwright tune --budget 0.001 --build '{build}' --run ./app"));
-        assert_holds(
-            ran.output(),
-            &["as written", "cold nests saved as `off`: 1", "1 tried", "saved in loopwright.tune"],
-        );
+        assert_holds(ran.output(), &["cold nests saved as `off`", "saved in loopwright.tune"]);
         assert_eq!(
             folder.in_work("ls . src ../temporary").quiet(),
             ".:\nMakefile\nloopwright.tune\nmain.c\nsrc\n\n../temporary:\n\nsrc:\nkernel.c\n"

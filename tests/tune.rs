@@ -3,7 +3,7 @@
 //! Nothing here rests on how fast a build runs. The program keeps a clock of its own, which the tuner's
 //! probes read, and the compiler is a script that sets that clock's pace by the steps that it is given.
 
-use crate::common::{Folder, LOOPWRIGHT, Ran};
+use crate::common::{Folder, LOOPWRIGHT, Ran, assert_holds};
 
 const PROGRAM: &str = r#"#include <stdio.h>
 #include <stdlib.h>
@@ -93,6 +93,21 @@ fn the_winner_is_saved_and_later_builds_use_it() {
 
     assert!(tune(&folder, &["a.c"]).out.contains("nothing new to save"));
     assert_eq!(folder.read(FILE), file);
+}
+
+#[test]
+fn a_nest_is_timed_as_written_however_small_the_budget() {
+    let folder = project(FAST);
+    let ran = tune(&folder, &["a.c", "--budget", "0.001"]);
+    assert_holds(
+        ran.output(),
+        &["as written 0.99 ms, as planned 19.99 ms", "20.19x faster", "steps: off", "1 tried"],
+    );
+    assert_eq!(build(&folder, &[]), (String::new(), false));
+
+    set_compiler(&folder, &format!("! grep -q lw_nest \"$text\" || {FAST}"));
+    tune(&folder, &["a.c", "--budget", "0.001"]).output();
+    assert_eq!(build(&folder, &[]), (String::new(), true));
 }
 
 #[test]

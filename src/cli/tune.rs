@@ -79,6 +79,9 @@ fn outcome(
     Found { choice, verdict, tried, discarded, was_cut_short }: &Found,
     as_written: Option<Verdict>,
 ) -> Vec<String> {
+    if *tried == 0 && *choice == Choice::Planner {
+        return vec!["no other steps would keep its results".into()];
+    }
     let result = match (choice, verdict.or(as_written.filter(|_| *choice == Choice::OFF))) {
         (Choice::Planner, _) => "nothing was clearly faster than the planner's steps".into(),
         (_, Some(verdict)) => verdict.to_string(),

@@ -67,11 +67,13 @@ impl Session<'_> {
             let (tunable, now) = (&self.builder.tunables[nth], Instant::now());
             let (left, as_written) =
                 (deadline.saturating_duration_since(now), written.as_ref().and_then(|own| own.wins[nth]));
+            let has_tried =
+                results.iter().flat_map(|nest: &HotNest| &nest.found).any(|found| found.tried > 0);
             let found = match tunable.regions[0].analysed() {
                 _ if rank >= hot.len() && as_written.is_none() => continue,
                 _ if rank >= hot.len() => Err("it has too little of the run for a search"),
                 None => Err("it has no steps to vary"),
-                Some(_) if rank > 0 && left <= whole * LEAST_RUNS / 2 => Err("the budget did not reach it"),
+                Some(_) if has_tried && left <= whole * LEAST_RUNS / 2 => Err("the budget did not reach it"),
                 Some(analysed) => {
                     let share = nests[nth].div_duration_f64(hot[rank..].iter().map(|&own| nests[own]).sum());
                     let deadline = deadline.min(now + left.mul_f64(share).max(whole * LEAST_RUNS));

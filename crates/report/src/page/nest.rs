@@ -10,6 +10,8 @@ use crate::roofline::{Entry, Roofline};
 
 /// Longer code would make the page too heavy. It says how many lines it leaves out.
 const MOST_LINES: usize = 2000;
+/// More would leave a narrow screen no room for the rest of a line.
+const DEEPEST_INDENT: usize = 20;
 
 impl Section {
     pub(super) fn view(&self, rank: usize, entry: &Entry, roofline: &Roofline) -> Value {
@@ -67,9 +69,14 @@ fn verdict(report: &LoopReport, outermost: usize) -> Value {
     })
 }
 
+/// Each line comes with its indentation, which it keeps where it wraps.
 fn excerpt(text: &str) -> Value {
     let mut lines = text.trim_end().lines();
-    json!({"text": lines.by_ref().take(MOST_LINES).map(super::listing::shortened).join("\n"), "omitted": lines.count()})
+    let indented = |line: &str| {
+        let line = super::listing::shortened(line).replace('\t', "    ");
+        ((line.len() - line.trim_start().len()).min(DEEPEST_INDENT), line)
+    };
+    json!({"lines": lines.by_ref().take(MOST_LINES).map(indented).collect_vec(), "omitted": lines.count()})
 }
 
 /// Factors multiply, so on a logarithmic scale each bar begins where the one before it ends. All lie within 0 to 1.
