@@ -4,7 +4,7 @@
 //! lasts, and what was made under other ones is given an old date.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use itertools::Itertools;
@@ -14,17 +14,12 @@ use toolchain::{Scratch, backdate, data_folder, digest, exit_status};
 
 use crate::Tuning;
 use crate::launcher::ledger::{self, Record};
-use crate::launcher::{Orders, stamp};
+use crate::launcher::{Handed, Orders, stamp};
 
-/// `flags` are our options, as words for the launchers. Inside another such build there is no summary.
-pub fn build(
-    words: &[OsString],
-    flags: &str,
-    tuning: &Tuning,
-    compiler: Option<&str>,
-) -> Result<(u8, Option<Summary>)> {
+/// Inside another such build there is no summary.
+pub fn build(words: &[OsString], handed: &Handed, tuning: &Tuning) -> Result<(u8, Option<Summary>)> {
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).envs(compiler.map(|compiler| ("CC", compiler)));
+    command.args(&words[1..]);
     let run = |command: &mut Command| {
         let failure = |source| Error::Launch { program: words[0].to_string_lossy().into(), source };
         command.status().map(exit_status).map_err(failure)
@@ -32,24 +27,31 @@ pub fn build(
     if Orders::received().is_some() {
         return Ok((run(&mut command)?, None));
     }
-    let (here, ledgers) =
-        (std::env::current_dir().map_err(Error::in_file("."))?, data_folder()?.join("builds"));
-    std::fs::create_dir_all(&ledgers).map_err(Error::in_file(&ledgers))?;
-    let path = ledgers.join(digest(&here));
-    let earlier = outdated(ledger::read(&path), flags, tuning);
+    let here = std::env::current_dir().map_err(Error::in_file("."))?;
+    let path = ledger_of(&here)?;
+    let earlier = outdated(ledger::read(&path), &handed.joined()?, tuning);
     ledger::write(&path, &earlier)?;
 
     let scratch = Scratch::new()?;
-    Orders { ledger: Some(path.clone()), ..Orders::default() }.give(
-        &mut command,
-        flags,
-        scratch.path(),
-        None,
-    )?;
+    let orders = Orders { ledger: Some(path.clone()), ..Orders::default() };
+    orders.give(&mut command, handed, scratch.path(), None)?;
     // In that mode ccache asks the compiler nothing, and so could not learn of our options.
     let status = run(command.env("CCACHE_NODEPEND", "1"))?;
     let records = ledger::read(&path).into_iter().skip(earlier.len()).collect();
     Ok((status, Some(ledger::summary(&ledger::of_project(records, &here)))))
+}
+
+/// Each ledger has a link to its folder beside it, and goes once that leads nowhere.
+fn ledger_of(folder: &Path) -> Result<PathBuf> {
+    let ledgers = data_folder()?.join("builds");
+    std::fs::create_dir_all(&ledgers).map_err(Error::in_file(&ledgers))?;
+    let files = ledgers.read_dir().map_err(Error::in_file(&ledgers))?.flatten().map(|entry| entry.path());
+    for link in files.filter(|path| path.is_symlink() && !path.exists()) {
+        _ = std::fs::remove_file(link.with_extension("")).and(std::fs::remove_file(link));
+    }
+    let ledger = ledgers.join(digest(&folder));
+    _ = std::os::unix::fs::symlink(folder, ledger.with_extension("folder"));
+    Ok(ledger)
 }
 
 /// Backdates what has to be made again, and gives the records that still matter.

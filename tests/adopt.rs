@@ -20,6 +20,32 @@ fn a_build_is_optimized_and_summed_up() {
 }
 
 #[test]
+fn nothing_is_kept_of_a_folder_that_is_gone() {
+    let script =
+        "cp -r . ../other; (cd ../other; loopwright build make); rm -r ../other; loopwright build make";
+    let folder = project();
+    folder.in_work(script).output();
+    assert!(
+        !folder
+            .in_work("ls -l ../home/loopwright/builds; cat ../home/loopwright/builds/*[0-9a-f]")
+            .quiet()
+            .contains("other")
+    );
+}
+
+#[test]
+fn a_compiler_that_the_environment_names_by_its_path_is_reached() {
+    let folder = project();
+    folder.write("elsewhere/gcc", "#!/bin/sh\nexec cc \"$@\"\n");
+    for compiler in ["$(command -v gcc)", "$PWD/../elsewhere/gcc"] {
+        folder
+            .in_work(&format!("chmod +x ../elsewhere/gcc; CC={compiler} loopwright build -- make -B"))
+            .output();
+        assert_eq!(folder.fast_lines("./app"), [2], "{compiler}");
+    }
+}
+
+#[test]
 fn a_failure_is_the_builds_own() {
     let folder = project();
     let ran = folder.in_work("loopwright build -- sh -c 'echo no >&2; exit 7'");

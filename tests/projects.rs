@@ -115,9 +115,11 @@ fn a_real_difference_is_traced_to_its_nest() {
     );
     let call = "static int to[9999]; void scatter(int, double *, const int *); scatter(9999, a, to); FILE";
     folder.write("work/main.c", folder.read("work/main.c").replace("FILE", call));
-    for options in
-        ["--build make --run ./app", "--build 'make CFLAGS=-Ofast' --run ./app", "main.c src/kernel.c"]
-    {
+    for options in [
+        "--build 'make CC=\"cc -Wall -Werror\"' --run ./app",
+        "--build 'make CFLAGS=-Ofast' --run ./app",
+        "main.c src/kernel.c",
+    ] {
         let ran = untouched(&folder, &format!("LOOPWRIGHT_FORCE=1 loopwright compare {options}"));
         assert_eq!(ran.status, Some(1), "{ran:?}");
         assert_holds(&ran.out, &["DIFFERENT: line 1", "the nest at src/kernel.c:14 in scatter"]);

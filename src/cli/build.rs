@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use report::error::{Error, Result};
+use report::error::Result;
 
 use super::Handed;
 use crate::Options;
@@ -16,8 +16,7 @@ pub struct Arguments {
 }
 
 pub(super) fn run(Arguments { words }: Arguments, options: &Options, handed: &Handed) -> Result<u8> {
-    let flags = shlex::try_join(handed.flags.iter().map(String::as_str)).map_err(Error::refused)?;
-    let (status, summary) = build(&words, &flags, &options.tuning, handed.compiler.as_deref())?;
+    let (status, summary) = build(&words, handed, &options.tuning)?;
     let summary =
         summary.filter(|summary| status == 0 || summary.files > 0).map(|summary| summary.to_string());
     summary.iter().flat_map(|text| text.lines()).for_each(|line| eprintln!("loopwright: {line}"));

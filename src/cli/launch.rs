@@ -52,7 +52,8 @@ fn answer_ccache(invocation: &Invocation, cached: &[OsString], orders: &Orders) 
         None => super::print(lines.as_bytes())?,
     }
     let lookup = Record { is_lookup: true, ..record(invocation, &line, orders) };
-    orders.ledger.iter().try_for_each(|ledger| lookup.append_to(ledger))
+    orders.ledger.iter().for_each(|ledger| lookup.append_to(ledger));
+    Ok(())
 }
 
 /// The compiler that a link with this name stands for. Does not return if there is nothing to optimize, or if ccache

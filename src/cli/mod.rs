@@ -29,6 +29,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use toolchain::{is_compiler_name, package_of, write_whole};
 
+use crate::launcher::Handed;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};
 
 /// A loop optimizer for C: the same results, tiled, vectorized and threaded.
@@ -214,13 +215,6 @@ fn complain(error: Error) -> u8 {
             1
         }
     }
-}
-
-/// What a command hands on to a build that it runs.
-struct Handed {
-    /// Our options, for its launchers.
-    flags: Vec<String>,
-    compiler: Option<String>,
 }
 
 /// The common options as they were given. A launcher has its own compiler, and may run in another folder.

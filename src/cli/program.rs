@@ -58,8 +58,8 @@ impl Arguments {
 }
 
 impl ProjectCommands {
-    pub(super) fn recipe(self, Handed { flags, compiler }: Handed) -> Option<Recipe> {
-        Some(Recipe::Project(Project { build: self.build?, run: self.run?, flags, compiler }))
+    pub(super) fn recipe(self, handed: Handed) -> Option<Recipe> {
+        Some(Recipe::Project(Project { build: self.build?, run: self.run?, handed }))
     }
 }
 

@@ -12,7 +12,7 @@ use report::error::{Error, Result};
 use crate::launcher::{Treatment, ledger};
 use crate::planned::Remarks;
 use crate::program::{Build, NO_LIMIT, Program, Run, last_lines};
-use crate::timing::trace::tracing;
+use crate::timing::trace::{ran_our_code, tracing};
 
 /// Unless the user says how often, each runs between so many times, and until they have taken this long.
 const RUNS: [usize; 2] = [3, 10];
@@ -143,17 +143,17 @@ impl<'a> Pair<'a> {
             return Ok(Some("no nest was optimized; `loopwright profile` says why".into()));
         }
         (self.program.progress)("looking which nests run");
-        let traces = |build, words: &str| {
+        let traces = |build| {
             let run = self.program.run(build, &tracing(), NO_LIMIT)?.expect("there is no limit");
-            Ok::<_, Error>(run.errors.contains(words) || String::from_utf8_lossy(&run.output).contains(words))
+            Ok::<_, Error>(ran_our_code(&run))
         };
-        if self.program.is_project() && traces(self.original, ": ran fast\n")? {
+        if self.program.is_project() && traces(self.original)? {
             return Err(Error::refused(
                 "both runs use the optimized code, so the build must have installed it outside this folder: \
                  have --build and --run keep to the folder, as with `pip install --target`",
             ));
         }
         let note = "no optimized nest was seen to run, so this proves little; try a larger problem, or `loopwright profile`";
-        Ok((!traces(&self.optimized, ": ran fast\n")?).then(|| note.into()))
+        Ok((!traces(&self.optimized)?).then(|| note.into()))
     }
 }

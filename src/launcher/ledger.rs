@@ -44,8 +44,9 @@ impl Record {
         serde_json::to_string(self).map(|text| text + "\n").map_err(Error::refused)
     }
 
-    pub fn append_to(&self, ledger: &Path) -> Result<()> {
-        append(ledger, self.line()?.as_bytes())
+    /// A ledger that cannot be written must not fail the build.
+    pub fn append_to(&self, ledger: &Path) {
+        _ = self.line().and_then(|line| append(ledger, line.as_bytes()));
     }
 
     /// Drops the trials by which a build system gets to know the compiler. Paths are from `folder`.

@@ -27,7 +27,7 @@ use crate::rewrite::Rewrite;
 use crate::rewrite::containment::{Survivors, contained};
 use crate::rewrite::user_steps::require_loops;
 use crate::settings::{Invocation, has_old_glibc};
-pub use orders::{Orders, Treatment};
+pub use orders::{Handed, Orders, Treatment};
 pub use recorded::{follow, record};
 pub use stamp::{stamp, stamp_of_command};
 

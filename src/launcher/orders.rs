@@ -7,7 +7,7 @@ use std::process::Command;
 
 use report::error::{Error, Result};
 use serde::{Deserialize, Serialize};
-use toolchain::{path_with_links, write_whole};
+use toolchain::{is_compiler_name, namesakes, own_path, path_with_links, write_whole};
 
 /// Names the file that holds them.
 const VARIABLE: &str = "LOOPWRIGHT_ORDERS";
@@ -35,17 +35,62 @@ pub enum Treatment {
     Substitute { objects: BTreeMap<String, PathBuf>, runtime: PathBuf },
 }
 
+/// What the user has told the command that runs the build.
+#[derive(Clone)]
+pub struct Handed {
+    /// Our options, for its launchers.
+    pub flags: Vec<String>,
+    /// In place of `$CC`.
+    pub compiler: Option<String>,
+}
+
+impl Handed {
+    /// As `LOOPWRIGHT_FLAGS` has them.
+    pub fn joined(&self) -> Result<String> {
+        shlex::try_join(self.flags.iter().map(String::as_str)).map_err(Error::refused)
+    }
+}
+
+/// A `$CC` that is a whole path, as conda sets it, would pass the links by.
+fn within_reach(compiler: String) -> Result<String> {
+    let path = Path::new(&compiler);
+    let Some(name) = path.file_name().filter(|name| path.is_absolute() && is_compiler_name(name)) else {
+        return Ok(compiler);
+    };
+    Ok(
+        match namesakes(name)
+            .next()
+            .is_some_and(|first| first.canonicalize().ok() == path.canonicalize().ok())
+        {
+            true => name.display().to_string(),
+            false => format!("{} {compiler}", own_path()?.display()),
+        },
+    )
+}
+
 impl Orders {
     /// None outside such a build, and in a process that has outlived it.
     pub fn received() -> Option<Self> {
         serde_json::from_slice(&std::fs::read(std::env::var_os(VARIABLE)?).ok()?).ok()
     }
 
-    /// Has a build run its compilers through us, with our options in `flags`. `links` is where those go, if not to last.
-    pub fn give(&self, build: &mut Command, flags: &str, scratch: &Path, links: Option<&Path>) -> Result<()> {
+    /// Has a build run its compilers through us. `links` is where those go, if not to last.
+    pub fn give(
+        &self,
+        build: &mut Command,
+        handed: &Handed,
+        scratch: &Path,
+        links: Option<&Path>,
+    ) -> Result<()> {
         let file = scratch.join("orders");
         write_whole(&file, &serde_json::to_vec(self).map_err(Error::refused)?)?;
-        build.env(VARIABLE, file).env("LOOPWRIGHT_FLAGS", flags).env("PATH", path_with_links(links)?);
+        build
+            .env(VARIABLE, file)
+            .env("LOOPWRIGHT_FLAGS", handed.joined()?)
+            .env("PATH", path_with_links(links)?);
+        if let Some(compiler) = handed.compiler.clone().or(std::env::var("CC").ok()) {
+            build.env("CC", within_reach(compiler)?);
+        }
         Ok(())
     }
 

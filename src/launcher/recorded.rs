@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ir::Reason;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::{CommandLine, Input, Product, digest, replace_file, write_whole};
+use toolchain::{CommandLine, Input, Product, QUIET_FLAG, digest, replace_file, write_whole};
 
 use super::ledger::{Compiled, Record};
 use super::orders::{Orders, Treatment};
@@ -19,6 +19,8 @@ pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) 
     let Invocation { compiler, line, .. } = invocation;
     let Some(product) = line.product() else { return launch(invocation, arguments, orders) };
     let mut record = record(invocation, line, orders);
+    // The launcher keeps the compiler from warning of our pragma, and so must its stand-ins.
+    let quiet = &arguments.iter().cloned().chain(files(line).next().map(|_| QUIET_FLAG.into())).collect_vec();
     let launched = match &orders.treatment {
         Treatment::Optimize | Treatment::Only(_) => launch(invocation, arguments, orders)?,
         Treatment::AsWritten { texts } => {
@@ -27,10 +29,10 @@ pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) 
                     write_whole(&texts.join(key(line, path, orders)), &renamed(&text, orders))?;
                 }
             }
-            Launched::unchanged(compiler.run(arguments, None)?)
+            Launched::unchanged(compiler.run(quiet, None)?)
         }
         Treatment::Substitute { objects, runtime } => {
-            Launched::unchanged(substitute(invocation, arguments, product, objects, runtime, orders)?)
+            Launched::unchanged(substitute(invocation, quiet, product, objects, runtime, orders)?)
         }
     };
     for (source, (place, _)) in record.sources.iter_mut().zip(files(line)) {
@@ -40,7 +42,7 @@ pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) 
     let notes = [&launched.remarks.notes[..], &launched.remarks.warnings].concat();
     let record = Record { arguments: arguments.to_vec(), added: launched.added, notes, ..record };
     if let Some(ledger) = orders.ledger.as_ref().filter(|_| launched.status == 0) {
-        record.append_to(ledger)?;
+        record.append_to(ledger);
     }
     Ok(launched)
 }

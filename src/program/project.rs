@@ -11,7 +11,7 @@ use toolchain::{CommandLine, Compiler, backdate};
 use super::copy::{Copying, copy_tree};
 use super::{Build, NO_LIMIT, Program, Source, shell};
 use crate::launcher::ledger::{self, Compiled, Record};
-use crate::launcher::{Orders, Treatment};
+use crate::launcher::{Handed, Orders, Treatment};
 use crate::settings::Invocation;
 
 const NOT_CONFIGURED: &str = "What CMake or Meson had configured names the folder itself, and was not copied: \
@@ -27,10 +27,7 @@ pub struct Project {
     /// Both are shell commands.
     pub build: String,
     pub run: String,
-    /// Our options, for the launchers.
-    pub flags: Vec<String>,
-    /// For `$CC`.
-    pub compiler: Option<String>,
+    pub handed: Handed,
 }
 
 impl Program<'_> {
@@ -131,17 +128,15 @@ impl Project {
     fn run_build(&self, program: &Program, orders: &Orders, folder: &Path) -> Result<Vec<Record>> {
         let (mut command, ledger) = (shell(&self.build, folder), orders.ledger.as_ref().expect("it has one"));
         ledger::write(ledger, &[])?;
-        let is_allowed = |flag: &&String| match flag.as_str() {
+        let mut handed = self.handed.clone();
+        handed.flags.retain(|flag| match flag.as_str() {
             "--reassociate" => program.options.reassociate,
             "--device-math" => program.options.device_math,
             _ => true,
-        };
-        let flags = shlex::try_join(self.flags.iter().filter(is_allowed).map(String::as_str))
-            .map_err(Error::refused)?;
-        orders.give(&mut command, &flags, program.scratch(), Some(program.scratch()))?;
+        });
+        orders.give(&mut command, &handed, program.scratch(), Some(program.scratch()))?;
         // Each compilation has to come to us. What an interrupted one leaves goes with the scratch folder.
         command.env("CCACHE_DISABLE", "1").env("TMPDIR", program.scratch());
-        command.envs(self.compiler.iter().map(|compiler| ("CC", compiler)));
         let run = program.execute(&mut command, NO_LIMIT)?.expect("there is no limit");
         match run.status.success() {
             true => Ok(ledger::of_project(ledger::read(ledger), folder)),

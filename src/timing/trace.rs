@@ -19,6 +19,11 @@ pub fn pattern() -> Regex {
     Regex::new(r":\d+: ran (fast|original: )").expect("it is valid")
 }
 
+pub fn ran_our_code(run: &Run) -> bool {
+    let streams = [&*run.errors, &String::from_utf8_lossy(&run.output)].concat();
+    streams.contains(": ran fast\n") || streams.contains(": ran device")
+}
+
 /// How the lines about a nest begin.
 pub fn mark(planned: &Planned, region: &Region) -> String {
     let line = planned.source.line(region.at());

@@ -1,6 +1,7 @@
 //! The entries that one compilation may use, and what it has to say of those that it did not.
 
 use frontend::{Frontend, Site};
+use itertools::Itertools;
 use opt::transform::Step;
 
 use super::file::{Choice, Entry, Fault, TuningFile};
@@ -101,6 +102,11 @@ impl Stored {
             };
             Some(format!("{}:{line}: entry ignored: {why}", self.name))
         };
-        self.entries.iter().filter_map(note).collect()
+        // A file from another machine may have hundreds of entries.
+        let cause = |(Entry { key, choice, line, .. }, _): &&(Entry, Fate)| {
+            let is_foreign = choice.is_ok() && Some(&key.target) != self.target.as_ref();
+            if is_foreign { Err(key.target.clone()) } else { Ok(*line) }
+        };
+        self.entries.iter().unique_by(cause).filter_map(note).collect()
     }
 }
