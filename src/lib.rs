@@ -38,8 +38,8 @@ pub use rewrite::{Optimized, optimize, optimize_file};
 /// What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 pub mod report {
     pub use ::report::{
-        Candidate, Cycle, Dependence, Diagnostic, Distance, Independence, LoopReport, Place, Report, Rule,
-        Severity, Source, Span, Stage, Statement, Steering, Style, Verdict, Warning, Witness, Working,
-        WorkingStep,
+        Candidate, ConstructReport, Cycle, Dependence, Diagnostic, Distance, Independence, LoopReport, Place,
+        Report, Rule, Severity, Source, Span, Stage, Statement, Steering, Style, Verdict, Warning, Witness,
+        Working, WorkingStep,
     };
 }

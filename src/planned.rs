@@ -8,8 +8,8 @@ use frontend_c::{Dialect, Preprocessed, Unit};
 use ir::{Reason, Refusal};
 use pipeline::user_steps::StepLists;
 use pipeline::{Region, Settings};
-use report::LoopReport;
 use report::error::{Error, Result};
+use report::{LoopReport, Report};
 use toolchain::Input;
 
 use crate::rewrite::user_steps::LoopLine;
@@ -103,6 +103,11 @@ impl<'a> Parsed<'a> {
 impl Planned<'_> {
     pub fn describe(&self, places: &Places, listing: Listing) -> Vec<LoopReport> {
         describe(&self.parsed.sites, &self.regions, &self.settings, places, listing)
+    }
+
+    /// The loops, and the OpenMP constructs that are not loops.
+    pub fn report(&self, listing: Listing) -> Report {
+        explain::report(&self.parsed.sites, &self.regions, &self.settings, &self.parsed.places(), listing)
     }
 
     /// `FILE:LINE: text`

@@ -9,8 +9,8 @@ use anstream::{AutoStream, ColorChoice};
 use explain::Listing;
 use indicatif::ProgressBar;
 use itertools::Itertools;
+use report::Style;
 use report::error::{Error, Result};
-use report::{LoopReport, Style};
 use toolchain::{Compilation, read_database};
 
 use crate::planned::Remarks;
@@ -65,18 +65,17 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
         Format::Sarif => Listing::Verdicts,
         Format::Text | Format::Json | Format::Dot => Listing::Dependences,
     };
-    let (mut loops, failures) = match databases.is_empty() {
+    let (mut report, failures) = match databases.is_empty() {
         true => (explain_files(&arguments.files, listing, &options)?, 0),
         false => explain_project(compilations(&databases, &arguments.files)?, listing, &options),
     };
     // A misspelt `--function` should not pass for a file with nothing to optimize.
-    if let (Some(name), []) = (&options.function, &loops[..]) {
+    if let (Some(name), [], []) = (&options.function, &report.loops[..], &report.constructs[..]) {
         return Err(Error::no_function(name));
     }
     if let Some(lines) = &arguments.line {
-        select(&mut loops, lines)?;
+        select(&mut report, lines)?;
     }
-    let report = Report::new(loops);
     super::print(render(&report, &arguments)?.as_bytes())?;
     match report.warnings() {
         _ if failures > 0 => {
@@ -89,28 +88,25 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     }
 }
 
-fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Result<Vec<LoopReport>> {
-    let (mut loops, mut lines) = (Vec::new(), Vec::new());
+fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Result<Report> {
+    let (mut report, mut lines) = (Report::new(vec![]), Vec::new());
     for file in files {
-        lines.extend(append(&mut loops, explain_file(file, None, listing, options)?).loop_lines);
+        lines.extend(append(&mut report, explain_file(file, None, listing, options)?).loop_lines);
     }
-    require_loops(&options.schedules, &lines, true).map(|()| loops)
+    require_loops(&options.schedules, &lines, true).map(|()| report)
 }
 
 /// Also counts the files that fail, since one of those should not hide the rest of a project.
-fn explain_project(
-    compilations: Vec<Compilation>,
-    listing: Listing,
-    options: &Options,
-) -> (Vec<LoopReport>, usize) {
-    let (mut loops, mut failures, progress) = (Vec::new(), 0, ProgressBar::new(compilations.len() as u64));
+fn explain_project(compilations: Vec<Compilation>, listing: Listing, options: &Options) -> (Report, usize) {
+    let (mut report, mut failures, progress) =
+        (Report::new(vec![]), 0, ProgressBar::new(compilations.len() as u64));
     let is_chosen = options.compiler != Options::default().compiler;
     for Compilation { folder, file, compiler, flags } in compilations {
         let compiler = if is_chosen { options.compiler.clone() } else { compiler };
         let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
         let explained = explain_file(&file, Some(&folder), listing, &options);
         progress.suspend(|| match explained {
-            Ok(explained) => _ = append(&mut loops, explained),
+            Ok(explained) => _ = append(&mut report, explained),
             Err(error) => {
                 eprintln!("loopwright: error: {error}");
                 failures += 1;
@@ -119,15 +115,20 @@ fn explain_project(
         progress.inc(1);
     }
     progress.finish_and_clear();
-    (loops, failures)
+    (report, failures)
 }
 
-/// Prints a file's remarks and adds its loops, less those of a header that an earlier file included too.
-fn append(loops: &mut Vec<LoopReport>, (mut more, remarks): (Vec<LoopReport>, Remarks)) -> Remarks {
+/// Prints a file's remarks and adds its report, less the parts of a header that an earlier file included too.
+fn append(report: &mut Report, (mut more, remarks): (Report, Remarks)) -> Remarks {
     super::remark(&remarks.dump, &remarks.notes);
-    let listed: HashSet<_> = loops.iter().map(|each| (&each.file, each.place, &each.function)).collect();
-    more.retain(|each| !listed.contains(&(&each.file, each.place, &each.function)));
-    loops.extend(more);
+    let listed: HashSet<_> =
+        report.loops.iter().map(|each| (&each.file, each.place, &each.function)).collect();
+    more.loops.retain(|each| !listed.contains(&(&each.file, each.place, &each.function)));
+    let listed: HashSet<_> =
+        report.constructs.iter().map(|each| (&each.file, each.line, &each.function)).collect();
+    more.constructs.retain(|each| !listed.contains(&(&each.file, each.line, &each.function)));
+    report.loops.extend(more.loops);
+    report.constructs.extend(more.constructs);
     remarks
 }
 
@@ -146,16 +147,22 @@ fn compilations(databases: &[PathBuf], files: &[PathBuf]) -> Result<Vec<Compilat
     files.iter().unique().map(take).collect()
 }
 
-fn select(loops: &mut Vec<LoopReport>, lines: &RangeInclusive<u32>) -> Result<()> {
-    let begins = |report: &LoopReport| lines.contains(&report.place.line);
+fn select(Report { loops, constructs, .. }: &mut Report, lines: &RangeInclusive<u32>) -> Result<()> {
+    let beginnings = loops.iter().map(|each| (&each.file, each.place.line));
+    let beginnings = beginnings.chain(constructs.iter().map(|each| (&each.file, each.line)));
     let with_beginning =
-        loops.iter().filter(|report| begins(report)).map(|report| report.file.clone()).collect_vec();
-    let is_around = |report: &LoopReport| (report.place.line..=report.last_line).contains(lines.start());
-    loops.retain(
-        |report| if with_beginning.contains(&report.file) { begins(report) } else { is_around(report) },
-    );
+        beginnings.filter(|(_, line)| lines.contains(line)).map(|(file, _)| file.clone()).collect_vec();
+    let is_selected = |file: &String, first: u32, last: u32| match with_beginning.contains(file) {
+        true => lines.contains(&first),
+        false => (first..=last).contains(lines.start()),
+    };
+    loops.retain(|each| is_selected(&each.file, each.place.line, each.last_line));
+    constructs.retain(|each| is_selected(&each.file, each.line, each.last_line));
     let place = [lines.start(), lines.end()].iter().dedup().join("-");
-    if loops.is_empty() { Err(Error::Refused(format!("there is no loop at line {place}"))) } else { Ok(()) }
+    match loops.is_empty() && constructs.is_empty() {
+        true => Err(Error::Refused(format!("there is no loop at line {place}"))),
+        false => Ok(()),
+    }
 }
 
 fn render(report: &Report, arguments: &Arguments) -> Result<String> {

@@ -44,8 +44,12 @@ pub struct Optimized {
 
 impl Optimized {
     pub(crate) fn new(source: Vec<u8>, loops: Vec<LoopReport>, remarks: Remarks) -> Self {
+        Self::with_report(source, Report::new(loops), remarks)
+    }
+
+    fn with_report(source: Vec<u8>, report: Report, remarks: Remarks) -> Self {
         let Remarks { dump, notes, warnings, .. } = remarks;
-        Self { source, uses_threads: false, report: Report::new(loops), warnings, notes, dump }
+        Self { source, uses_threads: false, report, warnings, notes, dump }
     }
 }
 
@@ -77,16 +81,16 @@ pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Res
             return Err(Error::no_function(name));
         }
         require_loops(&options.schedules, &remarks.loop_lines, true)?;
-        let loops = listing.map_or(vec![], |listing| planned.describe(&planned.parsed.places(), listing));
+        let report = listing.map_or(Report::new(vec![]), |listing| planned.report(listing));
         if options.target == Target::Ptx {
             for region in planned.regions.iter().filter(|region| region.mapping.is_none()) {
                 let text = format!("this loop stays on the host: {}", region.why_not());
                 remarks.notes.push(planned.about(region, &text));
             }
-            return Ok(Optimized::new(planned.ptx()?.into_bytes(), loops, remarks));
+            return Ok(Optimized::with_report(planned.ptx()?.into_bytes(), report, remarks));
         }
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
-        let mut result = Optimized::new(vec![], loops, remarks);
+        let mut result = Optimized::with_report(vec![], report, remarks);
         let (mut prelude, calls) = replace_nests(planned, text, &mut result)?;
         let (comments, is_complete) = planned.parsed.comment_out();
         prelude.extend((!is_complete).then_some("#pragma GCC diagnostic ignored \"-Wunknown-pragmas\"\n"));
@@ -102,13 +106,13 @@ pub fn explain_file(
     folder: Option<&Path>,
     listing: Listing,
     options: &Options,
-) -> Result<(Vec<LoopReport>, Remarks)> {
+) -> Result<(Report, Remarks)> {
     // Our message for a file that cannot be read is plainer than the compiler's.
     Input::File(path).read()?;
     let mut invocation = Invocation::new(options, &options.flags)?;
     invocation.compiler.folder = folder.map(Path::to_owned);
     with_plan(&invocation, Input::File(path), false, |planned, remarks| {
-        Ok((planned.describe(&planned.parsed.places(), listing), remarks))
+        Ok((planned.report(listing), remarks))
     })
 }
 

@@ -106,6 +106,10 @@ impl<'a> Assembler<'a> {
         let is_futile = self.is_futile(&work, &inspector, &dry_run);
         let [trips, rough_work, work] =
             [trips, &rough_work, &work].map(|value| self.compute(|builder| builder.value(value)));
+        let mut accumulators = self.with(Sharing::Ordered);
+        accumulators.retain(|&id| {
+            self.nest.arrays[id].is_scalar() && crate::sharing::operators(&self.outer, id).is_some()
+        });
         Ok(Plan {
             exits: self.build(|builder| inspector.look_for_exits(builder)),
             sections: self.build(|builder| inspector.find_sections(builder)),
@@ -114,6 +118,7 @@ impl<'a> Assembler<'a> {
             has_list: inspector.calls("note_listed"),
             has_rows: inspector.calls("note_row"),
             slots: inspector.slots,
+            accumulators,
             nest: self.nest,
             sharings: self.sharings,
             trips,

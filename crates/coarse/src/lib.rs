@@ -63,6 +63,8 @@ pub struct Computed(pub Vec<Node>, pub Expr);
 pub struct Plan {
     pub nest: Nest,
     pub sharings: Sharings,
+    /// The ordered scalars that the loop does no more than accumulate into.
+    pub accumulators: Vec<ArrayId>,
     /// How many iterations there are. It reads only what the loop's test does.
     pub trips: Computed,
     /// An estimate that reads only what the first iteration does.

@@ -114,6 +114,16 @@ fn can_run_ahead(id: ArrayId, outer: &Loop, stored: &BTreeSet<ArrayId>, timer: &
     }
 }
 
+/// The operator of each update, if the loop does nothing else with the array.
+pub fn operators(outer: &Loop, id: ArrayId) -> Option<Vec<BinaryOp>> {
+    let operator = |node: &Node| {
+        let own = node.as_assign().filter(|own| own.target.array == id)?;
+        let Accumulation::Operator(op) = own.accumulation()? else { return None };
+        (own.accesses().filter(|access| access.array == id).count() == 2).then_some(op)
+    };
+    mentions(&outer.body, id).map(operator).collect()
+}
+
 /// For an array that only gathers sums, at places that the iteration looks up. Those places may well repeat.
 fn tally(
     id: ArrayId,
@@ -122,12 +132,7 @@ fn tally(
     summary: &Summary,
     footprints: &Footprints,
 ) -> Option<Sharing> {
-    let operator = |node: &Node| {
-        let own = node.as_assign().filter(|own| own.target.array == id)?;
-        let Accumulation::Operator(op) = own.accumulation()? else { return None };
-        (own.accesses().filter(|access| access.array == id).count() == 2).then_some(op)
-    };
-    let operators = mentions(&outer.body, id).map(operator).collect::<Option<Vec<_>>>()?;
+    let operators = operators(outer, id)?;
     let is_data = |atom| match &summary.graph.atoms[atom] {
         Atom::Operation { shell, .. } => shell.as_load().is_some() && !summary.is_alike(&atom.into()),
         own => matches!(own, Atom::Unknown(_) | Atom::Carried(..)),

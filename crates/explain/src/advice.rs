@@ -52,7 +52,8 @@ impl Subject<'_> {
     }
 
     fn with_distinct_indices(&self, has_threads: bool) -> Option<String> {
-        let is_scatter = |finding| ends(finding).into_iter().any(is_irregular);
+        let is_scatter =
+            |finding| ends(finding).into_iter().any(is_irregular) && self.study.may_stay_apart(finding);
         let arrays = self.names(self.blocking().map(Finding::array));
         let rest = if self.judgement.carried.iter().any(|finding| finding.is_reduction) {
             "a reduction"

@@ -2,9 +2,9 @@
 
 use coarse::{Declined, Lanes, Plan, Sharing};
 use frontend::Site;
-use ir::Reason;
+use ir::{ArrayId, Reason};
 use itertools::Itertools;
-use report::{LoopReport, list};
+use report::{LoopReport, Verdict, list};
 
 use super::Places;
 use super::verdict::with_line;
@@ -19,9 +19,19 @@ const CLAUSES: [(Sharing, &str); 7] = [
     (Sharing::Ordered, "the updates of {} are logged, and carried out in their order"),
 ];
 
-pub fn describe(report: &mut LoopReport, outcome: Result<&Plan, &Declined>, site: &Site, places: &Places) {
+/// A loop `is_obstructed` if its own study could not take in all of it.
+pub fn describe(
+    report: &mut LoopReport,
+    outcome: Result<&Plan, &Declined>,
+    is_obstructed: bool,
+    site: &Site,
+    places: &Places,
+) {
     match outcome {
         Ok(plan) => {
+            if report.verdict == Verdict::Unknown && is_obstructed {
+                give_verdict(report, plan);
+            }
             report.on_threads = clauses(plan);
             report.on_threads.extend(plan.lanes.iter().rev().map(|lanes| in_lanes(lanes, plan, places)));
             report.guard.extend(guard(plan));
@@ -39,15 +49,43 @@ pub fn describe(report: &mut LoopReport, outcome: Result<&Plan, &Declined>, site
     }
 }
 
+/// A plan has looked into the calls and jumps that stopped the study, so how it shares the variables gives the verdict.
+fn give_verdict(report: &mut LoopReport, plan: &Plan) {
+    let accumulated =
+        names(plan, |id, sharing| sharing == Sharing::Partial || plan.accumulators.contains(&id));
+    let carried = names(plan, |id, sharing| {
+        let array = &plan.nest.arrays[id];
+        let is_recurrence = array.is_scalar() && array.origin().is_some() && !plan.accumulators.contains(&id);
+        sharing == Sharing::RunAhead || sharing == Sharing::Ordered && is_recurrence
+    });
+    let scatters = |(id, sharing): (&ArrayId, &Sharing)| {
+        matches!(sharing, Sharing::Ordered | Sharing::Summed) && !plan.nest.arrays[*id].is_scalar()
+    };
+    (report.verdict, report.reason) = if !carried.is_empty() {
+        (
+            Verdict::Sequential,
+            format!("each iteration needs the {} that the one before leaves", list(&carried, "and")),
+        )
+    } else if plan.has_list || plan.sharings.iter().any(scatters) {
+        (Verdict::Unknown, "whether two iterations reach the same element is known only at run time".into())
+    } else if !accumulated.is_empty() {
+        (Verdict::Reduction, format!("its iterations only accumulate into {}", list(&accumulated, "and")))
+    } else {
+        (Verdict::Parallel, "no iteration touches what another writes, if the test at run time passes".into())
+    };
+    report.private = names(plan, |_, sharing| matches!(sharing, Sharing::Scratch | Sharing::LastPrivate));
+    (report.assumes, report.evidence, report.advice) = (guard(plan).collect(), vec![], vec![]);
+}
+
+fn names(plan: &Plan, is_wanted: impl Fn(ArrayId, Sharing) -> bool) -> Vec<String> {
+    let wanted = plan.sharings.iter().filter(|(id, sharing)| is_wanted(**id, **sharing));
+    let declared = wanted.map(|(id, _)| &plan.nest.arrays[*id]).filter(|array| !array.synthetic);
+    declared.map(|array| array.name.clone()).unique().collect()
+}
+
 fn clauses(plan: &Plan) -> Vec<String> {
     let clause = |(sharing, text): (Sharing, &str)| {
-        let arrays =
-            plan.sharings.iter().filter(|(_, own)| **own == sharing).map(|(id, _)| &plan.nest.arrays[*id]);
-        let names = arrays
-            .filter(|array| !array.synthetic)
-            .map(|array| format!("`{}`", array.name))
-            .unique()
-            .collect_vec();
+        let names = names(plan, |_, own| own == sharing).iter().map(|name| format!("`{name}`")).collect_vec();
         (!names.is_empty()).then(|| text.replace("{}", &list(&names, "and")))
     };
     CLAUSES.into_iter().filter_map(clause).collect()

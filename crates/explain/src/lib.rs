@@ -11,6 +11,7 @@ mod dependences;
 mod openmp;
 mod outcome;
 mod places;
+mod regions;
 mod subject;
 mod verdict;
 mod working;
@@ -20,7 +21,7 @@ use ir::{Position, Refusal};
 use opt::dependence::{End, Finding, Study, Verdict};
 use opt::polyhedra::Budget;
 use pipeline::{Region, Settings};
-use report::LoopReport;
+use report::{LoopReport, Report};
 
 use outcome::Outcome;
 pub use places::{Files, Places};
@@ -42,20 +43,35 @@ pub fn describe(
     places: &Places,
     listing: Listing,
 ) -> Vec<LoopReport> {
+    report(sites, regions, settings, places, listing).loops
+}
+
+/// The same loops, and the OpenMP constructs that are not loops.
+pub fn report(
+    sites: &[Site],
+    regions: &[Region],
+    settings: &Settings,
+    places: &Places,
+    listing: Listing,
+) -> Report {
+    let is_wanted = |function: &str| settings.function.as_ref().is_none_or(|name| name == function);
     let outcomes = regions.iter().map(|region| Outcome::new(region, settings)).collect();
-    let mut describer = Describer { places, listing, outcomes, reports: vec![] };
-    for site in
-        sites.iter().filter(|site| settings.function.as_ref().is_none_or(|name| *name == site.function))
-    {
+    let checked = regions::Checked::new(places);
+    let mut describer = Describer { places, listing, outcomes, checked: &checked, reports: vec![] };
+    for site in sites.iter().filter(|site| is_wanted(&site.function)) {
         describer.visit(site, 0, None, settings.budget);
     }
-    describer.reports
+    let mut report = Report::new(describer.reports);
+    report.constructs = checked.constructs(&report.loops);
+    report.constructs.retain(|construct| is_wanted(&construct.function));
+    report
 }
 
 struct Describer<'a> {
     places: &'a Places<'a>,
     listing: Listing,
     outcomes: Vec<Outcome<'a>>,
+    checked: &'a regions::Checked<'a>,
     reports: Vec<LoopReport>,
 }
 
@@ -81,6 +97,7 @@ impl Describer<'_> {
             report.warnings = openmp::check(&directive, subject.as_ref(), places);
             report.directive = Some(directive.name);
         }
+        self.checked.add_to_loop(&mut report, site);
         match (&subject, refusal) {
             (Some(subject), _) => subject.describe(&mut report, self.listing),
             (None, Some(refusal)) => verdict::refuse(&mut report, site, refusal, places),

@@ -264,6 +264,6 @@ fn operator(how: Accumulation) -> Option<&'static str> {
 }
 
 /// The variable that a name such as `grid->cells` begins with.
-fn root(name: &str) -> &str {
+pub fn root(name: &str) -> &str {
     name.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or(name)
 }

@@ -50,6 +50,11 @@ impl<'a> Places<'a> {
         self.span(self.frontend.reference(at))
     }
 
+    /// A line of one of the user's files.
+    pub fn line(&self, file: &str, number: u32) -> Option<Span> {
+        self.files.get(file)?.0.line(number)
+    }
+
     /// What was written for some bytes of the preprocessed text.
     pub fn span(&self, bytes: Range<usize>) -> Span {
         let line = self.frontend.line(Position(bytes.start as u32));

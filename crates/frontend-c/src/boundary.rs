@@ -111,4 +111,8 @@ impl Frontend for Unit<'_> {
     fn directive(&self, site: &Site) -> Option<Directive> {
         Unit::directive(self, site)
     }
+
+    fn program(&self) -> Option<frontend::program::Program> {
+        self.source.pragmas.iter().any(|pragma| pragma.text.starts_with("omp")).then(|| self.whole_program())
+    }
 }

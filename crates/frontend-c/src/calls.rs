@@ -5,7 +5,7 @@ use rucc_sema::{DeclFlags, DeclId, DeclKind, ExprId, ExprKind as C, Stmt, StmtId
 use rucc_types::TypeId;
 
 use super::Unit;
-use super::translate::{Result, Translator};
+use super::translate::{Purpose, Result, Translator};
 
 #[derive(Clone, Copy)]
 pub(super) struct CallExpr<'a> {
@@ -80,9 +80,24 @@ impl Translator<'_> {
             Some(_) => this.inline(call, result.is_none()),
             None => this.inline_indirect(call, result),
         };
-        let cause = match self.tentatively(inline)? {
-            Ok(value) => return Ok(value),
-            Err(refusal) => refusal,
+        // Where a pure function has loops or is refused, all that a verdict needs of it is what it is given.
+        let as_function = result.filter(|_| self.purpose == Purpose::Analysis && unit.is_pure_call(call));
+        let has_loops = call
+            .callee
+            .and_then(|callee| unit.tree[callee].body)
+            .is_some_and(|body| unit.walk(body).any(|stmt| unit.is_loop(stmt)));
+        let inlined = if as_function.is_some() && has_loops {
+            Err(unit.refuse_call(call))
+        } else {
+            self.tentatively(inline)?
+        };
+        let cause = match (inlined, as_function) {
+            (Ok(value), _) => return Ok(value),
+            (Err(_), Some(ty)) => {
+                let values = arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
+                return Ok(Some(Expr::call(MathFunction::UNKNOWN, values, ty)));
+            }
+            (Err(refusal), None) => refusal,
         };
         let callee = unit.callee_name(call).ok_or_else(|| unit.refuse_call(call))?;
         let arguments = arguments.iter().map(|&argument| self.argument(argument)).collect::<Result<_>>()?;

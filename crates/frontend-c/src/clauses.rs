@@ -41,22 +41,34 @@ impl<'a> Clauses<'a> {
         self.names().any(|name| names.contains(&name))
     }
 
-    /// What a clause that names the variable says of it.
-    pub fn sharing(&self, variable: &str) -> Option<Sharing> {
-        self.0.iter().find_map(|&(clause, argument)| {
+    /// The items of each clause with this name, each with the modifiers before its colon.
+    pub fn items(&self, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.0.iter().filter(move |(own, _)| *own == name).flat_map(|&(_, argument)| {
+            let (modifiers, list) = split_outside_brackets(argument, ':').unwrap_or(("", argument));
+            items(list).map(move |item| (modifiers.trim(), item))
+        })
+    }
+
+    /// What the clauses that name the variable say of it.
+    pub fn sharings(&self, variable: &str) -> impl Iterator<Item = Sharing> {
+        self.0.iter().filter_map(move |&(clause, argument)| {
             let (before, after) = split_outside_brackets(argument, ':').unwrap_or((argument, argument));
             let (list, sharing) = match clause {
                 "shared" => (argument, Sharing::Shared),
                 "private" | "firstprivate" | "lastprivate" => (after, Sharing::Private(clause.into())),
                 "linear" => (before, Sharing::Counted),
                 "threadprivate" => (argument, Sharing::PerThread),
-                "reduction" => (after, Sharing::Reduction(before.split(',').map(str::trim).join(", "))),
+                "reduction" | "in_reduction" => {
+                    (after, Sharing::Reduction(before.split(',').map(str::trim).join(", ")))
+                }
                 _ => return None,
             };
-            list.split(',')
-                .any(|item| item.split('[').next().map(str::trim) == Some(variable))
-                .then_some(sharing)
+            items(list).any(|item| item.split('[').next().map(str::trim) == Some(variable)).then_some(sharing)
         })
+    }
+
+    pub fn sharing(&self, variable: &str) -> Option<Sharing> {
+        self.sharings(variable).next()
     }
 
     pub fn default_sharing(&self) -> Option<Sharing> {
@@ -64,6 +76,16 @@ impl<'a> Clauses<'a> {
             .filter(|kind| kind.ends_with("private"))
             .map(|kind| Sharing::Private(kind.into()))
     }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(list);
+    std::iter::from_fn(move || {
+        let list = rest.take()?;
+        let split = split_outside_brackets(list, ',');
+        rest = split.map(|(_, others)| others);
+        Some(split.map_or(list, |(first, _)| first).trim())
+    })
 }
 
 fn split_outside_brackets(text: &str, separator: char) -> Option<(&str, &str)> {

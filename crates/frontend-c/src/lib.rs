@@ -34,6 +34,8 @@ mod pragma_scopes;
 mod pragmas;
 mod preprocessed;
 mod probes;
+mod program;
+mod purity;
 mod rotation;
 mod sites;
 mod structs;

@@ -71,8 +71,15 @@ impl Unit<'_> {
 
     /// The number in a clause. One that cannot be read is taken for 1, which promises least.
     fn count(&self, clauses: &Clauses, name: &str) -> Option<u32> {
+        clauses
+            .argument(name)
+            .map(|text| self.clause_number(text).and_then(|count| count.try_into().ok()).unwrap_or(1))
+    }
+
+    pub(super) fn clause_number(&self, text: &str) -> Option<i64> {
         // Without -fopenmp, the preprocessor leaves the macros in a directive as they are.
-        clauses.argument(name).map(|text| self.source.macros.body(text).unwrap_or(text).parse().unwrap_or(1))
+        let digits = self.source.macros.body(text).unwrap_or(text).trim_matches(['(', ')', ' ']);
+        digits.parse::<i32>().ok().map(i64::from)
     }
 
     fn sharing(&self, decl: DeclId, site: &Site, own: &Clauses) -> Sharing {

@@ -51,11 +51,13 @@ impl Unit<'_> {
     }
 
     pub(super) fn pragmas_before(&self, stmt: StmtId) -> impl Iterator<Item = &str> {
-        let start = self.extent(stmt).start;
-        let earlier = self.pragmas_within(0..start).iter().rev();
-        earlier
-            .take_while(move |pragma| self.token_index(pragma.line.span.start) == self.token_index(start))
-            .map(|pragma| &*pragma.text)
+        self.pragmas_ending_at(self.extent(stmt).start).iter().rev().map(|pragma| &*pragma.text)
+    }
+
+    /// Those between the token at an offset and the one before it.
+    pub(super) fn pragmas_ending_at(&self, offset: usize) -> &[Pragma] {
+        let previous = self.token_index(offset).checked_sub(1);
+        self.pragmas_within(previous.map_or(0, |index| self.tokens[index].span.lo as usize)..offset)
     }
 
     pub(super) fn has_pragma_before(&self, stmt: StmtId) -> bool {

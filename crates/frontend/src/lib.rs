@@ -2,8 +2,10 @@
 //!
 //! A front end has one text for its file, such as the preprocessor's output. Positions and spans count bytes of that.
 
+pub mod construct;
 mod line;
 mod openmp;
+pub mod program;
 mod site;
 
 use std::ops::Range;
@@ -80,6 +82,11 @@ pub trait Frontend {
 
     /// The OpenMP directive on a loop, if there is one to check.
     fn directive(&self, _site: &Site) -> Option<Directive> {
+        None
+    }
+
+    /// The whole file for the race check, if it has OpenMP directives.
+    fn program(&self) -> Option<program::Program> {
         None
     }
 }

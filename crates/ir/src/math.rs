@@ -40,6 +40,8 @@ const FAMILIES: [(Errno, &str); 4] = [
 ];
 
 impl MathFunction {
+    /// Stands for any function of its arguments, in a nest that is only analysed.
+    pub const UNKNOWN: Self = Self { name: "call", errno: Errno::Never };
     pub const ABS: Self = Self { name: "abs", errno: Errno::Never };
     pub const FABS: Self = Self { name: "fabs", errno: Errno::Never };
     pub const COPYSIGN: Self = Self { name: "copysign", errno: Errno::Never };

@@ -1,6 +1,7 @@
 //! What was found out about each loop, and what was done to it. It serializes to `explain`'s JSON.
 
 pub mod comparison;
+mod construct;
 mod dependence;
 mod detail;
 mod diagnostic;
@@ -23,6 +24,7 @@ mod warning;
 
 use serde::Serialize;
 
+pub use construct::ConstructReport;
 pub use dependence::{Cycle, Dependence, Independence, Statement, Witness, Working, WorkingStep};
 pub use diagnostic::{Diagnostic, Severity};
 pub use error::Error;
@@ -40,12 +42,14 @@ pub struct Report {
     pub version: u32,
     /// Every loop outside the system's headers.
     pub loops: Vec<LoopReport>,
+    /// The OpenMP constructs that are not loops.
+    pub constructs: Vec<ConstructReport>,
 }
 
 impl Report {
     #[doc(hidden)]
     pub fn new(loops: Vec<LoopReport>) -> Self {
-        Self { version: 1, loops }
+        Self { version: 1, loops, constructs: vec![] }
     }
 }
 

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{LoopReport, Report, Rule, Span, Verdict};
+use super::{ConstructReport, LoopReport, Report, Rule, Span, Verdict, Warning};
 
 /// What a path has to escape in a URI.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -23,7 +23,9 @@ impl Report {
             (Rule::CarriedDependence, "An OpenMP loop carries a dependence."),
             (Rule::SharedVariable, "An OpenMP loop shares a variable that its iterations assign."),
             (Rule::WrongClause, "An OpenMP clause does not fit what the loop does with the variable."),
+            (Rule::DataRace, "Two threads or tasks of an OpenMP region touch the same memory in no order."),
         ];
+        let of_constructs = self.constructs.iter().flat_map(construct_results);
         let notes = verdicts.map(|(id, text)| rule(id, "note", text));
         let rules = [&notes[..], &faults.map(|(id, text)| rule(id, "warning", text))].concat();
         json!({
@@ -32,7 +34,7 @@ impl Report {
             "runs": [{
                 "tool": { "driver": { "name": "loopwright", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
                 "columnKind": "unicodeCodePoints",
-                "results": self.loops.iter().flat_map(results).collect_vec(),
+                "results": self.loops.iter().flat_map(results).chain(of_constructs).collect_vec(),
             }],
         })
     }
@@ -43,7 +45,33 @@ fn rule(id: impl Serialize, level: &str, description: &str) -> Value {
 }
 
 fn results(report: &LoopReport) -> Vec<Value> {
-    let result = |rule: Value, level, sentences: Vec<&String>, evidence: &[(Span, String)]| {
+    let subject = Subject { header: &report.header, function: &report.function };
+    let verdict = format!("{} is {}: {}", report.title(), report.verdict, report.reason);
+    let sentences = [&verdict].into_iter().chain(&report.advice).collect();
+    let mut note = subject.result(json!(report.verdict), "note", sentences, &report.evidence);
+    note["properties"] =
+        json!({ "assumes": report.assumes, "private": report.private, "applied": report.applied });
+    [note].into_iter().chain(subject.warnings(&report.warnings)).collect()
+}
+
+fn construct_results(report: &ConstructReport) -> Vec<Value> {
+    Subject { header: &report.header, function: &report.function }.warnings(&report.warnings)
+}
+
+/// The loop or the construct that a result is about.
+struct Subject<'a> {
+    header: &'a Span,
+    function: &'a str,
+}
+
+impl Subject<'_> {
+    fn result(
+        &self,
+        rule: Value,
+        level: &str,
+        sentences: Vec<&String>,
+        evidence: &[(Span, String)],
+    ) -> Value {
         let related = evidence.iter().enumerate().map(|(id, (span, text))| {
             json!({ "id": id, "physicalLocation": location(span), "message": { "text": text } })
         });
@@ -52,22 +80,20 @@ fn results(report: &LoopReport) -> Vec<Value> {
             "level": level,
             "message": { "text": sentences.into_iter().join("; ") },
             "locations": [{
-                "physicalLocation": location(&report.header),
-                "logicalLocations": [{ "name": report.function, "kind": "function" }],
+                "physicalLocation": location(self.header),
+                "logicalLocations": [{ "name": self.function, "kind": "function" }],
             }],
             "relatedLocations": related.collect_vec(),
         })
-    };
-    let verdict = format!("{} is {}: {}", report.title(), report.verdict, report.reason);
-    let sentences = [&verdict].into_iter().chain(&report.advice).collect();
-    let mut note = result(json!(report.verdict), "note", sentences, &report.evidence);
-    note["properties"] =
-        json!({ "assumes": report.assumes, "private": report.private, "applied": report.applied });
-    let warnings = report.warnings.iter().map(|warning| {
-        let sentences = [&warning.message].into_iter().chain(&warning.help).collect();
-        result(json!(warning.rule), "warning", sentences, &warning.evidence)
-    });
-    [note].into_iter().chain(warnings).collect()
+    }
+
+    fn warnings(&self, warnings: &[Warning]) -> Vec<Value> {
+        let result = |warning: &Warning| {
+            let sentences = [&warning.message].into_iter().chain(&warning.help).collect();
+            self.result(json!(warning.rule), "warning", sentences, &warning.evidence)
+        };
+        warnings.iter().map(result).collect()
+    }
 }
 
 fn location(span: &Span) -> Value {

@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::layout::counted;
-use super::{Diagnostic, LoopReport, Report, Severity, Span, Steering, Verdict, list};
+use super::{ConstructReport, Diagnostic, LoopReport, Report, Severity, Span, Steering, Verdict, list};
 
 const VERDICTS: [Verdict; 4] = [Verdict::Parallel, Verdict::Reduction, Verdict::Sequential, Verdict::Unknown];
 
@@ -22,13 +22,17 @@ pub struct Style {
 impl Report {
     /// The diagnostics, then a line that counts them.
     pub fn to_text(&self, style: Style) -> String {
-        let mut diagnostics = Vec::new();
+        let (mut diagnostics, mut constructs) = (Vec::new(), self.constructs.iter().collect_vec());
         for loops in self.nests().flat_map(|nest| nest.chunks(if style.detail { 1 } else { nest.len() })) {
+            let earlier =
+                constructs.extract_if(.., |own| own.file == loops[0].file && own.line <= loops[0].place.line);
+            diagnostics.extend(earlier.flat_map(ConstructReport::diagnostics));
             diagnostics.push(if style.detail { loops[0].detail() } else { summary(loops) });
             for report in loops {
                 diagnostics.extend(report.warnings.iter().map(|warning| warning.diagnostic(report)));
             }
         }
+        diagnostics.extend(constructs.into_iter().flat_map(ConstructReport::diagnostics));
         let rendered = diagnostics.iter().map(|diagnostic| diagnostic.render(style.colour));
         rendered.chain([self.totals()]).join("\n\n") + "\n"
     }
@@ -49,24 +53,24 @@ impl Report {
 
     /// "3 loops: 2 parallel, 1 sequential; 1 nest optimized".
     pub(super) fn totals(&self) -> String {
+        let others = [(self.constructs.len(), "OpenMP construct"), (self.warnings(), "warning")];
+        let present = others.into_iter().filter(|&(count, _)| count > 0);
+        let others = present.map(|(count, noun)| format!("; {}", counted(count, noun))).join("");
         if self.loops.is_empty() {
-            return "no loops".into();
+            return format!("no loops{others}");
         }
         let count = |verdict| self.loops.iter().filter(|report| report.verdict == verdict).count();
         let present = VERDICTS.into_iter().filter(|&verdict| count(verdict) > 0);
         let verdicts = present.map(|verdict| format!("{} {verdict}", count(verdict))).join(", ");
         let optimized = self.loops.iter().filter(|report| report.is_optimized()).count();
-        let warnings = match self.warnings() {
-            0 => String::new(),
-            count => format!("; {}", counted(count, "warning")),
-        };
         let (loops, nests) = (counted(self.loops.len(), "loop"), counted(optimized, "nest"));
-        format!("{loops}: {verdicts}; {nests} optimized{warnings}")
+        format!("{loops}: {verdicts}; {nests} optimized{others}")
     }
 
     /// How many there are in all.
     pub fn warnings(&self) -> usize {
-        self.loops.iter().map(|report| report.warnings.len()).sum()
+        let of_constructs = self.constructs.iter().map(|report| report.warnings.len());
+        self.loops.iter().map(|report| report.warnings.len()).chain(of_constructs).sum()
     }
 }
 

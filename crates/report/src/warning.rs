@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, LoopReport, Severity, Span, Witness};
 
-/// A variable on which two iterations collide, though the directive runs them at the same time.
+/// A variable on which two iterations, threads or tasks collide, though the directive runs them at the same time.
 #[derive(Debug, Clone, Serialize)]
 pub struct Warning {
     /// What kind of fault it is.
@@ -15,7 +15,7 @@ pub struct Warning {
     pub message: String,
     /// What would mend it.
     pub help: Option<String>,
-    /// Two such iterations. There are none in a loop that could not be analysed, or where none collide.
+    /// Two such iterations. There are none where the ends lie in no loop that could be counted, or do not collide.
     pub witness: Option<Witness>,
     /// Where they collide.
     #[serde(skip)]
@@ -35,11 +35,18 @@ pub enum Rule {
     /// A clause does not fit what the loop does with the variable.
     #[serde(rename = "omp-wrong-clause")]
     WrongClause,
+    /// Two threads or tasks of a region touch the same memory, and nothing puts them in order.
+    #[serde(rename = "omp-data-race")]
+    DataRace,
 }
 
 impl Warning {
     pub(super) fn diagnostic(&self, of: &LoopReport) -> Diagnostic {
-        let header = (of.header.first_line(), "its iterations may run at the same time".into());
+        self.under(&of.header, "its iterations may run at the same time")
+    }
+
+    pub(super) fn under(&self, header: &Span, label: &str) -> Diagnostic {
+        let header = (header.first_line(), label.into());
         let labels = self.evidence.iter().map(|(span, text)| (span.first_line(), text.clone()));
         Diagnostic {
             labels: labels.chain([header]).collect(),

@@ -95,7 +95,7 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn parse(words: &[OsString]) -> Self {
-        let mut words = expand_response_files(words, 0).into_iter();
+        let mut words = expand_response_files(words, Path::new(""), 0).into_iter();
         let (mut arguments, mut language) = (Vec::new(), OsString::from("none"));
         while let Some(word) = words.next() {
             let value = WITH_VALUE.iter().any(|option| word == *option).then(|| words.next()).flatten();
@@ -335,14 +335,14 @@ fn category(word: &OsStr, language: &OsStr) -> Category {
     }
 }
 
-/// An `@file` that cannot be read stays a word, as it does for the compiler.
-fn expand_response_files(words: &[OsString], depth: usize) -> Vec<OsString> {
+/// An `@file` that cannot be read stays a word, as it does for the compiler. `folder` is where that runs.
+pub(super) fn expand_response_files(words: &[OsString], folder: &Path, depth: usize) -> Vec<OsString> {
     let expand = |word: &OsString| {
         let path = word.as_encoded_bytes().strip_prefix(b"@").filter(|_| depth < MAX_RESPONSE_DEPTH)?;
-        let mut text = std::fs::read(OsString::from_vec(path.to_vec())).ok()?;
+        let mut text = std::fs::read(folder.join(OsString::from_vec(path.to_vec()))).ok()?;
         text.retain(|&byte| byte != b'\r');
         let inner: Vec<_> = shlex::bytes::split(&text)?.into_iter().map(OsString::from_vec).collect();
-        Some(expand_response_files(&inner, depth + 1))
+        Some(expand_response_files(&inner, folder, depth + 1))
     };
     words.iter().flat_map(|word| expand(word).unwrap_or_else(|| vec![word.clone()])).collect()
 }

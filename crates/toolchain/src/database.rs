@@ -7,6 +7,7 @@ use itertools::Itertools;
 use report::error::{Error, Result};
 use serde::Deserialize;
 
+use super::command_line::expand_response_files;
 use super::{CommandLine, Compiler};
 
 /// How one C file is compiled.
@@ -42,6 +43,7 @@ pub fn read_database(path: &Path) -> Result<Vec<Compilation>> {
         })?;
         let (compiler, flags) = Compiler::behind_launcher(&words);
         let folder = absolute.with_file_name("").join(directory);
+        let flags = expand_response_files(&flags, &folder, 0);
         if CommandLine::parse(&flags).c_sources().next().is_some() {
             compilations.push(Compilation { file: folder.join(file), folder, compiler, flags });
         }

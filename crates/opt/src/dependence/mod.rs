@@ -6,6 +6,7 @@ mod gcd_banerjee;
 mod opaque;
 mod promise;
 mod reduction;
+mod scatter;
 mod study;
 mod verdict;
 mod witness;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ir::{
-    Access, Affine, Argument, ArrayKind, Assign, Call, Condition, Errno, Expr, Jump, Leave, Loop,
+    Access, Affine, Argument, ArrayKind, Assign, Assumption, Call, Condition, Expr, Jump, Leave, Loop,
     MathFunction, Nest, Node, Obstacle, Position, Reason, Refusal, Sketch, Type, VarId, VarKind,
     change_inputs, remove_assignments, replace_nodes, walk_mut,
 };
@@ -19,7 +19,7 @@ use super::scalar_classes::{self, Scalars};
 use super::scalar_privatization::read_by_others;
 use super::{
     affine_form, copy_propagation, delinearize, if_conversion, induction, jumps, local_arrays,
-    loop_inversion, over_approximation, periodic, unit_strides, verdict_assumptions,
+    loop_inversion, over_approximation, periodic, reductions, unit_strides, verdict_assumptions,
 };
 use crate::polyhedra::Solver;
 
@@ -39,6 +39,7 @@ pub struct AsWritten {
 /// `at` is the place of the outermost loop.
 pub fn as_written(mut sketch: Sketch, at: Position, solver: &Solver) -> Result<AsWritten, Refusal> {
     loop_inversion::undo_inversion(&mut sketch.nest);
+    over_approximation::lift_inner_exits(&mut sketch.nest);
     let mut obstacles = obstacles(&sketch.nest);
     if obstacles.len() > MAX_OBSTACLES {
         return Err(obstacles.swap_remove(0));
@@ -76,6 +77,7 @@ fn prepare(sketch: Sketch, mut obstacles: Vec<Refusal>, at: Position, solver: &S
     remove_assignments(&mut nest.body, &|assign| placeholders.contains(&assign.target.at));
     relocate_closed_forms(&mut nest, &targets);
     if_conversion::if_convert(&mut nest)?;
+    reductions::guard_latest_values(&mut nest);
     check_flat_size(&nest)?;
     // An array that has no one shape stays flat, which still allows a verdict.
     let _ = delinearize::delinearize_arrays(&mut nest);
@@ -107,8 +109,7 @@ fn remove_obstacles(nest: &mut Nest) {
             let numbers = arguments.into_iter().filter_map(|argument| {
                 if let Argument::Value(value) = argument { Some(value) } else { None }
             });
-            let unknown = MathFunction { name: "call", errno: Errno::Never };
-            let value = Expr::call(unknown, numbers.collect(), arrays[result.array].element);
+            let value = Expr::call(MathFunction::UNKNOWN, numbers.collect(), arrays[result.array].element);
             vec![Node::Assign(Assign::new(result, value))]
         }
         Node::Leave(leave) if jumps.contains(&leave.at) => vec![],
@@ -191,8 +192,13 @@ fn resolve_phase(nest: &mut Nest) {
     let elapsed =
         ((Affine::from(time.counter) - time.bounds().0) * time.step.signum()).floor(time.step.abs());
     let phase = |var| (var == rotation.phase).then(|| elapsed.clone().modulo(rotation.period));
+    let (counter, iterations) = (time.counter, time.iterations());
     change_inputs(&mut nest.body, |input| input.substitute(&phase));
-    nest.assumptions.iter_mut().for_each(|own| own.within = own.within.substitute(&phase));
+    for Assumption { within, holds, .. } in &mut nest.assumptions {
+        // The front end states what it assumes of the counter before the loop's bounds are known.
+        let is_unbounded = *within == Condition::TRUE && holds.mentions(counter);
+        *within = if is_unbounded { iterations.clone() } else { within.substitute(&phase) };
+    }
 }
 
 /// A closed form has the position of its loop. Gives it that of the user's own update instead, for reports.

@@ -6,11 +6,12 @@
 use std::collections::HashMap;
 
 use ir::{
-    Assign, Condition, Expr, ExprKind, Loop, Nest, Node, Origin, Place, Position, Type, Var, VarId, VarKind,
-    change_inputs, written,
+    Assign, Condition, Expr, ExprKind, Jump, Label, Leave, Loop, Nest, Node, Origin, Place, Position, Type,
+    Var, VarId, VarKind, change_inputs, walk, walk_mut, written,
 };
+use itertools::Itertools;
 
-use super::edit::change_loops;
+use super::edit::{change_loops, replace_loops};
 
 /// Makes a size of each integer that is read from one unchanging element, such as the `first[row]` of an inner loop.
 pub fn name_invariants(nest: &mut Nest) {
@@ -32,6 +33,42 @@ pub fn name_invariants(nest: &mut Nest) {
     };
     change_inputs(&mut body, |input| input.rewrite(&mut name));
     nest.body = body;
+}
+
+/// Turns a jump that leaves an inner loop, but not the iteration of the outermost, into a `break` and a jump on data
+/// after that loop. The `return` of an inlined function is such a jump.
+pub fn lift_inner_exits(nest: &mut Nest) {
+    let labels = |block: &[Node]| -> Vec<Label> {
+        walk(block)
+            .filter_map(|node| if let Node::Block { label, .. } = node { Some(*label) } else { None })
+            .collect()
+    };
+    let (outermost, inner_labels) =
+        (nest.at(), nest.outermost().flat_map(|outer| labels(&outer.body)).collect_vec());
+    replace_loops(nest, |nest, inner| {
+        let (own_labels, mut lifted) = (labels(&inner.body), Vec::<Leave>::new());
+        let is_lifted = |leave: &Leave| {
+            matches!(leave.jump, Jump::Return | Jump::Goto)
+                && inner_labels.contains(&leave.label)
+                && !own_labels.contains(&leave.label)
+        };
+        let at = Some(inner.at).filter(|&at| at != outermost)?;
+        walk_mut(&mut inner.body, &mut |node| {
+            if let Node::Leave(leave) = node
+                && is_lifted(leave)
+            {
+                lifted.push(Leave { at, ..*leave });
+                leave.jump = Jump::Break;
+            }
+        });
+        lifted.dedup_by_key(|leave| leave.label);
+        let jumps = lifted.into_iter().map(|leave| {
+            let has_left = nest.add_temporary("has_left", Type::INT, &[], Position::default());
+            Node::If { condition: nest.load(has_left), then: vec![Node::Leave(leave)], otherwise: vec![], at }
+        });
+        let jumps = jumps.collect_vec();
+        (!jumps.is_empty()).then(|| [vec![Node::Loop(inner.clone())], jumps].concat())
+    });
 }
 
 /// Puts the bodies of these loops under a branch on data, since any iteration may not run.

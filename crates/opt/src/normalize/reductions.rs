@@ -19,6 +19,47 @@ pub fn canonicalize_reductions(nest: &mut Nest) {
     });
 }
 
+/// Turns `s = c ? x : s` into `when c, s = x`, the form of a latest value, where neither `c` nor `x` reads `s`.
+pub fn guard_latest_values(nest: &mut Nest) {
+    with_body(nest, |nest, body| {
+        walk_mut(body, &mut |node| match node {
+            Node::Assign(assign) if nest.arrays[assign.target.array].is_scalar() => {
+                while guard_choice(assign).is_some() {}
+            }
+            _ => {}
+        })
+    });
+}
+
+fn guard_choice(assign: &mut Assign) -> Option<()> {
+    // C widens the arms of a narrow integer, and the store narrows the result again.
+    let choice = match &assign.value.kind {
+        ExprKind::Cast(wide)
+            if wide.ty.is_float() == assign.value.ty.is_float() && wide.ty.bytes > assign.value.ty.bytes =>
+        {
+            wide
+        }
+        _ => &assign.value,
+    };
+    let ExprKind::Select(parts) = &choice.kind else { return None };
+    let is_old = |arm: &Expr| match &arm.kind {
+        ExprKind::Cast(narrow) => narrow.as_load() == Some(&assign.target),
+        _ => arm.as_load() == Some(&assign.target),
+    };
+    let reads_old = |part: &Expr| part.loads().any(|load| load.array == assign.target.array);
+    let (test, new) = match &**parts {
+        [test, new, old] if is_old(old) => (test.clone(), new),
+        [test, old, new] if is_old(old) => (test.clone().negated(), new),
+        _ => return None,
+    };
+    let is_choice = matches!(new.kind, ExprKind::Select(_));
+    let value = Some(new.clone().cast(assign.value.ty))
+        .filter(|_| !reads_old(&test) && (is_choice || !reads_old(new)))?;
+    (assign.guard, assign.value) =
+        (Expr::joined(BinaryOp::And, assign.guard.take().into_iter().chain([test])), value);
+    Some(())
+}
+
 /// Turns a choice among sums, `s = c ? s + a : s - b`, into the sum of a choice, `s = s + (c ? a : -b)`.
 fn choose_terms(assign: &mut Assign, nest: &Nest) {
     if let Some(term) = assign.chosen_term().filter(|term| nest.semantics.reassociate || !term.ty.is_float())

@@ -19,6 +19,8 @@ pub struct Budget(u64);
 
 impl Budget {
     pub const WHOLE: Self = Self(QUOTA);
+    /// For one question among thousands.
+    pub const BRIEF: Self = Self(4 * LEAST_QUOTA);
 
     /// For the loops inside a nest. If the solver gave up on it, it may well do so at each level.
     pub fn inside(self, refusal: Option<&Refusal>) -> Self {
