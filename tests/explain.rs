@@ -212,6 +212,46 @@ fn a_project_is_read_with_the_flags_and_folders_of_its_build() {
 }
 
 #[test]
+fn response_files_are_read_from_the_directory_of_their_entry() {
+    let entry = json!([{ "directory": "build", "file": "../a.c", "command": "gcc @flags.rsp" }]).to_string();
+    let folder = Folder::with(&[
+        ("a.c", "void f(int *a) { for (int i = 0; i < 9; i++) a[i + SHIFT] = a[i]; }"),
+        ("compile_commands.json", &entry),
+        ("build/flags.rsp", "@more/defines.rsp -c ../a.c"),
+        ("build/more/defines.rsp", "-DSHIFT=1"),
+        ("flags.rsp", "-DSHIFT=9 -c a.c"),
+    ]);
+    assert!(explain(&folder, &["-p", "."]).starts_with("sequential"));
+}
+
+#[test]
+fn constructs_are_in_each_format_and_obey_the_filters() {
+    let source = "int n;\nvoid racy(void) {\n#pragma omp parallel\n  n++;\n}\n\
+                  void safe(void) {\n#pragma omp parallel\n#pragma omp single\n  n++;\n}\n";
+    let folder = Folder::with(&[("a.c", source)]);
+    let constructs = |filter: &str| {
+        folder.loopwright(&format!("explain --format json {filter} a.c")).quiet_json()["constructs"].clone()
+    };
+    let all = constructs("");
+    assert_eq!(
+        all[2],
+        json!({ "file": "a.c", "line": 8, "function": "safe", "directive": "omp single", "warnings": [] })
+    );
+    assert_eq!((&all[0]["line"], &all[0]["warnings"][0]["rule"]), (&json!(3), &json!("omp-data-race")));
+    assert_eq!([constructs("--function racy"), constructs("--line 4")], [json!([all[0]]), json!([all[0]])]);
+
+    let log: Value = serde_json::from_str(&explain(&folder, &["--format", "sarif", "a.c"])).unwrap();
+    let [result] = &log["runs"][0]["results"].as_array().unwrap()[..] else { panic!("{log}") };
+    assert_eq!(result["locations"][0]["physicalLocation"]["region"]["startLine"], 3);
+
+    let ran = folder.loopwright("explain --deny-warnings a.c");
+    assert_eq!(ran.status, Some(1));
+    let parts =
+        ["allows a race on n", "checked: `omp parallel` in safe", "no loops; 3 OpenMP constructs; 1 warning"];
+    crate::common::assert_holds(&ran.out, &parts);
+}
+
+#[test]
 fn a_bad_project_is_named() {
     let folder = Folder::with(&[
         ("a.c", PROGRAM),
@@ -250,7 +290,7 @@ fn sarif_gives_places_by_uri_and_character() {
 fn sarif_validates_against_its_schema() {
     let folder = Folder::with(&[("a b.c", PROGRAM), ("empty.c", "int x;")]);
     let (schema, other) =
-        (std::env::var("SARIF_SCHEMA").unwrap(), crate::common::in_project("tests/verdicts/openmp.c"));
+        (std::env::var("SARIF_SCHEMA").unwrap(), crate::common::in_project("tests/verdicts/races/regions.c"));
     for source in ["a b.c", "empty.c", other.to_str().unwrap()] {
         folder.write("log.sarif", explain(&folder, &["--format", "sarif", source]));
         folder.quietly(&[

@@ -52,3 +52,53 @@ fn openmp_directives_are_checked_whether_or_not_the_flags_wake_them() {
     };
     assert_eq!(warnings(&[]), warnings(&["-fopenmp"]));
 }
+
+/// `// race on NAME: words` stands on each loop or directive that must get a warning. No other may.
+fn check_races(name: &str) {
+    let text = std::fs::read_to_string(path(&format!("races/{name}"))).unwrap();
+    for flags in ["-fopenmp", ""] {
+        let report = Folder::with(&[("own.c", &text)])
+            .loopwright(&format!("explain --format json own.c -- {flags}"))
+            .quiet_json();
+        let subjects = ["loops", "constructs"].iter().flat_map(|list| report[list].as_array().unwrap());
+        let mut found: Vec<_> = subjects
+            .flat_map(|own| own["warnings"].as_array().unwrap().iter().map(|warning| (&own["line"], warning)))
+            .collect();
+        let mut faults = Vec::new();
+        for (line, number) in text.lines().zip(1..) {
+            for (variable, words) in
+                line.split(" // race on ").skip(1).map(|race| race.split_once(": ").unwrap())
+            {
+                let place = found.iter().position(|(line, warning)| {
+                    **line == number && warning["variable"] == variable && warning.to_string().contains(words)
+                });
+                match place {
+                    Some(place) => drop(found.remove(place)),
+                    None => faults.push(format!("line {number} lacks a race on {variable}: {words}")),
+                }
+            }
+        }
+        faults.extend(found.iter().map(|(line, warning)| format!("line {line} has {warning}")));
+        assert!(faults.is_empty(), "with {flags:?}:\n{}", faults.join("\n"));
+    }
+}
+
+#[test]
+fn barriers_and_worksharing_decide_what_runs_in_parallel() {
+    check_races("regions");
+}
+
+#[test]
+fn locks_and_waits_keep_accesses_apart() {
+    check_races("locks");
+}
+
+#[test]
+fn a_callee_races_as_its_caller_would() {
+    check_races("callees");
+}
+
+#[test]
+fn tasks_race_unless_something_orders_them() {
+    check_races("tasks");
+}

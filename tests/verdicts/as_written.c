@@ -137,3 +137,26 @@ void scratch(int n, double a[][64], double *restrict row) {
       row[j] = a[i][j] * 2;
   }
 }
+
+void chooses_by_remainder(unsigned *id) {
+  for (int i = 0; i < 3000; i++) // parallel:
+    id[i] = i % 3 ? i : ~0u;
+}
+
+double selects(int n, const int *valid, double *restrict x, const short *level) {
+  double latest = 0;
+  short peak = 0, last = 0;
+  for (int i = 0; i < n; i++) // reduction: latest value in latest
+    latest = valid[i] ? x[i] : latest;
+  for (int i = 0; i < n; i++) // reduction: latest value in last
+    last = level[i] < 0 ? last : level[i];
+  for (int i = 0; i < n; i++) // reduction: accumulate into peak
+    peak = level[i] > peak ? level[i] : peak;
+  for (int i = 0; i < n; i++) // sequential: reads peak
+    peak = valid[i] > peak ? valid[i] : peak;
+  for (int i = 0; i < n; i++) // sequential: reads latest
+    latest = valid[i] ? latest / 2 : latest;
+  for (int i = 0; i < n; i++) // sequential: reads latest
+    x[i] = latest = valid[i] ? x[i] : latest;
+  return latest + peak + last;
+}

@@ -111,3 +111,65 @@ void with_state(int n, int *a) {
   for (int i = 0; i < n; i++) // unknown: it calls `next` // advice: the call of `next`
     a[i] = next();
 }
+
+void false_promises(int n, const int *cell, const unsigned char *pixel, int *a) {
+  for (int t = 0; t < n; t++) // unknown: depends on data
+    for (int i = 0; i < 100; i++)
+      a[cell[i]] = 3 * a[cell[i]] + t;
+  for (int i = 1; i < n; i++) // unknown: not affine
+    a[i] = a[i & (i - 1)] + 1;
+  for (int i = 1; i < n; i++) // unknown: depends on data
+    a[cell[i]] = a[cell[i - 1]] + 1;
+  for (int i = 0; i < n; i++) { // unknown: depends on data
+    int pair = cell[i / 2];
+    a[pair] = i;
+  }
+  for (int i = 0; i < n; i++) // unknown: depends on data
+    a[pixel[i]]++;
+  for (int i = 0; i < n; i++) { // unknown: depends on data // advice: `#pragma loopwright independent(i)`
+    int own = cell[i];
+    a[own] = i;
+  }
+}
+
+static long fibonacci(int k) { return k < 2 ? k : fibonacci(k - 1) + fibonacci(k - 2); }
+
+static int position(const int *table, int key) {
+  for (int k = 0; k < 100; k++)
+    if (table[k] == key)
+      return k;
+  return -1;
+}
+
+long callees(int n, long *a, const int *table) {
+  long sum = 0;
+  for (int i = 0; i < n; i++) // parallel:
+    a[i] = fibonacci(i);
+  for (int i = 0; i < n; i++) // reduction: sum
+    sum += position(table, i);
+  for (int i = 1; i < n; i++) // sequential: reads a[1]
+    a[i] = fibonacci(a[i - 1]);
+  return sum;
+}
+
+__attribute__((noinline)) static double smooth(int n, double *row) {
+  double change = 0;
+  for (int pass = 0; pass < 50; pass++)
+    for (int k = 1; k < n; k++) {
+      row[k] = sqrt(row[k] * row[k] + row[k - 1] * row[k - 1]);
+      change += row[k];
+    }
+  return change;
+}
+
+void planned_rows(int n, double *a, double *restrict changes) {
+  for (int i = 0; i < n; i++) // parallel: if the test at run time passes // on_threads: divide
+    changes[i] = smooth(n, a + (long)i * n);
+}
+
+double planned_sum(int n, double *a) {
+  double total = 0;
+  for (int i = 0; i < n; i++) // reduction: accumulate into total // on_threads: logged
+    total += smooth(n, a + (long)i * n);
+  return total;
+}

@@ -45,6 +45,15 @@ void lanes(int n) {
     a[i] = a[i + 1];
 }
 
+void offsets(int n, int k) {
+#pragma omp simd
+  for (int i = 0; i < n; i++) // sequential: when k = 1
+    a[i + k] = a[i];
+#pragma omp simd
+  for (int i = 0; i < n; i++) // warnings: breaks a dependence on a
+    a[i] = a[n - 1 - i];
+}
+
 double scalars(int n) {
   double t = 0, sum = 0, *row;
   int i, j, k = 0;

@@ -94,7 +94,7 @@ impl Describer<'_> {
             LoopReport::new(header, last_line, depth, site.function.clone(), site.counter.clone());
         // Before the listing, whose witnesses may use up the solver's budget.
         if let Some(directive) = frontend.directive(site) {
-            report.warnings = openmp::check(&directive, subject.as_ref(), places);
+            report.warnings = openmp::check(&directive, subject.as_ref(), self.checked, places);
             report.directive = Some(directive.name);
         }
         self.checked.add_to_loop(&mut report, site);

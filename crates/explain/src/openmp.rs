@@ -9,6 +9,7 @@ use itertools::Itertools;
 use opt::dependence::{Finding, Kind};
 use report::{Rule, Warning};
 
+use super::regions::Checked;
 use super::{Places, Subject, ends};
 
 /// The `reduction` operators for which a mismatch is surely a mistake. The logical ones often stand in for bitwise
@@ -16,8 +17,13 @@ use super::{Places, Subject, ends};
 const ARITHMETIC: [&str; 8] = ["+", "-", "*", "&", "|", "^", "min", "max"];
 
 /// `subject` is None if the loop could not be analysed. Its shared scalars are found all the same.
-pub fn check(directive: &Directive, subject: Option<&Subject>, places: &Places) -> Vec<Warning> {
-    let checker = subject.map(|subject| Checker { directive, subject });
+pub fn check(
+    directive: &Directive,
+    subject: Option<&Subject>,
+    regions: &Checked,
+    places: &Places,
+) -> Vec<Warning> {
+    let checker = subject.map(|subject| Checker { directive, subject, regions });
     let warning = |rule, name: &str, at, message, label: &str| Warning {
         rule,
         variable: name.into(),
@@ -27,8 +33,9 @@ pub fn check(directive: &Directive, subject: Option<&Subject>, places: &Places) 
         evidence: vec![(places.reference(at), label.into())],
     };
     // Assignments that the dependences do not cover, such as those to an inner loop's counter.
-    let unanalysed = directive.assignments.iter().filter(|(name, _)| {
+    let unanalysed = directive.assignments.iter().filter(|(name, at)| {
         directive.threads
+            && !regions.is_protected(*at)
             && directive.sharing[name] == Sharing::Shared
             && !subject.is_some_and(|subject| subject.stores_to(name))
     });
@@ -63,6 +70,7 @@ enum Usage {
 struct Checker<'a> {
     directive: &'a Directive,
     subject: &'a Subject<'a>,
+    regions: &'a Checked<'a>,
 }
 
 impl Checker<'_> {
@@ -76,7 +84,10 @@ impl Checker<'_> {
         let study = self.subject.study;
         let carried = self.counters().into_iter().flat_map(|counter| study.carried_by(counter));
         let is_race = |found: &&Finding| {
-            found.dependence.is_proved() && !self.is_synchronized(found) && !self.is_in_doubt(found)
+            found.dependence.is_proved()
+                && !self.is_synchronized(found)
+                && !self.is_in_doubt(found)
+                && !study.is_coincidence(found)
         };
         let races =
             carried.filter(is_race).sorted_by_cached_key(|race| (race.array(), study.obscurity(race)));
@@ -87,7 +98,9 @@ impl Checker<'_> {
     fn is_synchronized(&self, finding: &Finding) -> bool {
         let [source, sink] = ends(finding);
         if self.directive.threads {
-            return [source, sink].iter().all(|end| self.directive.is_exclusive(end.reference.access.at));
+            let places = [source, sink].map(|end| end.reference.access.at);
+            return places.iter().all(|&at| self.directive.is_exclusive(at))
+                || places.iter().any(|&at| self.regions.is_protected(at));
         }
         // SIMD execution preserves lexically forward dependences.
         let is_forward =

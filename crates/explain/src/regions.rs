@@ -1,11 +1,13 @@
 //! The races in whole OpenMP regions, as warnings on the loops and the other constructs that allow them.
 
+use std::collections::BTreeSet;
+
 use frontend::Site;
 use frontend::construct::{Heading, HeadingId};
 use frontend::program::{Program, Storage};
 use ir::Position;
 use itertools::Itertools;
-use races::{Cause, End, Mode, Parties, Race};
+use races::{Cause, End, Findings, Mode, Parties, Race};
 use report::{ConstructReport, LoopReport, Rule, Warning, Witness};
 
 use super::Places;
@@ -15,12 +17,20 @@ pub struct Checked<'a> {
     places: &'a Places<'a>,
     program: Program,
     races: Vec<Race>,
+    protected: BTreeSet<Position>,
 }
 
 impl<'a> Checked<'a> {
     pub fn new(places: &'a Places<'a>) -> Self {
         let program = places.frontend.program().unwrap_or_default();
-        Self { places, races: races::find(&program), program }
+        let Findings { races, protected } = races::find(&program);
+        Self { places, program, races, protected }
+    }
+
+    /// Whether only this check can tell if the access at a place races.
+    pub fn is_protected(&self, at: Position) -> bool {
+        let reference = self.places.frontend.reference(at);
+        self.protected.contains(&at) || self.protected.contains(&Position(reference.start as u32))
     }
 
     /// The loop's own check words a fault best, so this adds only the variables that it has not named.
@@ -74,7 +84,12 @@ impl<'a> Checked<'a> {
         let spans = ends.each_ref().map(|end| self.places.reference(end.at));
         let name = match race.variable {
             Some(variable) => self.program.variables[variable].name.clone(),
-            None => root(spans[0].text().trim_start_matches(['*', '(', '&', ' '])).into(),
+            None => root(
+                spans[usize::from(ends[0].mode == Mode::Read)]
+                    .text()
+                    .trim_start_matches(['*', '(', '&', ' ']),
+            )
+            .into(),
         };
         let [first, second] = [0, 1].map(|nth| match ends[nth].mode {
             Mode::Combine => format!("adds its part of the reduction to {name}"),

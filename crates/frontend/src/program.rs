@@ -118,6 +118,8 @@ pub enum Expr {
     Sequence(Vec<Expr>),
     /// Some function of its operands.
     Opaque(Vec<Expr>),
+    /// A subscript, with the declared length that C demands it stays below.
+    Subscript(Box<Expr>, i64),
     /// The length of an array, which was computed where that was declared.
     Length(Box<Expr>),
     Call {

@@ -46,7 +46,8 @@ fn cause(Fork { pair, parties, .. }: &Fork, accesses: &[&Access]) -> Cause {
     let is_scalar =
         region.symbols.variable(first.base).is_some_and(|id| region.program.variables[id].scalar.is_some());
     let mut nearby = accesses.iter().filter(|access| {
-        access.address == first.address && access.context.scopes.starts_with(&first.context.scopes)
+        access.address == first.address
+            && pair.work(0).is_none_or(|(id, _)| access.context.scopes.contains(&id))
     });
     let reads_first = nearby.next().is_some_and(|access| access.mode != Mode::Write);
     let is_read = accesses.iter().any(|access| access.mode != Mode::Write);

@@ -208,6 +208,7 @@ impl Collector {
                 self.write(target);
                 std::slice::from_ref(operand)
             }
+            Expr::Subscript(index, _) => std::slice::from_ref(index),
             Expr::Binary(_, sides) => &sides[..],
             Expr::Select(parts) => &parts[..],
             Expr::Sequence(parts) | Expr::Opaque(parts) => parts,

@@ -14,6 +14,8 @@ mod overlap;
 mod search;
 mod symbols;
 
+use std::collections::BTreeSet;
+
 use frontend::construct::HeadingId;
 use frontend::program::{Program, VariableId};
 use ir::Position;
@@ -66,8 +68,15 @@ pub enum Cause {
     Other,
 }
 
-/// At most one for each variable of a directive.
-pub fn find(program: &Program) -> Vec<Race> {
+pub struct Findings {
+    /// At most one for each variable of a directive.
+    pub races: Vec<Race>,
+    /// The accesses that a lock, a wait or a test of the thread's number may keep from racing, and those to
+    /// `threadprivate` storage. A dependence between iterations proves nothing about them.
+    pub protected: BTreeSet<Position>,
+}
+
+pub fn find(program: &Program) -> Findings {
     let summaries = Summaries::new(program);
     let mut executor = Executor::new(program, &summaries);
     // What a caller passes tells which pointers are the same, so the functions that nothing here calls come first.
@@ -80,5 +89,5 @@ pub fn find(program: &Program) -> Vec<Race> {
             executor.run_from(id);
         }
     }
-    executor.into_races()
+    executor.into_findings()
 }

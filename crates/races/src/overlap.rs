@@ -137,7 +137,7 @@ impl Pair<'_> {
             }
         }
         for sum in [&terms.linear].into_iter().chain(terms.strided.values()) {
-            terms.valid.extend(self.sure_iterations(sum));
+            terms.valid.extend(self.sure_iterations(sum).into_iter().chain(symbols.limits(sum)));
         }
         terms.loaded.sort_by_key(|&(factor, id)| (factor, symbols[id].is_pointer));
         Some(terms)

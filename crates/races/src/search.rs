@@ -6,12 +6,12 @@ use frontend::construct::HeadingId;
 use ir::{Affine, Condition, VarId};
 use itertools::Itertools;
 use opt::dependence::Witness;
-use opt::polyhedra::{Budget, Solver, primed};
+use opt::polyhedra::{Budget, Solver, unprimed};
 
 use super::concurrency::{Fork, Pair, Region};
 use super::context::{Access, Guard, GuardKind, Mode};
 use super::overlap::Overlap;
-use super::symbols::Meaning;
+use super::symbols::{Bound, Meaning};
 use super::{Race, blame};
 
 /// The limits on one object in one region, and on a file.
@@ -19,8 +19,8 @@ const PAIRS_PER_OBJECT: usize = 20_000;
 const QUERIES_PER_OBJECT: usize = 150;
 const PAIRS_PER_FILE: usize = 2_000_000;
 const QUERIES_PER_FILE: usize = 6000;
-/// A race that depends on a size must be there whenever that is at least this.
-const LARGE: i64 = 64;
+/// A race that no size decides must show within so many iterations of each loop of unknown length.
+const FEW: i64 = 16;
 
 #[derive(Default)]
 pub struct Search {
@@ -88,7 +88,14 @@ impl Search {
     fn witness(&mut self, fork: &Fork, Overlap { equation, valid }: Overlap) -> Option<BTreeMap<VarId, i64>> {
         let (pair, symbols) = (&fork.pair, fork.pair.region.symbols);
         let both_run = with_guards(pair, fork.condition.clone() & valid, &equation);
-        let race = both_run.clone() & equation.clone();
+        let unknowns = equation.vars();
+        let has_sizes = unknowns.iter().any(|&id| !symbols.is_exact(unprimed(id)));
+        let open_ended = unknowns
+            .into_iter()
+            .filter(|&id| !has_sizes && symbols[unprimed(id)].meaning == Meaning::Trip(Bound::Symbolic));
+        let race = Condition::all(open_ended.map(|trip| Condition::at_most(trip, FEW)))
+            & both_run.clone()
+            & equation.clone();
         if race == Condition::FALSE || self.answers.get(&race) == Some(&false) {
             return None;
         }
@@ -96,28 +103,16 @@ impl Search {
         let solver = Solver::with(Budget::BRIEF);
         let (counters, sizes): (Vec<_>, Vec<_>) =
             race.vars().into_iter().partition(|&id| symbols.is_exact(unprimed(id)));
-        let large = Condition::all(
-            sizes.iter().filter(|&&id| equation.mentions(id)).map(|&id| Condition::at_most(LARGE, id)),
-        );
-        // { large sizes : some iterations both run } must lie within { sizes : some iterations race }
-        let is_general = || {
-            let [run, meet] = [&both_run, &race]
-                .map(|condition| solver.parameters(&counters, &(condition.clone() & large.clone())).ok());
-            let (run, meet) = run.zip(meet)?;
-            Some(!meet.is_empty().ok()? && run.subtract(&meet).ok()?.is_empty().ok()?)
-        };
-        let is_race = solver.is_satisfiable(&race).unwrap_or(false)
-            && (large == Condition::TRUE || is_general() == Some(true));
+        let deciding = sizes.into_iter().filter(|&id| equation.mentions(id)).collect_vec();
+        let is_general =
+            || solver.holds_for_large_sizes(&counters, &deciding, &both_run, &equation).unwrap_or(false);
+        let is_race = solver.is_satisfiable(&race).unwrap_or(false) && (!has_sizes || is_general());
         self.answers.insert(race.clone(), is_race);
         is_race.then(|| {
             let least = Witness::find(&race, &counters, &[], &solver).ok().flatten().unwrap_or_default();
             least.source.into_iter().chain(least.parameters).collect()
         })
     }
-}
-
-fn unprimed(id: VarId) -> VarId {
-    VarId::new(id.index() % primed(VarId::new(0)).index())
 }
 
 fn object(region: Region, base: VarId) -> Object {
@@ -164,6 +159,7 @@ fn may_exclude_each_other(pair: &Pair) -> bool {
     match pair.ends {
         [own, other] if std::ptr::eq(own, other) => {
             own.mode == Mode::Write
+                && is_fixed(&own.address)
                 && first
                     .iter()
                     .flat_map(|guard| guard.condition.conjuncts())

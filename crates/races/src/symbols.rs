@@ -13,6 +13,7 @@ use super::memory::Version;
 const MAX_MAGNITUDE: i128 = 1 << 40;
 const MAX_SIZE: usize = 48;
 const MAX_CASES: usize = 4;
+const MAX_LIMITS: usize = 24;
 
 pub struct Symbol {
     pub meaning: Meaning,
@@ -54,6 +55,8 @@ pub enum Bound {
 pub struct Symbols {
     all: Vec<Symbol>,
     interned: HashMap<Meaning, VarId>,
+    /// That subscripts stay within their arrays, under the deepest symbol of each.
+    limits: HashMap<VarId, Vec<Condition>>,
 }
 
 impl Symbols {
@@ -88,6 +91,22 @@ impl Symbols {
 
     pub fn opaque<'a>(&mut self, sources: impl IntoIterator<Item = &'a Affine>) -> Affine {
         self.add(self.derived(Meaning::Opaque, sources)).into()
+    }
+
+    pub fn note_limit(&mut self, limit: Condition) {
+        let Some(deepest) = limit.vars().into_iter().max_by_key(|&id| self[id].depth) else { return };
+        let known = self.limits.entry(deepest).or_default();
+        if known.len() < MAX_LIMITS && limit.is_linear() && !known.contains(&limit) {
+            known.push(limit);
+        }
+    }
+
+    /// What the program is trusted to see to, for the symbols of a value. Constant loops are taken as they are.
+    pub fn limits(&self, value: &Affine) -> impl Iterator<Item = Condition> {
+        let is_open = |limit: &&Condition| {
+            limit.vars().into_iter().any(|id| self[id].meaning != Meaning::Trip(Bound::Constant))
+        };
+        value.vars().into_iter().filter_map(|id| self.limits.get(&id)).flatten().filter(is_open).cloned()
     }
 
     pub fn depth(&self, value: &Affine) -> usize {

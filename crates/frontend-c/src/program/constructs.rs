@@ -207,7 +207,10 @@ impl<'a> Lowering<'a> {
             let name = unit.name(decl);
             let sharings = clauses.sharings(&name).collect_vec();
             let listed = |clause: &str| sharings.contains(&Sharing::Private(clause.into()));
-            let is_counter = starts.iter().any(|&init| unit.mentions.is_assigned(decl, unit.extent(init)));
+            let is_counter = starts
+                .iter()
+                .map(|&init| unit.extent(init))
+                .any(|init| unit.is_declared_in(decl, &init) || unit.mentions.is_assigned(decl, init));
             match sharings.first() {
                 _ if is_counter => (innermost == Some(&leaf)).then_some(Private::Counter),
                 Some(_) if innermost != Some(&leaf) => None,
@@ -226,7 +229,11 @@ impl<'a> Lowering<'a> {
                 None => None,
             }
         };
-        used.iter().filter_map(|&decl| private(decl).map(|how| (self.variable(decl), how))).collect()
+        let declared = starts.iter().flat_map(|&init| unit.declarations.within(unit.extent(init)));
+        used.iter()
+            .chain(declared)
+            .filter_map(|&decl| private(decl).map(|how| (self.variable(decl), how)))
+            .collect()
     }
 
     fn task(&mut self, Directive { clauses, used, stmt, .. }: &Directive, is_deferred: bool) -> Task {

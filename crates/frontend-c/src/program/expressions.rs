@@ -59,7 +59,10 @@ impl Lowering<'_> {
             },
             C::Binary { op, lhs, rhs } => {
                 match (binary_operator(op), [lhs, rhs].map(|side| unit.is_pointer(side))) {
-                    (op, _) if !op.is_logical() && (is_real(lhs) || is_real(rhs)) => self.opaque([lhs, rhs]),
+                    (op, _) if !op.is_logical() && (is_real(lhs) || is_real(rhs)) => {
+                        let value = self.opaque([lhs, rhs]);
+                        if op.is_comparison() { Expr::binary(op, value, Expr::Integer(0)) } else { value }
+                    }
                     (BinaryOp::Subtract, [true, true]) => {
                         let bytes = Expr::binary(BinaryOp::Subtract, self.value(lhs), self.value(rhs));
                         Expr::binary(BinaryOp::Divide, bytes, self.scaled(Expr::Integer(1), lhs))
@@ -167,7 +170,11 @@ impl Lowering<'_> {
             }
             C::Unary { op: UnaryOp::Deref, operand } => return self.target(operand),
             C::Subscript { base, index } => {
-                let count = self.value(index);
+                let count = match unit.dimensions(unit.tree[unit.unconverted(base)].ty).0.first() {
+                    // A shorter one may stand for a flexible member.
+                    Some(&Some(length @ 2..)) => Expr::Subscript(Box::new(self.value(index)), length),
+                    _ => self.value(index),
+                };
                 (self.target(base), self.scaled(count, base))
             }
             C::Member { base, field } => {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::{Analysis, Finding, Witness, analyze, common_times, finding, reduction};
 use crate::normalize::{AsWritten, as_written};
-use crate::polyhedra::{Budget, Solver, priming};
+use crate::polyhedra::{Budget, Solver, primed, priming};
 
 pub struct Study {
     pub written: AsWritten,
@@ -79,6 +79,29 @@ impl Study {
         let is_near =
             (*finding.condition).clone() & Condition::less(distance, iterations * header.step.abs());
         self.solver.is_satisfiable(&is_near).unwrap_or(false)
+    }
+
+    /// Whether the ends meet only for particular values of sizes in their subscripts, as `a[i + k]` and `a[i]` do.
+    pub fn is_coincidence(&self, finding: &Finding) -> bool {
+        let (ends, statements) =
+            ([&finding.dependence.source, &finding.dependence.sink], &self.analysis.statements);
+        let [source, sink] = ends.map(|end| end.reference.access.indices().unwrap_or_default());
+        let distances = source.into_iter().zip(sink).flat_map(|(own, other)| (own - other).vars());
+        let sizes = distances.filter(|&var| !self.nest().is_counter(var)).collect_vec();
+        let [early, late] = ends.map(|end| statements[end.statement].counters());
+        let times = common_times(&statements[ends[0].statement], &statements[ends[1].statement]);
+        let both_run = Condition::all([
+            ends[0].reference.domain.clone(),
+            ends[1].reference.domain.substitute(&priming(&late)),
+            Condition::precedes_at(&times.0, &times.1, finding.level),
+            self.premises(),
+        ]);
+        let counters = early.into_iter().chain(late.into_iter().map(primed)).collect_vec();
+        !sizes.is_empty()
+            && !self
+                .solver
+                .holds_for_large_sizes(&counters, &sizes, &both_run, &finding.condition)
+                .unwrap_or(false)
     }
 
     /// Two iterations of a loop that both run the statement.

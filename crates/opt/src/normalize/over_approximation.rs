@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use ir::{
-    Assign, Condition, Expr, ExprKind, Jump, Label, Leave, Loop, Nest, Node, Origin, Place, Position, Type,
-    Var, VarId, VarKind, change_inputs, walk, walk_mut, written,
+    Assign, Condition, Expr, ExprKind, Jump, Label, Leave, Loop, MathFunction, Nest, Node, Origin, Place,
+    Position, Type, Var, VarId, VarKind, change_inputs, walk, walk_mut, written,
 };
 use itertools::Itertools;
 
@@ -46,27 +46,34 @@ pub fn lift_inner_exits(nest: &mut Nest) {
     let (outermost, inner_labels) =
         (nest.at(), nest.outermost().flat_map(|outer| labels(&outer.body)).collect_vec());
     replace_loops(nest, |nest, inner| {
-        let (own_labels, mut lifted) = (labels(&inner.body), Vec::<Leave>::new());
+        let (at, own_labels, mut jumps) =
+            (Some(inner.at).filter(|&at| at != outermost)?, labels(&inner.body), vec![]);
         let is_lifted = |leave: &Leave| {
             matches!(leave.jump, Jump::Return | Jump::Goto)
                 && inner_labels.contains(&leave.label)
                 && !own_labels.contains(&leave.label)
         };
-        let at = Some(inner.at).filter(|&at| at != outermost)?;
-        walk_mut(&mut inner.body, &mut |node| {
-            if let Node::Leave(leave) = node
-                && is_lifted(leave)
-            {
-                lifted.push(Leave { at, ..*leave });
+        let mut lift = |block: &mut Vec<Node>| {
+            let [before @ .., Node::Leave(leave)] = &mut block[..] else { return };
+            if is_lifted(leave) {
+                // What is set just before the jump, such as a function's result, has a value on that path.
+                let results = before.iter().filter_map(Node::as_assign).filter(|assign| assign.replaces());
+                let unknown = |result: &Assign| Assign {
+                    value: Expr::call(MathFunction::UNKNOWN, vec![], result.value.ty),
+                    ..result.clone()
+                };
+                let then = results
+                    .map(unknown)
+                    .map(Node::Assign)
+                    .chain([Node::Leave(Leave { at, ..*leave })])
+                    .collect();
+                let has_left = nest.add_temporary("has_left", Type::INT, &[], Position::default());
+                jumps.push(Node::If { condition: nest.load(has_left), then, otherwise: vec![], at });
                 leave.jump = Jump::Break;
             }
-        });
-        lifted.dedup_by_key(|leave| leave.label);
-        let jumps = lifted.into_iter().map(|leave| {
-            let has_left = nest.add_temporary("has_left", Type::INT, &[], Position::default());
-            Node::If { condition: nest.load(has_left), then: vec![Node::Leave(leave)], otherwise: vec![], at }
-        });
-        let jumps = jumps.collect_vec();
+        };
+        lift(&mut inner.body);
+        walk_mut(&mut inner.body, &mut |node| node.blocks_mut().into_iter().for_each(&mut lift));
         (!jumps.is_empty()).then(|| [vec![Node::Loop(inner.clone())], jumps].concat())
     });
 }

@@ -25,9 +25,16 @@ pub use read::{Point, Range};
 const PRIMED: usize = 1 << 24;
 const AXES: usize = 1 << 25;
 
+/// More than the constant offsets in most subscripts.
+const LARGE_SIZE: i64 = 16;
+
 /// The primed copy of a variable, for the second of two iterations.
 pub fn primed(var: VarId) -> VarId {
     VarId::new(var.index() + PRIMED)
+}
+
+pub fn unprimed(var: VarId) -> VarId {
+    VarId::new(var.index() % PRIMED)
 }
 
 /// A substitution that primes `counters`.
@@ -147,6 +154,22 @@ impl Solver {
 
     pub fn is_satisfiable(&self, condition: &Condition) -> isl::Result<bool> {
         Ok(!self.parameters(&[], condition)?.is_empty()?)
+    }
+
+    /// Whether `claim` can hold for all large values of `sizes` that `premise` allows, and not just by a coincidence
+    /// among them. The `hidden` variables may be chosen, and the other parameters may not.
+    pub fn holds_for_large_sizes(
+        &self,
+        hidden: &[VarId],
+        sizes: &[VarId],
+        premise: &Condition,
+        claim: &Condition,
+    ) -> isl::Result<bool> {
+        let premise =
+            premise.clone() & Condition::all(sizes.iter().map(|&size| Condition::at_most(LARGE_SIZE, size)));
+        let (allowed, holding) =
+            (self.parameters(hidden, &premise)?, self.parameters(hidden, &(premise & claim.clone()))?);
+        Ok(!holding.is_empty()? && allowed.is_subset(&holding)?)
     }
 
     /// Whether some point of `set`, with its dimensions named by [`axes`], satisfies the condition.

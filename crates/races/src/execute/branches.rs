@@ -107,6 +107,12 @@ impl<'a> Executor<'a> {
         self.state.context.guards.push(Rc::new(Guard { condition, kind }));
     }
 
+    /// Whether a branch around here may be taken by only some threads.
+    pub(super) fn may_be_some_threads(&self) -> bool {
+        let branches = self.state.context.guards.iter().filter(|guard| guard.kind != GuardKind::Range);
+        branches.flat_map(|guard| guard.condition.values()).any(|value| self.symbols.is_per_thread(value))
+    }
+
     /// Whether it has an unknown value that may differ between the threads.
     pub(super) fn tests_data(&self, condition: &Condition) -> bool {
         let Some(&(level, _)) = self.state.context.phases.first() else { return false };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::branches::Jump;
 use super::{Executor, Frame, MAX_STEPS};
-use crate::context::{GuardKind, Lock, Scope};
+use crate::context::{Lock, Scope};
 use crate::effects::Effects;
 use crate::symbols::Meaning;
 
@@ -126,12 +126,7 @@ impl Executor<'_> {
                 .skip(first)
                 .for_each(|access| access.context.locks.push(Lock::Hidden));
         }
-        let context = &self.state.context;
-        let is_partial = context.guards.iter().any(|guard| {
-            guard.kind != GuardKind::Range
-                && guard.condition.values().into_iter().any(|value| self.symbols.is_per_thread(value))
-        });
-        if self.is_whole_team() && !is_partial {
+        if self.is_whole_team() && !self.may_be_some_threads() {
             self.begin_phase();
         }
     }

@@ -5,7 +5,7 @@ use ir::{Affine, BinaryOp, Condition, Position, VarId};
 use itertools::Itertools;
 
 use super::Executor;
-use crate::context::{Access, GuardKind, Lock, Mode, Scope};
+use crate::context::{Access, GuardKind, Lock, Mode, Scope, Stage};
 use crate::symbols::{Meaning, Symbol};
 
 /// How many accesses of one region are noted.
@@ -64,6 +64,13 @@ impl<'a> Executor<'a> {
             Expr::Opaque(operands) => {
                 let operands = operands.iter().map(|operand| self.value(operand)).collect_vec();
                 self.symbols.opaque(&operands)
+            }
+            Expr::Subscript(index, length) => {
+                let (index, length) = (self.value(index), self.symbols.constant(*length));
+                if self.is_in_region() {
+                    self.symbols.note_limit(Condition::between(0, &index, length - 1));
+                }
+                index
             }
             Expr::Length(length) => self.quietly(length),
             Expr::Call { callee, arguments, result } => {
@@ -166,6 +173,9 @@ impl<'a> Executor<'a> {
     }
 
     fn note(&mut self, reference: &Reference, address: &Affine, mode: Mode) {
+        if !self.is_quiet && self.is_protected(address) {
+            self.protected.insert(reference.at);
+        }
         match reference.qualifier {
             Qualifier::Plain => self.note_bytes(reference.at, address, reference.bytes, mode),
             // A flag that is only set and polled is meant as it is.
@@ -174,6 +184,18 @@ impl<'a> Executor<'a> {
             }
             Qualifier::Volatile | Qualifier::Atomic => {}
         }
+    }
+
+    fn is_protected(&self, address: &Affine) -> bool {
+        let is_alone =
+            |(_, _, scope): (_, _, &Scope)| !matches!(scope, Scope::Team(team) if team.size != 1.into());
+        let is_own = self.symbols.is_per_thread(address)
+            || self.symbols.base(address).is_some_and(|base| self.is_threadprivate(base));
+        let is_ordered = self.state.has_waited
+            || !self.state.context.locks.is_empty()
+            || self.state.context.stage != Stage::Before;
+        self.is_in_region()
+            && (is_own || is_ordered || self.may_be_some_threads() || self.open_scopes().all(is_alone))
     }
 
     pub(super) fn note_bytes(&mut self, at: Position, address: &Affine, bytes: i64, mode: Mode) {

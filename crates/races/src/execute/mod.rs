@@ -13,9 +13,9 @@ mod teams;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use frontend::program::{Expr, FunctionId, Program, Scalar, Stmt, Storage, VariableId};
-use ir::{Affine, Arena, VarId};
+use ir::{Affine, Arena, Position, VarId};
 
-use super::Race;
+use super::Findings;
 use super::context::{Access, Context, Scope, ScopeId};
 use super::effects::{Effects, Summaries};
 use super::memory::{Memory, Namer};
@@ -73,6 +73,7 @@ pub struct Executor<'a> {
     program: &'a Program,
     summaries: &'a Summaries<'a>,
     search: Search,
+    protected: BTreeSet<Position>,
     symbols: Symbols,
     scopes: Arena<Scope>,
     statics: BTreeMap<VariableId, VarId>,
@@ -103,6 +104,7 @@ impl<'a> Executor<'a> {
             program,
             summaries,
             search: Search::default(),
+            protected: BTreeSet::new(),
             statics: lasting.map(|id| (id, symbols.fresh(Meaning::Object(Some(id)), 0))).collect(),
             symbols,
             scopes: Arena::default(),
@@ -121,8 +123,8 @@ impl<'a> Executor<'a> {
         }
     }
 
-    pub fn into_races(self) -> Vec<Race> {
-        self.search.into_races()
+    pub fn into_findings(self) -> Findings {
+        Findings { races: self.search.into_races(), protected: self.protected }
     }
 
     pub fn has_entered(&self, function: FunctionId) -> bool {

@@ -16,7 +16,11 @@ impl<'a> Executor<'a> {
         privates: &[(VariableId, Private)],
         body: impl FnOnce(&mut Self),
     ) {
-        let privates = privates.iter().copied().filter(|&(_, how)| how != Private::Counter).collect_vec();
+        // A task of a `taskloop` is given the values of the counters.
+        let privates = privates
+            .iter()
+            .map(|&(variable, how)| (variable, if how == Private::Counter { Private::Copied } else { how }))
+            .collect_vec();
         let is_listed = |variable: &VariableId| privates.iter().any(|(own, _)| own == variable);
         let copied = task
             .implicit
