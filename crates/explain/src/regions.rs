@@ -92,7 +92,7 @@ impl<'a> Checked<'a> {
             .into(),
         };
         let [first, second] = [0, 1].map(|nth| match ends[nth].mode {
-            Mode::Combine => format!("adds its part of the reduction to {name}"),
+            Mode::Combine => format!("stores its result in {name}"),
             mode => format!(
                 "{} {}",
                 verbs(mode).0,

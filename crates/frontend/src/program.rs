@@ -74,10 +74,13 @@ pub enum Stmt {
     Break,
     Continue,
     Return(Option<Expr>),
-    /// Control does not go on from here, as after a `goto` or an `exit`.
+    /// To a label further on, by its number.
+    Goto(usize),
+    Label(usize),
+    /// Control does not go on from here, as after an `exit` or a jump backward.
     Stop,
     /// Control may come here from anywhere in the function.
-    Label,
+    Reentry,
     Construct(Box<Construct>),
     Barrier,
     Flush,

@@ -11,12 +11,15 @@ use super::{Cause, End, Parties, Race};
 
 /// The task, or else the loop that the earlier end lies in, or else the region.
 pub fn heading(Fork { pair, scope, .. }: &Fork) -> Option<HeadingId> {
-    let work = pair.work(0).map(|(_, work)| work.heading);
+    let (first, headings) = (pair.ends[0], &pair.region.program.headings);
+    let ended = headings.ids_where(|heading| heading.is_loop && heading.body[0] == first.at);
+    let work = pair
+        .work(0)
+        .map(|(_, work)| work.heading)
+        .or_else(|| (first.mode == Mode::Combine).then(|| ended.last())?);
     match &pair.region.scopes[*scope] {
         Scope::Task(task) => Some(task.heading),
-        Scope::Team(team) => {
-            work.filter(|&own| pair.region.program.headings[own].is_loop).or(team.heading).or(work)
-        }
+        Scope::Team(team) => work.filter(|&own| headings[own].is_loop).or(team.heading).or(work),
         Scope::Work(_) | Scope::Loop(_) => None,
     }
 }

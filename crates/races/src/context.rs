@@ -83,7 +83,7 @@ pub enum GuardKind {
     /// The range of a counter or of a thread's number.
     Range,
     Branch,
-    /// A branch that may let only one thread through, in a way that the condition does not show.
+    /// A branch that may let only one thread through, or none, in a way that the condition does not show.
     Selective,
 }
 
@@ -136,7 +136,7 @@ pub enum Mode {
     Write,
     /// A read and then a write.
     Update,
-    /// A thread adds its part to the variable of a `reduction` clause.
+    /// A construct ends by storing to the variable of a `reduction` or `lastprivate` clause.
     Combine,
 }
 

@@ -188,7 +188,9 @@ impl Collector {
             | Stmt::Continue
             | Stmt::Return(None)
             | Stmt::Stop
-            | Stmt::Label
+            | Stmt::Goto(_)
+            | Stmt::Label(_)
+            | Stmt::Reentry
             | Stmt::Flush
             | Stmt::TaskWait(_) => {}
         }

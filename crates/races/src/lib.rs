@@ -11,6 +11,7 @@ mod effects;
 mod execute;
 mod memory;
 mod overlap;
+mod pigeonhole;
 mod search;
 mod symbols;
 

@@ -1,6 +1,6 @@
 //! What one thread knows of memory. Distinct pointer symbols are taken to lead to distinct objects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use frontend::program::{Program, Scalar, Storage};
 use ir::{Affine, Condition, VarId};
@@ -65,7 +65,14 @@ impl Namer<'_> {
 }
 
 impl Memory {
-    pub fn load(&self, address: &Affine, base: VarId, scalar: Scalar, namer: &mut Namer) -> Affine {
+    pub fn load(
+        &self,
+        address: &Affine,
+        base: VarId,
+        scalar: Scalar,
+        is_byte: bool,
+        namer: &mut Namer,
+    ) -> Affine {
         let area = self.areas.get(&(Some(base), scalar));
         if let Some((_, value)) = area.iter().flat_map(|area| &area.cells).find(|(own, _)| own == address) {
             return value.clone();
@@ -83,7 +90,7 @@ impl Memory {
         }
         let contents = version.write.map(Affine::from);
         let symbol = namer.symbols.derived(
-            Meaning::Loaded { address: address.clone(), version },
+            Meaning::Loaded { address: address.clone(), is_byte, version },
             [address].into_iter().chain(&contents),
         );
         let symbol = Symbol { is_pointer: scalar == Scalar::Pointer, ..symbol };
@@ -140,6 +147,15 @@ impl Memory {
         }
     }
 
+    /// The objects of which something is known.
+    pub fn known_objects(&self) -> BTreeSet<VarId> {
+        self.areas
+            .iter()
+            .filter(|(_, area)| !area.cells.is_empty())
+            .filter_map(|((base, _), _)| *base)
+            .collect()
+    }
+
     pub fn free(&mut self, base: VarId) {
         Scalar::ALL.into_iter().for_each(|scalar| drop(self.areas.remove(&(Some(base), scalar))));
     }
@@ -154,7 +170,7 @@ impl Memory {
             let addresses = areas.iter().flat_map(|area| &area.cells).map(|(address, _)| address).unique();
             let cell = |address: &Affine| {
                 let [then, otherwise] =
-                    [&*self, other].map(|memory| Some(memory.load(address, base?, scalar, namer)));
+                    [&*self, other].map(|memory| Some(memory.load(address, base?, scalar, false, namer)));
                 Some((address.clone(), namer.symbols.select(test, then?, otherwise?)))
             };
             let cells = addresses.take(MAX_CELLS).filter_map(cell).collect();

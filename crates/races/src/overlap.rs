@@ -35,6 +35,10 @@ pub struct Overlap {
     pub valid: Condition,
 }
 
+impl Overlap {
+    pub const ALWAYS: Self = Self { equation: Condition::TRUE, valid: Condition::TRUE };
+}
+
 impl Pair<'_> {
     /// The plainest first.
     pub fn overlaps(&self) -> Vec<Overlap> {
@@ -190,13 +194,12 @@ impl Pair<'_> {
 
     /// Where a symbol was loaded from, if that memory stays the same while the two ends run.
     fn source(&self, id: VarId) -> Option<(&Affine, Version)> {
-        let Meaning::Loaded { address, version } = &self.region.symbols[id].meaning else { return None };
+        let Meaning::Loaded { address, version, .. } = &self.region.symbols[id].meaning else { return None };
         version.write.is_none_or(|write| self.prime(write).is_none()).then_some((address, *version))
     }
 
     fn equal_loads(&self, first: &[(i64, VarId)], second: &[(i64, VarId)]) -> Option<Overlap> {
-        let all = Some(Overlap { equation: Condition::TRUE, valid: Condition::TRUE })
-            .filter(|_| first.len() == second.len())?;
+        let all = Some(Overlap::ALWAYS).filter(|_| first.len() == second.len())?;
         first.iter().zip(second).try_fold(all, |all, (own, other)| {
             let [(own_address, own_version), (other_address, other_version)] =
                 [self.source(own.1)?, self.source(other.1)?];

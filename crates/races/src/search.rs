@@ -76,12 +76,22 @@ impl Search {
                     continue;
                 };
                 let overlaps = if may_exclude_each_other(&fork.pair) { vec![] } else { fork.pair.overlaps() };
-                if let Some(witness) = overlaps.into_iter().find_map(|overlap| self.witness(&fork, overlap)) {
+                let witness = overlaps.into_iter().find_map(|overlap| self.witness(&fork, overlap));
+                let is_crowded = pair[0] == pair[1]
+                    && fork.pair.outnumbers_its_places(|| self.solver())
+                    && self.witness(&fork, Overlap::ALWAYS).is_some();
+                if let Some(witness) = witness.or(is_crowded.then(BTreeMap::new)) {
                     self.reported.insert((heading, object));
                     self.races.push(blame::race(&fork, heading, &witness, accesses));
                 }
             }
         }
+    }
+
+    /// For one query.
+    fn solver(&mut self) -> Solver {
+        self.queries += 1;
+        Solver::with(Budget::BRIEF)
     }
 
     /// Values of the symbols for which the two ends meet, unless it takes a coincidence among unknown sizes.
@@ -99,8 +109,7 @@ impl Search {
         if race == Condition::FALSE || self.answers.get(&race) == Some(&false) {
             return None;
         }
-        self.queries += 1;
-        let solver = Solver::with(Budget::BRIEF);
+        let solver = self.solver();
         let (counters, sizes): (Vec<_>, Vec<_>) =
             race.vars().into_iter().partition(|&id| symbols.is_exact(unprimed(id)));
         let deciding = sizes.into_iter().filter(|&id| equation.mentions(id)).collect_vec();

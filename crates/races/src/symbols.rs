@@ -38,6 +38,7 @@ pub enum Meaning {
     Operation(BinaryOp, Affine, Affine),
     Loaded {
         address: Affine,
+        is_byte: bool,
         version: Version,
     },
     Opaque,

@@ -128,3 +128,59 @@ void library_writes(int n, int *x) {
     x[i] = rand_r(&seed);
   }
 }
+
+static int is_ready;
+static double table[16];
+
+static double look_up(int key) {
+  if (!is_ready) {
+    for (int k = 0; k < 16; k++)
+      table[k] = k * k;
+    is_ready = 1;
+  }
+  return table[key & 15];
+}
+
+void sets_up_on_demand(int n, double *x) {
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) // race on is_ready: is_ready // race on table: table[k]
+    x[i] = look_up(i);
+}
+
+void sets_up_first(int n, double *x) {
+  look_up(0);
+#pragma omp parallel for
+  for (int i = 0; i < n; i++)
+    x[i] = look_up(i);
+}
+
+static void note(int is_wanted, int *place) {
+  if (!is_wanted)
+    goto done;
+  calls++;
+done:
+  if (place)
+    *place = 1;
+}
+
+void arguments_decide(int *flag) {
+#pragma omp parallel
+  note(0, NULL);
+#pragma omp parallel // race on calls: calls // race on place: *place
+  note(1, flag);
+}
+
+void bins(int n, const unsigned char *pixel, const int *key, int *counts) {
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) // race on counts: counts[pixel[i]]
+    counts[pixel[i]]++;
+#pragma omp parallel for
+  for (int i = 0; i < n; i++) // race on counts: counts[key[i] % 10]
+    counts[key[i] % 10]++;
+#pragma omp parallel for
+  for (int i = 0; i < 256; i++)
+    counts[pixel[i]]++;
+#pragma omp parallel for
+  for (int i = 0; i < n; i++)
+    scratch[key[i]]++;
+}

@@ -388,3 +388,13 @@ void teams_of_threads(int n) {
       grid[i][j] = 0;
   }
 }
+
+void result_read_too_soon(int n) {
+#pragma omp parallel
+  {
+#pragma omp for reduction(+ : total) nowait
+    for (int i = 0; i < n; i++) // race on total: stores its result in total
+      total += a[i];
+    b[omp_get_thread_num()] = total;
+  }
+}

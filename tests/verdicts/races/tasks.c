@@ -138,3 +138,25 @@ void loops_of_tasks(void) {
     sum = cells[5];
   }
 }
+
+void count_nodes(struct node *tree) {
+  if (!tree)
+    return;
+  sum++;
+#pragma omp task // race on sum: updates sum
+  count_nodes(tree->left);
+  count_nodes(tree->right);
+}
+
+void fill(int *x, int first, int end) {
+  if (end - first < 8) {
+    for (int i = first; i < end; i++)
+      x[i] = i;
+    return;
+  }
+  int middle = (first + end) / 2;
+#pragma omp task
+  fill(x, first, middle);
+#pragma omp task
+  fill(x, middle, end);
+}

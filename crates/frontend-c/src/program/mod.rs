@@ -4,7 +4,7 @@ mod calls;
 mod constructs;
 mod expressions;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use frontend::Sharing;
 use frontend::program::{
@@ -24,6 +24,8 @@ struct Lowering<'a> {
     variables: HashMap<DeclId, VariableId>,
     functions: HashMap<DeclId, FunctionId>,
     threadprivate: Vec<Clauses<'a>>,
+    /// The labelled statements that a `goto` leads back to.
+    reentered: HashSet<StmtId>,
     /// The function that is being lowered.
     owner: Option<DeclId>,
 }
@@ -42,6 +44,11 @@ impl Unit<'_> {
                 .map(|(&(decl, _), nth)| (decl, FunctionId::new(nth)))
                 .collect(),
             threadprivate: directives.filter(|omp| omp.construct() == "threadprivate").collect(),
+            reentered: self
+                .statements
+                .within(0..usize::MAX)
+                .filter_map(|&stmt| self.earlier_target(stmt))
+                .collect(),
             owner: None,
         };
         for (decl, body) in definitions {
@@ -60,6 +67,11 @@ impl Unit<'_> {
             lowering.program.functions.add(function);
         }
         lowering.program
+    }
+
+    fn earlier_target(&self, stmt: StmtId) -> Option<StmtId> {
+        let C::Goto(label) = self.tree[stmt] else { return None };
+        self.tree[label].stmt.filter(|&target| self.start(target) <= self.start(stmt))
     }
 
     fn scalar(&self, ty: TypeId) -> Option<Scalar> {
@@ -149,12 +161,18 @@ impl Lowering<'_> {
                 tests_first: true,
             })),
             C::Switch { cond, body, .. } => Stmt::Switch(self.value(cond), self.arms(body)),
+            C::Label { label, body } if !self.reentered.contains(&stmt) => {
+                Stmt::Block(vec![Stmt::Label(label.index()), self.statement(body)])
+            }
             C::Case { body, .. } | C::Default { body } | C::Label { body, .. } => {
-                Stmt::Block(vec![Stmt::Label, self.statement(body)])
+                Stmt::Block(vec![Stmt::Reentry, self.statement(body)])
+            }
+            C::Goto(label) if tree[label].stmt.is_some_and(|target| !self.reentered.contains(&target)) => {
+                Stmt::Goto(label.index())
             }
             C::Goto(_) | C::IndirectGoto(_) => Stmt::Stop,
             // Assembly may do whatever a jump to here could.
-            C::Asm(_) | C::Error => Stmt::Label,
+            C::Asm(_) | C::Error => Stmt::Reentry,
             C::Break => Stmt::Break,
             C::Continue => Stmt::Continue,
             C::Return(value) => Stmt::Return(value.map(|value| self.value(value))),

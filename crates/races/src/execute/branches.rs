@@ -18,6 +18,7 @@ const MAX_CONDITION: usize = 64;
 pub(super) enum Jump {
     Break,
     Continue,
+    Goto(usize),
     Return(Affine),
 }
 
@@ -87,7 +88,8 @@ impl<'a> Executor<'a> {
 
     /// Joins the jumps of one kind that have been made since there were `first`. Gives whether there are any.
     pub(super) fn land(&mut self, first: usize, kind: &Jump) -> bool {
-        let landed = self.jumps.extract_if(first.., |(jump, _)| jump == kind).collect_vec();
+        let landed =
+            self.jumps.extract_if(first.min(self.jumps.len()).., |(jump, _)| jump == kind).collect_vec();
         let has_any = !landed.is_empty();
         landed.into_iter().for_each(|(_, state)| drop(self.join(state)));
         has_any
@@ -98,9 +100,26 @@ impl<'a> Executor<'a> {
         let is_per_thread = symbols.iter().any(|&id| self.symbols[id].is_per_thread);
         // Under a lock, a test of shared data is the usual way to decide on an update.
         let is_selective =
-            is_per_thread && self.tests_data(&condition) && self.state.context.locks.is_empty();
+            is_per_thread && self.tests_data(&condition) && self.state.context.locks.is_empty()
+                || self.tests_prepared_flag(&condition);
         self.state.is_unreachable |= condition == Condition::FALSE;
         self.guard(condition, if is_selective { GuardKind::Selective } else { GuardKind::Branch });
+    }
+
+    /// As in `if (!is_ready) set_up();` in a callee, where serial code may have done that already.
+    fn tests_prepared_flag(&self, condition: &Condition) -> bool {
+        let is_prepared = |id| match &self.symbols[id].meaning {
+            Meaning::Loaded { address, .. } => {
+                self.region.prepared.iter().any(|&object| *address == object.into())
+            }
+            _ => false,
+        };
+        let is_flag = matches!(condition, Condition::Zero(_))
+            || matches!(negation(condition.clone()), Condition::Zero(_));
+        is_flag
+            && self.frames.len() > self.region.frames
+            && self.tests_data(condition)
+            && condition.vars().into_iter().all(is_prepared)
     }
 
     pub(super) fn guard(&mut self, condition: Condition, kind: GuardKind) {

@@ -62,19 +62,24 @@ impl Executor<'_> {
     }
 
     fn should_inline(&self, function: FunctionId) -> bool {
+        let effects = self.summaries.of(function);
         let is_new = self.entries.get(&function).is_none_or(|&count| count < MAX_ENTRIES);
-        (self.is_in_region() || self.summaries.of(function).forks && is_new)
+        // What serial code stores may settle a branch or a pointer in a region, but the regions come first.
+        let is_wanted = self.is_in_region() || is_new && (effects.forks || self.steps < MAX_STEPS / 16);
+        // One level of recursion shows what two of its tasks share.
+        let repeats = usize::from(effects.has_orphaned_tasks && self.is_in_region());
+        is_wanted
             && self.program.functions[function].body.is_some()
             && self.steps < MAX_STEPS / 2
             && self.frames.len() < MAX_CALL_DEPTH
-            && self.frames.iter().all(|frame| frame.function != function)
+            && self.frames.iter().filter(|frame| frame.function == function).count() <= repeats
     }
 
     pub(super) fn inline(&mut self, id: FunctionId, arguments: Vec<Affine>) -> Affine {
         let function = &self.program.functions[id];
         *self.entries.entry(id).or_default() += usize::from(!self.is_in_region());
-        let (guards, first_jump, stops) =
-            (self.state.context.guards.clone(), self.jumps.len(), self.events.stops);
+        let (guards, outer_jumps, stops) =
+            (self.state.context.guards.clone(), std::mem::take(&mut self.jumps), self.events.stops);
         let associated = self.associated.take();
         self.frames.push(Frame { function: id, bindings: BTreeMap::new() });
         for (&parameter, argument) in function.parameters.iter().zip(arguments) {
@@ -82,7 +87,7 @@ impl Executor<'_> {
         }
         function.body.iter().for_each(|body| self.statement(body));
         let mut result = Affine::default();
-        for (jump, state) in self.jumps.split_off(first_jump).into_iter().rev() {
+        for (jump, state) in std::mem::replace(&mut self.jumps, outer_jumps).into_iter().rev() {
             let is_inside_loop = state.context.scopes.len() > self.depth();
             let later = self.join(state);
             let Jump::Return(mut value) = jump else { continue };
@@ -97,8 +102,7 @@ impl Executor<'_> {
         for object in self.frames.pop().into_iter().flat_map(|frame| frame.bindings.into_values()) {
             self.state.memory.free(object);
         }
-        let (memory, mut namer) = self.memory();
-        memory.leave(&mut namer);
+        self.leave_closed_scopes();
         result
     }
 

@@ -108,7 +108,9 @@ impl<'a> Executor<'a> {
 
     fn end_work(&mut self, construct: &Construct, nowait: bool) {
         let at = self.program.headings[construct.heading].body[0];
-        for &(variable, _) in construct.privates.iter().filter(|&&(_, how)| how == Private::Reduction) {
+        for &(variable, _) in
+            construct.privates.iter().filter(|(_, how)| matches!(how, Private::Reduction | Private::Last))
+        {
             if self.program.variables[variable].scalar.is_some_and(|scalar| scalar != Scalar::Pointer) {
                 let original = self.object(variable).into();
                 self.note_bytes(at, &original, 1, Mode::Combine);

@@ -20,6 +20,7 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn value(&mut self, expr: &'a Expr) -> Affine {
+        self.steps += 1;
         match expr {
             &Expr::Integer(value) => self.symbols.constant(value),
             &Expr::Address(variable) => self.object(variable).into(),
@@ -130,11 +131,13 @@ impl<'a> Executor<'a> {
     }
 
     fn load(&mut self, source: &Reference, address: &Affine) -> Affine {
+        // A scalar variable is also loaded where its width is not at hand, and must give the same symbol there.
+        let is_named = matches!(*source.address, Expr::Address(_));
         match (self.symbols.base(address), source.scalar) {
             _ if self.is_synchronized(source, address) => self.unknown(source.scalar, true),
             (Some(base), Some(scalar)) => {
                 let (memory, mut namer) = self.memory();
-                memory.load(address, base, scalar, &mut namer)
+                memory.load(address, base, scalar, source.bytes == 1 && !is_named, &mut namer)
             }
             _ => self.unknown(source.scalar, true),
         }

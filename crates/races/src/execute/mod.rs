@@ -24,8 +24,8 @@ use super::symbols::{Meaning, Symbols};
 use branches::Jump;
 use loops::Associated;
 
-/// How many statements are run for one file. Calls are no longer followed after half of them.
-const MAX_STEPS: usize = 400_000;
+/// How many statements and expressions are run for one file. Calls are no longer followed after half of them.
+const MAX_STEPS: usize = 2_000_000;
 
 /// What differs between the paths through a branch.
 #[derive(Clone, Default)]
@@ -62,6 +62,9 @@ struct Events {
 struct OpenRegion {
     accesses: Vec<Access>,
     effects: Effects,
+    /// How many calls were open when it began, and the objects that the code before it has stored to.
+    frames: usize,
+    prepared: BTreeSet<VarId>,
     continued_phases: HashMap<usize, usize>,
     /// Whether a lock has been held across a barrier. Taking one is then a way to wait for its holder.
     hands_locks_over: bool,
@@ -175,7 +178,9 @@ impl<'a> Executor<'a> {
                 self.jump(Jump::Return(value.unwrap_or_default()));
             }
             Stmt::Stop => (self.state.is_unreachable, self.events.stops) = (true, self.events.stops + 1),
-            Stmt::Label => self.label(),
+            Stmt::Goto(label) => self.jump(Jump::Goto(*label)),
+            Stmt::Label(label) => self.label(*label),
+            Stmt::Reentry => self.reentry(),
             Stmt::Construct(construct) => self.construct(construct),
             Stmt::Barrier => self.barrier(),
             Stmt::Flush => self.events.flushes += 1,
@@ -183,8 +188,19 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Jumps to a label are not followed, so all is forgotten that the function may change.
-    fn label(&mut self) {
+    fn label(&mut self, label: usize) {
+        if self.land(0, &Jump::Goto(label)) {
+            self.leave_closed_scopes();
+        }
+    }
+
+    fn leave_closed_scopes(&mut self) {
+        let (memory, mut namer) = self.memory();
+        memory.leave(&mut namer);
+    }
+
+    /// The jumps to here are not followed, so all is forgotten that the function may change.
+    fn reentry(&mut self) {
         let body = self.frames.last().and_then(|frame| self.program.functions[frame.function].body.as_ref());
         let effects = body.map(|body| self.summaries.of_statement(body)).unwrap_or_default();
         self.steps += effects.variables.len();
@@ -204,8 +220,7 @@ impl<'a> Executor<'a> {
         self.state.context.scopes.pop();
         self.state.context.guards.truncate(guards);
         self.state.is_unreachable = false;
-        let (memory, mut namer) = self.memory();
-        memory.leave(&mut namer);
+        self.leave_closed_scopes();
     }
 
     /// The open scopes with their levels, the innermost first.
@@ -253,7 +268,7 @@ impl<'a> Executor<'a> {
     fn value_of(&mut self, variable: VariableId) -> Option<Affine> {
         let (object, scalar) = (self.object(variable), self.program.variables[variable].scalar?);
         let (memory, mut namer) = self.memory();
-        Some(memory.load(&object.into(), object, scalar, &mut namer))
+        Some(memory.load(&object.into(), object, scalar, false, &mut namer))
     }
 
     fn quietly(&mut self, expr: &'a Expr) -> Affine {
@@ -293,5 +308,5 @@ impl<'a> Executor<'a> {
 }
 
 fn may_hold_label(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::Label | Stmt::Block(_))
+    matches!(stmt, Stmt::Label(_) | Stmt::Reentry | Stmt::Block(_))
 }

@@ -39,7 +39,8 @@ impl Executor<'_> {
         let (level, is_outermost, outer) = (self.depth(), !self.is_in_region(), self.state.context.clone());
         let had_waited = self.state.has_waited && !is_outermost;
         if is_outermost {
-            self.region = OpenRegion { effects, ..OpenRegion::default() };
+            let (frames, prepared) = (self.frames.len(), self.state.memory.known_objects());
+            self.region = OpenRegion { effects, frames, prepared, ..OpenRegion::default() };
         }
         let thread = match size {
             Some(..=1) => Affine::from(0),
