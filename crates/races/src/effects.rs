@@ -64,11 +64,14 @@ pub struct Summaries<'a> {
     functions: HashMap<FunctionId, Effects>,
     /// Those that another function calls.
     called: HashSet<FunctionId>,
+    /// The variables that some function writes by name.
+    written: HashSet<VariableId>,
 }
 
 impl<'a> Summaries<'a> {
     pub fn new(program: &'a Program) -> Self {
-        let mut summaries = Self { program, functions: HashMap::new(), called: HashSet::new() };
+        let mut summaries =
+            Self { program, functions: HashMap::new(), called: HashSet::new(), written: HashSet::new() };
         program.functions.ids().for_each(|id| summaries.summarize(id));
         summaries
     }
@@ -90,11 +93,11 @@ impl<'a> Summaries<'a> {
         self.with_callees(Collector::collect(|collector| collector.iteration(repeated)))
     }
 
-    /// Whether a static variable holds its initial value for good.
-    pub fn is_constant(&self, id: VariableId) -> bool {
+    /// Whether it is a static variable that may lose its initial value.
+    pub fn may_change(&self, id: VariableId) -> bool {
         let variable = &self.program.variables[id];
-        let is_written = || self.functions.values().any(|effects| effects.variables.contains(&id));
-        variable.is_read_only || !variable.is_exported && !variable.is_addressed && !is_written()
+        variable.storage != Storage::Automatic
+            && (variable.is_exported || variable.is_addressed || self.written.contains(&id))
     }
 
     fn summarize(&mut self, id: FunctionId) {
@@ -105,6 +108,7 @@ impl<'a> Summaries<'a> {
         self.functions.insert(id, Effects::unknown());
         let Some(body) = &self.program.functions[id].body else { return };
         let mut collector = Collector::collect(|collector| collector.statement(body));
+        self.written.extend(&collector.effects.variables);
         collector.calls.retain(|&(callee, _)| callee != id);
         for &(callee, _) in &collector.calls {
             self.called.insert(callee);

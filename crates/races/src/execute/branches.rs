@@ -47,7 +47,7 @@ impl<'a> Executor<'a> {
         };
         let cases = arms.iter().map(&mut leads_to).collect_vec();
         let otherwise = self.simple(!Condition::any(cases.iter().flatten().cloned()));
-        let (entry, first_jump, stops) = (self.state.clone(), self.jumps.len(), self.events.stops);
+        let (entry, first_jump, stops) = (self.copy_of_state(), self.jumps.len(), self.events.stops);
         self.state.is_unreachable = true;
         let bypass = cases.iter().all(Option::is_some).then_some((None, &[][..]));
         for (case, body) in cases.into_iter().zip(arms.iter().map(|arm| &arm.body[..])).chain(bypass) {
@@ -67,7 +67,7 @@ impl<'a> Executor<'a> {
         if let Some(holds) = test.as_constant() {
             return run(self, usize::from(!holds));
         }
-        let (entry, exits) = (self.state.clone(), (self.jumps.len(), self.events.stops));
+        let (entry, exits) = (self.copy_of_state(), (self.jumps.len(), self.events.stops));
         let guards = entry.context.guards.len();
         self.assume(test.clone());
         run(self, 0);
@@ -82,7 +82,8 @@ impl<'a> Executor<'a> {
     }
 
     pub(super) fn jump(&mut self, jump: Jump) {
-        self.jumps.push((jump, self.state.clone()));
+        let state = self.copy_of_state();
+        self.jumps.push((jump, state));
         self.state.is_unreachable = true;
     }
 
@@ -172,7 +173,7 @@ impl<'a> Executor<'a> {
             self.state = other;
             return Condition::FALSE;
         }
-        self.steps += 1;
+        self.steps += other.memory.size() + other.context.guards.len();
         let (own, others) = (&mut self.state.context, &mut other.context);
         let common = own.guards.iter().zip(&others.guards).take_while(|(own, other)| own == other).count();
         let paths = [own.guards.split_off(common), others.guards.split_off(common)];

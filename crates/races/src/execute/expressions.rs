@@ -8,8 +8,9 @@ use super::Executor;
 use crate::context::{Access, GuardKind, Lock, Mode, Scope, Stage};
 use crate::symbols::{Meaning, Symbol};
 
-/// How many accesses of one region are noted.
+/// How many accesses of one region are noted, and under how many guards.
 const MAX_ACCESSES: usize = 50_000;
+const MAX_GUARDS: usize = 100;
 
 impl<'a> Executor<'a> {
     pub(super) fn for_effect(&mut self, expr: &'a Expr) {
@@ -176,6 +177,7 @@ impl<'a> Executor<'a> {
     }
 
     fn note(&mut self, reference: &Reference, address: &Affine, mode: Mode) {
+        self.steps += self.state.context.guards.len();
         if !self.is_quiet && self.is_protected(address) {
             self.protected.insert(reference.at);
         }
@@ -204,6 +206,7 @@ impl<'a> Executor<'a> {
     pub(super) fn note_bytes(&mut self, at: Position, address: &Affine, bytes: i64, mode: Mode) {
         let Some(base) = self.symbols.base(address).filter(|&base| self.may_be_shared(base)) else { return };
         let is_doubtful = self.state.has_waited
+            || self.state.context.guards.len() > MAX_GUARDS
             || self.state.context.guards.iter().any(|guard| guard.kind == GuardKind::Selective);
         if bytes == 0
             || self.is_quiet

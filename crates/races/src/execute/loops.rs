@@ -95,7 +95,7 @@ impl<'a> Executor<'a> {
     }
 
     fn peel(&mut self, repeated: &'a Loop) {
-        let (entry, first_jump) = (self.state.clone(), self.jumps.len());
+        let (entry, first_jump) = (self.copy_of_state(), self.jumps.len());
         self.is_peeling = true;
         for _ in 0..PEELED {
             let goes_on = self.test(&repeated.test);
@@ -137,7 +137,7 @@ impl<'a> Executor<'a> {
         let (range, mut bound) = self.range(&test, trip, associated.is_some());
         self.guard(Condition::at_most(0, trip) & range.clone(), GuardKind::Range);
         self.state.is_unreachable |= test == Condition::FALSE;
-        let (entry, guards) = (self.state.clone(), self.state.context.guards.len());
+        let (entry, guards) = (self.copy_of_state(), self.state.context.guards.len());
 
         self.associated =
             associated.filter(|own| own.count > 1).map(|own| Associated { count: own.count - 1, ..own });

@@ -18,13 +18,14 @@ use ir::{Affine, Arena, Position, VarId};
 use super::Findings;
 use super::context::{Access, Context, Scope, ScopeId};
 use super::effects::{Effects, Summaries};
-use super::memory::{Memory, Namer};
+use super::memory::{Memory, Namer, Target};
 use super::search::Search;
 use super::symbols::{Meaning, Symbols};
 use branches::Jump;
 use loops::Associated;
 
-/// How many statements and expressions are run for one file. Calls are no longer followed after half of them.
+/// How many statements and expressions are run for one file, and parts of a state are copied.
+/// Calls are no longer followed after half of them.
 const MAX_STEPS: usize = 2_000_000;
 
 /// What differs between the paths through a branch.
@@ -138,13 +139,8 @@ impl<'a> Executor<'a> {
     pub fn run_from(&mut self, id: FunctionId) {
         let (program, function, effects) = (self.program, &self.program.functions[id], self.summaries.of(id));
         (self.state, self.team_size) = (State::default(), None);
-        let has_changed = |variable: &VariableId| {
-            !function.is_main
-                && !program.variables[*variable].initial.is_empty()
-                && !self.summaries.is_constant(*variable)
-        };
-        for variable in self.statics.keys().copied().filter(has_changed).collect::<Vec<_>>() {
-            self.clobber_variable(variable);
+        if !function.is_main {
+            self.clobber_all(Target::Mutable, Scalar::ALL);
         }
         let arguments = function
             .parameters
@@ -195,6 +191,7 @@ impl<'a> Executor<'a> {
     }
 
     fn leave_closed_scopes(&mut self) {
+        self.steps += self.state.memory.size() / 4;
         let (memory, mut namer) = self.memory();
         memory.leave(&mut namer);
     }
@@ -203,7 +200,6 @@ impl<'a> Executor<'a> {
     fn reentry(&mut self) {
         let body = self.frames.last().and_then(|frame| self.program.functions[frame.function].body.as_ref());
         let effects = body.map(|body| self.summaries.of_statement(body)).unwrap_or_default();
-        self.steps += effects.variables.len();
         self.clobber(&effects);
         (self.state.is_unreachable, self.state.has_waited) = (false, true);
     }
@@ -229,7 +225,12 @@ impl<'a> Executor<'a> {
     }
 
     fn memory(&mut self) -> (&mut Memory, Namer<'_>) {
-        let namer = Namer { depth: self.depth(), symbols: &mut self.symbols, program: self.program };
+        let namer = Namer {
+            depth: self.depth(),
+            symbols: &mut self.symbols,
+            program: self.program,
+            summaries: self.summaries,
+        };
         (&mut self.state.memory, namer)
     }
 
@@ -282,7 +283,7 @@ impl<'a> Executor<'a> {
         let known = self.symbols.variable(base).and_then(|variable| self.program.variables[variable].scalar);
         let (memory, mut namer) = self.memory();
         for scalar in Scalar::ALL.into_iter().filter(|&scalar| known.is_none_or(|known| known == scalar)) {
-            memory.clobber(Some(base), scalar, is_per_thread, &mut namer);
+            memory.clobber(Target::Object(base), scalar, is_per_thread, &mut namer);
         }
     }
 
@@ -293,17 +294,23 @@ impl<'a> Executor<'a> {
     }
 
     fn clobber(&mut self, effects: &Effects) {
-        let program = self.program;
-        let is_open = |id: &VariableId| {
-            effects.calls_unknown
-                && program.variables[*id].is_exported
-                && !program.variables[*id].is_read_only
-        };
-        let open = self.statics.keys().copied().filter(is_open).collect::<Vec<_>>();
-        self.steps += (open.len() + effects.variables.len()) / 8;
-        effects.variables.iter().chain(&open).for_each(|&variable| self.clobber_variable(variable));
-        let (memory, mut namer) = self.memory();
-        effects.indirect.iter().for_each(|&scalar| memory.clobber(None, scalar, false, &mut namer));
+        self.steps += effects.variables.len();
+        effects.variables.iter().for_each(|&variable| self.clobber_variable(variable));
+        self.clobber_all(Target::Addressed, effects.indirect.iter().copied());
+        self.clobber_all(Target::Exported, Scalar::ALL.into_iter().filter(|_| effects.calls_unknown));
+    }
+
+    fn clobber_all(&mut self, target: Target, scalars: impl IntoIterator<Item = Scalar>) {
+        for scalar in scalars {
+            self.steps += self.state.memory.size();
+            let (memory, mut namer) = self.memory();
+            memory.clobber(target, scalar, false, &mut namer);
+        }
+    }
+
+    fn copy_of_state(&mut self) -> State {
+        self.steps += self.state.memory.size() + self.state.context.guards.len();
+        self.state.clone()
     }
 }
 

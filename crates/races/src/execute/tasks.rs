@@ -1,5 +1,7 @@
 //! Explicit tasks: which of them may still be running at each point.
 
+use std::collections::BTreeSet;
+
 use frontend::construct::{self, HeadingId, Private};
 use frontend::program::{Storage, VariableId};
 use itertools::Itertools;
@@ -7,6 +9,9 @@ use itertools::Itertools;
 use super::{Executor, State};
 use crate::context::{Dependence, Scope, ScopeId, Task};
 use crate::symbols::Meaning;
+
+/// Tasks from before the latest so many are taken to have finished.
+const MAX_TASKS: usize = 48;
 
 impl<'a> Executor<'a> {
     pub(super) fn task(
@@ -28,6 +33,7 @@ impl<'a> Executor<'a> {
             .filter(|variable| !is_listed(variable) && !self.is_shared_by_team(**variable));
         let privates =
             copied.map(|&variable| (variable, Private::Copied)).chain(privates.iter().copied()).collect_vec();
+        self.forget_old_tasks();
         let dependences = self.dependences(&task.dependences);
         let (parent, predecessors) = (self.current_task(), self.predecessors(&dependences));
         let is_deferred = task.is_deferred && self.team().is_some_and(|(_, _, team)| team.size != 1.into());
@@ -75,6 +81,14 @@ impl<'a> Executor<'a> {
             paths.iter().flat_map(|path| &path.context.unfinished).copied().unique().filter(runs).collect();
         self.state.context.unfinished = unfinished;
         self.state.created.extend(&other.created);
+        self.forget_old_tasks();
+    }
+
+    fn forget_old_tasks(&mut self) {
+        while self.state.created.len() > MAX_TASKS {
+            let oldest = self.state.created.pop_first();
+            self.state.context.unfinished.retain(|&task| Some(task) != oldest);
+        }
     }
 
     fn is_shared_by_team(&self, variable: VariableId) -> bool {
@@ -92,7 +106,7 @@ impl<'a> Executor<'a> {
     }
 
     /// Those of the current task that may still be running.
-    fn children(&self) -> impl Iterator<Item = (ScopeId, &Task)> {
+    fn children(&self) -> impl DoubleEndedIterator<Item = (ScopeId, &Task)> {
         let parent = self.current_task();
         self.state.context.unfinished.iter().filter_map(move |&id| match &self.scopes[id] {
             Scope::Task(task) if task.parent == parent => Some((id, task)),
@@ -107,8 +121,14 @@ impl<'a> Executor<'a> {
                 .cartesian_product(dependences)
                 .any(|(early, late)| early.may_conflict(late))
         };
-        let direct = self.children().filter(|(_, task)| precedes(task));
-        direct.flat_map(|(id, task)| task.predecessors.iter().copied().chain([id])).unique().collect()
+        let mut found = BTreeSet::new();
+        // The latest first, since it has most of the others among its own predecessors.
+        for (id, task) in self.children().rev() {
+            if !found.contains(&id) && precedes(task) {
+                found.extend(task.predecessors.iter().copied().chain([id]));
+            }
+        }
+        self.state.context.unfinished.iter().copied().filter(|id| found.contains(id)).collect()
     }
 
     fn dependences(&mut self, items: &'a [construct::Dependence]) -> Vec<Dependence> {
