@@ -31,10 +31,12 @@ pub struct Construct {
 }
 
 pub enum Kind {
-    /// `parallel`, or as a league `teams`. The size is there if it is a constant.
+    /// `parallel`, or as a league `teams`. The size is there if it is a constant, and the `if` clause if it names a
+    /// variable.
     Team {
         size: Option<i64>,
         is_league: bool,
+        only_if: Option<Expr>,
     },
     /// `for`, `distribute` or `loop`, on so many nested loops. Under `distribute parallel for` it `spans_league`.
     Loop {

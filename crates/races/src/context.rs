@@ -85,6 +85,8 @@ pub enum GuardKind {
     Branch,
     /// A branch that may let only one thread through, or none, in a way that the condition does not show.
     Selective,
+    /// It marks a test that was too hard to follow, so the iterations that pass are not known.
+    Approximate,
 }
 
 /// The stretch between two barriers of a team, by the barrier that it begins with.

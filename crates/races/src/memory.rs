@@ -63,12 +63,7 @@ pub struct Namer<'a> {
 
 impl Namer<'_> {
     fn contents(&mut self, is_per_thread: bool) -> Option<VarId> {
-        Some(self.symbols.add(Symbol {
-            meaning: Meaning::Opaque,
-            depth: self.depth,
-            is_pointer: false,
-            is_per_thread,
-        }))
+        Some(self.symbols.add(Symbol { is_per_thread, ..Symbol::new(Meaning::Opaque, self.depth) }))
     }
 
     fn covers(&self, target: Target, base: VarId) -> bool {

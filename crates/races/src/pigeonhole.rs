@@ -4,7 +4,7 @@ use ir::{Affine, Condition, VarId};
 use opt::polyhedra::Solver;
 
 use super::concurrency::Pair;
-use super::context::GuardKind;
+use super::context::{GuardKind, Mode};
 use super::symbols::Meaning;
 
 /// A loop of unknown length is taken to outrun a table of at most so many bins.
@@ -22,6 +22,10 @@ impl Pair<'_> {
         let (access, symbols) = (self.ends[0], self.region.symbols);
         let &[shared] = &self.work(0)?.1.loops[..] else { return None };
         let trips = self.region.as_loop(shared)?.trips.as_ref()?.as_constant();
+        // A plain store may as well fill a ring or a hash table that is large enough.
+        if trips.is_none() && access.mode != Mode::Update {
+            return None;
+        }
         let varies = |id: &VarId| self.prime(*id).is_some();
         let keys: Vec<_> = access.address.vars().into_iter().filter(varies).collect();
         let is_key = |&id: &VarId| {

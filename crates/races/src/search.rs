@@ -117,6 +117,15 @@ impl Search {
             || solver.holds_for_large_sizes(&counters, &deciding, &both_run, &equation).unwrap_or(false);
         let is_race = solver.is_satisfiable(&race).unwrap_or(false) && (!has_sizes || is_general());
         self.answers.insert(race.clone(), is_race);
+        // The guards that were left out may contradict one another.
+        let is_reached = |end: &&Access| {
+            solver
+                .is_satisfiable(&Condition::all(
+                    end.context.guards.iter().map(|guard| guard.condition.clone()),
+                ))
+                .unwrap_or(true)
+        };
+        let is_race = is_race && pair.ends.iter().all(is_reached);
         is_race.then(|| {
             let least = Witness::find(&race, &counters, &[], &solver).ok().flatten().unwrap_or_default();
             least.source.into_iter().chain(least.parameters).collect()

@@ -22,6 +22,15 @@ pub struct Symbol {
     pub is_pointer: bool,
     /// Whether threads may tell themselves apart by it.
     pub is_per_thread: bool,
+    /// Whether it stands for arithmetic that is too hard to follow. Unlike data, it is not free to take any value.
+    pub is_approximate: bool,
+}
+
+impl Symbol {
+    pub fn new(meaning: Meaning, depth: usize) -> Self {
+        let (is_pointer, is_per_thread) = (matches!(meaning, Meaning::Object(_)), meaning == Meaning::Thread);
+        Self { meaning, depth, is_pointer, is_per_thread, is_approximate: false }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -67,8 +76,7 @@ impl Symbols {
     }
 
     pub fn fresh(&mut self, meaning: Meaning, depth: usize) -> VarId {
-        let (is_pointer, is_per_thread) = (matches!(meaning, Meaning::Object(_)), meaning == Meaning::Thread);
-        self.add(Symbol { meaning, depth, is_pointer, is_per_thread })
+        self.add(Symbol::new(meaning, depth))
     }
 
     /// The same symbol for the same meaning.
@@ -81,13 +89,19 @@ impl Symbols {
 
     /// A symbol that varies wherever one of `sources` does.
     pub fn derived<'a>(&self, meaning: Meaning, sources: impl IntoIterator<Item = &'a Affine>) -> Symbol {
-        let sources = sources.into_iter().flat_map(Affine::vars).map(|id| &self[id]).collect_vec();
+        let sources = sources.into_iter().flat_map(Affine::vars).collect_vec();
+        let is_arithmetic =
+            matches!(meaning, Meaning::Product(_) | Meaning::Remainder(..) | Meaning::Operation(..));
+        let is_hard = |&id: &VarId| self[id].is_approximate || is_arithmetic && self.is_exact(id);
         Symbol {
-            meaning,
-            depth: sources.iter().map(|source| source.depth).max().unwrap_or(0),
-            is_pointer: false,
-            is_per_thread: sources.iter().any(|source| source.is_per_thread),
+            is_per_thread: sources.iter().any(|&id| self[id].is_per_thread),
+            is_approximate: !matches!(meaning, Meaning::Loaded { .. }) && sources.iter().any(is_hard),
+            ..Symbol::new(meaning, sources.iter().map(|&id| self[id].depth).max().unwrap_or(0))
         }
+    }
+
+    pub fn approximation<'a>(&mut self, sources: impl IntoIterator<Item = &'a Affine>) -> VarId {
+        self.add(Symbol { is_approximate: true, ..self.derived(Meaning::Opaque, sources) })
     }
 
     pub fn opaque<'a>(&mut self, sources: impl IntoIterator<Item = &'a Affine>) -> Affine {
@@ -220,7 +234,7 @@ impl Symbols {
     fn bounded(&mut self, value: Affine) -> Affine {
         let is_small =
             size(&value) <= MAX_SIZE && value.cases() <= MAX_CASES && magnitude(&value) <= MAX_MAGNITUDE;
-        if is_small { value } else { self.opaque([&value]) }
+        if is_small { value } else { self.approximation([&value]).into() }
     }
 }
 

@@ -342,6 +342,24 @@ void alone(void) {
       total = i;
 }
 
+void threads_on_request(int is_parallel) {
+#pragma omp parallel if (is_parallel)
+  if (!is_parallel)
+    total++;
+}
+
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+
+void tiles_with_long_bounds(int n, int p, int q, int r, int s) {
+#pragma omp parallel for
+  for (int tile = 0; tile < n / 16; tile++) {
+    for (int i = 16 * tile; i < LEAST(LEAST(LEAST(16 * tile + 16, p), q), LEAST(r, s)); i++)
+      a[i] = 0;
+    for (int i = p; i < LEAST(LEAST(LEAST(p + 16 - 16 * tile, n), q), LEAST(r, s)); i++)
+      b[i] = 0;
+  }
+}
+
 void own_buffers(int n) {
   double *buffer;
 #pragma omp parallel private(buffer)

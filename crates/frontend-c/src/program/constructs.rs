@@ -115,9 +115,14 @@ impl<'a> Lowering<'a> {
             _ => body,
         };
         let kind = match leaf {
-            "parallel" if is_serial => Kind::Team { size: Some(1), is_league: false },
-            "parallel" => Kind::Team { size: self.number(clauses, "num_threads"), is_league: false },
-            "teams" => Kind::Team { size: self.number(clauses, "num_teams"), is_league: true },
+            "parallel" => {
+                let flag = clauses
+                    .items("if")
+                    .find_map(|(_, name)| self.visible(name, self.unit.extent(directive.stmt).start));
+                let size = if is_serial { Some(1) } else { self.number(clauses, "num_threads") };
+                Kind::Team { size, is_league: false, only_if: flag.map(|decl| self.load(decl)) }
+            }
+            "teams" => Kind::Team { size: self.number(clauses, "num_teams"), is_league: true, only_if: None },
             "distribute" if leaves.contains(&"for") => return body,
             "distribute" => Kind::Loop {
                 depth,
@@ -259,20 +264,24 @@ impl<'a> Lowering<'a> {
 
     /// For `x`, `x[…]`, `*x` and `x.member`. Where further pointers may lead is not known.
     fn base_of(&mut self, item: &str, at: usize) -> Option<Expr> {
-        let (unit, name) = (self.unit, words(item).next().filter(|_| !item.contains("->"))?);
-        let owner = self.owner?;
+        let name = words(item).next().filter(|_| !item.contains("->"))?;
+        let decl = self.visible(name, at)?;
+        let is_followed = item != name && self.unit.is_pointer_type(self.unit.tree[decl].ty);
+        Some(if is_followed { self.load(decl) } else { Expr::Address(self.variable(decl)) })
+    }
+
+    /// The variable that a name in a clause stands for.
+    fn visible(&self, name: &str, at: usize) -> Option<DeclId> {
+        let (unit, owner, symbol) = (self.unit, self.owner?, self.unit.names.find(name)?);
         let locals = unit.declarations.within(unit.body_of(owner)?.start..at).rev();
-        let mut visible = locals.chain(unit.parameters(owner)).chain(unit.tree.top_level());
-        let symbol = unit.names.find(name)?;
-        let decl = *visible.find(|&&decl| {
-            unit.tree[decl].name == Some(symbol) && unit.tree[decl].kind == DeclKind::Object
-        })?;
-        let (variable, ty) = (self.variable(decl), unit.tree[decl].ty);
-        if item == name || !unit.is_pointer_type(ty) {
-            return Some(Expr::Address(variable));
-        }
-        let pointer = unit.reference_to(Expr::Address(variable), ty, Position(at as u32));
-        Some(Expr::Load(Reference { variable: Some(variable), ..pointer }))
+        let mut all = locals.chain(unit.parameters(owner)).chain(unit.tree.top_level()).copied();
+        all.find(|&decl| unit.tree[decl].name == Some(symbol) && unit.tree[decl].kind == DeclKind::Object)
+    }
+
+    fn load(&mut self, decl: DeclId) -> Expr {
+        let (unit, variable) = (self.unit, self.variable(decl));
+        let source = unit.reference_to(Expr::Address(variable), unit.tree[decl].ty, unit.declared_at(decl));
+        Expr::Load(Reference { variable: Some(variable), ..source })
     }
 }
 

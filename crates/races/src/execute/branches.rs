@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::expressions::negation;
 use super::{Executor, State};
 use crate::context::{Guard, GuardKind, Phase};
-use crate::symbols::{Meaning, Symbol, size};
+use crate::symbols::{Meaning, size};
 
 /// A condition with more terms than this becomes a test of an opaque value.
 const MAX_CONDITION: usize = 64;
@@ -104,6 +104,9 @@ impl<'a> Executor<'a> {
             is_per_thread && self.tests_data(&condition) && self.state.context.locks.is_empty()
                 || self.tests_prepared_flag(&condition);
         self.state.is_unreachable |= condition == Condition::FALSE;
+        if self.is_in_region() {
+            self.note_approximation(&condition);
+        }
         self.guard(condition, if is_selective { GuardKind::Selective } else { GuardKind::Branch });
     }
 
@@ -121,6 +124,12 @@ impl<'a> Executor<'a> {
             && self.frames.len() > self.region.frames
             && self.tests_data(condition)
             && condition.vars().into_iter().all(is_prepared)
+    }
+
+    pub(super) fn note_approximation(&mut self, test: &Condition) {
+        if test.vars().into_iter().any(|id| self.symbols[id].is_approximate) {
+            self.guard(Condition::TRUE, GuardKind::Approximate);
+        }
     }
 
     pub(super) fn guard(&mut self, condition: Condition, kind: GuardKind) {
@@ -156,11 +165,11 @@ impl<'a> Executor<'a> {
         if condition.values().into_iter().map(size).sum::<usize>() <= MAX_CONDITION {
             return condition;
         }
-        let symbol = self.symbols.derived(Meaning::Opaque, condition.values());
+        let symbol = self.symbols.approximation(condition.values());
         // A test of counters may single out one iteration.
-        let is_per_thread =
-            symbol.is_per_thread || condition.vars().into_iter().any(|id| self.symbols.is_exact(id));
-        Condition::less(0, self.symbols.add(Symbol { is_per_thread, ..symbol }))
+        self.symbols[symbol].is_per_thread |=
+            condition.vars().into_iter().any(|id| self.symbols.is_exact(id));
+        Condition::less(0, symbol)
     }
 
     /// Merges another path into this one. Gives the condition under which this one was taken.

@@ -7,16 +7,22 @@ use itertools::Itertools;
 
 use super::Executor;
 use super::loops::{Associated, Role};
-use crate::context::{Lock, Mode, Scope, ScopeId, Stage, Work};
+use crate::context::{GuardKind, Lock, Mode, Scope, ScopeId, Stage, Work};
 
 impl<'a> Executor<'a> {
     pub(super) fn construct(&mut self, construct: &'a Construct) {
         let &Construct { heading, ref kind, ref privates, ref body } = construct;
         let run = |this: &mut Self| this.with_privates(privates, |this| this.statement(body));
         match kind {
-            &Kind::Team { size, is_league } => {
+            &Kind::Team { size, is_league, ref only_if } => {
+                let has_threads =
+                    only_if.as_ref().map_or(Condition::TRUE, |flag| !Condition::equal(self.quietly(flag), 0));
+                let size = if has_threads == Condition::FALSE { Some(1) } else { size };
                 let size = size.or(self.team_size.filter(|_| !is_league));
-                self.in_team(Some(heading), size, is_league, self.summaries.of_statement(body), run);
+                self.in_team(Some(heading), size, is_league, self.summaries.of_statement(body), |this| {
+                    this.guard(has_threads, GuardKind::Range);
+                    run(this);
+                });
             }
             // Inside another, or outside any region, one thread runs all of it.
             Kind::Loop { .. } | Kind::Sections { .. } if !self.is_whole_team() => run(self),

@@ -128,7 +128,7 @@ impl<'a> Executor<'a> {
     pub(super) fn unknown(&mut self, scalar: Option<Scalar>, is_per_thread: bool) -> Affine {
         let (depth, is_pointer) = (self.depth(), scalar == Some(Scalar::Pointer));
         let is_per_thread = is_per_thread && self.is_in_region();
-        self.symbols.add(Symbol { meaning: Meaning::Opaque, depth, is_pointer, is_per_thread }).into()
+        self.symbols.add(Symbol { is_pointer, is_per_thread, ..Symbol::new(Meaning::Opaque, depth) }).into()
     }
 
     fn load(&mut self, source: &Reference, address: &Affine) -> Affine {
@@ -205,9 +205,12 @@ impl<'a> Executor<'a> {
 
     pub(super) fn note_bytes(&mut self, at: Position, address: &Affine, bytes: i64, mode: Mode) {
         let Some(base) = self.symbols.base(address).filter(|&base| self.may_be_shared(base)) else { return };
+        let moves = address.terms().count() > 1;
         let is_doubtful = self.state.has_waited
             || self.state.context.guards.len() > MAX_GUARDS
-            || self.state.context.guards.iter().any(|guard| guard.kind == GuardKind::Selective);
+            || self.state.context.guards.iter().any(|guard| {
+                guard.kind == GuardKind::Selective || moves && guard.kind == GuardKind::Approximate
+            });
         if bytes == 0
             || self.is_quiet
             || self.state.is_unreachable

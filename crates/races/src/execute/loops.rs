@@ -136,6 +136,7 @@ impl<'a> Executor<'a> {
         let test = if repeated.tests_first { self.test(&repeated.test) } else { Condition::TRUE };
         let (range, mut bound) = self.range(&test, trip, associated.is_some());
         self.guard(Condition::at_most(0, trip) & range.clone(), GuardKind::Range);
+        self.note_approximation(&test);
         self.state.is_unreachable |= test == Condition::FALSE;
         let (entry, guards) = (self.copy_of_state(), self.state.context.guards.len());
 

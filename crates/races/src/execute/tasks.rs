@@ -40,6 +40,7 @@ impl<'a> Executor<'a> {
 
         let (before, had_waited) = (self.state.context.clone(), self.state.has_waited);
         self.state.context.unfinished.retain(|earlier| !predecessors.contains(earlier));
+        self.steps += before.unfinished.len() * predecessors.len() / 4;
         if is_deferred {
             self.state.context.locks.clear();
         } else {
