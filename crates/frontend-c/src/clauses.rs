@@ -57,6 +57,7 @@ impl<'a> Clauses<'a> {
                 "shared" => (argument, Sharing::Shared),
                 "private" | "firstprivate" | "lastprivate" => (after, Sharing::Private(clause.into())),
                 "linear" => (before, Sharing::Counted),
+                "induction" => (after, Sharing::Counted),
                 "threadprivate" => (argument, Sharing::PerThread),
                 "reduction" | "in_reduction" => {
                     (after, Sharing::Reduction(before.split(',').map(str::trim).join(", ")))

@@ -55,7 +55,7 @@ impl Scalar {
 
 pub struct Function {
     pub parameters: Vec<VariableId>,
-    /// None if it could not be read.
+    /// None if it could not be read, or if a call may run another.
     pub body: Option<Stmt>,
     pub is_exported: bool,
     /// Whether the program starts here.

@@ -48,11 +48,14 @@ fn cause(Fork { pair, parties, .. }: &Fork, accesses: &[&Access]) -> Cause {
     let [first_work, second_work] = [0, 1].map(|end| pair.work(end).map(|(_, work)| work.heading));
     let is_scalar =
         region.symbols.variable(first.base).is_some_and(|id| region.program.variables[id].scalar.is_some());
-    let mut nearby = accesses.iter().filter(|access| {
-        access.address == first.address
-            && pair.work(0).is_none_or(|(id, _)| access.context.scopes.contains(&id))
-    });
-    let reads_first = nearby.next().is_some_and(|access| access.mode != Mode::Write);
+    let begins_with_write = |end: usize| {
+        let is_nearby =
+            |access: &Access| pair.work(end).is_none_or(|(id, _)| access.context.scopes.contains(&id));
+        let earliest =
+            accesses.iter().find(|access| access.address == pair.ends[end].address && is_nearby(access));
+        earliest.is_some_and(|access| access.mode == Mode::Write)
+    };
+    let both_write = first.mode != Mode::Read && second.mode != Mode::Read;
     let is_read = accesses.iter().any(|access| access.mode != Mode::Write);
     match pair.ends.map(|end| !end.context.locks.is_empty()) {
         [true, true] if *parties == Parties::Teams => Cause::LockAcrossTeams,
@@ -60,11 +63,15 @@ fn cause(Fork { pair, parties, .. }: &Fork, accesses: &[&Access]) -> Cause {
         [true, _] | [_, true] => Cause::MismatchedLocks,
         _ if *parties == Parties::Tasks => Cause::MissingTaskOrder,
         _ if first_work != second_work => Cause::MissingBarrier,
-        _ if first.mode != Mode::Read && second.mode != Mode::Read => match reads_first {
-            true => Cause::SharedUpdate,
-            false if is_scalar && is_read => Cause::SharedTemporary,
-            false => Cause::Other,
-        },
+        _ if both_write && !begins_with_write(0) => Cause::SharedUpdate,
+        _ if is_scalar
+            && is_read
+            && (both_write || first_work.is_some())
+            && (0..2).all(begins_with_write) =>
+        {
+            Cause::SharedTemporary
+        }
+        _ if both_write => Cause::Other,
         _ if first_work.is_none() => Cause::MissingBarrier,
         _ => Cause::Other,
     }

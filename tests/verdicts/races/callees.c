@@ -129,6 +129,23 @@ void library_writes(int n, int *x) {
   }
 }
 
+static void fill_together(double *x) {
+#pragma omp for
+  for (int i = 0; i < 100; i++)
+    x[i] = 0;
+}
+
+#pragma omp declare variant(fill_together) match(construct = {parallel})
+static void fill(double *x) {
+  for (int i = 0; i < 100; i++)
+    x[i] = 0;
+}
+
+void calls_a_variant(double *x) {
+#pragma omp parallel
+  fill(x);
+}
+
 static int is_ready;
 static double table[16];
 

@@ -69,6 +69,8 @@ impl<'a> Lowering<'a> {
         match clauses.construct() {
             "barrier" => Some(Stmt::Barrier),
             "flush" => Some(Stmt::Flush),
+            // It orders the iterations of a `taskloop` in ways that are not followed.
+            "task_iteration" => Some(Stmt::Reentry),
             "taskwait" => Some(Stmt::TaskWait(self.dependences(clauses, pragma.line.span.start))),
             "ordered" if clauses.has(&["depend", "doacross"]) => Some(nothing()),
             // A transfer may be a link in a chain of tasks.

@@ -6,10 +6,10 @@ mod expressions;
 
 use std::collections::{HashMap, HashSet};
 
-use frontend::Sharing;
 use frontend::program::{
     Arm, Expr, Function, FunctionId, Loop, Program, Reference, Scalar, Stmt, Storage, Variable, VariableId,
 };
+use frontend::{Pragma, Sharing};
 use ir::BinaryOp;
 use itertools::Itertools;
 use rucc_sema::{DeclId, DeclKind, Linkage, Stmt as C, StmtId, StorageDuration};
@@ -51,6 +51,7 @@ impl Unit<'_> {
                 .collect(),
             owner: None,
         };
+        let with_variants = self.functions_with_variants();
         for (decl, body) in definitions {
             lowering.owner = Some(decl);
             let function = Function {
@@ -59,14 +60,28 @@ impl Unit<'_> {
                     .iter()
                     .map(|&parameter| lowering.variable(parameter))
                     .collect(),
-                body: Some(lowering.bare_statement(body))
-                    .filter(|_| self.check_readable(self.extent(body)).is_ok()),
+                body: Some(lowering.bare_statement(body)).filter(|_| {
+                    self.check_readable(self.extent(body)).is_ok()
+                        && !with_variants.contains(self.name(decl).as_bytes())
+                }),
                 is_exported: self.tree[decl].linkage == Linkage::External,
                 is_main: self.name(decl) == "main",
             };
             lowering.program.functions.add(function);
         }
         lowering.program
+    }
+
+    /// Under `declare variant`, a call may go to another function.
+    fn functions_with_variants(&self) -> HashSet<&[u8]> {
+        let declares = |pragma: &&Pragma| {
+            Clauses::parse(&pragma.text).is_some_and(|omp| omp.names().take(2).eq(["declare", "variant"]))
+        };
+        let name = |pragma: &Pragma| {
+            (self.token_index(pragma.line.span.start)..self.tokens.len())
+                .find(|&at| self.word(at + 1) == b"(")
+        };
+        self.source.pragmas.iter().filter(declares).filter_map(name).map(|at| self.word(at)).collect()
     }
 
     fn earlier_target(&self, stmt: StmtId) -> Option<StmtId> {

@@ -48,7 +48,9 @@ impl<'a> Executor<'a> {
                 let thread = self.team().map(|(_, _, team)| team.thread.clone()).unwrap_or_default();
                 let number = number.map_or_else(|| self.symbols.opaque([]), Into::into);
                 self.branch(Condition::equal(thread, number), |this, side| {
-                    (side == 0).then(|| run(this)).unwrap_or_default()
+                    if side == 0 {
+                        run(this);
+                    }
                 });
             }
             Kind::Critical(name) => self.locked(Lock::Critical(name.as_str().into()), run),
@@ -75,9 +77,9 @@ impl<'a> Executor<'a> {
             }
             Kind::Scope => run(self),
             Kind::Unchecked => {
-                let was_quiet = std::mem::replace(&mut self.is_quiet, true);
+                let had_waited = std::mem::replace(&mut self.state.has_waited, true);
                 run(self);
-                self.is_quiet = was_quiet;
+                self.state.has_waited = had_waited;
             }
         }
     }
