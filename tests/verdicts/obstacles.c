@@ -173,3 +173,8 @@ double planned_sum(int n, double *a) {
     total += smooth(n, a + (long)i * n);
   return total;
 }
+
+void planned_windows(int n, double *a, double *restrict changes) {
+  for (int i = 0; i < n; i++) // unknown: known only at run time // on_threads: divide
+    changes[i] = smooth(n, a + i);
+}

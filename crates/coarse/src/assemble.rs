@@ -110,7 +110,9 @@ impl<'a> Assembler<'a> {
         accumulators.retain(|&id| {
             self.nest.arrays[id].is_scalar() && crate::sharing::operators(&self.outer, id).is_some()
         });
+        let is_in_blocks = self.with(Sharing::Divided).into_iter().all(|id| footprints.is_in_blocks(id));
         Ok(Plan {
+            is_in_blocks,
             exits: self.build(|builder| inspector.look_for_exits(builder)),
             sections: self.build(|builder| inspector.find_sections(builder)),
             dry_run: self.build(|builder| dry_run.build(builder)),

@@ -72,6 +72,32 @@ impl Footprints {
         self.of(array).is_some_and(|all| all.iter().all(|own| own.is_exact))
     }
 
+    /// Whether each iteration keeps to a block of its own, given that a row fits into a stride that is no constant.
+    pub fn is_in_blocks(&self, array: ArrayId) -> bool {
+        let Some(all @ [first, ..]) = self.of(array).map(Vec::as_slice) else { return false };
+        // The least and the greatest offset from where the first use starts.
+        let reach = |own: &Footprint| {
+            let Section { walked, start, step, dimensions } = &own.section;
+            let is_alike = walked.loops.is_empty() && own.row.is_empty() && *step == first.section.step;
+            let offset = (start.clone() - &first.section.start).as_constant().filter(|_| is_alike)?;
+            let mut constant = dimensions
+                .iter()
+                .filter(|[stride, _]| stride.as_constant().is_some() && step.as_constant().is_some());
+            constant.try_fold([offset; 2], |[least, greatest], [stride, count]| {
+                let length = stride.as_constant()?.checked_mul(count.as_constant()? - 1)?;
+                Some([least.saturating_add(length.min(0)), greatest.saturating_add(length.max(0))])
+            })
+        };
+        let Some(ends) = all.iter().map(reach).collect::<Option<Vec<_>>>() else { return false };
+        let width = ends
+            .into_iter()
+            .flatten()
+            .minmax()
+            .into_option()
+            .map_or(0, |(least, greatest)| greatest.abs_diff(least));
+        first.section.step.as_constant().is_none_or(|step| width < step.unsigned_abs())
+    }
+
     /// Whether all of its elements lie in one range that is known, and not known to be long.
     pub fn is_small(&self, array: ArrayId, nest: &Nest) -> bool {
         let is_short =

@@ -65,6 +65,8 @@ pub struct Plan {
     pub sharings: Sharings,
     /// The ordered scalars that the loop does no more than accumulate into.
     pub accumulators: Vec<ArrayId>,
+    /// Whether the iterations plainly keep to their own parts of the divided arrays. If not, only the inspector can tell.
+    pub is_in_blocks: bool,
     /// How many iterations there are. It reads only what the loop's test does.
     pub trips: Computed,
     /// An estimate that reads only what the first iteration does.

@@ -66,7 +66,7 @@ fn give_verdict(report: &mut LoopReport, plan: &Plan) {
             Verdict::Sequential,
             format!("each iteration needs the {} that the one before leaves", list(&carried, "and")),
         )
-    } else if plan.has_list || plan.sharings.iter().any(scatters) {
+    } else if !plan.is_in_blocks || plan.sharings.iter().any(scatters) {
         (Verdict::Unknown, "whether two iterations reach the same element is known only at run time".into())
     } else if !accumulated.is_empty() {
         (Verdict::Reduction, format!("its iterations only accumulate into {}", list(&accumulated, "and")))
