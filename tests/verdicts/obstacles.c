@@ -156,7 +156,7 @@ __attribute__((noinline)) static double smooth(int n, double *row) {
   double change = 0;
   for (int pass = 0; pass < 50; pass++)
     for (int k = 1; k < n; k++) {
-      row[k] = sqrt(row[k] * row[k] + row[k - 1] * row[k - 1]);
+      row[k] = sqrt(row[k] + pass);
       change += row[k];
     }
   return change;
