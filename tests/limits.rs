@@ -63,7 +63,12 @@ fn expressions_are_limited() {
 #[test]
 fn what_would_grow_exponentially_is_cut_short() {
     assert_left_alone(&inputs::inlined_calls(40), "more than 20000 operands and operators");
-    assert_refused(&explained(&inputs::gotos(40))[0], "more than 2000 statements");
+    // Only a coarse plan takes the jumps as they are.
+    let jumps = &explained(&inputs::gotos(40))[0];
+    assert!(
+        !is_optimized(jumps) && jumps["on_threads"].is_array() && jumps["verdict"] == "parallel",
+        "{jumps}"
+    );
     assert_eq!(explained(&inputs::minima(30))[1]["verdict"], "parallel");
     assert_eq!(explained(&inputs::pointers(40))[0]["verdict"], "unknown");
     for source in [inputs::divisions(12), inputs::remainders(40), inputs::choices(40)] {

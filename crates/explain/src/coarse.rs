@@ -6,8 +6,8 @@ use ir::{ArrayId, Reason};
 use itertools::Itertools;
 use report::{LoopReport, Verdict, list};
 
-use super::Places;
 use super::verdict::with_line;
+use super::{Places, Subject};
 
 const CLAUSES: [(Sharing, &str); 7] = [
     (Sharing::Divided, "the iterations divide {} among themselves"),
@@ -19,18 +19,23 @@ const CLAUSES: [(Sharing, &str); 7] = [
     (Sharing::Ordered, "the updates of {} are logged, and carried out in their order"),
 ];
 
-/// A loop `is_obstructed` if its own study could not take in all of it.
+/// `subject` is None if the loop could not be studied.
 pub fn describe(
     report: &mut LoopReport,
     outcome: Result<&Plan, &Declined>,
-    is_obstructed: bool,
+    subject: Option<&Subject>,
     site: &Site,
     places: &Places,
 ) {
     match outcome {
         Ok(plan) => {
+            let is_obstructed = subject.is_none_or(|subject| !subject.study.written.obstacles.is_empty());
             if report.verdict == Verdict::Unknown && is_obstructed {
+                let refusal = std::mem::take(&mut report.reason);
                 give_verdict(report, plan);
+                if report.verdict == Verdict::Unknown && subject.is_none() {
+                    report.reason = format!("{refusal}, so {}", report.reason);
+                }
             }
             report.on_threads = clauses(plan);
             report.on_threads.extend(plan.lanes.iter().rev().map(|lanes| in_lanes(lanes, plan, places)));

@@ -52,14 +52,7 @@ impl<'a> Outcome<'a> {
             Ok(_) => {}
         }
         if let Some(outcome) = self.region.coarse.as_ref().filter(|_| site.at() == first.at()) {
-            let is_obstructed = subject.is_none_or(|subject| !subject.study.written.obstacles.is_empty());
-            crate::coarse::describe(
-                report,
-                outcome.as_ref().map(|own| &own.plan),
-                is_obstructed,
-                site,
-                places,
-            );
+            crate::coarse::describe(report, outcome.as_ref().map(|own| &own.plan), subject, site, places);
         }
         // These speak of the CPU's threads and lanes.
         if let Some((subject, analysed)) = subject.zip(planned(self.region))
