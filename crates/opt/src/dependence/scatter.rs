@@ -1,5 +1,6 @@
 //! Whether the ends of a dependence that is only possible could in truth stay apart, as a promise would claim.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use ir::{Access, ArrayId, BinaryOp, Condition, Expr, ExprKind, Node, VarId, walk, written};
@@ -8,8 +9,9 @@ use itertools::Itertools;
 use super::{Finding, Study};
 use crate::polyhedra::priming;
 
-/// How many scalars in a row are replaced by their definitions.
-const MAX_SUBSTITUTIONS: usize = 4;
+/// How many scalars are replaced by their definitions: in a row, and in all of one access.
+const MAX_DEPTH: usize = 4;
+const MAX_SUBSTITUTIONS: usize = 32;
 /// Subscripts with at most so many values are bins, which a loop is meant to reach again and again.
 const MAX_BINS: i128 = 1 << 16;
 
@@ -35,8 +37,10 @@ impl Study {
     /// With the value of each scalar that has only one assignment in its place.
     fn without_scalars(&self, access: &Access) -> Access {
         let (nest, mut access) = (self.nest(), access.clone());
+        let left = Cell::new(MAX_SUBSTITUTIONS);
         let definition = |part: &Expr| {
             let scalar = part.as_load().filter(|load| nest.arrays[load.array].is_scalar())?;
+            left.set(left.get().checked_sub(1)?);
             let all = walk(&nest.body)
                 .filter_map(Node::as_assign)
                 .filter(|assign| assign.target.array == scalar.array);
@@ -45,7 +49,7 @@ impl Study {
                 .filter(|assign| assign.loads().all(|load| load.array != scalar.array))
                 .map(|assign| assign.value.clone())
         };
-        for _ in 0..MAX_SUBSTITUTIONS {
+        for _ in 0..MAX_DEPTH {
             access.subscripts.iter_mut().for_each(|subscript| subscript.replace(&definition));
         }
         access
