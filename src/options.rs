@@ -1,7 +1,7 @@
 //! What a user can ask of the optimizer.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use machine::{Block, Target};
 use pipeline::{Schedule, Stage};
@@ -10,7 +10,8 @@ use pipeline::{Schedule, Stage};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// The host compiler's command, which preprocesses the file: `$CC`, or else `cc`.
+    /// The host compiler's command, which preprocesses the file: `$CC`, or else `cc`. Left so, it is `$FC` or
+    /// `gfortran` for a Fortran file.
     pub compiler: String,
     /// The flags that the file is compiled with. They settle its macros and the width of the vectors.
     pub flags: Vec<OsString>,
@@ -38,9 +39,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let compiler = std::env::var("CC").ok().filter(|command| !command.trim().is_empty());
         Self {
-            compiler: compiler.unwrap_or_else(|| "cc".into()),
+            compiler: compiler_in("CC", "cc"),
             flags: vec![],
             target: Target::Cpu,
             threads: true,
@@ -54,6 +54,24 @@ impl Default for Options {
             schedules: vec![],
         }
     }
+}
+
+impl Options {
+    /// The same with `$FC`, or else `gfortran`, if the source is in Fortran and no compiler has been chosen.
+    pub(crate) fn for_source(&self, source: Option<&Path>) -> Self {
+        let is_open = source.is_some_and(toolchain::is_fortran) && self.compiler == Self::default().compiler;
+        Self {
+            compiler: if is_open { compiler_in("FC", "gfortran") } else { self.compiler.clone() },
+            ..self.clone()
+        }
+    }
+}
+
+fn compiler_in(variable: &str, otherwise: &str) -> String {
+    std::env::var(variable)
+        .ok()
+        .filter(|command| !command.trim().is_empty())
+        .unwrap_or_else(|| otherwise.into())
 }
 
 /// Which tuning file to use.

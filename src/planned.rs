@@ -1,10 +1,12 @@
-//! The steps that every command takes with a C file: parse it, read the user's steps, and run the pipeline.
+//! The steps that every command takes with a source: parse it, read the user's steps, and run the pipeline.
 
 use std::cell::OnceCell;
+use std::ops::{Deref, Range};
+use std::path::Path;
 
 use explain::{Files, Listing, Places, describe};
 use frontend::{Frontend, Site};
-use frontend_c::{Dialect, Preprocessed, Unit};
+use frontend_c::{Dialect, Preprocessed};
 use ir::{Reason, Refusal};
 use pipeline::user_steps::StepLists;
 use pipeline::{Region, Settings};
@@ -12,13 +14,27 @@ use report::error::{Error, Result};
 use report::{LoopReport, Report};
 use toolchain::Input;
 
+use crate::fortran::{Exported, Session};
 use crate::rewrite::user_steps::LoopLine;
 use crate::settings::Invocation;
 use crate::settings::tuning::stored;
 
+/// A source as its compiler has read it.
+pub enum Read {
+    C(Preprocessed),
+    Fortran(Exported),
+}
+
+pub enum Unit<'a> {
+    C(Box<frontend_c::Unit<'a>>),
+    Fortran(Box<frontend_gimple::Unit<'a>>),
+}
+
 pub struct Parsed<'a> {
     pub invocation: &'a Invocation,
     pub input: Input<'a>,
+    /// As [`Read::host`].
+    pub source: &'a Preprocessed,
     pub unit: Unit<'a>,
     /// The outermost loops that are to be optimized. At first these are all.
     pub sites: Vec<Site>,
@@ -29,6 +45,7 @@ pub struct Parsed<'a> {
 
 pub struct Planned<'a> {
     pub parsed: &'a Parsed<'a>,
+    /// As [`Read::host`].
     pub source: &'a Preprocessed,
     pub regions: Vec<Region<'a>>,
     pub settings: Settings,
@@ -50,33 +67,104 @@ pub struct Remarks {
     pub loop_lines: Vec<LoopLine>,
 }
 
-impl<'a> Parsed<'a> {
-    /// `source` is `input` after preprocessing. With `openmp`, its directives count even if `_OPENMP` is not defined.
-    pub fn new(
-        invocation: &'a Invocation,
-        input: Input<'a>,
-        source: &'a Preprocessed,
+impl Read {
+    /// Fails unless the compiler accepts the source. Fortran's modules go to `modules`, and are looked for there too.
+    pub fn new(invocation: &Invocation, input: Input, modules: &Path) -> Result<Self> {
+        match input.path().filter(|path| toolchain::is_fortran(path)) {
+            Some(path) => Session::new(invocation)?.export(path, modules).map(Self::Fortran),
+            None => invocation.check_and_preprocess(input).map(Self::C),
+        }
+    }
+
+    /// The C that our code is compiled with. For another language it only has the compiler's macros.
+    pub fn host(&self) -> &Preprocessed {
+        match self {
+            Self::C(source) | Self::Fortran(Exported { host: source, .. }) => source,
+        }
+    }
+}
+
+impl<'a> Unit<'a> {
+    fn new(
+        Invocation { compiler, line, .. }: &Invocation,
+        input: Input,
+        read: &'a Read,
         openmp: bool,
     ) -> Result<Self> {
-        let has_openmp = openmp || source.predefined.has("_OPENMP");
-        let dialect = Dialect { has_openmp, has_dynamic_rounding: invocation.line.has_dynamic_rounding() };
-        let unit = Unit::parse(source, dialect).map_err(|Refusal { reason, at }| {
-            Error::Refused(format!("{}: the file cannot be read: {reason}", source.line(at)))
-        })?;
+        match read {
+            Read::C(source) => {
+                let has_openmp = openmp || source.predefined.has("_OPENMP");
+                let unit = frontend_c::Unit::parse(
+                    source,
+                    Dialect { has_openmp, has_dynamic_rounding: line.has_dynamic_rounding() },
+                );
+                unit.map(|unit| Self::C(unit.into())).map_err(|Refusal { reason, at }| {
+                    Error::Refused(format!("{}: the file cannot be read: {reason}", source.line(at)))
+                })
+            }
+            Read::Fortran(Exported { export, .. }) => {
+                let dialect = frontend_gimple::Dialect {
+                    is_fixed_form: input.path().is_some_and(|path| line.is_fixed_form(path)),
+                    signed_overflow_wraps: line.wraps_signed_overflow(),
+                    aliases_freely: line.aliases_freely(),
+                };
+                let folder = compiler.folder.as_deref().unwrap_or(Path::new(""));
+                Ok(Self::Fortran(
+                    frontend_gimple::Unit::new(export, dialect, &|file| {
+                        std::fs::read(folder.join(file)).ok()
+                    })
+                    .into(),
+                ))
+            }
+        }
+    }
+
+    pub fn c(&self) -> Option<&frontend_c::Unit<'a>> {
+        if let Self::C(unit) = self { Some(unit) } else { None }
+    }
+
+    fn tokens_of_functions(&self) -> usize {
+        match self {
+            Self::C(unit) => unit.tokens_of_functions(),
+            Self::Fortran(unit) => unit.tokens_of_functions(),
+        }
+    }
+
+    /// The text that a probe can go around.
+    pub fn enclosure(&self, sites: &[Site]) -> Option<Range<usize>> {
+        self.c()?.enclosure(sites)
+    }
+}
+
+impl<'a> Deref for Unit<'a> {
+    type Target = dyn Frontend + 'a;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::C(unit) => &**unit,
+            Self::Fortran(unit) => &**unit,
+        }
+    }
+}
+
+impl<'a> Parsed<'a> {
+    /// With `openmp`, the directives of C count even if `_OPENMP` is not defined.
+    pub fn new(invocation: &'a Invocation, input: Input<'a>, read: &'a Read, openmp: bool) -> Result<Self> {
+        let unit = Unit::new(invocation, input, read, openmp)?;
         let (sites, (step_lists, files)) = (unit.sites(), Default::default());
-        let parsed = Self { invocation, input, unit, sites, step_lists, files };
-        let step_lists = StepLists::read(&parsed.unit, &parsed.sites, &invocation.options.schedules);
+        let parsed = Self { invocation, input, source: read.host(), unit, sites, step_lists, files };
+        let step_lists = StepLists::read(&*parsed.unit, &parsed.sites, &invocation.options.schedules);
         Ok(Self { step_lists: step_lists.map_err(|rejection| parsed.error(&rejection))?, ..parsed })
     }
 
     /// The file and its headers, as the user wrote them.
     pub fn files(&self) -> &Files {
         let folder = self.invocation.compiler.folder.as_deref();
-        self.files.get_or_init(|| Files::read(&self.unit, &self.input.read().unwrap_or_default(), folder))
+        self.files.get_or_init(|| Files::read(&*self.unit, &self.input.read().unwrap_or_default(), folder))
     }
 
     pub fn places(&self) -> Places<'_> {
-        Places::new(&self.unit, self.files())
+        Places::new(&*self.unit, self.files())
     }
 
     /// Fails if one of the user's lists of steps is refused.
@@ -89,13 +177,13 @@ impl<'a> Parsed<'a> {
         let stored = stored(self.input.path(), &self.invocation.options.tuning, &settings);
         let unread = stored.as_ref().err().map(|error| format!("tuning file ignored: {error}"));
         let mut stored = stored.unwrap_or_default();
-        let regions = pipeline::run(&self.unit, &self.sites, &settings, &mut stored);
+        let regions = pipeline::run(&*self.unit, &self.sites, &settings, &mut stored);
         for region in &regions {
             if let Some(Err(rejection)) = &region.user_steps {
                 return Err(self.error(&rejection.clone().within(&region.sites[0])));
             }
         }
-        let (source, tuning_notes) = (self.unit.source, unread.into_iter().chain(stored.notes()).collect());
+        let (source, tuning_notes) = (self.source, unread.into_iter().chain(stored.notes()).collect());
         Ok(Planned { parsed: self, source, regions, settings, tuning_notes, has_old_glibc: OnceCell::new() })
     }
 }
@@ -112,7 +200,7 @@ impl Planned<'_> {
 
     /// `FILE:LINE: text`
     pub fn about(&self, region: &Region, text: &str) -> String {
-        format!("{}: {text}", self.source.line(region.at()))
+        format!("{}: {text}", self.parsed.unit.line(region.at()))
     }
 
     /// Adds its dump, notes and warnings.
@@ -120,12 +208,12 @@ impl Planned<'_> {
         remarks.notes.extend_from_slice(&self.tuning_notes);
         for region in &self.regions {
             if let Some(text) = region.analysed().and_then(|analysed| analysed.dump.text.get()) {
-                remarks.dump += &format!("{}:\n{text}\n", self.source.line(region.at()));
+                remarks.dump += &format!("{}:\n{text}\n", self.parsed.unit.line(region.at()));
             }
             if let Some(coarse) =
                 region.coarse().filter(|_| self.settings.dump == Some(pipeline::Stage::Plan))
             {
-                remarks.dump += &format!("{}:\n{}\n", self.source.line(region.at()), coarse.plan);
+                remarks.dump += &format!("{}:\n{}\n", self.parsed.unit.line(region.at()), coarse.plan);
             }
             for why in region.refusals().filter(|reason| matches!(reason, Reason::Internal(_))) {
                 remarks.warnings.push(self.about(region, &format!("the loop stays as it is: {why}")));

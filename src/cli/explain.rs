@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use explain::Listing;
@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use itertools::Itertools;
 use report::Style;
 use report::error::{Error, Result};
-use toolchain::{Compilation, read_database};
+use toolchain::{Compilation, Scratch, read_database};
 
 use crate::planned::Remarks;
 use crate::rewrite::explain_file;
@@ -65,9 +65,12 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
         Format::Sarif => Listing::Verdicts,
         Format::Text | Format::Json | Format::Dot => Listing::Dependences,
     };
+    let modules = Scratch::new()?;
     let (mut report, failures) = match databases.is_empty() {
-        true => (explain_files(&arguments.files, listing, &options)?, 0),
-        false => explain_project(compilations(&databases, &arguments.files)?, listing, &options),
+        true => (explain_files(&arguments.files, modules.path(), listing, &options)?, 0),
+        false => {
+            explain_project(compilations(&databases, &arguments.files)?, modules.path(), listing, &options)
+        }
     };
     // A misspelt `--function` should not pass for a file with nothing to optimize.
     if let (Some(name), [], []) = (&options.function, &report.loops[..], &report.constructs[..]) {
@@ -88,23 +91,28 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
     }
 }
 
-fn explain_files(files: &[PathBuf], listing: Listing, options: &Options) -> Result<Report> {
+fn explain_files(files: &[PathBuf], modules: &Path, listing: Listing, options: &Options) -> Result<Report> {
     let (mut report, mut lines) = (Report::new(vec![]), Vec::new());
     for file in files {
-        lines.extend(append(&mut report, explain_file(file, None, listing, options)?).loop_lines);
+        lines.extend(append(&mut report, explain_file(file, None, modules, listing, options)?).loop_lines);
     }
     require_loops(&options.schedules, &lines, true).map(|()| report)
 }
 
 /// Also counts the files that fail, since one of those should not hide the rest of a project.
-fn explain_project(compilations: Vec<Compilation>, listing: Listing, options: &Options) -> (Report, usize) {
+fn explain_project(
+    compilations: Vec<Compilation>,
+    modules: &Path,
+    listing: Listing,
+    options: &Options,
+) -> (Report, usize) {
     let (mut report, mut failures, progress) =
         (Report::new(vec![]), 0, ProgressBar::new(compilations.len() as u64));
     let is_chosen = options.compiler != Options::default().compiler;
     for Compilation { folder, file, compiler, flags } in compilations {
         let compiler = if is_chosen { options.compiler.clone() } else { compiler };
         let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
-        let explained = explain_file(&file, Some(&folder), listing, &options);
+        let explained = explain_file(&file, Some(&folder), modules, listing, &options);
         progress.suspend(|| match explained {
             Ok(explained) => _ = append(&mut report, explained),
             Err(error) => {

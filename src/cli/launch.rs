@@ -36,7 +36,9 @@ pub fn run(command: &[OsString], options: &Options) -> Result<u8> {
     }
     super::remark(&launched.remarks.dump, &launched.remarks.notes);
     super::warn(launched.remarks.warnings);
-    super::warn(launched.failure.map(|error| format!("compiled without optimizing loops: {}", error.gist())));
+    let failure =
+        launched.failure.filter(|error| !matches!(error, Error::Missing(_)) || crate::fortran::is_news());
+    super::warn(failure.map(|error| format!("compiled without optimizing loops: {}", error.gist())));
     Ok(launched.status)
 }
 

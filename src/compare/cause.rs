@@ -33,7 +33,8 @@ impl Pair<'_> {
     /// What allows the last digits to change.
     fn licences(&self) -> Result<Vec<Licence>> {
         let reorders = |Source { text: source, .. }: &Source| {
-            source.predefined.has("__FAST_MATH__") || source.predefined.has("__ASSOCIATIVE_MATH__")
+            source.host().predefined.has("__FAST_MATH__")
+                || source.host().predefined.has("__ASSOCIATIVE_MATH__")
         };
         let (fuses, reorders) = isolated(|| {
             let sources = self.program.sources().unwrap_or_default();

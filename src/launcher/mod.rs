@@ -12,17 +12,19 @@ mod stamp;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::Read;
+use std::io::Read as _;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use frontend_c::Preprocessed;
+use frontend_gimple::Export;
 use itertools::Itertools;
 use report::error::{Error, Result};
 use toolchain::{Input, Product, QUIET_FLAG, Scratch, replace_file};
 
+use crate::fortran::Session;
 use crate::isolation::isolated;
-use crate::planned::{Parsed, Remarks};
+use crate::planned::{Parsed, Read, Remarks, Unit};
 use crate::rewrite::Rewrite;
 use crate::rewrite::containment::{Survivors, contained};
 use crate::rewrite::user_steps::require_loops;
@@ -90,10 +92,11 @@ fn improve(
     // What cannot be preprocessed, as with a precompiled header whose source is gone, is left to the compiler.
     let sources = line.c_sources().filter(|_| optimizes || PRAGMA_WARNINGS.iter().any(|flag| line.has(flag)));
     let sources = sources.map(|(place, path)| (place, input(path, &piped)));
-    let read = |(place, input)| Some(Source { place, input, text: compiler.preprocess(line, input).ok()? });
-    let sources = sources.filter_map(read).collect_vec();
+    let texts = sources
+        .filter_map(|(place, input)| Some((place, input, compiler.preprocess(line, input).ok()?)))
+        .collect_vec();
     let has_pragmas =
-        sources.iter().any(|source| String::from_utf8_lossy(&source.text).contains("#pragma loopwright"));
+        texts.iter().any(|(.., text)| String::from_utf8_lossy(text).contains("#pragma loopwright"));
     let arguments =
         &arguments.iter().cloned().chain(has_pragmas.then(|| QUIET_FLAG.into())).collect_vec()[..];
     let links = line.product() == Some(Product::Program);
@@ -104,10 +107,22 @@ fn improve(
     let Some(product) = line.product().filter(|_| optimizes) else { return original().map(unchanged) };
 
     let job = Job { invocation, orders, product, whole, libraries, piped: &piped };
-    let build = || isolated(|| job.build(sources));
+    let build = || isolated(|| job.build(&texts, None));
+    let has_fortran = line.fortran_sources().next().is_some()
+        && product != Product::Assembly
+        && line.hides_gimple().is_none();
     let is_alone = product != Product::Program && line.makes_one_file();
     // Steps that are refused must leave no output, so then the user's command waits for ours.
-    let (status, built) = if is_alone || has_pragmas || !options.schedules.is_empty() {
+    let (status, built) = if has_fortran {
+        match job.after_export(&texts, users_own) {
+            Ok(Err(error @ Error::Steps(_))) => {
+                line.targets().iter().for_each(|target| _ = std::fs::remove_file(target));
+                return Err(error);
+            }
+            Ok(built) => (0, built),
+            Err(error) => (original()?, Err(error)),
+        }
+    } else if is_alone || has_pragmas || !options.schedules.is_empty() {
         match build() {
             // C that does not compile gets the compiler's message, whatever its steps are.
             Err(error @ Error::Steps(_)) => {
@@ -141,14 +156,8 @@ fn improve(
     })
 }
 
-/// One C file of the command.
-struct Source<'a> {
-    /// Among the arguments.
-    place: usize,
-    input: Input<'a>,
-    /// After preprocessing.
-    text: Vec<u8>,
-}
+/// A C file's place among the arguments, and its preprocessed text.
+type Text<'a> = (usize, Input<'a>, Vec<u8>);
 
 fn input<'a>(path: &'a Path, piped: &'a [u8]) -> Input<'a> {
     if path == Path::new("-") { Input::Text(piped) } else { Input::File(path) }
@@ -175,27 +184,60 @@ struct Built {
 }
 
 impl Job<'_> {
-    fn build(&self, sources: Vec<Source>) -> Result<Built> {
+    /// The user's own command runs first, and exports its Fortran sources. Fails if that command has yet to be run.
+    fn after_export(&self, texts: &[Text], users_own: &Cell<Duration>) -> Result<Result<Built>> {
+        let (session, began) = (Session::new(self.invocation)?, Instant::now());
+        let exports = session
+            .run(self.whole, self.piped)?
+            .ok_or(Error::Internal("gfortran fails with our plugin".into()))?;
+        users_own.set(began.elapsed());
+        Ok(isolated(|| self.build(texts, Some((&session, exports)))))
+    }
+
+    fn build(&self, texts: &[Text], fortran: Option<(&Session, Vec<Export>)>) -> Result<Built> {
         let (folder, (outputs, remarks, nests)) = (Scratch::new()?, Default::default());
         let mut built = Built { folder, outputs, is_quiet: true, remarks, nests };
-        sources.iter().try_for_each(|source| self.compile(source, &mut built))?;
-        if !sources.is_empty() {
+        for (place, input, text) in texts {
+            self.compile(*place, *input, &Read::C(Preprocessed::read(text)), None, &mut built)?;
+        }
+        let has_sources = !texts.is_empty() || fortran.is_some();
+        if let Some((session, mut exports)) = fortran {
+            // A source that was preprocessed earlier goes by the name in its first line.
+            let is_only = exports.len() == 1;
+            for (place, path) in self.invocation.line.fortran_sources() {
+                if let Some(nth) = exports
+                    .iter()
+                    .position(|own| own.has_loops() && (is_only || Path::new(&own.file) == path))
+                {
+                    let read = Read::Fortran(session.with_host(exports.remove(nth))?);
+                    self.compile(place, Input::File(path), &read, Some(session), &mut built)?;
+                }
+            }
+        }
+        if has_sources {
             require_loops(&self.invocation.options.schedules, &built.remarks.loop_lines, false)?;
         }
         Ok(built)
     }
 
     /// Adds the optimized source to what is `built`, unless nothing in it changes.
-    fn compile(&self, Source { place, input, text }: &Source, built: &mut Built) -> Result<()> {
-        let (Invocation { compiler, line, .. }, source) = (self.invocation, Preprocessed::read(text));
+    fn compile(
+        &self,
+        place: usize,
+        input: Input,
+        read: &Read,
+        session: Option<&Session>,
+        built: &mut Built,
+    ) -> Result<()> {
+        let (Invocation { compiler, line, .. }, path) = (self.invocation, input.path());
         let original = input.path().and_then(|path| self.orders.original(path));
-        let input = original.as_deref().map_or(*input, Input::File);
-        let Some(parsed) = Parsed::for_build(self.invocation, input, &source, false)? else { return Ok(()) };
+        let input = original.as_deref().map_or(input, Input::File);
+        let Some(parsed) = Parsed::for_build(self.invocation, input, read, false)? else { return Ok(()) };
         built.remarks.loop_lines.extend(parsed.loop_lines());
         let Some(planned) = parsed.plan_for_build(false)? else { return Ok(()) };
         planned.remark(&mut built.remarks);
         let name = |Rewrite { region, .. }: &Rewrite| {
-            let line = source.line(region.at());
+            let line = parsed.unit.line(region.at());
             let file = self.orders.name(Path::new(&*line.file));
             format!("{}:{} in {}", file.display(), line.number, region.sites[0].function)
         };
@@ -207,14 +249,18 @@ impl Job<'_> {
             return Ok(());
         }
         let output = built.folder.path().join(format!("{place}.o"));
-        let compile =
-            |some: &[Rewrite]| compiler.compile(line, &planned.text(some, vec![])?, self.product, &output);
+        let compile = |some: &[Rewrite]| match (&parsed.unit, read, session.zip(path)) {
+            (Unit::Fortran(unit), Read::Fortran(exported), Some((session, path))) => session
+                .compile(path, &planned.patched(unit, some, false)?, &exported.export, &output)
+                .map(|()| true),
+            _ => compiler.compile(line, &planned.text(some, vec![])?, self.product, &output),
+        };
         let Survivors { built: is_quiet, accepted, warnings } = contained(&planned, &rewrites, compile)?;
         built.remarks.warnings.extend(warnings);
         if !accepted.is_empty() {
             built.is_quiet &= is_quiet;
-            built.outputs.push((*place, output));
-            built.nests.insert(*place, accepted.iter().map(name).unique().collect());
+            built.outputs.push((place, output));
+            built.nests.insert(place, accepted.iter().map(name).unique().collect());
         }
         Ok(())
     }

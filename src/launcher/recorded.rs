@@ -20,7 +20,8 @@ pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) 
     let Some(product) = line.product() else { return launch(invocation, arguments, orders) };
     let mut record = record(invocation, line, orders);
     // The launcher keeps the compiler from warning of our pragma, and so must its stand-ins.
-    let quiet = &arguments.iter().cloned().chain(files(line).next().map(|_| QUIET_FLAG.into())).collect_vec();
+    let quiet =
+        &arguments.iter().cloned().chain(line.c_sources().next().map(|_| QUIET_FLAG.into())).collect_vec();
     let launched = match &orders.treatment {
         Treatment::Optimize | Treatment::Only(_) => launch(invocation, arguments, orders)?,
         Treatment::AsWritten { texts } => {
@@ -55,6 +56,7 @@ pub fn record(
 ) -> Record {
     let debugging = line.debugging_level().map(|level| format!("`{level}` asks for no optimization"));
     let obstacle = debugging.or(line.unknown_option(false).map(|option| Reason::Option(option).to_string()));
+    let obstacle = obstacle.or(line.fortran_sources().next().and(line.hides_gimple()));
     let flags = std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default();
     let compiled = |(_, path)| Compiled {
         path: orders.name(path),
@@ -76,9 +78,9 @@ pub fn record(
     }
 }
 
-/// The C sources that can be read more than once.
+/// The sources that can be read more than once.
 fn files(line: &CommandLine) -> impl Iterator<Item = (usize, &Path)> {
-    line.c_sources().filter(|(_, path)| path.is_file())
+    line.c_sources().chain(line.fortran_sources()).filter(|(_, path)| path.is_file())
 }
 
 fn key(line: &CommandLine, source: &Path, orders: &Orders) -> String {

@@ -47,7 +47,9 @@ impl Files {
 
     pub(super) fn build(&self, program: &Program, treatment: Treatment, build: &mut Build) -> Result<()> {
         let arguments = self.compiler_arguments(program, build.folder.path())?;
-        let invocation = &Invocation::new(&program.options, &arguments)?;
+        let fortran = self.files.iter().find(|file| toolchain::is_fortran(file));
+        let invocation =
+            &Invocation::new(&program.options.for_source(fortran.map(PathBuf::as_path)), &arguments)?;
         let Invocation { compiler, line, options } = invocation;
         if line.product() != Some(Product::Program) {
             return Err(Error::refused("with these flags the compiler builds no program"));

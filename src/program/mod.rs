@@ -14,7 +14,6 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use frontend_c::Preprocessed;
 use itertools::Itertools;
 use report::error::{Error, Result};
 use tempfile::TempDir;
@@ -23,7 +22,7 @@ use toolchain::{Input, Scratch, missing_package, run_within};
 use crate::Options;
 use crate::launcher::Treatment;
 use crate::launcher::ledger::Record;
-use crate::planned::Parsed;
+use crate::planned::{Parsed, Read};
 use crate::settings::Invocation;
 use crate::timing::Progress;
 pub use checks::Checks;
@@ -75,7 +74,7 @@ pub struct Source {
     pub key: String,
     pub path: PathBuf,
     pub invocation: Invocation,
-    pub text: Preprocessed,
+    pub text: Read,
 }
 
 pub struct Run {
@@ -218,11 +217,11 @@ impl Source {
     pub fn read(key: String, path: &Path, options: &Options, arguments: &[OsString]) -> Result<Self> {
         // Our message for a file that cannot be read is plainer than the compiler's.
         Input::File(path).read()?;
-        let invocation = Invocation::new(options, arguments)?;
+        let invocation = Invocation::new(&options.for_source(Some(path)), arguments)?;
         Ok(Self {
             key,
             path: path.into(),
-            text: invocation.check_and_preprocess(Input::File(path))?,
+            text: Read::new(&invocation, Input::File(path), Scratch::new()?.path())?,
             invocation,
         })
     }
@@ -245,8 +244,9 @@ impl Source {
 
     /// Whether the host may make one rounding of a product and a sum.
     pub fn may_fuse(&self) -> bool {
-        let has_instruction =
-            ["__FMA__", "__FMA4__", "__ARM_FEATURE_FMA"].iter().any(|name| self.text.predefined.has(name));
+        let has_instruction = ["__FMA__", "__FMA4__", "__ARM_FEATURE_FMA"]
+            .iter()
+            .any(|name| self.text.host().predefined.has(name));
         has_instruction && self.invocation.line.contracts() != Some(false)
     }
 }

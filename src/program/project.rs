@@ -12,6 +12,7 @@ use super::copy::{Copying, copy_tree};
 use super::{Build, NO_LIMIT, Program, Source, shell};
 use crate::launcher::ledger::{self, Compiled, Record};
 use crate::launcher::{Handed, Orders, Treatment};
+use crate::planned::Read;
 use crate::settings::Invocation;
 
 const NOT_CONFIGURED: &str = "What CMake or Meson had configured names the folder itself, and was not copied: \
@@ -150,7 +151,7 @@ impl Project {
         let compiled =
             records.iter().flat_map(|record| record.sources.iter().map(move |source| (record, source)));
         let read = |(record, Compiled { key, path, .. }): (&Record, &Compiled)| {
-            let text = Preprocessed::read(&std::fs::read(program.scratch().join(key)).ok()?);
+            let text = Read::C(Preprocessed::read(&std::fs::read(program.scratch().join(key)).ok()?));
             let (compiler, line) =
                 (Compiler::of_words(record.compiler.clone()), CommandLine::parse(&record.arguments));
             let invocation = Invocation { compiler, line, options: program.options.clone() };

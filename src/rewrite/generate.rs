@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use codegen::cpu::{self, Caption, Device, Generator, Prelude, ToAssembly, Version, Wrapper};
+use codegen::cpu::{self, Caption, Device, Generator, Linkage, Prelude, ToAssembly, Version, Wrapper};
 use ir::Position;
 use itertools::Itertools;
 use pipeline::{Analysed, Coarse, Optimized, Region};
 use report::error::Result;
+use toolchain::CommandLine;
 
 use super::kernels::Kernels;
 use crate::planned::Planned;
@@ -76,15 +77,35 @@ pub struct Generated {
     pub positions: Vec<(usize, Position)>,
     /// One for each rewrite.
     pub wrappers: Vec<Wrapper>,
+    pub linkage: Linkage,
     pub uses_threads: bool,
     /// The kernels for nvcc, if the prelude holds their PTX.
     pub cuda: Option<String>,
 }
 
 impl Planned<'_> {
+    /// `FILE:LINE`, as traces have it.
+    pub fn place(&self, at: Position) -> String {
+        let line = self.parsed.unit.line(at);
+        format!("{}:{}", self.parsed.invocation.line.mapped_name(&line.file), line.number)
+    }
+
+    /// What the host makes of some support code, for the baseline of its target.
+    pub(super) fn assembly(&self, line: &CommandLine, code: &str) -> Option<String> {
+        let macros = &self.source.predefined;
+        let baseline = if macros.has("__x86_64__") { "-march=x86-64" } else { "-march=armv8-a" };
+        self.parsed.invocation.compiler.cached_assembly(
+            line,
+            macros.body("__VERSION__").unwrap_or_default(),
+            baseline,
+            code,
+        )
+    }
+
     pub fn generate(&self, rewrites: &[Rewrite], to_assembly: Option<ToAssembly>) -> Result<Generated> {
         let (Self { source, settings, .. }, Invocation { compiler, line, .. }) =
             (self, self.parsed.invocation);
+        let unit = &self.parsed.unit;
         let macros = &source.predefined;
         let for_host = cpu::Settings {
             cpu: settings.goal.cpu.clone(),
@@ -100,7 +121,7 @@ impl Planned<'_> {
 
         let (mut wrappers, mut mappings, mut uses_threads) = (Vec::new(), Vec::new(), false);
         for Rewrite { region, code } in rewrites {
-            let place = |at| (line.mapped_name(&source.line(at).file), source.line(at).number);
+            let place = |at| (line.mapped_name(&unit.line(at).file), unit.line(at).number);
             let ((file, line), function) = (place(region.at()), region.sites[0].function.clone());
             let caption =
                 Caption { at: region.at(), function, file, line, steps: String::new(), has_fallback: false };
@@ -118,11 +139,10 @@ impl Planned<'_> {
                     .iter()
                     .any(|other| other.cpu.instructions < optimized.cpu.instructions);
             let caption = Caption { steps: optimized.steps.iter().join(" "), has_fallback, ..caption };
-            let places = region.sites.iter().map(|site| place(site.at()));
             let device = region.mapping.as_ref().map(|mapping| Device {
                 offload: mapping,
                 nth: mappings.len(),
-                places: places.map(|(file, line)| format!("{file}:{line}")).collect(),
+                places: region.sites.iter().map(|site| self.place(site.at())).collect(),
             });
             mappings.extend(&region.mapping);
             let program = &optimized.program;
@@ -137,6 +157,7 @@ impl Planned<'_> {
             };
             wrappers.push(generator.add(program, version, &analysed.requirements, &caption));
         }
+        let linkage = generator.linkage(unit.c().is_none());
         let kernels = Kernels::build(&mappings, settings)?;
         let Prelude { text: prelude, positions } = generator
             .prelude(kernels.as_ref().map(|built| (&built.image[..], built.language.runtime())), to_assembly);
@@ -144,6 +165,7 @@ impl Planned<'_> {
             prelude,
             positions,
             wrappers,
+            linkage,
             uses_threads,
             cuda: kernels.and_then(|built| built.cuda),
         })

@@ -7,6 +7,7 @@ use ir::Position;
 
 use super::edited;
 use super::generate::Generated;
+use crate::planned::Planned;
 use crate::settings::Invocation;
 
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ impl Directive {
 }
 
 /// The prelude, with a directive before each line that comes from the user's text.
-pub fn located(generated: &Generated, source: &Preprocessed, directive: Directive) -> String {
+pub fn located(generated: &Generated, planned: &Planned, directive: Directive) -> String {
     let (keyword, flags) = match directive {
         Directive::Marker => ("#", " 3"),
         Directive::Line => ("#line", ""),
@@ -35,8 +36,12 @@ pub fn located(generated: &Generated, source: &Preprocessed, directive: Directiv
     };
     let mut names = HashMap::new();
     let directives = generated.positions.iter().filter_map(|&(start, at)| {
-        let line = source.line(at);
-        let name = names.entry(&line.file).or_insert_with(|| file_name(source, at)).as_ref()?;
+        let line = planned.parsed.unit.line(at);
+        let name = names.entry(&line.file).or_insert_with(|| match planned.parsed.unit.c() {
+            Some(_) => file_name(planned.source, at),
+            None => Some(escaped(line.file.replace('\\', "\\\\").replace('"', "\\\"").as_bytes())),
+        });
+        let name = name.as_ref()?;
         Some((start..start, format!("{keyword} {} \"{name}\"{flags}\n", line.number)))
     });
     String::from_utf8_lossy(&edited(generated.prelude.as_bytes(), directives)).into()
@@ -48,10 +53,14 @@ fn file_name(source: &Preprocessed, at: Position) -> Option<String> {
     let marker = lines.find(|line| matches!(line, [b'#', b' ', b'0'..=b'9', ..]))?;
     let is_quote = |byte: &u8| *byte == b'"';
     let name = marker.get(marker.iter().position(is_quote)? + 1..marker.iter().rposition(is_quote)?)?;
-    // It need not be UTF-8, and two question marks could begin a trigraph.
+    Some(escaped(name))
+}
+
+/// A name need not be UTF-8, and two question marks could begin a trigraph.
+fn escaped(name: &[u8]) -> String {
     let escaped = |&byte: &u8| match byte {
         b' '..=b'~' if byte != b'?' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
-    Some(name.iter().map(escaped).collect())
+    name.iter().map(escaped).collect()
 }

@@ -6,6 +6,7 @@ mod edits;
 mod generate;
 mod kernels;
 mod line_table;
+mod patched;
 mod preprocessed;
 mod source;
 pub mod user_steps;

@@ -9,7 +9,7 @@ use toolchain::Input;
 
 use super::line_table::{Directive, located};
 use super::{Rewrite, Wrap, edited, nested};
-use crate::planned::{Parsed, Planned};
+use crate::planned::{Parsed, Planned, Read};
 use crate::settings::Invocation;
 
 /// The library functions that the support code calls by name. A file's own `static` one would be called instead.
@@ -54,18 +54,26 @@ impl<'a> Parsed<'a> {
     pub fn for_build(
         invocation: &'a Invocation,
         input: Input<'a>,
-        source: &'a Preprocessed,
+        read: &'a Read,
         explains: bool,
     ) -> Result<Option<Self>> {
-        if source.predefined.has("__cplusplus") || !source.may_have_loops() && source.step_pragmas.is_empty()
-        {
+        let has_loops = match read {
+            Read::C(source) => {
+                !source.predefined.has("__cplusplus")
+                    && (source.may_have_loops() || !source.step_pragmas.is_empty())
+            }
+            Read::Fortran(exported) => exported.export.has_loops(),
+        };
+        if !has_loops {
             return Ok(None);
         }
-        let mut parsed = Self::new(invocation, input, source, invocation.line.has("-fopenmp-simd"))?;
-        let for_device = NEEDED_FOR_DEVICE.iter().filter(|_| invocation.options.target.is_gpu());
-        let can_rewrite = !NEEDED.iter().chain(for_device).any(|name| parsed.unit.defines(name));
-        // A report also wants the loops that never run.
-        parsed.sites.retain(|site| can_rewrite && (explains || parsed.unit.may_run(site)));
+        let mut parsed = Self::new(invocation, input, read, invocation.line.has("-fopenmp-simd"))?;
+        if let Some(unit) = parsed.unit.c() {
+            let for_device = NEEDED_FOR_DEVICE.iter().filter(|_| invocation.options.target.is_gpu());
+            let can_rewrite = !NEEDED.iter().chain(for_device).any(|name| unit.defines(name));
+            // A report also wants the loops that never run.
+            parsed.sites.retain(|site| can_rewrite && (explains || unit.may_run(site)));
+        }
         Ok(Some(parsed))
     }
 
@@ -75,11 +83,12 @@ impl<'a> Parsed<'a> {
     }
 
     pub fn settings_for_build(&self, explains: bool) -> Option<Settings> {
-        let mut settings = self.invocation.settings(self.unit.source).ok()?;
+        let mut settings = self.invocation.settings(self.source).ok()?;
         settings.explains = explains;
-        settings.goal.threads &= !NEEDED_FOR_THREADS.iter().any(|name| self.unit.defines(name));
+        let Some(unit) = self.unit.c() else { return Some(settings) };
+        settings.goal.threads &= !NEEDED_FOR_THREADS.iter().any(|name| unit.defines(name));
         // Starting a thread allocates, which an allocator must not do in the midst of its own loops.
-        settings.goal.threads &= !["malloc", "calloc"].iter().any(|name| self.unit.has_function(name));
+        settings.goal.threads &= !["malloc", "calloc"].iter().any(|name| unit.has_function(name));
         Some(settings)
     }
 }
@@ -87,12 +96,10 @@ impl<'a> Parsed<'a> {
 impl Planned<'_> {
     /// What the compiler is given in place of the source. `probes` go outside the calls that replace the nests.
     pub fn text(&self, rewrites: &[Rewrite], probes: Vec<Wrap>) -> Result<Vec<u8>> {
-        let (source, Invocation { compiler, line, .. }) = (self.source, self.parsed.invocation);
-        let version = source.predefined.body("__VERSION__").unwrap_or_default();
-        let baseline = if source.predefined.has("__x86_64__") { "-march=x86-64" } else { "-march=armv8-a" };
-        let to_assembly = |code: &str| compiler.cached_assembly(line, version, baseline, code);
+        let (source, Invocation { line, .. }) = (self.source, self.parsed.invocation);
+        let to_assembly = |code: &str| self.assembly(line, code);
         let generated = self.generate(rewrites, line.takes_assembly().then_some(&to_assembly))?;
-        let (top, prelude) = source.inserted_on_top(&located(&generated, source, Directive::Marker));
+        let (top, prelude) = source.inserted_on_top(&located(&generated, self, Directive::Marker));
         let blanks = source.step_pragmas.iter().map(|pragma| (pragma.line.span.clone(), String::new()));
         let calls = rewrites.iter().zip(generated.wrappers);
         let calls = calls.map(|(rewrite, call)| (rewrite.wrapped(), call.before, call.after));

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use pipeline::Settings;
 use report::LoopReport;
 use report::error::{Error, Result};
-use toolchain::Input;
+use toolchain::{Input, Scratch};
 
 use super::configuration::configuration_check;
 use super::containment::{Survivors, contained};
@@ -18,7 +18,7 @@ use super::line_table::{Directive, located};
 use super::user_steps::require_loops;
 use super::{Edit, Rewrite, edited, nested};
 use crate::isolation::isolated;
-use crate::planned::{Parsed, Planned, Remarks};
+use crate::planned::{Parsed, Planned, Read, Remarks, Unit};
 use crate::settings::Invocation;
 use crate::{Options, Report, Target};
 
@@ -73,45 +73,66 @@ pub fn optimize_file(path: &Path, options: &Options) -> Result<Optimized> {
 /// Without a `listing` the report stays empty, which halves the time.
 pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Result<Optimized> {
     let text = input.read()?;
+    let (options, modules) = (&options.for_source(input.path()), Scratch::new()?);
     if options.target == Target::Vmips {
         return crate::simulate::translate_for_vmips(input, options);
     }
-    with_plan(&Invocation::new(options, &options.flags)?, input, true, |planned, mut remarks| {
-        if let (None, Some(name), []) = (listing, &options.function, &planned.regions[..]) {
-            return Err(Error::no_function(name));
-        }
-        require_loops(&options.schedules, &remarks.loop_lines, true)?;
-        let report = listing.map_or(Report::new(vec![]), |listing| planned.report(listing));
-        if options.target == Target::Ptx {
-            for region in planned.regions.iter().filter(|region| region.mapping.is_none()) {
-                let text = format!("this loop stays on the host: {}", region.why_not());
-                remarks.notes.push(planned.about(region, &text));
+    with_plan(
+        &Invocation::new(options, &options.flags)?,
+        input,
+        modules.path(),
+        true,
+        |planned, mut remarks| {
+            if let (None, Some(name), []) = (listing, &options.function, &planned.regions[..]) {
+                return Err(Error::no_function(name));
             }
-            return Ok(Optimized::with_report(planned.ptx()?.into_bytes(), report, remarks));
-        }
-        let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
-        let mut result = Optimized::with_report(vec![], report, remarks);
-        let (mut prelude, calls) = replace_nests(planned, text, &mut result)?;
-        let (comments, is_complete) = planned.parsed.comment_out();
-        prelude.extend((!is_complete).then_some("#pragma GCC diagnostic ignored \"-Wunknown-pragmas\"\n"));
-        prelude.extend((!prelude.is_empty()).then(|| planned.source.line_directive()));
-        result.source = edited(text, itertools::chain!([(0..0, prelude)], calls, comments));
-        Ok(result)
-    })
+            require_loops(&options.schedules, &remarks.loop_lines, true)?;
+            let report = listing.map_or(Report::new(vec![]), |listing| planned.report(listing));
+            if options.target == Target::Ptx {
+                for region in planned.regions.iter().filter(|region| region.mapping.is_none()) {
+                    let text = format!("this loop stays on the host: {}", region.why_not());
+                    remarks.notes.push(planned.about(region, &text));
+                }
+                return Ok(Optimized::with_report(planned.ptx()?.into_bytes(), report, remarks));
+            }
+            let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&text);
+            let mut result = Optimized::with_report(vec![], report, remarks);
+            let unit = match &planned.parsed.unit {
+                Unit::C(unit) => unit,
+                Unit::Fortran(unit) => {
+                    result.warnings.push(
+                        "this is the C of its nests, which only the launcher can have Fortran call".into(),
+                    );
+                    return Ok(Optimized {
+                        source: planned.patched(unit, &Rewrite::all(&planned.regions), true)?.text,
+                        ..result
+                    });
+                }
+            };
+            let (mut prelude, calls) = replace_nests(planned, unit, text, &mut result)?;
+            let (comments, is_complete) = planned.parsed.comment_out();
+            prelude
+                .extend((!is_complete).then_some("#pragma GCC diagnostic ignored \"-Wunknown-pragmas\"\n"));
+            prelude.extend((!prelude.is_empty()).then(|| planned.source.line_directive()));
+            result.source = edited(text, itertools::chain!([(0..0, prelude)], calls, comments));
+            Ok(result)
+        },
+    )
 }
 
-/// Only the report. The compiler runs in `folder`, if there is one.
+/// Only the report. The compiler runs in `folder`, if there is one. Fortran's modules go to `modules`, for later files.
 pub fn explain_file(
     path: &Path,
     folder: Option<&Path>,
+    modules: &Path,
     listing: Listing,
     options: &Options,
 ) -> Result<(Report, Remarks)> {
     // Our message for a file that cannot be read is plainer than the compiler's.
     Input::File(path).read()?;
-    let mut invocation = Invocation::new(options, &options.flags)?;
+    let mut invocation = Invocation::new(&options.for_source(Some(path)), &options.flags)?;
     invocation.compiler.folder = folder.map(Path::to_owned);
-    with_plan(&invocation, Input::File(path), false, |planned, remarks| {
+    with_plan(&invocation, Input::File(path), modules, false, |planned, remarks| {
         Ok((planned.report(listing), remarks))
     })
 }
@@ -119,12 +140,13 @@ pub fn explain_file(
 fn with_plan<T: Send>(
     invocation: &Invocation,
     input: Input,
+    modules: &Path,
     emits: bool,
     finish: impl FnOnce(&Planned, Remarks) -> Result<T> + Send,
 ) -> Result<T> {
     isolated(|| {
-        let source = invocation.check_and_preprocess(input)?;
-        let settings = Settings { emits, ..invocation.settings(&source)? };
+        let source = Read::new(invocation, input, modules)?;
+        let settings = Settings { emits, ..invocation.settings(source.host())? };
         // What we emit may well be built with -fopenmp.
         let parsed = Parsed::new(invocation, input, &source, emits)?;
         let planned = parsed.plan(settings)?;
@@ -141,9 +163,13 @@ fn with_plan<T: Send>(
 }
 
 /// What goes above the user's text, and the calls that go around the nests.
-fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Result<(String, Vec<Edit>)> {
-    let (source, aligner) =
-        (planned.source, Aligner::new(&planned.parsed.unit, &planned.source.main_file, text));
+fn replace_nests(
+    planned: &Planned,
+    unit: &frontend_c::Unit,
+    text: &[u8],
+    result: &mut Optimized,
+) -> Result<(String, Vec<Edit>)> {
+    let (source, aligner) = (planned.source, Aligner::new(unit, &planned.source.main_file, text));
     let all = Rewrite::all(&planned.regions);
     let (mut rewrites, mut spans) = (Vec::new(), Vec::new());
     for (&rewrite, span) in all.iter().zip(written_spans(planned, text, &aligner, &all)) {
@@ -179,7 +205,7 @@ fn replace_nests(planned: &Planned, text: &[u8], result: &mut Optimized) -> Resu
     }
     let on_entry = planned.parsed.invocation.preprocess(Input::Text(b""))?.macros;
     let directive = Directive::for_source(planned.parsed.invocation);
-    let mut prelude = configuration_check(text, source, &on_entry) + &located(&generated, source, directive);
+    let mut prelude = configuration_check(text, source, &on_entry) + &located(&generated, planned, directive);
     let calls = spans.into_iter().zip(generated.wrappers);
     let mut edits = nested(calls.map(|((_, span), call)| (span, call.before, call.after))).collect_vec();
     // C is seldom valid C++, so nvcc sees only the kernels.

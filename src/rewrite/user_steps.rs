@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use explain::Files;
-use frontend::{Frontend, Pragma, Site};
+use frontend::{Pragma, Site};
 use itertools::Itertools;
 use pipeline::user_steps::{Excerpt, Rejection, StepSource};
 use report::error::{Error, Result};
@@ -30,7 +30,7 @@ impl Parsed<'_> {
         let sites = if self.invocation.options.schedules.is_empty() { vec![] } else { self.unit.sites() };
         let loop_line = |site: &Site| {
             let line = self.unit.line(site.at());
-            let is_header = line.file != self.unit.source.main_file;
+            let is_header = *line.file != *self.unit.files()[0];
             LoopLine { file: line.file.to_string(), is_header, line: line.number }
         };
         Site::all(&sites).into_iter().map(loop_line).collect()
@@ -39,7 +39,7 @@ impl Parsed<'_> {
     /// Edits that turn the main file's pragmas into comments, and whether those were all. A header or a macro may
     /// have more.
     pub fn comment_out(&self) -> (Vec<Edit>, bool) {
-        let source = self.unit.source;
+        let source = self.source;
         let Some(main) = self.files().get(&source.main_file) else {
             return (vec![], source.step_pragmas.is_empty());
         };

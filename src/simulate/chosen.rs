@@ -10,7 +10,7 @@ use toolchain::Input;
 
 use super::{error_at, quoted};
 use crate::isolation::isolated;
-use crate::planned::{Parsed, Planned, Remarks};
+use crate::planned::{Parsed, Planned, Read, Remarks};
 use crate::rewrite::user_steps::require_loops;
 use crate::settings::Invocation;
 use crate::{Options, Tuning};
@@ -37,12 +37,16 @@ impl Chosen<'_> {
         let unrestricted = Options { function: None, tuning: Tuning::Off, ..options.clone() };
         let invocation = Invocation::new(&unrestricted, &options.flags)?;
         isolated(|| {
-            let source = invocation.check_and_preprocess(input)?;
+            if input.path().is_some_and(toolchain::is_fortran) {
+                return Err(Error::refused("the simulated machines run only functions of C"));
+            }
+            let source = Read::C(invocation.check_and_preprocess(input)?);
             let mut parsed = Parsed::new(&invocation, input, &source, false)?;
             let (function, notes) = choose(&parsed, options.function.as_deref())?;
             require_loops(&options.schedules, &parsed.loop_lines(), true)?;
             parsed.sites.retain(|site| function.scopes.values().any(|scope| scope.span == site.span));
-            let (planned, mut remarks) = (parsed.plan(invocation.settings(&source)?)?, Remarks::default());
+            let (planned, mut remarks) =
+                (parsed.plan(invocation.settings(source.host())?)?, Remarks::default());
             planned.remark(&mut remarks);
             work(&Chosen { function, planned, places: parsed.places(), dump: remarks.dump, notes })
         })
@@ -55,7 +59,8 @@ impl Chosen<'_> {
 }
 
 fn choose(parsed: &Parsed, wanted: Option<&str>) -> Result<(Function, Vec<String>)> {
-    let (Parsed { unit, sites, .. }, file) = (parsed, &parsed.unit.source.main_file);
+    let (unit, sites, file) =
+        (parsed.unit.c().expect("it was read as C"), &parsed.sites, &parsed.source.main_file);
     let places = parsed.places();
     let read = |name: &str| Some(unit.function(name)?.map_err(|why| refuse(&places, name, &why)));
     if let Some(name) = wanted {

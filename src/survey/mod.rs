@@ -11,7 +11,7 @@ mod roofs;
 use std::path::PathBuf;
 
 use explain::Places;
-use frontend::{Frontend, Site};
+use frontend::Site;
 use itertools::Itertools;
 use machine::roofline::Roofs;
 use opt::count::Sizes;

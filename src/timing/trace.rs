@@ -26,8 +26,7 @@ pub fn ran_our_code(run: &Run) -> bool {
 
 /// How the lines about a nest begin.
 pub fn mark(planned: &Planned, region: &Region) -> String {
-    let line = planned.source.line(region.at());
-    format!("{}:{}: ran ", planned.parsed.invocation.line.mapped_name(&line.file), line.number)
+    format!("{}: ran ", planned.place(region.at()))
 }
 
 /// For each of the marks, what was logged: `fast`, or `original: WHY`.

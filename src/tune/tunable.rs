@@ -31,7 +31,7 @@ pub struct Tunable<'a> {
 pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
     let mut tunables: Vec<Tunable> = Vec::new();
     for source in sources {
-        let Planned { parsed, regions, settings, source: text, .. } = &source.planned;
+        let Planned { parsed, regions, settings, .. } = &source.planned;
         for region in regions.iter().filter(|region| region.user_steps.is_none()) {
             let is_worthwhile = |analysed: &Analysed| !matches!(analysed.optimized, Err(Unchanged::Trivial));
             if !region.analysed().is_some_and(is_worthwhile) && region.coarse().is_none()
@@ -39,8 +39,8 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
             {
                 continue;
             }
-            let Some(nest) = fingerprint(&parsed.unit, region.sites) else { continue };
-            let (function, line) = (region.sites[0].function.clone(), text.line(region.at()));
+            let Some(nest) = fingerprint(&*parsed.unit, region.sites) else { continue };
+            let (function, line) = (region.sites[0].function.clone(), parsed.unit.line(region.at()));
             let (name, line) = (format!("{line} in {function}"), line.number);
             let key = Key { file: source.store.source.clone(), function, nest, target: target(settings) };
             match tunables.iter_mut().find(|twin| source.holds(twin) && twin.key == key) {

@@ -45,6 +45,7 @@ pub fn layout_check(array: &Array) -> Expr {
 fn spelling(place: &Place) -> String {
     match place {
         Place::Variable(name) => name.clone(),
+        Place::Slot { .. } => format!("(*{})", place.slot_pointer().expect("it is a slot")),
         Place::Member(record, name) => match &**record {
             Place::Pointee(pointer, Index::Constant(0)) => format!("{}->{name}", spelling(pointer)),
             _ => format!("{}.{name}", spelling(record)),

@@ -67,7 +67,7 @@ pub use skim::triggers;
 pub use statement::{Reference, Statement, StatementId};
 pub use types::{Class, Type};
 pub use verify::{Form, verify};
-pub use work::Work;
+pub use work::{Threshold, Work};
 
 /// Run-time sizes are assumed below 2 to this power, and coefficients are kept below
 /// [`MAX_COEFFICIENT`], so that generated index arithmetic stays far inside 64 bits.

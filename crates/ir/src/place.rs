@@ -24,6 +24,12 @@ pub enum Place {
     PointsTo(Box<Place>, String),
     /// A pointer, as one to elements of this type.
     Cast(Box<Place>, Type),
+    /// What the caller has laid out for the nest, where its language has no expression that C could read. The name is
+    /// only for messages.
+    Slot {
+        name: String,
+        key: u64,
+    },
     /// A value that only an analysis has a name for. No code can read it.
     Unknown(String),
 }
@@ -63,7 +69,7 @@ impl Place {
     /// The places that it is reached through or computed from.
     pub fn operands(&self) -> Vec<&Self> {
         match self {
-            Self::Variable(_) | Self::Unknown(_) => vec![],
+            Self::Variable(_) | Self::Slot { .. } | Self::Unknown(_) => vec![],
             Self::Element(base, Index::Value(index)) | Self::Pointee(base, Index::Value(index)) => {
                 vec![base, index]
             }
@@ -93,6 +99,11 @@ impl Place {
         !self.pointees().is_empty()
     }
 
+    /// The caller's variable that points to a slot.
+    pub fn slot_pointer(&self) -> Option<String> {
+        if let Self::Slot { key, .. } = self { Some(format!("slot_{key:x}")) } else { None }
+    }
+
     /// The variable that it starts from.
     pub fn root(&self) -> &Self {
         self.operands().first().map_or(self, |base| base.root())
@@ -110,7 +121,8 @@ impl Origin {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Variable(name) | Self::Unknown(name) => f.write_str(name),
+            Self::Variable(name) | Self::Slot { name, .. } | Self::Unknown(name) => f.write_str(name),
+            Self::Pointee(slot, _) if slot.slot_pointer().is_some() => slot.fmt(f),
             Self::Member(record, name) => match &**record {
                 Self::Pointee(pointer, Index::Constant(0)) => write!(f, "{pointer}->{name}"),
                 _ => write!(f, "{record}.{name}"),

@@ -21,6 +21,10 @@ pub enum Reason {
     Jump(&'static str),
     #[error("it calls `{0}`, which may have side effects")]
     Call(String),
+    #[error(
+        "the compiler calls a vector form of `{0}` here, whose last bits depend on how the loop is divided"
+    )]
+    VectorMath(&'static str),
     #[error("`{0}` is volatile or atomic, so its accesses keep their order")]
     Volatile(String),
     #[error("an assignment or increment is nested inside an expression")]

@@ -12,6 +12,15 @@ const UNKNOWN_TRIPS: i64 = 16;
 pub struct Work(pub BTreeMap<Vec<Affine>, i64>);
 
 impl Work {
+    /// That it reaches the part of another amount which is constant.
+    pub fn threshold(&self, least: &Self) -> Option<Threshold> {
+        let product = |(trips, &operations): (&Vec<Affine>, &i64)| {
+            Expr::joined(BinaryOp::Multiply, [&operations.into()].into_iter().chain(trips).map(Expr::index))
+        };
+        let amount = Expr::joined(BinaryOp::Add, self.0.iter().filter_map(product))?;
+        Some(Threshold { steps: vec![], amount, least: *least.0.get(&vec![])? })
+    }
+
     pub fn of<'a>(statements: impl IntoIterator<Item = &'a Statement>, nest: &Nest) -> Self {
         let mut work = Self::default();
         for statement in statements {
@@ -70,4 +79,12 @@ impl Assign {
         1 + self.inputs().flat_map(Expr::parts).map(Expr::cost).sum::<i64>()
             - stepped.flat_map(Expr::parts).map(Expr::cost).sum::<i64>()
     }
+}
+
+/// An amount that must reach its least for a nest to be worth calling. `steps` compute what it reads.
+#[derive(Debug, Clone)]
+pub struct Threshold {
+    pub steps: Vec<crate::Node>,
+    pub amount: crate::Expr,
+    pub least: i64,
 }

@@ -36,6 +36,9 @@ pub enum Error {
     /// The request cannot be met as it was put.
     #[error("{0}")]
     Refused(String),
+    /// A package that is needed is not installed.
+    #[error("{0}")]
+    Missing(String),
     /// The steps of a `#pragma loopwright` or of a `Schedule` cannot be taken.
     #[error("{0}")]
     Steps(Box<Diagnostic>),

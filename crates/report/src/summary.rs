@@ -36,8 +36,8 @@ impl Summary {
             .obstacles
             .iter()
             .map(|(why, files)| format!("{} left as written: {why}", counted(*files, "file")));
-        let foreign = (self.foreign > 0)
-            .then(|| format!("{} in C++ or Fortran passed through", counted(self.foreign, "file")));
+        let foreign =
+            (self.foreign > 0).then(|| format!("{} in C++ passed through", counted(self.foreign, "file")));
         left.chain(foreign).collect()
     }
 }

@@ -7,13 +7,17 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use crate::fortran::is_fortran_option;
+
 /// The options whose value may be the next argument.
-const WITH_VALUE: [&str; 44] = [
+const WITH_VALUE: [&str; 46] = [
     "-o",
     "-x",
     "-D",
     "-U",
     "-I",
+    "-J",
+    "-fintrinsic-modules-path",
     "-A",
     "-L",
     "-l",
@@ -68,6 +72,7 @@ pub enum Product {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Category {
     CSource,
+    FortranSource,
     OtherInput,
     Output,
     Language,
@@ -76,6 +81,8 @@ pub enum Category {
     Dependencies,
     Preprocessor,
     Linker,
+    /// What only gfortran's front end takes.
+    Fortran,
     General,
 }
 
@@ -140,6 +147,17 @@ impl CommandLine {
     /// The level of optimization, if that is one for debugging.
     pub fn debugging_level(&self) -> Option<String> {
         self.last_value("-O").filter(|level| matches!(*level, "0" | "g")).map(|level| format!("-O{level}"))
+    }
+
+    /// The last `-O`.
+    pub fn level(&self) -> Option<&str> {
+        self.options().rfind(|option| option.starts_with("-O"))
+    }
+
+    pub fn aliases_freely(&self) -> bool {
+        let named =
+            self.options().rfind(|option| option.ends_with("strict-aliasing") && option.starts_with("-f"));
+        named.map_or(matches!(self.level(), Some("-O" | "-O1")), |option| option == "-fno-strict-aliasing")
     }
 
     pub fn allows_optimizing(&self) -> bool {
@@ -232,7 +250,11 @@ impl CommandLine {
 
     /// Each with its place among the arguments.
     pub fn c_sources(&self) -> impl Iterator<Item = (usize, &Path)> {
-        let places = self.arguments.iter().positions(|argument| argument.category == Category::CSource);
+        self.sources(Category::CSource)
+    }
+
+    pub(super) fn sources(&self, language: Category) -> impl Iterator<Item = (usize, &Path)> {
+        let places = self.arguments.iter().positions(move |argument| argument.category == language);
         places.map(|place| (place, Path::new(&self.arguments[place].words[0])))
     }
 
@@ -266,9 +288,9 @@ impl CommandLine {
         outputs.chain(named.map(PathBuf::from)).unique().collect()
     }
 
-    /// The sources that are in other languages than C.
+    /// The sources in C++.
     pub fn foreign_sources(&self) -> impl Iterator<Item = &Path> {
-        let suffixes = ["cc", "cpp", "cxx", "c++", "f", "for", "f77", "f90", "f95", "f03", "f08"];
+        let suffixes = ["cc", "cpp", "cxx", "c++"];
         let inputs = self.arguments.iter().filter(|argument| argument.category == Category::OtherInput);
         inputs.map(|input| Path::new(&input.words[0])).filter(move |path| {
             path.extension().is_some_and(|own| suffixes.iter().any(|suffix| own.eq_ignore_ascii_case(suffix)))
@@ -279,7 +301,9 @@ impl CommandLine {
     pub fn configuration(&self) -> Vec<OsString> {
         let is_kept = |argument: &&Argument| {
             let option = argument.words[0].as_encoded_bytes();
-            argument.category == Category::General || option.starts_with(b"-D") || option.starts_with(b"-U")
+            matches!(argument.category, Category::General | Category::Fortran) && !option.starts_with(b"-J")
+                || option.starts_with(b"-D")
+                || option.starts_with(b"-U")
         };
         self.arguments.iter().filter(is_kept).flat_map(|argument| argument.words.clone()).collect()
     }
@@ -299,7 +323,7 @@ impl CommandLine {
 
 impl Argument {
     fn is_input(&self) -> bool {
-        matches!(self.category, Category::CSource | Category::OtherInput)
+        matches!(self.category, Category::CSource | Category::FortranSource | Category::OtherInput)
     }
 
     /// The value of `-o` or `-x`, attached or separate.
@@ -314,9 +338,15 @@ fn category(word: &OsStr, language: &OsStr) -> Category {
     let text = word.to_string_lossy();
     let starts = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
     let is_file = text == "-" || !text.starts_with('-');
+    let is_fortran = match &*language.to_string_lossy() {
+        "none" => crate::is_fortran(Path::new(word)),
+        named => named.starts_with("f77") || named.starts_with("f95"),
+    };
     match &*text {
         _ if is_file && (language == "c" || language == "none" && text.ends_with(".c")) => Category::CSource,
+        _ if is_file && text != "-" && is_fortran => Category::FortranSource,
         _ if is_file => Category::OtherInput,
+        _ if is_fortran_option(&text) => Category::Fortran,
         "-c" | "-S" | "-E" | "-M" | "-MM" | "-fsyntax-only" | "-###" | "-r" | "--version" | "--help"
         | "--analyze" => Category::Stage,
         _ if starts(&["-print-", "--print-", "-dumpv", "-dumpm", "-dumps", "-show", "--show"]) => {

@@ -104,6 +104,11 @@ impl Compiler {
         }
     }
 
+    /// Runs it silently, whatever comes of that.
+    pub fn captured(&self, arguments: &[OsString], input: &[u8]) -> Result<Output> {
+        self.execute(arguments, Some(input), Stdio::piped)
+    }
+
     fn execute(
         &self,
         arguments: &[OsString],

@@ -44,7 +44,8 @@ pub fn read_database(path: &Path) -> Result<Vec<Compilation>> {
         let (compiler, flags) = Compiler::behind_launcher(&words);
         let folder = absolute.with_file_name("").join(directory);
         let flags = expand_response_files(&flags, &folder, 0);
-        if CommandLine::parse(&flags).c_sources().next().is_some() {
+        let line = CommandLine::parse(&flags);
+        if line.c_sources().chain(line.fortran_sources()).next().is_some() {
             compilations.push(Compilation { file: folder.join(file), folder, compiler, flags });
         }
     }

@@ -86,7 +86,7 @@ const FOR_LIBRARY: &str = "-B* --sysroot* -specs* --specs=* -target --target=* -
 const NEED_C: &str = "-flto* -fsanitize=* -fhardened -fpatchable-function-entry=* -mindirect-branch=* -mfunction-return=* -mretpoline \
     -fno-dwarf2-cfi-asm -fno-asynchronous-unwind-tables -fno-unwind-tables";
 
-fn lists(names: &str, name: &str) -> bool {
+pub(crate) fn lists(names: &str, name: &str) -> bool {
     let matches = |own: &str| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start));
     names.split_whitespace().any(matches)
 }

@@ -1,6 +1,6 @@
 //! The call of a nest's entry, as text for the user's C function.
 
-use ir::{BinaryOp, Condition, LoopSyntax, Nest, Place, Type};
+use ir::{BinaryOp, Condition, LoopSyntax, Nest, Place, Threshold, Type};
 
 use super::convention::Argument;
 use super::entry::Call;
@@ -11,11 +11,15 @@ use crate::inputs::{in_users_terms, layout_check, place};
 /// Most searches end soon. The user's own loop runs this far before it makes the call.
 const HEAD_START: i64 = 32;
 
-/// The text to put around a nest as it was written. Neither part has a line break.
-#[derive(Debug, Clone)]
+/// The call of a nest.
+#[derive(Debug, Clone, Default)]
 pub struct Wrapper {
+    /// The text to put around the nest as it was written in C. Neither part has a line break.
     pub before: String,
     pub after: String,
+    /// For another language: the call alone, which is true if the nest has run, and what the problem must reach first.
+    pub bare: String,
+    pub thresholds: Vec<Threshold>,
 }
 
 /// The call is made only if the arguments can be `reached`. That of a search goes in the test of the user's loop, which
@@ -34,6 +38,7 @@ pub fn wrapper(
     // Where the host lays a type out otherwise than we did, the loop runs as it was written.
     let as_read =
         Expr::join(BinaryOp::And, call.arguments.iter().filter_map(|argument| type_check(argument, nest)));
+    let bare = Wrapper { bare: made.to_string(), thresholds: call.thresholds.clone(), ..Wrapper::default() };
     let declined = Expr::call("__builtin_choose_expr", [as_read, made, 0.into()]).prefixed("!");
     let Some((close, reopen, test)) = header.map(split_header) else {
         // The loop as written runs when stores may reach any pointer whose address is known.
@@ -43,13 +48,18 @@ pub fn wrapper(
             read_again(&call.arguments, &exists, support)
         });
         let [first, then] = if is_clang { Default::default() } else { [first, then] };
-        return Wrapper { before: format!("{{ if ({declined}) {{ {first}"), after: format!(" }} {then}}}") };
+        return Wrapper {
+            before: format!("{{ if ({declined}) {{ {first}"),
+            after: format!(" }} {then}}}"),
+            ..bare
+        };
     };
     let wait = support.name("wait");
     let once = format!("(void)(__builtin_expect(--{wait} != 0, 1) || {declined})");
     Wrapper {
         before: format!("{close} {{ long {wait} = {HEAD_START}; {{ {reopen}{once}, {test}"),
         after: " } break; }".into(),
+        ..bare
     }
 }
 
@@ -74,7 +84,11 @@ pub fn read_again(arguments: &[Argument], exists: &dyn Fn(&Place) -> bool, suppo
 /// Puts statements between the first part of a loop's header and its first test.
 pub fn ahead_of_test(statements: &str, header: LoopSyntax) -> Wrapper {
     let (close, reopen, test) = split_header(header);
-    Wrapper { before: format!("{close} {{ {statements}{{ {reopen}{test}"), after: " } break; }".into() }
+    Wrapper {
+        before: format!("{close} {{ {statements}{{ {reopen}{test}"),
+        after: " } break; }".into(),
+        ..Wrapper::default()
+    }
 }
 
 /// The first part of a header becomes a loop that runs once. Gives what closes that, what opens the real loop, and its

@@ -3,7 +3,7 @@
 //! The entry is inlined, and turns small problems away at the price of a few instructions. It calls the checked
 //! function, which tests the rest of the guard and then calls the version for the CPU or for the device.
 
-use ir::VarKind;
+use ir::{Threshold, VarKind};
 use itertools::Itertools;
 use opt::lower::Program;
 use opt::normalize::Requirements;
@@ -20,6 +20,8 @@ use crate::c::{Expr, Stmt, Variable, mentioned};
 pub struct Call {
     pub function: String,
     pub arguments: Vec<Argument>,
+    /// Below these it declines.
+    pub thresholds: Vec<Threshold>,
 }
 
 pub struct Entry<'a> {
@@ -61,6 +63,7 @@ impl Entry<'_> {
         let mut guard = Guard::new(c, program, requirements, &trace, &mut convention);
         let thresholds = thresholds::of(program, requirements, trace.device.is_some(), is_search);
         let is_negligible = thresholds::dwarf_the_guard(&thresholds, program, requirements);
+        let ahead = thresholds.iter().filter_map(|(work, least)| work.threshold(least)).take(1).collect();
         guard.check_sizes(thresholds);
         let (inline, known_inline) = (std::mem::take(&mut guard.out), guard.known.clone());
         if let Version::Cpu(_, cpu) = version {
@@ -114,7 +117,7 @@ impl Entry<'_> {
             parameters,
             body,
         );
-        Call { function, arguments }
+        Call { function, arguments, thresholds: ahead }
     }
 
     /// Defines the function that holds the transformed loops, and gives the call of it. A device's gives null, or the

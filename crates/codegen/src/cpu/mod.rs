@@ -11,6 +11,7 @@ mod extent;
 mod guard;
 mod inspector;
 mod library;
+mod linkage;
 mod offload;
 mod print;
 mod scratch;
@@ -33,6 +34,7 @@ use super::c::{Edition, Expr, Function, Printer, Record, Stmt, Variable};
 pub use call_site::Wrapper;
 use entry::Entry;
 pub use library::ToAssembly;
+pub use linkage::Linkage;
 pub use offload::Device;
 use support::Support;
 use writer::Writer;
@@ -250,6 +252,14 @@ impl Generator {
         );
         self.calls += &wrapper.before;
         wrapper
+    }
+
+    /// For callers in another language. The prelude then has what they need.
+    pub fn linkage(&mut self, is_needed: bool) -> Linkage {
+        let names =
+            linkage::NEEDED.iter().filter(|_| is_needed).map(|name| format!(" {} ", self.support.name(name)));
+        self.calls.extend(names);
+        Linkage::new(&self.support)
     }
 
     /// Profilers and debuggers show our names, so those begin with the user's function and line.

@@ -57,7 +57,7 @@ fn place(own: &Place) -> String {
         Index::Value(value) => place(value),
     };
     match own {
-        Place::Variable(name) => quoted(name),
+        Place::Variable(name) | Place::Slot { name, .. } => quoted(name),
         Place::Member(record, name) => format!("{}.{}", place(record), quoted(name)),
         Place::Element(array, subscript) => format!("{}[{}]", place(array), index(subscript)),
         Place::Pointee(pointer, subscript) => format!("{}->[{}]", place(pointer), index(subscript)),
@@ -76,7 +76,7 @@ fn origin(origin: &Origin) -> String {
 
 /// Nothing for a variable of the same name that no pointer reaches.
 fn source(own: &Origin, name: &str) -> String {
-    if *own == Origin::value(Place::Variable(name.into())) {
+    if !own.addressable && place(&own.place) == quoted(name) {
         String::new()
     } else {
         format!(" from {}", origin(own))

@@ -4,7 +4,7 @@
 //! calls the function that has the rest of the [guard](super::guard).
 
 use coarse::{Computed, Memory, Sharing};
-use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, VarKind};
+use ir::{ArrayId, ArrayKind, BinaryOp, LoopSyntax, Origin, Threshold, VarKind};
 use itertools::Itertools;
 use machine::Cpu;
 
@@ -59,7 +59,18 @@ impl Emitter<'_, '_> {
         let arguments =
             entry.1.into_iter().map(|(_, own)| own).filter(|_| !self.definitions.is_clang).collect_vec();
         let again = call_site::read_again(&arguments, &|own| plan.at_test.has(own), self.c.support);
-        call_site::ahead_of_test(&format!("{first}(void){made}; {again}"), syntax)
+        let least = [(&plan.trips, 2), (&plan.rough_work, plan.least_rough_work)];
+        let threshold = |(Computed(steps, amount), least): (&Computed, i64)| Threshold {
+            steps: steps.clone(),
+            amount: amount.clone(),
+            least,
+        };
+        let (bare, thresholds) = (format!("({{ {first}{made}; }})"), least.map(threshold).into());
+        Wrapper {
+            bare,
+            thresholds,
+            ..call_site::ahead_of_test(&format!("{first}(void){made}; {again}"), syntax)
+        }
     }
 
     /// An inline function that tells whether a value reaches its least.

@@ -1,0 +1,140 @@
+// Loopwright's plugin for gcc. It exports each function that has a loop, once inlining is over, and applies the patches
+// that it is given. Its arguments are `export=FOLDER` and `patches=FOLDER`.
+
+#include "export.h"
+#include "patch.h"
+
+int plugin_is_GPL_compatible;
+
+namespace {
+
+FILE *records;
+const char *patches;
+// The last function that was seen, and the last that was exported.
+function *seen, *exported;
+
+// FNV-1a.
+unsigned long digest_of(const char *text) {
+  unsigned long hash = 0xcbf29ce484222325UL;
+  for (; *text != 0; text++)
+    hash = (hash ^ static_cast<unsigned char>(*text)) * 0x100000001b3UL;
+  return hash;
+}
+
+// A patch names blocks and values by number, so it fits only a function that is exported just as before.
+bool patch(unsigned long digest, const vec<tree> &objects) {
+  char *path = xasprintf("%s/%lu", patches, digest);
+  FILE *instructions = fopen(path, "r");
+  free(path);
+  if (instructions == nullptr)
+    return false;
+  Patcher(instructions, objects).run();
+  fclose(instructions);
+  fprintf(records, "{\"Patched\":%lu}\n", digest);
+  return true;
+}
+
+pass_data described(const char *name) { return {GIMPLE_PASS, name, OPTGROUP_NONE, TV_NONE, PROP_cfg | PROP_ssa, 0, 0, 0, 0}; }
+
+struct ExportPass : gimple_opt_pass {
+  ExportPass() : gimple_opt_pass(described("loopwright"), g) {}
+  opt_pass *clone() override { return new ExportPass; }
+  bool gate(function *body) override { return body->after_inlining != 0 && body != seen; }
+
+  unsigned execute(function *body) override {
+    seen = body;
+    exported = number_of_loops(body) > 1 ? body : nullptr;
+    if (exported == nullptr)
+      return 0;
+    char *text = nullptr;
+    size_t length = 0;
+    FILE *memory = open_memstream(&text, &length);
+    Exporter exporter(memory);
+    exporter.write(body);
+    fclose(memory);
+    const unsigned long digest = digest_of(text);
+    if (patches == nullptr)
+      fprintf(records, "{\"Function\":{\"digest\":%lu,%s}}\n", digest, text);
+    free(text);
+    return patches != nullptr && patch(digest, exporter.objects) ? TODO_update_ssa | TODO_cleanup_cfg | TODO_update_address_taken : 0;
+  }
+};
+
+// Reports the calls of vector math that are in the finished code, since their results differ from the scalar ones.
+struct VectorMathPass : gimple_opt_pass {
+  VectorMathPass() : gimple_opt_pass(described("*loopwright-vector-math"), g) {}
+
+  unsigned execute(function *body) override {
+    basic_block block = nullptr;
+    FOR_EACH_BB_FN(block, body)
+    for (gimple_stmt_iterator at = gsi_start_bb(block); !gsi_end_p(at); gsi_next(&at)) {
+      tree callee = is_gimple_call(gsi_stmt(at)) ? gimple_call_fndecl(gsi_stmt(at)) : nullptr;
+      const cgraph_node *node = callee != nullptr ? cgraph_node::get(callee) : nullptr;
+      if (node == nullptr || node->simdclone == nullptr)
+        continue;
+      const expanded_location place = expand_location(gimple_location(gsi_stmt(at)));
+      fputs("{\"VectorCall\":{\"file\":", records);
+      Exporter(records).string(place.file != nullptr ? place.file : "");
+      fprintf(records, ",\"line\":%d,\"callee\":\"%s\"}}\n", place.line, IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(callee)));
+    }
+    // The next function may get the same memory.
+    seen = nullptr;
+    return 0;
+  }
+};
+
+void begin_file(void * /*event*/, void *folder) {
+  char *path = xasprintf("%s/%d", static_cast<const char *>(folder), getpid());
+  records = fopen(path, "w");
+  free(path);
+  if (records == nullptr)
+    exit(FATAL_EXIT_CODE);
+  fputs("{\"File\":{\"name\":", records);
+  Exporter(records).string(main_input_filename);
+  fprintf(records, ",\"complex_method\":%d}}\n", static_cast<int>(flag_complex_method));
+}
+
+void end_file(void * /*event*/, void * /*data*/) {
+  if (records != nullptr && fclose(records) != 0)
+    exit(FATAL_EXIT_CODE);
+}
+
+// What these two learn from a finished function shapes its callers, whose export must not depend on its patches.
+void override_gate(void *gate, void * /*data*/) {
+  const char *name = current_pass->name;
+  if (cfun != nullptr && cfun == exported && cfun->after_inlining != 0 && name != nullptr &&
+      (startswith(name, "modref") || startswith(name, "local-pure-const")))
+    *static_cast<bool *>(gate) = false;
+}
+
+// Debugging information and Fortran's `compiler_options` quote the command.
+void hide_own_options() {
+  unsigned kept = 0;
+  for (unsigned nth = 0; nth < save_decoded_options_count; nth++) {
+    const size_t option = save_decoded_options[nth].opt_index;
+    if (option != OPT_fplugin_ && option != OPT_fplugin_arg_ && option != OPT_iplugindir_)
+      save_decoded_options[kept++] = save_decoded_options[nth];
+  }
+  save_decoded_options_count = kept;
+}
+
+} // namespace
+
+int plugin_init(plugin_name_args *info, plugin_gcc_version *version) {
+  if (strcmp(version->basever, gcc_version.basever) != 0)
+    return 1;
+  for (int nth = 0; nth < info->argc; nth++) {
+    if (strcmp(info->argv[nth].key, "export") == 0)
+      register_callback(info->base_name, PLUGIN_START_UNIT, begin_file, info->argv[nth].value);
+    else
+      patches = info->argv[nth].value;
+  }
+  hide_own_options();
+  register_pass_info passes[] = {{new ExportPass, "fre", 0, PASS_POS_INSERT_AFTER},
+                                 {new VectorMathPass, "optimized", 1, PASS_POS_INSERT_AFTER}};
+  for (register_pass_info &pass : passes)
+    register_callback(info->base_name, PLUGIN_PASS_MANAGER_SETUP, nullptr, &pass);
+  register_callback(info->base_name, PLUGIN_OVERRIDE_GATE, override_gate, nullptr);
+  register_callback(info->base_name, PLUGIN_FINISH, end_file, nullptr);
+  return 0;
+}

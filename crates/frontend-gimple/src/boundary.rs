@@ -1,0 +1,75 @@
+//! GIMPLE as the optimizer sees it.
+
+use std::ops::Range;
+
+use frontend::{Frequency, Frontend, Line, Locator, Pragma, Resumed, Site, SourceStatement};
+use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
+
+use crate::Unit;
+use crate::lift::Purpose;
+use crate::listing::FileLocator;
+
+impl Frontend for Unit<'_> {
+    fn sites(&self) -> Vec<Site> {
+        self.sites.clone()
+    }
+
+    fn translate(&self, sites: &[Site]) -> Result<Nest, Refusal> {
+        self.lift(sites, Purpose::Code).map(|lifted| lifted.nest)
+    }
+
+    fn sketch(&self, sites: &[Site]) -> Result<Sketch, Refusal> {
+        let statements = self.statements(sites).into_iter().map(|statement| statement.span).collect();
+        Ok(Sketch { nest: self.lift(sites, Purpose::Analysis)?.nest, statements, ..Sketch::default() })
+    }
+
+    fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
+        let entries = sites.iter().flat_map(|site| self.assignments.range(self.entries_in(&site.span)));
+        entries.map(|(&entry, &within)| SourceStatement { span: self.listing.span(entry), within }).collect()
+    }
+
+    fn header(&self, site: &Site) -> Range<usize> {
+        self.listing.span(self.loops[site.handle].entry)
+    }
+
+    fn text(&self) -> &[u8] {
+        self.listing.text.as_bytes()
+    }
+
+    fn line(&self, at: Position) -> &Line {
+        self.listing.line(at)
+    }
+
+    fn files(&self) -> Vec<&str> {
+        self.sources.iter().map(|(name, _)| &**name).collect()
+    }
+
+    fn reference(&self, at: Position) -> Range<usize> {
+        self.listing.reference(at)
+    }
+
+    fn locator<'a>(&'a self, _: &'a str, text: &'a [u8]) -> Box<dyn Locator + 'a> {
+        Box::new(FileLocator::new(&self.listing, text))
+    }
+
+    fn reads_exception_flags(&self) -> bool {
+        self.sources.iter().flat_map(|(_, source)| source).any(|source| source.code.contains("ieee_get_flag"))
+    }
+
+    fn resume(&self, site: &Site) -> Result<Resumed, Refusal> {
+        let nest = self.lift(std::slice::from_ref(site), Purpose::Prefix)?.nest;
+        Ok(Resumed { nest, test: site.at(), syntax: LoopSyntax::While })
+    }
+
+    fn frequency(&self, site: &Site) -> Frequency {
+        self.loops[site.handle].frequency
+    }
+
+    fn step_pragmas(&self) -> &[Pragma] {
+        &self.pragmas
+    }
+
+    fn stands_before(&self, pragma: &Pragma, site: &Site) -> bool {
+        pragma.line.span.start == site.span.start
+    }
+}

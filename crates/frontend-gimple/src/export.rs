@@ -1,0 +1,60 @@
+//! What one run of the plugin has written about one source: a JSON record on each line.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use crate::gimple::Function;
+use crate::lower::lower;
+
+#[derive(Deserialize)]
+enum Record {
+    File { name: String, complex_method: u8 },
+    Function(Function),
+    VectorCall(VectorCall),
+    Patched(u64),
+}
+
+/// A call of a vector form of a math function, in the code that gcc has finished.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct VectorCall {
+    pub file: String,
+    pub line: u32,
+    pub callee: String,
+}
+
+#[derive(Default)]
+pub struct Export {
+    /// As the command names it.
+    pub file: String,
+    /// Those that have loops, lowered to real scalars.
+    pub(crate) functions: Vec<Function>,
+    /// Sorted, and once for each call.
+    pub vector_calls: Vec<VectorCall>,
+    /// The digests of the functions that got their patches.
+    pub patched: BTreeSet<u64>,
+}
+
+impl Export {
+    pub fn read(records: &[u8]) -> serde_json::Result<Self> {
+        let (mut export, mut method) = (Self::default(), 0);
+        for record in serde_json::Deserializer::from_str(&String::from_utf8_lossy(records)).into_iter() {
+            match record? {
+                Record::File { name, complex_method } => (export.file, method) = (name, complex_method),
+                Record::Function(mut function) => {
+                    function.renumber();
+                    lower(&mut function, method.into());
+                    export.functions.push(function);
+                }
+                Record::VectorCall(call) => export.vector_calls.push(call),
+                Record::Patched(digest) => _ = export.patched.insert(digest),
+            }
+        }
+        export.vector_calls.sort();
+        Ok(export)
+    }
+
+    pub fn has_loops(&self) -> bool {
+        !self.functions.is_empty()
+    }
+}

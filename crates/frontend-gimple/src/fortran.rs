@@ -1,0 +1,193 @@
+//! As much of Fortran's source as messages and directives need: where its statements begin and end, and their words.
+//! gfortran gives only the last line of each.
+
+use std::ops::Range;
+
+/// Where the text of a fixed-form line begins.
+const LABEL_COLUMNS: usize = 6;
+
+pub struct Source {
+    pub text: String,
+    /// The same in lower case, with blanks for comments, labels, strings and the marks of continued lines.
+    pub code: String,
+    pub statements: Vec<Statement>,
+    /// The line of each `!$loopwright`, and what follows that.
+    pub directives: Vec<(u32, String)>,
+}
+
+#[derive(Clone)]
+pub struct Statement {
+    pub first_line: u32,
+    pub last_line: u32,
+    /// Whole lines, without the last line break.
+    pub bytes: Range<usize>,
+}
+
+impl Source {
+    pub fn new(bytes: &[u8], is_fixed_form: bool) -> Self {
+        let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
+        let (mut code, mut statements, mut directives) = (String::new(), Vec::<Statement>::new(), Vec::new());
+        let (mut quote, mut is_continued) = (None, false);
+        for (line, number) in text.split_inclusive('\n').zip(1..) {
+            let (start, bare) = (code.len(), line.trim_end());
+            let is_comment = bare.trim_start().starts_with(['!', '#']) && !(is_fixed_form && continues(bare))
+                || is_fixed_form && bare.starts_with(['c', 'C', '*', 'd', 'D'])
+                || bare.is_empty();
+            if is_comment {
+                directives.extend(directive(bare).map(|steps| (number, steps)));
+            } else {
+                let joins = if is_fixed_form { continues(bare) } else { is_continued };
+                quote = quote.filter(|_| joins);
+                is_continued = blank_out(bare, lead(bare, is_fixed_form, joins), &mut quote, &mut code);
+                match statements.last_mut().filter(|_| joins) {
+                    Some(open) => (open.last_line, open.bytes.end) = (number, code.len()),
+                    None => statements.push(Statement {
+                        first_line: number,
+                        last_line: number,
+                        bytes: start..code.len(),
+                    }),
+                }
+            }
+            code.extend(std::iter::repeat_n(' ', start + line.len() - code.len()));
+        }
+        Self { text, code, statements, directives }
+    }
+
+    /// The number of the statement that has a line.
+    pub fn statement_at(&self, line: u32) -> Option<usize> {
+        let nth = self.statements.partition_point(|own| own.last_line < line);
+        self.statements.get(nth).filter(|own| own.first_line <= line).map(|_| nth)
+    }
+
+    pub fn words(&self, statement: usize) -> impl Iterator<Item = &str> {
+        words(&self.code[self.statements[statement].bytes.clone()]).map(|(_, word)| word)
+    }
+
+    /// Whether a statement begins with these words, or with them as one, after the name that it may have.
+    pub fn begins_with(&self, statement: usize, keyword: &str) -> bool {
+        let code = &self.code[self.statements[statement].bytes.clone()];
+        let named = code.split_once(':').filter(|(name, _)| name.trim().chars().all(is_letter));
+        named.map_or(code, |(_, rest)| rest).replace(' ', "").starts_with(keyword)
+    }
+}
+
+fn is_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_'
+}
+
+/// Each name and number, with its place.
+pub fn words(code: &str) -> impl Iterator<Item = (usize, &str)> {
+    let all = code.split(|letter| !is_letter(letter)).filter(|word| !word.is_empty());
+    all.map(move |word| (word.as_ptr() as usize - code.as_ptr() as usize, word))
+}
+
+/// The length of the designator that `code` begins with, such as `a%b(i, j)`.
+pub fn designator(code: &str) -> usize {
+    let (mut depth, mut end, mut wants_name) = (0, 0, true);
+    for (at, letter) in code.char_indices() {
+        match letter {
+            '(' => depth += 1,
+            ')' if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            ' ' => continue,
+            '%' => wants_name = true,
+            _ if is_letter(letter) && (wants_name || at == end) => wants_name = false,
+            _ => break,
+        }
+        end = at + 1;
+    }
+    end
+}
+
+/// Whether a line of fixed form goes on from the one before.
+fn continues(line: &str) -> bool {
+    match line.trim_start_matches(|letter: char| letter == ' ' || letter.is_ascii_digit()).strip_prefix('\t')
+    {
+        Some(rest) if line.len() - rest.len() <= LABEL_COLUMNS => {
+            rest.starts_with(['1', '2', '3', '4', '5', '6', '7', '8', '9'])
+        }
+        _ => line.strip_prefix("     ").is_some_and(|rest| !rest.starts_with([' ', '0', '\t'])),
+    }
+}
+
+/// The bytes of a line's label or continuation mark.
+fn lead(line: &str, is_fixed_form: bool, joins: bool) -> usize {
+    let after = |rest: &str| line.len() - rest.len();
+    match (is_fixed_form, line.find('\t').filter(|&tab| tab < LABEL_COLUMNS)) {
+        (true, Some(tab)) => tab + 1 + usize::from(joins),
+        (true, None) => LABEL_COLUMNS,
+        _ if joins => line.trim_start().strip_prefix('&').map_or(0, after),
+        _ => after(line.trim_start().trim_start_matches(|letter: char| letter.is_ascii_digit())),
+    }
+}
+
+/// Adds a line to `code`, and tells whether it ends in `&`. `quote` began the string that is open.
+fn blank_out(line: &str, lead: usize, quote: &mut Option<u8>, code: &mut String) -> bool {
+    let (mut last, mut in_comment) = (b' ', false);
+    for (at, byte) in line.bytes().enumerate() {
+        in_comment |= at >= lead && byte == b'!' && quote.is_none();
+        let (is_text, was_quoted) = (at >= lead && !in_comment, quote.is_some());
+        match *quote {
+            Some(own) if is_text && own == byte => *quote = None,
+            None if is_text && matches!(byte, b'"' | b'\'') => *quote = Some(byte),
+            _ => {}
+        }
+        if is_text && !byte.is_ascii_whitespace() {
+            last = byte;
+        }
+        let is_code = is_text && !(was_quoted && quote.is_some()) && byte.is_ascii_graphic() && byte != b'&';
+        code.push(if is_code { byte.to_ascii_lowercase().into() } else { ' ' });
+    }
+    last == b'&'
+}
+
+/// The steps of a comment such as `!$loopwright tile(i, 32)`. In fixed form it may begin with `C` or `*`.
+fn directive(comment: &str) -> Option<String> {
+    let comment = comment.trim_start().to_ascii_lowercase();
+    let steps = comment.strip_prefix(['!', 'c', '*'])?.strip_prefix("$loopwright")?;
+    let steps = steps.split('!').next().filter(|steps| !steps.starts_with(is_letter))?;
+    Some(steps.trim().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn statements(text: &str, is_fixed_form: bool) -> Vec<(u32, u32, String)> {
+        let source = Source::new(text.as_bytes(), is_fixed_form);
+        assert_eq!(source.code.len(), source.text.len());
+        let words = |nth| source.words(nth).collect::<Vec<_>>().join(" ");
+        source
+            .statements
+            .iter()
+            .enumerate()
+            .map(|(nth, own)| (own.first_line, own.last_line, words(nth)))
+            .collect()
+    }
+
+    #[test]
+    fn free_form_joins_lines_across_comments_and_strings() {
+        let text = "\u{feff}10 A(i) = b(i) + & ! é & c\r\n! between\r\n   & c(i)\r\nprint *, 'it''s ! &\r\n &x', y\r\n";
+        assert_eq!(statements(text, false), [(1, 3, "a i b i c i".into()), (4, 5, "print y".into())]);
+    }
+
+    #[test]
+    fn fixed_form_has_columns_or_tabs() {
+        let text = "C comment\n   10 A(I) = B(I)\n     $  + C(I)\n     !  + D(I)\n20\tX = 1\n\t1 + Y\n";
+        assert_eq!(statements(text, true), [(2, 4, "a i b i c i d i".into()), (5, 6, "x 1 y".into())]);
+    }
+
+    #[test]
+    fn directives_have_any_case() {
+        let source =
+            Source::new(b"C$LOOPWRIGHT Tile(I, 8) ! why\n      !$loopwright off\n!$loopwrights\n", true);
+        assert_eq!(source.directives, [(1, "tile(i, 8)".into()), (2, "off".into())]);
+    }
+
+    #[test]
+    fn a_designator_has_its_components_and_subscripts() {
+        let code = "m % u(i + k(1), j)%re * 2";
+        assert_eq!(&code[..designator(code)], "m % u(i + k(1), j)%re");
+        assert_eq!(designator("x then"), 1);
+    }
+}

@@ -1,0 +1,363 @@
+//! A function in SSA form, as the plugin writes it in JSON. `plugin/export.h` is the other end.
+
+use ir::Type;
+use serde::Deserialize;
+
+pub type NameId = usize;
+pub type BlockId = usize;
+pub type ObjectId = usize;
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Function {
+    /// Of all the rest, as it was exported.
+    pub digest: u64,
+    pub symbol: String,
+    /// False for a cold function, which gcc optimizes for size.
+    pub for_speed: bool,
+    /// [`Self::renumber`] puts each in the place that its index gives.
+    pub blocks: Vec<Block>,
+    pub entry: BlockId,
+    pub names: Vec<Name>,
+    pub objects: Vec<Object>,
+    pub strings: Vec<String>,
+    /// How many of the names are gcc's. Lowering has made the others.
+    #[serde(skip)]
+    pub own_names: usize,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Block {
+    pub index: BlockId,
+    /// Whether an exception or a non-local jump may leave it.
+    pub is_abnormal: bool,
+    /// Whether it heads a loop whose iterations are promised to be fit for SIMD lanes.
+    pub has_lanes: bool,
+    /// The first is where a test leads if it holds, or the default of a switch.
+    pub successors: Vec<BlockId>,
+    pub phis: Vec<Phi>,
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Phi {
+    pub result: NameId,
+    pub arguments: Vec<(BlockId, Operand)>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Statement {
+    pub at: Location,
+    pub result: Option<Operand>,
+    pub operands: Vec<Operand>,
+    pub code: Code,
+}
+
+/// The file and the procedure are among the function's strings. The line is 0 where gcc has lost it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub struct Location {
+    pub file: usize,
+    pub line: u32,
+    pub procedure: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub enum Code {
+    /// Also a load or a store.
+    Copy,
+    Operation(Op),
+    Branch(Op),
+    Switch(Vec<Case>),
+    Call {
+        callee: String,
+        is_builtin: bool,
+    },
+    Return,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Case {
+    pub least: i64,
+    pub greatest: i64,
+    pub target: BlockId,
+}
+
+/// gcc's tree codes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[rustfmt::skip]
+pub enum Op {
+    #[serde(rename = "plus_expr")] Plus,
+    #[serde(rename = "minus_expr")] Minus,
+    #[serde(rename = "mult_expr")] Times,
+    #[serde(rename = "trunc_div_expr", alias = "exact_div_expr", alias = "rdiv_expr")] Divide,
+    #[serde(rename = "trunc_mod_expr")] Remainder,
+    #[serde(rename = "floor_mod_expr")] Modulo,
+    #[serde(rename = "pointer_plus_expr")] PointerPlus,
+    #[serde(rename = "negate_expr")] Negate,
+    #[serde(rename = "abs_expr", alias = "absu_expr")] Abs,
+    #[serde(rename = "min_expr")] Min,
+    #[serde(rename = "max_expr")] Max,
+    #[serde(rename = "lshift_expr")] ShiftLeft,
+    #[serde(rename = "rshift_expr")] ShiftRight,
+    #[serde(rename = "bit_and_expr")] And,
+    #[serde(rename = "bit_ior_expr")] Or,
+    #[serde(rename = "bit_xor_expr")] Xor,
+    #[serde(rename = "bit_not_expr")] Not,
+    #[serde(rename = "lt_expr")] Less,
+    #[serde(rename = "le_expr")] AtMost,
+    #[serde(rename = "gt_expr")] Greater,
+    #[serde(rename = "ge_expr")] AtLeast,
+    #[serde(rename = "eq_expr")] Equal,
+    #[serde(rename = "ne_expr")] Unequal,
+    #[serde(rename = "unordered_expr")] Unordered,
+    #[serde(rename = "ordered_expr")] Ordered,
+    #[serde(rename = "nop_expr", alias = "convert_expr", alias = "float_expr", alias = "fix_trunc_expr")] Convert,
+    #[serde(rename = "paren_expr")] Parentheses,
+    #[serde(rename = "cond_expr")] Select,
+    #[serde(rename = "complex_expr")] Pair,
+    #[serde(rename = "conj_expr")] Conjugate,
+    #[serde(other)] Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub enum Operand {
+    Name(NameId),
+    /// The low bits of an integer, or those of a double.
+    Constant(i64, Ty),
+    /// A complex constant.
+    Pair(Box<[Operand; 2]>),
+    Address(Reference),
+    Memory(Reference),
+    /// An aggregate of all zeros.
+    Zeros,
+    /// Stored where an object's life begins or ends.
+    Clobber,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Reference {
+    pub volatile: bool,
+    pub ty: Ty,
+    pub bytes: Option<i64>,
+    /// From the base outward.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub enum Step {
+    Object(ObjectId),
+    /// The object of so many `bytes` that lies `offset` bytes on from where a pointer points.
+    Pointee {
+        pointer: Operand,
+        offset: i64,
+        bytes: Option<i64>,
+    },
+    /// A complex value, of which the next step takes a part.
+    Value(NameId),
+    Field(Field),
+    /// In a flat array of so many `bytes`. The `bounds` are those of each declared dimension, where they are constants.
+    Index {
+        index: Operand,
+        first: i64,
+        step: i64,
+        bytes: Option<i64>,
+        bounds: Vec<[Option<i64>; 2]>,
+    },
+    Other,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct Field {
+    pub name: String,
+    pub offset: i64,
+    pub in_union: bool,
+    pub in_descriptor: bool,
+    pub is_restrict: bool,
+}
+
+/// Each with its bytes. Those of `Complex` are one part's.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+pub enum Ty {
+    Logical(u8),
+    Signed(u8),
+    Unsigned(u8),
+    Real(u8),
+    Complex(u8),
+    Pointer { restrict: bool, reference: bool },
+    Array(Box<Ty>),
+    Other,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Name {
+    /// Empty for most temporaries.
+    pub variable: String,
+    /// Whether it is the value that a variable has before any assignment.
+    pub is_undefined: bool,
+    pub ty: Ty,
+    /// For a name that lowering made of a complex one: that name, and 0 or 1.
+    #[serde(skip)]
+    pub part_of: Option<(NameId, usize)>,
+}
+
+/// A variable that lives in memory.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Object {
+    pub name: String,
+    pub is_automatic: bool,
+    pub may_be_aliased: bool,
+    /// Whether it is a COMMON block.
+    pub is_block: bool,
+}
+
+impl Function {
+    pub fn renumber(&mut self) {
+        self.own_names = self.names.len();
+        let count = self.blocks.iter().map(|block| block.index + 1).max().unwrap_or(0);
+        for block in std::mem::replace(&mut self.blocks, vec![Block::default(); count]) {
+            let index = block.index;
+            self.blocks[index] = block;
+        }
+    }
+
+    pub fn add_name(&mut self, ty: Ty) -> NameId {
+        self.names.push(Name { variable: String::new(), is_undefined: false, ty, part_of: None });
+        self.names.len() - 1
+    }
+
+    /// gcc's name for a value, or for the complex number that it is part of.
+    pub fn exported(&self, name: NameId) -> Option<NameId> {
+        Some(self.names[name].part_of.map_or(name, |(whole, _)| whole)).filter(|&own| own < self.own_names)
+    }
+
+    pub fn type_of<'a>(&'a self, operand: &'a Operand) -> &'a Ty {
+        match operand {
+            Operand::Name(name) => &self.names[*name].ty,
+            Operand::Constant(_, ty) | Operand::Memory(Reference { ty, .. }) => ty,
+            Operand::Address(_) => &Ty::Pointer { restrict: false, reference: false },
+            _ => &Ty::Other,
+        }
+    }
+}
+
+impl Block {
+    /// The comparison that ends it, if it has two ways out.
+    pub fn test(&self) -> Option<(Op, &[Operand])> {
+        let Statement { code: Code::Branch(op), operands, .. } = self.statements.last()? else { return None };
+        Some((*op, operands))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.phis.is_empty() && self.statements.is_empty()
+    }
+}
+
+impl Phi {
+    pub fn from(&self, block: BlockId) -> &Operand {
+        &self.arguments.iter().find(|(own, _)| *own == block).expect("each edge has an argument").1
+    }
+}
+
+impl Statement {
+    pub fn defines(&self) -> Option<NameId> {
+        self.result.as_ref()?.as_name()
+    }
+
+    /// A clobber is no store.
+    pub fn stores(&self) -> Option<&Reference> {
+        self.result.as_ref()?.as_memory().filter(|_| self.operands != [Operand::Clobber])
+    }
+
+    pub fn loads(&self) -> Option<&Reference> {
+        self.operands.first()?.as_memory().filter(|_| self.code == Code::Copy)
+    }
+
+    /// Whether it does no more than compute a value or choose a way.
+    pub fn is_pure(&self) -> bool {
+        let is_plain = match &self.code {
+            Code::Call { .. } => crate::intrinsics::is_pure(self),
+            Code::Return | Code::Other => false,
+            _ => true,
+        };
+        is_plain && self.stores().is_none() && !self.loads().is_some_and(|own| own.volatile)
+    }
+
+    /// The operands, those inside its references too.
+    pub fn parts(&self) -> impl Iterator<Item = &Operand> {
+        let target = self.result.iter().filter(|result| result.as_memory().is_some());
+        self.operands.iter().chain(target).flat_map(Operand::parts)
+    }
+}
+
+impl Operand {
+    pub fn integer(value: i64) -> Self {
+        Self::Constant(value, Ty::Signed(8))
+    }
+
+    pub fn as_name(&self) -> Option<NameId> {
+        if let Self::Name(name) = self { Some(*name) } else { None }
+    }
+
+    pub fn as_memory(&self) -> Option<&Reference> {
+        if let Self::Memory(reference) = self { Some(reference) } else { None }
+    }
+
+    pub fn reference(&self) -> Option<&Reference> {
+        if let Self::Memory(reference) | Self::Address(reference) = self { Some(reference) } else { None }
+    }
+
+    /// An unsigned one of 64 bits reads as signed, which is the same to an address.
+    pub fn as_integer(&self) -> Option<i64> {
+        match self {
+            Self::Constant(value, Ty::Logical(_) | Ty::Signed(_) | Ty::Unsigned(_) | Ty::Pointer { .. }) => {
+                Some(*value)
+            }
+            _ => None,
+        }
+    }
+
+    /// Itself, and the pointers and indices in it.
+    pub fn parts(&self) -> Vec<&Self> {
+        let inner = self.reference().into_iter().flat_map(|own| &own.steps).filter_map(|step| match step {
+            Step::Pointee { pointer: operand, .. } | Step::Index { index: operand, .. } => Some(operand),
+            _ => None,
+        });
+        [self].into_iter().chain(inner.flat_map(Self::parts)).collect()
+    }
+
+    /// The variable that it names, or names a part of.
+    pub fn object(&self) -> Option<ObjectId> {
+        if let Step::Object(object) = self.reference()?.steps[0] { Some(object) } else { None }
+    }
+}
+
+impl Ty {
+    /// As it lies in memory.
+    pub fn stored(&self) -> Option<Type> {
+        Some(match *self {
+            Self::Logical(bytes) | Self::Signed(bytes) => Type::signed(bytes),
+            Self::Unsigned(bytes) => Type::unsigned(bytes),
+            Self::Real(4) => Type::FLOAT,
+            Self::Real(8) => Type::DOUBLE,
+            _ => return None,
+        })
+    }
+
+    /// As the IR computes with it. A test gives an `int`.
+    pub fn computed(&self) -> Option<Type> {
+        if let Self::Logical(_) = self { Some(Type::INT) } else { self.stored() }
+    }
+
+    pub fn is_integer(&self) -> bool {
+        matches!(self, Self::Signed(_) | Self::Unsigned(_))
+    }
+
+    pub fn is_pointer(&self) -> bool {
+        matches!(self, Self::Pointer { .. })
+    }
+
+    pub fn is_wide(&self) -> bool {
+        matches!(self, Self::Signed(8) | Self::Unsigned(8))
+    }
+}

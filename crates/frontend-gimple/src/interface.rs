@@ -1,0 +1,104 @@
+//! What passes between a function and the nest that runs in place of its loops.
+//!
+//! The nest knows each input, array and scalar as a [slot](ir::Place::Slot). The stub lays those out from the values and
+//! addresses that the function has in front of the loop.
+
+use ir::{Place, Type};
+
+use crate::gimple::{BlockId, NameId, ObjectId, Op, Ty};
+
+/// A value that can be computed in front of the loop. Operations are on `long`s, or add bytes to a pointer.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Invariant {
+    Name(NameId),
+    Constant(i64, Ty),
+    Address(ObjectId),
+    Load(Box<Cell>, Ty),
+    Operation(Op, Box<[Invariant; 2]>),
+}
+
+/// What lies so many bytes on from where a pointer points.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cell {
+    pub pointer: Invariant,
+    pub offset: i64,
+    pub validity: Validity,
+}
+
+/// Whether a pointer may be followed before the loop, which might not follow it at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Validity {
+    Certain,
+    /// An argument that is absent, or an allocatable that is not allocated, is null.
+    UnlessNull,
+    /// A POINTER may dangle.
+    Doubtful,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Slot {
+    Value(Invariant, Type),
+    /// The value of a pointer to this type, which the stub does not follow.
+    Pointer(Invariant, Type),
+    /// A variable in memory, which the nest may assign.
+    Object(Cell, Type),
+    /// A variable of the stub's own for some names of the loop, the first of which is given, and its value on entry.
+    Register(NameId, Option<Invariant>, Type),
+}
+
+#[derive(Default)]
+pub struct Interface {
+    pub slots: Vec<(Place, Slot)>,
+    /// What must not be zero, and what it means if it is.
+    pub preconditions: Vec<(Invariant, String)>,
+    /// The names that the code after the call needs, each with the slot that has its value.
+    pub results: Vec<(NameId, Place)>,
+    pub loops: Vec<Replaced>,
+}
+
+/// One of the outermost loops.
+pub struct Replaced {
+    pub header: BlockId,
+    /// The results that come from it.
+    pub results: Vec<NameId>,
+    /// What its header computes from those for the code after it, in order.
+    pub repeated: Vec<NameId>,
+}
+
+impl Invariant {
+    pub fn number(value: i64) -> Self {
+        Self::Constant(value, Ty::Signed(8))
+    }
+
+    pub fn with(self, op: Op, other: Self) -> Self {
+        match (op, &other) {
+            (Op::Plus | Op::PointerPlus, Self::Constant(0, _))
+            | (Op::Times | Op::Divide, Self::Constant(1, _)) => self,
+            _ => Self::Operation(op, Box::new([self, other])),
+        }
+    }
+}
+
+impl Interface {
+    /// The same slot has the same place in each nest of a function.
+    pub fn place(&mut self, slot: Slot, name: &str) -> Place {
+        if let Some((known, _)) = self.slots.iter().find(|(_, own)| *own == slot) {
+            return known.clone();
+        }
+        let mut hasher = std::hash::DefaultHasher::new();
+        std::hash::Hash::hash(&slot, &mut hasher);
+        let place = Place::Slot { name: name.into(), key: std::hash::Hasher::finish(&hasher) };
+        self.slots.push((place.clone(), slot));
+        place
+    }
+
+    pub fn slot(&self, place: &Place) -> Option<&Slot> {
+        self.slots.iter().find(|(own, _)| own == place).map(|(_, slot)| slot)
+    }
+
+    pub fn require(&mut self, holds: Invariant, otherwise: String) {
+        if self.preconditions.iter().all(|(known, _)| *known != holds) {
+            self.preconditions.push((holds, otherwise));
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The front end for gcc's GIMPLE, through which we read Fortran.
+//!
+//! A thin plugin exports each function once gcc has inlined its callees. By then array syntax, descriptors and
+//! intrinsics are plain loops and arithmetic, with the host's own meaning. `structure` finds the loops again, and `lift`
+//! translates them. A second run of the compiler applies the `patch` that calls our code, through a `stub` in C.
+
+mod boundary;
+mod export;
+mod flow;
+mod fortran;
+mod gimple;
+mod interface;
+mod intrinsics;
+mod lift;
+mod listing;
+mod lower;
+mod names;
+mod patch;
+mod structure;
+mod stub;
+mod threshold;
+mod unit;
+
+pub use export::Export;
+pub use patch::{Call, Patches};
+pub use stub::Support;
+pub use unit::{Dialect, Unit};
+
+/// The plugin's sources by their names. The first is the one to compile.
+pub const PLUGIN: [(&str, &str); 4] = [
+    ("plugin.cc", include_str!("../plugin/plugin.cc")),
+    ("export.h", include_str!("../plugin/export.h")),
+    ("patch.h", include_str!("../plugin/patch.h")),
+    ("gcc.h", include_str!("../plugin/gcc.h")),
+];

@@ -1,0 +1,184 @@
+//! A survey of the nest's loads and stores: which are scalars and which elements, and so what stays the same throughout.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
+
+use ir::Reason;
+
+use super::address::{Address, Element, Offset};
+use super::region::Region;
+use crate::flow::Point;
+use crate::gimple::{NameId, Op, Operand, Reference, Ty};
+use crate::interface::{Cell, Invariant};
+
+/// A statement's load, or else its store.
+pub type Side = (Point, bool);
+
+pub struct Use<'a> {
+    pub reference: &'a Reference,
+    pub address: Address,
+    pub stores: bool,
+    pub time: usize,
+}
+
+pub struct Memory<'a> {
+    pub region: &'a Region<'a>,
+    pub uses: BTreeMap<Side, Result<Use<'a>, Reason>>,
+    stored: BTreeSet<(Invariant, i64)>,
+    invariant: RefCell<HashMap<NameId, bool>>,
+}
+
+impl Cell {
+    pub fn identity(&self) -> (Invariant, i64) {
+        (self.pointer.clone(), self.offset)
+    }
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(region: &'a Region<'a>) -> Self {
+        let mut uses = BTreeMap::new();
+        for &point in &region.points {
+            let statement = region.flow.statement(point);
+            for (reference, stores) in [(statement.loads(), false), (statement.stores(), true)] {
+                let found = |reference: &'a Reference| match region.locate(reference)? {
+                    _ if reference.volatile => Err(Reason::Volatile(region.flow.path(reference).0)),
+                    Address { in_descriptor: true, .. } if stores => {
+                        Err(Reason::Unsupported("an array that it makes or changes the shape of"))
+                    }
+                    address => Ok(Use { reference, address, stores, time: region.time_of(point) }),
+                };
+                uses.extend(reference.map(|reference| ((point, stores), found(reference))));
+            }
+        }
+        let mut memory = Self { region, uses, stored: BTreeSet::new(), invariant: RefCell::default() };
+        memory.find_lone_elements();
+        memory.stored =
+            memory.scalars().filter(|own| own.stores).map(|own| own.address.cell.identity()).collect();
+        memory
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Use<'a>> {
+        self.uses.values().flatten()
+    }
+
+    pub fn scalars(&self) -> impl Iterator<Item = &Use<'a>> {
+        self.all().filter(|own| own.address.element.is_none())
+    }
+
+    /// gcc folds constant subscripts into an offset, which then looks like a scalar's.
+    fn find_lone_elements(&mut self) {
+        let arrays =
+            self.all().filter_map(|own| Some((own.address.cell.clone(), own.address.element.clone()?)));
+        let arrays: BTreeMap<_, _> = arrays.filter(|(_, element)| element.unit.is_some()).collect();
+        for Use { address, reference, .. } in
+            self.uses.values_mut().flatten().filter(|own| own.address.element.is_none())
+        {
+            let holds = |(cell, element): &(&Cell, &Element)| {
+                let is_bare = cell.offset == 0 && !matches!(cell.pointer, Invariant::Address(_));
+                cell.pointer == address.cell.pointer
+                    && element
+                        .bytes
+                        .map_or(is_bare, |bytes| (0..bytes).contains(&(address.cell.offset - cell.offset)))
+            };
+            if let Some((cell, Element { unit: Some(unit), bytes, bounds, .. })) = arrays.iter().find(holds) {
+                let (place, unit) = (address.cell.offset - cell.offset, *unit);
+                let offset = Offset { terms: vec![], constant: place - place.rem_euclid(unit) };
+                let member = (reference.bytes != Some(unit)).then(|| place.rem_euclid(unit));
+                if member.is_some() || place % unit == 0 {
+                    let (bytes, bounds, within) = (*bytes, bounds.clone(), Offset::default());
+                    (address.cell, address.element) = (
+                        cell.clone(),
+                        Some(Element { unit: Some(unit), offset, bytes, bounds, member, within }),
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn is_stored(&self, cell: &Cell) -> bool {
+        self.stored.contains(&cell.identity())
+    }
+
+    /// Whether a store in a stretch of time may change what a load gives. The guard keeps scalars apart from all else.
+    pub fn is_clobbered(&self, load: &Use, time: &Range<usize>) -> bool {
+        let meets = |store: &Address| match (&store.element, &load.address.element) {
+            (Some(_), Some(_)) => {
+                store.cell.identity() == load.address.cell.identity()
+                    || ![store, &load.address].iter().all(|own| own.is_exclusive && !own.is_overlaid)
+            }
+            (None, None) => store.cell.identity() == load.address.cell.identity(),
+            _ => false,
+        };
+        let is_other_member = |store: &Address| {
+            let members = [store, &load.address]
+                .map(|own| own.element.as_ref().filter(|own| own.within.terms.is_empty()));
+            matches!(members, [Some(first), Some(second)] if first.unit == second.unit
+                && first.member.zip(second.member).is_some_and(|(one, other)| one + first.within.constant != other + second.within.constant))
+                && store.cell.identity() == load.address.cell.identity()
+        };
+        self.all().any(|own| {
+            own.stores && time.contains(&own.time) && meets(&own.address) && !is_other_member(&own.address)
+        })
+    }
+
+    /// The use by which a name is loaded.
+    pub fn load_of(&self, name: NameId) -> Option<&Use<'a>> {
+        let crate::flow::Definition::Statement(point) = self.region.flow.definitions[name] else {
+            return None;
+        };
+        self.uses.get(&(point, false))?.as_ref().ok()
+    }
+
+    pub fn is_invariant(&self, operand: &Operand) -> bool {
+        let Some(name) = operand.as_name().filter(|&name| self.region.defines(name)) else {
+            return operand.reference().is_none();
+        };
+        if let Some(&known) = self.invariant.borrow().get(&name) {
+            return known;
+        }
+        let is_invariant = match (self.load_of(name), self.region.flow.definition(name)) {
+            (Some(Use { address, .. }), _) => address.element.is_none() && !self.is_stored(&address.cell),
+            (None, Some(own)) => {
+                own.is_pure() && own.operands.iter().all(|operand| self.is_invariant(operand))
+            }
+            (None, None) => false,
+        };
+        self.invariant.borrow_mut().insert(name, is_invariant);
+        is_invariant
+    }
+
+    /// An integer or a pointer as the stub would compute it. The nest must have the `loads` among its inputs, so that
+    /// the guard sees to it that they stay the same.
+    pub fn in_advance(&self, operand: &Operand, loads: &mut Vec<NameId>) -> Option<Invariant> {
+        let name = match operand {
+            Operand::Constant(value, ty) => return Some(Invariant::Constant(*value, ty.clone())),
+            Operand::Name(name) if !self.region.defines(*name) => return Some(Invariant::Name(*name)),
+            _ => operand.as_name().filter(|_| self.is_invariant(operand))?,
+        };
+        let function = self.region.flow.function;
+        let is_exact = |own: &Operand| {
+            matches!(function.type_of(own), Ty::Signed(_) | Ty::Unsigned(8) | Ty::Pointer { .. })
+        };
+        if let Some(Use { address, reference, .. }) = self.load_of(name) {
+            loads.extend((!address.in_descriptor && !reference.ty.is_pointer()).then_some(name));
+            return is_exact(operand)
+                .then(|| Invariant::Load(Box::new(address.cell.clone()), reference.ty.clone()));
+        }
+        let (op, operands) = self.region.flow.operation(name).filter(|(_, all)| all.iter().all(is_exact))?;
+        let values: Vec<_> = operands.iter().map(|own| self.in_advance(own, loads)).collect::<Option<_>>()?;
+        let is_signed = matches!(function.type_of(&operands[0]), Ty::Signed(_));
+        match (op, &values[..]) {
+            (Op::Convert, [value])
+                if function.names[name].ty.is_wide() && !function.type_of(&operands[0]).is_pointer() =>
+            {
+                Some(value.clone())
+            }
+            (Op::Plus | Op::Minus | Op::Times | Op::Equal | Op::Unequal, [left, right]) => {
+                Some(left.clone().with(op, right.clone()))
+            }
+            (Op::Min | Op::Max, [left, right]) if is_signed => Some(left.clone().with(op, right.clone())),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The text that positions count the bytes of: the user's statements, in the order of the structured code.
+//!
+//! The source itself would not do, since one statement may be several loops, and a procedure may be inlined many times.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use frontend::{Line, Locator};
+use ir::Position;
+use itertools::Itertools;
+
+use crate::fortran::{Source, designator, words};
+
+#[derive(Default)]
+pub struct Listing {
+    pub text: String,
+    /// As [`Source::code`].
+    code: String,
+    pub entries: Vec<Line>,
+}
+
+/// What an access is known to have in one subscript: names, and a constant if the lower bound is known.
+pub struct Subscript {
+    pub names: Vec<String>,
+    pub constant: Option<i64>,
+}
+
+impl Listing {
+    /// Adds a statement of a source, or else a line that cannot be read. Gives the number of the entry.
+    pub fn add(
+        &mut self,
+        file: &Rc<str>,
+        is_in_main_file: bool,
+        statement: Result<(&Source, usize), u32>,
+    ) -> usize {
+        // This also keeps anything from having the default position.
+        self.text.push('\n');
+        self.code.push(' ');
+        let (text, code, number) = match statement {
+            Ok((Source { text, code, statements, .. }, nth)) => {
+                let own = &statements[nth];
+                (&text[own.bytes.clone()], &code[own.bytes.clone()], own.first_line)
+            }
+            Err(line) => ("?", "?", line),
+        };
+        let span = self.text.len()..self.text.len() + text.len();
+        self.text += text;
+        self.code += code;
+        self.entries.push(Line {
+            span,
+            file: file.clone(),
+            number,
+            in_system_header: false,
+            is_in_main_file,
+        });
+        self.entries.len() - 1
+    }
+
+    pub fn line(&self, at: Position) -> &Line {
+        &self.entries
+            [self.entries.partition_point(|entry| entry.span.start <= at.0 as usize).saturating_sub(1)]
+    }
+
+    /// Without its label, its indentation and its comment.
+    pub fn span(&self, entry: usize) -> Range<usize> {
+        let whole = self.entries[entry].span.clone();
+        let code = &self.code[whole.clone()];
+        match code.trim() {
+            "" => whole,
+            _ => whole.end - code.trim_start().len()..whole.start + code.trim_end().len(),
+        }
+    }
+
+    pub fn start(&self, entry: usize) -> Position {
+        Position(self.span(entry).start as u32)
+    }
+
+    pub fn reference(&self, at: Position) -> Range<usize> {
+        let start = at.0 as usize;
+        let end = self.line(at).span.end.max(start);
+        start..start + designator(&self.code[start..end]).max(1).min(end - start)
+    }
+
+    /// Where a statement has the reference that an access most likely comes from.
+    pub fn find(&self, entry: usize, name: &str, subscripts: &[Subscript], stores: bool) -> Position {
+        let span = self.span(entry);
+        let (code, name) = (&self.code[span.clone()], name.trim_end_matches("%re").trim_end_matches("%im"));
+        let starts = words(code).map(|(at, _)| at).filter(|&at| !code[..at].trim_end().ends_with('%'));
+        let candidates = starts.filter_map(|at| {
+            let written = &code[at..at + designator(&code[at..])];
+            let (path, lists) = parts(written);
+            // A dummy argument of an inlined procedure has another name than what it stands for.
+            let likeness = match path.rsplit('%').next() {
+                _ if path == name => 2,
+                last if last == name.rsplit('%').next() => 1,
+                _ if !subscripts.is_empty() && lists.len() == subscripts.len() => 0,
+                _ => return None,
+            };
+            let is_target = code[at + written.len()..]
+                .trim_start()
+                .strip_prefix('=')
+                .is_some_and(|rest| !rest.starts_with('='));
+            let agreement: usize =
+                lists.iter().zip(subscripts).map(|(written, own)| own.agreement(written)).sum();
+            Some(((likeness, is_target == stores, agreement, std::cmp::Reverse(at)), at))
+        });
+        Position((span.start + candidates.max().map_or(0, |(_, at)| at)) as u32)
+    }
+}
+
+impl Subscript {
+    fn agreement(&self, written: &str) -> usize {
+        let names = words(written).filter(|(_, word)| self.names.iter().any(|name| name == word)).count();
+        let terms = written.replace(' ', "").replace('-', "+-");
+        let constant: i64 = terms.split('+').filter_map(|term| term.parse::<i32>().ok().map(i64::from)).sum();
+        2 * names + usize::from(self.constant == Some(constant))
+    }
+}
+
+/// A designator without its subscripts, and those.
+fn parts(written: &str) -> (String, Vec<&str>) {
+    let (mut path, mut subscripts, mut depth, mut start) = (String::new(), Vec::new(), 0, 0);
+    for (at, letter) in written.char_indices() {
+        if depth == 1 && matches!(letter, ',' | ')') {
+            subscripts.push(&written[start..at]);
+        }
+        match letter {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => path.extend((depth == 0 && letter != ' ').then_some(letter)),
+        }
+        if depth == 1 && matches!(letter, ',' | '(') {
+            start = at + 1;
+        }
+    }
+    (path, subscripts)
+}
+
+/// Finds the listing's text in a file by line and column.
+pub struct FileLocator<'a> {
+    listing: &'a Listing,
+    line_starts: Vec<usize>,
+    length: usize,
+}
+
+impl<'a> FileLocator<'a> {
+    pub fn new(listing: &'a Listing, text: &[u8]) -> Self {
+        let line_starts =
+            [0].into_iter().chain(text.iter().positions(|&byte| byte == b'\n').map(|end| end + 1));
+        Self { listing, line_starts: line_starts.collect(), length: text.len() }
+    }
+}
+
+impl Locator for FileLocator<'_> {
+    fn underline(&self, span: &Range<usize>) -> Option<Range<usize>> {
+        let entry = self.listing.line(Position(span.start as u32));
+        let in_file = |at: usize| {
+            let before =
+                &self.listing.text.as_bytes()[entry.span.start..at.clamp(entry.span.start, entry.span.end)];
+            let breaks = before.iter().filter(|&&byte| byte == b'\n').count();
+            let column = before.iter().rev().take_while(|&&byte| byte != b'\n').count();
+            Some(self.line_starts.get((entry.number as usize + breaks).checked_sub(1)?)? + column)
+        };
+        Some(in_file(span.start)?..in_file(span.end)?).filter(|bytes| bytes.end <= self.length)
+    }
+}

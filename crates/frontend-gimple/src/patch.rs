@@ -1,0 +1,153 @@
+//! Patches: the calls that go in front of loops, as programs for the stack machine in `plugin/patch.h`.
+//!
+//! | Instructions | Effect |
+//! |---|---|
+//! | `name N`, `address OBJECT`, `number N`, `global SYMBOL`, `first PHI` | Push a value. `first` gives the PHI's on entry |
+//! | `load BYTES OFFSET`, `operation CODE` | Compute on `long`s. A load of 0 bytes gives a pointer |
+//! | `declare`, `reserve LONGS` | Add a temporary, of the type of the value on top or as an array |
+//! | `refer T`, `fetch T`, `store T` | Push a temporary's address or value, or assign it |
+//! | `before HEADER`, `after BLOCK OUTCOME` | What follows goes on a loop's way in, or on a way out of a test |
+//! | `if` … `then` | Runs only if the value on top is not zero |
+//! | `skip HEADER BLOCK OUTCOME` | The same, and then goes on at the loop's way out |
+//! | `call COUNT SYMBOL HEADER`, `drop` | Call with so many arguments. The result is a `long` |
+//! | `define NAME`, `repeat NAME`, `resume PHI` | Give a name the value on top, or compute it again, or start a PHI from it |
+
+use std::collections::BTreeMap;
+
+use frontend::Site;
+use ir::{Nest, Threshold};
+use itertools::Itertools;
+
+use crate::gimple::{BlockId, NameId};
+use crate::lift::{Lifted, Purpose};
+use crate::stub::{Parameter, Stub, Support};
+use crate::unit::Unit;
+
+/// The call of one version of a nest.
+pub struct Call<'a> {
+    pub sites: &'a [Site],
+    /// Whether it runs some iterations of a loop that then goes on, and not all in its place.
+    pub is_prefix: bool,
+    /// C that makes the call, and that is true if the nest has run.
+    pub expression: &'a str,
+    /// What the problem must reach, in the variables of `nest`.
+    pub thresholds: &'a [Threshold],
+    pub nest: &'a Nest,
+    pub support: Support<'a>,
+}
+
+/// All that goes into one source.
+pub struct Patches<'a> {
+    unit: &'a Unit<'a>,
+    /// How the symbols begin. It must differ between objects whose code does.
+    prefix: String,
+    /// The definitions of the stubs.
+    pub stubs: String,
+    count: usize,
+    programs: BTreeMap<u64, Program>,
+}
+
+#[derive(Default)]
+struct Program {
+    text: String,
+    temporaries: usize,
+}
+
+impl Program {
+    fn add(&mut self, instructions: impl AsRef<str>) {
+        self.text.extend([instructions.as_ref(), "\n"]);
+    }
+
+    fn temporary(&mut self, instructions: &str) -> usize {
+        self.add(instructions);
+        self.temporaries += 1;
+        self.temporaries - 1
+    }
+}
+
+impl<'a> Patches<'a> {
+    pub fn new(unit: &'a Unit<'a>, prefix: String) -> Self {
+        Self { unit, prefix, stubs: String::new(), count: 0, programs: BTreeMap::new() }
+    }
+
+    /// The symbol of a `long` that is not zero if small problems must be passed on too. The caller defines it.
+    pub fn watched(&self) -> String {
+        format!("{}_watched", self.prefix)
+    }
+
+    /// By the digest of the function that each is for.
+    pub fn programs(&self) -> impl Iterator<Item = (u64, String)> {
+        self.programs.iter().map(|(digest, program)| (*digest, format!("{}end\n", program.text)))
+    }
+
+    /// A call that is added later runs later, if the loop has not been skipped.
+    pub fn add(&mut self, call: &Call) {
+        let purpose = if call.is_prefix { Purpose::Prefix } else { Purpose::Code };
+        let Lifted { interface, .. } =
+            self.unit.lift(call.sites, purpose).expect("it has been lifted before");
+        let flow = &self.unit.bodies[self.unit.loops[call.sites[0].handle].body].flow;
+        let (function, header) = (flow.function, interface.loops[0].header);
+        let exported = |names: &[NameId]| {
+            names.iter().filter_map(|&name| function.exported(name)).unique().collect_vec()
+        };
+
+        self.count += 1;
+        let (symbol, watched) = (format!("{}_{}", self.prefix, self.count), self.watched());
+        let mut stub = Stub::new(function, &call.support);
+        stub.lay_out(&interface);
+        stub.add(format!("if (!({}) && {}) return 0;", call.expression, u8::from(!call.is_prefix)));
+        stub.hand_back(&interface.results);
+        self.stubs += &stub.definition(&symbol);
+
+        let program = self.programs.entry(function.digest).or_default();
+        program.add(format!("before {header}"));
+        let results = exported(&interface.results.iter().map(|(name, _)| *name).collect_vec());
+        let results: BTreeMap<_, _> = results
+            .into_iter()
+            .map(|name| (name, program.temporary(&format!("name {name} declare"))))
+            .collect();
+        let done = program.temporary("number 0 declare");
+        program.add(format!("number 0 store {done}"));
+        for (name, temporary) in results.iter().filter(|_| call.is_prefix) {
+            program.add(format!("first {name} store {temporary}"));
+        }
+        let tests = call
+            .thresholds
+            .iter()
+            .filter_map(|own| crate::threshold::compile(own, call.nest, &interface, function))
+            .collect_vec();
+        let pointers = tests.iter().flat_map(|test| &test.pointers).unique().cloned();
+        let passes =
+            tests.iter().map(|test| format!("{} global {watched} operation bit_ior_expr", test.passes));
+        let branches = pointers.chain(passes).map(|test| program.add(format!("{test} if"))).count();
+        for parameter in stub.parameters.keys() {
+            program.add(match parameter {
+                Parameter::Value(name) => format!("name {name}"),
+                Parameter::Address(object) => format!("address {object}"),
+                Parameter::Result(name) => format!("refer {}", results[name]),
+            });
+        }
+        program.add(format!(
+            "call {} {symbol} {header} store {done}{}",
+            stub.parameters.len(),
+            " then".repeat(branches)
+        ));
+
+        if call.is_prefix {
+            return results
+                .iter()
+                .for_each(|(name, temporary)| program.add(format!("fetch {temporary} resume {name}")));
+        }
+        for own in &interface.loops {
+            let (from, to): (BlockId, BlockId) = flow.loops[&own.header].exit.expect("it can be replaced");
+            let outcome =
+                flow.successors(from).iter().position(|&next| next == to).expect("it is a successor");
+            program.add(if own.header == header { String::new() } else { format!("before {}", own.header) });
+            program.add(format!("fetch {done} skip {} {from} {outcome}", own.header));
+            exported(&own.results)
+                .into_iter()
+                .for_each(|name| program.add(format!("fetch {} define {name}", results[&name])));
+            exported(&own.repeated).into_iter().for_each(|name| program.add(format!("repeat {name}")));
+        }
+    }
+}

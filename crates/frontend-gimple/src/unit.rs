@@ -1,0 +1,378 @@
+//! One exported source: its functions as structured code, their loops, and the listing that places both.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::rc::Rc;
+
+use frontend::{Frequency, Line, Pragma, Site};
+use ir::Position;
+
+use crate::export::Export;
+use crate::flow::{Flow, Point};
+use crate::fortran::Source;
+use crate::gimple::{BlockId, Code, Location, Statement};
+use crate::listing::Listing;
+use crate::structure::{Piece, structure};
+
+/// A loop on one of at least so many paths through its function counts as unlikely to run.
+const MANY_PATHS: usize = 4;
+
+/// What the user's flags say of the source.
+#[derive(Clone, Copy, Default)]
+pub struct Dialect {
+    pub is_fixed_form: bool,
+    pub signed_overflow_wraps: bool,
+    /// Whether objects of different types may overlap.
+    pub aliases_freely: bool,
+}
+
+pub struct Unit<'a> {
+    pub(crate) export: &'a Export,
+    pub(crate) dialect: Dialect,
+    pub(crate) bodies: Vec<Body<'a>>,
+    pub(crate) listing: Listing,
+    /// The file that is compiled comes first.
+    pub(crate) sources: Vec<(Rc<str>, Option<Source>)>,
+    /// By the handles of their sites.
+    pub(crate) loops: Vec<Placed>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) pragmas: Vec<Pragma>,
+    /// The entries that store to memory or assign a variable, each with the loop around it.
+    pub(crate) assignments: BTreeMap<usize, Position>,
+}
+
+pub struct Body<'a> {
+    pub flow: Flow<'a>,
+    pub pieces: Vec<Piece>,
+    /// The listing's entry for each statement in a loop, and the handle of each loop.
+    pub entries: HashMap<Point, usize>,
+    pub handles: HashMap<BlockId, usize>,
+}
+
+pub struct Placed {
+    pub body: usize,
+    pub header: BlockId,
+    pub entry: usize,
+    /// As steps and messages name it. The loops of an array statement have `i1`, `i2` and so on, from the innermost out.
+    pub counter: Option<String>,
+    pub frequency: Frequency,
+}
+
+impl<'a> Unit<'a> {
+    /// `read` gives the contents of a file that the source is or includes.
+    pub fn new(export: &'a Export, dialect: Dialect, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> Self {
+        let (bodies, listing, sources, loops, sites, pragmas, assignments) = Default::default();
+        let mut unit = Self { export, dialect, bodies, listing, sources, loops, sites, pragmas, assignments };
+        unit.source(&export.file, read);
+        for flow in export.functions.iter().filter_map(Flow::new) {
+            let (pieces, (entries, handles)) = (structure(&flow), Default::default());
+            let in_openmp = runs_on_threads(&flow);
+            let mut lister = Lister {
+                unit: &mut unit,
+                flow: &flow,
+                read,
+                entries,
+                handles,
+                open: None,
+                around: None,
+                in_openmp,
+                paths: 1,
+            };
+            let sites = lister.pieces(&pieces);
+            let Lister { entries, handles, .. } = lister;
+            unit.sites.extend(sites);
+            unit.bodies.push(Body { flow, pieces, entries, handles });
+        }
+        unit.find_setup();
+        unit.find_pragmas();
+        unit
+    }
+
+    /// About what the same functions would have in C.
+    pub fn tokens_of_functions(&self) -> usize {
+        let blocks = self.export.functions.iter().flat_map(|function| &function.blocks);
+        2 * blocks.map(|block| block.statements.len()).sum::<usize>()
+    }
+
+    /// Of its functions, as they were exported.
+    pub fn digests(&self) -> Vec<u64> {
+        self.export.functions.iter().map(|function| function.digest).collect()
+    }
+
+    fn source(&mut self, file: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> usize {
+        self.sources.iter().position(|(name, _)| **name == *file).unwrap_or_else(|| {
+            self.sources
+                .push((file.into(), read(file).map(|text| Source::new(&text, self.dialect.is_fixed_form))));
+            self.sources.len() - 1
+        })
+    }
+
+    /// A loop of the main program that is shallower than another of the file only prepares for that.
+    fn find_setup(&mut self) {
+        let deepest = Site::depth(&self.sites);
+        for site in &self.sites {
+            let frequency = &mut self.loops[site.handle].frequency;
+            if *frequency == Frequency::Once && Site::depth(std::slice::from_ref(site)) < deepest {
+                *frequency = Frequency::Setup;
+            }
+        }
+    }
+
+    /// A directive goes to each copy of its loop. If gcc has unrolled or removed that, it is dropped.
+    fn find_pragmas(&mut self) {
+        for (nth, (file, source)) in self.sources.iter().enumerate() {
+            let Some(source) = source else { continue };
+            for (number, text) in &source.directives {
+                let next = source.statements.partition_point(|own| own.last_line < *number);
+                let line = source.statements.get(next).map(|own| own.first_line);
+                let is_meant = |site: &Site| {
+                    let own = self.listing.line(site.at());
+                    own.file == *file && Some(own.number) == line
+                };
+                let mut starts = outermost(&self.sites, &is_meant);
+                let is_loop = line.is_some()
+                    && ["do", "forall", "where"].iter().any(|word| source.begins_with(next, word));
+                starts.extend((starts.is_empty() && !is_loop).then_some(0));
+                self.pragmas.extend(starts.into_iter().map(|start| {
+                    let (span, file) = (start..start, file.clone());
+                    let line = Line {
+                        span,
+                        file,
+                        number: *number,
+                        in_system_header: false,
+                        is_in_main_file: nth == 0,
+                    };
+                    Pragma { line, text: text.clone() }
+                }));
+            }
+        }
+    }
+
+    /// The lines at which gfortran's own code calls vector math.
+    pub(crate) fn has_vector_math(&self, flow: &Flow, at: Location) -> bool {
+        let file = &flow.function.strings[at.file];
+        self.export.vector_calls.iter().any(|call| call.line == at.line && call.file == *file)
+    }
+
+    pub(crate) fn entries_in(&self, span: &Range<usize>) -> Range<usize> {
+        let [first, last] =
+            [span.start, span.end].map(|at| self.listing.entries.partition_point(|own| own.span.end <= at));
+        first..last
+    }
+}
+
+/// Where the outermost of the loops that are `wanted` begin.
+fn outermost(sites: &[Site], wanted: &dyn Fn(&Site) -> bool) -> Vec<usize> {
+    sites
+        .iter()
+        .flat_map(|site| if wanted(site) { vec![site.span.start] } else { outermost(&site.inner, wanted) })
+        .collect()
+}
+
+/// Whether the user's own threads may be running the function.
+fn runs_on_threads(flow: &Flow) -> bool {
+    let shares = |statement: &Statement| {
+        let Code::Call { callee, .. } = &statement.code else { return false };
+        callee.contains("omp_get_thread_num") || callee.contains("GOMP_") && !callee.contains("GOMP_parallel")
+    };
+    flow.function.symbol.contains("._omp_fn.")
+        || flow.function.blocks.iter().flat_map(|block| &block.statements).any(shares)
+}
+
+/// Lists the statements of one function's loops.
+struct Lister<'l, 'a> {
+    unit: &'l mut Unit<'a>,
+    flow: &'l Flow<'a>,
+    read: &'l dyn Fn(&str) -> Option<Vec<u8>>,
+    entries: HashMap<Point, usize>,
+    handles: HashMap<BlockId, usize>,
+    /// The source and the statement of the last entry, if more may join that.
+    open: Option<Written>,
+    /// Where the innermost open loop stands.
+    around: Option<Position>,
+    in_openmp: bool,
+    /// Of how many paths through the function this is one.
+    paths: usize,
+}
+
+/// A source, and a statement of it or else a line.
+type Written = (usize, Result<usize, u32>);
+
+impl Lister<'_, '_> {
+    fn written(&mut self, at: Location) -> Written {
+        let source = self.unit.source(&self.flow.function.strings[at.file], self.read);
+        (
+            source,
+            self.unit.sources[source].1.as_ref().and_then(|own| own.statement_at(at.line)).ok_or(at.line),
+        )
+    }
+
+    fn add(&mut self, written @ (nth, statement): Written) -> usize {
+        let (file, source) = &self.unit.sources[nth];
+        let statement = statement.map(|statement| (source.as_ref().expect("it has statements"), statement));
+        self.open = Some(written);
+        self.unit.listing.add(file, nth == 0, statement)
+    }
+
+    fn pieces(&mut self, pieces: &[Piece]) -> Vec<Site> {
+        let mut sites: Vec<Site> = Vec::new();
+        for piece in pieces {
+            let inner = match piece {
+                Piece::Statements(block) => {
+                    self.statements(*block);
+                    continue;
+                }
+                Piece::Choice { block, arms } => {
+                    let returns = |&next: &BlockId| {
+                        self.flow.straight_from(next).take(2).any(|own| self.flow.successors(own).is_empty())
+                    };
+                    let (outside, ways) = (
+                        self.paths,
+                        self.flow.successors(*block).iter().filter(|next| !returns(next)).count(),
+                    );
+                    self.paths = outside.saturating_mul(ways.max(1));
+                    let inner = arms.iter().flat_map(|arm| self.pieces(arm)).collect();
+                    self.paths = outside;
+                    inner
+                }
+                Piece::Loop { header, body } => vec![self.site(*header, body)],
+                Piece::Labelled { body, .. } | Piece::Exit { body, .. } => self.pieces(body),
+                Piece::Copies { .. } | Piece::Jump(_) | Piece::DeadEnd(_) => continue,
+            };
+            for mut site in inner {
+                let header = |site: &Site| self.unit.loops[site.handle].header;
+                site.follows_sibling |=
+                    sites.last().is_some_and(|last| self.flow.between(header(last), header(&site)).is_some());
+                sites.push(site);
+            }
+        }
+        sites
+    }
+
+    fn statements(&mut self, block: BlockId) {
+        let (flow, Some(around)) = (self.flow, self.around) else { return };
+        for (nth, statement) in flow.function.blocks[block].statements.iter().enumerate() {
+            let written = (statement.at.line > 0).then(|| self.written(statement.at));
+            let entry = match written.filter(|&own| Some(own) != self.open) {
+                Some(written) => self.add(written),
+                None => self.unit.listing.entries.len() - 1,
+            };
+            self.entries.insert((block, nth), entry);
+            let assigns = statement.defines().is_some_and(|name| {
+                let variable = &flow.function.names[name].variable;
+                !variable.contains('.') && flow.variable(name).is_some() || variable.starts_with("val.")
+            });
+            if (assigns || statement.stores().is_some())
+                && !written.is_some_and(|own| self.is_loop_statement(own))
+            {
+                self.unit.assignments.insert(entry, around);
+            }
+        }
+    }
+
+    fn is_loop_statement(&self, (source, statement): Written) -> bool {
+        let (Some(source), Ok(nth)) = (&self.unit.sources[source].1, statement) else { return false };
+        let is_do = |word: &str| word.trim_end_matches(|letter: char| letter.is_ascii_digit()) == "do";
+        source.begins_with(nth, "do") && source.words(nth).take(2).any(is_do)
+    }
+
+    /// gfortran places the loops of DO CONCURRENT and FORALL at a statement inside them.
+    fn heading(&self, written @ (nth, statement): Written, counter: Option<&str>) -> Written {
+        let (Some(source), Ok(inside), Some(counter)) = (&self.unit.sources[nth].1, statement, counter)
+        else {
+            return written;
+        };
+        let heads = |&own: &usize| {
+            ["doconcurrent", "forall"].iter().any(|word| source.begins_with(own, word))
+                && source.words(own).any(|word| word == counter)
+        };
+        (nth, Ok((0..=inside).rev().find(heads).unwrap_or(inside)))
+    }
+
+    /// The last statement that the entries from one onward have in its file, or the END DO after that.
+    fn ending(&self, entry: usize, heading @ (nth, statement): Written) -> Written {
+        let (entries, (Some(source), Ok(first))) =
+            (&self.unit.listing.entries[entry..], (&self.unit.sources[nth].1, statement))
+        else {
+            return heading;
+        };
+        let lines = entries
+            .iter()
+            .filter(|own| own.file == entries[0].file)
+            .filter_map(|own| source.statement_at(own.number));
+        // What was inlined lies in another procedure.
+        let ends_procedure = |&own: &usize| {
+            ["endsubroutine", "endfunction", "endprogram", "contains"]
+                .iter()
+                .any(|word| source.begins_with(own, word))
+                || source.words(own).eq(["end"])
+        };
+        let limit = (first..source.statements.len()).find(ends_procedure).unwrap_or(source.statements.len());
+        let last = lines.filter(|&own| own < limit).max().unwrap_or(first);
+        let closes = |&own: &usize| {
+            self.is_loop_statement(heading)
+                && ["enddo", "continue"].iter().any(|word| source.begins_with(own, word))
+        };
+        let mut after = (last + 1..limit).skip_while(|&own| {
+            ["endif", "endselect", "endwhere"].iter().any(|word| source.begins_with(own, word))
+        });
+        (nth, Ok(after.next().filter(closes).unwrap_or(last)))
+    }
+
+    fn site(&mut self, header: BlockId, body: &[Piece]) -> Site {
+        let (flow, function) = (self.flow, self.flow.function);
+        let natural = &flow.loops[&header];
+        let test = natural.exit.iter().flat_map(|&(from, _)| function.blocks[from].statements.last());
+        let any = natural.blocks.iter().flat_map(|&block| &function.blocks[block].statements);
+        let at = test.chain(any).map(|statement| statement.at).find(|at| at.line > 0);
+        let (counter, written) = (flow.counter(header), at.map_or((0, Err(1)), |at| self.written(at)));
+        let is_copy = |phi: &crate::gimple::Phi| function.names[phi.result].variable.starts_with("count.");
+        let heading = self.heading(
+            written,
+            counter.as_deref().filter(|_| function.blocks[header].phis.iter().any(is_copy)),
+        );
+        let (entry, handle) = (self.add(heading), self.unit.loops.len());
+        let procedure = at.map_or(&function.symbol, |at| &function.strings[at.procedure]);
+        let frequency = match () {
+            _ if self.paths >= MANY_PATHS => Frequency::Aside,
+            _ if natural.parent.is_none() && ["MAIN__", "main"].contains(&&*function.symbol) => {
+                Frequency::Once
+            }
+            _ => Frequency::Unknown,
+        };
+        self.unit.loops.push(Placed {
+            body: self.unit.bodies.len(),
+            header,
+            entry,
+            counter: None,
+            frequency,
+        });
+        self.handles.insert(header, handle);
+
+        let start = self.unit.listing.start(entry);
+        let outside = self.around.replace(start);
+        // The statement of an array assignment is listed again, as the body of its loops.
+        self.open = self.open.filter(|&own| self.is_loop_statement(own));
+        let inner = self.pieces(body);
+        self.add(self.ending(entry, heading));
+        (self.around, self.open) = (outside, None);
+
+        let is_scalarized = function.blocks[header]
+            .phis
+            .iter()
+            .any(|phi| function.names[phi.result].variable.starts_with("S."));
+        let counter = counter.or_else(|| is_scalarized.then(|| format!("i{}", Site::depth(&inner) + 1)));
+        self.unit.loops[handle].counter.clone_from(&counter);
+        Site {
+            function: procedure.split('.').next().unwrap_or(procedure).into(),
+            counter,
+            span: start.0 as usize..self.unit.listing.text.len(),
+            opening: start.0 as usize,
+            follows_sibling: false,
+            in_openmp: self.in_openmp,
+            inner,
+            starts_at_test: false,
+            handle,
+        }
+    }
+}

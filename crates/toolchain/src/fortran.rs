@@ -1,0 +1,103 @@
+//! gfortran's sources and options.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::command_line::{Argument, Category, CommandLine};
+use crate::flags::lists;
+
+const FIXED_FORM: [&str; 4] = ["f", "for", "ftn", "fpp"];
+const FREE_FORM: [&str; 4] = ["f90", "f95", "f03", "f08"];
+
+/// The options of its front end. The plugin sees the program after they have had their effect, and C has none of them.
+/// Those after `-f` may also follow `-fno-`.
+const OPTIONS: &str = "-J* -cpp -nocpp -std=f* -std=gnu -std=legacy -fintrinsic-modules-path* -fpreprocessed";
+const SWITCHES: &str = "fixed-form free-form fixed-line-length-* free-line-length-* pad-source d-lines-as-* dollar-ok backslash \
+    max-identifier-length=* implicit-none cray-pointer range-check default-integer-8 default-real-* default-double-8 integer-4-* \
+    real-4-* real-8-* all-intrinsics allow-argument-mismatch allow-invalid-boz allow-leading-underscore dec dec-* module-private \
+    automatic f2c underscoring second-underscore coarray=none coarray=single check=* check-array-temporaries bounds-check \
+    max-array-constructor=* max-stack-var-size=* stack-arrays pack-derived repack-arrays external-blas blas-matmul-limit=* \
+    recursive init-* align-commons realloc-lhs aggressive-function-elimination frontend-optimize frontend-loop-interchange \
+    sign-zero convert=* record-marker=* max-subrecord-length=* backtrace dump-core pe-trap=* fpe-trap=* fpe-summary=* \
+    test-forall-temp unconstrained-commons tail-call-workaround* pre-include=*";
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    path.extension().is_some_and(|own| suffixes.iter().any(|suffix| own.eq_ignore_ascii_case(suffix)))
+}
+
+pub fn is_fortran(path: &Path) -> bool {
+    has_suffix(path, &FIXED_FORM) || has_suffix(path, &FREE_FORM)
+}
+
+pub(crate) fn is_fortran_option(option: &str) -> bool {
+    let switch = option.strip_prefix("-f").map(|name| name.strip_prefix("no-").unwrap_or(name));
+    lists(OPTIONS, option) || switch.is_some_and(|name| lists(SWITCHES, name))
+}
+
+impl CommandLine {
+    /// Each with its place among the arguments.
+    pub fn fortran_sources(&self) -> impl Iterator<Item = (usize, &Path)> {
+        self.sources(Category::FortranSource)
+    }
+
+    pub fn is_fixed_form(&self, source: &Path) -> bool {
+        let named = self.options().rfind(|option| matches!(*option, "-ffixed-form" | "-ffree-form"));
+        named.map_or(has_suffix(source, &FIXED_FORM), |option| option == "-ffixed-form")
+    }
+
+    /// Why the plugin would see nothing, if that is so. Under `-flto` the loops are optimized only by the link.
+    pub fn hides_gimple(&self) -> Option<String> {
+        let lto = self.options().rfind(|option| option.starts_with("-flto") || *option == "-fno-lto");
+        match self.last_value("-O") {
+            None => Some("gfortran optimizes nothing without `-O`".into()),
+            _ => lto
+                .filter(|option| *option != "-fno-lto")
+                .map(|option| format!("`{option}` leaves Fortran's loops to the link")),
+        }
+    }
+
+    /// The options for the C that goes with a Fortran source.
+    pub fn for_c(&self) -> Self {
+        let is_kept = |argument: &&Argument| {
+            let option = argument.words[0].to_string_lossy();
+            argument.category == Category::General
+                && (option.starts_with("-Wa,") || !lists("-W* -pedantic* -std=*", &option))
+        };
+        let kept = self.arguments.iter().filter(is_kept).flat_map(|argument| argument.words.clone());
+        // Fortran has no `errno`.
+        Self::parse(&kept.chain(["-w".into(), "-fno-math-errno".into()]).collect::<Vec<_>>())
+    }
+
+    /// Whether sums in parentheses stay as they are, even under `-ffast-math`.
+    pub fn protects_parentheses(&self) -> bool {
+        let named = self.options().rfind(|option| option.ends_with("protect-parens"));
+        named.map_or(self.last_value("-O") != Some("fast"), |option| option == "-fprotect-parens")
+    }
+
+    pub fn with(&self, option: &str) -> Self {
+        Self { arguments: [self.arguments.clone(), Self::parse(&[option.into()]).arguments].concat() }
+    }
+
+    /// The arguments that compile one Fortran source to an object. With `modules`, those that it defines go there.
+    pub fn for_fortran_source(&self, source: &Path, object: &Path, modules: Option<&Path>) -> Vec<OsString> {
+        let mut words = Vec::new();
+        for Argument { category, words: own, language } in &self.arguments {
+            match category {
+                Category::Fortran if modules.is_some() && own[0].as_encoded_bytes().starts_with(b"-J") => {
+                    let attached = own[0].to_string_lossy().replacen("-J", "-I", 1);
+                    words.extend([attached.into()].into_iter().chain(own.get(1).cloned()));
+                }
+                Category::General | Category::Preprocessor | Category::Fortran => {
+                    words.extend_from_slice(own)
+                }
+                Category::FortranSource if own[0] == source && language != "none" => {
+                    words.extend(["-x".into(), language.clone()])
+                }
+                _ => {}
+            }
+        }
+        words.extend(modules.into_iter().flat_map(|folder| ["-J".into(), folder.into()]));
+        words.extend(["-c".into(), crate::as_operand(source).into(), "-o".into(), object.into()]);
+        words
+    }
+}
