@@ -12,6 +12,9 @@ use crate::flow::Point;
 use crate::gimple::{NameId, Op, Operand, Reference, Ty};
 use crate::interface::{Cell, Invariant};
 
+/// Of the operations in a value that the stub computes.
+const MOST_DEPTH: usize = 8;
+
 /// A statement's load, or else its store.
 pub type Side = (Point, bool);
 
@@ -27,6 +30,8 @@ pub struct Memory<'a> {
     pub uses: BTreeMap<Side, Result<Use<'a>, Reason>>,
     stored: BTreeSet<(Invariant, i64)>,
     invariant: RefCell<HashMap<NameId, bool>>,
+    /// The first name that was seen to have each invariant value.
+    numbered: RefCell<HashMap<Invariant, NameId>>,
 }
 
 impl Cell {
@@ -51,7 +56,7 @@ impl<'a> Memory<'a> {
                 uses.extend(reference.map(|reference| ((point, stores), found(reference))));
             }
         }
-        let mut memory = Self { region, uses, stored: BTreeSet::new(), invariant: RefCell::default() };
+        let mut memory = Self { region, uses, stored: BTreeSet::new(), invariant: RefCell::default(), numbered: RefCell::default() };
         memory.find_lone_elements();
         memory.stored =
             memory.scalars().filter(|own| own.stores).map(|own| own.address.cell.identity()).collect();
@@ -148,9 +153,21 @@ impl<'a> Memory<'a> {
         is_invariant
     }
 
+    /// One name for all that have the same value throughout, as when each inner loop loads a stride for itself.
+    pub fn representative(&self, name: NameId) -> NameId {
+        let is_wide = self.region.defines(name) && self.region.flow.function.names[name].ty.is_wide();
+        let value = is_wide.then(|| self.in_advance(&Operand::Name(name), &mut vec![])).flatten();
+        let value = value.filter(|value| matches!(value, Invariant::Load(..) | Invariant::Operation(..)));
+        value.map_or(name, |value| *self.numbered.borrow_mut().entry(value).or_insert(name))
+    }
+
     /// An integer or a pointer as the stub would compute it. The nest must have the `loads` among its inputs, so that
     /// the guard sees to it that they stay the same.
     pub fn in_advance(&self, operand: &Operand, loads: &mut Vec<NameId>) -> Option<Invariant> {
+        self.within_depth(operand, loads, MOST_DEPTH)
+    }
+
+    fn within_depth(&self, operand: &Operand, loads: &mut Vec<NameId>, depth: usize) -> Option<Invariant> {
         let name = match operand {
             Operand::Constant(value, ty) => return Some(Invariant::Constant(*value, ty.clone())),
             Operand::Name(name) if !self.region.defines(*name) => return Some(Invariant::Name(*name)),
@@ -166,7 +183,7 @@ impl<'a> Memory<'a> {
                 .then(|| Invariant::Load(Box::new(address.cell.clone()), reference.ty.clone()));
         }
         let (op, operands) = self.region.flow.operation(name).filter(|(_, all)| all.iter().all(is_exact))?;
-        let values: Vec<_> = operands.iter().map(|own| self.in_advance(own, loads)).collect::<Option<_>>()?;
+        let values: Vec<_> = operands.iter().map(|own| self.within_depth(own, loads, depth.checked_sub(1)?)).collect::<Option<_>>()?;
         let is_signed = matches!(function.type_of(&operands[0]), Ty::Signed(_));
         match (op, &values[..]) {
             (Op::Convert, [value])

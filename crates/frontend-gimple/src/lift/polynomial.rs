@@ -117,6 +117,7 @@ impl<'a> Expander<'a> {
         let Operand::Name(name) = *operand else {
             return Polynomial::term(vec![], operand.as_integer().unwrap_or(0));
         };
+        let name = self.memory.representative(name);
         let whole = Polynomial::term(vec![Factor::Name(name)], 1);
         if matches!(self.memory.role(name), Some(Role::Stride(1..))) {
             self.strides.insert(name);
@@ -169,7 +170,7 @@ impl<'a> Expander<'a> {
             && self.memory.role(*stride).is_none()
             && self.memory.region.flow.variable(*stride).is_none()
         {
-            self.strides.insert(*stride);
+            self.strides.insert(self.memory.representative(*stride));
         }
     }
 }

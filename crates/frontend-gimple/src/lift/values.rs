@@ -85,6 +85,7 @@ impl Lifter<'_> {
         };
         match self.flow.definitions[name] {
             _ if !self.memory.region.defines(name) => Ok(self.outside(name, ty, MOST_DEFINITIONS)),
+            Definition::Statement(point) if self.is_known_anywhere(operand) => self.compute(point, ty),
             Definition::Statement(point) if !self.kept.contains(&name) && self.can_move(name, point) => {
                 self.compute(point, ty)
             }
@@ -121,6 +122,11 @@ impl Lifter<'_> {
         Ok(register)
     }
 
+    fn is_known_anywhere(&self, operand: &Operand) -> bool {
+        let is_small = || self.weight(operand, SMALL_INVARIANT) <= SMALL_INVARIANT;
+        self.memory.is_invariant(operand) && (is_small() || self.memory.in_advance(operand, &mut vec![]).is_some())
+    }
+
     /// Whether a definition can be computed where the present statement stands.
     fn can_move(&self, name: NameId, point @ (home, _): Point) -> bool {
         let (flow, (block, moment)) = (self.flow, self.now);
@@ -130,11 +136,6 @@ impl Lifter<'_> {
         let is_once = flow.uses[name].len() == 1 && flow.innermost[home] == flow.innermost[block];
         match self.memory.load_of(name) {
             _ if !statement.is_pure() => false,
-            _ if self.memory.is_invariant(&operand)
-                && self.weight(&operand, SMALL_INVARIANT) <= SMALL_INVARIANT =>
-            {
-                true
-            }
             _ if is_left && !(flow.innermost[home] == Some(home) && flow.tests_first(home)) => false,
             _ if is_real && flow.variable(name).is_some() => false,
             Some(load) => !self.memory.is_clobbered(load, &self.memory.region.between(point, block, moment)),
@@ -180,7 +181,6 @@ impl Lifter<'_> {
             && operands.iter().all(|own| function.type_of(own).is_integer())
             && operands.iter().filter_map(Operand::as_name).count() == 1
             && (op != Op::Divide || operands[1].as_integer() > Some(0))
-            && self.memory.role(name).is_none()
             && self.flow.describe(&Operand::Name(name), 1).is_none_or(|own| !own.starts_with("size("))
         {
             let mut value = |own: &Operand| {
