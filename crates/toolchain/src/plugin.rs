@@ -78,7 +78,11 @@ impl Compiler {
     /// Makes one object of several.
     pub fn merge(&self, objects: &[&Path], output: &Path) -> Result<()> {
         let linker = Self::of_words(vec![self.path_of("-print-prog-name=ld")?.into()]);
-        let start = ["-r".as_ref(), "-o".as_ref(), output];
+        // Under `-mcmodel=medium` GNU ld would leave an empty section of this name, which breaks the final link.
+        let script = output.with_extension("ld");
+        std::fs::write(&script, "SECTIONS { /DISCARD/ : { *(LARGE_COMMON) } }\n")
+            .map_err(Error::in_file(&script))?;
+        let start = ["-r".as_ref(), "-T".as_ref(), &*script, "-o".as_ref(), output];
         linker.output(&start.iter().chain(objects).map(OsString::from).collect::<Vec<_>>(), None).map(drop)
     }
 

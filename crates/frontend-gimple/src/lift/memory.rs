@@ -56,7 +56,13 @@ impl<'a> Memory<'a> {
                 uses.extend(reference.map(|reference| ((point, stores), found(reference))));
             }
         }
-        let mut memory = Self { region, uses, stored: BTreeSet::new(), invariant: RefCell::default(), numbered: RefCell::default() };
+        let mut memory = Self {
+            region,
+            uses,
+            stored: BTreeSet::new(),
+            invariant: RefCell::default(),
+            numbered: RefCell::default(),
+        };
         memory.find_lone_elements();
         memory.stored =
             memory.scalars().filter(|own| own.stores).map(|own| own.address.cell.identity()).collect();
@@ -183,7 +189,10 @@ impl<'a> Memory<'a> {
                 .then(|| Invariant::Load(Box::new(address.cell.clone()), reference.ty.clone()));
         }
         let (op, operands) = self.region.flow.operation(name).filter(|(_, all)| all.iter().all(is_exact))?;
-        let values: Vec<_> = operands.iter().map(|own| self.within_depth(own, loads, depth.checked_sub(1)?)).collect::<Option<_>>()?;
+        let values: Vec<_> = operands
+            .iter()
+            .map(|own| self.within_depth(own, loads, depth.checked_sub(1)?))
+            .collect::<Option<_>>()?;
         let is_signed = matches!(function.type_of(&operands[0]), Ty::Signed(_));
         match (op, &values[..]) {
             (Op::Convert, [value])

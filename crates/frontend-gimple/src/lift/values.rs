@@ -124,7 +124,8 @@ impl Lifter<'_> {
 
     fn is_known_anywhere(&self, operand: &Operand) -> bool {
         let is_small = || self.weight(operand, SMALL_INVARIANT) <= SMALL_INVARIANT;
-        self.memory.is_invariant(operand) && (is_small() || self.memory.in_advance(operand, &mut vec![]).is_some())
+        self.memory.is_invariant(operand)
+            && (is_small() || self.memory.in_advance(operand, &mut vec![]).is_some())
     }
 
     /// Whether a definition can be computed where the present statement stands.

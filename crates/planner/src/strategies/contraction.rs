@@ -30,7 +30,11 @@ pub struct Roles {
 
 impl Planner<'_> {
     pub fn plan_contraction(&mut self, id: LoopId) -> Outcome {
-        let contracts = |leaf: &Leaf| self.roles(leaf, &self.path(id, leaf)).is_some();
+        let contracts = |leaf: &Leaf| {
+            let is_regular =
+                !self.holds_irregular(id) || !self.statement(leaf).loops.iter().any(ir::Loop::is_irregular);
+            is_regular && self.roles(leaf, &self.path(id, leaf)).is_some()
+        };
         let leaf = self.hot_leaves(id).into_iter().find(contracts).ok_or(Declined::Form)?;
         let roles = self.roles(&leaf, &self.path(id, &leaf)).ok_or(Declined::Form)?;
         let in_tile = self.is_tiled(id);

@@ -57,7 +57,7 @@ impl<'a> Planner<'a> {
             Target::Cpu => vec![
                 ("alignment", &[Innermost], Self::align),
                 ("lanes in statement order", &[Innermost], Self::run_in_step),
-                ("register tiling", &[Outer], Self::plan_contraction),
+                ("register tiling", &[Outer, AroundIrregular], Self::plan_contraction),
                 ("pipelined reduction", &[Outer], Self::pipeline_reduction),
                 ("distribution", &[Innermost, Outer], Self::plan_components),
                 ("distribution with expansion", &[Outer, AroundIrregular], Self::plan_totals_apart),
