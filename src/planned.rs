@@ -8,6 +8,7 @@ use explain::{Files, Listing, Places, describe};
 use frontend::{Frontend, Site};
 use frontend_c::{Dialect, Preprocessed};
 use ir::{Reason, Refusal};
+use machine::Target;
 use pipeline::user_steps::StepLists;
 use pipeline::{Region, Settings};
 use report::error::{Error, Result};
@@ -86,7 +87,7 @@ impl Read {
 
 impl<'a> Unit<'a> {
     fn new(
-        Invocation { compiler, line, .. }: &Invocation,
+        Invocation { compiler, line, options }: &Invocation,
         input: Input,
         read: &'a Read,
         openmp: bool,
@@ -102,11 +103,15 @@ impl<'a> Unit<'a> {
                     Error::Refused(format!("{}: the file cannot be read: {reason}", source.line(at)))
                 })
             }
-            Read::Fortran(Exported { export, .. }) => {
+            Read::Fortran(Exported { export, host }) => {
                 let dialect = frontend_gimple::Dialect {
                     is_fixed_form: input.path().is_some_and(|path| line.is_fixed_form(path)),
                     signed_overflow_wraps: line.wraps_signed_overflow(),
                     aliases_freely: line.aliases_freely(),
+                    fuses: options.target == Target::Cpu
+                        && host.predefined.has("__FP_FAST_FMA")
+                        && host.predefined.number("__GNUC__") >= Some(12)
+                        && line.contracts() != Some(false),
                 };
                 let folder = compiler.folder.as_deref().unwrap_or(Path::new(""));
                 Ok(Self::Fortran(

@@ -20,7 +20,14 @@ public:
       blocks.next();
       block(each);
     }
-    fprintf(out, "],\"entry\":%d,\"names\":[", single_succ(ENTRY_BLOCK_PTR_FOR_FN(body))->index);
+    fprintf(out, "],\"entry\":%d,\"parameters\":[", single_succ(ENTRY_BLOCK_PTR_FOR_FN(body))->index);
+    Commas parameters{out};
+    for (tree own = DECL_ARGUMENTS(body->decl); own != nullptr; own = DECL_CHAIN(own)) {
+      parameters.next();
+      tree value = ssa_default_def(body, own);
+      fprintf(out, value != nullptr ? "%u" : "null", value != nullptr ? SSA_NAME_VERSION(value) : 0);
+    }
+    put("],\"names\":[");
     Commas names{out};
     for (tree own : *SSANAMES(body)) {
       names.next();
@@ -169,6 +176,10 @@ private:
       fprintf(out, ",\"offset\":%ld,\"bytes\":", int_cst_value(TREE_OPERAND(reference, 1)));
       constant_or_null(TYPE_SIZE_UNIT(TREE_TYPE(reference)));
       put("}}");
+    } else if (code == CONST_DECL && DECL_INITIAL(reference) != nullptr) {
+      put("{\"Constant\":");
+      operand(DECL_INITIAL(reference));
+      put("}");
     } else if (code == SSA_NAME) {
       fprintf(out, "{\"Value\":%u}", SSA_NAME_VERSION(reference));
     } else if ((code == VAR_DECL && !DECL_HARD_REGISTER(reference)) || code == PARM_DECL || code == RESULT_DECL) {
@@ -239,6 +250,10 @@ private:
     tree callee = gimple_call_fndecl(statement);
     put("],\"code\":{\"Call\":{\"callee\":");
     string(gimple_call_internal_p(statement) ? internal_fn_name(gimple_call_internal_fn(statement)) : spelling(callee));
+    const bool is_own = callee != nullptr && cgraph_node::get(callee) != nullptr && decl_binds_to_current_def_p(callee);
+    put(is_own ? ",\"symbol\":" : ",\"symbol\":null");
+    if (is_own)
+      string(IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(callee)));
     fprintf(out, ",\"is_builtin\":%s}}", truth(gimple_call_internal_p(statement) || (callee != nullptr && fndecl_built_in_p(callee))));
   }
 
@@ -352,6 +367,10 @@ private:
   void object(tree own) {
     put("{\"name\":");
     string(spelling(own));
+    put(",\"symbol\":");
+    string(VAR_P(own) && is_global_var(own) ? IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(own)) : "");
+    put(",\"ty\":");
+    type(TREE_TYPE(own));
     fprintf(out, ",\"is_automatic\":%s,\"may_be_aliased\":%s,\"is_block\":%s}", truth(VAR_P(own) && !is_global_var(own)),
             truth(may_be_aliased(own)), truth(RECORD_OR_UNION_TYPE_P(TREE_TYPE(own)) && TYPE_NAME(TREE_TYPE(own)) == nullptr));
   }

@@ -26,4 +26,6 @@
 #include "stor-layout.h"
 #include "toplev.h"
 #include "tree-cfg.h"
+#include "tree-dfa.h"
 #include "tree-into-ssa.h"
+#include "varasm.h"

@@ -98,6 +98,11 @@ private:
       stack.safe_push(ssa_name(number()));
     } else if (is("address")) {
       stack.safe_push(address_of(objects[number()]));
+    } else if (is("variable")) {
+      const varpool_node *known = next_word() ? varpool_node::get_for_asmname(get_identifier(word)) : nullptr;
+      if (known == nullptr)
+        exit(FATAL_EXIT_CODE);
+      stack.safe_push(address_of(known->decl));
     } else if (is("number")) {
       stack.safe_push(build_int_cst(long_integer_type_node, number()));
     } else if (is("global")) {

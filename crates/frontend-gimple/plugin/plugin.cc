@@ -1,4 +1,4 @@
-// Loopwright's plugin for gcc. It exports each function that has a loop, once inlining is over, and applies the patches
+// Loopwright's plugin for gcc. It exports each function that has a loop or a caller, once inlining is over, and applies the patches
 // that it is given. Its arguments are `export=FOLDER` and `patches=FOLDER`.
 
 #include "export.h"
@@ -13,11 +13,14 @@ const char *patches;
 // The last function that was seen, and the last that was exported.
 function *seen, *exported;
 
-// FNV-1a.
-unsigned long digest_of(const char *text) {
+// FNV-1a. The numbers that end the names of temporaries are left out, since a patch moves those of later functions.
+unsigned long digest_of(const char *symbol, const char *text) {
   unsigned long hash = 0xcbf29ce484222325UL;
-  for (; *text != 0; text++)
-    hash = (hash ^ static_cast<unsigned char>(*text)) * 0x100000001b3UL;
+  const auto add = [&hash](char letter) { hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3UL; };
+  for (; *symbol != 0; symbol++)
+    add(*symbol);
+  for (; *text != 0; text += *text == '.' ? 1 + strspn(text + 1, "0123456789") : 1)
+    add(*text);
   return hash;
 }
 
@@ -43,8 +46,10 @@ struct ExportPass : gimple_opt_pass {
 
   unsigned execute(function *body) override {
     seen = body;
+    const bool is_called = cgraph_node::get(body->decl)->callers != nullptr;
     exported = number_of_loops(body) > 1 ? body : nullptr;
-    if (exported == nullptr)
+    const bool has_loops = exported != nullptr;
+    if (!has_loops && !is_called)
       return 0;
     char *text = nullptr;
     size_t length = 0;
@@ -52,9 +57,9 @@ struct ExportPass : gimple_opt_pass {
     Exporter exporter(memory);
     exporter.write(body);
     fclose(memory);
-    const unsigned long digest = digest_of(text);
+    const unsigned long digest = digest_of(IDENTIFIER_POINTER(DECL_ASSEMBLER_NAME(body->decl)), text);
     if (patches == nullptr)
-      fprintf(records, "{\"Function\":{\"digest\":%lu,%s}}\n", digest, text);
+      fprintf(records, "{\"Function\":{\"has_loops\":%s,\"body\":{\"digest\":%lu,%s}}}\n", has_loops ? "true" : "false", digest, text);
     free(text);
     return patches != nullptr && patch(digest, exporter.objects) ? TODO_update_ssa | TODO_cleanup_cfg | TODO_update_address_taken : 0;
   }

@@ -1,16 +1,23 @@
 //! What one run of the plugin has written about one source: a JSON record on each line.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
 use crate::gimple::Function;
-use crate::lower::lower;
+use crate::{aggregates, inline::inline, lower::lower};
 
 #[derive(Deserialize)]
 enum Record {
-    File { name: String, complex_method: u8 },
-    Function(Function),
+    File {
+        name: String,
+        complex_method: u8,
+    },
+    /// Callees come before their callers.
+    Function {
+        has_loops: bool,
+        body: Function,
+    },
     VectorCall(VectorCall),
     Patched(u64),
 }
@@ -38,13 +45,19 @@ pub struct Export {
 impl Export {
     pub fn read(records: &[u8]) -> serde_json::Result<Self> {
         let (mut export, mut method) = (Self::default(), 0);
+        let mut callees = BTreeMap::new();
         for record in serde_json::Deserializer::from_str(&String::from_utf8_lossy(records)).into_iter() {
             match record? {
                 Record::File { name, complex_method } => (export.file, method) = (name, complex_method),
-                Record::Function(mut function) => {
+                Record::Function { has_loops, body: mut function } => {
                     function.renumber();
-                    lower(&mut function, method.into());
-                    export.functions.push(function);
+                    aggregates::expand(&mut function);
+                    inline(&mut function, &callees);
+                    callees.insert(function.symbol.clone(), function.clone());
+                    if has_loops {
+                        lower(&mut function, method.into());
+                        export.functions.push(function);
+                    }
                 }
                 Record::VectorCall(call) => export.vector_calls.push(call),
                 Record::Patched(digest) => _ = export.patched.insert(digest),

@@ -106,7 +106,14 @@ impl<'a> Flow<'a> {
     }
 
     fn main_exit(&self, header: BlockId, blocks: &BTreeSet<BlockId>) -> Option<(BlockId, BlockId)> {
-        let tests = blocks.iter().copied().filter(|&block| self.function.blocks[block].test().is_some());
+        // What an inlined callee tests is not the loop's own test.
+        let is_own = |block: BlockId| {
+            self.function.blocks[block].index.is_some() == self.function.blocks[header].index.is_some()
+        };
+        let tests = blocks
+            .iter()
+            .copied()
+            .filter(|&block| self.function.blocks[block].test().is_some() && is_own(block));
         let edges = tests.flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)));
         let is_error = |to| self.dead_end(to).is_some_and(is_runtime_error);
         let counts_down = |from: BlockId| {

@@ -17,17 +17,26 @@ pub struct Function {
     /// [`Self::renumber`] puts each in the place that its index gives.
     pub blocks: Vec<Block>,
     pub entry: BlockId,
+    /// None for one that is never read.
+    pub parameters: Vec<Option<NameId>>,
     pub names: Vec<Name>,
     pub objects: Vec<Object>,
     pub strings: Vec<String>,
     /// How many of the names are gcc's. Lowering has made the others.
     #[serde(skip)]
     pub own_names: usize,
+    /// The same of the objects. The others come from inlined procedures.
+    #[serde(skip)]
+    pub own_objects: usize,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Block {
-    pub index: BlockId,
+    /// gcc's number for it, or for the block that it is a part of. None if we have added it.
+    pub index: Option<BlockId>,
+    /// The procedure and the block that inlining has made it from.
+    #[serde(skip)]
+    pub copied_from: Option<(String, BlockId)>,
     /// Whether an exception or a non-local jump may leave it.
     pub is_abnormal: bool,
     /// Whether it heads a loop whose iterations are promised to be fit for SIMD lanes.
@@ -70,6 +79,8 @@ pub enum Code {
     Call {
         callee: String,
         is_builtin: bool,
+        /// Unless another definition may take the place of this file's.
+        symbol: Option<String>,
     },
     Return,
     Other,
@@ -155,6 +166,8 @@ pub enum Step {
     },
     /// A complex value, of which the next step takes a part.
     Value(NameId),
+    /// A constant that is passed by reference.
+    Constant(Operand),
     Field(Field),
     /// In a flat array of so many `bytes`. The `bounds` are those of each declared dimension, where they are constants.
     Index {
@@ -205,6 +218,12 @@ pub struct Name {
 #[derive(Debug, Clone, Deserialize)]
 pub struct Object {
     pub name: String,
+    pub ty: Ty,
+    /// Empty unless it is global or saved.
+    pub symbol: String,
+    /// For a local variable of an inlined procedure: the block of the call.
+    #[serde(skip)]
+    pub scope: Option<BlockId>,
     pub is_automatic: bool,
     pub may_be_aliased: bool,
     /// Whether it is a COMMON block.
@@ -213,12 +232,25 @@ pub struct Object {
 
 impl Function {
     pub fn renumber(&mut self) {
-        self.own_names = self.names.len();
-        let count = self.blocks.iter().map(|block| block.index + 1).max().unwrap_or(0);
+        (self.own_names, self.own_objects) = (self.names.len(), self.objects.len());
+        let count = self.blocks.iter().filter_map(|block| block.index).max().map_or(0, |last| last + 1);
         for block in std::mem::replace(&mut self.blocks, vec![Block::default(); count]) {
-            let index = block.index;
+            let index = block.index.expect("gcc has numbered it");
             self.blocks[index] = block;
         }
+    }
+
+    /// The plugin's instruction for the address of an object. A callee's is found by its symbol.
+    pub fn address(&self, object: ObjectId) -> String {
+        if object < self.own_objects {
+            format!("address {object}")
+        } else {
+            format!("variable {}", self.objects[object].symbol)
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.blocks.iter().map(|block| block.statements.len()).sum()
     }
 
     pub fn add_name(&mut self, ty: Ty) -> NameId {
@@ -238,6 +270,13 @@ impl Function {
             Operand::Address(_) => &Ty::Pointer { restrict: false, reference: false },
             _ => &Ty::Other,
         }
+    }
+}
+
+impl Object {
+    /// Whether gfortran has made it for one argument.
+    pub fn is_temporary(&self) -> bool {
+        self.is_automatic && (self.name.is_empty() || self.name.starts_with("parm."))
     }
 }
 
@@ -326,6 +365,25 @@ impl Operand {
         [self].into_iter().chain(inner.flat_map(Self::parts)).collect()
     }
 
+    /// Gives it the names and the objects of another function.
+    pub fn rename(&mut self, name: &dyn Fn(NameId) -> Self, objects: &[ObjectId]) {
+        let steps = match self {
+            Self::Name(own) => return *self = name(*own),
+            Self::Memory(reference) | Self::Address(reference) => &mut reference.steps,
+            _ => return,
+        };
+        for step in steps {
+            match step {
+                Step::Object(object) => *object = objects[*object],
+                Step::Pointee { pointer: operand, .. } | Step::Index { index: operand, .. } => {
+                    operand.rename(name, objects)
+                }
+                Step::Value(whole) => *step = name(*whole).as_name().map_or(Step::Other, Step::Value),
+                _ => {}
+            }
+        }
+    }
+
     /// The variable that it names, or names a part of.
     pub fn object(&self) -> Option<ObjectId> {
         if let Step::Object(object) = self.reference()?.steps[0] { Some(object) } else { None }
@@ -347,6 +405,15 @@ impl Ty {
     /// As the IR computes with it. A test gives an `int`.
     pub fn computed(&self) -> Option<Type> {
         if let Self::Logical(_) = self { Some(Type::INT) } else { self.stored() }
+    }
+
+    /// Of a number.
+    pub fn bytes(&self) -> Option<i64> {
+        if let Self::Complex(part) = self {
+            Some(2 * i64::from(*part))
+        } else {
+            self.stored().map(|ty| ty.bytes.into())
+        }
     }
 
     pub fn is_integer(&self) -> bool {

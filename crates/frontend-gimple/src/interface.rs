@@ -85,9 +85,15 @@ impl Interface {
         if let Some((known, _)) = self.slots.iter().find(|(_, own)| *own == slot) {
             return known.clone();
         }
+        // The user gives a size by its name.
+        let is_taken = |name: &String| {
+            matches!(slot, Slot::Value(..)) && self.slots.iter().any(|(own, _)| own.to_string() == *name)
+        };
+        let mut names = [name.to_owned()].into_iter().chain((2..).map(|nth| format!("{name}_{nth}")));
+        let name = names.find(|name| !is_taken(name)).expect("names do not run out");
         let mut hasher = std::hash::DefaultHasher::new();
         std::hash::Hash::hash(&slot, &mut hasher);
-        let place = Place::Slot { name: name.into(), key: std::hash::Hasher::finish(&hasher) };
+        let place = Place::Slot { name, key: std::hash::Hasher::finish(&hasher) };
         self.slots.push((place.clone(), slot));
         place
     }

@@ -6,7 +6,7 @@ use crate::gimple::{Code, Statement};
 
 /// The name of a function that gcc knows, as the C library has it.
 pub fn builtin(statement: &Statement) -> Option<&str> {
-    let Code::Call { callee, is_builtin: true } = &statement.code else { return None };
+    let Code::Call { callee, is_builtin: true, .. } = &statement.code else { return None };
     Some(callee.strip_prefix("__builtin_").unwrap_or(callee))
 }
 

@@ -4,11 +4,14 @@
 //! intrinsics are plain loops and arithmetic, with the host's own meaning. `structure` finds the loops again, and `lift`
 //! translates them. A second run of the compiler applies the `patch` that calls our code, through a `stub` in C.
 
+mod aggregates;
 mod boundary;
+mod edit;
 mod export;
 mod flow;
 mod fortran;
 mod gimple;
+mod inline;
 mod interface;
 mod intrinsics;
 mod lift;

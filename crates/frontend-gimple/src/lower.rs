@@ -153,7 +153,7 @@ impl Pass<'_> {
             }
             (_, Some(name @ ("cabs" | "cabsf")), [whole]) => {
                 let ([re, im], callee) = (self.pair(whole)?, name.replace("cabs", "hypot"));
-                self.emit(result.clone(), Code::Call { callee, is_builtin: true }, &[&re, &im]);
+                self.emit(result.clone(), Code::Call { callee, is_builtin: true, symbol: None }, &[&re, &im]);
             }
             (Code::Copy, _, [Operand::Memory(Reference { steps, .. })])
                 if matches!(steps[0], Step::Value(_)) =>

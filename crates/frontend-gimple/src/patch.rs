@@ -2,7 +2,7 @@
 //!
 //! | Instructions | Effect |
 //! |---|---|
-//! | `name N`, `address OBJECT`, `number N`, `global SYMBOL`, `first PHI` | Push a value. `first` gives the PHI's on entry |
+//! | `name N`, `address OBJECT`, `variable SYMBOL`, `number N`, `global SYMBOL`, `first PHI` | Push a value. `first` gives the PHI's on entry |
 //! | `load BYTES OFFSET`, `operation CODE` | Compute on `long`s. A load of 0 bytes gives a pointer |
 //! | `declare`, `reserve LONGS` | Add a temporary, of the type of the value on top or as an array |
 //! | `refer T`, `fetch T`, `store T` | Push a temporary's address or value, or assign it |
@@ -123,7 +123,7 @@ impl<'a> Patches<'a> {
         for parameter in stub.parameters.keys() {
             program.add(match parameter {
                 Parameter::Value(name) => format!("name {name}"),
-                Parameter::Address(object) => format!("address {object}"),
+                Parameter::Address(object) => function.address(*object),
                 Parameter::Result(name) => format!("refer {}", results[name]),
             });
         }
@@ -143,6 +143,7 @@ impl<'a> Patches<'a> {
             let outcome =
                 flow.successors(from).iter().position(|&next| next == to).expect("it is a successor");
             program.add(if own.header == header { String::new() } else { format!("before {}", own.header) });
+            let from = function.blocks[from].index.expect("the test of a site is gcc's own");
             program.add(format!("fetch {done} skip {} {from} {outcome}", own.header));
             exported(&own.results)
                 .into_iter()

@@ -177,7 +177,7 @@ impl Compiler<'_> {
                 format!("name {}", self.function.exported(*name).filter(|own| own == name)?)
             }
             Invariant::Constant(value, _) => number(*value),
-            Invariant::Address(object) => format!("address {object}"),
+            Invariant::Address(object) => self.function.address(*object),
             Invariant::Load(cell, ty) => self.load(cell, ty)?,
             Invariant::Operation(op, sides) => {
                 let codes = [

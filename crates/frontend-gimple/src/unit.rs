@@ -24,6 +24,8 @@ pub struct Dialect {
     pub signed_overflow_wraps: bool,
     /// Whether objects of different types may overlap.
     pub aliases_freely: bool,
+    /// Whether the host would fuse a product with a sum in our C, and can be told not to.
+    pub fuses: bool,
 }
 
 pub struct Unit<'a> {
@@ -91,7 +93,7 @@ impl<'a> Unit<'a> {
     /// About what the same functions would have in C.
     pub fn tokens_of_functions(&self) -> usize {
         let blocks = self.export.functions.iter().flat_map(|function| &function.blocks);
-        2 * blocks.map(|block| block.statements.len()).sum::<usize>()
+        2 * blocks.filter(|block| block.index.is_some()).map(|block| block.statements.len()).sum::<usize>()
     }
 
     /// Of its functions, as they were exported.
@@ -235,6 +237,10 @@ impl Lister<'_, '_> {
                     self.paths = outside;
                     inner
                 }
+                Piece::Loop { header, body } if self.flow.function.blocks[*header].index.is_none() => {
+                    self.added_loop(*header, body);
+                    continue;
+                }
                 Piece::Loop { header, body } => vec![self.site(*header, body)],
                 Piece::Labelled { body, .. } | Piece::Exit { body, .. } => self.pieces(body),
                 Piece::Copies { .. } | Piece::Jump(_) | Piece::DeadEnd(_) => continue,
@@ -252,7 +258,8 @@ impl Lister<'_, '_> {
     fn statements(&mut self, block: BlockId) {
         let (flow, Some(around)) = (self.flow, self.around) else { return };
         for (nth, statement) in flow.function.blocks[block].statements.iter().enumerate() {
-            let written = (statement.at.line > 0).then(|| self.written(statement.at));
+            let is_own = flow.function.blocks[block].copied_from.is_none();
+            let written = (is_own && statement.at.line > 0).then(|| self.written(statement.at));
             let entry = match written.filter(|&own| Some(own) != self.open) {
                 Some(written) => self.add(written),
                 None => self.unit.listing.entries.len() - 1,
@@ -319,11 +326,37 @@ impl Lister<'_, '_> {
         (nth, Ok(after.next().filter(closes).unwrap_or(last)))
     }
 
+    /// One that we have inlined or expanded is no site. It stands where its original does, or else at its statement.
+    fn added_loop(&mut self, header: BlockId, body: &[Piece]) {
+        let Some(last) = self.unit.listing.entries.len().checked_sub(1).filter(|_| self.around.is_some())
+        else {
+            return;
+        };
+        let original = self.flow.function.blocks[header].copied_from.as_ref().and_then(|(symbol, header)| {
+            let body = self.unit.bodies.iter().find(|body| body.flow.function.symbol == *symbol)?;
+            Some(&self.unit.loops[*body.handles.get(header)?])
+        });
+        let (entry, counter) = original.map_or((last, None), |own| (own.entry, own.counter.clone()));
+        self.handles.insert(header, self.unit.loops.len());
+        self.unit.loops.push(Placed {
+            body: self.unit.bodies.len(),
+            header,
+            entry,
+            counter,
+            frequency: Frequency::Unknown,
+        });
+        self.pieces(body);
+    }
+
     fn site(&mut self, header: BlockId, body: &[Piece]) -> Site {
         let (flow, function) = (self.flow, self.flow.function);
         let natural = &flow.loops[&header];
         let test = natural.exit.iter().flat_map(|&(from, _)| function.blocks[from].statements.last());
-        let any = natural.blocks.iter().flat_map(|&block| &function.blocks[block].statements);
+        let any = natural
+            .blocks
+            .iter()
+            .filter(|&&block| function.blocks[block].index.is_some())
+            .flat_map(|&block| &function.blocks[block].statements);
         let at = test.chain(any).map(|statement| statement.at).find(|at| at.line > 0);
         let (counter, written) = (flow.counter(header), at.map_or((0, Err(1)), |at| self.written(at)));
         let is_copy = |phi: &crate::gimple::Phi| function.names[phi.result].variable.starts_with("count.");

@@ -47,6 +47,8 @@ impl MathFunction {
     pub const COPYSIGN: Self = Self { name: "copysign", errno: Errno::Never };
     /// No function of C: the sum of the products of the low halves and of the high halves of two words, as signed values.
     pub const PAIR_PRODUCTS: Self = Self { name: "pair_products", errno: Errno::Never };
+    /// Its argument, which is neither fused nor regrouped with what uses it: Fortran's parentheses.
+    pub const BARRIER: Self = Self { name: "assoc_barrier", errno: Errno::Never };
     pub const SQRT: Self = Self { name: "sqrt", errno: Errno::Domain };
 
     /// The function that C calls `name`, if its first argument has the type that goes with that name.
@@ -59,7 +61,7 @@ impl MathFunction {
 
     /// Whether it takes an instruction or two, in SIMD lanes as well.
     pub fn is_cheap(self) -> bool {
-        [Self::ABS, Self::FABS, Self::COPYSIGN, Self::PAIR_PRODUCTS].contains(&self)
+        [Self::ABS, Self::FABS, Self::COPYSIGN, Self::PAIR_PRODUCTS, Self::BARRIER].contains(&self)
     }
 
     /// Whether a whole vector of it can be had without a call for each lane.
@@ -77,6 +79,7 @@ impl MathFunction {
     /// The name in C of the form whose first argument has this type.
     pub fn spelling(self, argument: Type) -> Option<String> {
         let (prefix, suffix) = match (self == Self::ABS, argument.name) {
+            _ if self == Self::BARRIER => ("", ""),
             (true, "int") | (false, "double") => ("", ""),
             (true, "long") => ("l", ""),
             (true, "long long") => ("ll", ""),

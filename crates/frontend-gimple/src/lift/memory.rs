@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use ir::Reason;
+use itertools::Itertools;
 
 use super::address::{Address, Element, Offset};
 use super::region::Region;
 use crate::flow::Point;
-use crate::gimple::{NameId, Op, Operand, Reference, Ty};
+use crate::gimple::{BlockId, NameId, ObjectId, Op, Operand, Reference, Ty};
 use crate::interface::{Cell, Invariant};
 
 /// Of the operations in a value that the stub computes.
@@ -29,6 +30,9 @@ pub struct Memory<'a> {
     pub region: &'a Region<'a>,
     pub uses: BTreeMap<Side, Result<Use<'a>, Reason>>,
     stored: BTreeSet<(Invariant, i64)>,
+    /// The objects that other code than the nest may use.
+    pub named_outside: BTreeSet<ObjectId>,
+    scopes: BTreeMap<ObjectId, BlockId>,
     invariant: RefCell<HashMap<NameId, bool>>,
     /// The first name that was seen to have each invariant value.
     numbered: RefCell<HashMap<Invariant, NameId>>,
@@ -38,6 +42,27 @@ impl Cell {
     pub fn identity(&self) -> (Invariant, i64) {
         (self.pointer.clone(), self.offset)
     }
+}
+
+fn named_outside(region: &Region) -> BTreeSet<ObjectId> {
+    let function = region.flow.function;
+    let blocks = region
+        .flow
+        .order
+        .iter()
+        .filter(|&&block| !region.contains(block))
+        .map(|&block| &function.blocks[block]);
+    let parts = blocks.flat_map(|block| {
+        let statements = block
+            .statements
+            .iter()
+            .filter(|own| own.operands != [Operand::Clobber])
+            .flat_map(|own| own.parts());
+        statements.chain(block.phis.iter().flat_map(|phi| &phi.arguments).map(|(_, own)| own))
+    });
+    let lasting =
+        function.objects.iter().enumerate().filter(|(_, own)| !own.is_automatic).map(|(object, _)| object);
+    parts.filter_map(Operand::object).chain(lasting).collect()
 }
 
 impl<'a> Memory<'a> {
@@ -60,9 +85,12 @@ impl<'a> Memory<'a> {
             region,
             uses,
             stored: BTreeSet::new(),
+            named_outside: named_outside(region),
+            scopes: BTreeMap::new(),
             invariant: RefCell::default(),
             numbered: RefCell::default(),
         };
+        memory.find_scopes();
         memory.find_lone_elements();
         memory.stored =
             memory.scalars().filter(|own| own.stores).map(|own| own.address.cell.identity()).collect();
@@ -81,7 +109,10 @@ impl<'a> Memory<'a> {
     fn find_lone_elements(&mut self) {
         let arrays =
             self.all().filter_map(|own| Some((own.address.cell.clone(), own.address.element.clone()?)));
-        let arrays: BTreeMap<_, _> = arrays.filter(|(_, element)| element.unit.is_some()).collect();
+        let arrays: BTreeMap<_, _> = arrays
+            .filter(|(_, element)| element.unit.is_some())
+            .sorted_by_key(|(_, element)| element.bytes)
+            .collect();
         for Use { address, reference, .. } in
             self.uses.values_mut().flatten().filter(|own| own.address.element.is_none())
         {
@@ -108,7 +139,26 @@ impl<'a> Memory<'a> {
     }
 
     pub fn is_stored(&self, cell: &Cell) -> bool {
-        self.stored.contains(&cell.identity())
+        self.stored.contains(&cell.identity()) || self.scope(cell).is_some()
+    }
+
+    /// For a variable whose life begins and ends in the nest: a block in which that happens.
+    pub fn scope(&self, cell: &Cell) -> Option<BlockId> {
+        if let Invariant::Address(object) = cell.pointer { self.scopes.get(&object).copied() } else { None }
+    }
+
+    fn find_scopes(&mut self) {
+        let (region, function) = (self.region, self.region.flow.function);
+        let clobbers = region
+            .points
+            .iter()
+            .filter(|&&point| region.flow.statement(point).operands == [Operand::Clobber]);
+        let ending = clobbers
+            .filter_map(|&point| Some((region.flow.statement(point).result.as_ref()?.object()?, point.0)));
+        let inlined =
+            function.objects.iter().enumerate().filter_map(|(object, own)| Some((object, own.scope?)));
+        self.scopes =
+            ending.filter(|(object, _)| !self.named_outside.contains(object)).chain(inlined).collect();
     }
 
     /// Whether a store in a stretch of time may change what a load gives. The guard keeps scalars apart from all else.
@@ -163,8 +213,13 @@ impl<'a> Memory<'a> {
     pub fn representative(&self, name: NameId) -> NameId {
         let is_wide = self.region.defines(name) && self.region.flow.function.names[name].ty.is_wide();
         let value = is_wide.then(|| self.in_advance(&Operand::Name(name), &mut vec![])).flatten();
-        let value = value.filter(|value| matches!(value, Invariant::Load(..) | Invariant::Operation(..)));
-        value.map_or(name, |value| *self.numbered.borrow_mut().entry(value).or_insert(name))
+        match value {
+            Some(Invariant::Name(outside)) if self.role(outside).is_some() => outside,
+            Some(value @ (Invariant::Load(..) | Invariant::Operation(..))) => {
+                *self.numbered.borrow_mut().entry(value).or_insert(name)
+            }
+            _ => name,
+        }
     }
 
     /// An integer or a pointer as the stub would compute it. The nest must have the `loads` among its inputs, so that

@@ -18,7 +18,9 @@ mod values;
 use std::collections::{BTreeMap, BTreeSet};
 
 use frontend::Site;
-use ir::{ArrayId, ArrayKind, Form, Jump, MAX_DEPTH, Nest, Origin, Position, Reason, Refusal, verify};
+use ir::{
+    ArrayId, ArrayKind, Form, Jump, MAX_DEPTH, Nest, Origin, Position, Reason, Refusal, Type, VarId, verify,
+};
 use itertools::Itertools;
 
 use crate::flow::{Flow, Point};
@@ -57,6 +59,9 @@ struct Lifter<'a> {
     nest: Nest,
     interface: Interface,
     groups: Vec<storage::Group>,
+    /// The scalars in memory by their addresses and types, and the counter of each loop by its header.
+    scalars: BTreeMap<((Invariant, i64), Type), ArrayId>,
+    counters: BTreeMap<BlockId, VarId>,
     /// The names that are read from registers, and those registers.
     kept: BTreeSet<NameId>,
     registers: BTreeMap<NameId, ArrayId>,
@@ -94,7 +99,7 @@ impl Unit<'_> {
             return Err(Reason::NotCounted.at(at));
         }
         let region = Region::new(flow, &body.pieces, &headers);
-        let (nest, interface, groups, kept, registers, watched, open) = Default::default();
+        let (nest, interface, groups, scalars, counters, kept, registers, watched, open) = Default::default();
         let (memory, outermost, now, entry) =
             (&Memory::new(&region), first.header, (first.header, 0), first.entry);
         let lifter = Lifter {
@@ -106,6 +111,8 @@ impl Unit<'_> {
             nest,
             interface,
             groups,
+            scalars,
+            counters,
             kept,
             registers,
             watched,
@@ -127,6 +134,11 @@ impl Lifter<'_> {
 
     fn loop_position(&self, header: BlockId) -> Position {
         self.unit.listing.start(self.unit.loops[self.body.handles[&header]].entry)
+    }
+
+    /// It only numbers the iterations, until `counters` finds the user's.
+    fn counter(&mut self, header: BlockId) -> VarId {
+        *self.counters.entry(header).or_insert_with(|| self.nest.add_counter("iteration"))
     }
 
     fn run(mut self) -> Result<Lifted> {

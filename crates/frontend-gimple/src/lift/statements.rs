@@ -73,7 +73,7 @@ impl Lifter<'_> {
                 self.open.push(*header);
                 let body = vec![Node::Block { label: repeat(*header), body: self.pieces(body, Jump::Goto) }];
                 self.open.pop();
-                let counter = self.nest.add_counter(format!("iteration{}", "_".repeat(self.open.len())));
+                let counter = self.counter(*header);
                 let promise =
                     if flow.function.blocks[*header].has_lanes { Promise::Lanes } else { Promise::Nothing };
                 Node::Loop(Loop { body, promise, ..Loop::new(counter, Expr::integer(0, Type::LONG), 1, at) })

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use ir::{
     Access, Affine, Array, ArrayId, ArrayKind, BinaryOp, Expr, ExprKind, Index, Origin, Place, Reason, Type,
+    VarId,
 };
 use itertools::Itertools;
 
@@ -12,9 +13,11 @@ use super::memory::{Side, Use};
 use super::polynomial::{Expander, Factor, Polynomial};
 use super::shape::{self, Shape, Stride};
 use super::{Lifter, Result};
-use crate::gimple::{NameId, Op, Operand};
+use crate::gimple::{BlockId, NameId, Op, Operand};
 use crate::interface::{Cell, Invariant, Slot, Validity};
 use crate::listing::Subscript;
+
+const OVERLAID: Reason = Reason::Unsupported("a local variable that it reads as two types");
 
 /// The references to one array, or to the components of one array of a derived type.
 pub struct Group {
@@ -76,44 +79,32 @@ impl<'a> Lifter<'a> {
             return self.element(side, element, ty, name);
         }
         let at = self.unit.listing.find(entry, &name, &[], own.stores);
-        let origin = self.scalar_origin(own, ty, &name);
-        let known = self.nest.arrays.ids_where(|array| array.origin() == Some(&origin)).next();
-        let is_local = |pointer: &Invariant| matches!(*pointer, Invariant::Address(object) if self.flow.function.objects[object].is_automatic);
-        let shared = !is_local(&own.address.cell.pointer) || origin.addressable;
-        let (live, synthetic) = (!self.is_temporary(own), name.is_empty());
-        let array = Array {
-            synthetic,
-            ..Array::new(
-                if synthetic { "temporary" } else { &name },
-                ty,
-                ArrayKind::Scalar { origin, live, shared },
-            )
+        let (cell, synthetic) = (&own.address.cell, name.is_empty());
+        if let Some(&known) = self.scalars.get(&(cell.identity(), ty)) {
+            return Ok(Access::scalar(known, at));
+        }
+        let kind = match self.memory.scope(cell) {
+            Some(_) if self.is_declared(own) => ArrayKind::Private { counters: vec![] },
+            Some(_) => return Err(OVERLAID.at(at)),
+            None => {
+                let origin = self.scalar_origin(own, ty, &name);
+                let is_local = matches!(cell.pointer, Invariant::Address(object) if self.flow.function.objects[object].is_automatic);
+                ArrayKind::Scalar { live: true, shared: !is_local || origin.addressable, origin }
+            }
         };
-        Ok(Access::scalar(known.unwrap_or_else(|| self.nest.arrays.add(array)), at))
+        let array = self
+            .nest
+            .arrays
+            .add(Array { synthetic, ..Array::new(if synthetic { "temporary" } else { &name }, ty, kind) });
+        self.scalars.insert((cell.identity(), ty), array);
+        Ok(Access::scalar(array, at))
     }
 
-    /// Whether its life ends in the nest.
-    fn is_temporary(&self, own: &Use) -> bool {
-        let Invariant::Address(object) = own.address.cell.pointer else { return false };
-        let statements = self.memory.region.points.iter().map(|&point| self.flow.statement(point));
-        let mut clobbered = statements
-            .filter(|own| own.operands == [Operand::Clobber])
-            .filter_map(|own| own.result.as_ref()?.object());
-        clobbered.contains(&object) && !self.is_named_outside(object)
-    }
-
-    fn is_named_outside(&self, object: usize) -> bool {
-        let blocks =
-            self.flow.function.blocks.iter().filter(|block| !self.memory.region.contains(block.index));
-        let mut parts = blocks.flat_map(|block| {
-            let statements = block
-                .statements
-                .iter()
-                .filter(|own| own.operands != [Operand::Clobber])
-                .flat_map(|own| own.parts());
-            statements.chain(block.phis.iter().flat_map(|phi| &phi.arguments).map(|(_, own)| own))
-        });
-        !self.flow.function.objects[object].is_automatic || parts.any(|part| part.object() == Some(object))
+    /// The counters of the nest's loops around a block.
+    fn counters_around(&mut self, block: BlockId) -> Vec<VarId> {
+        let headers =
+            self.flow.around(block).filter(|&header| self.memory.region.contains(header)).collect_vec();
+        headers.into_iter().rev().map(|header| self.counter(header)).collect()
     }
 
     /// Whether it is an object that no other name in the nest overlaps.
@@ -302,6 +293,19 @@ impl<'a> Lifter<'a> {
             }
             origins.push(value);
         }
+        let row = extents.iter().map(Affine::as_constant).product::<Option<i64>>();
+        let rows =
+            elements.iter().find_map(|own| own.bytes).zip(row).map(|(bytes, row)| bytes / unit / row.max(1));
+        let is_declared = start == Invariant::number(0) && uses.iter().all(|own| self.is_declared(own));
+        if let Some(scope) = self.memory.scope(&own.address.cell) {
+            let extents =
+                [rows.filter(|_| is_declared).ok_or(OVERLAID)?.into()].into_iter().chain(extents).collect();
+            let pattern = Array {
+                extents,
+                ..Array::new("", ty, ArrayKind::Private { counters: self.counters_around(scope) })
+            };
+            return Ok(Group { sides, shape, arrays: vec![], pattern, origins });
+        }
         let Cell { pointer, offset, .. } = own.address.cell.clone();
         let is_whole = start == Invariant::number(0);
         let bytes = if is_whole {
@@ -320,19 +324,10 @@ impl<'a> Lifter<'a> {
             return Err(Reason::Unsupported("an array that it reads as two types"));
         }
 
-        let row = extents.iter().map(Affine::as_constant).product::<Option<i64>>();
-        // Old programs declare an array with one element, and use the storage after it.
-        let rows = elements
-            .iter()
-            .find_map(|own| own.bytes)
-            .zip(row)
-            .map(|(bytes, row)| bytes / unit / row.max(1))
-            .filter(|rows| *rows > 1);
         let kind = match pointer {
-            Invariant::Address(object)
-                if rows.is_some() && is_whole && uses.iter().all(|own| self.is_declared(own)) =>
-            {
-                ArrayKind::Object { origin, rows, live: self.is_named_outside(object) }
+            // Old programs declare an array with one element, and use the storage after it.
+            Invariant::Address(object) if rows > Some(1) && is_declared => {
+                ArrayKind::Object { origin, rows, live: self.memory.named_outside.contains(&object) }
             }
             Invariant::Address(_) => ArrayKind::Pointer { origin, parameter: false, exclusive: false },
             _ => {

@@ -275,6 +275,13 @@ impl Lifter<'_> {
             .iter()
             .map(|own| if repeats { self.twice(own) } else { self.value(own) })
             .collect::<Result<_>>()?;
+        let protect = |(value, operand): (Expr, &Operand)| match matches!(op, Op::Plus | Op::Minus)
+            && self.is_protected_product(operand)
+        {
+            true => Expr::call(MathFunction::BARRIER, vec![value], ty),
+            false => value,
+        };
+        let values: Vec<_> = values.into_iter().zip(operands).map(protect).collect();
         let (first, last) = (values[0].clone(), values[values.len() - 1].clone());
         let of_logicals = matches!(from, Ty::Logical(_));
         let is_nan = |value: Expr| Expr::binary(BinaryOp::Unequal, value.clone(), value);
@@ -323,6 +330,15 @@ impl Lifter<'_> {
             _ => integer_operation(op, values, ty)
                 .ok_or(Reason::Unsupported("an unusual operator").at(self.at))?,
         })
+    }
+
+    /// A product in parentheses must be rounded before it is added.
+    fn is_protected_product(&self, operand: &Operand) -> bool {
+        let inner = |own: &Operand, wanted| {
+            self.flow.operation(own.as_name()?).filter(|(op, _)| *op == wanted).map(|(_, all)| &all[0])
+        };
+        self.unit.dialect.fuses
+            && inner(operand, Op::Parentheses).and_then(|own| inner(own, Op::Times)).is_some()
     }
 
     /// As `present` and `allocated` make them.

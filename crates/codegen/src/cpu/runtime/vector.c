@@ -49,6 +49,8 @@ static __inline__ lw_VECTOR lw_VECTOR_fabs(lw_VECTOR x) {
   return (lw_VECTOR)((lw_MASK)x & lw_MASK_splat(GREATEST));
 }
 
+static __inline__ lw_VECTOR lw_VECTOR_assoc_barrier(lw_VECTOR x) { return __builtin_assoc_barrier(x); }
+
 static __inline__ lw_VECTOR lw_VECTOR_copysign(lw_VECTOR size, lw_VECTOR sign) {
   return lw_VECTOR_select(lw_MASK_splat(GREATEST), size, sign);
 }
