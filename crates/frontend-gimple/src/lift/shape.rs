@@ -24,9 +24,16 @@ pub enum Stride {
 /// What has yet to be taken from each subscript of a dimension.
 #[derive(Clone)]
 pub enum Origin {
-    Constant(i64),
+    /// In values that the stub can compute.
+    Sum(Polynomial),
     /// The lower bound that a descriptor has.
     Loaded(Invariant),
+}
+
+impl Origin {
+    fn constant(value: i64) -> Self {
+        Self::Sum(Polynomial::term(vec![], value))
+    }
 }
 
 pub struct Shape {
@@ -99,7 +106,7 @@ impl Memory<'_> {
         let flat = Shape {
             strides: vec![Stride::Constant(1)],
             subscripts: offsets.iter().map(|own| vec![own.folded()]).collect(),
-            origins: vec![Origin::Constant(0)],
+            origins: vec![Origin::constant(0)],
             lower_bounds: if offset.is_some() { vec![Some(0)] } else { lower_bounds(1) },
             offset,
             assumed,
@@ -108,11 +115,17 @@ impl Memory<'_> {
         let split: Option<Vec<_>> =
             offsets.iter().map(|own| self.split(own, &strides, &lower_bounds)).collect();
         let Some(subscripts) = split.filter(|_| strides.len() > 1) else { return Ok(flat) };
-        let origin = |nth: usize| match offset {
-            Some(offset) if nth + 1 < strides.len() => {
-                self.origin(&subscripts.iter().map(|own| &own[nth]).collect_vec(), offset, nth)
+        // The offset of an array that the same procedure has allocated is folded into its subscripts.
+        let is_folded = bounds.is_empty() && flat.assumed.is_empty();
+        let origin = |nth: usize| {
+            let own = subscripts.iter().map(|own| &own[nth]).collect_vec();
+            match offset {
+                _ if nth + 1 == strides.len() => Some(Origin::constant(0)),
+                Some(offset) => {
+                    self.least(&own).map(Origin::Sum).or_else(|| self.lower_bound(&own, offset, nth))
+                }
+                None => Some(self.least(&own).filter(|_| is_folded).map_or(Origin::constant(0), Origin::Sum)),
             }
-            _ => Some(Origin::Constant(0)),
         };
         let Some(origins) = (0..strides.len()).map(origin).collect::<Option<Vec<_>>>() else {
             return Ok(flat);
@@ -195,13 +208,36 @@ impl Memory<'_> {
         Some(subscripts)
     }
 
-    /// For a dimension whose lower bound is hidden in an offset. Its least subscript will do as well.
-    fn origin(&self, subscripts: &[&Polynomial], offset: NameId, dimension: usize) -> Option<Origin> {
-        let firsts =
-            subscripts.iter().map(|own| self.first_value(own).filter(|_| self.rises(own))).collect_vec();
-        if let Some(all) = firsts.iter().copied().collect::<Option<Vec<_>>>() {
-            return all.into_iter().min().map(Origin::Constant);
-        }
+    /// The least of some subscripts, if each rises from its first value, and those differ only by constants. It serves
+    /// as well as a lower bound.
+    fn least(&self, subscripts: &[&Polynomial]) -> Option<Polynomial> {
+        let first = |subscript: &&Polynomial| {
+            (self.is_regular(subscript) && self.rises(subscript)).then_some(())?;
+            subscript.0.iter().try_fold(Polynomial::default(), |sum, (factors, &coefficient)| {
+                let start = match factors[..] {
+                    [Factor::Name(name)] if self.region.defines(name) => {
+                        self.region.flow.induction(name).map(|(start, _)| start)
+                    }
+                    _ => None,
+                };
+                let term = match start {
+                    Some(Operand::Name(start)) => Polynomial::term(vec![Factor::Name(*start)], 1),
+                    Some(start) => Polynomial::term(vec![], start.as_integer()?),
+                    None => Polynomial::term(factors.clone(), 1),
+                };
+                let is_known = term.names().all(|name| self.is_known(name));
+                is_known.then(|| sum.plus(term, coefficient))
+            })
+        };
+        let firsts: Vec<_> = subscripts.iter().map(first).collect::<Option<_>>()?;
+        let are_alike =
+            firsts.iter().all(|own| own.clone().plus(firsts[0].clone(), -1).as_constant().is_some());
+        firsts.into_iter().min_by_key(Polynomial::constant).filter(|_| are_alike)
+    }
+
+    /// For a dimension whose lower bound is hidden in an offset. Without a descriptor it is a guess, which the guard checks.
+    fn lower_bound(&self, subscripts: &[&Polynomial], offset: NameId, dimension: usize) -> Option<Origin> {
+        let firsts = subscripts.iter().map(|own| self.first_value(own));
         let flow = self.region.flow;
         let loaded =
             flow.definition(offset).and_then(|own| own.loads()).filter(|own| flow.path(own).1.is_some());
@@ -219,7 +255,7 @@ impl Memory<'_> {
             None => subscripts
                 .iter()
                 .all(|own| self.is_regular(own))
-                .then(|| Origin::Constant(firsts.into_iter().flatten().fold(1, i64::min))),
+                .then(|| Origin::constant(firsts.flatten().fold(1, i64::min))),
         }
     }
 
@@ -234,7 +270,7 @@ impl Memory<'_> {
 
     fn rises(&self, subscript: &Polynomial) -> bool {
         subscript.0.iter().all(|(factors, coefficient)| match factors[..] {
-            [Factor::Name(name)] => self
+            [Factor::Name(name)] if !self.is_invariant(&Operand::Name(name)) => self
                 .region
                 .flow
                 .induction(name)

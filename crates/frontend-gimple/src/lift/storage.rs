@@ -27,7 +27,8 @@ pub struct Group {
     arrays: Vec<((i64, Type), ArrayId)>,
     /// Without a name and a type.
     pattern: Array,
-    origins: Vec<Expr>,
+    /// The lower bounds that are loaded from a descriptor.
+    origins: Vec<Option<Expr>>,
 }
 
 /// Where an array begins, the bytes of its elements, and their type unless they have components.
@@ -181,14 +182,12 @@ impl<'a> Lifter<'a> {
         });
         let at = self.unit.listing.find(self.body.entries[&side.0], &name, &hints.collect_vec(), own.stores);
         let mut subscripts = Vec::new();
-        for (mut sum, origin) in sums.into_iter().zip(origins).rev() {
-            origin.as_integer().iter().for_each(|&first| sum.add(vec![], -first as i64));
-            let value = self.sum(&sum)?;
-            subscripts.push(if origin.as_integer().is_some() {
-                value
-            } else {
-                Expr::binary(BinaryOp::Subtract, value, origin)
-            });
+        for (dimension, (sum, loaded)) in sums.into_iter().zip(origins).enumerate().rev() {
+            let value = match self.groups[nth].shape.origins[dimension].clone() {
+                shape::Origin::Sum(first) => self.sum(&sum.plus(first, -1))?,
+                shape::Origin::Loaded(_) => self.sum(&sum)?,
+            };
+            subscripts.extend(Expr::joined(BinaryOp::Subtract, [value].into_iter().chain(loaded)));
         }
 
         let (unit, bytes) = (element.unit.unwrap_or(0), i64::from(ty.bytes));
@@ -280,12 +279,10 @@ impl<'a> Lifter<'a> {
             (shape.offset.map_or(Ok(Invariant::number(0)), |offset| self.in_advance(offset))?, vec![]);
         for (nth, (origin, stride)) in shape.origins.iter().zip(strides).enumerate() {
             let (first, value) = match origin {
-                shape::Origin::Constant(first) => {
-                    (Invariant::number(*first), Expr::integer((*first).into(), Type::LONG))
-                }
+                shape::Origin::Sum(first) => (self.sum_in_advance(first)?, None),
                 shape::Origin::Loaded(first) => (
                     first.clone(),
-                    self.input(first.clone(), Type::LONG, &format!("lbound({name},{})", nth + 1)),
+                    Some(self.input(first.clone(), Type::LONG, &format!("lbound({name},{})", nth + 1))),
                 ),
             };
             if first != Invariant::number(0) {
@@ -361,6 +358,19 @@ impl<'a> Lifter<'a> {
         let value = self.memory.in_advance(&Operand::Name(name), &mut loads);
         self.watched.extend(loads);
         value.ok_or(Reason::Unsupported("an array whose shape differs from one iteration to the next"))
+    }
+
+    fn sum_in_advance(&mut self, sum: &Polynomial) -> std::result::Result<Invariant, Reason> {
+        sum.0.iter().filter(|(factors, _)| !factors.is_empty()).try_fold(
+            Invariant::number(sum.constant()),
+            |whole, (factors, &coefficient)| {
+                let mut names = Polynomial::term(factors.clone(), 1).names().collect_vec().into_iter();
+                let term = names.try_fold(Invariant::number(coefficient), |product, name| {
+                    Ok::<_, Reason>(product.with(Op::Times, self.in_advance(name)?))
+                })?;
+                Ok(whole.with(Op::Plus, term))
+            },
+        )
     }
 
     /// The length of the dimension before the nth, where possible in the sizes that the loops' bounds have.
