@@ -22,11 +22,15 @@ public:
     }
     fprintf(out, "],\"entry\":%d,\"parameters\":[", single_succ(ENTRY_BLOCK_PTR_FOR_FN(body))->index);
     Commas parameters{out};
-    for (tree own = DECL_ARGUMENTS(body->decl); own != nullptr; own = DECL_CHAIN(own)) {
+    const auto parameter = [&](tree own) {
       parameters.next();
       tree value = ssa_default_def(body, own);
       fprintf(out, value != nullptr ? "%u" : "null", value != nullptr ? SSA_NAME_VERSION(value) : 0);
-    }
+    };
+    for (tree own = DECL_ARGUMENTS(body->decl); own != nullptr; own = DECL_CHAIN(own))
+      parameter(own);
+    if (body->static_chain_decl != nullptr)
+      parameter(body->static_chain_decl);
     put("],\"names\":[");
     Commas names{out};
     for (tree own : *SSANAMES(body)) {
@@ -247,6 +251,11 @@ private:
       commas.next();
       operand(gimple_call_arg(statement, nth));
     }
+    // A contained procedure reaches its host's variables through this.
+    if (gimple_call_chain(statement) != nullptr) {
+      commas.next();
+      operand(gimple_call_chain(statement));
+    }
     tree callee = gimple_call_fndecl(statement);
     put("],\"code\":{\"Call\":{\"callee\":");
     string(gimple_call_internal_p(statement) ? internal_fn_name(gimple_call_internal_fn(statement)) : spelling(callee));
@@ -330,10 +339,22 @@ private:
       }
   }
 
+  // Of the clobbers, only one that ends a variable's life has. gfortran also makes one for an INTENT(OUT) argument.
+  static bool has_meaning(const gimple *own) {
+    const auto code = gimple_code(own);
+    if (gimple_clobber_p(own))
+#if GCCPLUGIN_VERSION_MAJOR >= 12
+      return CLOBBER_KIND(gimple_assign_rhs1(own)) == CLOBBER_LAST - 1;
+#else
+      return false;
+#endif
+    return code != GIMPLE_DEBUG && code != GIMPLE_LABEL && code != GIMPLE_NOP && code != GIMPLE_PREDICT;
+  }
+
   void block(basic_block own) {
     const class loop *around = own->loop_father;
-    fprintf(out, "{\"index\":%d,\"is_abnormal\":%s,\"has_lanes\":%s,\"successors\":[", own->index,
-            truth(has_abnormal_or_eh_outgoing_edge_p(own)), truth(around->header == own && around->safelen == INT_MAX));
+    fprintf(out, "{\"index\":%d,\"is_abnormal\":%s,\"is_header\":%s,\"has_lanes\":%s,\"successors\":[", own->index,
+            truth(has_abnormal_or_eh_outgoing_edge_p(own)), truth(around->header == own), truth(around->safelen == INT_MAX));
     successors(own);
     put("],\"phis\":[");
     Commas phis{out};
@@ -344,8 +365,7 @@ private:
     put("],\"statements\":[");
     Commas statements{out};
     for (gimple_stmt_iterator at = gsi_start_bb(own); !gsi_end_p(at); gsi_next(&at)) {
-      const auto code = gimple_code(gsi_stmt(at));
-      if (code != GIMPLE_DEBUG && code != GIMPLE_LABEL && code != GIMPLE_NOP && code != GIMPLE_PREDICT) {
+      if (has_meaning(gsi_stmt(at))) {
         statements.next();
         statement(gsi_stmt(at));
       }

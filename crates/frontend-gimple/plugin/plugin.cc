@@ -108,7 +108,7 @@ void end_file(void * /*event*/, void * /*data*/) {
 void override_gate(void *gate, void * /*data*/) {
   const char *name = current_pass->name;
   if (cfun != nullptr && cfun == exported && cfun->after_inlining != 0 && name != nullptr &&
-      (startswith(name, "modref") || startswith(name, "local-pure-const")))
+      (strstr(name, "modref") == name || strstr(name, "local-pure-const") == name))
     *static_cast<bool *>(gate) = false;
 }
 

@@ -39,7 +39,8 @@ pub struct Block {
     pub copied_from: Option<(String, BlockId)>,
     /// Whether an exception or a non-local jump may leave it.
     pub is_abnormal: bool,
-    /// Whether it heads a loop whose iterations are promised to be fit for SIMD lanes.
+    /// Whether gcc too takes it for the header of a loop, and whether that is promised to be fit for SIMD lanes.
+    pub is_header: bool,
     pub has_lanes: bool,
     /// The first is where a test leads if it holds, or the default of a switch.
     pub successors: Vec<BlockId>,
@@ -141,7 +142,7 @@ pub enum Operand {
     Memory(Reference),
     /// An aggregate of all zeros.
     Zeros,
-    /// Stored where an object's life begins or ends.
+    /// Stored where an object's life ends.
     Clobber,
     Other,
 }

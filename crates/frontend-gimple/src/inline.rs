@@ -172,6 +172,7 @@ fn stored_for_call(
             .statements
             .iter()
             .rev()
+            .take_while(|own| own.code == Code::Copy || own.is_pure())
             .filter(|own| own.result.as_ref().and_then(Operand::object) == Some(object))
         {
             let Some((target, offset)) =

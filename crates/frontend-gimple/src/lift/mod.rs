@@ -91,8 +91,11 @@ impl Unit<'_> {
         } else if Site::depth(sites) > MAX_DEPTH {
             return Err(Reason::TooLarge { what: "loops inside one another", limit: MAX_DEPTH }.at(at));
         }
-        let can_be_replaced =
-            |header: &BlockId| flow.entry_and_latch(*header).is_some() && flow.loops[header].exit.is_some();
+        let can_be_replaced = |header: &BlockId| {
+            flow.function.blocks[*header].is_header
+                && flow.entry_and_latch(*header).is_some()
+                && flow.loops[header].exit.is_some()
+        };
         if !headers.iter().all(can_be_replaced)
             || purpose == Purpose::Prefix && !flow.tests_first(first.header)
         {
