@@ -67,6 +67,18 @@ impl Export {
         Ok(export)
     }
 
+    /// The digests stay as they are, so patches still fit.
+    pub fn rename_files(&mut self, mut rename: impl FnMut(&str) -> String) {
+        self.file = rename(&self.file);
+        self.vector_calls.iter_mut().for_each(|call| call.file = rename(&call.file));
+        for Function { blocks, strings, .. } in &mut self.functions {
+            let statements = blocks.iter().flat_map(|block| &block.statements);
+            for file in BTreeSet::from_iter(statements.filter(|own| own.at.line > 0).map(|own| own.at.file)) {
+                strings[file] = rename(&strings[file]);
+            }
+        }
+    }
+
     pub fn has_loops(&self) -> bool {
         !self.functions.is_empty()
     }
