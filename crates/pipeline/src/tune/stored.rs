@@ -72,9 +72,10 @@ impl Stored {
         for (_, later) in matching {
             *later = Fate::Rejected(format!("the one at line {} is for the same nest", entry.line));
         }
-        *fate = Fate::Used;
+        // The steps need fit only one of the nests that share an entry, such as those of one array statement.
+        let was_used = std::mem::replace(fate, Fate::Used) == Fate::Used;
         let Ok(Choice::Steps(steps)) = &entry.choice else { return None };
-        let followed = follow(steps).map_err(|why| *fate = Fate::Rejected(why)).ok()?;
+        let followed = follow(steps).map_err(|why| (!was_used).then(|| *fate = Fate::Rejected(why))).ok()?;
         Some((followed, format!("{}:{}", self.name, entry.line)))
     }
 
