@@ -23,9 +23,11 @@ pub struct Exported {
 pub struct Patched {
     /// Our C, which needs no preprocessing.
     pub text: Vec<u8>,
-    /// The plugin's instructions, by the digest of the function that they are for.
-    pub programs: Vec<(u64, String)>,
+    pub programs: Programs,
 }
+
+/// The plugin's instructions, by the digest of the function that they are for.
+pub type Programs = Vec<(u64, String)>;
 
 /// The plugin for one compiler, and a place for what it writes.
 pub struct Session<'a> {
@@ -57,66 +59,101 @@ impl<'a> Session<'a> {
             return Ok(None);
         }
         _ = (std::io::stdout().write_all(&done.stdout), std::io::stderr().write_all(&done.stderr));
-        read_all(&records).map(Some)
+        read_all(&records)?.iter().map(|own| read_export(own)).collect::<Result<_>>().map(Some)
     }
 
     /// Compiles a source only to read it. The modules that it defines go to a folder that is searched too.
     pub fn export(&self, source: &Path, modules: &Path) -> Result<Exported> {
+        self.with_host(read_export(&self.records(source, modules)?)?)
+    }
+
+    /// The same, as the plugin writes it.
+    pub fn records(&self, source: &Path, modules: &Path) -> Result<Vec<u8>> {
         let (Invocation { compiler, line, .. }, records) = (self.invocation, self.folder()?);
         let line = if line.hides_gimple().is_some() {
             line.with("-fno-lto").with(line.level().unwrap_or("-O2"))
         } else {
             line.clone()
         };
-        let arguments = line.for_fortran_source(source, &self.scratch.path().join("unused.o"), Some(modules));
+        let arguments =
+            line.with_modules_in(modules).for_fortran_source(source, &self.scratch.path().join("unused.o"));
         compiler.output(&[self.plugin.flags(&[("export", &records)]), arguments].concat(), None)?;
-        self.with_host(read_all(&records)?.pop().unwrap_or_default())
+        Ok(read_all(&records)?.pop().unwrap_or_default())
     }
 
     pub fn with_host(&self, export: Export) -> Result<Exported> {
+        Ok(Exported { export, host: Preprocessed::read(&self.host()?) })
+    }
+
+    /// The text of [`Exported::host`].
+    pub fn host(&self) -> Result<Vec<u8>> {
         let Invocation { compiler, line, .. } = self.invocation;
-        let host = compiler.preprocess(&line.for_c(), Input::Text(b"#include <features.h>\n"))?;
-        Ok(Exported { export, host: Preprocessed::read(&host) })
+        compiler.preprocess(&line.for_c(), Input::Text(b"#include <features.h>\n"))
     }
 
     /// Makes the object of a source whose modules have been written. It fails unless gfortran still calls vector math
     /// exactly where it did in the `original`, since the bits of those loops depend on that.
     pub fn compile(&self, source: &Path, patched: &Patched, original: &Export, output: &Path) -> Result<()> {
-        let (Invocation { compiler, line, .. }, folder) = (self.invocation, self.folder()?);
-        let [records, patches] = [self.folder()?, self.folder()?];
-        let [theirs, ours] = ["source.o", "nests.o"].map(|name| folder.join(name));
-        for (digest, program) in &patched.programs {
+        let (nests, mut compiled) = (self.folder()?.join("nests.o"), Ok(()));
+        let (object, second) = std::thread::scope(|scope| {
+            scope.spawn(|| compiled = compile_nests(self.invocation, &patched.text, &nests));
+            self.patch(source, &patched.programs)
+        })?;
+        compiled?;
+        if second.vector_calls != original.vector_calls {
+            return Err(Error::refused("gfortran would then call vector math elsewhere than it does"));
+        }
+        self.invocation.compiler.merge(&[&object, &nests], output)
+    }
+
+    /// The same for `nests` that were compiled before, in a build whose results are checked by running it. The object
+    /// lasts as long as the session.
+    pub fn complete(&self, source: &Path, programs: &Programs, nests: &Path) -> Result<PathBuf> {
+        let (object, _) = self.patch(source, programs)?;
+        let whole = object.with_file_name("whole.o");
+        self.invocation.compiler.merge(&[&object, nests], &whole).map(|()| whole)
+    }
+
+    /// Gives an object that lacks only our code, and what the plugin has said of it.
+    fn patch(&self, source: &Path, programs: &Programs) -> Result<(PathBuf, Export)> {
+        let Invocation { compiler, line, .. } = self.invocation;
+        let [records, patches, object] = [self.folder()?, self.folder()?, self.folder()?.join("source.o")];
+        for (digest, program) in programs {
             write_whole(&patches.join(digest.to_string()), program.as_bytes())?;
         }
         let flags = self.plugin.flags(&[("export", &records), ("patches", &patches)]);
-        let for_c = if line.protects_parentheses() {
-            line.for_c().with("-fno-associative-math")
-        } else {
-            line.for_c()
-        };
-        let mut compiled = Ok(true);
-        std::thread::scope(|scope| {
-            scope.spawn(|| compiled = compiler.compile(&for_c, &patched.text, Product::Object, &ours));
-            compiler.output(&[flags, line.for_fortran_source(source, &theirs, None)].concat(), None)
-        })?;
-        compiled?;
-        let second = read_all(&records)?.pop().unwrap_or_default();
-        if patched.programs.iter().any(|(digest, _)| !second.patched.contains(digest)) {
+        compiler.output(&[flags, line.for_fortran_source(source, &object)].concat(), None)?;
+        let second = read_export(&read_all(&records)?.pop().unwrap_or_default())?;
+        if programs.iter().any(|(digest, _)| !second.patched.contains(digest)) {
             return Err(Error::refused("gfortran has compiled its procedure in two ways"));
-        } else if second.vector_calls != original.vector_calls {
-            return Err(Error::refused("gfortran would then call vector math elsewhere than it does"));
         }
-        compiler.merge(&[&theirs, &ours], output)
+        Ok((object, second))
     }
 }
 
-fn read_all(records: &Path) -> Result<Vec<Export>> {
-    let read = |file: std::io::Result<std::fs::DirEntry>| {
-        let text = file.and_then(|file| std::fs::read(file.path())).map_err(Error::in_file(records))?;
-        Export::read(&text)
-            .map_err(|error| Error::Internal(format!("the plugin's export cannot be read: {error}")))
-    };
-    std::fs::read_dir(records).map_err(Error::in_file(records))?.map(read).collect()
+/// Compiles [`Patched::text`].
+pub fn compile_nests(
+    Invocation { compiler, line, .. }: &Invocation,
+    text: &[u8],
+    object: &Path,
+) -> Result<()> {
+    let for_c =
+        if line.protects_parentheses() { line.for_c().with("-fno-associative-math") } else { line.for_c() };
+    compiler.compile(&for_c, text, Product::Object, object).map(drop)
+}
+
+pub fn read_export(records: &[u8]) -> Result<Export> {
+    Export::read(records)
+        .map_err(|error| Error::Internal(format!("the plugin's export cannot be read: {error}")))
+}
+
+/// The records of each source.
+fn read_all(folder: &Path) -> Result<Vec<Vec<u8>>> {
+    let files = std::fs::read_dir(folder).map_err(Error::in_file(folder))?;
+    files
+        .map(|file| std::fs::read(file?.path()))
+        .collect::<std::io::Result<_>>()
+        .map_err(Error::in_file(folder))
 }
 
 /// Whether the `make` that has started us has yet to be told that the plugin cannot be had.

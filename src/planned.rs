@@ -1,7 +1,7 @@
 //! The steps that every command takes with a source: parse it, read the user's steps, and run the pipeline.
 
 use std::cell::OnceCell;
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::path::Path;
 
 use explain::{Files, Listing, Places, describe};
@@ -135,9 +135,11 @@ impl<'a> Unit<'a> {
         }
     }
 
-    /// The text that a probe can go around.
-    pub fn enclosure(&self, sites: &[Site]) -> Option<Range<usize>> {
-        self.c()?.enclosure(sites)
+    pub fn can_probe(&self, sites: &[Site]) -> bool {
+        match self {
+            Self::C(unit) => unit.enclosure(sites).is_some(),
+            Self::Fortran(unit) => unit.can_probe(sites),
+        }
     }
 }
 

@@ -120,7 +120,7 @@ fn bad_input_gets_a_message() {
         ("a.c --peak 0", 2, "expected a positive number"),
         ("a.c --param n=many", 2, "`many` is not a whole number"),
         ("a.c --arg 5", 2, "--profile"),
-        ("--profile", 2, "FILE.c"),
+        ("--profile", 2, "the program's files"),
         ("missing.c", 1, "missing.c: No such file"),
         ("broken.c --machine fermi", 1, "broken.c:1:"),
         ("a.c --machine fermi --function g", 1, "there is no function `g`"),

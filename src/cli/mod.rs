@@ -32,13 +32,13 @@ use toolchain::{is_compiler_name, package_of, write_whole};
 use crate::launcher::Handed;
 use crate::{Block, Options, Schedule, Stage, Target, Tuning};
 
-/// A loop optimizer for C: the same results, tiled, vectorized and threaded.
+/// A loop optimizer for C and Fortran: the same results, tiled, vectorized and threaded.
 #[derive(Parser)]
 #[command(
     version,
     args_override_self = true,
     arg_required_else_help = true,
-    override_usage = "loopwright build [OPTIONS] -- COMMAND...\n       loopwright [OPTIONS] COMPILER ARGS...\n       loopwright <COMMAND> [OPTIONS] --build CMD --run CMD\n       loopwright <COMMAND> [OPTIONS] FILE.c... [-- FLAGS]",
+    override_usage = "loopwright build [OPTIONS] -- COMMAND...\n       loopwright [OPTIONS] COMPILER ARGS...\n       loopwright <COMMAND> [OPTIONS] --build CMD --run CMD\n       loopwright <COMMAND> [OPTIONS] FILE... [-- FLAGS]",
     after_help = "To optimize a whole project:  loopwright build -- make,  or  CC=\"loopwright gcc\" make\n\
                   LOOPWRIGHT_FLAGS holds options for builds whose command lines cannot be edited."
 )]
@@ -51,7 +51,7 @@ struct Cli {
 
 #[derive(Args)]
 struct Common {
-    /// The host compiler [default: $CC, or else cc]
+    /// The host compiler [default: $CC, or else cc; for Fortran $FC, or else gfortran]
     #[arg(long, global = true, value_name = "COMPILER")]
     cc: Option<String>,
     /// What to generate code for
@@ -91,7 +91,7 @@ struct Common {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run any build with its C compilers behind loopwright, and sum up what was done
+    /// Run any build with its C and Fortran compilers behind loopwright, and sum up what was done
     #[command(after_help = "Example:  loopwright build -- make -j8")]
     Build(build::Arguments),
     /// Build a program with and without loopwright, run both, and compare their output and speed

@@ -14,8 +14,8 @@ use crate::program::{Checks, Files, Project, Recipe, program_flags};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The program's sources, if it has no build of its own
-    #[arg(value_name = "FILE.c", required_unless_present = "build", conflicts_with = "build")]
+    /// The program's sources in C or Fortran, if it has no build of its own
+    #[arg(value_name = "FILE", required_unless_present = "build", conflicts_with = "build")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     project: ProjectCommands,
@@ -73,7 +73,7 @@ impl Ignored {
 pub fn built_with(recipe: &Recipe, options: &Options) -> String {
     let flags = program_flags(options).iter().map(|flag| flag.display()).join(" ");
     match recipe {
-        Recipe::Files(_) => format!("built with {} {flags}\n", options.compiler),
+        Recipe::Files(files) => format!("built with {} {flags}\n", files.options(options).compiler),
         Recipe::Project(_) => String::new(),
     }
 }

@@ -13,7 +13,8 @@ use crate::simulate::Experiment;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "FILE.c", required_unless_present = "build", conflicts_with = "build")]
+    /// Sources in C or Fortran
+    #[arg(value_name = "FILE", required_unless_present = "build", conflicts_with = "build")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     project: ProjectCommands,

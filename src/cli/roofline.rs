@@ -9,8 +9,8 @@ use crate::Options;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Without one, only the roofs are given
-    #[arg(value_name = "FILE.c")]
+    /// Sources in C or Fortran; without one, only the roofs are given
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What to write
     #[arg(long, value_enum, default_value_t = Format::Text)]

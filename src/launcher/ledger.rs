@@ -29,6 +29,9 @@ pub struct Record {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Compiled {
     pub path: PathBuf,
+    /// The ledgers of earlier releases lack it.
+    #[serde(default)]
+    pub is_fortran: bool,
     /// The same for the same text and options in another build.
     pub key: String,
     /// Of all that we have added to the compiler's own inputs.
@@ -93,7 +96,15 @@ pub fn summary(records: &[Record]) -> Summary {
     };
     let compiled = sources(false).into_group_map_by(|source| &source.path);
     let obstacles = compiled.values().filter_map(|same| same[0].obstacle.clone()).counts();
+    let all_are = |is_fortran| {
+        records.iter().flat_map(|record| &record.sources).all(|source| source.is_fortran == is_fortran)
+    };
     Summary {
+        kind: match () {
+            _ if all_are(false) => "C file",
+            _ if all_are(true) => "Fortran file",
+            _ => "C and Fortran file",
+        },
         files: compiled.len(),
         optimized_files: compiled
             .values()

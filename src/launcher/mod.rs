@@ -4,10 +4,12 @@
 //! have been. Only when both have succeeded does our output replace the compiler's. To avoid compiling a file twice,
 //! the user's command runs only with `-fsyntax-only` if neither compilation prints a message.
 
+pub mod kept;
 pub mod ledger;
 mod orders;
 mod recorded;
 mod stamp;
+mod stand_in;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -32,6 +34,7 @@ use crate::settings::{Invocation, has_old_glibc};
 pub use orders::{Handed, Orders, Treatment};
 pub use recorded::{follow, record};
 pub use stamp::{stamp, stamp_of_command};
+pub use stand_in::{StandIn, substitute};
 
 /// The flags under which the host compiler warns of our pragma.
 const PRAGMA_WARNINGS: [&str; 6] =
@@ -230,7 +233,8 @@ impl Job<'_> {
         built: &mut Built,
     ) -> Result<()> {
         let (Invocation { compiler, line, .. }, path) = (self.invocation, input.path());
-        let original = input.path().and_then(|path| self.orders.original(path));
+        let written = path.map(|path| line.origin_of(path));
+        let original = written.map(|path| self.orders.original(&path).unwrap_or(path));
         let input = original.as_deref().map_or(input, Input::File);
         let Some(parsed) = Parsed::for_build(self.invocation, input, read, false)? else { return Ok(()) };
         built.remarks.loop_lines.extend(parsed.loop_lines());
@@ -251,7 +255,7 @@ impl Job<'_> {
         let output = built.folder.path().join(format!("{place}.o"));
         let compile = |some: &[Rewrite]| match (&parsed.unit, read, session.zip(path)) {
             (Unit::Fortran(unit), Read::Fortran(exported), Some((session, path))) => session
-                .compile(path, &planned.patched(unit, some, false)?, &exported.export, &output)
+                .compile(path, &planned.patched(unit, some, &[], false)?, &exported.export, &output)
                 .map(|()| true),
             _ => compiler.compile(line, &planned.text(some, vec![])?, self.product, &output),
         };

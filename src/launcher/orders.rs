@@ -29,9 +29,9 @@ pub enum Treatment {
     Optimize,
     /// These nests and no others, as the ledger names them.
     Only(BTreeSet<String>),
-    /// The preprocessed text of each source goes to a folder, under its key.
+    /// Each source is [kept](super::kept) in a folder, under its key.
     AsWritten { texts: PathBuf },
-    /// Objects stand in for the sources that have their keys. Each link gets the `runtime` that they call.
+    /// Objects that were [prepared](super::StandIn) stand in for the sources that have their keys. Each link gets the `runtime` that they call.
     Substitute { objects: BTreeMap<String, PathBuf>, runtime: PathBuf },
 }
 
@@ -51,7 +51,7 @@ impl Handed {
     }
 }
 
-/// A `$CC` that is a whole path, as conda sets it, would pass the links by.
+/// A `$CC` or `$FC` that is a whole path, as conda sets it, would pass the links by.
 fn within_reach(compiler: String) -> Result<String> {
     let path = Path::new(&compiler);
     let Some(name) = path.file_name().filter(|name| path.is_absolute() && is_compiler_name(name)) else {
@@ -88,8 +88,10 @@ impl Orders {
             .env(VARIABLE, file)
             .env("LOOPWRIGHT_FLAGS", handed.joined()?)
             .env("PATH", path_with_links(links)?);
-        if let Some(compiler) = handed.compiler.clone().or(std::env::var("CC").ok()) {
-            build.env("CC", within_reach(compiler)?);
+        for (variable, chosen) in [("CC", handed.compiler.clone()), ("FC", None), ("F77", None)] {
+            if let Some(compiler) = chosen.or(std::env::var(variable).ok()) {
+                build.env(variable, within_reach(compiler)?);
+            }
         }
         Ok(())
     }

@@ -1,39 +1,35 @@
 //! Runs one command of a build as the orders say, and records it.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ir::Reason;
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::{CommandLine, Input, Product, QUIET_FLAG, digest, replace_file, write_whole};
+use toolchain::{CommandLine, QUIET_FLAG, digest};
 
+use super::kept::{keep_c, keep_fortran};
 use super::ledger::{Compiled, Record};
 use super::orders::{Orders, Treatment};
-use super::{Launched, launch, stamp};
+use super::{Launched, launch, stamp, substitute};
 use crate::settings::Invocation;
 
 pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) -> Result<Launched> {
-    let Invocation { compiler, line, .. } = invocation;
-    let Some(product) = line.product() else { return launch(invocation, arguments, orders) };
+    let line = &invocation.line;
+    if line.product().is_none() {
+        return launch(invocation, arguments, orders);
+    }
     let mut record = record(invocation, line, orders);
     // The launcher keeps the compiler from warning of our pragma, and so must its stand-ins.
     let quiet =
         &arguments.iter().cloned().chain(line.c_sources().next().map(|_| QUIET_FLAG.into())).collect_vec();
     let launched = match &orders.treatment {
         Treatment::Optimize | Treatment::Only(_) => launch(invocation, arguments, orders)?,
-        Treatment::AsWritten { texts } => {
-            for (_, path) in files(line).filter(|_| line.allows_optimizing()) {
-                if let Ok(text) = compiler.preprocess(line, Input::File(path)) {
-                    write_whole(&texts.join(key(line, path, orders)), &renamed(&text, orders))?;
-                }
-            }
-            Launched::unchanged(compiler.run(quiet, None)?)
-        }
+        Treatment::AsWritten { texts } => as_written(invocation, quiet, texts, orders)?,
         Treatment::Substitute { objects, runtime } => {
-            Launched::unchanged(substitute(invocation, quiet, product, objects, runtime, orders)?)
+            let prepared = |_, path: &Path| path.is_file().then(|| objects.get(&key(line, path, orders)))?;
+            Launched::unchanged(substitute(invocation, quiet, prepared, runtime)?)
         }
     };
     for (source, (place, _)) in record.sources.iter_mut().zip(files(line)) {
@@ -56,14 +52,18 @@ pub fn record(
 ) -> Record {
     let debugging = line.debugging_level().map(|level| format!("`{level}` asks for no optimization"));
     let obstacle = debugging.or(line.unknown_option(false).map(|option| Reason::Option(option).to_string()));
-    let obstacle = obstacle.or(line.fortran_sources().next().and(line.hides_gimple()));
     let flags = std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default();
-    let compiled = |(_, path)| Compiled {
-        path: orders.name(path),
-        key: key(line, path, orders),
-        stamp: stamp(&flags, &options.tuning, path),
-        nests: vec![],
-        obstacle: obstacle.clone(),
+    let compiled = |(place, path)| {
+        let (written, is_fortran) =
+            (line.origin_of(path), line.fortran_sources().any(|(own, _)| own == place));
+        Compiled {
+            path: orders.name(&written),
+            is_fortran,
+            key: key(line, path, orders),
+            stamp: stamp(&flags, &options.tuning, &written),
+            nests: vec![],
+            obstacle: obstacle.clone().or(line.hides_gimple().filter(|_| is_fortran)),
+        }
     };
     let whole = |word: &OsString| match word.as_bytes().contains(&b'/') {
         true => std::path::absolute(word).map_or(word.clone(), OsString::from),
@@ -80,51 +80,30 @@ pub fn record(
 
 /// The sources that can be read more than once.
 fn files(line: &CommandLine) -> impl Iterator<Item = (usize, &Path)> {
-    line.c_sources().chain(line.fortran_sources()).filter(|(_, path)| path.is_file())
+    line.sources().filter(|(_, path)| path.is_file())
 }
 
 fn key(line: &CommandLine, source: &Path, orders: &Orders) -> String {
     digest(&(orders.name(source), std::fs::read(source).ok(), line.configuration()))
 }
 
-/// Preprocessed text whose line markers name each file from the top of the project, wherever the compiler ran.
-fn renamed(text: &[u8], orders: &Orders) -> Vec<u8> {
-    let mut names = BTreeMap::new();
-    let mut marker = |line: &[u8]| {
-        let line = str::from_utf8(line).ok().filter(|line| line.starts_with("# "))?;
-        let (number, name, flags) = line.split('"').collect_tuple()?;
-        let name = names.entry(name.to_owned()).or_insert_with(|| orders.name(name.as_ref()));
-        Some(format!("{number}\"{}\"{flags}", name.display()).into_bytes())
-    };
-    text.split_inclusive(|&byte| byte == b'\n')
-        .flat_map(|line| marker(line).unwrap_or_else(|| line.into()))
-        .collect()
-}
-
-fn substitute(
-    Invocation { compiler, line, .. }: &Invocation,
+/// Runs the user's command as it is, and keeps the sources that a build would optimize in `texts`.
+fn as_written(
+    invocation: &Invocation,
     arguments: &[OsString],
-    product: Product,
-    objects: &BTreeMap<String, PathBuf>,
-    runtime: &Path,
+    texts: &Path,
     orders: &Orders,
-) -> Result<u8> {
-    let own =
-        files(line).filter_map(|(place, path)| Some((place, objects.get(&key(line, path, orders))?.clone())));
-    let (own, runtime) = (own.collect_vec(), ["-xnone".into(), runtime.into()]);
-    match (product, own.first()) {
-        (Product::Program, None) => compiler.run(&[arguments, &runtime].concat(), None),
-        (Product::Program, Some((place, _))) => {
-            compiler.link(line, &own, &runtime, &[], &line.output_of(*place, product)).map(|()| 0)
-        }
-        (Product::Assembly, _) | (Product::Object, None) => compiler.run(arguments, None),
-        (Product::Object, Some(_)) => {
-            // The dependency file must still be written.
-            let only_checks = line.makes_one_file().then(|| "-fsyntax-only".into());
-            compiler.output(&arguments.iter().cloned().chain(only_checks).collect_vec(), None)?;
-            own.iter()
-                .try_for_each(|(place, object)| replace_file(object, &line.output_of(*place, product)))?;
-            Ok(0)
-        }
-    }
+) -> Result<Launched> {
+    let Invocation { compiler, line, .. } = invocation;
+    let is_wanted = |(_, path): &(usize, &Path)| path.is_file() && line.allows_optimizing();
+    let file = |path| texts.join(key(line, path, orders));
+    line.c_sources()
+        .filter(is_wanted)
+        .try_for_each(|(_, path)| keep_c(invocation, path, orders, &file(path)))?;
+    let status = compiler.run(arguments, None)?;
+    // A source may use the modules of another in the same command, which are there only now.
+    let mut fortran =
+        line.fortran_sources().filter(is_wanted).filter(|_| status == 0 && line.hides_gimple().is_none());
+    let failure = fortran.try_for_each(|(_, path)| keep_fortran(invocation, path, orders, &file(path))).err();
+    Ok(Launched { failure, ..Launched::unchanged(status) })
 }

@@ -18,10 +18,7 @@ pub fn stamp(flags: &str, tuning: &Tuning, source: &Path) -> String {
 /// ccache takes us for the compiler, so this also has the real one.
 pub fn stamp_of_command(Invocation { compiler, line, options }: &Invocation) -> String {
     let flags = std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default();
-    let sources = line
-        .c_sources()
-        .chain(line.fortran_sources())
-        .map(|(_, source)| stamp(&flags, &options.tuning, source));
+    let sources = line.sources().map(|(_, source)| stamp(&flags, &options.tuning, source));
     let programs = compiler.words().iter().filter_map(|word| namesakes(word).next());
     digest(&(sources.collect_vec(), programs.map(|program| version(&program)).collect_vec()))
 }

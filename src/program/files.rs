@@ -1,4 +1,4 @@
-//! A program that is one command's work: some C files and their flags. It runs in the user's folder.
+//! A program that is one command's work: some sources and their flags. It runs in the user's folder.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use ir::Reason;
-use itertools::Itertools;
 use report::error::{Error, Result};
 use toolchain::{CommandLine, Product, QUIET_FLAG, as_operand};
 
 use super::{Build, Program, Source};
 use crate::Options;
 use crate::launcher::ledger::{Compiled, Record};
-use crate::launcher::{Launched, Orders, Treatment, launch};
+use crate::launcher::{Launched, Orders, Treatment, launch, substitute};
+use crate::planned::Read;
 use crate::rewrite::user_steps::require_loops;
 use crate::settings::Invocation;
 
@@ -35,21 +35,29 @@ pub fn program_flags(options: &Options) -> Vec<OsString> {
 }
 
 impl Files {
-    /// The compiler's, which put the program in `folder`.
+    /// If one of the files is in Fortran, its compiler takes them all, since only that links its library.
+    pub fn options(&self, given: &Options) -> Options {
+        given.for_source(self.files.iter().map(PathBuf::as_path).find(|file| toolchain::is_fortran(file)))
+    }
+
+    /// The compiler's, which put the program in `folder`, and nothing in the user's.
     fn compiler_arguments(&self, program: &Program, folder: &Path) -> Result<Vec<OsString>> {
         for file in &self.files {
             std::fs::metadata(file).map_err(Error::in_file(file))?;
         }
         let sources = self.files.iter().map(|file| as_operand(file).into());
         let rest = [QUIET_FLAG.into(), "-w".into(), "-lm".into(), "-o".into(), folder.join(NAME).into()];
-        Ok(sources.chain(program_flags(&program.options)).chain(program.flags.clone()).chain(rest).collect())
+        let arguments: Vec<_> =
+            itertools::chain!(sources, program_flags(&program.options), program.flags.clone(), rest)
+                .collect();
+        let line = CommandLine::parse(&arguments);
+        let has_fortran = line.fortran_sources().next().is_some();
+        Ok(if has_fortran { line.with_modules_in(program.scratch()).all_words() } else { arguments })
     }
 
     pub(super) fn build(&self, program: &Program, treatment: Treatment, build: &mut Build) -> Result<()> {
         let arguments = self.compiler_arguments(program, build.folder.path())?;
-        let fortran = self.files.iter().find(|file| toolchain::is_fortran(file));
-        let invocation =
-            &Invocation::new(&program.options.for_source(fortran.map(PathBuf::as_path)), &arguments)?;
+        let invocation = &Invocation::new(&self.options(&program.options), &arguments)?;
         let Invocation { compiler, line, options } = invocation;
         if line.product() != Some(Product::Program) {
             return Err(Error::refused("with these flags the compiler builds no program"));
@@ -57,11 +65,8 @@ impl Files {
         match treatment {
             Treatment::AsWritten { .. } => compiler.output(&arguments, None).map(drop),
             Treatment::Substitute { objects, runtime } => {
-                let places = line.c_sources().map(|(place, _)| place);
-                let objects =
-                    places.filter_map(|place| Some((place, objects.get(&place.to_string())?.clone())));
-                let runtime = ["-xnone".into(), runtime.into()];
-                compiler.link(line, &objects.collect_vec(), &runtime, &[], &build.folder.path().join(NAME))
+                let prepared = |place: usize, _: &Path| objects.get(&place.to_string());
+                substitute(invocation, &arguments, prepared, &runtime).map(drop)
             }
             Treatment::Optimize | Treatment::Only(_) => {
                 let here = std::env::current_dir().map_err(Error::in_file("."))?;
@@ -71,12 +76,13 @@ impl Files {
                 require_loops(&options.schedules, &remarks.loop_lines, true)?;
                 let unknown = line.unknown_option(false).map(Reason::Option);
                 let unknown = unknown.map(|why| format!("no loop is optimized, since {why}"));
+                let hidden = line.fortran_sources().next().and(line.hides_gimple());
                 build.records = vec![Record {
                     sources: nests
                         .into_values()
                         .map(|nests| Compiled { nests, ..Compiled::default() })
                         .collect(),
-                    notes: itertools::chain!(remarks.notes, unknown, remarks.warnings).collect(),
+                    notes: itertools::chain!(remarks.notes, unknown, hidden, remarks.warnings).collect(),
                     ..Record::default()
                 }];
                 build.dump = remarks.dump;
@@ -89,9 +95,15 @@ impl Files {
         let arguments = self.compiler_arguments(program, program.scratch())?;
         let read = |(place, path): (usize, &Path)| {
             (program.progress)(&format!("reading {}", path.display()));
-            Source::read(place.to_string(), path, &program.options, &arguments)
+            Source::read(
+                place.to_string(),
+                path,
+                &self.options(&program.options),
+                &arguments,
+                program.scratch(),
+            )
         };
-        CommandLine::parse(&arguments).c_sources().map(read).collect()
+        CommandLine::parse(&arguments).sources().map(read).collect()
     }
 
     pub(super) fn command(&self, build: &Build) -> Result<Command> {
@@ -106,11 +118,11 @@ impl Files {
 impl Source {
     pub fn require_optimized(&self) -> Result<()> {
         let line = &self.invocation.line;
-        if let Some(option) = line.unknown_option(false) {
-            return Err(Error::Refused(format!(
-                "no loop would be optimized, since {}",
-                Reason::Option(option)
-            )));
+        let hidden = line.hides_gimple().filter(|_| matches!(self.text, Read::Fortran(_)));
+        if let Some(why) =
+            line.unknown_option(false).map(|option| Reason::Option(option).to_string()).or(hidden)
+        {
+            return Err(Error::Refused(format!("no loop would be optimized, since {why}")));
         }
         match line.product().is_some() && line.allows_optimizing() {
             true => Ok(()),

@@ -21,7 +21,7 @@ use toolchain::{Input, Scratch, missing_package, run_within};
 
 use crate::Options;
 use crate::launcher::Treatment;
-use crate::launcher::ledger::Record;
+use crate::launcher::ledger::{self, Record};
 use crate::planned::{Parsed, Read};
 use crate::settings::Invocation;
 use crate::timing::Progress;
@@ -68,7 +68,7 @@ pub struct Build {
     pub objects: BTreeMap<String, PathBuf>,
 }
 
-/// A C file as the build compiles it.
+/// A source as the build compiles it.
 pub struct Source {
     /// By which an object is substituted for it.
     pub key: String,
@@ -160,6 +160,11 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Which files of a project are not among its sources, and why.
+    pub fn omissions(&self) -> Vec<String> {
+        self.original.get().map_or(vec![], |original| ledger::summary(&original.records).omissions())
+    }
+
     /// None if it had to be stopped.
     pub fn run(&self, build: &Build, variables: &[(&str, &OsStr)], limit: Duration) -> Result<Option<Run>> {
         let run = |mut command: Command, folder: &Path| {
@@ -213,15 +218,21 @@ impl<'a> Program<'a> {
 }
 
 impl Source {
-    /// Fails unless the compiler accepts it under these arguments.
-    pub fn read(key: String, path: &Path, options: &Options, arguments: &[OsString]) -> Result<Self> {
+    /// Fails unless the compiler accepts it under these arguments. Fortran's modules go to `modules`, for later sources.
+    pub fn read(
+        key: String,
+        path: &Path,
+        options: &Options,
+        arguments: &[OsString],
+        modules: &Path,
+    ) -> Result<Self> {
         // Our message for a file that cannot be read is plainer than the compiler's.
         Input::File(path).read()?;
         let invocation = Invocation::new(&options.for_source(Some(path)), arguments)?;
         Ok(Self {
             key,
             path: path.into(),
-            text: Read::new(&invocation, Input::File(path), Scratch::new()?.path())?,
+            text: Read::new(&invocation, Input::File(path), modules)?,
             invocation,
         })
     }

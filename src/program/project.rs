@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use frontend_c::Preprocessed;
 use itertools::Itertools;
 use report::error::{Error, Result};
 use toolchain::{CommandLine, Compiler, backdate};
@@ -11,14 +10,13 @@ use toolchain::{CommandLine, Compiler, backdate};
 use super::copy::{Copying, copy_tree};
 use super::{Build, NO_LIMIT, Program, Source, shell};
 use crate::launcher::ledger::{self, Compiled, Record};
-use crate::launcher::{Handed, Orders, Treatment};
-use crate::planned::Read;
+use crate::launcher::{Handed, Orders, Treatment, kept};
 use crate::settings::Invocation;
 
 const NOT_CONFIGURED: &str = "What CMake or Meson had configured names the folder itself, and was not copied: \
                               configure in --build, as in `cmake -B build && cmake --build build`.";
-const NOTHING_COMPILED: &str = "the build compiled no C file through a compiler on the PATH: --build must compile \
-                                the program from its sources, and name the compiler as `gcc` or `cc`, not by its whole path";
+const NOTHING_COMPILED: &str = "the build compiled no C or Fortran file through a compiler on the PATH: --build must compile \
+                                the program from its sources, and name the compiler as `gcc` or `gfortran`, not by its whole path";
 
 /// Held while a copy is in place.
 static IN_PLACE: Mutex<()> = Mutex::new(());
@@ -151,7 +149,7 @@ impl Project {
         let compiled =
             records.iter().flat_map(|record| record.sources.iter().map(move |source| (record, source)));
         let read = |(record, Compiled { key, path, .. }): (&Record, &Compiled)| {
-            let text = Read::C(Preprocessed::read(&std::fs::read(program.scratch().join(key)).ok()?));
+            let text = kept::read(&program.scratch().join(key))?;
             let (compiler, line) =
                 (Compiler::of_words(record.compiler.clone()), CommandLine::parse(&record.arguments));
             let invocation = Invocation { compiler, line, options: program.options.clone() };

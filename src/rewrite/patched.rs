@@ -1,6 +1,6 @@
 //! Rewrites a Fortran source: our C goes into an object of its own, and the plugin puts the calls in.
 
-use frontend_gimple::{Call, Patches, Support, Unit};
+use frontend_gimple::{Call, Patches, Probe, Support, Unit};
 use report::error::Result;
 use toolchain::digest;
 
@@ -10,14 +10,25 @@ use crate::fortran::Patched;
 use crate::planned::Planned;
 
 impl Planned<'_> {
-    /// With `is_for_reading`, all of the support code is in C, and has no line markers.
-    pub fn patched(&self, unit: &Unit, rewrites: &[Rewrite], is_for_reading: bool) -> Result<Patched> {
+    /// With `is_for_reading`, all of the support code is in C, and has no line markers. `probes` go outside the calls, and
+    /// the outer ones come first.
+    pub fn patched(
+        &self,
+        unit: &Unit,
+        rewrites: &[Rewrite],
+        probes: &[Probe],
+        is_for_reading: bool,
+    ) -> Result<Patched> {
         let for_c = self.parsed.invocation.line.for_c();
         let to_assembly = |code: &str| self.assembly(&for_c, code);
         let generated =
             self.generate(rewrites, (for_c.takes_assembly() && !is_for_reading).then_some(&to_assembly))?;
-        let mut patches =
-            Patches::new(unit, format!("loopwright_{}", digest(&(&generated.prelude, unit.digests()))));
+        let starts = Vec::from_iter(probes.iter().map(|probe| &probe.start));
+        let mut patches = Patches::new(
+            unit,
+            format!("loopwright_{}", digest(&(&generated.prelude, unit.digests(), starts))),
+        );
+        probes.iter().for_each(|probe| patches.add_probe(probe));
         for (Rewrite { region, code }, call) in rewrites.iter().zip(&generated.wrappers) {
             let (nest, is_prefix) = match code {
                 Code::Planned(_, optimized) => (&optimized.program.nest, false),

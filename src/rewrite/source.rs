@@ -104,7 +104,7 @@ pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Res
                         "this is the C of its nests, which only the launcher can have Fortran call".into(),
                     );
                     return Ok(Optimized {
-                        source: planned.patched(unit, &Rewrite::all(&planned.regions), true)?.text,
+                        source: planned.patched(unit, &Rewrite::all(&planned.regions), &[], true)?.text,
                         ..result
                     });
                 }

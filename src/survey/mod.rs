@@ -18,6 +18,7 @@ use opt::count::Sizes;
 use report::error::{Error, Result};
 use report::profile::Profile;
 use report::roofline::Roofline;
+use toolchain::Scratch;
 
 use crate::Options;
 use crate::isolation::isolated;
@@ -83,15 +84,17 @@ impl Survey<'_> {
         let program =
             workload.map(|own| Program::new(&own.recipe, &own.checks, options, self.progress)).transpose()?;
         let is_project = program.as_ref().is_some_and(Program::is_project);
+        let modules = Scratch::new()?;
         let read = |(nth, path): (usize, &PathBuf)| {
             (self.progress)(&format!("reading {}", path.display()));
-            Source::read(nth.to_string(), path, options, &options.flags)
+            Source::read(nth.to_string(), path, options, &options.flags, modules.path())
         };
         isolated(|| {
             let mut remarks = Remarks::default();
             let sources = program
                 .as_ref()
                 .map_or_else(|| self.files.iter().enumerate().map(read).collect(), Program::sources)?;
+            remarks.notes.extend(program.iter().flat_map(Program::omissions));
             let parsed = Source::parse_all(&sources, true, is_project.then_some(&mut remarks.notes))?;
             let loop_lines = parsed.iter().flat_map(|(_, parsed)| Parsed::loop_lines(parsed)).collect_vec();
             require_loops(&options.schedules, &loop_lines, true)?;
@@ -115,7 +118,10 @@ impl Survey<'_> {
                 profiled => profiled,
             };
             remarks.notes.extend(self.unused_sizes(&nests));
-            Ok((finish(&nests::distinct(nests, is_project), profiled)?, remarks))
+            let nests = nests::distinct(nests, is_project);
+            // A ranking adds up across sources too, and its trials need the time of one copy.
+            let nests = if purpose == Purpose::Ranking { nests } else { nests::added_up(nests) };
+            Ok((finish(&nests, profiled)?, remarks))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The nests of a program, and their counts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use frontend::Site;
 use itertools::Itertools;
@@ -72,11 +72,38 @@ pub(super) fn distinct(mut nests: Vec<Nest>, is_project: bool) -> Vec<Nest> {
     nests
 }
 
+/// One source has several nests at one place if gfortran has inlined their procedure, or has made several of an array
+/// statement. The one that took longest stays, with the runs and the time of all.
+pub(super) fn added_up(nests: Vec<Nest>) -> Vec<Nest> {
+    let (mut kept, mut places) = (Vec::<Nest>::new(), HashMap::new());
+    for nest in nests {
+        let place = *places.entry((&nest.file.source.key, nest.identity())).or_insert(kept.len());
+        match kept.get_mut(place) {
+            Some(first) => first.absorb(nest),
+            None => kept.push(nest),
+        }
+    }
+    kept
+}
+
 impl<'a> Nest<'a> {
     fn new(file: &'a SurveyedFile<'a>, sites: &'a [Site], region: Option<&'a Region<'a>>) -> Self {
         let sketch = file.places.frontend.sketch(sites).map_err(Uncounted::from);
         let countable = sketch.and_then(|sketch| Countable::new(sketch, sites[0].at()));
         Self { file, sites, region, countable, timing: None }
+    }
+
+    fn absorb(&mut self, mut copy: Self) {
+        let seconds = |nest: &Self| nest.ran().map(|timing| timing.seconds[0]);
+        if seconds(&copy) > seconds(self) {
+            std::mem::swap(self, &mut copy);
+        }
+        if let Some((sum, part)) = self.timing.as_mut().zip(copy.ran()) {
+            sum.runs += part.runs;
+            sum.seconds = [0, 1].map(|side| sum.seconds[side] + part.seconds[side]);
+            sum.is_estimate |= part.is_estimate;
+            sum.sizes_vary |= part.sizes_vary || part.sizes != sum.sizes;
+        }
     }
 
     /// Those that its counts depend on.

@@ -46,6 +46,7 @@ impl<'a> Finding<'a> {
         let timed = twins.iter().filter_map(|&nest| Some((nest, nest.ran()?)));
         let [original, optimized] =
             [0, 1].map(|side| timed.clone().map(|(_, timing)| timing.seconds[side]).sum());
+        let runs = timed.clone().map(|(_, timing)| timing.runs).sum();
         let (nest, timing) =
             timed.max_by(|a, b| a.1.seconds[0].total_cmp(&b.1.seconds[0])).expect("they ran");
         let (loops, (file, place, function)) = (nest.loops(), nest.identity());
@@ -56,7 +57,7 @@ impl<'a> Finding<'a> {
             file,
             line: place.line,
             function,
-            runs: timing.runs,
+            runs,
             seconds: Seconds { original, optimized },
             applied: first.done(),
             reason: (!has_gained).then(|| obstacle(first, culprit, timing)),

@@ -56,11 +56,16 @@ pub(super) fn add(found: &mut [Finding], profiler: &Profiler, whole: f64) {
         }
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as f64;
-    for Finding { culprit, row, timing, .. } in found.iter_mut().filter(is_open) {
+    for Finding { nest, culprit, row, timing } in found.iter_mut().filter(is_open) {
         let (before, after) = (row.seconds.original, row.seconds.optimized);
         row.remedy = if timing.ran_fast() && after > before * GAIN && before > 0.0 {
+            let directive = if nest.file.planned.parsed.unit.c().is_some() {
+                "#pragma loopwright"
+            } else {
+                "!$loopwright"
+            };
             Some(remedy(
-                "`loopwright tune`, or `#pragma loopwright off`, keeps it as written",
+                &format!("`loopwright tune`, or `{directive} off`, keeps it as written"),
                 after,
                 after / before,
                 true,

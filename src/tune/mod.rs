@@ -21,7 +21,7 @@ use report::error::{Error, Result};
 use crate::Tuning;
 use crate::isolation::isolated;
 use crate::program::{self, Program};
-use crate::timing::probes::{Probe, Probed};
+use crate::timing::probes::Probed;
 use builder::Builder;
 use runner::Runner;
 use session::{Session, planner_fails};
@@ -83,7 +83,7 @@ fn tune_sources(
     mut compiled: Vec<program::Source>,
     budget: Duration,
 ) -> Result<std::result::Result<Tuned, Flaw>> {
-    let (options, mut notes) = (&program.options, Vec::new());
+    let (options, mut notes) = (&program.options, program.omissions());
     // What the build generates has no place in the user's folder for an entry to name.
     compiled.retain(|source| source.path.is_file());
     for source in &mut compiled {
@@ -109,7 +109,7 @@ fn tune_sources(
     }
 
     (program.progress)("running the original");
-    let probes = tunables.iter().map(|tunable| Probe::new(&[], tunable.regions[0])).collect();
+    let probes = tunables.iter().map(|tunable| tunable.probe.clone()).collect();
     let probed = Probed::new(program, &sources[0].compiled.invocation.compiler, probes)?;
     let runner = Runner::new(probed, budget.max(LEAST_PATIENCE))?;
     let builder = Builder::new(&runner.probed, &sources, tunables)?;

@@ -1,4 +1,4 @@
-//! The nests that can be tuned, and the text of a source under a choice for each.
+//! The nests that can be tuned, and what stands in for a source under a choice for each.
 
 use itertools::Itertools;
 use pipeline::tune::{Choice, Key, fingerprint, target};
@@ -6,25 +6,29 @@ use pipeline::{Analysed, Region, Unchanged};
 use report::error::Result;
 
 use super::store::TuningStore;
+use crate::launcher::StandIn;
 use crate::planned::Planned;
 use crate::program;
 use crate::rewrite::{Code, Rewrite};
-use crate::timing::probes::{Probe, instrumented};
+use crate::timing::probes::{Placed, Probe, instrumented};
 
-/// One C file of the program that has loops.
+/// One source of the program that has loops.
 pub struct Source<'a> {
     pub compiled: &'a program::Source,
     pub planned: Planned<'a>,
     pub store: TuningStore,
 }
 
-/// A nest, or several of one function that are written alike and so share an entry.
+/// A nest, or several of one function that are written alike and so share an entry. So do the copies that
+/// gfortran makes as it inlines a procedure.
 pub struct Tunable<'a> {
     pub source: &'a Source<'a>,
     pub key: Key,
     /// `FILE:LINE in FUNCTION`
     pub name: String,
     pub line: u32,
+    pub probe: Probe,
+    /// The first speaks for all, and is rewritten if any is.
     pub regions: Vec<&'a Region<'a>>,
 }
 
@@ -35,7 +39,7 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
         for region in regions.iter().filter(|region| region.user_steps.is_none()) {
             let is_worthwhile = |analysed: &Analysed| !matches!(analysed.optimized, Err(Unchanged::Trivial));
             if !region.analysed().is_some_and(is_worthwhile) && region.coarse().is_none()
-                || parsed.unit.enclosure(region.sites).is_none()
+                || !parsed.unit.can_probe(region.sites)
             {
                 continue;
             }
@@ -45,10 +49,20 @@ pub fn tunables<'a>(sources: &'a [Source]) -> Vec<Tunable<'a>> {
             let key = Key { file: source.store.source.clone(), function, nest, target: target(settings) };
             match tunables.iter_mut().find(|twin| source.holds(twin) && twin.key == key) {
                 Some(twin) => twin.regions.push(region),
-                None => tunables.push(Tunable { source, key, name, line, regions: vec![region] }),
+                None => tunables.push(Tunable {
+                    source,
+                    key,
+                    name,
+                    line,
+                    probe: Probe::new(&[], region),
+                    regions: vec![region],
+                }),
             }
         }
     }
+    tunables
+        .iter_mut()
+        .for_each(|tunable| tunable.regions.sort_by_key(|region| Rewrite::of(region).is_none()));
     tunables
 }
 
@@ -81,14 +95,13 @@ impl Source<'_> {
     }
 
     /// What the launcher would compile under a choice for each of the `tunables`, with a probe around each nest.
-    pub fn text(&self, tunables: &[Tunable], choices: &[Choice]) -> Result<Vec<u8>> {
+    pub fn stand_in(&self, tunables: &[Tunable], choices: &[Choice]) -> Result<StandIn> {
         let (mut probes, mut outcomes) = (Vec::new(), Vec::new());
         for region in &self.planned.regions {
             let number = tunables
                 .iter()
                 .position(|tunable| tunable.regions.iter().any(|own| std::ptr::eq(*own, region)));
-            let span = self.planned.parsed.unit.enclosure(region.sites);
-            probes.extend(number.zip(span).map(|(number, span)| Probe::new(&[], region).wrap(number, span)));
+            probes.extend(number.map(|number| Placed { number, probe: &tunables[number].probe, region }));
             outcomes.push(match number.map(|number| &choices[number]) {
                 Some(Choice::Steps(steps)) => {
                     Some(region.analysed().map_or(Err(Unchanged::Off), |own| own.follow(steps)))
@@ -105,6 +118,6 @@ impl Source<'_> {
                 _ => Rewrite::all(std::slice::from_ref(region)),
             }
         });
-        instrumented(&self.planned, &rewrites.collect_vec(), probes)
+        instrumented(&self.planned, &rewrites.collect_vec(), &probes)
     }
 }

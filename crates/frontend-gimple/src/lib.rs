@@ -19,6 +19,7 @@ mod listing;
 mod lower;
 mod names;
 mod patch;
+mod probe;
 mod structure;
 mod stub;
 mod threshold;
@@ -26,6 +27,7 @@ mod unit;
 
 pub use export::Export;
 pub use patch::{Call, Patches};
+pub use probe::Probe;
 pub use stub::Support;
 pub use unit::{Dialect, Unit};
 

@@ -18,7 +18,8 @@ use frontend::Site;
 use ir::{Nest, Threshold};
 use itertools::Itertools;
 
-use crate::gimple::{BlockId, NameId};
+use crate::flow::Flow;
+use crate::gimple::{BlockId, Function, NameId};
 use crate::lift::{Lifted, Purpose};
 use crate::stub::{Parameter, Stub, Support};
 use crate::unit::Unit;
@@ -38,7 +39,7 @@ pub struct Call<'a> {
 
 /// All that goes into one source.
 pub struct Patches<'a> {
-    unit: &'a Unit<'a>,
+    pub(crate) unit: &'a Unit<'a>,
     /// How the symbols begin. It must differ between objects whose code does.
     prefix: String,
     /// The definitions of the stubs.
@@ -48,20 +49,34 @@ pub struct Patches<'a> {
 }
 
 #[derive(Default)]
-struct Program {
+pub(crate) struct Program {
     text: String,
     temporaries: usize,
 }
 
 impl Program {
-    fn add(&mut self, instructions: impl AsRef<str>) {
+    pub fn add(&mut self, instructions: impl AsRef<str>) {
         self.text.extend([instructions.as_ref(), "\n"]);
     }
 
-    fn temporary(&mut self, instructions: &str) -> usize {
+    pub fn temporary(&mut self, instructions: &str) -> usize {
         self.add(instructions);
         self.temporaries += 1;
         self.temporaries - 1
+    }
+}
+
+impl<'a> Unit<'a> {
+    /// Of the function that has these loops.
+    pub(crate) fn flow(&self, sites: &[Site]) -> &Flow<'a> {
+        &self.bodies[self.loops[sites[0].handle].body].flow
+    }
+}
+
+impl Flow<'_> {
+    /// How a patch names the edge from a test.
+    pub(crate) fn outcome(&self, from: BlockId, to: BlockId) -> usize {
+        self.successors(from).iter().position(|&next| next == to).expect("it is a successor")
     }
 }
 
@@ -80,26 +95,46 @@ impl<'a> Patches<'a> {
         self.programs.iter().map(|(digest, program)| (*digest, format!("{}end\n", program.text)))
     }
 
+    pub(crate) fn program(&mut self, function: &Function) -> &mut Program {
+        self.programs.entry(function.digest).or_default()
+    }
+
+    /// Defines a stub, and gives the instructions that call it. `results` has the temporary for each name that it hands back.
+    pub(crate) fn call_of(
+        &mut self,
+        stub: &Stub,
+        header: BlockId,
+        results: &BTreeMap<NameId, usize>,
+    ) -> String {
+        self.count += 1;
+        let symbol = format!("{}_{}", self.prefix, self.count);
+        self.stubs += &stub.definition(&symbol);
+        let mut arguments = stub.parameters.keys().map(|parameter| match parameter {
+            Parameter::Value(name) => format!("name {name}"),
+            Parameter::Address(object) => stub.function.address(*object),
+            Parameter::Result(name) => format!("refer {}", results[name]),
+            Parameter::Record(temporary) => format!("refer {temporary}"),
+        });
+        format!("{} call {} {symbol} {header}", arguments.join(" "), stub.parameters.len())
+    }
+
     /// A call that is added later runs later, if the loop has not been skipped.
     pub fn add(&mut self, call: &Call) {
         let purpose = if call.is_prefix { Purpose::Prefix } else { Purpose::Code };
         let Lifted { interface, .. } =
             self.unit.lift(call.sites, purpose).expect("it has been lifted before");
-        let flow = &self.unit.bodies[self.unit.loops[call.sites[0].handle].body].flow;
+        let flow = self.unit.flow(call.sites);
         let (function, header) = (flow.function, interface.loops[0].header);
         let exported = |names: &[NameId]| {
             names.iter().filter_map(|&name| function.exported(name)).unique().collect_vec()
         };
 
-        self.count += 1;
-        let (symbol, watched) = (format!("{}_{}", self.prefix, self.count), self.watched());
         let mut stub = Stub::new(function, &call.support);
         stub.lay_out(&interface);
         stub.add(format!("if (!({}) && {}) return 0;", call.expression, u8::from(!call.is_prefix)));
         stub.hand_back(&interface.results);
-        self.stubs += &stub.definition(&symbol);
 
-        let program = self.programs.entry(function.digest).or_default();
+        let (watched, program) = (self.watched(), self.program(function));
         program.add(format!("before {header}"));
         let results = exported(&interface.results.iter().map(|(name, _)| *name).collect_vec());
         let results: BTreeMap<_, _> = results
@@ -120,18 +155,8 @@ impl<'a> Patches<'a> {
         let passes =
             tests.iter().map(|test| format!("{} global {watched} operation bit_ior_expr", test.passes));
         let branches = pointers.chain(passes).map(|test| program.add(format!("{test} if"))).count();
-        for parameter in stub.parameters.keys() {
-            program.add(match parameter {
-                Parameter::Value(name) => format!("name {name}"),
-                Parameter::Address(object) => function.address(*object),
-                Parameter::Result(name) => format!("refer {}", results[name]),
-            });
-        }
-        program.add(format!(
-            "call {} {symbol} {header} store {done}{}",
-            stub.parameters.len(),
-            " then".repeat(branches)
-        ));
+        let (instructions, program) = (self.call_of(&stub, header, &results), self.program(function));
+        program.add(format!("{instructions} store {done}{}", " then".repeat(branches)));
 
         if call.is_prefix {
             return results
@@ -140,8 +165,7 @@ impl<'a> Patches<'a> {
         }
         for own in &interface.loops {
             let (from, to): (BlockId, BlockId) = flow.loops[&own.header].exit.expect("it can be replaced");
-            let outcome =
-                flow.successors(from).iter().position(|&next| next == to).expect("it is a successor");
+            let outcome = flow.outcome(from, to);
             program.add(if own.header == header { String::new() } else { format!("before {}", own.header) });
             let from = function.blocks[from].index.expect("the test of a site is gcc's own");
             program.add(format!("fetch {done} skip {} {from} {outcome}", own.header));

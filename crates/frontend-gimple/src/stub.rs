@@ -16,6 +16,8 @@ pub enum Parameter {
     Address(ObjectId),
     /// The address of a temporary for the new value of a name.
     Result(NameId),
+    /// The address of the temporary that a probe keeps its record in.
+    Record(usize),
 }
 
 /// The support code that a stub may call, as C.
@@ -27,7 +29,7 @@ pub struct Support<'a> {
 }
 
 pub struct Stub<'a> {
-    function: &'a Function,
+    pub function: &'a Function,
     support: &'a Support<'a>,
     pub parameters: BTreeMap<Parameter, String>,
     lines: Vec<String>,
@@ -113,6 +115,7 @@ impl<'a> Stub<'a> {
             Parameter::Value(name) => format!("value{name}"),
             Parameter::Address(object) => format!("object{object}"),
             Parameter::Result(name) => format!("result{name}"),
+            Parameter::Record(_) => "record".into(),
         };
         self.parameters.insert(parameter, format!("{ty}{name}"));
         name
@@ -137,7 +140,7 @@ impl<'a> Stub<'a> {
     }
 
     /// A primary expression.
-    fn value(&mut self, value: &Invariant) -> String {
+    pub fn value(&mut self, value: &Invariant) -> String {
         match value {
             Invariant::Name(name) => {
                 let (whole, part) = self.function.names[*name]

@@ -153,7 +153,7 @@ impl fmt::Display for Ranking {
         let others = counted(self.loops.len() - shown.len(), "other loop");
         writeln!(
             f,
-            "\n{:.0}% of the original's time is in {others}, and {:.0}% outside the loops of the C files.",
+            "\n{:.0}% of the original's time is in {others}, and {:.0}% outside the loops of the sources.",
             (of_all - of_shown).max(0.0),
             (100.0 - of_all).max(0.0)
         )

@@ -6,11 +6,13 @@ use crate::figures::duration;
 use crate::layout::counted;
 
 pub struct Summary {
-    /// The C files that were compiled.
+    /// What the sources are called, such as `C file`.
+    pub kind: &'static str,
+    /// Those that were compiled.
     pub files: usize,
     pub optimized_files: usize,
     pub nests: usize,
-    /// The C files for which ccache had the objects.
+    /// Those for which ccache had the objects.
     pub cached: usize,
     /// The files in other languages.
     pub foreign: usize,
@@ -26,7 +28,7 @@ impl Summary {
             "{} optimized in {} of {}",
             counted(self.nests, "nest"),
             self.optimized_files,
-            counted(self.files, "C file")
+            counted(self.files, self.kind)
         )
     }
 
@@ -48,12 +50,12 @@ impl fmt::Display for Summary {
             writeln!(f, "{}, which added at most {} of compiling", self.headline(), duration(self.seconds))?;
         }
         if self.cached > 0 {
-            writeln!(f, "{} came from ccache", counted(self.cached, "C file"))?;
+            writeln!(f, "{} came from ccache", counted(self.cached, self.kind))?;
         }
         if self.files + self.cached == 0 {
             writeln!(
                 f,
-                "no C file was compiled: all was up to date, or the build has its compiler's whole path"
+                "no C or Fortran file was compiled: all was up to date, or the build has its compiler's whole path"
             )?;
             writeln!(
                 f,

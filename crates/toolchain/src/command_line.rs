@@ -250,10 +250,15 @@ impl CommandLine {
 
     /// Each with its place among the arguments.
     pub fn c_sources(&self) -> impl Iterator<Item = (usize, &Path)> {
-        self.sources(Category::CSource)
+        self.sources_in(Category::CSource)
     }
 
-    pub(super) fn sources(&self, language: Category) -> impl Iterator<Item = (usize, &Path)> {
+    /// Those in C, and then those in Fortran.
+    pub fn sources(&self) -> impl Iterator<Item = (usize, &Path)> {
+        self.c_sources().chain(self.fortran_sources())
+    }
+
+    pub(super) fn sources_in(&self, language: Category) -> impl Iterator<Item = (usize, &Path)> {
         let places = self.arguments.iter().positions(move |argument| argument.category == language);
         places.map(|place| (place, Path::new(&self.arguments[place].words[0])))
     }
@@ -313,6 +318,10 @@ impl CommandLine {
         let mut line = Self::parse(&["-iquote".into(), Path::new(".").join(folder).into()]);
         line.arguments.extend(self.arguments.clone());
         line
+    }
+
+    pub fn all_words(&self) -> Vec<OsString> {
+        self.arguments.iter().flat_map(|argument| argument.words.clone()).collect()
     }
 
     pub(super) fn words(&self, categories: &[Category]) -> Vec<OsString> {

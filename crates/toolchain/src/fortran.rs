@@ -1,7 +1,8 @@
 //! gfortran's sources and options.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 
 use crate::command_line::{Argument, Category, CommandLine};
 use crate::flags::lists;
@@ -37,12 +38,24 @@ pub(crate) fn is_fortran_option(option: &str) -> bool {
 impl CommandLine {
     /// Each with its place among the arguments.
     pub fn fortran_sources(&self) -> impl Iterator<Item = (usize, &Path)> {
-        self.sources(Category::FortranSource)
+        self.sources_in(Category::FortranSource)
     }
 
     pub fn is_fixed_form(&self, source: &Path) -> bool {
         let named = self.options().rfind(|option| matches!(*option, "-ffixed-form" | "-ffree-form"));
         named.map_or(has_suffix(source, &FIXED_FORM), |option| option == "-ffixed-form")
+    }
+
+    /// The file that the user wrote. CMake's rules for Ninja preprocess Fortran first, and the first line tells from where.
+    pub fn origin_of(&self, source: &Path) -> PathBuf {
+        let named = || {
+            let first = BufReader::new(std::fs::File::open(source).ok()?).lines().next()?.ok()?;
+            Some(PathBuf::from(first.strip_prefix("# ")?.split('"').nth(1)?)).filter(|path| path.is_file())
+        };
+        (is_fortran(source) && self.has("-fpreprocessed"))
+            .then(named)
+            .flatten()
+            .unwrap_or_else(|| source.into())
     }
 
     /// Why the plugin would see nothing, if that is so. Under `-flto` the loops are optimized only by the link.
@@ -78,15 +91,24 @@ impl CommandLine {
         Self { arguments: [self.arguments.clone(), Self::parse(&[option.into()]).arguments].concat() }
     }
 
-    /// The arguments that compile one Fortran source to an object. With `modules`, those that it defines go there.
-    pub fn for_fortran_source(&self, source: &Path, object: &Path, modules: Option<&Path>) -> Vec<OsString> {
+    /// The same, but the modules that it defines go to `folder`. Where they would have gone is still searched.
+    pub fn with_modules_in(&self, folder: &Path) -> Self {
+        let mut words = Vec::new();
+        for Argument { words: own, .. } in &self.arguments {
+            match own[0].to_str().and_then(|option| option.strip_prefix("-J")) {
+                Some(attached) => words.push(format!("-I{attached}").into()),
+                None => words.push(own[0].clone()),
+            }
+            words.extend_from_slice(&own[1..]);
+        }
+        Self::parse(&[words, vec!["-J".into(), folder.into()]].concat())
+    }
+
+    /// The arguments that compile one Fortran source to an object.
+    pub fn for_fortran_source(&self, source: &Path, object: &Path) -> Vec<OsString> {
         let mut words = Vec::new();
         for Argument { category, words: own, language } in &self.arguments {
             match category {
-                Category::Fortran if modules.is_some() && own[0].as_encoded_bytes().starts_with(b"-J") => {
-                    let attached = own[0].to_string_lossy().replacen("-J", "-I", 1);
-                    words.extend([attached.into()].into_iter().chain(own.get(1).cloned()));
-                }
                 Category::General | Category::Preprocessor | Category::Fortran => {
                     words.extend_from_slice(own)
                 }
@@ -96,7 +118,6 @@ impl CommandLine {
                 _ => {}
             }
         }
-        words.extend(modules.into_iter().flat_map(|folder| ["-J".into(), folder.into()]));
         words.extend(["-c".into(), crate::as_operand(source).into(), "-o".into(), object.into()]);
         words
     }

@@ -9,8 +9,9 @@ use report::error::{Error, Result};
 
 use crate::{data_folder, digest};
 
-/// Each may have a target before it and a version after it.
-const COMPILERS: [&str; 9] = ["cc", "c89", "c99", "gcc", "clang", "c++", "g++", "clang++", "gfortran"];
+/// Each may have a target before it and a version after it. `f77` is make's default, and CMake looks for `f95`.
+const COMPILERS: [&str; 11] =
+    ["cc", "c89", "c99", "gcc", "clang", "c++", "g++", "clang++", "gfortran", "f77", "f95"];
 
 pub fn is_compiler_name(name: &OsStr) -> bool {
     let is_version = |part: &&str| part.chars().all(|letter| letter.is_ascii_digit() || letter == '.');

@@ -6,9 +6,10 @@ use pipeline::{Analysed, Optimized};
 use report::error::Result;
 
 use super::{Profiler, SurveyedFile, TimedNest};
+use crate::launcher::StandIn;
 use crate::program::Build;
 use crate::rewrite::{Code, Rewrite};
-use crate::timing::probes::instrumented;
+use crate::timing::probes::{Placed, instrumented};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Version {
@@ -35,15 +36,15 @@ pub fn without_lanes((analysed, optimized): (&Analysed, &Optimized)) -> Option<O
 
 impl Profiler<'_> {
     pub(super) fn build(&self, versions: &[Version]) -> Result<Vec<Build>> {
-        let texts = |&version: &Version| {
-            let texts = self
+        let stand_ins = |&version: &Version| {
+            let stand_ins = self
                 .files
                 .iter()
-                .map(|file| Ok((file.source, self.text(file, &self.rewrites(file, version))?)));
-            texts.collect::<Result<Vec<_>>>()
+                .map(|file| Ok((file.source, self.stand_in(file, &self.rewrites(file, version))?)));
+            stand_ins.collect::<Result<Vec<_>>>()
         };
         self.probed
-            .build(&versions.iter().map(texts).collect::<Result<Vec<_>>>()?, None)
+            .build(&versions.iter().map(stand_ins).collect::<Result<Vec<_>>>()?, None)
             .into_iter()
             .collect()
     }
@@ -58,11 +59,13 @@ impl Profiler<'_> {
         }
     }
 
-    pub(super) fn text(&self, file: &SurveyedFile, rewrites: &[Rewrite]) -> Result<Vec<u8>> {
-        let probes = self
-            .nests_of(file)
-            .map(|(number, nest)| self.probed.probes[number].wrap(number, nest.span.clone()));
-        instrumented(&file.planned, rewrites, probes.collect())
+    pub(super) fn stand_in(&self, file: &SurveyedFile, rewrites: &[Rewrite]) -> Result<StandIn> {
+        let probes = self.nests_of(file).map(|(number, nest)| Placed {
+            number,
+            probe: &self.probed.probes[number],
+            region: nest.region,
+        });
+        instrumented(&file.planned, rewrites, &probes.collect_vec())
     }
 
     /// Each with the number of its probe.

@@ -5,7 +5,6 @@
 mod builds;
 
 use std::ffi::OsStr;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -50,7 +49,6 @@ struct TimedNest<'a> {
     index: usize,
     file: &'a SurveyedFile<'a>,
     region: &'a Region<'a>,
-    span: Range<usize>,
     without_lanes: Option<Optimized>,
 }
 
@@ -132,14 +130,14 @@ impl<'a> Profiler<'a> {
 
     /// The time of each of some nests, if their files are optimized under other settings.
     pub fn trial(&self, nests: &[&Nest], change: fn(&mut Settings)) -> Result<Vec<Option<f64>>> {
-        let text = |file: &'_ SurveyedFile<'_>| {
+        let stand_in = |file: &'_ SurveyedFile<'_>| {
             let mut settings = file.planned.settings.clone();
             change(&mut settings);
-            self.text(file, &Rewrite::all(&file.planned.parsed.plan(settings)?.regions))
+            self.stand_in(file, &Rewrite::all(&file.planned.parsed.plan(settings)?.regions))
         };
         let files = nests.iter().map(|nest| nest.file).unique_by(|file| &file.source.key);
-        let texts = files.map(|file| Ok((file.source, text(file)?))).collect::<Result<_>>()?;
-        let build = self.probed.build(&[texts], Some(&self.builds[1])).remove(0)?;
+        let stand_ins = files.map(|file| Ok((file.source, stand_in(file)?))).collect::<Result<_>>()?;
+        let build = self.probed.build(&[stand_ins], Some(&self.builds[1])).remove(0)?;
         let totals = self.steadily("a remedy", &build)?.totals;
         let number = |nest: &&Nest| {
             self.timed
@@ -184,9 +182,11 @@ impl<'a> TimedNest<'a> {
             Ok(Err(Unchanged::Cold)) | Err(_) => file.sites.iter().any(|site| site.at() == region.at()),
             Ok(_) => true,
         };
-        let span = file.planned.parsed.unit.enclosure(region.sites).filter(|_| is_wanted)?;
+        if !is_wanted || !file.planned.parsed.unit.can_probe(region.sites) {
+            return None;
+        }
         let without_lanes = region.optimized().filter(|_| splits_gain).and_then(without_lanes);
-        Some(Self { index, file, region, span, without_lanes })
+        Some(Self { index, file, region, without_lanes })
     }
 
     fn has_threads(&self) -> bool {

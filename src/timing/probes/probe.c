@@ -1,5 +1,5 @@
 /* Linked into a program to profile or tune it. Adds up its time in each nest in a mapped file, so that the
- * figures arrive however the program ends. NESTS, ROWS, SIZES and probe.h stand above this text. */
+ * figures arrive however the program ends. NESTS, ROWS, SIZES, RUN_LENGTH and probe.h stand above this text. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -13,6 +13,8 @@
 enum { brief_nanoseconds = 10000, brief_runs = 1000, nanoseconds_between_samples = 100000 };
 enum { rows_for_a_magnitude = 2 };
 enum { vacant, claimed, filled };
+
+_Static_assert(sizeof(struct loopwright_run) <= RUN_LENGTH * sizeof(long), "a patch reserves so much");
 
 /* The runs of a nest at one choice of sizes. */
 struct loopwright_row {

@@ -10,12 +10,11 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use report::error::{Error, Result};
-use toolchain::{Compiler, Product, digest};
+use toolchain::{Compiler, digest};
 
-use super::{COVERS, DECLARATIONS, Probe, ROWS, SIZES, TOTAL_LENGTH, Total};
-use crate::launcher::Treatment;
+use super::{COVERS, DECLARATIONS, Probe, ROWS, RUN_LENGTH, SIZES, TOTAL_LENGTH, Total};
+use crate::launcher::{StandIn, Treatment};
 use crate::program::{Build, Program, Run, Source};
-use crate::settings::Invocation;
 
 /// The user's program, with what its probes need.
 pub struct Probed<'a> {
@@ -26,8 +25,8 @@ pub struct Probed<'a> {
     totals: PathBuf,
 }
 
-/// The text to compile in place of each of some sources.
-pub type Texts<'a> = Vec<(&'a Source, Vec<u8>)>;
+/// What to compile in place of each of some sources.
+pub type StandIns<'a> = Vec<(&'a Source, StandIn)>;
 
 pub struct Observed {
     pub run: Run,
@@ -38,7 +37,10 @@ pub struct Observed {
 impl<'a> Probed<'a> {
     pub fn new(program: &'a Program, compiler: &Compiler, probes: Vec<Probe>) -> Result<Self> {
         let [runtime, totals] = ["probes.o", "totals"].map(|name| program.scratch().join(name));
-        let constants = format!("enum {{ NESTS = {}, ROWS = {ROWS}, SIZES = {SIZES} }};\n", probes.len());
+        let constants = format!(
+            "enum {{ NESTS = {}, ROWS = {ROWS}, SIZES = {SIZES}, RUN_LENGTH = {RUN_LENGTH} }};\n",
+            probes.len()
+        );
         let text = constants + DECLARATIONS + include_str!("probe.c");
         let mut arguments = ["-O2", "-w", "-fPIC", "-c", "-xc", "-", "-o"].map(OsString::from).to_vec();
         arguments.push(runtime.clone().into());
@@ -47,29 +49,29 @@ impl<'a> Probed<'a> {
     }
 
     /// A build for each of the `variants`. It has its other sources as the `earlier` build has them, or as written.
-    pub fn build(&self, variants: &[Texts], earlier: Option<&Build>) -> Vec<Result<Build>> {
+    pub fn build(&self, variants: &[StandIns], earlier: Option<&Build>) -> Vec<Result<Build>> {
         let scratch = self.program.scratch();
-        let object = |(source, text): &(&Source, Vec<u8>)| scratch.join(digest(&(&source.key, text)) + ".o");
+        let object =
+            |(source, stand_in): &(&Source, StandIn)| scratch.join(digest(&(&source.key, stand_in)) + ".o");
         let jobs = variants.iter().flatten().map(|own| (object(own), &own.0.invocation, &own.1));
         let jobs = jobs
             .filter(|(object, ..)| !object.exists())
             .unique_by(|(object, ..)| object.clone())
             .collect_vec();
         let (progress, all) = (self.program.progress, jobs.len());
-        let mut failures: BTreeMap<_, _> =
-            on_all_cores(jobs, |nth, (object, Invocation { compiler, line, .. }, text)| {
-                progress(&format!("compiling {} of {all} files with probes", nth + 1));
-                compiler.compile(line, text, Product::Object, &object).err().map(|error| (object, error))
-            })
-            .into_iter()
-            .flatten()
-            .collect();
-        let link = |texts: &Texts| {
-            if let Some(error) = texts.iter().find_map(|own| failures.remove(&object(own))) {
+        let mut failures: BTreeMap<_, _> = on_all_cores(jobs, |nth, (object, invocation, stand_in)| {
+            progress(&format!("compiling {} of {all} files with probes", nth + 1));
+            stand_in.prepare(invocation, &object).err().map(|error| (object, error))
+        })
+        .into_iter()
+        .flatten()
+        .collect();
+        let link = |variant: &StandIns| {
+            if let Some(error) = variant.iter().find_map(|own| failures.remove(&object(own))) {
                 return Err(error);
             }
             let mut objects = earlier.map(|build| build.objects.clone()).unwrap_or_default();
-            objects.extend(texts.iter().map(|own| (own.0.key.clone(), object(own))));
+            objects.extend(variant.iter().map(|own| (own.0.key.clone(), object(own))));
             let original = self.program.is_project().then(|| self.program.original()).transpose()?;
             self.program
                 .build(Treatment::Substitute { objects, runtime: self.runtime.clone() }, earlier.or(original))
