@@ -64,7 +64,10 @@ impl Probe {
     pub fn new(sizes: &[Origin], region: &Region) -> Self {
         let analysed = region.analysed();
         let is_coarse = analysed.is_none() && region.coarse().is_some();
-        let readable = sizes.iter().filter_map(|size| Some((size.clone(), reading(size, analysed)?)));
+        // A count knows a size by its name, and would take one value for both.
+        let shared = sizes.iter().map(Origin::to_string).duplicates().collect_vec();
+        let distinct = sizes.iter().filter(|size| !shared.contains(&size.to_string()));
+        let readable = distinct.filter_map(|size| Some((size.clone(), reading(size, analysed)?)));
         Self { sizes: readable.take(SIZES).collect(), covers: analysed.is_some() || is_coarse, is_coarse }
     }
 
