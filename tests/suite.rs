@@ -16,6 +16,7 @@ mod debugging;
 mod dispatch;
 mod explain;
 mod fermi_nvcc;
+mod fortran_commands;
 mod generated;
 mod generated_fermi;
 mod generated_vmips;
