@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use frontend_c::Preprocessed;
 use frontend_gimple::{Export, PLUGIN};
 use report::error::{Error, Result};
-use toolchain::{Input, Plugin, Product, Scratch, cache_folder, write_whole};
+use toolchain::{Input, Plugin, Product, Scratch, cache_folder, running_build, write_whole};
 
 use crate::settings::Invocation;
 
@@ -156,13 +156,13 @@ fn read_all(folder: &Path) -> Result<Vec<Vec<u8>>> {
         .map_err(Error::in_file(folder))
 }
 
-/// Whether the `make` that has started us has yet to be told that the plugin cannot be had.
+/// Whether the build that has started us has yet to be told that the plugin cannot be had.
 pub fn is_news() -> bool {
-    let Some(cache) = cache_folder().ok().filter(|_| std::env::var_os("MAKELEVEL").is_some()) else {
+    let Some((cache, build)) = cache_folder().ok().zip(running_build()) else {
         return true;
     };
-    let (note, make) = (cache.join("told"), std::os::unix::process::parent_id().to_string());
-    let is_told = std::fs::read_to_string(&note).is_ok_and(|told| told == make);
-    _ = std::fs::create_dir_all(&cache).map(|()| write_whole(&note, make.as_bytes()));
+    let note = cache.join("told");
+    let is_told = std::fs::read_to_string(&note).is_ok_and(|told| told == build);
+    _ = std::fs::create_dir_all(&cache).map(|()| write_whole(&note, build.as_bytes()));
     !is_told
 }

@@ -68,6 +68,11 @@ pub struct Remarks {
     pub loop_lines: Vec<LoopLine>,
 }
 
+/// How the user's steps begin in a source.
+pub fn directive(is_fortran: bool) -> &'static str {
+    if is_fortran { "!$loopwright" } else { "#pragma loopwright" }
+}
+
 impl Read {
     /// Fails unless the compiler accepts the source. Fortran's modules go to `modules`, and are looked for there too.
     pub fn new(invocation: &Invocation, input: Input, modules: &Path) -> Result<Self> {

@@ -97,6 +97,13 @@ fn a_build_counts_fortran_and_says_why_it_was_left() {
     let ran = folder.in_work("FC=$(command -v gfortran) loopwright build -- make -s");
     assert_holds(&ran.err, &["of 3 C and Fortran files"]);
     assert_holds(&folder.in_work("LOOPWRIGHT_TRACE=1 ./app").err, &["grid.f90:5: ran fast"]);
+    folder.write(
+        "work/bare",
+        "#!/bin/sh\ncase \"$*\" in *=plugin) echo plugin;; *) exec gfortran \"$@\";; esac",
+    );
+    let ran = folder.in_work("chmod +x bare; loopwright build -- make -sB FC=\"loopwright $PWD/bare\"");
+    assert_holds(&ran.err, &["2 files left as written: reading Fortran needs the package"]);
+    assert_eq!(ran.err.matches("warning").count(), 1, "{ran:?}");
     for (flags, why) in [("", "without `-O`"), ("-O2 -flto", "`-flto`")] {
         let ran = folder.in_work(&format!("loopwright build -- make -sB main.o FFLAGS='{flags}'"));
         assert_holds(&ran.err, &["0 of 2 Fortran files", "2 files left as written", why]);
@@ -107,7 +114,8 @@ fn a_build_counts_fortran_and_says_why_it_was_left() {
 #[ignore = "needs gfortran and its plugin headers"]
 fn files_with_modules_are_compared_and_timed_at_their_sizes() {
     let folder = mixed_project();
-    let compared = leaving_nothing(&folder, &format!("loopwright compare --runs 1 {FILES} -- -Jsrc"));
+    let compared = leaving_nothing(&folder, &format!("loopwright compare --runs 1 {FILES} -- -Jsrc 2>&1"));
+    assert!(!compared.contains("Warning"), "{compared}");
     assert_holds(&compared, &["built with gfortran", "same output"]);
     let command = format!("loopwright roofline --profile --peak 10 --bandwidth 10 --format json {FILES}");
     let nests = &serde_json::from_str::<Value>(&leaving_nothing(&folder, &command)).unwrap()["nests"];

@@ -6,6 +6,7 @@ use report::error::Result;
 use super::{Pair, reference, run, variation};
 use crate::isolation::isolated;
 use crate::launcher::{Treatment, ledger};
+use crate::planned::directive;
 use crate::program::{Build, Source};
 
 /// So many runs of a build must agree with the original. A race may not show in one.
@@ -73,6 +74,8 @@ impl Pair<'_> {
             let middle = good.midpoint(bad);
             *(if agrees_with_first(middle)? { &mut good } else { &mut bad }) = middle;
         }
-        Ok(Cause::Nest(nests[good].clone()))
+        let mut sources = self.optimized.records.iter().flat_map(|record| &record.sources);
+        let is_fortran = sources.any(|source| source.is_fortran && source.nests.contains(&nests[good]));
+        Ok(Cause::Nest { name: nests[good].clone(), directive: directive(is_fortran) })
     }
 }

@@ -21,9 +21,9 @@ pub fn follow(invocation: &Invocation, arguments: &[OsString], orders: &Orders) 
         return launch(invocation, arguments, orders);
     }
     let mut record = record(invocation, line, orders);
-    // The launcher keeps the compiler from warning of our pragma, and so must its stand-ins.
-    let quiet =
-        &arguments.iter().cloned().chain(line.c_sources().next().map(|_| QUIET_FLAG.into())).collect_vec();
+    // The launcher keeps the compiler from warning of our pragma, and so must its stand-ins. gfortran would warn of the flag.
+    let is_all_c = line.c_sources().next().is_some() && line.fortran_sources().next().is_none();
+    let quiet = &arguments.iter().cloned().chain(is_all_c.then(|| QUIET_FLAG.into())).collect_vec();
     let launched = match &orders.treatment {
         Treatment::Optimize | Treatment::Only(_) => launch(invocation, arguments, orders)?,
         Treatment::AsWritten { texts } => as_written(invocation, quiet, texts, orders)?,
@@ -54,8 +54,7 @@ pub fn record(
     let obstacle = debugging.or(line.unknown_option(false).map(|option| Reason::Option(option).to_string()));
     let flags = std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default();
     let compiled = |(place, path)| {
-        let (written, is_fortran) =
-            (line.origin_of(path), line.fortran_sources().any(|(own, _)| own == place));
+        let (written, is_fortran) = (line.origin_of(path), line.is_fortran_source(place));
         Compiled {
             path: orders.name(&written),
             is_fortran,

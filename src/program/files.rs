@@ -46,13 +46,17 @@ impl Files {
             std::fs::metadata(file).map_err(Error::in_file(file))?;
         }
         let sources = self.files.iter().map(|file| as_operand(file).into());
-        let rest = [QUIET_FLAG.into(), "-w".into(), "-lm".into(), "-o".into(), folder.join(NAME).into()];
+        let rest = ["-w".into(), "-lm".into(), "-o".into(), folder.join(NAME).into()];
         let arguments: Vec<_> =
             itertools::chain!(sources, program_flags(&program.options), program.flags.clone(), rest)
                 .collect();
         let line = CommandLine::parse(&arguments);
-        let has_fortran = line.fortran_sources().next().is_some();
-        Ok(if has_fortran { line.with_modules_in(program.scratch()).all_words() } else { arguments })
+        // gfortran warns of C's options, even under `-w`.
+        Ok(match line.fortran_sources().next() {
+            Some(_) => line.with_modules_in(program.scratch()),
+            None => line.with(QUIET_FLAG),
+        }
+        .all_words())
     }
 
     pub(super) fn build(&self, program: &Program, treatment: Treatment, build: &mut Build) -> Result<()> {
@@ -77,11 +81,13 @@ impl Files {
                 let unknown = line.unknown_option(false).map(Reason::Option);
                 let unknown = unknown.map(|why| format!("no loop is optimized, since {why}"));
                 let hidden = line.fortran_sources().next().and(line.hides_gimple());
+                let compiled = |(place, nests)| Compiled {
+                    nests,
+                    is_fortran: line.is_fortran_source(place),
+                    ..Compiled::default()
+                };
                 build.records = vec![Record {
-                    sources: nests
-                        .into_values()
-                        .map(|nests| Compiled { nests, ..Compiled::default() })
-                        .collect(),
+                    sources: nests.into_iter().map(compiled).collect(),
                     notes: itertools::chain!(remarks.notes, unknown, hidden, remarks.warnings).collect(),
                     ..Record::default()
                 }];

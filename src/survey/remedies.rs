@@ -6,6 +6,7 @@ use report::ranking::Remedy;
 
 use super::Profiler;
 use super::ranking::{Finding, GAIN};
+use crate::planned::directive;
 
 /// A trial is worth its build for a loop with this share of the optimized run.
 const HOT: f64 = 0.02;
@@ -59,11 +60,7 @@ pub(super) fn add(found: &mut [Finding], profiler: &Profiler, whole: f64) {
     for Finding { nest, culprit, row, timing } in found.iter_mut().filter(is_open) {
         let (before, after) = (row.seconds.original, row.seconds.optimized);
         row.remedy = if timing.ran_fast() && after > before * GAIN && before > 0.0 {
-            let directive = if nest.file.planned.parsed.unit.c().is_some() {
-                "#pragma loopwright"
-            } else {
-                "!$loopwright"
-            };
+            let directive = directive(nest.file.planned.parsed.unit.c().is_none());
             Some(remedy(
                 &format!("`loopwright tune`, or `{directive} off`, keeps it as written"),
                 after,

@@ -48,7 +48,10 @@ pub enum Cause {
     Rounding(Vec<Licence>),
     /// They differ even where no nest is optimized.
     Build,
-    Nest(String),
+    Nest {
+        name: String,
+        directive: &'static str,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -144,11 +147,11 @@ impl fmt::Display for Cause {
             Self::Build => f.write_str(
                 "They differ even where no nest is optimized: the program may print when it was built, or depend on chance.",
             ),
-            Self::Nest(nest) => write!(
+            Self::Nest { name, directive } => write!(
                 f,
-                "Bisection finds the cause in the nest at {nest}.\n\
+                "Bisection finds the cause in the nest at {name}.\n\
                  That points to undefined behaviour or a false `independent` there, or to a fault in Loopwright.\n\
-                 `#pragma loopwright off` above it keeps it as written."
+                 `{directive} off` above it keeps it as written."
             ),
         }
     }

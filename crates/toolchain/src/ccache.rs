@@ -6,19 +6,15 @@ use std::path::Path;
 
 use report::error::{Error, Result};
 
+use crate::ancestors::ancestors;
 use crate::links::leads_to;
 use crate::{cache_folder, write_whole};
 
 /// The command of the ccache that is waiting for our output, if one is. When it gives up on a command it calls `exec`,
 /// and so is no ancestor.
 pub fn waiting_ccache() -> Option<Vec<OsString>> {
-    let parent = |process: &u32| {
-        let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    let mut ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
-    let process = ancestors.find(|process| is_ccache(format!("/proc/{process}/exe").as_ref()))?;
-    let words = std::fs::read(format!("/proc/{process}/cmdline")).ok()?;
+    let process = ancestors().find(|process| is_ccache(&process.join("exe")))?;
+    let words = std::fs::read(process.join("cmdline")).ok()?;
     Some(
         words
             .strip_suffix(&[0])?

@@ -41,6 +41,10 @@ impl CommandLine {
         self.sources_in(Category::FortranSource)
     }
 
+    pub fn is_fortran_source(&self, place: usize) -> bool {
+        self.arguments[place].category == Category::FortranSource
+    }
+
     pub fn is_fixed_form(&self, source: &Path) -> bool {
         let named = self.options().rfind(|option| matches!(*option, "-ffixed-form" | "-ffree-form"));
         named.map_or(has_suffix(source, &FIXED_FORM), |option| option == "-ffixed-form")

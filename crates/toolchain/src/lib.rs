@@ -1,5 +1,6 @@
 //! The host compiler: its command line, and running it.
 
+mod ancestors;
 mod cache;
 mod ccache;
 mod children;
@@ -15,6 +16,7 @@ mod packages;
 mod plugin;
 mod scratch;
 
+pub use ancestors::running_build;
 pub use cache::{cache_folder, data_folder, digest};
 pub use ccache::{is_ccache, lines_for_ccache, waiting_ccache};
 pub use children::run_within;
