@@ -32,7 +32,10 @@ pub fn contained<'a, T>(
         return Err(first_error);
     }
     let (mut sound, mut warnings, mut attempts) = (Vec::new(), Vec::new(), 0);
-    let mut suspects = vec![(rewrites, Some(first_error))];
+    // Kernels need a second compiler. If that fails, the versions for the CPU must not run out of attempts.
+    let mut cpu_first = rewrites.to_vec();
+    cpu_first.sort_by_key(|rewrite| rewrite.region.mapping.is_some());
+    let mut suspects = vec![(&cpu_first[..], Some(first_error))];
     while let Some((group, known)) = suspects.pop() {
         attempts += usize::from(known.is_none());
         match known.map_or_else(|| build(group).map(drop), Err) {
@@ -42,10 +45,13 @@ pub fn contained<'a, T>(
                 warnings.push(planned.about(group[0].region, &text));
             }
             Err(_) => {
-                let (earlier, later) = group.split_at(group.len() / 2);
+                let on_cpu = group.partition_point(|rewrite| rewrite.region.mapping.is_none());
+                let (earlier, later) =
+                    group.split_at(if on_cpu % group.len() > 0 { on_cpu } else { group.len() / 2 });
                 suspects.extend([(later, None), (earlier, None)]);
             }
         }
     }
+    sound.sort_by_key(|own| rewrites.iter().position(|rewrite| rewrite == own));
     Ok(Survivors { built: build(&sound)?, accepted: sound, warnings })
 }
