@@ -32,7 +32,7 @@ const NEEDED_FOR_THREADS: [&str; 12] = [
 ];
 
 /// And those that the code for a GPU calls on the host.
-const NEEDED_FOR_DEVICE: [&str; 14] = [
+const NEEDED_FOR_DEVICE: [&str; 12] = [
     "dprintf",
     "free",
     "dlopen",
@@ -43,9 +43,7 @@ const NEEDED_FOR_DEVICE: [&str; 14] = [
     "pthread_mutex_unlock",
     "exit",
     "clock_gettime",
-    "fopen",
-    "fscanf",
-    "fclose",
+    "get_nprocs_conf",
     "realloc",
 ];
 
@@ -69,7 +67,10 @@ impl<'a> Parsed<'a> {
         }
         let mut parsed = Self::new(invocation, input, read, invocation.line.has("-fopenmp-simd"))?;
         if let Some(unit) = parsed.unit.c() {
-            let for_device = NEEDED_FOR_DEVICE.iter().filter(|_| invocation.options.target.is_gpu());
+            let for_device = NEEDED_FOR_DEVICE
+                .iter()
+                .chain(&NEEDED_FOR_THREADS)
+                .filter(|_| invocation.options.target.is_gpu());
             let can_rewrite = !NEEDED.iter().chain(for_device).any(|name| unit.defines(name));
             // A report also wants the loops that never run.
             parsed.sites.retain(|site| can_rewrite && (explains || unit.may_run(site)));
