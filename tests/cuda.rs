@@ -4,28 +4,23 @@
 mod prepare;
 
 use crate::common::{EXACT, EXACT_GCC, Folder, LOOPWRIGHT, in_project, read_in_project, sources};
+use crate::opencl::{FREE_DEVICE, build_with_times};
 
-const SMALL: &str = r#"#include <stdio.h>
-static double x[300], y[300];
-static void twice(int n) {
-  for (int i = 0; i < n; i++)
-    y[i] += x[i] / 3;
-}
-static void again(int n) {
-  for (int t = 0; t < n; t++)
-    for (int i = 0; i < 300; i++)
-      y[i] = y[i] / 1.0001 + x[i] * t;
-}
-int main(int count, char **words) {
-  for (volatile int i = 0; i < 300; i++)
-    x[i] = i;
-  twice(299 + count), again(20000 * count), again(20000 * count);
-  printf("%a %a\n", y[1], y[299]);
-}
-"#;
+const QUOTIENTS: &str = "void divide(int n, float *x) { for (int i = 0; i < n; i++) x[i] = x[i] / 3; }\n";
 
 fn for_cuda() -> Folder {
     Folder::new().with_options("--target cuda").with_variable("LD_LIBRARY_PATH", ".")
+}
+
+/// With `device/process.c` built as `plain`, and as `ours` for a stand-in that is always worth using.
+fn with_process() -> Folder {
+    let folder = for_cuda().with_options("--eager --no-threads --target cuda");
+    folder.write("a.c", read_in_project("tests/device/process.c"));
+    write_cuda(&folder, "a.c");
+    build_driver(&folder, "written.c");
+    folder.quietly(&[&EXACT_GCC[..], &["a.c", "-o", "plain"]].concat());
+    build_with_times(&folder, &[FREE_DEVICE]);
+    folder
 }
 
 fn write_cuda(folder: &Folder, source: &str) {
@@ -53,7 +48,10 @@ fn workloads_compile_to_machine_code_without_a_warning() {
         let folder = for_cuda();
         write_cuda(&folder, source.to_str().unwrap());
         assert!(folder.read("written.c").contains("__global__"), "{source:?}");
-        folder.quietly(&["nvcc", "-x", "cu", "-cubin", "-arch=sm_90", "written.c"]);
+        // In the version of PTX that an old driver is given.
+        let assemble = "nvcc -x cu -ptx written.c && sed -i 's/^.version .*/.version 6.3/' written.ptx \
+                        && ptxas -arch=sm_90 written.ptx";
+        folder.quietly(&["sh", "-c", assemble]);
     }
 }
 
@@ -82,15 +80,12 @@ fn kernels_give_the_same_results_in_either_order_of_threads() {
 #[test]
 #[ignore = "needs nvcc"]
 fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
-    let folder = for_cuda();
-    folder.write("a.c", SMALL);
-    write_cuda(&folder, "a.c");
-    build_driver(&folder, "written.c");
-    folder.build_both(&EXACT_GCC, "a.c");
-    let wanted = folder.quietly(&["./plain"]);
+    let folder = with_process();
+    let wanted = folder.quietly(&["./plain", "1"]);
     let failing = |code: u32| {
         let run = |nth| {
-            folder.run_with(&[("LOOPWRIGHT_TRACE", "1"), ("FAIL", &format!("{nth} {code}"))], &["./ours"])
+            folder
+                .run_with(&[("LOOPWRIGHT_TRACE", "1"), ("FAIL", &format!("{nth} {code}"))], &["./ours", "1"])
         };
         let runs = (1..).map(run).take_while(|ran| ran.err.contains("the driver failed"));
         let check = |ran: crate::common::Ran| {
@@ -106,9 +101,10 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
         "CtxPushCurrent",
         "ModuleLoadData",
         "MemAlloc",
-        "MemcpyHtoD",
+        "MemHostAlloc",
+        "MemcpyHtoDAsync",
         "LaunchKernel",
-        "CtxSynchronize",
+        "StreamSynchronize",
     ] {
         assert!(
             traces.contains(&format!("not on the device: cu{call} failed with error 999")),
@@ -119,6 +115,79 @@ fn a_failure_of_any_call_leaves_the_result_or_stops_the_program() {
     assert!(
         failing(2).iter().any(|trace| trace.contains("too little memory") && trace.contains("ran device"))
     );
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_process_stays_the_same_beside_the_driver() {
+    let folder = with_process();
+    let log = |way: &str, variables: &[(&str, &str)]| {
+        let variables = [variables, &[("LOOPWRIGHT_TRACE", "2"), ("LOG", "1")]].concat();
+        let ran = folder.run_with(&variables, &["./ours", way]);
+        assert!(ran.status == Some(0) && ran.out == folder.quietly(&["./plain", way]), "{way}: {}", ran.err);
+        assert!(ran.err.contains("ran device"), "{way}: {}", ran.err);
+        ran.err
+    };
+    let thrice = log("2", &[]);
+    assert_eq!(
+        (thrice.matches("kernels in").count(), thrice.matches("allocated").count()),
+        (3, 2),
+        "{thrice}"
+    );
+    assert!(log("0", &[("OMPI_COMM_WORLD_LOCAL_RANK", "5")]).contains("device 2\n"));
+    assert!(log("exit", &[]).contains("the program is ending"));
+    assert!(log("handler", &[]).contains("inside a signal handler"));
+    assert!(log("windows", &[("LOOPWRIGHT_FORCE", "1")]).contains("a.c:20: ran device"));
+    log("sigwait", &[]);
+    log("0", &[("OLD", "1")]);
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn work_that_recurs_earns_the_start_unless_results_could_differ() {
+    let folder = with_process();
+    // Each call then gains about a second, against a start of two.
+    let times = [("lw_job_time", -1_000_000), ("lw_start_time", 2_000_000), ("lw_starts_to_earn", 2)];
+    let runs_on_device = |calls: &str| {
+        let trace = folder.run_with(&[("LOOPWRIGHT_TRACE", "2")], &["./ours", calls]).err;
+        assert!(trace.contains("it would not repay the start"), "{trace}");
+        trace.matches("kernels in").count()
+    };
+    build_with_times(&folder, &times);
+    assert_eq!(runs_on_device("1"), 0);
+    assert!((5..=7).contains(&runs_on_device("9")));
+
+    folder.quietly(&[LOOPWRIGHT, "opt", "a.c", "-o", "written.c", "--", "-O2", "-ffast-math"]);
+    build_with_times(&folder, &times);
+    assert_eq!(runs_on_device("9"), 0);
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_environment_gives_nvcc_no_options() {
+    let folder = for_cuda().with_variable("NVCC_APPEND_FLAGS", "--use_fast_math");
+    folder.write("a.c", QUOTIENTS);
+    write_cuda(&folder, "a.c");
+    let written = folder.read("written.c");
+    assert!(written.contains("NVIDIA") && written.contains("div.rn.f32"), "{written}");
+}
+
+#[test]
+fn where_nvcc_fails_our_own_ptx_or_else_the_cpu_takes_over() {
+    let folder = for_cuda();
+    folder.write("nvcc", "#!/bin/sh\necho 'error: unsupported GNU version' >&2\nexit 1\n");
+    folder.write("a.c", QUOTIENTS);
+    let opt = "chmod +x nvcc && PATH=$PWD:$PATH loopwright opt --eager --device-math a.c -- -O2";
+    let ran = folder.shell(opt);
+    assert!(ran.err.is_empty() && ran.out.contains(".target sm_35"), "{}", ran.err);
+
+    // More nests than the search for a faulty one has attempts.
+    let sines =
+        (0..20).map(|nth| QUOTIENTS.replace("divide", &format!("sine{nth}")).replace("/ 3", "* sinf(i)"));
+    folder.write("a.c", format!("#include <math.h>\n{}", sines.collect::<String>()));
+    let ran = folder.shell(opt);
+    assert!(ran.err.contains("unsupported GNU version") && !ran.out.contains("lw_kernels"), "{}", ran.err);
+    assert_eq!(ran.out.matches("Gives 0 if the loop must run").count(), 20);
 }
 
 #[test]

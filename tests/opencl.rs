@@ -28,6 +28,19 @@ fn for_opencl(options: &str, source: &str) -> Folder {
     Folder::with(&[("a.c", source)]).with_options(&format!("--target opencl {options}"))
 }
 
+/// With this, each nest that is weighed at all goes to the device, which may still fail.
+pub const FREE_DEVICE: (&str, i64) = ("lw_job_time", -100_000_000);
+
+/// Builds `ours` from `written.c`, with other values for some constants of `weigh.c`.
+pub fn build_with_times(folder: &Folder, constants: &[(&str, i64)]) {
+    let changed = constants.iter().fold(folder.read("written.c"), |text, (name, value)| {
+        let (before, after) = text.split_once(&format!("{name} = ")).unwrap();
+        format!("{before}{name} = {value}{}", after.trim_start_matches(|c: char| c.is_ascii_digit()))
+    });
+    folder.write("changed.c", changed);
+    folder.quietly(&[&EXACT_GCC[..], &["changed.c", "-lm", "-o", "ours"]].concat());
+}
+
 fn same(folder: &Folder, arguments: &[&str]) -> String {
     folder.same(&EXACT_GCC, "a.c", arguments)
 }
@@ -35,7 +48,9 @@ fn same(folder: &Folder, arguments: &[&str]) -> String {
 #[test]
 fn without_a_device_the_cpu_runs_unless_the_user_insists() {
     let folder = for_opencl("", SWEEPS).with_variable("OCL_ICD_VENDORS", "no-such-vendor.icd");
-    folder.build_both(&EXACT_GCC, "a.c");
+    folder.quietly(&[&EXACT_GCC[..], &["a.c", "-o", "plain"]].concat());
+    folder.quietly(&[&[LOOPWRIGHT, "opt", "a.c", "-o", "written.c", "--"], &EXACT[..]].concat());
+    build_with_times(&folder, &[FREE_DEVICE]);
     let ran = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./ours", "200", "600"]);
     assert_eq!((ran.status, ran.out), (Some(0), folder.quietly(&["./plain", "200", "600"])));
     assert!(ran.err.contains("a.c:7: ran fast; not on the device: there is no OpenCL"), "{}", ran.err);
@@ -51,12 +66,77 @@ fn without_a_device_the_cpu_runs_unless_the_user_insists() {
 
 #[test]
 fn little_work_stays_on_the_cpu() {
-    let folder = for_opencl("", SWEEPS);
+    let folder = for_opencl("--no-threads", SWEEPS);
     folder.build_both(&EXACT_GCC, "a.c");
-    for (steps, n, why) in [("2", "10", "small"), ("1", "600", "would take longer than the work")] {
+    for (steps, n, why) in [
+        ("2", "10", "small"),
+        ("1", "600", "would take longer than the work"),
+        ("200", "600", "would not repay the start"),
+    ] {
         let trace = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./ours", steps, n]).err;
         assert!(trace.contains(why) && !trace.contains("ran device"), "{trace}");
     }
+}
+
+#[test]
+fn a_loop_without_kernels_keeps_its_coarse_plan() {
+    let source = r#"#include <stdio.h>
+static int steps[4000];
+int main(int count, char **words) {
+  for (int i = 0; i < 4000 * count; i++)
+    for (long n = i + 1; n != 1; n = n % 2 ? 3 * n + 1 : n / 2)
+      steps[i]++;
+  printf("%d %d\n", steps[26], steps[3999]);
+}
+"#;
+    let folder = for_opencl("--eager", source);
+    assert!(!folder.explain("a.c", &EXACT)[0]["on_threads"].is_null());
+    assert!(same(&folder, &[]).contains("a.c:4: ran fast"));
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn kernels_in_float_compile_for_a_device_without_doubles() {
+    let nest = |ty| format!("void third_{ty}(int n, {ty} *x) {{ for (int i = 0; i < n; i++) x[i] /= 3; }}\n");
+    let folder = for_opencl("--eager", &(nest("double") + &nest("float")));
+    folder.quietly(&[LOOPWRIGHT, "opt", "a.c", "-o", "written.c"]);
+    folder.write(
+        "print.c",
+        "#include \"written.c\"\n#include <stdio.h>\nint main(void) { puts(lw_kernels); }\n",
+    );
+    folder.quietly(&["gcc", "print.c", "-o", "print"]);
+    folder.write("a.cl", folder.quietly(&["./print"]));
+    let clang =
+        [crate::common::CLANG, "-cl-std=CL1.2", "-Xclang", "-cl-ext=-cl_khr_fp64", "-S", "-o-", "a.cl"];
+    let assembly = folder.quietly(&clang);
+    assert!(assembly.contains("nest2_kernel1") && !assembly.contains("nest1_kernel1"));
+}
+
+#[test]
+#[ignore = "needs an OpenCL device"]
+fn files_share_the_device_from_two_threads_and_until_the_exit() {
+    let part = |name| {
+        format!(
+            "void *{name}(void *data) {{\n  double *x = data;\n  for (int i = 0; i < 1500000; i++)\n\
+             if (x[i] != 5) x[i] = x[i] / 3 + i;\n  return 0;\n}}\n"
+        )
+    };
+    let main = r#"#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+static double x[1500000], y[1500000];
+void *first(void *), *second(void *);
+static void last(void) { first(x), second(x), printf("%a %a %a\n", x[7], x[1499999], y[800000]); }
+int main(void) {
+  pthread_t thread;
+  atexit(last), pthread_create(&thread, 0, first, x), second(y), pthread_join(thread, 0);
+}
+"#;
+    let folder = for_opencl("--eager", main);
+    folder.write("b.c", part("first"));
+    folder.write("c.c", part("second"));
+    let trace = folder.same(&[&EXACT_GCC[..], &["b.c", "c.c"]].concat(), "a.c", &[]);
+    assert_eq!((trace.matches("ran device").count(), trace.matches("is ending").count()), (2, 2), "{trace}");
 }
 
 #[test]
@@ -100,9 +180,9 @@ fn arrays_stay_on_the_device_across_a_time_loop() {
             folder.run_with(&[("LOOPWRIGHT_TRACE", "2"), ("LOOPWRIGHT_FORCE", "1")], &["./ours", steps, n]);
         ran.err.lines().next().unwrap().split(' ').filter_map(|word| word.parse().ok()).collect()
     };
-    let [[sent, kernels, _, received], longer] =
+    let [[sent, kernels, _, received, _], longer] =
         ["2", "20"].map(|steps| figures(steps, "50").try_into().unwrap());
-    let [sent_again, more_kernels, _, received_again]: [u64; 4] = longer;
+    let [sent_again, more_kernels, _, received_again, _]: [u64; 5] = longer;
     assert_eq!((sent_again, more_kernels, received_again), (sent, 10 * kernels, received));
     assert!(sent.max(received) <= 2 * 50 * 50 * 8, "{sent} and {received} bytes are more than the footprint");
 }

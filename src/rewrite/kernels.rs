@@ -1,6 +1,6 @@
 //! The kernels of a file, as a GPU's driver takes them.
 
-use codegen::gpu::{self, Language, Mapping};
+use codegen::gpu::{self, GridKernel, Language, Mapping};
 use machine::Target;
 use report::error::{Error, Result};
 use toolchain::compile_cuda;
@@ -38,8 +38,13 @@ impl Kernels {
         if language == Language::OpenCl {
             return Ok(Some(Self { language, image: source, cuda: None }));
         }
-        let image =
-            if device.has_library { compile_cuda(&source, *fuses)? } else { gpu::ptx(mappings, &[], device) };
+        let needs_nvcc = mappings.iter().flat_map(|mapping| &mapping.kernels).any(GridKernel::needs_library);
+        let image = match device.has_library.then(|| compile_cuda(&source, *fuses)) {
+            Some(Ok(ptx)) => ptx,
+            Some(Err(error)) if needs_nvcc => return Err(error),
+            // nvcc refuses any host compiler that is newer than itself, for one.
+            _ => gpu::ptx(mappings, &[], device),
+        };
         Ok(Some(Self { language, image, cuda: Some(source) }))
     }
 }

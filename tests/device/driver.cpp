@@ -3,9 +3,15 @@
 //
 // Each buffer ends at a page that cannot be touched. With BACKWARD set it begins at one, and threads take their
 // turns in the opposite order, so that a missing barrier shows. FAIL="N CODE" makes the Nth call fail.
+// A copy takes place only once the stream is waited for, so that a missing wait shows too.
+//
+// It has three devices and a thread of its own, and with OLD set it knows PTX only up to version 7.
+// With LOG set it reports its device and its allocations.
 #include <cuda.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
@@ -65,7 +71,10 @@ const bool is_backward = std::getenv("BACKWARD") != nullptr;
 std::map<CUdeviceptr, size_t> buffers;
 std::string module;
 std::function<void()> work;
-int contexts, calls;
+std::vector<std::function<void()>> stream;
+std::vector<char> pinned;
+int contexts, calls, streams;
+bool has_failed, has_exited;
 
 void require(bool holds, const char *what) {
   if (!holds) {
@@ -75,9 +84,11 @@ void require(bool holds, const char *what) {
 }
 
 template <class Action> CUresult unless_failing(Action action) {
+  require(!has_exited, "a call follows the driver's exit handler");
   char *code = std::getenv("FAIL");
   if (code && std::strtol(code, &code, 10) == ++calls) {
     std::fprintf(stderr, "the driver failed\n");
+    has_failed = true;
     return static_cast<CUresult>(std::strtol(code, nullptr, 10));
   }
   action();
@@ -87,6 +98,31 @@ template <class Action> CUresult unless_failing(Action action) {
 template <class Action> CUresult in_context(Action action) {
   require(contexts > 0, "no context is current");
   return unless_failing(action);
+}
+
+template <class Action> CUresult in_stream(CUstream handle, Action action) {
+  require(streams == 1 && handle == reinterpret_cast<CUstream>(&stream), "no such stream");
+  return in_context(action);
+}
+
+void drain() {
+  for (auto &copy : std::exchange(stream, {}))
+    copy();
+}
+
+void note(const char *what, size_t number) {
+  if (std::getenv("LOG"))
+    std::fprintf(stderr, "%s %zu\n", what, number);
+}
+
+void check_at_exit() {
+  has_exited = true;
+  require(has_failed || (buffers.empty() && pinned.empty() && module.empty() && !streams && !contexts), "something is not released");
+}
+
+void require_pinned(const void *start, size_t bytes) {
+  require(start >= pinned.data() && static_cast<const char *>(start) + bytes <= pinned.data() + pinned.size(),
+          "a copy leaves the pinned memory");
 }
 
 void *within_buffer(CUdeviceptr address, size_t bytes) {
@@ -121,11 +157,20 @@ void run_block(Place size) {
 } // namespace
 
 CUresult cuInit(unsigned flags) {
-  return unless_failing([=] { require(flags == 0, "flags"); });
+  require(flags == 0, "flags");
+  return unless_failing([] {
+    pthread_t thread;
+    auto idle = [](void *) -> void * { return pause(), nullptr; };
+    require(!pthread_create(&thread, nullptr, idle, nullptr) && !std::atexit(check_at_exit), "no room to start");
+  });
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  return unless_failing([=] { *count = 3; });
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
-  return unless_failing([=] { *device = ordinal; });
+  return unless_failing([=] { note("device", *device = ordinal); });
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) {
@@ -138,16 +183,29 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext *) {
-  require(buffers.empty(), "a buffer is not freed");
   return in_context([] { contexts--; });
 }
 
-CUresult cuCtxSynchronize() {
-  return in_context([] {});
+CUresult cuStreamCreate(CUstream *handle, unsigned flags) {
+  require(flags == CU_STREAM_NON_BLOCKING && !streams, "a second stream, or one that waits for the program's");
+  return in_context([=] { streams++, *handle = reinterpret_cast<CUstream>(&stream); });
 }
 
+CUresult cuStreamDestroy(CUstream handle) {
+  return in_stream(handle, [] { streams--; });
+}
+
+CUresult cuStreamSynchronize(CUstream handle) { return in_stream(handle, drain); }
+
 CUresult cuModuleLoadData(CUmodule *handle, const void *image) {
-  return in_context([=] { *handle = reinterpret_cast<CUmodule>(&(module = static_cast<const char *>(image))); });
+  const char *text = static_cast<const char *>(image);
+  if (std::getenv("OLD") && std::strtol(std::strstr(text, ".version ") + 9, nullptr, 10) > 7)
+    return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  return in_context([=] { *handle = reinterpret_cast<CUmodule>(&(module = text)); });
+}
+
+CUresult cuModuleUnload(CUmodule) {
+  return in_context([] { module.clear(); });
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
@@ -163,7 +221,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     require(mprotect(first + PAGE, room, PROT_READ | PROT_WRITE) == 0, "a huge buffer");
     std::memset(first + PAGE, 0xA5, room);
     *address = reinterpret_cast<CUdeviceptr>(first + PAGE + (is_backward ? 0 : room - bytes));
-    buffers[*address] = bytes;
+    note("allocated", buffers[*address] = bytes);
   });
 }
 
@@ -172,20 +230,38 @@ CUresult cuMemFree(CUdeviceptr address) {
   return in_context([] {});
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t bytes) {
-  return in_context([=] { std::memcpy(within_buffer(to, bytes), from, bytes); });
+CUresult cuMemHostAlloc(void **address, size_t bytes, unsigned) {
+  require(pinned.empty(), "more pinned memory");
+  return in_context([=] { pinned.resize(bytes), *address = pinned.data(); });
 }
 
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
-  return in_context([=] { std::memcpy(to, within_buffer(from, bytes), bytes); });
+CUresult cuMemFreeHost(void *address) {
+  require(address == pinned.data() && stream.empty(), "that is not idle pinned memory");
+  return in_context([] { pinned.clear(); });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t bytes, CUstream handle) {
+  require_pinned(from, bytes);
+  return in_stream(handle, [=] { stream.emplace_back([=] { std::memcpy(within_buffer(to, bytes), from, bytes); }); });
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream handle) {
+  require_pinned(to, bytes);
+  return in_stream(handle, [=] { stream.emplace_back([=] { std::memcpy(to, within_buffer(from, bytes), bytes); }); });
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle) {
+  auto copy = [=] { std::memcpy(within_buffer(to, bytes), within_buffer(from, bytes), bytes); };
+  return in_stream(handle, [=] { stream.emplace_back(copy); });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ,
-                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ, unsigned, CUstream,
+                        unsigned blockDimX, unsigned blockDimY, unsigned blockDimZ, unsigned, CUstream handle,
                         void **kernelParams, void **) {
   require(gridDimX - 1 < 0x7FFFFFFF && gridDimY - 1 < 65535 && gridDimZ - 1 < 65535, "the size of a grid");
   require(blockDimX * blockDimY * blockDimZ - 1 < 1024 && blockDimZ <= 64, "the size of a block");
-  return in_context([=] {
+  return in_stream(handle, [=] {
+    drain();
     work = [=] { (*reinterpret_cast<Kernel *>(function))(kernelParams); };
     gridDim = {gridDimX, gridDimY, gridDimZ};
     for (blockIdx.z = 0; blockIdx.z < gridDimZ; blockIdx.z++)

@@ -50,16 +50,28 @@ pub mod guard {
     pub const LEAST_WORK_WITH_HEAP: i64 = 200_000;
     /// A problem that fits in one tile only pays for the tiles' bounds.
     pub const LEAST_WORK_IN_PIPELINE: i64 = 1_000_000;
-    /// Buffers take a device some tenths of a millisecond to allocate and free.
+    /// With less, the CPU is done before a device could answer. From here on the run-time library weighs the two.
     pub const LEAST_WORK_ON_DEVICE: i64 = 4_000_000;
-    /// A CPU does about two operations, in lanes and on threads, while a byte of a buffer goes to the device and back.
-    pub const WORK_PER_COPIED_BYTE: i64 = 2;
     /// The operations that the nest must have for each element, or each row, that the guard looks at.
     pub const WORK_PER_INDEX: i64 = 5;
     pub const WORK_PER_DISTINCT_INDEX: i64 = 20;
     pub const WORK_PER_ROW: i64 = 400;
     /// Rows with fewer operations than this are mostly one vector under a mask, and slower than scalar code.
     pub const LEAST_RUN: i64 = 64;
+}
+
+/// What kernels take on an H100, and what the CPU takes in their place. The start and the copies are in `gpu/runtime/weigh.c`.
+pub mod device {
+    pub const LAUNCH_NANOSECONDS: i64 = 4000;
+    /// One operation of a thread that has the device to itself.
+    pub const OPERATION_NANOSECONDS: i64 = 4;
+    /// The load of one operation whose operands no other shares, and the load that a full device bears in a microsecond.
+    pub const OPERATION_LOAD: i64 = 8;
+    pub const LOAD_IN_MICROSECOND: i64 = 16_000_000;
+    /// Of the CPU. A high guess keeps a close call there.
+    pub const CYCLES_IN_MICROSECOND: f64 = 4000.0;
+    /// For each operation of a loop that has no plan, and that the host may well vectorize.
+    pub const CYCLES_AS_WRITTEN: f64 = 0.15;
 }
 
 /// For threads on a loop with any body. Work is in [operations](ir::Assign::operations).

@@ -24,10 +24,15 @@ pub struct Coarse {
 pub fn add(frontend: &dyn Frontend, regions: &mut [Region], settings: &Settings) {
     let Settings { goal, semantics, obstacle, .. } = settings;
     // A sanitizer would report what the guard and the inspector read in advance.
-    if goal.target != Target::Cpu || !goal.threads || obstacle.is_some() || semantics.detects_overreads {
+    if !goal.target.is_built_by_host() || !goal.threads || obstacle.is_some() || semantics.detects_overreads {
         return;
     }
-    let rivals: Vec<_> = regions.iter().filter_map(rival).collect();
+    // A nest on a device gains at least what its versions for the CPU do.
+    let versions = regions.iter().flat_map(|region| match region.mapping {
+        Some(_) => &region.fallback[..],
+        None => std::slice::from_ref(region),
+    });
+    let rivals: Vec<_> = versions.filter_map(rival).collect();
     let (mut allowance, mut taken) = (settings.allowance, 0);
     // The plans that may well fail, each with the end of its loop. They must leave room for the loops inside.
     let mut unpaid: Vec<(usize, usize)> = Vec::new();
@@ -84,7 +89,7 @@ fn is_candidate(region: &Region, settings: &Settings) -> bool {
     };
     let is_steered =
         region.tuned.is_some() || region.user_steps.is_some() || settings.step_lists.reach_into(site);
-    is_left && !is_steered && !site.in_openmp
+    is_left && !is_steered && !site.in_openmp && region.mapping.is_none()
 }
 
 fn plan(

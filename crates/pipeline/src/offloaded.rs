@@ -3,6 +3,7 @@
 use codegen::gpu;
 use frontend::Site;
 use machine::Target;
+use opt::lower::Program;
 use opt::transform::Step;
 use planner::Goal;
 
@@ -17,14 +18,15 @@ impl Pipeline<'_> {
         for_host.goal.target = Target::Cpu;
         match self.on_device(sites) {
             Ok(region) if !self.settings.goal.target.is_built_by_host() => region,
-            Ok(region) if region.optimized().is_some() && !self.settings.emits => region,
-            Ok(region) if region.optimized().is_some() => {
+            Ok(mut region) if region.optimized().is_some() => {
                 if region.user_steps.is_some() {
                     // The user's steps were for the device.
                     for_host.step_lists = Default::default();
                 }
                 let for_host = Settings { dump: None, explains: false, ..for_host };
-                Region { fallback: run(self.frontend, region.sites, &for_host, stored), ..region }
+                region.fallback = run(self.frontend, region.sites, &for_host, stored);
+                region.mapping.iter_mut().for_each(|mapping| mapping.rival = rival(&region.fallback));
+                region
             }
             declined => {
                 let why = declined.map_or_else(String::from, |region| region.why_not());
@@ -64,6 +66,17 @@ impl Pipeline<'_> {
         let longest = (2..=sites.len().min(2 * MAX_SIBLINGS)).take_while(joins).last().unwrap_or(1);
         let mut groups = (2..=longest).rev().map(|count| planned(&sites[..count]));
         Ok(groups.find(|region| region.optimized().is_some()).unwrap_or(first))
+    }
+}
+
+/// All of the nest is taken to be as quick as its quickest part, since no estimate says which part has the work.
+fn rival(fallback: &[Region]) -> gpu::Rival {
+    let programs = || fallback.iter().filter_map(Region::optimized).map(|(_, optimized)| &optimized.program);
+    let cycles = programs().filter_map(|program| program.cycles).reduce(f64::min);
+    gpu::Rival {
+        cycles: cycles.unwrap_or(gpu::Rival::AS_WRITTEN.cycles),
+        has_threads: programs().any(Program::uses_threads)
+            || fallback.iter().any(|own| own.coarse().is_some()),
     }
 }
 

@@ -130,9 +130,11 @@ impl Analysed {
     pub(crate) fn note_gain(&self, program: &mut Program, schedule: &Schedule, goal: &Goal) {
         if goal.target == Target::Cpu {
             // Whoever gives one thread steps in which the model sees no gain knows better.
-            let Gain { saving, speedup } = gain(schedule, &self.nest, &self.analysis, goal, &self.solver);
+            let Gain { saving, speedup, cycles } =
+                gain(schedule, &self.nest, &self.analysis, goal, &self.solver);
             program.saving = saving.or(program.uses_threads().then_some(0.0));
             program.speedup = speedup;
+            program.cycles = Some(cycles);
             program.runs_once = matches!(self.frequency, Frequency::Once | Frequency::Setup);
         }
     }

@@ -38,7 +38,7 @@ pub struct Region<'a> {
     pub user_steps: Option<Result<Applied, Rejection>>,
     /// Its kernels, if it runs on a GPU.
     pub mapping: Option<Mapping>,
-    /// The same loops optimized for the CPU, for when the GPU cannot run them. Empty if no code is to be generated.
+    /// The same loops optimized for the CPU, for when the GPU cannot run them.
     pub fallback: Vec<Region<'a>>,
     /// Why it has no kernels, though the target is a GPU.
     pub off_device: Option<String>,

@@ -73,14 +73,17 @@ pub struct Gain {
     pub saving: Option<f64>,
     /// At the nominal sizes.
     pub speedup: f64,
+    /// What each operation then takes.
+    pub cycles: f64,
 }
 
 pub fn gain(schedule: &Schedule, nest: &Nest, analysis: &Analysis, goal: &Goal, solver: &Solver) -> Gain {
     let planner = Planner::new(nest, analysis, goal, solver);
     let (written, alone) = (planner.cost_as_written(), planner.cost_alone(schedule));
-    let saved = (written.arithmetic - alone.arithmetic).max(0.0) / planner.model.work(schedule);
+    let work = planner.model.work(schedule);
+    let saved = (written.arithmetic - alone.arithmetic).max(0.0) / work;
     let speedup = written.cycles() / alone.cycles();
-    Gain { saving: (saved > 0.0 || speedup > 1.0).then_some(saved), speedup }
+    Gain { saving: (saved > 0.0 || speedup > 1.0).then_some(saved), speedup, cycles: alone.cycles() / work }
 }
 
 struct Planner<'a> {

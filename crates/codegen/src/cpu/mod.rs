@@ -274,7 +274,7 @@ impl Generator {
     /// Without `to_assembly`, all of the support code is in C.
     pub fn prelude(
         &self,
-        kernels: Option<(&str, &[&'static str])>,
+        kernels: Option<(&str, Vec<&'static str>)>,
         to_assembly: Option<ToAssembly>,
     ) -> Prelude {
         let mut printer = Printer::new(if self.settings.c89 { Edition::C89 } else { Edition::C99 });
@@ -284,7 +284,7 @@ impl Generator {
             QUIET.iter().map(|name| format!("#pragma GCC diagnostic ignored \"-W{name}\"\n")).collect();
         let (mut support, mut more) = (String::new(), vec![]);
         more.extend(self.settings.has_old_glibc.then_some(include_str!("runtime/old_glibc.c")));
-        if let Some((text, runtime)) = kernels {
+        if let Some((text, runtime)) = &kernels {
             let lines = text.split_inclusive('\n').map(Expr::string).join("\n  ");
             support = format!("static const char {}[] =\n  {lines};\n\n", self.support.name("kernels"));
             more.extend(runtime);

@@ -2,11 +2,12 @@
 
 use ir::{Access, Affine, ArrayId, BinaryOp, Condition, VarId, VarKind};
 use itertools::Itertools;
-use machine::costs::guard::WORK_PER_COPIED_BYTE;
+use machine::costs::device::{CYCLES_IN_MICROSECOND, LOAD_IN_MICROSECOND};
 use opt::lower::Program;
 use opt::normalize::Level;
 use opt::polyhedra::Range;
 
+use super::trace::Trace;
 use super::writer::Writer;
 use crate::c::{Expr, Stmt, Variable};
 use crate::expression::Dialect;
@@ -29,16 +30,41 @@ struct Job<'j, 'a> {
     state: Expr,
 }
 
+/// Turns back, ahead of the guard's costly tests, if the device would lose even with the least that it could copy.
+pub fn check_gain(c: &mut Writer, program: &Program, device: &Device, trace: &Trace) -> Vec<Stmt> {
+    if program.ignores_size {
+        return vec![];
+    }
+    let bytes = c.work(&program.data);
+    let verdict = weigh(c, program, device.offload, bytes);
+    trace.pass_on_unless_null(c, verdict)
+}
+
+/// Null if the device is to run the nest, given the bytes that go there and back. Otherwise the reason why not.
+fn weigh(c: &mut Writer, program: &Program, mapping: &Mapping, bytes: Expr) -> Expr {
+    let Mapping { latency, load, rival, is_exact, .. } = mapping;
+    let pace = ((CYCLES_IN_MICROSECOND / rival.cycles) as i64).clamp(1, i32::MAX.into());
+    let times = [(latency, 1000), (load, LOAD_IN_MICROSECOND)];
+    let kernels = times.map(|(amount, rate)| c.work(amount).binary(BinaryOp::Divide, rate.into()));
+    let traits = flags(c, &[(rival.has_threads, "has_threads_on_cpu"), (*is_exact, "is_exact")]);
+    let arguments = [c.work(&program.work), pace.into(), Expr::join(BinaryOp::Add, kernels), bytes, traits];
+    c.runtime("weigh", arguments)
+}
+
+/// The union of those constants of the run-time library that are wanted.
+fn flags(c: &Writer, all: &[(bool, &str)]) -> Expr {
+    let wanted = all.iter().filter(|(is_wanted, _)| *is_wanted);
+    Expr::join(BinaryOp::BitOr, wanted.map(|(_, name)| Expr::Word(c.support.name(name))))
+}
+
 /// Runs the nest on the device, or else returns the reason why not.
 pub fn run(c: &mut Writer, program: &Program, device: &Device) -> Vec<Stmt> {
     let [name, buffers, failure] = ["job", "buffers", "failure"].map(|wish| c.fresh(wish));
     let (offload, count) = (device.offload, device.offload.buffers.len() as i64);
     let Needs { floats, doubles, every_bit } = offload.needs;
-    let needs = [(floats, "needs_floats"), (doubles, "needs_doubles"), (every_bit, "needs_every_bit")];
-    let needs = Expr::join(
-        BinaryOp::BitOr,
-        needs.iter().filter(|need| need.0).map(|need| Expr::Word(c.support.name(need.1))),
-    );
+    let needs =
+        flags(c, &[(floats, "needs_floats"), (doubles, "needs_doubles"), (every_bit, "needs_every_bit")]);
+    let threads = if offload.rival.has_threads { c.runtime("threads", []) } else { 1.into() };
 
     let mut job = Job { c, device, state: Expr::word(&name).address() };
     let mut out = job.sizes(program);
@@ -48,7 +74,11 @@ pub fn run(c: &mut Writer, program: &Program, device: &Device) -> Vec<Stmt> {
             Variable { extents: vec![count], ..Variable::new(job.c.support.name("buffer"), &buffers) },
             None,
         ),
-        job.call("begin", [Expr::string(&device.places[0]), Expr::Word(buffers), count.into(), needs]).into(),
+        job.call(
+            "begin",
+            [Expr::string(&device.places[0]), Expr::Word(buffers), count.into(), needs, threads],
+        )
+        .into(),
     ]);
     offload.buffers.iter().for_each(|buffer| out.extend(job.send(buffer)));
     out.extend(job.host(&offload.body));
@@ -82,7 +112,7 @@ impl Job<'_, '_> {
                 out.push(c.define(id, value));
             }
         }
-        let mut cost = c.work(&offload.latency);
+        let mut bytes = Vec::new();
         for Buffer { array, contents } in &offload.buffers {
             let Contents::Image(Image { transfer, origin, length, extents }) = contents else { continue };
             let corners =
@@ -91,16 +121,15 @@ impl Job<'_, '_> {
             let count = last.binary(BinaryOp::Add, c.affine(&(Affine::from(1) - *origin)));
             let is_used = c.condition(&Condition::all(transfer.touched.iter().map(Range::is_entered)));
             out.extend([c.define(*origin, first), c.define(*length, Expr::select(is_used, count, 0.into()))]);
-            let price = WORK_PER_COPIED_BYTE * i64::from(c.nest.arrays[*array].element.bytes);
-            cost = cost.binary(BinaryOp::Add, c.repeated(price, &[(*length).into()]));
+            let ways = 1 + i64::from(transfer.is_read && transfer.written.is_some());
+            bytes
+                .push(c.repeated(ways * i64::from(c.nest.arrays[*array].element.bytes), &[(*length).into()]));
         }
         if !program.ignores_size {
-            // Without any work it declines even when forced, since the footprints may then be of any size.
-            let (work, is_free) = (c.work(&program.work), Expr::Word(c.support.name("forced")).prefixed("!"));
-            let may_decline = is_free.binary(BinaryOp::Or, work.clone().prefixed("!"));
-            let loses = work.binary(BinaryOp::Less, cost).binary(BinaryOp::And, may_decline);
-            let why = Expr::string("the copies and launches would take longer than the work");
-            out.push(Stmt::when(loses, vec![Stmt::Return(why)]));
+            let (verdict, why) =
+                (weigh(c, program, offload, Expr::join(BinaryOp::Add, bytes)), c.fresh("why_not"));
+            out.push(Stmt::define("const char *", &why, verdict));
+            out.push(Stmt::when(Expr::word(&why), vec![Stmt::Return(Expr::Word(why))]));
         }
         out
     }

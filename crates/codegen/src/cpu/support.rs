@@ -97,9 +97,12 @@ impl Support {
             }
             _ => [include_str!("runtime/x86_state.c"), include_str!("runtime/x86_system.c")],
         };
-        let version = version();
+        let versioned = |files: &[&str], version: String| {
+            files.iter().map(|file| file.replace("_VERSION\"", &version)).collect_vec()
+        };
         let fixed =
-            more.iter().chain(&COMMON).chain(&of_processor).map(|file| file.replace("_VERSION\"", &version));
+            [versioned(more, version(more)), versioned(&[&COMMON[..], &of_processor].concat(), version(&[]))];
+        let fixed = fixed.into_iter().flatten();
         let typed = self.vectors.iter().flat_map(|vector| vector.files());
         let conversions = self.conversions.iter().map(|&[from, to]| from.conversion(to));
         fixed.chain(typed).chain(conversions).map(|file| file.replace(PREFIX, &self.prefix)).collect()
@@ -119,8 +122,8 @@ impl Support {
 }
 
 /// Ends the symbols that the objects of a module share. Objects whose support code differs then keep theirs apart.
-fn version() -> String {
-    format!("_{}\"", fingerprint(&COMMON.concat()))
+fn version(more: &[&str]) -> String {
+    format!("_{}\"", fingerprint(&(COMMON.concat() + &more.concat())))
 }
 
 pub fn fingerprint(text: &str) -> String {
@@ -185,7 +188,7 @@ mod tests {
     #[test]
     fn no_name_is_defined_in_two_files() {
         for language in [Language::Cuda, Language::OpenCl] {
-            let names = language.runtime().iter().chain(&COMMON).flat_map(|file| {
+            let names = language.runtime().into_iter().chain(COMMON).flat_map(|file| {
                 file.split("\n\n")
                     .skip(1)
                     .flat_map(defined_names)

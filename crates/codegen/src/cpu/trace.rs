@@ -39,10 +39,16 @@ impl Trace<'_> {
             Stmt::Block(vec![flag, trace.into()])
         };
         let Some(device) = self.device else { return vec![ran(c, &self.place, "fast"), call.into()] };
-        let failure = c.fresh("failure");
-        let failed = Stmt::when(Expr::word(&failure), self.pass_on(c, Expr::word(&failure)));
+        let failed = self.pass_on_unless_null(c, call);
         let traces = device.places.iter().map(|place| ran(c, place, "device"));
-        [Stmt::define("const char *", failure, call), failed].into_iter().chain(traces).collect()
+        failed.into_iter().chain(traces).collect()
+    }
+
+    /// Leaves the nest to the CPU if the call gives a reason to.
+    pub fn pass_on_unless_null(&self, c: &mut Writer, call: Expr) -> Vec<Stmt> {
+        let why = c.fresh("why_not");
+        let declined = Stmt::when(Expr::word(&why), self.pass_on(c, Expr::word(&why)));
+        vec![Stmt::define("const char *", why, call), declined]
     }
 }
 

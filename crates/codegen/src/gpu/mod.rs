@@ -13,15 +13,22 @@ pub fn kernel_name(nest: usize, kernel: usize) -> String {
     format!("nest{}_kernel{}", nest + 1, kernel + 1)
 }
 
+const RUNTIME: [&str; 6] = [
+    include_str!("runtime/system.c"),
+    include_str!("runtime/blocks.c"),
+    include_str!("runtime/copies.c"),
+    include_str!("runtime/lifetime.c"),
+    include_str!("runtime/weigh.c"),
+    include_str!("runtime/job.c"),
+];
+
 impl Language {
     /// The files of support code through which the host reaches the device.
-    pub fn runtime(self) -> &'static [&'static str] {
-        const SYSTEM: &str = include_str!("runtime/system.c");
-        const COPIES: &str = include_str!("runtime/copies.c");
-        const JOB: &str = include_str!("runtime/job.c");
-        match self {
-            Self::Cuda => &[SYSTEM, include_str!("runtime/cuda.c"), COPIES, JOB],
-            Self::OpenCl => &[SYSTEM, include_str!("runtime/opencl.c"), COPIES, JOB],
-        }
+    pub fn runtime(self) -> Vec<&'static str> {
+        let interface = match self {
+            Self::Cuda => include_str!("runtime/cuda.c"),
+            Self::OpenCl => include_str!("runtime/opencl.c"),
+        };
+        [interface].into_iter().chain(RUNTIME).collect()
     }
 }

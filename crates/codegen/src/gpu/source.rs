@@ -30,10 +30,14 @@ pub fn source(mappings: &[&Mapping], language: Language, fuses: bool) -> String 
     }
     printer.text += "\n";
     for (nth, mapping) in mappings.iter().enumerate() {
+        // Where doubles are missing, the other nests must still compile.
+        let is_optional = language == Language::OpenCl && mapping.needs.doubles;
+        printer.text.extend(is_optional.then_some("#ifdef cl_khr_fp64\n"));
         for (place, kernel) in mapping.kernels.iter().enumerate() {
             let mut writer = Writer { language, nest: &kernel.code.nest, kernel, names: BTreeMap::new() };
             printer.function(&writer.function(kernel_name(nth, place)));
         }
+        printer.text.extend(is_optional.then_some("#endif\n\n"));
     }
     printer.text
 }

@@ -115,6 +115,7 @@ pub fn lower(nest: &Nest, analysis: &Analysis, schedule: &Schedule, solver: &Sol
         work: Work::of(analysis.statements.values(), &nest),
         run: super::runs::work_of_a_run(schedule, &analysis.statements, &nest),
         saving: None,
+        cycles: None,
         speedup: 1.0,
         yields_at: None,
         runs_once: false,

@@ -23,6 +23,8 @@ pub struct Program {
     pub saving: Option<f64>,
     /// How many times faster it is expected to be on one thread.
     pub speedup: f64,
+    /// The cycles that it is expected to take there, for each operation.
+    pub cycles: Option<f64>,
     /// The work from which on it leaves a problem to a coarse version of the same loop.
     pub yields_at: Option<i64>,
     /// Whether the program comes to it only once or a few times.

@@ -1,6 +1,6 @@
 //! Which arithmetic a device does just as the host does, and the forms in which it is sure to.
 
-use ir::{BinaryOp, Class, Errno, Expr, ExprKind, MathFunction, Reason, Refusal, Type, UnaryOp};
+use ir::{Assign, BinaryOp, Class, Errno, Expr, ExprKind, MathFunction, Reason, Refusal, Type, UnaryOp};
 use opt::lower::{Code, Program};
 
 use super::Settings;
@@ -26,8 +26,7 @@ pub fn require_supported(program: &Program, settings: &Settings) -> Result<(), R
                 ExprKind::Call(MathFunction { name, .. }, _) if MISSING.contains(&name) => {
                     return Err(Reason::NotOnDevices(name).at(assign.at));
                 }
-                ExprKind::Call(function, _)
-                    if EXACT.contains(&function.name) || SPELLED_OUT.contains(&function.name) => {}
+                ExprKind::Call(function, _) if !needs_library(function) => {}
                 ExprKind::Call(MathFunction { name, .. }, _) if !settings.has_library => {
                     return Err(Reason::NoDeviceLibrary(name).at(assign.at));
                 }
@@ -39,6 +38,23 @@ pub fn require_supported(program: &Program, settings: &Settings) -> Result<(), R
         }
     }
     Ok(())
+}
+
+/// Whether the flags leave the host and the device no choice in how to round.
+pub fn is_exact(program: &Program, settings: &Settings) -> bool {
+    let may_differ = |part: &Expr| match part.kind {
+        _ if settings.fast_math || program.nest.semantics.reassociate => true,
+        ExprKind::Binary(BinaryOp::Multiply | BinaryOp::Divide, _) => settings.fuses,
+        ExprKind::Call(function, _) => needs_library(function),
+        _ => false,
+    };
+    let parts = Code::assignments(&program.body).flat_map(Assign::inputs).flat_map(Expr::parts);
+    !parts.filter(|part| part.ty.is_float()).any(may_differ)
+}
+
+/// Whether only the device's mathematical library has it.
+pub fn needs_library(MathFunction { name, .. }: MathFunction) -> bool {
+    !EXACT.contains(&name) && !SPELLED_OUT.contains(&name)
 }
 
 /// The same value, within the limits of a [kernel](super::kernel).

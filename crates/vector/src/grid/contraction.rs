@@ -118,6 +118,7 @@ impl Mapper<'_> {
         let purpose = format!("a contraction over {}, in shared tiles of {size}", self.names(grid));
         let body =
             self.over_threads(grid, axes, *block, Stmt::guarded(grid.conditions[level].clone(), tiles));
+        self.reuse = sides.iter().map(|side| side.points).product();
         self.resident = (axes == 2).then_some(2);
         Some(self.launch(purpose, *block, grid.blocks(lengths, false), body))
     }

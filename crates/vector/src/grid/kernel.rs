@@ -8,9 +8,10 @@
 
 use std::fmt;
 
-use ir::{Affine, ArrayId, Type, VarId};
+use ir::{Affine, ArrayId, Expr, ExprKind, Type, VarId};
 use itertools::Itertools;
 
+use super::arithmetic::needs_library;
 use crate::{For, Kernel, Stmt};
 
 pub struct GridKernel {
@@ -42,6 +43,13 @@ impl Position {
 }
 
 impl GridKernel {
+    /// Our own PTX cannot call the device's mathematical library.
+    pub fn needs_library(&self) -> bool {
+        let is_call =
+            |part: &Expr| matches!(part.kind, ExprKind::Call(function, _) if needs_library(function));
+        Stmt::walk(&self.code.main.body).flat_map(Stmt::exprs).any(|expr| expr.parts().any(is_call))
+    }
+
     pub fn writes(&self, array: ArrayId) -> bool {
         Stmt::targets(&self.code.main.body).any(|target| target.array == array)
     }

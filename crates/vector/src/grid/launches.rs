@@ -2,16 +2,12 @@
 
 use ir::{self, ArrayId, Condition, Expr, Reason, Refusal, Work};
 use itertools::Itertools;
+use machine::costs::device::{LAUNCH_NANOSECONDS, OPERATION_LOAD, OPERATION_NANOSECONDS};
 use opt::lower::{Code, Loop};
 
 use super::mapper::Mapper;
 use super::offload::Host;
 use super::threads::{Grid, is_grid};
-
-/// What a launch costs, in operations of a CPU that uses all its lanes and cores.
-const LAUNCH: i64 = 30_000;
-/// What one operation of a single GPU thread costs, in the same unit.
-const THREAD_OPERATION: i64 = 30;
 
 /// The host's loops and branches around some code.
 #[derive(Clone, Default)]
@@ -51,8 +47,9 @@ impl Mapper<'_> {
         Ok(match code {
             Code::Loop(for_loop) if is_grid(for_loop) => {
                 let grid = Grid::of(for_loop, &enclosing.tests);
-                self.count_latency(&enclosing.loops, &grid.loops, &grid.body);
-                self.grid(grid)
+                let host = self.grid(grid.clone());
+                self.count_time(&enclosing.loops, &grid.loops, &grid.body);
+                host
             }
             Code::Loop(for_loop) if for_loop.data_bounds.is_none() => {
                 inner.loops.push(header(for_loop));
@@ -75,7 +72,7 @@ impl Mapper<'_> {
     fn single_thread(&mut self, block: &[Code], enclosing: &Enclosing) -> Vec<Host> {
         let block =
             enclosing.tests.iter().rfold(block.to_vec(), |body, test| vec![Code::When(test.clone(), body)]);
-        self.count_latency(&enclosing.loops, &[], &block);
+        self.count_time(&enclosing.loops, &[], &block);
         self.declare_privates(&block);
         let block = self.promote_to_registers(block);
         let purpose = "one thread for what must run in order";
@@ -83,17 +80,20 @@ impl Mapper<'_> {
         self.launch(purpose.into(), [1; 3], [1; 3].map(Into::into), body)
     }
 
-    /// Adds the launches of a kernel, and all that one of its threads does in each.
-    fn count_latency(&mut self, host: &[ir::Loop], grid: &[&Loop], body: &[Code]) {
-        *self.latency.0.entry(Work::trips(host, &self.nest)).or_default() += LAUNCH;
+    /// Adds the launches of a kernel, what one of its threads does in each, and what all of them do.
+    fn count_time(&mut self, host: &[ir::Loop], grid: &[&Loop], body: &[Code]) {
+        *self.latency.0.entry(Work::trips(host, &self.nest)).or_default() += LAUNCH_NANOSECONDS;
+        let reuse = std::mem::replace(&mut self.reuse, 1);
         let loops = host.iter().cloned().chain(grid.iter().copied().map(header));
         let mut pending = vec![(loops.collect_vec(), body)];
         while let Some((loops, block)) = pending.pop() {
             for code in block {
                 if let Code::Assign(assign, _) = code {
                     let mut trips = Work::trips(&loops, &self.nest);
+                    *self.load.0.entry(trips.clone()).or_default() +=
+                        (assign.operations() * OPERATION_LOAD / reuse).max(1);
                     trips.drain(host.len()..host.len() + grid.len());
-                    *self.latency.0.entry(trips).or_default() += assign.operations() * THREAD_OPERATION;
+                    *self.latency.0.entry(trips).or_default() += assign.operations() * OPERATION_NANOSECONDS;
                 }
                 let own = if let Code::Loop(for_loop) = code { Some(header(for_loop)) } else { None };
                 pending.push((loops.iter().cloned().chain(own).collect(), code.body()));

@@ -11,7 +11,8 @@ use opt::lower::{Code, Program};
 use opt::normalize::Transfer;
 use opt::polyhedra::Range;
 
-use super::{Buffer, Contents, GridKernel, Host, Image, Mapping, Needs, Position, Settings};
+use super::arithmetic::is_exact;
+use super::{Buffer, Contents, GridKernel, Host, Image, Mapping, Needs, Position, Rival, Settings};
 use crate::{Home, Kernel, Local, Name, Stmt, Ty};
 
 /// OpenCL promises 1,024 bytes for a kernel's parameters.
@@ -24,6 +25,9 @@ pub struct Mapper<'a> {
     pub nest: Nest,
     pub position: Position,
     pub latency: Work,
+    pub load: Work,
+    /// How many operations of the last grid share their operands in registers.
+    pub reuse: i64,
     /// The flag of [`Contents::Fault`].
     pub fault: ArrayId,
     /// The first variable is the number of a thread in its grid, and the second their count.
@@ -67,6 +71,8 @@ impl<'a> Mapper<'a> {
             nest,
             position: Position { thread, block, blocks },
             latency: Work::default(),
+            load: Work::default(),
+            reuse: 1,
             fault,
             locals: BTreeMap::new(),
             spread: BTreeSet::new(),
@@ -78,7 +84,7 @@ impl<'a> Mapper<'a> {
 
     pub fn run(mut self) -> Result<Mapping, Refusal> {
         let body = self.host_program()?;
-        let Self { nest, latency, mut buffers, kernels, settings, .. } = self;
+        let Self { program, nest, latency, load, mut buffers, kernels, settings, .. } = self;
         if kernels.iter().any(|kernel| kernel.code.parameters.len() > MAX_PARAMETERS) {
             return Err(Reason::TooLarge { what: "arrays and sizes", limit: MAX_PARAMETERS }.at(nest.at()));
         }
@@ -94,7 +100,8 @@ impl<'a> Mapper<'a> {
         let widths: BTreeSet<_> = floats.map(|ty| ty.bytes).collect();
         let [floats, doubles] = [4, 8].map(|bytes| widths.contains(&bytes));
         let needs = Needs { floats, doubles, every_bit: !settings.fast_math };
-        Ok(Mapping { buffers, nest, kernels, body, latency, needs })
+        let is_exact = is_exact(program, settings);
+        Ok(Mapping { buffers, nest, kernels, body, latency, load, needs, is_exact, rival: Rival::AS_WRITTEN })
     }
 
     /// Puts a private array in global memory, with room for the product of `counts`.

@@ -21,7 +21,7 @@ use opt::lower::{Code, Program};
 use opt::normalize::Transfer;
 
 pub use kernel::{GridKernel, Position, passed_as};
-pub use offload::{Buffer, Contents, Host, Image, Mapping, Needs};
+pub use offload::{Buffer, Contents, Host, Image, Mapping, Needs, Rival};
 
 /// What the user's options and flags mean for the kernels.
 #[derive(Debug, Clone)]

@@ -1,6 +1,7 @@
 //! What the host does to run a nest on a device.
 
 use ir::{Affine, ArrayId, Condition, Nest, VarId, Work};
+use machine::costs::device::CYCLES_AS_WRITTEN;
 use opt::normalize::Transfer;
 use opt::polyhedra::Range;
 
@@ -14,9 +15,26 @@ pub struct Mapping {
     pub buffers: Vec<Buffer>,
     pub kernels: Vec<GridKernel>,
     pub body: Vec<Host>,
-    /// What the launches and the longest threads cost, in operations of the CPU.
+    /// The nanoseconds of the launches and of the longest threads.
     pub latency: Work,
+    /// Of all threads together, in the unit of [`machine::costs::device::OPERATION_LOAD`].
+    pub load: Work,
     pub needs: Needs,
+    /// Whether it is sure to give the bits that the CPU gives.
+    pub is_exact: bool,
+    pub rival: Rival,
+}
+
+/// The version for the CPU, which the device has to beat.
+#[derive(Debug, Clone, Copy)]
+pub struct Rival {
+    /// For each operation, on one thread.
+    pub cycles: f64,
+    pub has_threads: bool,
+}
+
+impl Rival {
+    pub const AS_WRITTEN: Self = Self { cycles: CYCLES_AS_WRITTEN, has_threads: false };
 }
 
 /// The arithmetic that the device must do as the host does.

@@ -20,6 +20,7 @@ const MAX_BLOCKS: [i64; 3] = [1 << 21, 65_535, 65_535];
 const FEW_BLOCKS: [[i64; 3]; 3] = [[512, 1, 1], [16, 32, 1], [8, 8, 8]];
 const WARP: i64 = occupancy::WARP as i64;
 
+#[derive(Clone)]
 pub struct Grid<'a> {
     /// Outermost first.
     pub loops: Vec<&'a Loop>,

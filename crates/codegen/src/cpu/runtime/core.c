@@ -46,7 +46,8 @@ lw_trace(char *said, const char *place, const char *outcome) {
 }
 
 static __inline__ int lw_log(char *said, const char *place, const char *outcome) {
-  if (lw_tracing && !__atomic_load_n(said, lw_relaxed))
+  /* The reason why a device passed must not be left for the next nest. */
+  if (lw_tracing && (!__atomic_load_n(said, lw_relaxed) || __atomic_load_n(&lw_passed_on, lw_relaxed)))
     lw_trace(said, place, outcome);
   return 0;
 }

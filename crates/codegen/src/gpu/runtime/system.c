@@ -18,11 +18,9 @@ extern void lw_exit(int) __asm__("exit") __attribute__((__noreturn__));
 
 extern int lw_read_clock(int, long *) __asm__("clock_gettime");
 
-extern void *lw_fopen(const char *, const char *) __asm__("fopen");
+extern int lw_at_exit(void (*)(void *), void *, void *) __asm__("__cxa_atexit");
 
-extern int lw_fscanf(void *, const char *, ...) __asm__("fscanf");
-
-extern int lw_fclose(void *) __asm__("fclose");
+extern int lw_count_processors(void) __asm__("get_nprocs_conf");
 
 static long lw_nanoseconds(void) {
   long now[2] = {0, 0};
@@ -40,13 +38,49 @@ static int lw_bind(void *library, void *pointer, const char *name) {
   return function != 0;
 }
 
-/* Why the device is not used any more. After most errors, its state is unknown. */
-static char lw_broken[128];
+/* Which of so many devices to take. The ranks of an MPI job on one machine take them in turn. */
+static long lw_own_device(long count) {
+  const char *const names[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"};
+  const char *rank = 0;
+  unsigned long nth;
+  for (nth = 0; nth < sizeof names / sizeof *names && !rank; nth++)
+    rank = lw_getenv(names[nth]);
+  return lw_leading_number(rank) % lw_max(count, 1);
+}
+
+/* Some of the device's memory. */
+typedef struct {
+  void *address;
+  long bytes;
+} lw_block;
+
+enum { lw_most_kept_blocks = 32 };
+
+/* What the objects of a module share. The lock guards all but the last four members. */
+typedef struct {
+  void *device, *context, *queue;
+  /* What an OpenCL device says of its floats and of its doubles. */
+  unsigned long floats, doubles;
+  /* All copies pass through this memory of the host. */
+  char *staging;
+  lw_block kept[lw_most_kept_blocks];
+  unsigned long last_kept;
+  /* Why the device is not used any more. After most errors, its state is unknown. */
+  char trouble[128];
+  int is_broken, is_open, is_closed;
+  /* The microseconds that it would have saved, had it been open. */
+  long forgone;
+} lw_device_state;
+extern lw_device_state lw_gpu __asm__("loopwright_device_VERSION");
+__attribute__((__weak__, __visibility__("hidden"))) lw_device_state lw_gpu;
+
+static __inline__ const char *lw_trouble(void) { return __atomic_load_n(&lw_gpu.is_broken, lw_acquire) ? lw_gpu.trouble : 0; }
 
 static const char *lw_give_up(const char *why) {
-  if (!lw_broken[0])
-    lw_snprintf(lw_broken, sizeof lw_broken, "%s", why);
-  return lw_broken;
+  if (!lw_trouble())
+    lw_snprintf(lw_gpu.trouble, sizeof lw_gpu.trouble, "%s", why);
+  __atomic_store_n(&lw_gpu.is_broken, 1, lw_release);
+  return lw_gpu.trouble;
 }
 
 /* Like all that the interfaces to devices define, it gives null or the reason for a failure. */
@@ -60,6 +94,8 @@ static const char *lw_returned(const char *call, int code) {
 
 /* A smaller problem may still fit. */
 static const char lw_device_is_full[] = "the device has too little memory";
+
+static const char lw_host_is_full[] = "the host has too little memory for the copies";
 
 enum { lw_needs_floats = 1, lw_needs_doubles = 2, lw_needs_every_bit = 4 };
 
