@@ -66,8 +66,11 @@ impl Entry<'_> {
         let ahead = thresholds.iter().filter_map(|(work, least)| work.threshold(least)).take(1).collect();
         guard.check_sizes(thresholds);
         let (inline, known_inline) = (std::mem::take(&mut guard.out), guard.known.clone());
-        if let Version::Cpu(_, cpu) = version {
-            guard.check_processor(cpu);
+        match version {
+            Version::Cpu(_, cpu) => guard.check_processor(cpu),
+            Version::Device(device) => {
+                guard.out.extend(offload::check_gain(guard.c, program, device, &trace))
+            }
         }
         guard.check_memory();
         let release =
