@@ -10,7 +10,7 @@
 //! - `// original: words` its guard failed, with those words in the trace;
 //! - `// left: words` it got no steps, with those words in the reason.
 //!
-//! Those under `tests/programs/device` are built for OpenCL:
+//! Those under `tests/programs/device` are built for OpenCL, or for `DEVICE_TARGET`:
 //!
 //! - `// device: words` it ran there, with those words in the description of a kernel;
 //! - `// host: words` it did not, with those words in the trace or the reason.
@@ -22,7 +22,7 @@ use std::path::Path;
 
 use libtest_mimic::{Arguments, Trial};
 
-use common::{AVX512, CLANG, Disassembly, EXACT, Folder, GCC_15, emulator, sources};
+use common::{AVX512, CLANG, Disassembly, EXACT, Folder, GCC_15, device_target, emulator, sources};
 
 /// The functions whose code is known to have no vectors after `vectorize`, each under some flag.
 const LEFT_SCALAR: [(&str, &str, &str); 2] = [
@@ -76,7 +76,7 @@ fn trials() -> Vec<Trial> {
         }
     }
     for source in ["tests/programs/device", "tests/programs/hazards"].into_iter().flat_map(sources) {
-        let name = format!("opencl::{}", source.file_stem().unwrap().display());
+        let name = format!("{}::{}", device_target(), source.file_stem().unwrap().display());
         let run = move || {
             check_on_device(&source);
             Ok(())
@@ -175,7 +175,10 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
 }
 
 fn check_on_device(path: &Path) {
-    let (folder, source) = (Folder::new().with_options("--eager --target opencl"), path.to_str().unwrap());
+    let (folder, source) = (
+        Folder::new().with_options(&format!("--eager --target {}", device_target())),
+        path.to_str().unwrap(),
+    );
     let text = std::fs::read_to_string(path).unwrap();
     let flags = flags_for(&text, &EXACT);
     let trace = folder.same(&[&["gcc"], &flags[..]].concat(), source, &[]);

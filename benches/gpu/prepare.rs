@@ -13,7 +13,7 @@ pub fn prepare(folder: &Path) {
     let fusing = if cfg!(target_arch = "x86_64") { "-mfma" } else { "-ffp-contract=fast" };
     for (name, flag) in [("exact", "-ffp-contract=off"), ("fused", fusing)] {
         let mut opt = Command::new(env!("CARGO_BIN_EXE_loopwright"));
-        opt.args(["opt", "--target", "cuda", "--no-threads", "--no-tuning", "programs.c", "--", "-O2", flag]);
+        opt.args(["opt", "--target", "cuda", "--no-tuning", "programs.c", "--", "-O2", flag]);
         let done = opt.current_dir(folder).output().expect("loopwright starts");
         assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
         let source = with_local_ptx(&String::from_utf8_lossy(&done.stdout), name);

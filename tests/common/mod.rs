@@ -53,6 +53,11 @@ pub fn in_project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The target of the programs that run on a device. On a machine with a GPU, `DEVICE_TARGET=cuda` tries that.
+pub fn device_target() -> &'static str {
+    if std::env::var("DEVICE_TARGET").is_ok_and(|target| target == "cuda") { "cuda" } else { "opencl" }
+}
+
 /// Those that `SEEDS=100..200` asks for, or else the usual ones.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("SEEDS") else { return usual };

@@ -55,5 +55,5 @@ fn programs_keep_their_results_with_any_tools() {
 #[test]
 #[ignore = "needs an OpenCL device, such as PoCL's"]
 fn programs_keep_their_results_on_a_device() {
-    passed(140..180, Setup::for_opencl, 4);
+    passed(140..180, Setup::for_device, 4);
 }

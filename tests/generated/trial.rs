@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Mutex;
 
 use super::surroundings::{Effect, Surroundings};
-use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, emulator, in_project};
+use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, device_target, emulator, in_project};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
 /// This names no instruction set. The plain build then fuses nothing, whatever it is allowed.
@@ -61,8 +61,8 @@ impl Setup {
         Self { surroundings: Some(Surroundings::new(seed)), ..Self::with_gcc(seed) }
     }
 
-    pub fn for_opencl(seed: u64) -> Self {
-        Self { target: "opencl", ..Self::with_gcc(seed) }
+    pub fn for_device(seed: u64) -> Self {
+        Self { target: device_target(), ..Self::with_gcc(seed) }
     }
 
     fn options(self) -> Vec<String> {

@@ -65,6 +65,22 @@ KERNEL in_a_child(int n) {
     y[i] = x[i] / 5;
 }
 
+static void differences(int n, double *to, const double *from) {
+  for (int i = 1; i < n; i++)
+    to[i] = (from[i] - from[i - 1]) / 4;
+}
+
+static void advance(int n, double *to, const double *flux) {
+  for (int i = 1; i < n - 1; i++)
+    to[i] += flux[i + 1] - flux[i];
+}
+
+/* The arrays stay on the device from one callee to the next. */
+KERNEL sweeps_in_callees(int n) {
+  for (int t = 0; t < n; t++) // device: a thread for each i
+    differences(n, y, x), advance(n, x, y);
+}
+
 static double *pages(int second_access) {
   double *first = mmap(0, 2L * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (first == MAP_FAILED || mprotect(first + PER_PAGE, PAGE, second_access))
@@ -82,6 +98,7 @@ int main(void) {
     FILL(double, x);
     window(n, MAX, &a[3][2], &b[1][4]), SHOW(a, n), row_pointers(n, to, from), SHOW(a, n);
     looked_up(n), SHOW(y, n), overlapping(n, x + 1, x), SHOW(x, n), exponential(n), SHOW(a, n);
+    sweeps_in_callees(n), SHOW(x, n);
   }
   for (int i = 0; i < MAX; i++)
     x[i] = i < 100 ? i + 1 : -1;
