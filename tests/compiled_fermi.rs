@@ -92,7 +92,7 @@ fn build_without_nvcc(folder: &Folder) {
     );
     assert_eq!((ran.status, &*ran.err), (Some(0), ""));
     let program = folder.read("a.out");
-    folder.write("embedded.ptx", program.split('\0').find(|text| text.starts_with(".version")).unwrap());
+    folder.write("embedded.ptx", program.split('\0').find(|text| text.starts_with(".version 3.2")).unwrap());
 }
 
 #[test]

@@ -8,6 +8,16 @@ use crate::opencl::{FREE_DEVICE, build_with_times};
 
 const QUOTIENTS: &str = "void divide(int n, float *x) { for (int i = 0; i < n; i++) x[i] = x[i] / 3; }\n";
 
+const LOADER: &str = r#"#include <dlfcn.h>
+int main(int count, char **words) {
+  for (int nth = 0; nth < 2; nth++) {
+    void *plugin = dlopen("./ours.so", RTLD_NOW);
+    ((int (*)(int, char **))dlsym(plugin, "main"))(count, words);
+    dlclose(plugin);
+  }
+}
+"#;
+
 fn for_cuda() -> Folder {
     Folder::new().with_options("--target cuda").with_variable("LD_LIBRARY_PATH", ".")
 }
@@ -137,9 +147,27 @@ fn the_process_stays_the_same_beside_the_driver() {
     assert!(log("0", &[("OMPI_COMM_WORLD_LOCAL_RANK", "5")]).contains("device 2\n"));
     assert!(log("exit", &[]).contains("the program is ending"));
     assert!(log("handler", &[]).contains("inside a signal handler"));
-    assert!(log("windows", &[("LOOPWRIGHT_FORCE", "1")]).contains("a.c:20: ran device"));
+    assert!(log("windows", &[("LOOPWRIGHT_FORCE", "1")]).contains("a.c:21: ran device"));
     log("sigwait", &[]);
     log("0", &[("OLD", "1")]);
+
+    let ran =
+        folder.run_with(&[("LOOPWRIGHT_TRACE", "1"), ("RAISE", "1")], &["timeout", "60", "./ours", "jump"]);
+    assert!(
+        ran.out == folder.quietly(&["./plain", "0"]) && ran.err.contains("has jumped out"),
+        "{}",
+        ran.err
+    );
+
+    // The stand-in objects to a second stream, and to what is left at the exit.
+    folder.write("loader.c", LOADER);
+    folder.quietly(&[
+        "sh",
+        "-c",
+        "gcc -march=native -shared -fPIC changed.c -o ours.so && gcc loader.c -ldl -o loader",
+    ]);
+    let ran = folder.run_with(&[("LOOPWRIGHT_TRACE", "1")], &["./loader"]);
+    assert_eq!((ran.status, ran.err.matches("ran device").count()), (Some(0), 2), "{}", ran.err);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 // A copy takes place only once the stream is waited for, so that a missing wait shows too.
 //
 // It has three devices and a thread of its own, and with OLD set it knows PTX only up to version 7.
-// With LOG set it reports its device and its allocations.
+// With LOG set it reports its device and its allocations. With RAISE set a launch raises SIGUSR1.
 #include <cuda.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -159,7 +160,10 @@ void run_block(Place size) {
 CUresult cuInit(unsigned flags) {
   require(flags == 0, "flags");
   return unless_failing([] {
+    static int starts;
     pthread_t thread;
+    if (starts++)
+      return;
     auto idle = [](void *) -> void * { return pause(), nullptr; };
     require(!pthread_create(&thread, nullptr, idle, nullptr) && !std::atexit(check_at_exit), "no room to start");
   });
@@ -260,6 +264,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridDimX, unsigned gridDim
                         void **kernelParams, void **) {
   require(gridDimX - 1 < 0x7FFFFFFF && gridDimY - 1 < 65535 && gridDimZ - 1 < 65535, "the size of a grid");
   require(blockDimX * blockDimY * blockDimZ - 1 < 1024 && blockDimZ <= 64, "the size of a block");
+  if (std::getenv("RAISE"))
+    has_failed = true, std::raise(SIGUSR1);
   return in_stream(handle, [=] {
     drain();
     work = [=] { (*reinterpret_cast<Kernel *>(function))(kernelParams); };

@@ -1,4 +1,5 @@
 /* Uses the device in the way that its argument names, and prints the result. */
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +30,10 @@ static void once(void) {
 
 static void on_signal(int number) { (void)number, once(); } /* NOLINT(bugprone-signal-handler): it is raised. */
 
+static sigjmp_buf landing;
+
+static void jump(int number) { siglongjmp(landing, number); } /* NOLINT(bugprone-signal-handler): the same. */
+
 static void take_signal(void) {
   sigset_t set;
   int number = 0;
@@ -43,6 +48,8 @@ int main(int count, char **words) {
     x[i] = i, wide[(long)STRIDE * i] = 1.0 / (i + 1);
   if (!strcmp(way, "exit") && atexit(once))
     return 1;
+  if (!strcmp(way, "jump") && !sigsetjmp(landing, 1))
+    signal(SIGUSR1, jump), once(), exit(0);
   once();
   for (int nth = 0; nth < strtol(way, 0, 10); nth++)
     once();
@@ -54,4 +61,5 @@ int main(int count, char **words) {
     far_apart(N - count);
   for (volatile int i = 0; i < N; i++)
     printf("%a\n", wide[(long)STRIDE * i]);
+  return 0;
 }
