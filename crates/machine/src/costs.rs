@@ -60,7 +60,7 @@ pub mod guard {
     pub const LEAST_RUN: i64 = 64;
 }
 
-/// What kernels take on an H100, and what the CPU takes in their place. The start and the copies are in `gpu/runtime/weigh.c`.
+/// What kernels are estimated to take on a fast GPU, and what the CPU takes in their place. The start and the copies are in `gpu/runtime/weigh.c`.
 pub mod device {
     pub const LAUNCH_NANOSECONDS: i64 = 4000;
     /// One operation of a thread that has the device to itself.

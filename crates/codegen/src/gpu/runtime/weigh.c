@@ -1,5 +1,5 @@
 /* Whether a nest gains from the device, against our own version for the CPU. Times are in microseconds. The figures are
- * those of docs/gpu.md, rounded against the device. */
+ * estimates, meant to err against the device. */
 
 /* To start the driver and to end it, and what each run of a nest takes besides its copies and kernels. */
 enum { lw_start_time = 600000, lw_job_time = 100 };
