@@ -131,8 +131,13 @@ impl Unit<'_> {
 }
 
 impl Lifter<'_> {
+    /// What stands between two outermost loops is not listed.
+    fn entry_of(&self, point: Point) -> usize {
+        self.body.entries.get(&point).copied().unwrap_or(self.entry)
+    }
+
     fn position(&self, point: Point) -> Position {
-        self.unit.listing.start(self.body.entries.get(&point).copied().unwrap_or(self.entry))
+        self.unit.listing.start(self.entry_of(point))
     }
 
     fn loop_position(&self, header: BlockId) -> Position {

@@ -121,7 +121,7 @@ impl Lifter<'_> {
     }
 
     fn begin(&mut self, point: Point) {
-        (self.now, self.entry) = ((point.0, self.memory.region.time_of(point)), self.body.entries[&point]);
+        (self.now, self.entry) = ((point.0, self.memory.region.time_of(point)), self.entry_of(point));
         self.at = self.position(point);
     }
 

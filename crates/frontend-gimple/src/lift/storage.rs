@@ -75,7 +75,7 @@ impl<'a> Lifter<'a> {
 
     pub(super) fn access(&mut self, side: Side) -> Result<Access> {
         let (own, ty) = (self.use_at(side)?, self.stored_type(side)?);
-        let (name, entry) = (self.flow.path(own.reference).0, self.body.entries[&side.0]);
+        let (name, entry) = (self.flow.path(own.reference).0, self.entry_of(side.0));
         if let Some(element) = &own.address.element {
             return self.element(side, element, ty, name);
         }
@@ -180,7 +180,7 @@ impl<'a> Lifter<'a> {
             names: sum.names().filter_map(|name| self.flow.describe(&Operand::Name(name), 1)).collect(),
             constant: Some(sum.constant() + lower.unwrap_or(1)),
         });
-        let at = self.unit.listing.find(self.body.entries[&side.0], &name, &hints.collect_vec(), own.stores);
+        let at = self.unit.listing.find(self.entry_of(side.0), &name, &hints.collect_vec(), own.stores);
         let mut subscripts = Vec::new();
         for (dimension, (sum, loaded)) in sums.into_iter().zip(origins).enumerate().rev() {
             let value = match self.groups[nth].shape.origins[dimension].clone() {

@@ -241,7 +241,7 @@ impl Lifter<'_> {
                     && self.unit.has_vector_math(self.flow, statement.at)
                 {
                     return Err(Reason::VectorMath(function.name).at(self.unit.listing.find(
-                        self.body.entries[&point],
+                        self.entry_of(point),
                         function.name,
                         &[],
                         false,
