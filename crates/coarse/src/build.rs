@@ -39,7 +39,7 @@ pub fn when(condition: Expr, then: Vec<Node>) -> Node {
 }
 
 pub fn leave(label: Label) -> Node {
-    Node::Leave(Leave { label, jump: Jump::Goto, at: Position::default() })
+    Node::Leave(Leave::new(label, Jump::Goto, Position::default()))
 }
 
 pub fn repeat(nest: &mut Nest, condition: Expr, body: Vec<Node>) -> Node {

@@ -89,7 +89,7 @@ impl Translator<'_> {
     pub fn leave(&mut self, target: Target, jump: Jump, at: Position) -> Node {
         let label = self.new_label();
         self.jumps.push((target, label));
-        Node::Leave(Leave { label, jump, at })
+        Node::Leave(Leave::new(label, jump, at))
     }
 
     /// Translates statements after which the jumps to `target` land.

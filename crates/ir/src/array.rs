@@ -19,6 +19,9 @@ pub struct Array {
     pub contents: Option<Vec<Expr>>,
     /// Whether it stands for nothing that the user declared.
     pub synthetic: bool,
+    /// For messages about Fortran: the user's value of each subscript that is zero here, in the user's order. Empty
+    /// unless all are known.
+    pub lower_bounds: Vec<Affine>,
 }
 
 #[derive(Debug, Clone)]
@@ -55,7 +58,8 @@ pub enum Addressing {
 impl Array {
     pub fn new(name: impl Into<String>, element: Type, kind: ArrayKind) -> Self {
         let (addressing, name, extents) = (Addressing::Direct, name.into(), vec![]);
-        Self { name, element, extents, kind, addressing, layout: vec![], contents: None, synthetic: false }
+        let (layout, contents, lower_bounds) = Default::default();
+        Self { name, element, extents, kind, addressing, layout, contents, synthetic: false, lower_bounds }
     }
 
     /// Whether the elements are the program's own memory, rather than a scalar or a private copy.

@@ -11,6 +11,8 @@ pub struct Label(pub u32);
 pub struct Leave {
     pub label: Label,
     pub jump: Jump,
+    /// As the user wrote it, if their language is not C.
+    pub keyword: Option<&'static str>,
     pub at: Position,
 }
 
@@ -59,10 +61,14 @@ impl Jump {
 }
 
 impl Leave {
+    pub fn new(label: Label, jump: Jump, at: Position) -> Self {
+        Self { label, jump, keyword: None, at }
+    }
+
     /// Why a loop that it leaves cannot be counted.
     pub fn refusal(&self) -> Refusal {
-        if self.jump == Jump::Test { Reason::BoundNotAffine } else { Reason::Jump(self.jump.word()) }
-            .at(self.at)
+        let keyword = self.keyword.unwrap_or(self.jump.word());
+        if self.jump == Jump::Test { Reason::BoundNotAffine } else { Reason::Jump(keyword) }.at(self.at)
     }
 }
 

@@ -19,6 +19,7 @@ mod legalize;
 mod math;
 mod nest;
 mod node;
+mod notation;
 mod obstacles;
 mod operator;
 mod place;
@@ -53,6 +54,7 @@ pub use node::{
     Loop, Node, Promise, change_accesses, change_inputs, jumps_out, remove_assignments, replace_nodes, walk,
     walk_mut, written,
 };
+pub use notation::Notation;
 pub use obstacles::Obstacle;
 pub use operator::{BinaryOp, UnaryOp};
 pub use place::{Index, Layout, Origin, Place};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Access, Affine, Arena, Array, ArrayId, ArrayKind, BinaryOp, Capabilities, Condition, Exit, Expr,
-    ExprKind, Id, Loop, Node, Origin, Rotation, Scan, Semantics, Type, walk,
+    ExprKind, Id, Loop, Node, Notation, Origin, Rotation, Scan, Semantics, Type, walk,
 };
 
 pub type VarId = Id<Var>;
@@ -36,6 +36,7 @@ pub struct Nest {
     pub semantics: Semantics,
     pub capabilities: Capabilities,
     pub shape: Shape,
+    pub notation: Notation,
 }
 
 /// Whether the loops and statements are still those that the user wrote.
@@ -133,7 +134,7 @@ impl Nest {
     pub fn derived(&mut self, value: Expr) -> VarId {
         let known =
             self.vars.ids_where(|var| matches!(&var.kind, VarKind::Derived(own) if *own == value)).next();
-        let name = self.show_expr(&value).replace(" * ", "*");
+        let name = self.quote(&value).replace(" * ", "*");
         known.unwrap_or_else(|| self.vars.add(Var { name, ty: Type::LONG, kind: VarKind::Derived(value) }))
     }
 

@@ -39,6 +39,10 @@ pub enum Reason {
     MayNotExist(String),
     #[error("`#pragma {0}` governs it")]
     Pragma(String),
+    #[error("`{0}` shares out its iterations")]
+    SharedOut(String),
+    #[error("its `{0}` statements keep their order")]
+    InputOutput(&'static str),
     #[error("it depends on the attribute `{0}`, which is not known to be harmless")]
     Attribute(String),
     #[error("its function may be inlined into `{0}`, which has compiler options of its own")]

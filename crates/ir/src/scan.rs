@@ -113,7 +113,7 @@ impl Nest {
 
     pub fn extreme(&mut self, scan: &Scan, greatest: bool) -> VarId {
         let word = if greatest { "greatest" } else { "least" };
-        let name = format!("{word} {}", self.show_expr(scan.value.uncast()));
+        let name = format!("{word} {}", self.quote(scan.value.uncast()));
         let kind = VarKind::Extreme { scan: Box::new(scan.clone()), greatest };
         self.vars.add(Var { name, ty: Type::LONG, kind })
     }

@@ -82,9 +82,9 @@ impl Lifter<'_> {
                 Node::Block { label: before(*target), body: self.pieces(body, Jump::Goto) }
             }
             Piece::Jump(to) if self.open.contains(to) => {
-                Node::Leave(Leave { label: repeat(*to), jump: Jump::Continue, at: self.loop_position(*to) })
+                Node::Leave(Leave::new(repeat(*to), Jump::Continue, self.loop_position(*to)))
             }
-            Piece::Jump(to) => Node::Leave(Leave { label: before(*to), jump, at: self.leaving }),
+            Piece::Jump(to) => Node::Leave(Leave::new(before(*to), jump, self.leaving)),
             Piece::Exit { from, to, body } => {
                 let left =
                     flow.around(*from).filter(|header| !flow.loops[header].blocks.contains(to)).collect_vec();
@@ -102,11 +102,7 @@ impl Lifter<'_> {
                     return self.pieces(body, jump);
                 }
                 let is_end = flow.loops[&self.outermost].exit == Some((*from, *to));
-                Node::Leave(Leave {
-                    label: if is_end { before(*to) } else { OUTSIDE },
-                    jump,
-                    at: self.leaving,
-                })
+                Node::Leave(Leave::new(if is_end { before(*to) } else { OUTSIDE }, jump, self.leaving))
             }
             Piece::DeadEnd(block) => {
                 let callee = match flow.dead_end(*block).map(|own| &own.code) {

@@ -321,6 +321,11 @@ impl<'a> Lifter<'a> {
             return Err(Reason::Unsupported("an array that it reads as two types"));
         }
 
+        let lower_bound = |nth: usize| match &shape.origins[nth] {
+            shape::Origin::Sum(first) => Some((first.as_constant()? + shape.lower_bounds[nth]?).into()),
+            shape::Origin::Loaded(_) => affine(origins[nth].as_ref()?),
+        };
+        let lower_bounds = (0..origins.len()).map(lower_bound).collect::<Option<_>>().unwrap_or_default();
         let kind = match pointer {
             // Old programs declare an array with one element, and use the storage after it.
             Invariant::Address(object) if rows > Some(1) && is_declared => {
@@ -340,7 +345,7 @@ impl<'a> Lifter<'a> {
             sides,
             shape,
             arrays: vec![],
-            pattern: Array { extents, ..Array::new("", ty, kind) },
+            pattern: Array { extents, lower_bounds, ..Array::new("", ty, kind) },
             origins,
         })
     }

@@ -58,7 +58,8 @@ impl<'a> AffineReader<'a> {
     pub fn value(&mut self, expr: &Expr) -> Option<Affine> {
         let Residue { value, may_wrap } = self.residue(expr)?;
         if may_wrap {
-            let description = format!("{} fits in {}", value.show(&self.nest.names()), expr.ty.name);
+            let ty = self.nest.notation.type_name(expr.ty);
+            let description = format!("{} fits in {ty}", value.show(&self.nest.names()));
             self.require(fits(&value, expr.ty), description);
         }
         Some(value)

@@ -23,7 +23,7 @@ pub fn name_invariants(nest: &mut Nest) {
         if is_fixed && part.ty.is_index() && !changing.contains(&load.array) {
             let mut plain = part.clone();
             plain.rewrite(&mut |inner| *inner = inner.uncast().clone());
-            let text = nest.show_expr(&plain);
+            let text = nest.quote(&plain);
             let size = sizes.entry(part.clone()).or_insert_with(|| {
                 let origin = Origin { place: Place::Unknown(text), addressable: true };
                 input(nest, origin, part.ty)

@@ -118,7 +118,12 @@ pub fn subscripts_in_bounds(
         }
         for (subscript, extent) in access.subscripts.iter().skip(1).zip(&array.extents) {
             let Some(index) = subscript.as_index() else { continue };
-            let description = describe(&index.show(&nest.names()), &extent.show(&nest.names()), &array.name);
+            let description = match nest.notation {
+                ir::Notation::C => {
+                    describe(&index.show(&nest.names()), &extent.show(&nest.names()), &array.name)
+                }
+                ir::Notation::Fortran => format!("the subscripts of {} stay within its bounds", array.name),
+            };
             let holds = Condition::between(0, index, extent.clone() - 1);
             assumptions.push(Assumption { within: domain.clone(), holds, description, at: access.at });
         }

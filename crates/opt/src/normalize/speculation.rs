@@ -78,7 +78,10 @@ impl Pass<'_> {
             |(own, stored): (&Affine, &Affine)| matches!((own.clone() - stored).as_constant(), Some(-2..=0));
         let precedes = own.len() == 2 && own.iter().zip(&cell).all(is_before);
         if precedes {
-            let description = format!("{} is not negative", own[0].show(&self.nest.names()));
+            let description = match self.nest.notation {
+                ir::Notation::C => format!("{} is not negative", own[0].show(&self.nest.names())),
+                ir::Notation::Fortran => format!("the subscripts of {} stay within its bounds", array.name),
+            };
             assume(self.nest, domain.clone(), Condition::at_most(0, &own[0]), description, load.at);
         }
         precedes

@@ -175,9 +175,7 @@ impl Schedule {
             Step::Normalize => {}
             // They change the nest, which a schedule cannot.
             Step::Rename(_) | Step::Expand(_) | Step::Independent(_) => {
-                return Err(StepError::Misplaced(
-                    "only `#pragma loopwright` and `--schedule` can give this step",
-                ));
+                return Err(StepError::Misplaced("only a directive or `--schedule` can give this step"));
             }
         }
         Ok(())

@@ -223,7 +223,7 @@ impl<'a> Parser<'a> {
             "leave" => {
                 let label = Label(self.line.number()?);
                 let jump = self.after("by", |this| Ok(this.line.one_of(JUMPS, |jump| jump.word().into())))?;
-                Node::Leave(Leave { label, jump: jump.map_or_else(|| self.line.fail("a jump"), Ok)?, at })
+                Node::Leave(Leave::new(label, jump.map_or_else(|| self.line.fail("a jump"), Ok)?, at))
             }
             "call" => {
                 let (callee, arguments) = (self.line.name(), self.list(Self::argument)?);
