@@ -20,7 +20,7 @@ use crate::{Options, Report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The C files, or a compile_commands.json
+    /// The C or Fortran files, or a compile_commands.json
     #[arg(value_name = "FILE.c", required_unless_present = "project")]
     files: Vec<PathBuf>,
     /// Take the flags from a compile_commands.json or its folder, and without FILE.c the files too
@@ -93,10 +93,27 @@ pub fn run(mut arguments: Arguments, options: Options) -> Result<u8> {
 
 fn explain_files(files: &[PathBuf], modules: &Path, listing: Listing, options: &Options) -> Result<Report> {
     let (mut report, mut lines) = (Report::new(vec![]), Vec::new());
-    for file in files {
-        lines.extend(append(&mut report, explain_file(file, None, modules, listing, options)?).loop_lines);
+    for explained in in_module_order(files, |file| explain_file(file, None, modules, listing, options)) {
+        lines.extend(append(&mut report, explained?).loop_lines);
     }
     require_loops(&options.schedules, &lines, true).map(|()| report)
+}
+
+/// The result for each source. One that lacks a Fortran module is tried again once others have been read.
+fn in_module_order<S, T>(sources: &[S], explain: impl Fn(&S) -> Result<T>) -> Vec<Result<T>> {
+    let mut results = sources.iter().map(&explain).collect_vec();
+    // The name of the module's file is in gfortran's message, in any language.
+    let waits = |result: &Result<T>| matches!(result, Err(Error::Compiler { message, .. }) if message.contains(".mod") || message.contains(".smod"));
+    let mut waiting = sources.len();
+    while let count = results.iter().filter(|result| waits(result)).count()
+        && count < waiting
+    {
+        waiting = count;
+        for (result, source) in results.iter_mut().zip(sources).filter(|(result, _)| waits(result)) {
+            *result = explain(source);
+        }
+    }
+    results
 }
 
 /// Also counts the files that fail, since one of those should not hide the rest of a project.
@@ -109,20 +126,21 @@ fn explain_project(
     let (mut report, mut failures, progress) =
         (Report::new(vec![]), 0, ProgressBar::new(compilations.len() as u64));
     let is_chosen = options.compiler != Options::default().compiler;
-    for Compilation { folder, file, compiler, flags } in compilations {
-        let compiler = if is_chosen { options.compiler.clone() } else { compiler };
-        let options = Options { compiler, flags: [flags, options.flags.clone()].concat(), ..options.clone() };
-        let explained = explain_file(&file, Some(&folder), modules, listing, &options);
-        progress.suspend(|| match explained {
+    let results = in_module_order(&compilations, |Compilation { folder, file, compiler, flags }| {
+        let compiler = if is_chosen { &options.compiler } else { compiler }.clone();
+        let options = Options { compiler, flags: [&flags[..], &options.flags].concat(), ..options.clone() };
+        explain_file(file, Some(folder), modules, listing, &options).inspect(|_| progress.inc(1))
+    });
+    progress.finish_and_clear();
+    for explained in results {
+        match explained {
             Ok(explained) => _ = append(&mut report, explained),
             Err(error) => {
                 eprintln!("loopwright: error: {error}");
                 failures += 1;
             }
-        });
-        progress.inc(1);
+        }
     }
-    progress.finish_and_clear();
     (report, failures)
 }
 

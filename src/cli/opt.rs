@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use report::error::Result;
+use report::error::{Error, Result};
 use toolchain::Input;
 
 use crate::Options;
@@ -24,6 +24,11 @@ pub struct Arguments {
 pub fn run(Arguments { file, output, flags }: Arguments, options: Options) -> Result<u8> {
     let output = output.unwrap_or("-".into());
     super::check_output(&output, std::slice::from_ref(&file))?;
+    if toolchain::is_fortran(&output) {
+        return Err(Error::refused(
+            "`opt` writes no Fortran; build with `FC=\"loopwright gfortran\"` instead",
+        ));
+    }
     let optimized = rewrite(Input::File(&file), None, &Options { flags, ..options })?;
     super::remark(&optimized.dump, &optimized.notes);
     super::warn(optimized.warnings);

@@ -6,6 +6,7 @@ use std::path::Path;
 use codegen::identifiers;
 use explain::Listing;
 use frontend_c::{Aligner, Preprocessed};
+use ir::Reason;
 use itertools::Itertools;
 use pipeline::Settings;
 use report::LoopReport;
@@ -101,7 +102,7 @@ pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Res
                 Unit::C(unit) => unit,
                 Unit::Fortran(unit) => {
                     result.warnings.push(
-                        "this is the C of its nests, which only the launcher can have Fortran call".into(),
+                        "this is the C of the optimized nests, only for reading; to use them, build with `FC=\"loopwright gfortran\"`".into(),
                     );
                     return Ok(Optimized {
                         source: planned.patched(unit, &Rewrite::all(&planned.regions), &[], true)?.text,
@@ -130,11 +131,30 @@ pub fn explain_file(
 ) -> Result<(Report, Remarks)> {
     // Our message for a file that cannot be read is plainer than the compiler's.
     Input::File(path).read()?;
-    let mut invocation = Invocation::new(&options.for_source(Some(path)), &options.flags)?;
-    invocation.compiler.folder = folder.map(Path::to_owned);
-    with_plan(&invocation, Input::File(path), modules, false, |planned, remarks| {
-        Ok((planned.report(listing), remarks))
-    })
+    let explain = |options: &Options| {
+        let mut invocation = Invocation::new(&options.for_source(Some(path)), &options.flags)?;
+        invocation.compiler.folder = folder.map(Path::to_owned);
+        with_plan(&invocation, Input::File(path), modules, false, |planned, remarks| {
+            Ok((planned.report(listing), remarks, shares_out(planned)))
+        })
+    };
+    let (mut report, remarks, is_shared_out) = explain(options)?;
+    // Of such a loop gfortran leaves one thread's share. The verdict is on the whole, as it is without OpenMP.
+    let flags = [&options.flags[..], &["-fno-openmp".into(), "-fno-openmp-simd".into()]].concat();
+    if is_shared_out
+        && let Ok((serial, ..)) = explain(&Options { flags, schedules: vec![], ..options.clone() })
+    {
+        report.take_verdicts(serial);
+    }
+    Ok((report, remarks))
+}
+
+fn shares_out(planned: &Planned) -> bool {
+    planned
+        .regions
+        .iter()
+        .flat_map(|region| region.refusals())
+        .any(|reason| matches!(reason, Reason::SharedOut(_)))
 }
 
 fn with_plan<T: Send>(

@@ -33,7 +33,11 @@ impl Parsed<'_> {
             let is_header = *line.file != *self.unit.files()[0];
             LoopLine { file: line.file.to_string(), is_header, line: line.number }
         };
-        Site::all(&sites).into_iter().map(loop_line).collect()
+        Site::all(&sites)
+            .into_iter()
+            .filter(|site| self.unit.original(site).is_some())
+            .map(loop_line)
+            .collect()
     }
 
     /// Edits that turn the main file's pragmas into comments, and whether those were all. A header or a macro may
@@ -127,12 +131,12 @@ impl Written {
     /// The first that begins within `span` and has these steps.
     fn find(span: &Span, steps: &str) -> Option<Self> {
         let text = span.source().text();
-        span.text().match_indices(WORD).find_map(|(offset, _)| {
+        span.text().to_ascii_lowercase().match_indices(WORD).find_map(|(offset, _)| {
             let start = span.bytes().start + offset;
             let (mut rest, mut ends) = (&text[start + WORD.len()..], Vec::new());
             for letter in steps.chars() {
                 if !letter.is_whitespace() {
-                    rest = skip_blanks(rest).strip_prefix(letter)?;
+                    rest = skip_blanks(rest).strip_prefix(|own: char| own.eq_ignore_ascii_case(&letter))?;
                 }
                 ends.extend(std::iter::repeat_n(text.len() - rest.len(), letter.len_utf8()));
             }

@@ -38,7 +38,9 @@ impl Chosen<'_> {
         let invocation = Invocation::new(&unrestricted, &options.flags)?;
         isolated(|| {
             if input.path().is_some_and(toolchain::is_fortran) {
-                return Err(Error::refused("the simulated machines run only functions of C"));
+                return Err(Error::refused(
+                    "the simulated machines run assembly and functions of C, but not Fortran",
+                ));
             }
             let source = Read::C(invocation.check_and_preprocess(input)?);
             let mut parsed = Parsed::new(&invocation, input, &source, false)?;

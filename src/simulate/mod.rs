@@ -52,6 +52,11 @@ pub struct Experiment<Settings> {
 
 impl<Settings: Configurable> Experiment<Settings> {
     pub fn new(file: &Path, machine_file: Option<&Path>, options: Options) -> Result<Self> {
+        if toolchain::is_fortran(file) {
+            return Err(Error::refused(
+                "the simulated machines run assembly and functions of C, but not Fortran",
+            ));
+        }
         let (source, mut settings) = (read(file)?, Settings::default());
         if let Some(machine) = machine_file.map(read).transpose()? {
             settings.read(machine.text()).map_err(shown_in(&machine))?;

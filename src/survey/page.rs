@@ -44,8 +44,8 @@ impl Survey<'_> {
 impl SurveyedFile<'_> {
     /// The verdict on each loop, by its place.
     fn loops(&self) -> HashMap<Position, LoopReport> {
-        let (sites, function) = (Site::all(&self.sites).into_iter(), &self.planned.settings.function);
-        let wanted = sites.filter(|site| function.iter().all(|name| *name == site.function));
+        let (sites, settings) = (Site::all(&self.sites).into_iter(), &self.planned.settings);
+        let wanted = sites.filter(|site| settings.is_for(&site.function, self.places.frontend));
         let reports = self.planned.describe(&self.places, Listing::Dependences);
         wanted.map(Site::at).zip_eq(reports).collect()
     }

@@ -27,7 +27,7 @@ impl Subject<'_> {
             let line = self.places.reference(obstacle.at).start().line;
             match &obstacle.reason {
                 Reason::Call(function) => format!("the call of `{function}` on line {line}"),
-                Reason::Jump(word) => format!("the `{word}` on line {line}"),
+                Reason::Jump(word) | Reason::InputOutput(word) => format!("the `{word}` on line {line}"),
                 _ => format!("line {line}"),
             }
         };
@@ -63,7 +63,8 @@ impl Subject<'_> {
         self.blocking().all(is_scatter).then(|| {
             let arrays = list(&arrays, "or");
             let counter = self.site.counter.iter().filter(|_| !has_threads && !self.site.in_openmp);
-            let promise = counter.map(|counter| format!("; `#pragma loopwright independent({counter})` promises that")).join("");
+            let directive = self.places.frontend.notation().directive("loopwright");
+            let promise = counter.map(|counter| format!("; `{directive} independent({counter})` promises that")).join("");
             format!("nothing else stands in the way: if no two iterations reach one element of {arrays}, the loop is {rest}{promise}")
         })
     }

@@ -28,9 +28,12 @@ impl Subject<'_> {
             .flat_map(Expr::vars);
         let inputs = inputs.unique().map(|var| &self.nest.vars[var]).collect_vec();
         let mut pairs = Vec::new();
-        for array in stored.iter().map(|&id| &arrays[id]) {
+        for array in stored.iter().map(|&id| &arrays[id]).filter(|array| !array.synthetic) {
             let Some(origin) = array.origin() else { continue };
-            let others = used.iter().map(|&id| &arrays[id]).filter(|other| may_overlap(array, other));
+            let others = used
+                .iter()
+                .map(|&id| &arrays[id])
+                .filter(|other| !other.synthetic && may_overlap(array, other));
             pairs.extend(others.filter_map(|other| Some((origin.to_string(), other.origin()?.to_string()))));
             let reached = inputs.iter().filter(|var| {
                 matches!(&var.kind, VarKind::Input(origin) if origin.addressable)

@@ -17,7 +17,7 @@ mod verdict;
 mod working;
 
 use frontend::Site;
-use ir::{Position, Refusal};
+use ir::{Notation, Position, Refusal};
 use opt::dependence::{End, Finding, Study, Verdict};
 use opt::polyhedra::Budget;
 use pipeline::{Region, Settings};
@@ -35,7 +35,7 @@ pub enum Listing {
     Working,
 }
 
-/// Every loop of `sites` and inside them, in source order.
+/// Every loop of `sites` and inside them, in their order, with each copy that the compiler has made.
 pub fn describe(
     sites: &[Site],
     regions: &[Region],
@@ -43,10 +43,11 @@ pub fn describe(
     places: &Places,
     listing: Listing,
 ) -> Vec<LoopReport> {
-    report(sites, regions, settings, places, listing).loops
+    let is_shown = |site: &Site| settings.is_for(&site.function, places.frontend);
+    loops(sites, regions, settings, places, listing, &regions::Checked::new(places), &is_shown)
 }
 
-/// The same loops, and the OpenMP constructs that are not loops.
+/// The loops that the user wrote, each once and in source order, and the OpenMP constructs that are not loops.
 pub fn report(
     sites: &[Site],
     regions: &[Region],
@@ -54,17 +55,33 @@ pub fn report(
     places: &Places,
     listing: Listing,
 ) -> Report {
-    let is_wanted = |function: &str| settings.function.as_ref().is_none_or(|name| name == function);
-    let outcomes = regions.iter().map(|region| Outcome::new(region, settings)).collect();
-    let checked = regions::Checked::new(places);
-    let mut describer = Describer { places, listing, outcomes, checked: &checked, reports: vec![] };
-    for site in sites.iter().filter(|site| is_wanted(&site.function)) {
-        describer.visit(site, 0, None, settings.budget);
+    let (frontend, checked) = (places.frontend, regions::Checked::new(places));
+    let is_shown = |site: &Site| {
+        settings.is_for(&site.function, frontend) && frontend.original(site) == Some(site.handle)
+    };
+    let mut report = Report::new(loops(sites, regions, settings, places, listing, &checked, &is_shown));
+    if frontend.notation() == Notation::Fortran {
+        // The compiler has given us its procedures in an order of its own.
+        report.loops.sort_by_cached_key(|own| (own.file.clone(), own.place.line));
     }
-    let mut report = Report::new(describer.reports);
     report.constructs = checked.constructs(&report.loops);
-    report.constructs.retain(|construct| is_wanted(&construct.function));
+    report.constructs.retain(|construct| settings.is_for(&construct.function, frontend));
     report
+}
+
+fn loops(
+    sites: &[Site],
+    regions: &[Region],
+    settings: &Settings,
+    places: &Places,
+    listing: Listing,
+    checked: &regions::Checked,
+    is_shown: &dyn Fn(&Site) -> bool,
+) -> Vec<LoopReport> {
+    let outcomes = regions.iter().map(|region| Outcome::new(region, settings, is_shown)).collect();
+    let mut describer = Describer { places, listing, outcomes, checked, is_shown, reports: vec![] };
+    sites.iter().for_each(|site| describer.visit(site, &[], None, settings.budget));
+    describer.reports
 }
 
 struct Describer<'a> {
@@ -72,14 +89,22 @@ struct Describer<'a> {
     listing: Listing,
     outcomes: Vec<Outcome<'a>>,
     checked: &'a regions::Checked<'a>,
+    is_shown: &'a dyn Fn(&Site) -> bool,
     reports: Vec<LoopReport>,
 }
 
 impl Describer<'_> {
     /// `outer` is the study of an enclosing loop. If that is inconclusive, this loop is studied alone, with all that
     /// the outer loops compute taken as constant.
-    fn visit(&mut self, site: &Site, depth: usize, outer: Option<&Study>, budget: Budget) {
+    fn visit(&mut self, site: &Site, around: &[&Site], outer: Option<&Study>, budget: Budget) {
+        if !(self.is_shown)(site) {
+            return site.inner.iter().for_each(|inner| self.visit(inner, around, None, budget));
+        }
         let (places, frontend) = (self.places, self.places.frontend);
+        // The loops that it was inlined into are no part of what the user wrote.
+        let is_inlined = around.last().is_some_and(|parent| parent.function != site.function);
+        let (around, outer) = if is_inlined { (&[][..], None) } else { (around, outer) };
+        let depth = around.len();
         let inherited = outer
             .filter(|study| study.is_exact_about(site.at()))
             .and_then(|study| Subject::new(site, depth, study, places))
@@ -112,8 +137,8 @@ impl Describer<'_> {
         report.advice.extend(subject.as_ref().and_then(|subject| subject.advice(has_threads)));
         outcome.iter().for_each(|outcome| outcome.describe(&mut report, site, subject.as_ref(), places));
         self.reports.push(report);
-        let budget = budget.inside(refusal);
-        site.inner.iter().for_each(|inner| self.visit(inner, depth + 1, own_study.or(outer), budget));
+        let (budget, around) = (budget.inside(refusal), [around, &[site]].concat());
+        site.inner.iter().for_each(|inner| self.visit(inner, &around, own_study.or(outer), budget));
     }
 }
 

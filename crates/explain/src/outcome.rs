@@ -18,6 +18,8 @@ pub struct Outcome<'a> {
     pub region: &'a Region<'a>,
     pub settings: &'a Settings,
     pub placements: Vec<Placement>,
+    /// The first of its outermost loops that is reported, under which the steps stand.
+    first: &'a Site,
     reassociated: OnceCell<Vec<Placement>>,
 }
 
@@ -30,8 +32,9 @@ pub struct Placement {
 }
 
 impl<'a> Outcome<'a> {
-    pub fn new(region: &'a Region<'a>, settings: &'a Settings) -> Self {
-        Self { region, settings, placements: placements(region), reassociated: OnceCell::new() }
+    pub fn new(region: &'a Region<'a>, settings: &'a Settings, is_shown: &dyn Fn(&Site) -> bool) -> Self {
+        let first = region.sites.iter().find(|site| is_shown(site)).unwrap_or(&region.sites[0]);
+        Self { region, settings, placements: placements(region), first, reassociated: OnceCell::new() }
     }
 
     /// Those of the statements inside a loop.
@@ -40,13 +43,19 @@ impl<'a> Outcome<'a> {
     }
 
     pub fn describe(&self, report: &mut LoopReport, site: &Site, subject: Option<&Subject>, places: &Places) {
-        let first = &self.region.sites[0];
+        let first = self.first;
         match &self.region.outcome {
             Err(refusal) => {
                 report.unchanged = Some(with_line(refusal, site, places)).filter(|why| *why != report.reason)
             }
             Ok(analysed) if site.at() == first.at() => self.describe_steps(report, analysed),
             Ok(_) if self.region.sites.iter().any(|own| own.at() == site.at()) => {
+                report.joined = Some(places.reference(first.at()).start().line);
+            }
+            // It was inlined into the nest.
+            Ok(analysed)
+                if report.depth == 0 && site.function != first.function && analysed.optimized.is_ok() =>
+            {
                 report.joined = Some(places.reference(first.at()).start().line);
             }
             Ok(_) => {}

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use frontend::Site;
-use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, StatementId, written};
+use ir::{Addressing, Array, ArrayId, Expr, Loop, Nest, Notation, StatementId, written};
 use itertools::Itertools;
 use opt::dependence::{End, Judgement, Study, Witness};
 use pipeline::user_steps::{show_values, statement_at, statement_name};
@@ -118,6 +118,11 @@ impl<'a> Subject<'a> {
     /// as written.
     pub fn element(&self, sink: &End, witness: &Witness) -> String {
         let (array, written) = (self.array(sink), self.span(sink).words());
+        if self.nest.notation == Notation::Fortran {
+            let quoted =
+                self.nest.quote_element(&sink.reference.access, &|subscript| witness.at_sink(subscript));
+            return quoted.unwrap_or(if array.is_scalar() { array.name.clone() } else { written });
+        }
         let own = &sink.reference.access.subscripts[array.private_counters().map_or(0, <[_]>::len)..];
         let value =
             |subscript: &Expr| Some(format!("[{}]", witness.at_sink(subscript.as_index()?).as_constant()?));

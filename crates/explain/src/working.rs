@@ -29,13 +29,16 @@ impl Subject<'_> {
     }
 
     fn pair(&self, [first, second]: [&End; 2]) -> Working {
-        let (ends, subscripts) = self.study.analysis.working(first, second);
+        let (ends, mut subscripts) = self.study.analysis.working(first, second);
         let references = ends.map(|end| self.span(end).words());
         let step = |test, detail| WorkingStep { test, detail };
         let (rank, name) = (ends[0].reference.access.subscripts.len(), |var| self.primed_name(var));
+        let written =
+            |dimension| self.nest.written_dimension(ends[0].reference.access.array, dimension, rank);
         let which = |dimension: usize| {
-            if rank > 1 { format!("subscript {}: ", dimension + 1) } else { String::new() }
+            if rank > 1 { format!("subscript {}: ", written(dimension) + 1) } else { String::new() }
         };
+        subscripts.sort_by_key(|tests| written(tests.dimension));
         let mut steps = Vec::new();
         for tests in &subscripts {
             let renumbered = tests.gcd.renumbered.iter().map(|&var| name(var)).collect_vec();

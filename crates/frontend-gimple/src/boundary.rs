@@ -3,11 +3,19 @@
 use std::ops::Range;
 
 use frontend::{Frequency, Frontend, Line, Locator, Pragma, Resumed, Site, SourceStatement};
-use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
+use ir::{LoopSyntax, Nest, Notation, Position, Refusal, Sketch};
+use itertools::Itertools;
 
 use crate::Unit;
 use crate::lift::Purpose;
 use crate::listing::FileLocator;
+
+impl Unit<'_> {
+    fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest, Refusal> {
+        Site::all(sites).into_iter().try_for_each(|site| self.require_whole(site))?;
+        Ok(self.worded(self.lift(sites, purpose)?.nest))
+    }
+}
 
 impl Frontend for Unit<'_> {
     fn sites(&self) -> Vec<Site> {
@@ -15,12 +23,12 @@ impl Frontend for Unit<'_> {
     }
 
     fn translate(&self, sites: &[Site]) -> Result<Nest, Refusal> {
-        self.lift(sites, Purpose::Code).map(|lifted| lifted.nest)
+        self.nest(sites, Purpose::Code)
     }
 
     fn sketch(&self, sites: &[Site]) -> Result<Sketch, Refusal> {
         let statements = self.statements(sites).into_iter().map(|statement| statement.span).collect();
-        Ok(Sketch { nest: self.lift(sites, Purpose::Analysis)?.nest, statements, ..Sketch::default() })
+        Ok(Sketch { nest: self.nest(sites, Purpose::Analysis)?, statements, ..Sketch::default() })
     }
 
     fn statements(&self, sites: &[Site]) -> Vec<SourceStatement> {
@@ -56,8 +64,21 @@ impl Frontend for Unit<'_> {
         self.sources.iter().flat_map(|(_, source)| source).any(|source| source.code.contains("ieee_get_flag"))
     }
 
+    fn notation(&self) -> Notation {
+        Notation::Fortran
+    }
+
+    fn original(&self, site: &Site) -> Option<usize> {
+        self.loops[site.handle].original
+    }
+
+    fn constant(&self, name: &str) -> Option<i64> {
+        let sources = self.sources.iter().flat_map(|(_, source)| source);
+        sources.flat_map(|source| source.parameters(name)).all_equal_value().ok()?
+    }
+
     fn resume(&self, site: &Site) -> Result<Resumed, Refusal> {
-        let nest = self.lift(std::slice::from_ref(site), Purpose::Prefix)?.nest;
+        let nest = self.nest(std::slice::from_ref(site), Purpose::Prefix)?;
         Ok(Resumed { nest, test: site.at(), syntax: LoopSyntax::While })
     }
 

@@ -13,6 +13,8 @@ pub struct Source {
     pub statements: Vec<Statement>,
     /// The line of each `!$loopwright`, and what follows that.
     pub directives: Vec<(u32, String)>,
+    /// The same for each `!$omp` that applies to a loop, with its name.
+    openmp: Vec<(u32, String)>,
 }
 
 #[derive(Clone)]
@@ -27,14 +29,17 @@ impl Source {
     pub fn new(bytes: &[u8], is_fixed_form: bool) -> Self {
         let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned();
         let (mut code, mut statements, mut directives) = (String::new(), Vec::<Statement>::new(), Vec::new());
-        let (mut quote, mut is_continued) = (None, false);
+        let (mut quote, mut is_continued, mut openmp) = (None, false, Vec::new());
         for (line, number) in text.split_inclusive('\n').zip(1..) {
             let (start, bare) = (code.len(), line.trim_end());
             let is_comment = bare.trim_start().starts_with(['!', '#']) && !(is_fixed_form && continues(bare))
                 || is_fixed_form && bare.starts_with(['c', 'C', '*', 'd', 'D'])
                 || bare.is_empty();
             if is_comment {
-                directives.extend(directive(bare).map(|steps| (number, steps)));
+                directives.extend(directive(bare, "$loopwright").map(|steps| (number, steps)));
+                openmp.extend(
+                    directive(bare, "$omp").and_then(|text| loop_construct(&text)).map(|name| (number, name)),
+                );
             } else {
                 let joins = if is_fixed_form { continues(bare) } else { is_continued };
                 quote = quote.filter(|_| joins);
@@ -50,7 +55,7 @@ impl Source {
             }
             code.extend(std::iter::repeat_n(' ', start + line.len() - code.len()));
         }
-        Self { text, code, statements, directives }
+        Self { text, code, statements, directives, openmp }
     }
 
     /// The number of the statement that has a line.
@@ -68,6 +73,76 @@ impl Source {
         let code = &self.code[self.statements[statement].bytes.clone()];
         let named = code.split_once(':').filter(|(name, _)| name.trim().chars().all(is_letter));
         named.map_or(code, |(_, rest)| rest).replace(' ', "").starts_with(keyword)
+    }
+
+    pub fn is_do(&self, statement: usize) -> bool {
+        let is_do = |word: &str| word.trim_end_matches(|letter: char| letter.is_ascii_digit()) == "do";
+        self.begins_with(statement, "do") && self.words(statement).take(2).any(is_do)
+    }
+
+    /// The variable before the `=` of a DO statement.
+    pub fn counter(&self, statement: usize) -> Option<&str> {
+        let (head, _) = self.code[self.statements[statement].bytes.clone()].split_once('=')?;
+        words(head).last().map(|(_, word)| word).filter(|_| self.is_do(statement))
+    }
+
+    /// The name of the OpenMP directive that stands before a loop, such as `omp parallel do`.
+    pub fn openmp_on(&self, statement: usize) -> Option<&str> {
+        let after = statement.checked_sub(1).map_or(0, |before| self.statements[before].last_line);
+        let lines = after + 1..self.statements[statement].first_line;
+        self.openmp.iter().rfind(|(line, _)| lines.contains(line)).map(|(_, name)| &**name)
+    }
+
+    /// A statement without blanks, its name, and the condition of a logical IF.
+    fn action(&self, statement: usize) -> String {
+        let code = self.code[self.statements[statement].bytes.clone()].replace(' ', "");
+        let Some(condition) = code.strip_prefix("if").filter(|rest| rest.starts_with('(')) else {
+            return code;
+        };
+        let mut depth = 0;
+        let closes = |letter: char| {
+            depth += i32::from(letter == '(') - i32::from(letter == ')');
+            depth == 0
+        };
+        condition.split_once(closes).map_or("", |(_, rest)| rest).into()
+    }
+
+    /// The first of some keywords that a statement begins with, unless it assigns to a variable of such a name.
+    pub fn keyword(&self, statement: usize, keywords: &[&'static str]) -> Option<&'static str> {
+        let action = self.action(statement);
+        let assigns = action[designator(&action)..].starts_with('=');
+        keywords.iter().copied().find(|keyword| !assigns && action.starts_with(&keyword.replace(' ', "")))
+    }
+
+    pub fn input_output(&self, statement: usize) -> Option<&'static str> {
+        self.keyword(statement, &["print", "write", "read", "open", "close", "inquire", "flush", "rewind"])
+    }
+
+    /// The jump that a statement makes, or else the first in the block that it begins.
+    pub fn jump_under(&self, statement: usize) -> Option<&'static str> {
+        let is_inside = |&nth: &usize| nth == statement || !self.begins_with(nth, "end") && !self.is_do(nth);
+        let mut block =
+            (statement..self.statements.len()).take_while(is_inside).filter(|_| !self.is_do(statement));
+        block.find_map(|nth| self.keyword(nth, &["exit", "cycle", "return", "go to"]))
+    }
+
+    /// The value of each named constant of this name, if that is a plain number.
+    pub fn parameters(&self, name: &str) -> impl Iterator<Item = Option<i64>> {
+        let declarations =
+            (0..self.statements.len()).filter(|&nth| self.words(nth).any(|word| word == "parameter"));
+        declarations.filter_map(move |nth| {
+            let action = self.action(nth);
+            let mut items = action.split([',', ':', '(', ')']);
+            Some(items.find_map(|item| item.strip_prefix(name)?.strip_prefix('='))?.parse().ok())
+        })
+    }
+
+    /// The name that the PROGRAM statement gives.
+    pub fn program(&self) -> Option<&str> {
+        (0..self.statements.len()).find_map(|nth| match self.words(nth).collect::<Vec<_>>()[..] {
+            ["program", name] => Some(name),
+            _ => None,
+        })
     }
 }
 
@@ -141,10 +216,19 @@ fn blank_out(line: &str, lead: usize, quote: &mut Option<u8>, code: &mut String)
     last == b'&'
 }
 
-/// The steps of a comment such as `!$loopwright tile(i, 32)`. In fixed form it may begin with `C` or `*`.
-fn directive(comment: &str) -> Option<String> {
+/// The name of an OpenMP directive with this text, if it applies to a loop.
+fn loop_construct(text: &str) -> Option<String> {
+    let on_loops = ["do", "simd", "loop", "taskloop", "distribute", "paralleldo"];
+    let is_construct =
+        |word: &&str| on_loops.contains(word) || ["parallel", "target", "teams"].contains(word);
+    let name: Vec<_> = words(text).map(|(_, word)| word).take_while(is_construct).collect();
+    name.iter().any(|word| on_loops.contains(word)).then(|| format!("omp {}", name.join(" ")))
+}
+
+/// What follows the sentinel of a comment such as `!$loopwright tile(i:32)`. In fixed form it may begin with `C` or `*`.
+fn directive(comment: &str, sentinel: &str) -> Option<String> {
     let comment = comment.trim_start().to_ascii_lowercase();
-    let steps = comment.strip_prefix(['!', 'c', '*'])?.strip_prefix("$loopwright")?;
+    let steps = comment.strip_prefix(['!', 'c', '*'])?.strip_prefix(sentinel)?;
     let steps = steps.split('!').next().filter(|steps| !steps.starts_with(is_letter))?;
     Some(steps.trim().into())
 }

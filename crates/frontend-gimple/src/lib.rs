@@ -6,6 +6,7 @@
 
 mod aggregates;
 mod boundary;
+mod copies;
 mod edit;
 mod export;
 mod flow;
@@ -24,6 +25,7 @@ mod structure;
 mod stub;
 mod threshold;
 mod unit;
+mod wording;
 
 pub use export::Export;
 pub use patch::{Call, Patches};

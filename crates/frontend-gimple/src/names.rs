@@ -82,6 +82,15 @@ pub fn of_variable(variable: &str) -> Option<String> {
         .then(|| members.collect::<Vec<_>>().join("%") + part)
 }
 
+/// The procedure that a symbol such as `__m_MOD_step._omp_fn.0` or `dgemm_` comes from.
+pub fn of_symbol(symbol: &str) -> &str {
+    let stem = symbol.split('.').next().unwrap_or(symbol);
+    match stem.rsplit_once("_MOD_") {
+        Some((_, name)) => name,
+        None => stem.strip_suffix('_').unwrap_or(stem),
+    }
+}
+
 impl Flow<'_> {
     pub fn variable(&self, name: NameId) -> Option<String> {
         of_variable(&self.function.names[name].variable)

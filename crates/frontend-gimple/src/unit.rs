@@ -10,8 +10,9 @@ use ir::Position;
 use crate::export::Export;
 use crate::flow::{Flow, Point};
 use crate::fortran::Source;
-use crate::gimple::{BlockId, Code, Location, Statement};
+use crate::gimple::{BlockId, Code, Location, Statement, Ty};
 use crate::listing::Listing;
+use crate::names;
 use crate::structure::{Piece, structure};
 
 /// A loop on one of at least so many paths through its function counts as unlikely to run.
@@ -58,6 +59,14 @@ pub struct Placed {
     /// As steps and messages name it. The loops of an array statement have `i1`, `i2` and so on, from the innermost out.
     pub counter: Option<String>,
     pub frequency: Frequency,
+    /// The name of the OpenMP directive that shares it out.
+    pub directive: Option<String>,
+    pub is_do: bool,
+    pub is_inlined: bool,
+    /// Whether it is gfortran's own, as when that packs an argument.
+    pub is_generated: bool,
+    /// As [`frontend::Frontend::original`].
+    pub original: Option<usize>,
 }
 
 impl<'a> Unit<'a> {
@@ -66,7 +75,9 @@ impl<'a> Unit<'a> {
         let (bodies, listing, sources, loops, sites, pragmas, assignments) = Default::default();
         let mut unit = Self { export, dialect, bodies, listing, sources, loops, sites, pragmas, assignments };
         unit.source(&export.file, read);
-        for flow in export.functions.iter().filter_map(Flow::new) {
+        // gfortran's finalizers and the like have names that Fortran's cannot have.
+        let written = export.functions.iter().filter(|function| !function.symbol.contains("_MOD___"));
+        for flow in written.filter_map(Flow::new) {
             let (pieces, (entries, handles)) = (structure(&flow), Default::default());
             let in_openmp = runs_on_threads(&flow);
             let mut lister = Lister {
@@ -86,6 +97,7 @@ impl<'a> Unit<'a> {
             unit.bodies.push(Body { flow, pieces, entries, handles });
         }
         unit.find_setup();
+        unit.find_originals();
         unit.find_pragmas();
         unit
     }
@@ -129,11 +141,16 @@ impl<'a> Unit<'a> {
                 let line = source.statements.get(next).map(|own| own.first_line);
                 let is_meant = |site: &Site| {
                     let own = self.listing.line(site.at());
-                    own.file == *file && Some(own.number) == line
+                    own.file == *file && Some(own.number) == line && !self.loops[site.handle].is_generated
                 };
-                let mut starts = outermost(&self.sites, &is_meant);
+                let mut meant = outermost(&self.sites, &is_meant);
+                // An array statement may be several loops in a row. Steps are for the first, and may name the others.
+                let first = meant.first().map(|site| self.loops[site.handle].original);
+                meant.retain(|site| text == "off" || Some(self.loops[site.handle].original) == first);
+                let mut starts: Vec<_> = meant.iter().map(|site| site.span.start).collect();
                 let is_loop = line.is_some()
-                    && ["do", "forall", "where"].iter().any(|word| source.begins_with(next, word));
+                    && (source.is_do(next)
+                        || ["forall(", "where("].iter().any(|word| source.begins_with(next, word)));
                 starts.extend((starts.is_empty() && !is_loop).then_some(0));
                 self.pragmas.extend(starts.into_iter().map(|start| {
                     let (span, file) = (start..start, file.clone());
@@ -163,11 +180,11 @@ impl<'a> Unit<'a> {
     }
 }
 
-/// Where the outermost of the loops that are `wanted` begin.
-fn outermost(sites: &[Site], wanted: &dyn Fn(&Site) -> bool) -> Vec<usize> {
+/// The outermost of the loops that are `wanted`.
+fn outermost<'s>(sites: &'s [Site], wanted: &dyn Fn(&Site) -> bool) -> Vec<&'s Site> {
     sites
         .iter()
-        .flat_map(|site| if wanted(site) { vec![site.span.start] } else { outermost(&site.inner, wanted) })
+        .flat_map(|site| if wanted(site) { vec![site] } else { outermost(&site.inner, wanted) })
         .collect()
 }
 
@@ -278,9 +295,55 @@ impl Lister<'_, '_> {
     }
 
     fn is_loop_statement(&self, (source, statement): Written) -> bool {
-        let (Some(source), Ok(nth)) = (&self.unit.sources[source].1, statement) else { return false };
-        let is_do = |word: &str| word.trim_end_matches(|letter: char| letter.is_ascii_digit()) == "do";
-        source.begins_with(nth, "do") && source.words(nth).take(2).any(is_do)
+        self.unit.sources[source]
+            .1
+            .as_ref()
+            .zip(statement.ok())
+            .is_some_and(|(source, nth)| source.is_do(nth))
+    }
+
+    /// gcc gives no place to the loops that OpenMP shares out. This is the DO statement of such a one, which has one of
+    /// its variables, and its directive.
+    fn shared_out(&self, header: BlockId, (nth, inside): Written) -> Option<(Written, String, String)> {
+        let source = self.unit.sources[nth].1.as_ref()?;
+        let phis = &self.flow.function.blocks[header].phis;
+        let is_stepped = |counter: &&str| {
+            phis.iter().any(|phi| self.flow.variable(phi.result).as_deref() == Some(counter))
+        };
+        (0..=inside.ok()?).rev().find_map(|own| {
+            let (directive, counter) = (source.openmp_on(own)?, source.counter(own).filter(is_stepped)?);
+            Some(((nth, Ok(own)), counter.into(), directive.into()))
+        })
+    }
+
+    /// Whether a loop without a counter of the user's only serves a statement that is not about arrays.
+    fn is_generated(&self, header: BlockId, (nth, statement): Written) -> bool {
+        let Some(source) = &self.unit.sources[nth].1 else { return false };
+        let Ok(statement) = statement else { return true };
+        let function = self.flow.function;
+        let mut inside =
+            self.flow.loops[&header].blocks.iter().flat_map(|&block| &function.blocks[block].statements);
+        let computes = inside.any(|own| {
+            matches!(own.code, Code::Operation(_))
+                && own.defines().is_some_and(|name| matches!(function.names[name].ty, Ty::Real(_)))
+        });
+        let serves = ["call", "deallocate", "return", "subroutine", "function", "contains", "end"];
+        let is_loop_end = source.keyword(statement, &["end do", "end where", "end forall"]).is_some();
+        !computes
+            && !is_loop_end
+            && source.keyword(statement, &serves).or(source.input_output(statement)).is_some()
+    }
+
+    /// The procedure that a statement was written in.
+    fn procedure(&self, at: Option<Location>) -> String {
+        let function = self.flow.function;
+        let name =
+            match at.map(|at| &function.strings[at.procedure]).filter(|name| !name.contains("._omp_fn.")) {
+                Some(name) => name.split('.').next().unwrap_or(name),
+                None => names::of_symbol(&function.symbol),
+            };
+        let program = self.unit.sources[0].1.as_ref().and_then(Source::program);
+        if name.starts_with("MAIN_") { program.unwrap_or("main") } else { name }.into()
     }
 
     /// gfortran places the loops of DO CONCURRENT and FORALL at a statement inside them.
@@ -344,6 +407,11 @@ impl Lister<'_, '_> {
             entry,
             counter,
             frequency: Frequency::Unknown,
+            directive: None,
+            is_do: false,
+            is_inlined: true,
+            is_generated: true,
+            original: None,
         });
         self.pieces(body);
     }
@@ -357,15 +425,25 @@ impl Lister<'_, '_> {
             .iter()
             .filter(|&&block| function.blocks[block].index.is_some())
             .flat_map(|&block| &function.blocks[block].statements);
+        let is_placed = test.clone().any(|statement| statement.at.line > 0);
         let at = test.chain(any).map(|statement| statement.at).find(|at| at.line > 0);
         let (counter, written) = (flow.counter(header), at.map_or((0, Err(1)), |at| self.written(at)));
+        let (counter, written, directive) =
+            match (!is_placed).then(|| self.shared_out(header, written)).flatten() {
+                Some((written, counter, directive)) => (Some(counter), written, Some(directive)),
+                None => (counter, written, None),
+            };
         let is_copy = |phi: &crate::gimple::Phi| function.names[phi.result].variable.starts_with("count.");
         let heading = self.heading(
             written,
             counter.as_deref().filter(|_| function.blocks[header].phis.iter().any(is_copy)),
         );
         let (entry, handle) = (self.add(heading), self.unit.loops.len());
-        let procedure = at.map_or(&function.symbol, |at| &function.strings[at.procedure]);
+        let procedure = self.procedure(at);
+        let deals_chunks = self.in_openmp && !is_placed && directive.is_none();
+        let is_generated = procedure.starts_with('_')
+            || deals_chunks
+            || counter.is_none() && self.is_generated(header, heading);
         let frequency = match () {
             _ if self.paths >= MANY_PATHS => Frequency::Aside,
             _ if natural.parent.is_none() && ["MAIN__", "main"].contains(&&*function.symbol) => {
@@ -379,6 +457,11 @@ impl Lister<'_, '_> {
             entry,
             counter: None,
             frequency,
+            directive,
+            is_do: self.is_loop_statement(heading),
+            is_inlined: procedure != self.procedure(None),
+            is_generated,
+            original: None,
         });
         self.handles.insert(header, handle);
 
@@ -397,7 +480,7 @@ impl Lister<'_, '_> {
         let counter = counter.or_else(|| is_scalarized.then(|| format!("i{}", Site::depth(&inner) + 1)));
         self.unit.loops[handle].counter.clone_from(&counter);
         Site {
-            function: procedure.split('.').next().unwrap_or(procedure).into(),
+            function: procedure,
             counter,
             span: start.0 as usize..self.unit.listing.text.len(),
             opening: start.0 as usize,

@@ -10,7 +10,7 @@ mod site;
 
 use std::ops::Range;
 
-use ir::{LoopSyntax, Nest, Position, Refusal, Sketch};
+use ir::{LoopSyntax, Nest, Notation, Position, Refusal, Sketch};
 
 pub use line::{Line, Pragma};
 pub use openmp::{Directive, Sharing};
@@ -48,6 +48,16 @@ pub trait Frontend {
 
     /// Whether the program reads the floating-point exception flags.
     fn reads_exception_flags(&self) -> bool;
+
+    fn notation(&self) -> Notation {
+        Notation::C
+    }
+
+    /// The compiler may have copied a loop. This is the handle of the one copy that stands for all in reports, or None
+    /// for a loop that the user did not write.
+    fn original(&self, site: &Site) -> Option<usize> {
+        Some(site.handle)
+    }
 
     /// For a loop with an early exit: the same loop from its test onward. Optimized code can be called there to skip
     /// iterations, and the original loop then runs the one that exits.

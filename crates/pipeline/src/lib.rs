@@ -56,6 +56,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether `--function` lets the loops of a function be optimized.
+    pub fn is_for(&self, function: &str, frontend: &dyn Frontend) -> bool {
+        self.function.as_ref().is_none_or(|wanted| frontend.notation().fold_case(wanted) == function)
+    }
+
     /// The same for each processor that a tuning file may have steps for, the widest first.
     pub fn for_each_cpu(&self) -> impl Iterator<Item = Self> {
         let cpus = self.other_cpus.iter().chain([&self.goal.cpu]).sorted_by_key(|cpu| cpu.instructions).rev();

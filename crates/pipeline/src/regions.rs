@@ -143,13 +143,19 @@ fn in_order<'a>(
     let mut regions = Vec::new();
     while let Some(first) = sites.first() {
         let (pipeline, lists) = (Pipeline { frontend, settings }, &settings.step_lists);
-        if settings.function.as_ref().is_some_and(|wanted| *wanted != first.function) {
+        if !settings.is_for(&first.function, frontend) {
+            // The function may have been inlined into this loop.
+            regions.extend(planned(frontend, &first.inner, settings, stored));
             sites = &sites[1..];
             continue;
         }
         // A loop with steps from the user begins a region of its own.
-        let can_join =
-            |site: &&Site| site.follows_sibling && lists.governing(site).is_none() && !lists.reach_into(site);
+        let can_join = |site: &&Site| {
+            site.follows_sibling
+                && settings.is_for(&site.function, frontend)
+                && lists.governing(site).is_none()
+                && !lists.reach_into(site)
+        };
         let ahead = &sites[..=sites[1..].iter().take(MAX_FUSED - 1).take_while(can_join).count()];
         let region = catch_unwind(AssertUnwindSafe(|| match settings.goal.target.is_gpu() {
             true => pipeline.offloaded(ahead, stored),

@@ -51,6 +51,30 @@ impl Report {
     pub fn new(loops: Vec<LoopReport>) -> Self {
         Self { version: 1, loops, constructs: vec![] }
     }
+
+    /// For each nest without a verdict, takes what another report on the file has found out. What was done stays.
+    #[doc(hidden)]
+    pub fn take_verdicts(&mut self, mut other: Self) {
+        let mut is_open = false;
+        for own in &mut self.loops {
+            is_open = own.verdict == Verdict::Unknown || is_open && own.depth > 0;
+            let is_same = |found: &LoopReport| (&found.header, &found.counter) == (&own.header, &own.counter);
+            let Some(nth) = other.loops.iter().position(is_same).filter(|_| is_open) else { continue };
+            let found = other.loops.remove(nth);
+            if own.verdict == Verdict::Unknown
+                && own.unchanged.is_none()
+                && !own.is_optimized()
+                && own.reason != found.reason
+            {
+                own.unchanged = Some(own.reason.clone());
+            }
+            (own.verdict, own.reason, own.evidence, own.nest) =
+                (found.verdict, found.reason, found.evidence, found.nest);
+            (own.assumes, own.private, own.statements) = (found.assumes, found.private, found.statements);
+            (own.dependences, own.independent) = (found.dependences, found.independent);
+            (own.cycles, own.working) = (found.cycles, found.working);
+        }
+    }
 }
 
 /// One loop, as the user wrote it.

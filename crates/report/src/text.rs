@@ -84,7 +84,11 @@ fn summary(loops: &[LoopReport]) -> Diagnostic {
             _ if report.reason == before.reason => format!("{}, for the same reason", report.verdict),
             _ => format!("{}: {}", report.verdict, report.reason),
         };
-        diagnostic = diagnostic.label(report.header.first_line(), text);
+        // The loops of an array statement have one header.
+        let is_shared = loops.iter().filter(|other| other.header == report.header).count() > 1;
+        let over =
+            report.counter.iter().filter(|_| is_shared).map(|counter| format!("over {counter}, ")).join("");
+        diagnostic = diagnostic.label(report.header.first_line(), over + &text);
     }
     // The places of several reasons could not be told apart.
     let with_evidence = loops.iter().filter(|report| !report.evidence.is_empty());
@@ -95,10 +99,10 @@ fn summary(loops: &[LoopReport]) -> Diagnostic {
     for (report, (heading, text)) in facts.unique_by(|(_, fact)| fact.clone()) {
         // The rows of a table must begin in one column.
         let separator = if text.contains('\n') { '\n' } else { ' ' };
-        let text = if report.depth == loops[0].depth {
-            text
-        } else {
-            format!("line {}:{separator}{text}", report.place.line)
+        let text = match &report.counter {
+            _ if report.depth == loops[0].depth => text,
+            Some(counter) if report.header == loops[0].header => format!("over {counter}:{separator}{text}"),
+            _ => format!("line {}:{separator}{text}", report.place.line),
         };
         diagnostic = if heading == "help" { diagnostic.help(text) } else { diagnostic.fact(heading, text) };
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use codegen::identifiers;
 use frontend::{Frontend, Site};
-use ir::{Nest, Node, Position, Promise, walk_mut};
+use ir::{Nest, Node, Notation, Position, Promise, walk_mut};
 use itertools::Itertools;
 use opt::transform::{LoopName, Noun, Step, Which, parse_placed_steps};
 
@@ -66,7 +66,8 @@ impl StepList {
     fn read(lists: Vec<(StepSource, &str)>, site: &Site, frontend: &dyn Frontend) -> Result<Self, Rejection> {
         let (mut steps, mut places, count) = (Vec::new(), Vec::new(), lists.len());
         for (origin, list) in lists {
-            let place = |bytes| Excerpt { origin: origin.clone(), list: list.into(), bytes };
+            let list = &if frontend.notation() == Notation::Fortran { folded(list) } else { list.into() };
+            let place = |bytes| Excerpt { origin: origin.clone(), list: list.as_str().into(), bytes };
             let own = parse_placed_steps(list, &|name| frontend.constant(name)).map_err(|error| {
                 let at = place(error.column - 1..error.column - 1 + error.length);
                 Rejection::new(error.cause, at).suggesting(error.nearest)
@@ -96,7 +97,8 @@ impl StepLists {
             let origin = StepSource::Pragma { file: pragma.line.file.to_string(), line: pragma.line.number };
             let Some(nth) = all.iter().position(|site| frontend.stands_before(pragma, site)) else {
                 let at = Excerpt { origin, list: pragma.text.as_str().into(), bytes: 0..pragma.text.len() };
-                return Err(Rejection::new("`#pragma loopwright` must stand directly before a loop", at));
+                let directive = frontend.notation().directive("loopwright");
+                return Err(Rejection::new(format!("`{directive}` must stand directly before a loop"), at));
             };
             lists.entry(nth).or_default().push((origin, &*pragma.text));
         }
@@ -107,7 +109,11 @@ impl StepLists {
                     && schedule.is_for(&line.file, *line.file != *frontend.files()[0])
             };
             let list = vec![(StepSource::Option(schedule.clone()), &*schedule.steps)];
-            lists.extend(all.iter().position(is_meant).map(|nth| (nth, list)));
+            // Of the loops on the line the first is meant, with all its copies.
+            let mut written = all.iter().copied().filter(is_meant).filter_map(|site| frontend.original(site));
+            let Some(meant) = written.next() else { continue };
+            let copies = all.iter().positions(|site| frontend.original(site) == Some(meant));
+            lists.extend(copies.map(|nth| (nth, list.clone())));
         }
         let mut step_lists = Self::default();
         for (nth, lists) in lists {
@@ -153,6 +159,24 @@ impl StepLists {
     pub fn hints(&self, site: &Site) -> &[Step] {
         self.by_loop.get(&site.at()).filter(|list| list.is_hint()).map_or(&[], |list| &list.steps)
     }
+}
+
+/// A list in which case does not matter, as the parser wants it: in lower case, but for the names of statements.
+fn folded(list: &str) -> String {
+    let is_letter = |letter: char| letter.is_alphanumeric() || "_.".contains(letter);
+    let (mut text, mut step, mut depth) = (String::new(), "", 0);
+    let lower = list.to_ascii_lowercase();
+    for piece in lower.split_inclusive(|letter| !is_letter(letter)) {
+        let word = piece.trim_end_matches(|letter| !is_letter(letter));
+        step = if depth == 0 && !word.is_empty() { word } else { step };
+        let is_numbered =
+            word.strip_prefix('s').is_some_and(|rest| rest.starts_with(|own: char| own.is_ascii_digit()));
+        let may_be_statement =
+            text.trim_end().ends_with('@') || ["distribute", "shift", "affine"].contains(&step);
+        text += &if is_numbered && may_be_statement { piece.replacen('s', "S", 1) } else { piece.into() };
+        depth += i32::from(piece.ends_with('(')) - i32::from(piece.ends_with(')'));
+    }
+    text
 }
 
 /// Marks the loops at these positions as `independent`.

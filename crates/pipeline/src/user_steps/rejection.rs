@@ -1,7 +1,7 @@
 //! Says why a list of steps is refused.
 
 use frontend::Site;
-use ir::{Access, Addressing, Expr, Nest, Position, Refusal, VarId};
+use ir::{Access, Addressing, Expr, Nest, Notation, Position, Refusal, VarId};
 use itertools::Itertools;
 use opt::dependence::{Kind, Witness};
 use opt::transform::{
@@ -204,6 +204,10 @@ fn witness(
 /// The element that an access reaches at the sink, with the witness's values in the user's own subscripts.
 fn element(nest: &Nest, access: &Access, witness: &Witness) -> String {
     let (array, mut element) = (&nest.arrays[access.array], access.clone());
+    if nest.notation == Notation::Fortran {
+        let unknown = || format!("{}{}", if array.is_scalar() { "" } else { "an element of " }, array.name);
+        return nest.quote_element(access, &|subscript| witness.at_sink(subscript)).unwrap_or_else(unknown);
+    }
     element.subscripts.drain(..array.private_counters().map_or(0, <[_]>::len));
     for subscript in &mut element.subscripts {
         subscript.replace(&|part| Some(Expr::index(witness.at_sink(part.as_index()?))));
