@@ -68,7 +68,7 @@ impl Nest {
         }
     }
 
-    /// An element of an array whose lower bounds are known, as in `r(i - 1,2)%x`. `evaluate` gets each affine subscript.
+    /// An element of an array whose lower bounds are known, as in `r(i-1,2)%x`. `evaluate` gets each affine subscript.
     pub fn quote_element(&self, access: &Access, evaluate: &dyn Fn(&Affine) -> Affine) -> Option<String> {
         let array = &self.arrays[access.array];
         let own = access.subscripts.get(..array.lower_bounds.len())?;
@@ -90,7 +90,10 @@ impl Nest {
         let whole = array.origin()?.to_string();
         let (name, component) =
             array.name.strip_prefix(&whole).map_or((&*array.name, ""), |rest| (&whole, rest));
-        Some(format!("{name}({}){component}", subscripts.map(|own| self.quote(&own)).join(",")))
+        Some(format!(
+            "{name}({}){component}",
+            subscripts.map(|own| self.quote(&own).replace(' ', "")).join(",")
+        ))
     }
 
     /// Which of an array's subscripts the user takes one of the IR's to be. Both count from 0.

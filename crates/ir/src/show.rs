@@ -103,8 +103,12 @@ impl Nest {
     }
 
     pub fn show_assign(&self, assign: &Assign) -> String {
+        self.show_assign_by(assign, Self::show_expr)
+    }
+
+    pub fn show_assign_by(&self, assign: &Assign, show: fn(&Self, &Expr) -> String) -> String {
         let guard =
-            assign.guard.as_ref().map_or(String::new(), |guard| format!("when ({}) ", self.show_expr(guard)));
-        format!("{guard}{} = {}", self.show_access(&assign.target), self.show_expr(&assign.value))
+            assign.guard.as_ref().map_or(String::new(), |guard| format!("when ({}) ", show(self, guard)));
+        format!("{guard}{} = {}", show(self, &self.load(assign.target.clone())), show(self, &assign.value))
     }
 }

@@ -94,7 +94,7 @@ impl Analysed {
 
         let explained = settings.explains.then(|| Steering {
             steps: step_distances(&history),
-            result: program.to_string().lines().map(String::from).collect(),
+            result: format!("{program:#}").lines().map(String::from).collect(),
         });
         self.optimized = Ok(Optimized::new(steps, &self.goal, program));
         Ok(Applied { explained, dropped })

@@ -147,19 +147,24 @@ impl Loop {
         self.body.iter_mut().for_each(|code| code.substitute(value));
     }
 
-    fn line(&self, nest: &Nest) -> String {
+    fn line(&self, nest: &Nest, show: Show) -> String {
         let Range { first, last, step } = &self.range;
         let [first, last] = match &self.data_bounds {
-            Some(ends) => ends.each_ref().map(|end| nest.show_expr(end)),
+            Some(ends) => ends.each_ref().map(|end| show(nest, end)),
             None => [first, last].map(|end| end.show(&nest.names())),
         };
         let by = if *step == 1 { String::new() } else { format!(" by {step}") };
         let header = format!("for {} = {first} to {last}{by}", nest.vars[self.counter].name);
-        let promoted =
-            self.promoted.accesses.iter().map(|access| format!("keep {}", nest.show_access(access)));
+        let promoted = self
+            .promoted
+            .accesses
+            .iter()
+            .map(|access| format!("keep {}", show(nest, &nest.load(access.clone()))));
         itertools::chain!([header], self.marks.describe(nest), promoted).join(", ")
     }
 }
+
+type Show = fn(&Nest, &Expr) -> String;
 
 impl Code {
     /// Assignments that the original does not have.
@@ -249,18 +254,18 @@ impl Code {
     }
 
     /// Its text, without its body.
-    fn line(&self, nest: &Nest) -> String {
+    fn line(&self, nest: &Nest, show: Show) -> String {
         let binding =
-            |(var, value): &(VarId, Expr)| format!("{} = {}", nest.vars[*var].name, nest.show_expr(value));
+            |(var, value): &(VarId, Expr)| format!("{} = {}", nest.vars[*var].name, show(nest, value));
         match self {
-            Self::Loop(node) => node.line(nest),
+            Self::Loop(node) => node.line(nest, show),
             Self::If(condition, _) => format!("if {}", condition.show(&nest.names())),
-            Self::When(condition, _) => format!("if {}", nest.show_expr(condition)),
+            Self::When(condition, _) => format!("if {}", show(nest, condition)),
             Self::Let(values, _) => format!("let {}", values.iter().map(binding).join(", ")),
             Self::Scope { locals, .. } => {
                 format!("with {}", locals.iter().map(|&local| &nest.arrays[local].name).join(" "))
             }
-            Self::Assign(assign, _) => nest.show_assign(assign),
+            Self::Assign(assign, _) => nest.show_assign_by(assign, show),
         }
     }
 
@@ -318,13 +323,15 @@ impl Program {
         for code in block {
             let turned = if let Code::Loop(node) = code { node.turned().map(Code::Loop) } else { None };
             let code = turned.as_ref().unwrap_or(code);
-            writeln!(f, "{}{}", "  ".repeat(depth), code.line(&self.nest))?;
+            let show = if f.alternate() { Nest::quote } else { Nest::show_expr };
+            writeln!(f, "{}{}", "  ".repeat(depth), code.line(&self.nest, show))?;
             self.write_block(f, code.body(), depth + 1)?;
         }
         Ok(())
     }
 }
 
+/// With `{:#}`, values are in the user's language.
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_block(f, &self.body, 0)

@@ -119,7 +119,7 @@ impl AffineReader<'_> {
             let most = self.nest.quotient(share.clone(), &stride);
             let least = if ty.class == Class::Unsigned { 0.into() } else { -most.clone() };
             let holds = Condition::between(least, term, most) & Condition::at_most(0, stride);
-            self.require(holds, format!("a subscript fits in {}", ty.name));
+            self.require(holds, format!("a subscript fits in {}", self.nest.notation.type_name(ty)));
         }
     }
 }
