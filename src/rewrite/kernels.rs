@@ -13,7 +13,7 @@ impl Planned<'_> {
         let refuse = |why| Error::Refused(format!("there can be no kernels: {why}"));
         let offloaded = self.regions.iter().filter(|region| region.mapping.is_some());
         let places: Vec<_> =
-            offloaded.clone().map(|region| self.source.line(region.at()).to_string()).collect();
+            offloaded.clone().map(|region| self.parsed.unit.line(region.at()).to_string()).collect();
         let mappings: Vec<_> = offloaded.flat_map(|region| &region.mapping).collect();
         Ok(gpu::ptx(&mappings, &places, self.settings.device.as_ref().map_err(refuse)?))
     }

@@ -100,15 +100,7 @@ pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Res
             let mut result = Optimized::with_report(vec![], report, remarks);
             let unit = match &planned.parsed.unit {
                 Unit::C(unit) => unit,
-                Unit::Fortran(unit) => {
-                    result.warnings.push(
-                        "this is the C of the optimized nests, only for reading; to use them, build with `FC=\"loopwright gfortran\"`".into(),
-                    );
-                    return Ok(Optimized {
-                        source: planned.patched(unit, &Rewrite::all(&planned.regions), &[], true)?.text,
-                        ..result
-                    });
-                }
+                Unit::Fortran(unit) => return for_reading(planned, unit, result),
             };
             let (mut prelude, calls) = replace_nests(planned, unit, text, &mut result)?;
             let (comments, is_complete) = planned.parsed.comment_out();
@@ -119,6 +111,24 @@ pub fn rewrite(input: Input, listing: Option<Listing>, options: &Options) -> Res
             Ok(result)
         },
     )
+}
+
+/// Fortran is not rewritten as text, so this gives the C that the launcher would compile beside it.
+fn for_reading(planned: &Planned, unit: &frontend_gimple::Unit, mut result: Optimized) -> Result<Optimized> {
+    let advice = "to use them, build with `FC=\"loopwright gfortran\"`";
+    result.warnings.push(format!("this is the C of the optimized nests, only for reading; {advice}"));
+    let rewrites = Rewrite::all(&planned.regions);
+    if rewrites.is_empty() {
+        return Ok(result);
+    }
+    result.source = planned.patched(unit, &rewrites, &[], true)?.text;
+    if planned.settings.goal.target.is_gpu()
+        && let Some(kernels) = planned.generate(&rewrites, None)?.cuda
+    {
+        let head = format!("#ifdef __CUDACC__\n{kernels}#else\n");
+        result.source = [head.as_bytes(), &result.source, b"\n#endif\n"].concat();
+    }
+    Ok(result)
 }
 
 /// Only the report. The compiler runs in `folder`, if there is one. Fortran's modules go to `modules`, for later files.

@@ -16,6 +16,8 @@ mod subject;
 mod verdict;
 mod working;
 
+use std::collections::HashSet;
+
 use frontend::Site;
 use ir::{Notation, Position, Refusal};
 use opt::dependence::{End, Finding, Study, Verdict};
@@ -63,6 +65,12 @@ pub fn report(
     if frontend.notation() == Notation::Fortran {
         // The compiler has given us its procedures in an order of its own.
         report.loops.sort_by_cached_key(|own| (own.file.clone(), own.place.line));
+        // An array statement may be several nests, which say the same.
+        let mut seen = HashSet::new();
+        report.loops.retain(|own| {
+            seen.insert((own.file.clone(), own.place, own.counter.clone(), own.verdict.to_string()))
+                || own.is_optimized()
+        });
     }
     report.constructs = checked.constructs(&report.loops);
     report.constructs.retain(|construct| settings.is_for(&construct.function, frontend));

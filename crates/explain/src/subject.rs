@@ -91,7 +91,8 @@ impl<'a> Subject<'a> {
 
     pub fn statement(&self, number: usize, bytes: &Range<usize>) -> report::Statement {
         let span = self.places.span(bytes.clone());
-        let text = span.words().trim_end_matches([';', ' ']).into();
+        let words = self.places.frontend.one_line(bytes.clone()).unwrap_or_else(|| span.words());
+        let text = words.trim_end_matches([';', ' ']).into();
         report::Statement { name: statement_name(number), place: span.start(), text }
     }
 

@@ -13,7 +13,7 @@ use crate::listing::FileLocator;
 impl Unit<'_> {
     fn nest(&self, sites: &[Site], purpose: Purpose) -> Result<Nest, Refusal> {
         Site::all(sites).into_iter().try_for_each(|site| self.require_whole(site))?;
-        Ok(self.worded(self.lift(sites, purpose)?.nest))
+        Ok(self.worded(self.lift(sites, purpose)?.nest, sites))
     }
 }
 
@@ -66,6 +66,10 @@ impl Frontend for Unit<'_> {
 
     fn notation(&self) -> Notation {
         Notation::Fortran
+    }
+
+    fn one_line(&self, statement: Range<usize>) -> Option<String> {
+        Some(self.listing.words(statement))
     }
 
     fn original(&self, site: &Site) -> Option<usize> {

@@ -39,6 +39,8 @@ pub struct Flow<'a> {
     pub dominator: Vec<Option<BlockId>>,
     /// By their headers.
     pub loops: BTreeMap<BlockId, NaturalLoop>,
+    /// The user's names for the results of `malloc`, which only the source still has.
+    pub allocated: BTreeMap<NameId, String>,
     /// The header of the innermost loop around each block.
     pub innermost: Vec<Option<BlockId>>,
     pub definitions: Vec<Definition>,
@@ -70,6 +72,7 @@ impl<'a> Flow<'a> {
             rank,
             dominator: (0..count).map(|block| dominators.immediate_dominator(block)).collect(),
             loops: BTreeMap::new(),
+            allocated: BTreeMap::new(),
             innermost: vec![None; count],
             definitions: vec![Definition::Entry; function.names.len()],
             uses: vec![vec![]; function.names.len()],

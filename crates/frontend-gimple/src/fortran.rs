@@ -83,7 +83,32 @@ impl Source {
     /// The variable before the `=` of a DO statement.
     pub fn counter(&self, statement: usize) -> Option<&str> {
         let (head, _) = self.code[self.statements[statement].bytes.clone()].split_once('=')?;
-        words(head).last().map(|(_, word)| word).filter(|_| self.is_do(statement))
+        words(head).last().map(|(_, word)| word).filter(|_| self.is_do(statement) && !head.contains('('))
+    }
+
+    /// What an ALLOCATE statement allocates, without the bounds.
+    pub fn allocated(&self, statement: usize) -> Vec<String> {
+        let action = self.action(statement);
+        let Some(list) = action.strip_prefix("allocate(") else { return vec![] };
+        let objects = items(list.rsplit("::").next().unwrap_or(list)).into_iter();
+        objects.filter(|own| !own[designator(own)..].starts_with('=')).map(|own| parts(own).0).collect()
+    }
+
+    /// The lower bounds of an array of assumed shape, by its last declaration before a statement, if they are numbers.
+    pub fn assumed_shape(&self, name: &str, before: usize) -> Option<Vec<i64>> {
+        let (attributes, entity) = (0..before).rev().find_map(|nth| {
+            let action = self.action(nth);
+            let (attributes, entities) = action.split_once("::")?;
+            let entity = items(entities).into_iter().find(|own| own.split('(').next() == Some(name))?;
+            Some((attributes.to_owned(), entity.to_owned()))
+        })?;
+        let is_deferred = words(&attributes).any(|(_, word)| word == "allocatable" || word == "pointer");
+        let (_, shape) =
+            entity.split_once('(').or(attributes.split_once("dimension(")).filter(|_| !is_deferred)?;
+        let first = |bounds: &str| {
+            bounds.strip_suffix(':').and_then(|own| if own.is_empty() { Some(1) } else { own.parse().ok() })
+        };
+        items(shape).into_iter().map(first).collect()
     }
 
     /// The name of the OpenMP directive that stands before a loop, such as `omp parallel do`.
@@ -172,6 +197,41 @@ pub fn designator(code: &str) -> usize {
         end = at + 1;
     }
     end
+}
+
+/// A designator without its subscripts, and those.
+pub fn parts(written: &str) -> (String, Vec<&str>) {
+    let (mut path, mut subscripts, mut depth, mut start) = (String::new(), Vec::new(), 0, 0);
+    for (at, letter) in written.char_indices() {
+        if depth == 1 && matches!(letter, ',' | ')') {
+            subscripts.push(&written[start..at]);
+        }
+        match letter {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => path.extend((depth == 0 && letter != ' ').then_some(letter)),
+        }
+        if depth == 1 && matches!(letter, ',' | '(') {
+            start = at + 1;
+        }
+    }
+    (path, subscripts)
+}
+
+/// What commas part, up to a `)` that closes nothing.
+fn items(code: &str) -> Vec<&str> {
+    let (mut items, mut depth, mut start) = (Vec::new(), 0, 0);
+    for (at, letter) in code.char_indices().chain([(code.len(), ')')]) {
+        if depth == 0 && matches!(letter, ',' | ')') {
+            items.push(&code[start..at]);
+            start = at + 1;
+        }
+        depth += i32::from(matches!(letter, '(' | '[')) - i32::from(matches!(letter, ')' | ']'));
+        if depth < 0 {
+            break;
+        }
+    }
+    items
 }
 
 /// Whether a line of fixed form goes on from the one before.

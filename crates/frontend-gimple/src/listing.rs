@@ -9,7 +9,7 @@ use frontend::{Line, Locator};
 use ir::Position;
 use itertools::Itertools;
 
-use crate::fortran::{Source, designator, words};
+use crate::fortran::{Source, designator, parts, words};
 
 #[derive(Default)]
 pub struct Listing {
@@ -71,6 +71,17 @@ impl Listing {
         }
     }
 
+    /// Some text on one line, without the comments and marks of its continued lines.
+    pub fn words(&self, span: Range<usize>) -> String {
+        let mut start = span.start;
+        let lines = self.text[span].split_inclusive('\n').map(|line| {
+            let code = &self.code[start..start + line.len()];
+            start += line.len();
+            line.get(code.len() - code.trim_start().len()..code.trim_end().len()).unwrap_or_default()
+        });
+        lines.flat_map(str::split_whitespace).join(" ")
+    }
+
     pub fn start(&self, entry: usize) -> Position {
         Position(self.span(entry).start as u32)
     }
@@ -115,25 +126,6 @@ impl Subscript {
         let constant: i64 = terms.split('+').filter_map(|term| term.parse::<i32>().ok().map(i64::from)).sum();
         2 * names + usize::from(self.constant == Some(constant))
     }
-}
-
-/// A designator without its subscripts, and those.
-fn parts(written: &str) -> (String, Vec<&str>) {
-    let (mut path, mut subscripts, mut depth, mut start) = (String::new(), Vec::new(), 0, 0);
-    for (at, letter) in written.char_indices() {
-        if depth == 1 && matches!(letter, ',' | ')') {
-            subscripts.push(&written[start..at]);
-        }
-        match letter {
-            '(' => depth += 1,
-            ')' => depth -= 1,
-            _ => path.extend((depth == 0 && letter != ' ').then_some(letter)),
-        }
-        if depth == 1 && matches!(letter, ',' | '(') {
-            start = at + 1;
-        }
-    }
-    (path, subscripts)
 }
 
 /// Finds the listing's text in a file by line and column.

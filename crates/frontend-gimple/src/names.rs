@@ -1,7 +1,7 @@
 //! The user's names for what gfortran has made of their variables.
 
 use crate::flow::Flow;
-use crate::gimple::{BlockId, NameId, Op, Operand, Reference, Step};
+use crate::gimple::{BlockId, Code, NameId, Op, Operand, Reference, Statement, Step};
 
 /// What an integer is to an array's descriptor. Dimensions count from 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +68,7 @@ impl Role {
 pub fn of_variable(variable: &str) -> Option<String> {
     let invented = [
         "ubound", "lbound", "stride", "offset", "size", "count", "countm1", "iftmp", "val", "limit", "pos",
-        "mask",
+        "mask", "count0", "count1",
     ];
     let temporary =
         ["atmp", "parm", "temp", "num", "pretmp", "shadow_loopvar", "transfer", "stat", "test", "delta"];
@@ -116,15 +116,19 @@ impl Flow<'_> {
                 _ => {}
             }
         }
-        (names.join("%"), in_descriptor.and_then(Role::at))
+        // The parts of a complex temporary have no name either.
+        let is_part =
+            matches!(&names[..], [only] if only == "re" || only == "im") && reference.steps.len() > 2;
+        (if is_part { String::new() } else { names.join("%") }, in_descriptor.and_then(Role::at))
     }
 
     /// The variable that a pointer leads into.
     pub fn pointer_name(&self, pointer: &Operand) -> Option<String> {
         let path = |reference| Some(self.path(reference).0).filter(|path| !path.is_empty());
         let Operand::Name(name) = pointer else { return path(pointer.reference()?) };
-        self.variable(*name).or_else(|| {
-            let first = self.definition(*name)?.operands.first()?;
+        self.variable(*name).or_else(|| self.allocated.get(name).cloned()).or_else(|| {
+            let is_call = |own: &&Statement| matches!(own.code, Code::Call { .. });
+            let first = self.definition(*name).filter(|own| !is_call(own))?.operands.first()?;
             first.reference().map_or_else(|| self.pointer_name(first), path)
         })
     }

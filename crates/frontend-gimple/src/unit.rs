@@ -77,7 +77,8 @@ impl<'a> Unit<'a> {
         unit.source(&export.file, read);
         // gfortran's finalizers and the like have names that Fortran's cannot have.
         let written = export.functions.iter().filter(|function| !function.symbol.contains("_MOD___"));
-        for flow in written.filter_map(Flow::new) {
+        for mut flow in written.filter_map(Flow::new) {
+            flow.allocated = unit.allocated(flow.function, read);
             let (pieces, (entries, handles)) = (structure(&flow), Default::default());
             let in_openmp = runs_on_threads(&flow);
             let mut lister = Lister {
@@ -113,7 +114,7 @@ impl<'a> Unit<'a> {
         self.export.functions.iter().map(|function| function.digest).collect()
     }
 
-    fn source(&mut self, file: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> usize {
+    pub(crate) fn source(&mut self, file: &str, read: &dyn Fn(&str) -> Option<Vec<u8>>) -> usize {
         self.sources.iter().position(|(name, _)| **name == *file).unwrap_or_else(|| {
             self.sources
                 .push((file.into(), read(file).map(|text| Source::new(&text, self.dialect.is_fixed_form))));
@@ -294,12 +295,18 @@ impl Lister<'_, '_> {
         }
     }
 
-    fn is_loop_statement(&self, (source, statement): Written) -> bool {
-        self.unit.sources[source]
-            .1
-            .as_ref()
-            .zip(statement.ok())
-            .is_some_and(|(source, nth)| source.is_do(nth))
+    fn statement(&self, (source, statement): Written) -> Option<(&Source, usize)> {
+        self.unit.sources[source].1.as_ref().zip(statement.ok())
+    }
+
+    /// Whether a variable of gfortran's counts a loop, as in an array constructor.
+    fn is_implied(&self, header: BlockId) -> bool {
+        let mut phis = self.flow.function.blocks[header].phis.iter().map(|phi| phi.result);
+        phis.any(|name| self.flow.induction(name).is_some() && self.flow.variable(name).is_none())
+    }
+
+    fn is_loop_statement(&self, written: Written) -> bool {
+        self.statement(written).is_some_and(|(source, nth)| source.is_do(nth))
     }
 
     /// gcc gives no place to the loops that OpenMP shares out. This is the DO statement of such a one, which has one of
@@ -477,7 +484,10 @@ impl Lister<'_, '_> {
             .phis
             .iter()
             .any(|phi| function.names[phi.result].variable.starts_with("S."));
-        let counter = counter.or_else(|| is_scalarized.then(|| format!("i{}", Site::depth(&inner) + 1)));
+        let counter = counter.or_else(|| match self.statement(heading) {
+            Some((source, nth)) if !is_scalarized && source.is_do(nth) => source.counter(nth).map(Into::into),
+            _ => (is_scalarized || self.is_implied(header)).then(|| format!("i{}", Site::depth(&inner) + 1)),
+        });
         self.unit.loops[handle].counter.clone_from(&counter);
         Site {
             function: procedure,

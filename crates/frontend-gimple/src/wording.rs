@@ -1,13 +1,17 @@
 //! Puts what a lifted nest says of itself into the words of the source. GIMPLE has forgotten which statement made a jump.
 
+use std::collections::BTreeMap;
+
 use frontend::Site;
 use ir::{Call, Jump, Nest, Node, Notation, Position, Reason, Refusal, walk_mut};
+use itertools::Itertools;
 
 use crate::Unit;
 use crate::fortran::Source;
+use crate::gimple::{Code, Function, NameId};
 
 impl Unit<'_> {
-    pub(crate) fn worded(&self, mut nest: Nest) -> Nest {
+    pub(crate) fn worded(&self, mut nest: Nest, sites: &[Site]) -> Nest {
         nest.notation = Notation::Fortran;
         walk_mut(&mut nest.body, &mut |node| match node {
             Node::Leave(leave) => {
@@ -23,7 +27,61 @@ impl Unit<'_> {
             Node::Opaque(refusal) | Node::Call(Call { cause: refusal, .. }) => self.name_statement(refusal),
             _ => {}
         });
+        self.name_counters(&mut nest, sites);
+        self.describe_arrays(&mut nest, sites);
         nest
+    }
+
+    /// Steps name a loop as its site does.
+    fn name_counters(&self, nest: &mut Nest, sites: &[Site]) {
+        for (counter, at) in nest.loops().map(|own| (own.counter, own.at)).collect_vec() {
+            let site = Site::all(sites).into_iter().find(|site| site.at() == at);
+            if let Some(name) = site.and_then(|site| site.counter.clone())
+                && nest.vars[counter].name.starts_with("temporary")
+            {
+                nest.vars[counter].name = name;
+            }
+        }
+    }
+
+    fn describe_arrays(&self, nest: &mut Nest, sites: &[Site]) {
+        // An inlined procedure has declarations of its own, for arrays that have the caller's names.
+        let is_inlined = Site::all(sites).iter().any(|site| self.loops[site.handle].is_inlined);
+        let place = self.statement_at(sites[0].at()).filter(|_| !is_inlined);
+        for id in nest.arrays.ids_where(ir::Array::is_memory).collect_vec() {
+            let array = &mut nest.arrays[id];
+            if array.synthetic {
+                array.name = "a temporary array".into();
+            } else if array.lower_bounds.is_empty()
+                && let Some(bounds) = place.and_then(|(source, nth)| source.assumed_shape(&array.name, nth))
+                && bounds.len() == array.extents.len() + 1
+            {
+                array.lower_bounds = bounds.into_iter().map_into().collect();
+            }
+        }
+    }
+
+    /// As [`Flow::allocated`](crate::flow::Flow::allocated). An ALLOCATE statement calls `malloc` for each array in turn.
+    pub(crate) fn allocated(
+        &mut self,
+        function: &Function,
+        read: &dyn Fn(&str) -> Option<Vec<u8>>,
+    ) -> BTreeMap<NameId, String> {
+        let statements = function.blocks.iter().flat_map(|block| &block.statements);
+        let calls = statements
+            .filter(|own| matches!(&own.code, Code::Call { callee, .. } if callee.ends_with("malloc")));
+        let mut names = BTreeMap::new();
+        for ((file, line), calls) in
+            calls.into_group_map_by(|own| (own.at.file, own.at.line)).into_iter().sorted_by_key(|(at, _)| *at)
+        {
+            let nth = self.source(&function.strings[file], read);
+            let Some(source) = &self.sources[nth].1 else { continue };
+            let arrays = source.statement_at(line).map_or(vec![], |nth| source.allocated(nth));
+            if arrays.len() == calls.len() || arrays.len() == 1 {
+                names.extend(calls.iter().filter_map(|own| own.defines()).zip(arrays.into_iter().cycle()));
+            }
+        }
+        names
     }
 
     /// Input and output become many calls and stores, none of which the user knows of.

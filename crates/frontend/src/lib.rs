@@ -53,6 +53,11 @@ pub trait Frontend {
         Notation::C
     }
 
+    /// A statement on one line, if that takes more than joining the lines that were written.
+    fn one_line(&self, _statement: Range<usize>) -> Option<String> {
+        None
+    }
+
     /// The compiler may have copied a loop. This is the handle of the one copy that stands for all in reports, or None
     /// for a loop that the user did not write.
     fn original(&self, site: &Site) -> Option<usize> {
