@@ -38,7 +38,7 @@ fn write_cuda(folder: &Folder, source: &str) {
 }
 
 /// Builds the stand-in around the kernels in the output of `opt`.
-fn build_driver(folder: &Folder, written: &str) {
+pub fn build_driver(folder: &Folder, written: &str) {
     let text = folder.read(written);
     let kernels = text.split("__global__").skip(1);
     let names = kernels.map(|text| text.lines().nth(1).unwrap().split_once('(').unwrap().0);

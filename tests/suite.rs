@@ -17,6 +17,7 @@ mod dispatch;
 mod explain;
 mod fermi_nvcc;
 mod fortran_commands;
+mod fortran_messages;
 mod generated;
 mod generated_fermi;
 mod generated_vmips;
