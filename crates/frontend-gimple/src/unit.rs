@@ -1,5 +1,7 @@
 //! One exported source: its functions as structured code, their loops, and the listing that places both.
 
+mod authorship;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
@@ -10,9 +12,8 @@ use ir::Position;
 use crate::export::Export;
 use crate::flow::{Flow, Point};
 use crate::fortran::Source;
-use crate::gimple::{BlockId, Code, Location, Statement, Ty};
+use crate::gimple::{BlockId, Code, Location, Statement};
 use crate::listing::Listing;
-use crate::names;
 use crate::structure::{Piece, structure};
 
 /// A loop on one of at least so many paths through its function counts as unlikely to run.
@@ -299,58 +300,8 @@ impl Lister<'_, '_> {
         self.unit.sources[source].1.as_ref().zip(statement.ok())
     }
 
-    /// Whether a variable of gfortran's counts a loop, as in an array constructor.
-    fn is_implied(&self, header: BlockId) -> bool {
-        let mut phis = self.flow.function.blocks[header].phis.iter().map(|phi| phi.result);
-        phis.any(|name| self.flow.induction(name).is_some() && self.flow.variable(name).is_none())
-    }
-
     fn is_loop_statement(&self, written: Written) -> bool {
         self.statement(written).is_some_and(|(source, nth)| source.is_do(nth))
-    }
-
-    /// gcc gives no place to the loops that OpenMP shares out. This is the DO statement of such a one, which has one of
-    /// its variables, and its directive.
-    fn shared_out(&self, header: BlockId, (nth, inside): Written) -> Option<(Written, String, String)> {
-        let source = self.unit.sources[nth].1.as_ref()?;
-        let phis = &self.flow.function.blocks[header].phis;
-        let is_stepped = |counter: &&str| {
-            phis.iter().any(|phi| self.flow.variable(phi.result).as_deref() == Some(counter))
-        };
-        (0..=inside.ok()?).rev().find_map(|own| {
-            let (directive, counter) = (source.openmp_on(own)?, source.counter(own).filter(is_stepped)?);
-            Some(((nth, Ok(own)), counter.into(), directive.into()))
-        })
-    }
-
-    /// Whether a loop without a counter of the user's only serves a statement that is not about arrays.
-    fn is_generated(&self, header: BlockId, (nth, statement): Written) -> bool {
-        let Some(source) = &self.unit.sources[nth].1 else { return false };
-        let Ok(statement) = statement else { return true };
-        let function = self.flow.function;
-        let mut inside =
-            self.flow.loops[&header].blocks.iter().flat_map(|&block| &function.blocks[block].statements);
-        let computes = inside.any(|own| {
-            matches!(own.code, Code::Operation(_))
-                && own.defines().is_some_and(|name| matches!(function.names[name].ty, Ty::Real(_)))
-        });
-        let serves = ["call", "deallocate", "return", "subroutine", "function", "contains", "end"];
-        let is_loop_end = source.keyword(statement, &["end do", "end where", "end forall"]).is_some();
-        !computes
-            && !is_loop_end
-            && source.keyword(statement, &serves).or(source.input_output(statement)).is_some()
-    }
-
-    /// The procedure that a statement was written in.
-    fn procedure(&self, at: Option<Location>) -> String {
-        let function = self.flow.function;
-        let name =
-            match at.map(|at| &function.strings[at.procedure]).filter(|name| !name.contains("._omp_fn.")) {
-                Some(name) => name.split('.').next().unwrap_or(name),
-                None => names::of_symbol(&function.symbol),
-            };
-        let program = self.unit.sources[0].1.as_ref().and_then(Source::program);
-        if name.starts_with("MAIN_") { program.unwrap_or("main") } else { name }.into()
     }
 
     /// gfortran places the loops of DO CONCURRENT and FORALL at a statement inside them.
@@ -433,12 +384,22 @@ impl Lister<'_, '_> {
             .filter(|&&block| function.blocks[block].index.is_some())
             .flat_map(|&block| &function.blocks[block].statements);
         let is_placed = test.clone().any(|statement| statement.at.line > 0);
-        let at = test.chain(any).map(|statement| statement.at).find(|at| at.line > 0);
+        let mut places = test.chain(any).map(|statement| statement.at).filter(|at| at.line > 0);
+        // What OpenMP adds to a loop stands at the directive.
+        let at = places.clone().find(|&at| self.written(at).1.is_ok()).or(places.next());
         let (counter, written) = (flow.counter(header), at.map_or((0, Err(1)), |at| self.written(at)));
+        let is_scalarized = function.blocks[header]
+            .phis
+            .iter()
+            .any(|phi| function.names[phi.result].variable.starts_with("S."));
         let (counter, written, directive) =
             match (!is_placed).then(|| self.shared_out(header, written)).flatten() {
                 Some((written, counter, directive)) => (Some(counter), written, Some(directive)),
-                None => (counter, written, None),
+                None => (
+                    counter,
+                    written,
+                    (self.in_openmp && !is_placed && is_scalarized).then(|| "omp workshare".into()),
+                ),
             };
         let is_copy = |phi: &crate::gimple::Phi| function.names[phi.result].variable.starts_with("count.");
         let heading = self.heading(
@@ -480,10 +441,6 @@ impl Lister<'_, '_> {
         self.add(self.ending(entry, heading));
         (self.around, self.open) = (outside, None);
 
-        let is_scalarized = function.blocks[header]
-            .phis
-            .iter()
-            .any(|phi| function.names[phi.result].variable.starts_with("S."));
         let counter = counter.or_else(|| match self.statement(heading) {
             Some((source, nth)) if !is_scalarized && source.is_do(nth) => source.counter(nth).map(Into::into),
             _ => (is_scalarized || self.is_implied(header)).then(|| format!("i{}", Site::depth(&inner) + 1)),

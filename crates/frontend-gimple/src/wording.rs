@@ -21,7 +21,9 @@ impl Unit<'_> {
                     Jump::Return => "return",
                     Jump::Goto => "go to",
                 };
-                let written = self.statement_at(leave.at).and_then(|(source, nth)| source.jump_under(nth));
+                let written = self.statement_at(leave.at).and_then(|(source, nth)| {
+                    source.keyword(nth, &["do while"]).or_else(|| source.jump_under(nth))
+                });
                 leave.keyword = Some(written.unwrap_or(usual));
             }
             Node::Opaque(refusal) | Node::Call(Call { cause: refusal, .. }) => self.name_statement(refusal),
