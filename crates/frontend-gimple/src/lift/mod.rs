@@ -19,12 +19,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use frontend::Site;
 use ir::{
-    ArrayId, ArrayKind, Form, Jump, MAX_DEPTH, Nest, Origin, Position, Reason, Refusal, Type, VarId, verify,
+    Access, ArrayId, ArrayKind, Assign, Form, Jump, MAX_DEPTH, Nest, Node, Origin, Position, Reason, Refusal,
+    Type, VarId, verify,
 };
 use itertools::Itertools;
 
 use crate::flow::{Flow, Point};
-use crate::gimple::{BlockId, NameId, Operand, Phi};
+use crate::gimple::{BlockId, Code, NameId, Operand, Phi};
 use crate::interface::{Interface, Invariant, Replaced, Slot};
 use crate::structure::Piece;
 use crate::unit::{Body, Unit};
@@ -169,6 +170,8 @@ impl Lifter<'_> {
             self.watched
                 .extend(statements.filter(|own| own.loads().is_some()).filter_map(|own| own.defines()));
         }
+        let start = self.start_in_memory(first).filter(|_| !is_prefix);
+        self.nest.body.splice(0..0, start);
         let watched = std::mem::take(&mut self.watched);
         self.watch(watched)?;
 
@@ -190,6 +193,22 @@ impl Lifter<'_> {
         }
         debug_assert_eq!(verify(&self.nest, Form::AsWritten), Ok(()));
         Ok(Lifted { nest: self.nest, interface: self.interface })
+    }
+
+    /// A counter whose address is taken is stored just before its loop. The nest repeats that, and so knows its start.
+    fn start_in_memory(&mut self, header: BlockId) -> Option<Node> {
+        let [entry, latch] =
+            self.flow.entry_and_latch(header)?.map(|block| &self.flow.function.blocks[block].statements);
+        let counter = latch.iter().rev().find_map(|own| own.stores())?;
+        let store = entry
+            .iter()
+            .rfind(|own| !own.is_pure())
+            .filter(|own| own.stores() == Some(counter) && own.code == Code::Copy)?;
+        let address = self.memory.region.locate(counter).ok().filter(|address| address.element.is_none())?;
+        let ty = counter.ty.stored().filter(|_| counter.ty.is_integer())?;
+        let target =
+            Access::scalar(*self.scalars.get(&(address.cell.identity(), ty))?, self.loop_position(header));
+        Some(Node::Assign(Assign::new(target, self.value(&store.operands[0]).ok()?)))
     }
 
     /// What the code after a loop needs of it.

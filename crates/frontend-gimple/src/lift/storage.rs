@@ -140,8 +140,8 @@ impl<'a> Lifter<'a> {
                     || other.reference.bytes == own.reference.bytes
                         && other.reference.ty.is_integer() == own.reference.ty.is_integer())
         };
-        !in_descriptor
-            && !(is_hidden && self.is_declared(own))
+        let is_apart = *in_descriptor || is_hidden && self.is_declared(own);
+        !is_apart
             && self.memory.all().filter(|other| !other.address.in_descriptor).any(|other| may_meet(&other))
     }
 
