@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::program::program;
+use super::program::{Generator, Program};
 use super::trial::{Bench, Outcome, Setup};
 
 const SHRINKING_TRIALS: usize = 100;
@@ -30,21 +30,21 @@ pub struct Tally {
     pub faults: Vec<String>,
 }
 
-pub fn campaign(seeds: Range<u64>, setup_for: fn(u64) -> Setup) -> Tally {
+pub fn campaign(seeds: Range<u64>, program: Generator, setup_for: fn(u64) -> Setup) -> Tally {
     let (bench, seeds, tally) = (Bench::new(), Mutex::new(seeds), Mutex::new(Tally::default()));
     let next = || seeds.lock().unwrap().next();
     let work = || {
         while let Some(seed) = next() {
             let (made, setup) = (program(seed, &BTreeSet::new()), setup_for(seed));
-            let mut outcome = bench.trial(&made.text, setup);
+            let mut outcome = bench.trial(&made, setup);
             if let Outcome::Fault(stage, message) = &mut outcome {
                 // A fault that is common would otherwise take all the time.
                 let trials = SHRINKING_TRIALS / (1 + tally.lock().unwrap().faults.len() / 4);
-                *message = shrunk(&bench, seed, setup, (stage, message.clone()), trials);
+                *message = shrunk(&bench, program, seed, setup, (stage, message.clone()), trials);
                 eprintln!("{message}");
             }
             if matches!(outcome, Outcome::HostDiffers) {
-                save(seed, &made.text);
+                save(seed, &made);
             }
             tally.lock().unwrap().add(seed, &made.shape, setup, outcome);
         }
@@ -57,6 +57,7 @@ pub fn campaign(seeds: Range<u64>, setup_for: fn(u64) -> Setup) -> Tally {
 /// Saves the simplest program found that fails at the same stage, and describes its failure.
 fn shrunk(
     bench: &Bench,
+    program: Generator,
     seed: u64,
     setup: Setup,
     (stage, mut message): (&str, String),
@@ -71,16 +72,16 @@ fn shrunk(
             continue;
         }
         trials -= 1;
-        match bench.trial(&simpler.text, setup) {
+        match bench.trial(&simpler, setup) {
             Outcome::Fault(own, said) if own == stage => (cuts, best, message) = (more, simpler, said),
             _ => {}
         }
     }
-    format!("seed {seed} fails in {stage}: {setup} {}\n{message}", save(seed, &best.text))
+    format!("seed {seed} fails in {stage}: {setup} {}\n{message}", save(seed, &best))
 }
 
-fn save(seed: u64, text: &str) -> String {
-    let path = format!("{}/seed{seed}.c", env!("CARGO_TARGET_TMPDIR"));
+fn save(seed: u64, Program { file, text, .. }: &Program) -> String {
+    let path = format!("{}/{}", env!("CARGO_TARGET_TMPDIR"), file.replacen('a', &format!("seed{seed}"), 1));
     std::fs::write(&path, text).unwrap();
     path
 }

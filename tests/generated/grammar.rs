@@ -1,18 +1,15 @@
-//! Expands `loops.grammar`, which has the notation at its top.
+//! Expands a grammar. `loops.grammar` has the notation at its top.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use super::arrays::Arrays;
 use super::choices::{Choices, Place};
 
-type Alternatives = Vec<(u32, String)>;
+/// The weighted alternatives of each rule.
+pub type Rules = BTreeMap<&'static str, Vec<(u32, String)>>;
 
-static RULES: LazyLock<BTreeMap<&str, Alternatives>> = LazyLock::new(|| {
-    let (mut rules, mut name) = (BTreeMap::<_, Alternatives>::new(), "");
-    for line in
-        include_str!("loops.grammar").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
+pub fn rules(grammar: &'static str) -> Rules {
+    let (mut rules, mut name) = (Rules::new(), "");
+    for line in grammar.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         if let Some(more) = line.strip_prefix("    ") {
             rules.get_mut(name).unwrap().last_mut().unwrap().1 += &format!("\n{more}");
         } else if let Some(text) = line.strip_prefix("  ") {
@@ -25,23 +22,35 @@ static RULES: LazyLock<BTreeMap<&str, Alternatives>> = LazyLock::new(|| {
         }
     }
     rules
-});
-
-pub struct Expander {
-    pub choices: Choices,
-    pub arrays: Arrays,
-    /// The greatest `n` and `m`.
-    pub sizes: [u32; 2],
 }
 
-impl Expander {
+/// What a language adds to the notation.
+pub trait Dialect {
+    fn rules() -> &'static Rules;
+
+    /// The class of the program's usual type: `integer`, `real` or `complex`. A rule `name.class` overrides `name`.
+    fn class(&self) -> &'static str;
+
+    /// The expansion of a name that is not a rule.
+    fn builtin(&mut self, name: &str, arguments: &[String], choices: &mut Choices) -> Option<String>;
+}
+
+pub struct Expander<D> {
+    pub choices: Choices,
+    pub dialect: D,
+}
+
+impl<D: Dialect> Expander<D> {
     /// A rule whose expansion is the same throughout the program.
     pub fn global(&mut self, name: &str) -> String {
         self.rule(name, &[], self.choices.global(name))
     }
 
     fn rule(&mut self, name: &str, arguments: &[String], place: Place) -> String {
-        let alternatives = RULES.get(name).unwrap_or_else(|| panic!("the grammar has no rule `{name}`"));
+        let alternatives = D::rules()
+            .get(&*format!("{name}.{}", self.dialect.class()))
+            .or(D::rules().get(name))
+            .unwrap_or_else(|| panic!("the grammar has no rule `{name}`"));
         let last = format!("${}", arguments.len());
         assert!(
             arguments.is_empty() || alternatives.iter().any(|alternative| alternative.1.contains(&last)),
@@ -81,22 +90,17 @@ impl Expander {
         }
         let (parts, after) = if rest.starts_with('(') { bracketed(rest, ',') } else { (vec![], rest) };
         if name == "real" {
-            return (self.expand(parts[usize::from(!self.arrays.is_real())], arguments, place), after);
+            return (
+                self.expand(parts[usize::from(self.dialect.class() == "integer")], arguments, place),
+                after,
+            );
         }
         let mut values = Vec::new();
         for (nth, part) in parts.iter().enumerate() {
             values.push(self.expand(part, arguments, self.choices.below(place, ("argument", nth))));
         }
-        let expansion = match name {
-            "at" => self.arrays.element(&values[0], &values[1..], &mut self.choices),
-            "pointer" => self.arrays.pointer(&values[0], &mut self.choices),
-            "sizes" => {
-                self.sizes = [0, 1].map(|nth| values[nth].parse().unwrap());
-                String::new()
-            }
-            _ => self.rule(name, &values, place),
-        };
-        (expansion, after)
+        let builtin = self.dialect.builtin(name, &values, &mut self.choices);
+        (builtin.unwrap_or_else(|| self.rule(name, &values, place)), after)
     }
 }
 

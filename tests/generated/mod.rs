@@ -1,10 +1,11 @@
-//! Seeded programs from `loops.grammar`, run through the launcher against the original.
+//! Seeded programs from `loops.grammar` and `fortran/loops.grammar`, run through the launcher against the original.
 //!
 //! A campaign is `SEEDS=0..20000 cargo test --release --test suite with_any_tools -- --ignored --nocapture`.
 
 mod arrays;
 mod campaign;
 mod choices;
+mod fortran;
 mod grammar;
 mod program;
 mod surroundings;
@@ -13,6 +14,7 @@ mod trial;
 use std::ops::Range;
 
 use campaign::{Tally, campaign};
+use program::{Generator, program};
 use trial::Setup;
 
 /// A wrong result is excused if the host compiler alone is wrong too. That is rare, so more than one in this many
@@ -20,9 +22,9 @@ use trial::Setup;
 const SEEDS_PER_HOST_FAULT: usize = 200;
 
 /// One in `share` of the programs must run fast.
-fn passed(usual: Range<u64>, setup_for: fn(u64) -> Setup, share: usize) -> Tally {
+fn passed(usual: Range<u64>, generator: Generator, setup_for: fn(u64) -> Setup, share: usize) -> Tally {
     let seeds = crate::common::seeds(usual);
-    let tally = campaign(seeds.clone(), setup_for);
+    let tally = campaign(seeds.clone(), generator, setup_for);
     println!("{tally}");
     assert!(tally.faults.is_empty(), "{}", tally.faults.join("\n"));
     let count = seeds.count();
@@ -33,7 +35,7 @@ fn passed(usual: Range<u64>, setup_for: fn(u64) -> Setup, share: usize) -> Tally
 
 #[test]
 fn programs_keep_their_results() {
-    let tally = passed(0..80, Setup::with_gcc, 2);
+    let tally = passed(0..80, program, Setup::with_gcc, 2);
     for step in
         ["vectorize", "jam", "pack", "tile", "pipeline", "skew", "parallel", "ordered", "partial", "lanes"]
     {
@@ -43,17 +45,26 @@ fn programs_keep_their_results() {
 
 #[test]
 fn programs_keep_their_results_in_any_surroundings() {
-    passed(180..230, Setup::with_surroundings, 5);
+    passed(180..230, program, Setup::with_surroundings, 5);
 }
 
 #[test]
 #[ignore = "needs clang, gcc 15 and the sanitizers"]
 fn programs_keep_their_results_with_any_tools() {
-    passed(80..140, Setup::with_any_tools, 2);
+    passed(80..140, program, Setup::with_any_tools, 2);
 }
 
 #[test]
 #[ignore = "needs an OpenCL device, such as PoCL's"]
 fn programs_keep_their_results_on_a_device() {
-    passed(140..180, Setup::for_device, 4);
+    passed(140..180, program, Setup::for_device, 4);
+}
+
+#[test]
+#[ignore = "needs gfortran 12 and 15, and their plugin headers"]
+fn fortran_programs_keep_their_results() {
+    let tally = passed(0..24, fortran::program, Setup::with_gfortran, 2);
+    for step in ["vectorize", "parallel"] {
+        assert!(tally.steps.contains_key(step), "no program ran after `{step}`");
+    }
 }

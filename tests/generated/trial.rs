@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
 
+use super::program::Program;
 use super::surroundings::{Effect, Surroundings};
-use crate::common::{AVX512, CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, device_target, emulator, in_project};
+use crate::common::{
+    AVX512, CLANG, Folder, GCC_15, GFORTRAN_15, LOOPWRIGHT, Ran, device_target, emulator, in_project,
+};
 
 const UNDEFINED: &str = "-fsanitize=undefined,float-cast-overflow";
 /// This names no instruction set. The plain build then fuses nothing, whatever it is allowed.
@@ -13,12 +16,27 @@ const DISPATCHED: &str = "-mtune=generic";
 /// The harness makes nine calls.
 const LEAST_VALID_CALLS: usize = 3;
 
+const FORTRAN_FLAGS: [&str; 10] = [
+    "-g",
+    "-g -fPIC",
+    "-fcheck=bounds",
+    "-g -fcheck=all,no-array-temps",
+    "-fstack-arrays",
+    "-frecursive -funroll-loops",
+    "-fno-frontend-optimize",
+    "-finit-real=nan -fno-realloc-lhs",
+    "-fopenmp",
+    "-fno-inline -fwrapv",
+];
+
 /// How a program is built.
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
     pub compiler: &'static str,
     pub level: &'static str,
     pub processor: &'static str,
+    /// Further flags, with blanks between them.
+    pub flags: &'static str,
     /// For `-fsanitize=`.
     pub sanitizer: Option<&'static str>,
     pub target: &'static str,
@@ -37,6 +55,7 @@ impl Setup {
             compiler: "gcc",
             level,
             processor,
+            flags: "",
             sanitizer: None,
             target: "cpu",
             is_eager,
@@ -65,6 +84,13 @@ impl Setup {
         Self { target: device_target(), ..Self::with_gcc(seed) }
     }
 
+    pub fn with_gfortran(seed: u64) -> Self {
+        let compiler = if seed % 4 == 3 && cfg!(target_arch = "x86_64") { GFORTRAN_15 } else { "gfortran" };
+        let mut rng = fastrand::Rng::with_seed(!seed);
+        let flags = if rng.bool() { "" } else { rng.choice(FORTRAN_FLAGS).unwrap() };
+        Self { compiler, flags, ..Self::with_gcc(seed) }
+    }
+
     fn options(self) -> Vec<String> {
         ["--target", self.target]
             .into_iter()
@@ -80,7 +106,8 @@ impl Setup {
             .sanitizer
             .iter()
             .flat_map(|name| [format!("-fsanitize={name}"), "-fno-sanitize-recover=all".into()]);
-        let flags = self.surroundings.into_iter().flat_map(Surroundings::flags).map(String::from);
+        let around = self.surroundings.into_iter().flat_map(Surroundings::flags);
+        let flags = self.flags.split_whitespace().chain(around).map(String::from);
         words.into_iter().chain(checks).chain(flags).collect()
     }
 }
@@ -139,7 +166,8 @@ impl Bench {
             .into_iter()
             .chain(sanitizer.map(|name| format!("-fsanitize={name}")));
         let build = |command: &Vec<String>| {
-            let source = in_project("tests/generated/harness.c");
+            let file = if compiler.ends_with("gfortran") { "fortran/harness.f90" } else { "harness.c" };
+            let source = in_project("tests/generated").join(file);
             run(&self.folder, command, &["-c", source.to_str().unwrap(), "-o", &object])
                 .expect("the harness compiles");
             object
@@ -147,7 +175,23 @@ impl Bench {
         objects.entry(command.collect()).or_insert_with_key(build).clone()
     }
 
-    pub fn trial(&self, text: &str, setup: Setup) -> Outcome {
+    pub fn trial(&self, Program { file, text, .. }: &Program, setup: Setup) -> Outcome {
+        if *file == "a.c" { self.trial_of_c(text, setup) } else { self.trial_of_fortran(file, text, setup) }
+    }
+
+    /// Fortran leaves the bits of powers and of complex division to the compiler, so its own build is the reference.
+    /// The grammar makes only valid programs.
+    fn trial_of_fortran(&self, file: &str, text: &str, setup: Setup) -> Outcome {
+        let (folder, harness) = (Folder::with(&[(file, text)]), self.harness(setup.compiler, None));
+        let wanted = match build(&folder, &setup.command(), file, &harness).map(|_| execute(&folder, "1")) {
+            Ok(Ran { status: Some(0), out, .. }) => out,
+            Ok(Ran { err, .. }) | Err(err) => return Outcome::Fault("the generator", err),
+        };
+        optimized(&folder, setup, file, &harness, &wanted)
+            .unwrap_or_else(|(stage, message)| Outcome::Fault(stage, message))
+    }
+
+    fn trial_of_c(&self, text: &str, setup: Setup) -> Outcome {
         let folder = Folder::with(&[("a.c", text), ("harness.h", include_str!("harness.h"))])
             .with_variable("TSAN_OPTIONS", "halt_on_error=1");
         let reference = [
@@ -172,9 +216,10 @@ impl Bench {
             folder.write("a.c", surroundings.around(text));
             return beside_host(&folder, setup, &harness, surroundings.effect());
         }
-        let host_differs =
-            || build(&folder, &setup.command(), &harness).is_ok() && execute(&folder, "1").out != wanted;
-        match optimized(&folder, setup, &harness, &wanted) {
+        let host_differs = || {
+            build(&folder, &setup.command(), "a.c", &harness).is_ok() && execute(&folder, "1").out != wanted
+        };
+        match optimized(&folder, setup, "a.c", &harness, &wanted) {
             Err(("the run", _)) if host_differs() => Outcome::HostDiffers,
             Err((stage, message)) => Outcome::Fault(stage, message),
             Ok(outcome) => outcome,
@@ -183,10 +228,10 @@ impl Bench {
 }
 
 fn beside_host(folder: &Folder, setup: Setup, harness: &str, effect: Effect) -> Outcome {
-    let wanted = build(folder, &setup.command(), harness).map(|_| execute(folder, "1"));
+    let wanted = build(folder, &setup.command(), "a.c", harness).map(|_| execute(folder, "1"));
     // Under another byte order, say, the program may reach other elements.
     let Ok(Ran { status: Some(0), out: wanted, .. }) = wanted else { return Outcome::Invalid };
-    match optimized(folder, setup, harness, &wanted) {
+    match optimized(folder, setup, "a.c", harness, &wanted) {
         Ok(Outcome::Same { ran_fast: true, .. }) if effect == Effect::Kernel => {
             Outcome::Fault("the plan", format!("a loop was optimized under {:?}", setup.surroundings))
         }
@@ -198,11 +243,12 @@ fn beside_host(folder: &Folder, setup: Setup, harness: &str, effect: Effect) -> 
 fn optimized(
     folder: &Folder,
     setup: Setup,
+    file: &str,
     harness: &str,
     wanted: &str,
 ) -> Result<Outcome, (&'static str, String)> {
     let launcher = ["timeout", "120", LOOPWRIGHT, "--dump", "plan"].map(String::from);
-    let plans = build(folder, &[&launcher[..], &setup.options(), &setup.command()].concat(), harness)
+    let plans = build(folder, &[&launcher[..], &setup.options(), &setup.command()].concat(), file, harness)
         .map_err(|message| ("the build", message))?;
     // The launcher survives its own failures, with a warning.
     if plans.contains("loopwright:") {
@@ -222,9 +268,8 @@ fn optimized(
 }
 
 /// In two commands, since the launcher would otherwise link twice.
-fn build(folder: &Folder, command: &[String], harness: &str) -> Result<String, String> {
-    Ok(run(folder, command, &["-c", "a.c"])?
-        + &run(folder, command, &["a.o", harness, "-lm", "-o", "tried"])?)
+fn build(folder: &Folder, command: &[String], file: &str, harness: &str) -> Result<String, String> {
+    Ok(run(folder, command, &["-c", file])? + &run(folder, command, &["a.o", harness, "-lm", "-o", "tried"])?)
 }
 
 fn execute(folder: &Folder, threads: &str) -> Ran {
