@@ -88,7 +88,11 @@ impl Setup {
         let compiler = if seed % 4 == 3 && cfg!(target_arch = "x86_64") { GFORTRAN_15 } else { "gfortran" };
         let mut rng = fastrand::Rng::with_seed(!seed);
         let flags = if rng.bool() { "" } else { rng.choice(FORTRAN_FLAGS).unwrap() };
-        Self { compiler, flags, ..Self::with_gcc(seed) }
+        let setup = Self { compiler, flags, ..Self::with_gcc(seed) };
+        // The vectorizer of gfortran 12 fuses complex products in spite of `-ffp-contract=off`.
+        let has_fma = !["-march=x86-64", DISPATCHED].contains(&setup.processor);
+        let fuses = compiler != GFORTRAN_15 && has_fma && super::fortran::is_complex(seed);
+        if fuses { Self { flags: "-fno-tree-vectorize", ..setup } } else { setup }
     }
 
     fn options(self) -> Vec<String> {

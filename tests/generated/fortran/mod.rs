@@ -54,6 +54,10 @@ impl Dialect for Fortran {
     }
 }
 
+pub fn is_complex(seed: u64) -> bool {
+    Arrays::new(&mut Choices::new(seed, &BTreeSet::new())).usual.class == "complex"
+}
+
 pub fn program(seed: u64, cuts: &BTreeSet<Cut>) -> Program {
     let mut choices = Choices::new(seed, cuts);
     let dialect = Fortran { arrays: Arrays::new(&mut choices), last_label: 0 };
