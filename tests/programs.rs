@@ -10,6 +10,8 @@
 //! - `// original: words` its guard failed, with those words in the trace;
 //! - `// left: words` it got no steps, with those words in the reason.
 //!
+//! So is every Fortran file under `tests/fortran`, whose comments begin with `!`. A line `! flags: -O3` adds flags.
+//!
 //! Those under `tests/programs/device` are built for OpenCL, or for `DEVICE_TARGET`:
 //!
 //! - `// device: words` it ran there, with those words in the description of a kernel;
@@ -22,7 +24,9 @@ use std::path::Path;
 
 use libtest_mimic::{Arguments, Trial};
 
-use common::{AVX512, CLANG, Disassembly, EXACT, Folder, GCC_15, device_target, emulator, sources};
+use common::{
+    AVX512, CLANG, Disassembly, EXACT, Folder, GCC_15, GFORTRAN_15, device_target, emulator, files, sources,
+};
 
 /// The functions whose code is known to have no vectors after `vectorize`, each under some flag.
 const LEFT_SCALAR: [(&str, &str, &str); 2] = [
@@ -33,7 +37,7 @@ const LEFT_SCALAR: [(&str, &str, &str); 2] = [
 ];
 
 fn main() {
-    let trials = trials().into_iter().chain(scenarios::trials());
+    let trials = trials().into_iter().chain(fortran_trials()).chain(scenarios::trials());
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 
@@ -87,24 +91,45 @@ fn trials() -> Vec<Trial> {
     trials
 }
 
+/// They are ignored because they need gfortran and its plugin headers.
+fn fortran_trials() -> Vec<Trial> {
+    let mut compilers = vec![("gfortran", "gfortran")];
+    compilers.extend(cfg!(target_arch = "x86_64").then_some(("gfortran15", GFORTRAN_15)));
+    let mut trials = Vec::new();
+    for source in files("tests/fortran", "f90") {
+        for &(variant, compiler) in &compilers {
+            let (name, source) =
+                (format!("{variant}::{}", source.file_stem().unwrap().display()), source.clone());
+            let run = move || {
+                check(&source, compiler, &EXACT);
+                Ok(())
+            };
+            trials.push(Trial::test(name, run).with_ignored_flag(true));
+        }
+    }
+    trials
+}
+
 /// The line, the kind and the words of each comment of one of these kinds.
 fn expectations<'a>(text: &'a str, kinds: &[&str]) -> Vec<(u64, (&'a str, &'a str))> {
     let lines = text.lines().zip(1..);
-    let all = lines.filter_map(|(line, number)| Some((number, line.split_once(" // ")?.1.split_once(':')?)));
+    let comment = |line: &'a str| line.split_once(" // ").or(line.split_once(" ! "));
+    let all = lines.filter_map(|(line, number)| Some((number, comment(line)?.1.split_once(':')?)));
     all.filter(|(_, (kind, _))| kinds.contains(kind)).collect()
 }
 
-fn flags_for<'a>(text: &str, flags: &[&'a str]) -> Vec<&'a str> {
+fn flags_for<'a>(text: &'a str, flags: &[&'a str]) -> Vec<&'a str> {
     let openmp: &[&str] = if text.contains("#pragma omp") { &["-fopenmp"] } else { &[] };
-    [flags, openmp, &["-w"]].concat()
+    let stated =
+        text.lines().filter_map(|line| line.strip_prefix("! flags: ")).flat_map(str::split_whitespace);
+    [flags, openmp, &["-w"]].concat().into_iter().chain(stated).collect()
 }
 
 fn check(path: &Path, compiler: &str, flags: &[&str]) {
-    let (folder, text, source) = (
-        Folder::new().with_options("--eager"),
-        std::fs::read_to_string(path).unwrap(),
-        path.to_str().unwrap(),
-    );
+    // `explain` reads Fortran with `$FC`.
+    let folder_with = |options| Folder::new().with_options(options).with_variable("FC", compiler);
+    let (folder, text, source) =
+        (folder_with("--eager"), std::fs::read_to_string(path).unwrap(), path.to_str().unwrap());
     let flags = flags_for(&text, flags);
     // The benchmark's kernels take a scale.
     let arguments: &[&str] = if source.contains("benches") { &["0.13"] } else { &[] };
@@ -135,7 +160,7 @@ fn check(path: &Path, compiler: &str, flags: &[&str]) {
             "original" => ran(words.trim()),
             _ => {
                 // A coarse plan hides why the planner has left the loop.
-                let alone = || Folder::new().with_options("--eager --no-threads").explain(source, &flags);
+                let alone = || folder_with("--eager --no-threads").explain(source, &flags);
                 let alone = (!report["on_threads"].is_null()).then(alone);
                 let report = alone
                     .iter()

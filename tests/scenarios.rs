@@ -5,14 +5,14 @@
 //!
 //! - `# trace: words` those words are in the trace, which shows that the scenario met our code;
 //! - `# needs: tools` it needs more than the compiler, and is ignored by default;
-//! - `# compilers: gcc clang` it is only for these.
+//! - `# compilers: gcc clang` it is only for these. Only one that names `gfortran` or `gfortran15` runs with those, as `$FC`.
 
 use std::path::Path;
 
 use itertools::Itertools;
 use libtest_mimic::Trial;
 
-use crate::common::{CLANG, Folder, GCC_15, LOOPWRIGHT, Ran, in_project};
+use crate::common::{CLANG, Folder, GCC_15, GFORTRAN_15, LOOPWRIGHT, Ran, in_project};
 
 pub fn trials() -> Vec<Trial> {
     let folders =
@@ -24,17 +24,15 @@ pub fn trials() -> Vec<Trial> {
         let stated = |key: &str| {
             script.lines().find_map(|line| line.strip_prefix(&format!("# {key}: "))).map(String::from)
         };
-        for (name, compiler) in [("gcc", "gcc"), ("clang", CLANG), ("gcc15", GCC_15)] {
-            if stated("compilers").is_some_and(|only| !only.split(' ').contains(&name)) {
-                continue;
-            }
+        for name in stated("compilers").as_deref().unwrap_or("gcc clang gcc15").split(' ') {
             let (test, folder, trace) = (
                 format!("scenarios::{name}::{}", folder.file_name().unwrap().display()),
                 folder.clone(),
                 stated("trace"),
             );
+            let compilers = compilers(name);
             let run = move || {
-                check(&folder, compiler, trace.as_deref());
+                check(&folder, compilers, trace.as_deref());
                 Ok(())
             };
             trials.push(Trial::test(test, run).with_ignored_flag(name != "gcc" || stated("needs").is_some()));
@@ -43,8 +41,21 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn check(scenario: &Path, compiler: &str, trace: Option<&str>) {
-    let [plain, ours] = ["", LOOPWRIGHT].map(|launcher| attempt(scenario, compiler, launcher));
+/// The variables that name them.
+type Compilers = [(&'static str, &'static str); 2];
+
+fn compilers(name: &str) -> Compilers {
+    let (c, fortran) = match name {
+        "gcc" | "gfortran" => ("gcc", "gfortran"),
+        "gcc15" | "gfortran15" => (GCC_15, GFORTRAN_15),
+        "clang" => (CLANG, "gfortran"),
+        _ => panic!("no compiler is called {name}"),
+    };
+    [("CC", c), ("FC", fortran)]
+}
+
+fn check(scenario: &Path, compilers: Compilers, trace: Option<&str>) {
+    let [plain, ours] = ["", LOOPWRIGHT].map(|launcher| attempt(scenario, compilers, launcher));
     assert!(plain.status == Some(0) && !plain.out.is_empty(), "it fails without the launcher: {plain:?}");
     assert_eq!((ours.status, &ours.out), (plain.status, &plain.out), "{}", ours.err);
     let (traced, said): (Vec<_>, Vec<_>) = ours.err.lines().partition(|line| line.contains(": ran "));
@@ -55,7 +66,7 @@ fn check(scenario: &Path, compiler: &str, trace: Option<&str>) {
     );
 }
 
-fn attempt(scenario: &Path, compiler: &str, launcher: &str) -> Ran {
+fn attempt(scenario: &Path, [c, fortran]: Compilers, launcher: &str) -> Ran {
     let folder = Folder::new();
     for file in [&scenario.with_file_name("common"), scenario]
         .into_iter()
@@ -64,5 +75,5 @@ fn attempt(scenario: &Path, compiler: &str, launcher: &str) -> Ran {
         let file = file.unwrap();
         folder.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
     }
-    folder.run_with(&[("LW", launcher), ("CC", compiler), ("LOOPWRIGHT_TRACE", "1")], &["sh", "try"])
+    folder.run_with(&[("LW", launcher), c, fortran, ("LOOPWRIGHT_TRACE", "1")], &["sh", "try"])
 }

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(field Fortran)
+add_library(field field.f90)
+add_executable(main driver.f90)
+target_link_libraries(main field)
