@@ -8,7 +8,7 @@ contains
     real(8), intent(in) :: a(m,n)
     real(8), intent(out) :: b(m,n)
     integer :: i, j
-    do j = 1, n
+    do j = 1, n ! left: vector form of `exp`
       do i = 1, m
         b(i,j) = exp(a(i,j))
       end do

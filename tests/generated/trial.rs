@@ -16,7 +16,7 @@ const DISPATCHED: &str = "-mtune=generic";
 /// The harness makes nine calls.
 const LEAST_VALID_CALLS: usize = 3;
 
-const FORTRAN_FLAGS: [&str; 10] = [
+const FORTRAN_FLAGS: [&str; 15] = [
     "-g",
     "-g -fPIC",
     "-fcheck=bounds",
@@ -27,6 +27,11 @@ const FORTRAN_FLAGS: [&str; 10] = [
     "-finit-real=nan -fno-realloc-lhs",
     "-fopenmp",
     "-fno-inline -fwrapv",
+    "-Os",
+    "-O1 -g",
+    "-fno-automatic",
+    "-fno-protect-parens -fcx-limited-range",
+    "-frepack-arrays -fno-sign-zero",
 ];
 
 /// How a program is built.

@@ -6,6 +6,7 @@ module harness_state
     70,67,3,1,-1,  0,5,2,1,-1,  6,0,0,2,-1,  1,1,1,-1,0,  17,33,2,2,1,  33,16,4,-1,-1,  64,9,1,3,0,  -2,4,1,-2,3, &
     23,23,2,1,24], [5,9])
   integer :: nth
+  logical :: takes_nans
   integer(8) :: state = 1
 contains
   integer function draw(limit)
@@ -14,12 +15,13 @@ contains
     draw = int(mod(state, int(limit, 8)))
   end function draw
 
-  ! Every third call has many ties, and zeros.
+  ! Every third call has many ties, and zeros. One of those may have NaNs and infinities too.
   real(8) function number()
-    if (mod(nth, 3) == 0) then
-      number = (draw(9) - 4)/2d0
-    else
-      number = (draw(4001) - 1999.5d0)/997
+    real(8), parameter :: special(4) = transfer([ishft(4095_8, 51), ishft(2047_8, 52), ishft(4095_8, 52), ibset(0_8, 63)], [0d0])
+    number = (draw(4001) - 1999.5d0)/997
+    if (mod(nth, 3) == 0) number = (draw(9) - 4)/2d0
+    if (nth == 6 .and. takes_nans) then
+      if (draw(12) == 0) number = special(1 + draw(4))
     end if
   end function number
 end module harness_state
@@ -33,11 +35,13 @@ program harness
   end do
 end program harness
 
-subroutine choose(most, n, m, steps, step, gap)
+subroutine choose(most, nans, n, m, steps, step, gap)
   use harness_state
   implicit none
   integer, intent(in) :: most
+  logical, intent(in) :: nans
   integer, intent(out) :: n, m, steps, step, gap
+  takes_nans = nans
   n = min(calls(1,nth), most)
   m = min(calls(2,nth), most - 1)
   steps = calls(3,nth)

@@ -25,6 +25,9 @@ integer :: bytes
 end subroutine
 end interface";
 
+/// The ends of those intrinsics' names.
+const UNDEFINED_FOR_NANS: [&str; 7] = ["min", "max", "sign", "dim", "int", "floor", "ceiling"];
+
 struct Fortran {
     arrays: Arrays,
     last_label: u32,
@@ -69,6 +72,8 @@ pub fn program(seed: u64, cuts: &BTreeSet<Cut>) -> Program {
     let procedures = ["mix", "halved", "axpy", "damp", "scaled"].into_iter();
     let called = procedures.filter(|name| body.contains(&format!("{name}(")));
     let procedures: String = called.map(|name| expander.global(name) + "\n").collect();
+
+    let takes_nans = !UNDEFINED_FOR_NANS.iter().any(|name| body.contains(&format!("{name}(")));
 
     let Expander { mut choices, dialect: Fortran { arrays, .. } } = expander;
     let Declarations { shared, dummies, locals, entry, exit, actuals, owned, setup, report } =
@@ -125,7 +130,7 @@ use kernels
 implicit none
 integer :: n, m, steps, step, top, ld, gap
 {owned}
-call choose(most, n, m, steps, step, gap)
+call choose(most, .{takes_nans}., n, m, steps, step, gap)
 {sizes}
 top = max(n, m, 3); ld = top + mod(steps, 3)
 {setup}
