@@ -8,6 +8,8 @@ use super::{Dim, Map, Result, Set};
 const NODE_BAND: u32 = 0;
 /// The operations for finding the first successors in one dependence. Where that takes many, they get ever slower.
 const SUCCESSOR_SHARE: u64 = 20_000;
+/// The operations for one schedule. With large constant bounds, each cut of its integer programs has longer numbers.
+const SCHEDULE_SHARE: u64 = 50_000;
 
 object!(Constraints, isl_schedule_constraints_copy, isl_schedule_constraints_free);
 object!(Schedule, isl_schedule_copy, isl_schedule_free);
@@ -73,7 +75,7 @@ pub fn outermost_band(domains: &[Set], order: &[(usize, usize, Map)]) -> Result<
         proximity = proximity.union(&nearest.to_union()?)?;
     }
     let constraints = points.domain()?.constraints()?.with_validity(&validity)?.with_proximity(&proximity)?;
-    let band = constraints.solve()?.root()?.child(0)?;
+    let band = first.context.with_share(SCHEDULE_SHARE, || constraints.solve())?.root()?.child(0)?;
     if band.kind()? != NODE_BAND || !band.is_permutable()? {
         return Ok(None);
     }
