@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::common::{Folder, assert_fields, assert_holds, project};
+use crate::common::{Folder, LOOPWRIGHT, assert_fields, assert_holds, project};
 
 /// gfortran inlines `scale` twice, and keeps it too. The loop in `first_above` has two ways out.
 const GRID: &str = "module grid
@@ -146,4 +146,15 @@ fn a_later_build_takes_what_was_tuned() {
     folder.write("work/loopwright.tune", off);
     let ran = folder.in_work("loopwright build -- make -s; LOOPWRIGHT_TRACE=1 ./app");
     assert!(!ran.err.contains("ignored") && !ran.err.contains("grid.f90:5"), "{ran:?}");
+}
+
+/// gcc branches on `(int)(a > b ? a : b)`, where gfortran's `int(max(a, b))` has no branch to mispredict.
+#[test]
+#[ignore = "needs gfortran and its plugin headers"]
+fn an_extreme_is_taken_before_it_is_converted() {
+    let folder = Folder::with(&[("bin.f90", include_str!("fortran/converted_extremes.f90"))]);
+    let ran = folder.run(&[LOOPWRIGHT, "opt", "--eager", "bin.f90", "--", "-O3"]);
+    let scalar = |line: &&str| line.trim_start().starts_with("place[") && line.contains("= (int)");
+    let stores: Vec<_> = ran.out.lines().filter(scalar).collect();
+    assert!(!stores.is_empty() && stores.iter().all(|line| !line.contains('?')), "{stores:#?}");
 }

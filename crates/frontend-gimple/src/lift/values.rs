@@ -270,6 +270,14 @@ impl Lifter<'_> {
         if let (Ty::Pointer { .. }, [left, right], Op::Equal | Op::Unequal) = (from, operands, op) {
             return self.pointer_test(op, [left, right]);
         }
+        // gcc would move a unary operator into both arms of the `?:`, and then branch where gfortran does not.
+        if let [Operand::Name(name)] = *operands
+            && matches!(from, Ty::Real(_))
+            && self.memory.region.defines(name)
+            && matches!(self.flow.operation(name), Some((Op::Min | Op::Max, _)))
+        {
+            self.register(name)?;
+        }
         let repeats = matches!(op, Op::Min | Op::Max | Op::Modulo | Op::Unordered | Op::Ordered);
         let values: Vec<_> = operands
             .iter()
