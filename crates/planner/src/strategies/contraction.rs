@@ -38,12 +38,13 @@ impl Planner<'_> {
         let leaf = self.hot_leaves(id).into_iter().find(contracts).ok_or(Declined::Form)?;
         let roles = self.roles(&leaf, &self.path(id, &leaf)).ok_or(Declined::Form)?;
         let in_tile = self.is_tiled(id);
-        if !self.nest.arrays[self.assign(&leaf).target.array].is_memory() {
-            // Outside a batch loop, a private result would have to be kept for the whole batch.
-            ensure(!roles.batch.contains(&id))?;
-            if roles.rows == id && !in_tile {
-                self.bound_private_result(id, &leaf)?;
-            }
+        let assign = self.assign(&leaf);
+        let is_private = |access: &Access| !self.nest.arrays[access.array].is_memory();
+        // Outside a batch loop, a private result would have to be kept for the whole batch.
+        ensure(!is_private(&assign.target) || !roles.batch.contains(&id))?;
+        let grows = |read: &Access| is_private(read) && self.stride(&leaf, read, id) != Stride::Still;
+        if roles.rows == id && !in_tile && (is_private(&assign.target) || assign.loads().any(grows)) {
+            self.bound_privates(id, &leaf)?;
         }
         let leaf = self.leaves(id).into_iter().find(|own| own.name == leaf.name).ok_or(Declined::Form)?;
         let others = self.plan_contraction_of(id, &leaf, in_tile)?;
@@ -51,8 +52,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Within a block of `rows`, a private result takes memory for those alone.
-    fn bound_private_result(&mut self, rows: LoopId, leaf: &Leaf) -> Outcome {
+    /// Within a block of `rows`, a private result or operand takes memory for those alone.
+    fn bound_privates(&mut self, rows: LoopId, leaf: &Leaf) -> Outcome {
         let counters = self.assign(leaf).target.subscripts.iter().flat_map(Expr::vars).collect_vec();
         let is_stored = self.leaves(rows).iter().map(|other| &self.assign(other).target).any(|target| {
             self.nest.arrays[target.array].is_memory()
