@@ -224,10 +224,7 @@ fn steps_that_cannot_be_followed_give_way_to_the_planners() {
         ("vectorize(k)", "4: entry ignored: vectorize(k): there is no `k` here"),
         ("strip(i, 9) unroll(i, 64) unroll(i.block, 64)", "would be repeated more than 2048 times"),
         ("strip(i, 8) vectorize(i.block)", "marked in a way that cannot be combined"),
-        (
-            "independent(i) vectorize(i)",
-            "independent(i): only `#pragma loopwright` and `--schedule` can give",
-        ),
+        ("independent(i) vectorize(i)", "independent(i): only a directive or `--schedule` can give"),
         ("parallel(i)", "4: entry ignored: this nest can have no threads"),
     ] {
         folder.write(FILE, file.replace("STEPS", steps));
