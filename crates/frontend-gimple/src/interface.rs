@@ -46,6 +46,17 @@ pub enum Slot {
     Register(NameId, Option<Invariant>, Type),
 }
 
+impl Slot {
+    /// Of an integer, as the nest begins.
+    pub fn first_value(&self) -> Option<Invariant> {
+        match self {
+            Self::Value(value, _) | Self::Register(_, Some(value), _) => Some(value.clone()),
+            Self::Object(cell, ty) => Some(Invariant::Load(cell.clone().into(), Ty::Signed(ty.bytes))),
+            Self::Pointer(..) | Self::Register(_, None, _) => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Interface {
     pub slots: Vec<(Place, Slot)>,

@@ -5,8 +5,8 @@ use ir::Place;
 use itertools::Itertools;
 
 use crate::flow::Flow;
-use crate::gimple::{BlockId, Op, Ty};
-use crate::interface::{Invariant, Slot, Validity};
+use crate::gimple::{BlockId, Op};
+use crate::interface::{Invariant, Validity};
 use crate::intrinsics::is_runtime_error;
 use crate::lift::Purpose;
 use crate::patch::Patches;
@@ -65,7 +65,7 @@ impl Patches<'_> {
         let sketch =
             (!probe.sizes.is_empty()).then(|| unit.lift(probe.sites, Purpose::Analysis).ok()).flatten();
         for (nth, place) in probe.sizes.iter().enumerate() {
-            let size = sketch.as_ref().and_then(|sketch| first_value(sketch.interface.slot(place)?));
+            let size = sketch.as_ref().and_then(|sketch| sketch.interface.slot(place)?.first_value());
             if let Some(size) = size.filter(|size| is_at_hand(size, flow, header)) {
                 let size = start.value(&size);
                 start.add(format!("sizes[{nth}] = (long){size};"));
@@ -82,15 +82,6 @@ impl Patches<'_> {
         for (from, outcome) in unit.ways_out(probe.sites).expect("it can be probed") {
             program.add(format!("after {from} {outcome} {stop} drop"));
         }
-    }
-}
-
-/// Of an integer, as the nest begins.
-fn first_value(slot: &Slot) -> Option<Invariant> {
-    match slot {
-        Slot::Value(value, _) | Slot::Register(_, Some(value), _) => Some(value.clone()),
-        Slot::Object(cell, ty) => Some(Invariant::Load(cell.clone().into(), Ty::Signed(ty.bytes))),
-        Slot::Pointer(..) | Slot::Register(_, None, _) => None,
     }
 }
 

@@ -8,7 +8,7 @@ use ir::{
 };
 
 use crate::gimple::{Function, Op, Ty};
-use crate::interface::{Cell, Interface, Invariant, Slot, Validity};
+use crate::interface::{Cell, Interface, Invariant, Validity};
 
 /// A test with more instructions than this costs about as much as the call.
 const MOST_INSTRUCTIONS: usize = 120;
@@ -164,11 +164,7 @@ impl Compiler<'_> {
     }
 
     fn origin(&mut self, origin: &Origin) -> Option<String> {
-        match self.interface.slot(&origin.place)? {
-            Slot::Value(value, _) | Slot::Register(_, Some(value), _) => self.invariant(value),
-            Slot::Object(cell, ty) => self.load(cell, &Ty::Signed(ty.bytes)),
-            _ => None,
-        }
+        self.invariant(&self.interface.slot(&origin.place)?.first_value()?)
     }
 
     fn invariant(&mut self, value: &Invariant) -> Option<String> {
