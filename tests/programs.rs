@@ -69,13 +69,7 @@ fn trials() -> Vec<Trial> {
             for (variant, compiler, flags, ignored) in
                 variants.iter().filter(|variant| everywhere || ["gcc", "clang"].contains(&variant.0)).cloned()
             {
-                let (name, source) =
-                    (format!("{variant}::{}", source.file_stem().unwrap().display()), source.clone());
-                let run = move || {
-                    check(&source, compiler, &flags);
-                    Ok(())
-                };
-                trials.push(Trial::test(name, run).with_ignored_flag(ignored));
+                trials.push(trial(variant, compiler, flags, &source).with_ignored_flag(ignored));
             }
         }
     }
@@ -98,16 +92,18 @@ fn fortran_trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for source in files("tests/fortran", "f90") {
         for &(variant, compiler) in &compilers {
-            let (name, source) =
-                (format!("{variant}::{}", source.file_stem().unwrap().display()), source.clone());
-            let run = move || {
-                check(&source, compiler, &EXACT);
-                Ok(())
-            };
-            trials.push(Trial::test(name, run).with_ignored_flag(true));
+            trials.push(trial(variant, compiler, EXACT.into(), &source).with_ignored_flag(true));
         }
     }
     trials
+}
+
+fn trial(variant: &str, compiler: &'static str, flags: Vec<&'static str>, source: &Path) -> Trial {
+    let (name, source) = (format!("{variant}::{}", source.file_stem().unwrap().display()), source.to_owned());
+    Trial::test(name, move || {
+        check(&source, compiler, &flags);
+        Ok(())
+    })
 }
 
 /// The line, the kind and the words of each comment of one of these kinds.
